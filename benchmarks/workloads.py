@@ -1,0 +1,67 @@
+"""Seeded benchmark tables, written once as Parquet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+DATA = Path(__file__).parent / "data"
+FILES = 8
+LABELLED_ROWS = 20_000_000
+
+Parts = Iterator[pa.Table]
+
+
+def topics() -> Parts:
+    """1,000 classes, each spread over 50 clusters: 50,000 cells."""
+    rng = np.random.default_rng(0)
+    for _ in range(FILES):
+        label = rng.integers(0, 1000, LABELLED_ROWS // FILES)
+        shift = np.where(rng.random(len(label)) < 0.7, 0, rng.integers(0, 50, len(label)))
+        yield pa.table({"prediction": (label + shift) % 1000, "label": label})
+
+
+def entities() -> Parts:
+    """5M classes in random row order, with 10% of the rows in a random cluster."""
+    rng = np.random.default_rng(0)
+    classes = 5_000_000
+    for label in np.split(rng.permutation(LABELLED_ROWS) % classes, FILES):
+        misplaced = rng.random(len(label)) < 0.1
+        cluster = np.where(misplaced, rng.integers(0, classes, len(label)), label)
+        yield pa.table({"prediction": cluster, "label": label})
+
+
+def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
+    """Unit Gaussians of float32 around centres drawn from a Gaussian twice as wide."""
+    rng = np.random.default_rng(0)
+    centres = 2 * rng.standard_normal((clusters, width), dtype=np.float32)
+    for _ in range(files):
+        cluster = rng.integers(0, clusters, rows // files, dtype=np.int32)
+        points = centres[cluster] + rng.standard_normal((len(cluster), width), dtype=np.float32)
+        yield pa.table({"prediction": cluster, "features": as_lists(points)})
+
+
+def as_lists(points: np.ndarray) -> pa.Array:
+    offsets = np.arange(0, points.size + 1, points.shape[1], dtype=np.int32)
+    return pa.ListArray.from_arrays(offsets, points.ravel())
+
+
+WORKLOADS: dict[str, Callable[[], Parts]] = {
+    "topics": topics,
+    "entities": entities,
+    "blobs": lambda: blobs(4_000_000, 32, 50),
+}
+
+
+def path_of(name: str) -> str:
+    folder = DATA / name
+    if not (folder / "_SUCCESS").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, part in enumerate(WORKLOADS[name]()):
+            pq.write_table(part, folder / f"part-{index:03}.parquet")
+        (folder / "_SUCCESS").touch()
+    return str(folder)
