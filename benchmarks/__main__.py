@@ -1,0 +1,17 @@
+"""python -m benchmarks [NAME ...] prints rows of the tables in docs/performance.md."""
+
+import os
+import sys
+
+from benchmarks import public_data, with_labels, without_labels
+
+GENERATED = [with_labels.topics, with_labels.entities, without_labels.blobs]
+PUBLIC = [public_data.known_scores]
+
+by_name = {benchmark.__name__: benchmark for benchmark in GENERATED + PUBLIC}
+default = [each.__name__ for each in GENERATED + (PUBLIC if "PUBLIC_DATA" in os.environ else [])]
+if not set(sys.argv[1:]) <= by_name.keys():
+    sys.exit(f"The benchmarks are: {', '.join(by_name)}")
+for name in sys.argv[1:] or default:
+    print(f"\n{name}", flush=True)
+    by_name[name]()

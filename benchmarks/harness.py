@@ -1,0 +1,90 @@
+"""Timing several contenders side by side, on one local Spark."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from pyspark.sql import DataFrame, SparkSession
+
+from benchmarks.workloads import path_of
+
+REPEATS = int(os.environ.get("REPEATS", "3"))
+
+
+class Timed(NamedTuple):
+    seconds: float
+    result: Any
+
+
+@cache
+def session() -> SparkSession:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    return (
+        SparkSession.builder.master("local[2]")
+        .config("spark.driver.host", "127.0.0.1")
+        .config("spark.driver.memory", "2g")
+        .config("spark.ui.enabled", "false")
+        .config("spark.ui.showConsoleProgress", "false")
+        .config("spark.log.level", "ERROR")
+        .getOrCreate()
+    )
+
+
+def load(workload: str) -> DataFrame:
+    return session().read.parquet(path_of(workload))
+
+
+def drain(df: DataFrame) -> None:
+    df.write.format("noop").mode("overwrite").save()
+
+
+def once(work: Callable[[], Any]) -> Timed:
+    start = time.perf_counter()
+    result = work()
+    return Timed(time.perf_counter() - start, result)
+
+
+def race(
+    contenders: Mapping[str, Callable[[DataFrame], Any]], df: DataFrame, repeats: int = REPEATS
+) -> dict[str, Timed]:
+    """Median times of runs taken in turn, after each has warmed up on a part of the table."""
+    files = sorted(df.inputFiles())
+    for work in contenders.values():
+        work(session().read.parquet(*files[:2]) if files else df)
+    rounds = [
+        {name: once(lambda work=work: work(df)) for name, work in contenders.items()}
+        for _ in range(repeats)
+    ]
+    for name in contenders:
+        print(f"  {name}: {[round(each[name].seconds, 2) for each in rounds]}", file=sys.stderr)
+    return {
+        name: Timed(
+            statistics.median(each[name].seconds for each in rounds), rounds[0][name].result
+        )
+        for name in contenders
+    }
+
+
+def as_long(title: str, ours: Timed, peer: Timed, target: float | None = None) -> None:
+    ratio = ours.seconds / peer.seconds
+    verdict = (
+        "" if target is None else f"at most {target}: {'met' if ratio <= target else 'MISSED'}"
+    )
+    _print_row(title, ours, peer, f"{ratio:.2f} times as long", verdict)
+
+
+def as_fast(title: str, ours: Timed, peer: Timed, target: float) -> None:
+    ratio = peer.seconds / ours.seconds
+    verdict = f"at least {target}: {'met' if ratio >= target else 'MISSED'}"
+    _print_row(title, ours, peer, f"{ratio:.1f} times as fast", verdict)
+
+
+def _print_row(title: str, ours: Timed, peer: Timed, ratio: str, verdict: str) -> None:
+    cells = (title, f"{ours.seconds:.1f} s", f"{peer.seconds:.1f} s", ratio, verdict)
+    print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,57 @@
+"""The silhouette, beside MLlib's and beside the cost of moving the rows to Python once."""
+
+from pathlib import Path
+
+from pyspark.ml.evaluation import ClusteringEvaluator
+from pyspark.ml.functions import array_to_vector
+
+import spark_clustereval as ce
+from benchmarks.harness import as_fast, as_long, load, race, session
+from benchmarks.workloads import DATA
+
+
+def bare_pass(df):
+    def swallow(batches):
+        for _ in batches:
+            pass
+        yield from ()
+
+    df.select("prediction", "features").mapInArrow(swallow, "nothing int").collect()
+
+
+def mllib(workload, distance):
+    """MLlib reads a copy of each file that already holds its own vectors."""
+
+    def copy_of(file):
+        return DATA / f"{workload}-vectors" / Path(file).stem
+
+    for file in load(workload).inputFiles():
+        if not (copy_of(file) / "_SUCCESS").exists():
+            vectors = (
+                session().read.parquet(file).withColumn("features", array_to_vector("features"))
+            )
+            vectors.coalesce(1).write.mode("overwrite").parquet(str(copy_of(file)))
+    evaluator = ClusteringEvaluator(distanceMeasure=distance)
+    return lambda df: evaluator.evaluate(
+        session().read.parquet(*(str(copy_of(file)) for file in df.inputFiles()))
+    )
+
+
+def blobs():
+    contenders = {
+        "squared": lambda df: ce.silhouette(df, distance="sqeuclidean"),
+        "euclidean": ce.silhouette,
+        "everything": lambda df: ce.evaluate(df, features_col="features"),
+        "mllib": mllib("blobs", "squaredEuclidean"),
+        "floor": bare_pass,
+    }
+    times = race(contenders, load("blobs"))
+    as_fast("blobs, squared Euclidean, beside MLlib", times["squared"], times["mllib"], 3)
+    as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 2.2)
+    as_long(
+        "blobs, every score, beside the silhouette", times["everything"], times["euclidean"], 1.2
+    )
+    for name in ("squared", "euclidean"):
+        as_long(f"blobs, {name}, beside one bare pass", times[name], times["floor"])
+    print("Difference from MLlib:", times["squared"].result["silhouette"] - times["mllib"].result)
+    print(times["euclidean"].result)

@@ -1,0 +1,13 @@
+# spark-submit jobs/evaluate.py --config conf/evaluate.yaml
+# Every flag is a key here, and a flag overrides its key. `make demo` writes this input.
+input: out/demo/digits.parquet
+cluster_col: prediction
+label_col: digit
+features_col: pixels
+id_col: id
+
+distance: euclidean
+tolerance: 0.002
+
+output: out/demo/results
+dataset: digits

@@ -1,0 +1,90 @@
+"""The command line of every job: for spark-submit, the console and a Databricks wheel task."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from spark_clustereval.app import evaluate_job
+from spark_clustereval.app.options import Parser, add_output_options, add_source
+from spark_clustereval.app.run import Run, log, phase
+from spark_clustereval.errors import InputError
+from spark_clustereval.version import __version__
+
+JOBS = {"evaluate": evaluate_job}
+BAD_INPUT = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Returns on success, because Databricks takes even `sys.exit(0)` for a failure."""
+    job, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    if job in ("-h", "--help"):
+        summaries = "".join(f"\n  {name:10}{module.__doc__}" for name, module in JOBS.items())
+        print(f"usage: spark-clustereval JOB [--help] [flags]\n{summaries}")
+    elif job == "--version":
+        print(f"spark-clustereval {__version__}")
+    else:
+        try:
+            with _logging():
+                _run(job, rest)
+        except InputError as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(BAD_INPUT) from None
+
+
+def _run(name: str, arguments: Sequence[str]) -> None:
+    if name not in JOBS:
+        raise InputError(f"The first argument must be a job: {', '.join(JOBS)}; got {name!r}.")
+    job = JOBS[name]
+    parser = Parser(name, job.__doc__)
+    parser.add_argument("--version", action="version", version=f"spark-clustereval {__version__}")
+    add_source(parser, "input", "the clustered rows")
+    job.add_options(parser)
+    add_output_options(parser)
+    options = parser.parse(arguments)
+    if not (options.input or options.input_table):
+        parser.error("Give --input or --input-table")
+    if not options.output:
+        parser.error("Give --output")
+    job.check(options)
+    with _session(name) as spark:
+        run = Run(spark, name, options)
+        job.execute(run)
+        run.save()
+
+
+@contextmanager
+def _session(job: str) -> Iterator[SparkSession]:
+    """The session that is there, left running; or a new one, stopped afterwards."""
+    active = SparkSession.getActiveSession()
+    if active is not None or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        yield active or SparkSession.builder.getOrCreate()
+        return
+    if "PYSPARK_GATEWAY_PORT" not in os.environ:
+        # Not under spark-submit: local workers must be the Python that has our dependencies.
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with phase("Starting Spark"):
+        builder = SparkSession.builder.appName(f"spark-clustereval {job}")
+        spark = builder.config("spark.log.level", "ERROR").getOrCreate()
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+@contextmanager
+def _logging() -> Iterator[None]:
+    handler, level = logging.StreamHandler(), log.level
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -1,0 +1,176 @@
+"""Flags, and config files that hold the same options."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn, get_args
+
+import yaml
+
+from spark_clustereval.app.reading import Source
+from spark_clustereval.errors import InputError
+from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
+from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
+
+Options = argparse.Namespace
+# A flag for one of a pair overrides the config's value for the other, too.
+_ALTERNATIVES = [
+    {"input", "input_table"},
+    {"truth", "truth_table"},
+    {"output", "output_schema"},
+    {"features_col", "feature_cols"},
+]
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, job: str, description: str | None) -> None:
+        super().__init__(f"spark-clustereval {job}", description=description, allow_abbrev=False)
+        self.flag("--config", "YAML file of these options, as cluster_col: ...; flags win")
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def flag(self, name: str, help: str, **settings: Any) -> None:
+        if settings.get("default") not in (None, []):
+            help += " (default: %(default)s)"
+        self.add_argument(name, help=help, **settings)
+
+    def switch(self, name: str, help: str, default: bool) -> None:
+        self.flag(name, help, type=boolean, nargs="?", const=True, default=default)
+
+    def parse(self, arguments: Sequence[str]) -> Options:
+        defaults = vars(self.parse_args([]))
+        unset = Options(**dict.fromkeys(defaults))
+        flags = {k: v for k, v in vars(self.parse_args(arguments, unset)).items() if v is not None}
+        stored = self._read_config(flags["config"], defaults) if "config" in flags else {}
+        overridden = set().union(*(pair for pair in _ALTERNATIVES if pair & flags.keys()))
+        options = defaults | {k: v for k, v in stored.items() if k not in overridden} | flags
+        for pair in _ALTERNATIVES:
+            if all(options.get(key) for key in pair):
+                self.error(f"Give only one of {' and '.join(map(flag_of, sorted(pair)))}")
+        return Options(**options)
+
+    def _read_config(self, path: str, defaults: dict[str, Any]) -> dict[str, Any]:
+        try:
+            # Every scalar is read as text, like a flag: `run_id: 007` must not become 7.
+            config = yaml.load(Path(path).read_bytes(), yaml.BaseLoader) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"Cannot read the config {path}: {error}") from None
+        if not isinstance(config, dict):
+            raise InputError(f"The config {path} must hold `key: value` lines.")
+        values = {}
+        for typed, value in config.items():
+            key = typed.replace("-", "_")
+            if key not in defaults or key == "config":
+                raise InputError(
+                    f"Unknown key {typed!r} in {path}. The keys are: {', '.join(sorted(defaults))}."
+                )
+            if value not in ("", "null", "~"):
+                values[key] = self._convert(key, value, f"Key {typed!r} in {path}")
+        return values
+
+    def _convert(self, key: str, value: Any, where: str) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str) for item in items):
+            raise InputError(f"{where} must be a value or a list of values.")
+        try:
+            parsed = [getattr(self.parse_args([f"{flag_of(key)}={item}"]), key) for item in items]
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        if all(isinstance(each, list) for each in parsed):
+            return [item for each in parsed for item in each] or None
+        if isinstance(value, list):
+            raise InputError(f"{where} takes one value, not a list.")
+        return parsed[0]
+
+
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "false", "no"):
+        raise ValueError(text)
+    return text.lower() in ("true", "yes")
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_source(parser: Parser, role: str, what: str) -> None:
+    parser.flag(f"--{role}", f"file, folder or glob of {what}", metavar="PATH")
+    parser.flag(f"--{role}-table", f"catalog table of {what}", metavar="NAME")
+    formats = ("parquet", "orc", "json", "csv", "delta")
+    parser.flag(f"--{role}-format", "by default, from the file names", choices=formats)
+    parser.flag(f"--{role}-where", "SQL condition that keeps rows", metavar="SQL")
+    parser.flag(f"--{role}-encoding", "of CSV and JSON", default="UTF-8", metavar="NAME")
+    parser.flag(f"--{role}-separator", "of CSV; by default, from the header", metavar="CHAR")
+    parser.flag(f"--{role}-decimal", "decimal mark of CSV", choices=(".", ","), metavar="MARK")
+
+
+def source_of(options: Options, role: str) -> Source | None:
+    path, table = getattr(options, role), getattr(options, f"{role}_table")
+    if path is None and table is None:
+        return None
+    settings = ("format", "where", "encoding", "separator", "decimal")
+    return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
+
+
+def add_row_options(parser: Parser) -> None:
+    parser.flag("--label-col", "column of true classes")
+    parser.flag("--id-col", "column of unique ids")
+    parser.flag("--weight-col", "column of weights; a whole weight is that many rows")
+    parser.flag("--noise-label", 'cluster value that means "no cluster", such as -1')
+    for name, policy in (("unclustered", Unclustered), ("unlabelled", Unlabelled)):
+        parser.flag(
+            f"--{name}", f"what to do with {name} rows", choices=get_args(policy), default="error"
+        )
+    parser.flag("--min-class-size", "remove the rows of smaller classes", type=float, default=1)
+    parser.flag("--beta", "weight of recall in bcubed_fbeta", type=float, default=1.0)
+    parser.switch("--include-self", "BCubed counts an item among its own neighbours", True)
+
+
+def rows_of(options: Options, cluster_col: str) -> Rows:
+    return Rows(
+        cluster_col=cluster_col,
+        label_col=options.label_col,
+        weight_col=options.weight_col,
+        noise_label=options.noise_label,
+        unclustered=options.unclustered,
+        unlabelled=options.unlabelled,
+        min_class_size=options.min_class_size,
+    )
+
+
+def add_feature_options(parser: Parser) -> None:
+    parser.flag("--features-col", "column of arrays or ML vectors")
+    parser.flag("--feature-cols", "numeric columns", type=names, metavar="A,B,C")
+    parser.flag("--distance", "of the silhouette", choices=get_args(Distance), default="euclidean")
+    parser.flag("--method", "of the silhouette", choices=get_args(Method), default="auto")
+    parser.flag("--tolerance", "half-width of its 95%% interval", type=float, default=0.002)
+    parser.flag("--max-sample-size", "most rows to sample", type=int, default=DEFAULT_SAMPLE_SIZE)
+    parser.flag("--seed", "of the sample", type=int, default=0)
+
+
+def geometry_of(options: Options) -> Geometry | None:
+    features = options.features_col or options.feature_cols
+    if not features:
+        return None
+    return Geometry(
+        features_col=features,
+        distance=options.distance,
+        method=options.method,
+        tolerance=options.tolerance,
+        max_sample_size=options.max_sample_size,
+        seed=options.seed,
+        id_col=options.id_col,
+    )
+
+
+def add_output_options(parser: Parser) -> None:
+    parser.flag("--output", "folder of the result tables", metavar="DIR")
+    parser.flag("--run-id", "writing an id again replaces that run; by default, a new one")
+    parser.flag("--dataset", "what trends group by; by default, the input's name")

@@ -1,0 +1,1 @@
+"""Scores with labels: the cluster-by-class cells and what is read off them."""

@@ -1,0 +1,92 @@
+"""The cluster-by-class cells, with the row policies applied."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.frames.columns import count_if, is_whole
+from spark_clustereval.frames.policies import Rows
+
+
+def cell_keys(df: DataFrame, rows: Rows) -> dict[str, Column]:
+    """What identifies a row's cell.
+
+    Under unclustered="singletons", a cell without a cluster stands for many clusters, each of size
+    `piece`. A whole weight is that many rows, each alone; a fractional weight is one heavy row.
+    """
+    cluster = rows.cluster(df)
+    keys = {"cluster": cluster, "label": rows.label(df)}
+    if rows.unclustered == "singletons":
+        weight = rows.weight(df)
+        keys["piece"] = F.when(cluster.isNull(), F.when(~is_whole(weight), weight).otherwise(1))
+    return keys
+
+
+def count_cells(df: DataFrame, rows: Rows, extra: Mapping[str, Column] | None = None) -> DataFrame:
+    """One row per cell: its keys, its `rows` and their total weight, `mass`."""
+    keys = [key.alias(name) for name, key in {**cell_keys(df, rows), **(extra or {})}.items()]
+    cells = df.groupBy(*keys)
+    if rows.weight_col is None:
+        return cells.agg(F.count("*").alias("rows"), F.count("*").alias("mass"))
+    weight = rows.weight(df)
+    return cells.agg(
+        F.count("*").alias("rows"),
+        F.coalesce(F.sum(weight), F.lit(0.0)).alias("mass"),
+        count_if(weight.isNull()).alias("bad_weight"),
+        count_if(weight == 0).alias("zero_weight"),
+        count_if(~is_whole(weight)).alias("fractional"),
+    )
+
+
+def apply_policies(cells: DataFrame, rows: Rows) -> DataFrame:
+    """Add the cell's size `n`, and whether it counts `in_cluster`, `in_class`, or is `small`."""
+    mass, labelled = F.col("mass"), F.col("label").isNotNull()
+    clustered = has_cluster(rows)
+    small = F.lit(False)
+    if rows.min_class_size > 1:
+        by_class = Window.partitionBy("label", F.when(~labelled, F.col("cluster")))
+        small = labelled & (F.sum(mass).over(by_class) < rows.min_class_size)
+    kept = (mass > 0) & ~small
+    return cells.withColumns(
+        {
+            "n": F.coalesce("piece", mass) if rows.unclustered == "singletons" else mass,
+            "small": small,
+            "in_cluster": kept & clustered & (labelled | F.lit(rows.unlabelled == "no_credit")),
+            "in_class": kept & labelled & (clustered | F.lit(rows.unclustered == "no_credit")),
+        }
+    )
+
+
+def has_cluster(rows: Rows) -> Column:
+    if rows.unclustered in ("singletons", "one_cluster"):
+        return F.lit(True)
+    return F.col("cluster").isNotNull()
+
+
+def over_cluster(aggregate: Column, rows: Rows) -> Column:
+    """A cluster's total or maximum, on each of its cells."""
+    if rows.unclustered in ("error", "one_cluster"):
+        return aggregate.over(Window.partitionBy("cluster"))
+    # Cells without a cluster have nothing to do with each other, so they need not share a task.
+    spread = F.when(F.col("cluster").isNull(), F.col("label"))
+    total = aggregate.over(Window.partitionBy("cluster", spread))
+    return F.coalesce("piece", total) if rows.unclustered == "singletons" else total
+
+
+def cluster_size(rows: Rows) -> Column:
+    return over_cluster(F.sum(F.when(F.col("in_cluster"), F.col("mass"))), rows)
+
+
+def credited() -> Column:
+    """The cell has both a cluster and a class, so its items can earn precision and recall."""
+    return F.col("in_cluster") & F.col("in_class")
+
+
+def item_share(n: Column, size: Column, include_self: bool) -> Column:
+    """An item's precision, given its cluster's size, or its recall, given its class's."""
+    if include_self:
+        return n / size
+    return F.when(size > 1, (n - 1) / (size - 1)).otherwise(1.0)

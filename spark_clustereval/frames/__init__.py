@@ -1,0 +1,1 @@
+"""Spark plumbing that knows no metric: columns, row policies, and running kernels."""

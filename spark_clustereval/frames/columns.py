@@ -1,0 +1,116 @@
+"""Finding the caller's columns, and reading ids and weights from them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+
+NoiseLabel = int | float | str | None
+_FLOATS = (T.FloatType, T.DoubleType)
+
+
+class Field(NamedTuple):
+    name: str
+    column: Column
+    type: T.DataType
+
+
+def quoted(name: str) -> Column:
+    """The top-level column of exactly this name, whatever dots or backticks it holds."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def find(df: DataFrame, name: str, option: str) -> Field:
+    """Look up as Spark does, ignoring case. A dot opens a struct unless a column has that name."""
+    if not isinstance(name, str):
+        raise InputError(f"{option} must be a column name; got {name!r}.")
+    schema = df.schema
+    path = [name] if _matches(schema, name) else name.strip("`").split(".")
+    if name.startswith("`") and _matches(schema, name.strip("`")):
+        path = [name.strip("`")]
+    kind: T.DataType = schema
+    column = None
+    for part in path:
+        found = _matches(kind, part)
+        if len(found) != 1:
+            problem = "matches several columns" if found else "does not exist"
+            raise InputError(
+                f"Column {name!r} ({option}) {problem}. The columns are: {', '.join(schema.names)}."
+            )
+        kind = found[0].dataType
+        column = quoted(found[0].name) if column is None else column.getField(found[0].name)
+    assert column is not None
+    return Field(name, column, kind)
+
+
+def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
+    fields = kind.fields if isinstance(kind, T.StructType) else []
+    return [field for field in fields if field.name.lower() == name.lower()]
+
+
+def id_field(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Field:
+    """A column of ids, with null for every way to say "none"."""
+    _, column, kind = find(df, name, option)
+    if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
+        raise InputError(
+            f"Column {name!r} ({option}) must hold one id a row, not {kind.simpleString()}. "
+            "Score sets with overlapping_bcubed, and probabilities with soft_bcubed."
+        )
+    if isinstance(kind, T.NullType):
+        column, kind = column.cast("string"), T.StringType()
+    if isinstance(kind, _FLOATS):
+        column = F.when(~F.isnan(column), column)
+    if noise_label is not None:
+        column = F.when(~_is_noise(Field(name, column, kind), noise_label), column)
+    return Field(name, column, kind)
+
+
+def _is_noise(field: Field, noise_label: int | float | str) -> Column:
+    if not isinstance(field.type, T.NumericType):
+        return field.column.cast("string") == str(noise_label)
+    try:
+        number = float(noise_label)
+    except ValueError:
+        raise InputError(
+            f"noise_label={noise_label!r} is no number, but column {field.name!r} holds numbers."
+        ) from None
+    if isinstance(field.type, T.IntegralType) and number.is_integer():
+        # Ids above 2^53 differ only as integers.
+        return field.column == (noise_label if isinstance(noise_label, int) else int(number))
+    return field.column.cast("double") == number
+
+
+def number_column(df: DataFrame, name: str, option: str) -> Column:
+    field = find(df, name, option)
+    if not isinstance(field.type, T.NumericType | T.BooleanType):
+        raise InputError(
+            f"Column {name!r} ({option}) must hold numbers, not {field.type.simpleString()}."
+        )
+    return field.column.cast("double")
+
+
+def weight_column(df: DataFrame, weight_col: str | None) -> Column:
+    """Each row's weight; null where it is missing, negative or not finite."""
+    if weight_col is None:
+        return F.lit(1)
+    weight = number_column(df, weight_col, "weight_col")
+    return F.when((weight >= 0) & (weight < math.inf), weight)
+
+
+def is_whole(number: Column) -> Column:
+    return number == F.rint(number)
+
+
+def count_if(condition: Column) -> Column:
+    return F.count(F.when(condition, 1))
+
+
+def ratio(numerator: Column, denominator: Column) -> Column:
+    """Null where the denominator is zero, with ANSI mode on or off."""
+    return F.when(denominator != 0, numerator / denominator)

@@ -1,0 +1,45 @@
+"""Cluster ids of any type as text that kernels can compare, and back again."""
+
+from __future__ import annotations
+
+from pyspark.sql import Column, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.frames.columns import Field
+from spark_clustereval.kernels.blocks import NAMED
+
+# The default formats keep only milliseconds.
+_JSON = {
+    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
+    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
+    "timeZone": "UTC",
+}
+
+
+def _casts_both_ways(kind: T.DataType) -> bool:
+    return isinstance(kind, T.NumericType | T.StringType | T.BooleanType | T.DateType)
+
+
+def key_of(field: Field) -> Column:
+    """Equal for ids that Spark's groupBy holds equal. Null where the id is."""
+    _, column, kind = field
+    if isinstance(kind, T.FloatType | T.DoubleType):
+        column = F.when(column == 0, F.lit(0).cast(kind)).otherwise(column)
+    if _casts_both_ways(kind):
+        text = column.cast(T.StringType())
+    else:
+        text = F.when(column.isNotNull(), F.to_json(F.struct(column.alias("id")), _JSON))
+    if "collate" in kind.simpleString():
+        # Spellings that the collation holds equal must agree on one.
+        spelling = F.min(text.cast("binary")).over(Window.partitionBy(column))
+        text = spelling.cast(T.StringType())
+    return F.concat(F.lit(NAMED), text)
+
+
+def id_of(key: Column, kind: T.DataType) -> Column:
+    """Null for the clusters that the `unclustered` policy made up."""
+    text = F.when(key.startswith(NAMED), key.substr(F.lit(2), F.length(key)))
+    if _casts_both_ways(kind):
+        return text.cast(kind)
+    return F.from_json(text, T.StructType([T.StructField("id", kind)]), _JSON).getField("id")

@@ -1,0 +1,109 @@
+"""What happens to rows without a cluster, a label or a usable weight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, NamedTuple, get_args
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError, require_choice, rows_phrase
+from spark_clustereval.frames.columns import NoiseLabel, count_if, id_field, weight_column
+from spark_clustereval.scores import Score
+
+Unclustered = Literal["error", "singletons", "one_cluster", "drop", "no_credit"]
+Unlabelled = Literal["error", "drop", "no_credit"]
+
+
+class RowCounts(NamedTuple):
+    rows: int
+    unclustered: int = 0
+    unlabelled: int = 0
+    bad_weight: int = 0
+    zero_weight: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """The columns that describe an item, and the policies for rows that lack one."""
+
+    cluster_col: str
+    label_col: str | None = None
+    weight_col: str | None = None
+    noise_label: NoiseLabel = None
+    unclustered: Unclustered = "error"
+    unlabelled: Unlabelled = "error"
+    min_class_size: float = 1
+    # The name under which the caller gave the label column, for messages.
+    label_option: str = "label_col"
+
+    def __post_init__(self) -> None:
+        require_choice("unclustered", self.unclustered, get_args(Unclustered))
+        require_choice("unlabelled", self.unlabelled, get_args(Unlabelled))
+        if not isinstance(self.min_class_size, Real) or not self.min_class_size >= 1:
+            raise InputError(f"min_class_size must be at least 1; got {self.min_class_size!r}.")
+
+    def cluster(self, df: DataFrame) -> Column:
+        return id_field(df, self.cluster_col, "cluster_col", self.noise_label).column
+
+    def label(self, df: DataFrame) -> Column:
+        if self.label_col is None:
+            raise InputError(f"{self.label_option} must be a column name; got None.")
+        return id_field(df, self.label_col, self.label_option).column
+
+    def weight(self, df: DataFrame) -> Column:
+        return weight_column(df, self.weight_col)
+
+    def check_before_lazy_work(self, df: DataFrame) -> None:
+        """A lazy result could fail only with a task's stack trace, so one scan looks first."""
+        self.label(df)
+        if self.weight_col is not None or "error" in (self.unclustered, self.unlabelled):
+            self.check(self.count(df))
+
+    def count(self, df: DataFrame) -> RowCounts:
+        weight = self.weight(df)
+        unlabelled = F.lit(False) if self.label_col is None else self.label(df).isNull()
+        flags = [F.lit(True), self.cluster(df).isNull(), unlabelled, weight.isNull(), weight == 0]
+        return RowCounts(*df.agg(*map(count_if, flags)).collect()[0])
+
+    def check(self, counts: RowCounts) -> None:
+        if not counts.rows:
+            raise InputError(f"The table is empty: column {self.cluster_col!r} has 0 rows.")
+        if counts.bad_weight:
+            raise InputError(
+                f"Column {self.weight_col!r} has a negative, missing or infinite weight in "
+                f"{rows_phrase(counts.bad_weight)}. Correct or filter them, or omit weight_col."
+            )
+        if counts.unclustered and self.unclustered == "error":
+            raise InputError(
+                f"Column {self.cluster_col!r} gives no cluster to {rows_phrase(counts.unclustered)}"
+                f" of {counts.rows:,}. Set unclustered to 'singletons', 'one_cluster', 'drop' or "
+                "'no_credit'."
+            )
+        if counts.unlabelled and self.unlabelled == "error":
+            raise InputError(
+                f"Column {self.label_col!r} gives no label to {rows_phrase(counts.unlabelled)} of "
+                f"{counts.rows:,}. Set unlabelled to 'drop' or 'no_credit'. Dropping hides wrong "
+                "merges with unlabelled rows: if whole classes were sampled for labelling, use "
+                "estimate_from_sample."
+            )
+
+    def nothing_left(self, counts: RowCounts, small_class_rows: int = 0) -> InputError:
+        causes = {
+            f"no cluster in {self.cluster_col!r} (unclustered)": counts.unclustered,
+            f"no label in {self.label_col!r} (unlabelled)": counts.unlabelled,
+            f"weight 0 in {self.weight_col!r}": counts.zero_weight,
+            "a class under min_class_size": small_class_rows,
+        }
+        listed = "; ".join(f"{rows_phrase(n)} with {cause}" for cause, n in causes.items() if n)
+        return InputError(f"No row of {counts.rows:,} is left to score: {listed}.")
+
+    def count_scores(self, counts: RowCounts) -> dict[str, Score]:
+        values = {"n_rows": counts.rows, "n_unclustered": counts.unclustered}
+        if self.label_col is not None:
+            values["n_unlabelled"] = counts.unlabelled
+        if self.weight_col is not None:
+            values["n_zero_weight"] = counts.zero_weight
+        return {name: Score(value) for name, value in values.items()}

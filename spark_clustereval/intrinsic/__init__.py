@@ -1,0 +1,1 @@
+"""Scores without labels: the silhouette and the indices of dispersion."""

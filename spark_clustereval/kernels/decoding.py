@@ -1,0 +1,150 @@
+"""Arrow batches to blocks of bounded size, whatever size Spark's batches have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.kernels.arrays import Array, Points, slices
+from spark_clustereval.kernels.blocks import NAMED, Block
+
+BLOCK_VALUES = 2**20
+BLOCK_ROWS = 2**16
+# Wider ML vectors stay sparse. Narrower ones are faster dense, and can then be centred.
+MAX_DENSIFIED_WIDTH = 4096
+MAX_DENSE_WIDTH = 2**16
+MAX_SPARSE_WIDTH = 2**24
+# Squares of larger values could overflow when they are summed.
+MAX_MAGNITUDE = 1e100
+# The weight of a row that unclustered="drop" leaves out. A bad weight is null.
+DROPPED = -1.0
+
+
+class Decoder:
+    """Reads the columns key0, key1, ..., values, weight, priority, and for vectors indices, size.
+
+    Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
+    """
+
+    def __init__(self, clusterings: int, needs_direction: bool) -> None:
+        self.clusterings = clusterings
+        self.needs_direction = needs_direction
+        self.faulty = False
+        self.width: int | None = None
+        # Rows; those with a bad, zero or fractional weight; those unclustered, per clustering.
+        self.counts = np.zeros(4 + clusterings, dtype=np.int64)
+
+    def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+        for table in _buffered(batches):
+            weights = _array(table, "weight") if "weight" in table.column_names else None
+            weights = np.ones(len(table)) if weights is None else _numpy(weights)
+            keys, codes = self._clusters(table)
+            self._count(weights, keys, codes)
+            kept = weights > 0
+            if self.faulty or not kept.any():
+                continue
+            if not kept.all():
+                table, weights, codes = table.filter(pa.array(kept)), weights[kept], codes[:, kept]
+            points = self._points(table)
+            if points is None:
+                self.faulty = True
+                continue
+            priorities = _numpy(_array(table, "priority")) / weights
+            fingerprints = None
+            if "fingerprint" in table.column_names:
+                fingerprints = _numpy(_array(table, "fingerprint"))
+            yield from _bounded(Block(keys, codes, points, weights, priorities, fingerprints))
+
+    def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
+        coded = [_array(table, f"key{i}").dictionary_encode() for i in range(self.clusterings)]
+        keys = [column.dictionary.to_pylist() for column in coded]
+        return keys, np.array([_numpy(column.indices) for column in coded])
+
+    def _count(self, weights: Array, keys: list[list[str]], codes: Array) -> None:
+        unclustered = [
+            np.bincount(own, minlength=len(names)) @ [name[0] != NAMED for name in names]
+            for names, own in zip(keys, codes, strict=True)
+        ]
+        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights)]
+        self.counts += np.array([len(weights), *map(np.count_nonzero, faults), *unclustered])
+
+    def _points(self, table: pa.Table) -> Points | None:
+        lists = _array(table, "values")
+        flat = lists.flatten()
+        if lists.null_count or flat.null_count:
+            return None
+        values, lengths = _numpy(flat), np.diff(_numpy(lists.offsets))
+        is_vector = "size" in table.column_names
+        widths = _numpy(_array(table, "size")) if is_vector else lengths
+        width = self.width = self.width or int(widths[0])
+        if (widths != width).any() or not 0 < width <= max_width(is_vector):
+            return None
+        extremes = (values.min(initial=0), values.max(initial=0))
+        if not all(abs(float(extreme)) <= MAX_MAGNITUDE for extreme in extremes):
+            return None
+        if self.needs_direction and not _all_have_direction(values, lengths):
+            return None
+        if is_vector and (width > MAX_DENSIFIED_WIDTH or (lengths != width).any()):
+            return _sparse(values, lengths, _array(table, "indices"), width)
+        return values.reshape(-1, width)
+
+
+def max_width(is_vector: bool) -> int:
+    return MAX_SPARSE_WIDTH if is_vector else MAX_DENSE_WIDTH
+
+
+def _buffered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    size = rows = 0
+    for batch in batches:
+        if held and (size + batch.nbytes > 4 * BLOCK_VALUES or rows + len(batch) > BLOCK_ROWS):
+            yield pa.Table.from_batches(held)
+            held, size, rows = [], 0, 0
+        if len(batch):
+            held.append(batch)
+            size, rows = size + batch.nbytes, rows + len(batch)
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _bounded(block: Block) -> Iterator[Block]:
+    width = block.points.shape[1]
+    densify = block.sparse and width <= MAX_DENSIFIED_WIDTH
+    values = block.points.nnz if block.sparse and not densify else block.rows * width
+    step = max(1, block.rows // max(1, round(values / BLOCK_VALUES)))
+    for part in slices(block.rows, step + 1):
+        piece = block if step >= block.rows else block.take(part)
+        yield piece._replace(points=piece.points.toarray()) if densify else piece
+
+
+def _array(table: pa.Table, name: str) -> pa.Array:
+    column = table.column(name)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _numpy(array: pa.Array) -> Array:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _all_have_direction(values: Array, lengths: Array) -> bool:
+    if not lengths.all():
+        return False
+    return bool(np.logical_or.reduceat(values != 0, np.cumsum(lengths) - lengths).all())
+
+
+def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Points:
+    from scipy import sparse
+
+    columns = _numpy(indices.flatten())
+    if indices.null_count:
+        # One column may mix dense vectors, which list no indices, with sparse ones.
+        listed = np.repeat(_numpy(indices.is_valid()), lengths)
+        mixed = np.empty(len(values), dtype=np.int32)
+        mixed[listed], mixed[~listed] = columns, np.tile(np.arange(width), indices.null_count)
+        columns = mixed
+    if len(columns) != len(values) or ((columns < 0) | (columns >= width)).any():
+        return None
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    return sparse.csr_matrix((values, columns, offsets), (len(lengths), width), copy=True)

@@ -1,0 +1,107 @@
+"""The cross-join where neither side fits a closure.
+
+Tasks that hold whole clusters send each query to one group, and their clusters to every group.
+A group keeps its queries in memory while the clusters stream past.
+"""
+
+from __future__ import annotations
+
+import itertools
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.kernels import moments as cluster_moments
+from spark_clustereval.kernels.arrays import slices
+from spark_clustereval.kernels.blocks import Block, concatenate, stored_values
+from spark_clustereval.kernels.dispersion import davies_bouldin_terms
+from spark_clustereval.kernels.moments import Moments
+from spark_clustereval.kernels.neighbours import CLOSED_FORMS, search
+from spark_clustereval.kernels.parcels import EVERY_GROUP, Parcel
+from spark_clustereval.kernels.runs import Run
+
+GROUP_ROWS = 2**14
+GROUP_VALUES = 2**22
+
+ROW_SCHEMA = (
+    "key string, fingerprint string, weight double, size double, compactness double, "
+    "separation double, nearest string, silhouette double"
+)
+CLUSTER_SCHEMA = (
+    "key string, weight double, copies double, spread double, davies_bouldin_term double"
+)
+
+
+class GridPlan(NamedTuple):
+    distance: str
+    groups: int
+
+
+def send_rows(runs: Iterable[Run], plan: GridPlan) -> Iterator[Parcel]:
+    turn = None
+    for run in runs:
+        # Dealt in turn from a start that the data fixes, so that a retried task deals alike.
+        turn = turn or itertools.count(zlib.crc32(run.moments.keys[0].encode()))
+        yield Parcel(EVERY_GROUP, run.moments)
+        for block in run.blocks():
+            per_row = max(1, stored_values(block.points).mean())
+            for part in slices(block.rows, int(min(GROUP_ROWS, GROUP_VALUES / per_row) / 16)):
+                yield Parcel(next(turn) % plan.groups, block.take(part))
+            if plan.distance not in CLOSED_FORMS:
+                yield Parcel(EVERY_GROUP, block._replace(fingerprints=None))
+
+
+def score_rows(
+    own: list[Block], shared: Iterator[Moments | Block], plan: GridPlan
+) -> pa.RecordBatch:
+    queries = concatenate(own)
+    own.clear()
+    found = search(queries, _regrouped(shared), plan.distance)
+    keys = np.array(queries.keys[0], dtype=object)[queries.codes[0]]
+    return _batch(
+        keys,
+        queries.fingerprints,
+        queries.weights,
+        found.sizes,
+        found.compactness,
+        found.separation,
+        found.nearest,
+        found.silhouette,
+    )
+
+
+def _regrouped(shared: Iterator[Any]) -> Iterator[tuple[Moments, Iterator[Block]]]:
+    seen = 0
+
+    def run_number(item: Moments | Block) -> int:
+        nonlocal seen
+        seen += isinstance(item, Moments)
+        return seen
+
+    for _, items in itertools.groupby(shared, run_number):
+        yield next(items), items  # noqa: B031
+
+
+def send_clusters(runs: Iterable[Run], groups: int, compare: bool) -> Iterator[Parcel]:
+    for run in runs:
+        summary = (run.moments, run.spreads())
+        yield Parcel(zlib.crc32(run.moments.keys[0].encode()) % groups, summary)
+        if compare:
+            yield Parcel(EVERY_GROUP, summary)
+
+
+def score_clusters(own: list[Any], shared: Iterator[Any]) -> pa.RecordBatch:
+    moments = cluster_moments.chain([moments for moments, _ in own])
+    spreads = np.concatenate([spreads for _, spreads in own])
+    own.clear()
+    terms = davies_bouldin_terms(moments, spreads, shared)
+    return _batch(moments.keys, moments.weights, moments.copies, spreads, terms)
+
+
+def _batch(*columns: Any) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays(
+        [pa.array(c) for c in columns], list(map(str, range(len(columns))))
+    )

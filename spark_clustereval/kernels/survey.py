@@ -1,0 +1,80 @@
+"""The first pass over the features: row counts, each cluster's moments, and the reserve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.kernels import moments
+from spark_clustereval.kernels.blocks import Block, stored_values
+from spark_clustereval.kernels.moments import Moments
+from spark_clustereval.kernels.reserve import Reserve, keep_lowest
+
+# Past these, per-cluster state is too large to send to every task: rows go to their cluster.
+MAX_RESIDENT_CLUSTERS = 2048
+MAX_RESIDENT_VALUES = 2**20
+_PER_CLUSTER = 33
+
+
+class SurveyPlan(NamedTuple):
+    capacity: int
+    max_clusters: int = MAX_RESIDENT_CLUSTERS
+    cosine: bool = False
+    dispersion: bool = False
+
+
+class Survey(NamedTuple):
+    rows: int
+    values: int
+    reserve: Reserve
+    # One for each clustering, in the silhouette's space. None where they would be too large.
+    moments: list[Moments] | None
+    # Under cosine, the moments before normalisation, if dispersion is wanted. Otherwise empty.
+    raw_moments: list[Moments]
+
+
+def survey(blocks: Iterable[Block], plan: SurveyPlan) -> Survey | None:
+    found: Survey | None = None
+    for block in blocks:
+        admitted = block if found is None else block.take(found.reserve.admits(block))
+        fits = not block.sparse and (found is None or found.moments is not None)
+        silhouette_space, raw = _moments(block.grouped(), plan) if fits else (None, [])
+        values = int(stored_values(block.points).sum())
+        reserve = Reserve(admitted, np.inf, _PER_CLUSTER)
+        found = merge_surveys(
+            found, Survey(block.rows, values, reserve, silhouette_space, raw), plan
+        )
+    return found
+
+
+def _moments(block: Block, plan: SurveyPlan) -> tuple[list[Moments], list[Moments]]:
+    if not plan.cosine:
+        return moments.of_block(block), []
+    raw = moments.of_block(block) if plan.dispersion else []
+    return moments.of_block(block.on_unit_sphere()), raw
+
+
+def merge_surveys(first: Survey | None, second: Survey, plan: SurveyPlan) -> Survey:
+    parts = [second] if first is None else [first, second]
+    held = [part.moments for part in parts if part.moments is not None]
+    merged = [moments.merge(each) for each in zip(*held, strict=True)]
+    clusters = sum(len(each.keys) for each in merged)
+    values = clusters * second.reserve.block.points.shape[1]
+    fits = len(held) == len(parts) and clusters <= plan.max_clusters
+    fits = fits and values <= MAX_RESIDENT_VALUES
+    raw = zip(*(part.raw_moments for part in parts), strict=True) if fits else ()
+    reserve = keep_lowest(
+        [part.reserve.block for part in parts],
+        min(part.reserve.cutoff for part in parts),
+        plan.capacity,
+        min(_PER_CLUSTER, 3 * MAX_RESIDENT_VALUES // values) if fits else 0,
+    )
+    return Survey(
+        sum(part.rows for part in parts),
+        sum(part.values for part in parts),
+        reserve,
+        merged if fits else None,
+        [moments.merge(each) for each in raw],
+    )

@@ -1,0 +1,120 @@
+"""The result type."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from spark_clustereval.catalog import METRICS, is_count
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+ROW_SCHEMA = (
+    "metric string, value double, ci_low double, ci_high double, method string, note string"
+)
+MetricRow = tuple[str, float | None, float | None, float | None, str, str | None]
+
+
+class Score(NamedTuple):
+    value: float
+    interval: tuple[float, float] | None = None
+    method: str = "exact"
+    note: str | None = None
+
+
+def undefined(why: str) -> Score:
+    return Score(math.nan, note=f"undefined: {why}")
+
+
+FRACTIONAL = undefined("it counts rows or pairs, and the weights are fractional")
+NO_CREDIT = undefined("it has no standard meaning for rows under 'no_credit'")
+
+
+class Scores(Mapping[str, float]):
+    """A read-only mapping from metric name to value. An undefined value is NaN, with a note."""
+
+    __slots__ = ("_entries",)
+
+    def __init__(self, entries: Mapping[str, Score]) -> None:
+        position = {name: index for index, name in enumerate(METRICS)}
+        names = sorted(entries, key=lambda name: (is_count(name), position.get(name, math.inf)))
+        self._entries = {name: entries[name] for name in names}
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._entry(name).value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        """The 95% interval as (low, high), or None for an exact value."""
+        return self._entry(name).interval
+
+    def method(self, name: str) -> str:
+        """How the value was computed, such as "exact" or "sampled, euclidean"."""
+        return self._entry(name).method
+
+    def note(self, name: str) -> str | None:
+        """Why the value is undefined, or what to know before trusting it."""
+        return self._entry(name).note
+
+    def to_df(self, spark: SparkSession) -> DataFrame:
+        """One row per metric: metric, value, ci_low, ci_high, method, note."""
+        return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
+
+    def __repr__(self) -> str:
+        return text_table(self._cells())
+
+    def _repr_html_(self) -> str:
+        return html_table(self._cells())
+
+    def _entry(self, name: str) -> Score:
+        if name not in self._entries:
+            raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
+        return self._entries[name]
+
+    def _cells(self) -> list[list[str]]:
+        rows = [["metric", "value", "95% interval", "method", "note"]]
+        for name, (value, interval, method, note) in self._entries.items():
+            bounds = " to ".join(map(format_number, interval or ()))
+            rows.append([name, format_number(value), bounds, method, note or ""])
+        return rows
+
+
+def metric_rows(scores: Scores) -> list[MetricRow]:
+    rows: list[MetricRow] = []
+    for name, value in scores.items():
+        low, high = scores.interval(name) or (None, None)
+        stored = None if math.isnan(value) else value
+        rows.append((name, stored, low, high, scores.method(name), scores.note(name)))
+    return rows
+
+
+def format_number(value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    whole = math.isfinite(value) and (value == round(value) or abs(value) >= 1e5)
+    return f"{value:,.0f}" if whole and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    """The first row is the header. Columns with nothing under their header are left out."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        inner = (f'<{tag} style="text-align:left">{html.escape(cell)}</{tag}>' for cell in cells)
+        return f"<tr>{''.join(inner)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    # The classes stop Jupyter from typesetting a label such as $x$.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{line(rows[0], "th")}{body}</table>'
