@@ -70,6 +70,8 @@ def _session(job: str) -> Iterator[SparkSession]:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     with phase("Starting Spark"):
         builder = SparkSession.builder.appName(f"spark-clustereval {job}")
+        # Spark 4 reads windows-1252 and most other encodings only with this setting.
+        builder = builder.config("spark.sql.legacy.javaCharsets", True)
         spark = builder.config("spark.log.level", "ERROR").getOrCreate()
     try:
         yield spark

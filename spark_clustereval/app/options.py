@@ -9,7 +9,7 @@ from typing import Any, NoReturn, get_args
 
 import yaml
 
-from spark_clustereval.app.reading import Source
+from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
 from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method

@@ -1,0 +1,127 @@
+"""CSV files as people save them. Every column is text unless the job needs it as a number."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_clustereval.app.csv_header import HEADER_LINES, Layout, find_layout, wrong_encoding
+from spark_clustereval.app.csv_numbers import with_numbers
+from spark_clustereval.app.source import Source, explained, literal_path
+from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.frames.columns import count_if, quoted
+
+# Without a limit, a quote that never closes would pull a whole file into memory.
+MAX_FIELD_CHARACTERS = 2_000_000
+
+
+def read_csv(
+    spark: SparkSession,
+    source: Source,
+    files: Sequence[str],
+    partitions: Sequence[str],
+    ids: Sequence[str],
+    numbers: Sequence[str],
+    vectors: Sequence[str],
+) -> DataFrame:
+    """`partitions` are the columns that folder names such as country=fr hold."""
+    from_folders = {name.lower() for name in partitions}
+    needed = [name for name in (*ids, *numbers, *vectors) if name.lower() not in from_folders]
+    writes: dict[str, list[str]] = {}
+    for file in files:
+        # The parts of one Spark write have one header.
+        write = re.search(r"/part-\d+-([0-9a-f-]{36})[^/]*$", file)
+        writes.setdefault(write[1] if write else file, []).append(file)
+    layouts: dict[Layout, list[str]] = {}
+    for group in writes.values():
+        with explained(f"Cannot read {group[0]} with {source.flag('encoding')} {source.encoding}"):
+            peeks = (_lines(spark, source, [f]).limit(HEADER_LINES).collect() for f in group)
+            lines = next(filter(None, peeks), [])
+        if lines:
+            layout = find_layout([row[0] or "" for row in lines], needed, group[0], source)
+            layouts.setdefault(layout, []).extend(group)
+    if not layouts:
+        raise InputError(f"{source} holds no data: its files are empty.")
+    frames = [_rows(spark, source, *each, partitions, needed) for each in layouts.items()]
+    df = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
+    return with_numbers(df, numbers, vectors, source, any(k.separator == ";" for k in layouts))
+
+
+def _load(
+    spark: SparkSession, source: Source, files: Sequence[str], schema: str, **options: Any
+) -> DataFrame:
+    reader = spark.read.schema(schema).options(multiLine=True, encoding=source.encoding, **options)
+    return reader.csv([literal_path(file) for file in files])
+
+
+def _lines(spark: SparkSession, source: Source, files: Sequence[str]) -> DataFrame:
+    limit = MAX_FIELD_CHARACTERS
+    return _load(spark, source, files, "line string", sep="\1", quote="\2", maxCharsPerColumn=limit)
+
+
+def _rows(
+    spark: SparkSession,
+    source: Source,
+    layout: Layout,
+    files: Sequence[str],
+    partitions: Sequence[str],
+    needed: Sequence[str],
+) -> DataFrame:
+    fields = [f"_field{index}" for index in range(len(layout.names))]
+    columns = [*fields, "_malformed", *(f"`{name.replace('`', '``')}`" for name in partitions)]
+    raw = _load(
+        spark,
+        source,
+        files,
+        ", ".join(f"{name} string" for name in columns),
+        sep=layout.separator,
+        escape='"',
+        ignoreLeadingWhiteSpace=True,
+        ignoreTrailingWhiteSpace=True,
+        unescapedQuoteHandling="RAISE_ERROR",
+        columnNameOfCorruptRecord="_malformed",
+        maxCharsPerColumn=MAX_FIELD_CHARACTERS,
+        **({"basePath": source.path} if partitions else {}),
+    )
+    # Spark cannot skip a file's first rows, so they are known by their text, and counted.
+    noise = f'\ufeff" \t\r\n{layout.separator}'
+    text = F.translate(F.concat_ws("", *fields), noise, "")
+    headings = ["".join(row[: len(fields)]) for row in layout.heading]
+    is_heading = text.isin([row.translate(dict.fromkeys(map(ord, noise))) for row in headings])
+    is_row = (text != "") & ~is_heading
+    used = [field for field, name in zip(fields, layout.names, strict=True) if name in needed]
+    name = files[0] if len(files) == 1 else str(source)
+    advice = 'A quote inside a quoted value must be doubled (""), and every quote closed.'
+    with explained(f"{name} has a malformed row", advice):
+        found = raw.agg(*_checks(is_row, is_heading, fields[-1], used)).collect()[0]
+    if found.undecodable:
+        raise wrong_encoding(name, source)
+    if found.malformed:
+        raise InputError(
+            f"{name} has {rows_phrase(found.malformed)} without the header's {len(fields)} "
+            f"fields, such as {found.example!r}. Quote values that hold {layout.separator!r}."
+        )
+    if found.headings > len(layout.heading) * len(files):
+        raise InputError(f"{name} repeats its header or title among its rows. Remove the repeats.")
+    if found.line_breaks:
+        quotes = _lines(spark, source, files).select(F.sum(F.regexp_count("line", F.lit('"'))))
+        if quotes.collect()[0][0] % 2:
+            raise InputError(f"{name} has a quote that is never closed, which hides later rows.")
+    named = (F.col(field).alias(name) for field, name in zip(fields, layout.names, strict=True))
+    return raw.where(is_row).select(*named, *map(quoted, partitions))
+
+
+def _checks(is_row: Column, is_heading: Column, last: str, used: Sequence[str]) -> list[Column]:
+    malformed = F.when(is_row, F.substring("_malformed", 1, 200))
+    return [
+        F.count(malformed).alias("malformed"),
+        F.min(malformed).alias("example"),
+        count_if(is_heading).alias("headings"),
+        count_if(F.concat_ws("", *used).contains("\ufffd")).alias("undecodable"),
+        count_if(F.col(last).rlike("[\r\n]")).alias("line_breaks"),
+    ]

@@ -1,0 +1,96 @@
+"""Reading a table or files of any supported format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_clustereval.app.csv_files import read_csv
+from spark_clustereval.app.source import Source, explained
+from spark_clustereval.errors import InputError
+
+_FORMATS = {
+    **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),
+    **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    "orc": "orc",
+}
+
+
+def read(
+    spark: SparkSession,
+    source: Source,
+    *,
+    ids: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    vectors: Sequence[str] = (),
+) -> DataFrame:
+    """The named columns are those that the job needs. They give a CSV its header and types."""
+    with explained(f"Cannot read {source}"):
+        df = _load(spark, source, ids, numbers, vectors)
+        df.schema  # noqa: B018 (Connect resolves nothing until it is asked)
+    if source.where:
+        with explained(f"Cannot apply {source.flag('where')}"):
+            df = df.where(source.where)
+            df.schema  # noqa: B018
+    return df
+
+
+def _load(
+    spark: SparkSession,
+    source: Source,
+    ids: Sequence[str],
+    numbers: Sequence[str],
+    vectors: Sequence[str],
+) -> DataFrame:
+    if source.path is None:
+        return spark.table(str(source.table))
+    if source.format == "delta" or (source.format is None and is_delta(spark, source.path)):
+        with explained(f"Cannot read {source} as a Delta table"):
+            return spark.read.format("delta").load(source.path)
+    listing = spark.read.format("binaryFile").load(source.path)
+    files = sorted(unquote(file) for file in listing.inputFiles())
+    if not files:
+        raise InputError(f"{source} holds no data: it has no files.")
+    kind = source.format or _format_of(files, source)
+    if kind == "csv":
+        partitions = listing.columns[4:]
+        return read_csv(spark, source, files, partitions, ids, numbers, vectors)
+    if kind != "json":
+        return spark.read.format(kind).load(source.path)
+    # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
+    encoding = None if source.encoding.upper() == "UTF-8" else source.encoding
+    advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
+    with explained(f"Cannot read {source}", advice):
+        return spark.read.json(source.path, mode="FAILFAST", encoding=encoding)
+
+
+def is_delta(spark: SparkSession, path: str) -> bool:
+    return bool(files_under(spark, f"{path.rstrip('/')}/_delta_log"))
+
+
+def files_under(spark: SparkSession, path: str) -> list[str]:
+    """Without those whose names begin with a dot or an underscore."""
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    try:
+        return [unquote(file) for file in reader.load(path).inputFiles()]
+    except AnalysisException:
+        return []
+
+
+def _format_of(files: Sequence[str], source: Source) -> str:
+    endings = (re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", f.lower()) for f in files)
+    examples = {_FORMATS.get(e.rpartition(".")[2]): f for e, f in zip(endings, files, strict=True)}
+    (kind, *others) = examples
+    if kind is None or others:
+        names = " and ".join(file.rpartition("/")[2] for file in examples.values())
+        raise InputError(
+            f"Cannot tell one format from the file names of {source} ({names}). Set "
+            f"{source.flag('format')} to parquet, orc, json or csv, or pick files with a glob. "
+            "Save a workbook as CSV first."
+        )
+    return kind
