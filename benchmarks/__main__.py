@@ -3,10 +3,18 @@
 import os
 import sys
 
-from benchmarks import public_data, with_labels, without_labels
+from benchmarks import public_data, sampled_truth, with_labels, without_labels
 
-GENERATED = [with_labels.topics, with_labels.entities, without_labels.blobs]
-PUBLIC = [public_data.known_scores]
+GENERATED = [
+    with_labels.topics,
+    with_labels.entities,
+    with_labels.breakdowns,
+    with_labels.overlapping,
+    with_labels.overlapping_10m,
+    sampled_truth.class_sample_coverage,
+    without_labels.blobs,
+]
+PUBLIC = [public_data.known_scores, public_data.circles, public_data.conll, public_data.patentsview]
 
 by_name = {benchmark.__name__: benchmark for benchmark in GENERATED + PUBLIC}
 default = [each.__name__ for each in GENERATED + (PUBLIC if "PUBLIC_DATA" in os.environ else [])]

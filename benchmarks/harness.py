@@ -53,21 +53,17 @@ def once(work: Callable[[], Any]) -> Timed:
 def race(
     contenders: Mapping[str, Callable[[DataFrame], Any]], df: DataFrame, repeats: int = REPEATS
 ) -> dict[str, Timed]:
-    """Median times of runs taken in turn, after each has warmed up on a part of the table."""
-    files = sorted(df.inputFiles())
+    """Median times of runs taken in turn, after each has warmed up on one of the table's files."""
     for work in contenders.values():
-        work(session().read.parquet(*files[:2]) if files else df)
-    rounds = [
-        {name: once(lambda work=work: work(df)) for name, work in contenders.items()}
-        for _ in range(repeats)
-    ]
-    for name in contenders:
-        print(f"  {name}: {[round(each[name].seconds, 2) for each in rounds]}", file=sys.stderr)
+        work(session().read.parquet(min(df.inputFiles())))
+    runs: dict[str, list[Timed]] = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, work in contenders.items():
+            runs[name].append(once(lambda work=work: work(df)))
+            print(f"  {name}: {runs[name][-1].seconds:.2f} s", file=sys.stderr)
     return {
-        name: Timed(
-            statistics.median(each[name].seconds for each in rounds), rounds[0][name].result
-        )
-        for name in contenders
+        name: Timed(statistics.median(run.seconds for run in each), each[0].result)
+        for name, each in runs.items()
     }
 
 

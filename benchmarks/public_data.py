@@ -5,9 +5,15 @@ import io
 import json
 import os
 import tempfile
+from fractions import Fraction
 from pathlib import Path
 
+import bcubed
+import pandas as pd
+
+import spark_clustereval as ce
 from benchmarks.harness import session
+from benchmarks.sampled_truth import print_coverage
 from spark_clustereval.app.cli import main
 
 
@@ -36,3 +42,50 @@ def known_scores():
         exact = [errors[m] / case["scores"][m] for m in errors if found[m].ci_low is None]
         silhouette = f"{found['silhouette'].method}, off by {errors['silhouette']:.1e}"
         print(f"| {name} | {max(exact):.1e} | {silhouette} |")
+
+
+def circles():
+    nodes = pd.read_csv(folder() / "circles/ego348.csv").groupby("node").circle.agg(set)
+    sides = nodes.map(lambda each: {min(each)}).to_dict(), nodes.to_dict()
+    df = session().createDataFrame([(min(c), sorted(c)) for c in nodes], ["prediction", "label"])
+    print("Ours:", *list(ce.overlapping_bcubed(df).values())[:2])
+    print("python-bcubed:", bcubed.precision(*sides), bcubed.recall(*sides))
+
+
+def conll():
+    mentions = session().read.csv(str(folder() / "conll/mentions.csv"), header=True)
+    cases = pd.read_csv(folder() / "conll/expected_bcubed.csv", dtype=str)
+    for case in cases[cases.repeated_response_rows == "0"].itertuples():
+        key, response = (
+            mentions.where((mentions.case == case.case) & (mentions.side == side))
+            for side in ("key", "response")
+        )
+        scores = ce.evaluate(
+            response.withColumnRenamed("entity", "prediction"),
+            truth=key,
+            id_col="mention",
+            label_col="entity",
+            unclustered="no_credit",
+            unlabelled="no_credit",
+        )
+        errors = (
+            abs(scores[f"bcubed_{name}"] - Fraction(getattr(case, f"{name}_exact")))
+            for name in ("precision", "recall", "f1")
+        )
+        print(f"| {case.case} | {max(errors):.0e} |")
+
+
+def patentsview():
+    predictions = folder() / "patentsview/predictions.parquet"
+    found = run_job(
+        *("evaluate", "--input", predictions, "--truth", folder() / "patentsview/truth.parquet"),
+        *("--id-col", "id", "--cluster-col", "release_2022", "--label-col", "inventor"),
+        *("--design", "by_size"),
+    )
+    for name, row in found.items():
+        if row.ci_low is not None:
+            print(
+                f"| {name} | {row.value:.5f} | {row.ci_low:.3f} to {row.ci_high:.3f} | {row.note} |"
+            )
+    both = pd.read_parquet(predictions).dropna(subset="release_2021")
+    print_coverage(both.release_2021.to_numpy(int), both.release_2022.to_numpy(int))

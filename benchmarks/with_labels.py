@@ -1,7 +1,10 @@
 """Scores with labels, beside the group-by that any tool must do."""
 
+import bcubed
+from pyspark.sql import functions as F
+
 import spark_clustereval as ce
-from benchmarks.harness import REPEATS, as_long, drain, load, race
+from benchmarks.harness import REPEATS, as_fast, as_long, drain, load, once, race
 
 
 def bare_group_by(df):
@@ -20,3 +23,32 @@ def topics():
 
 def entities():
     all_scores("entities", REPEATS)
+
+
+def breakdowns():
+    def slices(df):
+        return ce.per_slice(df.withColumn("slice", F.col("label") % 20), slice_col="slice")
+
+    lazy = (ce.per_class, ce.per_cluster, ce.per_item, ce.suspect_labels, ce.merge_candidates)
+    ours = {f.__name__: lambda df, f=f: drain(f(df)) for f in (*lazy, slices)}
+    ours["compare"] = lambda df: ce.compare(df, baseline_col="label")
+    even = race({"bare": bare_group_by, **ours}, load("entities"))
+    for name in ours:
+        as_long(f"entities, {name}, beside the group-by", even[name], even["bare"], 4)
+    skewed = race(ours, load("entities-giant"))
+    for name in ours:
+        as_long(f"half in one cluster, {name}, beside entities", skewed[name], even[name], 1.5)
+
+
+def overlapping():
+    df = load("tagged-20k")
+    ours = race({"ours": ce.overlapping_bcubed}, df)["ours"]
+    sides = [dict(enumerate(map(set, side))) for side in zip(*df.collect(), strict=True)]
+    peer = once(lambda: (bcubed.precision(*sides), bcubed.recall(*sides)))
+    as_fast("20,000 tagged items, beside python-bcubed", ours, peer, 50)
+    print("Ours, then theirs:", *list(ours.result.values())[:2], *peer.result)
+
+
+def overlapping_10m():
+    seconds, scores = once(lambda: ce.overlapping_bcubed(load("tagged-10m")))
+    print(f"{seconds:.0f} s\n{scores}")

@@ -25,14 +25,26 @@ def topics() -> Parts:
         yield pa.table({"prediction": (label + shift) % 1000, "label": label})
 
 
-def entities() -> Parts:
+def entities(giant: bool = False) -> Parts:
     """5M classes in random row order, with 10% of the rows in a random cluster."""
     rng = np.random.default_rng(0)
     classes = 5_000_000
     for label in np.split(rng.permutation(LABELLED_ROWS) % classes, FILES):
         misplaced = rng.random(len(label)) < 0.1
         cluster = np.where(misplaced, rng.integers(0, classes, len(label)), label)
+        if giant:
+            cluster[::2] = 0
         yield pa.table({"prediction": cluster, "label": label})
+
+
+def tagged(rows: int) -> Parts:
+    """1 to 3 of 100 labels an item. Its clusters are its labels, a fifth of them redrawn."""
+    rng = np.random.default_rng(0)
+    for _ in range(FILES):
+        offsets = np.cumsum([0, *rng.integers(1, 4, rows // FILES)], dtype=np.int32)
+        label, other = rng.integers(0, 100, (2, offsets[-1]), dtype=np.int32)
+        sets = {"prediction": np.where(rng.random(len(label)) < 0.2, other, label), "label": label}
+        yield pa.table({name: pa.ListArray.from_arrays(offsets, v) for name, v in sets.items()})
 
 
 def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
@@ -53,6 +65,9 @@ def as_lists(points: np.ndarray) -> pa.Array:
 WORKLOADS: dict[str, Callable[[], Parts]] = {
     "topics": topics,
     "entities": entities,
+    "entities-giant": lambda: entities(giant=True),
+    "tagged-20k": lambda: tagged(20_000),
+    "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),
 }
 

@@ -12,8 +12,9 @@ def write_digits(spark: SparkSession, path: str) -> None:
     images, digits = load_digits(return_X_y=True)
     rows = [(i, int(digits[i]), Vectors.dense(image)) for i, image in enumerate(images)]
     df = spark.createDataFrame(rows, ["id", "digit", "pixels"]).coalesce(1)
-    model = KMeans(k=10, seed=1, featuresCol="pixels").fit(df)
-    model.transform(df).write.mode("overwrite").parquet(path)
+    for k, column in ((8, "k8"), (10, "prediction")):
+        df = KMeans(k=k, seed=1, featuresCol="pixels", predictionCol=column).fit(df).transform(df)
+    df.write.mode("overwrite").parquet(path)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,35 @@
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import bcubed, evaluate, silhouette
-from spark_clustereval.extrinsic.tables import contingency
+from spark_clustereval.extrinsic.comparison import Comparison, compare
+from spark_clustereval.extrinsic.items import per_item, suspect_labels
+from spark_clustereval.extrinsic.merging import merge_candidates
+from spark_clustereval.extrinsic.overlapping import overlapping_bcubed
+from spark_clustereval.extrinsic.sampled_truth import estimate_from_sample
+from spark_clustereval.extrinsic.soft import soft_bcubed
+from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster, per_slice
+from spark_clustereval.frames.matching import join_truth
 from spark_clustereval.scores import Scores
 from spark_clustereval.version import __version__
 
 __all__ = [
+    "Comparison",
     "InputError",
     "Scores",
     "__version__",
     "bcubed",
+    "compare",
     "contingency",
+    "estimate_from_sample",
     "evaluate",
+    "join_truth",
+    "merge_candidates",
+    "overlapping_bcubed",
+    "per_class",
+    "per_cluster",
+    "per_item",
+    "per_slice",
     "silhouette",
+    "soft_bcubed",
+    "suspect_labels",
 ]

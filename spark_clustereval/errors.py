@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from numbers import Integral, Real
 
 
 class InputError(ValueError):
@@ -16,3 +17,13 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 
 def rows_phrase(count: float) -> str:
     return "1 row" if count == 1 else f"{count:,.0f} rows"
+
+
+def require_share(option: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"{option} must be above 0 and at most 1; got {value!r}.")
+
+
+def require_count(option: str, value: object, low: int, high: int) -> None:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{option} must be a whole number from {low} to {high:,}; got {value!r}.")

@@ -12,6 +12,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.extrinsic.metrics import check_beta, label_scores
 from spark_clustereval.frames.columns import NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol, resolve_features
+from spark_clustereval.frames.matching import Matched, match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
 from spark_clustereval.intrinsic.metrics import SILHOUETTES, feature_scores
 from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
@@ -25,6 +26,7 @@ def evaluate(
     label_col: str | None = None,
     features_col: FeaturesCol | None = None,
     metrics: Sequence[str] | None = None,
+    truth: DataFrame | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -41,33 +43,16 @@ def evaluate(
 ) -> Scores:
     """Every metric that the given columns allow, or only `metrics`; and the counts of rows.
 
-    Give `label_col`, `features_col` or both. The other options are those of `bcubed` and
-    `silhouette`.
+    Give `label_col`, `features_col` or both. With `truth`, the labels come from that table by
+    `id_col`, as in `join_truth`. The other options are those of `bcubed` and `silhouette`.
 
     >>> scores = evaluate(df, label_col="species", features_col="features")
     >>> scores["bcubed_f1"], scores.interval("silhouette")
     """
-    rows = Rows(
-        cluster_col=cluster_col,
-        label_col=label_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        unlabelled=unlabelled,
-        min_class_size=min_class_size,
-    )
-    geometry = None
-    if features_col is not None:
-        geometry = Geometry(
-            features_col=features_col,
-            distance=distance,
-            method=method,
-            tolerance=tolerance,
-            max_sample_size=max_sample_size,
-            seed=seed,
-            id_col=id_col,
-        )
-    return score_each(df, [rows], geometry, metrics, beta, include_self)[0]
+    rows = Rows.of(locals())
+    geometry = None if features_col is None else Geometry.of(locals())
+    joined = None if truth is None else match_truth(df, truth, id_col, label_col, weight_col)
+    return score_each(df, [rows], geometry, metrics, beta, include_self, joined)[0]
 
 
 def score_each(
@@ -77,6 +62,7 @@ def score_each(
     metrics: Sequence[str] | None = None,
     beta: float = 1.0,
     include_self: bool = True,
+    joined: Matched | None = None,
 ) -> list[Scores]:
     """Several clusterings of the same rows, which share their passes over the features."""
     labelled = clusterings[0].label_col is not None
@@ -89,7 +75,10 @@ def score_each(
         resolve_features(df, geometry.features_col)
     results: list[dict[str, Score]] = [{} for _ in clusterings]
     if labelled and ("labels" in needs or "features" not in needs):
-        results = [label_scores(df, rows, wanted, beta, include_self) for rows in clusterings]
+        items, counts = joined or (df, {})
+        results = [
+            label_scores(items, rows, wanted, beta, include_self) | counts for rows in clusterings
+        ]
     if geometry is not None and ("features" in needs or not results[0]):
         found = feature_scores(df, clusterings, geometry, wanted)
         results = [
@@ -147,15 +136,7 @@ def bcubed(
         unclustered: What to do with rows that have no cluster.
         unlabelled: What to do with rows that have no label.
     """
-    rows = Rows(
-        cluster_col=cluster_col,
-        label_col=label_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        unlabelled=unlabelled,
-        min_class_size=min_class_size,
-    )
+    rows = Rows.of(locals())
     return Scores(label_scores(df, rows, BCUBED, beta, include_self))
 
 
@@ -188,19 +169,6 @@ def silhouette(
         max_sample_size: Sampling stops here too, and the note says so.
         id_col: Unique ids, with which a seed gives the same sample on any partitioning.
     """
-    rows = Rows(
-        cluster_col=cluster_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-    )
-    geometry = Geometry(
-        features_col=features_col,
-        distance=distance,
-        method=method,
-        tolerance=tolerance,
-        max_sample_size=max_sample_size,
-        seed=seed,
-        id_col=id_col,
-    )
+    rows = Rows.of(locals())
+    geometry = Geometry.of(locals())
     return score_each(df, [rows], geometry, SILHOUETTES)[0]

@@ -87,6 +87,10 @@ class Scores(Mapping[str, float]):
         return rows
 
 
+def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:
+    return Scores({**scores._entries, **more})
+
+
 def metric_rows(scores: Scores) -> list[MetricRow]:
     rows: list[MetricRow] = []
     for name, value in scores.items():

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import bcubed
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
@@ -132,3 +133,15 @@ def assert_scores(scores, expected, rel=1e-9):
         if not np.isclose(found[name], value, rtol=rel, atol=1e-12, equal_nan=True)
     }
     assert not wrong, f"(found, expected): {wrong}"
+
+
+def overlapping_metrics(clusters, labels):
+    """From python-bcubed."""
+    sides = [dict(enumerate(map(set, sets))) for sets in (clusters, labels)]
+    return {"bcubed_precision": bcubed.precision(*sides), "bcubed_recall": bcubed.recall(*sides)}
+
+
+def noisy_labels(seed, rows=60, classes=6, clusters=9):
+    rng = np.random.default_rng(seed)
+    label = rng.integers(0, classes, rows)
+    return np.where(rng.random(rows) < 0.5, label, rng.integers(0, clusters, rows)), label

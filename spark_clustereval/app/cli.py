@@ -10,13 +10,13 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
-from spark_clustereval.app import evaluate_job
+from spark_clustereval.app import compare_job, evaluate_job
 from spark_clustereval.app.options import Parser, add_output_options, add_source
 from spark_clustereval.app.run import Run, log, phase
 from spark_clustereval.errors import InputError
 from spark_clustereval.version import __version__
 
-JOBS = {"evaluate": evaluate_job}
+JOBS = {"evaluate": evaluate_job, "compare": compare_job}
 BAD_INPUT = 2
 
 
@@ -51,7 +51,9 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         parser.error("Give --input or --input-table")
     if not options.output:
         parser.error("Give --output")
-    job.check(options)
+    if (options.truth or options.truth_table) and not (options.id_col and options.label_col):
+        parser.error("--truth needs --id-col and --label-col")
+    job.check(options, parser)
     with _session(name) as spark:
         run = Run(spark, name, options)
         job.execute(run)

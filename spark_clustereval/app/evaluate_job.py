@@ -2,11 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import get_args
+
 from spark_clustereval.app import options as flags
-from spark_clustereval.app.inputs import read_input
-from spark_clustereval.app.options import Options, Parser
+from spark_clustereval.app.breakdowns import TABLES, add_breakdown, add_slices
+from spark_clustereval.app.inputs import read_inputs
+from spark_clustereval.app.options import Options, Parser, call, flag_of
 from spark_clustereval.app.run import Run, phase
+from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each, wanted_metrics
+from spark_clustereval.extrinsic.overlapping import overlapping_bcubed
+from spark_clustereval.extrinsic.sampled_truth import Design, estimate_from_sample
+from spark_clustereval.extrinsic.soft import soft_bcubed
+from spark_clustereval.scores import Scores, with_entries
+
+# The option that selects each other kind of scoring.
+_MODES: dict[str, Callable[..., Scores]] = {
+    "membership_col": soft_bcubed,
+    "overlapping": overlapping_bcubed,
+    "design": estimate_from_sample,
+}
 
 
 def add_options(parser: Parser) -> None:
@@ -14,22 +30,63 @@ def add_options(parser: Parser) -> None:
     flags.add_row_options(parser)
     flags.add_feature_options(parser)
     parser.flag("--metrics", "by default, all that the columns allow", type=flags.names)
+    parser.flag("--slice-col", "also give BCubed for each value of this column")
+    parser.flag("--tables", f"breakdowns to write: {', '.join(TABLES)}", type=flags.names)
+    parser.flag("--min-purity", "of suspect_labels", type=float, default=0.9)
+    parser.flag("--limit", "rows of merge_candidates", type=int, default=1000)
+    parser.flag("--clusters-per-class", "that merge_candidates pairs", type=int, default=20)
+    parser.flag("--membership-col", "score soft memberships: vectors, arrays or maps")
+    parser.flag("--threshold", "score the memberships at or above it as sets", type=float)
+    parser.switch("--overlapping", "score sets: arrays, or several rows an --id-col", False)
+    parser.flag("--design", "estimate from classes sampled this way", choices=get_args(Design))
+    parser.flag("--draws-col", "how often each sampled class was hit")
 
 
-def check(options: Options) -> None:
+def check(options: Options, parser: Parser) -> None:
+    if not options.cluster_col:
+        parser.error("Give --cluster-col")
     flags.rows_of(options, options.cluster_col[0])
     has_features = flags.geometry_of(options) is not None
     wanted_metrics(options.metrics, options.label_col is not None, has_features, options.beta)
+    for name in options.tables or ():
+        require_choice("Each of --tables", name, TABLES)
+    needs = {"threshold": "membership_col", "draws_col": "design"}
+    needs |= dict.fromkeys((*_MODES, "slice_col", "tables"), "label_col")
+    for option, needed in needs.items():
+        if getattr(options, option) and not getattr(options, needed):
+            raise InputError(f"{flag_of(option)} needs {flag_of(needed)}.")
+    mode = _mode(options)
+    if mode is not None:
+        others = {*_MODES, "slice_col", "tables", "metrics", "features_col", "feature_cols"}
+        others |= {"weight_col", "noise_label", "beta", "include_self", "min_class_size"}
+        for option in sorted(others - {mode} - flags.parameters(_MODES[mode])):
+            if getattr(options, option) != parser.get_default(option):
+                raise InputError(f"{flag_of(option)} does not go with {flag_of(mode)}.")
+
+
+def _mode(options: Options) -> str | None:
+    return next((name for name in _MODES if getattr(options, name)), None)
 
 
 def execute(run: Run) -> None:
-    options = run.options
-    df = read_input(run, options.cluster_col)
-    clusterings = [flags.rows_of(options, name) for name in options.cluster_col]
-    geometry = flags.geometry_of(options)
+    options, mode = run.options, _mode(run.options)
+    names = list(dict.fromkeys(options.cluster_col))
+    inputs = read_inputs(run, [] if options.membership_col else names)
+    labelled = inputs.labelled
     with phase("Scoring"):
-        results = score_each(
-            df, clusterings, geometry, options.metrics, options.beta, options.include_self
-        )
-    for name, scores in zip(options.cluster_col, results, strict=True):
+        if mode is None:
+            clusterings = [flags.rows_of(options, name) for name in names]
+            settings = options.metrics, options.beta, options.include_self
+            geometry = flags.geometry_of(options)
+            results = score_each(inputs.df, clusterings, geometry, *settings, labelled)
+        else:
+            names = [options.membership_col] if options.membership_col else names
+            found = (call(_MODES[mode], labelled.df, options, cluster_col=name) for name in names)
+            results = [with_entries(scores, labelled.counts) for scores in found]
+    for name, scores in zip(names, results, strict=True):
         run.add_scores(scores, name)
+        if options.slice_col:
+            add_slices(run, labelled.df, name)
+        for table in dict.fromkeys(options.tables or ()):
+            with phase(f"Preparing {table} of {name}"):
+                add_breakdown(run, table, inputs, name)

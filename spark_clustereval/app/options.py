@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from typing import Any, NoReturn, TypeVar, get_args
 
 import yaml
+from pyspark.sql import DataFrame
 
 from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError
@@ -15,10 +17,12 @@ from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
 from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
 
 Options = argparse.Namespace
+Result = TypeVar("Result")
 # A flag for one of a pair overrides the config's value for the other, too.
 _ALTERNATIVES = [
     {"input", "input_table"},
     {"truth", "truth_table"},
+    {"baseline", "baseline_table"},
     {"output", "output_schema"},
     {"features_col", "feature_cols"},
 ]
@@ -100,6 +104,16 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def parameters(function: Callable[..., Any]) -> set[str]:
+    return set(inspect.signature(function).parameters)
+
+
+def call(function: Callable[..., Result], df: DataFrame, options: Options, **fixed: Any) -> Result:
+    """A library function's arguments are the job's options of the same names."""
+    given = vars(options) | fixed
+    return function(df, **{name: given[name] for name in parameters(function) & given.keys()})
+
+
 def add_source(parser: Parser, role: str, what: str) -> None:
     parser.flag(f"--{role}", f"file, folder or glob of {what}", metavar="PATH")
     parser.flag(f"--{role}-table", f"catalog table of {what}", metavar="NAME")
@@ -119,12 +133,14 @@ def source_of(options: Options, role: str) -> Source | None:
     return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
 
 
-def add_row_options(parser: Parser) -> None:
+def add_row_options(parser: Parser, unclustered: bool = True) -> None:
+    add_source(parser, "truth", "the labels, joined by --id-col")
     parser.flag("--label-col", "column of true classes")
     parser.flag("--id-col", "column of unique ids")
     parser.flag("--weight-col", "column of weights; a whole weight is that many rows")
     parser.flag("--noise-label", 'cluster value that means "no cluster", such as -1')
-    for name, policy in (("unclustered", Unclustered), ("unlabelled", Unlabelled)):
+    policies = {"unclustered": Unclustered} if unclustered else {}
+    for name, policy in (policies | {"unlabelled": Unlabelled}).items():
         parser.flag(
             f"--{name}", f"what to do with {name} rows", choices=get_args(policy), default="error"
         )
@@ -134,15 +150,7 @@ def add_row_options(parser: Parser) -> None:
 
 
 def rows_of(options: Options, cluster_col: str) -> Rows:
-    return Rows(
-        cluster_col=cluster_col,
-        label_col=options.label_col,
-        weight_col=options.weight_col,
-        noise_label=options.noise_label,
-        unclustered=options.unclustered,
-        unlabelled=options.unlabelled,
-        min_class_size=options.min_class_size,
-    )
+    return Rows.of(vars(options) | {"cluster_col": cluster_col})
 
 
 def add_feature_options(parser: Parser) -> None:
@@ -157,17 +165,7 @@ def add_feature_options(parser: Parser) -> None:
 
 def geometry_of(options: Options) -> Geometry | None:
     features = options.features_col or options.feature_cols
-    if not features:
-        return None
-    return Geometry(
-        features_col=features,
-        distance=options.distance,
-        method=options.method,
-        tolerance=options.tolerance,
-        max_sample_size=options.max_sample_size,
-        seed=options.seed,
-        id_col=options.id_col,
-    )
+    return Geometry.of(vars(options) | {"features_col": features}) if features else None
 
 
 def add_output_options(parser: Parser) -> None:

@@ -13,8 +13,9 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Any
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.app.options import Options
 from spark_clustereval.app.storage import Store
@@ -45,7 +46,9 @@ class Run:
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
         kinds = columns_of(name)
-        frame = frame.withColumns({k: F.lit(v).cast(kinds[k]) for k, v in constants.items()})
+        values = {field.name: _storable(field) for field in frame.schema if field.name in kinds}
+        values |= {key: F.lit(value) for key, value in constants.items()}
+        frame = frame.select(*(value.cast(kinds[key]).alias(key) for key, value in values.items()))
         if name in self.tables:
             frame = self.tables[name].unionByName(frame, allowMissingColumns=True)
         self.tables[name] = frame
@@ -56,7 +59,7 @@ class Run:
 
     def save(self) -> None:
         stamp = {"created_at": F.lit(self.created_at), "dataset": F.lit(self.dataset)}
-        self.tables["metrics"] = self.tables["metrics"].withColumns(stamp).coalesce(1)
+        self.tables["metrics"] = self.tables["metrics"].withColumns(stamp).repartition(1)
         with phase(f"Writing run {self.id}"):
             self.store.write(self.tables)
             record = {
@@ -77,6 +80,14 @@ class Run:
             "spark": self.spark.version,
             "python": platform.python_version(),
         }
+
+
+def _storable(field: T.StructField) -> Column:
+    """Ids of every type share a text column, so that all runs fit one table."""
+    column = F.col(field.name)
+    if isinstance(field.dataType, T.BinaryType):
+        return F.hex(column)
+    return F.to_json(column) if isinstance(field.dataType, T.StructType) else column
 
 
 def _file_name(path: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_clustereval.errors import InputError
 from spark_clustereval.frames.columns import count_if, is_whole
 from spark_clustereval.frames.policies import Rows
 
@@ -41,14 +42,25 @@ def count_cells(df: DataFrame, rows: Rows, extra: Mapping[str, Column] | None = 
     )
 
 
+def checked_cells(
+    df: DataFrame, rows: Rows, include_self: bool = True, extra: Mapping[str, Column] | None = None
+) -> DataFrame:
+    """The cells for a lazy result, after one scan for bad rows."""
+    rows.check_before_lazy_work(df)
+    if not include_self and rows.weight_col and not df.where(~is_whole(rows.weight(df))).isEmpty():
+        raise InputError(
+            f"include_self=False counts rows, but column {rows.weight_col!r} holds fractions."
+        )
+    return apply_policies(count_cells(df, rows, extra), rows)
+
+
 def apply_policies(cells: DataFrame, rows: Rows) -> DataFrame:
     """Add the cell's size `n`, and whether it counts `in_cluster`, `in_class`, or is `small`."""
     mass, labelled = F.col("mass"), F.col("label").isNotNull()
     clustered = has_cluster(rows)
     small = F.lit(False)
     if rows.min_class_size > 1:
-        by_class = Window.partitionBy("label", F.when(~labelled, F.col("cluster")))
-        small = labelled & (F.sum(mass).over(by_class) < rows.min_class_size)
+        small = labelled & (over_class(F.sum(mass)) < rows.min_class_size)
     kept = (mass > 0) & ~small
     return cells.withColumns(
         {
@@ -90,3 +102,37 @@ def item_share(n: Column, size: Column, include_self: bool) -> Column:
     if include_self:
         return n / size
     return F.when(size > 1, (n - 1) / (size - 1)).otherwise(1.0)
+
+
+def over_class(aggregate: Column) -> Column:
+    """A class's total, on each of its cells."""
+    spread = F.when(F.col("label").isNull(), F.col("cluster"))
+    return aggregate.over(Window.partitionBy("label", spread))
+
+
+def class_size() -> Column:
+    return over_class(F.sum(F.when(F.col("in_class"), F.col("mass"))))
+
+
+def item_precision(rows: Rows, include_self: bool) -> Column:
+    """Of each item in the cell. Zero under "no_credit", and null for rows left out."""
+    return _earned(item_share(F.col("n"), cluster_size(rows), include_self), "in_cluster")
+
+
+def item_recall(include_self: bool) -> Column:
+    return _earned(item_share(F.col("n"), class_size(), include_self), "in_class")
+
+
+def _earned(share: Column, counts_on_this_side: str) -> Column:
+    return F.when(credited(), share).when(F.col(counts_on_this_side), 0.0)
+
+
+def f1_of(precision: Column, recall: Column) -> Column:
+    return F.when(precision + recall == 0, 0.0).otherwise(
+        2 * precision * recall / (precision + recall)
+    )
+
+
+def largest(size: Column, name: str, among: Column) -> Column:
+    """Aggregates to a struct of the `id` with the greatest size, and that size as `-minus`."""
+    return F.min(F.when(among, F.struct((-size).alias("minus"), F.col(name).alias("id"))))

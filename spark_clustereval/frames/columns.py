@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -62,6 +63,11 @@ def id_field(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = No
             f"Column {name!r} ({option}) must hold one id a row, not {kind.simpleString()}. "
             "Score sets with overlapping_bcubed, and probabilities with soft_bcubed."
         )
+    return with_nones(Field(name, column, kind), noise_label)
+
+
+def with_nones(field: Field, noise_label: NoiseLabel) -> Field:
+    name, column, kind = field
     if isinstance(kind, T.NullType):
         column, kind = column.cast("string"), T.StringType()
     if isinstance(kind, _FLOATS):
@@ -114,3 +120,9 @@ def count_if(condition: Column) -> Column:
 def ratio(numerator: Column, denominator: Column) -> Column:
     """Null where the denominator is zero, with ANSI mode on or off."""
     return F.when(denominator != 0, numerator / denominator)
+
+
+def require_free_names(df: DataFrame, added: Iterable[str], function: str) -> None:
+    taken = {name.lower() for name in df.columns}.intersection(added)
+    if taken:
+        raise InputError(f"{function} adds a column {min(taken)!r}: drop or rename yours first.")

@@ -21,15 +21,19 @@ def _casts_both_ways(kind: T.DataType) -> bool:
     return isinstance(kind, T.NumericType | T.StringType | T.BooleanType | T.DateType)
 
 
-def key_of(field: Field) -> Column:
-    """Equal for ids that Spark's groupBy holds equal. Null where the id is."""
-    _, column, kind = field
+def text_of(column: Column, kind: T.DataType) -> Column:
+    """Different for different ids. Null where the id is."""
     if isinstance(kind, T.FloatType | T.DoubleType):
         column = F.when(column == 0, F.lit(0).cast(kind)).otherwise(column)
     if _casts_both_ways(kind):
-        text = column.cast(T.StringType())
-    else:
-        text = F.when(column.isNotNull(), F.to_json(F.struct(column.alias("id")), _JSON))
+        return column.cast(T.StringType())
+    return F.when(column.isNotNull(), F.to_json(F.struct(column.alias("id")), _JSON))
+
+
+def key_of(field: Field) -> Column:
+    """Equal for ids that Spark's groupBy holds equal. Null where the id is."""
+    _, column, kind = field
+    text = text_of(column, kind)
     if "collate" in kind.simpleString():
         # Spellings that the collation holds equal must agree on one.
         spelling = F.min(text.cast("binary")).over(Window.partitionBy(column))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -36,8 +37,11 @@ class Rows:
     unclustered: Unclustered = "error"
     unlabelled: Unlabelled = "error"
     min_class_size: float = 1
-    # The name under which the caller gave the label column, for messages.
-    label_option: str = "label_col"
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Rows:
+        """From those of a function's arguments, or a job's options, that describe rows."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
         require_choice("unclustered", self.unclustered, get_args(Unclustered))
@@ -50,8 +54,8 @@ class Rows:
 
     def label(self, df: DataFrame) -> Column:
         if self.label_col is None:
-            raise InputError(f"{self.label_option} must be a column name; got None.")
-        return id_field(df, self.label_col, self.label_option).column
+            raise InputError("label_col must be a column name; got None.")
+        return id_field(df, self.label_col, "label_col").column
 
     def weight(self, df: DataFrame) -> Column:
         return weight_column(df, self.weight_col)
@@ -59,8 +63,7 @@ class Rows:
     def check_before_lazy_work(self, df: DataFrame) -> None:
         """A lazy result could fail only with a task's stack trace, so one scan looks first."""
         self.label(df)
-        if self.weight_col is not None or "error" in (self.unclustered, self.unlabelled):
-            self.check(self.count(df))
+        self.check(self.count(df))
 
     def count(self, df: DataFrame) -> RowCounts:
         weight = self.weight(df)

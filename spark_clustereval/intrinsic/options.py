@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError, require_choice, require_count
 from spark_clustereval.frames.features import FeaturesCol
 
 Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
@@ -28,17 +29,16 @@ class Geometry:
     seed: int = 0
     id_col: str | None = None
 
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Geometry:
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
+
     def __post_init__(self) -> None:
         require_choice("distance", self.distance, get_args(Distance))
         require_choice("method", self.method, get_args(Method))
         if not isinstance(self.tolerance, Real) or not self.tolerance > 0:
             raise InputError(f"tolerance must be above 0; got {self.tolerance!r}.")
-        size = self.max_sample_size
-        if not isinstance(size, Integral) or not 10 <= size <= MAX_SAMPLE_SIZE:
-            raise InputError(
-                f"max_sample_size must be a whole number from 10 to {MAX_SAMPLE_SIZE:,}; "
-                f"got {size!r}."
-            )
+        require_count("max_sample_size", self.max_sample_size, 10, MAX_SAMPLE_SIZE)
         if not isinstance(self.seed, Integral) or not abs(self.seed) < 2**63:
             raise InputError(f"seed must be a 64-bit whole number; got {self.seed!r}.")
 
