@@ -10,9 +10,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from benchmarks.workloads import path_of
+from benchmarks.workloads import as_lists, path_of
 
 REPEATS = int(os.environ.get("REPEATS", "3"))
 
@@ -38,6 +40,12 @@ def session() -> SparkSession:
 
 def load(workload: str) -> DataFrame:
     return session().read.parquet(path_of(workload))
+
+
+def points_frame(points: np.ndarray, clusters: np.ndarray) -> DataFrame:
+    return session().createDataFrame(
+        pa.table({"prediction": clusters, "features": as_lists(points)})
+    )
 
 
 def drain(df: DataFrame) -> None:

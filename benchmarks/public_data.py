@@ -21,6 +21,11 @@ def folder():
     return Path(os.environ["PUBLIC_DATA"])
 
 
+def birch1():
+    frame = pd.read_csv(folder() / "birch1/points.csv.gz")
+    return frame[["x0", "x1"]].to_numpy(float), frame.pred_kmeans.to_numpy()
+
+
 def run_job(*arguments):
     """The job's metrics table, by metric."""
     spark = session()

@@ -10,6 +10,8 @@ from spark_clustereval.extrinsic.sampled_truth import estimate_from_sample
 from spark_clustereval.extrinsic.soft import soft_bcubed
 from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster, per_slice
 from spark_clustereval.frames.matching import join_truth
+from spark_clustereval.intrinsic.profiles import cluster_profiles
+from spark_clustereval.intrinsic.samples import cluster_examples, silhouette_samples
 from spark_clustereval.scores import Scores
 from spark_clustereval.version import __version__
 
@@ -19,6 +21,8 @@ __all__ = [
     "Scores",
     "__version__",
     "bcubed",
+    "cluster_examples",
+    "cluster_profiles",
     "compare",
     "contingency",
     "estimate_from_sample",
@@ -31,6 +35,7 @@ __all__ = [
     "per_item",
     "per_slice",
     "silhouette",
+    "silhouette_samples",
     "soft_bcubed",
     "suspect_labels",
 ]

@@ -14,8 +14,15 @@ from spark_clustereval.frames.columns import NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol, resolve_features
 from spark_clustereval.frames.matching import Matched, match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.metrics import SILHOUETTES, feature_scores
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
+from spark_clustereval.intrinsic.metrics import feature_scores
+from spark_clustereval.intrinsic.options import (
+    DEFAULT_SAMPLE_SIZE,
+    Distance,
+    Engine,
+    Geometry,
+    Method,
+)
+from spark_clustereval.intrinsic.results import SILHOUETTES
 from spark_clustereval.scores import Score, Scores
 
 
@@ -40,6 +47,8 @@ def evaluate(
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
     id_col: str | None = None,
+    engine: Engine = "numpy",
+    progress: bool = True,
 ) -> Scores:
     """Every metric that the given columns allow, or only `metrics`; and the counts of rows.
 
@@ -154,6 +163,8 @@ def silhouette(
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
+    engine: Engine = "numpy",
+    progress: bool = True,
 ) -> Scores:
     """The mean silhouette (Rousseeuw, 1987), over items and over clusters.
 
@@ -168,6 +179,8 @@ def silhouette(
         tolerance: The half-width of the 95% interval at which sampling stops.
         max_sample_size: Sampling stops here too, and the note says so.
         id_col: Unique ids, with which a seed gives the same sample on any partitioning.
+        engine: "sql" needs no NumPy or pyarrow on the executors, and samples both sides.
+        progress: Work that takes more than 15 seconds reports on stderr.
     """
     rows = Rows.of(locals())
     geometry = Geometry.of(locals())

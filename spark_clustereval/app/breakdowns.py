@@ -2,36 +2,58 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.inputs import Inputs
 from spark_clustereval.app.options import call
 from spark_clustereval.app.run import Run
+from spark_clustereval.app.tables import columns_of
 from spark_clustereval.extrinsic.items import per_item, suspect_labels
 from spark_clustereval.extrinsic.merging import merge_candidates
 from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster, per_slice
 from spark_clustereval.frames.columns import find, quoted
+from spark_clustereval.intrinsic.profiles import cluster_profiles
+from spark_clustereval.intrinsic.samples import cluster_examples, silhouette_samples
 
 _WITH_LABELS = (contingency, per_class, per_cluster, per_item, suspect_labels, merge_candidates)
-TABLES = {function.__name__: function for function in _WITH_LABELS}
-_OF_ROWS = {"per_item", "suspect_labels"}
+_WITH_FEATURES = (silhouette_samples, cluster_profiles, cluster_examples)
+TABLES: dict[str, Callable[..., DataFrame]] = {
+    function.__name__: function for function in (*_WITH_LABELS, *_WITH_FEATURES)
+}
+
+
+def needs_labels(name: str) -> bool:
+    return TABLES[name] in _WITH_LABELS
 
 
 def add_breakdown(run: Run, name: str, inputs: Inputs, cluster_col: str) -> None:
-    df, options = inputs.labelled.df, run.options
-    if name not in _OF_ROWS:
-        frame = call(TABLES[name], df, options, cluster_col=cluster_col)
-    else:
-        # Under fixed names, none of the input's columns can clash with those added or stored.
-        sources = {"cluster": cluster_col, "label": options.label_col, "id": options.id_col}
-        sources["weight"] = options.weight_col
-        columns = [find(df, c, f"{n}_col").column.alias(n) for n, c in sources.items() if c]
-        if options.id_col is None:
-            columns.append(F.struct(*map(quoted, df.columns)).alias("row"))
-        fixed = {f"{n}_col": column and n for n, column in sources.items()}
-        frame = call(TABLES[name], df.select(*columns), options, **fixed)
-    run.add_table(name, frame, clustering=cluster_col)
+    options, labelled = run.options, needs_labels(name)
+    df = inputs.labelled.df if labelled else inputs.df
+    fixed = {
+        "cluster_col": cluster_col,
+        "features_col": options.features_col or options.feature_cols,
+    }
+    if "row" in columns_of(name):
+        # Inside a struct, none of the input's columns can clash with those added or stored.
+        given = {"cluster": cluster_col, "id": options.id_col, "weight": options.weight_col}
+        given["label"] = options.label_col if labelled else None
+        columns = [find(df, c, f"{key}_col").column.alias(key) for key, c in given.items() if c]
+        features = [] if labelled else options.feature_cols or [options.features_col]
+        columns += [
+            find(df, c, "features_col").column.alias(f"x{i}") for i, c in enumerate(features)
+        ]
+        if options.id_col is None or name == "cluster_examples":
+            shown = (quoted(c) for c in df.columns if c != options.features_col)
+            columns.append(F.struct(*shown).alias("row"))
+        df = df.select(*columns)
+        fixed = {f"{key}_col": column and key for key, column in given.items()}
+        fixed["features_col"] = (
+            "x0" if options.features_col else [f"x{i}" for i in range(len(features))]
+        )
+    run.add_table(name, call(TABLES[name], df, options, **fixed), clustering=cluster_col)
 
 
 def add_slices(run: Run, df: DataFrame, cluster_col: str) -> None:

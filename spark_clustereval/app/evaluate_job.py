@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import get_args
 
 from spark_clustereval.app import options as flags
-from spark_clustereval.app.breakdowns import TABLES, add_breakdown, add_slices
+from spark_clustereval.app.breakdowns import TABLES, add_breakdown, add_slices, needs_labels
 from spark_clustereval.app.inputs import read_inputs
 from spark_clustereval.app.options import Options, Parser, call, flag_of
 from spark_clustereval.app.run import Run, phase
@@ -15,6 +15,7 @@ from spark_clustereval.evaluation import score_each, wanted_metrics
 from spark_clustereval.extrinsic.overlapping import overlapping_bcubed
 from spark_clustereval.extrinsic.sampled_truth import Design, estimate_from_sample
 from spark_clustereval.extrinsic.soft import soft_bcubed
+from spark_clustereval.intrinsic.samples import REFERENCE_SIZE
 from spark_clustereval.scores import Scores, with_entries
 
 # The option that selects each other kind of scoring.
@@ -35,6 +36,8 @@ def add_options(parser: Parser) -> None:
     parser.flag("--min-purity", "of suspect_labels", type=float, default=0.9)
     parser.flag("--limit", "rows of merge_candidates", type=int, default=1000)
     parser.flag("--clusters-per-class", "that merge_candidates pairs", type=int, default=20)
+    parser.flag("--examples", "of each kind in cluster_examples", type=int, default=3)
+    parser.flag("--reference-size", "of silhouette_samples", type=int, default=REFERENCE_SIZE)
     parser.flag("--membership-col", "score soft memberships: vectors, arrays or maps")
     parser.flag("--threshold", "score the memberships at or above it as sets", type=float)
     parser.switch("--overlapping", "score sets: arrays, or several rows an --id-col", False)
@@ -50,8 +53,12 @@ def check(options: Options, parser: Parser) -> None:
     wanted_metrics(options.metrics, options.label_col is not None, has_features, options.beta)
     for name in options.tables or ():
         require_choice("Each of --tables", name, TABLES)
+        if needs_labels(name) and not options.label_col:
+            raise InputError(f"The table {name} needs --label-col.")
+        if not needs_labels(name) and (not has_features or options.engine == "sql"):
+            raise InputError(f"The table {name} needs features, and --engine numpy.")
     needs = {"threshold": "membership_col", "draws_col": "design"}
-    needs |= dict.fromkeys((*_MODES, "slice_col", "tables"), "label_col")
+    needs |= dict.fromkeys((*_MODES, "slice_col"), "label_col")
     for option, needed in needs.items():
         if getattr(options, option) and not getattr(options, needed):
             raise InputError(f"{flag_of(option)} needs {flag_of(needed)}.")

@@ -14,7 +14,13 @@ from pyspark.sql import DataFrame
 from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
+from spark_clustereval.intrinsic.options import (
+    DEFAULT_SAMPLE_SIZE,
+    Distance,
+    Engine,
+    Geometry,
+    Method,
+)
 
 Options = argparse.Namespace
 Result = TypeVar("Result")
@@ -161,6 +167,10 @@ def add_feature_options(parser: Parser) -> None:
     parser.flag("--tolerance", "half-width of its 95%% interval", type=float, default=0.002)
     parser.flag("--max-sample-size", "most rows to sample", type=int, default=DEFAULT_SAMPLE_SIZE)
     parser.flag("--seed", "of the sample", type=int, default=0)
+    parser.flag(
+        "--engine", "sql needs no NumPy on executors", choices=get_args(Engine), default="numpy"
+    )
+    parser.switch("--progress", "report on long passes", True)
 
 
 def geometry_of(options: Options) -> Geometry | None:

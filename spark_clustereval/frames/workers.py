@@ -150,5 +150,5 @@ def explaining_missing_packages() -> Iterator[None]:
             raise
         raise InputError(
             f"The executors' Python lacks {missing[1] or missing[2]}. Install it there, or set "
-            "engine='sql', which needs no Python on the executors."
+            "engine='sql', which needs no package on the executors."
         ) from None

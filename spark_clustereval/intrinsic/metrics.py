@@ -1,4 +1,4 @@
-"""Every score without labels: which passes a table needs, and what is read off them."""
+"""Every score without labels: which passes a table needs."""
 
 from __future__ import annotations
 
@@ -15,17 +15,24 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.frames.policies import Rows
 from spark_clustereval.intrinsic import partitioned
 from spark_clustereval.intrinsic.options import MAX_AUTO_EXACT_ROWS, Geometry
-from spark_clustereval.intrinsic.points import PointTable, Surveyed
+from spark_clustereval.intrinsic.points import PointTable
 from spark_clustereval.intrinsic.resident import ClusterSums, second_pass
+from spark_clustereval.intrinsic.results import (
+    DISPERSION,
+    SILHOUETTES,
+    Shape,
+    completed,
+    degenerate,
+    estimated_scores,
+    exact_scores,
+)
+from spark_clustereval.intrinsic.sql_engine import sql_scores
 from spark_clustereval.kernels.dispersion import Totals, davies_bouldin_terms, totals_of
-from spark_clustereval.kernels.intervals import Estimate
 from spark_clustereval.kernels.neighbours import CLOSED_FORMS
 from spark_clustereval.kernels.rounds import first_round_size
 from spark_clustereval.kernels.survey import Survey
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, undefined
+from spark_clustereval.scores import Score, undefined
 
-SILHOUETTES = ("silhouette", "silhouette_macro")
-DISPERSION = ("davies_bouldin", "calinski_harabasz", "sse")
 # Work that grows with the square of the clusters, or with rows times clusters, stops here.
 MAX_COMPARED_CLUSTERS = 20_000
 TOO_MANY_CLUSTERS = undefined(
@@ -48,10 +55,13 @@ def feature_scores(
         return [feature_scores(df, [rows], geometry, wanted)[0] for rows in clusterings]
 
     several = len(clusterings) > 1
-    if several and clusterings[0].unclustered in ("drop", "no_credit"):
-        # Each drops other rows.
+    # Each would drop other rows.
+    dropping = clusterings[0].unclustered in ("drop", "no_credit")
+    if several and (dropping or geometry.engine == "sql"):
         return one_by_one()
     table = PointTable(df, clusterings, geometry)
+    if geometry.engine == "sql":
+        return [_only(wanted, sql_scores(table, not set(wanted).isdisjoint(SILHOUETTES)))]
     surveyed = table.survey(dispersion=any(name in wanted for name in DISPERSION))
     if several and not shares_passes(surveyed.survey, geometry):
         return one_by_one()
@@ -60,8 +70,23 @@ def feature_scores(
         found = _from_resident(table, surveyed.survey, possible)
     else:
         found = [_from_partitions(table, surveyed.survey, possible)]
-    results = [_finished(each, table, surveyed, index) for index, each in enumerate(found)]
-    return [{n: s for n, s in each.items() if n in wanted or is_count(n)} for each in results]
+    for totals, scores in found:
+        scores["sse"] = Score(totals.within)
+        if degenerate(_shape(totals)) is None:
+            scores["calinski_harabasz"] = Score(totals.calinski_harabasz())
+    results = [
+        completed(scores, _shape(totals), rows, counts, surveyed.fractional)
+        for (totals, scores), rows, counts in zip(found, clusterings, surveyed.counts, strict=True)
+    ]
+    return [_only(wanted, each) for each in results]
+
+
+def _only(wanted: Collection[str], scores: dict[str, Score]) -> dict[str, Score]:
+    return {name: score for name, score in scores.items() if name in wanted or is_count(name)}
+
+
+def _shape(totals: Totals) -> Shape:
+    return Shape(totals.clusters, totals.singletons, totals.largest, totals.weight)
 
 
 def is_exact(survey: Survey, geometry: Geometry, clusters: float = 0) -> bool:
@@ -121,7 +146,7 @@ def _from_resident(table: PointTable, survey: Survey, wanted: set[str]) -> list[
             scores["davies_bouldin"] = Score(np.average(terms, weights=raw.copies))
             if shared:
                 scores |= _resident_silhouettes(sums, survey, geometry)
-    if silhouette and not shared and _degenerate(totals[0]) is None:
+    if silhouette and not shared and degenerate(_shape(totals[0])) is None:
         found[0].scores.update(_exact_silhouettes(table, survey, totals[0]))
     return found
 
@@ -131,9 +156,11 @@ def _resident_silhouettes(
 ) -> dict[str, Score]:
     if sums.sampled is None:
         means = (sums.moments.weights, sums.moments.copies)
-        return _exact([np.average(sums.proxy_means, weights=each) for each in means], geometry)
+        return exact_scores(
+            [np.average(sums.proxy_means, weights=each) for each in means], geometry
+        )
     mean, macro, sample, _ = sums.sampled
-    return _estimated(mean, macro, len(sample.values), survey.rows, geometry)
+    return estimated_scores(mean, macro, len(sample.values), survey.rows, geometry)
 
 
 def _from_partitions(table: PointTable, survey: Survey, wanted: set[str]) -> _Found:
@@ -147,8 +174,8 @@ def _from_partitions(table: PointTable, survey: Survey, wanted: set[str]) -> _Fo
         _require_distinct_ids(survey, geometry)
         in_its_space, estimates = partitioned.sample_silhouette(table, survey)
         totals = totals if geometry.cosine else in_its_space
-        scores = _estimated(*estimates, survey.rows, geometry)
-    if _degenerate(totals) is None:
+        scores = estimated_scores(*estimates, survey.rows, geometry)
+    if degenerate(_shape(totals)) is None:
         if silhouette and not sample:
             scores = _exact_silhouettes(table, survey, totals)
         if "davies_bouldin" in wanted:
@@ -160,66 +187,16 @@ def _davies_bouldin(table: PointTable, survey: Survey, totals: Totals) -> Score:
     if totals.clusters > MAX_COMPARED_CLUSTERS:
         return TOO_MANY_CLUSTERS
     clusters = partitioned.cluster_scores(table, survey, totals.clusters, compare=True)
-    total = clusters.agg(F.sum(F.col("davies_bouldin_term") * F.col("copies"))).collect()[0][0]
+    with table.working(f"Comparing {totals.clusters:,.0f} clusters"):
+        total = clusters.agg(F.sum(F.col("davies_bouldin_term") * F.col("copies"))).collect()[0][0]
     return Score(total / totals.clusters)
 
 
 def _exact_silhouettes(table: PointTable, survey: Survey, totals: Totals) -> dict[str, Score]:
     weighted = F.col("weight") * F.col("silhouette")
     sums = F.sum(weighted), F.sum(weighted / F.col("size")), F.count("*")
-    by_row, by_cluster, rows = partitioned.row_scores(table, survey).agg(*sums).collect()[0]
+    with table.working(f"Scoring each of {survey.rows:,} rows exactly"):
+        by_row, by_cluster, rows = partitioned.row_scores(table, survey).agg(*sums).collect()[0]
     if rows != survey.rows:
         raise table.changed()
-    return _exact([by_row / totals.weight, by_cluster / totals.clusters], table.geometry)
-
-
-def _exact(values: Sequence[float], geometry: Geometry) -> dict[str, Score]:
-    method = f"exact, {geometry.distance}"
-    return {name: Score(v, method=method) for name, v in zip(SILHOUETTES, values, strict=True)}
-
-
-def _estimated(
-    mean: Estimate, macro: Estimate, size: int, rows: int, geometry: Geometry
-) -> dict[str, Score]:
-    if size == rows:
-        return _exact([mean.value, macro.value], geometry)
-    note = f"sampled {size:,} of {rows:,} rows"
-    notes = [note, note]
-    if mean.half_width > geometry.tolerance:
-        limit = "max_sample_size" if size >= geometry.max_sample_size else "the sample's memory"
-        notes[0] += f"; {limit} stopped it at ±{mean.half_width:.2g}, short of the tolerance"
-    scores = {"n_sampled": Score(size)}
-    for name, (value, half_width), text in zip(SILHOUETTES, (mean, macro), notes, strict=True):
-        low, value, high = np.clip([value - half_width, value, value + half_width], -1, 1).tolist()
-        scores[name] = Score(value, (low, high), f"sampled, {geometry.distance}", text)
-    return scores
-
-
-def _degenerate(totals: Totals) -> Score | None:
-    if totals.clusters < 2:
-        return undefined("there is only one cluster")
-    if totals.singletons == totals.weight:
-        return undefined("every item is alone in its cluster")
-    return None
-
-
-def _finished(found: _Found, table: PointTable, surveyed: Surveyed, index: int) -> dict[str, Score]:
-    totals, rows, counts = found.totals, table.clusterings[index], surveyed.counts[index]
-    scores = found.scores | {
-        "sse": Score(totals.within),
-        "n_clusters": Score(totals.clusters),
-        "largest_cluster_share": Score(min(1.0, totals.largest / totals.weight)),
-        "singleton_share": Score(totals.singletons / totals.weight),
-    }
-    why = _degenerate(totals)
-    if why is not None:
-        scores |= dict.fromkeys((*SILHOUETTES, "davies_bouldin", "calinski_harabasz"), why)
-    else:
-        scores["calinski_harabasz"] = Score(totals.calinski_harabasz())
-    if surveyed.fractional:
-        scores |= dict.fromkeys((*SILHOUETTES, "calinski_harabasz", "singleton_share"), FRACTIONAL)
-    if rows.unclustered == "no_credit" and counts.unclustered:
-        scores |= dict.fromkeys((*SILHOUETTES, *DISPERSION), NO_CREDIT)
-    if rows.weight_col is not None:
-        scores["total_weight"] = Score(totals.weight)
-    return scores | rows.count_scores(counts)
+    return exact_scores([by_row / totals.weight, by_cluster / totals.clusters], table.geometry)

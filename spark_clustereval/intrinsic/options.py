@@ -12,6 +12,7 @@ from spark_clustereval.frames.features import FeaturesCol
 
 Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
 Method = Literal["auto", "exact", "sampled"]
+Engine = Literal["numpy", "sql"]
 
 # method="auto" is exact up to this many rows, which is 400 million pairs.
 MAX_AUTO_EXACT_ROWS = 20_000
@@ -28,6 +29,8 @@ class Geometry:
     max_sample_size: int = DEFAULT_SAMPLE_SIZE
     seed: int = 0
     id_col: str | None = None
+    engine: Engine = "numpy"
+    progress: bool = True
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Geometry:
@@ -36,6 +39,7 @@ class Geometry:
     def __post_init__(self) -> None:
         require_choice("distance", self.distance, get_args(Distance))
         require_choice("method", self.method, get_args(Method))
+        require_choice("engine", self.engine, get_args(Engine))
         if not isinstance(self.tolerance, Real) or not self.tolerance > 0:
             raise InputError(f"tolerance must be above 0; got {self.tolerance!r}.")
         require_count("max_sample_size", self.max_sample_size, 10, MAX_SAMPLE_SIZE)

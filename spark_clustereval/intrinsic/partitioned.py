@@ -12,13 +12,14 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.frames.workers import Batches, exchange, fold
 from spark_clustereval.intrinsic.points import PointTable
+from spark_clustereval.intrinsic.progress import warn_of_cost
 from spark_clustereval.kernels import grid
 from spark_clustereval.kernels.blocks import Block
 from spark_clustereval.kernels.dispersion import Totals, totals_of
 from spark_clustereval.kernels.grid import GROUP_ROWS, GROUP_VALUES, GridPlan
-from spark_clustereval.kernels.intervals import Estimate, Sample, estimate_mean
+from spark_clustereval.kernels.intervals import Estimate, plain_mean
 from spark_clustereval.kernels.moments import Moments
-from spark_clustereval.kernels.neighbours import Neighbours, search
+from spark_clustereval.kernels.neighbours import CLOSED_FORMS, Neighbours, search
 from spark_clustereval.kernels.survey import Survey
 
 _Tally = tuple[Totals, Neighbours | None]
@@ -55,7 +56,9 @@ def tally(table: PointTable, queries: Block | None = None) -> _Tally:
         (totals, found), (other_totals, other_found) = first, second
         return totals.merged(other_totals), found and other_found and found.merged(other_found)
 
-    state = fold(table.by_cluster(), summarise, merge)
+    scoring = "" if queries is None else f", and scoring {queries.rows:,} rows against them"
+    with table.working(f"Gathering the clusters{scoring}"):
+        state = fold(table.by_cluster(), summarise, merge)
     if state is None:
         raise table.changed()
     return state
@@ -74,20 +77,22 @@ def sample_silhouette(table: PointTable, survey: Survey) -> tuple[Totals, Pooled
     chances = np.minimum(1, queries.weights * threshold)
     weights = queries.weights / chances
     mean, macro = (
-        estimate_mean(
-            Sample(found.silhouette, np.zeros(size), np.zeros(size, dtype=int), each, chances),
-            np.ones(1),
-            np.zeros(1),
-        )
-        for each in (weights, weights / found.sizes)
+        plain_mean(found.silhouette, w, chances) for w in (weights, weights / found.sizes)
     )
     return totals, PooledSilhouette(mean, macro, size)
 
 
-def row_scores(table: PointTable, survey: Survey) -> DataFrame:
-    """Lazily, every row's exact neighbours, with the columns of `grid.ROW_SCHEMA`."""
-    groups = math.ceil(max(survey.rows / GROUP_ROWS, survey.values / GROUP_VALUES))
-    plan = GridPlan(table.geometry.distance, groups)
+def row_scores(
+    table: PointTable, survey: Survey, queries: int = 0, references: int = 0
+) -> DataFrame:
+    """Lazily, rows' neighbours, with the columns of `grid.ROW_SCHEMA`. See `GridPlan`."""
+    clusters = len(survey.moments[0].keys) if survey.moments else survey.rows
+    scored, seen = (min(survey.rows, n * clusters or survey.rows) for n in (queries, references))
+    values_a_row = survey.values / survey.rows
+    if table.geometry.distance not in CLOSED_FORMS:
+        warn_of_cost(scored * seen, values_a_row)
+    groups = math.ceil(scored * max(1 / GROUP_ROWS, values_a_row / GROUP_VALUES))
+    plan = GridPlan(table.geometry.distance, groups, queries, references)
     read = table.run_reader(unit=table.geometry.cosine)
     return exchange(
         table.by_cluster(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeVar
 
 from pyspark.sql import Column, DataFrame
@@ -16,6 +17,7 @@ from spark_clustereval.frames.keys import key_of
 from spark_clustereval.frames.policies import RowCounts, Rows
 from spark_clustereval.frames.workers import Batches, fold
 from spark_clustereval.intrinsic.options import MAX_AUTO_EXACT_ROWS, Geometry
+from spark_clustereval.intrinsic.progress import working
 from spark_clustereval.kernels.blocks import ALONE, POOLED, Block
 from spark_clustereval.kernels.decoding import DROPPED, Decoder
 from spark_clustereval.kernels.runs import Run, runs
@@ -58,7 +60,7 @@ class PointTable:
         self._columns = [
             *(self.key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
             *self.features.columns(),
-            self._priority().alias("priority"),
+            self.priority().alias("priority"),
             *([self.weight.alias("weight")] if dropping or self.rows.weight_col else []),
         ]
 
@@ -67,13 +69,16 @@ class PointTable:
             return F.coalesce(key_of(field), F.concat(F.lit(ALONE), self.features.fingerprint()))
         return F.coalesce(key_of(field), F.lit(POOLED))
 
-    def _priority(self) -> Column:
+    def priority(self) -> Column:
         seed = int(self.geometry.seed)
         if self.geometry.id_col is None:
             # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.
             return F.rand((seed * 0x9E3779B97F4A7C15) % 2**62)
         identity = find(self.df, self.geometry.id_col, "id_col").column
         return (F.xxhash64(F.lit(seed), identity).bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
+
+    def working(self, what: str) -> AbstractContextManager[None]:
+        return working(what, self.geometry.progress)
 
     def decoder(self) -> Callable[[], Decoder]:
         return functools.partial(Decoder, len(self.ids), self.geometry.cosine)
@@ -118,7 +123,8 @@ class PointTable:
             return reader.counts.tolist(), reader.faulty, found
 
         merge = functools.partial(_merge_partials, plan=plan)
-        partial = fold(self.df.select(*self._columns), summarise, merge)
+        with self.working("First pass over the features"):
+            partial = fold(self.df.select(*self._columns), summarise, merge)
         tally, faulty, found = partial or ([0] * (4 + len(self.ids)), False, None)
         rows, bad_weight, zero_weight, fractional, *unclustered = tally
         counts = [RowCounts(rows, missing, 0, bad_weight, zero_weight) for missing in unclustered]
@@ -130,6 +136,17 @@ class PointTable:
         if found is None:
             raise self.rows.nothing_left(counts[0])
         return Surveyed(found, counts, fractional > 0)
+
+    def survey_for_table(self) -> Survey:
+        """A table has no place for a note, so what makes a score undefined is an error here."""
+        found, counts, fractional = self.survey(dispersion=True)
+        if fractional:
+            raise InputError(
+                f"The silhouette counts rows, but column {self.rows.weight_col!r} holds fractions."
+            )
+        if self.rows.unclustered == "no_credit" and counts[0].unclustered:
+            raise InputError("The silhouette has no meaning under unclustered='no_credit'.")
+        return found
 
     def changed(self) -> InputError:
         return InputError(

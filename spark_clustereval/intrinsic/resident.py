@@ -36,7 +36,9 @@ def second_pass(table: PointTable, survey: Survey, size: int, cap: int) -> list[
     def run_pass(plan: CrossingPlan) -> Crossing:
         if survey.reserve.complete:
             return cross([survey.reserve.block], plan)
-        crossing = table.fold(functools.partial(cross, plan=plan), Crossing.merged)
+        against = "the centroids" if plan.queries is None else f"{len(plan.queries):,} of them"
+        with table.working(f"Comparing {survey.rows:,} rows with {against}"):
+            crossing = table.fold(functools.partial(cross, plan=plan), Crossing.merged)
         if not np.array_equal(crossing.rows, expected_rows):
             raise table.changed()
         return crossing

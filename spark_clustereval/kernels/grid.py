@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.kernels import moments as cluster_moments
+from spark_clustereval.kernels import thinning
 from spark_clustereval.kernels.arrays import slices
 from spark_clustereval.kernels.blocks import Block, concatenate, stored_values
 from spark_clustereval.kernels.dispersion import davies_bouldin_terms
@@ -38,6 +39,9 @@ CLUSTER_SCHEMA = (
 class GridPlan(NamedTuple):
     distance: str
     groups: int
+    # About how many rows of each cluster are scored, and how many stand for it. 0 means all.
+    queries: int = 0
+    references: int = 0
 
 
 def send_rows(runs: Iterable[Run], plan: GridPlan) -> Iterator[Parcel]:
@@ -46,11 +50,15 @@ def send_rows(runs: Iterable[Run], plan: GridPlan) -> Iterator[Parcel]:
         # Dealt in turn from a start that the data fixes, so that a retried task deals alike.
         turn = turn or itertools.count(zlib.crc32(run.moments.keys[0].encode()))
         yield Parcel(EVERY_GROUP, run.moments)
-        for block in run.blocks():
-            per_row = max(1, stored_values(block.points).mean())
+        for whole in run.blocks():
+            block = thinning.queries(whole, run, plan.queries) if plan.queries else whole
+            per_row = max(1, stored_values(whole.points).mean())
             for part in slices(block.rows, int(min(GROUP_ROWS, GROUP_VALUES / per_row) / 16)):
                 yield Parcel(next(turn) % plan.groups, block.take(part))
-            if plan.distance not in CLOSED_FORMS:
+        if plan.distance not in CLOSED_FORMS:
+            for block in (
+                [thinning.references(run, plan.references)] if plan.references else run.blocks()
+            ):
                 yield Parcel(EVERY_GROUP, block._replace(fingerprints=None))
 
 

@@ -54,6 +54,12 @@ def estimate_mean(sample: Sample, shares: Array, proxy_means: Array) -> Estimate
     return Estimate(float(value), student_95(freedom) * math.sqrt(variance))
 
 
+def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:
+    """Without strata or a proxy."""
+    zeros = np.zeros(len(values), dtype=int)
+    return estimate_mean(Sample(values, zeros, zeros, weights, chances), np.ones(1), np.zeros(1))
+
+
 def _stratum_means(sample: Sample, values: Array, strata: int) -> Array:
     totals = np.bincount(sample.strata, sample.weights, strata)
     return np.bincount(sample.strata, sample.weights * values, strata) / totals

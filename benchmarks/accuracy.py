@@ -1,0 +1,66 @@
+"""The error of every sampled silhouette, and how often its interval holds the true value."""
+
+import os
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+from sklearn.metrics import silhouette_samples
+from threadpoolctl import threadpool_limits
+
+import spark_clustereval as ce
+from benchmarks import public_data
+from benchmarks.harness import points_frame
+from benchmarks.shapes import row_silhouettes, sampled_silhouette, shapes
+
+ROWS, SEEDS = 30_000, 200
+# The smallest first round, which every table of two million rows or more starts with.
+FIRST_ROUND = 512
+
+
+def every_shape():
+    public = {"birch1": public_data.birch1()} if "PUBLIC_DATA" in os.environ else {}
+    return shapes(ROWS) | public
+
+
+def coverage_of(points, clusters, seeds):
+    """For the mean, then the macro mean: the share covered and the errors. And the sample sizes."""
+    exact = silhouette_samples(points, clusters)
+    truth = exact.mean(), np.mean([exact[clusters == c].mean() for c in np.unique(clusters)])
+    results = [sampled_silhouette(points, clusters, seed, FIRST_ROUND) for seed in range(seeds)]
+    values, half_widths = np.array([result[:2] for result in results]).T
+    errors = abs(values.T - truth)
+    sizes = [len(result.nearest) for result in results]
+    return (errors <= half_widths.T).mean(axis=0), errors, sizes
+
+
+def _coverage_row(item):
+    name, (points, clusters) = item
+    with threadpool_limits(1):
+        covered, errors, sizes = coverage_of(points, clusters, SEEDS)
+    mean, worst = errors[:, 0].mean(), errors[:, 0].max()
+    cells = f"{covered[0]:.1%} | {mean:.1e} | {worst:.1e} | {np.median(sizes):,.0f}"
+    return f"| {name} | {cells} | {covered[1]:.1%} |"
+
+
+def coverage():
+    with ProcessPoolExecutor(2) as pool:
+        for row in pool.map(_coverage_row, reversed(every_shape().items())):
+            print(row, flush=True)
+
+
+def row_errors():
+    for name, (points, clusters) in shapes(ROWS).items():
+        exact = row_silhouettes(points, clusters)
+        errors = np.array(
+            [row_silhouettes(points, clusters, 512, seed) - exact for seed in range(5)]
+        )
+        print(f"| {name} | {abs(errors).mean():.3f} | {np.quantile(abs(errors), 0.99):.3f} |")
+
+
+def sql_errors():
+    for name, (points, clusters) in list(shapes(ROWS).items())[:4]:
+        truth, df = row_silhouettes(points, clusters).mean(), points_frame(points, clusters)
+        found = [ce.silhouette(df, engine="sql", seed=seed, progress=False) for seed in range(3)]
+        errors = " ".join(f"{scores['silhouette'] - truth:+.3f}" for scores in found)
+        widths = " ".join(f"±{np.ptp(scores.interval('silhouette')) / 2:.3f}" for scores in found)
+        print(f"| {name} | {errors} | {widths} |", flush=True)

@@ -1,0 +1,66 @@
+"""Small data of awkward shapes, and the product's kernels run on it without Spark."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE
+from spark_clustereval.kernels import thinning
+from spark_clustereval.kernels.arrays import slices
+from spark_clustereval.kernels.blocks import Block
+from spark_clustereval.kernels.crossing import CrossingPlan, cross
+from spark_clustereval.kernels.neighbours import search
+from spark_clustereval.kernels.rounds import first_round_size, run_rounds
+from spark_clustereval.kernels.runs import runs
+from spark_clustereval.kernels.survey import SurveyPlan, survey
+
+
+def shapes(rows):
+    """Points and their clusters, by name."""
+    rng = np.random.default_rng(0)
+    centres, cluster = 2 * rng.standard_normal((40, 8)), rng.integers(0, 10, rows)
+    noise = rng.standard_normal((rows, 8))
+    clean = centres[cluster] + noise
+    uniform = rng.random((rows, 4))
+    zipf = rng.choice(40, rows, p=(p := np.arange(1.0, 41) ** -1.5) / p.sum())
+    copied = np.where(rng.random(rows) < 0.9, rng.integers(0, 30, rows), np.arange(rows))
+    order = np.argsort(cluster)
+    return {
+        "clean blobs": (clean, cluster),
+        "k-means on uniform noise": (
+            uniform,
+            KMeans(8, n_init=1, random_state=0).fit_predict(uniform),
+        ),
+        "heavy tails": (centres[cluster] + rng.standard_t(2, (rows, 8)), cluster),
+        "ten far outliers": (clean + 1000 * noise * (np.arange(rows) < 10)[:, None], cluster),
+        "Zipf-sized clusters": (centres[zipf] + noise, zipf),
+        "90% duplicates": (clean[copied], cluster[copied]),
+        "sorted by cluster": (clean[order], cluster[order]),
+    }
+
+
+def block_of(points, clusters, seed=0):
+    names, codes = np.unique(clusters, return_inverse=True)
+    priorities = np.random.default_rng(seed).random(len(points))
+    return Block([[f"={n}" for n in names]], codes[None], points, np.ones(len(points)), priorities)
+
+
+def sampled_silhouette(points, clusters, seed, first_round=None):
+    """The two passes at the defaults. `first_round` stands in for that of a larger table."""
+    whole = block_of(points, clusters, seed)
+    blocks = [whole.take(part) for part in slices(whole.rows, 2**14)]
+    found = survey(blocks, SurveyPlan(min(DEFAULT_SAMPLE_SIZE, whole.rows // 2)))
+    plan = CrossingPlan("euclidean", found.moments, [], every_row=True)
+    size = first_round or first_round_size(whole.rows, len(whole.keys[0]))
+    results, _ = run_rounds(
+        lambda plan: cross([whole], plan), plan, found.reserve, size, DEFAULT_SAMPLE_SIZE, 0.002
+    )
+    return results[0]
+
+
+def row_silhouettes(points, clusters, references=0, seed=0):
+    whole = block_of(points, clusters, seed)
+    stream = (
+        (run.moments, [thinning.references(run, references)] if references else run.blocks())
+        for run in runs([whole.grouped()])
+    )
+    return search(whole, stream, "euclidean").silhouette

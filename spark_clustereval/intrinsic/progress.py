@@ -1,0 +1,45 @@
+"""Telling the user that long work is going on, and what an exact run will cost."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+QUIET_SECONDS = 15.0
+# Measured on one core: a pair's fixed cost, and its cost for each stored value.
+_SECONDS_A_PAIR, _SECONDS_A_VALUE = 3e-9, 6e-11
+
+
+@contextmanager
+def working(what: str, shown: bool) -> Iterator[None]:
+    """Plain lines on stderr, which terminals, notebooks and job logs all show."""
+    done, start = threading.Event(), time.monotonic()
+
+    def report(state: str) -> None:
+        print(f"{what}: {state} {time.monotonic() - start:,.0f} s", file=sys.stderr, flush=True)
+
+    def beat() -> None:
+        while not done.wait(max(QUIET_SECONDS, min(300, (time.monotonic() - start) / 2))):
+            report("running for")
+
+    if shown:
+        threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+    if shown and time.monotonic() - start > QUIET_SECONDS:
+        report("done in")
+
+
+def warn_of_cost(pairs: float, values_a_row: float) -> None:
+    hours = pairs * (_SECONDS_A_PAIR + _SECONDS_A_VALUE * values_a_row) / 3600
+    if hours >= 1:
+        logging.getLogger("spark_clustereval").warning(
+            f"This compares up to {pairs:.1e} pairs of rows: about {hours:,.0f} core-hours, less "
+            "where clusters lie apart. silhouette(method='sampled') needs a few passes instead."
+        )

@@ -1,0 +1,14 @@
+"""A quick version of the coverage benchmark."""
+
+import numpy as np
+
+from benchmarks.accuracy import coverage_of
+from benchmarks.shapes import shapes
+
+
+def test_intervals_cover_on_awkward_shapes():
+    found = {name: coverage_of(*shape, seeds=30) for name, shape in shapes(5000).items()}
+    covered = np.array([each[0][0] for each in found.values()])
+    assert covered.mean() >= 0.92
+    assert covered.min() >= 0.8
+    assert max(each[1][:, 0].mean() for each in found.values()) < 0.001
