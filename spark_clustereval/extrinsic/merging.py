@@ -12,20 +12,16 @@ from dataclasses import replace
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import require_count
+from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.extrinsic.cells import (
     apply_policies,
-    class_size,
     cluster_size,
     count_cells,
     credited,
-    over_class,
     over_cluster,
 )
-from spark_clustereval.extrinsic.state import gather
 from spark_clustereval.frames.columns import NoiseLabel, count_if, ratio
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.kernels.agreement import total_mass
 
 
 def merge_candidates(
@@ -50,13 +46,12 @@ def merge_candidates(
     rows = Rows.of(locals())
     require_count("limit", limit, 1, 10_000_000)
     require_count("clusters_per_class", clusters_per_class, 2, 1000)
-    state = gather(df, rows)
+    rows.check_before_lazy_work(df)
     cells = apply_policies(count_cells(df, rows), rows)
+    (clustered, p, _), (labelled, r, most_pieces) = _totals(cells, rows)
     pairs = _pairs(cells, rows, clusters_per_class)
-    if state.fractional or any((bin.size or 0) > clusters_per_class for bin in state.classes):
+    if most_pieces > clusters_per_class:
         pairs = _with_small_pieces(pairs, _ranked(cells), clusters_per_class)
-    clustered, labelled = total_mass(state.clusters), total_mass(state.classes)
-    p, r = state.sums["precision"] / clustered, state.sums["recall"] / labelled
     one, two = F.col("one"), F.col("two")
     merged = (one.squares + two.squares + 2 * F.col("shared")) / (one.a + two.a)
     dp = (merged - one.squares / one.a - two.squares / two.a) / clustered
@@ -77,18 +72,41 @@ def merge_candidates(
     return changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(limit)
 
 
+def _totals(cells: DataFrame, rows: Rows) -> list[tuple[float, float, int]]:
+    """For clusters, then classes: their items, their BCubed score, and the most cells of one."""
+    mass, by_class = F.col("mass").cast("double"), F.col("by_class")
+    member = F.when(by_class, F.col("in_class")).otherwise(F.col("in_cluster"))
+    sided = cells.withColumn("by_class", F.explode(F.array(F.lit(False), F.lit(True)))).where(
+        member
+    )
+    keys = [F.when(~by_class, F.col("cluster")), F.when(by_class, F.col("label"))]
+    size = F.sum(mass)
+    if rows.unclustered == "singletons":
+        keys.append(F.when(~by_class, F.col("piece")).alias("alone"))
+        size = F.coalesce(F.first(F.when(~by_class, F.col("piece"))), size)
+    groups = sided.groupBy("by_class", *keys).agg(
+        F.sum(mass).alias("items"),
+        (F.sum(F.when(credited(), mass * F.col("n")).otherwise(0)) / size).alias("score"),
+        F.count("*").alias("cells"),
+    )
+    sums = F.sum("items"), F.sum("score") / F.sum("items"), F.max("cells")
+    found = sorted(groups.groupBy("by_class").agg(*sums).collect())
+    if len(found) < 2:
+        raise InputError("No row is left to score under these row policies.")
+    return [row[1:] for row in found]
+
+
 def _ranked(cells: DataFrame) -> DataFrame:
     """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
     pairable = credited() & F.col("cluster").isNotNull()
-    class_key = ("label", F.when(F.col("label").isNull(), F.col("cluster")))
-    by_size = Window.partitionBy(*class_key).orderBy(~pairable, F.desc("n"), "cluster")
-    return cells.withColumns(
-        {
-            "b": class_size(),
-            "pieces": over_class(count_if(pairable)),
-            "rank": F.row_number().over(by_size),
-        }
-    ).where(pairable & (F.col("pieces") > 1))
+    by_size = Window.partitionBy("label").orderBy(~pairable, F.desc("n"), "cluster")
+    whole = by_size.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    columns = {
+        "b": F.sum("mass").over(whole),
+        "pieces": count_if(pairable).over(whole),
+        "rank": F.row_number().over(by_size),
+    }
+    return cells.where("in_class").withColumns(columns).where(pairable & (F.col("pieces") > 1))
 
 
 def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
@@ -103,10 +121,12 @@ def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
         over_cluster(F.count("*"), rows).alias("cells"),
     )
     large = _ranked(cells.withColumn("summary", summary)).where(F.col("rank") <= widest)
-    classes = large.groupBy("label", F.when(F.col("label").isNull(), F.col("cluster")), "b").agg(
-        F.collect_list(F.struct("summary", n.alias("n"))).alias("pieces")
+    in_order = Window.partitionBy("label").orderBy("rank")
+    piece = F.struct("summary", n.alias("n"))
+    earlier = F.collect_list(piece).over(in_order.rowsBetween(Window.unboundedPreceding, -1))
+    both = large.select("label", "b", piece.alias("x"), earlier.alias("earlier")).select(
+        "label", "b", "x", F.explode("earlier").alias("y")
     )
-    both = classes.withColumn("x", F.explode("pieces")).withColumn("y", F.explode("pieces"))
 
     def order(piece: str) -> Column:
         return F.struct(f"{piece}.summary.cells", f"{piece}.summary.cluster")
@@ -114,14 +134,13 @@ def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
     product = F.col("x.n") * F.col("y.n")
     gain = product / F.col("b")
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
-    return (
-        both.where(order("x") < order("y"))
-        .groupBy(F.col("x.summary").alias("one"), F.col("y.summary").alias("two"))
-        .agg(
-            F.sum(product).alias("shared"),
-            F.sum(gain).alias("gain"),
-            F.min(F.struct((-gain).alias("minus"), "label")).alias("best"),
-        )
+    x, y, ahead = F.col("x.summary"), F.col("y.summary"), order("x") < order("y")
+    return both.groupBy(
+        F.when(ahead, x).otherwise(y).alias("one"), F.when(ahead, y).otherwise(x).alias("two")
+    ).agg(
+        F.sum(product).alias("shared"),
+        F.sum(gain).alias("gain"),
+        F.min(F.struct((-gain).alias("minus"), "label")).alias("best"),
     )
 
 

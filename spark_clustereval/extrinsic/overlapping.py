@@ -75,6 +75,7 @@ def score_sets(df: DataFrame, rows: Rows, clusters: Column, beta: float) -> Scor
         set_column(df, str(rows.label_col), "label_col").alias("classes"),
         weight.alias("weight"),
     )
+    _refuse_on_sight(items, rows)
     counts, kept_groups, members, widest, subsets = _survey(items, rows)
     groups = _groups(items, rows)
     few = kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS
@@ -86,19 +87,33 @@ def score_sets(df: DataFrame, rows: Rows, clusters: Column, beta: float) -> Scor
     elif small:
         sums = subset_sums(groups, widest)
     else:
-        raise InputError(
-            f"The sets in {rows.cluster_col!r} and {rows.label_col!r} are too large: an item has "
-            f"{widest:,} clusters and classes together, and all have {subsets:.2g} subsets. With "
-            f"more than {MAX_PAIRED_GROUPS:,} different combinations of sets, the limits are "
-            f"{MAX_MEMBERS} and {MAX_SUBSETS:.0e}. Raise threshold, keep each item's strongest "
-            "memberships, or use soft_bcubed without a threshold."
-        )
+        raise _too_large(rows, widest)
     precision, recall = _means(sums)
     if precision is None or recall is None:
         raise rows.nothing_left(counts)
     values = bcubed_scores(min(1.0, precision), min(1.0, recall), beta)
     scores = {name: Score(value, method="exact, overlapping") for name, value in values.items()}
     return Scores(scores | rows.count_scores(counts))
+
+
+def _refuse_on_sight(items: DataFrame, rows: Rows) -> None:
+    """From the first rows, where they are already past the limits."""
+    size = F.size("clusters") + F.size("classes")
+    first = items.where(_kept(rows)).select(F.xxhash64("clusters", "classes"), size)
+    sizes = {row[0]: row[1] for row in first.limit(2 * MAX_PAIRED_GROUPS).collect()}
+    few = len(sizes) <= MAX_PAIRED_GROUPS and sum(sizes.values()) <= MAX_PAIRED_MEMBERS
+    if not few and max(sizes.values()) > MAX_MEMBERS:
+        raise _too_large(rows, max(sizes.values()))
+
+
+def _too_large(rows: Rows, widest: int) -> InputError:
+    return InputError(
+        f"The sets in {rows.cluster_col!r} and {rows.label_col!r} are too large: an item has "
+        f"{widest:,} clusters and classes together. Past {MAX_PAIRED_GROUPS:,} different "
+        f"combinations of sets, or {MAX_PAIRED_MEMBERS:,} members in them, an item may have "
+        f"{MAX_MEMBERS}, and all items {MAX_SUBSETS:.0e} subsets. Raise threshold, keep each "
+        "item's strongest memberships, or use soft_bcubed without a threshold."
+    )
 
 
 def _kept(rows: Rows) -> Column:
