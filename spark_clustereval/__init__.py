@@ -1,5 +1,8 @@
 """How good is a clustering, and where does it go wrong? Scores for tables of any size, on Spark."""
 
+import importlib
+from types import ModuleType
+
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import bcubed, evaluate, silhouette
 from spark_clustereval.extrinsic.comparison import Comparison, compare
@@ -12,13 +15,17 @@ from spark_clustereval.extrinsic.tables import contingency, per_class, per_clust
 from spark_clustereval.frames.matching import join_truth
 from spark_clustereval.intrinsic.profiles import cluster_profiles
 from spark_clustereval.intrinsic.samples import cluster_examples, silhouette_samples
+from spark_clustereval.reporting.reports import report
 from spark_clustereval.scores import Scores
+from spark_clustereval.selection import sweep
+from spark_clustereval.verdict import Sweep
 from spark_clustereval.version import __version__
 
 __all__ = [
     "Comparison",
     "InputError",
     "Scores",
+    "Sweep",
     "__version__",
     "bcubed",
     "cluster_examples",
@@ -34,8 +41,17 @@ __all__ = [
     "per_cluster",
     "per_item",
     "per_slice",
+    "report",
     "silhouette",
     "silhouette_samples",
     "soft_bcubed",
     "suspect_labels",
+    "sweep",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`plots` needs Matplotlib and `ml` needs `pyspark.ml`, so each loads on first use."""
+    if name in ("plots", "ml"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

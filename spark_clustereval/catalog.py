@@ -43,6 +43,16 @@ METRICS: dict[str, Metric] = {
     ),
 }
 
+# What the sweep job stores beside each k's scores.
+SWEEP_RESULTS = (
+    "recommended_k",
+    "elbow_k",
+    "elbow_clarity",
+    "indices_agree",
+    "best_k_silhouette",
+    "best_k_calinski_harabasz",
+    "best_k_davies_bouldin",
+)
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
 
 

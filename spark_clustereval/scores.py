@@ -69,22 +69,23 @@ class Scores(Mapping[str, float]):
         return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
 
     def __repr__(self) -> str:
-        return text_table(self._cells())
+        return text_table(score_cells(self))
 
     def _repr_html_(self) -> str:
-        return html_table(self._cells())
+        return html_table(score_cells(self))
 
     def _entry(self, name: str) -> Score:
         if name not in self._entries:
             raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
         return self._entries[name]
 
-    def _cells(self) -> list[list[str]]:
-        rows = [["metric", "value", "95% interval", "method", "note"]]
-        for name, (value, interval, method, note) in self._entries.items():
-            bounds = " to ".join(map(format_number, interval or ()))
-            rows.append([name, format_number(value), bounds, method, note or ""])
-        return rows
+
+def score_cells(scores: Scores) -> list[list[str]]:
+    rows = [["metric", "value", "95% interval", "method", "note"]]
+    for name, (value, interval, method, note) in scores._entries.items():
+        bounds = " to ".join(map(format_number, interval or ()))
+        rows.append([name, format_number(value), bounds, method, note or ""])
+    return rows
 
 
 def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:

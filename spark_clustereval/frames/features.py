@@ -23,10 +23,16 @@ class Features(NamedTuple):
     # Only for ML vectors; null in a dense one.
     indices: Column | None = None
 
+    @property
+    def max_width(self) -> int:
+        return max_width(self.indices is not None)
+
     def columns(self) -> list[Column]:
+        # An Arrow batch of rows past the limit could exhaust an executor. Nulls are refused too.
+        values = F.when(self.size <= self.max_width, self.values).alias("values")
         if self.indices is None:
-            return [self.values.alias("values")]
-        return [self.values.alias("values"), self.indices.alias("indices"), self.size.alias("size")]
+            return [values]
+        return [values, self.indices.alias("indices"), self.size.alias("size")]
 
     def fingerprint(self) -> Column:
         """96 bits, so that no two different rows of one cluster share them."""
@@ -69,6 +75,7 @@ def as_vector(field: Field) -> Features | None:
 
 def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     """One scan that raises an error listing every kind of bad row, if there is one."""
+    _check_width(scored, features)
     values = features.values
     tests = {
         "is null": values.isNull(),
@@ -90,7 +97,7 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     counts = {fault: sum(row[2 + i] for row in found) for i, fault in enumerate(tests)}
     widths = sorted(((row[1], row[0]) for row in found if row[0] is not None), reverse=True)
     if widths:
-        usual, limit = widths[0][1], max_width(features.indices is not None)
+        usual, limit = widths[0][1], features.max_width
         if not 0 < usual <= limit:
             counts[f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"] = widths[0][0]
         counts[f"has a length other than the usual {usual:,}"] = sum(n for n, _ in widths[1:])
@@ -100,3 +107,14 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
             f"Column {features.name!r} (features_col) {'; and '.join(faults)}. "
             "Correct or filter those rows."
         )
+
+
+def _check_width(scored: DataFrame, features: Features) -> None:
+    """From one row, so that a table past the limit is refused before it is read."""
+    limit = features.max_width
+    for (width,) in scored.select(features.size).limit(1).collect():
+        if (width or 0) > limit:
+            raise InputError(
+                f"Column {features.name!r} (features_col) has {width:,} dimensions, where 1 to "
+                f"{limit:,} are allowed. Reduce them, or use sparse ML vectors."
+            )

@@ -126,13 +126,13 @@ class PointTable:
         with self.working("First pass over the features"):
             partial = fold(self.df.select(*self._columns), summarise, merge)
         tally, faulty, found = partial or ([0] * (4 + len(self.ids)), False, None)
+        if faulty:
+            check_features(self.df.where(self.weight > 0), self.features, geometry.cosine)
+            raise self.changed()
         rows, bad_weight, zero_weight, fractional, *unclustered = tally
         counts = [RowCounts(rows, missing, 0, bad_weight, zero_weight) for missing in unclustered]
         for clustering, count in zip(self.clusterings, counts, strict=True):
             clustering.check(count)
-        if faulty:
-            check_features(self.df.where(self.weight > 0), self.features, geometry.cosine)
-            raise self.changed()
         if found is None:
             raise self.rows.nothing_left(counts[0])
         return Surveyed(found, counts, fractional > 0)

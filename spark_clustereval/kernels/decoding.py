@@ -43,14 +43,14 @@ class Decoder:
             keys, codes = self._clusters(table)
             self._count(weights, keys, codes)
             kept = weights > 0
-            if self.faulty or not kept.any():
+            if not kept.any():
                 continue
             if not kept.all():
                 table, weights, codes = table.filter(pa.array(kept)), weights[kept], codes[:, kept]
             points = self._points(table)
             if points is None:
                 self.faulty = True
-                continue
+                return
             priorities = _numpy(_array(table, "priority")) / weights
             fingerprints = None
             if "fingerprint" in table.column_names:

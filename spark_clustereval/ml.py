@@ -1,0 +1,93 @@
+"""Evaluators for `pyspark.ml`: CrossValidator, TrainValidationSplit, saving and loading."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from typing import Any, ClassVar
+
+from pyspark.ml.evaluation import Evaluator
+from pyspark.ml.param import Param
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from spark_clustereval.catalog import METRICS
+from spark_clustereval.errors import require_choice
+from spark_clustereval.evaluation import evaluate
+
+__all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
+
+
+class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
+    _needs: ClassVar[str]
+    _defaults: ClassVar[dict[str, str]]
+    # Arguments of `evaluate`, in Spark ML's spelling. Unset, they keep its defaults.
+    _options: ClassVar[str]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
+        defaults = {"predictionCol": "prediction", **self._defaults}
+        for name in (*defaults, "weightCol", "noiseLabel", "unclustered", *self._options.split()):
+            setattr(self, name, Param(self, name, "see spark_clustereval.evaluate"))
+        # Spark lists the params once, which was before these were added.
+        self._params = None
+        self._setDefault(**defaults)
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> Any:
+        for name in params:
+            require_choice("A parameter", name, [param.name for param in self.params])
+        self._set(**params)
+        self._metric()
+        return self
+
+    def isLargerBetter(self) -> bool:
+        return bool(METRICS[self._metric()].larger_is_better)
+
+    def _metric(self) -> str:
+        name = self.getOrDefault("metricName")
+        known = [
+            n
+            for n, m in METRICS.items()
+            if m.needs == self._needs and m.larger_is_better is not None
+        ]
+        require_choice("metricName", name, known)
+        return name
+
+    def _evaluate(self, dataset: DataFrame) -> float:
+        options = {
+            re.sub("([A-Z])", r"_\1", param.name).lower(): value
+            for param, value in self.extractParamMap().items()
+        }
+        options["cluster_col"], metric = options.pop("prediction_col"), options.pop("metric_name")
+        scores = evaluate(dataset, metrics=[self._metric()], **options)
+        if not math.isnan(scores[metric]):
+            return scores[metric]
+        # Spark's tuners would pick a NaN as the best.
+        warnings.warn(f"{metric} is {scores.note(metric)}; it ranks last.", stacklevel=2)
+        return -math.inf if self.isLargerBetter() else math.inf
+
+
+class BCubedEvaluator(_ScoreEvaluator):
+    """Any score with labels as `metricName`; by default `bcubed_f1`.
+
+    The other params are `predictionCol`, `labelCol`, `weightCol`, `noiseLabel`, `unclustered`,
+    `unlabelled`, `beta`, `includeSelf` and `minClassSize`.
+    """
+
+    _needs = "labels"
+    _defaults: ClassVar = {"metricName": "bcubed_f1", "labelCol": "label"}
+    _options = "unlabelled beta includeSelf minClassSize"
+
+
+class SilhouetteEvaluator(_ScoreEvaluator):
+    """Any score without labels as `metricName`; by default the Euclidean `silhouette`.
+
+    The other params are `predictionCol`, `featuresCol`, `weightCol`, `noiseLabel`, `unclustered`,
+    `distance`, `method`, `tolerance`, `maxSampleSize`, `seed`, `idCol`, `engine` and `progress`.
+    """
+
+    _needs = "features"
+    _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
+    _options = "distance method tolerance maxSampleSize seed idCol engine progress"

@@ -1,0 +1,1 @@
+"""Plots and the HTML page, drawn from bounded samples and aggregates."""

@@ -1,0 +1,197 @@
+"""The section of a report that shows where one clustering goes wrong."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.arguments import call
+from spark_clustereval.extrinsic.merging import merge_candidates
+from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster
+from spark_clustereval.frames.columns import find, id_field, quoted
+from spark_clustereval.frames.keys import key_of
+from spark_clustereval.frames.policies import Rows
+from spark_clustereval.intrinsic.metrics import MAX_COMPARED_CLUSTERS
+from spark_clustereval.intrinsic.options import Geometry
+from spark_clustereval.intrinsic.points import PointTable
+from spark_clustereval.intrinsic.profiles import cluster_profiles
+from spark_clustereval.intrinsic.shown import SHOWN_ROWS, draw, exact_silhouettes
+from spark_clustereval.reporting import feature_plots, findings, label_plots
+from spark_clustereval.reporting.page import Section, Table, all_scores, headline_cards, table_of
+from spark_clustereval.scores import Scores
+
+_WORST, _WITH_EXAMPLES, _EXAMPLES, _EXAMPLE_COLUMNS = 8, 4, 3, 6
+
+
+def diagnose(
+    df: DataFrame, labelled: DataFrame, scores: Scores, options: Mapping[str, Any]
+) -> Section:
+    """`options` are arguments of `evaluate`. `labelled` is `df` with any separate truth joined."""
+    rows = Rows.of(options)
+    section = Section(rows.cluster_col, headline_cards(scores), list(findings.of_scores(scores)))
+    if not math.isnan(scores.get("bcubed_f1", math.nan)):
+        _add_labels(section, _Items(labelled, options), scores)
+    if not math.isnan(scores.get("silhouette", math.nan)):
+        if options.get("engine") == "sql":
+            section.findings.append("Pictures of the features need engine='numpy'.")
+        else:
+            _add_features(section, _Items(df, {**options, "label_col": None}), scores)
+            if rows.label_col and labelled is df:
+                by_label = Rows(cluster_col=rows.label_col, unclustered="one_cluster")
+                table = PointTable(df, [by_label], Geometry.of(options))
+                section.figures.insert(
+                    -1, _scatter(table, table.survey(False).survey, rows.label_col)
+                )
+    section.figures.append(label_plots.size_histogram(df, rows))
+    section.tables.append(all_scores(scores))
+    return section
+
+
+class _Items:
+    """The rows with their ids as text, so that ids read on the driver can select rows again."""
+
+    def __init__(self, df: DataFrame, options: Mapping[str, Any]) -> None:
+        self.rows = rows = Rows.of(options)
+        ids = {"_cluster": id_field(df, rows.cluster_col, "cluster_col", rows.noise_label)}
+        if rows.label_col:
+            ids["_label"] = id_field(df, rows.label_col, "label_col")
+        self.df = df.withColumns(
+            {name: F.substring(key_of(f), 2, 2**30) for name, f in ids.items()}
+        )
+        self.options: dict[str, Any] = {**options, "cluster_col": "_cluster", "noise_label": None}
+        self.options["label_col"] = rows.label_col and "_label"
+        first = [name for name in (options.get("id_col"), rows.label_col, rows.cluster_col) if name]
+        plain = {f.name: quoted(f.name) for f in df.schema if isinstance(f.dataType, T.AtomicType)}
+        rest = {n: c for n, c in plain.items() if n.lower() not in map(str.lower, first)}
+        named = {name: find(df, name, "column").column for name in first} | rest
+        self.shown = dict(list(named.items())[:_EXAMPLE_COLUMNS])
+
+    def worst(self, table: DataFrame, loss: str) -> list[Any]:
+        losing = table.where(F.col(loss) > 1e-15).dropna(subset=table.columns[0])
+        return losing.orderBy(F.desc(loss), table.columns[0]).limit(_WORST).collect()
+
+    def examples(self, title: str, remark: str, conditions: Sequence[Column]) -> Table:
+        cells = [list(self.shown)]
+        if conditions:
+            cases = (F.when(each, index) for index, each in enumerate(conditions[:_WITH_EXAMPLES]))
+            texts = F.array(*(F.substring(c.cast("string"), 1, 120) for c in self.shown.values()))
+            found = self.df.select(reduce(F.coalesce, cases).alias("case"), texts.alias("texts"))
+            rank = F.row_number().over(Window.partitionBy("case").orderBy(F.xxhash64("texts")))
+            picked = found.dropna().withColumn("rank", rank).where(F.col("rank") <= _EXAMPLES)
+            cells += [
+                [t or "" for t in row.texts] for row in picked.orderBy("case", "rank").collect()
+            ]
+        return Table(title, remark, cells)
+
+
+def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
+    df, options, cluster, label = items.df, items.options, F.col("_cluster"), F.col("_label")
+    estimated = scores.interval("bcubed_f1") is not None
+    if estimated:
+        # The unlabelled rows are other classes' items: they count in the clusters' sizes.
+        options = {**options, "unlabelled": "no_credit"}
+    by_class = call(per_class, df, options)
+    classes = items.worst(by_class, "lost_recall")
+    by_cluster = call(per_cluster, df, options).where("n_classes > 0")
+    clusters = items.worst(by_cluster, "lost_precision")
+    section.findings += findings.of_classes(classes, scores["n_classes"])
+    section.figures += [
+        label_plots.heat_map(call(contingency, df, options)),
+        label_plots.precision_against_recall(
+            by_class, int(scores["n_classes"]), options.get("seed", 0)
+        ),
+    ]
+    section.tables += [
+        table_of(
+            "Classes that lose most recall",
+            "Each is spread over several clusters.",
+            classes,
+            [
+                "label",
+                "size",
+                "precision",
+                "recall",
+                "n_clusters",
+                "main_cluster",
+                "lost_recall_share",
+            ],
+        ),
+        items.examples(
+            "Example rows of those classes",
+            "Rows outside their class's main cluster.",
+            [(label == r.label) & ~cluster.eqNullSafe(r.main_cluster) for r in classes],
+        ),
+        table_of(
+            "Clusters that lose most precision",
+            "Each mixes a labelled class with other rows."
+            if estimated
+            else "Each mixes several classes.",
+            clusters,
+            ["cluster", "size", "main_class", "main_class_share"]
+            + ["precision", "n_classes", "lost_precision_share"] * (not estimated),
+        ),
+        items.examples(
+            "Example rows of those clusters",
+            "Rows that are not of their cluster's main class.",
+            [(cluster == r.cluster) & ~label.eqNullSafe(r.main_class) for r in clusters],
+        ),
+    ]
+    if not estimated and options.get("include_self", True):
+        merges = call(merge_candidates, df, options, limit=5).where("f1_change > 0").collect()
+        section.findings += findings.of_merges(merges)
+        columns = [
+            "cluster_a",
+            "cluster_b",
+            "label",
+            "precision_change",
+            "recall_change",
+            "f1_change",
+        ]
+        remark = "The exact effect of each merge on its own."
+        section.tables.append(table_of("Merges that would help", remark, merges, columns))
+
+
+def _scatter(table: PointTable, survey: Any, by: str) -> Any:
+    return feature_plots.scatter(draw(survey, SHOWN_ROWS), by, table.geometry.features_col, None, 2)
+
+
+def _add_features(section: Section, items: _Items, scores: Scores) -> None:
+    geometry = Geometry.of(items.options)
+    rows = replace(items.rows, cluster_col="_cluster", noise_label=None)
+    table = PointTable(items.df, [rows], geometry)
+    survey = table.survey_for_table()
+    sample = draw(survey, SHOWN_ROWS)
+    section.figures += [
+        _scatter(table, survey, items.rows.cluster_col),
+        feature_plots.silhouette_bands(sample, exact_silhouettes(table, sample), geometry.distance),
+    ]
+    if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
+        section.findings.append("With so many clusters, only cluster_profiles lists the worst.")
+        return
+    profiles = (
+        call(cluster_profiles, items.df, items.options).where("size > 1").dropna(subset="cluster")
+    )
+    worst = profiles.orderBy("silhouette", "cluster").limit(_WORST).collect()
+    section.findings += findings.of_profiles(worst)
+    columns = [
+        "cluster",
+        "size",
+        "silhouette",
+        "negative_share",
+        "nearest_cluster",
+        "spread",
+        "method",
+    ]
+    remark = "The negative share is that of rows closer to another cluster."
+    section.tables.append(table_of("Clusters of lowest silhouette", remark, worst, columns))
+    conditions = [F.col("_cluster") == row.cluster for row in worst]
+    section.tables.append(
+        items.examples("Example rows of low-silhouette clusters", "Picked at random.", conditions)
+    )

@@ -1,0 +1,139 @@
+"""Pictures of clusters against classes, and of the clusters' sizes."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.frames.keys import text_of
+from spark_clustereval.frames.policies import Rows
+from spark_clustereval.reporting.style import BLUE, COLORS, RED, literal, new_figure, styled
+
+_HEAT_CLASSES, _HEAT_CLUSTERS, _CLASS_DOTS = 20, 26, 2000
+
+
+def _text(df: DataFrame, name: str) -> Column:
+    return text_of(F.col(name), df.schema[name].dataType).alias(name)
+
+
+@styled
+def heat_map(contingency: DataFrame) -> Figure:
+    from scipy.optimize import linear_sum_assignment
+
+    cells = contingency.select(_text(contingency, "cluster"), _text(contingency, "label"), "n")
+    cells = cells.where("label IS NOT NULL")
+    sizes = cells.groupBy("label").agg(F.sum("n").alias("size"))
+    classes = [
+        r.label for r in sizes.orderBy(F.desc("size"), "label").limit(_HEAT_CLASSES).collect()
+    ]
+    # Each shown class's main cluster comes before any second piece.
+    rank = F.row_number().over(Window.partitionBy("label").orderBy(F.desc("n"), "cluster"))
+    pieces = cells.where(F.col("label").isin(classes) & F.col("cluster").isNotNull())
+    by_cluster = pieces.withColumn("main", rank == 1).groupBy("cluster")
+    best = by_cluster.agg(F.max("main").alias("main"), F.sum("n").alias("n"))
+    best = best.orderBy(F.desc("main"), F.desc("n"), "cluster").limit(_HEAT_CLUSTERS)
+    clusters = [row.cluster for row in best.collect()]
+    shown = (
+        F.when(F.col(n).isin(ids), F.col(n))
+        for n, ids in (("label", classes), ("cluster", clusters))
+    )
+    counts = np.zeros((len(classes) + 1, len(clusters) + 1))
+    for label, cluster, n in cells.groupBy(*shown).agg(F.sum("n")).collect():
+        counts[[*classes, None].index(label), [*clusters, None].index(cluster)] = n
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    matched = linear_sum_assignment(shares[:-1, :-1], maximize=True)
+    rows, columns = (
+        [*first, *(i for i in np.flatnonzero(counts.sum(axis=axis)) if i not in first)]
+        for first, axis in zip(matched, (1, 0), strict=True)
+    )
+    pooled = counts[-1].any() or counts[:, -1].any()
+    remark = (
+        "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
+    )
+    remark += "\nThe largest classes and their clusters are named, and the rest pooled." * bool(
+        pooled
+    )
+    figure = new_figure("Where each class went", remark, 2.4 + 0.22 * len(rows))
+    axes, shares = figure.add_subplot(), shares[np.ix_(rows, columns)]
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for row, column in zip(*np.nonzero(shares >= 0.005), strict=True):
+        share = shares[row, column]
+        color = "white" if share > 0.55 else "black"
+        axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=7, color=color)
+    names = [literal([*clusters, "all others"][i], 16) for i in columns]
+    upright = max(map(len, names)) * len(names) < 70
+    axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
+    axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
+    axes.set(xlabel="cluster", ylabel="class")
+    figure.colorbar(image, label="share of the class", format=PercentFormatter(1))
+    return figure
+
+
+@styled
+def precision_against_recall(per_class: DataFrame, classes: int, seed: int) -> Figure:
+    table = per_class.select(_text(per_class, "label"), "size", "precision", "recall", "f1")
+    # Priority sampling: large classes are all but sure to be shown.
+    priority = (F.xxhash64(F.lit(seed), "label") / 2.0**64 + 0.5) / F.col("size")
+    rows = table.orderBy(priority).limit(_CLASS_DOTS).collect()
+    size, precision, recall, f1 = np.array([row[1:] for row in rows], dtype=float).T
+    remark = f"All {classes:,} classes."
+    if len(rows) < classes:
+        remark = f"A sample of {len(rows):,} of {classes:,} classes, drawn by size."
+    figure = new_figure(
+        "BCubed by class", f"{remark} Area shows size; those that lose most are named."
+    )
+    axes = figure.add_subplot()
+    areas = 8 + (500 if len(rows) < 100 else 150) * size / size.max()
+    axes.scatter(recall, precision, areas, BLUE, alpha=0.5, linewidths=0, rasterized=True)
+    named: list[int] = []
+    for index in np.argsort(size * (f1 - 1))[:10]:
+        near = (abs(recall[named] - recall[index]) < 0.15) & (
+            abs(precision[named] - precision[index]) < 0.04
+        )
+        if f1[index] < 1 and not near.any():
+            named.append(index)
+            side, gap = ("right", -1) if recall[index] > 0.8 else ("left", 1)
+            offset = (gap * (2 + areas[index] ** 0.5 / 2), 0)
+            spot = (recall[index], precision[index])
+            axes.scatter(*spot, areas[index], "none", edgecolors=RED)
+            axes.annotate(
+                literal(rows[index].label),
+                spot,
+                offset,
+                textcoords="offset points",
+                ha=side,
+                va="center",
+            )
+    axes.set(xlim=(0, 1.05), ylim=(0, 1.05))
+    axes.set(
+        xlabel="recall (low: the class is split)",
+        ylabel="precision (low: mixed with other classes)",
+    )
+    return figure
+
+
+@styled
+def size_histogram(df: DataFrame, rows: Rows) -> Figure:
+    cluster = rows.cluster(df)
+    sizes = df.where(cluster.isNotNull()).groupBy(cluster).agg(F.sum(rows.weight(df)).alias("size"))
+    octave = F.greatest(F.floor(F.log2("size") + 1e-12), F.lit(0))
+    bins = sizes.where("size > 0").groupBy(octave).agg(F.count("*"), F.sum("size")).collect()
+    octaves, clusters, items = np.array(bins, dtype=float).reshape(-1, 3).T
+    remark = f"All {clusters.sum():,.0f} clusters. Rows without a cluster are not counted."
+    figure = new_figure("Cluster sizes", remark, 3.6)
+    axes = figure.add_subplot()
+    axes.bar(
+        octaves - 0.2, clusters / clusters.sum(), 0.4, color=BLUE, label="share of the clusters"
+    )
+    axes.bar(octaves + 0.2, items / items.sum(), 0.4, color=COLORS[1], label="share of the items")
+    ticks = range(int(min(octaves, default=0)), int(max(octaves, default=0)) + 1)
+    names = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in ticks]
+    crowded = len(names) > 6
+    axes.set_xticks(ticks, names, rotation=35 * crowded, ha="right" if crowded else "center")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("items in the cluster")
+    figure.legend(loc="outside upper right", ncols=2)
+    return figure

@@ -1,0 +1,109 @@
+"""The parts of a report, and the page that holds them."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any, NamedTuple
+
+from spark_clustereval.scores import Scores, format_number, score_cells
+from spark_clustereval.version import __version__
+
+GENERATOR = "spark_clustereval"
+_HEADLINES = {
+    "bcubed_f1": "BCubed F1",
+    "bcubed_precision": "Precision",
+    "bcubed_recall": "Recall",
+    "silhouette": "Silhouette",
+    "split_rate": "Split rate",
+    "merge_rate": "Merge rate",
+    "jaccard_distance": "Jaccard distance",
+    "bcubed_f1_change": "Change in F1",
+    "n_clusters": "Clusters",
+    "n_rows": "Rows",
+}
+
+
+class Report(str):
+    """A self-contained HTML page in plain ASCII. Write it to a file, or show it in a notebook."""
+
+    def _repr_html_(self) -> str:
+        look = "width:100%;height:800px;border:0"
+        return f'<iframe sandbox style="{look}" srcdoc="{html.escape(self)}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<HTML report of {len(self):,} characters>"
+
+
+class Card(NamedTuple):
+    name: str
+    value: str
+    remark: str = ""
+
+
+class Table(NamedTuple):
+    title: str
+    remark: str
+    # The header first.
+    cells: Sequence[Sequence[str]]
+
+
+@dataclass
+class Section:
+    title: str
+    cards: list[Card]
+    findings: list[str] = field(default_factory=list)
+    figures: list[Any] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, float) and math.isfinite(value) and value % 1:
+        return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
+    if isinstance(value, int | float):
+        return format_number(value)
+    return "(none)" if value is None else str(value)[:200]
+
+
+def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
+    header = [name.replace("n_", "", name.startswith("n_")).replace("_", " ") for name in columns]
+    return Table(title, remark, [header, *([shown(row[name]) for name in columns] for row in rows)])
+
+
+def headline_cards(scores: Scores) -> list[Card]:
+    cards = []
+    for name in filter(scores.__contains__, _HEADLINES):
+        bounds = " to ".join(map(shown, scores.interval(name) or ()))
+        remark = f"95%: {bounds}" if bounds else scores.method(name)
+        value = f"{scores[name]:.3f}" if math.isfinite(scores[name]) else "undefined"
+        count = name.startswith("n_")
+        cards.append(
+            Card(_HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
+        )
+    return cards
+
+
+def all_scores(scores: Scores) -> Table:
+    columns = [column for column in zip(*score_cells(scores), strict=True) if any(column[1:])]
+    return Table("All scores", "", list(zip(*columns, strict=True)))
+
+
+def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) -> Report:
+    import jinja2
+
+    from spark_clustereval.reporting.style import data_uri
+
+    source = resources.files("spark_clustereval.reporting").joinpath("page.html").read_text("utf-8")
+    used = [[key, str(value)] for key, value in options.items() if value is not None]
+    page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+        title=title,
+        sections=sections,
+        options=Table("", "", [["option", "value"], *used]),
+        data_uri=data_uri,
+        generator=GENERATOR,
+        version=__version__,
+    )
+    return Report(page.encode("ascii", "xmlcharrefreplace").decode())

@@ -1,0 +1,78 @@
+"""What all plots share: colours, titles, and users' text kept as text."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
+BLUE, RED, GREY = COLORS[0], COLORS[5], "#B0B0B0"
+MARKERS = "o^s"
+_FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook without pyplot, whose global state is the user's."""
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        self.savefig(stream, format="png", dpi=110)
+        return stream.getvalue()
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    @functools.wraps(draw)
+    def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
+        installed = {font.name for font in font_manager.fontManager.ttflist}
+        settings: Any = {
+            "font.family": [*(name for name in _FONTS if name in installed), "sans-serif"],
+            "font.size": 9,
+            "text.usetex": False,
+            "text.parse_math": True,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "legend.frameon": False,
+        }
+        with matplotlib.rc_context(settings):
+            return draw(*args, **kwargs)
+
+    return in_style
+
+
+def new_figure(title: str, remark: str, height: float = 5) -> Figure:
+    figure = NotebookFigure(figsize=(8, height), layout="constrained")
+    figure.suptitle(literal(title, 80), x=0.01, ha="left", fontsize=12, fontweight="bold")
+    figure.supxlabel(remark, x=0.01, ha="left", fontsize=8, color="#555555")
+    return figure
+
+
+def literal(text: str | None, most: int = 24) -> str:
+    """Matplotlib would typeset what stands between two dollar signs."""
+    text = "(none)" if text is None else re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text)
+    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+
+
+def natural(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", text)]
+
+
+def data_uri(figure: Figure) -> str:
+    """SVG whose text the browser sets, so that every script shows whatever fonts the driver has."""
+    stream = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,106 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.ml.clustering import BisectingKMeans, GaussianMixture, KMeans
+from sklearn import cluster, metrics
+
+import spark_clustereval as ce
+from spark_clustereval.scores import Score
+from tests.jobs import metric_values, run
+from tests.oracles import assert_scores, blobs, feature_metrics, points_table
+
+
+def scores_of(k, rows, sse, silhouette=math.nan, calinski_harabasz=math.nan):
+    values = {"n_clusters": k, "n_rows": rows, "n_unclustered": 0, "sse": sse}
+    values |= {"silhouette": silhouette, "calinski_harabasz": calinski_harabasz}
+    values["davies_bouldin"] = 1 - silhouette
+    return ce.Scores({name: Score(v, method="exact, euclidean") for name, v in values.items()})
+
+
+def sweep_without_spark(points, ks=range(2, 17)):
+    found = {}
+    for k in ks:
+        fit = cluster.KMeans(k, n_init=3, random_state=0).fit(points)
+        indices = (
+            f(points, fit.labels_)
+            for f in (metrics.silhouette_score, metrics.calinski_harabasz_score)
+        )
+        found[k] = scores_of(k, len(points), fit.inertia_, *indices)
+    return ce.Sweep(found)
+
+
+@pytest.mark.parametrize(("k", "width"), [(2, 2), (3, 8), (5, 2), (7, 32), (10, 4), (13, 8)])
+def test_blobs_give_their_k(k, width):
+    result = sweep_without_spark(blobs(k, 600, width, k, apart=60 / width)[0])
+    assert (result.recommended, result.elbow) == (k, k)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 20])
+def test_uniform_noise_has_no_structure(width):
+    result = sweep_without_spark(np.random.default_rng(width).random((1000, width)))
+    assert (result.recommended, result.elbow) == (None, None)
+    assert "no clear structure" in result.notes[0]
+
+
+def test_a_straight_line_has_no_elbow():
+    assert ce.Sweep({k: scores_of(k, 100, 70 - 10 * k) for k in range(1, 7)}).elbow is None
+
+
+def test_existing_columns_with_cautions(spark, large_table_paths):
+    points, labels = blobs(0, 200, clusters=3, apart=20)
+    columns = {"one": 0 * labels, "two": labels % 2, "bad": np.arange(200) % 4}
+    df = points_table(spark, points, labels, **columns)
+    names = {4.0: "one", 2.0: "two", 1.0: "prediction", 0.5: "bad"}
+    result = ce.sweep(df, cluster_cols=names, label_col="prediction", distance="sqeuclidean")
+    assert_scores(result.scores[2], feature_metrics(points, labels % 2, "sqeuclidean"))
+    assert (result.recommended, result.best("bcubed_f1"), result.indices_agree) == (1, 1, True)
+    assert "k = 4 gives only one cluster" in repr(result)
+    assert "SSE rises from k = 1 to k = 0.5" in result._repr_html_()
+    assert result.to_df(spark).where("metric = 'sse'").count() == 4
+    with pytest.raises(ce.InputError, match="'sse2' is not a score"):
+        result.best("sse2")
+
+
+def test_sampled_columns_share_passes_and_keep_their_intervals(spark, large_table_paths):
+    points, labels = blobs(1, 1500)
+    df = points_table(spark, points, labels, halves=labels // 2)
+    options = {"method": "sampled", "max_sample_size": 90, "id_col": "id"}
+    result = ce.sweep(df, cluster_cols={4: "prediction", 2: "halves"}, **options)
+    for k, clusters in ((4, labels), (2, labels // 2)):
+        low, high = result.scores[k].interval("silhouette")
+        assert low < feature_metrics(points, clusters)["silhouette"] < high
+    assert "edge of the range" in result.notes[-1]
+
+
+@pytest.mark.parametrize("kind", [BisectingKMeans, GaussianMixture])
+def test_estimators(spark, kind):
+    df = points_table(spark, *blobs(2, 90, clusters=2, apart=20))
+    result = ce.sweep(df, estimator=kind(seed=1, maxIter=4), ks=[1, 2], label_col="prediction")
+    assert [scores["n_clusters"] for scores in result.scores.values()] == [1, 2]
+    assert result.scores[2]["sse"] < result.scores[1]["sse"]
+
+
+def test_bad_calls(spark):
+    df = points_table(spark, [0, np.nan], [0, 1])
+    for options, message in [
+        ({}, "either cluster_cols"),
+        ({"cluster_cols": {"two": "prediction"}}, "must be a number"),
+        ({"estimator": KMeans(), "ks": [2]}, "in 1 row"),
+    ]:
+        with pytest.raises(ce.InputError, match=message):
+            ce.sweep(df, **options)
+
+
+def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
+    points, labels = blobs(0, 90, width=2, clusters=3, apart=30)
+    pd.DataFrame(points, columns=["x", "y"]).to_csv(tmp_path / "points.csv", index_label="id")
+    fits = {f"k{k}": cluster.KMeans(k, random_state=0).fit_predict(points) for k in (2, 3, 4)}
+    pd.DataFrame(fits).to_csv(tmp_path / "fits.csv", index_label="id")
+    files = {"input": tmp_path / "points.csv", "assignments": tmp_path / "fits.csv"}
+    files |= {"output": tmp_path, "report": tmp_path / "r.html"}
+    run("sweep", id_col="id", feature_cols="x,y", cluster_cols="k2,k3,4=k4", **files)
+    assert metric_values(spark, tmp_path, "parameter IS NULL")["recommended_k"] == 3
+    assert_scores(metric_values(spark, tmp_path, "parameter = 3"), feature_metrics(points, labels))
+    assert "Recommended: k = 3" in files["report"].read_text()
