@@ -1,17 +1,19 @@
 PYTHON ?= python3
-VENV := $(CURDIR)/.venv
 READY := .venv/.ready
-# Spark listens on loopback only, and its workers run the project's Python.
-RUN = JAVA_HOME="$$("$(VENV)/bin/python" scripts/java_home.py)" && export JAVA_HOME && \
-	PATH="$(VENV)/bin:$$PATH" PYSPARK_PYTHON="$(VENV)/bin/python" SPARK_LOCAL_IP=127.0.0.1 \
-	env -u SPARK_HOME
+# Runs a command in the environment $(1). Spark listens on loopback only.
+IN = JAVA_HOME="$$(.venv/bin/python scripts/java_home.py)" && export JAVA_HOME && \
+	PATH="$(CURDIR)/$(1)/bin:$$PATH" PYSPARK_PYTHON="$(CURDIR)/$(1)/bin/python" \
+	SPARK_LOCAL_IP=127.0.0.1 env -u SPARK_HOME
+RUN = $(call IN,.venv)
+INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint package benchmark
+.PHONY: test-connect test-spark35 test-cluster test-delta test-system
 
 demo: $(READY)
 	@$(RUN) python scripts/demo_data.py out/demo/digits.parquet
 	@$(RUN) spark-submit --conf spark.log.level=ERROR jobs/evaluate.py \
-		--config conf/evaluate.yaml --run-id demo
+		--config conf/evaluate.yaml --run-id demo --report out/demo/report.html
 
 test: $(READY)
 	@$(RUN) pytest -q $(ARGS)
@@ -22,10 +24,40 @@ lint: $(READY)
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+package: $(READY)
+	.venv/bin/python scripts/package.py dist
+
 benchmark: $(READY)
+	$(INSTALL) ".[benchmark]"
 	@$(RUN) python -m benchmarks $(ARGS)
+
+test-connect: .venv/.system
+	@$(RUN) pytest -q --runtime connect --ansi false $(ARGS)
+
+test-spark35: $(READY) .venv-spark35/.ready
+	@$(call IN,.venv-spark35) pytest -q $(ARGS)
+
+test-cluster: .venv/.system
+	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ARGS)
+
+test-delta: $(READY) .venv-delta/.ready
+	@$(call IN,.venv-delta) pytest -q --runtime delta \
+		tests/test_storage.py tests/system/test_drivers.py $(ARGS)
+
+# The browser test needs `chromium` on the PATH.
+test-system: .venv/.system
+	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install -q -c constraints.txt -e ".[spark,test,lint]"
+	$(INSTALL) ".[spark,plot,test,lint]"
+	touch $@
+
+.venv/.system: $(READY)
+	$(INSTALL) ".[system-test]"
+	touch $@
+
+.venv-%/.ready: pyproject.toml tests/runtimes/%.txt
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install -q -r tests/runtimes/$*.txt -e ".[plot]"
 	touch $@

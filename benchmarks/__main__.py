@@ -3,7 +3,7 @@
 import os
 import sys
 
-from benchmarks import public_data, sampled_truth, with_labels, without_labels
+from benchmarks import accuracy, public_data, sampled_truth, scale, with_labels, without_labels
 
 GENERATED = [
     with_labels.topics,
@@ -13,8 +13,22 @@ GENERATED = [
     with_labels.overlapping_10m,
     sampled_truth.class_sample_coverage,
     without_labels.blobs,
+    without_labels.embeddings,
+    without_labels.exact,
+    accuracy.coverage,
+    accuracy.row_errors,
+    accuracy.sql_errors,
+    scale.worker_memory,
+    scale.ten_times_the_rows,
+    scale.billion_rows,
 ]
-PUBLIC = [public_data.known_scores, public_data.circles, public_data.conll, public_data.patentsview]
+PUBLIC = [
+    public_data.known_scores,
+    public_data.circles,
+    public_data.conll,
+    public_data.patentsview,
+    accuracy.birch1_error,
+]
 
 by_name = {benchmark.__name__: benchmark for benchmark in GENERATED + PUBLIC}
 default = [each.__name__ for each in GENERATED + (PUBLIC if "PUBLIC_DATA" in os.environ else [])]

@@ -4,12 +4,12 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-from sklearn.metrics import silhouette_samples
+from sklearn.metrics import silhouette_samples, silhouette_score
 from threadpoolctl import threadpool_limits
 
 import spark_clustereval as ce
 from benchmarks import public_data
-from benchmarks.harness import points_frame
+from benchmarks.harness import once, points_frame
 from benchmarks.shapes import row_silhouettes, sampled_silhouette, shapes
 
 ROWS, SEEDS = 30_000, 200
@@ -64,3 +64,30 @@ def sql_errors():
         errors = " ".join(f"{scores['silhouette'] - truth:+.3f}" for scores in found)
         widths = " ".join(f"±{np.ptp(scores.interval('silhouette')) / 2:.3f}" for scores in found)
         print(f"| {name} | {errors} | {widths} |", flush=True)
+
+
+def birch1_error(seeds=20):
+    import silhouette_scalable
+
+    points, clusters = public_data.birch1()
+    truth, df = row_silhouettes(points, clusters).mean(), points_frame(points, clusters)
+    codes = np.unique(clusters, return_inverse=True)[1]
+
+    def scalable(compute):
+        return lambda seed: compute(points, codes, seed=seed)["global_silhouette"]
+
+    contenders = {
+        "ours": lambda seed: ce.silhouette(df, seed=seed)["silhouette"],
+        "scikit-learn": lambda seed: silhouette_score(
+            points, codes, sample_size=10_000, random_state=seed
+        ),
+        "silhouette-scalable, global": scalable(silhouette_scalable.compute_global),
+        "silhouette-scalable, local": scalable(silhouette_scalable.compute_local),
+    }
+    for name, score in contenders.items():
+        runs = [once(lambda score=score, seed=seed: score(seed)) for seed in range(seeds)]
+        error = np.mean([abs(run.result - truth) for run in runs])
+        print(
+            f"| {name} | {error:.1e} | {np.median([run.seconds for run in runs]):.1f} s |",
+            flush=True,
+        )

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.functions import array_to_vector
+from sklearn.metrics import silhouette_score
 
 import spark_clustereval as ce
-from benchmarks.harness import as_fast, as_long, load, race, session
+from benchmarks.harness import as_fast, as_long, load, once, race, session
 from benchmarks.workloads import DATA
 
 
@@ -55,3 +57,26 @@ def blobs():
         as_long(f"blobs, {name}, beside one bare pass", times[name], times["floor"])
     print("Difference from MLlib:", times["squared"].result["silhouette"] - times["mllib"].result)
     print(times["euclidean"].result)
+
+
+def embeddings():
+    contenders = {
+        "ours": lambda df: ce.silhouette(df, distance="cosine"),
+        "mllib": mllib("embeddings", "cosine"),
+        "floor": bare_pass,
+    }
+    times = race(contenders, load("embeddings"))
+    as_fast("embeddings, cosine, beside MLlib", times["ours"], times["mllib"], 3)
+    as_long("embeddings, beside one bare pass", times["ours"], times["floor"])
+    print("Difference from MLlib:", times["ours"].result["silhouette"] - times["mllib"].result)
+
+
+def exact():
+    df = load("blobs-100k")
+    times = race({"ours": lambda df: ce.silhouette(df, method="exact"), "floor": bare_pass}, df)
+    local = df.toPandas()
+    points = np.stack(local.features).astype(float)
+    peer = once(lambda: silhouette_score(points, local.prediction))
+    as_fast("100,000 x 32, exact, beside scikit-learn", times["ours"], peer, 3)
+    as_long("100,000 x 32, beside one bare pass", times["ours"], times["floor"])
+    print("Difference from scikit-learn:", times["ours"].result["silhouette"] - peer.result)

@@ -57,6 +57,32 @@ def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
         yield pa.table({"prediction": cluster, "features": as_lists(points)})
 
 
+def one_giant() -> Parts:
+    """The blobs, with 99% of the rows in one cluster."""
+    for part in blobs(4_000_000, 32, 50):
+        cluster = np.where(np.arange(len(part)) % 100, 0, part["prediction"].to_numpy())
+        yield part.set_column(0, "prediction", pa.array(cluster))
+
+
+def documents(rows: int = 200_000, terms: int = 100, clusters: int = 200) -> Parts:
+    """Sparse vectors of 2^18 columns. Half of a row's terms come from its cluster's 1,000."""
+    rng = np.random.default_rng(0)
+    for _ in range(FILES):
+        cluster = rng.integers(0, clusters, rows // FILES)
+        shape = (len(cluster), terms // 2)
+        # One term from each stretch of columns keeps a row's indices distinct and in order.
+        own = 1000 * cluster[:, None] + 20 * np.arange(shape[1]) + rng.integers(0, 20, shape)
+        common = 200_000 + 1200 * np.arange(shape[1]) + rng.zipf(1.3, shape) % 1200
+        vectors = {
+            "type": np.zeros(len(cluster), np.int8),
+            "size": np.full(len(cluster), 2**18, np.int32),
+            "indices": as_lists(np.hstack([own, common]).astype(np.int32)),
+            "values": as_lists(rng.random((len(cluster), terms))),
+        }
+        features = pa.StructArray.from_arrays(list(vectors.values()), list(vectors))
+        yield pa.table({"prediction": cluster, "features": features})
+
+
 def as_lists(points: np.ndarray) -> pa.Array:
     offsets = np.arange(0, points.size + 1, points.shape[1], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, points.ravel())
@@ -69,6 +95,13 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "tagged-20k": lambda: tagged(20_000),
     "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),
+    "blobs-100k": lambda: blobs(100_000, 32, 50),
+    "blobs-40m": lambda: blobs(40_000_000, 32, 50, files=10 * FILES),
+    "embeddings": lambda: blobs(500_000, 384, 200),
+    "wide": lambda: blobs(100_000, 1536, 50),
+    "documents": documents,
+    "small-clusters": lambda: blobs(1_000_000, 32, 200_000),
+    "one-giant": one_giant,
 }
 
 

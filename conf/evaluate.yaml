@@ -11,3 +11,7 @@ tolerance: 0.002
 
 output: out/demo/results
 dataset: digits
+tables: [per_class, merge_candidates]
+gates:
+  - bcubed_f1 >= 0.5
+  - bcubed_f1 drop <= 0.02

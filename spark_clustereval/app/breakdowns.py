@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.inputs import Inputs
-from spark_clustereval.app.options import call
 from spark_clustereval.app.run import Run
 from spark_clustereval.app.tables import columns_of
+from spark_clustereval.arguments import call
 from spark_clustereval.extrinsic.items import per_item, suspect_labels
 from spark_clustereval.extrinsic.merging import merge_candidates
 from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster, per_slice
@@ -53,11 +53,11 @@ def add_breakdown(run: Run, name: str, inputs: Inputs, cluster_col: str) -> None
         fixed["features_col"] = (
             "x0" if options.features_col else [f"x{i}" for i in range(len(features))]
         )
-    run.add_table(name, call(TABLES[name], df, options, **fixed), clustering=cluster_col)
+    run.add_table(name, call(TABLES[name], df, vars(options), **fixed), clustering=cluster_col)
 
 
 def add_slices(run: Run, df: DataFrame, cluster_col: str) -> None:
-    slices = call(per_slice, df, run.options, cluster_col=cluster_col)
+    slices = call(per_slice, df, vars(run.options), cluster_col=cluster_col)
     size = "total_weight" if run.options.weight_col else "n_rows"
     columns = {f"bcubed_{name}": name for name in ("precision", "recall", "f1")} | {size: "size"}
     pairs = (

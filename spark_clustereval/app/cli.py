@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
-from spark_clustereval.app import compare_job, evaluate_job
+from spark_clustereval.app import compare_job, evaluate_job, sweep_job
+from spark_clustereval.app.gates import GatesFailed, parse_gate
 from spark_clustereval.app.options import Parser, add_output_options, add_source
+from spark_clustereval.app.report_file import check_report_path
 from spark_clustereval.app.run import Run, log, phase
 from spark_clustereval.errors import InputError
+from spark_clustereval.reporting.reports import require_plot_extra
 from spark_clustereval.version import __version__
 
-JOBS = {"evaluate": evaluate_job, "compare": compare_job}
-BAD_INPUT = 2
+JOBS = {"evaluate": evaluate_job, "compare": compare_job, "sweep": sweep_job}
+BAD_INPUT, GATES_FAILED = 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -35,6 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(BAD_INPUT) from None
+        except GatesFailed as failure:
+            print(f"quality gates failed:\n{failure}", file=sys.stderr)
+            raise SystemExit(GATES_FAILED) from None
 
 
 def _run(name: str, arguments: Sequence[str]) -> None:
@@ -49,15 +56,20 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     options = parser.parse(arguments)
     if not (options.input or options.input_table):
         parser.error("Give --input or --input-table")
-    if not options.output:
-        parser.error("Give --output")
+    if not (options.output or options.output_schema):
+        parser.error("Give --output or --output-schema")
+    gates = [parse_gate(text) for text in options.gates or ()]
     if (options.truth or options.truth_table) and not (options.id_col and options.label_col):
         parser.error("--truth needs --id-col and --label-col")
     job.check(options, parser)
-    with _session(name) as spark:
+    if options.report or options.store_report:
+        require_plot_extra()
+    if options.report:
+        check_report_path(options.report)
+    with _session(name) as spark, _unreadable_files():
         run = Run(spark, name, options)
         job.execute(run)
-        run.save()
+        run.save(gates)
 
 
 @contextmanager
@@ -79,6 +91,18 @@ def _session(job: str) -> Iterator[SparkSession]:
         yield spark
     finally:
         spark.stop()
+
+
+@contextmanager
+def _unreadable_files() -> Iterator[None]:
+    """A damaged file, or a value that a filter cannot cast, shows only when its rows are read."""
+    try:
+        yield
+    except Exception as error:
+        found = re.search(r"\[(FAILED_READ_FILE|CANNOT_READ_FILE|CAST_INVALID_INPUT).*", str(error))
+        if found is None or isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot read the input: {found[0].partition(' SQLSTATE')[0]}") from None
 
 
 @contextmanager

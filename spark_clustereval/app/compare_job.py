@@ -6,13 +6,15 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.app import options as flags
 from spark_clustereval.app.inputs import read_inputs
-from spark_clustereval.app.options import Options, Parser, call, source_of
+from spark_clustereval.app.options import Options, Parser, source_of
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, phase
+from spark_clustereval.arguments import call
 from spark_clustereval.errors import require_count
 from spark_clustereval.extrinsic.comparison import compare
 from spark_clustereval.frames.columns import find
 from spark_clustereval.frames.matching import match_truth
+from spark_clustereval.reporting import reports
 from spark_clustereval.scores import with_entries
 
 
@@ -45,12 +47,14 @@ def execute(run: Run) -> None:
             df, column = _with_baseline(run, df, earlier, column), "baseline cluster"
         name = f"{source.path or source.table}: {name}"
     with phase("Comparing"):
-        result = call(compare, df, options, baseline_col=column)
+        result = call(compare, df, vars(options), baseline_col=column)
     scores = with_entries(result.scores, inputs.labelled.counts)
     run.add_scores(scores, options.cluster_col, baseline=name)
     for table, frame in (("splits", result.splits), ("merges", result.merges)):
         largest = frame.limit(options.limit)
         run.add_table(table, largest, clustering=options.cluster_col, baseline=name)
+    if run.wants_report:
+        run.sections.append(reports.of_comparison(result))
 
 
 def _with_baseline(run: Run, df: DataFrame, earlier: DataFrame, column: str) -> DataFrame:

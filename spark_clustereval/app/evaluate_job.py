@@ -7,15 +7,18 @@ from typing import get_args
 
 from spark_clustereval.app import options as flags
 from spark_clustereval.app.breakdowns import TABLES, add_breakdown, add_slices, needs_labels
-from spark_clustereval.app.inputs import read_inputs
-from spark_clustereval.app.options import Options, Parser, call, flag_of
+from spark_clustereval.app.inputs import Inputs, read_inputs
+from spark_clustereval.app.options import Options, Parser, flag_of
 from spark_clustereval.app.run import Run, phase
+from spark_clustereval.arguments import call, parameters
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each, wanted_metrics
 from spark_clustereval.extrinsic.overlapping import overlapping_bcubed
 from spark_clustereval.extrinsic.sampled_truth import Design, estimate_from_sample
 from spark_clustereval.extrinsic.soft import soft_bcubed
 from spark_clustereval.intrinsic.samples import REFERENCE_SIZE
+from spark_clustereval.reporting import reports
+from spark_clustereval.reporting.page import Section
 from spark_clustereval.scores import Scores, with_entries
 
 # The option that selects each other kind of scoring.
@@ -66,7 +69,7 @@ def check(options: Options, parser: Parser) -> None:
     if mode is not None:
         others = {*_MODES, "slice_col", "tables", "metrics", "features_col", "feature_cols"}
         others |= {"weight_col", "noise_label", "beta", "include_self", "min_class_size"}
-        for option in sorted(others - {mode} - flags.parameters(_MODES[mode])):
+        for option in sorted(others - {mode} - parameters(_MODES[mode])):
             if getattr(options, option) != parser.get_default(option):
                 raise InputError(f"{flag_of(option)} does not go with {flag_of(mode)}.")
 
@@ -88,7 +91,9 @@ def execute(run: Run) -> None:
             results = score_each(inputs.df, clusterings, geometry, *settings, labelled)
         else:
             names = [options.membership_col] if options.membership_col else names
-            found = (call(_MODES[mode], labelled.df, options, cluster_col=name) for name in names)
+            found = (
+                call(_MODES[mode], labelled.df, vars(options), cluster_col=name) for name in names
+            )
             results = [with_entries(scores, labelled.counts) for scores in found]
     for name, scores in zip(names, results, strict=True):
         run.add_scores(scores, name)
@@ -97,3 +102,13 @@ def execute(run: Run) -> None:
         for table in dict.fromkeys(options.tables or ()):
             with phase(f"Preparing {table} of {name}"):
                 add_breakdown(run, table, inputs, name)
+        if run.wants_report:
+            with phase(f"Reporting on {name}"):
+                run.sections.append(_section(options, inputs, name, scores))
+
+
+def _section(options: Options, inputs: Inputs, name: str, scores: Scores) -> Section:
+    if _mode(options) in ("membership_col", "overlapping"):
+        return reports.of_scores(name, scores)
+    columns = {"cluster_col": name, "features_col": options.features_col or options.feature_cols}
+    return reports.of_clustering(inputs.df, inputs.labelled.df, scores, vars(options) | columns)

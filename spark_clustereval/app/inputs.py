@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.app.options import source_of
+from spark_clustereval.app.options import source_of, sources_of
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, phase
 from spark_clustereval.errors import InputError
@@ -42,7 +42,7 @@ def read_inputs(run: Run, cluster_cols: Sequence[str]) -> Inputs:
             vectors=named("features_col", "membership_col"),
         )
     with phase("Checking the output"):
-        run.store.check()
+        run.store.check(sources_of(run.options))
     id_col, weight_col = options["id_col"], options["weight_col"]
     gathering = options.get("overlapping") and id_col
     if gathering:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar, get_args
+from typing import Any, NoReturn, get_args
 
 import yaml
-from pyspark.sql import DataFrame
 
 from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError
@@ -23,12 +21,14 @@ from spark_clustereval.intrinsic.options import (
 )
 
 Options = argparse.Namespace
-Result = TypeVar("Result")
 # A flag for one of a pair overrides the config's value for the other, too.
 _ALTERNATIVES = [
     {"input", "input_table"},
     {"truth", "truth_table"},
     {"baseline", "baseline_table"},
+    {"assignments", "assignments_table"},
+    {"cluster_cols", "estimator"},
+    {"cluster_cols", "ks"},
     {"output", "output_schema"},
     {"features_col", "feature_cols"},
 ]
@@ -110,16 +110,6 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def parameters(function: Callable[..., Any]) -> set[str]:
-    return set(inspect.signature(function).parameters)
-
-
-def call(function: Callable[..., Result], df: DataFrame, options: Options, **fixed: Any) -> Result:
-    """A library function's arguments are the job's options of the same names."""
-    given = vars(options) | fixed
-    return function(df, **{name: given[name] for name in parameters(function) & given.keys()})
-
-
 def add_source(parser: Parser, role: str, what: str) -> None:
     parser.flag(f"--{role}", f"file, folder or glob of {what}", metavar="PATH")
     parser.flag(f"--{role}-table", f"catalog table of {what}", metavar="NAME")
@@ -137,6 +127,11 @@ def source_of(options: Options, role: str) -> Source | None:
         return None
     settings = ("format", "where", "encoding", "separator", "decimal")
     return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
+
+
+def sources_of(options: Options) -> list[Source]:
+    roles = [key.removesuffix("_table") for key in vars(options) if key.endswith("_table")]
+    return [source for role in roles if (source := source_of(options, role))]
 
 
 def add_row_options(parser: Parser, unclustered: bool = True) -> None:
@@ -159,7 +154,7 @@ def rows_of(options: Options, cluster_col: str) -> Rows:
     return Rows.of(vars(options) | {"cluster_col": cluster_col})
 
 
-def add_feature_options(parser: Parser) -> None:
+def add_feature_options(parser: Parser, engine: bool = True) -> None:
     parser.flag("--features-col", "column of arrays or ML vectors")
     parser.flag("--feature-cols", "numeric columns", type=names, metavar="A,B,C")
     parser.flag("--distance", "of the silhouette", choices=get_args(Distance), default="euclidean")
@@ -167,9 +162,8 @@ def add_feature_options(parser: Parser) -> None:
     parser.flag("--tolerance", "half-width of its 95%% interval", type=float, default=0.002)
     parser.flag("--max-sample-size", "most rows to sample", type=int, default=DEFAULT_SAMPLE_SIZE)
     parser.flag("--seed", "of the sample", type=int, default=0)
-    parser.flag(
-        "--engine", "sql needs no NumPy on executors", choices=get_args(Engine), default="numpy"
-    )
+    if engine:
+        parser.flag("--engine", "sql needs no NumPy", choices=get_args(Engine), default="numpy")
     parser.switch("--progress", "report on long passes", True)
 
 
@@ -180,5 +174,13 @@ def geometry_of(options: Options) -> Geometry | None:
 
 def add_output_options(parser: Parser) -> None:
     parser.flag("--output", "folder of the result tables", metavar="DIR")
+    parser.flag("--output-schema", "or a catalog schema for them", metavar="NAME")
+    formats = ("parquet", "delta")
+    parser.flag(
+        "--output-format", "by default parquet; delta in a Databricks schema", choices=formats
+    )
+    parser.flag("--gates", "such as 'purity >= 0.8, purity drop <= 0.01'", type=names)
     parser.flag("--run-id", "writing an id again replaces that run; by default, a new one")
     parser.flag("--dataset", "what trends group by; by default, the input's name")
+    parser.flag("--report", "write an HTML page to this path on the driver", metavar="FILE")
+    parser.switch("--store-report", "keep that page in the table `report`", False)

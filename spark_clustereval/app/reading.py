@@ -75,7 +75,9 @@ def is_delta(spark: SparkSession, path: str) -> bool:
 
 def files_under(spark: SparkSession, path: str) -> list[str]:
     """Without those whose names begin with a dot or an underscore."""
-    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    reader = spark.read.format("binaryFile").options(
+        recursiveFileLookup=True, ignoreMissingFiles=True
+    )
     try:
         return [unquote(file) for file in reader.load(path).inputFiles()]
     except AnalysisException:

@@ -8,19 +8,22 @@ import platform
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.app.gates import Gate, GatesFailed, failures, judge
 from spark_clustereval.app.options import Options
 from spark_clustereval.app.storage import Store
 from spark_clustereval.app.tables import FORMAT_VERSION, columns_of
-from spark_clustereval.scores import Scores
+from spark_clustereval.reporting.page import Section, render
+from spark_clustereval.scores import ROW_SCHEMA, Scores, metric_rows
 from spark_clustereval.version import __version__
 
 log = logging.getLogger("spark_clustereval")
@@ -42,7 +45,10 @@ class Run:
         self.input = options.input or options.input_table
         self.dataset = options.dataset or options.input_table or _file_name(options.input)
         self.tables: dict[str, DataFrame] = {}
-        self.store = Store(spark, options.output, self.id)
+        self.wants_report = bool(options.report or options.store_report)
+        self.sections: list[Section] = []
+        self.metrics: list[tuple[Any, ...]] = []
+        self.store = Store(spark, options, self.id)
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
         kinds = columns_of(name)
@@ -53,18 +59,48 @@ class Run:
             frame = self.tables[name].unionByName(frame, allowMissingColumns=True)
         self.tables[name] = frame
 
-    def add_scores(self, scores: Scores, clustering: str, **constants: Any) -> None:
-        print(f"\n{clustering}\n{scores}\n", flush=True)
-        self.add_table("metrics", scores.to_df(self.spark), clustering=clustering, **constants)
+    def add_scores(
+        self,
+        scores: Scores,
+        clustering: str,
+        baseline: str | None = None,
+        parameter: float | None = None,
+        show: bool = True,
+    ) -> None:
+        if show:
+            print(f"\n{clustering}\n{scores}\n", flush=True)
+        scope = (clustering, baseline, None if parameter is None else float(parameter))
+        self.metrics += [(*scope, *row) for row in metric_rows(scores)]
 
-    def save(self) -> None:
+    def _add_report(self) -> None:
+        options = vars(self.options)
+
+        def matters(key: str) -> bool:
+            role, _, setting = key.rpartition("_")
+            return setting != "encoding" or bool(options[role] and options[key] != "UTF-8")
+
+        used = {key: value for key, value in options.items() if value is not False and matters(key)}
+        used |= {"run_id": self.id, "include_self": self.options.include_self}
+        page = render(f"Clustering report: {self.dataset}", self.sections, used)
+        if self.options.report:
+            Path(self.options.report).write_text(page)
+            log.info("The report is in %s", self.options.report)
+        if self.options.store_report:
+            self.add_table("report", self.spark.createDataFrame([(str(page),)], "html string"))
+
+    def save(self, gates: Sequence[Gate]) -> None:
+        schema = f"clustering string, baseline string, parameter double, {ROW_SCHEMA}"
+        self.add_table("metrics", self.spark.createDataFrame(self.metrics, schema))
+        if self.wants_report:
+            self._add_report()
         stamp = {"created_at": F.lit(self.created_at), "dataset": F.lit(self.dataset)}
         self.tables["metrics"] = self.tables["metrics"].withColumns(stamp).repartition(1)
         with phase(f"Writing run {self.id}"):
-            self.store.write(self.tables)
+            self.store.replace_results(self.tables)
+            failed = self._judge(gates) if gates else []
             record = {
                 "format_version": FORMAT_VERSION,
-                "status": "succeeded",
+                "status": "failed_gates" if failed else "succeeded",
                 "job": self.job,
                 "duration_seconds": (datetime.now(timezone.utc) - self.created_at).total_seconds(),
                 "input": self.input,
@@ -72,7 +108,14 @@ class Run:
                 "versions": json.dumps(self._versions()),
             }
             row = self.spark.range(0, 1, 1, 1).withColumns({k: F.lit(v) for k, v in record.items()})
-            self.store.finish(row.withColumns(stamp))
+            self.store.put("runs", row.withColumns(stamp))
+        if failed:
+            raise GatesFailed("\n".join(failed))
+
+    def _judge(self, gates: Sequence[Gate]) -> list[str]:
+        metrics, runs = map(self.store.destination.read, ("metrics", "runs"))
+        self.store.put("gates", judge(gates, metrics, runs, self.store.run_key))
+        return failures(self.store.own("gates"))
 
     def _versions(self) -> dict[str, str]:
         return {

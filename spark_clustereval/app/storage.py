@@ -1,77 +1,115 @@
-"""Writing one run's tables without touching any other run."""
+"""Writing one run's tables in an order that leaves a killed run recognisably unfinished."""
 
 from __future__ import annotations
 
 import hashlib
+import os
+import random
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.app.destinations import (
+    CatalogSchema,
+    DeltaFolder,
+    Destination,
+    ParquetFolder,
+)
+from spark_clustereval.app.options import Options
+from spark_clustereval.app.source import Source, explained
 from spark_clustereval.app.tables import SCHEMAS, columns_of
 from spark_clustereval.errors import InputError
 
+# Two runs that create a table at once conflict, and the loser need only try again.
+_CONFLICT = re.compile(
+    "Concurrent|ProtocolChanged|MetadataChanged|ALREADY_EXISTS|DELTA_PATH_EXISTS"
+)
+_ATTEMPTS = 5
+
 
 class Store:
-    """A folder of tables, each with one subfolder a run."""
-
-    def __init__(self, spark: SparkSession, folder: str, run_id: str) -> None:
-        self.spark, self.folder, self.run_id = spark, folder.rstrip("/"), run_id
-        # A hash is safe in any path, and Spark cannot read it back as a number.
+    def __init__(self, spark: SparkSession, options: Options, run_id: str) -> None:
+        self.spark, self.run_id = spark, run_id
+        # A hash is safe in any path or query, and Spark cannot read it back as a number.
         self.run_key = "r" + hashlib.sha256(run_id.encode()).hexdigest()[:32]
+        self.destination = _destination(spark, options)
+        self.flag = (
+            f"--output {options.output}"
+            if options.output
+            else f"--output-schema {options.output_schema}"
+        )
 
-    def check(self) -> None:
-        """Fail now if the tables are not ours or cannot be written."""
-        self._tables_with_this_run()
-        try:
-            self._write("runs", self._empty(), "append")
-        except Exception as error:
-            cause = re.search(r"Exception: (.*)", str(error))
-            raise InputError(
-                f"Cannot write to --output {self.folder}: {cause[1] if cause else error}"
-            ) from None
+    def check(self, sources: Iterable[Source]) -> None:
+        """Fail now if the tables are the input, are not ours, or cannot be written."""
+        for source in sources:
+            if self._overlaps(source):
+                raise InputError(f"{self.flag} would write into {source}. Choose another output.")
+        with explained(f"Cannot write to {self.flag}"):
+            for table in SCHEMAS:
+                self.destination.exists(table)
+            self.put("runs", self._empty(), replace=False)
 
-    def write(self, tables: Mapping[str, DataFrame]) -> None:
+    def replace_results(self, tables: Mapping[str, DataFrame]) -> None:
         """Everything but the row in `runs`. An earlier run of this id stops counting first."""
-        stale = self._tables_with_this_run() - tables.keys() - {"runs"}
-        for table in ("runs", *stale):
-            self._write(table, self._empty())
+        for table in SCHEMAS:
+            if (
+                table not in tables
+                and self.destination.exists(table)
+                and not self.own(table).isEmpty()
+            ):
+                self.put(table, self._empty())
         for table, frame in tables.items():
-            self._write(table, frame)
+            self.put(table, frame)
 
-    def finish(self, run: DataFrame) -> None:
-        self._write("runs", run)
+    def own(self, table: str) -> DataFrame:
+        return self.destination.read(table).where(F.col("run_key") == self.run_key)
 
     def _empty(self) -> DataFrame:
         return self.spark.range(0).select()
 
-    def _write(self, table: str, frame: DataFrame, mode: str = "overwrite") -> None:
+    def put(self, table: str, frame: DataFrame, replace: bool = True) -> None:
         present = set(frame.columns)
-        columns = (
-            (F.col(name) if name in present else F.lit(None)).cast(kind).alias(name)
-            for name, kind in columns_of(table).items()
-        )
-        stored = frame.select(F.lit(self.run_id).alias("run_id"), *columns)
-        stored.write.mode(mode).parquet(f"{self.folder}/{table}/run_key={self.run_key}")
-
-    def _tables_with_this_run(self) -> set[str]:
-        found = set()
-        for table in SCHEMAS:
-            literal = re.sub(r"([*?\[\]{}\\])", r"\\\1", f"{self.folder}/{table}")
-            reader = self.spark.read.format("binaryFile").option("recursiveFileLookup", True)
+        values = {"run_id": F.lit(self.run_id)}
+        for name, kind in columns_of(table).items():
+            values[name] = (F.col(name) if name in present else F.lit(None)).cast(kind)
+        values["run_key"] = F.lit(self.run_key)
+        rows = frame.select(*(value.alias(name) for name, value in values.items()))
+        for attempt in range(1, _ATTEMPTS + 1):
             try:
-                files = reader.load(literal).inputFiles()
-            except AnalysisException:
-                continue
-            for file in files:
-                ours = re.search(rf"/{table}/run_key=(r[0-9a-f]{{32}})/[^/]+\.parquet$", file)
-                if ours is None:
-                    raise InputError(
-                        f"{self.folder}/{table} holds a file that these jobs did not write: "
-                        f"{file}. Choose another --output."
-                    )
-                if ours[1] == self.run_key:
-                    found.add(table)
-        return found
+                return self.destination.write(table, rows, self.run_key, replace)
+            except Exception as error:
+                if attempt == _ATTEMPTS or not _CONFLICT.search(f"{type(error)} {error}"):
+                    raise
+                time.sleep(random.uniform(0, attempt))
+
+    def _overlaps(self, source: Source) -> bool:
+        place = self.destination.place
+        if isinstance(self.destination, CatalogSchema):
+            *schema, table = (source.table or "").replace("`", "").lower().split(".")
+            schema = schema or [self.spark.catalog.currentDatabase().lower()]
+            ours = place.replace("`", "").lower().split(".")
+            return table in SCHEMAS and all(
+                a == b for a, b in zip(ours[::-1], schema[::-1], strict=False)
+            )
+        if source.path is None:
+            return False
+        read, written = (
+            path.rstrip("/") + "/"
+            if re.match(r"(?!file:)\w+:/", path)
+            else os.path.realpath(re.sub("^file:/+", "/", path)) + "/"
+            for path in (source.path, place)
+        )
+        return written.startswith(read) or any(read.startswith(f"{written}{t}/") for t in SCHEMAS)
+
+
+def _destination(spark: SparkSession, options: Options) -> Destination:
+    if options.output:
+        kind = DeltaFolder if options.output_format == "delta" else ParquetFolder
+        return kind(spark, options.output.rstrip("/"), options.output_format or "parquet")
+    # The default is Delta on Databricks, whose catalog takes no managed Parquet table.
+    on_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
+    format = options.output_format or ("delta" if on_databricks else "parquet")
+    return CatalogSchema(spark, options.output_schema, format)

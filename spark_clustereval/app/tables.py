@@ -4,13 +4,17 @@ from __future__ import annotations
 
 FORMAT_VERSION = 1
 
-# Every table begins with run_id and ends with run_key, its partition column.
+# Every table begins with run_id and ends with run_key, its partition column. `runs` is
+# first, because a rerun clears them in this order.
 SCHEMAS = {
     "runs": """format_version int, status string, job string, created_at timestamp,
         duration_seconds double, dataset string, input string, options string, versions string""",
     "metrics": """created_at timestamp, dataset string, clustering string, baseline string,
         parameter double, slice_col string, slice string, metric string, value double,
         ci_low double, ci_high double, method string, note string""",
+    "gates": """gate string, passed boolean, clustering string, parameter double, slice_col string,
+        slice string, metric string, value double, judged double, previous_value double,
+        previous_run_id string, note string""",
     "contingency": "clustering string, cluster string, label string, n double",
     "per_class": """clustering string, label string, size double, precision double, recall double,
         f1 double, n_clusters bigint, main_cluster string, main_cluster_share double,
@@ -34,6 +38,7 @@ SCHEMAS = {
     "cluster_profiles": """clustering string, cluster string, size double, silhouette double,
         ci_low double, ci_high double, negative_share double, nearest_cluster string,
         spread double, davies_bouldin_term double, method string, note string""",
+    "report": "html string",
     "splits": """clustering string, baseline string, baseline_cluster string, size double,
         n_clusters bigint, main_cluster string, moved double""",
     "merges": """clustering string, baseline string, cluster string, size double,
@@ -45,3 +50,8 @@ def columns_of(table: str) -> dict[str, str]:
     """Each column's name and type, between run_id and run_key."""
     fields = (field.split() for field in SCHEMAS[table].split(","))
     return dict(fields)
+
+
+def ddl_of(table: str) -> str:
+    columns = {"run_id": "string", **columns_of(table), "run_key": "string"}
+    return ", ".join(f"{name} {kind}" for name, kind in columns.items())

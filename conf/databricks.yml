@@ -1,0 +1,34 @@
+# make package && cd conf && databricks bundle deploy
+bundle:
+  name: spark-clustereval
+
+sync:
+  paths: [., ../dist]
+
+resources:
+  jobs:
+    nightly_cluster_quality:
+      name: Nightly cluster quality
+      schedule:
+        quartz_cron_expression: 0 0 3 * * ?
+        timezone_id: UTC
+      environments:
+        - environment_key: default
+          spec:
+            environment_version: "3"
+            dependencies: [../dist/*.whl]
+      tasks:
+        - task_key: evaluate
+          environment_key: default
+          max_retries: 0
+          python_wheel_task:
+            package_name: spark_clustereval
+            entry_point: spark-clustereval
+            parameters:
+              - evaluate
+              - --input-table=main.products.clusters
+              - --cluster-col=cluster_id
+              - --label-col=category
+              - --output-schema=main.cluster_quality
+              - --run-id={{job.run_id}}
+              - --gates=bcubed_f1 >= 0.8, bcubed_f1 drop <= 0.01

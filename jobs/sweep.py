@@ -1,0 +1,8 @@
+"""spark-submit jobs/sweep.py --help"""
+
+import sys
+
+from spark_clustereval.app.cli import main
+
+if __name__ == "__main__":
+    main(["sweep", *sys.argv[1:]])

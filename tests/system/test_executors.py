@@ -1,0 +1,53 @@
+"""Executors in processes of their own. Run with --runtime cluster."""
+
+import os
+import signal
+
+import psutil
+import pytest
+from pyspark.sql import functions as F
+
+import spark_clustereval as ce
+from tests.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
+
+POINTS, CLUSTERS = blobs(0, 400)
+LABELS = POINTS[:, 0].round().astype(int)
+
+
+@pytest.fixture
+def df(spark, runtime, large_table_paths):
+    assert runtime == "cluster"
+    return points_table(spark, POINTS, CLUSTERS, label=LABELS).repartition(4, "id")
+
+
+def test_executors_cannot_import_the_package_and_need_not(df):
+    with pytest.raises(Exception, match="not on the executors"):
+        df.mapInArrow(lambda _: __import__("spark_clustereval"), df.schema).collect()
+    expected = feature_metrics(POINTS, CLUSTERS)
+    scores = ce.evaluate(df, label_col="label", features_col="features")
+    assert_scores(scores, expected | label_metrics(CLUSTERS, LABELS))
+    profiles = ce.cluster_profiles(df).agg(F.avg("silhouette")).first()[0]
+    rows = ce.silhouette_samples(df).agg(F.avg("silhouette")).first()[0]
+    assert (rows, profiles) == pytest.approx((expected["silhouette"], expected["silhouette_macro"]))
+
+
+@pytest.mark.parametrize("method", ["exact", "sampled"])
+def test_a_killed_executor_changes_no_result(df, tmp_path, method):
+    options = {"method": method, "max_sample_size": 50, "id_col": "id"}
+    undisturbed = ce.evaluate(df, features_col="features", **options)
+    marks, victim = tmp_path / "marks", tmp_path / "victim"
+
+    def kill_in_the_second_pass(batches):
+        with marks.open("a") as file:
+            file.write("x")
+        if marks.stat().st_size >= 7 and not victim.exists():
+            executor = next(p for p in psutil.Process().parents() if p.name() == "java")
+            assert "CoarseGrainedExecutorBackend" in " ".join(executor.cmdline())
+            victim.write_text(str(executor.pid))
+            os.kill(executor.pid, signal.SIGKILL)
+        yield from batches
+
+    disturbed = df.mapInArrow(kill_in_the_second_pass, df.schema)
+    scores = ce.evaluate(disturbed, features_col="features", **options)
+    assert not psutil.pid_exists(int(victim.read_text()))
+    assert_scores(scores, undisturbed, rel=1e-12)

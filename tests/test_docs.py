@@ -1,0 +1,57 @@
+"""What the docs claim, held true."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from spark_clustereval.app.tables import SCHEMAS, columns_of
+from spark_clustereval.catalog import METRICS
+from tests.oracles import points_table
+from tests.test_label_cases import CRITERIA, criteria_scores  # noqa: F401
+
+
+def page(name):
+    return Path("docs", name).read_text("utf-8")
+
+
+def code_under(text, heading, language="python"):
+    return re.search(rf"{heading}\n.*?```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+
+def test_the_table_of_criteria(criteria_scores):  # noqa: F811
+    rows = re.findall(r"^\| `(\w+)` \|((?: (?:yes|no) \|){4})$", page("choosing-a-metric.md"), re.M)
+    assert len(rows) >= 10
+    for metric, claims in rows:
+        sign = 1 if METRICS[metric].larger_is_better else -1
+        gains = [
+            sign * (criteria_scores[c][1][metric] - criteria_scores[c][0][metric]) for c in CRITERIA
+        ]
+        assert re.findall(r"\w+", claims) == ["yes" if g > 1e-12 else "no" for g in gains], metric
+
+
+def test_every_metric_and_stored_column_is_documented():
+    assert [name for name in METRICS if f"`{name}`" not in page("metrics.md")] == []
+    for table in SCHEMAS:
+        (line,) = re.findall(rf"^\| `{table}` \|.*", page("tables.md"), re.M)
+        assert " ".join(re.findall(r"`(\w+)` (?:[a-z]+)", line)) == " ".join(columns_of(table))
+
+
+def test_the_readme_example(spark):
+    names = {"spark": spark}
+    exec(code_under(Path("README.md").read_text("utf-8"), "## In Python"), names)
+    assert names["scores"]["bcubed_recall"] == pytest.approx(11 / 15)
+
+
+def test_logging_to_mlflow(spark, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    mlflow = pytest.importorskip("mlflow")
+    df = points_table(spark, [1, 2, 3, 4], [0, 0, 1, 1], label=[0, 0, 0, 1])
+    exec(code_under(page("notebooks.md"), "## MLflow"), {"df": df})
+    run = mlflow.last_active_run()
+    assert run.data.metrics["silhouette"] == pytest.approx(7 / 15)
+    assert [file.path for file in mlflow.MlflowClient().list_artifacts(run.info.run_id)] == [
+        "silhouette.png"
+    ]
