@@ -104,6 +104,9 @@ def test_davies_bouldin_alone_is_undefined_past_its_limit(spark):
     assert "more than 20,000" in scores.note("davies_bouldin")
     assert scores["silhouette"] == pytest.approx(1 - 1 / 9.5, abs=1e-3)
     assert scores["sse"] == pytest.approx(20_001 / 2)
+    squared = ce.silhouette(df, features_col="x", distance="sqeuclidean", max_sample_size=200)
+    assert squared.method("silhouette") == "sampled, sqeuclidean"
+    assert squared["silhouette"] == pytest.approx(1 - 1 / 90.5, abs=1e-3)
 
 
 @pytest.mark.parametrize("distance", ["cosine", "manhattan"])

@@ -62,7 +62,10 @@ def feature_scores(
     table = PointTable(df, clusterings, geometry)
     if geometry.engine == "sql":
         return [_only(wanted, sql_scores(table, not set(wanted).isdisjoint(SILHOUETTES)))]
-    surveyed = table.survey(dispersion=any(name in wanted for name in DISPERSION))
+    surveyed = table.survey(
+        dispersion=any(name in wanted for name in DISPERSION),
+        sampling=geometry.distance not in CLOSED_FORMS,
+    )
     if several and not shares_passes(surveyed.survey, geometry):
         return one_by_one()
     possible = set(wanted) - set(SILHOUETTES if surveyed.fractional else ())
@@ -171,6 +174,9 @@ def _from_partitions(table: PointTable, survey: Survey, wanted: set[str]) -> _Fo
         totals, _ = partitioned.tally(table)
         sample = silhouette and not is_exact(survey, geometry, totals.clusters)
     if sample:
+        if geometry.distance in CLOSED_FORMS:
+            # Only now is it known that the clusters are too many for the closed form.
+            survey = table.survey(dispersion=False).survey
         _require_distinct_ids(survey, geometry)
         in_its_space, estimates = partitioned.sample_silhouette(table, survey)
         totals = totals if geometry.cosine else in_its_space

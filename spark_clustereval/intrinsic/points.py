@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.frames.columns import Field, find, id_field
@@ -57,12 +58,18 @@ class PointTable:
         if dropping:
             left_out = self.ids[0].column.isNull() & (self.weight > 0)
             self.weight = F.when(left_out, DROPPED).otherwise(self.weight)
+        # Every column that a pass sends to Python adds to its time.
         self._columns = [
-            *(self.key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
+            *(self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
             *self.features.columns(),
-            self.priority().alias("priority"),
             *([self.weight.alias("weight")] if dropping or self.rows.weight_col else []),
         ]
+        self._with_priority = [*self._columns, self.priority().alias("priority")]
+
+    def _sent_key(self, field: Field) -> Column:
+        """Integers travel faster as they are, and the decoder spells them as `key` does."""
+        plain = isinstance(field.type, T.IntegralType) and self.rows.unclustered != "singletons"
+        return field.column if plain else self.key(field)
 
     def key(self, field: Field) -> Column:
         if self.rows.unclustered == "singletons":
@@ -95,7 +102,9 @@ class PointTable:
 
     def by_cluster(self) -> DataFrame:
         """Each cluster in one partition, in an order that a retried task repeats."""
-        frame = self.df.select(*self._columns, self.features.fingerprint().alias("fingerprint"))
+        frame = self.df.select(
+            *self._with_priority, self.features.fingerprint().alias("fingerprint")
+        )
         ties = ["weight"] if "weight" in frame.columns else []
         return frame.repartition("key0").sortWithinPartitions(
             "key0", "fingerprint", *ties, "priority"
@@ -111,11 +120,11 @@ class PointTable:
 
         return read
 
-    def survey(self, dispersion: bool) -> Surveyed:
+    def survey(self, dispersion: bool, sampling: bool = True) -> Surveyed:
         """The first pass. It raises for bad input, so later passes need not."""
         geometry, decoder = self.geometry, self.decoder()
         capacity = reserve_capacity(geometry)
-        plan = SurveyPlan(capacity, MAX_RESIDENT_CLUSTERS, geometry.cosine, dispersion)
+        plan = SurveyPlan(capacity, MAX_RESIDENT_CLUSTERS, geometry.cosine, dispersion, sampling)
 
         def summarise(batches: Batches) -> _Partial:
             reader = decoder()
@@ -124,7 +133,8 @@ class PointTable:
 
         merge = functools.partial(_merge_partials, plan=plan)
         with self.working("First pass over the features"):
-            partial = fold(self.df.select(*self._columns), summarise, merge)
+            columns = self._with_priority if sampling else self._columns
+            partial = fold(self.df.select(*columns), summarise, merge)
         tally, faulty, found = partial or ([0] * (4 + len(self.ids)), False, None)
         if faulty:
             check_features(self.df.where(self.weight > 0), self.features, geometry.cosine)
@@ -163,4 +173,4 @@ def _merge_partials(first: _Partial, second: _Partial, plan: SurveyPlan) -> _Par
         return counts, True, None
     if len(surveys) < 2:
         return counts, False, surveys[0] if surveys else None
-    return counts, False, merge_surveys(surveys[0], surveys[1], plan)
+    return counts, False, merge_surveys(surveys, plan)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.kernels.arrays import Array, Points, slices
-from spark_clustereval.kernels.blocks import NAMED, Block
+from spark_clustereval.kernels.blocks import NAMED, POOLED, Block
 
 BLOCK_VALUES = 2**20
 BLOCK_ROWS = 2**16
@@ -51,15 +51,21 @@ class Decoder:
             if points is None:
                 self.faulty = True
                 return
-            priorities = _numpy(_array(table, "priority")) / weights
+            priorities = np.zeros(len(weights))
+            if "priority" in table.column_names:
+                priorities = _numpy(_array(table, "priority")) / weights
             fingerprints = None
             if "fingerprint" in table.column_names:
                 fingerprints = _numpy(_array(table, "fingerprint"))
             yield from _bounded(Block(keys, codes, points, weights, priorities, fingerprints))
 
     def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
-        coded = [_array(table, f"key{i}").dictionary_encode() for i in range(self.clusterings)]
+        columns = (_array(table, f"key{index}") for index in range(self.clusterings))
+        coded = [column.dictionary_encode(null_encoding="encode") for column in columns]
         keys = [column.dictionary.to_pylist() for column in coded]
+        for index, column in enumerate(coded):
+            if pa.types.is_integer(column.dictionary.type):
+                keys[index] = [POOLED if id is None else f"{NAMED}{id}" for id in keys[index]]
         return keys, np.array([_numpy(column.indices) for column in coded])
 
     def _count(self, weights: Array, keys: list[list[str]], codes: Array) -> None:
@@ -131,6 +137,8 @@ def _numpy(array: pa.Array) -> Array:
 def _all_have_direction(values: Array, lengths: Array) -> bool:
     if not lengths.all():
         return False
+    if values[np.cumsum(lengths) - 1].all():
+        return True
     return bool(np.logical_or.reduceat(values != 0, np.cumsum(lengths) - lengths).all())
 
 

@@ -17,6 +17,9 @@ from spark_clustereval.kernels.blocks import (
     stack,
 )
 
+# From this many values a group, a loop that stays in the cache beats whole-array operations.
+_LARGE_GROUP = 2000
+
 
 class Moments(NamedTuple):
     keys: list[str]
@@ -101,13 +104,19 @@ def _pool(points: Points, weights: Array, starts: Array) -> tuple[Array, Points,
 def _pool_dense(points: Array, weights: Array, starts: Array, totals: Array) -> tuple[Array, Array]:
     # Measured from each group's first row, sums do not cancel far from the origin, and equal
     # rows have a spread of exactly zero.
-    anchors = points[starts].astype(np.float64)
-    offsets = np.repeat(anchors, np.diff(starts, append=len(weights)), axis=0)
-    np.subtract(points, offsets, out=offsets)
-    squares = np.add.reduceat(squared_norms(offsets) * weights, starts)
-    if (weights != 1).any():
-        offsets *= weights[:, None]
-    means = np.add.reduceat(offsets, starts, axis=0) / totals[:, None]
+    anchors, ends = points[starts].astype(np.float64), np.append(starts[1:], len(weights))
+    if points.size < _LARGE_GROUP * len(starts):
+        offsets = points - np.repeat(anchors, ends - starts, axis=0)
+        squares = np.add.reduceat(squared_norms(offsets) * weights, starts)
+        sums = np.add.reduceat(offsets * weights[:, None], starts, axis=0)
+    else:
+        squares, sums = np.empty(len(starts)), np.empty(anchors.shape)
+        for group, rows in enumerate(map(slice, starts.tolist(), ends.tolist())):
+            offsets = points[rows].astype(np.float64)
+            offsets -= anchors[group]
+            squares[group] = weights[rows] @ squared_norms(offsets)
+            sums[group] = weights[rows] @ offsets
+    means = sums / totals[:, None]
     return anchors + means, np.maximum(squares - totals * squared_norms(means), 0)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from spark_clustereval.kernels.reserve import Reserve, keep_lowest
 MAX_RESIDENT_CLUSTERS = 2048
 MAX_RESIDENT_VALUES = 2**20
 _PER_CLUSTER = 33
+_MAX_WAITING = 8
 
 
 class SurveyPlan(NamedTuple):
@@ -23,6 +24,8 @@ class SurveyPlan(NamedTuple):
     max_clusters: int = MAX_RESIDENT_CLUSTERS
     cosine: bool = False
     dispersion: bool = False
+    # If not, the reserve is kept only while it is the whole table.
+    sampling: bool = True
 
 
 class Survey(NamedTuple):
@@ -36,17 +39,19 @@ class Survey(NamedTuple):
 
 
 def survey(blocks: Iterable[Block], plan: SurveyPlan) -> Survey | None:
-    found: Survey | None = None
+    # What is merged so far, then the blocks that wait: merging each would copy the whole reserve.
+    parts: list[Survey] = []
     for block in blocks:
-        admitted = block if found is None else block.take(found.reserve.admits(block))
-        fits = not block.sparse and (found is None or found.moments is not None)
+        admitted = block.take(parts[0].reserve.admits(block)) if parts else block
+        fits = not block.sparse and (not parts or parts[0].moments is not None)
         silhouette_space, raw = _moments(block.grouped(), plan) if fits else (None, [])
         values = int(stored_values(block.points).sum())
         reserve = Reserve(admitted, np.inf, _PER_CLUSTER)
-        found = merge_surveys(
-            found, Survey(block.rows, values, reserve, silhouette_space, raw), plan
-        )
-    return found
+        parts.append(Survey(block.rows, values, reserve, silhouette_space, raw))
+        held, *waiting = (part.reserve.block.rows for part in parts)
+        if not waiting or sum(waiting) > held or len(waiting) == _MAX_WAITING:
+            parts = [merge_surveys(parts, plan)]
+    return merge_surveys(parts, plan) if parts[1:] else next(iter(parts), None)
 
 
 def _moments(block: Block, plan: SurveyPlan) -> tuple[list[Moments], list[Moments]]:
@@ -56,12 +61,11 @@ def _moments(block: Block, plan: SurveyPlan) -> tuple[list[Moments], list[Moment
     return moments.of_block(block.on_unit_sphere()), raw
 
 
-def merge_surveys(first: Survey | None, second: Survey, plan: SurveyPlan) -> Survey:
-    parts = [second] if first is None else [first, second]
+def merge_surveys(parts: Sequence[Survey], plan: SurveyPlan) -> Survey:
     held = [part.moments for part in parts if part.moments is not None]
     merged = [moments.merge(each) for each in zip(*held, strict=True)]
     clusters = sum(len(each.keys) for each in merged)
-    values = clusters * second.reserve.block.points.shape[1]
+    values = clusters * parts[0].reserve.block.points.shape[1]
     fits = len(held) == len(parts) and clusters <= plan.max_clusters
     fits = fits and values <= MAX_RESIDENT_VALUES
     raw = zip(*(part.raw_moments for part in parts), strict=True) if fits else ()
@@ -71,6 +75,8 @@ def merge_surveys(first: Survey | None, second: Survey, plan: SurveyPlan) -> Sur
         plan.capacity,
         min(_PER_CLUSTER, 3 * MAX_RESIDENT_VALUES // values) if fits else 0,
     )
+    if not plan.sampling and not reserve.complete:
+        reserve = Reserve(reserve.block.take(np.arange(0)).trimmed(), 0.0, 0)
     return Survey(
         sum(part.rows for part in parts),
         sum(part.values for part in parts),
