@@ -15,6 +15,7 @@ GENERATED = [
     without_labels.blobs,
     without_labels.embeddings,
     without_labels.exact,
+    without_labels.ten_columns,
     accuracy.coverage,
     accuracy.row_errors,
     accuracy.sql_errors,
@@ -27,6 +28,7 @@ PUBLIC = [
     public_data.circles,
     public_data.conll,
     public_data.patentsview,
+    public_data.sweeps,
     accuracy.birch1_error,
 ]
 

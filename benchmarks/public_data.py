@@ -94,3 +94,13 @@ def patentsview():
             )
     both = pd.read_parquet(predictions).dropna(subset="release_2021")
     print_coverage(both.release_2021.to_numpy(int), both.release_2022.to_numpy(int))
+
+
+def sweeps():
+    for name in ("s1", "unbalance"):
+        found = run_job(
+            *("sweep", "--input", folder() / name / "points.csv", "--feature-cols", "x0,x1"),
+            *("--assignments", folder() / name / "kmeans_sweep.csv", "--id-col", "id"),
+            *("--cluster-cols", ",".join(f"k{k}" for k in range(2, 17))),
+        )
+        print(f"{name}: {found['recommended_k'].note}")

@@ -80,3 +80,16 @@ def exact():
     as_fast("100,000 x 32, exact, beside scikit-learn", times["ours"], peer, 3)
     as_long("100,000 x 32, beside one bare pass", times["ours"], times["floor"])
     print("Difference from scikit-learn:", times["ours"].result["silhouette"] - peer.result)
+
+
+def ten_columns():
+    columns = {k: f"k{k}" for k in range(2, 12)}
+    times = race(
+        {
+            "ten": lambda df: ce.sweep(df, cluster_cols=columns),
+            "one": lambda df: ce.sweep(df, cluster_cols={8: "k8"}),
+        },
+        load("k-means-sweep"),
+    )
+    as_long("a sweep of ten columns, beside one", times["ten"], times["one"], 4)
+    print(times["ten"].result)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.cluster import KMeans
 
 DATA = Path(__file__).parent / "data"
 FILES = 8
@@ -64,6 +65,18 @@ def one_giant() -> Parts:
         yield part.set_column(0, "prediction", pa.array(cluster))
 
 
+def k_means_sweep() -> Parts:
+    """4M x 32 around 8 centres, with columns k2 to k11 from k-means fitted on 20,000 rows."""
+    fits: dict[str, KMeans] = {}
+    for part in blobs(4_000_000, 32, 8):
+        points = part["features"].chunk(0).flatten().to_numpy().reshape(-1, 32).copy()
+        fits = fits or {
+            f"k{k}": KMeans(k, random_state=0).fit(points[:20_000]) for k in range(2, 12)
+        }
+        columns = {name: fit.predict(points) for name, fit in fits.items()}
+        yield pa.table({"features": part["features"], **columns})
+
+
 def documents(rows: int = 200_000, terms: int = 100, clusters: int = 200) -> Parts:
     """Sparse vectors of 2^18 columns. Half of a row's terms come from its cluster's 1,000."""
     rng = np.random.default_rng(0)
@@ -101,6 +114,7 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "wide": lambda: blobs(100_000, 1536, 50),
     "documents": documents,
     "small-clusters": lambda: blobs(1_000_000, 32, 200_000),
+    "k-means-sweep": k_means_sweep,
     "one-giant": one_giant,
 }
 

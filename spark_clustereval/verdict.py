@@ -113,10 +113,12 @@ class Sweep:
             names = [name for name in INDICES if self.best(name) == edge]
             if names:
                 advice = (
-                    "look beyond it" if scores[edge]["n_clusters"] > 2 else "one may do as well"
+                    "look beyond it"
+                    if scores[edge]["n_clusters"] > 2
+                    else "not clustering may do as well"
                 )
                 notes.append(
-                    f"The best k by {' and '.join(names)}, {edge:g}, is at the edge of the range: "
+                    f"The best k by {', '.join(names)}, {edge:g}, is at the edge of the range: "
                     f"{advice}."
                 )
         if len({each["n_unclustered"] for each in scores.values()}) > 1:

@@ -55,3 +55,13 @@ def test_logging_to_mlflow(spark, tmp_path, monkeypatch):
     assert [file.path for file in mlflow.MlflowClient().list_artifacts(run.info.run_id)] == [
         "silhouette.png"
     ]
+
+
+def test_the_trend_query(spark):
+    fixture = Path("tests/fixtures/format-1").resolve()
+    query = code_under(page("tables.md"), "# Result tables", "sql").replace("digits", "rows")
+    for table in ("metrics", "runs"):
+        query = query.replace(f" {table} ", f" parquet.`{fixture / table}` ")
+    assert [(row.run_id, row.status) for row in spark.sql(query).collect()] == [
+        ("evaluate", "succeeded")
+    ]

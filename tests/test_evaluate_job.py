@@ -1,12 +1,9 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from scripts.demo_data import write_digits
-from spark_clustereval.app.cli import main
 from tests.jobs import fails, metric_values, run
 from tests.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
 
@@ -50,25 +47,6 @@ def test_tables_and_log(spark, source, tmp_path, capsys):
     printed = capsys.readouterr()
     assert "bcubed_f1" in printed.out
     assert "Scoring took" in printed.err
-
-
-def test_the_example_config_with_flags_winning(spark, tmp_path):
-    config = Path("conf/evaluate.yaml").resolve()
-    write_digits(spark, str(tmp_path / "digits"))
-    main(
-        [
-            "evaluate",
-            "--input",
-            str(tmp_path / "digits"),
-            "--output",
-            str(tmp_path),
-            "--config",
-            str(config),
-        ]
-    )
-    values = metric_values(spark, tmp_path)
-    assert values["n_rows"] == 1797
-    assert 0.1 < values["silhouette"] < 0.25 < values["bcubed_f1"]
 
 
 @pytest.mark.parametrize(

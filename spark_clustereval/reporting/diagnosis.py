@@ -35,7 +35,8 @@ def diagnose(
 ) -> Section:
     """`options` are arguments of `evaluate`. `labelled` is `df` with any separate truth joined."""
     rows = Rows.of(options)
-    section = Section(rows.cluster_col, headline_cards(scores), list(findings.of_scores(scores)))
+    title = f"Clusters in “{rows.cluster_col}”"
+    section = Section(title, headline_cards(scores), list(findings.of_scores(scores)))
     if not math.isnan(scores.get("bcubed_f1", math.nan)):
         _add_labels(section, _Items(labelled, options), scores)
     if not math.isnan(scores.get("silhouette", math.nan)):
@@ -86,7 +87,8 @@ class _Items:
             rank = F.row_number().over(Window.partitionBy("case").orderBy(F.xxhash64("texts")))
             picked = found.dropna().withColumn("rank", rank).where(F.col("rank") <= _EXAMPLES)
             cells += [
-                [t or "" for t in row.texts] for row in picked.orderBy("case", "rank").collect()
+                ["(none)" if t is None else t for t in row.texts]
+                for row in picked.orderBy("case", "rank").collect()
             ]
         return Table(title, remark, cells)
 
@@ -100,6 +102,10 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
     by_class = call(per_class, df, options)
     classes = items.worst(by_class, "lost_recall")
     by_cluster = call(per_cluster, df, options).where("n_classes > 0")
+    if estimated:
+        # Only the labelled items are known to lose anything.
+        share = F.col("main_class_share")
+        by_cluster = by_cluster.withColumn("lost_precision", F.col("size") * share * (1 - share))
     clusters = items.worst(by_cluster, "lost_precision")
     section.findings += findings.of_classes(classes, scores["n_classes"])
     section.figures += [

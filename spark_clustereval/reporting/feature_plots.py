@@ -56,7 +56,7 @@ def _remark(shown: Shown, chosen: str) -> str:
         remark = f"A sample of {rows:,} of {total:,} rows"
         remark += ", with more of each small group." if shown.survey.moments else "."
     many = sum(key[0] == NAMED for key in shown.block.keys[0]) > MAX_GROUPS
-    return remark + f" The {MAX_GROUPS} {chosen} groups are named, and the rest pooled." * many
+    return remark + f" The {MAX_GROUPS} {chosen} are named; the rest, pooled." * many
 
 
 def _columns(
@@ -136,11 +136,12 @@ def pair_grid(
 @styled
 def silhouette_bands(shown: Shown, values: Array, distance: str) -> Figure:
     codes, weights = shown.block.codes[0], shown.weights
-    means = np.bincount(codes, weights * values) / np.bincount(codes, weights)
-    groups = _groups(shown, means)
+    mean = np.average(values, weights=weights)
+    # Ranked by their means alone, the worst of many clusters would be those seen in one row.
+    groups = _groups(shown, np.bincount(codes, weights * (values - mean)))
     groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
     remark = (
-        _remark(shown, "worst")
+        _remark(shown, "that lower the mean most")
         + "\nEach band is a cluster's rows, best on top; the worst cluster comes first."
     )
     figure = new_figure(f"Silhouettes ({distance})", remark, 2 + 0.24 * len(groups))
@@ -155,7 +156,6 @@ def silhouette_bands(shown: Shown, values: Array, distance: str) -> Figure:
         axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
         share = reached[-1] / weights.sum()
         names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
-    mean = np.average(values, weights=weights)
     axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
     axes.set_yticks(range(len(groups)), names)
     axes.set(xlim=(min(-0.1, values.min() - 0.02), 1), ylim=(len(groups) - 0.4, -0.6))

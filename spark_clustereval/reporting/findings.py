@@ -28,7 +28,8 @@ def of_scores(scores: Scores) -> Iterator[str]:
         return scores.get(name, math.nan)
 
     precision, recall = get("bcubed_precision"), get("bcubed_recall")
-    if "bcubed_f1" in scores and scores.interval("bcubed_f1"):
+    estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
+    if estimated:
         yield (
             f"The scores are estimates for the whole table, from {get('n_classes'):,.0f} fully "
             "labelled classes. What follows about classes describes that sample."
@@ -51,7 +52,8 @@ def of_scores(scores: Scores) -> Iterator[str]:
         yield f"One cluster holds {scores['largest_cluster_share']:.0%} of the items."
     if get("singleton_share") > 0.2:
         yield f"{scores['singleton_share']:.0%} of the items are alone in their cluster."
-    gaps = [f"{rows_phrase(scores[n])} {what}" for n, what in _LEFT_OUT.items() if get(n) > 0]
+    counts = [name for name in _LEFT_OUT if not (estimated and name == "n_unlabelled")]
+    gaps = [f"{rows_phrase(scores[name])} {_LEFT_OUT[name]}" for name in counts if get(name) > 0]
     if gaps:
         yield f"The table has {' and '.join(gaps)}. The options below say how they were counted."
 

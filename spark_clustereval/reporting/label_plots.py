@@ -88,25 +88,24 @@ def precision_against_recall(per_class: DataFrame, classes: int, seed: int) -> F
     axes = figure.add_subplot()
     areas = 8 + (500 if len(rows) < 100 else 150) * size / size.max()
     axes.scatter(recall, precision, areas, BLUE, alpha=0.5, linewidths=0, rasterized=True)
-    named: list[int] = []
-    for index in np.argsort(size * (f1 - 1))[:10]:
-        near = (abs(recall[named] - recall[index]) < 0.15) & (
-            abs(precision[named] - precision[index]) < 0.04
+    worst = [index for index in np.argsort(size * (f1 - 1))[:10] if f1[index] < 1]
+    axes.scatter(recall[worst], precision[worst], areas[worst], "none", edgecolors=RED)
+    while worst:
+        # Dots that lie close together share one line of names, in the order of the dots.
+        x, y = recall[worst[0]], precision[worst[0]]
+        near = [i for i in worst if abs(recall[i] - x) < 0.08 and abs(precision[i] - y) < 0.04]
+        worst = [index for index in worst if index not in near]
+        near.sort(key=recall.__getitem__)
+        side, end, gap = ("right", near[0], -1) if x > 0.6 else ("left", near[-1], 1)
+        axes.annotate(
+            literal(", ".join(rows[index].label for index in near), 40),
+            (recall[end], precision[end]),
+            (gap * (2 + areas[end] ** 0.5 / 2), 0),
+            textcoords="offset points",
+            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
+            ha=side,
+            va="center",
         )
-        if f1[index] < 1 and not near.any():
-            named.append(index)
-            side, gap = ("right", -1) if recall[index] > 0.8 else ("left", 1)
-            offset = (gap * (2 + areas[index] ** 0.5 / 2), 0)
-            spot = (recall[index], precision[index])
-            axes.scatter(*spot, areas[index], "none", edgecolors=RED)
-            axes.annotate(
-                literal(rows[index].label),
-                spot,
-                offset,
-                textcoords="offset points",
-                ha=side,
-                va="center",
-            )
     axes.set(xlim=(0, 1.05), ylim=(0, 1.05))
     axes.set(
         xlabel="recall (low: the class is split)",
@@ -133,7 +132,7 @@ def size_histogram(df: DataFrame, rows: Rows) -> Figure:
     names = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in ticks]
     crowded = len(names) > 6
     axes.set_xticks(ticks, names, rotation=35 * crowded, ha="right" if crowded else "center")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("items in the cluster")
     figure.legend(loc="outside upper right", ncols=2)
     return figure

@@ -97,7 +97,11 @@ def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) 
     from spark_clustereval.reporting.style import data_uri
 
     source = resources.files("spark_clustereval.reporting").joinpath("page.html").read_text("utf-8")
-    used = [[key, str(value)] for key, value in options.items() if value is not None]
+    used = [
+        [key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]
+        for key, value in options.items()
+        if value is not None
+    ]
     page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
         title=title,
         sections=sections,

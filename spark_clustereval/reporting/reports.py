@@ -70,7 +70,9 @@ def of_clustering(
 
 def of_scores(name: str, scores: Scores) -> Section:
     sentences = list(findings.of_scores(scores))
-    return Section(name, headline_cards(scores), sentences, tables=[all_scores(scores)])
+    return Section(
+        f"Clusters in “{name}”", headline_cards(scores), sentences, [], [all_scores(scores)]
+    )
 
 
 def of_comparison(comparison: Comparison) -> Section:
