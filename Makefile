@@ -5,6 +5,8 @@ IN = JAVA_HOME="$$(.venv/bin/python scripts/java_home.py)" && export JAVA_HOME &
 	PATH="$(CURDIR)/$(1)/bin:$$PATH" PYSPARK_PYTHON="$(CURDIR)/$(1)/bin/python" \
 	SPARK_LOCAL_IP=127.0.0.1 env -u SPARK_HOME
 RUN = $(call IN,.venv)
+# A small query keeps one core busy, so two processes each share a session among their tests.
+IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n 2 --dist loadfile
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
 .PHONY: demo test lint package benchmark
@@ -16,7 +18,7 @@ demo: $(READY)
 		--config conf/evaluate.yaml --run-id demo --report out/demo/report.html
 
 test: $(READY)
-	@$(RUN) pytest -q $(ARGS)
+	@$(RUN) $(IN_PARALLEL) $(ARGS)
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -35,7 +37,7 @@ test-connect: .venv/.system
 	@$(RUN) pytest -q --runtime connect --ansi false $(ARGS)
 
 test-spark35: $(READY) .venv-spark35/.ready
-	@$(call IN,.venv-spark35) pytest -q $(ARGS)
+	@$(call IN,.venv-spark35) $(IN_PARALLEL) $(ARGS)
 
 test-cluster: .venv/.system
 	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ARGS)

@@ -136,7 +136,8 @@ def test_with_ids_the_sample_ignores_partitioning(spark):
 
 def test_more_rows_are_drawn_until_the_tolerance_is_met(spark, monkeypatch):
     monkeypatch.setattr("spark_clustereval.intrinsic.metrics.first_round_size", lambda *_: 40)
-    scores = ce.silhouette(points_table(spark, *blobs(7, 3000)), method="sampled", tolerance=1e-4)
+    df = points_table(spark, *blobs(7, 15_000))
+    scores = ce.silhouette(df, method="sampled", tolerance=1e-4, id_col="id")
     low, high = scores.interval("silhouette")
-    assert 40 < scores["n_sampled"] < 3000
+    assert 40 < scores["n_sampled"] < 15_000
     assert high - low <= 2e-4

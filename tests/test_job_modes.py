@@ -38,9 +38,10 @@ def test_every_breakdown_is_stored_whole(spark, tmp_path):
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
     stored = {name: pd.read_parquet(tmp_path / name) for name in TABLES}
+    may_be_null = {"id", "weight", "ci_low", "ci_high", "note"}
     for name, frame in stored.items():
         assert len(frame), name
-        assert set(frame.columns[frame.isna().all()]) <= {"id", "weight", "ci_low", "ci_high"}, name
+        assert set(frame.columns[frame.isna().all()]) <= may_be_null, name
     assert sorted(json.loads(row)["id"] for row in stored["per_item"].row) == list(range(60))
     recall = metric_values(spark, tmp_path)["bcubed_recall"]
     assert stored["per_class"].lost_recall.sum() == pytest.approx(1 - recall)

@@ -96,7 +96,9 @@ def test_bad_calls(spark):
 def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
     points, labels = blobs(0, 90, width=2, clusters=3, apart=30)
     pd.DataFrame(points, columns=["x", "y"]).to_csv(tmp_path / "points.csv", index_label="id")
-    fits = {f"k{k}": cluster.KMeans(k, random_state=0).fit_predict(points) for k in (2, 3, 4)}
+    fits = {
+        f"k{k}": cluster.KMeans(k, n_init=1, random_state=0).fit_predict(points) for k in (2, 3, 4)
+    }
     pd.DataFrame(fits).to_csv(tmp_path / "fits.csv", index_label="id")
     files = {"input": tmp_path / "points.csv", "assignments": tmp_path / "fits.csv"}
     files |= {"output": tmp_path, "report": tmp_path / "r.html"}
