@@ -21,8 +21,8 @@ def bare_pass(df):
     df.select("prediction", "features").mapInArrow(swallow, "nothing int").collect()
 
 
-def mllib(workload, distance):
-    """MLlib reads a copy of each file that already holds its own vectors."""
+def on_vectors(workload, score):
+    """Scores a copy of each file that already holds MLlib's vectors, as MLlib needs."""
 
     def copy_of(file):
         return DATA / f"{workload}-vectors" / Path(file).stem
@@ -33,9 +33,14 @@ def mllib(workload, distance):
                 session().read.parquet(file).withColumn("features", array_to_vector("features"))
             )
             vectors.coalesce(1).write.mode("overwrite").parquet(str(copy_of(file)))
-    evaluator = ClusteringEvaluator(distanceMeasure=distance)
-    return lambda df: evaluator.evaluate(
+    return lambda df: score(
         session().read.parquet(*(str(copy_of(file)) for file in df.inputFiles()))
+    )
+
+
+def mllib(workload, distance):
+    return on_vectors(
+        workload, lambda df: ClusteringEvaluator(distanceMeasure=distance).evaluate(df)
     )
 
 
@@ -44,12 +49,14 @@ def blobs():
         "squared": lambda df: ce.silhouette(df, distance="sqeuclidean"),
         "euclidean": ce.silhouette,
         "everything": lambda df: ce.evaluate(df, features_col="features"),
+        "vectors": on_vectors("blobs", ce.silhouette),
         "mllib": mllib("blobs", "squaredEuclidean"),
         "floor": bare_pass,
     }
     times = race(contenders, load("blobs"))
     as_fast("blobs, squared Euclidean, beside MLlib", times["squared"], times["mllib"], 3)
     as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 2.2)
+    as_fast("blobs as ML vectors, Euclidean, beside MLlib", times["vectors"], times["mllib"], 2.2)
     as_long(
         "blobs, every score, beside the silhouette", times["everything"], times["euclidean"], 1.2
     )

@@ -102,9 +102,12 @@ def _rows(
     if found.undecodable:
         raise wrong_encoding(name, source)
     if found.malformed:
+        remedy = f"Quote values that hold {layout.separator!r}"
+        if re.search("[\r\n]", found.example.strip()):
+            remedy += ", close every quote, and save the file with one kind of line end"
         raise InputError(
             f"{name} has {rows_phrase(found.malformed)} without the header's {len(fields)} "
-            f"fields, such as {found.example!r}. Quote values that hold {layout.separator!r}."
+            f"fields, such as {found.example!r}. {remedy}."
         )
     if found.headings > len(layout.heading) * len(files):
         raise InputError(f"{name} repeats its header or title among its rows. Remove the repeats.")

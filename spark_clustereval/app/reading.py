@@ -31,12 +31,16 @@ def read(
 ) -> DataFrame:
     """The named columns are those that the job needs. They give a CSV its header and types."""
     with explained(f"Cannot read {source}"):
-        df = _load(spark, source, ids, numbers, vectors)
-        df.schema  # noqa: B018 (Connect resolves nothing until it is asked)
+        df = _resolved(_load(spark, source, ids, numbers, vectors))
     if source.where:
         with explained(f"Cannot apply {source.flag('where')}"):
-            df = df.where(source.where)
-            df.schema  # noqa: B018
+            df = _resolved(df.where(source.where))
+    return df
+
+
+def _resolved(df: DataFrame) -> DataFrame:
+    """Connect raises nothing until it is asked for the schema."""
+    df.schema  # noqa: B018
     return df
 
 
@@ -51,7 +55,7 @@ def _load(
         return spark.table(str(source.table))
     if source.format == "delta" or (source.format is None and is_delta(spark, source.path)):
         with explained(f"Cannot read {source} as a Delta table"):
-            return spark.read.format("delta").load(source.path)
+            return _resolved(spark.read.format("delta").load(source.path))
     listing = spark.read.format("binaryFile").load(source.path)
     files = sorted(unquote(file) for file in listing.inputFiles())
     if not files:
@@ -66,7 +70,7 @@ def _load(
     encoding = None if source.encoding.upper() == "UTF-8" else source.encoding
     advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
     with explained(f"Cannot read {source}", advice):
-        return spark.read.json(source.path, mode="FAILFAST", encoding=encoding)
+        return _resolved(spark.read.json(source.path, mode="FAILFAST", encoding=encoding))
 
 
 def is_delta(spark: SparkSession, path: str) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -14,6 +16,7 @@ from spark_clustereval.frames.columns import Field, count_if, find, number_colum
 from spark_clustereval.kernels.decoding import MAX_MAGNITUDE, max_width
 
 FeaturesCol = str | Sequence[str]
+_TOO_WIDE = "Too many dimensions: "
 
 
 class Features(NamedTuple):
@@ -28,11 +31,27 @@ class Features(NamedTuple):
         return max_width(self.indices is not None)
 
     def columns(self) -> list[Column]:
-        # An Arrow batch of rows past the limit could exhaust an executor. Nulls are refused too.
-        values = F.when(self.size <= self.max_width, self.values).alias("values")
+        # Failing the task refuses at the first rows, with no scan of its own to look at them.
+        refusal = F.raise_error(F.concat(F.lit(_TOO_WIDE), self.size.cast("string")))
+        values = F.when(self.size > self.max_width, refusal).otherwise(self.values).alias("values")
         if self.indices is None:
             return [values]
-        return [values, self.indices.alias("indices"), self.size.alias("size")]
+        # Spark 4 takes quadratic time to write a batch of null lists to Arrow.
+        indices = F.coalesce(self.indices, F.array().cast("array<int>"))
+        return [values, indices.alias("indices"), self.size.alias("size")]
+
+    @contextmanager
+    def refusing_too_wide(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            found = re.search(rf"{_TOO_WIDE}(\d+)", str(error))
+            if found is None:
+                raise
+            raise InputError(
+                f"Column {self.name!r} (features_col) has {int(found[1]):,} dimensions, where 1 to "
+                f"{self.max_width:,} are allowed. Reduce them, or use sparse ML vectors."
+            ) from None
 
     def fingerprint(self) -> Column:
         """96 bits, so that no two different rows of one cluster share them."""
@@ -75,7 +94,6 @@ def as_vector(field: Field) -> Features | None:
 
 def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     """One scan that raises an error listing every kind of bad row, if there is one."""
-    _check_width(scored, features)
     values = features.values
     tests = {
         "is null": values.isNull(),
@@ -107,14 +125,3 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
             f"Column {features.name!r} (features_col) {'; and '.join(faults)}. "
             "Correct or filter those rows."
         )
-
-
-def _check_width(scored: DataFrame, features: Features) -> None:
-    """From one row, so that a table past the limit is refused before it is read."""
-    limit = features.max_width
-    for (width,) in scored.select(features.size).limit(1).collect():
-        if (width or 0) > limit:
-            raise InputError(
-                f"Column {features.name!r} (features_col) has {width:,} dimensions, where 1 to "
-                f"{limit:,} are allowed. Reduce them, or use sparse ML vectors."
-            )

@@ -132,7 +132,7 @@ class PointTable:
             return reader.counts.tolist(), reader.faulty, found
 
         merge = functools.partial(_merge_partials, plan=plan)
-        with self.working("First pass over the features"):
+        with self.working("First pass over the features"), self.features.refusing_too_wide():
             columns = self._with_priority if sampling else self._columns
             partial = fold(self.df.select(*columns), summarise, merge)
         tally, faulty, found = partial or ([0] * (4 + len(self.ids)), False, None)

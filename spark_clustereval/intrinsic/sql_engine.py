@@ -58,10 +58,10 @@ def sql_scores(table: PointTable, silhouette: bool) -> dict[str, Score]:
 def _cluster_sizes(table: PointTable) -> DataFrame:
     """One row per cluster key. It raises for bad features."""
     kept = table.df.where(table.weight > 0)
-    check_features(kept, table.features, table.geometry.cosine)
     too_wide = kept.where(table.features.size > MAX_DENSIFIED_WIDTH)
     if table.features.indices is not None and not too_wide.isEmpty():
         raise InputError(f"engine='sql' takes at most {MAX_DENSIFIED_WIDTH:,} dimensions.")
+    check_features(kept, table.features, table.geometry.cosine)
     sizes = (
         _points(table)
         .groupBy("key")

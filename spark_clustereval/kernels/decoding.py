@@ -146,11 +146,12 @@ def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Poi
     from scipy import sparse
 
     columns = _numpy(indices.flatten())
-    if indices.null_count:
-        # One column may mix dense vectors, which list no indices, with sparse ones.
-        listed = np.repeat(_numpy(indices.is_valid()), lengths)
+    # One column may mix dense vectors, which list no indices, with sparse ones.
+    dense = (lengths == width) & (np.diff(_numpy(indices.offsets)) == 0)
+    if dense.any() and len(columns) == lengths[~dense].sum():
+        filled = np.repeat(dense, lengths)
         mixed = np.empty(len(values), dtype=np.int32)
-        mixed[listed], mixed[~listed] = columns, np.tile(np.arange(width), indices.null_count)
+        mixed[~filled], mixed[filled] = columns, np.tile(np.arange(width), np.count_nonzero(dense))
         columns = mixed
     if len(columns) != len(values) or ((columns < 0) | (columns >= width)).any():
         return None

@@ -57,7 +57,7 @@ def test_py_files_on_separate_executors(built, python, tmp_path):
     flags = ["--master", "local-cluster[2,1,1024]", "--py-files", archive]
     # The properties for large runs, but for what two small executors cannot give.
     flags += ["--properties-file", PROJECT / "conf" / "large-runs.properties"]
-    flags += ["--executor-cores", "1", "--executor-memory", "1g"]
+    flags += ["--conf", "spark.executor.cores=1", "--conf", "spark.executor.memory=1g"]
     job = PROJECT / "jobs" / "evaluate.py"
     finished(submit(job, *FLAGS, "--report=r.html", spark_flags=flags, python=python, cwd=tmp_path))
     assert_scored(tmp_path)
