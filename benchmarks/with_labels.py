@@ -35,9 +35,10 @@ def breakdowns():
     even = race({"bare": bare_group_by, **ours}, load("entities"))
     for name in ours:
         as_long(f"entities, {name}, beside the group-by", even[name], even["bare"], 4)
-    skewed = race(ours, load("entities-giant"))
-    for name in ours:
-        as_long(f"half in one cluster, {name}, beside entities", skewed[name], even[name], 1.5)
+    for workload in ("entities-merged", "entities-giant"):
+        skewed = race(ours, load(workload))
+        for name in ours:
+            as_long(f"{workload}, {name}, beside entities", skewed[name], even[name], 1.5)
 
 
 def overlapping():

@@ -26,15 +26,19 @@ def topics() -> Parts:
         yield pa.table({"prediction": (label + shift) % 1000, "label": label})
 
 
-def entities(giant: bool = False) -> Parts:
-    """5M classes in random row order, with 10% of the rows in a random cluster."""
+def entities(giant: str | None = None) -> Parts:
+    """5M classes in random row order, with 10% of the rows in a random cluster.
+
+    A giant cluster of half the rows is made of half the "clusters", which adds no cell; or of half
+    the "rows", which splits nearly every class and adds half as many cells again.
+    """
     rng = np.random.default_rng(0)
     classes = 5_000_000
     for label in np.split(rng.permutation(LABELLED_ROWS) % classes, FILES):
         misplaced = rng.random(len(label)) < 0.1
         cluster = np.where(misplaced, rng.integers(0, classes, len(label)), label)
         if giant:
-            cluster[::2] = 0
+            cluster[cluster % 2 == 0 if giant == "clusters" else slice(None, None, 2)] = 0
         yield pa.table({"prediction": cluster, "label": label})
 
 
@@ -104,7 +108,8 @@ def as_lists(points: np.ndarray) -> pa.Array:
 WORKLOADS: dict[str, Callable[[], Parts]] = {
     "topics": topics,
     "entities": entities,
-    "entities-giant": lambda: entities(giant=True),
+    "entities-merged": lambda: entities(giant="clusters"),
+    "entities-giant": lambda: entities(giant="rows"),
     "tagged-20k": lambda: tagged(20_000),
     "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),

@@ -15,6 +15,7 @@ from spark_clustereval.extrinsic.tables import contingency, per_class, per_clust
 from spark_clustereval.frames.matching import join_truth
 from spark_clustereval.intrinsic.profiles import cluster_profiles
 from spark_clustereval.intrinsic.samples import cluster_examples, silhouette_samples
+from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.reports import report
 from spark_clustereval.scores import Scores
 from spark_clustereval.selection import sweep
@@ -24,6 +25,7 @@ from spark_clustereval.version import __version__
 __all__ = [
     "Comparison",
     "InputError",
+    "Report",
     "Scores",
     "Sweep",
     "__version__",

@@ -42,6 +42,15 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         self._metric()
         return self
 
+    def __getattr__(self, name: str) -> Any:
+        """Spark ML's accessors, such as `setLabelCol` and `getMetricName`."""
+        param = name[3:4].lower() + name[4:]
+        if name[:3] not in ("get", "set") or not isinstance(vars(self).get(param), Param):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        if name[:3] == "get":
+            return lambda: self.getOrDefault(param)
+        return lambda value: self.setParams(**{param: value})
+
     def isLargerBetter(self) -> bool:
         return bool(METRICS[self._metric()].larger_is_better)
 

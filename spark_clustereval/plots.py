@@ -1,6 +1,6 @@
 """Matplotlib figures of a table of any size. They need the extra `plot`.
 
-`options` are those of `evaluate` that describe rows and features, such as `unclustered` or `seed`.
+Options with the names of `evaluate`'s mean the same here.
 """
 
 from __future__ import annotations
@@ -10,11 +10,12 @@ from typing import Any
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import require_count
+from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.extrinsic import tables
+from spark_clustereval.frames.columns import NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol
-from spark_clustereval.frames.policies import Rows
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Geometry
+from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
+from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry
 from spark_clustereval.intrinsic.points import PointTable
 from spark_clustereval.intrinsic.shown import SHOWN_ROWS, Shown, draw, exact_silhouettes
 from spark_clustereval.reporting import feature_plots, label_plots, sweep_plots
@@ -34,7 +35,7 @@ def points(
     sample_size: int = SHOWN_ROWS,
     seed: int = 0,
     id_col: str | None = None,
-    noise_label: int | float | str | None = None,
+    noise_label: NoiseLabel = None,
 ) -> Figure:
     """Rows coloured by cluster or label: two or three `dimensions`, or else PCA `components`."""
     require_count(
@@ -54,7 +55,7 @@ def pairs(
     sample_size: int = SHOWN_ROWS,
     seed: int = 0,
     id_col: str | None = None,
-    noise_label: int | float | str | None = None,
+    noise_label: NoiseLabel = None,
 ) -> Figure:
     """A grid of every pair of `dimensions`; by default, of the first four."""
     require_count("The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10)
@@ -75,18 +76,22 @@ def silhouette(
     *,
     cluster_col: str = "prediction",
     features_col: FeaturesCol = "features",
+    distance: Distance = "euclidean",
     sample_size: int = SHOWN_ROWS,
-    **options: Any,
+    seed: int = 0,
+    id_col: str | None = None,
+    weight_col: str | None = None,
+    noise_label: NoiseLabel = None,
+    unclustered: Unclustered = "error",
 ) -> Figure:
     """The exact silhouettes of a sample of rows, in a band for each cluster."""
     require_count("sample_size", sample_size, 10, DEFAULT_SAMPLE_SIZE)
-    policies = {
-        k: options.pop(k) for k in ("weight_col", "noise_label", "unclustered") if k in options
-    }
-    geometry = Geometry(features_col=features_col, **options)
-    table = PointTable(df, [Rows(cluster_col=cluster_col, **policies)], geometry)
-    shown = draw(table.survey_for_table(), sample_size)
-    return feature_plots.silhouette_bands(shown, exact_silhouettes(table, shown), geometry.distance)
+    table = PointTable(df, [Rows.of(locals())], Geometry.of(locals()))
+    survey = table.survey_for_table()
+    if survey.moments is not None and len(survey.moments[0].keys) < 2:
+        raise InputError(f"A silhouette needs two clusters; column {cluster_col!r} has one.")
+    shown = draw(survey, sample_size)
+    return feature_plots.silhouette_bands(shown, exact_silhouettes(table, shown), distance)
 
 
 def elbow(sweep: Sweep) -> Figure:
@@ -95,11 +100,18 @@ def elbow(sweep: Sweep) -> Figure:
 
 
 def contingency(
-    df: DataFrame, *, cluster_col: str = "prediction", label_col: str = "label", **options: Any
+    df: DataFrame,
+    *,
+    cluster_col: str = "prediction",
+    label_col: str = "label",
+    weight_col: str | None = None,
+    min_class_size: float = 1,
+    noise_label: NoiseLabel = None,
+    unclustered: Unclustered = "error",
+    unlabelled: Unlabelled = "error",
 ) -> Figure:
     """A heat map of classes by clusters, ordered so that matches lie on the diagonal."""
-    cells = tables.contingency(df, cluster_col=cluster_col, label_col=label_col, **options)
-    return label_plots.heat_map(cells)
+    return label_plots.heat_map(tables.contingency(**locals()))
 
 
 def class_scores(
@@ -108,10 +120,15 @@ def class_scores(
     cluster_col: str = "prediction",
     label_col: str = "label",
     seed: int = 0,
-    **options: Any,
+    weight_col: str | None = None,
+    include_self: bool = True,
+    min_class_size: float = 1,
+    noise_label: NoiseLabel = None,
+    unclustered: Unclustered = "error",
+    unlabelled: Unlabelled = "error",
 ) -> Figure:
     """Each class's BCubed precision against its recall."""
-    classes = tables.per_class(df, cluster_col=cluster_col, label_col=label_col, **options)
+    classes = tables.per_class(**{name: v for name, v in locals().items() if name != "seed"})
     return label_plots.precision_against_recall(classes, classes.count(), seed)
 
 
@@ -120,7 +137,7 @@ def cluster_sizes(
     *,
     cluster_col: str = "prediction",
     weight_col: str | None = None,
-    noise_label: int | float | str | None = None,
+    noise_label: NoiseLabel = None,
 ) -> Figure:
     """What share of the clusters, and of the items, each range of sizes holds."""
     rows = Rows.of({**locals(), "unclustered": "drop"})

@@ -16,6 +16,7 @@ from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.evaluation import score_each
 from spark_clustereval.frames.columns import NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol, check_features, resolve_features
+from spark_clustereval.frames.matching import match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
 from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
 from spark_clustereval.intrinsic.progress import working
@@ -32,6 +33,7 @@ def sweep(
     estimator: Any = None,
     ks: Iterable[int] | None = None,
     label_col: str | None = None,
+    truth: DataFrame | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -69,7 +71,8 @@ def sweep(
     if cluster_cols is None:
         df, cluster_cols = _fitted(df, estimator, keys, rows, geometry)
     clusterings = [Rows.of(arguments | {"cluster_col": cluster_cols[k]}) for k in keys]
-    results = score_each(df, clusterings, geometry, None, beta, include_self)
+    joined = None if truth is None else match_truth(df, truth, id_col, label_col, weight_col)
+    results = score_each(df, clusterings, geometry, None, beta, include_self, joined)
     return Sweep(dict(zip(keys, results, strict=True)))
 
 
@@ -88,7 +91,7 @@ def _fitted(
     for k in ks:
         require_count("Each of ks", k, 1, 1_000_000)
     # MLlib would answer bad rows with a stack trace.
-    unfitted = replace(rows, cluster_col="_k1", noise_label=None)
+    unfitted = replace(rows, cluster_col="_k1", label_col=None, noise_label=None)
     df = df.withColumn("_k1", F.lit(0))
     unfitted.check(unfitted.count(df))
     features = resolve_features(df, geometry.features_col)

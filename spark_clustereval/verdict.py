@@ -76,8 +76,7 @@ class Sweep:
         k = self.best("silhouette")
         if k is None or k != self.best("calinski_harabasz") or len(self.scores) < 2:
             return None
-        # Squared and cosine distances give noise a high silhouette.
-        plain = self.scores[k].method("silhouette").endswith((" euclidean", " manhattan"))
+        plain = has_plain_silhouette(self.scores[k])
         return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
 
     def _reading(self) -> list[str]:
@@ -86,6 +85,10 @@ class Sweep:
             verdict = f"Recommended: k = {self.elbow:g}, the elbow of SSE ({clarity})."
         elif self.recommended is not None:
             verdict = f"Recommended: k = {self.recommended:g}, though SSE has no elbow ({clarity})."
+        elif self.best("sse") is None:
+            verdict = (
+                f"No k can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
+            )
         else:
             verdict = f"There is no clear structure in this range: SSE has no elbow ({clarity})."
         preferred = {name: self.best(name) for name in INDICES}
@@ -128,6 +131,12 @@ class Sweep:
         return notes
 
 
+def has_plain_silhouette(scores: Scores) -> bool:
+    """Squared and cosine distances give noise a high silhouette, so no floor applies to them."""
+    plain = (" euclidean", " manhattan")
+    return "silhouette" in scores and scores.method("silhouette").endswith(plain)
+
+
 def _sharpest_bend(scores: Mapping[float, Scores]) -> tuple[float | None, float]:
     """Measured against the clusters that each k really gave, because a k may be any setting."""
     curve: dict[float, tuple[float, float | None]] = {}
@@ -135,7 +144,8 @@ def _sharpest_bend(scores: Mapping[float, Scores]) -> tuple[float | None, float]
     for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):
         curve.setdefault(each["n_clusters"], (each["sse"], k))
     two = curve.get(2, (0, None))[1]
-    if two is not None and math.isfinite(scores[two]["calinski_harabasz"]):
+    whole = two is not None and not scores[two]["n_unclustered"]
+    if two is not None and whole and math.isfinite(scores[two]["calinski_harabasz"]):
         # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
         each = scores[two]
         items = each.get("total_weight", each["n_rows"])

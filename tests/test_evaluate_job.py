@@ -56,6 +56,7 @@ def test_tables_and_log(spark, source, tmp_path, capsys):
         ("tolerance: tight", "Key 'tolerance'"),
         ("distance: [cosine, euclidean]", "Key 'distance'"),
         ("seed: {a: 1}", "Key 'seed'"),
+        ("seed: 1\nseed: 2", "'seed' is there twice"),
         ("- a", "key: value"),
         ("a: [", "Cannot read the config"),
     ],

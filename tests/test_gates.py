@@ -4,6 +4,7 @@ import pytest
 
 from spark_clustereval import InputError
 from spark_clustereval.app.gates import judge, parse_gate
+from spark_clustereval.app.options import Parser, add_output_options
 from spark_clustereval.app.tables import columns_of, ddl_of
 
 
@@ -51,6 +52,12 @@ def test_verdicts(spark):
     tables = stored(spark, "metrics", metrics), stored(spark, "runs", runs)
     rows = judge(list(map(parse_gate, expected)), *tables, "now").collect()
     assert {gate: sorted(r.passed for r in rows if r.gate == gate) for gate in expected} == expected
+
+
+def test_a_flag_given_twice_keeps_both_gates():
+    parser = Parser("job", None)
+    add_output_options(parser)
+    assert parser.parse(["--gates=a >= 1", "--gates=b <= 2"]).gates == ["a >= 1", "b <= 2"]
 
 
 @pytest.mark.parametrize("text", ["purity > 1", "purity drop >= 1", "purty >= 1"])

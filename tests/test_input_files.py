@@ -101,3 +101,9 @@ def test_other_faults(spark, tmp_path):
     with pytest.raises(InputError, match=r"--input-where.*nothing"):
         rows_of(spark, tmp_path / "b.csv", where="nothing > 1")
     assert rows_of(spark, tmp_path / "*.csv", where="w > 1") == ROWS[:2]
+
+
+def test_a_filter_compares_numbers_and_precedes_their_check(spark, tmp_path):
+    saved(tmp_path, "id;true_label;w;Sure\n1;007;1,5;0,7\n2;a;heavy;0\n3;NA;2;1\n")
+    found = rows_of(spark, tmp_path, where="sure > 0", null=["NA"])
+    assert found == [("1", "007", 1.5), ("3", None, 2)]

@@ -94,3 +94,10 @@ def test_compare_with_an_earlier_table(spark, files, tmp_path):
 )
 def test_options_that_do_not_go_together(capsys, options, message):
     assert message in fails(capsys, "evaluate", input="a", output="b", label_col="l", **options)
+
+
+def test_text_that_would_be_misread(spark, tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text('prediction,label\n-1.0,a\n1.0,"[1, 2]"\n')
+    options = {"input": tmp_path / "rows.csv", "label_col": "label", "output": tmp_path}
+    assert "no cluster to 1 row" in fails(capsys, "evaluate", noise_label=-1, **options)
+    assert "would count as one id" in fails(capsys, "evaluate", overlapping=True, **options)

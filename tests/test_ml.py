@@ -40,7 +40,8 @@ def test_values_directions_and_undefined_scores(spark):
     assert evaluator.evaluate(df, {evaluator.distance: "sqeuclidean"}) == pytest.approx(0.723076923)
     assert evaluator.evaluate(df) == pytest.approx(7 / 15)
     with pytest.warns(UserWarning, match="only one cluster"):
-        assert evaluator.setParams(predictionCol="one").evaluate(df) == -math.inf
+        assert evaluator.setPredictionCol("one").evaluate(df) == -math.inf
+    assert evaluator.getMetricName() == "silhouette"
     assert not ce.ml.BCubedEvaluator(metricName="variation_of_information").isLargerBetter()
     with pytest.raises(ce.InputError, match="metricName"):
         ce.ml.BCubedEvaluator(metricName="silhouette")

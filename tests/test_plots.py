@@ -42,6 +42,8 @@ def test_the_silhouette_plot_starts_with_the_worst_cluster(spark):
     order = [int(label.get_text().split()[0]) for label in axes.get_yticklabels()]
     assert order == list(rows.groupby("cluster").s.mean().sort_values().index)
     assert axes.lines[0].get_xdata()[0] == pytest.approx(rows.s.mean())
+    with pytest.raises(ce.InputError, match="needs two clusters"):
+        ce.plots.silhouette(points_table(spark, [0, 1], [0, 0]))
 
 
 def test_ten_thousand_clusters_stay_readable(spark):

@@ -92,6 +92,15 @@ def test_bad_outputs(spark, tmp_path, capsys, options, message):
     assert message in fails(capsys, "evaluate", input=tmp_path, label_col="label", **options)
 
 
+def test_an_output_under_a_glob_or_of_a_later_format(spark, tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text("prediction,label\n1,1\n")
+    options = {"label_col": "label", "output": tmp_path / "results"}
+    assert "would write into" in fails(capsys, "evaluate", input=tmp_path / "*", **options)
+    later = spark.sql("SELECT 2 AS format_version")
+    later.write.parquet(str(tmp_path / "results" / "runs" / f"run_key=r{'0' * 32}"))
+    assert "later release" in fails(capsys, "evaluate", input=tmp_path / "*.csv", **options)
+
+
 def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path):
     shutil.copytree(Path(__file__).parent / "fixtures" / "format-1", tmp_path / "old")
     options = {"config": tmp_path / "old" / "config.yaml", "input": tmp_path / "old" / "rows.csv"}

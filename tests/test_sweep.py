@@ -102,7 +102,13 @@ def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
     pd.DataFrame(fits).to_csv(tmp_path / "fits.csv", index_label="id")
     files = {"input": tmp_path / "points.csv", "assignments": tmp_path / "fits.csv"}
     files |= {"output": tmp_path, "report": tmp_path / "r.html"}
+    truth = pd.DataFrame({"label": [*labels, 0]})
+    truth.to_csv(tmp_path / "truth.csv", index_label="id")
+    files |= {"truth": tmp_path / "truth.csv", "label_col": "label", "unclustered": "singletons"}
     run("sweep", id_col="id", feature_cols="x,y", cluster_cols="k2,k3,4=k4", **files)
     assert metric_values(spark, tmp_path, "parameter IS NULL")["recommended_k"] == 3
-    assert_scores(metric_values(spark, tmp_path, "parameter = 3"), feature_metrics(points, labels))
+    assert_scores(
+        metric_values(spark, tmp_path, "parameter = 3"),
+        feature_metrics(points, labels) | {"n_only_in_truth": 1},
+    )
     assert "Recommended: k = 3" in files["report"].read_text()

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.csv_header import HEADER_LINES, Layout, find_layout, wrong_encoding
 from spark_clustereval.app.csv_numbers import with_numbers
-from spark_clustereval.app.source import Source, explained, literal_path
+from spark_clustereval.app.source import Source, explained, keep_rows, literal_path
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.frames.columns import count_if, quoted
 
@@ -49,7 +49,25 @@ def read_csv(
         raise InputError(f"{source} holds no data: its files are empty.")
     frames = [_rows(spark, source, *each, partitions, needed) for each in layouts.items()]
     df = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
-    return with_numbers(df, numbers, vectors, source, any(k.separator == ";" for k in layouts))
+    semicolons = any(layout.separator == ";" for layout in layouts)
+    if source.where:
+        df = _filtered(df, source.where, source, semicolons)
+    return with_numbers(df, numbers, vectors, source, semicolons)
+
+
+def _filtered(df: DataFrame, condition: str, source: Source, semicolons: bool) -> DataFrame:
+    """A column that meets a number is read as one here, because Spark would cut '0.7' to 0."""
+    sign, number = r"\s*(?:[<>=!*/%+]+|\s(?:not\s+)?(?:between\s|in\s*\())\s*", r"-?\d{1,15}\b"
+    compared = [
+        name
+        for name in df.columns
+        if re.search(
+            rf"(?i)\b{re.escape(name)}`?{sign}{number}|\b{number}{sign}`?{re.escape(name)}\b",
+            condition,
+        )
+    ]
+    both = df.withColumn("_text", F.struct(*map(quoted, df.columns)))
+    return keep_rows(with_numbers(both, compared, (), source, semicolons), source).select("_text.*")
 
 
 def _load(
@@ -115,7 +133,10 @@ def _rows(
         quotes = _lines(spark, source, files).select(F.sum(F.regexp_count("line", F.lit('"'))))
         if quotes.collect()[0][0] % 2:
             raise InputError(f"{name} has a quote that is never closed, which hides later rows.")
-    named = (F.col(field).alias(name) for field, name in zip(fields, layout.names, strict=True))
+    values = (
+        F.when(~F.col(field).isin(["", *(source.null or ())]), F.col(field)) for field in fields
+    )
+    named = (value.alias(name) for value, name in zip(values, layout.names, strict=True))
     return raw.where(is_row).select(*named, *map(quoted, partitions))
 
 

@@ -30,12 +30,12 @@ _MODES: dict[str, Callable[..., Scores]] = {
 
 
 def add_options(parser: Parser) -> None:
-    parser.flag("--cluster-col", "one or more columns", type=flags.names, default=["prediction"])
+    parser.list_flag("--cluster-col", "one or more columns", default=["prediction"])
     flags.add_row_options(parser)
     flags.add_feature_options(parser)
-    parser.flag("--metrics", "by default, all that the columns allow", type=flags.names)
+    parser.list_flag("--metrics", "by default, all that the columns allow")
     parser.flag("--slice-col", "also give BCubed for each value of this column")
-    parser.flag("--tables", f"breakdowns to write: {', '.join(TABLES)}", type=flags.names)
+    parser.list_flag("--tables", f"breakdowns to write: {', '.join(TABLES)}")
     parser.flag("--min-purity", "of suspect_labels", type=float, default=0.9)
     parser.flag("--limit", "rows of merge_candidates", type=int, default=1000)
     parser.flag("--clusters-per-class", "that merge_candidates pairs", type=int, default=20)

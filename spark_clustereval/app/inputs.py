@@ -21,6 +21,7 @@ class Inputs(NamedTuple):
     df: DataFrame
     # With the labels, whether from the input or from --truth.
     labelled: Matched
+    truth: DataFrame | None = None
 
 
 def read_inputs(run: Run, cluster_cols: Sequence[str]) -> Inputs:
@@ -45,6 +46,8 @@ def read_inputs(run: Run, cluster_cols: Sequence[str]) -> Inputs:
         run.store.check(sources_of(run.options))
     id_col, weight_col = options["id_col"], options["weight_col"]
     gathering = options.get("overlapping") and id_col
+    if options.get("overlapping"):
+        _refuse_lists_as_text(df, [*cluster_cols, *own_labels])
     if gathering:
         df = _one_row_an_item(df, id_col, [*cluster_cols, *own_labels], weight_col)
     if truth_source is None:
@@ -52,8 +55,20 @@ def read_inputs(run: Run, cluster_cols: Sequence[str]) -> Inputs:
     with phase("Matching the truth"):
         truth = read(run.spark, truth_source, ids=[id_col, *labels], numbers=draws)
         if gathering:
+            _refuse_lists_as_text(truth, labels)
             truth = _one_row_an_item(truth, id_col, labels, None)
-        return Inputs(df, match_truth(df, truth, id_col, labels[0], weight_col))
+        return Inputs(df, match_truth(df, truth, id_col, labels[0], weight_col), truth)
+
+
+def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:
+    for name in set_cols:
+        _, column, kind = find(df, name, "cluster_col or label_col")
+        if isinstance(kind, T.StringType):
+            for (text,) in df.where(column.rlike(r"^[\[{].*,.*[\]}]$")).select(column).take(1):
+                raise InputError(
+                    f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. "
+                    "Give one row for each member, with --id-col; or arrays, in Parquet or JSON."
+                )
 
 
 def _one_row_an_item(

@@ -34,6 +34,17 @@ _ALTERNATIVES = [
 ]
 
 
+class _ConfigLoader(yaml.BaseLoader):
+    """Every scalar is read as text, like a flag: `run_id: 007` must not become 7."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [str(key.value).replace("-", "_") for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise yaml.YAMLError(f"the key {key!r} is there twice.")
+        return super().construct_mapping(node, deep)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, job: str, description: str | None) -> None:
         super().__init__(f"spark-clustereval {job}", description=description, allow_abbrev=False)
@@ -47,13 +58,16 @@ class Parser(argparse.ArgumentParser):
             help += " (default: %(default)s)"
         self.add_argument(name, help=help, **settings)
 
+    def list_flag(self, name: str, help: str, **settings: Any) -> None:
+        """Values set off by commas. Given twice, it keeps both lists."""
+        self.flag(name, help, **{"type": names, "action": "extend", **settings})
+
     def switch(self, name: str, help: str, default: bool) -> None:
         self.flag(name, help, type=boolean, nargs="?", const=True, default=default)
 
     def parse(self, arguments: Sequence[str]) -> Options:
         defaults = vars(self.parse_args([]))
-        unset = Options(**dict.fromkeys(defaults))
-        flags = {k: v for k, v in vars(self.parse_args(arguments, unset)).items() if v is not None}
+        flags = self._given(arguments)
         stored = self._read_config(flags["config"], defaults) if "config" in flags else {}
         overridden = set().union(*(pair for pair in _ALTERNATIVES if pair & flags.keys()))
         options = defaults | {k: v for k, v in stored.items() if k not in overridden} | flags
@@ -62,10 +76,13 @@ class Parser(argparse.ArgumentParser):
                 self.error(f"Give only one of {' and '.join(map(flag_of, sorted(pair)))}")
         return Options(**options)
 
+    def _given(self, arguments: Sequence[str]) -> dict[str, Any]:
+        unset = Options(**dict.fromkeys(vars(self.parse_args([]))))
+        return {k: v for k, v in vars(self.parse_args(arguments, unset)).items() if v is not None}
+
     def _read_config(self, path: str, defaults: dict[str, Any]) -> dict[str, Any]:
         try:
-            # Every scalar is read as text, like a flag: `run_id: 007` must not become 7.
-            config = yaml.load(Path(path).read_bytes(), yaml.BaseLoader) or {}
+            config = yaml.load(Path(path).read_bytes(), _ConfigLoader) or {}
         except (OSError, yaml.YAMLError) as error:
             raise InputError(f"Cannot read the config {path}: {error}") from None
         if not isinstance(config, dict):
@@ -86,7 +103,7 @@ class Parser(argparse.ArgumentParser):
         if not all(isinstance(item, str) for item in items):
             raise InputError(f"{where} must be a value or a list of values.")
         try:
-            parsed = [getattr(self.parse_args([f"{flag_of(key)}={item}"]), key) for item in items]
+            parsed = [self._given([f"{flag_of(key)}={item}"])[key] for item in items]
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         if all(isinstance(each, list) for each in parsed):
@@ -119,13 +136,14 @@ def add_source(parser: Parser, role: str, what: str) -> None:
     parser.flag(f"--{role}-encoding", "of CSV and JSON", default="UTF-8", metavar="NAME")
     parser.flag(f"--{role}-separator", "of CSV; by default, from the header", metavar="CHAR")
     parser.flag(f"--{role}-decimal", "decimal mark of CSV", choices=(".", ","), metavar="MARK")
+    parser.list_flag(f"--{role}-null", "CSV text that means missing, as NA,NaN", metavar="TEXT")
 
 
 def source_of(options: Options, role: str) -> Source | None:
     path, table = getattr(options, role), getattr(options, f"{role}_table")
     if path is None and table is None:
         return None
-    settings = ("format", "where", "encoding", "separator", "decimal")
+    settings = ("format", "where", "encoding", "separator", "decimal", "null")
     return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
 
 
@@ -156,7 +174,7 @@ def rows_of(options: Options, cluster_col: str) -> Rows:
 
 def add_feature_options(parser: Parser, engine: bool = True) -> None:
     parser.flag("--features-col", "column of arrays or ML vectors")
-    parser.flag("--feature-cols", "numeric columns", type=names, metavar="A,B,C")
+    parser.list_flag("--feature-cols", "numeric columns", metavar="A,B,C")
     parser.flag("--distance", "of the silhouette", choices=get_args(Distance), default="euclidean")
     parser.flag("--method", "of the silhouette", choices=get_args(Method), default="auto")
     parser.flag("--tolerance", "half-width of its 95%% interval", type=float, default=0.002)
@@ -179,7 +197,7 @@ def add_output_options(parser: Parser) -> None:
     parser.flag(
         "--output-format", "by default parquet; delta in a Databricks schema", choices=formats
     )
-    parser.flag("--gates", "such as 'purity >= 0.8, purity drop <= 0.01'", type=names)
+    parser.list_flag("--gates", "such as 'purity >= 0.8, purity drop <= 0.01'")
     parser.flag("--run-id", "writing an id again replaces that run; by default, a new one")
     parser.flag("--dataset", "what trends group by; by default, the input's name")
     parser.flag("--report", "write an HTML page to this path on the driver", metavar="FILE")

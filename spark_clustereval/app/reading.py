@@ -10,7 +10,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.app.csv_files import read_csv
-from spark_clustereval.app.source import Source, explained
+from spark_clustereval.app.source import Source, explained, keep_rows, resolved
 from spark_clustereval.errors import InputError
 
 _FORMATS = {
@@ -31,17 +31,7 @@ def read(
 ) -> DataFrame:
     """The named columns are those that the job needs. They give a CSV its header and types."""
     with explained(f"Cannot read {source}"):
-        df = _resolved(_load(spark, source, ids, numbers, vectors))
-    if source.where:
-        with explained(f"Cannot apply {source.flag('where')}"):
-            df = _resolved(df.where(source.where))
-    return df
-
-
-def _resolved(df: DataFrame) -> DataFrame:
-    """Connect raises nothing until it is asked for the schema."""
-    df.schema  # noqa: B018
-    return df
+        return _load(spark, source, ids, numbers, vectors)
 
 
 def _load(
@@ -52,10 +42,10 @@ def _load(
     vectors: Sequence[str],
 ) -> DataFrame:
     if source.path is None:
-        return spark.table(str(source.table))
+        return keep_rows(resolved(spark.table(str(source.table))), source)
     if source.format == "delta" or (source.format is None and is_delta(spark, source.path)):
         with explained(f"Cannot read {source} as a Delta table"):
-            return _resolved(spark.read.format("delta").load(source.path))
+            return keep_rows(resolved(spark.read.format("delta").load(source.path)), source)
     listing = spark.read.format("binaryFile").load(source.path)
     files = sorted(unquote(file) for file in listing.inputFiles())
     if not files:
@@ -65,12 +55,13 @@ def _load(
         partitions = listing.columns[4:]
         return read_csv(spark, source, files, partitions, ids, numbers, vectors)
     if kind != "json":
-        return spark.read.format(kind).load(source.path)
+        return keep_rows(resolved(spark.read.format(kind).load(source.path)), source)
     # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
     encoding = None if source.encoding.upper() == "UTF-8" else source.encoding
     advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
     with explained(f"Cannot read {source}", advice):
-        return _resolved(spark.read.json(source.path, mode="FAILFAST", encoding=encoding))
+        df = resolved(spark.read.json(source.path, mode="FAILFAST", encoding=encoding))
+    return keep_rows(df, source)
 
 
 def is_delta(spark: SparkSession, path: str) -> bool:

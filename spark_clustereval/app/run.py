@@ -114,8 +114,12 @@ class Run:
 
     def _judge(self, gates: Sequence[Gate]) -> list[str]:
         metrics, runs = map(self.store.destination.read, ("metrics", "runs"))
+        runs = runs.where(F.col("job") == self.job)
         self.store.put("gates", judge(gates, metrics, runs, self.store.run_key))
-        return failures(self.store.own("gates"))
+        verdicts = self.store.own("gates")
+        if not verdicts.where("passed AND judged IS NULL").isEmpty():
+            log.info("A gate passed for want of an earlier run of dataset %r.", self.dataset)
+        return failures(verdicts)
 
     def _versions(self) -> dict[str, str]:
         return {

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError
 
@@ -19,6 +21,7 @@ class Source:
     encoding: str = "UTF-8"
     separator: str | None = None
     decimal: str | None = None
+    null: Sequence[str] | None = None
     # "input" or "truth": the flags that set the above begin with it.
     role: str = "input"
 
@@ -27,6 +30,17 @@ class Source:
 
     def flag(self, setting: str) -> str:
         return f"--{self.role}-{setting}"
+
+
+def resolved(df: DataFrame) -> DataFrame:
+    """Connect raises nothing until it is asked for the schema."""
+    df.schema  # noqa: B018
+    return df
+
+
+def keep_rows(df: DataFrame, source: Source) -> DataFrame:
+    with explained(f"Cannot apply {source.flag('where')}"):
+        return resolved(df.where(source.where)) if source.where else df
 
 
 def literal_path(path: str) -> str:

@@ -8,6 +8,7 @@ import random
 import re
 import time
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -20,7 +21,7 @@ from spark_clustereval.app.destinations import (
 )
 from spark_clustereval.app.options import Options
 from spark_clustereval.app.source import Source, explained
-from spark_clustereval.app.tables import SCHEMAS, columns_of
+from spark_clustereval.app.tables import FORMAT_VERSION, SCHEMAS, columns_of
 from spark_clustereval.errors import InputError
 
 # Two runs that create a table at once conflict, and the loser need only try again.
@@ -48,8 +49,10 @@ class Store:
             if self._overlaps(source):
                 raise InputError(f"{self.flag} would write into {source}. Choose another output.")
         with explained(f"Cannot write to {self.flag}"):
-            for table in SCHEMAS:
-                self.destination.exists(table)
+            present = [table for table in SCHEMAS if self.destination.exists(table)]
+            newer = F.col("format_version") > FORMAT_VERSION
+            if "runs" in present and not self.destination.read("runs").where(newer).isEmpty():
+                raise InputError(f"{self.flag} holds runs of a later release. Upgrade this one.")
             self.put("runs", self._empty(), replace=False)
 
     def replace_results(self, tables: Mapping[str, DataFrame]) -> None:
@@ -102,7 +105,14 @@ class Store:
             else os.path.realpath(re.sub("^file:/+", "/", path)) + "/"
             for path in (source.path, place)
         )
-        return written.startswith(read) or any(read.startswith(f"{written}{t}/") for t in SCHEMAS)
+        # The input may be a glob, which covers the output if it matches one of its parents.
+        parts, pattern = written.split("/"), read.split("/")[:-1]
+        inside = len(parts) > len(pattern) and all(map(fnmatchcase, parts, pattern))
+        return (
+            inside
+            or written.startswith(read)
+            or any(read.startswith(f"{written}{t}/") for t in SCHEMAS)
+        )
 
 
 def _destination(spark: SparkSession, options: Options) -> Destination:

@@ -15,7 +15,7 @@ from spark_clustereval.catalog import SWEEP_RESULTS
 from spark_clustereval.errors import InputError
 from spark_clustereval.frames.matching import match_truth
 from spark_clustereval.reporting.reports import of_sweep
-from spark_clustereval.scores import Score, Scores, with_entries
+from spark_clustereval.scores import Score, Scores
 from spark_clustereval.selection import MAX_CLUSTERINGS, sweep
 from spark_clustereval.verdict import INDICES, Sweep
 
@@ -27,10 +27,10 @@ _ESTIMATORS = {
 
 
 def add_options(parser: Parser) -> None:
-    parser.flag("--cluster-cols", "such as k2,k3 or 0.5=fine,1=coarse", type=flags.names)
+    parser.list_flag("--cluster-cols", "such as k2,k3 or 0.5=fine,1=coarse")
     flags.add_source(parser, "assignments", "those columns, if not in the input")
     parser.flag("--estimator", "or fit this for each of --ks", choices=tuple(_ESTIMATORS))
-    parser.flag("--ks", "such as 2-10,15,20", type=ks)
+    parser.list_flag("--ks", "such as 2-10,15,20", type=ks)
     flags.add_row_options(parser)
     flags.add_feature_options(parser, engine=False)
 
@@ -44,7 +44,7 @@ def _columns(options: Options) -> dict[float, str]:
     columns = {}
     for entry in options.cluster_cols or ():
         found = re.fullmatch(r"(?P<k>-?\d+(\.\d+)?)=(?P<name>.+)", entry)
-        found = found or re.fullmatch(r"(?P<name>.*?(?P<k>\d+(\.\d+)?))", entry)
+        found = found or re.fullmatch(r"(?P<name>\D*(?P<k>\d+(\.\d+)?)\D*)", entry)
         if found is None or float(found["k"]) in columns:
             raise InputError(
                 f"--cluster-cols cannot tell a k of its own from {entry!r}. Write K=COLUMN."
@@ -69,8 +69,8 @@ def execute(run: Run) -> None:
     options, source = run.options, source_of(run.options, "assignments")
     columns = _columns(options)
     names = list(columns.values())
-    labelled = read_inputs(run, [] if source else names).labelled
-    df, estimator = labelled.df, None
+    inputs = read_inputs(run, [] if source else names)
+    df, estimator = inputs.df, None
     if source is not None:
         with phase("Matching the assignments"):
             other = read(run.spark, source, ids=[options.id_col, *names])
@@ -84,12 +84,13 @@ def execute(run: Run) -> None:
         fixed = {
             "features_col": options.features_col or options.feature_cols,
             "estimator": estimator,
+            "truth": inputs.truth,
         }
         result = call(sweep, df, vars(options), cluster_cols=columns or None, **fixed)
     print(f"\n{result}\n", flush=True)
     for k, scores in result.scores.items():
         name = columns.get(k, options.estimator)
-        run.add_scores(with_entries(scores, labelled.counts), name, parameter=k, show=False)
+        run.add_scores(scores, name, parameter=k, show=False)
     run.add_scores(_verdict(result), "sweep", show=False)
     if run.wants_report:
         run.sections.append(of_sweep(result))

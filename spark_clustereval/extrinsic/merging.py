@@ -7,16 +7,13 @@ share a class can gain, and pairs are made class by class.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_count
+from spark_clustereval.errors import require_count
 from spark_clustereval.extrinsic.cells import (
-    apply_policies,
+    checked_cells,
     cluster_size,
-    count_cells,
     credited,
     over_cluster,
 )
@@ -46,12 +43,10 @@ def merge_candidates(
     rows = Rows.of(locals())
     require_count("limit", limit, 1, 10_000_000)
     require_count("clusters_per_class", clusters_per_class, 2, 1000)
-    rows.check_before_lazy_work(df)
-    cells = apply_policies(count_cells(df, rows), rows)
-    (clustered, p, _), (labelled, r, most_pieces) = _totals(cells, rows)
-    pairs = _pairs(cells, rows, clusters_per_class)
-    if most_pieces > clusters_per_class:
-        pairs = _with_small_pieces(pairs, _ranked(cells), clusters_per_class)
+    cells = _by_class(checked_cells(df, rows), rows)
+    ranked = _ranked(cells)
+    pairs = _with_small_pieces(_pairs(ranked, clusters_per_class), ranked, clusters_per_class)
+    clustered, labelled, p, r = map(F.col, ("clustered", "labelled", "p", "r"))
     one, two = F.col("one"), F.col("two")
     merged = (one.squares + two.squares + 2 * F.col("shared")) / (one.a + two.a)
     dp = (merged - one.squares / one.a - two.squares / two.a) / clustered
@@ -59,12 +54,12 @@ def merge_candidates(
     # F(p + dp, r + dr) - F(p, r), in a form that does not cancel when the change is tiny.
     df1 = ratio(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
     first, second = F.least(one, two), F.greatest(one, two)
-    changes = pairs.select(
+    changes = pairs.crossJoin(_totals(cells)).select(
         first.cluster.alias("cluster_a"),
         second.cluster.alias("cluster_b"),
         first.a.alias("size_a"),
         second.a.alias("size_b"),
-        F.col("best.label"),
+        F.col("best").alias("label"),
         dp.alias("precision_change"),
         dr.alias("recall_change"),
         df1.alias("f1_change"),
@@ -72,60 +67,66 @@ def merge_candidates(
     return changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(limit)
 
 
-def _totals(cells: DataFrame, rows: Rows) -> list[tuple[float, float, int]]:
-    """For clusters, then classes: their items, their BCubed score, and the most cells of one."""
-    mass, by_class = F.col("mass").cast("double"), F.col("by_class")
-    member = F.when(by_class, F.col("in_class")).otherwise(F.col("in_cluster"))
-    sided = cells.withColumn("by_class", F.explode(F.array(F.lit(False), F.lit(True)))).where(
-        member
-    )
-    keys = [F.when(~by_class, F.col("cluster")), F.when(by_class, F.col("label"))]
-    size = F.sum(mass)
-    if rows.unclustered == "singletons":
-        keys.append(F.when(~by_class, F.col("piece")).alias("alone"))
-        size = F.coalesce(F.first(F.when(~by_class, F.col("piece"))), size)
-    groups = sided.groupBy("by_class", *keys).agg(
-        F.sum(mass).alias("items"),
-        (F.sum(F.when(credited(), mass * F.col("n")).otherwise(0)) / size).alias("score"),
-        F.count("*").alias("cells"),
-    )
-    sums = F.sum("items"), F.sum("score") / F.sum("items"), F.max("cells")
-    found = sorted(groups.groupBy("by_class").agg(*sums).collect())
-    if len(found) < 2:
-        raise InputError("No row is left to score under these row policies.")
-    return [row[1:] for row in found]
-
-
-def _ranked(cells: DataFrame) -> DataFrame:
-    """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
-    pairable = credited() & F.col("cluster").isNotNull()
-    by_size = Window.partitionBy("label").orderBy(~pairable, F.desc("n"), "cluster")
-    whole = by_size.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-    columns = {
-        "b": F.sum("mass").over(whole),
-        "pieces": count_if(pairable).over(whole),
-        "rank": F.row_number().over(by_size),
-    }
-    return cells.where("in_class").withColumns(columns).where(pairable & (F.col("pieces") > 1))
-
-
-def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
-    """Each pair once, summed over the classes in which both are large pieces."""
-    n = F.col("n").cast("double")
-    if rows.unclustered == "singletons":
-        rows = replace(rows, unclustered="drop")
+def _by_class(cells: DataFrame, rows: Rows) -> DataFrame:
+    """The cells, each with a summary of its cluster, shuffled by class once for all their uses."""
+    mass, n = F.col("mass").cast("double"), F.col("n").cast("double")
     summary = F.struct(
         "cluster",
         cluster_size(rows).alias("a"),
         over_cluster(F.sum(F.when(credited(), n * n)), rows).alias("squares"),
         over_cluster(F.count("*"), rows).alias("cells"),
     )
-    large = _ranked(cells.withColumn("summary", summary)).where(F.col("rank") <= widest)
-    in_order = Window.partitionBy("label").orderBy("rank")
-    piece = F.struct("summary", n.alias("n"))
-    earlier = F.collect_list(piece).over(in_order.rowsBetween(Window.unboundedPreceding, -1))
-    both = large.select("label", "b", piece.alias("x"), earlier.alias("earlier")).select(
-        "label", "b", "x", F.explode("earlier").alias("y")
+    cell = F.struct("summary", "label", n.alias("n"), mass.alias("mass"), "in_cluster", "in_class")
+    key = F.struct("label", F.when(F.isnull("label"), F.col("cluster")).alias("spread"))
+    # Spark reuses a shuffle only if every use needs the same columns. It cannot prune an array.
+    packed = cells.withColumn("summary", summary).select(
+        key.alias("key"), F.array(cell).alias("all")
+    )
+    return packed.repartition("key").select("key", F.inline("all"))
+
+
+def _totals(cells: DataFrame) -> DataFrame:
+    """One row: the `clustered` and the `labelled` items, and the overall scores `p` and `r`."""
+    mass, matched = F.col("mass"), F.col("mass") * F.col("n") * credited().cast("int")
+    classes = cells.groupBy("key").agg(
+        F.sum(mass * F.col("in_cluster").cast("int")).alias("clustered"),
+        F.sum(mass * F.col("in_class").cast("int")).alias("labelled"),
+        F.sum(ratio(matched, F.col("summary.a"))).alias("p"),
+        F.sum(matched).alias("matched"),
+    )
+    return classes.agg(
+        F.sum("clustered").alias("clustered"),
+        F.sum("labelled").alias("labelled"),
+        ratio(F.sum("p"), F.sum("clustered")).alias("p"),
+        ratio(F.sum(ratio(F.col("matched"), F.col("labelled"))), F.sum("labelled")).alias("r"),
+    )
+
+
+def _largest_first() -> WindowSpec:
+    return Window.partitionBy("key").orderBy(F.desc("pairable"), F.desc("n"), "cluster")
+
+
+def _ranked(cells: DataFrame) -> DataFrame:
+    """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
+    cells = cells.withColumn("cluster", F.col("summary.cluster"))
+    cells = cells.withColumn("pairable", credited() & F.col("cluster").isNotNull())
+    whole = _largest_first().rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    columns = {
+        "b": F.sum(F.when(F.col("in_class"), F.col("mass"))).over(whole),
+        "pieces": count_if(F.col("pairable")).over(whole),
+        "rank": F.row_number().over(_largest_first()),
+    }
+    return cells.withColumns(columns).where("pieces > 1 AND rank <= pieces")
+
+
+def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
+    """Each pair once, summed over the classes in which both are large pieces."""
+    piece = F.struct("summary", "n")
+    before = _largest_first().rowsBetween(Window.unboundedPreceding, -1)
+    both = (
+        ranked.where(F.col("rank") <= widest)
+        .select("label", "b", piece.alias("x"), F.collect_list(piece).over(before).alias("earlier"))
+        .select("label", "b", "x", F.explode("earlier").alias("y"))
     )
 
     def order(piece: str) -> Column:
@@ -133,6 +134,8 @@ def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
 
     product = F.col("x.n") * F.col("y.n")
     gain = product / F.col("b")
+    # Ties are settled by the label's hash, so that the partitioning does not matter.
+    merit = gain * (1 + 1e-18 * F.hash("label"))
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
     x, y, ahead = F.col("x.summary"), F.col("y.summary"), order("x") < order("y")
     return both.groupBy(
@@ -140,21 +143,24 @@ def _pairs(cells: DataFrame, rows: Rows, widest: int) -> DataFrame:
     ).agg(
         F.sum(product).alias("shared"),
         F.sum(gain).alias("gain"),
-        F.min(F.struct((-gain).alias("minus"), "label")).alias("best"),
+        F.max_by("label", merit).alias("best"),
     )
 
 
 def _with_small_pieces(pairs: DataFrame, ranked: DataFrame, widest: int) -> DataFrame:
     """Complete each pair's sums with the classes in which either is only a small piece."""
-    wide = ranked.where(F.col("pieces") > widest).select("cluster", "label", "n", "b", "rank")
-    ones = wide.toDF("cluster1", "label", "n1", "b", "rank1")
+    piece = F.array(F.struct("label", "n", "b", "rank")).alias("piece")
+    wide = ranked.where(F.col("pieces") > widest).select("cluster", piece).dropna(subset="cluster")
+    # As in `_by_class`: both joins read this one shuffle.
+    wide = wide.repartition("cluster").select("cluster", F.inline("piece"))
+    ones = wide.toDF("cluster1", "label1", "n1", "b", "rank1")
     twos = wide.drop("b").toDF("cluster2", "label2", "n2", "rank2")
     missed = (
         (F.col("two.cluster") == F.col("cluster2"))
-        & (F.col("label") == F.col("label2"))
+        & (F.col("label1") == F.col("label2"))
         & (F.greatest("rank1", "rank2") > widest)
     )
-    product = F.coalesce(F.col("n1").cast("double") * F.col("n2"), F.lit(0.0))
+    product = F.coalesce(F.col("n1") * F.col("n2"), F.lit(0.0))
     return (
         pairs.join(ones, F.col("one.cluster") == F.col("cluster1"), "left")
         .join(twos, missed, "left")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -79,7 +80,10 @@ def with_nones(field: Field, noise_label: NoiseLabel) -> Field:
 
 def _is_noise(field: Field, noise_label: int | float | str) -> Column:
     if not isinstance(field.type, T.NumericType):
-        return field.column.cast("string") == str(noise_label)
+        text = field.column.cast("string")
+        # pandas saves whole numbers as -1.0 once their column has a gap.
+        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(noise_label))
+        return text.isin(whole[1], f"{whole[1]}.0") if whole else text == str(noise_label)
     try:
         number = float(noise_label)
     except ValueError:

@@ -149,6 +149,6 @@ def _from_partitions(table: PointTable, survey: Survey) -> DataFrame:
 
 
 def _half_width(variance: Column, fourth: Column) -> Column:
-    """As in `estimate_mean`, with Student's quantile as a series in 1 / degrees of freedom."""
+    """Student's quantile, as a series in 1 / degrees of freedom, times the standard error."""
     x = F.coalesce(ratio(fourth, variance * variance), F.lit(0.0))
     return (1.96 + 2.373 * x + 2.823 * x**2 + 5.55 * x**4) * F.sqrt(variance)

@@ -11,6 +11,8 @@ from spark_clustereval.kernels.arrays import Array
 
 # Unbounded, a few far outliers fit a slope that is wrong for every other row.
 _MAX_SLOPE = 1.5
+# One sample sets the slope, its own size and the variance, so that variance comes out a little low.
+_MARGIN = 1.05
 
 
 class Estimate(NamedTuple):
@@ -51,7 +53,7 @@ def estimate_mean(sample: Sample, shares: Array, proxy_means: Array) -> Estimate
         return Estimate(float(value), 0.0)
     # Satterthwaite's rule, by rows: where a few rows make the variance, it is poorly known.
     freedom = 1 / ((terms / variance) ** 2).sum()
-    return Estimate(float(value), student_95(freedom) * math.sqrt(variance))
+    return Estimate(float(value), _MARGIN * student_95(freedom) * math.sqrt(variance))
 
 
 def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:

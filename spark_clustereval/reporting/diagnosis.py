@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any
 
+from matplotlib.figure import Figure
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -23,6 +24,7 @@ from spark_clustereval.intrinsic.options import Geometry
 from spark_clustereval.intrinsic.points import PointTable
 from spark_clustereval.intrinsic.profiles import cluster_profiles
 from spark_clustereval.intrinsic.shown import SHOWN_ROWS, draw, exact_silhouettes
+from spark_clustereval.kernels.survey import Survey
 from spark_clustereval.reporting import feature_plots, findings, label_plots
 from spark_clustereval.reporting.page import Section, Table, all_scores, headline_cards, table_of
 from spark_clustereval.scores import Scores
@@ -43,14 +45,9 @@ def diagnose(
         if options.get("engine") == "sql":
             section.findings.append("Pictures of the features need engine='numpy'.")
         else:
-            _add_features(section, _Items(df, {**options, "label_col": None}), scores)
-            if rows.label_col and labelled is df:
-                by_label = Rows(cluster_col=rows.label_col, unclustered="one_cluster")
-                table = PointTable(df, [by_label], Geometry.of(options))
-                section.figures.insert(
-                    -1, _scatter(table, table.survey(False).survey, rows.label_col)
-                )
-    section.figures.append(label_plots.size_histogram(df, rows))
+            items = _Items(df, {**options, "label_col": None})
+            _add_features(section, items, scores, rows.label_col if labelled is df else None)
+    section.figures.append(label_plots.size_histogram(labelled, rows))
     section.tables.append(all_scores(scores))
     return section
 
@@ -164,20 +161,23 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
         section.tables.append(table_of("Merges that would help", remark, merges, columns))
 
 
-def _scatter(table: PointTable, survey: Any, by: str) -> Any:
+def _scatter(table: PointTable, survey: Survey, by: str) -> Figure:
     return feature_plots.scatter(draw(survey, SHOWN_ROWS), by, table.geometry.features_col, None, 2)
 
 
-def _add_features(section: Section, items: _Items, scores: Scores) -> None:
+def _add_features(section: Section, items: _Items, scores: Scores, label_col: str | None) -> None:
     geometry = Geometry.of(items.options)
     rows = replace(items.rows, cluster_col="_cluster", noise_label=None)
     table = PointTable(items.df, [rows], geometry)
     survey = table.survey_for_table()
+    section.figures.append(_scatter(table, survey, items.rows.cluster_col))
+    if label_col:
+        classes = Rows(cluster_col=label_col, weight_col=rows.weight_col, unclustered="one_cluster")
+        by_label = PointTable(items.df.where(table.weight > 0), [classes], geometry)
+        section.figures.append(_scatter(by_label, by_label.survey(False).survey, label_col))
     sample = draw(survey, SHOWN_ROWS)
-    section.figures += [
-        _scatter(table, survey, items.rows.cluster_col),
-        feature_plots.silhouette_bands(sample, exact_silhouettes(table, sample), geometry.distance),
-    ]
+    values = exact_silhouettes(table, sample)
+    section.figures.append(feature_plots.silhouette_bands(sample, values, geometry.distance))
     if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
         section.findings.append("With so many clusters, only cluster_profiles lists the worst.")
         return

@@ -9,6 +9,7 @@ from typing import Any
 from spark_clustereval.errors import rows_phrase
 from spark_clustereval.reporting.page import shown
 from spark_clustereval.scores import Scores
+from spark_clustereval.verdict import has_plain_silhouette
 
 # A gap between two scores that is worth a reader's time.
 _GAP = 0.05
@@ -44,7 +45,7 @@ def of_scores(scores: Scores) -> Iterator[str]:
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
                 f"{'small' if macro < by_item else 'large'} classes fare worse."
             )
-    if not math.isnan(get("silhouette")):
+    if has_plain_silhouette(scores):
         value = scores["silhouette"]
         reading = "stand well apart" if value >= 0.5 else "touch" if value >= 0.25 else "overlap"
         yield f"With a silhouette of {value:.2f}, the clusters {reading} in feature space."
