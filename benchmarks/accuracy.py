@@ -73,16 +73,15 @@ def birch1_error(seeds=20):
     truth, df = row_silhouettes(points, clusters).mean(), points_frame(points, clusters)
     codes = np.unique(clusters, return_inverse=True)[1]
 
-    def scalable(compute):
-        return lambda seed: compute(points, codes, seed=seed)["global_silhouette"]
+    def scalable(seed):
+        return silhouette_scalable.compute_global(points, codes, seed=seed)["global_silhouette"]
 
     contenders = {
         "ours": lambda seed: ce.silhouette(df, seed=seed)["silhouette"],
         "scikit-learn": lambda seed: silhouette_score(
             points, codes, sample_size=10_000, random_state=seed
         ),
-        "silhouette-scalable, global": scalable(silhouette_scalable.compute_global),
-        "silhouette-scalable, local": scalable(silhouette_scalable.compute_local),
+        "silhouette-scalable": scalable,
     }
     for name, score in contenders.items():
         runs = [once(lambda score=score, seed=seed: score(seed)) for seed in range(seeds)]
