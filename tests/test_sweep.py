@@ -107,8 +107,9 @@ def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
     files |= {"truth": tmp_path / "truth.csv", "label_col": "label", "unclustered": "singletons"}
     run("sweep", id_col="id", feature_cols="x,y", cluster_cols="k2,k3,4=k4", **files)
     assert metric_values(spark, tmp_path, "parameter IS NULL")["recommended_k"] == 3
+    # The id that only the truth has is a cluster of its own, and has no features to score.
     assert_scores(
         metric_values(spark, tmp_path, "parameter = 3"),
-        feature_metrics(points, labels) | {"n_only_in_truth": 1},
+        feature_metrics(points, labels) | {"n_only_in_truth": 1, "n_clusters": 3 + 1},
     )
     assert "Recommended: k = 3" in files["report"].read_text()
