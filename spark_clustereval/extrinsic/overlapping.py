@@ -20,8 +20,6 @@ from spark_clustereval.scores import Score, Scores
 # So few groups are compared pair by pair on the driver, whatever the size of their sets.
 MAX_PAIRED_GROUPS = 20_000
 MAX_PAIRED_MEMBERS = 2_000_000
-# Pairs are also the quicker way up to here.
-QUICKER_PAIRED_GROUPS = 5_000
 MAX_SUBSETS = 10**11
 
 
@@ -78,13 +76,9 @@ def score_sets(df: DataFrame, rows: Rows, clusters: Column, beta: float) -> Scor
     _refuse_on_sight(items, rows)
     counts, kept_groups, members, widest, subsets = _survey(items, rows)
     groups = _groups(items, rows)
-    few = kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS
-    small = widest <= MAX_MEMBERS and subsets <= MAX_SUBSETS
-    if few and (
-        not small or kept_groups <= QUICKER_PAIRED_GROUPS or subsets > kept_groups**2 / 100
-    ):
+    if kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS:
         sums = _paired(groups)
-    elif small:
+    elif widest <= MAX_MEMBERS and subsets <= MAX_SUBSETS:
         sums = subset_sums(groups, widest)
     else:
         raise _too_large(rows, widest)

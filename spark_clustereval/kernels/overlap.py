@@ -42,13 +42,14 @@ def pair_sums(
     transposed = [side.T.tocsr() for side in sides]
     sums = np.empty((len(weights), 4))
     for part in slices(len(weights), 2**21 // len(weights)):
-        shared = [
-            (side[part] @ other).toarray() for side, other in zip(sides, transposed, strict=True)
-        ]
-        both = np.minimum(*shared)
+        # Sparse throughout, so a pair that shares nothing costs nothing.
+        shared = [side[part] @ other for side, other in zip(sides, transposed, strict=True)]
+        both = shared[0].minimum(shared[1])
         for index, own in enumerate(shared):
-            sums[part, 2 * index] = (both / np.maximum(own, 1)) @ weights
-            sums[part, 2 * index + 1] = (own > 0) @ weights
+            own.data = 1 / own.data
+            sums[part, 2 * index] = both.multiply(own) @ weights
+            own.data[:] = 1
+            sums[part, 2 * index + 1] = own @ weights
     return sums
 
 
