@@ -77,12 +77,11 @@ def score_sets(df: DataFrame, rows: Rows, clusters: Column, beta: float) -> Scor
     counts, kept_groups, members, widest, subsets = _survey(items, rows)
     groups = _groups(items, rows)
     if kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS:
-        sums = _paired(groups)
+        precision, recall = _by_pairs(groups)
     elif widest <= MAX_MEMBERS and subsets <= MAX_SUBSETS:
-        sums = subset_sums(groups, widest)
+        precision, recall = _by_subsets(groups, widest)
     else:
         raise _too_large(rows, widest)
-    precision, recall = _means(sums)
     if precision is None or recall is None:
         raise rows.nothing_left(counts)
     values = bcubed_scores(min(1.0, precision), min(1.0, recall), beta)
@@ -158,25 +157,35 @@ def _groups(items: DataFrame, rows: Rows) -> DataFrame:
     )
 
 
-def _paired(groups: DataFrame) -> DataFrame:
-    clusters, classes, weights, alone = zip(*groups.collect(), strict=True)
-    sums = pair_sums(clusters, classes, np.array(weights)).tolist()
-    found = [
-        (*each, *more) for *each, more in zip(weights, alone, map(len, classes), sums, strict=True)
-    ]
-    schema = "weight double, alone double, n_classes int, " + ", ".join(f"{s} double" for s in SUMS)
-    return groups.sparkSession.createDataFrame(found, schema)
+def _by_pairs(groups: DataFrame) -> tuple[float | None, float | None]:
+    """The means of `_by_subsets`, taken on the driver."""
+    clusters, classes, *numbers = zip(*groups.collect(), strict=True)
+    weight, alone = np.array(numbers, float)
+    precision, in_cluster, recall, in_class = pair_sums(clusters, classes, weight).T
+    clustered, labelled = (in_cluster > 0) | ~np.isnan(alone), in_class > 0
+    if not clustered.any() or not labelled.any():
+        return None, None
+    precision = np.divide(precision, in_cluster, out=labelled.astype(float), where=in_cluster > 0)
+    recall = weight * recall + np.nan_to_num(alone) / [len(each) or 1 for each in classes]
+    return (
+        float(np.average(precision[clustered], weights=weight[clustered])),
+        float((recall[labelled] / in_class[labelled]).sum() / weight[labelled].sum()),
+    )
 
 
-def _means(sums: DataFrame) -> tuple[float | None, float | None]:
+def _by_subsets(groups: DataFrame, widest: int) -> tuple[float | None, float | None]:
     weight, alone = F.col("weight"), F.col("alone")
     precision, in_cluster, recall, in_class = map(F.col, SUMS)
     # A singleton shares a cluster with itself alone.
     clustered, labelled = (in_cluster > 0) | alone.isNotNull(), in_class > 0
     precision = F.when(in_cluster > 0, precision / in_cluster).otherwise(labelled.cast("double"))
     recall = (weight * recall + F.coalesce(alone, F.lit(0)) / F.col("n_classes")) / in_class
-    found = sums.agg(
-        F.sum(F.when(clustered, weight * precision)) / F.sum(F.when(clustered, weight)),
-        F.sum(F.when(labelled, recall)) / F.sum(F.when(labelled, weight)),
-    ).collect()[0]
+    found = (
+        subset_sums(groups, widest)
+        .agg(
+            F.sum(F.when(clustered, weight * precision)) / F.sum(F.when(clustered, weight)),
+            F.sum(F.when(labelled, recall)) / F.sum(F.when(labelled, weight)),
+        )
+        .collect()[0]
+    )
     return found[0], found[1]

@@ -38,18 +38,21 @@ def pair_sums(
     clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
 ) -> Array:
     """For each group: precision's numerator and denominator, then recall's."""
+    from scipy import sparse
+
     sides = [_incidence(sets) for sets in (clusters, classes)]
-    transposed = [side.T.tocsr() for side in sides]
+    # One sparse product counts both: c in the low 32 bits and l in the high ones.
+    left = sparse.hstack([sides[0], sides[1] * 2**32], format="csr")
+    right = sparse.hstack(sides).T.tocsr()
     sums = np.empty((len(weights), 4))
     for part in slices(len(weights), 2**21 // len(weights)):
-        # Sparse throughout, so a pair that shares nothing costs nothing.
-        shared = [side[part] @ other for side, other in zip(sides, transposed, strict=True)]
-        both = shared[0].minimum(shared[1])
-        for index, own in enumerate(shared):
-            own.data = 1 / own.data
-            sums[part, 2 * index] = both.multiply(own) @ weights
-            own.data[:] = 1
-            sums[part, 2 * index + 1] = own @ weights
+        pairs = left[part] @ right
+        shared = pairs.data & (2**32 - 1), pairs.data >> 32
+        both = np.minimum(*shared)
+        terms = (term for own in shared for term in (both / np.maximum(own, 1), np.sign(own)))
+        for index, term in enumerate(terms):
+            pairs.data = term.astype(float, copy=False)
+            sums[part, index] = pairs @ weights
     return sums
 
 
@@ -60,4 +63,4 @@ def _incidence(sets: Sequence[Sequence[str]]) -> Points:
     columns = [numbers.setdefault(member, len(numbers)) for each in sets for member in each]
     offsets = np.cumsum([0, *map(len, sets)])
     shape = (len(sets), len(numbers) + 1)
-    return sparse.csr_matrix((np.ones(len(columns), np.int32), columns, offsets), shape)
+    return sparse.csr_matrix((np.ones(len(columns), np.int64), columns, offsets), shape)
