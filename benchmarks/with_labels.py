@@ -43,7 +43,7 @@ def breakdowns():
 
 def overlapping():
     df = load("tagged-20k")
-    ours = race({"ours": ce.overlapping_bcubed}, df)["ours"]
+    ours = race({"ours": ce.overlapping_bcubed}, df, 3 * REPEATS)["ours"]
     sides = [dict(enumerate(map(set, side))) for side in zip(*df.collect(), strict=True)]
     peer = once(lambda: (bcubed.precision(*sides), bcubed.recall(*sides)))
     as_fast("20,000 tagged items, beside python-bcubed", ours, peer, 50)
