@@ -32,11 +32,13 @@ def breakdowns():
     lazy = (ce.per_class, ce.per_cluster, ce.per_item, ce.suspect_labels, ce.merge_candidates)
     ours = {f.__name__: lambda df, f=f: drain(f(df)) for f in (*lazy, slices)}
     ours["compare"] = lambda df: ce.compare(df, baseline_col="label")
-    even = race({"bare": bare_group_by, **ours}, load("entities"))
+    everyone = {"bare": bare_group_by, **ours}
+    even = race(everyone, load("entities"))
     for name in ours:
         as_long(f"entities, {name}, beside the group-by", even[name], even["bare"], 4)
     for workload in ("entities-merged", "entities-giant"):
-        skewed = race(ours, load(workload))
+        skewed = race(everyone, load(workload))
+        as_long(f"{workload}, the group-by, beside entities", skewed["bare"], even["bare"])
         for name in ours:
             as_long(f"{workload}, {name}, beside entities", skewed[name], even[name], 1.5)
 

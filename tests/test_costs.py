@@ -44,6 +44,20 @@ def test_scans(counted, options, scans):
     assert count() == scans
 
 
+@pytest.mark.parametrize("breakdown", [ce.per_class, ce.per_cluster])
+def test_a_breakdown_and_its_totals_share_one_scan(spark, runtime, tmp_path, capsys, breakdown):
+    if runtime == "connect":
+        pytest.skip("Connect does not show the plan that ran")
+    spark.range(100).selectExpr("id % 5 AS prediction", "id % 7 AS label").write.parquet(
+        str(tmp_path / "rows")
+    )
+    table = breakdown(spark.read.parquet(str(tmp_path / "rows")))
+    table.collect()
+    table.explain()
+    final, _ = capsys.readouterr().out.split("== Initial Plan ==")
+    assert final.count("FileScan") == 1
+
+
 def test_the_session_is_left_as_found(spark, counted):
     def state():
         return spark.sql("SET").collect(), spark.catalog.listTables(), counted[0].storageLevel

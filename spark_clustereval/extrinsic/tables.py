@@ -145,7 +145,9 @@ def _by_group(df: DataFrame, rows: Rows, include_self: bool, side: _Side) -> Dat
     mass, n, size = F.col("mass"), F.col("n"), F.col("size")
     by_class = side is _CLASSES
     other = item_precision(rows, include_self) if by_class else item_recall(include_self)
-    cells = checked_cells(df, rows, include_self).withColumn("other", other).where(side.member)
+    cells = checked_cells(df, rows, include_self).withColumn("other", other)
+    # Spark would push a plain filter down for the totals alone, and so count the cells twice.
+    cells = cells.where(mass * F.col(side.member).cast("int") > 0)
     earning = F.when(credited(), mass.cast("double")).otherwise(0.0)
     # In the row that pools all singletons, a class's items are one piece.
     piece = n if by_class else mass
