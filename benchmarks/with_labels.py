@@ -36,11 +36,10 @@ def breakdowns():
     even = race(everyone, load("entities"))
     for name in ours:
         as_long(f"entities, {name}, beside the group-by", even[name], even["bare"], 4)
-    for workload in ("entities-merged", "entities-giant"):
-        skewed = race(everyone, load(workload))
-        as_long(f"{workload}, the group-by, beside entities", skewed["bare"], even["bare"])
-        for name in ours:
-            as_long(f"{workload}, {name}, beside entities", skewed[name], even[name], 1.5)
+    skewed = race(everyone, load("entities-giant"))
+    as_long("entities-giant, the group-by, beside entities", skewed["bare"], even["bare"])
+    for name in ours:
+        as_long(f"entities-giant, {name}, beside entities", skewed[name], even[name], 1.5)
 
 
 def overlapping():

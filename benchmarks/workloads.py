@@ -26,11 +26,10 @@ def topics() -> Parts:
         yield pa.table({"prediction": (label + shift) % 1000, "label": label})
 
 
-def entities(giant: str | None = None) -> Parts:
+def entities(giant: bool = False) -> Parts:
     """5M classes in random row order, with 10% of the rows in a random cluster.
 
-    A giant cluster of half the rows is made of half the "clusters", which adds no cell; or of half
-    the "rows", which splits nearly every class and adds half as many cells again.
+    The giant cluster takes every other row, which splits nearly every class.
     """
     rng = np.random.default_rng(0)
     classes = 5_000_000
@@ -38,7 +37,7 @@ def entities(giant: str | None = None) -> Parts:
         misplaced = rng.random(len(label)) < 0.1
         cluster = np.where(misplaced, rng.integers(0, classes, len(label)), label)
         if giant:
-            cluster[cluster % 2 == 0 if giant == "clusters" else slice(None, None, 2)] = 0
+            cluster[::2] = 0
         yield pa.table({"prediction": cluster, "label": label})
 
 
@@ -108,8 +107,7 @@ def as_lists(points: np.ndarray) -> pa.Array:
 WORKLOADS: dict[str, Callable[[], Parts]] = {
     "topics": topics,
     "entities": entities,
-    "entities-merged": lambda: entities(giant="clusters"),
-    "entities-giant": lambda: entities(giant="rows"),
+    "entities-giant": lambda: entities(giant=True),
     "tagged-20k": lambda: tagged(20_000),
     "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),

@@ -129,3 +129,18 @@ def test_bad_input_fails_at_the_call(spark):
         ce.per_item(
             df.withColumn("w", F.lit(0.5)), weight_col="w", include_self=False, unlabelled="drop"
         )
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        "array('a', 'A', 'b', 'B')[i] COLLATE UTF8_LCASE",
+        "double(array('0.0', '-0.0', '1', '1.0')[i])",
+    ],
+)
+def test_equal_ids_share_a_cell_however_they_are_spelled(spark, cluster):
+    if "COLLATE" in cluster and spark.version < "4":
+        pytest.skip("Collations came with Spark 4")
+    df = spark.range(4).selectExpr("int(id) AS i").selectExpr(f"{cluster} AS prediction", "0 label")
+    assert [row.n for row in ce.contingency(df).collect()] == [2, 2]
+    assert [row.bcubed_recall for row in ce.per_item(df).collect()] == [0.5] * 4

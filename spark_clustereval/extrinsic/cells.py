@@ -26,10 +26,27 @@ def cell_keys(df: DataFrame, rows: Rows) -> dict[str, Column]:
     return keys
 
 
-def count_cells(df: DataFrame, rows: Rows, extra: Mapping[str, Column] | None = None) -> DataFrame:
+def cell_hash(df: DataFrame, cluster: Column, label: Column) -> Column:
+    """A first key for a group-by or a join on cells.
+
+    Spark sorts fast only while the first key differs, and a giant cluster's cells share their id.
+    """
+    kinds = df.select(cluster, label).dtypes
+    # Collated texts can be equal and yet hash differently.
+    ids = (
+        id_ for id_, (_, kind) in zip((cluster, label), kinds, strict=True) if "collate" not in kind
+    )
+    return F.hash(F.lit(0), *ids)
+
+
+def count_cells(
+    df: DataFrame, rows: Rows, extra: Mapping[str, Column] | None = None, *, hashed: bool = False
+) -> DataFrame:
     """One row per cell: its keys, its `rows` and their total weight, `mass`."""
-    keys = [key.alias(name) for name, key in {**cell_keys(df, rows), **(extra or {})}.items()]
-    cells = df.groupBy(*keys)
+    keys = {**cell_keys(df, rows), **(extra or {})}
+    if hashed:
+        keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
+    cells = df.groupBy(*(key.alias(name) for name, key in keys.items()))
     if rows.weight_col is None:
         return cells.agg(F.count("*").alias("rows"), F.count("*").alias("mass"))
     weight = rows.weight(df)
@@ -51,7 +68,7 @@ def checked_cells(
         raise InputError(
             f"include_self=False counts rows, but column {rows.weight_col!r} holds fractions."
         )
-    return apply_policies(count_cells(df, rows, extra), rows)
+    return apply_policies(count_cells(df, rows, extra, hashed=True).drop("cell_hash"), rows)
 
 
 def apply_policies(cells: DataFrame, rows: Rows) -> DataFrame:

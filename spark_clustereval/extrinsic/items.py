@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import require_share
 from spark_clustereval.extrinsic.cells import (
+    cell_hash,
     cell_keys,
     checked_cells,
     cluster_size,
@@ -94,5 +95,8 @@ def _joined(
         for name, key in keys.items()
     )
     found = cells.select(*(F.col(name).alias(f"_cell_{name}") for name in keys), *added)
-    condition: Column = reduce(lambda first, second: first & second, equal)
+    same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(
+        found, F.col("_cell_cluster"), F.col("_cell_label")
+    )
+    condition: Column = reduce(lambda first, second: first & second, equal, same_hash)
     return df.join(found, condition, how).select(*map(quoted, df.columns), *added)
