@@ -32,14 +32,17 @@ def breakdowns():
     lazy = (ce.per_class, ce.per_cluster, ce.per_item, ce.suspect_labels, ce.merge_candidates)
     ours = {f.__name__: lambda df, f=f: drain(f(df)) for f in (*lazy, slices)}
     ours["compare"] = lambda df: ce.compare(df, baseline_col="label")
-    everyone = {"bare": bare_group_by, **ours}
-    even = race(everyone, load("entities"))
-    for name in ours:
-        as_long(f"entities, {name}, beside the group-by", even[name], even["bare"], 4)
-    skewed = race(everyone, load("entities-giant"))
-    as_long("entities-giant, the group-by, beside entities", skewed["bare"], even["bare"])
-    for name in ours:
-        as_long(f"entities-giant, {name}, beside entities", skewed[name], even[name], 1.5)
+
+    # One table straight after the other, because a machine's speed drifts over an hour.
+    def on_both(name, work):
+        return (race({name: work}, load(table))[name] for table in ("entities", "entities-giant"))
+
+    bare, bare_skewed = on_both("bare", bare_group_by)
+    as_long("entities-giant, the group-by, beside entities", bare_skewed, bare)
+    for name, work in ours.items():
+        even, skewed = on_both(name, work)
+        as_long(f"entities, {name}, beside the group-by", even, bare, 4)
+        as_long(f"entities-giant, {name}, beside entities", skewed, even, 1.5)
 
 
 def overlapping():
