@@ -44,6 +44,7 @@ def count_cells(
 ) -> DataFrame:
     """One row per cell: its keys, its `rows` and their total weight, `mass`."""
     keys = {**cell_keys(df, rows), **(extra or {})}
+    # Optional, because the hash widens the shuffle of every table, skewed or not.
     if hashed:
         keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
     cells = df.groupBy(*(key.alias(name) for name, key in keys.items()))
