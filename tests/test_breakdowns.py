@@ -77,6 +77,21 @@ def test_items_and_slices_against_brute_force(spark):
         assert (row.precision, row.recall) == pytest.approx(values[country == row.slice].mean(0))
 
 
+@pytest.mark.parametrize("options", OPTIONS)
+def test_slices_are_the_means_of_their_items(spark, options):
+    df = with_gaps(spark, 4).withColumn("third", F.col("id") % 3)
+    options = options | {"noise_label": 2}
+    weight = F.col("w") if "weight_col" in options else F.lit(1)
+    means = (
+        (F.sum(weight * value) / F.sum(F.when(value.isNotNull(), weight))).alias(name)
+        for name in ("precision", "recall")
+        for value in [F.col(f"bcubed_{name}")]
+    )
+    expected = ce.per_item(df, **options).groupBy(F.col("third").alias("slice")).agg(*means)
+    found = ce.per_slice(df, slice_col="third", **options).select(*expected.columns)
+    assert_approx_df_equality(found, expected, 1e-12, **LOOSELY)
+
+
 def test_suspect_labels(spark):
     df = partitions(spark, "abcd efgh ij", "abcde fgij h")
     expected = table(
@@ -101,6 +116,7 @@ def test_every_merge_changes_the_scores_as_promised(spark, seed, widest):
     for row in rows:
         merged = np.where(clusters == row.cluster_b, row.cluster_a, clusters)
         assert row[-3:] == pytest.approx(bcubed_of(merged, labels) - bcubed_of(clusters, labels))
+        assert (row.size_a, row.size_b) == tuple(np.bincount(clusters)[list(row[:2])])
     assert [row.f1_change for row in rows] == sorted((row.f1_change for row in rows), reverse=True)
     cells = pd.DataFrame({"c": clusters, "l": labels}).value_counts().rename("n").reset_index()
     largest = cells.sort_values(["n", "c"], ascending=[False, True]).groupby("l").head(widest)
@@ -144,3 +160,4 @@ def test_equal_ids_share_a_cell_however_they_are_spelled(spark, cluster):
     df = spark.range(4).selectExpr("int(id) AS i").selectExpr(f"{cluster} AS prediction", "0 label")
     assert [row.n for row in ce.contingency(df).collect()] == [2, 2]
     assert [row.bcubed_recall for row in ce.per_item(df).collect()] == [0.5] * 4
+    assert [row.recall_change for row in ce.merge_candidates(df).collect()] == [0.5]

@@ -44,7 +44,7 @@ def test_scans(counted, options, scans):
     assert count() == scans
 
 
-@pytest.mark.parametrize("breakdown", [ce.per_class, ce.per_cluster])
+@pytest.mark.parametrize("breakdown", [ce.per_class, ce.per_cluster, ce.merge_candidates])
 def test_a_breakdown_and_its_totals_share_one_scan(spark, runtime, tmp_path, capsys, breakdown):
     if runtime == "connect":
         pytest.skip("Connect does not show the plan that ran")

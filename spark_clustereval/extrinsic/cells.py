@@ -122,10 +122,10 @@ def item_share(n: Column, size: Column, include_self: bool) -> Column:
     return F.when(size > 1, (n - 1) / (size - 1)).otherwise(1.0)
 
 
-def over_class(aggregate: Column) -> Column:
-    """A class's total, on each of its cells."""
+def over_class(aggregate: Column, *within: str) -> Column:
+    """A class's total, or that of its part `within` more keys, on each of its cells."""
     spread = F.when(F.col("label").isNull(), F.col("cluster"))
-    return aggregate.over(Window.partitionBy("label", spread))
+    return aggregate.over(Window.partitionBy("label", spread, *within))
 
 
 def class_size() -> Column:
@@ -137,8 +137,10 @@ def item_precision(rows: Rows, include_self: bool) -> Column:
     return _earned(item_share(F.col("n"), cluster_size(rows), include_self), "in_cluster")
 
 
-def item_recall(include_self: bool) -> Column:
-    return _earned(item_share(F.col("n"), class_size(), include_self), "in_class")
+def item_recall(include_self: bool, size: Column | None = None) -> Column:
+    """As `item_precision`. Pass the class's `size` where the cells have it already."""
+    size = class_size() if size is None else size
+    return _earned(item_share(F.col("n"), size, include_self), "in_class")
 
 
 def _earned(share: Column, counts_on_this_side: str) -> Column:

@@ -19,6 +19,12 @@ from spark_clustereval.extrinsic.cells import (
 )
 from spark_clustereval.frames.columns import NoiseLabel, count_if, ratio
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
+from spark_clustereval.frames.sharing import shuffled_once
+
+# Keys are plain columns throughout, because Spark sorts by a struct far more slowly.
+_CLASS = ("class", "spread")
+# The sizes, and the sums of squared cell sizes, of a pair's clusters `one` and `two`.
+_SUMS = ("a1", "a2", "s1", "s2")
 
 
 def merge_candidates(
@@ -47,18 +53,17 @@ def merge_candidates(
     ranked = _ranked(cells)
     pairs = _with_small_pieces(_pairs(ranked, clusters_per_class), ranked, clusters_per_class)
     clustered, labelled, p, r = map(F.col, ("clustered", "labelled", "p", "r"))
-    one, two = F.col("one"), F.col("two")
-    merged = (one.squares + two.squares + 2 * F.col("shared")) / (one.a + two.a)
-    dp = (merged - one.squares / one.a - two.squares / two.a) / clustered
+    a1, a2, s1, s2 = map(F.col, _SUMS)
+    dp = ((s1 + s2 + 2 * F.col("shared")) / (a1 + a2) - s1 / a1 - s2 / a2) / clustered
     dr = 2 * F.col("gain") / labelled
     # F(p + dp, r + dr) - F(p, r), in a form that does not cancel when the change is tiny.
     df1 = ratio(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
-    first, second = F.least(one, two), F.greatest(one, two)
+    in_order = F.col("one") < F.col("two")
     changes = pairs.crossJoin(_totals(cells)).select(
-        first.cluster.alias("cluster_a"),
-        second.cluster.alias("cluster_b"),
-        first.a.alias("size_a"),
-        second.a.alias("size_b"),
+        F.least("one", "two").alias("cluster_a"),
+        F.greatest("one", "two").alias("cluster_b"),
+        F.when(in_order, a1).otherwise(a2).alias("size_a"),
+        F.when(in_order, a2).otherwise(a1).alias("size_b"),
         F.col("best").alias("label"),
         dp.alias("precision_change"),
         dr.alias("recall_change"),
@@ -76,19 +81,24 @@ def _by_class(cells: DataFrame, rows: Rows) -> DataFrame:
         over_cluster(F.sum(F.when(credited(), n * n)), rows).alias("squares"),
         over_cluster(F.count("*"), rows).alias("cells"),
     )
-    cell = F.struct("summary", "label", n.alias("n"), mass.alias("mass"), "in_cluster", "in_class")
-    key = F.struct("label", F.when(F.isnull("label"), F.col("cluster")).alias("spread"))
-    # Spark reuses a shuffle only if every use needs the same columns. It cannot prune an array.
-    packed = cells.withColumn("summary", summary).select(
-        key.alias("key"), F.array(cell).alias("all")
+    keyed = cells.withColumn("summary", summary).select(
+        # A copy, so that no filter on the label moves below the shuffle.
+        F.col("label").alias("class"),
+        F.when(F.isnull("label"), F.col("cluster")).alias("spread"),
+        "summary",
+        n.alias("n"),
+        mass.alias("mass"),
+        "label",
+        "in_cluster",
+        "in_class",
     )
-    return packed.repartition("key").select("key", F.inline("all"))
+    return shuffled_once(keyed, *_CLASS)
 
 
 def _totals(cells: DataFrame) -> DataFrame:
     """One row: the `clustered` and the `labelled` items, and the overall scores `p` and `r`."""
     mass, matched = F.col("mass"), F.col("mass") * F.col("n") * credited().cast("int")
-    classes = cells.groupBy("key").agg(
+    classes = cells.groupBy(*_CLASS).agg(
         F.sum(mass * F.col("in_cluster").cast("int")).alias("clustered"),
         F.sum(mass * F.col("in_class").cast("int")).alias("labelled"),
         F.sum(ratio(matched, F.col("summary.a"))).alias("p"),
@@ -103,7 +113,7 @@ def _totals(cells: DataFrame) -> DataFrame:
 
 
 def _largest_first() -> WindowSpec:
-    return Window.partitionBy("key").orderBy(F.desc("pairable"), F.desc("n"), "cluster")
+    return Window.partitionBy(*_CLASS).orderBy(F.desc("pairable"), F.desc("n"), "cluster")
 
 
 def _ranked(cells: DataFrame) -> DataFrame:
@@ -138,9 +148,10 @@ def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
     merit = gain * (1 + 1e-18 * F.hash("label"))
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
     x, y, ahead = F.col("x.summary"), F.col("y.summary"), order("x") < order("y")
-    return both.groupBy(
-        F.when(ahead, x).otherwise(y).alias("one"), F.when(ahead, y).otherwise(x).alias("two")
-    ).agg(
+    one, two = F.when(ahead, x).otherwise(y), F.when(ahead, y).otherwise(x)
+    sums = zip(_SUMS, (one.a, two.a, one.squares, two.squares), strict=True)
+    return both.groupBy(one.cluster.alias("one"), two.cluster.alias("two")).agg(
+        *(F.max(value).alias(name) for name, value in sums),
         F.sum(product).alias("shared"),
         F.sum(gain).alias("gain"),
         F.max_by("label", merit).alias("best"),
@@ -149,25 +160,24 @@ def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
 
 def _with_small_pieces(pairs: DataFrame, ranked: DataFrame, widest: int) -> DataFrame:
     """Complete each pair's sums with the classes in which either is only a small piece."""
-    piece = F.array(F.struct("label", "n", "b", "rank")).alias("piece")
-    wide = ranked.where(F.col("pieces") > widest).select("cluster", piece).dropna(subset="cluster")
-    # As in `_by_class`: both joins read this one shuffle.
-    wide = wide.repartition("cluster").select("cluster", F.inline("piece"))
+    wide = ranked.where(F.col("pieces") > widest).select("cluster", "label", "n", "b", "rank")
+    # Each join would otherwise add this filter for itself, below the shuffle.
+    wide = shuffled_once(wide.dropna(subset="cluster"), "cluster")
     ones = wide.toDF("cluster1", "label1", "n1", "b", "rank1")
     twos = wide.drop("b").toDF("cluster2", "label2", "n2", "rank2")
     missed = (
-        (F.col("two.cluster") == F.col("cluster2"))
+        (F.col("two") == F.col("cluster2"))
         & (F.col("label1") == F.col("label2"))
         & (F.greatest("rank1", "rank2") > widest)
     )
     product = F.coalesce(F.col("n1") * F.col("n2"), F.lit(0.0))
     return (
-        pairs.join(ones, F.col("one.cluster") == F.col("cluster1"), "left")
+        pairs.join(ones, F.col("one") == F.col("cluster1"), "left")
         .join(twos, missed, "left")
         .groupBy("one", "two")
         .agg(
             (F.first("shared") + F.sum(product)).alias("shared"),
             (F.first("gain") + F.sum(product / F.coalesce("b", F.lit(1)))).alias("gain"),
-            F.first("best").alias("best"),
+            *(F.first(name).alias(name) for name in ("best", *_SUMS)),
         )
     )

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.extrinsic.cells import (
     checked_cells,
+    class_size,
     credited,
     f1_of,
     item_precision,
     item_recall,
     largest,
+    over_class,
 )
 from spark_clustereval.frames.columns import NoiseLabel, find, ratio
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
+from spark_clustereval.frames.sharing import shuffled_once
 
 
 def contingency(
@@ -105,10 +108,12 @@ def per_slice(
         df, rows, include_self, {"slice": find(df, slice_col, "slice_col").column}
     )
     mass = F.col("mass")
-    n = F.sum(mass).over(Window.partitionBy("cluster", "label"))
-    parts = parts.withColumn("n", F.coalesce("piece", n) if "piece" in parts.columns else n)
-    scored = parts.withColumn("precision", item_precision(rows, include_self)).withColumn(
-        "recall", item_recall(include_self)
+    n = over_class(F.sum(mass), "cluster")
+    n = F.coalesce("piece", n) if "piece" in parts.columns else n
+    # In one step and in this order, the two share a shuffle.
+    parts = parts.drop("n").withColumns({"b": class_size(), "n": n})
+    scored = parts.withColumn("recall", item_recall(include_self, F.col("b"))).withColumn(
+        "precision", item_precision(rows, include_self)
     )
     means = (
         ratio(F.sum(mass * F.col(name)), F.sum(F.when(F.col(name).isNotNull(), mass))).alias(name)
@@ -146,8 +151,7 @@ def _by_group(df: DataFrame, rows: Rows, include_self: bool, side: _Side) -> Dat
     by_class = side is _CLASSES
     other = item_precision(rows, include_self) if by_class else item_recall(include_self)
     cells = checked_cells(df, rows, include_self).withColumn("other", other)
-    # Spark would push a plain filter down for the totals alone, and so count the cells twice.
-    cells = cells.where(mass * F.col(side.member).cast("int") > 0)
+    cells = cells.where(side.member)
     earning = F.when(credited(), mass.cast("double")).otherwise(0.0)
     # In the row that pools all singletons, a class's items are one piece.
     piece = n if by_class else mass
@@ -164,7 +168,8 @@ def _by_group(df: DataFrame, rows: Rows, include_self: bool, side: _Side) -> Dat
         alone |= F.col(side.key).isNull()
     peers = size if include_self else size - 1
     own = F.when(alone, F.col("earning")).otherwise(F.col("matched") / peers)
-    groups = groups.withColumn("own", F.least(own, size))
+    groups = groups.withColumn("own", F.least(own, size)).drop("earning", "matched")
+    groups = shuffled_once(groups, side.key)
     lost = size - F.col("own")
     totals = groups.agg(F.sum(size).alias("all_items"), F.sum(lost).alias("all_lost"))
     means = {side.own: F.col("own") / size, side.other: F.coalesce("other", F.lit(0.0)) / size}
