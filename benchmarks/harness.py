@@ -7,7 +7,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,11 +63,21 @@ def race(
 ) -> dict[str, Timed]:
     """Median times of runs taken in turn, after each has warmed up on one of the table's files."""
     for work in contenders.values():
-        work(session().read.parquet(min(df.inputFiles())))
+        warm_up(work, df)
+    return in_turn({name: partial(work, df) for name, work in contenders.items()}, repeats)
+
+
+def warm_up(work: Callable[[DataFrame], Any], df: DataFrame) -> None:
+    work(session().read.parquet(min(df.inputFiles())))
+
+
+def in_turn(
+    contenders: Mapping[str, Callable[[], Any]], repeats: int = REPEATS
+) -> dict[str, Timed]:
     runs: dict[str, list[Timed]] = {name: [] for name in contenders}
     for _ in range(repeats):
         for name, work in contenders.items():
-            runs[name].append(once(lambda work=work: work(df)))
+            runs[name].append(once(work))
             print(f"  {name}: {runs[name][-1].seconds:.2f} s", file=sys.stderr)
     return {
         name: Timed(statistics.median(run.seconds for run in each), each[0].result)

@@ -1,10 +1,12 @@
 """Scores with labels, beside the group-by that any tool must do."""
 
+from functools import partial
+
 import bcubed
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from benchmarks.harness import REPEATS, as_fast, as_long, drain, load, once, race
+from benchmarks.harness import REPEATS, as_fast, as_long, drain, in_turn, load, once, race, warm_up
 
 
 def bare_group_by(df):
@@ -33,9 +35,11 @@ def breakdowns():
     ours = {f.__name__: lambda df, f=f: drain(f(df)) for f in (*lazy, slices)}
     ours["compare"] = lambda df: ce.compare(df, baseline_col="label")
 
-    # One table straight after the other, because a machine's speed drifts over an hour.
+    # The tables take turns, because a machine's speed drifts from minute to minute.
     def on_both(name, work):
-        return (race({name: work}, load(table))[name] for table in ("entities", "entities-giant"))
+        warm_up(work, load("entities"))
+        tables = ("entities", "entities-giant")
+        return in_turn({f"{name}, {each}": partial(work, load(each)) for each in tables}).values()
 
     bare, bare_skewed = on_both("bare", bare_group_by)
     as_long("entities-giant, the group-by, beside entities", bare_skewed, bare)
