@@ -136,6 +136,8 @@ def add_source(parser: Parser, role: str, what: str) -> None:
     parser.flag(f"--{role}-encoding", "of CSV and JSON", default="UTF-8", metavar="NAME")
     parser.flag(f"--{role}-separator", "of CSV; by default, from the header", metavar="CHAR")
     parser.flag(f"--{role}-decimal", "decimal mark of CSV", choices=(".", ","), metavar="MARK")
+    escape = "character before a quote inside a quoted CSV value; Spark's own writer uses \\"
+    parser.flag(f"--{role}-escape", escape, default='"', metavar="CHAR")
     parser.list_flag(f"--{role}-null", "CSV text that means missing, as NA,NaN", metavar="TEXT")
 
 
@@ -143,7 +145,7 @@ def source_of(options: Options, role: str) -> Source | None:
     path, table = getattr(options, role), getattr(options, f"{role}_table")
     if path is None and table is None:
         return None
-    settings = ("format", "where", "encoding", "separator", "decimal", "null")
+    settings = ("format", "where", "encoding", "separator", "decimal", "null", "escape")
     return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
 
 
@@ -199,6 +201,7 @@ def add_output_options(parser: Parser) -> None:
     )
     parser.list_flag("--gates", "such as 'purity >= 0.8, purity drop <= 0.01'")
     parser.flag("--run-id", "writing an id again replaces that run; by default, a new one")
+    parser.switch("--trial", "store this run, but never as the baseline of a gate", False)
     parser.flag("--dataset", "what trends group by; by default, the input's name")
     parser.flag("--report", "write an HTML page to this path on the driver", metavar="FILE")
     parser.switch("--store-report", "keep that page in the table `report`", False)

@@ -22,6 +22,7 @@ class Source:
     separator: str | None = None
     decimal: str | None = None
     null: Sequence[str] | None = None
+    escape: str = '"'
     # "input" or "truth": the flags that set the above begin with it.
     role: str = "input"
 

@@ -15,7 +15,7 @@ from spark_clustereval.evaluation import evaluate
 from spark_clustereval.extrinsic.comparison import Comparison
 from spark_clustereval.frames.keys import text_of
 from spark_clustereval.frames.matching import match_truth
-from spark_clustereval.reporting import findings
+from spark_clustereval.reporting import comparison_findings, findings
 from spark_clustereval.reporting.page import (
     Card,
     Report,
@@ -88,7 +88,7 @@ def of_comparison(comparison: Comparison) -> Section:
         largest("Largest splits", comparison.splits),
         largest("Largest merges", comparison.merges),
     ]
-    sentences = list(findings.of_comparison(scores))
+    sentences = list(comparison_findings.of_comparison(scores))
     return Section(
         "What changed", headline_cards(scores), sentences, [], [*tables, all_scores(scores)]
     )
