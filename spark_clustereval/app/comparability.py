@@ -1,0 +1,108 @@
+"""Whether a metric of two runs measures the same thing, going by the runs' options."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from spark_clustereval.app.options import flag_of
+from spark_clustereval.catalog import METRICS, SWEEP_RESULTS
+
+Settings = Mapping[str, Any]
+
+# What a run stands for if it lacks the option. These stay as they are if a flag's default changes.
+_DEFAULTS = {
+    "unclustered": "error",
+    "unlabelled": "error",
+    "invalid_features": "error",
+    "min_class_size": 1,
+    "beta": 1,
+    "include_self": True,
+    "distance": "euclidean",
+    "overlapping": False,
+}
+_POLICIES = ("unclustered", "unlabelled", "invalid_features")
+_COLUMNS = ("label_col", "weight_col", "membership_col", "baseline_col")
+_FILTERS = ("input_where", "truth_where", "baseline_where", "assignments_where")
+
+_MEMBERS = {"noise_label", "membership_col", "threshold", "overlapping", "baseline_col"}
+_CLUSTERS = _MEMBERS | {"unclustered", "weight_col"}
+_LABELS = _CLUSTERS | {"label_col", "unlabelled", "min_class_size"}
+_FEATURES = _CLUSTERS | {"features", "invalid_features"}
+_BY_NEEDS = {"clusters": _CLUSTERS, "baseline": _CLUSTERS, "labels": _LABELS, "features": _FEATURES}
+# Rows are counted before any policy applies. Under a design, only the sample has labels.
+_COUNTS = {
+    "n_rows": {"overlapping"},
+    "n_only_in_input": {"overlapping"},
+    "n_only_in_truth": {"overlapping"},
+    "n_zero_weight": {"overlapping", "weight_col"},
+    "n_unclustered": _MEMBERS,
+    "n_unlabelled": {"overlapping", "label_col", "baseline_col", "sampled_truth"},
+    "n_classes": _LABELS | {"sampled_truth"},
+}
+_NAMES = {"features": "--features-col or --feature-cols", "sampled_truth": "the use of --design"}
+
+
+def settings_of(job: str, options: Mapping[str, Any]) -> Settings:
+    """A run's options, spelt so that those of equal meaning are equal, whichever release ran."""
+    given = {key: value for key, value in options.items() if value not in (None, [])}
+    settings: dict[str, Any] = _DEFAULTS | given
+    if job == "compare":
+        settings["unclustered"] = given.get("unclustered", "drop")
+        settings["baseline_col"] = given.get("baseline_col") or given.get("cluster_col")
+    if "design" in given:
+        # Both designs estimate the score that complete labels would give, whatever the policy.
+        settings |= {"unlabelled": "estimated by --design", "sampled_truth": True}
+    settings |= {key: settings[key].lower() for key in _COLUMNS if settings.get(key)}
+    features = _listed(given.get("features_col") or given.get("feature_cols", []))
+    settings["features"] = sorted(name.lower() for name in features)
+    for key in ("noise_label", "ks", "cluster_cols"):
+        settings[key] = sorted(set(_listed(given.get(key, []))))
+    return settings
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def defining_options(metric: str, sliced: bool = False) -> set[str]:
+    """The settings on which the metric's meaning depends."""
+    name = metric.removesuffix("_change")
+    if name in SWEEP_RESULTS:
+        keys = _FEATURES | {"estimator", "ks", "cluster_cols"}
+    elif sliced:
+        # A slice's size counts only the rows that were scored.
+        keys = _LABELS
+    else:
+        keys = _COUNTS.get(name) or _BY_NEEDS[METRICS[name].needs]
+    applies = {
+        "distance": "silhouette" in name or name in ("recommended_k", "indices_agree"),
+        "include_self": name.startswith("bcubed_"),
+        "beta": name == "bcubed_fbeta",
+    }
+    return keys | {key for key, matters in applies.items() if matters}
+
+
+def conflicts(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
+    """The differences that give the metric another meaning, in words."""
+    # A run that finished under "error" had no such row, so any policy would have given its values.
+    idle = {key for key in _POLICIES if "error" in (then[key], now[key])}
+    return _differences(sorted(defining_options(metric, sliced) - idle), then, now)
+
+
+def caveats(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
+    """The differences that leave the meaning alone but may select other rows, in words."""
+    policies = [key for key in _POLICIES if key in defining_options(metric, sliced)]
+    return _differences([*_FILTERS, "truth", "truth_table", *policies], then, now)
+
+
+def _differences(keys: Iterable[str], then: Settings, now: Settings) -> list[str]:
+    def shown(value: Any) -> str:
+        return "not set" if value in (None, []) else repr(value)
+
+    return [
+        f"{_NAMES.get(key, flag_of(key))} was {shown(then.get(key))} and is now "
+        f"{shown(now.get(key))}"
+        for key in keys
+        if then.get(key) != now.get(key)
+    ]
