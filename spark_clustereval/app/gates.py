@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_clustereval.app.history import History
 from spark_clustereval.catalog import METRICS, SWEEP_RESULTS
 from spark_clustereval.errors import InputError
 
@@ -17,8 +18,8 @@ _SYNTAX = re.compile(
     r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"
     r"(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
 )
-# What must be the same for an earlier value to be comparable.
-_SCOPE = ("dataset", "clustering", "parameter", "slice_col", "slice", "metric", "method")
+# What must be the same for an earlier value to be comparable, besides the options of its run.
+_SCOPE = ("dataset", "clustering", "parameter", "slice_col", "slice", "metric")
 _ROUNDING = 1e-12
 
 
@@ -50,31 +51,40 @@ def parse_gate(text: str) -> Gate:
     return Gate(text, metric, kind, float(found["limit"]), bool(found["overall"]))
 
 
-def judge(gates: Sequence[Gate], metrics: DataFrame, runs: DataFrame, run_key: str) -> DataFrame:
+def judge(gates: Sequence[Gate], metrics: DataFrame, history: History, run_key: str) -> DataFrame:
     """A row for each gate and each of this run's values that it covers, or for its lack of any."""
-    relevant = metrics.where(F.col("metric").isin([gate.metric for gate in gates]))
+    spark, names = metrics.sparkSession, sorted({gate.metric for gate in gates})
     # As text, because nulls in a scope must match.
-    relevant = relevant.withColumn("scope", F.to_json(F.struct(*_SCOPE)))
-    is_own = F.col("run_key") == run_key
-    passed = runs.where((F.col("status") == "succeeded") & ~is_own).select("run_key")
-    latest = F.row_number().over(Window.partitionBy("scope").orderBy(F.desc("created_at")))
+    relevant = metrics.where(F.col("metric").isin(names)).withColumns(
+        {"scope": F.to_json(F.struct(*_SCOPE)), "sliced": F.col("slice_col").isNotNull()}
+    )
+    candidates = spark.createDataFrame(
+        history.candidates(names),
+        "run_key string, metric string, sliced boolean, comparable boolean, remark string",
+    )
+    # Where no run is comparable, the latest one stays, to say why not.
+    best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), F.desc("created_at"))
     previous = (
-        relevant.join(passed, "run_key")
+        relevant.join(candidates, ["run_key", "metric", "sliced"])
         .where("value IS NOT NULL")
-        .withColumn("latest", latest)
-        .where("latest = 1")
-        .selectExpr("scope", "value AS previous_value", "run_id AS previous_run_id")
+        .withColumn("place", F.row_number().over(best_first))
+        .where("place = 1")
+        .select(
+            "scope",
+            "remark",
+            F.when(F.col("comparable"), F.col("value")).alias("previous_value"),
+            F.when(F.col("comparable"), F.col("run_id")).alias("previous_run_id"),
+        )
     )
-    own = (
-        relevant.where(is_own).join(previous, "scope", "left").withColumnRenamed("metric", "found")
-    )
+    own = relevant.where(F.col("run_key") == run_key).join(previous, "scope", "left")
     schema = "gate string, metric string, kind string, bound double, overall boolean"
-    demands = metrics.sparkSession.createDataFrame(gates, schema)
-    covers = (F.col("metric") == F.col("found")) & (~F.col("overall") | F.isnull("slice_col"))
-    return _verdicts(demands.join(own, covers, "left"))
+    demands = spark.createDataFrame(list(dict.fromkeys(gates)), schema)
+    covers = (F.col("metric") == F.col("found")) & ~(F.col("overall") & F.col("sliced"))
+    pairs = demands.join(own.withColumnRenamed("metric", "found"), covers, "left")
+    return _verdicts(pairs, history.lack)
 
 
-def _verdicts(pairs: DataFrame) -> DataFrame:
+def _verdicts(pairs: DataFrame, lack: str) -> DataFrame:
     kind, value, before, bound = map(F.col, ("kind", "value", "previous_value", "bound"))
 
     def fall(high: Column, low: Column) -> Column:
@@ -93,20 +103,8 @@ def _verdicts(pairs: DataFrame) -> DataFrame:
     note = (
         F.when(F.isnull("found"), "this run has no such metric")
         .when(value.isNull(), F.coalesce("note", F.lit("undefined")))
-        .when(judged.isNull(), "no earlier run to compare with")
+        .when(judged.isNull(), F.coalesce("remark", F.lit(lack)))
+        .when(kind.isin("drop", "rise"), F.col("remark"))
     )
     verdict = value.isNotNull() & F.coalesce(holds, F.lit(True))
     return pairs.withColumns({"judged": judged, "passed": verdict, "note": note})
-
-
-def failures(verdicts: DataFrame) -> list[str]:
-    """The first few, in words."""
-    lines = []
-    for row in (
-        verdicts.where("NOT passed").orderBy("gate", "clustering", "slice").limit(20).collect()
-    ):
-        scope = [row.clustering, None if row.parameter is None else f"k = {row.parameter:g}"]
-        scope.append(row.slice_col and f"{row.slice_col} = {row.slice}")
-        where = ", ".join(filter(None, scope)) or "the run"
-        lines.append(f"{row.gate} fails for {where}: {row.note or format(row.judged, '.6g')}")
-    return lines

@@ -18,7 +18,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.app.gates import Gate, GatesFailed, failures, judge
+from spark_clustereval.app.gate_log import explain
+from spark_clustereval.app.gates import Gate, GatesFailed, judge
+from spark_clustereval.app.history import read_history
 from spark_clustereval.app.options import Options
 from spark_clustereval.app.storage import Store
 from spark_clustereval.app.tables import FORMAT_VERSION, columns_of
@@ -114,12 +116,13 @@ class Run:
 
     def _judge(self, gates: Sequence[Gate]) -> list[str]:
         metrics, runs = map(self.store.destination.read, ("metrics", "runs"))
-        runs = runs.where(F.col("job") == self.job)
-        self.store.put("gates", judge(gates, metrics, runs, self.store.run_key))
-        verdicts = self.store.own("gates")
-        if not verdicts.where("passed AND judged IS NULL").isEmpty():
-            log.info("A gate passed for want of an earlier run of dataset %r.", self.dataset)
-        return failures(verdicts)
+        key = self.store.run_key
+        history = read_history(runs, self.job, self.dataset, key, vars(self.options))
+        self.store.put("gates", judge(gates, metrics, history, key))
+        lines = explain(gates, self.store.own("gates"))
+        for level, text in lines:
+            log.log(level, "%s", text)
+        return [text for level, text in lines if level == logging.ERROR]
 
     def _versions(self) -> dict[str, str]:
         return {

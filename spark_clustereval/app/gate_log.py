@@ -1,0 +1,66 @@
+"""The verdicts of the gates in words: a few lines for each gate, however many slices it covers."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.app.gates import Gate
+from spark_clustereval.app.history import FIRST_RUN
+
+_SHOWN = 5
+_OUTCOMES = _FAILS, _UNCHECKED, _PASSES = "fails", "passes unchecked", "passes"
+
+
+class Line(NamedTuple):
+    # A level of `logging`. It is ERROR for a failure.
+    level: int
+    text: str
+
+
+def explain(gates: Sequence[Gate], verdicts: DataFrame) -> list[Line]:
+    outcome = F.when(~F.col("passed"), _FAILS).when(F.isnull("judged"), _UNCHECKED)
+    verdicts = verdicts.withColumn("outcome", outcome.otherwise(_PASSES))
+    counts = {(g, o): n for g, o, n in verdicts.groupBy("gate", "outcome").count().collect()}
+    merit = F.when(F.col("kind") == "floor", F.col("judged")).otherwise(-F.col("judged"))
+    worst_first = Window.partitionBy("gate", "outcome").orderBy(
+        F.col("slice_col").isNotNull(), merit, "clustering", "parameter", "slice"
+    )
+    ranked = verdicts.withColumn("place", F.row_number().over(worst_first))
+    rows = sorted(ranked.where(F.col("place") <= _SHOWN).collect(), key=lambda row: row.place)
+    lines = []
+    for gate in dict.fromkeys(gate.text for gate in gates):
+        total = sum(counts.get((gate, each), 0) for each in _OUTCOMES)
+        for each in _OUTCOMES:
+            lines += [_line(row) for row in rows if (row.gate, row.outcome) == (gate, each)]
+            if (count := counts.get((gate, each), 0)) > _SHOWN:
+                text = f"{gate} {each} for {count:,} of {total:,} values"
+                lines.append(Line(lines[-1].level, f"{text}; the table `gates` has all."))
+    return lines
+
+
+def _line(row: Row) -> Line:
+    scope = [row.clustering, None if row.parameter is None else f"k = {row.parameter:g}"]
+    scope.append(row.slice_col and f"{row.slice_col} = {row.slice}")
+    where = ", ".join(filter(None, scope)) or "the run"
+    detail = "; ".join(filter(None, [_measure(row), row.note]))
+    text = f"{row.gate} {row.outcome} for {where}: {detail}"
+    if row.outcome == _UNCHECKED and row.note != FIRST_RUN:
+        # The jobs' log does not show levels.
+        return Line(logging.WARNING, f"WARNING: {text}")
+    return Line(logging.INFO if row.passed else logging.ERROR, text)
+
+
+def _measure(row: Row) -> str | None:
+    if row.judged is None:
+        return None
+    if row.kind in ("drop", "rise"):
+        before = f"{row.previous_value:.6g} in run {row.previous_run_id!r}"
+        return f"{row.judged:.6g} (from {before} to {row.value:.6g})"
+    if row.judged != row.value:
+        return f"{row.judged:.6g} (an end of the interval around {row.value:.6g})"
+    return f"{row.judged:.6g}"

@@ -1,0 +1,71 @@
+"""The earlier runs of a dataset, and which of them may be the baseline of a gate."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.app.comparability import Settings, caveats, conflicts, settings_of
+
+MAX_EARLIER_RUNS = 10_000
+FIRST_RUN = "no earlier run to compare with"
+
+
+class EarlierRun(NamedTuple):
+    key: str
+    id: str
+    passed: bool
+    settings: Settings
+
+
+class History(NamedTuple):
+    # Of the run that is being judged.
+    settings: Settings
+    runs: Sequence[EarlierRun]
+    # What to say of a value that none of those runs has.
+    lack: str
+
+    def candidates(self, metrics: Sequence[str]) -> list[tuple[str, str, bool, bool, str | None]]:
+        """Rows of run key, metric, whether of a slice, whether comparable, and a remark."""
+        return [
+            (run.key, metric, sliced, *self._assess(run, metric, sliced))
+            for run, metric, sliced in product(self.runs, metrics, (False, True))
+        ]
+
+    def _assess(self, run: EarlierRun, metric: str, sliced: bool) -> tuple[bool, str | None]:
+        if run.settings.get("trial"):
+            why = "was a trial"
+        elif not run.passed:
+            why = "failed its gates"
+        elif found := conflicts(metric, run.settings, self.settings, sliced):
+            why = f"measured something else: {'; '.join(found)}"
+        else:
+            return True, "; ".join(caveats(metric, run.settings, self.settings, sliced)) or None
+        return False, f"no earlier run is comparable. The last, {run.id!r}, {why}"
+
+
+def read_history(
+    runs: DataFrame, job: str, dataset: str, run_key: str, options: Mapping[str, Any]
+) -> History:
+    others = runs.where((F.col("job") == job) & (F.col("run_key") != run_key))
+    latest = others.where(F.col("dataset") == dataset).orderBy(F.desc("created_at"))
+    rows = latest.limit(MAX_EARLIER_RUNS).select("run_key", "run_id", "status", "options").collect()
+    earlier = [
+        EarlierRun(key, run_id, status == "succeeded", settings_of(job, json.loads(stored)))
+        for key, run_id, status, stored in rows
+    ]
+    if earlier:
+        lack = f"no earlier run of dataset {dataset!r} has this value"
+    elif others.isEmpty():
+        lack = FIRST_RUN
+    else:
+        lack = (
+            f"the earlier runs are of other datasets than {dataset!r}; "
+            "set --dataset if the input's name changes from run to run"
+        )
+    return History(settings_of(job, options), earlier, lack)
