@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import re
 import warnings
 from typing import Any, ClassVar
 
+import numpy as np
 from pyspark.ml.evaluation import Evaluator
 from pyspark.ml.param import Param
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
@@ -19,6 +21,10 @@ from spark_clustereval.evaluation import evaluate
 __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
 
 
+def _option_of(param: str) -> str:
+    return re.sub("([A-Z])", r"_\1", param).lower()
+
+
 class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
     _needs: ClassVar[str]
     _defaults: ClassVar[dict[str, str]]
@@ -28,18 +34,23 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
     def __init__(self, **params: Any) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
         defaults = {"predictionCol": "prediction", **self._defaults}
-        for name in (*defaults, "weightCol", "noiseLabel", "unclustered", *self._options.split()):
+        arguments = inspect.signature(evaluate).parameters
+        for name in ("weightCol", "noiseLabel", "unclustered", *self._options.split()):
+            defaults[name] = arguments[_option_of(name)].default
+        for name in defaults:
             setattr(self, name, Param(self, name, "see spark_clustereval.evaluate"))
         # Spark lists the params once, which was before these were added.
         self._params = None
-        self._setDefault(**defaults)
+        self._setDefault(**{name: v for name, v in defaults.items() if v is not None})
         self.setParams(**params)
 
     def setParams(self, **params: Any) -> Any:
         for name in params:
             require_choice("A parameter", name, [param.name for param in self.params])
-        self._set(**params)
-        self._metric()
+        if "metricName" in params:
+            self._checked(params["metricName"])
+        # Params are saved as JSON, which has no NumPy numbers.
+        self._set(**{n: v.item() if isinstance(v, np.generic) else v for n, v in params.items()})
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -48,14 +59,16 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         if name[:3] not in ("get", "set") or not isinstance(vars(self).get(param), Param):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         if name[:3] == "get":
-            return lambda: self.getOrDefault(param)
+            return lambda: self.getOrDefault(param) if self.isDefined(param) else None
         return lambda value: self.setParams(**{param: value})
 
     def isLargerBetter(self) -> bool:
         return bool(METRICS[self._metric()].larger_is_better)
 
     def _metric(self) -> str:
-        name = self.getOrDefault("metricName")
+        return self._checked(self.getOrDefault("metricName"))
+
+    def _checked(self, name: str) -> str:
         known = [
             n
             for n, m in METRICS.items()
@@ -65,10 +78,7 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         return name
 
     def _evaluate(self, dataset: DataFrame) -> float:
-        options = {
-            re.sub("([A-Z])", r"_\1", param.name).lower(): value
-            for param, value in self.extractParamMap().items()
-        }
+        options = {_option_of(param.name): v for param, v in self.extractParamMap().items()}
         options["cluster_col"], metric = options.pop("prediction_col"), options.pop("metric_name")
         scores = evaluate(dataset, metrics=[self._metric()], **options)
         if not math.isnan(scores[metric]):

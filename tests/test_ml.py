@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.functions import array_to_vector
@@ -45,3 +46,21 @@ def test_values_directions_and_undefined_scores(spark):
     assert not ce.ml.BCubedEvaluator(metricName="variation_of_information").isLargerBetter()
     with pytest.raises(ce.InputError, match="metricName"):
         ce.ml.BCubedEvaluator(metricName="silhouette")
+
+
+def test_getters_give_the_defaults():
+    evaluator = ce.ml.BCubedEvaluator()
+    assert (evaluator.getBeta(), evaluator.getWeightCol()) == (1, None)
+    assert not evaluator.isSet("beta")
+    assert ce.ml.SilhouetteEvaluator().getDistance() == "euclidean"
+
+
+def test_a_refused_setting_changes_nothing():
+    evaluator = ce.ml.BCubedEvaluator()
+    with pytest.raises(ce.InputError, match="metricName"):
+        evaluator.setParams(labelCol="other", metricName="silhouette")
+    assert (evaluator.getMetricName(), evaluator.getLabelCol()) == ("bcubed_f1", "label")
+
+
+def test_numpy_numbers_become_plain_ones_that_can_be_saved():
+    assert type(ce.ml.SilhouetteEvaluator(seed=np.int64(3)).getSeed()) is int
