@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from numbers import Real
@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.evaluation import score_each
-from spark_clustereval.frames.columns import NoiseLabel
+from spark_clustereval.frames.columns import NoiseLabel, find
 from spark_clustereval.frames.features import FeaturesCol, check_features, resolve_features
 from spark_clustereval.frames.matching import match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
@@ -23,12 +23,13 @@ from spark_clustereval.intrinsic.progress import working
 from spark_clustereval.verdict import Sweep
 
 MAX_CLUSTERINGS = 500
+_PARAMS = {"features_col": "featuresCol", "distance": "distanceMeasure", "weight_col": "weightCol"}
 
 
 def sweep(
     df: DataFrame,
     *,
-    features_col: FeaturesCol = "features",
+    features_col: FeaturesCol | None = None,
     cluster_cols: Mapping[Any, str] | None = None,
     estimator: Any = None,
     ks: Iterable[int] | None = None,
@@ -41,7 +42,7 @@ def sweep(
     beta: float = 1.0,
     include_self: bool = True,
     min_class_size: float = 1,
-    distance: Distance = "euclidean",
+    distance: Distance | None = None,
     method: Method = "auto",
     tolerance: float = 0.002,
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
@@ -54,8 +55,16 @@ def sweep(
     Args:
         cluster_cols: Existing columns by k, or by any other number, such as DBSCAN's eps.
         estimator: Or an MLlib KMeans, BisectingKMeans or GaussianMixture, fitted for each of `ks`.
+        features_col: By default the estimator's `featuresCol`, or else "features".
+        distance: By default the estimator's `distanceMeasure`, or else "euclidean".
+        weight_col: By default the estimator's `weightCol`, if it has one.
     """
     arguments = {**locals(), "cluster_col": "prediction"}
+    own = _settings_of(estimator)
+    defaults = {"features_col": "features", "distance": "euclidean"} | own
+    arguments |= {name: value for name, value in defaults.items() if arguments[name] is None}
+    remarks = [] if estimator is None else list(_remarks(own, arguments, weight_col is None))
+    weight_col = arguments["weight_col"]
     rows, geometry = Rows.of(arguments), Geometry.of(arguments)
     if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
         raise InputError("Give either cluster_cols, or estimator and ks.")
@@ -69,18 +78,29 @@ def sweep(
         raise InputError(f"Each k must be a number; got {keys!r}.")
     keys.sort()
     if cluster_cols is None:
-        df, cluster_cols = _fitted(df, estimator, keys, rows, geometry)
+        names = [*df.columns, *(() if truth is None else truth.columns), label_col, weight_col]
+        df, cluster_cols = _fitted(df, estimator, keys, rows, geometry, unused_prefix(names))
     clusterings = [Rows.of(arguments | {"cluster_col": cluster_cols[k]}) for k in keys]
     joined = None if truth is None else match_truth(df, truth, id_col, label_col, weight_col)
     results = score_each(df, clusterings, geometry, None, beta, include_self, joined)
-    return Sweep(dict(zip(keys, results, strict=True)))
+    return Sweep(
+        dict(zip(keys, results, strict=True)),
+        unclustered=unclustered,
+        minimised_sse=own.get("distance") == "euclidean",
+        remarks=remarks,
+    )
 
 
-def _fitted(
-    df: DataFrame, estimator: Any, ks: Sequence[int], rows: Rows, geometry: Geometry
-) -> tuple[DataFrame, dict[int, str]]:
+def unused_prefix(names: Iterable[str | None]) -> str:
+    """More underscores than any of the names starts with, so that added columns replace none."""
+    return "_" * (1 + max(len(str(name)) - len(str(name).lstrip("_")) for name in names))
+
+
+def _settings_of(estimator: Any) -> dict[str, Any]:
+    """The estimator's own settings, by the names of our options."""
+    if estimator is None:
+        return {}
     from pyspark.ml import Estimator
-    from pyspark.ml.functions import array_to_vector
 
     if not (
         isinstance(estimator, Estimator)
@@ -88,23 +108,56 @@ def _fitted(
         and estimator.hasParam("k")
     ):
         raise InputError("estimator must be an MLlib KMeans, BisectingKMeans or GaussianMixture.")
+    values = {param.name: value for param, value in estimator.extractParamMap().items()}
+    if not estimator.isSet("featuresCol"):
+        # MLlib's default is ours too, and is no choice that could conflict with the caller's.
+        values.pop("featuresCol", None)
+    return {option: values[param] for option, param in _PARAMS.items() if values.get(param)}
+
+
+def _remarks(own: Mapping[str, Any], used: Mapping[str, Any], unweighted: bool) -> Iterator[str]:
+    for option in ("features_col", "weight_col"):
+        if option in own and own[option].lower() != str(used[option]).lower():
+            yield (
+                f"The models were fitted and scored with {option}={used[option]!r}, not with the "
+                f"estimator's {_PARAMS[option]}, {own[option]!r}."
+            )
+    if unweighted and "weight_col" in own:
+        yield f"The scores are weighted by the estimator's weightCol, {own['weight_col']!r}."
+    fitted = own.get("distance", "euclidean")
+    if used["distance"] not in (fitted, f"sq{fitted}"):
+        yield (
+            f"The models were fitted by {fitted} distance, but the silhouette uses "
+            f"{used['distance']} distance."
+        )
+
+
+def _fitted(
+    df: DataFrame, estimator: Any, ks: Sequence[int], rows: Rows, geometry: Geometry, prefix: str
+) -> tuple[DataFrame, dict[int, str]]:
+    from pyspark.ml.functions import array_to_vector
+
     for k in ks:
         require_count("Each of ks", k, 1, 1_000_000)
+    vector, weight, probability = (prefix + name for name in ("vector", "weight", "probability"))
     # MLlib would answer bad rows with a stack trace.
-    unfitted = replace(rows, cluster_col="_k1", label_col=None, noise_label=None)
-    df = df.withColumn("_k1", F.lit(0))
-    unfitted.check(unfitted.count(df))
     features = resolve_features(df, geometry.features_col)
-    check_features(df, features, geometry.cosine)
-    settings = {"featuresCol": geometry.features_col, "probabilityCol": "_probability"}
+    unfitted = replace(rows, cluster_col=f"{prefix}k1", label_col=None, noise_label=None)
+    df = df.withColumn(unfitted.cluster_col, F.lit(0))
+    unfitted.check(unfitted.count(df))
+    cosine = geometry.cosine or _settings_of(estimator).get("distance") == "cosine"
+    check_features(df, features, cosine)
+    # MLlib finds a column only by its exact name, so it gets copies.
     if features.indices is None:
-        df = df.withColumn("_vector", array_to_vector(features.values))
-        settings["featuresCol"] = "_vector"
+        df = df.withColumn(vector, array_to_vector(features.values))
+    else:
+        df = df.withColumn(vector, find(df, features.name, "features_col").column)
+    settings = {"featuresCol": vector, "probabilityCol": probability}
     if rows.weight_col is not None:
-        settings["weightCol"] = rows.weight_col
+        df, settings["weightCol"] = df.withColumn(weight, rows.weight(df)), weight
     for k in (k for k in ks if k > 1):
-        given = (settings | {"k": int(k), "predictionCol": f"_k{k}"}).items()
+        given = (settings | {"k": int(k), "predictionCol": f"{prefix}k{k}"}).items()
         params = {estimator.getParam(name): v for name, v in given if estimator.hasParam(name)}
         with working(f"Fitting k = {k}", geometry.progress):
-            df = estimator.fit(df, params).transform(df).drop("_probability")
-    return df, {k: f"_k{k}" for k in ks}
+            df = estimator.fit(df, params).transform(df).drop(probability)
+    return df.drop(vector, weight), {k: f"{prefix}k{k}" for k in ks}

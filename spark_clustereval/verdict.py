@@ -5,9 +5,9 @@ from __future__ import annotations
 import html
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spark_clustereval.catalog import METRICS
 from spark_clustereval.errors import InputError
@@ -27,6 +27,44 @@ if TYPE_CHECKING:
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 # The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
+# For each number of clusters, the lowest SSE and the k that gave it.
+_Curve = dict[float, tuple[float, float | None]]
+
+
+class Coverage(NamedTuple):
+    """What the scores from features describe."""
+
+    rows: float
+    scored: float
+    clusters: float
+    weight: float
+
+    @classmethod
+    def of(cls, scores: Scores, unclustered: str) -> Coverage:
+        # The counts include ids that only the truth has, though those have no features.
+        absent = scores.get("n_only_in_truth", 0)
+        rows, missing = scores["n_rows"] - absent, scores.get("n_unclustered", 0) - absent
+        kept = unclustered in ("singletons", "one_cluster")
+        scored = rows - (0 if kept else missing) - scores.get("n_invalid_features", 0)
+        made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}
+        clusters = scores["n_clusters"] - made_up.get(unclustered, 0)
+        weight = scores["total_weight"] - absent * kept if "total_weight" in scores else scored
+        return cls(rows, scored, clusters, weight)
+
+    @property
+    def caveat(self) -> str:
+        """A clause for any sentence that judges the clusters. Empty if every row was scored."""
+        if self.scored == self.rows:
+            return ""
+        share = percent(self.scored / self.rows)
+        return (
+            f", but only {share} of the rows were scored ({self.scored:,.0f} of {self.rows:,.0f})"
+        )
+
+
+def percent(share: float) -> str:
+    """A part never rounds to all or to nothing."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 class Sweep:
@@ -43,22 +81,47 @@ class Sweep:
         notes: The same in sentences, with whatever calls for caution.
     """
 
-    def __init__(self, scores: Mapping[float, Scores]) -> None:
+    def __init__(
+        self,
+        scores: Mapping[float, Scores],
+        *,
+        unclustered: str = "drop",
+        minimised_sse: bool = False,
+        remarks: Sequence[str] = (),
+    ) -> None:
+        """`minimised_sse` says that the sweep fitted models which aim at the lowest SSE."""
         self.scores: Mapping[float, Scores] = MappingProxyType(dict(scores))
-        bend, self.elbow_clarity = _sharpest_bend(scores)
+        self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
+        curve = _sse_curve(scores, self._coverage)
+        bend, self.elbow_clarity = _sharpest_bend(curve)
         self.elbow = bend if self.elbow_clarity >= CLEAR else None
         preferred = {self.best(name) for name in INDICES}
         self.indices_agree = len(preferred) == 1 and None not in preferred
         self.recommended = self.elbow if self.elbow is not None else self._by_indices()
-        self.notes = (*self._reading(), *self._cautions())
+        self.notes = (
+            self._verdict(can_bend=len(curve) >= 3),
+            *remarks,
+            *self._preferences(),
+            *self._rises(minimised_sse),
+            *self._cautions(),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A read-only view cannot be pickled.
+        return vars(self) | {"scores": dict(self.scores)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, scores=MappingProxyType(state["scores"]))
 
     def best(self, metric: str) -> float | None:
-        """The k that this metric prefers: the smallest, of equals. None if it is never defined."""
+        """The k that this metric prefers: the smallest, of equals.
+
+        None if at every k the metric is undefined or infinitely bad.
+        """
         direction = METRICS[metric].larger_is_better if metric in METRICS else None
         if direction is None or metric not in next(iter(self.scores.values())):
             raise InputError(f"{metric!r} is not a score of this sweep that has a best value.")
-        values = {k: s[metric] for k, s in self.scores.items() if not math.isnan(s[metric])}
-        return (max if direction else min)(values, key=values.__getitem__, default=None)
+        return next(iter(self._leaders(metric)), None)
 
     def to_df(self, spark: SparkSession) -> DataFrame:
         """The rows of each `Scores.to_df`, with k as `parameter`."""
@@ -79,56 +142,83 @@ class Sweep:
         plain = has_plain_silhouette(self.scores[k])
         return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
 
-    def _reading(self) -> list[str]:
-        clarity = f"clarity {self.elbow_clarity:.1f}; from {CLEAR:g} it is clear"
-        if self.elbow is not None:
-            verdict = f"Recommended: k = {self.elbow:g}, the elbow of SSE ({clarity})."
-        elif self.recommended is not None:
-            verdict = f"Recommended: k = {self.recommended:g}, though SSE has no elbow ({clarity})."
-        elif self.best("sse") is None:
-            verdict = (
-                f"No k can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
-            )
-        else:
-            verdict = f"There is no clear structure in this range: SSE has no elbow ({clarity})."
-        preferred = {name: self.best(name) for name in INDICES}
-        listed = ", ".join(
-            f"{name} prefers {k:g}" for name, k in preferred.items() if k is not None
-        )
-        agreement = f"The indices {'agree' if self.indices_agree else 'disagree'}: {listed}."
-        return [verdict, agreement] if listed else [verdict]
+    def _leaders(self, metric: str) -> list[float]:
+        """Every k that has the metric's best value."""
+        sign = 1 if METRICS[metric].larger_is_better else -1
+        values = {k: sign * s[metric] for k, s in self.scores.items()}
+        top = max((value for value in values.values() if value > -math.inf), default=None)
+        return sorted(k for k, value in values.items() if value == top)
 
-    def _cautions(self) -> list[str]:
-        scores = self.scores
-        notes = [
-            f"k = {k:g} gives only one cluster, so its indices are undefined."
-            for k, each in scores.items()
-            if each["n_clusters"] == 1
-        ]
-        in_order = sorted(scores, key=lambda k: scores[k]["n_clusters"])
-        for before, after in itertools.pairwise(in_order):
-            if scores[after]["sse"] > scores[before]["sse"] * (1 + 1e-9):
-                notes.append(
-                    f"SSE rises from k = {before:g} to k = {after:g}: that fit is poor. "
-                    "Try another seed."
-                )
-        for edge in dict.fromkeys((min(scores), max(scores))):
-            names = [name for name in INDICES if self.best(name) == edge]
-            if names:
-                advice = (
-                    "look beyond it"
-                    if scores[edge]["n_clusters"] > 2
-                    else "not clustering may do as well"
-                )
-                notes.append(
-                    f"The best k by {', '.join(names)}, {edge:g}, is at the edge of the range: "
-                    f"{advice}."
-                )
-        if len({each["n_unclustered"] for each in scores.values()}) > 1:
-            notes.append(
-                "The clusterings leave out different rows, which favours those that leave more."
+    def _verdict(self, can_bend: bool) -> str:
+        k = self.recommended
+        clarity = f"clarity {self.elbow_clarity:.1f}; from {CLEAR:g} it is clear"
+        no_elbow = f"SSE has no elbow ({clarity})"
+        if not can_bend:
+            no_elbow = "an elbow needs at least three different numbers of clusters"
+        if k is not None:
+            why = f"though {no_elbow}" if self.elbow is None else f"the elbow of SSE ({clarity})"
+            return f"Recommended: k = {k:g}, {why}{self._coverage[k].caveat}."
+        if self.best("sse") is None:
+            return f"No k can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
+        if not can_bend:
+            return f"No k can be recommended: {no_elbow}."
+        return (
+            f"There is no clear structure in this range: {no_elbow}. "
+            "These scores look for round clusters, and can miss other shapes."
+        )
+
+    def _preferences(self) -> Iterator[str]:
+        leaders = {name: self._leaders(name) for name in INDICES}
+        preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(self.scores)}
+        listed = ", ".join(f"{name} prefers {k:g}" for name, k in preferred.items())
+        if len(preferred) > 1:
+            subject = "The indices" + " that have a preference" * (len(preferred) < len(INDICES))
+            agree = len(set(preferred.values())) == 1
+            yield f"{subject} {'agree' if agree else 'disagree'}: {listed}."
+        elif preferred:
+            yield f"Only one index has a preference: {listed}."
+        values = [each["davies_bouldin"] for each in self.scores.values()]
+        if math.inf in values and not leaders["davies_bouldin"]:
+            yield (
+                "davies_bouldin has no preference: it is infinite wherever it is defined, "
+                "because two clusters share a centroid."
             )
-        return notes
+
+    def _rises(self, minimised_sse: bool) -> Iterator[str]:
+        scores, coverage = self.scores, self._coverage
+        reading = (
+            "that fit is poor. Try another seed"
+            if minimised_sse
+            else "more clusters, yet less compact. That is a fault only if they should be round"
+        )
+        in_order = sorted(scores, key=lambda k: coverage[k].clusters)
+        for before, after in itertools.pairwise(in_order):
+            one, other = coverage[before], coverage[after]
+            # More rows add to SSE, and only more clusters should lower it.
+            comparable = other.scored <= one.scored and other.clusters > one.clusters
+            if comparable and scores[after]["sse"] > scores[before]["sse"] * (1 + 1e-9):
+                yield f"SSE rises from k = {before:g} to k = {after:g}: {reading}."
+
+    def _cautions(self) -> Iterator[str]:
+        coverage = self._coverage
+        for k, each in coverage.items():
+            if each.clusters == 1:
+                yield f"k = {k:g} gives only one cluster, so its indices are undefined."
+        for edge in (min(coverage), max(coverage)) if len(coverage) > 1 else ():
+            names = [name for name in INDICES if self._leaders(name) == [edge]]
+            two = coverage[edge].clusters <= 2
+            # An elbow at two clusters has already been measured against one cluster.
+            if names and not (two and edge == self.elbow):
+                yield (
+                    f"The best k by {', '.join(names)}, {edge:g}, is at the edge of the range: "
+                    f"{'not clustering may do as well' if two else 'look beyond it'}."
+                )
+        shares = sorted({each.scored / each.rows for each in coverage.values()})
+        if len(shares) > 1 and self.best("sse") is not None:
+            yield (
+                "The clusterings leave out different rows, which favours those that leave more: "
+                f"they score from {percent(shares[0])} to {percent(shares[-1])} of the rows."
+            )
 
 
 def has_plain_silhouette(scores: Scores) -> bool:
@@ -137,21 +227,23 @@ def has_plain_silhouette(scores: Scores) -> bool:
     return "silhouette" in scores and scores.method("silhouette").endswith(plain)
 
 
-def _sharpest_bend(scores: Mapping[float, Scores]) -> tuple[float | None, float]:
+def _sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
     """Measured against the clusters that each k really gave, because a k may be any setting."""
-    curve: dict[float, tuple[float, float | None]] = {}
+    curve: _Curve = {}
     defined = {k: each for k, each in scores.items() if not math.isnan(each["sse"])}
     for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):
-        curve.setdefault(each["n_clusters"], (each["sse"], k))
-    two = curve.get(2, (0, None))[1]
-    whole = two is not None and not scores[two]["n_unclustered"]
-    if two is not None and whole and math.isfinite(scores[two]["calinski_harabasz"]):
-        # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
-        each = scores[two]
-        items = each.get("total_weight", each["n_rows"])
-        curve.setdefault(
-            1, (each["sse"] * (1 + each["calinski_harabasz"] / max(1, items - 2)), None)
-        )
+        curve.setdefault(coverage[k].clusters, (each["sse"], k))
+    sse, two = curve.get(2, (0, None))
+    if two is not None:
+        index, covered = scores[two]["calinski_harabasz"], coverage[two]
+        whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
+        if whole and math.isfinite(index):
+            # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
+            curve.setdefault(1, (sse * (1 + index / max(1, covered.weight - 2)), None))
+    return curve
+
+
+def _sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
     counts = sorted(curve)
     found = zip(counts, clarities(counts, [curve[n][0] for n in counts]), strict=True)
     count, clarity = max(found, key=lambda item: item[1], default=(0, 0.0))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pyspark.ml.clustering import BisectingKMeans, GaussianMixture, KMeans
+from pyspark.ml.functions import array_to_vector
 from sklearn import cluster, metrics
 
 import spark_clustereval as ce
@@ -113,3 +114,59 @@ def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
         feature_metrics(points, labels) | {"n_only_in_truth": 1, "n_clusters": 3 + 1},
     )
     assert "Recommended: k = 3" in files["report"].read_text()
+
+
+def test_the_estimators_own_column_distance_and_weights(spark):
+    points, labels = blobs(2, 40, clusters=2, apart=20)
+    df = points_table(spark, points, labels, w=[2] * 40).selectExpr(
+        "features AS scaled", "array(sin(id)) AS features", "w", "prediction AS label"
+    )
+    kmeans = KMeans(featuresCol="scaled", distanceMeasure="cosine", weightCol="w", maxIter=2)
+    result = ce.sweep(df, estimator=kmeans.setSeed(1), ks=[2], label_col="label")
+    assert result.scores[2].method("silhouette") == "exact, cosine"
+    assert (result.scores[2]["bcubed_f1"], result.scores[2]["total_weight"]) == (1, 80)
+    assert "fitted" not in repr(result)
+    assert "weighted by the estimator's weightCol" in repr(result)
+    other = ce.sweep(df, estimator=kmeans, ks=[1], features_col="w", distance="manhattan")
+    assert "features_col='w', not with the estimator's featuresCol, 'scaled'" in repr(other)
+    assert "fitted by cosine distance, but the silhouette uses manhattan" in repr(other)
+
+
+@pytest.mark.parametrize("unclustered", ["drop", "singletons", "one_cluster"])
+def test_ids_that_only_the_truth_has_do_not_move_the_elbow(spark, unclustered):
+    points, labels = blobs(2, 60, clusters=2, apart=20)
+    finer = {f"k{k}": np.where(labels, np.arange(60) % (k - 1) + 1, 0) for k in (2, 3)}
+    df = points_table(spark, points, labels, **finer)
+    options = {"cluster_cols": {2: "k2", 3: "k3"}, "unclustered": unclustered}
+    truth = spark.range(61).selectExpr("id", "id % 2 AS label")
+    alone = ce.sweep(df, **options)
+    joined = ce.sweep(df, truth=truth, id_col="id", label_col="label", **options)
+    assert joined.recommended == joined.elbow == alone.elbow == 2
+    assert joined.elbow_clarity == pytest.approx(alone.elbow_clarity)
+    assert joined.notes == alone.notes
+
+
+def test_columns_named_like_those_that_fitting_adds(spark):
+    points, labels = blobs(2, 40, clusters=2, apart=20)
+    df = points_table(spark, points, labels).selectExpr(
+        "features AS _vector", "id % 2 AS _K1", "2 AS _probability", "id AS _k2"
+    )
+    options = {"features_col": "_vector", "label_col": "_k1", "weight_col": "_PROBABILITY"}
+    result = ce.sweep(df, estimator=GaussianMixture(seed=1, maxIter=2), ks=[1, 2], **options)
+    assert [(s["n_classes"], s["total_weight"]) for s in result.scores.values()] == [(2, 80)] * 2
+
+
+def test_assignments_do_not_stand_in_for_labels_of_the_same_name(spark, tmp_path):
+    rows = pd.DataFrame({"id": range(4), "x": [1.0, 2, 8, 9], "k2": [0, 1, 0, 1]})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    rows.assign(k2=[0, 0, 1, 1]).to_parquet(tmp_path / "fits.parquet")
+    files = {"input": tmp_path / "rows.parquet", "assignments": tmp_path / "fits.parquet"}
+    options = {"id_col": "id", "feature_cols": "x", "cluster_cols": "k2", "label_col": "k2"}
+    run("sweep", output=tmp_path, **files, **options)
+    assert metric_values(spark, tmp_path, "parameter = 2")["bcubed_f1"] == 0.5
+
+
+def test_an_estimator_finds_ml_vectors_in_any_letter_case(spark):
+    df = points_table(spark, [1, 2, 8, 9], [0] * 4).select(array_to_vector("features").alias("V"))
+    result = ce.sweep(df, estimator=KMeans(seed=1, maxIter=2), ks=[2], features_col="v")
+    assert result.scores[2]["sse"] == pytest.approx(1)

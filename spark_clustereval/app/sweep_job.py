@@ -13,10 +13,11 @@ from spark_clustereval.app.run import Run, phase
 from spark_clustereval.arguments import call
 from spark_clustereval.catalog import SWEEP_RESULTS
 from spark_clustereval.errors import InputError
+from spark_clustereval.frames.columns import find
 from spark_clustereval.frames.matching import match_truth
 from spark_clustereval.reporting.reports import of_sweep
 from spark_clustereval.scores import Score, Scores
-from spark_clustereval.selection import MAX_CLUSTERINGS, sweep
+from spark_clustereval.selection import MAX_CLUSTERINGS, sweep, unused_prefix
 from spark_clustereval.verdict import INDICES, Sweep
 
 _ESTIMATORS = {
@@ -70,12 +71,20 @@ def execute(run: Run) -> None:
     columns = _columns(options)
     names = list(columns.values())
     inputs = read_inputs(run, [] if source else names)
-    df, estimator = inputs.df, None
+    df, estimator, scored = inputs.df, None, columns
     if source is not None:
         with phase("Matching the assignments"):
             other = read(run.spark, source, ids=[options.id_col, *names])
-            settings = options.id_col, names[0], options.weight_col, "assignments"
-            df = match_truth(df.drop(*names), other, *settings).df
+            # The input's column of the same name may hold the labels, weights or features.
+            prefix = unused_prefix([*df.columns, *other.columns])
+            clashing = {n for n in names if n.lower() in map(str.lower, df.columns)}
+            for name in clashing:
+                column = find(other, name, "in the assignments table").column
+                other = other.withColumn(prefix + name, column)
+            scored = {k: prefix + n if n in clashing else n for k, n in columns.items()}
+            first = next(iter(scored.values()))
+            settings = options.id_col, first, options.weight_col, "assignments"
+            df = match_truth(df, other, *settings).df
     if options.estimator:
         from pyspark.ml import clustering
 
@@ -86,7 +95,7 @@ def execute(run: Run) -> None:
             "estimator": estimator,
             "truth": inputs.truth,
         }
-        result = call(sweep, df, vars(options), cluster_cols=columns or None, **fixed)
+        result = call(sweep, df, vars(options), cluster_cols=scored or None, **fixed)
     print(f"\n{result}\n", flush=True)
     for k, scores in result.scores.items():
         name = columns.get(k, options.estimator)

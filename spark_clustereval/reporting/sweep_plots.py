@@ -16,7 +16,7 @@ def curves(sweep: Sweep) -> Figure:
     ks, results = list(sweep.scores), list(sweep.scores.values())
     names = [n for n in ("sse", *INDICES, "bcubed_f1", "adjusted_rand") if n in results[0]]
     found = sweep.recommended is not None
-    title = f"Choosing k: {sweep.recommended:g}" if found else "Choosing k: no clear structure"
+    title = f"Choosing k: {sweep.recommended:g}" if found else "Choosing k: none is recommended"
     remark = "A ring marks the elbow, and each score's best k."
     remark += " The dashed line is the recommended k." * found
     if any(each.interval("silhouette") for each in results):
