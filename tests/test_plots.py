@@ -69,3 +69,12 @@ def test_sizes_and_labels_that_look_like_formulas(spark):
         0.75,
     ]
     assert ce.plots.contingency(df)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_the_heat_map_gives_rows_without_a_cluster_their_own_column(spark):
+    df = labelled(spark, [0, -1, 1, 1], list("aabb"))
+    figure = ce.plots.contingency(df, noise_label=-1, unclustered="singletons")
+    heat = figure.axes[0]
+    assert [label.get_text() for label in heat.get_xticklabels()] == ["0", "1", "(no cluster)"]
+    assert heat.images[0].get_array().tolist() == [[0.5, 0, 0.5], [0, 1, 0]]
+    assert "pooled" not in figure.texts[1].get_text()

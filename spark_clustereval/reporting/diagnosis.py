@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.arguments import call
+from spark_clustereval.errors import rows_phrase
 from spark_clustereval.extrinsic.merging import merge_candidates
 from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster
 from spark_clustereval.frames.columns import find, id_field, quoted
@@ -26,10 +27,20 @@ from spark_clustereval.intrinsic.profiles import cluster_profiles
 from spark_clustereval.intrinsic.shown import SHOWN_ROWS, draw, exact_silhouettes
 from spark_clustereval.kernels.survey import Survey
 from spark_clustereval.reporting import feature_plots, findings, label_plots
-from spark_clustereval.reporting.page import Section, Table, all_scores, headline_cards, table_of
+from spark_clustereval.reporting.page import (
+    Section,
+    Table,
+    all_scores,
+    clipped,
+    headline_cards,
+    table_of,
+)
 from spark_clustereval.scores import Scores
+from spark_clustereval.selection import unused_prefix
+from spark_clustereval.verdict import Coverage
 
 _WORST, _WITH_EXAMPLES, _EXAMPLES, _EXAMPLE_COLUMNS = 8, 4, 3, 6
+_MERGES, _EXAMPLE_LENGTH = 5, 120
 
 
 def diagnose(
@@ -38,7 +49,7 @@ def diagnose(
     """`options` are arguments of `evaluate`. `labelled` is `df` with any separate truth joined."""
     rows = Rows.of(options)
     title = f"Clusters in “{rows.cluster_col}”"
-    section = Section(title, headline_cards(scores), list(findings.of_scores(scores)))
+    section = Section(title, headline_cards(scores, rows), list(findings.of_scores(scores, rows)))
     if not math.isnan(scores.get("bcubed_f1", math.nan)):
         _add_labels(section, _Items(labelled, options), scores)
     if not math.isnan(scores.get("silhouette", math.nan)):
@@ -57,14 +68,16 @@ class _Items:
 
     def __init__(self, df: DataFrame, options: Mapping[str, Any]) -> None:
         self.rows = rows = Rows.of(options)
-        ids = {"_cluster": id_field(df, rows.cluster_col, "cluster_col", rows.noise_label)}
+        prefix = unused_prefix(df.columns)
+        self.cluster_col, self.label_col = f"{prefix}cluster", f"{prefix}label"
+        ids = {self.cluster_col: id_field(df, rows.cluster_col, "cluster_col", rows.noise_label)}
         if rows.label_col:
-            ids["_label"] = id_field(df, rows.label_col, "label_col")
+            ids[self.label_col] = id_field(df, rows.label_col, "label_col")
         self.df = df.withColumns(
             {name: F.substring(key_of(f), 2, 2**30) for name, f in ids.items()}
         )
-        self.options: dict[str, Any] = {**options, "cluster_col": "_cluster", "noise_label": None}
-        self.options["label_col"] = rows.label_col and "_label"
+        self.options: dict[str, Any] = {**options, "cluster_col": self.cluster_col}
+        self.options |= {"label_col": rows.label_col and self.label_col, "noise_label": None}
         first = [name for name in (options.get("id_col"), rows.label_col, rows.cluster_col) if name]
         plain = {f.name: quoted(f.name) for f in df.schema if isinstance(f.dataType, T.AtomicType)}
         rest = {n: c for n, c in plain.items() if n.lower() not in map(str.lower, first)}
@@ -72,26 +85,46 @@ class _Items:
         self.shown = dict(list(named.items())[:_EXAMPLE_COLUMNS])
 
     def worst(self, table: DataFrame, loss: str) -> list[Any]:
+        """One row more than a table shows, to tell whether it is cut."""
         losing = table.where(F.col(loss) > 1e-15).dropna(subset=table.columns[0])
-        return losing.orderBy(F.desc(loss), table.columns[0]).limit(_WORST).collect()
+        return losing.orderBy(F.desc(loss), table.columns[0]).limit(_WORST + 1).collect()
 
     def examples(self, title: str, remark: str, conditions: Sequence[Column]) -> Table:
         cells = [list(self.shown)]
         if conditions:
             cases = (F.when(each, index) for index, each in enumerate(conditions[:_WITH_EXAMPLES]))
-            texts = F.array(*(F.substring(c.cast("string"), 1, 120) for c in self.shown.values()))
+            strings = (column.cast("string") for column in self.shown.values())
+            texts = F.array(*(F.substring(text, 1, _EXAMPLE_LENGTH + 1) for text in strings))
             found = self.df.select(reduce(F.coalesce, cases).alias("case"), texts.alias("texts"))
             rank = F.row_number().over(Window.partitionBy("case").orderBy(F.xxhash64("texts")))
             picked = found.dropna().withColumn("rank", rank).where(F.col("rank") <= _EXAMPLES)
             cells += [
-                ["(none)" if t is None else t for t in row.texts]
+                ["(none)" if t is None else clipped(t, _EXAMPLE_LENGTH) for t in row.texts]
                 for row in picked.orderBy("case", "rank").collect()
             ]
-        return Table(title, remark, cells)
+        of = f"of the first {_WITH_EXAMPLES}" if conditions[_WITH_EXAMPLES:] else "one"
+        return Table(title, f"{remark} Up to {_EXAMPLES} are shown for each {of}.", cells)
+
+
+def _first(
+    title: str,
+    remark: str,
+    rows: Sequence[Any],
+    columns: Sequence[str],
+    source: str,
+    most: int = _WORST,
+) -> Table:
+    if len(rows) > most:
+        remark += f" Only the first {most} are shown: {source} lists more."
+    return table_of(title, remark, rows[:most], columns)
 
 
 def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
-    df, options, cluster, label = items.df, items.options, F.col("_cluster"), F.col("_label")
+    df, options, rows = items.df, items.options, items.rows
+    cluster, label = F.col(items.cluster_col), F.col(items.label_col)
+    unclustered, unlabelled = scores.get("n_unclustered", 0), scores.get("n_unlabelled", 0)
+    dropped = rows.unclustered == "drop" and unclustered > 0
+    left_out = f"Left out: {rows_phrase(unclustered)} without a cluster." * dropped
     estimated = scores.interval("bcubed_f1") is not None
     if estimated:
         # The unlabelled rows are other classes' items: they count in the clusters' sizes.
@@ -106,15 +139,16 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
     clusters = items.worst(by_cluster, "lost_precision")
     section.findings += findings.of_classes(classes, scores["n_classes"])
     section.figures += [
-        label_plots.heat_map(call(contingency, df, options)),
+        label_plots.heat_map(call(contingency, df, options), left_out),
         label_plots.precision_against_recall(
             by_class, int(scores["n_classes"]), options.get("seed", 0)
         ),
     ]
     section.tables += [
-        table_of(
+        _first(
             "Classes that lose most recall",
-            "Each is spread over several clusters.",
+            "Each is spread over several clusters"
+            + (", or has rows without one." if unclustered and not dropped else "."),
             classes,
             [
                 "label",
@@ -125,20 +159,22 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
                 "main_cluster",
                 "lost_recall_share",
             ],
+            "per_class",
         ),
         items.examples(
             "Example rows of those classes",
             "Rows outside their class's main cluster.",
             [(label == r.label) & ~cluster.eqNullSafe(r.main_cluster) for r in classes],
         ),
-        table_of(
+        _first(
             "Clusters that lose most precision",
             "Each mixes a labelled class with other rows."
-            if estimated
+            if estimated or (unlabelled and rows.unlabelled != "drop")
             else "Each mixes several classes.",
             clusters,
             ["cluster", "size", "main_class", "main_class_share"]
             + ["precision", "n_classes", "lost_precision_share"] * (not estimated),
+            "per_cluster",
         ),
         items.examples(
             "Example rows of those clusters",
@@ -147,7 +183,8 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
         ),
     ]
     if not estimated and options.get("include_self", True):
-        merges = call(merge_candidates, df, options, limit=5).where("f1_change > 0").collect()
+        candidates = call(merge_candidates, df, options, limit=_MERGES + 1)
+        merges = candidates.where("f1_change > 0").collect()
         section.findings += findings.of_merges(merges)
         columns = [
             "cluster_a",
@@ -158,33 +195,44 @@ def _add_labels(section: Section, items: _Items, scores: Scores) -> None:
             "f1_change",
         ]
         remark = "The exact effect of each merge on its own."
-        section.tables.append(table_of("Merges that would help", remark, merges, columns))
+        section.tables.append(
+            _first("Merges that would help", remark, merges, columns, "merge_candidates", _MERGES)
+        )
 
 
-def _scatter(table: PointTable, survey: Survey, by: str) -> Figure:
-    return feature_plots.scatter(draw(survey, SHOWN_ROWS), by, table.geometry.features_col, None, 2)
+def _scatter(table: PointTable, survey: Survey, by: str, left_out: str) -> Figure:
+    sample = draw(survey, SHOWN_ROWS)
+    return feature_plots.scatter(sample, by, table.geometry.features_col, None, 2, left_out)
 
 
 def _add_features(section: Section, items: _Items, scores: Scores, label_col: str | None) -> None:
     geometry = Geometry.of(items.options)
-    rows = replace(items.rows, cluster_col="_cluster", noise_label=None)
+    rows = replace(items.rows, cluster_col=items.cluster_col, noise_label=None)
     table = PointTable(items.df, [rows], geometry)
     survey = table.survey_for_table()
-    section.figures.append(_scatter(table, survey, items.rows.cluster_col))
+    coverage = Coverage.of(scores, rows.unclustered)
+    unscored = coverage.rows - coverage.scored
+    left_out = f"Left out, as in the scores: {rows_phrase(unscored)} more." * (unscored > 0)
+    section.figures.append(_scatter(table, survey, items.rows.cluster_col, left_out))
     if label_col:
         classes = Rows(cluster_col=label_col, weight_col=rows.weight_col, unclustered="one_cluster")
         by_label = PointTable(items.df.where(table.weight > 0), [classes], geometry)
-        section.figures.append(_scatter(by_label, by_label.survey(False).survey, label_col))
+        section.figures.append(
+            _scatter(by_label, by_label.survey(False).survey, label_col, left_out)
+        )
     sample = draw(survey, SHOWN_ROWS)
     values = exact_silhouettes(table, sample)
-    section.figures.append(feature_plots.silhouette_bands(sample, values, geometry.distance))
+    section.figures.append(
+        feature_plots.silhouette_bands(sample, values, geometry.distance, left_out)
+    )
     if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
         section.findings.append("With so many clusters, only cluster_profiles lists the worst.")
         return
     profiles = (
         call(cluster_profiles, items.df, items.options).where("size > 1").dropna(subset="cluster")
     )
-    worst = profiles.orderBy("silhouette", "cluster").limit(_WORST).collect()
+    # All are needed, since the advice compares a cluster's spread with the others'.
+    worst = sorted(profiles.collect(), key=lambda row: (row.silhouette, row.cluster))
     section.findings += findings.of_profiles(worst)
     columns = [
         "cluster",
@@ -196,8 +244,11 @@ def _add_features(section: Section, items: _Items, scores: Scores, label_col: st
         "method",
     ]
     remark = "The negative share is that of rows closer to another cluster."
-    section.tables.append(table_of("Clusters of lowest silhouette", remark, worst, columns))
-    conditions = [F.col("_cluster") == row.cluster for row in worst]
+    remark += " Clusters of one item are not listed." * (scores.get("singleton_share", 0) > 0)
+    section.tables.append(
+        _first("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")
+    )
+    conditions = [F.col(items.cluster_col) == row.cluster for row in worst[:_WORST]]
     section.tables.append(
         items.examples("Example rows of low-silhouette clusters", "Picked at random.", conditions)
     )

@@ -49,14 +49,15 @@ def _groups(shown: Shown, merit: Array | None = None) -> list[Group]:
     return [group for group in groups if group.rows.any()]
 
 
-def _remark(shown: Shown, chosen: str) -> str:
+def _remark(shown: Shown, chosen: str, left_out: str = "") -> str:
     rows, total = shown.block.rows, shown.survey.rows
     remark = f"All {total:,} rows."
     if rows < total:
         remark = f"A sample of {rows:,} of {total:,} rows"
         remark += ", with more of each small group." if shown.survey.moments else "."
     many = sum(key[0] == NAMED for key in shown.block.keys[0]) > MAX_GROUPS
-    return remark + f" The {MAX_GROUPS} {chosen} are named; the rest, pooled." * many
+    remark += f" The {MAX_GROUPS} {chosen} are named; the rest, pooled." * many
+    return f"{remark}\n{left_out}".strip()
 
 
 def _columns(
@@ -97,7 +98,12 @@ def _legend(figure: Figure, marks: list[Any], groups: Sequence[Group], size: flo
 
 @styled
 def scatter(
-    shown: Shown, by: str, features_col: FeaturesCol, dimensions: Dimensions | None, components: int
+    shown: Shown,
+    by: str,
+    features_col: FeaturesCol,
+    dimensions: Dimensions | None,
+    components: int,
+    left_out: str = "",
 ) -> Figure:
     width = shown.block.points.shape[1]
     if dimensions is None and width != components:
@@ -105,7 +111,8 @@ def scatter(
         names = [f"component {i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares)]
     else:
         values, names = _columns(shown, features_col, dimensions or range(width))
-    figure, groups = new_figure(f"Rows by {by}", _remark(shown, "largest"), 5.4), _groups(shown)
+    figure = new_figure(f"Rows by {by}", _remark(shown, "largest", left_out), 5.4)
+    groups = _groups(shown)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
     size = 30 if shown.block.rows < 300 else 11
     _legend(figure, _scatter(axes, values, groups, size), groups, size)
@@ -134,14 +141,14 @@ def pair_grid(
 
 
 @styled
-def silhouette_bands(shown: Shown, values: Array, distance: str) -> Figure:
+def silhouette_bands(shown: Shown, values: Array, distance: str, left_out: str = "") -> Figure:
     codes, weights = shown.block.codes[0], shown.weights
     mean = np.average(values, weights=weights)
     # Ranked by their means alone, the worst of many clusters would be those seen in one row.
     groups = _groups(shown, np.bincount(codes, weights * (values - mean)))
     groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
     remark = (
-        _remark(shown, "that lower the mean most")
+        _remark(shown, "that lower the mean most", left_out)
         + "\nEach band is a cluster's rows, best on top; the worst cluster comes first."
     )
     figure = new_figure(f"Silhouettes ({distance})", remark, 2 + 0.24 * len(groups))

@@ -3,31 +3,43 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from spark_clustereval.errors import rows_phrase
-from spark_clustereval.reporting.page import shown
+from spark_clustereval.frames.policies import Rows
+from spark_clustereval.reporting.page import clipped, shown
 from spark_clustereval.scores import Scores
-from spark_clustereval.verdict import has_plain_silhouette
+from spark_clustereval.verdict import Coverage, has_plain_silhouette, percent
 
 # A gap between two scores that is worth a reader's time.
 _GAP = 0.05
+# A cluster with this many times the spread of another is clearly the wider.
+_WIDER = 1.5
+_NAMED_CLUSTERS = 3
 _LEFT_OUT = {
     "n_unclustered": "without a cluster",
     "n_unlabelled": "without a label",
     "n_small_class_rows": "in classes under min_class_size",
+    "n_invalid_features": "with invalid features",
+    "n_zero_weight": "of weight 0",
 }
 
 
 def _quoted(ids: Sequence[Any]) -> str:
-    return ", ".join(f"“{shown(each)[:40]}”" for each in ids)
+    return ", ".join(f"“{clipped(shown(each), 40)}”" for each in ids)
 
 
-def of_scores(scores: Scores) -> Iterator[str]:
+def of_scores(scores: Scores, rows: Rows | None = None) -> Iterator[str]:
+    """`rows` holds the policies that the scores were computed under."""
+
     def get(name: str) -> float:
         return scores.get(name, math.nan)
 
+    # A policy that met no row explains nothing.
+    unclustered = rows.unclustered if rows and get("n_unclustered") > 0 else "error"
+    unlabelled = rows.unlabelled if rows and get("n_unlabelled") > 0 else "error"
     precision, recall = get("bcubed_precision"), get("bcubed_recall")
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
     if estimated:
@@ -36,7 +48,7 @@ def of_scores(scores: Scores) -> Iterator[str]:
             "labelled classes. What follows about classes describes that sample."
         )
     if abs(precision - recall) >= _GAP:
-        worse = "Classes are split" if recall < precision else "Classes are mixed together"
+        worse = _larger_fault(recall < precision, unclustered, unlabelled)
         yield f"{worse}: that is the larger fault (precision {precision:.2f}, recall {recall:.2f})."
     for name in ("recall", "precision"):
         by_item, macro = get(f"bcubed_{name}"), get(f"bcubed_{name}_macro")
@@ -45,24 +57,61 @@ def of_scores(scores: Scores) -> Iterator[str]:
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
                 f"{'small' if macro < by_item else 'large'} classes fare worse."
             )
-    if has_plain_silhouette(scores):
-        value = scores["silhouette"]
-        reading = "stand well apart" if value >= 0.5 else "touch" if value >= 0.25 else "overlap"
-        yield f"With a silhouette of {value:.2f}, the clusters {reading} in feature space."
+    if has_plain_silhouette(scores) and not math.isnan(scores["silhouette"]):
+        yield _of_silhouette(scores, unclustered)
+    items = "clustered items" if unclustered in ("drop", "no_credit") else "items"
     if get("largest_cluster_share") > 0.5 and get("n_clusters") > 2:
-        yield f"One cluster holds {scores['largest_cluster_share']:.0%} of the items."
+        pool = "; the rows without a cluster count as one" * (unclustered == "one_cluster")
+        yield f"One cluster holds {percent(scores['largest_cluster_share'])} of the {items}{pool}."
     if get("singleton_share") > 0.2:
-        yield f"{scores['singleton_share']:.0%} of the items are alone in their cluster."
+        alone = "alone in their cluster" + ", or have none" * (unclustered == "singletons")
+        yield f"Of the {items}, {percent(scores['singleton_share'])} are {alone}."
     counts = [name for name in _LEFT_OUT if not (estimated and name == "n_unlabelled")]
     gaps = [f"{rows_phrase(scores[name])} {_LEFT_OUT[name]}" for name in counts if get(name) > 0]
     if gaps:
         yield f"The table has {' and '.join(gaps)}. The options below say how they were counted."
 
 
+def _larger_fault(split: bool, unclustered: str, unlabelled: str) -> str:
+    if split:
+        costly = unclustered in ("singletons", "no_credit")
+        return "Classes are split" + ", or their rows have no cluster" * costly
+    return (
+        "Classes are mixed together"
+        + ", or pooled as rows without a cluster" * (unclustered == "one_cluster")
+        + ", or share clusters with unlabelled rows" * (unlabelled in ("singletons", "no_credit"))
+    )
+
+
+def _of_silhouette(scores: Scores, unclustered: str) -> str:
+    def reading(value: float) -> str:
+        return "stand well apart" if value >= 0.5 else "touch" if value >= 0.25 else "overlap"
+
+    value = scores["silhouette"]
+    low, high = scores.interval("silhouette") or (value, value)
+    if high - low > 2 * _GAP and reading(low) != reading(high):
+        return (
+            f"The silhouette lies between {low:.2f} and {high:.2f}, which is too wide to judge "
+            "the clusters by. Raise max_sample_size."
+        )
+    alone, caveat = scores.get("singleton_share", 0), Coverage.of(scores, unclustered).caveat
+    # Items that are alone score 0, so the others' mean follows.
+    if _GAP <= alone < 1 and reading(value / (1 - alone)) != reading(value):
+        return (
+            f"The silhouette of {value:.2f} is held down by the {alone:.0%} of the items that are "
+            f"alone and score 0; the others average {value / (1 - alone):.2f}{caveat}."
+        )
+    return (
+        f"With a silhouette of {value:.2f}, the clusters {reading(value)} in feature space"
+        f"{', or are not round' * (value < 0.5)}{caveat}."
+    )
+
+
 def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
     top = worst[: max(1, min(5, int(classes // 3)))]
-    if top:
-        share = sum(row.lost_recall_share for row in top)
+    share = sum(row.lost_recall_share for row in top)
+    # Where the loss is spread thin, the first few classes are no place to start.
+    if share >= _GAP:
         subject = f"{len(top)} classes cause" if top[1:] else "One class causes"
         yield f"{subject} {share:.0%} of the lost recall: {_quoted([row.label for row in top])}."
 
@@ -75,11 +124,34 @@ def of_merges(best: Sequence[Any]) -> Iterator[str]:
         )
 
 
-def of_profiles(worst: Sequence[Any]) -> Iterator[str]:
-    negative = [row for row in worst if row.silhouette < 0]
-    for row in negative[:3] or [row for row in worst[:1] if row.negative_share >= 0.1]:
+def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
+    """`profiles` are all rows of `cluster_profiles` with more than one item, the worst first."""
+    negative = [r for r in profiles if (r.silhouette if r.ci_high is None else r.ci_high) < 0]
+    for row in negative[:_NAMED_CLUSTERS] or [r for r in profiles[:1] if r.negative_share >= 0.1]:
+        nearest = f"Its nearest is {_quoted([row.nearest_cluster])}."
+        if row.nearest_cluster is None:
+            nearest = "Nearest to it are rows without a cluster."
         yield (
             f"Cluster {_quoted([row.cluster])} has {'a negative' if negative else 'the lowest'} "
             f"silhouette ({row.silhouette:.2f}): {row.negative_share:.0%} of its rows lie closer "
-            f"to another cluster. Its nearest is {_quoted([row.nearest_cluster])}."
+            f"to another cluster. {nearest}{_remedy(row, profiles, bool(negative))}"
         )
+    if len(negative) > _NAMED_CLUSTERS:
+        yield f"In all, {len(negative):,} clusters have a negative silhouette."
+
+
+def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:
+    """A catch-all and a duplicate both score low. Only their spreads tell them apart."""
+    spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
+    # Spreads are Euclidean, and say nothing about angles.
+    if not spreads or row.method.endswith("cosine"):
+        return ""
+    usual, nearest = statistics.median(spreads.values()), spreads.get(row.nearest_cluster, 0)
+    if row.spread > _WIDER * max(usual, nearest):
+        return (
+            f" It is much wider than most clusters (spread {shown(row.spread)} against "
+            f"{shown(usual)}), as a catch-all is: try splitting it."
+        )
+    if negative and row.nearest_cluster is not None and max(row.spread, nearest) <= _WIDER * usual:
+        return " Neither is unusually wide: try merging the two."
+    return ""

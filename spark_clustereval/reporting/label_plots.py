@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -10,19 +13,29 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.frames.keys import text_of
 from spark_clustereval.frames.policies import Rows
+from spark_clustereval.kernels.arrays import Array
 from spark_clustereval.reporting.style import BLUE, COLORS, RED, literal, new_figure, styled
 
 _HEAT_CLASSES, _HEAT_CLUSTERS, _CLASS_DOTS = 20, 26, 2000
+
+
+class HeatCells(NamedTuple):
+    classes: list[str]
+    clusters: list[str]
+    # The last row pools the other classes. The last two columns hold the other clusters, and the
+    # rows without a cluster.
+    counts: Array
 
 
 def _text(df: DataFrame, name: str) -> Column:
     return text_of(F.col(name), df.schema[name].dataType).alias(name)
 
 
-@styled
-def heat_map(contingency: DataFrame) -> Figure:
-    from scipy.optimize import linear_sum_assignment
+def heat_map(contingency: DataFrame, left_out: str = "") -> Figure:
+    return draw_heat_map(heat_cells(contingency), left_out)
 
+
+def heat_cells(contingency: DataFrame) -> HeatCells:
     cells = contingency.select(_text(contingency, "cluster"), _text(contingency, "label"), "n")
     cells = cells.where("label IS NOT NULL")
     sizes = cells.groupBy("label").agg(F.sum("n").alias("size"))
@@ -40,30 +53,41 @@ def heat_map(contingency: DataFrame) -> Figure:
         F.when(F.col(n).isin(ids), F.col(n))
         for n, ids in (("label", classes), ("cluster", clusters))
     )
-    counts = np.zeros((len(classes) + 1, len(clusters) + 1))
-    for label, cluster, n in cells.groupBy(*shown).agg(F.sum("n")).collect():
-        counts[[*classes, None].index(label), [*clusters, None].index(cluster)] = n
+    counts = np.zeros((len(classes) + 1, len(clusters) + 2))
+    totals = cells.groupBy(*shown, F.isnull("cluster")).agg(F.sum("n"))
+    for label, cluster, unclustered, n in totals.collect():
+        counts[[*classes, None].index(label), [*clusters, None].index(cluster) + unclustered] = n
+    return HeatCells(classes, clusters, counts)
+
+
+@styled
+def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
+    from scipy.optimize import linear_sum_assignment
+
+    classes, clusters, counts = cells
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-    matched = linear_sum_assignment(shares[:-1, :-1], maximize=True)
+    matched = linear_sum_assignment(shares[:-1, :-2], maximize=True)
     rows, columns = (
         [*first, *(i for i in np.flatnonzero(counts.sum(axis=axis)) if i not in first)]
         for first, axis in zip(matched, (1, 0), strict=True)
     )
-    pooled = counts[-1].any() or counts[:, -1].any()
+    pooled = counts[-1].any() or counts[:, -2].any()
     remark = (
         "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
     )
     remark += "\nThe largest classes and their clusters are named, and the rest pooled." * bool(
         pooled
     )
-    figure = new_figure("Where each class went", remark, 2.4 + 0.22 * len(rows))
+    figure = new_figure(
+        "Where each class went", f"{remark}\n{left_out}".strip(), 2.4 + 0.22 * len(rows)
+    )
     axes, shares = figure.add_subplot(), shares[np.ix_(rows, columns)]
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     for row, column in zip(*np.nonzero(shares >= 0.005), strict=True):
         share = shares[row, column]
         color = "white" if share > 0.55 else "black"
         axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=7, color=color)
-    names = [literal([*clusters, "all others"][i], 16) for i in columns]
+    names = [literal([*clusters, "all others", "(no cluster)"][i], 16) for i in columns]
     upright = max(map(len, names)) * len(names) < 70
     axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
     axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
@@ -72,12 +96,19 @@ def heat_map(contingency: DataFrame) -> Figure:
     return figure
 
 
-@styled
 def precision_against_recall(per_class: DataFrame, classes: int, seed: int) -> Figure:
+    return draw_class_dots(class_dots(per_class, seed), classes)
+
+
+def class_dots(per_class: DataFrame, seed: int) -> Sequence[Any]:
     table = per_class.select(_text(per_class, "label"), "size", "precision", "recall", "f1")
     # Priority sampling: large classes are all but sure to be shown.
     priority = (F.xxhash64(F.lit(seed), "label") / 2.0**64 + 0.5) / F.col("size")
-    rows = table.orderBy(priority).limit(_CLASS_DOTS).collect()
+    return table.orderBy(priority).limit(_CLASS_DOTS).collect()
+
+
+@styled
+def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     size, precision, recall, f1 = np.array([row[1:] for row in rows], dtype=float).T
     remark = f"All {classes:,} classes."
     if len(rows) < classes:
@@ -114,12 +145,20 @@ def precision_against_recall(per_class: DataFrame, classes: int, seed: int) -> F
     return figure
 
 
-@styled
 def size_histogram(df: DataFrame, rows: Rows) -> Figure:
+    return draw_size_bins(size_bins(df, rows))
+
+
+def size_bins(df: DataFrame, rows: Rows) -> Sequence[Any]:
+    """For each power of two: its exponent, and the clusters and items of about that size."""
     cluster = rows.cluster(df)
     sizes = df.where(cluster.isNotNull()).groupBy(cluster).agg(F.sum(rows.weight(df)).alias("size"))
     octave = F.greatest(F.floor(F.log2("size") + 1e-12), F.lit(0))
-    bins = sizes.where("size > 0").groupBy(octave).agg(F.count("*"), F.sum("size")).collect()
+    return sizes.where("size > 0").groupBy(octave).agg(F.count("*"), F.sum("size")).collect()
+
+
+@styled
+def draw_size_bins(bins: Sequence[Any]) -> Figure:
     octaves, clusters, items = np.array(bins, dtype=float).reshape(-1, 3).T
     remark = f"All {clusters.sum():,.0f} clusters. Rows without a cluster are not counted."
     figure = new_figure("Cluster sizes", remark, 3.6)

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, NamedTuple
 
+from spark_clustereval.frames.policies import Rows
 from spark_clustereval.scores import Scores, format_number, score_cells
+from spark_clustereval.verdict import INDICES, Coverage
 from spark_clustereval.version import __version__
 
 GENERATOR = "spark_clustereval"
@@ -65,7 +67,11 @@ def shown(value: Any) -> str:
         return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
     if isinstance(value, int | float):
         return format_number(value)
-    return "(none)" if value is None else str(value)[:200]
+    return "(none)" if value is None else clipped(str(value), 200)
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"
 
 
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
@@ -73,7 +79,8 @@ def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str
     return Table(title, remark, [header, *([shown(row[name]) for name in columns] for row in rows)])
 
 
-def headline_cards(scores: Scores) -> list[Card]:
+def headline_cards(scores: Scores, rows: Rows | None = None) -> list[Card]:
+    """With the policies in `rows`, the count of rows gives way to that of the scored rows."""
     cards = []
     for name in filter(scores.__contains__, _HEADLINES):
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
@@ -83,7 +90,37 @@ def headline_cards(scores: Scores) -> list[Card]:
         cards.append(
             Card(_HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
         )
-    return cards
+    scored = _scored_rows(scores, rows) if rows else []
+    return [card for card in cards if not (scored and card.name == "Rows")] + scored
+
+
+def _scored_rows(scores: Scores, rows: Rows) -> list[Card]:
+    """No cards if every row was scored."""
+    found = {}
+    if "n_classes" in scores and not any(scores.interval(n) for n in scores if "bcubed" in n):
+        total = scores["n_rows"]
+        gaps = [
+            scores.get("n_unclustered", 0) * (rows.unclustered == "drop"),
+            scores.get("n_unlabelled", 0) * (rows.unlabelled == "drop"),
+            scores.get("n_small_class_rows", 0),
+        ]
+        # One row may be left out for several reasons, so the counts give only bounds.
+        found["labels"] = (max(0, total - sum(gaps)), total - max(gaps), total)
+    if any(not math.isnan(scores.get(name, math.nan)) for name in ("sse", *INDICES)):
+        coverage = Coverage.of(scores, rows.unclustered)
+        found["features"] = (coverage.scored, coverage.scored, coverage.rows)
+    if all(low == total for low, _, total in found.values()):
+        return []
+    if len(set(found.values())) == 1:
+        found = {"": found.popitem()[1]}
+    return [
+        Card(
+            f"Rows scored by {side}" if side else "Rows scored",
+            " to ".join(map(shown, sorted({low, high}))),
+            f"of {shown(total)}",
+        )
+        for side, (low, high, total) in found.items()
+    ]
 
 
 def all_scores(scores: Scores) -> Table:
