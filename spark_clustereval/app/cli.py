@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from spark_clustereval.app.gates import GatesFailed, parse_gate
 from spark_clustereval.app.options import Parser, add_output_options, add_source
 from spark_clustereval.app.report_file import check_report_path
 from spark_clustereval.app.run import Run, log, phase
+from spark_clustereval.app.spark_errors import has_kind, is_bad_input, message_of
 from spark_clustereval.errors import InputError
 from spark_clustereval.reporting.reports import require_plot_extra
 from spark_clustereval.version import __version__
@@ -99,10 +99,10 @@ def _unreadable_files() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        found = re.search(r"\[(FAILED_READ_FILE|CANNOT_READ_FILE|CAST_INVALID_INPUT).*", str(error))
-        if found is None or isinstance(error, InputError):
+        unreadable = "FAILED_READ_FILE", "CANNOT_READ_FILE", "CAST_INVALID_INPUT"
+        if not (has_kind(error, *unreadable) and is_bad_input(error)):
             raise
-        raise InputError(f"Cannot read the input: {found[0].partition(' SQLSTATE')[0]}") from None
+        raise InputError(f"Cannot read the input: {message_of(error, *unreadable)}") from None
 
 
 @contextmanager

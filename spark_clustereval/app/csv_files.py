@@ -7,17 +7,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.app.csv_filter import filtered
 from spark_clustereval.app.csv_header import HEADER_LINES, Layout, find_layout, wrong_encoding
 from spark_clustereval.app.csv_numbers import with_numbers
-from spark_clustereval.app.source import Source, explained, keep_rows, literal_path
+from spark_clustereval.app.source import Source, explained, literal_path
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.frames.columns import count_if, quoted
 
 # Without a limit, a quote that never closes would pull a whole file into memory.
 MAX_FIELD_CHARACTERS = 2_000_000
+_LINE_ENDS = "Save the file with one kind of line end, because it may mix CRLF and LF."
 
 
 def read_csv(
@@ -30,6 +32,8 @@ def read_csv(
     vectors: Sequence[str],
 ) -> DataFrame:
     """`partitions` are the columns that folder names such as country=fr hold."""
+    if len(source.escape) != 1:
+        raise InputError(f"{source.flag('escape')} must be one character, such as \\.")
     from_folders = {name.lower() for name in partitions}
     needed = [name for name in (*ids, *numbers, *vectors) if name.lower() not in from_folders]
     writes: dict[str, list[str]] = {}
@@ -39,11 +43,16 @@ def read_csv(
         writes.setdefault(write[1] if write else file, []).append(file)
     layouts: dict[Layout, list[str]] = {}
     for group in writes.values():
-        with explained(f"Cannot read {group[0]} with {source.flag('encoding')} {source.encoding}"):
+        with (
+            explained(f"Cannot read {group[0]} as {source.encoding} ({source.flag('encoding')})"),
+            explained(f"{group[0]} has too long a line", _LINE_ENDS, only_parsing=True),
+        ):
             peeks = (_lines(spark, source, [f]).limit(HEADER_LINES).collect() for f in group)
             lines = next(filter(None, peeks), [])
         if lines:
-            layout = find_layout([row[0] or "" for row in lines], needed, group[0], source)
+            # Spark splits only at the kind of line end that it meets first.
+            text = [line for row in lines for line in re.split("[\r\n]", row[0] or "")]
+            layout = find_layout(text[:HEADER_LINES], needed, group[0], source)
             layouts.setdefault(layout, []).extend(group)
     if not layouts:
         raise InputError(f"{source} holds no data: its files are empty.")
@@ -51,23 +60,10 @@ def read_csv(
     df = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     semicolons = any(layout.separator == ";" for layout in layouts)
     if source.where:
-        df = _filtered(df, source.where, source, semicolons)
-    return with_numbers(df, numbers, vectors, source, semicolons)
-
-
-def _filtered(df: DataFrame, condition: str, source: Source, semicolons: bool) -> DataFrame:
-    """A column that meets a number is read as one here, because Spark would cut '0.7' to 0."""
-    sign, number = r"\s*(?:[<>=!*/%+]+|\s(?:not\s+)?(?:between\s|in\s*\())\s*", r"-?\d{1,15}\b"
-    compared = [
-        name
-        for name in df.columns
-        if re.search(
-            rf"(?i)\b{re.escape(name)}`?{sign}{number}|\b{number}{sign}`?{re.escape(name)}\b",
-            condition,
-        )
-    ]
-    both = df.withColumn("_text", F.struct(*map(quoted, df.columns)))
-    return keep_rows(with_numbers(both, compared, (), source, semicolons), source).select("_text.*")
+        df = filtered(df, source, semicolons)
+    # A column without lists holds numbers, as it would in Parquet. Lists stay text for now.
+    singles = [name for name in vectors if df.where(quoted(name).rlike(r"^[\[(]")).isEmpty()]
+    return with_numbers(df, [*numbers, *singles], source, semicolons)
 
 
 def _load(
@@ -98,7 +94,7 @@ def _rows(
         files,
         ", ".join(f"{name} string" for name in columns),
         sep=layout.separator,
-        escape='"',
+        escape=source.escape,
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
         unescapedQuoteHandling="RAISE_ERROR",
@@ -107,32 +103,42 @@ def _rows(
         **({"basePath": source.path} if partitions else {}),
     )
     # Spark cannot skip a file's first rows, so they are known by their text, and counted.
-    noise = f'\ufeff" \t\r\n{layout.separator}'
+    noise = f'\ufeff" \t\r\n{layout.separator}{source.escape}'
     text = F.translate(F.concat_ws("", *fields), noise, "")
     headings = ["".join(row[: len(fields)]) for row in layout.heading]
     is_heading = text.isin([row.translate(dict.fromkeys(map(ord, noise))) for row in headings])
     is_row = (text != "") & ~is_heading
     used = [field for field, name in zip(fields, layout.names, strict=True) if name in needed]
     name = files[0] if len(files) == 1 else str(source)
-    advice = 'A quote inside a quoted value must be doubled (""), and every quote closed.'
-    with explained(f"{name} has a malformed row", advice):
+    quoting = (
+        f'Close every quote, and write a quote inside a quoted value as {source.escape}". For '
+        f"files that write it otherwise, set {source.flag('escape')}: Spark's own writer uses \\."
+    )
+    with explained(f"{name} has a malformed row", f"{quoting} {_LINE_ENDS}", only_parsing=True):
         found = raw.agg(*_checks(is_row, is_heading, fields[-1], used)).collect()[0]
     if found.undecodable:
         raise wrong_encoding(name, source)
     if found.malformed:
-        remedy = f"Quote values that hold {layout.separator!r}"
-        if re.search("[\r\n]", found.example.strip()):
-            remedy += ", close every quote, and save the file with one kind of line end"
+        remedy = _remedy(found, layout, quoting)
         raise InputError(
             f"{name} has {rows_phrase(found.malformed)} without the header's {len(fields)} "
-            f"fields, such as {found.example!r}. {remedy}."
+            f"fields, such as {found.example!r}. {remedy}"
         )
     if found.headings > len(layout.heading) * len(files):
         raise InputError(f"{name} repeats its header or title among its rows. Remove the repeats.")
     if found.line_breaks:
-        quotes = _lines(spark, source, files).select(F.sum(F.regexp_count("line", F.lit('"'))))
-        if quotes.collect()[0][0] % 2:
-            raise InputError(f"{name} has a quote that is never closed, which hides later rows.")
+        line = F.col("line")
+        if source.escape != '"':
+            line = F.regexp_replace(line, re.escape(source.escape) + ".", "")
+        with explained(f"{name} has too long a line", _LINE_ENDS, only_parsing=True):
+            counts = _lines(spark, source, files).select(F.sum(F.regexp_count(line, F.lit('"'))))
+            quotes = counts.collect()[0][0]
+        if not quotes:
+            raise InputError(f"{name} has a line end inside a value without quotes. {_LINE_ENDS}")
+        if quotes % 2:
+            raise InputError(
+                f"{name} has a quote that is never closed, which hides later rows. {quoting}"
+            )
     values = (
         F.when(~F.col(field).isin(["", *(source.null or ())]), F.col(field)) for field in fields
     )
@@ -140,9 +146,23 @@ def _rows(
     return raw.where(is_row).select(*named, *map(quoted, partitions))
 
 
+def _remedy(found: Row, layout: Layout, quoting: str) -> str:
+    """For rows with too many or too few fields, the causes that the example leaves possible."""
+    example = found.example.strip()
+    remedies = [_LINE_ENDS] if re.search("[\r\n]", example) else []
+    if not remedies and found.malformed == found.rows:
+        remedies.append(
+            "If each row begins with a row name that the header lacks, as R's write.table saves "
+            "row names, save it with row.names=FALSE or col.names=NA."
+        )
+    remedies.append(f"Quote values that hold {layout.separator!r}.")
+    return " ".join([*remedies, quoting] if '"' in example else remedies)
+
+
 def _checks(is_row: Column, is_heading: Column, last: str, used: Sequence[str]) -> list[Column]:
     malformed = F.when(is_row, F.substring("_malformed", 1, 200))
     return [
+        count_if(is_row).alias("rows"),
         F.count(malformed).alias("malformed"),
         F.min(malformed).alias("example"),
         count_if(is_heading).alias("headings"),

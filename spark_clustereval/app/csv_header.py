@@ -12,6 +12,10 @@ from spark_clustereval.errors import InputError
 
 HEADER_LINES = 50
 _SEPARATORS = (",", ";", "\t", "|")
+_WRITE_TABLE = (
+    " If R's write.table saved it, the separator is a space, and the row names must be left out "
+    "with row.names=FALSE."
+)
 
 
 class Layout(NamedTuple):
@@ -28,10 +32,11 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
     if given and len(given) != 1:
         raise InputError(f"{source.flag('separator')} must be one character, or tab.")
     text = [line.lstrip("\ufeff") + "\n" for line in lines]
+    escape = None if source.escape == '"' else source.escape
     options = []
     for separator in [given] if given else _SEPARATORS:
         try:
-            parsed = csv.reader(text, delimiter=separator, skipinitialspace=True)
+            parsed = csv.reader(text, delimiter=separator, skipinitialspace=True, escapechar=escape)
             rows = [tuple(cell.strip() for cell in row) for row in parsed if "".join(row).strip()]
         except csv.Error:
             continue
@@ -45,10 +50,11 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
     if missing:
         if re.search("[\0\ufffd]", "".join(lines)):
             raise wrong_encoding(file, source)
+        hint = _WRITE_TABLE if '" "' in "".join(lines[:1]) else ""
         raise InputError(
             f"Column {missing[0]!r} is not in the header of {file}. The columns are: "
             f"{', '.join(heading[-1])[:2000]}. If that is not the header, set "
-            f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines."
+            f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines.{hint}"
         )
     return Layout(separator, _names(heading[-1], needed, file), tuple(heading))
 

@@ -13,21 +13,18 @@ from spark_clustereval.frames.columns import quoted
 
 
 def with_numbers(
-    df: DataFrame, numbers: Sequence[str], vectors: Sequence[str], source: Source, semicolons: bool
+    df: DataFrame, numbers: Sequence[str], source: Source, semicolons: bool
 ) -> DataFrame:
     """One scan settles the decimal mark, and refuses text that is no number."""
-    if not numbers and not vectors:
+    if not numbers:
         return df
-    listed = (
-        F.struct(F.lit(n).alias("name"), quoted(n).alias("text")) for n in {*numbers, *vectors}
-    )
+    listed = (F.struct(F.lit(n).alias("name"), quoted(n).alias("text")) for n in set(numbers))
     cells = df.select(F.inline(F.array(*listed))).where("text IS NOT NULL")
     text = F.col("text")
-    point, comma = _number(text, "."), _number(text, ",")
-    is_list = F.col("name").isin(list(vectors)) & _list(text).isNotNull()
+    point, comma = number(text, "."), number(text, ",")
     # Where semicolons separate, 1.234 is as likely a thousand as it is near one.
     doubtful = (point != comma) & (text.contains(",") | F.lit(semicolons))
-    faults = {".": point.isNull() & ~is_list, ",": comma.isNull() & ~is_list, "?": doubtful}
+    faults = {".": point.isNull(), ",": comma.isNull(), "?": doubtful, "text": ~is_number(text)}
     kinds = F.array(*(F.when(fault, kind) for kind, fault in faults.items()))
     found = (
         cells.select("name", "text", F.explode(F.array_compact(kinds)).alias("kind"))
@@ -37,8 +34,13 @@ def with_numbers(
     )
     failures = {mark: sum(row.rows for row in found if row.kind == mark) for mark in ".,"}
     mark = source.decimal or min(failures, key=failures.__getitem__)
-    for row in found:
+    for row in sorted(found, key=lambda row: (row.kind != "text", row.name)):
         where = f"Column {row.name!r} of {source} holds {row.example!r}"
+        if row.kind == "text":
+            raise InputError(
+                f"{where}, which is no number. Such text is in {rows_phrase(row.rows)}. Correct "
+                f"it, or name it in {source.flag('null')} if it stands for a missing value."
+            )
         if row.kind == mark:
             raise InputError(
                 f"{where}, which is no number with the decimal mark {mark!r} "
@@ -49,22 +51,25 @@ def with_numbers(
                 f"{where}, where the mark may set off decimals or thousands. "
                 f"Set {source.flag('decimal')} to . or ,"
             )
-    typed = {name: _number(quoted(name), mark) for name in numbers}
-    for name in vectors:
-        single = _number(quoted(name), mark)
-        typed[name] = F.when(single.isNotNull(), F.array(single)).otherwise(_list(quoted(name)))
+    typed = {name: number(quoted(name), mark) for name in numbers}
     return df.select(*(typed.get(name, quoted(name)).alias(name) for name in df.columns))
 
 
-def _number(text: Column, mark: str) -> Column:
+def number(text: Column, mark: str) -> Column:
+    """Null where the text is no number with this decimal mark."""
+    thousands = "," if mark == "." else "."
+    plain = F.translate(text, f"{mark}\u2212{thousands} '\u00a0\u202f", ".-")
+    return F.when(text.rlike(_pattern(mark)), plain.cast("double"))
+
+
+def is_number(text: Column) -> Column:
+    """With either decimal mark."""
+    return text.rlike(_pattern(".")) | text.rlike(_pattern(","))
+
+
+def _pattern(mark: str) -> str:
     thousands = "," if mark == "." else "."
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '\u00a0\u202f]\d{{3}})+)"
-    valid = (
+    return (
         rf"(?i)^[+\-\u2212]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf|infinity)$|^nan$"
     )
-    plain = F.translate(text, f"{mark}\u2212{thousands} '\u00a0\u202f", ".-")
-    return F.when(text.rlike(valid), plain.cast("double"))
-
-
-def _list(text: Column) -> Column:
-    return F.when(text.rlike(r"^\[[^\]]*\]$"), F.from_json(text, "array<double>"))

@@ -10,7 +10,9 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.app.csv_files import read_csv
+from spark_clustereval.app.parquet_files import read_parquet
 from spark_clustereval.app.source import Source, explained, keep_rows, resolved
+from spark_clustereval.app.text_vectors import with_vector
 from spark_clustereval.errors import InputError
 
 _FORMATS = {
@@ -31,7 +33,12 @@ def read(
 ) -> DataFrame:
     """The named columns are those that the job needs. They give a CSV its header and types."""
     with explained(f"Cannot read {source}"):
-        return _load(spark, source, ids, numbers, vectors)
+        df = _load(spark, source, ids, numbers, vectors)
+        wanted = [name.lower() for name in vectors]
+        for name, kind in df.dtypes:
+            if kind == "string" and name.lower() in wanted:
+                df = with_vector(df, name, source)
+        return df
 
 
 def _load(
@@ -54,6 +61,8 @@ def _load(
     if kind == "csv":
         partitions = listing.columns[4:]
         return read_csv(spark, source, files, partitions, ids, numbers, vectors)
+    if kind == "parquet":
+        return read_parquet(spark, source, [*ids, *numbers, *vectors])
     if kind != "json":
         return keep_rows(resolved(spark.read.format(kind).load(source.path)), source)
     # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.

@@ -9,6 +9,12 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.app.spark_errors import (
+    cause_of,
+    is_bad_input,
+    is_parser_error,
+    unlogged_errors,
+)
 from spark_clustereval.errors import InputError
 
 
@@ -39,8 +45,8 @@ def resolved(df: DataFrame) -> DataFrame:
     return df
 
 
-def keep_rows(df: DataFrame, source: Source) -> DataFrame:
-    with explained(f"Cannot apply {source.flag('where')}"):
+def keep_rows(df: DataFrame, source: Source, advice: str = "") -> DataFrame:
+    with explained(f"Cannot apply {source.flag('where')}", advice), unlogged_errors():
         return resolved(df.where(source.where)) if source.where else df
 
 
@@ -49,19 +55,12 @@ def literal_path(path: str) -> str:
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
-def cause_of(error: Exception) -> str:
-    """The line of a Spark error that says what is wrong, without the stack."""
-    text = str(error).partition("JVM stacktrace:")[0].strip()
-    causes = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)", text, re.MULTILINE)
-    return (causes[-1] if causes else text.partition("\n")[0]).partition(" SQLSTATE")[0][:500]
-
-
 @contextmanager
-def explained(what: str, advice: str = "") -> Iterator[None]:
-    """Classic Spark, Connect and Delta share no exception class below Exception."""
+def explained(what: str, advice: str = "", only_parsing: bool = False) -> Iterator[None]:
+    """Turns a failure that the input causes into an InputError. One of the cluster passes."""
     try:
         yield
     except Exception as error:
-        if not type(error).__module__.startswith(("pyspark", "py4j", "delta")):
+        if not is_bad_input(error) or (only_parsing and not is_parser_error(error)):
             raise
         raise InputError(f"{what}: {cause_of(error).rstrip('.')}. {advice}".strip()) from None

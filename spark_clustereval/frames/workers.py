@@ -142,13 +142,28 @@ def explaining_missing_packages() -> Iterator[None]:
     try:
         yield
     except PySparkException as error:
+        # An error of a Python worker reaches the driver only as the text of its traceback.
+        text = str(error)
         missing = re.search(
-            r"No module named '(numpy|pyarrow|pandas|scipy)|(PyArrow|Pandas|NumPy) >= \S+ must be",
-            str(error),
+            r"No module named '(numpy|pyarrow|pandas|scipy)'"
+            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, it was not found",
+            text,
         )
-        if missing is None:
+        outdated = re.search(
+            r"No module named '(numpy|pyarrow|pandas|scipy)\.[\w.]+'"
+            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, your version.*",
+            text,
+        )
+        if missing:
+            fault = f"lacks {missing[1] or missing[2]}. Install it there"
+        elif outdated:
+            fault = (
+                f"has a version of {outdated[1] or outdated[2]} that does not fit "
+                f"({outdated[0].rstrip('.')}). Install the driver's version there"
+            )
+        else:
             raise
         raise InputError(
-            f"The executors' Python lacks {missing[1] or missing[2]}. Install it there, or set "
-            "engine='sql', which needs no package on the executors."
+            f"The executors' Python {fault}, or set engine='sql', which needs no package on the "
+            "executors."
         ) from None
