@@ -54,7 +54,7 @@ def test_row_names_without_a_header_are_named(spark, tmp_path, separator):
         "id,label\r\n1,a\n2,b\n",
         "id,label\r\n1,a\r\n2,b\n3,c\n",
         "id,label\n1,a\r2,b\r",
-        "id\r\n1\r\n2\n3\n",
+        "id\r\n1\n2\r\n3\r\n",
         "id,label\r\n" + "1,a\n" * 600_000,
     ],
     ids=["after-the-header", "among-the-rows", "old-mac", "one-column", "long"],
@@ -63,6 +63,11 @@ def test_mixed_line_ends_are_named(spark, tmp_path, text):
     with pytest.raises(InputError, match="one kind of line end") as refusal:
         rows_of(spark, saved(tmp_path, text), {"ids": ["id"]})
     assert "encoding" not in str(refusal.value)
+
+
+def test_a_line_that_is_not_data_does_not_blame_quoting(spark, tmp_path):
+    with pytest.raises(InputError, match=r"'```'.*remove lines that are not data\.$"):
+        rows_of(spark, saved(tmp_path, "```\nid,label\n1,a\n```\n"))
 
 
 @pytest.mark.parametrize("kind", ["numbers", "vectors"])

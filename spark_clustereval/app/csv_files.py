@@ -42,9 +42,11 @@ def read_csv(
         write = re.search(r"/part-\d+-([0-9a-f-]{36})[^/]*$", file)
         writes.setdefault(write[1] if write else file, []).append(file)
     layouts: dict[Layout, list[str]] = {}
+    encoded = f" with {source.flag('encoding')} {source.encoding}"
+    encoded = "" if source.encoding == Source.encoding else encoded
     for group in writes.values():
         with (
-            explained(f"Cannot read {group[0]} as {source.encoding} ({source.flag('encoding')})"),
+            explained(f"Cannot read {group[0]}{encoded}"),
             explained(f"{group[0]} has too long a line", _LINE_ENDS, only_parsing=True),
         ):
             peeks = (_lines(spark, source, [f]).limit(HEADER_LINES).collect() for f in group)
@@ -155,7 +157,10 @@ def _remedy(found: Row, layout: Layout, quoting: str) -> str:
             "If each row begins with a row name that the header lacks, as R's write.table saves "
             "row names, save it with row.names=FALSE or col.names=NA."
         )
-    remedies.append(f"Quote values that hold {layout.separator!r}.")
+    if example.count(layout.separator) < len(layout.names) - 1:
+        remedies.append("Add the missing fields, or remove lines that are not data.")
+    else:
+        remedies.append(f"Quote values that hold {layout.separator!r}.")
     return " ".join([*remedies, quoting] if '"' in example else remedies)
 
 
