@@ -67,7 +67,7 @@ def test_mixed_line_ends_are_named(spark, tmp_path, text):
 
 def test_a_line_that_is_not_data_does_not_blame_quoting(spark, tmp_path):
     with pytest.raises(InputError, match=r"'```'.*remove lines that are not data\.$"):
-        rows_of(spark, saved(tmp_path, "```\nid,label\n1,a\n```\n"))
+        rows_of(spark, saved(tmp_path, "```csv\nid,label\n1,a\n```\n"))
 
 
 @pytest.mark.parametrize("kind", ["numbers", "vectors"])

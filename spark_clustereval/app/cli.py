@@ -100,7 +100,9 @@ def _unreadable_files() -> Iterator[None]:
         yield
     except Exception as error:
         unreadable = "FAILED_READ_FILE", "CANNOT_READ_FILE", "CAST_INVALID_INPUT"
-        if not (has_kind(error, *unreadable) and is_bad_input(error)):
+        # Spark 3.5 has no error class for a damaged Parquet file.
+        parquet = "org.apache.parquet.hadoop.ParquetFileReader"
+        if not (has_kind(error, *unreadable, parquet) and is_bad_input(error)):
             raise
         raise InputError(f"Cannot read the input: {message_of(error, *unreadable)}") from None
 

@@ -104,7 +104,7 @@ def _typed(
         if held[name].whole
     }
     others = [name for name in names if name not in whole]
-    return with_numbers(df.withColumns(whole), others, source, semicolons)
+    return with_numbers(df.withColumns(whole) if whole else df, others, source, semicolons)
 
 
 def _depends_on_type(df: DataFrame, names: set[str], source: Source) -> bool:

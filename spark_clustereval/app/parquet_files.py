@@ -41,7 +41,7 @@ def read_parquet(spark: SparkSession, source: Source, needed: Sequence[str]) -> 
     try:
         df = resolved(spark.read.parquet(path))
     except Exception as error:
-        # One such column keeps Spark from telling the types of the others.
+        # One such column hides the types of all. The numbered classes are those of Spark 3.5.
         if not has_kind(error, "PARQUET_TYPE_", "UNSUPPORTED_TIME_TYPE", "_LEGACY_ERROR_TEMP_117"):
             raise
     else:
@@ -81,7 +81,7 @@ def _spark_type(kind: pa.DataType) -> T.DataType:
         return T.MapType(_spark_type(kind.key_type), _spark_type(kind.item_type))
     if pa.types.is_dictionary(kind):
         return _spark_type(kind.value_type)
-    if pa.types.is_nested(kind):
+    if pa.types.is_nested(kind) or pa.types.is_fixed_size_list(kind):
         return T.ArrayType(_spark_type(kind.value_type))
     if pa.types.is_time(kind) or (pa.types.is_timestamp(kind) and kind.unit == "ns"):
         raise TypeError(kind)

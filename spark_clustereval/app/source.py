@@ -47,7 +47,8 @@ def resolved(df: DataFrame) -> DataFrame:
 
 def keep_rows(df: DataFrame, source: Source, advice: str = "") -> DataFrame:
     with explained(f"Cannot apply {source.flag('where')}", advice), unlogged_errors():
-        return resolved(df.where(source.where)) if source.where else df
+        # Without the select, Connect reuses the known schema and never looks at the condition.
+        return resolved(df.where(source.where).select("*")) if source.where else df
 
 
 def literal_path(path: str) -> str:

@@ -41,7 +41,10 @@ def kinds_of(error: Exception) -> list[str]:
         kinds.append(cause.getClass().getName())
         if "getErrorClass" in dir(cause):
             kinds.append(cause.getErrorClass())
-        cause = cause.getCause()
+        last, cause = cause, cause.getCause()
+        if cause is None and len(stack := last.getStackTrace()):
+            # Parquet throws a plain RuntimeException, which only the class that threw it tells.
+            kinds.append(stack[0].getClassName())
     return [kind for kind in kinds if kind]
 
 
