@@ -30,15 +30,15 @@ METRICS: dict[str, Metric] = {
     **_family("features", True, "silhouette silhouette_macro calinski_harabasz"),
     **_family("features", False, "davies_bouldin sse"),
     **_family("baseline", False, "split_rate merge_rate jaccard_distance"),
-    **_family("clusters", None, "largest_cluster_share singleton_share"),
+    **_family("clusters", None, "largest_cluster_size largest_cluster_share singleton_share"),
     **_family("clusters", None, "n_rows n_clusters n_unclustered n_zero_weight total_weight"),
     **_family("labels", None, "n_classes n_unlabelled n_small_class_rows"),
     **_family("labels", None, "n_only_in_input n_only_in_truth"),
-    **_family("features", None, "n_sampled"),
+    **_family("features", None, "n_sampled n_invalid_features"),
     **_family(
         "baseline",
         None,
-        """n_added n_removed n_in_neither n_baseline_clusters
+        """n_compared n_added n_removed n_in_neither n_baseline_clusters n_merged_clusters
         n_unchanged n_split_only n_merged_only n_split_and_merged""",
     ),
 }

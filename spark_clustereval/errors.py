@@ -10,6 +10,20 @@ class InputError(ValueError):
     """The data or an option cannot be scored. The message names the cause and the remedy."""
 
 
+class MissingIdError(InputError):
+    """Rows lack a cluster or a label, and the policy for them is "error"."""
+
+    def __init__(self, message: str, policy: str = "") -> None:
+        super().__init__(message)
+        self.policy = policy
+
+
+def share_phrase(count: float, total: float) -> str:
+    """Return a share in whole percent, without rounding it to none or to all."""
+    share = count / total
+    return "Under 1%" if 0 < share < 0.01 else "Over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
 from spark_clustereval.catalog import BCUBED, METRICS
 from spark_clustereval.errors import InputError
-from spark_clustereval.extrinsic.metrics import check_beta, label_scores
-from spark_clustereval.frames.columns import NoiseLabel
+from spark_clustereval.extrinsic.metrics import check_beta, label_scores, size_scores
+from spark_clustereval.frames.columns import IdCol, NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol, resolve_features
 from spark_clustereval.frames.matching import Matched, match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
@@ -20,6 +21,7 @@ from spark_clustereval.intrinsic.options import (
     Distance,
     Engine,
     Geometry,
+    InvalidFeatures,
     Method,
 )
 from spark_clustereval.intrinsic.results import SILHOUETTES
@@ -34,6 +36,7 @@ def evaluate(
     features_col: FeaturesCol | None = None,
     metrics: Sequence[str] | None = None,
     truth: DataFrame | None = None,
+    truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -46,13 +49,15 @@ def evaluate(
     tolerance: float = 0.002,
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     engine: Engine = "numpy",
     progress: bool = True,
 ) -> Scores:
     """Every metric that the given columns allow, or only `metrics`; and the counts of rows.
 
-    Give `label_col`, `features_col` or both. With `truth`, the labels come from that table by
+    With neither `label_col` nor `features_col`, the result has the counts and sizes alone.
+    With `truth`, the labels come from that table by
     `id_col`, as in `join_truth`. The other options are those of `bcubed` and `silhouette`.
 
     >>> scores = evaluate(df, label_col="species", features_col="features")
@@ -60,7 +65,11 @@ def evaluate(
     """
     rows = Rows.of(locals())
     geometry = None if features_col is None else Geometry.of(locals())
-    joined = None if truth is None else match_truth(df, truth, id_col, label_col, weight_col)
+    joined = (
+        None
+        if truth is None
+        else match_truth(df, truth, id_col, label_col, weight_col, truth_id_col)
+    )
     return score_each(df, [rows], geometry, metrics, beta, include_self, joined)[0]
 
 
@@ -84,10 +93,13 @@ def score_each(
         resolve_features(df, geometry.features_col)
     results: list[dict[str, Score]] = [{} for _ in clusterings]
     if labelled and ("labels" in needs or "features" not in needs):
-        items, counts = joined or (df, {})
-        results = [
-            label_scores(items, rows, wanted, beta, include_self) | counts for rows in clusterings
-        ]
+        joined = joined or Matched(df, {})
+        with joined.explaining_gaps():
+            for result, rows in zip(results, clusterings, strict=True):
+                rows = replace(rows, label_col=joined.column(rows.label_col))
+                result |= label_scores(joined.df, rows, wanted, beta, include_self) | joined.counts
+    elif geometry is None:
+        results = [size_scores(df, rows, wanted) for rows in clusterings]
     if geometry is not None and ("features" in needs or not results[0]):
         found = feature_scores(df, clusterings, geometry, wanted)
         results = [
@@ -100,8 +112,6 @@ def wanted_metrics(
     metrics: Sequence[str] | None, labelled: bool, has_features: bool, beta: float
 ) -> set[str]:
     check_beta(beta)
-    if not labelled and not has_features:
-        raise InputError("Give label_col, features_col or both: there is nothing to score against.")
     given = {"clusters": True, "labels": labelled, "features": has_features, "baseline": False}
     if metrics is None:
         return {name for name, metric in METRICS.items() if given[metric.needs]}
@@ -141,7 +151,7 @@ def bcubed(
         beta: Other than 1, adds `bcubed_fbeta`, in which recall counts beta times as much.
         include_self: False counts only an item's others; an item with none scores 1.
         min_class_size: Removes the rows of smaller classes first, and their wrong merges with them.
-        noise_label: A cluster value that means "no cluster", as null and NaN do.
+        noise_label: A cluster value, or a list of them, that means "no cluster", as null does.
         unclustered: What to do with rows that have no cluster.
         unlabelled: What to do with rows that have no label.
     """
@@ -159,7 +169,8 @@ def silhouette(
     tolerance: float = 0.002,
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -179,6 +190,7 @@ def silhouette(
         tolerance: The half-width of the 95% interval at which sampling stops.
         max_sample_size: Sampling stops here too, and the note says so.
         id_col: Unique ids, with which a seed gives the same sample on any partitioning.
+        invalid_features: "drop" leaves out and counts the rows whose features cannot be scored.
         engine: "sql" needs no NumPy or pyarrow on the executors, and samples both sides.
         progress: Work that takes more than 15 seconds reports on stderr.
     """

@@ -104,9 +104,10 @@ class SilhouetteEvaluator(_ScoreEvaluator):
     """Any score without labels as `metricName`; by default the Euclidean `silhouette`.
 
     The other params are `predictionCol`, `featuresCol`, `weightCol`, `noiseLabel`, `unclustered`,
-    `distance`, `method`, `tolerance`, `maxSampleSize`, `seed`, `idCol`, `engine` and `progress`.
+    `distance`, `method`, `tolerance`, `maxSampleSize`, `seed`, `idCol`, `invalidFeatures`,
+    `engine` and `progress`.
     """
 
     _needs = "features"
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
-    _options = "distance method tolerance maxSampleSize seed idCol engine progress"
+    _options = "distance method tolerance maxSampleSize seed idCol invalidFeatures engine progress"

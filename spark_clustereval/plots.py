@@ -12,10 +12,15 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.extrinsic import tables
-from spark_clustereval.frames.columns import NoiseLabel
+from spark_clustereval.frames.columns import IdCol, NoiseLabel
 from spark_clustereval.frames.features import FeaturesCol
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry
+from spark_clustereval.intrinsic.options import (
+    DEFAULT_SAMPLE_SIZE,
+    Distance,
+    Geometry,
+    InvalidFeatures,
+)
 from spark_clustereval.intrinsic.points import PointTable
 from spark_clustereval.intrinsic.shown import SHOWN_ROWS, Shown, draw, exact_silhouettes
 from spark_clustereval.reporting import feature_plots, label_plots, sweep_plots
@@ -34,7 +39,8 @@ def points(
     components: int = 2,
     sample_size: int = SHOWN_ROWS,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     noise_label: NoiseLabel = None,
 ) -> Figure:
     """Rows coloured by cluster or label: two or three `dimensions`, or else PCA `components`."""
@@ -54,7 +60,8 @@ def pairs(
     dimensions: Dimensions | None = None,
     sample_size: int = SHOWN_ROWS,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     noise_label: NoiseLabel = None,
 ) -> Figure:
     """A grid of every pair of `dimensions`; by default, of the first four."""
@@ -79,7 +86,8 @@ def silhouette(
     distance: Distance = "euclidean",
     sample_size: int = SHOWN_ROWS,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",

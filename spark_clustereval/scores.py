@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_clustereval.catalog import METRICS, is_count
@@ -23,6 +23,8 @@ class Score(NamedTuple):
     interval: tuple[float, float] | None = None
     method: str = "exact"
     note: str | None = None
+    # Sentences about the input that concern several scores alike, and so are shown once.
+    cautions: tuple[str, ...] = ()
 
 
 def undefined(why: str) -> Score:
@@ -62,17 +64,24 @@ class Scores(Mapping[str, float]):
 
     def note(self, name: str) -> str | None:
         """Why the value is undefined, or what to know before trusting it."""
-        return self._entry(name).note
+        entry = self._entry(name)
+        own = [f"{entry.note}." if entry.cautions else entry.note] if entry.note else []
+        return " ".join([*own, *entry.cautions]) or None
 
     def to_df(self, spark: SparkSession) -> DataFrame:
         """One row per metric: metric, value, ci_low, ci_high, method, note."""
         return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
 
     def __repr__(self) -> str:
-        return text_table(score_cells(self))
+        return "".join(f"Note: {text}\n" for text in cautions_of(self)) + text_table(
+            score_cells(self)
+        )
 
     def _repr_html_(self) -> str:
-        return html_table(score_cells(self))
+        notes = "".join(f"<p>Note: {html.escape(text)}</p>" for text in cautions_of(self))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>' * bool(
+            notes
+        ) + html_table(score_cells(self))
 
     def _entry(self, name: str) -> Score:
         if name not in self._entries:
@@ -82,10 +91,25 @@ class Scores(Mapping[str, float]):
 
 def score_cells(scores: Scores) -> list[list[str]]:
     rows = [["metric", "value", "95% interval", "method", "note"]]
-    for name, (value, interval, method, note) in scores._entries.items():
+    for name, (value, interval, method, note, _) in scores._entries.items():
         bounds = " to ".join(map(format_number, interval or ()))
         rows.append([name, format_number(value), bounds, method, note or ""])
     return rows
+
+
+def cautions_of(*results: Scores) -> list[str]:
+    """Return each different caution once, in the order of the scores."""
+    entries = (entry for scores in results for entry in scores._entries.values())
+    return list(dict.fromkeys(text for entry in entries for text in entry.cautions))
+
+
+def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str, Score]:
+    """Add the cautions to every score. Counts are left alone, since they are right as they are."""
+    added = tuple(cautions)
+    return {
+        name: score if is_count(name) else score._replace(cautions=(*score.cautions, *added))
+        for name, score in scores.items()
+    }
 
 
 def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:

@@ -12,14 +12,21 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_count
+from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.evaluation import score_each
-from spark_clustereval.frames.columns import NoiseLabel, find
+from spark_clustereval.frames.columns import IdCol, NoiseLabel, find, schema_of
 from spark_clustereval.frames.features import FeaturesCol, check_features, resolve_features
 from spark_clustereval.frames.matching import match_truth
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
+from spark_clustereval.intrinsic.options import (
+    DEFAULT_SAMPLE_SIZE,
+    Distance,
+    Geometry,
+    InvalidFeatures,
+    Method,
+)
 from spark_clustereval.intrinsic.progress import working
+from spark_clustereval.scores import Scores, cautions_of
 from spark_clustereval.verdict import Sweep
 
 MAX_CLUSTERINGS = 500
@@ -47,7 +54,9 @@ def sweep(
     tolerance: float = 0.002,
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    truth_id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     progress: bool = True,
 ) -> Sweep:
     """Every score for each k, the elbow, and a recommendation. Other options are `evaluate`'s.
@@ -78,16 +87,40 @@ def sweep(
         raise InputError(f"Each k must be a number; got {keys!r}.")
     keys.sort()
     if cluster_cols is None:
-        names = [*df.columns, *(() if truth is None else truth.columns), label_col, weight_col]
-        df, cluster_cols = _fitted(df, estimator, keys, rows, geometry, unused_prefix(names))
+        names = [
+            *schema_of(df).names,
+            *(() if truth is None else schema_of(truth).names),
+            label_col,
+            weight_col,
+        ]
+        df, cluster_cols, unfit = _fitted(df, estimator, keys, rows, geometry, unused_prefix(names))
+        if unfit:
+            remarks.append(
+                f"The models give no cluster to {rows_phrase(unfit)} with invalid features."
+            )
+            unclustered = arguments["unclustered"] = (
+                "drop" if unclustered == "error" else unclustered
+            )
     clusterings = [Rows.of(arguments | {"cluster_col": cluster_cols[k]}) for k in keys]
-    joined = None if truth is None else match_truth(df, truth, id_col, label_col, weight_col)
+    joined = (
+        None
+        if truth is None
+        else match_truth(df, truth, id_col, label_col, weight_col, truth_id_col)
+    )
     results = score_each(df, clusterings, geometry, None, beta, include_self, joined)
     return Sweep(
         dict(zip(keys, results, strict=True)),
         unclustered=unclustered,
         minimised_sse=own.get("distance") == "euclidean",
-        remarks=remarks,
+        remarks=[*remarks, *_shared_cautions(results)],
+    )
+
+
+def _shared_cautions(results: Sequence[Scores]) -> list[str]:
+    """The first few, because each of many clusterings may have one of its own."""
+    found = cautions_of(*results)
+    return found[:3] + [f"The scores' own notes hold {len(found) - 3} more cautions."] * bool(
+        found[3:]
     )
 
 
@@ -134,7 +167,7 @@ def _remarks(own: Mapping[str, Any], used: Mapping[str, Any], unweighted: bool) 
 
 def _fitted(
     df: DataFrame, estimator: Any, ks: Sequence[int], rows: Rows, geometry: Geometry, prefix: str
-) -> tuple[DataFrame, dict[int, str]]:
+) -> tuple[DataFrame, dict[int, str], int]:
     from pyspark.ml.functions import array_to_vector
 
     for k in ks:
@@ -146,7 +179,12 @@ def _fitted(
     df = df.withColumn(unfitted.cluster_col, F.lit(0))
     unfitted.check(unfitted.count(df))
     cosine = geometry.cosine or _settings_of(estimator).get("distance") == "cosine"
-    check_features(df, features, cosine)
+    valid = F.lit(True) if geometry.invalid_features == "error" else ~features.invalid(cosine)
+    check_features(df.where(valid), features, cosine)
+    unfit = df.where(~valid)
+    unfit_rows = 0 if geometry.invalid_features == "error" else unfit.count()
+    if unfit_rows and (df := df.where(valid)).isEmpty():
+        raise InputError(f"No row is left to fit: all {unfit_rows:,} have invalid features.")
     # MLlib finds a column only by its exact name, so it gets copies.
     if features.indices is None:
         df = df.withColumn(vector, array_to_vector(features.values))
@@ -160,4 +198,7 @@ def _fitted(
         params = {estimator.getParam(name): v for name, v in given if estimator.hasParam(name)}
         with working(f"Fitting k = {k}", geometry.progress):
             df = estimator.fit(df, params).transform(df).drop(probability)
-    return df.drop(vector, weight), {k: f"{prefix}k{k}" for k in ks}
+    df = df.drop(vector, weight)
+    if unfit_rows:
+        df = df.unionByName(unfit.drop(unfitted.cluster_col), allowMissingColumns=True)
+    return df, {k: f"{prefix}k{k}" for k in ks}, unfit_rows

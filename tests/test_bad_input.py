@@ -65,7 +65,6 @@ def test_nothing_left_to_score(spark):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "label_col, features_col or both"),
         ({"label_col": "lable"}, "'lable'.*columns are: id, prediction, features"),
         ({"label_col": "features"}, "overlapping_bcubed"),
         ({"label_col": "id", "features_col": "nope"}, "'nope'"),

@@ -80,7 +80,7 @@ def test_mistakes_end_in_one_message(spark, source, tmp_path, capsys):
 
 
 def test_options_are_checked_before_spark_starts():
-    command = [sys.executable, "jobs/evaluate.py", "--input=a", "--output=b"]
+    command = [sys.executable, "jobs/evaluate.py", "--input=a", "--output=b", "--beta=0"]
     done = subprocess.run(command, capture_output=True, text=True, env={"PYTHONPATH": "."})
     assert done.returncode == 2
-    assert done.stderr.startswith("error: Give label_col")
+    assert done.stderr.startswith("error: beta must be")

@@ -38,26 +38,30 @@ def add_breakdown(run: Run, name: str, inputs: Inputs, cluster_col: str) -> None
     }
     if "row" in columns_of(name):
         # Inside a struct, none of the input's columns can clash with those added or stored.
-        given = {"cluster": cluster_col, "id": options.id_col, "weight": options.weight_col}
-        given["label"] = options.label_col if labelled else None
+        given = {"cluster": cluster_col, "weight": options.weight_col}
+        given["label"] = inputs.labelled.column(options.label_col) if labelled else None
         columns = [find(df, c, f"{key}_col").column.alias(key) for key, c in given.items() if c]
+        ids = [find(df, c, "id_col").column.alias(c) for c in options.id_col or ()]
+        columns += [(F.struct(*ids) if ids[1:] else each).alias("id") for each in ids[:1]]
         features = [] if labelled else options.feature_cols or [options.features_col]
         columns += [
             find(df, c, "features_col").column.alias(f"x{i}") for i, c in enumerate(features)
         ]
-        if options.id_col is None or name == "cluster_examples":
+        if not ids or name == "cluster_examples":
             shown = (quoted(c) for c in df.columns if c != options.features_col)
             columns.append(F.struct(*shown).alias("row"))
         df = df.select(*columns)
         fixed = {f"{key}_col": column and key for key, column in given.items()}
+        fixed["id_col"] = "id" if ids else None
         fixed["features_col"] = (
             "x0" if options.features_col else [f"x{i}" for i in range(len(features))]
         )
-    run.add_table(name, call(TABLES[name], df, vars(options), **fixed), clustering=cluster_col)
+    table = call(TABLES[name], df, inputs.options(run), **fixed)
+    run.add_table(name, table, clustering=cluster_col)
 
 
-def add_slices(run: Run, df: DataFrame, cluster_col: str) -> None:
-    slices = call(per_slice, df, vars(run.options), cluster_col=cluster_col)
+def add_slices(run: Run, inputs: Inputs, cluster_col: str) -> None:
+    slices = call(per_slice, inputs.labelled.df, inputs.options(run), cluster_col=cluster_col)
     size = "total_weight" if run.options.weight_col else "n_rows"
     columns = {f"bcubed_{name}": name for name in ("precision", "recall", "f1")} | {size: "size"}
     pairs = (

@@ -69,6 +69,8 @@ def check(options: Options, parser: Parser) -> None:
     if mode is not None:
         others = {*_MODES, "slice_col", "tables", "metrics", "features_col", "feature_cols"}
         others |= {"weight_col", "noise_label", "beta", "include_self", "min_class_size"}
+        if options.unlabelled == "singletons":
+            others.add("unlabelled")
         for option in sorted(others - {mode} - parameters(_MODES[mode])):
             if getattr(options, option) != parser.get_default(option):
                 raise InputError(f"{flag_of(option)} does not go with {flag_of(mode)}.")
@@ -92,23 +94,28 @@ def execute(run: Run) -> None:
         else:
             names = [options.membership_col] if options.membership_col else names
             found = (
-                call(_MODES[mode], labelled.df, vars(options), cluster_col=name) for name in names
+                call(_MODES[mode], labelled.df, inputs.options(run), cluster_col=name)
+                for name in names
             )
-            results = [with_entries(scores, labelled.counts) for scores in found]
+            with labelled.explaining_gaps():
+                results = [with_entries(scores, labelled.counts) for scores in found]
     for name, scores in zip(names, results, strict=True):
         run.add_scores(scores, name)
         if options.slice_col:
-            add_slices(run, labelled.df, name)
+            add_slices(run, inputs, name)
         for table in dict.fromkeys(options.tables or ()):
-            with phase(f"Preparing {table} of {name}"):
+            with phase(f"Preparing {table} of {name}"), labelled.explaining_gaps():
                 add_breakdown(run, table, inputs, name)
         if run.wants_report:
             with phase(f"Reporting on {name}"):
-                run.sections.append(_section(options, inputs, name, scores))
+                run.sections.append(_section(run, inputs, name, scores))
 
 
-def _section(options: Options, inputs: Inputs, name: str, scores: Scores) -> Section:
+def _section(run: Run, inputs: Inputs, name: str, scores: Scores) -> Section:
+    options = run.options
     if _mode(options) in ("membership_col", "overlapping"):
-        return reports.of_scores(name, scores)
+        return reports.of_scores(name, scores, flags.rows_of(options, name))
     columns = {"cluster_col": name, "features_col": options.features_col or options.feature_cols}
-    return reports.of_clustering(inputs.df, inputs.labelled.df, scores, vars(options) | columns)
+    return reports.of_clustering(
+        inputs.df, inputs.labelled.df, scores, inputs.options(run) | columns
+    )

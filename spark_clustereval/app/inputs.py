@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -13,8 +13,15 @@ from spark_clustereval.app.options import source_of, sources_of
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, phase
 from spark_clustereval.errors import InputError
-from spark_clustereval.frames.columns import find, id_field, weight_column
-from spark_clustereval.frames.matching import Matched, match_truth
+from spark_clustereval.frames.columns import (
+    find,
+    free_name,
+    has_column,
+    id_field,
+    names_in,
+    weight_column,
+)
+from spark_clustereval.frames.matching import Matched, match_table
 
 
 class Inputs(NamedTuple):
@@ -23,41 +30,55 @@ class Inputs(NamedTuple):
     labelled: Matched
     truth: DataFrame | None = None
 
+    def options(self, run: Run) -> dict[str, Any]:
+        """The job's options, with the truth's columns named as they are after the join."""
+        given = vars(run.options)
+        return given | {k: self.labelled.column(given.get(k)) for k in ("label_col", "draws_col")}
 
-def read_inputs(run: Run, cluster_cols: Sequence[str]) -> Inputs:
+
+def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> Inputs:
+    """If `marked`, the input gets a last column that after a join is null for the other rows."""
     options = vars(run.options)
 
     def named(*keys: str) -> list[str]:
-        return [options[key] for key in keys if options.get(key)]
+        return [name for key in keys for name in names_in(options.get(key))]
 
     source, truth_source = (source_of(run.options, role) for role in ("input", "truth"))
     assert source is not None
-    labels, draws = named("label_col"), named("draws_col")
+    labels, draws, ids = named("label_col"), named("draws_col"), named("id_col")
     own_labels, own_draws = ([], []) if truth_source else (labels, draws)
     with phase("Reading the input"):
         df = read(
             run.spark,
             source,
-            ids=[*cluster_cols, *own_labels, *named("id_col", "slice_col")],
-            numbers=[*named("weight_col"), *own_draws, *(options.get("feature_cols") or ())],
+            ids=[*cluster_cols, *own_labels, *ids, *named("slice_col")],
+            numbers=[*named("weight_col"), *own_draws, *named("feature_cols")],
             vectors=named("features_col", "membership_col"),
         )
+    # Looked up now, because after a join the truth's column of that name would be found.
+    for name in (*cluster_cols, *named("membership_col")):
+        find(df, name, f"of {source}")
     with phase("Checking the output"):
         run.store.check(sources_of(run.options))
-    id_col, weight_col = options["id_col"], options["weight_col"]
-    gathering = options.get("overlapping") and id_col
+    weight_col = options["weight_col"]
+    gathering = options.get("overlapping") and ids
     if options.get("overlapping"):
         _refuse_lists_as_text(df, [*cluster_cols, *own_labels])
     if gathering:
-        df = _one_row_an_item(df, id_col, [*cluster_cols, *own_labels], weight_col)
+        df = _one_row_an_item(df, ids, [*cluster_cols, *own_labels], weight_col)
+    if marked:
+        df = df.withColumn(free_name("_in_input", df), F.lit(True))
     if truth_source is None:
         return Inputs(df, Matched(df, {}))
     with phase("Matching the truth"):
-        truth = read(run.spark, truth_source, ids=[id_col, *labels], numbers=draws)
+        truth_ids = named("truth_id_col") or ids
+        truth = read(run.spark, truth_source, ids=[*truth_ids, *labels], numbers=draws)
         if gathering:
             _refuse_lists_as_text(truth, labels)
-            truth = _one_row_an_item(truth, id_col, labels, None)
-        return Inputs(df, match_truth(df, truth, id_col, labels[0], weight_col), truth)
+            truth = _one_row_an_item(truth, truth_ids, labels, None)
+        wanted = [*labels, *(name for name in draws if has_column(truth, name))]
+        keys = ids, options["truth_id_col"]
+        return Inputs(df, match_table(df, truth, "truth", wanted, *keys, weight_col), truth)
 
 
 def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:
@@ -72,13 +93,16 @@ def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:
 
 
 def _one_row_an_item(
-    df: DataFrame, id_col: str, set_cols: Sequence[str], weight_col: str | None
+    df: DataFrame, ids: Sequence[str], set_cols: Sequence[str], weight_col: str | None
 ) -> DataFrame:
-    identity = id_field(df, id_col, "id_col").column
-    if not df.where(identity.isNull()).isEmpty():
-        raise InputError(f"Column {id_col!r} (id_col) is null in some rows. Every row needs an id.")
+    identity = {name: id_field(df, name, "id_col").column for name in ids}
+    for name, column in identity.items():
+        if not df.where(column.isNull()).isEmpty():
+            raise InputError(
+                f"Column {name!r} (id_col) is null in some rows. Every row needs an id."
+            )
     columns = []
-    for name in set_cols:
+    for name in dict.fromkeys(set_cols):
         _, column, kind = find(df, name, "cluster_col or label_col")
         members = F.collect_set(column)
         columns.append(
@@ -89,4 +113,4 @@ def _one_row_an_item(
         weight = weight_column(df, weight_col)
         agree = (F.min(weight) == F.max(weight)) & (F.count(weight) == F.count("*"))
         columns.append(F.when(agree, F.min(weight)).alias(weight_col))
-    return df.groupBy(identity.alias(id_col)).agg(*columns)
+    return df.groupBy(*(column.alias(name) for name, column in identity.items())).agg(*columns)

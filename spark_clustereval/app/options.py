@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn, get_args
@@ -17,6 +18,7 @@ from spark_clustereval.intrinsic.options import (
     Distance,
     Engine,
     Geometry,
+    InvalidFeatures,
     Method,
 )
 
@@ -48,6 +50,8 @@ class _ConfigLoader(yaml.BaseLoader):
 class Parser(argparse.ArgumentParser):
     def __init__(self, job: str, description: str | None) -> None:
         super().__init__(f"spark-clustereval {job}", description=description, allow_abbrev=False)
+        # Otherwise a value such as -1,-2 would be taken for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
         self.flag("--config", "YAML file of these options, as cluster_col: ...; flags win")
 
     def error(self, message: str) -> NoReturn:
@@ -130,6 +134,8 @@ def names(text: str) -> list[str]:
 def add_source(parser: Parser, role: str, what: str) -> None:
     parser.flag(f"--{role}", f"file, folder or glob of {what}", metavar="PATH")
     parser.flag(f"--{role}-table", f"catalog table of {what}", metavar="NAME")
+    if role != "input":
+        parser.list_flag(f"--{role}-id-col", "its ids, if they are not named as in --id-col")
     formats = ("parquet", "orc", "json", "csv", "delta")
     parser.flag(f"--{role}-format", "by default, from the file names", choices=formats)
     parser.flag(f"--{role}-where", "SQL condition that keeps rows", metavar="SQL")
@@ -154,16 +160,17 @@ def sources_of(options: Options) -> list[Source]:
     return [source for role in roles if (source := source_of(options, role))]
 
 
-def add_row_options(parser: Parser, unclustered: bool = True) -> None:
+def add_row_options(parser: Parser, unclustered: str = "error") -> None:
     add_source(parser, "truth", "the labels, joined by --id-col")
     parser.flag("--label-col", "column of true classes")
-    parser.flag("--id-col", "column of unique ids")
+    parser.list_flag("--id-col", "column of unique ids, or several that are an id together")
     parser.flag("--weight-col", "column of weights; a whole weight is that many rows")
-    parser.flag("--noise-label", 'cluster value that means "no cluster", such as -1')
-    policies = {"unclustered": Unclustered} if unclustered else {}
-    for name, policy in (policies | {"unlabelled": Unlabelled}).items():
+    noise = 'cluster values that mean "no cluster", such as -1 or -1,-2,-3'
+    parser.list_flag("--noise-label", noise, type=lambda text: names(text) or [""])
+    policies = {"unclustered": (Unclustered, unclustered), "unlabelled": (Unlabelled, "error")}
+    for name, (policy, default) in policies.items():
         parser.flag(
-            f"--{name}", f"what to do with {name} rows", choices=get_args(policy), default="error"
+            f"--{name}", f"what to do with {name} rows", choices=get_args(policy), default=default
         )
     parser.flag("--min-class-size", "remove the rows of smaller classes", type=float, default=1)
     parser.flag("--beta", "weight of recall in bcubed_fbeta", type=float, default=1.0)
@@ -182,6 +189,8 @@ def add_feature_options(parser: Parser, engine: bool = True) -> None:
     parser.flag("--tolerance", "half-width of its 95%% interval", type=float, default=0.002)
     parser.flag("--max-sample-size", "most rows to sample", type=int, default=DEFAULT_SAMPLE_SIZE)
     parser.flag("--seed", "of the sample", type=int, default=0)
+    invalid = "what to do with rows whose features cannot be scored"
+    parser.flag("--invalid-features", invalid, choices=get_args(InvalidFeatures), default="error")
     if engine:
         parser.flag("--engine", "sql needs no NumPy", choices=get_args(Engine), default="numpy")
     parser.switch("--progress", "report on long passes", True)

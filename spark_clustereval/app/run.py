@@ -99,6 +99,7 @@ class Run:
         self.tables["metrics"] = self.tables["metrics"].withColumns(stamp).repartition(1)
         with phase(f"Writing run {self.id}"):
             self.store.replace_results(self.tables)
+            self._log_cut_merge_candidates()
             failed = self._judge(gates) if gates else []
             record = {
                 "format_version": FORMAT_VERSION,
@@ -113,6 +114,17 @@ class Run:
             self.store.put("runs", row.withColumns(stamp))
         if failed:
             raise GatesFailed("\n".join(failed))
+
+    def _log_cut_merge_candidates(self) -> None:
+        if "merge_candidates" in self.tables:
+            for name, rows in (
+                self.store.own("merge_candidates").groupBy("clustering").count().collect()
+            ):
+                if rows == self.options.limit:
+                    log.warning(
+                        f"The table merge_candidates stops at the {rows:,} best pairs of {name}. "
+                        "Raise --limit to see more."
+                    )
 
     def _judge(self, gates: Sequence[Gate]) -> list[str]:
         metrics, runs = map(self.store.destination.read, ("metrics", "runs"))

@@ -13,11 +13,10 @@ from spark_clustereval.app.run import Run, phase
 from spark_clustereval.arguments import call
 from spark_clustereval.catalog import SWEEP_RESULTS
 from spark_clustereval.errors import InputError
-from spark_clustereval.frames.columns import find
-from spark_clustereval.frames.matching import match_truth
+from spark_clustereval.frames.matching import Matched, match_table
 from spark_clustereval.reporting.reports import of_sweep
 from spark_clustereval.scores import Score, Scores
-from spark_clustereval.selection import MAX_CLUSTERINGS, sweep, unused_prefix
+from spark_clustereval.selection import MAX_CLUSTERINGS, sweep
 from spark_clustereval.verdict import INDICES, Sweep
 
 _ESTIMATORS = {
@@ -72,24 +71,19 @@ def execute(run: Run) -> None:
     names = list(columns.values())
     inputs = read_inputs(run, [] if source else names)
     df, estimator, scored = inputs.df, None, columns
+    matched = Matched(df, {})
     if source is not None:
         with phase("Matching the assignments"):
-            other = read(run.spark, source, ids=[options.id_col, *names])
-            # The input's column of the same name may hold the labels, weights or features.
-            prefix = unused_prefix([*df.columns, *other.columns])
-            clashing = {n for n in names if n.lower() in map(str.lower, df.columns)}
-            for name in clashing:
-                column = find(other, name, "in the assignments table").column
-                other = other.withColumn(prefix + name, column)
-            scored = {k: prefix + n if n in clashing else n for k, n in columns.items()}
-            first = next(iter(scored.values()))
-            settings = options.id_col, first, options.weight_col, "assignments"
-            df = match_truth(df, other, *settings).df
+            ids = options.assignments_id_col or options.id_col
+            other = read(run.spark, source, ids=[*ids, *names])
+            keys = options.id_col, options.assignments_id_col
+            matched = match_table(df, other, "assignments", names, *keys, options.weight_col)
+            df, scored = matched.df, {k: matched.names[name] for k, name in columns.items()}
     if options.estimator:
         from pyspark.ml import clustering
 
         estimator = getattr(clustering, _ESTIMATORS[options.estimator])(seed=options.seed)
-    with phase("Sweeping"):
+    with phase("Sweeping"), matched.explaining_gaps():
         fixed = {
             "features_col": options.features_col or options.feature_cols,
             "estimator": estimator,

@@ -15,14 +15,17 @@ from spark_clustereval.frames.policies import Rows
 def cell_keys(df: DataFrame, rows: Rows) -> dict[str, Column]:
     """What identifies a row's cell.
 
-    Under unclustered="singletons", a cell without a cluster stands for many clusters, each of size
-    `piece`. A whole weight is that many rows, each alone; a fractional weight is one heavy row.
+    Under "singletons", a cell without a cluster stands for many clusters, and one without a label
+    for many classes, each of size `piece`. A whole weight is that many rows, each alone; a
+    fractional weight is one heavy row.
     """
-    cluster = rows.cluster(df)
-    keys = {"cluster": cluster, "label": rows.label(df)}
-    if rows.unclustered == "singletons":
+    keys = {"cluster": rows.cluster(df), "label": rows.label(df)}
+    if rows.has_singletons:
         weight = rows.weight(df)
-        keys["piece"] = F.when(cluster.isNull(), F.when(~is_whole(weight), weight).otherwise(1))
+        alone = (keys["cluster"].isNull() & F.lit(rows.unclustered == "singletons")) | (
+            keys["label"].isNull() & F.lit(rows.unlabelled == "singletons")
+        )
+        keys["piece"] = F.when(alone, F.when(~is_whole(weight), weight).otherwise(1))
     return keys
 
 
@@ -75,14 +78,18 @@ def checked_cells(
 def apply_policies(cells: DataFrame, rows: Rows) -> DataFrame:
     """Add the cell's size `n`, and whether it counts `in_cluster`, `in_class`, or is `small`."""
     mass, labelled = F.col("mass"), F.col("label").isNotNull()
+    if rows.unlabelled == "singletons":
+        labelled = F.lit(True)
     clustered = has_cluster(rows)
     small = F.lit(False)
     if rows.min_class_size > 1:
-        small = labelled & (over_class(F.sum(mass)) < rows.min_class_size)
+        small = labelled & (
+            _or_piece(over_class(F.sum(mass)), "label", rows.unlabelled) < rows.min_class_size
+        )
     kept = (mass > 0) & ~small
     return cells.withColumns(
         {
-            "n": F.coalesce("piece", mass) if rows.unclustered == "singletons" else mass,
+            "n": F.coalesce("piece", mass) if rows.has_singletons else mass,
             "small": small,
             "in_cluster": kept & clustered & (labelled | F.lit(rows.unlabelled == "no_credit")),
             "in_class": kept & labelled & (clustered | F.lit(rows.unclustered == "no_credit")),
@@ -103,7 +110,14 @@ def over_cluster(aggregate: Column, rows: Rows) -> Column:
     # Cells without a cluster have nothing to do with each other, so they need not share a task.
     spread = F.when(F.col("cluster").isNull(), F.col("label"))
     total = aggregate.over(Window.partitionBy("cluster", spread))
-    return F.coalesce("piece", total) if rows.unclustered == "singletons" else total
+    return _or_piece(total, "cluster", rows.unclustered)
+
+
+def _or_piece(total: Column, key: str, policy: str) -> Column:
+    """A group's total, or the size of one item where the policy leaves each item alone."""
+    if policy != "singletons":
+        return total
+    return F.when(F.isnull(key), F.col("piece")).otherwise(total)
 
 
 def cluster_size(rows: Rows) -> Column:
@@ -128,8 +142,9 @@ def over_class(aggregate: Column, *within: str) -> Column:
     return aggregate.over(Window.partitionBy("label", spread, *within))
 
 
-def class_size() -> Column:
-    return over_class(F.sum(F.when(F.col("in_class"), F.col("mass"))))
+def class_size(rows: Rows) -> Column:
+    total = over_class(F.sum(F.when(F.col("in_class"), F.col("mass"))))
+    return _or_piece(total, "label", rows.unlabelled)
 
 
 def item_precision(rows: Rows, include_self: bool) -> Column:
@@ -137,9 +152,9 @@ def item_precision(rows: Rows, include_self: bool) -> Column:
     return _earned(item_share(F.col("n"), cluster_size(rows), include_self), "in_cluster")
 
 
-def item_recall(include_self: bool, size: Column | None = None) -> Column:
+def item_recall(rows: Rows, include_self: bool, size: Column | None = None) -> Column:
     """As `item_precision`. Pass the class's `size` where the cells have it already."""
-    size = class_size() if size is None else size
+    size = class_size(rows) if size is None else size
     return _earned(item_share(F.col("n"), size, include_self), "in_class")
 
 

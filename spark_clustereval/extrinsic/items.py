@@ -20,7 +20,8 @@ from spark_clustereval.extrinsic.cells import (
     largest,
     over_cluster,
 )
-from spark_clustereval.frames.columns import NoiseLabel, quoted, require_free_names
+from spark_clustereval.frames.changes import changed, require_stable, unless_lost
+from spark_clustereval.frames.columns import NoiseLabel, free_name, quoted, require_free_names
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
 
 
@@ -45,7 +46,9 @@ def per_item(
     require_free_names(df, added, "per_item")
     cells = checked_cells(df, rows, include_self)
     cells = cells.withColumn(added[0], item_precision(rows, include_self))
-    return _joined(df, rows, cells.withColumn(added[1], item_recall(include_self)), added, "left")
+    return _joined(
+        df, rows, cells.withColumn(added[1], item_recall(rows, include_self)), added, "left"
+    )
 
 
 def suspect_labels(
@@ -88,15 +91,19 @@ def _joined(
     df: DataFrame, rows: Rows, cells: DataFrame, added: Sequence[str], how: str
 ) -> DataFrame:
     keys = cell_keys(df, rows)
+    error = changed(rows.cluster_col, rows.label_col)
+    require_stable(df, [*keys.values(), rows.weight(df)], error)
+    theirs = {name: free_name(f"_cell_{name}", df) for name in keys}
     # A join that lets nulls match takes longer, and most policies give them nothing to match.
     nulls = not {rows.unclustered, rows.unlabelled} <= {"error", "drop"}
     equal = (
-        key.eqNullSafe(F.col(f"_cell_{name}")) if nulls else key == F.col(f"_cell_{name}")
+        key.eqNullSafe(F.col(theirs[name])) if nulls else key == F.col(theirs[name])
         for name, key in keys.items()
     )
-    found = cells.select(*(F.col(name).alias(f"_cell_{name}") for name in keys), *added)
-    same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(
-        found, F.col("_cell_cluster"), F.col("_cell_label")
-    )
+    found = cells.select(*(F.col(name).alias(theirs[name]) for name in keys), *added)
+    cluster, label = F.col(theirs["cluster"]), F.col(theirs["label"])
+    same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(found, cluster, label)
     condition: Column = reduce(lambda first, second: first & second, equal, same_hash)
-    return df.join(found, condition, how).select(*map(quoted, df.columns), *added)
+    lost = keys["cluster"].isNotNull() & keys["label"].isNotNull() & cluster.isNull()
+    values = (unless_lost(lost, F.col(name), error).alias(name) for name in added)
+    return df.join(found, condition, how).select(*map(quoted, df.columns), *values)

@@ -78,7 +78,7 @@ def _by_class(cells: DataFrame, rows: Rows) -> DataFrame:
     summary = F.struct(
         "cluster",
         cluster_size(rows).alias("a"),
-        over_cluster(F.sum(F.when(credited(), n * n)), rows).alias("squares"),
+        over_cluster(F.sum(F.when(credited(), mass * n)), rows).alias("squares"),
         over_cluster(F.count("*"), rows).alias("cells"),
     )
     keyed = cells.withColumn("summary", summary).select(
@@ -103,12 +103,17 @@ def _totals(cells: DataFrame) -> DataFrame:
         F.sum(mass * F.col("in_class").cast("int")).alias("labelled"),
         F.sum(ratio(matched, F.col("summary.a"))).alias("p"),
         F.sum(matched).alias("matched"),
+        F.sum(mass * credited().cast("int")).alias("earning"),
+    )
+    # An item that is alone in its class has all of that class in its cluster.
+    recall = F.when(F.isnull("class"), F.col("earning")).otherwise(
+        ratio(F.col("matched"), F.col("labelled"))
     )
     return classes.agg(
         F.sum("clustered").alias("clustered"),
         F.sum("labelled").alias("labelled"),
         ratio(F.sum("p"), F.sum("clustered")).alias("p"),
-        ratio(F.sum(ratio(F.col("matched"), F.col("labelled"))), F.sum("labelled")).alias("r"),
+        ratio(F.sum(recall), F.sum("labelled")).alias("r"),
     )
 
 
@@ -119,7 +124,8 @@ def _largest_first() -> WindowSpec:
 def _ranked(cells: DataFrame) -> DataFrame:
     """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
     cells = cells.withColumn("cluster", F.col("summary.cluster"))
-    cells = cells.withColumn("pairable", credited() & F.col("cluster").isNotNull())
+    named = F.col("cluster").isNotNull() & F.col("label").isNotNull()
+    cells = cells.withColumn("pairable", credited() & named)
     whole = _largest_first().rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     columns = {
         "b": F.sum(F.when(F.col("in_class"), F.col("mass"))).over(whole),

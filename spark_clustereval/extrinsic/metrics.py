@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Collection
+from dataclasses import replace
 from numbers import Real
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_clustereval.catalog import METRICS, is_count
 from spark_clustereval.errors import InputError
 from spark_clustereval.extrinsic.state import Contingency, gather
+from spark_clustereval.frames.columns import free_name
+from spark_clustereval.frames.placeholders import lookalikes
 from spark_clustereval.frames.policies import Rows
 from spark_clustereval.kernels import agreement
 from spark_clustereval.kernels.agreement import f_score, group_count, total_mass
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score
+from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
 
 _WITH_LABELS = [
     name for name, metric in METRICS.items() if metric.needs == "labels" and not is_count(name)
@@ -44,8 +49,37 @@ def label_scores(
     scores = _agreement(state, rows, wanted, beta)
     if state.fractional and not include_self:
         scores |= {name: FRACTIONAL for name in scores if name.startswith("bcubed_")}
-    scores |= _counts(state, rows)
+    scores = cautioned(scores, _cautions(state, rows))
+    scores |= cautioned(_counts(state, rows), _size_cautions(state, rows))
     return {name: score for name, score in scores.items() if name in wanted or is_count(name)}
+
+
+def size_scores(df: DataFrame, rows: Rows, wanted: Collection[str]) -> dict[str, Score]:
+    """Return the counts and the sizes of the clusters, which need neither labels nor features."""
+    constant = free_name("label", df)
+    one_class = replace(rows, label_col=constant, min_class_size=1)
+    scores = label_scores(df.withColumn(constant, F.lit(0)), one_class, wanted, 1.0, True)
+    return {name: score for name, score in scores.items() if METRICS[name].needs == "clusters"}
+
+
+def _cautions(state: Contingency, rows: Rows) -> list[str]:
+    found = rows.cautions(state.counts, state.small_class_rows)
+    labels = (cell["listed_label"] for cell in state.listed or ())
+    if pair := lookalikes(label for label in labels if label is not None):
+        # Letters that look the same can be told apart only by their escapes.
+        shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
+        found.append(
+            f"Column {rows.label_col!r} holds both {shown(pair[0])} and {shown(pair[1])}, scored "
+            "as different classes. If they are one class, spell them alike."
+        )
+    return found
+
+
+def _size_cautions(state: Contingency, rows: Rows) -> list[str]:
+    """The sizes are of all clustered rows, so what concerns the labels does not concern them."""
+    return replace(rows, label_col=None).cautions(
+        state.counts._replace(unlabelled=0, odd_labels=())
+    )
 
 
 def _agreement(
@@ -88,6 +122,7 @@ def _counts(state: Contingency, rows: Rows) -> dict[str, Score]:
     scores = rows.count_scores(state.counts) | {
         "n_clusters": Score(group_count(state.all_clusters)),
         "n_classes": Score(group_count(state.classes)),
+        "largest_cluster_size": Score(state.largest_cluster),
         "largest_cluster_share": Score(min(1.0, state.largest_cluster / clustered)),
         "singleton_share": FRACTIONAL if state.fractional else Score(state.singletons / clustered),
     }

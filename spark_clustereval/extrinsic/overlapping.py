@@ -12,10 +12,11 @@ from spark_clustereval.extrinsic.metrics import bcubed_scores, check_beta
 from spark_clustereval.extrinsic.subsets import MAX_MEMBERS, SUMS, subset_sums
 from spark_clustereval.frames.columns import Field, NoiseLabel, find, id_field, is_whole, with_nones
 from spark_clustereval.frames.keys import text_of
+from spark_clustereval.frames.placeholders import PLACEHOLDERS
 from spark_clustereval.frames.policies import RowCounts, Rows, Unclustered, Unlabelled
 from spark_clustereval.kernels.blocks import NAMED, POOLED
 from spark_clustereval.kernels.overlap import pair_sums
-from spark_clustereval.scores import Score, Scores
+from spark_clustereval.scores import Score, Scores, cautioned
 
 # So few groups are compared pair by pair on the driver, whatever the size of their sets.
 MAX_PAIRED_GROUPS = 20_000
@@ -77,16 +78,16 @@ def score_sets(df: DataFrame, rows: Rows, clusters: Column, beta: float) -> Scor
     counts, kept_groups, members, widest, subsets = _survey(items, rows)
     groups = _groups(items, rows)
     if kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS:
-        precision, recall = _by_pairs(groups)
+        precision, recall = _by_pairs(groups, rows)
     elif widest <= MAX_MEMBERS and subsets <= MAX_SUBSETS:
-        precision, recall = _by_subsets(groups, widest)
+        precision, recall = _by_subsets(groups, rows, widest)
     else:
         raise _too_large(rows, widest)
     if precision is None or recall is None:
         raise rows.nothing_left(counts)
     values = bcubed_scores(min(1.0, precision), min(1.0, recall), beta)
     scores = {name: Score(value, method="exact, overlapping") for name, value in values.items()}
-    return Scores(scores | rows.count_scores(counts))
+    return Scores(cautioned(scores, rows.cautions(counts)) | rows.count_scores(counts))
 
 
 def _refuse_on_sight(items: DataFrame, rows: Rows) -> None:
@@ -126,14 +127,20 @@ def _survey(items: DataFrame, rows: Rows) -> tuple[RowCounts, int, int, int, flo
     flags = [F.lit(True), *empty, weight.isNull(), weight == 0]
     pooled = (empty[0] & F.lit(rows.unclustered == "one_cluster")).cast("int")
     size = F.when(_kept(rows), F.size("clusters") + F.size("classes") + pooled)
-    *tally, groups, members, widest, subsets = kinds.agg(
+    odd = F.lit([NAMED + text for text in PLACEHOLDERS])
+    odd_ids = (F.flatten(F.collect_set(F.array_intersect(odd, s))) for s in ("clusters", "classes"))
+    *tally, groups, members, widest, subsets, odd_clusters, odd_labels = kinds.agg(
         *(F.coalesce(F.sum(F.when(flag, rows_in)), F.lit(0)) for flag in flags),
         F.count(size),
         F.sum(size),
         F.max(size),
         F.sum(F.pow(2.0, size)),
+        *odd_ids,
     ).collect()[0]
-    counts = RowCounts(*tally)
+    counts = RowCounts(*tally)._replace(
+        odd_clusters=tuple(sorted({key[1:] for key in odd_clusters})),
+        odd_labels=tuple(sorted({key[1:] for key in odd_labels})),
+    )
     rows.check(counts)
     if not groups:
         raise rows.nothing_left(counts)
@@ -141,15 +148,12 @@ def _survey(items: DataFrame, rows: Rows) -> tuple[RowCounts, int, int, int, flo
 
 
 def _groups(items: DataFrame, rows: Rows) -> DataFrame:
-    """`alone` sums weight times own weight over the items that are clusters of one."""
+    """`alone` sums weight times own weight, which is what the items gain from themselves."""
     weight, unclustered = F.col("weight"), F.size("clusters") == 0
     clusters = F.col("clusters")
     if rows.unclustered == "one_cluster":
         clusters = F.when(unclustered, F.array(F.lit(POOLED))).otherwise(clusters)
-    alone = F.when(
-        unclustered & F.lit(rows.unclustered == "singletons"),
-        F.when(is_whole(weight), weight).otherwise(weight * weight),
-    )
+    alone = F.when(is_whole(weight), weight).otherwise(weight * weight)
     return (
         items.where(_kept(rows))
         .groupBy(clusters.alias("clusters"), "classes")
@@ -157,35 +161,41 @@ def _groups(items: DataFrame, rows: Rows) -> DataFrame:
     )
 
 
-def _by_pairs(groups: DataFrame) -> tuple[float | None, float | None]:
+def _by_pairs(groups: DataFrame, rows: Rows) -> list[float | None]:
     """The means of `_by_subsets`, taken on the driver."""
     clusters, classes, *numbers = zip(*groups.collect(), strict=True)
     weight, alone = np.array(numbers, float)
-    precision, in_cluster, recall, in_class = pair_sums(clusters, classes, weight).T
-    clustered, labelled = (in_cluster > 0) | ~np.isnan(alone), in_class > 0
-    if not clustered.any() or not labelled.any():
-        return None, None
-    precision = np.divide(precision, in_cluster, out=labelled.astype(float), where=in_cluster > 0)
-    recall = weight * recall + np.nan_to_num(alone) / [len(each) or 1 for each in classes]
-    return (
-        float(np.average(precision[clustered], weights=weight[clustered])),
-        float((recall[labelled] / in_class[labelled]).sum() / weight[labelled].sum()),
-    )
+    sums = pair_sums(clusters, classes, weight).T.reshape(2, 2, -1)
+    sizes = np.array([list(map(len, sets)) for sets in (clusters, classes)])
+    lone = (sizes == 0) & np.array([[policy == "singletons"] for policy in _policies(rows)])
+    counted = (sizes > 0) | lone
+    means: list[float | None] = []
+    for own, other in ((0, 1), (1, 0)):
+        shared, peers = sums[own]
+        earned = weight * shared + lone[other] * alone / np.maximum(sizes[own], 1)
+        earned = np.divide(earned, peers, out=weight * counted[other], where=sizes[own] > 0)
+        total = weight[counted[own]].sum()
+        means.append(float(earned[counted[own]].sum() / total) if total else None)
+    return means
 
 
-def _by_subsets(groups: DataFrame, widest: int) -> tuple[float | None, float | None]:
-    weight, alone = F.col("weight"), F.col("alone")
-    precision, in_cluster, recall, in_class = map(F.col, SUMS)
-    # A singleton shares a cluster with itself alone.
-    clustered, labelled = (in_cluster > 0) | alone.isNotNull(), in_class > 0
-    precision = F.when(in_cluster > 0, precision / in_cluster).otherwise(labelled.cast("double"))
-    recall = (weight * recall + F.coalesce(alone, F.lit(0)) / F.col("n_classes")) / in_class
-    found = (
-        subset_sums(groups, widest)
-        .agg(
-            F.sum(F.when(clustered, weight * precision)) / F.sum(F.when(clustered, weight)),
-            F.sum(F.when(labelled, recall)) / F.sum(F.when(labelled, weight)),
+def _by_subsets(groups: DataFrame, rows: Rows, widest: int) -> list[float | None]:
+    """Return precision and recall. A singleton shares its cluster or class with itself alone."""
+    weight, sizes = F.col("weight"), [F.col("n_clusters"), F.col("n_classes")]
+    lone = [
+        (n == 0) & F.lit(p == "singletons") for n, p in zip(sizes, _policies(rows), strict=True)
+    ]
+    counted = [(n > 0) | alone for n, alone in zip(sizes, lone, strict=True)]
+    means = []
+    for own, other in ((0, 1), (1, 0)):
+        shared, peers = map(F.col, SUMS[2 * own : 2 * own + 2])
+        itself = F.when(lone[other], F.col("alone")).otherwise(0)
+        earned = F.when(sizes[own] > 0, (weight * shared + itself / sizes[own]) / peers).otherwise(
+            weight * counted[other].cast("double")
         )
-        .collect()[0]
-    )
-    return found[0], found[1]
+        means.append(F.sum(F.when(counted[own], earned)) / F.sum(F.when(counted[own], weight)))
+    return list(subset_sums(groups, widest).agg(*means).collect()[0])
+
+
+def _policies(rows: Rows) -> tuple[str, str]:
+    return rows.unclustered, rows.unlabelled

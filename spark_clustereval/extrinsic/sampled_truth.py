@@ -13,7 +13,7 @@ from spark_clustereval.extrinsic.cells import count_cells, has_cluster, over_clu
 from spark_clustereval.frames.columns import NoiseLabel, number_column
 from spark_clustereval.frames.policies import Rows
 from spark_clustereval.kernels.class_sample import Classes, RatioEstimate, estimate
-from spark_clustereval.scores import Score, Scores
+from spark_clustereval.scores import Score, Scores, cautioned
 
 Design = Literal["uniform", "by_size"]
 MAX_SAMPLED_CLASSES = 1_000_000
@@ -57,6 +57,8 @@ def estimate_from_sample(
     warn = by_size and draws_col is None and repeats >= 1
     method = f"estimated, {design}"
     scores = {n: Score(e.value, e.interval, method, _note(e, warn)) for n, e in found.items()}
+    # The unlabelled rows are not left out here: they count in the sizes of their clusters.
+    scores = cautioned(scores, rows.cautions(counts._replace(unlabelled=0)))
     return Scores(scores | rows.count_scores(counts) | {"n_classes": Score(len(classes.sizes))})
 
 

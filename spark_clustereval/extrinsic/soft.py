@@ -14,10 +14,11 @@ from spark_clustereval.catalog import BCUBED
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.extrinsic.metrics import label_scores
 from spark_clustereval.extrinsic.overlapping import as_set, score_sets
-from spark_clustereval.frames.columns import count_if, find
+from spark_clustereval.frames.columns import Field, NoiseLabel, count_if, find, with_nones
 from spark_clustereval.frames.features import as_vector
 from spark_clustereval.frames.keys import text_of
 from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
+from spark_clustereval.kernels.blocks import ALONE, NAMED
 from spark_clustereval.scores import Scores
 
 
@@ -29,6 +30,7 @@ def soft_bcubed(
     threshold: float | None = None,
     weight_col: str | None = None,
     beta: float = 1.0,
+    noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     unlabelled: Unlabelled = "error",
 ) -> Scores:
@@ -37,6 +39,7 @@ def soft_bcubed(
     Without `threshold`, an item's memberships are scaled to sum to 1 and it counts in each cluster
     by that much. With it, the memberships at or above it are a set, for `overlapping_bcubed`.
     An item left with no membership is unclustered. One-hot memberships give plain BCubed.
+    Memberships of a cluster in `noise_label`, a map's key or an array's position, are ignored.
     """
     rows = Rows.of({**locals(), "cluster_col": membership_col})
     if threshold is not None and not (isinstance(threshold, Real) and threshold > 0):
@@ -50,6 +53,13 @@ def soft_bcubed(
         raise InputError(
             f"Column {membership_col!r} (membership_col) has a negative, missing or infinite "
             f"membership in {rows_phrase(faulty)}. Correct or filter them."
+        )
+    if noise_label is not None:
+        entries = F.filter(
+            entries,
+            lambda e: with_nones(Field(membership_col, e.key, key_type), noise_label)[
+                1
+            ].isNotNull(),
         )
     if threshold is None:
         return _weighted(df, rows, F.filter(entries, lambda e: e.value > 0), beta)
@@ -90,9 +100,19 @@ def _weighted(df: DataFrame, rows: Rows, entries: Column, beta: float) -> Scores
     items = df.select(
         entries.alias("entries"), rows.label(df).alias("label"), rows.weight(df).alias("weight")
     )
-    internal = replace(rows, cluster_col="cluster", label_col="label", weight_col="weight")
+    names = {"cluster_col": "cluster", "label_col": "label", "weight_col": "weight"}
+    internal = replace(rows, noise_label=None, **names)  # type: ignore[arg-type]
     counts = internal.count(items.withColumn("cluster", F.when(F.size("entries") > 0, 0)))
     rows.check(counts)
+    if rows.unlabelled == "singletons" and counts.unlabelled:
+        if rows.weight_col is not None:
+            raise InputError(
+                "soft_bcubed takes unlabelled='singletons' with weight_col only under a threshold."
+            )
+        # The parts of an item must stay one class, so each such item gets a label of its own.
+        named = F.concat(F.lit(NAMED), text_of(F.col("label"), items.schema["label"].dataType))
+        own = F.concat(F.lit(ALONE), F.monotonically_increasing_id().cast("string"))
+        items = items.withColumn("label", F.coalesce(named, own))
     total = F.aggregate("entries", F.lit(0.0), lambda sum_, e: sum_ + e.value.cast("double"))
     share = F.coalesce(F.col("entry.value").cast("double") / F.col("total"), F.lit(1.0))
     parts = (
@@ -103,6 +123,10 @@ def _weighted(df: DataFrame, rows: Rows, entries: Column, beta: float) -> Scores
         )
     )
     found = label_scores(parts, internal, BCUBED, beta, include_self=True)
-    scores = {name: found[name]._replace(method="exact, soft") for name in BCUBED if name in found}
+    scores = {
+        name: found[name]._replace(method="exact, soft", cautions=tuple(rows.cautions(counts)))
+        for name in BCUBED
+        if name in found
+    }
     groups = {name: found[name] for name in ("n_clusters", "n_classes")}
     return Scores(scores | groups | rows.count_scores(counts))

@@ -13,23 +13,25 @@ SUMS = ("precision", "in_cluster", "recall", "in_class")
 
 
 def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
-    """For each group: `weight`, `alone`, `n_classes` and the `SUMS` of `overlap.pair_sums`."""
+    """For each group: `weight`, `alone`, `n_clusters`, `n_classes` and `overlap.pair_sums`."""
     listed = groups.select(
         "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
     )
     whole = F.element_at("xs", -1), F.element_at("ys", -1)
     x, y = F.col("x"), F.col("y")
+    sizes = whole[0]["size"].alias("n_clusters"), whole[1]["size"].alias("n_classes")
+    group = ("group_high", "group_low", "weight", "alone", "n_clusters", "n_classes")
     pairs = (
-        listed.select("*", *_key("group", *whole), whole[1]["size"].alias("n_classes"))
+        listed.select("*", *_key("group", *whole), *sizes)
         .withColumn("x", F.explode("xs"))
         .withColumn("y", F.explode("ys"))
         .select(
-            *("group_high", "group_low", "weight", "alone", "n_classes"),
+            *group,
             *_key("subset", x, y),
             x["size"].alias("s"),
             y["size"].alias("t"),
         )
-        .where("s + t > 0 OR alone IS NOT NULL AND n_classes = 0")
+        .where("s + t > 0 OR n_clusters + n_classes = 0")
     )
     s, t, items = F.col("s"), F.col("t"), F.col("items")
     table = F.array(*(F.lit(value) for row in subset_coefficients(widest) for value in row))
@@ -41,7 +43,7 @@ def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
     having = F.sum("weight").over(Window.partitionBy("subset_high", "subset_low"))
     return (
         pairs.withColumn("items", having)
-        .groupBy("group_high", "group_low", "weight", "alone", "n_classes")
+        .groupBy(*group)
         .agg(*(each.alias(name) for each, name in zip(sums(s, t) + sums(t, s), SUMS, strict=True)))
     )
 

@@ -111,8 +111,8 @@ def per_slice(
     n = over_class(F.sum(mass), "cluster")
     n = F.coalesce("piece", n) if "piece" in parts.columns else n
     # In one step and in this order, the two share a shuffle.
-    parts = parts.drop("n").withColumns({"b": class_size(), "n": n})
-    scored = parts.withColumn("recall", item_recall(include_self, F.col("b"))).withColumn(
+    parts = parts.drop("n").withColumns({"b": class_size(rows), "n": n})
+    scored = parts.withColumn("recall", item_recall(rows, include_self, F.col("b"))).withColumn(
         "precision", item_precision(rows, include_self)
     )
     means = (
@@ -149,12 +149,14 @@ _CLUSTERS = _Side(
 def _by_group(df: DataFrame, rows: Rows, include_self: bool, side: _Side) -> DataFrame:
     mass, n, size = F.col("mass"), F.col("n"), F.col("size")
     by_class = side is _CLASSES
-    other = item_precision(rows, include_self) if by_class else item_recall(include_self)
+    other = item_precision(rows, include_self) if by_class else item_recall(rows, include_self)
     cells = checked_cells(df, rows, include_self).withColumn("other", other)
     cells = cells.where(side.member)
     earning = F.when(credited(), mass.cast("double")).otherwise(0.0)
-    # In the row that pools all singletons, a class's items are one piece.
-    piece = n if by_class else mass
+    policy = rows.unlabelled if by_class else rows.unclustered
+    pooled = F.isnull(side.key) & F.lit(policy == "singletons")
+    # In the row that pools all singletons, the items of one cell are one piece.
+    piece = F.when(pooled, mass).otherwise(n)
     groups = cells.groupBy(side.key).agg(
         F.sum(mass).alias("size"),
         F.sum(earning).alias("earning"),
@@ -163,9 +165,7 @@ def _by_group(df: DataFrame, rows: Rows, include_self: bool, side: _Side) -> Dat
         F.sum(earning / piece).alias("pieces"),
         largest(piece, side.other_key, credited()).alias("main"),
     )
-    alone = F.lit(False) if include_self else size <= 1
-    if rows.unclustered == "singletons":
-        alone |= F.col(side.key).isNull()
+    alone = pooled if include_self else pooled | (size <= 1)
     peers = size if include_self else size - 1
     own = F.when(alone, F.col("earning")).otherwise(F.col("matched") / peers)
     groups = groups.withColumn("own", F.least(own, size)).drop("earning", "matched")

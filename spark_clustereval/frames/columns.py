@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -13,7 +15,8 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 
-NoiseLabel = int | float | str | None
+NoiseLabel = int | float | str | Sequence[int | float | str] | None
+IdCol = str | Sequence[str]
 _FLOATS = (T.FloatType, T.DoubleType)
 
 
@@ -28,11 +31,57 @@ def quoted(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
+def schema_of(df: DataFrame) -> T.StructType:
+    """Return the schema, or explain what to pass in place of another library's table."""
+    schema = getattr(df, "schema", None)
+    if isinstance(schema, T.StructType):
+        return schema
+    remedy = {
+        "pandas": "Convert it with spark.createDataFrame(df).",
+        "pyspark": "Convert a pandas-on-Spark frame with df.to_spark().",
+        "builtins": "Load a table with spark.table(name) or spark.read first.",
+    }.get(
+        package := type(df).__module__.partition(".")[0],
+        "Convert it to pandas, and that with spark.createDataFrame(df).",
+    )
+    kind = f"{package} {type(df).__name__}".removeprefix("builtins ")
+    raise InputError(f"A Spark DataFrame is needed here, not a {kind}. {remedy}")
+
+
+def has_column(df: DataFrame, name: str) -> bool:
+    """Tell whether `name` stands for a column, or for a field of a struct column."""
+    if _matches(schema_of(df), name):
+        return True
+    try:
+        find(df, name, "column")
+    except InputError:
+        return False
+    return True
+
+
+def free_name(name: str, *tables: DataFrame) -> str:
+    """Return `name`, lengthened until it is the name of no column of these tables."""
+    while any(has_column(table, name) for table in tables):
+        name += "_"
+    return name
+
+
+def names_in(id_col: IdCol | None) -> list[str]:
+    """Return the one or more columns that make up an id."""
+    if id_col is None:
+        return []
+    return list(id_col) if isinstance(id_col, list | tuple) else [id_col]  # type: ignore[list-item]
+
+
+def same_column(first: str, second: str | None) -> bool:
+    return second is not None and first.strip("`").lower() == second.strip("`").lower()
+
+
 def find(df: DataFrame, name: str, option: str) -> Field:
     """Look up as Spark does, ignoring case. A dot opens a struct unless a column has that name."""
     if not isinstance(name, str):
         raise InputError(f"{option} must be a column name; got {name!r}.")
-    schema = df.schema
+    schema = schema_of(df)
     path = [name] if _matches(schema, name) else name.strip("`").split(".")
     if name.startswith("`") and _matches(schema, name.strip("`")):
         path = [name.strip("`")]
@@ -73,27 +122,32 @@ def with_nones(field: Field, noise_label: NoiseLabel) -> Field:
         column, kind = column.cast("string"), T.StringType()
     if isinstance(kind, _FLOATS):
         column = F.when(~F.isnan(column), column)
-    if noise_label is not None:
-        column = F.when(~_is_noise(Field(name, column, kind), noise_label), column)
+    several = isinstance(noise_label, Iterable) and not isinstance(noise_label, str | bytes)
+    values: Iterable[object] = noise_label if several else [noise_label]  # type: ignore[assignment]
+    tests = [_is_noise(Field(name, column, kind), each) for each in values if each is not None]
+    if tests:
+        column = F.when(~reduce(lambda first, second: first | second, tests), column)
     return Field(name, column, kind)
 
 
-def _is_noise(field: Field, noise_label: int | float | str) -> Column:
+def _is_noise(field: Field, value: object) -> Column:
     if not isinstance(field.type, T.NumericType):
         text = field.column.cast("string")
         # pandas saves whole numbers as -1.0 once their column has a gap.
-        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(noise_label))
-        return text.isin(whole[1], f"{whole[1]}.0") if whole else text == str(noise_label)
+        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
+        return text.isin(whole[1], f"{whole[1]}.0") if whole else text == str(value)
     try:
-        number = float(noise_label)
-    except ValueError:
+        number = Decimal(str(int(value) if isinstance(value, bool) else value))
+    except InvalidOperation:
         raise InputError(
-            f"noise_label={noise_label!r} is no number, but column {field.name!r} holds numbers."
+            f"noise_label={value!r} is no number, but column {field.name!r} holds numbers. "
+            "Give several values as a list."
         ) from None
-    if isinstance(field.type, T.IntegralType) and number.is_integer():
+    is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
+    if isinstance(field.type, T.IntegralType) and is_long:
         # Ids above 2^53 differ only as integers.
-        return field.column == (noise_label if isinstance(noise_label, int) else int(number))
-    return field.column.cast("double") == number
+        return field.column == int(number)
+    return field.column.cast("double") == float(number)
 
 
 def number_column(df: DataFrame, name: str, option: str) -> Column:
@@ -127,6 +181,6 @@ def ratio(numerator: Column, denominator: Column) -> Column:
 
 
 def require_free_names(df: DataFrame, added: Iterable[str], function: str) -> None:
-    taken = {name.lower() for name in df.columns}.intersection(added)
+    taken = {name.lower() for name in schema_of(df).names}.intersection(added)
     if taken:
         raise InputError(f"{function} adds a column {min(taken)!r}: drop or rename yours first.")

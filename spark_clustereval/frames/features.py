@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -12,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.frames.columns import Field, count_if, find, number_column
+from spark_clustereval.frames.columns import Field, find, number_column
 from spark_clustereval.kernels.decoding import MAX_MAGNITUDE, max_width
 
 FeaturesCol = str | Sequence[str]
@@ -25,6 +27,8 @@ class Features(NamedTuple):
     size: Column
     # Only for ML vectors; null in a dense one.
     indices: Column | None = None
+    # The numeric columns that the values were gathered from, if they were.
+    parts: tuple[str, ...] = ()
 
     @property
     def max_width(self) -> int:
@@ -53,6 +57,36 @@ class Features(NamedTuple):
                 f"{self.max_width:,} are allowed. Reduce them, or use sparse ML vectors."
             ) from None
 
+    def faults(self, cosine: bool) -> dict[tuple[str, str], Column]:
+        """Return a test for each way in which a row can be invalid, by column and description."""
+        values = self.values
+        of_numbers: dict[str, Callable[[Column], Column]] = {
+            "holds a null": lambda x: x.isNull(),
+            "holds NaN": lambda x: F.isnan(x),
+            f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},": lambda x: (
+                ~F.isnan(x) & (F.abs(x) > MAX_MAGNITUDE)
+            ),
+        }
+        tests = {
+            (self.name, "is null"): values.isNull(),
+            (self.name, "is empty"): values.isNotNull() & (self.size == 0),
+        }
+        for fault, test in of_numbers.items():
+            by_column = {(name, fault): test(values[i]) for i, name in enumerate(self.parts)}
+            tests |= by_column or {(self.name, fault): F.exists(values, test)}
+        if cosine:
+            zero = "is a zero vector, which has no direction for distance='cosine',"
+            tests[self.name, zero] = F.forall(values, lambda x: x == 0)
+        if self.indices is not None:
+            tests[self.name, "has an index outside its vector"] = F.exists(
+                self.indices, lambda index: (index < 0) | (index >= self.size)
+            )
+        return tests
+
+    def invalid(self, cosine: bool) -> Column:
+        tests = self._replace(parts=()).faults(cosine).values()
+        return F.coalesce(reduce(lambda first, second: first | second, tests), F.lit(False))
+
     def fingerprint(self) -> Column:
         """96 bits, so that no two different rows of one cluster share them."""
         parts = [self.values] if self.indices is None else [self.values, self.indices]
@@ -64,7 +98,12 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol) -> Features:
         if not isinstance(features_col, Sequence) or not features_col:
             raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
         numbers = [number_column(df, name, "features_col") for name in features_col]
-        return Features(", ".join(features_col), F.array(*numbers), F.lit(len(numbers)))
+        return Features(
+            ", ".join(features_col),
+            F.array(*numbers),
+            F.lit(len(numbers)),
+            parts=tuple(features_col),
+        )
     field = find(df, features_col, "features_col")
     if isinstance(field.type, T.NumericType):
         return resolve_features(df, [features_col])
@@ -94,34 +133,32 @@ def as_vector(field: Field) -> Features | None:
 
 def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     """One scan that raises an error listing every kind of bad row, if there is one."""
-    values = features.values
-    tests = {
-        "is null": values.isNull(),
-        "holds a null": F.exists(values, lambda x: x.isNull()),
-        "holds NaN": F.exists(values, F.isnan),
-        f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},": F.exists(
-            values, lambda x: ~F.isnan(x) & (F.abs(x) > MAX_MAGNITUDE)
-        ),
-    }
-    if cosine:
-        zero = "is a zero vector, which has no direction for distance='cosine',"
-        tests[zero] = F.forall(values, lambda x: x == 0)
-    if features.indices is not None:
-        tests["has an index outside its vector"] = F.exists(
-            features.indices, lambda index: (index < 0) | (index >= features.size)
-        )
-    by_width = scored.groupBy(F.when(values.isNotNull(), features.size).alias("width"))
-    found = by_width.agg(F.count("*"), *map(count_if, tests.values())).collect()
-    counts = {fault: sum(row[2 + i] for row in found) for i, fault in enumerate(tests)}
-    widths = sorted(((row[1], row[0]) for row in found if row[0] is not None), reverse=True)
+    tests = features.faults(cosine)
+    names = list(tests)
+    width = F.when(features.values.isNotNull() & (features.size > 0), features.size)
+    # A row counts once under -1, for its width, and once under each fault that it has.
+    failed = F.array(F.lit(-1), *(F.when(test, i) for i, test in enumerate(tests.values())))
+    listed = scored.select(width.alias("width"), F.explode(F.array_compact(failed)).alias("fault"))
+    counts: Counter[tuple[str, str]] = Counter()
+    widths: Counter[int] = Counter()
+    for width, fault, rows in listed.groupBy("width", "fault").count().orderBy("fault").collect():
+        if fault >= 0:
+            counts[names[fault]] += rows
+        elif width is not None:
+            widths[width] += rows
+    remedy = ", or set invalid_features='drop' to leave them out" if counts else ""
     if widths:
-        usual, limit = widths[0][1], features.max_width
-        if not 0 < usual <= limit:
-            counts[f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"] = widths[0][0]
-        counts[f"has a length other than the usual {usual:,}"] = sum(n for n, _ in widths[1:])
-    faults = [f"{fault} in {rows_phrase(count)}" for fault, count in counts.items() if count]
+        usual, limit = max(widths, key=lambda each: (widths[each], each)), features.max_width
+        if usual > limit:
+            too_wide = f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"
+            counts[features.name, too_wide] = widths[usual]
+        other = f"has a length other than the usual {usual:,}"
+        counts[features.name, other] = widths.total() - widths[usual]
+    faults = [
+        f"Column {name!r} (features_col) {fault} in {rows_phrase(count)}."
+        for (name, fault), count in counts.items()
+        if count
+    ]
     if faults:
-        raise InputError(
-            f"Column {features.name!r} (features_col) {'; and '.join(faults)}. "
-            "Correct or filter those rows."
-        )
+        more = f" There are {len(faults) - 5:,} more such faults." if faults[5:] else ""
+        raise InputError(f"{' '.join(faults[:5])}{more} Correct or filter those rows{remedy}.")

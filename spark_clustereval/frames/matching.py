@@ -2,31 +2,73 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.frames.columns import Field, count_if, find, id_field, quoted
+from spark_clustereval.errors import InputError, MissingIdError, rows_phrase
+from spark_clustereval.frames.columns import (
+    Field,
+    IdCol,
+    count_if,
+    find,
+    free_name,
+    has_column,
+    id_field,
+    names_in,
+    quoted,
+    require_free_names,
+    same_column,
+)
 from spark_clustereval.scores import Score
 
 _WHOLE_TEXT = r"^\s*([+-]?\d+)(\.0*)?\s*$"
+_EXPONENT = r"^\s*[+-]?\d(\.\d{1,15})?[eE]\+?\d{1,2}\s*$"
 
 
 class Matched(NamedTuple):
+    """The input with columns of a second table beside its own."""
+
     df: DataFrame
     counts: dict[str, Score]
+    # Each column that was asked of the second table, with the name that it has in `df`.
+    names: Mapping[str, str] = {}
+    # Describes the ids that only one of the tables has. It costs a scan.
+    unmatched: Callable[[], str] = str
+    role: str = "truth"
+
+    def column(self, name: str | None) -> str | None:
+        return name and self.names.get(name, name)
+
+    @contextmanager
+    def explaining_gaps(self) -> Iterator[None]:
+        """Name unmatched ids as the cause where they leave rows without a cluster or a label."""
+        try:
+            yield
+        except MissingIdError as error:
+            side = "n_only_in_truth" if error.policy == "unclustered" else "n_only_in_input"
+            if self.role == "assignments":
+                side = "n_only_in_input" if error.policy == "unclustered" else ""
+            if side not in self.counts or not self.counts[side].value:
+                raise
+            raise InputError(f"{self.unmatched()} If that is as it should be: {error}") from None
 
 
 def join_truth(
     df: DataFrame,
     *,
     truth: DataFrame,
-    id_col: str,
+    id_col: IdCol,
     label_col: str = "label",
     weight_col: str | None = None,
+    truth_id_col: IdCol | None = None,
+    output_col: str | None = None,
 ) -> DataFrame:
     """`df` with the labels of `truth`, and with its other columns where `df` has none so named.
 
@@ -34,53 +76,108 @@ def join_truth(
     to settle; if it lacks `weight_col` too, it weighs 1. Text ids match numeric ids of equal value.
     One scan refuses ids that are null or repeated, that fail or collide in that cast, or that
     never match.
+
+    Args:
+        id_col: The column of ids, or a list of columns that are an id together.
+        truth_id_col: The same in `truth`, if it is named differently there.
+        output_col: The name for the labels. Without it they are called `label_col`, and replace a
+            column of that name in `df`, with a warning.
     """
-    return match_truth(df, truth, id_col, label_col, weight_col).df
+    if output_col is not None:
+        require_free_names(df, [output_col.lower()], "join_truth")
+    matched = match_truth(df, truth, id_col, label_col, weight_col, truth_id_col)
+    joined, name, output = matched.df, matched.names[label_col], output_col or label_col
+    if output_col is None and name != label_col:
+        warnings.warn(
+            f"join_truth replaces the column {label_col!r} of df with the labels of truth. Give "
+            "output_col to keep both.",
+            stacklevel=2,
+        )
+    kept = (each for each in joined.columns if each == name or not same_column(each, output))
+    return joined.select(*(quoted(each).alias(output if each == name else each) for each in kept))
 
 
 def match_truth(
     df: DataFrame,
     truth: DataFrame,
-    id_col: str | None,
+    id_col: IdCol | None,
     label_col: str | None,
     weight_col: str | None,
-    role: str = "truth",
+    truth_id_col: IdCol | None = None,
 ) -> Matched:
-    if id_col is None or label_col is None:
-        raise InputError(f"A {role} table needs id_col and label_col.")
-    label = find(truth, label_col, f"in the {role} table")
-    sides = id_field(df, id_col, "id_col"), id_field(truth, id_col, f"id_col of the {role} table")
-    keys = _common_keys(*sides)
-    counts = _check_ids(df, truth, sides, keys, role)
-    own = [name for name in df.columns if name.lower() != label_col.lower()]
-    taken = {name.lower() for name in (*own, label_col)}
-    extra = [name for name in truth.columns if name.lower() not in taken]
-    left = df.select(*map(quoted, own), keys[0].alias("_left"))
-    right = truth.select(
-        label.column.alias(label_col),
-        *map(quoted, extra),
-        keys[1].alias("_right"),
-        sides[1].column.alias("_right_id"),
+    if not id_col or label_col is None:
+        raise InputError("A truth table needs id_col and label_col.")
+    return match_table(df, truth, "truth", [label_col], id_col, truth_id_col, weight_col)
+
+
+def match_table(
+    df: DataFrame,
+    other: DataFrame,
+    role: str,
+    wanted: Sequence[str],
+    id_col: IdCol,
+    other_id_col: IdCol | None = None,
+    weight_col: str | None = None,
+) -> Matched:
+    """Join the `wanted` columns of `other`, and those of its others whose names `df` lacks.
+
+    Every column of `df` stays. Where it has a wanted column's name, that one gets another.
+    """
+    columns = {name: find(other, name, f"in the {role} table").column for name in wanted}
+    ids = names_in(id_col), names_in(other_id_col or id_col)
+    if len(ids[0]) != len(ids[1]):
+        raise InputError(f"id_col and {role}_id_col must name the same number of columns.")
+    option = f"{role}_id_col" if other_id_col else f"id_col; or give {role}_id_col for this table"
+    sides = (
+        [id_field(df, n, "id_col") for n in ids[0]],
+        [id_field(other, n, option) for n in ids[1]],
     )
-    joined = left.join(right, F.col("_left") == F.col("_right"), "full")
-    identity = F.coalesce("_left", "_right")
-    if isinstance(sides[0].type, T.StringType):
-        identity = F.coalesce(sides[0].column, F.col("_right_id").cast("string"))
-    joined = joined.withColumn(id_col, identity)
+    keys = list(zip(*map(_common_keys, *sides), strict=True))
+    tables = (
+        _Side("the input", df, sides[0], keys[0]),
+        _Side(f"the {role} table", other, sides[1], keys[1]),
+    )
+    counts = _check_ids(*tables)
+    names = {n: free_name(f"{n} ({role})", df, other) if has_column(df, n) else n for n in wanted}
+    taken = {name.lower() for name in (*df.columns, *wanted, *ids[1])}
+    extra = [name for name in other.columns if name.lower() not in taken]
+    lefts, rights, spelt = (
+        [free_name(f"_{prefix}{i}", df, other) for i in range(len(ids[0]))]
+        for prefix in ("left", "right", "id")
+    )
+    left = df.select(*map(quoted, df.columns), *map(_named, keys[0], lefts))
+    right = other.select(
+        *(column.alias(names[name]) for name, column in columns.items()),
+        *map(quoted, extra),
+        *map(_named, keys[1], rights),
+        *map(_named, (field.column for field in sides[1]), spelt),
+    )
+    equal = (F.col(one) == F.col(two) for one, two in zip(lefts, rights, strict=True))
+    joined = left.join(right, reduce(lambda first, second: first & second, equal), "full")
+    for i, field in enumerate(sides[0]):
+        identity = F.coalesce(lefts[i], rights[i])
+        if isinstance(field.type, T.StringType):
+            identity = F.coalesce(field.column, F.col(spelt[i]).cast("string"))
+        joined = joined.withColumn(field.name, identity)
     if weight_col is not None:
-        absent = F.col(
-            "_right" if weight_col.lower() in map(str.lower, extra) else "_left"
-        ).isNull()
+        absent = F.isnull(lefts[0] if has_column(df, weight_col) else rights[0])
         weight = find(joined, weight_col, "weight_col")
         one = F.lit(1).cast(weight.type)
         joined = joined.withColumn(weight_col, F.when(absent, one).otherwise(weight.column))
-    return Matched(joined.drop("_left", "_right", "_right_id"), counts)
+    joined = joined.drop(*lefts, *rights, *spelt)
+    return Matched(joined, counts, names, lambda: _unmatched(tables, counts), role)
+
+
+def _named(column: Column, name: str) -> Column:
+    return column.alias(name)
 
 
 def _common_keys(left: Field, right: Field) -> tuple[Column, Column]:
     """Both ids in one type. Null where the cast would lose something."""
     kinds = (left.type, right.type)
     if kinds[0].simpleString() == kinds[1].simpleString():
+        if kinds[0].simpleString() == "string":
+            return _without_exponent(left.column), _without_exponent(right.column)
         return left.column, right.column
     if not all(isinstance(kind, T.NumericType | T.StringType) for kind in kinds):
         raise InputError(
@@ -102,22 +199,56 @@ def _as_long(field: Field) -> Column:
 def _whole(field: Field, digits: int) -> Column:
     column = field.column
     if isinstance(field.type, T.FloatType | T.DoubleType):
-        # Past this, neighbouring ids have already been rounded into one.
-        exact = 2 ** (24 if isinstance(field.type, T.FloatType) else 53)
-        column = F.when((F.abs(column) < exact) & (column == F.rint(column)), column.cast("long"))
-    text = F.regexp_extract(column.cast("string"), _WHOLE_TEXT, 1)
+        column = _exact_long(column, 24 if isinstance(field.type, T.FloatType) else 53)
+    text = column.cast("string")
+    text = F.regexp_extract(F.coalesce(_spelt_out(text), text), _WHOLE_TEXT, 1)
     return F.when(text.rlike(rf"^[+-]?0*\d{{1,{digits}}}$"), text.cast(f"decimal({digits},0)"))
 
 
-def _check_ids(
-    df: DataFrame,
-    other: DataFrame,
-    sides: tuple[Field, Field],
-    keys: tuple[Column, Column],
-    role: str,
-) -> dict[str, Score]:
-    tables, names = (df, other), ("the input", f"the {role} table")
-    tagged = [tables[i].select(keys[i].alias("key"), F.lit(i).alias("side")) for i in (0, 1)]
+def _exact_long(number: Column, bits: int) -> Column:
+    """Past 2^bits, neighbouring ids have already been rounded into one."""
+    return F.when((F.abs(number) < 2**bits) & (number == F.rint(number)), number.cast("long"))
+
+
+def _spelt_out(text: Column) -> Column:
+    """Return the digits of an id such as 1e+05, and null for any other text."""
+    return F.when(text.rlike(_EXPONENT), _exact_long(text.cast("double"), 53).cast("string"))
+
+
+def _without_exponent(text: Column) -> Column:
+    """Between two tables of text, only R's own spelling counts: 1e5 may be a hexadecimal id."""
+    return F.coalesce(F.when(text.contains("e+"), _spelt_out(text)), text)
+
+
+class _Side(NamedTuple):
+    title: str
+    df: DataFrame
+    ids: Sequence[Field]
+    keys: Sequence[Column]
+
+    def keyed(self) -> DataFrame:
+        """Return each row's `key`, null if any part of it is, and its `id` as it is spelt."""
+        key, text = self.keys[0], self.ids[0].column.cast("string")
+        if self.keys[1:]:
+            whole = reduce(lambda a, b: a & b, (each.isNotNull() for each in self.keys))
+            key = F.when(whole, F.struct(*(k.alias(f"k{i}") for i, k in enumerate(self.keys))))
+            parts = (part for f in self.ids for part in (F.lit(", "), f.column.cast("string")))
+            text = F.concat(*list(parts)[1:])
+        return self.df.select(key.alias("key"), text.alias("id"))
+
+    def __str__(self) -> str:
+        return (
+            f"Column {', '.join(repr(field.name) for field in self.ids)} (id_col) of {self.title}"
+        )
+
+
+def _examples(keyed: DataFrame) -> list[str]:
+    return sorted(repr(row.id) for row in keyed.select("id").dropna().distinct().limit(3).collect())
+
+
+def _check_ids(*tables: _Side) -> dict[str, Score]:
+    keyed = [table.keyed() for table in tables]
+    tagged = [keyed[i].select("key", F.lit(i).alias("side")) for i in (0, 1)]
     by_key = tagged[0].union(tagged[1]).groupBy("key")
     key, left, right = F.col("key"), F.col("n0"), F.col("n1")
     counted = by_key.agg(*(count_if(F.col("side") == i).alias(f"n{i}") for i in (0, 1)))
@@ -128,29 +259,39 @@ def _check_ids(
         count_if(right == 0).alias("n_only_in_input"),
         count_if(left == 0).alias("n_only_in_truth"),
     ).collect()[0]
-
-    def examples(i: int, rows: DataFrame) -> list[str]:
-        spelt = rows.select(sides[i].column.cast("string").alias("id")).dropna().distinct()
-        return sorted(repr(row.id) for row in spelt.limit(3).collect())
-
-    for i, name in enumerate(names):
-        column = f"Column {sides[i].name!r} (id_col) of {name}"
+    for i, table in enumerate(tables):
         if found[f"null{i}"]:
-            shown = examples(i, tables[i].where(keys[i].isNull()))
+            shown = _examples(keyed[i].where(key.isNull()))
             fault = f"fails the cast to the other table's whole numbers ({', '.join(shown)})"
             raise InputError(
-                f"{column} {fault if shown else 'is null'} in {rows_phrase(found[f'null{i}'])}. "
+                f"{table} {fault if shown else 'is null'} in {rows_phrase(found[f'null{i}'])}. "
                 "Correct or filter them."
             )
         if found[f"repeats{i}"]:
-            first = counted.where(F.col(f"n{i}") > 1).agg(F.min(key).alias("_repeated"))
-            shown = examples(i, tables[i].join(first, keys[i] == F.col("_repeated"), "left_semi"))
+            first = counted.where(F.col(f"n{i}") > 1).agg(F.min(key).alias("repeated"))
+            shown = _examples(keyed[i].join(first, key == F.col("repeated"), "left_semi"))
             raise InputError(
-                f"{column}: {' and '.join(shown)} "
+                f"{table}: {' and '.join(shown)} "
                 f"{'collide as numbers' if shown[1:] else 'is repeated'}, so a join would multiply "
-                f"rows. Ids in several rows: {found[f'repeats{i}']:,}. Keep one row an id."
+                f"rows. Ids in several rows: {found[f'repeats{i}']:,}. Keep one row an id, or give "
+                "id_col all the columns that make up the id."
             )
     if not found.both:
-        shown = [f"{names[i]} has {', '.join(examples(i, tables[i])) or 'no rows'}" for i in (0, 1)]
-        raise InputError(f"No id in {sides[0].name!r} (id_col) matches: {'; '.join(shown)}.")
+        shown = [
+            f"{table.title} has {', '.join(_examples(rows)) or 'no rows'}"
+            for table, rows in zip(tables, keyed, strict=True)
+        ]
+        names = ", ".join(repr(field.name) for field in tables[0].ids)
+        raise InputError(f"No id in {names} (id_col) matches: {'; '.join(shown)}.")
     return {name: Score(found[name]) for name in ("n_only_in_input", "n_only_in_truth")}
+
+
+def _unmatched(tables: Sequence[_Side], counts: Mapping[str, Score]) -> str:
+    sides = []
+    for table, other, count in zip(tables, tables[::-1], counts.values(), strict=True):
+        if count.value:
+            theirs = other.keyed().select(F.col("key").alias("theirs"))
+            alone = table.keyed().join(theirs, F.col("key") == F.col("theirs"), "left_anti")
+            shown = ", ".join(_examples(alone))
+            sides.append(f"{count.value:,.0f} only in {table.title}, such as {shown}")
+    return f"Some ids did not match: {'; '.join(sides)}. Check how they are spelt."

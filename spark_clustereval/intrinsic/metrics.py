@@ -78,7 +78,7 @@ def feature_scores(
         if degenerate(_shape(totals)) is None:
             scores["calinski_harabasz"] = Score(totals.calinski_harabasz())
     results = [
-        completed(scores, _shape(totals), rows, counts, surveyed.fractional)
+        completed(scores, _shape(totals), rows, counts, surveyed.fractional, geometry)
         for (totals, scores), rows, counts in zip(found, clusterings, surveyed.counts, strict=True)
     ]
     return [_only(wanted, each) for each in results]

@@ -8,11 +8,13 @@ from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from spark_clustereval.errors import InputError, require_choice, require_count
+from spark_clustereval.frames.columns import IdCol
 from spark_clustereval.frames.features import FeaturesCol
 
 Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
 Method = Literal["auto", "exact", "sampled"]
 Engine = Literal["numpy", "sql"]
+InvalidFeatures = Literal["error", "drop"]
 
 # method="auto" is exact up to this many rows, which is 400 million pairs.
 MAX_AUTO_EXACT_ROWS = 20_000
@@ -28,7 +30,8 @@ class Geometry:
     tolerance: float = 0.002
     max_sample_size: int = DEFAULT_SAMPLE_SIZE
     seed: int = 0
-    id_col: str | None = None
+    id_col: IdCol | None = None
+    invalid_features: InvalidFeatures = "error"
     engine: Engine = "numpy"
     progress: bool = True
 
@@ -39,6 +42,7 @@ class Geometry:
     def __post_init__(self) -> None:
         require_choice("distance", self.distance, get_args(Distance))
         require_choice("method", self.method, get_args(Method))
+        require_choice("invalid_features", self.invalid_features, get_args(InvalidFeatures))
         require_choice("engine", self.engine, get_args(Engine))
         if not isinstance(self.tolerance, Real) or not self.tolerance > 0:
             raise InputError(f"tolerance must be above 0; got {self.tolerance!r}.")

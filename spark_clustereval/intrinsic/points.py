@@ -12,15 +12,17 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.frames.columns import Field, find, id_field
+from spark_clustereval.frames.changes import changed
+from spark_clustereval.frames.columns import Field, find, id_field, names_in
 from spark_clustereval.frames.features import check_features, resolve_features
 from spark_clustereval.frames.keys import key_of
+from spark_clustereval.frames.placeholders import PLACEHOLDERS
 from spark_clustereval.frames.policies import RowCounts, Rows
 from spark_clustereval.frames.workers import Batches, fold
 from spark_clustereval.intrinsic.options import MAX_AUTO_EXACT_ROWS, Geometry
 from spark_clustereval.intrinsic.progress import working
-from spark_clustereval.kernels.blocks import ALONE, POOLED, Block
-from spark_clustereval.kernels.decoding import DROPPED, Decoder
+from spark_clustereval.kernels.blocks import ALONE, NAMED, POOLED, Block
+from spark_clustereval.kernels.decoding import DROPPED, INVALID, Decoder
 from spark_clustereval.kernels.runs import Run, runs
 from spark_clustereval.kernels.survey import (
     MAX_RESIDENT_CLUSTERS,
@@ -58,6 +60,9 @@ class PointTable:
         if dropping:
             left_out = self.ids[0].column.isNull() & (self.weight > 0)
             self.weight = F.when(left_out, DROPPED).otherwise(self.weight)
+        if geometry.invalid_features == "drop":
+            invalid = (self.weight > 0) & self.features.invalid(geometry.cosine)
+            self.weight, dropping = F.when(invalid, INVALID).otherwise(self.weight), True
         # Every column that a pass sends to Python adds to its time.
         self._columns = [
             *(self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
@@ -78,16 +83,16 @@ class PointTable:
 
     def priority(self) -> Column:
         seed = int(self.geometry.seed)
-        if self.geometry.id_col is None:
+        if not names_in(self.geometry.id_col):
             # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.
             return F.rand((seed * 0x9E3779B97F4A7C15) % 2**62)
-        identity = find(self.df, self.geometry.id_col, "id_col").column
-        return (F.xxhash64(F.lit(seed), identity).bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
+        identity = (find(self.df, n, "id_col").column for n in names_in(self.geometry.id_col))
+        return (F.xxhash64(F.lit(seed), *identity).bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
 
     def working(self, what: str) -> AbstractContextManager[None]:
         return working(what, self.geometry.progress)
 
-    def decoder(self) -> Callable[[], Decoder]:
+    def decoder(self) -> Callable[..., Decoder]:
         return functools.partial(Decoder, len(self.ids), self.geometry.cosine)
 
     def fold(
@@ -123,11 +128,11 @@ class PointTable:
     def survey(self, dispersion: bool, sampling: bool = True) -> Surveyed:
         """The first pass. It raises for bad input, so later passes need not."""
         geometry, decoder = self.geometry, self.decoder()
-        capacity = reserve_capacity(geometry)
+        capacity, watched = reserve_capacity(geometry), [NAMED + text for text in PLACEHOLDERS]
         plan = SurveyPlan(capacity, MAX_RESIDENT_CLUSTERS, geometry.cosine, dispersion, sampling)
 
         def summarise(batches: Batches) -> _Partial:
-            reader = decoder()
+            reader = decoder(watched=watched)
             found = survey(reader.blocks(batches), plan)
             return reader.counts.tolist(), reader.faulty, found
 
@@ -135,12 +140,17 @@ class PointTable:
         with self.working("First pass over the features"), self.features.refusing_too_wide():
             columns = self._with_priority if sampling else self._columns
             partial = fold(self.df.select(*columns), summarise, merge)
-        tally, faulty, found = partial or ([0] * (4 + len(self.ids)), False, None)
+        tally, faulty, found = partial or (decoder(watched=watched).counts.tolist(), False, None)
         if faulty:
             check_features(self.df.where(self.weight > 0), self.features, geometry.cosine)
             raise self.changed()
-        rows, bad_weight, zero_weight, fractional, *unclustered = tally
-        counts = [RowCounts(rows, missing, 0, bad_weight, zero_weight) for missing in unclustered]
+        rows, bad_weight, zero_weight, fractional, invalid, *rest = tally
+        unclustered, seen = rest[: len(self.ids)], iter(rest[len(self.ids) :])
+        odd = [tuple(text for text in PLACEHOLDERS if next(seen)) for _ in self.ids]
+        counts = [
+            RowCounts(rows, missing, 0, bad_weight, zero_weight, invalid, odd_clusters)
+            for missing, odd_clusters in zip(unclustered, odd, strict=True)
+        ]
         for clustering, count in zip(self.clusterings, counts, strict=True):
             clustering.check(count)
         if found is None:
@@ -159,10 +169,7 @@ class PointTable:
         return found
 
     def changed(self) -> InputError:
-        return InputError(
-            f"Column {self.rows.cluster_col!r} or {self.features.name!r} changed between two "
-            "passes. Write a random or changing DataFrame to a table first, and score that."
-        )
+        return changed(self.rows.cluster_col, self.features.name)
 
 
 def _merge_partials(first: _Partial, second: _Partial, plan: SurveyPlan) -> _Partial:

@@ -8,7 +8,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.frames.columns import NoiseLabel, ratio
+from spark_clustereval.frames.columns import IdCol, NoiseLabel, ratio
 from spark_clustereval.frames.features import FeaturesCol
 from spark_clustereval.frames.keys import id_of
 from spark_clustereval.frames.policies import Rows, Unclustered
@@ -20,7 +20,13 @@ from spark_clustereval.intrinsic.metrics import (
     is_resident,
     sample_sizes,
 )
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE, Distance, Geometry, Method
+from spark_clustereval.intrinsic.options import (
+    DEFAULT_SAMPLE_SIZE,
+    Distance,
+    Geometry,
+    InvalidFeatures,
+    Method,
+)
 from spark_clustereval.intrinsic.points import PointTable
 from spark_clustereval.intrinsic.resident import second_pass
 from spark_clustereval.kernels.blocks import ALONE
@@ -40,7 +46,8 @@ def cluster_profiles(
     method: Method = "auto",
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",

@@ -10,7 +10,7 @@ import numpy as np
 from spark_clustereval.frames.policies import RowCounts, Rows
 from spark_clustereval.intrinsic.options import Geometry
 from spark_clustereval.kernels.intervals import Estimate
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, undefined
+from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
 
 SILHOUETTES = ("silhouette", "silhouette_macro")
 DISPERSION = ("davies_bouldin", "calinski_harabasz", "sse")
@@ -59,10 +59,16 @@ def degenerate(shape: Shape) -> Score | None:
 
 
 def completed(
-    found: dict[str, Score], shape: Shape, rows: Rows, counts: RowCounts, fractional: bool
+    found: dict[str, Score],
+    shape: Shape,
+    rows: Rows,
+    counts: RowCounts,
+    fractional: bool,
+    geometry: Geometry,
 ) -> dict[str, Score]:
     scores = found | {
         "n_clusters": Score(shape.clusters),
+        "largest_cluster_size": Score(shape.largest),
         "largest_cluster_share": Score(min(1.0, shape.largest / shape.weight)),
         "singleton_share": Score(shape.singletons / shape.weight),
     }
@@ -75,4 +81,6 @@ def completed(
         scores |= dict.fromkeys((*SILHOUETTES, *DISPERSION), NO_CREDIT)
     if rows.weight_col is not None:
         scores["total_weight"] = Score(shape.weight)
-    return scores | rows.count_scores(counts)
+    if geometry.invalid_features == "drop":
+        scores["n_invalid_features"] = Score(counts.invalid_features)
+    return cautioned(scores, rows.cautions(counts)) | rows.count_scores(counts)

@@ -8,12 +8,19 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import require_count
-from spark_clustereval.frames.columns import NoiseLabel, quoted, require_free_names
+from spark_clustereval.frames.changes import require_stable, unless_lost
+from spark_clustereval.frames.columns import (
+    IdCol,
+    NoiseLabel,
+    free_name,
+    quoted,
+    require_free_names,
+)
 from spark_clustereval.frames.features import FeaturesCol
 from spark_clustereval.frames.keys import id_of
 from spark_clustereval.frames.policies import Rows, Unclustered
 from spark_clustereval.intrinsic.metrics import is_exact
-from spark_clustereval.intrinsic.options import Distance, Geometry, Method
+from spark_clustereval.intrinsic.options import Distance, Geometry, InvalidFeatures, Method
 from spark_clustereval.intrinsic.partitioned import row_scores
 from spark_clustereval.intrinsic.points import PointTable
 
@@ -30,7 +37,8 @@ def silhouette_samples(
     method: Method = "auto",
     reference_size: int = REFERENCE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -56,7 +64,8 @@ def cluster_examples(
     method: Method = "auto",
     reference_size: int = REFERENCE_SIZE,
     seed: int = 0,
-    id_col: str | None = None,
+    id_col: IdCol | None = None,
+    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
@@ -87,6 +96,8 @@ def _with_silhouettes(table: PointTable, reference_size: int) -> DataFrame:
     require_count("reference_size", reference_size, 50, 100_000)
     require_free_names(df, _ADDED, "silhouette_samples")
     survey = table.survey_for_table()
+    read = [cluster.column, table.features.values, table.weight]
+    require_stable(df, read, table.changed())
     largest = max(survey.moments[0].rows) if survey.moments else survey.rows
     exact = is_exact(survey, geometry) or largest <= reference_size
     scored = row_scores(table, survey, references=0 if exact else reference_size)
@@ -99,16 +110,18 @@ def _with_silhouettes(table: PointTable, reference_size: int) -> DataFrame:
         F.lit(f"{'exact' if exact else 'sampled references'}, {geometry.distance}"),
     )
     # Equal rows of one cluster have equal scores, so their features are enough to join on.
+    key, fingerprint = free_name("_key", df), free_name("_fingerprint", df)
     found = scored.dropDuplicates(["key", "fingerprint"]).select(
-        F.col("key").alias("_key"),
-        F.col("fingerprint").alias("_fingerprint"),
+        F.col("key").alias(key),
+        F.col("fingerprint").alias(fingerprint),
         *(value.alias(name) for value, name in zip(values, _ADDED, strict=True)),
     )
     keyed = df.withColumns(
         {
-            "_key": table.key(cluster),
-            "_fingerprint": F.when(table.weight > 0, table.features.fingerprint()),
+            key: table.key(cluster),
+            fingerprint: F.when(table.weight > 0, table.features.fingerprint()),
         }
     )
-    joined = keyed.join(found, ["_key", "_fingerprint"], "left")
-    return joined.select(*map(quoted, df.columns), *_ADDED)
+    lost = F.col(fingerprint).isNotNull() & F.isnull("compactness")
+    added = (unless_lost(lost, F.col(name), table.changed()).alias(name) for name in _ADDED)
+    return keyed.join(found, [key, fingerprint], "left").select(*map(quoted, df.columns), *added)

@@ -24,7 +24,7 @@ from spark_clustereval.intrinsic.results import (
 )
 from spark_clustereval.kernels.arrays import Array
 from spark_clustereval.kernels.blocks import ALONE
-from spark_clustereval.kernels.decoding import MAX_DENSIFIED_WIDTH
+from spark_clustereval.kernels.decoding import INVALID, MAX_DENSIFIED_WIDTH
 from spark_clustereval.kernels.intervals import Estimate, plain_mean, student_95
 from spark_clustereval.kernels.neighbours import silhouettes
 from spark_clustereval.scores import Score, undefined
@@ -39,6 +39,9 @@ def sql_scores(table: PointTable, silhouette: bool) -> dict[str, Score]:
     with table.working("Counting the clusters"):
         counts = table.rows.count(table.df)
         table.rows.check(counts)
+        if table.geometry.invalid_features == "drop":
+            invalid = table.df.where(table.weight == INVALID).count()
+            counts = counts._replace(invalid_features=invalid)
         sizes = _cluster_sizes(table)
         singletons = F.sum(F.when(F.col("size") == 1, F.col("total")).otherwise(0))
         sums = F.sum("copies"), singletons, F.max("size"), F.sum("total")
@@ -52,7 +55,7 @@ def sql_scores(table: PointTable, silhouette: bool) -> dict[str, Score]:
     if silhouette and whole and degenerate(shape) is None:
         with table.working("Cross-joining in SQL"):
             scores |= _silhouettes(table, sizes, rows, shape.weight, keys)
-    return completed(scores, shape, table.rows, counts, not whole)
+    return completed(scores, shape, table.rows, counts, not whole, table.geometry)
 
 
 def _cluster_sizes(table: PointTable) -> DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,8 @@ MAX_DENSE_WIDTH = 2**16
 MAX_SPARSE_WIDTH = 2**24
 # Squares of larger values could overflow when they are summed.
 MAX_MAGNITUDE = 1e100
-# The weight of a row that unclustered="drop" leaves out. A bad weight is null.
-DROPPED = -1.0
+# The weights of rows that are left out for their cluster or their features. A bad weight is null.
+DROPPED, INVALID = -1.0, -2.0
 
 
 class Decoder:
@@ -28,13 +28,17 @@ class Decoder:
     Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
     """
 
-    def __init__(self, clusterings: int, needs_direction: bool) -> None:
+    def __init__(
+        self, clusterings: int, needs_direction: bool, watched: Sequence[str] = ()
+    ) -> None:
         self.clusterings = clusterings
         self.needs_direction = needs_direction
         self.faulty = False
         self.width: int | None = None
-        # Rows; those with a bad, zero or fractional weight; those unclustered, per clustering.
-        self.counts = np.zeros(4 + clusterings, dtype=np.int64)
+        self.watched = watched
+        # Rows; those with a bad, zero or fractional weight; those with invalid features; and for
+        # each clustering, those unclustered, then whether each watched key was seen.
+        self.counts = np.zeros(5 + clusterings * (1 + len(watched)), dtype=np.int64)
 
     def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
         for table in _buffered(batches):
@@ -73,8 +77,9 @@ class Decoder:
             np.bincount(own, minlength=len(names)) @ [name[0] != NAMED for name in names]
             for names, own in zip(keys, codes, strict=True)
         ]
-        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights)]
-        self.counts += np.array([len(weights), *map(np.count_nonzero, faults), *unclustered])
+        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights), weights == INVALID]
+        seen = [key in names for names in map(set, keys) for key in self.watched]
+        self.counts += np.array([len(weights), *map(np.count_nonzero, faults), *unclustered, *seen])
 
     def _points(self, table: pa.Table) -> Points | None:
         lists = _array(table, "values")

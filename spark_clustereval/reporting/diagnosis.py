@@ -17,7 +17,7 @@ from spark_clustereval.arguments import call
 from spark_clustereval.errors import rows_phrase
 from spark_clustereval.extrinsic.merging import merge_candidates
 from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster
-from spark_clustereval.frames.columns import find, id_field, quoted
+from spark_clustereval.frames.columns import find, id_field, names_in, quoted
 from spark_clustereval.frames.keys import key_of
 from spark_clustereval.frames.policies import Rows
 from spark_clustereval.intrinsic.metrics import MAX_COMPARED_CLUSTERS
@@ -35,7 +35,7 @@ from spark_clustereval.reporting.page import (
     headline_cards,
     table_of,
 )
-from spark_clustereval.scores import Scores
+from spark_clustereval.scores import Scores, cautions_of
 from spark_clustereval.selection import unused_prefix
 from spark_clustereval.verdict import Coverage
 
@@ -49,7 +49,11 @@ def diagnose(
     """`options` are arguments of `evaluate`. `labelled` is `df` with any separate truth joined."""
     rows = Rows.of(options)
     title = f"Clusters in “{rows.cluster_col}”"
-    section = Section(title, headline_cards(scores, rows), list(findings.of_scores(scores, rows)))
+    section = Section(
+        title,
+        headline_cards(scores, rows),
+        [*cautions_of(scores), *findings.of_scores(scores, rows)],
+    )
     if not math.isnan(scores.get("bcubed_f1", math.nan)):
         _add_labels(section, _Items(labelled, options), scores)
     if not math.isnan(scores.get("silhouette", math.nan)):
@@ -78,7 +82,11 @@ class _Items:
         )
         self.options: dict[str, Any] = {**options, "cluster_col": self.cluster_col}
         self.options |= {"label_col": rows.label_col and self.label_col, "noise_label": None}
-        first = [name for name in (options.get("id_col"), rows.label_col, rows.cluster_col) if name]
+        first = [
+            name
+            for name in (*names_in(options.get("id_col")), rows.label_col, rows.cluster_col)
+            if name
+        ]
         plain = {f.name: quoted(f.name) for f in df.schema if isinstance(f.dataType, T.AtomicType)}
         rest = {n: c for n, c in plain.items() if n.lower() not in map(str.lower, first)}
         named = {name: find(df, name, "column").column for name in first} | rest

@@ -101,7 +101,9 @@ def precision_against_recall(per_class: DataFrame, classes: int, seed: int) -> F
 
 
 def class_dots(per_class: DataFrame, seed: int) -> Sequence[Any]:
-    table = per_class.select(_text(per_class, "label"), "size", "precision", "recall", "f1")
+    table = per_class.dropna(subset="label").select(
+        _text(per_class, "label"), "size", "precision", "recall", "f1"
+    )
     # Priority sampling: large classes are all but sure to be shown.
     priority = (F.xxhash64(F.lit(seed), "label") / 2.0**64 + 0.5) / F.col("size")
     return table.orderBy(priority).limit(_CLASS_DOTS).collect()

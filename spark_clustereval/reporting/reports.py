@@ -12,9 +12,10 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import evaluate
-from spark_clustereval.extrinsic.comparison import Comparison
+from spark_clustereval.extrinsic.comparison import Comparison, table_sizes
 from spark_clustereval.frames.keys import text_of
 from spark_clustereval.frames.matching import match_truth
+from spark_clustereval.frames.policies import Rows
 from spark_clustereval.reporting import comparison_findings, findings
 from spark_clustereval.reporting.page import (
     Card,
@@ -24,9 +25,10 @@ from spark_clustereval.reporting.page import (
     all_scores,
     headline_cards,
     render,
+    shown,
     table_of,
 )
-from spark_clustereval.scores import Scores
+from spark_clustereval.scores import Scores, cautions_of
 from spark_clustereval.verdict import Sweep, sweep_cells
 
 
@@ -48,11 +50,12 @@ def report(
     bound = inspect.signature(evaluate).bind(subject, **options)
     bound.apply_defaults()
     used = {name: value for name, value in bound.kwargs.items() if name != "truth"}
-    scores, labelled = evaluate(subject, **options), subject
+    scores, labelled, renamed = evaluate(subject, **options), subject, {}
     if options.get("truth") is not None:
-        columns = used["id_col"], used["label_col"], used["weight_col"]
-        labelled = match_truth(subject, options["truth"], *columns).df
-    return render(title, [of_clustering(subject, labelled, scores, used)], used)
+        columns = (used[name] for name in ("id_col", "label_col", "weight_col", "truth_id_col"))
+        matched = match_truth(subject, options["truth"], *columns)
+        labelled, renamed = matched.df, {"label_col": matched.column(used["label_col"])}
+    return render(title, [of_clustering(subject, labelled, scores, used | renamed)], used)
 
 
 def require_plot_extra() -> None:
@@ -68,30 +71,34 @@ def of_clustering(
     return diagnose(df, labelled, scores, options)
 
 
-def of_scores(name: str, scores: Scores) -> Section:
-    sentences = list(findings.of_scores(scores))
+def of_scores(name: str, scores: Scores, rows: Rows) -> Section:
+    sentences = [*cautions_of(scores), *findings.of_scores(scores, rows)]
     return Section(
-        f"Clusters in “{name}”", headline_cards(scores), sentences, [], [all_scores(scores)]
+        f"Clusters in “{name}”", headline_cards(scores, rows), sentences, [], [all_scores(scores)]
     )
 
 
 def of_comparison(comparison: Comparison) -> Section:
-    def largest(title: str, table: DataFrame) -> Table:
+    def largest(name: str, total: int) -> Table:
+        table: DataFrame = getattr(comparison, name)
         ids = {
             f.name: text_of(F.col(f.name), f.dataType) for f in (table.schema[0], table.schema[3])
         }
         remark = "Moved items are those outside the main piece."
-        return table_of(title, remark, table.limit(10).withColumns(ids).collect(), table.columns)
+        remark += f" These are the 10 largest of {total:,}." * (total > 10)
+        return table_of(
+            f"Largest {name}", remark, table.limit(10).withColumns(ids).collect(), table.columns
+        )
 
     scores = comparison.scores
-    tables = [
-        largest("Largest splits", comparison.splits),
-        largest("Largest merges", comparison.merges),
+    tables = [largest(*each) for each in table_sizes(scores).items()]
+    sentences = [*cautions_of(scores), *comparison_findings.of_comparison(scores)]
+    cards = [card for card in headline_cards(scores) if card.name not in ("Rows", "Clusters")]
+    cards += [
+        Card("Rows compared", shown(scores["n_compared"]), f"of {shown(scores['n_rows'])}"),
+        Card("Clusters", shown(scores["n_clusters"]), "of the rows compared"),
     ]
-    sentences = list(comparison_findings.of_comparison(scores))
-    return Section(
-        "What changed", headline_cards(scores), sentences, [], [*tables, all_scores(scores)]
-    )
+    return Section("What changed", cards, sentences, [], [*tables, all_scores(scores)])
 
 
 def of_sweep(sweep: Sweep) -> Section:
