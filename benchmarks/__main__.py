@@ -3,7 +3,15 @@
 import os
 import sys
 
-from benchmarks import accuracy, public_data, sampled_truth, scale, with_labels, without_labels
+from benchmarks import (
+    accuracy,
+    evaluation,
+    public_data,
+    sampled_truth,
+    scale,
+    with_labels,
+    without_labels,
+)
 
 GENERATED = [
     with_labels.topics,
@@ -16,6 +24,10 @@ GENERATED = [
     without_labels.embeddings,
     without_labels.exact,
     without_labels.ten_columns,
+    evaluation.report_on_blobs,
+    evaluation.report_on_entities,
+    evaluation.report_on_small,
+    evaluation.second_question,
     accuracy.coverage,
     accuracy.row_errors,
     accuracy.sql_errors,

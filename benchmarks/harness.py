@@ -100,5 +100,5 @@ def as_fast(title: str, ours: Timed, peer: Timed, target: float) -> None:
 
 
 def _print_row(title: str, ours: Timed, peer: Timed, ratio: str, verdict: str) -> None:
-    cells = (title, f"{ours.seconds:.1f} s", f"{peer.seconds:.1f} s", ratio, verdict)
+    cells = (title, f"{ours.seconds:.3g} s", f"{peer.seconds:.3g} s", ratio, verdict)
     print(f"| {' | '.join(cells)} |", flush=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spark_clustereval.kernels.class_sample import Classes, estimate
+from spark_clustereval.labels.ratio_estimates import Classes, estimate
 
 
 def geometric_population(classes=100_000):

@@ -3,15 +3,15 @@
 import numpy as np
 from sklearn.cluster import KMeans
 
-from spark_clustereval.intrinsic.options import DEFAULT_SAMPLE_SIZE
-from spark_clustereval.kernels import thinning
-from spark_clustereval.kernels.arrays import slices
-from spark_clustereval.kernels.blocks import Block
-from spark_clustereval.kernels.crossing import CrossingPlan, cross
-from spark_clustereval.kernels.neighbours import search
-from spark_clustereval.kernels.rounds import first_round_size, run_rounds
-from spark_clustereval.kernels.runs import runs
-from spark_clustereval.kernels.survey import SurveyPlan, survey
+from spark_clustereval.features.silhouette.sampled import SampleScorer, first_round_size, run_rounds
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
+from spark_clustereval.worker.arrays import slices
+from spark_clustereval.worker.geometry.silhouette import search
+from spark_clustereval.worker.passes.distance_sums import DistanceSumsPlan, sum_distances
+from spark_clustereval.worker.passes.first_pass import FirstPassPlan, summarise_blocks
+from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.rows.cluster_groups import cluster_groups
+from spark_clustereval.worker.sampling import subsampling
 
 
 def shapes(rows):
@@ -48,19 +48,17 @@ def sampled_silhouette(points, clusters, seed, first_round=None):
     """The two passes at the defaults. `first_round` stands in for that of a larger table."""
     whole = block_of(points, clusters, seed)
     blocks = [whole.take(part) for part in slices(whole.rows, 2**14)]
-    found = survey(blocks, SurveyPlan(min(DEFAULT_SAMPLE_SIZE, whole.rows // 2)))
-    plan = CrossingPlan("euclidean", found.moments, [], every_row=True)
+    found = summarise_blocks(blocks, FirstPassPlan(min(DEFAULT_SAMPLE_SIZE, whole.rows // 2)))
+    plan = DistanceSumsPlan("euclidean", found.moments, [], every_row=True)
     size = first_round or first_round_size(whole.rows, len(whole.keys[0]))
-    results, _ = run_rounds(
-        lambda plan: cross([whole], plan), plan, found.reserve, size, DEFAULT_SAMPLE_SIZE, 0.002
-    )
-    return results[0]
+    scorer = SampleScorer(lambda plan: sum_distances([whole], plan), plan, found.priority_sample)
+    return run_rounds(scorer, size, DEFAULT_SAMPLE_SIZE, 0.002)[0]
 
 
 def row_silhouettes(points, clusters, references=0, seed=0):
     whole = block_of(points, clusters, seed)
     stream = (
-        (run.moments, [thinning.references(run, references)] if references else run.blocks())
-        for run in runs([whole.grouped()])
+        (run.moments, [subsampling.references(run, references)] if references else run.blocks())
+        for run in cluster_groups([whole.grouped()])
     )
     return search(whole, stream, "euclidean").silhouette

@@ -61,6 +61,14 @@ def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
         yield pa.table({"prediction": cluster, "features": as_lists(points)})
 
 
+def labelled(parts: Parts, classes: int) -> Parts:
+    """Adds a label that is the row's cluster, but for a tenth of the rows."""
+    rng = np.random.default_rng(1)
+    for part in parts:
+        cluster, other = part["prediction"].to_numpy(), rng.integers(0, classes, len(part))
+        yield part.append_column("label", [np.where(rng.random(len(part)) < 0.1, other, cluster)])
+
+
 def one_giant() -> Parts:
     """The blobs, with 99% of the rows in one cluster."""
     for part in blobs(4_000_000, 32, 50):
@@ -111,6 +119,8 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "tagged-20k": lambda: tagged(20_000),
     "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),
+    "labelled-blobs": lambda: labelled(blobs(4_000_000, 32, 50), 50),
+    "labelled-2k": lambda: labelled(blobs(2000, 32, 10, files=2), 10),
     "blobs-100k": lambda: blobs(100_000, 32, 50),
     "blobs-40m": lambda: blobs(40_000_000, 32, 50, files=10 * FILES),
     "embeddings": lambda: blobs(500_000, 384, 200),

@@ -1,29 +1,45 @@
 """How good is a clustering, and where does it go wrong? Scores for tables of any size, on Spark."""
 
+from __future__ import annotations
+
 import importlib
 from types import ModuleType
 
+from spark_clustereval.api.feature_tables import (
+    cluster_examples,
+    cluster_profiles,
+    silhouette_samples,
+)
+from spark_clustereval.api.label_tables import (
+    contingency,
+    merge_candidates,
+    per_class,
+    per_cluster,
+    per_item,
+    per_slice,
+    suspect_labels,
+)
+from spark_clustereval.api.reports import report
+from spark_clustereval.api.scores import bcubed, evaluate, silhouette
+from spark_clustereval.api.truth import join_truth
+from spark_clustereval.api.variants import (
+    compare,
+    estimate_from_sample,
+    overlapping_bcubed,
+    soft_bcubed,
+)
 from spark_clustereval.errors import InputError
-from spark_clustereval.evaluation import bcubed, evaluate, silhouette
-from spark_clustereval.extrinsic.comparison import Comparison, compare
-from spark_clustereval.extrinsic.items import per_item, suspect_labels
-from spark_clustereval.extrinsic.merging import merge_candidates
-from spark_clustereval.extrinsic.overlapping import overlapping_bcubed
-from spark_clustereval.extrinsic.sampled_truth import estimate_from_sample
-from spark_clustereval.extrinsic.soft import soft_bcubed
-from spark_clustereval.extrinsic.tables import contingency, per_class, per_cluster, per_slice
-from spark_clustereval.frames.matching import join_truth
-from spark_clustereval.intrinsic.profiles import cluster_profiles
-from spark_clustereval.intrinsic.samples import cluster_examples, silhouette_samples
+from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
-from spark_clustereval.reporting.reports import report
+from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.scores import Scores
-from spark_clustereval.selection import sweep
-from spark_clustereval.verdict import Sweep
+from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__
 
 __all__ = [
     "Comparison",
+    "Evaluation",
     "InputError",
     "Report",
     "Scores",

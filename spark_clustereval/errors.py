@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -18,10 +18,9 @@ class MissingIdError(InputError):
         self.policy = policy
 
 
-def share_phrase(count: float, total: float) -> str:
-    """Return a share in whole percent, without rounding it to none or to all."""
-    share = count / total
-    return "Under 1%" if 0 < share < 0.01 else "Over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+def percent(share: float) -> str:
+    """Return a share in whole percent, without rounding a part to none or to all."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
@@ -31,11 +30,6 @@ def require_choice(option: str, value: object, choices: Collection[str]) -> None
 
 def rows_phrase(count: float) -> str:
     return "1 row" if count == 1 else f"{count:,.0f} rows"
-
-
-def require_share(option: str, value: object) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{option} must be above 0 and at most 1; got {value!r}.")
 
 
 def require_count(option: str, value: object, low: int, high: int) -> None:

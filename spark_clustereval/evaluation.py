@@ -1,199 +1,382 @@
-"""The functions that return scores."""
+"""One evaluation: it owns the input and the options, and computes each state once."""
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Sequence
-from dataclasses import replace
+import functools
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, TypeVar
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.catalog import BCUBED, METRICS
+from spark_clustereval.documentation import documented
 from spark_clustereval.errors import InputError
-from spark_clustereval.extrinsic.metrics import check_beta, label_scores, size_scores
-from spark_clustereval.frames.columns import IdCol, NoiseLabel
-from spark_clustereval.frames.features import FeaturesCol, resolve_features
-from spark_clustereval.frames.matching import Matched, match_truth
-from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.metrics import feature_scores
-from spark_clustereval.intrinsic.options import (
+from spark_clustereval.features.plot_sample import score_ahead
+from spark_clustereval.features.scores import feature_scores
+from spark_clustereval.features.state import Clustering, FeatureState, shared_states
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.columns import id_field
+from spark_clustereval.inputs.staging import Staging
+from spark_clustereval.inputs.truth import Matched, match_truth, require_truth_options
+from spark_clustereval.labels import breakdowns  # noqa: F401
+from spark_clustereval.labels.scores import label_scores
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.options import (
     DEFAULT_SAMPLE_SIZE,
+    BreakdownOptions,
     Distance,
     Engine,
-    Geometry,
+    FeaturesCol,
+    IdCol,
     InvalidFeatures,
+    LabelOptions,
     Method,
+    NoiseLabel,
+    SilhouetteOptions,
+    Unclustered,
+    Unlabelled,
+    wanted_metrics,
 )
-from spark_clustereval.intrinsic.results import SILHOUETTES
-from spark_clustereval.scores import Score, Scores
+from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS
+from spark_clustereval.reporting.page import Report, Section, render
+from spark_clustereval.reporting.sections import require_plot_extra
+from spark_clustereval.scores import Scores
+
+if TYPE_CHECKING:
+    from spark_clustereval.reporting.plots import Plots
+
+Self = TypeVar("Self", bound="Evaluation")
 
 
-def evaluate(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    label_col: str | None = None,
-    features_col: FeaturesCol | None = None,
-    metrics: Sequence[str] | None = None,
-    truth: DataFrame | None = None,
-    truth_id_col: IdCol | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
-    unlabelled: Unlabelled = "error",
-    beta: float = 1.0,
-    include_self: bool = True,
-    min_class_size: float = 1,
-    distance: Distance = "euclidean",
-    method: Method = "auto",
-    tolerance: float = 0.002,
-    max_sample_size: int = DEFAULT_SAMPLE_SIZE,
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
-    engine: Engine = "numpy",
-    progress: bool = True,
-) -> Scores:
-    """Every metric that the given columns allow, or only `metrics`; and the counts of rows.
+class Evaluation:
+    """Scores, breakdowns, plots and a report of one clustering, which share their work.
 
-    With neither `label_col` nor `features_col`, the result has the counts and sizes alone.
-    With `truth`, the labels come from that table by
-    `id_col`, as in `join_truth`. The other options are those of `bcubed` and `silhouette`.
+    Nothing is read until you ask. What one answer computes is kept for the next, so all answers
+    agree with each other, and later ones are cheap. The DataFrame is never cached.
 
-    >>> scores = evaluate(df, label_col="species", features_col="features")
-    >>> scores["bcubed_f1"], scores.interval("silhouette")
+    With `staging`, use the evaluation in a `with` block, or call `close`. The DataFrames that it
+    returns are lazy, and are then valid only inside the block.
     """
-    rows = Rows.of(locals())
-    geometry = None if features_col is None else Geometry.of(locals())
-    joined = (
-        None
-        if truth is None
-        else match_truth(df, truth, id_col, label_col, weight_col, truth_id_col)
-    )
-    return score_each(df, [rows], geometry, metrics, beta, include_self, joined)[0]
+
+    # Whether more questions may follow, so that the states are worth keeping.
+    _reused = True
+
+    @documented
+    def __init__(
+        self,
+        df: DataFrame,
+        *,
+        cluster_col: str = "prediction",
+        label_col: str | None = None,
+        features_col: FeaturesCol | None = None,
+        metrics: Sequence[str] | None = None,
+        truth: DataFrame | None = None,
+        id_col: IdCol | None = None,
+        truth_id_col: IdCol | None = None,
+        weight_col: str | None = None,
+        noise_label: NoiseLabel = None,
+        unclustered: Unclustered = "error",
+        unlabelled: Unlabelled = "error",
+        min_class_size: float = 1,
+        beta: float = 1.0,
+        include_self: bool = True,
+        distance: Distance = "euclidean",
+        method: Method = "auto",
+        tolerance: float = 0.002,
+        max_sample_size: int = DEFAULT_SAMPLE_SIZE,
+        seed: int = 0,
+        invalid_features: InvalidFeatures = "error",
+        engine: Engine = "numpy",
+        progress: bool = True,
+        staging: str | PathLike[str] | None = None,
+    ) -> None:
+        """Check the options and the columns' names, without reading any row.
+
+        >>> ev = ce.Evaluation(df, label_col="category", features_col="embedding")
+        >>> ev.scores()["bcubed_f1"]
+        >>> ev.per_class().show()
+        """
+        self._df, self._metrics = df, metrics
+        self._options = LabelOptions(
+            cluster_col=cluster_col,
+            label_col=label_col,
+            id_col=id_col,
+            truth_id_col=truth_id_col,
+            weight_col=weight_col,
+            noise_label=noise_label,
+            unclustered=unclustered,
+            unlabelled=unlabelled,
+            min_class_size=min_class_size,
+            beta=beta,
+            include_self=include_self,
+        )
+        self._silhouette = SilhouetteOptions(
+            features_col=features_col,
+            distance=distance,
+            method=method,
+            tolerance=tolerance,
+            max_sample_size=max_sample_size,
+            seed=seed,
+            invalid_features=invalid_features,
+            engine=engine,
+            progress=progress,
+        )
+        self._wanted = wanted_metrics(metrics, self._options, features_col is not None)
+        check_columns(df, truth, self._options)
+        self._table = (
+            None if features_col is None else FeatureTable(df, [self._options], self._silhouette)
+        )
+        self._tagged = self._reused and label_col is not None and truth is None
+        place = None if staging is None else Staging(df.sparkSession, staging)
+        self._labels = LabelState(lambda: self._match(truth), self._options, place, self._reused)
+
+    def scores(self) -> Scores:
+        """Return the metrics that the columns allow, or those in `metrics`, and the row counts.
+
+        With neither labels nor features, that is the counts and the sizes of the clusters.
+
+        >>> ev.scores().interval("silhouette")
+        """
+        return self._scores
+
+    def contingency(self) -> DataFrame:
+        """Return a row for each cluster and class that share items: `cluster`, `label` and `n`.
+
+        `n` is the count of rows, or their total weight. Rows that a policy keeps without a cluster
+        or a label appear under null.
+
+        >>> ev.contingency().show()
+        """
+        return self._breakdown("contingency", BreakdownOptions())
+
+    def per_class(self) -> DataFrame:
+        """Return a row for each class, with the mean BCubed values of its items.
+
+        The columns are `label`, `size`, `precision`, `recall`, `f1`, `n_clusters`, `main_cluster`,
+        `main_cluster_share`, `lost_recall` and `lost_recall_share`. Over all classes, `lost_recall`
+        adds up to 1 - `bcubed_recall`, and its share adds up to 1.
+
+        >>> ev.per_class().orderBy("lost_recall", ascending=False).show(5)
+        """
+        return self._breakdown("per_class", BreakdownOptions())
+
+    def per_cluster(self) -> DataFrame:
+        """Return a row for each cluster. This is the mirror image of `per_class`.
+
+        The columns are `cluster`, `size`, `precision`, `recall`, `f1`, `n_classes`, `main_class`,
+        `main_class_share`, `lost_precision` and `lost_precision_share`. The row whose cluster is
+        null stands for all the rows that "singletons" or "one_cluster" kept.
+
+        >>> ev.per_cluster().orderBy("lost_precision", ascending=False).show(5)
+        """
+        return self._breakdown("per_cluster", BreakdownOptions())
+
+    @documented
+    def per_slice(self, *, slice_col: str) -> DataFrame:
+        """Return BCubed for each value of a column: `slice`, `size`, `precision`, `recall`, `f1`.
+
+        Items keep the values that they have in the whole table, so a wrong merge across two slices
+        counts against both. Null is a slice like any other.
+
+        >>> ev.per_slice(slice_col="country").show()
+        """
+        return self._breakdown("per_slice", BreakdownOptions(slice_col=slice_col))
+
+    def per_item(self) -> DataFrame:
+        """Return every input row, with its own `bcubed_precision` and `bcubed_recall`.
+
+        Both are null for rows that a policy leaves out.
+
+        >>> ev.per_item().where("bcubed_precision < 0.5").show()
+        """
+        return self._breakdown("per_item", BreakdownOptions())
+
+    @documented
+    def suspect_labels(self, *, min_purity: float = 0.9) -> DataFrame:
+        """Return the rows whose label disagrees with an otherwise pure cluster.
+
+        It adds `suggested_label`, which is the cluster's main class; `cluster_purity`, which is
+        that class's share of the cluster's other items; and `cluster_size`.
+
+        >>> ev.suspect_labels().show()
+        """
+        return self._breakdown("suspect_labels", BreakdownOptions(min_purity=min_purity))
+
+    @documented
+    def merge_candidates(self, *, limit: int = 1000, clusters_per_class: int = 20) -> DataFrame:
+        """Return the pairs of clusters whose merge would raise BCubed F1 most, best first.
+
+        The columns are `cluster_a`, `cluster_b`, `size_a`, `size_b`, `label` (a class that they
+        split), and the exact `precision_change`, `recall_change` and `f1_change` of that one merge.
+        The changes are those of BCubed's usual form, in which an item counts itself.
+
+        >>> ev.merge_candidates().show(5)
+        """
+        return self._breakdown(
+            "merge_candidates", BreakdownOptions(limit=limit, clusters_per_class=clusters_per_class)
+        )
+
+    @documented
+    def silhouette_samples(self, *, reference_size: int = 512) -> DataFrame:
+        """Return every input row, with its silhouette and the distances behind it.
+
+        It adds `compactness` (a), `separation` (b), `nearest_cluster`, `silhouette`, and
+        `silhouette_method`, which says whether they are exact. Rows that a policy leaves out get
+        nulls.
+
+        >>> ev.silhouette_samples().where("silhouette < 0").show()
+        """
+        return self._breakdown(
+            "silhouette_samples", BreakdownOptions(reference_size=reference_size)
+        )
+
+    @documented
+    def cluster_examples(self, *, examples: int = 3, reference_size: int = 512) -> DataFrame:
+        """Return a few rows of `silhouette_samples` from each cluster, to read by eye.
+
+        It adds `example` and `example_rank`. The "typical" rows are those closest to the rest of
+        their cluster, and the "worst" are those of lowest silhouette.
+
+        >>> ev.cluster_examples().show()
+        """
+        return self._breakdown(
+            "cluster_examples", BreakdownOptions(examples=examples, reference_size=reference_size)
+        )
+
+    def cluster_profiles(self) -> DataFrame:
+        """Return a row for each cluster: how tight it is, and how well it stands apart.
+
+        The columns are `cluster`, `size`, `silhouette` with `ci_low` and `ci_high` (null where
+        exact), `negative_share`, `nearest_cluster` (that of most rows), `spread` (the mean
+        Euclidean distance to the centroid), `davies_bouldin_term`, `method` and `note`. Where the
+        method is "sampled", the negative share and the nearest cluster come from the sample too.
+        The singletons that `unclustered` makes have no row.
+
+        >>> ev.cluster_profiles().orderBy("silhouette").show(5)
+        """
+        return self._breakdown("cluster_profiles", BreakdownOptions())
+
+    @cached_property
+    def plots(self) -> Plots:
+        """The plots, such as `ev.plots.contingency()`. They need the extra `plot`."""
+        from spark_clustereval.reporting.plots import Plots
+
+        return Plots(self._labels, self._features, self._silhouette.seed)
+
+    @documented
+    def report(self, *, title: str = "Clustering report") -> Report:
+        """Return one HTML page that works offline, as a string. It needs the extra `plot`.
+
+        >>> Path("report.html").write_text(ev.report())
+        """
+        require_plot_extra()
+        used = dict(self._options.items()) | {"metrics": self._metrics}
+        if self._table is not None:
+            used |= dict(self._silhouette.items())
+        return render(title, [self._section], used)
+
+    def close(self) -> None:
+        """Remove what was written to `staging`.
+
+        >>> ev.close()
+        """
+        self._labels.close()
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        """It starts no work, because a notebook calls it."""
+        columns = self._options.cluster_col, self._options.label_col, self._silhouette.features_col
+        return "Evaluation(cluster_col={!r}, label_col={!r}, features_col={!r})".format(*columns)
+
+    def _match(self, truth: DataFrame | None) -> Matched:
+        return match_truth(self._df, truth, self._options)
+
+    @cached_property
+    def _features(self) -> FeatureState | None:
+        if self._table is None:
+            return None
+        return FeatureState(self._table, None, self._reused, self._tagged)
+
+    @cached_property
+    def _scores(self) -> Scores:
+        features = self._features
+        if self._table is not None and not self._reused:
+            features = FeatureState(self._table, self._wanted)
+        return _combined(
+            self._labels, None if features is None else Clustering(features), self._wanted
+        )
+
+    def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        if BREAKDOWNS[name].needs == "labels":
+            if self._options.label_col is None:
+                raise InputError(f"{name} needs label_col.")
+            return FUNCTIONS[name](self._labels, options)
+        if self._features is None:
+            raise InputError(f"{name} needs features_col.")
+        return FUNCTIONS[name](self._features, options)
+
+    @cached_property
+    def _section(self) -> Section:
+        from spark_clustereval.reporting.diagnosis import diagnose
+
+        self._work_ahead()
+        return diagnose(self.scores(), self._labels, self._features, self._silhouette.seed)
+
+    def _work_ahead(self) -> None:
+        """Compute the larger states first, from which the scores then follow at no cost."""
+        self._labels.cells  # noqa: B018
+        numpy = self._silhouette.engine == "numpy"
+        if self._features is not None and numpy and "silhouette" in self._wanted:
+            score_ahead(self._features)
+
+
+class OneResult(Evaluation):
+    """What a public function builds. It keeps nothing, and gathers only what its result needs."""
+
+    _reused = False
+
+
+def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
+    """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
+    id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    if truth is not None:
+        require_truth_options(truth, options)
+    elif options.label_col is not None:
+        id_field(df, options.label_col, "label_col")
 
 
 def score_each(
     df: DataFrame,
-    clusterings: Sequence[Rows],
-    geometry: Geometry | None,
-    metrics: Sequence[str] | None = None,
-    beta: float = 1.0,
-    include_self: bool = True,
-    joined: Matched | None = None,
+    clusterings: Sequence[LabelOptions],
+    silhouette: SilhouetteOptions,
+    metrics: Sequence[str] | None,
+    join: Callable[[], Matched],
 ) -> list[Scores]:
-    """Several clusterings of the same rows, which share their passes over the features."""
-    labelled = clusterings[0].label_col is not None
-    wanted = wanted_metrics(metrics, labelled, geometry is not None, beta)
+    """Score several clusterings of the same rows, which share their passes over the features."""
+    has_features = silhouette.features_col is not None
+    wanted = wanted_metrics(metrics, clusterings[0], has_features)
+    for options in clusterings:
+        id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    features = shared_states(df, clusterings, silhouette, wanted) if has_features else None
+    join = functools.cache(join)
+    return [
+        _combined(LabelState(join, options), features[position] if features else None, wanted)
+        for position, options in enumerate(clusterings)
+    ]
+
+
+def _combined(labels: LabelState, features: Clustering | None, wanted: Collection[str]) -> Scores:
+    """Read only the states that the wanted metrics need. The labels' counts take precedence."""
     needs = {METRICS[name].needs for name in wanted}
-    # A misspelt column should not wait for the first long pass.
-    for rows in clusterings:
-        rows.cluster(df)
-    if geometry is not None:
-        resolve_features(df, geometry.features_col)
-    results: list[dict[str, Score]] = [{} for _ in clusterings]
-    if labelled and ("labels" in needs or "features" not in needs):
-        joined = joined or Matched(df, {})
-        with joined.explaining_gaps():
-            for result, rows in zip(results, clusterings, strict=True):
-                rows = replace(rows, label_col=joined.column(rows.label_col))
-                result |= label_scores(joined.df, rows, wanted, beta, include_self) | joined.counts
-    elif geometry is None:
-        results = [size_scores(df, rows, wanted) for rows in clusterings]
-    if geometry is not None and ("features" in needs or not results[0]):
-        found = feature_scores(df, clusterings, geometry, wanted)
-        results = [
-            without | with_labels for without, with_labels in zip(found, results, strict=True)
-        ]
-    return [Scores(entries) for entries in results]
-
-
-def wanted_metrics(
-    metrics: Sequence[str] | None, labelled: bool, has_features: bool, beta: float
-) -> set[str]:
-    check_beta(beta)
-    given = {"clusters": True, "labels": labelled, "features": has_features, "baseline": False}
-    if metrics is None:
-        return {name for name, metric in METRICS.items() if given[metric.needs]}
-    names = [metrics] if isinstance(metrics, str) else list(metrics)
-    for name in names:
-        if name not in METRICS:
-            close = difflib.get_close_matches(str(name), METRICS) or METRICS
-            raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
-        if not given[METRICS[name].needs]:
-            option = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
-            raise InputError(f"The metric {name!r} needs {option[METRICS[name].needs]}.")
-    if "bcubed_fbeta" in names and beta == 1:
-        raise InputError("The metric 'bcubed_fbeta' needs a beta other than 1.")
-    return set(names)
-
-
-def bcubed(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    label_col: str = "label",
-    weight_col: str | None = None,
-    beta: float = 1.0,
-    include_self: bool = True,
-    min_class_size: float = 1,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
-    unlabelled: Unlabelled = "error",
-) -> Scores:
-    """BCubed precision, recall and F1 (Bagga and Baldwin, 1998), by item and by class.
-
-    An item's precision is the share of its cluster that has its label; its recall is the share of
-    its class that is in its cluster. All lie in [0, 1], and identical partitions score 1.
-
-    Args:
-        weight_col: A whole weight acts as that many repeated rows.
-        beta: Other than 1, adds `bcubed_fbeta`, in which recall counts beta times as much.
-        include_self: False counts only an item's others; an item with none scores 1.
-        min_class_size: Removes the rows of smaller classes first, and their wrong merges with them.
-        noise_label: A cluster value, or a list of them, that means "no cluster", as null does.
-        unclustered: What to do with rows that have no cluster.
-        unlabelled: What to do with rows that have no label.
-    """
-    rows = Rows.of(locals())
-    return Scores(label_scores(df, rows, BCUBED, beta, include_self))
-
-
-def silhouette(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    features_col: FeaturesCol = "features",
-    distance: Distance = "euclidean",
-    method: Method = "auto",
-    tolerance: float = 0.002,
-    max_sample_size: int = DEFAULT_SAMPLE_SIZE,
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
-    engine: Engine = "numpy",
-    progress: bool = True,
-) -> Scores:
-    """The mean silhouette (Rousseeuw, 1987), over items and over clusters.
-
-    An item scores (b - a) / max(a, b), in [-1, 1]: a is its mean distance to the rest of its
-    cluster, b to the nearest other cluster. An item alone scores 0. With one cluster, or only
-    singletons, the score is undefined.
-
-    Args:
-        features_col: A column of arrays or ML vectors, or a list of numeric columns.
-        distance: "sqeuclidean" (MLlib's default) and "cosine" have closed forms, and are exact.
-        method: "auto" is exact up to 20,000 rows. `Scores.method` tells which ran.
-        tolerance: The half-width of the 95% interval at which sampling stops.
-        max_sample_size: Sampling stops here too, and the note says so.
-        id_col: Unique ids, with which a seed gives the same sample on any partitioning.
-        invalid_features: "drop" leaves out and counts the rows whose features cannot be scored.
-        engine: "sql" needs no NumPy or pyarrow on the executors, and samples both sides.
-        progress: Work that takes more than 15 seconds reports on stderr.
-    """
-    rows = Rows.of(locals())
-    geometry = Geometry.of(locals())
-    return score_each(df, [rows], geometry, SILHOUETTES)[0]
+    labelled = features is None or features.options.label_col is not None
+    by_labels = labelled and (features is None or "labels" in needs or "features" not in needs)
+    scores = label_scores(labels, wanted) if by_labels else {}
+    if features is not None and ("features" in needs or not scores):
+        scores = feature_scores(features, wanted) | scores
+    return Scores(scores)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-import re
 import warnings
 from typing import Any, ClassVar
 
@@ -14,33 +12,35 @@ from pyspark.ml.param import Param
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_clustereval.catalog import METRICS
+from spark_clustereval.api.scores import evaluate
 from spark_clustereval.errors import require_choice
-from spark_clustereval.evaluation import evaluate
+from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
+from spark_clustereval.registry import METRICS
 
 __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
 
 
-def _option_of(param: str) -> str:
-    return re.sub("([A-Z])", r"_\1", param).lower()
+def _param_of(option: str) -> str:
+    """Return an option's name in Spark ML's spelling, such as weightCol."""
+    first, *rest = ("prediction_col" if option == "cluster_col" else option).split("_")
+    return first + "".join(word.title() for word in rest)
 
 
 class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
     _needs: ClassVar[str]
+    # The defaults that differ from the options' own.
     _defaults: ClassVar[dict[str, str]]
-    # Arguments of `evaluate`, in Spark ML's spelling. Unset, they keep its defaults.
-    _options: ClassVar[str]
+    _options: ClassVar[list[str]]
 
     def __init__(self, **params: Any) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
-        defaults = {"predictionCol": "prediction", **self._defaults}
-        arguments = inspect.signature(evaluate).parameters
-        for name in ("weightCol", "noiseLabel", "unclustered", *self._options.split()):
-            defaults[name] = arguments[_option_of(name)].default
-        for name in defaults:
-            setattr(self, name, Param(self, name, "see spark_clustereval.evaluate"))
+        declared = {_param_of(name): OPTIONS[name] for name in self._options}
+        helps = {name: each.help for name, each in declared.items()}
+        for name, text in (helps | {"metricName": "The metric to return."}).items():
+            setattr(self, name, Param(self, name, text))
         # Spark lists the params once, which was before these were added.
         self._params = None
+        defaults = {name: each.default for name, each in declared.items()} | self._defaults
         self._setDefault(**{name: v for name, v in defaults.items() if v is not None})
         self.setParams(**params)
 
@@ -78,9 +78,12 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         return name
 
     def _evaluate(self, dataset: DataFrame) -> float:
-        options = {_option_of(param.name): v for param, v in self.extractParamMap().items()}
-        options["cluster_col"], metric = options.pop("prediction_col"), options.pop("metric_name")
-        scores = evaluate(dataset, metrics=[self._metric()], **options)
+        values = {param.name: value for param, value in self.extractParamMap().items()}
+        options = {
+            name: values[_param_of(name)] for name in self._options if _param_of(name) in values
+        }
+        metric = self._metric()
+        scores = evaluate(dataset, metrics=[metric], **options)
         if not math.isnan(scores[metric]):
             return scores[metric]
         # Spark's tuners would pick a NaN as the best.
@@ -89,25 +92,31 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
 
 
 class BCubedEvaluator(_ScoreEvaluator):
-    """Any score with labels as `metricName`; by default `bcubed_f1`.
+    """Gives a Spark ML tuner any score with labels as `metricName`, by default `bcubed_f1`.
 
-    The other params are `predictionCol`, `labelCol`, `weightCol`, `noiseLabel`, `unclustered`,
-    `unlabelled`, `beta`, `includeSelf` and `minClassSize`.
+    The other params are the options of `evaluate` in Spark's spelling, such as `predictionCol` and
+    `minClassSize`. `explainParams()` lists them.
+
+    >>> BCubedEvaluator(labelCol="category", metricName="adjusted_rand").evaluate(df)
     """
 
     _needs = "labels"
     _defaults: ClassVar = {"metricName": "bcubed_f1", "labelCol": "label"}
-    _options = "unlabelled beta includeSelf minClassSize"
+    _options: ClassVar = [name for name in LabelOptions.declared() if not name.endswith("id_col")]
 
 
 class SilhouetteEvaluator(_ScoreEvaluator):
-    """Any score without labels as `metricName`; by default the Euclidean `silhouette`.
+    """Gives a Spark ML tuner any score from features as `metricName`, by default `silhouette`.
 
-    The other params are `predictionCol`, `featuresCol`, `weightCol`, `noiseLabel`, `unclustered`,
-    `distance`, `method`, `tolerance`, `maxSampleSize`, `seed`, `idCol`, `invalidFeatures`,
-    `engine` and `progress`.
+    The other params are the options of `evaluate` in Spark's spelling, such as `featuresCol` and
+    `maxSampleSize`. `explainParams()` lists them. The default distance is Euclidean.
+
+    >>> SilhouetteEvaluator(distance="cosine").evaluate(df)
     """
 
     _needs = "features"
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
-    _options = "distance method tolerance maxSampleSize seed idCol invalidFeatures engine progress"
+    _options: ClassVar = [
+        *("cluster_col", "id_col", "weight_col", "noise_label", "unclustered"),
+        *SilhouetteOptions.declared(),
+    ]

@@ -1,145 +1,210 @@
 """Matplotlib figures of a table of any size. They need the extra `plot`.
 
-Options with the names of `evaluate`'s mean the same here.
+To draw several plots of one table, `Evaluation.plots` is faster.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError, require_count
-from spark_clustereval.extrinsic import tables
-from spark_clustereval.frames.columns import IdCol, NoiseLabel
-from spark_clustereval.frames.features import FeaturesCol
-from spark_clustereval.frames.policies import Rows, Unclustered, Unlabelled
-from spark_clustereval.intrinsic.options import (
-    DEFAULT_SAMPLE_SIZE,
+from spark_clustereval.documentation import documented
+from spark_clustereval.evaluation import Evaluation, OneResult
+from spark_clustereval.options import (
+    PLOTTED_ROWS,
     Distance,
-    Geometry,
+    FeaturesCol,
+    IdCol,
     InvalidFeatures,
+    NoiseLabel,
+    Unclustered,
+    Unlabelled,
 )
-from spark_clustereval.intrinsic.points import PointTable
-from spark_clustereval.intrinsic.shown import SHOWN_ROWS, Shown, draw, exact_silhouettes
-from spark_clustereval.reporting import feature_plots, label_plots, sweep_plots
-from spark_clustereval.reporting.feature_plots import Dimensions
-from spark_clustereval.verdict import Sweep
+from spark_clustereval.reporting.charts import sweep_charts
+from spark_clustereval.reporting.charts.feature_charts import Dimensions
+from spark_clustereval.results.sweep import Sweep
 
 __all__ = ["class_scores", "cluster_sizes", "contingency", "elbow", "pairs", "points", "silhouette"]
 
 
+@documented
 def points(
     df: DataFrame,
     *,
     color_col: str = "prediction",
-    features_col: FeaturesCol = "features",
     dimensions: Dimensions | None = None,
     components: int = 2,
-    sample_size: int = SHOWN_ROWS,
+    sample_size: int = PLOTTED_ROWS,
+    features_col: FeaturesCol = "features",
     seed: int = 0,
     id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
     noise_label: NoiseLabel = None,
+    invalid_features: InvalidFeatures = "error",
 ) -> Figure:
-    """Rows coloured by cluster or label: two or three `dimensions`, or else PCA `components`."""
-    require_count(
-        "The number of dimensions", components if dimensions is None else len(dimensions), 2, 3
+    """Draw a sample of the rows in two or three dimensions, coloured by cluster or by label.
+
+    >>> ce.plots.points(df, color_col="category")
+    """
+    evaluation = OneResult(
+        df,
+        cluster_col=color_col,
+        unclustered="one_cluster",
+        features_col=features_col,
+        seed=seed,
+        id_col=id_col,
+        noise_label=noise_label,
+        invalid_features=invalid_features,
     )
-    return feature_plots.scatter(
-        _colored(df, locals()), color_col, features_col, dimensions, components
+    return evaluation.plots.points(
+        dimensions=dimensions, components=components, sample_size=sample_size
     )
 
 
+@documented
 def pairs(
     df: DataFrame,
     *,
     color_col: str = "prediction",
-    features_col: FeaturesCol = "features",
     dimensions: Dimensions | None = None,
-    sample_size: int = SHOWN_ROWS,
+    sample_size: int = PLOTTED_ROWS,
+    features_col: FeaturesCol = "features",
     seed: int = 0,
     id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
     noise_label: NoiseLabel = None,
+    invalid_features: InvalidFeatures = "error",
 ) -> Figure:
-    """A grid of every pair of `dimensions`; by default, of the first four."""
-    require_count("The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10)
-    return feature_plots.pair_grid(_colored(df, locals()), color_col, features_col, dimensions)
+    """Draw a grid of every pair of `dimensions`, by default of the first four.
 
-
-def _colored(df: DataFrame, arguments: dict[str, Any]) -> Shown:
-    require_count("sample_size", arguments["sample_size"], 10, DEFAULT_SAMPLE_SIZE)
-    rows = Rows.of(
-        arguments | {"cluster_col": arguments["color_col"], "unclustered": "one_cluster"}
+    >>> ce.plots.pairs(df, dimensions=[0, 2, 5])
+    """
+    evaluation = OneResult(
+        df,
+        cluster_col=color_col,
+        unclustered="one_cluster",
+        features_col=features_col,
+        seed=seed,
+        id_col=id_col,
+        noise_label=noise_label,
+        invalid_features=invalid_features,
     )
-    survey = PointTable(df, [rows], Geometry.of(arguments)).survey(dispersion=False).survey
-    return draw(survey, arguments["sample_size"])
+    return evaluation.plots.pairs(dimensions=dimensions, sample_size=sample_size)
 
 
+@documented
 def silhouette(
     df: DataFrame,
     *,
     cluster_col: str = "prediction",
     features_col: FeaturesCol = "features",
     distance: Distance = "euclidean",
-    sample_size: int = SHOWN_ROWS,
     seed: int = 0,
     id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
+    invalid_features: InvalidFeatures = "error",
+    sample_size: int = PLOTTED_ROWS,
 ) -> Figure:
-    """The exact silhouettes of a sample of rows, in a band for each cluster."""
-    require_count("sample_size", sample_size, 10, DEFAULT_SAMPLE_SIZE)
-    table = PointTable(df, [Rows.of(locals())], Geometry.of(locals()))
-    survey = table.survey_for_table()
-    if survey.moments is not None and len(survey.moments[0].keys) < 2:
-        raise InputError(f"A silhouette needs two clusters; column {cluster_col!r} has one.")
-    shown = draw(survey, sample_size)
-    return feature_plots.silhouette_bands(shown, exact_silhouettes(table, shown), distance)
+    """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
+
+    >>> ce.plots.silhouette(df)
+    """
+    return OneResult(
+        df,
+        cluster_col=cluster_col,
+        features_col=features_col,
+        distance=distance,
+        seed=seed,
+        id_col=id_col,
+        weight_col=weight_col,
+        noise_label=noise_label,
+        unclustered=unclustered,
+        invalid_features=invalid_features,
+    ).plots.silhouette(sample_size=sample_size)
 
 
+@documented
 def elbow(sweep: Sweep) -> Figure:
-    """SSE and each index against k."""
-    return sweep_plots.curves(sweep)
+    """Draw SSE and each index against k.
+
+    >>> ce.plots.elbow(ce.sweep(df, cluster_cols={2: "k2", 3: "k3", 4: "k4"}))
+    """
+    return sweep_charts.curves(sweep)
 
 
+@documented
 def contingency(
     df: DataFrame,
     *,
     cluster_col: str = "prediction",
     label_col: str = "label",
+    truth: DataFrame | None = None,
+    id_col: IdCol | None = None,
+    truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
-    min_class_size: float = 1,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     unlabelled: Unlabelled = "error",
+    min_class_size: float = 1,
 ) -> Figure:
-    """A heat map of classes by clusters, ordered so that matches lie on the diagonal."""
-    return label_plots.heat_map(tables.contingency(**locals()))
+    """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
+
+    >>> ce.plots.contingency(df, label_col="category")
+    """
+    return Evaluation(
+        df,
+        cluster_col=cluster_col,
+        label_col=label_col,
+        truth=truth,
+        id_col=id_col,
+        truth_id_col=truth_id_col,
+        weight_col=weight_col,
+        noise_label=noise_label,
+        unclustered=unclustered,
+        unlabelled=unlabelled,
+        min_class_size=min_class_size,
+    ).plots.contingency()
 
 
+@documented
 def class_scores(
     df: DataFrame,
     *,
     cluster_col: str = "prediction",
     label_col: str = "label",
-    seed: int = 0,
+    truth: DataFrame | None = None,
+    id_col: IdCol | None = None,
+    truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
-    include_self: bool = True,
-    min_class_size: float = 1,
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     unlabelled: Unlabelled = "error",
+    min_class_size: float = 1,
+    include_self: bool = True,
+    seed: int = 0,
 ) -> Figure:
-    """Each class's BCubed precision against its recall."""
-    classes = tables.per_class(**{name: v for name, v in locals().items() if name != "seed"})
-    return label_plots.precision_against_recall(classes, classes.count(), seed)
+    """Draw each class's BCubed precision against its recall.
+
+    >>> ce.plots.class_scores(df, label_col="category")
+    """
+    return Evaluation(
+        df,
+        cluster_col=cluster_col,
+        label_col=label_col,
+        truth=truth,
+        id_col=id_col,
+        truth_id_col=truth_id_col,
+        weight_col=weight_col,
+        noise_label=noise_label,
+        unclustered=unclustered,
+        unlabelled=unlabelled,
+        min_class_size=min_class_size,
+        include_self=include_self,
+        seed=seed,
+    ).plots.class_scores()
 
 
+@documented
 def cluster_sizes(
     df: DataFrame,
     *,
@@ -147,7 +212,15 @@ def cluster_sizes(
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
 ) -> Figure:
-    """What share of the clusters, and of the items, each range of sizes holds."""
-    rows = Rows.of({**locals(), "unclustered": "drop"})
-    rows.check(rows.count(df))
-    return label_plots.size_histogram(df, rows)
+    """Draw what share of the clusters, and of the items, each range of sizes holds.
+
+    >>> ce.plots.cluster_sizes(df)
+    """
+    evaluation = OneResult(
+        df,
+        unclustered="drop",
+        cluster_col=cluster_col,
+        weight_col=weight_col,
+        noise_label=noise_label,
+    )
+    return evaluation.plots.cluster_sizes()

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from spark_clustereval.catalog import METRICS, is_count
+from spark_clustereval.registry import METRICS, is_count
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

@@ -3,7 +3,7 @@
 import pytest
 
 from spark_clustereval.app.cli import main
-from spark_clustereval.app.options import flag_of
+from spark_clustereval.app.parser import flag_of
 
 
 def run(job, **options):

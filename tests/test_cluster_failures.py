@@ -9,7 +9,7 @@ from pyspark.errors import PythonException
 from spark_clustereval import InputError
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.source import Source
-from spark_clustereval.frames.workers import explaining_missing_packages
+from spark_clustereval.features.executors import explaining_missing_packages
 from tests.jobs import fails, run
 
 LOST = "Job aborted due to stage failure: ExecutorLostFailure (executor 1 exited)"

@@ -8,8 +8,9 @@ import pytest
 
 from spark_clustereval.app.cli import JOBS
 from spark_clustereval.app.comparability import caveats, conflicts, settings_of
-from spark_clustereval.app.options import Parser, add_output_options, add_source
-from spark_clustereval.catalog import METRICS, SWEEP_RESULTS
+from spark_clustereval.app.flags import add_output_options, add_source
+from spark_clustereval.app.parser import Parser
+from spark_clustereval.registry import METRICS, SWEEP_RESULTS
 
 EVERY_METRIC = [*METRICS, *SWEEP_RESULTS, "purity_change"]
 

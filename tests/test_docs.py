@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from spark_clustereval.app.tables import SCHEMAS, columns_of
-from spark_clustereval.catalog import METRICS
+from spark_clustereval.registry import METRICS
 from tests.oracles import points_table
 from tests.test_label_cases import CRITERIA, criteria_scores  # noqa: F401
 

@@ -19,8 +19,8 @@ def path(request, monkeypatch):
     if request.param != "driver":
         request.getfixturevalue("large_table_paths")
     if request.param == "partitioned":
-        monkeypatch.setattr("spark_clustereval.intrinsic.points.MAX_RESIDENT_CLUSTERS", 1)
-        monkeypatch.setattr("spark_clustereval.intrinsic.partitioned.GROUP_ROWS", 200)
+        monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
+        monkeypatch.setattr("spark_clustereval.features.shuffled.GROUP_ROWS", 200)
 
 
 def test_the_oracle_is_scikit_learn():
@@ -135,7 +135,9 @@ def test_with_ids_the_sample_ignores_partitioning(spark):
 
 
 def test_more_rows_are_drawn_until_the_tolerance_is_met(spark, monkeypatch):
-    monkeypatch.setattr("spark_clustereval.intrinsic.metrics.first_round_size", lambda *_: 40)
+    monkeypatch.setattr(
+        "spark_clustereval.features.silhouette.mean.first_round_size", lambda *_: 40
+    )
     df = points_table(spark, *blobs(7, 15_000))
     scores = ce.silhouette(df, method="sampled", tolerance=1e-4, id_col="id")
     low, high = scores.interval("silhouette")

@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql import Row
 
 import spark_clustereval as ce
-from spark_clustereval.frames.policies import Rows
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.page import headline_cards
 from spark_clustereval.scores import Score
@@ -26,7 +26,7 @@ def scores_of(**values):
 
 def policies(values):
     names = [name for name in ("unclustered", "unlabelled") if name in values]
-    return Rows(cluster_col="c", **{name: values.pop(name) for name in names})
+    return LabelOptions(cluster_col="c", **{name: values.pop(name) for name in names})
 
 
 def said(**values):

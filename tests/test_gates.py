@@ -4,10 +4,11 @@ from datetime import datetime
 import pytest
 
 from spark_clustereval import InputError
+from spark_clustereval.app.flags import add_output_options
 from spark_clustereval.app.gate_log import explain
 from spark_clustereval.app.gates import judge, parse_gate
 from spark_clustereval.app.history import read_history
-from spark_clustereval.app.options import Parser, add_output_options
+from spark_clustereval.app.parser import Parser
 from spark_clustereval.app.tables import columns_of, ddl_of
 
 

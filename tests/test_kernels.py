@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
-from spark_clustereval.kernels import decoding
-from spark_clustereval.kernels.distances import squared_tiles
-from spark_clustereval.kernels.expected_mi import expected_mutual_info
+from spark_clustereval.labels.expected_mutual_info import expected_mutual_info
+from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.rows import decoding
 
 
 def literal_expected_mi(first, second):

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import spark_clustereval as ce
-from spark_clustereval.kernels.projection import principal_components
+from spark_clustereval.reporting.charts.projection import principal_components
 from tests.oracles import blobs, labelled, points_table, row_silhouettes
 
 

@@ -63,7 +63,7 @@ def test_examples(spark):
 )
 def test_profiles(spark, monkeypatch, method, resident):
     if not resident:
-        monkeypatch.setattr("spark_clustereval.intrinsic.points.MAX_RESIDENT_CLUSTERS", 1)
+        monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
     points, clusters = blobs(3, 2000, apart=1)
     clusters[:5] = 4
     df = points_table(spark, points, clusters)
@@ -124,7 +124,7 @@ def test_sql_engine_is_exact_on_small_tables(spark, distance):
 
 
 def test_sql_engine_samples_both_sides_without_python(spark, monkeypatch):
-    monkeypatch.setattr("spark_clustereval.intrinsic.sql_engine.PAIRS", 5e5)
+    monkeypatch.setattr("spark_clustereval.features.silhouette.sql.PAIRS", 5e5)
     points, clusters = blobs(5, 3000)
     df = points_table(spark, points, clusters)
     monkeypatch.setattr(type(df), "mapInArrow", None)
@@ -145,7 +145,7 @@ def test_missing_packages_on_workers_name_the_sql_engine(spark):
 
 
 def test_progress_and_the_cost_of_a_long_exact_run(spark, monkeypatch, capsys, caplog):
-    monkeypatch.setattr("spark_clustereval.intrinsic.progress.QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("spark_clustereval.features.progress.QUIET_SECONDS", 0.01)
     df = spark.range(2_000_000).select(
         (F.col("id") % 2).alias("prediction"), F.col("id").alias("features")
     )

@@ -24,7 +24,7 @@ PLAIN = ("bcubed_precision", "bcubed_recall", "bcubed_f1")
 @pytest.fixture(params=["pairs", "subsets"])
 def either_way(request, monkeypatch):
     if request.param == "subsets":
-        monkeypatch.setattr("spark_clustereval.extrinsic.overlapping.MAX_PAIRED_GROUPS", 0)
+        monkeypatch.setattr("spark_clustereval.labels.overlapping.sets.MAX_PAIRED_GROUPS", 0)
 
 
 def sets_table(spark, clusters, labels):

@@ -143,7 +143,8 @@ def test_ids_that_only_the_truth_has_do_not_move_the_elbow(spark, unclustered):
     joined = ce.sweep(df, truth=truth, id_col="id", label_col="label", **options)
     assert joined.recommended == joined.elbow == alone.elbow == 2
     assert joined.elbow_clarity == pytest.approx(alone.elbow_clarity)
-    assert joined.notes == alone.notes
+    # The scores with labels do leave that id out, and one more note says so.
+    assert tuple(note for note in joined.notes if "(1 of 61)" not in note) == alone.notes
 
 
 def test_columns_named_like_those_that_fitting_adds(spark):

@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from benchmarks.sampled_truth import class_sums, coverage, geometric_population
-from spark_clustereval.kernels.class_sample import estimate
+from spark_clustereval.labels.ratio_estimates import estimate
 from tests.oracles import assert_scores, label_metrics, labelled, noisy_labels, table
 
 

@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from pyspark.sql import SparkSession
 
 from spark_clustereval.app import compare_job, evaluate_job, sweep_job
+from spark_clustereval.app.flags import add_output_options, add_source
 from spark_clustereval.app.gates import GatesFailed, parse_gate
-from spark_clustereval.app.options import Parser, add_output_options, add_source
+from spark_clustereval.app.parser import Parser
 from spark_clustereval.app.report_file import check_report_path
 from spark_clustereval.app.run import Run, log, phase
 from spark_clustereval.app.spark_errors import has_kind, is_bad_input, message_of
 from spark_clustereval.errors import InputError
-from spark_clustereval.reporting.reports import require_plot_extra
+from spark_clustereval.reporting.sections import require_plot_extra
 from spark_clustereval.version import __version__
 
 JOBS = {"evaluate": evaluate_job, "compare": compare_job, "sweep": sweep_job}
@@ -68,8 +69,9 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         check_report_path(options.report)
     with _session(name) as spark, _unreadable_files():
         run = Run(spark, name, options)
-        job.execute(run)
-        run.save(gates)
+        with run.cleanup:
+            job.execute(run)
+            run.save(gates)
 
 
 @contextmanager

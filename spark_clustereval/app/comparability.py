@@ -5,31 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from spark_clustereval.app.options import flag_of
-from spark_clustereval.catalog import METRICS, SWEEP_RESULTS
+from spark_clustereval.app.parser import flag_of
+from spark_clustereval.options import OPTIONS
+from spark_clustereval.registry import METRICS, SWEEP_RESULTS
 
 Settings = Mapping[str, Any]
 
-# What a run stands for if it lacks the option. These stay as they are if a flag's default changes.
-_DEFAULTS = {
-    "unclustered": "error",
-    "unlabelled": "error",
-    "invalid_features": "error",
-    "min_class_size": 1,
-    "beta": 1,
-    "include_self": True,
-    "distance": "euclidean",
-    "overlapping": False,
+# What a run stands for if it lacks the option. A released default never changes.
+_DEFAULTS = {name: each.default for name, each in OPTIONS.items() if each.affects} | {
+    "overlapping": False
 }
 _POLICIES = ("unclustered", "unlabelled", "invalid_features")
 _COLUMNS = ("label_col", "weight_col", "membership_col", "baseline_col")
 _FILTERS = ("input_where", "truth_where", "baseline_where", "assignments_where")
 
 _MEMBERS = {"noise_label", "membership_col", "threshold", "overlapping", "baseline_col"}
-_CLUSTERS = _MEMBERS | {"unclustered", "weight_col"}
-_LABELS = _CLUSTERS | {"label_col", "unlabelled", "min_class_size"}
-_FEATURES = _CLUSTERS | {"features", "invalid_features"}
-_BY_NEEDS = {"clusters": _CLUSTERS, "baseline": _CLUSTERS, "labels": _LABELS, "features": _FEATURES}
 # Rows are counted before any policy applies. Under a design, only the sample has labels.
 _COUNTS = {
     "n_rows": {"overlapping"},
@@ -38,9 +28,11 @@ _COUNTS = {
     "n_zero_weight": {"overlapping", "weight_col"},
     "n_unclustered": _MEMBERS,
     "n_unlabelled": {"overlapping", "label_col", "baseline_col", "sampled_truth"},
-    "n_classes": _LABELS | {"sampled_truth"},
 }
-_NAMES = {"features": "--features-col or --feature-cols", "sampled_truth": "the use of --design"}
+_NAMES = {
+    "features_col": "--features-col or --feature-cols",
+    "sampled_truth": "the use of --design",
+}
 
 
 def settings_of(job: str, options: Mapping[str, Any]) -> Settings:
@@ -55,7 +47,7 @@ def settings_of(job: str, options: Mapping[str, Any]) -> Settings:
         settings |= {"unlabelled": "estimated by --design", "sampled_truth": True}
     settings |= {key: settings[key].lower() for key in _COLUMNS if settings.get(key)}
     features = _listed(given.get("features_col") or given.get("feature_cols", []))
-    settings["features"] = sorted(name.lower() for name in features)
+    settings["features_col"] = sorted(name.lower() for name in features)
     for key in ("noise_label", "ks", "cluster_cols"):
         settings[key] = sorted(set(_listed(given.get(key, []))))
     return settings
@@ -69,18 +61,18 @@ def defining_options(metric: str, sliced: bool = False) -> set[str]:
     """The settings on which the metric's meaning depends."""
     name = metric.removesuffix("_change")
     if name in SWEEP_RESULTS:
-        keys = _FEATURES | {"estimator", "ks", "cluster_cols"}
-    elif sliced:
-        # A slice's size counts only the rows that were scored.
-        keys = _LABELS
-    else:
-        keys = _COUNTS.get(name) or _BY_NEEDS[METRICS[name].needs]
-    applies = {
-        "distance": "silhouette" in name or name in ("recommended_k", "indices_agree"),
-        "include_self": name.startswith("bcubed_"),
-        "beta": name == "bcubed_fbeta",
-    }
-    return keys | {key for key, matters in applies.items() if matters}
+        by_silhouette = name in ("recommended_k", "indices_agree", "best_k_silhouette")
+        return defining_options("silhouette" if by_silhouette else "sse") | {
+            "estimator",
+            "ks",
+            "cluster_cols",
+        }
+    if name in _COUNTS and not sliced:
+        return _COUNTS[name]
+    # A slice's size counts only the rows that were scored with labels.
+    entry = METRICS[name]._replace(needs="labels") if sliced else METRICS[name]
+    keys = {key for key, each in OPTIONS.items() if each.affects and each.affects(entry)}
+    return keys | _MEMBERS | ({"sampled_truth"} if name == "n_classes" else set())
 
 
 def conflicts(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 from pyspark.sql import functions as F
 
-from spark_clustereval.app import options as flags
+from spark_clustereval.app import flags
+from spark_clustereval.app.flags import source_of
 from spark_clustereval.app.inputs import read_inputs
-from spark_clustereval.app.options import Options, Parser, source_of
+from spark_clustereval.app.parser import Options, Parser
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, log, phase
 from spark_clustereval.errors import require_count
-from spark_clustereval.extrinsic.comparison import compare_rows, table_sizes
-from spark_clustereval.frames.columns import find, free_name
-from spark_clustereval.frames.matching import match_table
-from spark_clustereval.frames.policies import Rows
-from spark_clustereval.reporting import reports
+from spark_clustereval.inputs.columns import find, free_name
+from spark_clustereval.inputs.truth import match_table
+from spark_clustereval.labels.comparison import compare_runs
+from spark_clustereval.reporting.sections import of_comparison
+from spark_clustereval.results.comparison import table_sizes
 from spark_clustereval.scores import with_entries
 
 
 def add_options(parser: Parser) -> None:
-    parser.flag("--cluster-col", "column of the new clusters", default="prediction")
-    parser.flag("--baseline-col", "column of the earlier clusters")
-    flags.add_source(parser, "baseline", "the earlier clusters, if not in the input")
-    flags.add_row_options(parser, unclustered="drop")
-    parser.flag("--limit", "rows of splits and of merges", type=int, default=1000)
+    flag = parser.add_flags_under("what to compare")
+    flag("--cluster-col", "The column that holds the new clusters.", default="prediction")
+    flag("--baseline-col", "The column that holds the earlier clusters.")
+    flag("--limit", "The most rows to store in each of splits and merges.", int, default=1000)
+    flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")
+    flags.add_label_options(parser, unclustered="drop")
 
 
 def check(options: Options, parser: Parser) -> None:
-    flags.rows_of(options, options.cluster_col)
+    flags.label_options(options, options.cluster_col)
     require_count("limit", options.limit, 1, 10_000_000)
     apart = source_of(options, "baseline") is not None
     if not apart and not options.baseline_col:
@@ -55,8 +57,8 @@ def execute(run: Run) -> None:
         df, column, in_both = matched.df, matched.names[column], in_both & F.col(mark).isNotNull()
         name = f"{source.path or source.table}: {name}"
     with phase("Comparing"), inputs.labelled.explaining_gaps():
-        rows = Rows.of(inputs.options(run))
-        result = compare_rows(df, rows, column, options.beta, options.include_self, in_both)
+        labels = inputs.labelled.renamed(flags.label_options(options, options.cluster_col))
+        result = compare_runs(df, labels, column, in_both)
     scores = with_entries(result.scores, inputs.labelled.counts)
     run.add_scores(scores, options.cluster_col, baseline=name)
     cuts = []
@@ -70,5 +72,5 @@ def execute(run: Run) -> None:
             )
             log.warning(cuts[-1])
     if run.wants_report:
-        run.sections.append(reports.of_comparison(result))
+        run.sections.append(of_comparison(result))
         run.sections[-1].findings += cuts

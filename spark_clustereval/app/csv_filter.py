@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.app.csv_numbers import is_number, number, with_numbers
 from spark_clustereval.app.source import Source, keep_rows, resolved
 from spark_clustereval.app.spark_errors import unlogged_errors
-from spark_clustereval.frames.columns import count_if, quoted
+from spark_clustereval.inputs.columns import count_if, quoted
 
 # Spark compares the first with text, but neither compares it with a number nor casts it to one.
 _NO_NUMBER, _NUMBER = "timestamp_ntz", "bigint"

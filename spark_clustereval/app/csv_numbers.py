@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.frames.columns import quoted
+from spark_clustereval.inputs.columns import quoted
 
 
 def with_numbers(

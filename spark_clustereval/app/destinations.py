@@ -9,11 +9,9 @@ from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.reading import files_under, is_delta
-from spark_clustereval.app.source import literal_path
 from spark_clustereval.app.tables import ddl_of
 from spark_clustereval.errors import InputError
-
-_NAME_PART = r"`(?:[^`]|``)+`|[\w-]+"
+from spark_clustereval.inputs.staging import literal_path, quoted_schema
 
 
 class Destination(ABC):
@@ -94,10 +92,10 @@ class DeltaFolder(Destination):
 
 class CatalogSchema(Destination):
     def __init__(self, spark: SparkSession, place: str, format: str) -> None:
-        if not re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART}))*", place):
+        schema = quoted_schema(place)
+        if schema is None:
             raise InputError(f"--output-schema must be SCHEMA or CATALOG.SCHEMA; got {place!r}.")
-        parts = re.findall(_NAME_PART, place)
-        super().__init__(spark, ".".join(p if p[0] == "`" else f"`{p}`" for p in parts), format)
+        super().__init__(spark, schema, format)
 
     def exists(self, table: str) -> bool:
         name = f"{self.place}.{table}"

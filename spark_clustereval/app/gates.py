@@ -11,8 +11,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.history import History
-from spark_clustereval.catalog import METRICS, SWEEP_RESULTS
 from spark_clustereval.errors import InputError
+from spark_clustereval.registry import METRICS, SWEEP_RESULTS
 
 _SYNTAX = re.compile(
     r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"

@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.app.options import source_of, sources_of
+from spark_clustereval.app.flags import label_options, source_of, sources_of
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, phase
 from spark_clustereval.errors import InputError
-from spark_clustereval.frames.columns import (
+from spark_clustereval.inputs.columns import (
     find,
     free_name,
-    has_column,
     id_field,
     names_in,
     weight_column,
 )
-from spark_clustereval.frames.matching import Matched, match_table
+from spark_clustereval.inputs.truth import Matched, match_truth
 
 
 class Inputs(NamedTuple):
@@ -29,11 +28,6 @@ class Inputs(NamedTuple):
     # With the labels, whether from the input or from --truth.
     labelled: Matched
     truth: DataFrame | None = None
-
-    def options(self, run: Run) -> dict[str, Any]:
-        """The job's options, with the truth's columns named as they are after the join."""
-        given = vars(run.options)
-        return given | {k: self.labelled.column(given.get(k)) for k in ("label_col", "draws_col")}
 
 
 def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> Inputs:
@@ -76,9 +70,8 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
         if gathering:
             _refuse_lists_as_text(truth, labels)
             truth = _one_row_an_item(truth, truth_ids, labels, None)
-        wanted = [*labels, *(name for name in draws if has_column(truth, name))]
-        keys = ids, options["truth_id_col"]
-        return Inputs(df, match_table(df, truth, "truth", wanted, *keys, weight_col), truth)
+        joined = match_truth(df, truth, label_options(run.options, ""), options.get("draws_col"))
+        return Inputs(df, joined, truth)
 
 
 def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:

@@ -14,9 +14,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from spark_clustereval.app.source import Source, keep_rows, literal_path, resolved
+from spark_clustereval.app.source import Source, keep_rows, resolved
 from spark_clustereval.app.spark_errors import has_kind
 from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.staging import literal_path
 
 log = logging.getLogger("spark_clustereval")
 

@@ -9,7 +9,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from pyspark.sql import types as T
 from spark_clustereval.app.gate_log import explain
 from spark_clustereval.app.gates import Gate, GatesFailed, judge
 from spark_clustereval.app.history import read_history
-from spark_clustereval.app.options import Options
+from spark_clustereval.app.parser import Options
 from spark_clustereval.app.storage import Store
 from spark_clustereval.app.tables import FORMAT_VERSION, columns_of
 from spark_clustereval.reporting.page import Section, render
@@ -50,6 +50,8 @@ class Run:
         self.wants_report = bool(options.report or options.store_report)
         self.sections: list[Section] = []
         self.metrics: list[tuple[Any, ...]] = []
+        # Closed once the run is written, because its tables are lazy until then.
+        self.cleanup = ExitStack()
         self.store = Store(spark, options, self.id)
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,11 +48,6 @@ def keep_rows(df: DataFrame, source: Source, advice: str = "") -> DataFrame:
     with explained(f"Cannot apply {source.flag('where')}", advice), unlogged_errors():
         # Without the select, Connect reuses the known schema and never looks at the condition.
         return resolved(df.where(source.where).select("*")) if source.where else df
-
-
-def literal_path(path: str) -> str:
-    """Spark reads a path as a glob."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
 @contextmanager

@@ -19,14 +19,20 @@ from spark_clustereval.app.destinations import (
     Destination,
     ParquetFolder,
 )
-from spark_clustereval.app.options import Options
+from spark_clustereval.app.migrations import migrate
+from spark_clustereval.app.parser import Options
 from spark_clustereval.app.source import Source, explained
-from spark_clustereval.app.tables import FORMAT_VERSION, SCHEMAS, columns_of
+from spark_clustereval.app.spark_errors import kinds_of
+from spark_clustereval.app.tables import SCHEMAS, columns_of
 from spark_clustereval.errors import InputError
 
 # Two runs that create a table at once conflict, and the loser need only try again.
-_CONFLICT = re.compile(
-    "Concurrent|ProtocolChanged|MetadataChanged|ALREADY_EXISTS|DELTA_PATH_EXISTS"
+_CONFLICTS = (
+    "Concurrent",
+    "ProtocolChanged",
+    "MetadataChanged",
+    "ALREADY_EXISTS",
+    "DELTA_PATH_EXISTS",
 )
 _ATTEMPTS = 5
 
@@ -49,10 +55,9 @@ class Store:
             if self._overlaps(source):
                 raise InputError(f"{self.flag} would write into {source}. Choose another output.")
         with explained(f"Cannot write to {self.flag}"):
-            present = [table for table in SCHEMAS if self.destination.exists(table)]
-            newer = F.col("format_version") > FORMAT_VERSION
-            if "runs" in present and not self.destination.read("runs").where(newer).isEmpty():
-                raise InputError(f"{self.flag} holds runs of a later release. Upgrade this one.")
+            migrate(self.destination, self.flag)
+            for table in SCHEMAS.keys() - {"runs"}:
+                self.destination.exists(table)
             self.put("runs", self._empty(), replace=False)
 
     def replace_results(self, tables: Mapping[str, DataFrame]) -> None:
@@ -84,7 +89,8 @@ class Store:
             try:
                 return self.destination.write(table, rows, self.run_key, replace)
             except Exception as error:
-                if attempt == _ATTEMPTS or not _CONFLICT.search(f"{type(error)} {error}"):
+                kinds = " ".join([type(error).__name__, *kinds_of(error)])
+                if attempt == _ATTEMPTS or not any(each in kinds for each in _CONFLICTS):
                     raise
                 time.sleep(random.uniform(0, attempt))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from spark_clustereval.registry import STORED_BREAKDOWNS
+
 FORMAT_VERSION = 1
 
 # Every table begins with run_id and ends with run_key, its partition column. `runs` is
@@ -15,29 +17,7 @@ SCHEMAS = {
     "gates": """gate string, passed boolean, clustering string, baseline string, parameter double,
         slice_col string, slice string, metric string, kind string, bound double, value double,
         judged double, previous_value double, previous_run_id string, note string""",
-    "contingency": "clustering string, cluster string, label string, n double",
-    "per_class": """clustering string, label string, size double, precision double, recall double,
-        f1 double, n_clusters bigint, main_cluster string, main_cluster_share double,
-        lost_recall double, lost_recall_share double""",
-    "per_cluster": """clustering string, cluster string, size double, precision double,
-        recall double, f1 double, n_classes bigint, main_class string, main_class_share double,
-        lost_precision double, lost_precision_share double""",
-    "per_item": """clustering string, id string, row string, cluster string, label string,
-        weight double, bcubed_precision double, bcubed_recall double""",
-    "suspect_labels": """clustering string, id string, row string, cluster string, label string,
-        suggested_label string, cluster_purity double, cluster_size double""",
-    "merge_candidates": """clustering string, cluster_a string, cluster_b string, size_a double,
-        size_b double, label string, precision_change double, recall_change double,
-        f1_change double""",
-    "silhouette_samples": """clustering string, id string, row string, cluster string,
-        weight double, compactness double, separation double, nearest_cluster string,
-        silhouette double, silhouette_method string""",
-    "cluster_examples": """clustering string, id string, row string, cluster string,
-        example string, example_rank int, compactness double, separation double,
-        nearest_cluster string, silhouette double, silhouette_method string""",
-    "cluster_profiles": """clustering string, cluster string, size double, silhouette double,
-        ci_low double, ci_high double, negative_share double, nearest_cluster string,
-        spread double, davies_bouldin_term double, method string, note string""",
+    **{name: f"clustering string, {each.schema}" for name, each in STORED_BREAKDOWNS.items()},
     "report": "html string",
     "splits": """clustering string, baseline string, baseline_cluster string, size double,
         n_clusters bigint, main_cluster string, moved double""",

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.frames.columns import quoted
+from spark_clustereval.inputs.columns import quoted
 
 _NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|nan)$"
 

@@ -7,11 +7,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from spark_clustereval.errors import rows_phrase
-from spark_clustereval.frames.policies import Rows
+from spark_clustereval.errors import percent, rows_phrase
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting.page import clipped, shown
+from spark_clustereval.results.sweep import Coverage, has_plain_silhouette
 from spark_clustereval.scores import Scores
-from spark_clustereval.verdict import Coverage, has_plain_silhouette, percent
 
 # A gap between two scores that is worth a reader's time.
 _GAP = 0.05
@@ -31,15 +31,15 @@ def _quoted(ids: Sequence[Any]) -> str:
     return ", ".join(f"“{clipped(shown(each), 40)}”" for each in ids)
 
 
-def of_scores(scores: Scores, rows: Rows | None = None) -> Iterator[str]:
-    """`rows` holds the policies that the scores were computed under."""
+def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[str]:
+    """`options` holds the policies that the scores were computed under."""
 
     def get(name: str) -> float:
         return scores.get(name, math.nan)
 
     # A policy that met no row explains nothing.
-    unclustered = rows.unclustered if rows and get("n_unclustered") > 0 else "error"
-    unlabelled = rows.unlabelled if rows and get("n_unlabelled") > 0 else "error"
+    unclustered = options.unclustered if options and get("n_unclustered") > 0 else "error"
+    unlabelled = options.unlabelled if options and get("n_unlabelled") > 0 else "error"
     precision, recall = get("bcubed_precision"), get("bcubed_recall")
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
     if estimated:

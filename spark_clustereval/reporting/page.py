@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from importlib import resources
 from typing import Any, NamedTuple
 
-from spark_clustereval.frames.policies import Rows
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import describe
+from spark_clustereval.results.sweep import INDICES, Coverage
 from spark_clustereval.scores import Scores, format_number, score_cells
-from spark_clustereval.verdict import INDICES, Coverage
 from spark_clustereval.version import __version__
 
 GENERATOR = "spark_clustereval"
@@ -79,8 +80,8 @@ def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str
     return Table(title, remark, [header, *([shown(row[name]) for name in columns] for row in rows)])
 
 
-def headline_cards(scores: Scores, rows: Rows | None = None) -> list[Card]:
-    """With the policies in `rows`, the count of rows gives way to that of the scored rows."""
+def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
+    """With the policies in `options`, the count of rows gives way to that of the scored rows."""
     cards = []
     for name in filter(scores.__contains__, _HEADLINES):
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
@@ -90,24 +91,24 @@ def headline_cards(scores: Scores, rows: Rows | None = None) -> list[Card]:
         cards.append(
             Card(_HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
         )
-    scored = _scored_rows(scores, rows) if rows else []
+    scored = _scored_rows(scores, options) if options else []
     return [card for card in cards if not (scored and card.name == "Rows")] + scored
 
 
-def _scored_rows(scores: Scores, rows: Rows) -> list[Card]:
+def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
     """No cards if every row was scored."""
     found = {}
     if "n_classes" in scores and not any(scores.interval(n) for n in scores if "bcubed" in n):
         total = scores["n_rows"]
         gaps = [
-            scores.get("n_unclustered", 0) * (rows.unclustered == "drop"),
-            scores.get("n_unlabelled", 0) * (rows.unlabelled == "drop"),
+            scores.get("n_unclustered", 0) * (options.unclustered == "drop"),
+            scores.get("n_unlabelled", 0) * (options.unlabelled == "drop"),
             scores.get("n_small_class_rows", 0),
         ]
         # One row may be left out for several reasons, so the counts give only bounds.
         found["labels"] = (max(0, total - sum(gaps)), total - max(gaps), total)
     if any(not math.isnan(scores.get(name, math.nan)) for name in ("sse", *INDICES)):
-        coverage = Coverage.of(scores, rows.unclustered)
+        coverage = Coverage.of(scores, options.unclustered)
         found["features"] = (coverage.scored, coverage.scored, coverage.rows)
     if all(low == total for low, _, total in found.values()):
         return []
@@ -125,13 +126,15 @@ def _scored_rows(scores: Scores, rows: Rows) -> list[Card]:
 
 def all_scores(scores: Scores) -> Table:
     columns = [column for column in zip(*score_cells(scores), strict=True) if any(column[1:])]
-    return Table("All scores", "", list(zip(*columns, strict=True)))
+    return Table(
+        "All scores", "", list(zip(*columns, ("meaning", *map(describe, scores)), strict=True))
+    )
 
 
 def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) -> Report:
     import jinja2
 
-    from spark_clustereval.reporting.style import data_uri
+    from spark_clustereval.reporting.charts.style import data_uri
 
     source = resources.files("spark_clustereval.reporting").joinpath("page.html").read_text("utf-8")
     used = [

@@ -1,0 +1,71 @@
+"""What a second question costs: the report and a breakdown, beside the scores alone."""
+
+import importlib
+import io
+import subprocess
+import sys
+import tarfile
+from functools import cache
+
+import spark_clustereval as ce
+from benchmarks.harness import REPEATS, as_long, in_turn, load, once, race
+from benchmarks.workloads import DATA
+
+BOTH = {"label_col": "label", "features_col": "features"}
+FIRST_RELEASE = "73181bb"
+
+
+@cache
+def first_release():
+    """That commit's package under another name, so that both can run in one process."""
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "spark_clustereval"])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        for member in filter(tarfile.TarInfo.isfile, files):
+            path = DATA / member.name.replace("spark_clustereval", "first_release")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            text = files.extractfile(member).read()
+            path.write_bytes(text.replace(b"spark_clustereval", b"first_release"))
+    sys.path.append(str(DATA))
+    return importlib.import_module("first_release")
+
+
+def report_cost(workload, target, repeats, staging=None, **options):
+    contenders = {
+        "report": lambda df: ce.report(df, staging=staging, progress=False, **options),
+        "evaluate": lambda df: ce.evaluate(df, progress=False, **options),
+        "first release": lambda df: first_release().evaluate(df, progress=False, **options),
+    }
+    times = race(contenders, load(workload), repeats)
+    as_long(f"{workload}, report beside evaluate", times["report"], times["evaluate"], target)
+    as_long(
+        f"{workload}, evaluate beside the first release",
+        times["evaluate"],
+        times["first release"],
+        1,
+    )
+
+
+def report_on_blobs():
+    report_cost("labelled-blobs", 3, REPEATS, **BOTH)
+
+
+def report_on_entities():
+    report_cost("entities", 3, REPEATS, staging=DATA / "staging", label_col="label")
+
+
+def report_on_small():
+    report_cost("labelled-2k", 4, 3 * REPEATS, **BOTH)
+
+
+def second_question():
+    df, evaluations = load("labelled-2k"), []
+
+    def first():
+        evaluations.append(ce.Evaluation(df, **BOTH))
+        return evaluations[-1].scores()
+
+    contenders = {"scores": first, "per_class": lambda: evaluations[-1].per_class().collect()}
+    for work in contenders.values():
+        once(work)
+    times = in_turn(contenders, 3 * REPEATS)
+    as_long("labelled-2k, per_class after scores", times["per_class"], times["scores"], 0.2)

@@ -1,0 +1,1 @@
+"""The public functions. Each builds an `Evaluation`, and asks it one question."""

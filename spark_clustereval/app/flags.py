@@ -1,0 +1,119 @@
+"""The flags that the jobs share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from spark_clustereval.app.parser import Options, Parser
+from spark_clustereval.app.source import Source
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
+
+
+def add_source(parser: Parser, role: str, what: str) -> None:
+    """Add the flags that say where one of a job's tables is, and how to read it."""
+    flag = parser.add_flags_under(f"reading {what}")
+    flag(f"--{role}", f"The file, folder or glob that holds {what}.", metavar="PATH")
+    flag(
+        f"--{role}-table", "The catalog table that holds them, in place of a path.", metavar="NAME"
+    )
+    if role != "input":
+        flag(
+            f"--{role}-id-col",
+            "This table's id columns, if they are not named as in --id-col.",
+            list,
+        )
+    formats = ("parquet", "orc", "json", "csv", "delta")
+    flag(
+        f"--{role}-format",
+        "The format. By default, it follows from the file names.",
+        choices=formats,
+    )
+    flag(f"--{role}-where", "Only rows that meet this SQL condition are read.", metavar="SQL")
+    flag(
+        f"--{role}-encoding",
+        "The text encoding of CSV and JSON files.",
+        default="UTF-8",
+        metavar="NAME",
+    )
+    flag(
+        f"--{role}-separator",
+        "The separator of CSV files. By default, it follows from the header.",
+        metavar="CHAR",
+    )
+    flag(f"--{role}-decimal", "The decimal mark of CSV files.", choices=(".", ","), metavar="MARK")
+    flag(
+        f"--{role}-escape",
+        "The character before a quote inside a quoted CSV value. Spark's own writer uses a "
+        "backslash.",
+        default='"',
+        metavar="CHAR",
+    )
+    flag(f"--{role}-null", "Texts in CSV files that mean a missing value, such as NA,NaN.", list)
+
+
+def source_of(options: Options, role: str) -> Source | None:
+    path, table = getattr(options, role), getattr(options, f"{role}_table")
+    if path is None and table is None:
+        return None
+    settings = ("format", "where", "encoding", "separator", "decimal", "null", "escape")
+    return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
+
+
+def sources_of(options: Options) -> list[Source]:
+    roles = [key.removesuffix("_table") for key in vars(options) if key.endswith("_table")]
+    return [source for role in roles if (source := source_of(options, role))]
+
+
+def add_label_options(parser: Parser, **defaults: Any) -> None:
+    add_source(parser, "truth", "the labels, if they are not in the input")
+    # Each job has its own flag for the clusters, and the truth's ids are among its source's flags.
+    parser.add_options(
+        "scoring with labels", LabelOptions, ("cluster_col", "truth_id_col"), defaults
+    )
+
+
+def add_silhouette_options(parser: Parser, *left_out: str) -> None:
+    flag = parser.add_options(
+        "scoring with features", SilhouetteOptions, ("features_col", *left_out)
+    )
+    flag("--features-col", "The column that holds the features, as arrays or ML vectors.")
+    flag("--feature-cols", "Numeric columns that are the features, in place of that one.", list)
+
+
+def label_options(options: Options, cluster_col: str) -> LabelOptions:
+    return LabelOptions.of(vars(options) | {"cluster_col": cluster_col})
+
+
+def silhouette_options(options: Options) -> SilhouetteOptions:
+    features = options.features_col or options.feature_cols
+    return SilhouetteOptions.of(vars(options) | {"features_col": features})
+
+
+def add_output_options(parser: Parser) -> None:
+    flag = parser.add_flags_under("writing the results")
+    flag("--output", "The folder that holds the result tables.", metavar="DIR")
+    flag(
+        "--output-schema",
+        "The catalog schema that holds them, in place of a folder.",
+        metavar="NAME",
+    )
+    flag(
+        "--output-format",
+        "The format of the tables. The default is parquet, and delta in a Databricks schema.",
+        choices=("parquet", "delta"),
+    )
+    flag(
+        "--gates",
+        "Demands that the run must meet, such as 'purity >= 0.8, purity drop <= 0.01'.",
+        list,
+    )
+    flag("--run-id", "The run's id. Writing an id again replaces that run. By default, it is new.")
+    flag(
+        "--trial",
+        "Store this run, but never use it as the baseline of a gate.",
+        bool,
+        default=False,
+    )
+    flag("--dataset", "The name that trends and gates group runs by. By default, the input's name.")
+    flag("--report", "Write an HTML report to this path on the driver.", metavar="FILE")
+    flag("--store-report", "Keep the HTML report in the table `report`.", bool, default=False)

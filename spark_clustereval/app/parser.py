@@ -1,0 +1,158 @@
+"""Reading options from flags and from a config file, with argparse and PyYAML."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.options import OptionGroup
+
+Options = argparse.Namespace
+AddFlag = Callable[..., None]
+# A flag for one of a pair overrides the config's value for the other, too.
+_ALTERNATIVES = [
+    {"input", "input_table"},
+    {"truth", "truth_table"},
+    {"baseline", "baseline_table"},
+    {"assignments", "assignments_table"},
+    {"cluster_cols", "estimator"},
+    {"cluster_cols", "ks"},
+    {"output", "output_schema"},
+    {"features_col", "feature_cols"},
+]
+
+
+class _ConfigLoader(yaml.BaseLoader):
+    """Every scalar is read as text, like a flag: `run_id: 007` must not become 7."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [str(key.value).replace("-", "_") for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise yaml.YAMLError(f"the key {key!r} is there twice.")
+        return super().construct_mapping(node, deep)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, job: str, description: str | None) -> None:
+        super().__init__(f"spark-clustereval {job}", description=description, allow_abbrev=False)
+        # Otherwise a value such as -1,-2 would be taken for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+        self.add_argument(
+            "--config",
+            metavar="FILE",
+            help="A YAML file of these options, as in `cluster_col: kmeans`. Flags win over it.",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+    def add_flags_under(self, title: str) -> AddFlag:
+        """Start a section of the help, and return a function that adds a flag to it."""
+        section = self.add_argument_group(title)
+
+        def flag(name: str, help: str, kind: Any = str, **settings: Any) -> None:
+            help = help.replace("%", "%%")
+            if settings.get("default") is not None:
+                help += " The default is %(default)s."
+            section.add_argument(name, help=help, **_KINDS.get(kind, {"type": kind}) | settings)
+
+        return flag
+
+    def add_options(
+        self,
+        title: str,
+        group: type[OptionGroup],
+        left_out: Sequence[str] = (),
+        defaults: Mapping[str, Any] = {},
+    ) -> AddFlag:
+        """Add a flag for each of the library's own options in the group."""
+        flag = self.add_flags_under(title)
+        for name, declared in group.declared().items():
+            if name not in left_out:
+                default, choices = defaults.get(name, declared.default), declared.choices or None
+                # An empty text is a value here: the cluster that has no name.
+                more = {"type": lambda text: names(text) or [""]} if name == "noise_label" else {}
+                flag(
+                    flag_of(name),
+                    declared.help,
+                    declared.type,
+                    default=default,
+                    choices=choices,
+                    **more,
+                )
+        return flag
+
+    def parse(self, arguments: Sequence[str]) -> Options:
+        defaults = vars(self.parse_args([]))
+        flags = self._given(arguments)
+        stored = self._read_config(flags["config"], defaults) if "config" in flags else {}
+        overridden = set().union(*(pair for pair in _ALTERNATIVES if pair & flags.keys()))
+        options = defaults | {k: v for k, v in stored.items() if k not in overridden} | flags
+        for pair in _ALTERNATIVES:
+            if all(options.get(key) for key in pair):
+                self.error(f"Give only one of {' and '.join(map(flag_of, sorted(pair)))}")
+        return Options(**options)
+
+    def _given(self, arguments: Sequence[str]) -> dict[str, Any]:
+        unset = Options(**dict.fromkeys(vars(self.parse_args([]))))
+        return {k: v for k, v in vars(self.parse_args(arguments, unset)).items() if v is not None}
+
+    def _read_config(self, path: str, defaults: dict[str, Any]) -> dict[str, Any]:
+        try:
+            config = yaml.load(Path(path).read_bytes(), _ConfigLoader) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"Cannot read the config {path}: {error}") from None
+        if not isinstance(config, dict):
+            raise InputError(f"The config {path} must hold `key: value` lines.")
+        values = {}
+        for typed, value in config.items():
+            key = typed.replace("-", "_")
+            if key not in defaults or key == "config":
+                raise InputError(
+                    f"Unknown key {typed!r} in {path}. The keys are: {', '.join(sorted(defaults))}."
+                )
+            if value not in ("", "null", "~"):
+                values[key] = self._convert(key, value, f"Key {typed!r} in {path}")
+        return values
+
+    def _convert(self, key: str, value: Any, where: str) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str) for item in items):
+            raise InputError(f"{where} must be a value or a list of values.")
+        try:
+            parsed = [self._given([f"{flag_of(key)}={item}"])[key] for item in items]
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+        if all(isinstance(each, list) for each in parsed):
+            return [item for each in parsed for item in each] or None
+        if isinstance(value, list):
+            raise InputError(f"{where} takes one value, not a list.")
+        return parsed[0]
+
+
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "false", "no"):
+        raise ValueError(text)
+    return text.lower() in ("true", "yes")
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+_KINDS: dict[type, dict[str, Any]] = {
+    bool: {"type": boolean, "nargs": "?", "const": True, "metavar": "true|false"},
+    # Given twice, a flag keeps both lists.
+    list: {"type": names, "action": "extend", "metavar": "A,B"},
+}

@@ -1,0 +1,50 @@
+"""Explaining each argument of a public function from the one place where it is declared."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from spark_clustereval.options import OPTIONS
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
+    "df": "A Spark DataFrame with one row for each item.",
+    "truth": "A separate DataFrame that holds the labels. It is joined by id_col.",
+    "metrics": "The names of the metrics to compute. By default, all that the columns allow.",
+    "staging": "A folder, or a schema that exists, for a temporary table of the cluster-by-class "
+    "counts where they are too many for the driver. A folder is a Path, or a text with a slash.",
+    "baseline_col": "The column that holds each row's earlier cluster.",
+    "output_col": "The name for the labels. Without it they are called label_col, and replace a "
+    "column of that name in df, with a warning.",
+    "color_col": "The column to colour the rows by, such as the clusters or the labels.",
+    "dimensions": "The features to show, by position or by their name in features_col.",
+    "components": "Without dimensions, this many principal components are shown: 2 or 3.",
+    "sample_size": "The most rows to draw.",
+    "cluster_cols": "Existing cluster columns by k, or by any other number, such as DBSCAN's eps.",
+    "estimator": "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, in place of "
+    "cluster_cols. Its own features, distance and weights are the defaults for those options.",
+    "ks": "The numbers of clusters to fit the estimator for.",
+    "sweep": "The result of `sweep`.",
+    "subject": "A DataFrame to evaluate, or the result of `compare` or of `sweep`.",
+    "title": "The heading of the page.",
+    "options": "For a DataFrame, the arguments of `Evaluation`.",
+}
+
+
+def documented(function: Function) -> Function:
+    """Put a section "Args" into the docstring, before its example."""
+    text, mark, example = inspect.cleandoc(function.__doc__ or "").partition(">>>")
+    lines = [
+        textwrap.fill(
+            f"{name}: {HELP[name]}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
+        )
+        for name in inspect.signature(function).parameters
+        if name != "self"
+    ]
+    example = textwrap.indent(mark + example, " " * 4)
+    function.__doc__ = "\n".join([text.rstrip(), "", "Args:", *lines, "", "Example:", example])
+    return function

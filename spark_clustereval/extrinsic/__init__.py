@@ -1,1 +1,0 @@
-"""Scores with labels: the cluster-by-class cells and what is read off them."""

@@ -1,0 +1,1 @@
+"""The scores and tables that need features and no labels."""

@@ -1,0 +1,77 @@
+"""The indices from centroids and spreads: SSE, Calinski-Harabasz and Davies-Bouldin."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.features import shuffled
+from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
+from spark_clustereval.features.state import Clustering, FeatureState
+from spark_clustereval.inputs.sharing import computed_once, local_table
+from spark_clustereval.registry import computes
+from spark_clustereval.scores import Score, undefined
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.dispersion import davies_bouldin_terms
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.passes.cross_join import CLUSTER_SCHEMA
+
+TOO_MANY_CLUSTERS = undefined(
+    f"it compares every two clusters, and there are more than {MAX_COMPARED_CLUSTERS:,}"
+)
+
+
+@computes
+def sse(clustering: Clustering) -> float:
+    return clustering.totals.within
+
+
+@computes
+def calinski_harabasz(clustering: Clustering) -> float:
+    totals = clustering.totals
+    if totals.within == 0:
+        return math.inf
+    between = float(totals.centroids.squares[0])
+    return between * (totals.weight - totals.clusters) / (totals.within * (totals.clusters - 1))
+
+
+@computes
+def davies_bouldin(clustering: Clustering) -> Score | float:
+    state, clusters = clustering.features, clustering.totals.clusters
+    if state.summary.moments is not None:
+        moments, _, terms = _broadcast_shapes(state, clustering.position)
+        return float(np.average(terms, weights=moments.copies))
+    if clusters > MAX_COMPARED_CLUSTERS:
+        return TOO_MANY_CLUSTERS
+    with state.table.working(f"Comparing {clusters:,.0f} clusters"):
+        total = cluster_shapes(state).selectExpr("sum(davies_bouldin_term * copies)")
+        return total.collect()[0][0] / clusters
+
+
+@computed_once
+def cluster_shapes(state: FeatureState) -> DataFrame:
+    """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`."""
+    clusters = state.totals[0].clusters
+    compare = 1 < clusters <= MAX_COMPARED_CLUSTERS
+    if state.summary.moments is None:
+        found = shuffled.cluster_scores(state.table, state.summary, clusters, compare)
+        shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")
+    else:
+        moments, spreads, terms = _broadcast_shapes(state, 0)
+        numbers = (each.tolist() for each in (moments.weights, moments.copies, spreads, terms))
+        columns = [(name, kind) for name, kind in map(str.split, CLUSTER_SCHEMA.split(","))]
+        rows = zip(moments.keys, *numbers, strict=True)
+        shapes = local_table(state.table.df.sparkSession, rows, columns)
+    return (
+        shapes if compare else shapes.withColumn("davies_bouldin_term", F.lit(None).cast("double"))
+    )
+
+
+def _broadcast_shapes(state: FeatureState, position: int) -> tuple[Moments, Array, Array]:
+    scorer = state.scorer
+    moments = (scorer.plan.raw_moments or scorer.plan.moments)[position]
+    spreads = scorer.cluster_means(scorer.totals.spread, position)
+    return moments, spreads, davies_bouldin_terms(moments, spreads, [(moments, spreads)])

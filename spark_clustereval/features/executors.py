@@ -1,0 +1,171 @@
+"""Running kernels on the executors, which need NumPy and pyarrow but not this package."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.worker import serialization
+from spark_clustereval.worker.serialization import EVERY_GROUP, Codec, Message, received_rows
+
+State = TypeVar("State")
+Batches = Iterable[pa.RecordBatch]
+
+# The driver receives at most this many states, however many partitions the input has.
+_REDUCERS = 8
+_pickling = threading.Lock()
+
+
+def _our_modules() -> list[Any]:
+    return [m for name, m in list(sys.modules.items()) if name.startswith("spark_clustereval.")]
+
+
+def _codec() -> Codec:
+    return Codec(
+        [
+            kind
+            for module in _our_modules()
+            if module.__name__.startswith("spark_clustereval.worker.")
+            for kind in vars(module).values()
+            if isinstance(kind, type) and issubclass(kind, tuple)
+            if kind.__module__ == module.__name__
+        ]
+    )
+
+
+def map_batches(df: DataFrame, kernel: Callable[[Batches], Batches], schema: str) -> DataFrame:
+    """`mapInArrow`, with the kernel's code sent along."""
+    with _pickling:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in _our_modules() if module.__name__ not in registered]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            payload = cloudpickle.dumps(kernel)
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+    names = [field.split()[0] for field in schema.split(",")]
+
+    def run(batches):  # type: ignore[no-untyped-def]
+        # No annotations: they would be pickled too, and name modules that may be missing.
+        for batch in pickle.loads(payload)(batches):
+            yield type(batch).from_arrays(batch.columns, names)
+
+    return df.mapInArrow(run, schema)
+
+
+def fold(
+    df: DataFrame,
+    summarise: Callable[[Batches], State | None],
+    merge: Callable[[State, State], State],
+) -> State | None:
+    """Summarise each partition, and merge the states in a fixed order. None if there is none."""
+    codec = _codec()
+
+    def first(batches: Batches) -> Batches:
+        state = summarise(batches)
+        return codec.pack([] if state is None else [Message(0, state)])
+
+    def second(batches: Batches) -> Batches:
+        tagged = codec.unpack(received_rows(batches))
+        for (group, _), items in itertools.groupby(tagged, lambda item: item[0]):
+            merged = functools.reduce(merge, (state for _, state in items))
+            yield from codec.pack([Message(group, merged)])
+
+    sent = _sent(df, first).withColumn("group", F.col("source") % _REDUCERS)
+    merged = map_batches(_delivered(sent.repartition("group")), second, serialization.SCHEMA)
+    with explaining_missing_packages():
+        rows = sorted(merged.collect(), key=lambda row: row[:2])
+    states = (state for _, state in codec.unpack(row[1:] for row in rows))
+    return functools.reduce(merge, states) if rows else None
+
+
+def shuffle_states(
+    df: DataFrame,
+    send: Callable[[Batches], Iterable[Message]],
+    receive: Callable[[list[Any], Iterator[Any]], pa.RecordBatch],
+    groups: int,
+    schema: str,
+) -> DataFrame:
+    """Each group receives its own parcels as a list, then those for every group as a stream."""
+    codec = _codec()
+
+    def open_messages(batches: Batches) -> Batches:
+        own: list[Any] = []
+        tagged = codec.unpack(received_rows(batches))
+        for _, items in itertools.groupby(tagged, lambda item: item[0][0]):
+            shared: Iterator[Any] = iter(())
+            for (_, is_shared), content in items:
+                if is_shared:
+                    shared = itertools.chain([content], (rest for _, rest in items))
+                    break
+                own.append(content)
+            if own:
+                yield receive(own, shared)
+                own = []
+
+    address = F.col("address")
+    addressees = F.when(address == EVERY_GROUP, F.sequence(F.lit(0), F.lit(groups - 1)))
+    sent = _sent(df, lambda batches: codec.pack(send(batches))).withColumn(
+        "group", F.explode(addressees.otherwise(F.array(address)))
+    )
+    # A stated number, because Spark would coalesce these small but slow partitions.
+    return map_batches(_delivered(sent.repartition(2 * groups, "group")), open_messages, schema)
+
+
+def _sent(df: DataFrame, kernel: Callable[[Batches], Batches]) -> DataFrame:
+    return map_batches(df, kernel, serialization.SCHEMA).withColumn(
+        "source", F.spark_partition_id()
+    )
+
+
+def _delivered(sent: DataFrame) -> DataFrame:
+    in_order = sent.sortWithinPartitions("group", F.desc("address"), "source", "position")
+    return in_order.select("group", "address", "last", "bytes")
+
+
+@contextmanager
+def explaining_missing_packages() -> Iterator[None]:
+    try:
+        yield
+    except PySparkException as error:
+        # An error of a Python worker reaches the driver only as the text of its traceback.
+        text = str(error)
+        missing = re.search(
+            r"No module named '(numpy|pyarrow|pandas|scipy)'"
+            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, it was not found",
+            text,
+        )
+        outdated = re.search(
+            r"No module named '(numpy|pyarrow|pandas|scipy)\.[\w.]+'"
+            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, your version.*",
+            text,
+        )
+        if missing:
+            fault = f"lacks {missing[1] or missing[2]}. Install it there"
+        elif outdated:
+            fault = (
+                f"has a version of {outdated[1] or outdated[2]} that does not fit "
+                f"({outdated[0].rstrip('.')}). Install the driver's version there"
+            )
+        else:
+            raise
+        raise InputError(
+            f"The executors' Python {fault}, or set engine='sql', which needs no package on the "
+            "executors."
+        ) from None

@@ -1,0 +1,51 @@
+"""One row per cluster: how tight it is, and how well it stands apart."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.features.dispersion import TOO_MANY_CLUSTERS, cluster_shapes
+from spark_clustereval.features.plot_sample import score_ahead
+from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
+from spark_clustereval.features.state import FeatureState
+from spark_clustereval.inputs.keys import id_of, with_text_ids
+from spark_clustereval.inputs.sharing import computed_once
+from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.registry import computes
+from spark_clustereval.worker.rows.blocks import ALONE
+
+
+@computes
+def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
+    state.summary_for_table()
+    score_ahead(state)
+    table, distance = state.table, state.options.distance
+    found = cluster_silhouettes(state).join(cluster_shapes(state), "key")
+    kind, value, half = table.ids[0].type, F.col("silhouette"), F.col("half_width")
+    sampled = half.isNotNull()
+    return found.where(~F.col("key").startswith(ALONE)).select(
+        id_of(F.col("key"), kind).alias("cluster"),
+        F.col("weight").alias("size"),
+        "silhouette",
+        F.when(sampled, F.greatest(value - half, F.lit(-1.0))).alias("ci_low"),
+        F.when(sampled, F.least(value + half, F.lit(1.0))).alias("ci_high"),
+        "negative_share",
+        id_of(F.col("nearest"), kind).alias("nearest_cluster"),
+        "spread",
+        "davies_bouldin_term",
+        F.when(sampled, f"sampled, {distance}").otherwise(f"exact, {distance}").alias("method"),
+        F.when(value.isNull(), "undefined: there is only one cluster")
+        .when(F.isnull("davies_bouldin_term"), f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}")
+        .alias("note"),
+    )
+
+
+@computed_once
+def worst_profiles(state: FeatureState) -> list[Any]:
+    """Return the profile of every cluster of several items, the worst first, with ids as text."""
+    profiles = cluster_profiles(state, BreakdownOptions()).where("size > 1 AND cluster IS NOT NULL")
+    rows = with_text_ids(profiles, "cluster", "nearest_cluster").collect()
+    return sorted(rows, key=lambda row: (row.silhouette, row.cluster))

@@ -1,0 +1,61 @@
+"""The scores from features as the user gets them: with their notes and the counts of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+# Importing these modules registers their metrics and breakdowns.
+from spark_clustereval.features import dispersion, profiles  # noqa: F401
+from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
+from spark_clustereval.features.state import Clustering
+from spark_clustereval.inputs.policies import count_scores, row_cautions
+from spark_clustereval.registry import FUNCTIONS, METRICS, SILHOUETTES, Metric, is_count
+from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
+
+
+def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str, Score]:
+    """Return the wanted metrics that features allow, and the counts."""
+    counts, options = clustering.counts, replace(clustering.options, label_col=None)
+    scores = {
+        name: _undefined(metric, clustering) or _computed(name, clustering)
+        for name, metric in METRICS.items()
+        if name in wanted and metric.needs in ("features", "clusters") and not is_count(name)
+    }
+    if any(scores[name].interval for name in SILHOUETTES if name in scores):
+        scores["n_sampled"] = mean.silhouettes(clustering.features)[clustering.position][
+            "n_sampled"
+        ]
+    scores["n_clusters"] = Score(clustering.sizes.clusters)
+    if options.weight_col is not None:
+        scores["total_weight"] = Score(clustering.sizes.weight)
+    if clustering.features.options.invalid_features == "drop":
+        scores["n_invalid_features"] = Score(counts.invalid_features)
+    return cautioned(scores, row_cautions(counts, options)) | count_scores(counts, options)
+
+
+def _computed(name: str, clustering: Clustering) -> Score:
+    found = FUNCTIONS[name](clustering)
+    return found if isinstance(found, Score) else Score(found)
+
+
+def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
+    """Return why the metric has no value here, if it has none."""
+    of_features, sizes = metric.needs == "features", clustering.sizes
+    if (
+        of_features
+        and clustering.options.unclustered == "no_credit"
+        and clustering.counts.unclustered
+    ):
+        return NO_CREDIT
+    if metric.whole_weights and clustering.fractional:
+        return FRACTIONAL
+    # SSE alone does not set clusters against each other.
+    if of_features and metric.name != "sse":
+        if sizes.clusters < 2:
+            return undefined("there is only one cluster")
+        if sizes.singletons == sizes.weight:
+            return undefined("every item is alone in its cluster")
+    if of_features and clustering.by_sql and metric.name not in SILHOUETTES:
+        return undefined("engine='sql' computes the silhouette alone")
+    return None

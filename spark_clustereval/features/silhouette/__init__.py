@@ -1,0 +1,1 @@
+"""The silhouette: choosing a strategy, and each way to compute it."""

@@ -1,0 +1,119 @@
+"""Each cluster's mean silhouette, its share of negative rows, and the cluster nearest to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.features import shuffled
+from spark_clustereval.features.silhouette.intervals import Sample, estimate_mean
+from spark_clustereval.features.silhouette.sampled import first_round_size
+from spark_clustereval.features.silhouette.strategy import Strategy
+from spark_clustereval.features.state import FeatureState
+from spark_clustereval.inputs.columns import ratio
+from spark_clustereval.inputs.sharing import computed_once, local_table
+from spark_clustereval.registry import DISTANCES
+
+ROWS_A_CLUSTER = 200
+_COLUMNS = [("key", "string"), ("nearest", "string")]
+_COLUMNS += [(name, "double") for name in ("silhouette", "negative_share", "half_width")]
+_Row = tuple[str, str, float, float, float | None]
+
+
+@computed_once
+def cluster_silhouettes(state: FeatureState) -> DataFrame:
+    """Return a row for each cluster key. `half_width` is null where the silhouette is exact."""
+    if state.strategy.shuffles or state.totals[0].clusters < 2:
+        return state.kept(_from_cross_join(state), "Scoring the rows of each cluster")
+    rows = (
+        _from_closed_form(state) if state.strategy is Strategy.CLOSED_FORM else _from_sample(state)
+    )
+    return local_table(state.table.df.sparkSession, rows, _COLUMNS)
+
+
+def sample_size_by_cluster(state: FeatureState) -> int:
+    """Return how many rows are scored against all rows, where the centroids are broadcast."""
+    if state.strategy.exact:
+        return state.summary.rows
+    clusters = len(state.scorer.plan.moments[0].keys)
+    wanted = max(
+        first_round_size(state.summary_for_sampling().rows, clusters), ROWS_A_CLUSTER * clusters
+    )
+    return min(state.options.max_sample_size, wanted)
+
+
+def _from_closed_form(state: FeatureState) -> Iterator[_Row]:
+    scorer = state.scorer
+    keys, totals = scorer.plan.moments[0].keys, scorer.totals
+    means, negative = (scorer.cluster_means(sums, 0) for sums in (totals.control, totals.negative))
+    # The heaviest neighbour comes last, and so stays.
+    in_order = sorted(totals.neighbours, key=lambda pair: (totals.neighbours[pair], -pair))
+    nearest = dict(divmod(pair, len(keys)) for pair in in_order)
+    for index, key in enumerate(keys):
+        yield key, keys[nearest[index]], float(means[index]), float(negative[index]), None
+
+
+def _from_sample(state: FeatureState) -> Iterator[_Row]:
+    scorer = state.scorer
+    drawn, chances = scorer.draw(0, sample_size_by_cluster(state))
+    scorer.score(drawn)
+    (moments,), (_, _, sample, nearest) = scorer.plan.moments, scorer.estimate(0, drawn, chances)
+    controls, negative = (
+        scorer.cluster_means(s, 0) for s in (scorer.totals.control, scorer.totals.negative)
+    )
+    for index, key in enumerate(moments.keys):
+        member = sample.strata == index
+        own = Sample(*(field[member] for field in sample))
+        neighbour = moments.keys[np.bincount(nearest[member], own.weights).argmax()]
+        value, share = (
+            float(np.average(v, weights=own.weights)) for v in (own.values, own.values < 0)
+        )
+        if len(own.values) == moments.rows[index]:
+            yield key, neighbour, value, share, None
+            continue
+        own = own._replace(strata=own.strata - index)
+        value, half_width = estimate_mean(own, np.ones(1), controls[[index]])
+        share += negative[index] - np.average(own.control_variates < 0, weights=own.weights)
+        yield key, neighbour, float(np.clip(value, -1, 1)), float(np.clip(share, 0, 1)), half_width
+
+
+def _from_cross_join(state: FeatureState) -> DataFrame:
+    exact = state.strategy.exact or DISTANCES[state.options.distance].closed_form
+    scored = shuffled.row_scores(state.table, state.summary, 0 if exact else ROWS_A_CLUSTER)
+    value, stands_for = F.col("silhouette"), F.col("stands_for")
+    chance = F.least(F.lit(1.0), ROWS_A_CLUSTER * F.col("weight") / F.col("size"))
+    chance = F.lit(1.0) if exact else chance
+    scored = scored.withColumn("stands_for", F.col("weight") / chance)
+    term = F.lit(None).cast("double")
+    if not exact:
+        cluster = Window.partitionBy("key")
+        total = F.sum(stands_for).over(cluster)
+        deviation = value - F.sum(stands_for * value).over(cluster) / total
+        term = F.when(chance < 1, (1 - chance) * (stands_for * deviation / total) ** 2)
+    by_neighbour = (
+        scored.withColumn("term", term)
+        .groupBy("key", "nearest")
+        .agg(
+            F.sum(stands_for).alias("weight"),
+            F.sum(F.when(F.col("separation") < math.inf, stands_for * value)).alias("sum"),
+            F.sum(stands_for * (value < 0).cast("int")).alias("negative"),
+            F.sum("term").alias("variance"),
+            F.sum(F.col("term") ** 2).alias("fourth"),
+        )
+    )
+    return by_neighbour.groupBy("key").agg(
+        (F.sum("sum") / F.sum("weight")).alias("silhouette"),
+        F.when(F.count("sum") > 0, F.sum("negative") / F.sum("weight")).alias("negative_share"),
+        F.min(F.struct(-F.col("weight"), "nearest")).getField("nearest").alias("nearest"),
+        _half_width(F.sum("variance"), F.sum("fourth")).alias("half_width"),
+    )
+
+
+def _half_width(variance: Column, fourth: Column) -> Column:
+    """Student's quantile, as a series in 1 / degrees of freedom, times the standard error."""
+    x = F.coalesce(ratio(fourth, variance * variance), F.lit(0.0))
+    return (1.96 + 2.373 * x + 2.823 * x**2 + 5.55 * x**4) * F.sqrt(variance)

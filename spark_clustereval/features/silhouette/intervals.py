@@ -1,0 +1,79 @@
+"""A mean and its 95% interval from a stratified sample, corrected by a proxy known for all rows."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array
+
+# Unbounded, a few far outliers fit a slope that is wrong for every other row.
+_MAX_SLOPE = 1.5
+# One sample sets the slope, its own size and the variance, so that variance comes out a little low.
+_MARGIN = 1.05
+
+
+class Estimate(NamedTuple):
+    value: float
+    half_width: float
+
+
+class Sample(NamedTuple):
+    values: Array
+    control_variates: Array
+    strata: Array
+    # What each row stands for, and its chance of having been drawn.
+    weights: Array
+    chances: Array
+
+
+def student_95(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(freedom, 1), 0.975))
+
+
+def control_slope(sample: Sample, shares: Array) -> float:
+    """The multiple of the proxy that leaves the least variance."""
+    value, control = (
+        _deviations(sample, of, shares) for of in (sample.values, sample.control_variates)
+    )
+    spread = control @ control
+    return float(np.clip(value @ control / spread, 0, _MAX_SLOPE)) if spread > 1e-30 else 1.0
+
+
+def estimate_mean(sample: Sample, shares: Array, control_means: Array) -> Estimate:
+    """The strata's means, weighted by `shares`."""
+    slope = control_slope(sample, shares)
+    residuals = sample.values - slope * sample.control_variates
+    value = shares @ (slope * control_means + _stratum_means(sample, residuals, len(shares)))
+    terms = _deviations(sample, residuals, shares) ** 2
+    variance = terms.sum()
+    if variance == 0:
+        return Estimate(float(value), 0.0)
+    # Satterthwaite's rule, by rows: where a few rows make the variance, it is poorly known.
+    freedom = 1 / ((terms / variance) ** 2).sum()
+    return Estimate(float(value), _MARGIN * student_95(freedom) * math.sqrt(variance))
+
+
+def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:
+    """Without strata or a proxy."""
+    zeros = np.zeros(len(values), dtype=int)
+    return estimate_mean(Sample(values, zeros, zeros, weights, chances), np.ones(1), np.zeros(1))
+
+
+def _stratum_means(sample: Sample, values: Array, strata: int) -> Array:
+    totals = np.bincount(sample.strata, sample.weights, strata)
+    return np.bincount(sample.strata, sample.weights * values, strata) / totals
+
+
+def _deviations(sample: Sample, values: Array, shares: Array) -> Array:
+    """One term a row, whose squares sum to the variance of the estimated mean."""
+    strata = len(shares)
+    totals = np.bincount(sample.strata, sample.weights, strata)
+    drawn = np.bincount(sample.strata, minlength=strata)
+    scale = shares / totals * np.sqrt(drawn / np.maximum(drawn - 1, 1))
+    centred = values - _stratum_means(sample, values, strata)[sample.strata]
+    return scale[sample.strata] * sample.weights * np.sqrt(1 - sample.chances) * centred

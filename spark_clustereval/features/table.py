@@ -1,0 +1,192 @@
+"""The caller's table as the executors see it, and the first pass over it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, TypeVar
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.features.executors import Batches, fold
+from spark_clustereval.features.progress import working
+from spark_clustereval.inputs.changes import changed
+from spark_clustereval.inputs.columns import Field, find, id_field, names_in, weight_column
+from spark_clustereval.inputs.keys import key_of
+from spark_clustereval.inputs.placeholders import PLACEHOLDERS
+from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
+from spark_clustereval.inputs.sharing import shuffled_once
+from spark_clustereval.inputs.vectors import check_features, resolve_features
+from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
+from spark_clustereval.worker.passes.first_pass import (
+    MAX_BROADCAST_CLUSTERS,
+    FeatureSummary,
+    FirstPassPlan,
+    merge_summaries,
+    summarise_blocks,
+)
+from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block
+from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
+from spark_clustereval.worker.rows.decoding import DROPPED, INVALID, Decoder
+
+State = TypeVar("State")
+_Partial = tuple[list[int], bool, FeatureSummary | None]
+
+
+class FirstPass(NamedTuple):
+    summary: FeatureSummary
+    counts: list[RowCounts]
+    fractional: bool
+
+
+def sample_capacity(options: SilhouetteOptions) -> int:
+    """Enough for the largest sample, and to finish a small table on the driver in one pass."""
+    return max(MAX_AUTO_EXACT_ROWS, options.max_sample_size)
+
+
+class FeatureTable:
+    """Features with one or more clusterings, which differ only in their cluster column."""
+
+    def __init__(
+        self, df: DataFrame, clusterings: Sequence[LabelOptions], options: SilhouetteOptions
+    ) -> None:
+        self.df, self.clusterings, self.options = df, list(clusterings), options
+        self.clustering = self.clusterings[0]
+        self.features = resolve_features(df, options.features_col)
+        self.ids = [id_field(df, c.cluster_col, "cluster_col", c.noise_label) for c in clusterings]
+        self.weight = weight_column(df, self.clustering.weight_col).cast("double")
+        dropping = self.clustering.unclustered in ("drop", "no_credit")
+        if dropping:
+            left_out = self.ids[0].column.isNull() & (self.weight > 0)
+            self.weight = F.when(left_out, DROPPED).otherwise(self.weight)
+        if options.invalid_features == "drop":
+            invalid = (self.weight > 0) & self.features.invalid(options.cosine)
+            self.weight, dropping = F.when(invalid, INVALID).otherwise(self.weight), True
+        # Every column that a pass sends to Python adds to its time.
+        self._columns = [
+            *(self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
+            *self.features.columns(),
+            *([self.weight.alias("weight")] if dropping or self.clustering.weight_col else []),
+        ]
+        self._with_priority = [*self._columns, self.priority().alias("priority")]
+
+    def _sent_key(self, field: Field) -> Column:
+        """Integers travel faster as they are, and the decoder spells them as `key` does."""
+        plain = (
+            isinstance(field.type, T.IntegralType) and self.clustering.unclustered != "singletons"
+        )
+        return field.column if plain else self.key(field)
+
+    def key(self, field: Field) -> Column:
+        if self.clustering.unclustered == "singletons":
+            return F.coalesce(key_of(field), F.concat(F.lit(ALONE), self.features.fingerprint()))
+        return F.coalesce(key_of(field), F.lit(POOLED))
+
+    def priority(self) -> Column:
+        seed = int(self.options.seed)
+        if not names_in(self.clustering.id_col):
+            # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.
+            return F.rand((seed * 0x9E3779B97F4A7C15) % 2**62)
+        identity = (find(self.df, n, "id_col").column for n in names_in(self.clustering.id_col))
+        return (F.xxhash64(F.lit(seed), *identity).bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
+
+    def working(self, what: str) -> AbstractContextManager[None]:
+        return working(what, self.options.progress)
+
+    def decoder(self) -> Callable[..., Decoder]:
+        return functools.partial(Decoder, len(self.ids), self.options.cosine)
+
+    def fold(
+        self, summarise: Callable[[Iterable[Block]], State], merge: Callable[[State, State], State]
+    ) -> State:
+        decoder = self.decoder()
+        frame = self.df.select(*self._columns)
+        state = fold(frame, lambda batches: summarise(decoder().blocks(batches)), merge)
+        if state is None:
+            raise self.changed()
+        return state
+
+    def by_cluster(self, carried: DataFrame | None = None) -> DataFrame:
+        """Return each cluster in one partition, in an order that a retried task repeats."""
+        if carried is None:
+            frame = self.df.select(*self._for_shuffle()).repartition("key0")
+        else:
+            frame = carried.drop("row", "key", "scored")
+        ties = ["weight"] if "weight" in frame.columns else []
+        return frame.sortWithinPartitions("key0", "tag", *ties, "priority")
+
+    def carrying(self, kept: Sequence[Column]) -> DataFrame:
+        """Shuffle by cluster with the `kept` columns in a struct, so that one scan serves both."""
+        added = {"row": F.struct(*kept), "key": self.key(self.ids[0]), "scored": self.weight > 0}
+        named = (column.alias(name) for name, column in added.items())
+        return shuffled_once(self.df.select(*self._for_shuffle(), *named), "key0")
+
+    def _for_shuffle(self) -> list[Column]:
+        return [*self._with_priority, self.features.fingerprint().alias("tag")]
+
+    def group_reader(self, unit: bool) -> Callable[[Batches], Iterable[ClusterGroup]]:
+        """Reads `by_cluster` on an executor, with the rows scaled to length 1 if `unit`."""
+        decoder = self.decoder()
+
+        def read(batches: Batches) -> Iterable[ClusterGroup]:
+            blocks = decoder().blocks(batches)
+            return cluster_groups(block.on_unit_sphere() if unit else block for block in blocks)
+
+        return read
+
+    def first_pass(self, dispersion: bool, sampling: bool, tagged: bool) -> FirstPass:
+        """Count the rows, gather the clusters' moments and draw the priority sample.
+
+        It raises for bad input, so later passes need not. If `tagged`, each row of the sample
+        carries its label.
+        """
+        options, decoder = self.options, self.decoder()
+        capacity, watched = sample_capacity(options), [NAMED + text for text in PLACEHOLDERS]
+        plan = FirstPassPlan(capacity, MAX_BROADCAST_CLUSTERS, options.cosine, dispersion, sampling)
+
+        def summarise(batches: Batches) -> _Partial:
+            reader = decoder(watched=watched)
+            found = summarise_blocks(reader.blocks(batches), plan)
+            return reader.counts.tolist(), reader.faulty, found
+
+        merge = functools.partial(_merge_partials, plan=plan)
+        with self.working("First pass over the features"), self.features.refusing_too_wide():
+            columns = self._with_priority if sampling else self._columns
+            if tagged and self.clustering.label_col is not None:
+                label = id_field(self.df, self.clustering.label_col, "label_col")
+                columns = [*columns, F.coalesce(key_of(label), F.lit(POOLED)).alias("tag")]
+            partial = fold(self.df.select(*columns), summarise, merge)
+        tally, faulty, found = partial or (decoder(watched=watched).counts.tolist(), False, None)
+        if faulty:
+            check_features(self.df.where(self.weight > 0), self.features, options.cosine)
+            raise self.changed()
+        rows, bad_weight, zero_weight, fractional, invalid, *rest = tally
+        unclustered, seen = rest[: len(self.ids)], iter(rest[len(self.ids) :])
+        odd = [tuple(text for text in PLACEHOLDERS if next(seen)) for _ in self.ids]
+        counts = [
+            RowCounts(rows, missing, 0, bad_weight, zero_weight, invalid, odd_clusters)
+            for missing, odd_clusters in zip(unclustered, odd, strict=True)
+        ]
+        for clustering, count in zip(self.clusterings, counts, strict=True):
+            check_rows(count, clustering)
+        if found is None:
+            raise nothing_left(counts[0], self.clustering)
+        return FirstPass(found, counts, fractional > 0)
+
+    def changed(self) -> InputError:
+        return changed(self.clustering.cluster_col, self.features.name)
+
+
+def _merge_partials(first: _Partial, second: _Partial, plan: FirstPassPlan) -> _Partial:
+    counts = [one + other for one, other in zip(first[0], second[0], strict=True)]
+    summaries = [found for _, _, found in (first, second) if found is not None]
+    widths = {found.priority_sample.block.points.shape[1] for found in summaries}
+    if first[1] or second[1] or len(widths) > 1:
+        return counts, True, None
+    if len(summaries) < 2:
+        return counts, False, summaries[0] if summaries else None
+    return counts, False, merge_summaries(summaries, plan)

@@ -1,1 +1,0 @@
-"""Spark plumbing that knows no metric: columns, row policies, and running kernels."""

@@ -1,0 +1,194 @@
+"""Finding the caller's columns, and reading ids and weights from them."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from functools import reduce
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.options import IdCol, NoiseLabel
+
+_FLOATS = (T.FloatType, T.DoubleType)
+
+
+class Field(NamedTuple):
+    name: str
+    column: Column
+    type: T.DataType
+
+
+def quoted(name: str) -> Column:
+    """The top-level column of exactly this name, whatever dots or backticks it holds."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def schema_of(df: DataFrame) -> T.StructType:
+    """Return the schema, or explain what to pass in place of another library's table."""
+    schema = getattr(df, "schema", None)
+    if isinstance(schema, T.StructType):
+        return schema
+    remedy = {
+        "pandas": "Convert it with spark.createDataFrame(df).",
+        "pyspark": "Convert a pandas-on-Spark frame with df.to_spark().",
+        "builtins": "Load a table with spark.table(name) or spark.read first.",
+    }.get(
+        package := type(df).__module__.partition(".")[0],
+        "Convert it to pandas, and that with spark.createDataFrame(df).",
+    )
+    kind = f"{package} {type(df).__name__}".removeprefix("builtins ")
+    raise InputError(f"A Spark DataFrame is needed here, not a {kind}. {remedy}")
+
+
+def has_column(df: DataFrame, name: str) -> bool:
+    """Tell whether `name` stands for a column, or for a field of a struct column."""
+    if _matches(schema_of(df), name):
+        return True
+    try:
+        find(df, name, "column")
+    except InputError:
+        return False
+    return True
+
+
+def free_name(name: str, *tables: DataFrame) -> str:
+    """Return `name`, lengthened until it is the name of no column of these tables."""
+    while any(has_column(table, name) for table in tables):
+        name += "_"
+    return name
+
+
+def names_in(id_col: IdCol | None) -> list[str]:
+    """Return the one or more columns that make up an id."""
+    if id_col is None:
+        return []
+    return list(id_col) if isinstance(id_col, list | tuple) else [id_col]  # type: ignore[list-item]
+
+
+def same_column(first: str, second: str | None) -> bool:
+    return second is not None and first.strip("`").lower() == second.strip("`").lower()
+
+
+def find(df: DataFrame, name: str, option: str) -> Field:
+    """Look up as Spark does, ignoring case. A dot opens a struct unless a column has that name."""
+    if not isinstance(name, str):
+        raise InputError(f"{option} must be a column name; got {name!r}.")
+    schema = schema_of(df)
+    path = [name] if _matches(schema, name) else name.strip("`").split(".")
+    if name.startswith("`") and _matches(schema, name.strip("`")):
+        path = [name.strip("`")]
+    kind: T.DataType = schema
+    column = None
+    for part in path:
+        found = _matches(kind, part)
+        if len(found) != 1:
+            problem = "matches several columns" if found else "does not exist"
+            raise InputError(
+                f"Column {name!r} ({option}) {problem}. The columns are: {', '.join(schema.names)}."
+            )
+        kind = found[0].dataType
+        column = quoted(found[0].name) if column is None else column.getField(found[0].name)
+    assert column is not None
+    return Field(name, column, kind)
+
+
+def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
+    fields = kind.fields if isinstance(kind, T.StructType) else []
+    return [field for field in fields if field.name.lower() == name.lower()]
+
+
+def id_field(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Field:
+    """A column of ids, with null for every way to say "none"."""
+    _, column, kind = find(df, name, option)
+    if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
+        raise InputError(
+            f"Column {name!r} ({option}) must hold one id a row, not {kind.simpleString()}. "
+            "Score sets with overlapping_bcubed, and probabilities with soft_bcubed."
+        )
+    return with_nones(Field(name, column, kind), noise_label)
+
+
+def with_nones(field: Field, noise_label: NoiseLabel) -> Field:
+    name, column, kind = field
+    if isinstance(kind, T.NullType):
+        column, kind = column.cast("string"), T.StringType()
+    if isinstance(kind, _FLOATS):
+        column = F.when(~F.isnan(column), column)
+    several = isinstance(noise_label, Iterable) and not isinstance(noise_label, str | bytes)
+    values: Iterable[object] = noise_label if several else [noise_label]  # type: ignore[assignment]
+    tests = [_is_noise(Field(name, column, kind), each) for each in values if each is not None]
+    if tests:
+        column = F.when(~reduce(lambda first, second: first | second, tests), column)
+    return Field(name, column, kind)
+
+
+def _is_noise(field: Field, value: object) -> Column:
+    if not isinstance(field.type, T.NumericType):
+        text = field.column.cast("string")
+        # pandas saves whole numbers as -1.0 once their column has a gap.
+        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
+        return text.isin(whole[1], f"{whole[1]}.0") if whole else text == str(value)
+    try:
+        number = Decimal(str(int(value) if isinstance(value, bool) else value))
+    except InvalidOperation:
+        raise InputError(
+            f"noise_label={value!r} is no number, but column {field.name!r} holds numbers. "
+            "Give several values as a list."
+        ) from None
+    is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
+    if isinstance(field.type, T.IntegralType) and is_long:
+        # Ids above 2^53 differ only as integers.
+        return field.column == int(number)
+    return field.column.cast("double") == float(number)
+
+
+def number_column(df: DataFrame, name: str, option: str) -> Column:
+    field = find(df, name, option)
+    if not isinstance(field.type, T.NumericType | T.BooleanType):
+        raise InputError(
+            f"Column {name!r} ({option}) must hold numbers, not {field.type.simpleString()}."
+        )
+    return field.column.cast("double")
+
+
+def weight_column(df: DataFrame, weight_col: str | None) -> Column:
+    """Each row's weight; null where it is missing, negative or not finite."""
+    if weight_col is None:
+        return F.lit(1)
+    weight = number_column(df, weight_col, "weight_col")
+    return F.when((weight >= 0) & (weight < math.inf), weight)
+
+
+def is_whole(number: Column) -> Column:
+    return number == F.rint(number)
+
+
+def count_if(condition: Column) -> Column:
+    return F.count(F.when(condition, 1))
+
+
+def ratio(numerator: Column, denominator: Column) -> Column:
+    """Null where the denominator is zero, with ANSI mode on or off."""
+    return F.when(denominator != 0, numerator / denominator)
+
+
+def require_free_names(df: DataFrame, added: Iterable[str], function: str) -> None:
+    taken = {name.lower() for name in schema_of(df).names}.intersection(added)
+    if taken:
+        raise InputError(f"{function} adds a column {min(taken)!r}: drop or rename yours first.")
+
+
+def kept_columns(
+    df: DataFrame, chosen: Sequence[Column], added: Iterable[str], function: str
+) -> Sequence[Column]:
+    """Return the input's columns for a table with a row per item: those chosen, or else all."""
+    if not chosen:
+        require_free_names(df, added, function)
+    return chosen or [quoted(name) for name in df.columns]

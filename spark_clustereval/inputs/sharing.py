@@ -1,0 +1,58 @@
+"""Computing a table once for several uses, without a cache."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+State = TypeVar("State")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+
+
+def shuffled_once(df: DataFrame, *keys: str) -> DataFrame:
+    """`df`, partitioned by `keys` in a shuffle that all its uses in one query read.
+
+    Spark reuses a shuffle only if every use needs the same columns, and it cannot prune an array.
+    A filter on a key would still move below the shuffle, and so repeat it.
+    """
+    others = (name for name in df.columns if name not in keys)
+    packed = df.select(*keys, F.array(F.struct(*others)).alias("packed"))
+    return packed.repartition(*keys).select(*keys, F.inline("packed"))
+
+
+def local_table(
+    spark: SparkSession, rows: Iterable[Sequence[Any]], columns: Sequence[tuple[str, str]]
+) -> DataFrame:
+    """Return rows from the driver as a DataFrame of one partition, so that no query on it shuffles.
+
+    The rows travel inside the plan as one text. `createDataFrame` would start a Python worker for
+    every query, unless the session happens to have Arrow turned on.
+    """
+    text = json.dumps([[None if value is None else str(value) for value in row] for row in rows])
+    # The empty piece keeps the optimizer from unpacking the text into a huge literal.
+    unfolded = F.concat(F.lit(text), F.expr("substring(string(id), 1, 0)"))
+    values = F.explode(F.from_json(unfolded, "array<array<string>>")).alias("texts")
+    typed = (f"CAST(texts[{i}] AS {kind}) AS `{name}`" for i, (name, kind) in enumerate(columns))
+    return spark.range(0, 1, 1, 1).select(values).selectExpr(*typed)
+
+
+def computed_once(
+    function: Callable[Concatenate[State, Arguments], Result],
+) -> Callable[Concatenate[State, Arguments], Result]:
+    """Keep the function's result on its first argument, so that it lives as long as that state."""
+
+    @functools.wraps(function)
+    def remembering(state: State, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        known = vars(state).setdefault("_computed", {})
+        key = (function, args, tuple(kwargs.items()))
+        if key not in known:
+            known[key] = function(state, *args, **kwargs)
+        return known[key]
+
+    return remembering

@@ -1,0 +1,167 @@
+"""Feature columns of every type as lists of numbers, and what is wrong with bad ones."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.inputs.columns import Field, find, number_column
+from spark_clustereval.options import FeaturesCol
+from spark_clustereval.worker.rows.decoding import MAX_MAGNITUDE, max_width
+
+_TOO_WIDE = "<too many dimensions>"
+
+
+class Features(NamedTuple):
+    name: str
+    values: Column
+    size: Column
+    # Only for ML vectors; null in a dense one.
+    indices: Column | None = None
+    # The numeric columns that the values were gathered from, if they were.
+    parts: tuple[str, ...] = ()
+
+    @property
+    def max_width(self) -> int:
+        return max_width(self.indices is not None)
+
+    def columns(self) -> list[Column]:
+        # Failing the task refuses at the first rows, with no scan of its own to look at them.
+        refusal = F.raise_error(
+            F.concat(F.lit(_TOO_WIDE), self.size.cast("string"), F.lit(_TOO_WIDE))
+        )
+        values = F.when(self.size > self.max_width, refusal).otherwise(self.values).alias("values")
+        if self.indices is None:
+            return [values]
+        # Spark 4 takes quadratic time to write a batch of null lists to Arrow.
+        indices = F.coalesce(self.indices, F.array().cast("array<int>"))
+        return [values, indices.alias("indices"), self.size.alias("size")]
+
+    @contextmanager
+    def refusing_too_wide(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # The task's own message, which holds the width between two marks.
+            parts = str(error).split(_TOO_WIDE)
+            width = next((part for part in parts[1:] if part.isdigit()), None)
+            if width is None:
+                raise
+            raise InputError(
+                f"Column {self.name!r} (features_col) has {int(width):,} dimensions, where 1 to "
+                f"{self.max_width:,} are allowed. Reduce them, or use sparse ML vectors."
+            ) from None
+
+    def faults(self, cosine: bool) -> dict[tuple[str, str], Column]:
+        """Return a test for each way in which a row can be invalid, by column and description."""
+        values = self.values
+        of_numbers: dict[str, Callable[[Column], Column]] = {
+            "holds a null": lambda x: x.isNull(),
+            "holds NaN": lambda x: F.isnan(x),
+            f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},": lambda x: (
+                ~F.isnan(x) & (F.abs(x) > MAX_MAGNITUDE)
+            ),
+        }
+        tests = {
+            (self.name, "is null"): values.isNull(),
+            (self.name, "is empty"): values.isNotNull() & (self.size == 0),
+        }
+        for fault, test in of_numbers.items():
+            by_column = {(name, fault): test(values[i]) for i, name in enumerate(self.parts)}
+            tests |= by_column or {(self.name, fault): F.exists(values, test)}
+        if cosine:
+            zero = "is a zero vector, which has no direction for distance='cosine',"
+            tests[self.name, zero] = F.forall(values, lambda x: x == 0)
+        if self.indices is not None:
+            tests[self.name, "has an index outside its vector"] = F.exists(
+                self.indices, lambda index: (index < 0) | (index >= self.size)
+            )
+        return tests
+
+    def invalid(self, cosine: bool) -> Column:
+        tests = self._replace(parts=()).faults(cosine).values()
+        return F.coalesce(reduce(lambda first, second: first | second, tests), F.lit(False))
+
+    def fingerprint(self) -> Column:
+        """96 bits, so that no two different rows of one cluster share them."""
+        parts = [self.values] if self.indices is None else [self.values, self.indices]
+        return F.concat_ws(":", F.hex(F.xxhash64(*parts)), F.hex(F.hash(*parts)))
+
+
+def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Features:
+    if not isinstance(features_col, str):
+        if not isinstance(features_col, Sequence) or not features_col:
+            raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
+        numbers = [number_column(df, name, "features_col") for name in features_col]
+        return Features(
+            ", ".join(features_col),
+            F.array(*numbers),
+            F.lit(len(numbers)),
+            parts=tuple(features_col),
+        )
+    field = find(df, features_col, "features_col")
+    if isinstance(field.type, T.NumericType):
+        return resolve_features(df, [features_col])
+    features = as_vector(field)
+    if features is None:
+        raise InputError(
+            f"Column {features_col!r} (features_col) must hold arrays of numbers or ML vectors, "
+            f"not {field.type.simpleString()}. A list of numeric columns works too."
+        )
+    return features
+
+
+def as_vector(field: Field) -> Features | None:
+    name, column, kind = field
+    if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType):
+        floats = isinstance(kind.elementType, T.FloatType)
+        return Features(name, column if floats else column.cast("array<double>"), F.size(column))
+    if isinstance(kind, T.UserDefinedType):
+        column, kind = F.unwrap_udt(column), kind.sqlType()
+    # The struct alone is what formats without Spark's metadata keep of a vector.
+    if isinstance(kind, T.StructType) and set(kind.names) == {"type", "size", "indices", "values"}:
+        values = column.getField("values").cast("array<double>")
+        size = F.coalesce(column.getField("size"), F.size(values)).cast("int")
+        return Features(name, values, size, column.getField("indices").cast("array<int>"))
+    return None
+
+
+def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
+    """One scan that raises an error listing every kind of bad row, if there is one."""
+    tests = features.faults(cosine)
+    names = list(tests)
+    width = F.when(features.values.isNotNull() & (features.size > 0), features.size)
+    # A row counts once under -1, for its width, and once under each fault that it has.
+    failed = F.array(F.lit(-1), *(F.when(test, i) for i, test in enumerate(tests.values())))
+    listed = scored.select(width.alias("width"), F.explode(F.array_compact(failed)).alias("fault"))
+    counts: Counter[tuple[str, str]] = Counter()
+    widths: Counter[int] = Counter()
+    for width, fault, rows in listed.groupBy("width", "fault").count().orderBy("fault").collect():
+        if fault >= 0:
+            counts[names[fault]] += rows
+        elif width is not None:
+            widths[width] += rows
+    remedy = ", or set invalid_features='drop' to leave them out" if counts else ""
+    if widths:
+        usual, limit = max(widths, key=lambda each: (widths[each], each)), features.max_width
+        if usual > limit:
+            too_wide = f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"
+            counts[features.name, too_wide] = widths[usual]
+        other = f"has a length other than the usual {usual:,}"
+        counts[features.name, other] = widths.total() - widths[usual]
+    faults = [
+        f"Column {name!r} (features_col) {fault} in {rows_phrase(count)}."
+        for (name, fault), count in counts.items()
+        if count
+    ]
+    if faults:
+        more = f" There are {len(faults) - 5:,} more such faults." if faults[5:] else ""
+        raise InputError(f"{' '.join(faults[:5])}{more} Correct or filter those rows{remedy}.")

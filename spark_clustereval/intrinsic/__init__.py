@@ -1,1 +1,0 @@
-"""Scores without labels: the silhouette and the indices of dispersion."""

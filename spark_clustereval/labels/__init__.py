@@ -1,0 +1,1 @@
+"""The scores and tables that compare clusters with labels."""

@@ -1,0 +1,96 @@
+"""BCubed (Bagga and Baldwin, 1998).
+
+An item's precision is n / a: the share of its cluster that has its label. Its recall is n / b: the
+share of its class that is in its cluster. The two mirror each other, so each formula is written
+once, for a group that is either a cluster or a class. The columns are those of `cells`.
+"""
+
+from __future__ import annotations
+
+from spark_clustereval.labels.cells import CREDITED
+from spark_clustereval.labels.contingency import Contingency, group_count, total_mass
+from spark_clustereval.registry import computes
+
+# The weight of a group's items that can earn anything.
+EARNING = f"sum(IF({CREDITED}, double(mass), 0))"
+
+
+def _peers(size: str, include_self: bool) -> str:
+    return size if include_self else f"({size} - 1)"
+
+
+def item_score(side: str, include_self: bool) -> str:
+    """Return SQL for the "precision" or the "recall" of each item of a cell.
+
+    It is zero for rows under "no_credit", and null for rows that are left out.
+    """
+    size, counts = {"precision": ("a", "in_cluster"), "recall": ("b", "in_class")}[side]
+    share = _share(_peers("n", include_self), size, "1D", include_self)
+    return f"CASE WHEN {CREDITED} THEN {share} WHEN {counts} THEN 0D END"
+
+
+def matched(include_self: bool) -> str:
+    """Return SQL that counts, over a group's items, the peers that they have on both sides."""
+    return f"sum(IF({CREDITED}, double(mass) * {_peers('n', include_self)}, 0))"
+
+
+def group_score(size: str, include_self: bool) -> str:
+    """Return SQL for the sum of a cluster's precisions, or of a class's recalls.
+
+    All items of a group divide by the same size, so this needs no pass that puts the size on each
+    cell. It reads the group's `matched` and `earning`.
+    """
+    return _share("matched", size, "earning", include_self)
+
+
+def _share(shared: str, size: str, if_alone: str, include_self: bool) -> str:
+    share = f"{shared} / {_peers(size, include_self)}"
+    return share if include_self else f"IF({size} > 1, {share}, {if_alone})"
+
+
+def f1_sql(precision: str, recall: str) -> str:
+    return (
+        f"IF({precision} + {recall} = 0, 0D, 2 * {precision} * {recall} / ({precision} + {recall}))"
+    )
+
+
+def f_score(precision: float, recall: float, beta: float = 1.0) -> float:
+    """Return the harmonic mean, in which recall counts `beta` times as much as precision."""
+    if precision == 0 or recall == 0:
+        return 0.0
+    return (1 + beta**2) * precision * recall / (beta**2 * precision + recall)
+
+
+@computes
+def bcubed_precision(state: Contingency) -> float:
+    return state.share("precision", total_mass(state.clusters))
+
+
+@computes
+def bcubed_recall(state: Contingency) -> float:
+    return state.share("recall", total_mass(state.classes))
+
+
+@computes
+def bcubed_f1(state: Contingency) -> float:
+    return f_score(bcubed_precision(state), bcubed_recall(state))
+
+
+@computes
+def bcubed_fbeta(state: Contingency) -> float:
+    return f_score(bcubed_precision(state), bcubed_recall(state), state.options.beta)
+
+
+@computes
+def bcubed_precision_macro(state: Contingency) -> float:
+    return state.share("precision_macro", group_count(state.classes))
+
+
+@computes
+def bcubed_recall_macro(state: Contingency) -> float:
+    return state.share("recall_macro", group_count(state.classes))
+
+
+@computes
+def bcubed_f1_macro(state: Contingency) -> float:
+    return state.share("f1_macro", group_count(state.classes))

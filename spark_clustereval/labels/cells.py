@@ -1,0 +1,169 @@
+"""The cluster-by-class cells, with the row policies applied and the sizes of their groups.
+
+A cell is the set of rows that have one cluster and one label. Every score and breakdown with labels
+is an aggregate of these columns:
+
+    cluster, label   the ids, null for "none"
+    rows, mass       the cell's rows, and their total weight
+    n                the items that an item of the cell shares both its cluster and its class with
+    in_cluster       whether the items count in their cluster, and so have a precision
+    in_class         whether they count in their class, and so have a recall
+    a, b             the sizes of the cell's cluster and of its class
+
+`n` is `mass`, except under "singletons". There a cell without a cluster or a label stands for many
+groups, each of size `piece`: a whole weight is that many rows, and a fraction is one heavy row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import count_if, is_whole
+from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.options import LabelOptions
+
+# The cell has both a cluster and a class, so its items can earn precision and recall.
+CREDITED = "(in_cluster AND in_class)"
+OVER_CLASS = "OVER (PARTITION BY label, class_spread)"
+# These follow from the other columns at no cost, so they are never stored.
+DERIVED = ("n", "in_cluster", "in_class", "clustered", "cluster_spread", "class_spread")
+
+
+def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
+    """Return the columns that identify a row's cell."""
+    cluster, label, weight = ItemColumns.of(df, options)
+    # Without labels, each cluster is one cell. Several made-up classes keep the work spread out.
+    hashable = "collate" not in cluster.type.simpleString()
+    made_up = F.pmod(F.hash(cluster.column if hashable else F.lit(0)), F.lit(1024))
+    keys = {"cluster": cluster.column, "label": made_up if label is None else label.column}
+    if options.has_singletons:
+        alone = (keys["cluster"].isNull() & F.lit(options.unclustered == "singletons")) | (
+            keys["label"].isNull() & F.lit(options.unlabelled == "singletons")
+        )
+        keys["piece"] = F.when(alone, piece_of(weight))
+    return keys
+
+
+def piece_of(weight: Column) -> Column:
+    """Return the size of each group that a row makes when it is alone."""
+    return F.when(~is_whole(weight), weight).otherwise(1)
+
+
+def cell_hash(df: DataFrame, cluster: Column, label: Column) -> Column:
+    """Return a first key for a group-by or a join on cells.
+
+    Spark sorts fast only while the first key differs, and a giant cluster's cells share their id.
+    """
+    kinds = df.select(cluster, label).dtypes
+    # Collated texts can be equal and yet hash differently.
+    ids = (
+        id_ for id_, (_, kind) in zip((cluster, label), kinds, strict=True) if "collate" not in kind
+    )
+    return F.hash(F.lit(0), *ids)
+
+
+def count_cells(
+    df: DataFrame,
+    options: LabelOptions,
+    extra: Mapping[str, Column] | None = None,
+    *,
+    hashed: bool = False,
+) -> DataFrame:
+    """Group the rows into cells, or by `extra` columns into parts of cells."""
+    keys = {**cell_keys(df, options), **(extra or {})}
+    # Optional, because the hash widens the shuffle of every table, skewed or not.
+    if hashed:
+        keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
+    totals = {"rows": F.count("*"), "mass": F.count("*")}
+    if options.weight_col is not None:
+        weight = ItemColumns.of(df, options).weight
+        totals |= {
+            "mass": F.coalesce(F.sum(weight), F.lit(0.0)),
+            "bad_weight": count_if(weight.isNull()),
+            "zero_weight": count_if(weight == 0),
+            "fractional": count_if(~is_whole(weight)),
+        }
+    cells = df.groupBy(*(key.alias(name) for name, key in keys.items()))
+    return cells.agg(*(total.alias(name) for name, total in totals.items())).drop("cell_hash")
+
+
+def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Add `n`, `in_cluster` and `in_class`, and whether the class is too `small` to count."""
+    clustered = options.unclustered in ("singletons", "one_cluster") or "cluster IS NOT NULL"
+    labelled = options.unlabelled == "singletons" or "label IS NOT NULL"
+    cells = cells.selectExpr(
+        "*",
+        f"{'coalesce(piece, mass)' if options.has_singletons else 'mass'} AS n",
+        f"{clustered} AS clustered",
+        # Cells without an id have nothing to do with each other, so they need not share a task.
+        "IF(cluster IS NULL, label, NULL) AS cluster_spread",
+        "IF(label IS NULL, cluster, NULL) AS class_spread",
+    )
+    if "small" not in cells.columns:
+        size = class_total("mass", options)
+        small = f"{labelled} AND {size} < {float(options.min_class_size)}D"
+        cells = cells.selectExpr("*", f"{options.min_class_size > 1 and small} AS small")
+    kept = "mass > 0 AND NOT small"
+    return cells.selectExpr(
+        "*",
+        f"{kept} AND clustered AND ({labelled} OR {options.unlabelled == 'no_credit'}) AS "
+        "in_cluster",
+        f"{kept} AND {labelled} AND (clustered OR {options.unclustered == 'no_credit'}) AS "
+        "in_class",
+    )
+
+
+def over_cluster(options: LabelOptions) -> str:
+    """Return the SQL window that covers the cells of one cluster."""
+    spread = options.unclustered not in ("error", "one_cluster")
+    return f"OVER (PARTITION BY cluster{', cluster_spread' * spread})"
+
+
+def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> str:
+    """Return SQL for a cluster's total of the value, on each of its cells."""
+    total = f"{aggregate}({value}) {over_cluster(options)}"
+    return f"IF(cluster IS NULL, piece, {total})" if options.unclustered == "singletons" else total
+
+
+def class_total(value: str, options: LabelOptions) -> str:
+    """Return SQL for a class's total of the value, on each of its cells."""
+    total = f"sum({value}) {OVER_CLASS}"
+    return f"IF(label IS NULL, piece, {total})" if options.unlabelled == "singletons" else total
+
+
+def with_cluster_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Add `a`, and what else the breakdowns need to know about each cell's cluster.
+
+    Spark leaves out whichever of these columns a query does not use.
+    """
+    window = over_cluster(options)
+    return cells.selectExpr(
+        "*",
+        f"{cluster_total('IF(in_cluster, mass, NULL)', options)} AS a",
+        # With the rows that only the scores with labels leave out.
+        f"{cluster_total('mass', options)} AS a_all",
+        f"{cluster_total(f'IF({CREDITED}, n, NULL)', options, 'max')} AS top",
+        f"sum(IF({CREDITED}, double(mass) * n, NULL)) {window} AS squares",
+        f"count(*) {window} AS cluster_cells",
+    )
+
+
+def with_class_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Add `b`, and mark a cell of each class as its `first`."""
+    return cells.selectExpr(
+        "*",
+        f"{class_total('IF(in_class, mass, NULL)', options)} AS b",
+        f"cluster <=> min(IF(in_class, cluster, NULL)) {OVER_CLASS} AS first",
+    )
+
+
+def with_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    return with_class_sizes(with_cluster_sizes(apply_policies(cells, options), options), options)
+
+
+def largest(size: str, name: str, among: str = "true") -> str:
+    """Return SQL for a struct of the `id` with the greatest size, and that size as `-minus`."""
+    return f"min(IF({among}, named_struct('minus', -{size}, 'id', {name}), NULL))"

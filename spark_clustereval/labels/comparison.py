@@ -1,0 +1,207 @@
+"""What changed between two clusterings of the same items."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError, percent
+from spark_clustereval.inputs.columns import Field, id_field, same_column, weight_column
+from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
+from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
+from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.scores import scores_of_table
+from spark_clustereval.options import LabelOptions, default_metrics
+from spark_clustereval.registry import METRICS, is_count
+from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.scores import Score, Scores, cautioned
+
+# Under these policies, rows without a cluster are not together.
+_APART = ("singletons", "no_credit")
+
+
+def compare_runs(
+    df: DataFrame, options: LabelOptions, baseline_col: str, in_both_tables: Column
+) -> Comparison:
+    """Compare the two columns. A row that one of the runs does not hold is never compared."""
+    old = id_field(df, baseline_col, "baseline_col", options.noise_label)
+    new = id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    weight, either = (
+        weight_column(df, options.weight_col),
+        new.column.isNull() | old.column.isNull(),
+    )
+    compared = in_both_tables
+    if options.unclustered == "drop":
+        compared &= ~either
+    alone = either & F.lit(options.unclustered in _APART)
+    piece = F.when(alone, piece_of(weight))
+    # The baseline takes the place of the classes.
+    items = df.select(
+        new.column.alias("cluster"),
+        old.column.alias("label"),
+        weight.alias("weight"),
+        piece.alias("piece"),
+        compared.alias("compared"),
+    )
+    pair = LabelOptions(
+        cluster_col="cluster", label_col="label", weight_col=options.weight_col and "weight"
+    )
+    cells = count_cells(items, pair, {name: F.col(name) for name in ("piece", "compared")})
+    cells = cells.withColumn(
+        "n", F.when(F.col("compared") & (F.col("mass") > 0), F.coalesce("piece", "mass"))
+    )
+    scores = _changes(cells, options, (new, old))
+    left_out = _left_out(scores, options, baseline_col)
+    scores = cautioned(scores, left_out)
+    if options.label_col is not None:
+        wanted = default_metrics(options, features=False)
+        before, after = (
+            scores_of_table(df.where(compared), replace(options, cluster_col=name), wanted)
+            for name in (baseline_col, options.cluster_col)
+        )
+        for name, score in after.items():
+            if not is_count(name):
+                # A change is undefined if either score is, and that one's note says why.
+                change = before[name] if math.isnan(before[name].value) else score
+                cautions = dict.fromkeys((*left_out, *before[name].cautions, *score.cautions))
+                scores[f"{name}_change"] = change._replace(
+                    value=score.value - before[name].value, cautions=tuple(cautions)
+                )
+            elif METRICS[name].needs == "labels":
+                scores[name] = score
+    both = cells.where("n IS NOT NULL").withColumnRenamed("label", "baseline_cluster")
+    return Comparison(
+        Scores(scores),
+        _divided(both, "baseline_cluster", "cluster", options),
+        _divided(both, "cluster", "baseline_cluster", options),
+    )
+
+
+def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str) -> list[str]:
+    n = {name: int(score.value) for name, score in scores.items() if name.startswith("n_")}
+    found = []
+    if count := n["n_rows"] - n["n_compared"]:
+        kinds = {"n_removed": "lost their cluster", "n_added": "had none before"}
+        kinds["n_in_neither"] = "have none in either"
+        parts = ", ".join(f"{n[name]:,} {kind}" for name, kind in kinds.items() if n[name])
+        advice = " Set unclustered='singletons' to count them as changes." * (
+            options.unclustered == "drop"
+        )
+        found.append(
+            f"{percent(count / n['n_rows']).capitalize()} of the rows ({count:,} of "
+            f"{n['n_rows']:,}) were "
+            f"left out of the comparison. Of all rows, {parts}.{advice}"
+        )
+    if same_column(options.cluster_col, baseline_col):
+        found.append(f"Column {baseline_col!r} is compared with itself, so nothing can differ.")
+    return found
+
+
+def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) -> dict[str, Score]:
+    """A cell holds `copies` groups of `n` items. They are several only where each row is alone."""
+    n, a, b = map(F.col, "nab")
+    mass = F.when(n.isNotNull(), F.col("mass"))
+    copies = mass / n
+    new, old = F.col("cluster").isNotNull(), F.col("label").isNotNull()
+
+    def over(key: str, other: str, aggregate: Column, if_alone: Column) -> Column:
+        if options.unclustered == "one_cluster":
+            return aggregate.over(Window.partitionBy(key))
+        # Cells without this key have nothing to do with each other, so they need not share a task.
+        total = aggregate.over(Window.partitionBy(key, F.when(F.isnull(key), F.col(other))))
+        return F.when(F.isnull(key), if_alone).otherwise(total)
+
+    mixed = n.isNotNull() & (F.col("sources") > 1.5)
+    sized = cells.withColumns(
+        {
+            "a": over("cluster", "label", F.sum(mass), n),
+            "sources": over("cluster", "label", F.sum(copies), F.lit(1)),
+        }
+    )
+    sized = sized.withColumns(
+        {
+            "b": over("label", "cluster", F.sum(mass), n),
+            "pieces": over("label", "cluster", F.sum(copies), F.lit(1)),
+            "merged": over("label", "cluster", F.max(mixed), mixed),
+        }
+    )
+    split, merged = F.col("pieces") > 1.5, F.col("merged")
+    # Under "no_credit", a row counts only on the side that has it, and keeps no companion.
+    has_new, has_old = (side | F.lit(options.unclustered != "no_credit") for side in (new, old))
+    kept = F.when(has_new & has_old, n).otherwise(0)
+
+    def rate(among: Column, size: Column) -> Column:
+        return F.sum(F.when(among, mass * (1 - kept / size))) / F.sum(F.when(among, mass))
+
+    def groups(condition: Column, cells_each: str) -> Column:
+        return F.round(F.sum(F.when(condition, copies / F.col(cells_each))))
+
+    def rows_with(condition: Column) -> Column:
+        return F.sum(F.when(condition, F.col("rows")))
+
+    totals = {
+        "split_rate": rate(has_old, b),
+        "merge_rate": rate(has_new, a),
+        "jaccard_distance": rate(has_old | has_new, a + b - n),
+        "n_rows": F.sum("rows"),
+        "n_compared": rows_with(F.col("compared")),
+        "n_added": rows_with(new & ~old),
+        "n_removed": rows_with(old & ~new),
+        "n_in_neither": rows_with(~old & ~new),
+        "n_clusters": groups(has_new, "sources"),
+        "n_merged_clusters": groups(mixed, "sources"),
+        "n_baseline_clusters": groups(has_old, "pieces"),
+        "n_unchanged": groups(has_old & ~split & ~merged, "pieces"),
+        "n_split_only": groups(split & ~merged, "pieces"),
+        "n_merged_only": groups(has_old & ~split & merged, "pieces"),
+        "n_split_and_merged": groups(split & merged, "pieces"),
+    }
+    if options.weight_col:
+        totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
+        totals |= {"total_weight": F.sum(mass)}
+    checks = [
+        F.struct(
+            rows_with(F.col("compared") & F.isnull(key)),
+            F.collect_set(placeholder_code(F.col(key), field.type)),
+        )
+        for key, field in zip(("cluster", "label"), ids, strict=True)
+    ]
+    row = sized.agg(*totals.values(), *checks).collect()[0]
+    found = {name: value or 0 for name, value in zip(totals, row, strict=False)}
+    bad_weight, cautions = found.pop("bad_weight", 0), []
+    for (name, _, _), (missing, codes) in zip(ids, row[-2:], strict=True):
+        side = replace(options, cluster_col=name, label_col=None)
+        odd = placeholders_of(codes)
+        counts = RowCounts(found["n_rows"], missing or 0, bad_weight=bad_weight, odd_clusters=odd)
+        check_rows(counts, side)
+        cautions += row_cautions(counts, side)
+    if not (found["n_clusters"] and found["n_baseline_clusters"]):
+        raise InputError(
+            f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
+            f"{ids[1].name!r} and {ids[0].name!r}."
+        )
+    return cautioned({name: Score(value) for name, value in found.items()}, cautions)
+
+
+def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:
+    if options.unclustered != "one_cluster":
+        cells = cells.dropna(subset=key)
+    groups = cells.groupBy(key).agg(
+        F.sum("mass").alias("size"),
+        F.round(F.sum(F.col("mass") / F.col("n"))).cast("long").alias("pieces"),
+        F.expr(largest("n", other)).alias("main"),
+    )
+    return (
+        groups.where("pieces > 1")
+        .select(
+            key,
+            "size",
+            F.col("pieces").alias(f"n_{other}s"),
+            F.col("main.id").alias(f"main_{other}"),
+            (F.col("size") + F.col("main.minus")).alias("moved"),
+        )
+        .orderBy(F.desc("moved"), key)
+    )

@@ -1,0 +1,228 @@
+"""One scan that reduces the rows to histograms of cluster, class and cell sizes.
+
+N items have at most sqrt(2N) distinct group sizes, so the histograms fit the driver even with as
+many clusters as rows. The plan is one chain without branches, so nothing is read twice: each cell
+is emitted once for every histogram, and one aggregation serves them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.keys import text_of
+from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
+from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
+from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matched
+from spark_clustereval.labels.cells import CREDITED
+from spark_clustereval.labels.contingency import Contingency, SizeBin, group_count, total_mass
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.cluster_sizes import ClusterSizes
+
+MAX_DISTINCT_SIZES = 2_000_000
+# Doubles hold every whole number up to here.
+MAX_WHOLE_WEIGHT = 2**53
+
+# `side` names the histogram. A cell's side also carries its faults, as bits.
+_CLASSES, _CLUSTERS, _ALL_CLUSTERS, _LONE_CLASSES, _LISTED, _CELLS = 0, 1, 2, 3, 4, 64
+_UNSCORED, _UNCLUSTERED, _UNLABELLED, _SMALL = 1, 4, 8, 16
+# Higher bits hold the placeholder codes of the cell's cluster and label.
+_ODD_CLUSTER, _ODD_LABEL, _CODES = 2**7, 2**12, 2**5
+# About so many cells ride along as they are, so that a small table's ids need no scan of their own.
+MAX_LISTED_CELLS = 10_000
+
+Record = dict[str, Any]
+
+
+def summarise_cells(cells: DataFrame, options: LabelOptions) -> Contingency:
+    """Reduce cells that have their sizes, in one query, and raise for bad rows."""
+    histograms = _histograms(_emit(cells, options), options)
+    records = [row.asDict() for row in histograms.limit(MAX_DISTINCT_SIZES + 1).collect()]
+    if len(records) > MAX_DISTINCT_SIZES:
+        raise InputError(
+            f"The weights in column {options.weight_col!r} make more than {MAX_DISTINCT_SIZES:,} "
+            "distinct group sizes. Scale them down, to fractions."
+        )
+    state = _read(records, options)
+    check_rows(state.counts, options)
+    if not (state.clusters and state.classes):
+        raise nothing_left(state.counts, options, state.small_class_rows)
+    if max(state.sizes.weight, total_mass(state.classes)) > MAX_WHOLE_WEIGHT:
+        raise InputError(
+            f"The weights in column {options.weight_col!r} add up to more than 2^53. Scale them "
+            "down."
+        )
+    return state
+
+
+def _emit(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Repeat each cell for every `side` that it counts on, with its group's `size` there."""
+    sides = {_CLASSES: "in_class", _CLUSTERS: "in_cluster"}
+    size_of = f"WHEN side = {_CLUSTERS} THEN a WHEN side >= {_CELLS} THEN n"
+    if options.unlabelled == "drop" or options.min_class_size > 1:
+        sides[_ALL_CLUSTERS] = "clustered AND mass > 0"
+        size_of += f" WHEN side = {_ALL_CLUSTERS} THEN a_all"
+    if options.unlabelled == "singletons":
+        sides[_CLASSES] += " AND label IS NOT NULL"
+        sides[_LONE_CLASSES] = "in_class AND label IS NULL"
+        size_of += f" WHEN side = {_LONE_CLASSES} THEN n"
+    # Later partitions list fewer cells, so the total stays small however many there are.
+    sides[_LISTED] = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_CELLS}"
+    kinds = {field.name: field.dataType for field in cells.schema}
+    cluster_code, label_code = (placeholder_code(F.col(n), kinds[n]) for n in ("cluster", "label"))
+    listed = {
+        f"listed_{name}": F.when(F.col("side") == _LISTED, text_of(F.col(name), kinds[name]))
+        for name in key_names(options)
+    }
+    faults = (
+        f"{_CELLS} + IF(cluster IS NULL, {_UNCLUSTERED}, 0) + IF(label IS NULL, {_UNLABELLED}, 0)"
+        f" + IF(small, {_SMALL}, 0) + IF({CREDITED}, 0, {_UNSCORED}) + odd"
+    )
+    wanted = ", ".join(f"IF({condition}, {side}, -1)" for side, condition in sides.items())
+    return (
+        cells.select(
+            "*",
+            F.monotonically_increasing_id().alias("place"),
+            (_ODD_CLUSTER * cluster_code + _ODD_LABEL * label_code).alias("odd"),
+        )
+        .selectExpr(
+            "*",
+            f"coalesce({item_score('precision', options.include_self)}, 0) AS precision",
+            f"explode(array({wanted}, {faults})) AS side",
+        )
+        .where("side >= 0")
+        .selectExpr("*", f"CASE {size_of} END AS size")
+        .withColumns(listed)
+    )
+
+
+def key_names(options: LabelOptions) -> list[str]:
+    return ["cluster", "label", *["piece"] * options.has_singletons]
+
+
+def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
+    """Group by class or by size, and then the classes by their size too."""
+    include_self, lone = options.include_self, options.unlabelled == "singletons"
+    first = {
+        "mass": "sum(mass)",
+        "cells": "count(*)",
+        "precision": "sum(mass * precision)",
+        "matched": matched(include_self),
+        "earning": EARNING,
+        "top": f"max(IF({CREDITED}, n, 0))",
+        "purity": f"sum(IF(side = {_CLUSTERS}, mass * (top / a), 0))",
+    }
+    of_classes = {
+        "recall": "recall",
+        "top": "top",
+        "precision_macro": "precision / mass",
+        "recall_macro": "recall / mass",
+        "f1_macro": f"{f1_sql('precision', 'recall')} / mass",
+        "top_macro": "top / mass",
+    }
+    size, class_size = "size", "mass"
+    second = {name: f"sum({name})" for name in ("mass", "cells", "precision", "purity")}
+    second |= {name: f"sum(IF(side = {_CLASSES}, {sql}, 0))" for name, sql in of_classes.items()}
+    second["rows"] = second["mass"]
+    if lone:
+        classes = f"IF(side = {_LONE_CLASSES}, mass / n, 0)"
+        first["lone_precision"] = f"sum({classes} * precision)"
+        first["lone_f1"] = f"sum({classes} * {f1_sql('precision', '1')})"
+        second |= {name: f"sum({name})" for name in ("earning", "lone_precision", "lone_f1")}
+    if options.weight_col is not None:
+        # Fractional sizes do not repeat: they share the bin null, which sums what entropy needs.
+        size, class_size = "IF(size = rint(size), size, NULL)", "IF(mass = rint(mass), mass, NULL)"
+        totals = {n: f"sum({n})" for n in ("rows", "bad_weight", "zero_weight", "fractional")}
+        first |= totals | {
+            "groups": "sum(IF(size > 0, mass / size, 0))",
+            "mass_log": "sum(IF(size > 0, mass * ln(size), 0))",
+            "largest": "max(size)",
+        }
+        second |= totals | {
+            "groups": f"sum(IF(side = {_CLASSES}, 1, groups))",
+            "mass_log": f"sum(IF(side = {_CLASSES}, mass * ln(mass), mass_log))",
+            "largest": "max(largest)",
+        }
+    keys = ["side", *(f"listed_{name}" for name in key_names(options))]
+    groups = emitted.groupBy(
+        *keys, F.expr(f"IF(side = {_CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
+    ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
+    recall = group_score("mass", include_self)
+    return (
+        groups.selectExpr("*", f"IF(side = {_CLASSES}, {recall}, 0) AS recall")
+        .groupBy(*keys, F.expr(f"IF(side = {_CLASSES}, {class_size}, bin) AS size"))
+        .agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
+    )
+
+
+def _read(records: list[Record], options: LabelOptions) -> Contingency:
+    def side(wanted: int) -> list[Record]:
+        return [record for record in records if record["side"] == wanted]
+
+    def total(name: str, among: Sequence[Record]) -> Any:
+        return sum(record.get(name) or 0 for record in among)
+
+    cells = [record for record in records if record["side"] >= _CELLS]
+    unclustered, unlabelled, small = (
+        total("rows", [record for record in cells if record["side"] & fault])
+        for fault in (_UNCLUSTERED, _UNLABELLED, _SMALL)
+    )
+    all_clusters = side(_ALL_CLUSTERS) or side(_CLUSTERS)
+    over_classes = ("precision", "recall", "top", "precision_macro", "recall_macro", "f1_macro")
+    sums = {name: total(name, side(_CLASSES)) for name in (*over_classes, "top_macro")}
+    # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
+    lone = side(_LONE_CLASSES)
+    earning, classes = total("earning", lone), group_count(_bins(lone))
+    of_lone = {"precision": total("precision", lone), "recall": earning, "top": earning}
+    of_lone |= {
+        "precision_macro": total("lone_precision", lone),
+        "f1_macro": total("lone_f1", lone),
+    }
+    of_lone |= {"recall_macro": classes, "top_macro": classes}
+    odd_clusters, odd_labels = (
+        placeholders_of(record["side"] // unit % _CODES for record in cells)
+        for unit in (_ODD_CLUSTER, _ODD_LABEL)
+    )
+    return Contingency(
+        options=options,
+        counts=RowCounts(
+            total("rows", cells),
+            unclustered,
+            unlabelled,
+            total("bad_weight", cells),
+            total("zero_weight", cells),
+            odd_clusters=odd_clusters,
+            odd_labels=odd_labels,
+        ),
+        small_class_rows=small,
+        fractional=total("fractional", cells) > 0,
+        clusters=_bins(side(_CLUSTERS)),
+        classes=_bins(side(_CLASSES) + lone),
+        cells=_bins([record for record in cells if not record["side"] & _UNSCORED]),
+        sizes=ClusterSizes(
+            clusters=group_count(_bins(all_clusters)),
+            singletons=total("mass", [r for r in all_clusters if r["size"] == 1]),
+            largest=max((r.get("largest") or r["size"] for r in all_clusters), default=0),
+            weight=total("mass", all_clusters),
+        ),
+        sums={name: sums[name] + of_lone[name] for name in sums}
+        | {"purity": total("purity", side(_CLUSTERS))},
+        n_cells=total("cells", cells),
+        listed=side(_LISTED) if total("rows", side(_LISTED)) == total("rows", cells) else None,
+    )
+
+
+def _bins(records: Sequence[Record]) -> list[SizeBin]:
+    whole: dict[int, int] = {}
+    bins = []
+    for record in records:
+        if record["size"] is None:
+            bins.append(SizeBin(None, round(record["groups"]), record["mass"], record["mass_log"]))
+        else:
+            size = int(record["size"])
+            whole[size] = whole.get(size, 0) + round(record["mass"] / size)
+    return bins + [SizeBin(size, n, size * n, 0.0) for size, n in sorted(whole.items())]

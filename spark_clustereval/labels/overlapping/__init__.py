@@ -1,0 +1,1 @@
+"""BCubed for items that belong to several clusters or classes."""

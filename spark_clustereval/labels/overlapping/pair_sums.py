@@ -1,0 +1,66 @@
+"""Overlapping BCubed (Amigó et al., 2009) between groups of items that have the same sets.
+
+Two items share c clusters and l classes. An item's precision is the sum of min(c, l) / c over all
+items, divided by the number with c > 0; recall swaps c and l.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import comb
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, Points, slices
+
+
+def subset_coefficients(most: int) -> list[list[float]]:
+    """g, such that min(c, l) / c is the sum of g[s][t] over all s of the c and t of the l.
+
+    With it, a sum over other items becomes a sum over an item's own subsets, each times the
+    number of items that have that subset. Where s + t > most, it is left zero.
+    """
+
+    def coefficient(s: int, t: int) -> Fraction:
+        terms = (
+            (-1) ** (s - c + t - k) * comb(s, c) * comb(t, k) * Fraction(min(c, k), c)
+            for c in range(1, s + 1)
+            for k in range(1, t + 1)
+        )
+        return sum(terms, Fraction())
+
+    sizes = range(most + 1)
+    return [[float(coefficient(s, t)) if s + t <= most else 0.0 for t in sizes] for s in sizes]
+
+
+def pair_sums(
+    clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
+) -> Array:
+    """For each group: precision's numerator and denominator, then recall's."""
+    from scipy import sparse
+
+    sides = [_incidence(sets) for sets in (clusters, classes)]
+    # One sparse product counts both: c in the low 32 bits and l in the high ones.
+    left = sparse.hstack([sides[0], sides[1] * 2**32], format="csr")
+    right = sparse.hstack(sides).T.tocsr()
+    sums = np.empty((len(weights), 4))
+    for part in slices(len(weights), 2**21 // len(weights)):
+        pairs = left[part] @ right
+        shared = pairs.data & (2**32 - 1), pairs.data >> 32
+        both = np.minimum(*shared)
+        terms = (term for own in shared for term in (both / np.maximum(own, 1), np.sign(own)))
+        for index, term in enumerate(terms):
+            pairs.data = term.astype(float, copy=False)
+            sums[part, index] = pairs @ weights
+    return sums
+
+
+def _incidence(sets: Sequence[Sequence[str]]) -> Points:
+    from scipy import sparse
+
+    numbers: dict[str, int] = {}
+    columns = [numbers.setdefault(member, len(numbers)) for each in sets for member in each]
+    offsets = np.cumsum([0, *map(len, sets)])
+    shape = (len(sets), len(numbers) + 1)
+    return sparse.csr_matrix((np.ones(len(columns), np.int64), columns, offsets), shape)

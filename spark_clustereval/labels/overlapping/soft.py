@@ -1,0 +1,122 @@
+"""BCubed where an item belongs to each cluster by degrees."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.inputs.columns import (
+    Field,
+    count_if,
+    find,
+    id_field,
+    weight_column,
+    with_nones,
+)
+from spark_clustereval.inputs.keys import text_of
+from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
+from spark_clustereval.inputs.vectors import as_vector
+from spark_clustereval.labels.overlapping.sets import as_set, score_sets
+from spark_clustereval.labels.scores import scores_of_table
+from spark_clustereval.options import LabelOptions, default_metrics
+from spark_clustereval.registry import BCUBED
+from spark_clustereval.scores import Scores
+from spark_clustereval.worker.rows.blocks import ALONE, NAMED
+
+
+def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -> Scores:
+    """Score the memberships that `options.cluster_col` holds, as weights or as sets."""
+    membership_col, noise_label = options.cluster_col, options.noise_label
+    entries, key_type, value_type = _entries(df, membership_col)
+    bad = F.exists(
+        entries, lambda e: ~F.coalesce((e.value >= 0) & (e.value < math.inf), F.lit(False))
+    )
+    faulty = df.agg(count_if(bad)).collect()[0][0]
+    if faulty:
+        raise InputError(
+            f"Column {membership_col!r} (membership_col) has a negative, missing or infinite "
+            f"membership in {rows_phrase(faulty)}. Correct or filter them."
+        )
+    if noise_label is not None:
+        entries = F.filter(
+            entries,
+            lambda e: with_nones(Field(membership_col, e.key, key_type), noise_label)[
+                1
+            ].isNotNull(),
+        )
+    if threshold is None:
+        return _weighted(df, options, F.filter(entries, lambda e: e.value > 0))
+    # A float 0.7 is below the double 0.7.
+    floor = F.lit(float(threshold)).cast(
+        "float" if isinstance(value_type, T.FloatType) else "double"
+    )
+    chosen = F.transform(entries, lambda e: F.when(e.value >= floor, text_of(e.key, key_type)))
+    return score_sets(df, options, as_set(chosen))
+
+
+def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
+    """An array of (key, value), and the types of both."""
+    field = find(df, name, "membership_col")
+    kind = field.type
+    if isinstance(kind, T.MapType) and isinstance(kind.valueType, T.NumericType):
+        return F.map_entries(field.column), kind.keyType, kind.valueType
+    vector = as_vector(field)
+    if vector is None:
+        raise InputError(
+            f"Column {name!r} (membership_col) must hold ML vectors, arrays of numbers or maps to "
+            f"numbers, not {kind.simpleString()}."
+        )
+
+    def entry(value: Column, position: Column) -> Column:
+        key = (
+            position
+            if vector.indices is None
+            else F.coalesce(F.get(vector.indices, position), position)
+        )
+        return F.struct(key.alias("key"), value.alias("value"))
+
+    values = kind.elementType if isinstance(kind, T.ArrayType) else T.DoubleType()
+    return F.transform(vector.values, entry), T.IntegerType(), values
+
+
+def _weighted(df: DataFrame, options: LabelOptions, entries: Column) -> Scores:
+    label = id_field(df, str(options.label_col), "label_col").column
+    weight = weight_column(df, options.weight_col)
+    items = df.select(entries.alias("entries"), label.alias("label"), weight.alias("weight"))
+    names = {"cluster_col": "cluster", "label_col": "label", "weight_col": "weight"}
+    internal = replace(options, noise_label=None, **names)  # type: ignore[arg-type]
+    counts = count_rows(items.withColumn("cluster", F.when(F.size("entries") > 0, 0)), internal)
+    check_rows(counts, options)
+    if options.unlabelled == "singletons" and counts.unlabelled:
+        if options.weight_col is not None:
+            raise InputError(
+                "soft_bcubed takes unlabelled='singletons' with weight_col only under a threshold."
+            )
+        # The parts of an item must stay one class, so each such item gets a label of its own.
+        named = F.concat(F.lit(NAMED), text_of(F.col("label"), items.schema["label"].dataType))
+        own = F.concat(F.lit(ALONE), F.monotonically_increasing_id().cast("string"))
+        items = items.withColumn("label", F.coalesce(named, own))
+    total = F.aggregate("entries", F.lit(0.0), lambda sum_, e: sum_ + e.value.cast("double"))
+    share = F.coalesce(F.col("entry.value").cast("double") / F.col("total"), F.lit(1.0))
+    parts = (
+        items.withColumn("total", total)
+        .withColumn("entry", F.explode_outer("entries"))
+        .select(
+            F.col("entry.key").alias("cluster"), "label", (F.col("weight") * share).alias("weight")
+        )
+    )
+    found = scores_of_table(parts, internal, default_metrics(internal, False).intersection(BCUBED))
+    scores = {
+        name: found[name]._replace(
+            method="exact, soft", cautions=tuple(row_cautions(counts, options))
+        )
+        for name in BCUBED
+        if name in found
+    }
+    groups = {name: found[name] for name in ("n_clusters", "n_classes")}
+    return Scores(scores | groups | count_scores(counts, options))

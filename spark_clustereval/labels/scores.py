@@ -1,0 +1,79 @@
+"""The scores with labels as the user gets them: with their notes and the counts of rows."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.inputs.placeholders import lookalikes
+from spark_clustereval.inputs.policies import count_scores, row_cautions
+from spark_clustereval.inputs.truth import Matched
+
+# Importing these modules registers their metrics.
+from spark_clustereval.labels import bcubed, information, pair_counting, purity  # noqa: F401
+from spark_clustereval.labels.contingency import Contingency, group_count
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
+from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
+
+# The only scores that have a standard meaning for rows under "no_credit".
+_OF_THE_CONLL_SCORER = ("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta")
+
+
+def label_scores(labels: LabelState, wanted: Collection[str]) -> dict[str, Score]:
+    """Return the wanted metrics that the cells allow, and the counts."""
+    state = labels.contingency
+    options, counts = state.options, state.counts
+
+    def computed(needs: str) -> dict[str, Score]:
+        chosen = (m for m in METRICS.values() if m.needs == needs and m.name in wanted)
+        return {m.name: _score(m, state) for m in chosen if not is_count(m.name)}
+
+    # The sizes are of all clustered rows, so what concerns the labels does not concern them.
+    of_clusters = counts._replace(unlabelled=0, odd_labels=()), replace(options, label_col=None)
+    scores = cautioned(computed("clusters"), row_cautions(*of_clusters))
+    scores |= count_scores(counts, options) | {"n_clusters": Score(state.sizes.clusters)}
+    if options.weight_col is not None:
+        scores["total_weight"] = Score(state.sizes.weight)
+    if options.label_col is not None:
+        scores |= cautioned(computed("labels"), _cautions(state)) | labels.matched.counts
+        scores["n_classes"] = Score(group_count(state.classes))
+        if options.min_class_size > 1:
+            scores["n_small_class_rows"] = Score(state.small_class_rows)
+    return scores
+
+
+def scores_of_table(
+    df: DataFrame, options: LabelOptions, wanted: Collection[str]
+) -> dict[str, Score]:
+    """Score rows that already have their labels, in one scan."""
+    return label_scores(LabelState(lambda: Matched(df, {}), options), wanted)
+
+
+def _score(metric: Metric, state: Contingency) -> Score:
+    counts_others = metric.name.startswith("bcubed_") and not state.options.include_self
+    if state.fractional and counts_others:
+        return FRACTIONAL
+    if state.uncredited and metric.needs == "labels" and metric.name not in _OF_THE_CONLL_SCORER:
+        return NO_CREDIT
+    if state.fractional and metric.whole_weights:
+        return FRACTIONAL
+    found = FUNCTIONS[metric.name](state)
+    return found if isinstance(found, Score) else Score(found)
+
+
+def _cautions(state: Contingency) -> list[str]:
+    found = row_cautions(state.counts, state.options, state.small_class_rows)
+    labels = (cell["listed_label"] for cell in state.listed or ())
+    if pair := lookalikes(label for label in labels if label is not None):
+        # Letters that look the same can be told apart only by their escapes.
+        shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
+        found.append(
+            f"Column {state.options.label_col!r} holds both {shown(pair[0])} and {shown(pair[1])}, "
+            "scored as different classes. If they are one class, spell them alike."
+        )
+    return found

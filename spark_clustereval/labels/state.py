@@ -1,0 +1,160 @@
+"""What is known about one clustering's cells. Each part is computed on first use, and once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.changes import changed
+from spark_clustereval.inputs.columns import is_whole
+from spark_clustereval.inputs.keys import from_text, with_text_ids
+from spark_clustereval.inputs.policies import ItemColumns, check_rows, count_rows
+from spark_clustereval.inputs.sharing import local_table, shuffled_once
+from spark_clustereval.inputs.staging import Staging
+from spark_clustereval.inputs.truth import Matched
+from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
+from spark_clustereval.labels.contingency import Contingency
+from spark_clustereval.labels.histograms import key_names, summarise_cells
+from spark_clustereval.options import LabelOptions
+
+MAX_DRIVER_CELLS = 200_000
+
+
+class Cells(NamedTuple):
+    """The cells with their sizes, and where a query finds them."""
+
+    frame: DataFrame
+    kept: Literal["on the driver", "in staging", "nowhere"]
+
+    def shared(self, df: DataFrame, *keys: str) -> DataFrame:
+        """Prepare a table made from the cells for several uses in one query."""
+        return df if self.kept == "on the driver" else shuffled_once(df, *keys)
+
+
+class LabelState:
+    """The cells of one clustering, and their histograms.
+
+    Args:
+        join: Returns the rows with their labels. Joining a separate truth costs a scan.
+        reused: False if only one result will be asked for, so that nothing is worth keeping.
+    """
+
+    def __init__(
+        self,
+        join: Callable[[], Matched],
+        options: LabelOptions,
+        staging: Staging | None = None,
+        reused: bool = False,
+    ) -> None:
+        self._join, self._options, self._staging, self.reused = join, options, staging, reused
+        self._contingency: Contingency | None = None
+        self._cells: Cells | None = None
+
+    @cached_property
+    def matched(self) -> Matched:
+        return self._join()
+
+    @property
+    def options(self) -> LabelOptions:
+        return self.matched.renamed(self._options)
+
+    @property
+    def contingency(self) -> Contingency:
+        """The histograms. Unless the cells are kept already, they take one scan and no write."""
+        return self._contingency or self._summarised(self._counted(hashed=False))
+
+    @property
+    def cells(self) -> Cells:
+        """The cells, once the rows have been checked."""
+        if self._cells is None:
+            self._cells = self._kept_cells() if self.reused else self._checked_cells()
+        return self._cells
+
+    def require_whole_weights(self) -> None:
+        """A table has no place for a note, so what makes a score undefined is an error there."""
+        df, options = self.matched.df, self.options
+        if options.include_self or options.weight_col is None:
+            return
+        fractions = df.where(~is_whole(ItemColumns.of(df, options).weight))
+        if self.contingency.fractional if self.reused else not fractions.isEmpty():
+            raise InputError(
+                f"include_self=False counts rows, but column {options.weight_col!r} holds "
+                "fractions."
+            )
+
+    def check(self) -> None:
+        """Raise for bad rows. A lazy result could fail only with a task's stack trace."""
+        if self.reused:
+            self.contingency  # noqa: B018
+            return
+        with self.matched.explaining_gaps():
+            check_rows(count_rows(self.matched.df, self.options), self.options)
+
+    def close(self) -> None:
+        """Remove what was staged. Later breakdowns are recomputed from the input."""
+        if self._staging is not None:
+            self._staging.clean_up()
+        if self._cells is not None and self._cells.kept == "in staging":
+            self._cells = None
+        self._staging = None
+
+    def changed(self) -> InputError:
+        return changed(self._options.cluster_col, self._options.label_col)
+
+    def _counted(self, hashed: bool) -> DataFrame:
+        return with_sizes(count_cells(self.matched.df, self.options, hashed=hashed), self.options)
+
+    def _summarised(self, cells: DataFrame) -> Contingency:
+        with self.matched.explaining_gaps():
+            self._contingency = summarise_cells(cells, self.options)
+        return self._contingency
+
+    def _checked_cells(self) -> Cells:
+        self.check()
+        return Cells(self._counted(hashed=True), "nowhere")
+
+    def _kept_cells(self) -> Cells:
+        staged = None
+        if self._contingency is None and self._staging is not None:
+            # Staged first, the cells give the histograms without a second scan.
+            staged = self._staged(self._staging)
+            self._summarised(staged)
+        if self.contingency.n_cells <= MAX_DRIVER_CELLS:
+            return Cells(self._on_the_driver(staged), "on the driver")
+        if self._staging is None:
+            return Cells(self._counted(hashed=True), "nowhere")
+        if staged is None:
+            staged = self._staged(self._staging)
+            self._require_same_rows(*staged.agg(F.count("*"), F.sum("rows")).collect()[0])
+        return Cells(staged, "in staging")
+
+    def _staged(self, staging: Staging) -> DataFrame:
+        stored = staging.put(self._counted(hashed=False).drop(*DERIVED))
+        return apply_policies(stored, self.options)
+
+    def _on_the_driver(self, staged: DataFrame | None) -> DataFrame:
+        counted = count_cells(self.matched.df, self.options) if staged is None else staged
+        keys, listed = key_names(self.options), self.contingency.listed
+        rows: list[Any]
+        if listed is None:
+            texts = with_text_ids(counted, *keys).select(*keys, "rows", "mass")
+            rows = texts.limit(MAX_DRIVER_CELLS + 1).collect()
+            self._require_same_rows(len(rows), sum(row.rows for row in rows))
+        else:
+            names = [*(f"listed_{key}" for key in keys), "rows", "mass"]
+            rows = [[cell[name] for name in names] for cell in listed]
+        kinds = {field.name: field.dataType for field in counted.schema}
+        columns = [(key, "string") for key in keys]
+        columns += [(name, kinds[name].simpleString()) for name in ("rows", "mass")]
+        table = local_table(counted.sparkSession, rows, columns)
+        typed = table.withColumns({key: from_text(F.col(key), kinds[key]) for key in keys})
+        return with_sizes(typed, self.options)
+
+    def _require_same_rows(self, cells: int, rows: int) -> None:
+        if (cells, rows) != (self.contingency.n_cells, self.contingency.counts.rows):
+            raise self.changed()

@@ -1,0 +1,259 @@
+"""Every metric, breakdown and distance. The API, the jobs, the tables and the report look here.
+
+An entry says what a thing is. The function that computes it stands in the file of its topic, has
+the entry's name, and is tied to the entry by `@computes`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeVar
+
+Needs = Literal["labels", "features", "baseline", "clusters"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Metric(NamedTuple):
+    name: str
+    needs: Needs
+    # None for a count or a share, which has no best value.
+    larger_is_better: bool | None
+    description: str
+    # It counts rows or pairs, so it is undefined if any weight is a fraction.
+    whole_weights: bool = False
+
+
+class Breakdown(NamedTuple):
+    name: str
+    needs: Needs
+    # The columns that a job stores, after `run_id` and `clustering`. Empty if it has no table.
+    schema: str
+
+    @property
+    def per_row(self) -> bool:
+        """Whether its rows are rows of the input."""
+        return self.schema.startswith("id string, row string")
+
+
+class Distance(NamedTuple):
+    name: str
+    # The mean distance to a cluster follows from its centroid and variance, so no pair is needed.
+    closed_form: bool = False
+    on_unit_sphere: bool = False
+    # Squared distances give even noise a high silhouette, so the usual readings do not apply.
+    has_usual_scale: bool = True
+
+
+def _metrics(
+    needs: Needs, larger_is_better: bool | None, *, whole_weights: bool = False, **described: str
+) -> dict[str, Metric]:
+    return {
+        n: Metric(n, needs, larger_is_better, text, whole_weights) for n, text in described.items()
+    }
+
+
+# Results list their metrics in this order, with the counts last.
+METRICS: dict[str, Metric] = {
+    **_metrics(
+        "labels",
+        True,
+        bcubed_precision="The share of an item's cluster that has its label.",
+        bcubed_recall="The share of an item's class that is in its cluster.",
+        bcubed_f1="The harmonic mean of BCubed precision and recall.",
+        bcubed_fbeta="The same mean, in which recall counts beta times as much.",
+        bcubed_precision_macro="BCubed precision, with every class counting alike.",
+        bcubed_recall_macro="BCubed recall, with every class counting alike.",
+        bcubed_f1_macro="The mean of the classes' own BCubed F1.",
+        best_cluster_recall_macro="The mean share of a class that is in its main cluster.",
+        purity="The share of the items that are of their cluster's main class.",
+        inverse_purity="The share of the items that are in their class's main cluster.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        whole_weights=True,
+        pairwise_precision="The share of the pairs in one cluster that are of one class.",
+        pairwise_recall="The share of the pairs of one class that are in one cluster.",
+        pairwise_f1="The harmonic mean of pairwise precision and recall.",
+        rand="The share of all pairs on which clusters and classes agree.",
+        adjusted_rand="The Rand index, rescaled so that chance scores 0.",
+        fowlkes_mallows="The geometric mean of pairwise precision and recall.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        mutual_info="What the cluster tells about the class, in nats.",
+        normalized_mutual_info="Mutual information over the mean of the two entropies.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        whole_weights=True,
+        adjusted_mutual_info="Normalized mutual information, rescaled so that chance scores 0.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        homogeneity="How far each cluster holds only one class.",
+        completeness="How far each class lies in only one cluster.",
+        v_measure="The harmonic mean of homogeneity and completeness.",
+    ),
+    **_metrics(
+        "labels", False, variation_of_information="The information that the two sides do not share."
+    ),
+    **_metrics(
+        "features",
+        True,
+        whole_weights=True,
+        silhouette="How much closer an item is to its own cluster than to the nearest other.",
+        silhouette_macro="The silhouette, with every cluster counting alike.",
+        calinski_harabasz="The variance between clusters over the variance within them.",
+    ),
+    **_metrics(
+        "features",
+        False,
+        davies_bouldin="How wide the clusters are, against the gaps to their closest rivals.",
+        sse="The sum of squared distances from the items to their centroids.",
+    ),
+    **_metrics(
+        "baseline",
+        False,
+        split_rate="The share of an item's former companions that it lost.",
+        merge_rate="The share of an item's present companions that are new.",
+        jaccard_distance="How much an item's old and new clusters differ.",
+    ),
+    **_metrics(
+        "clusters",
+        None,
+        largest_cluster_size="The items in the largest cluster.",
+        largest_cluster_share="The share of the items that are in the largest cluster.",
+    ),
+    **_metrics(
+        "clusters",
+        None,
+        whole_weights=True,
+        singleton_share="The share of the items that are alone in their cluster.",
+    ),
+    **_metrics(
+        "clusters",
+        None,
+        n_rows="The rows of the input.",
+        n_clusters="The clusters.",
+        n_unclustered="The rows without a cluster.",
+        n_zero_weight="The rows of weight 0.",
+        total_weight="The weight of the clustered rows.",
+    ),
+    **_metrics(
+        "labels",
+        None,
+        n_classes="The classes.",
+        n_unlabelled="The rows without a label.",
+        n_small_class_rows="The rows in classes under min_class_size.",
+        n_only_in_input="The ids that the truth lacks.",
+        n_only_in_truth="The ids that only the truth has.",
+    ),
+    **_metrics(
+        "features",
+        None,
+        n_sampled="The rows in the silhouette's sample.",
+        n_invalid_features="The rows that were left out for their features.",
+    ),
+    **_metrics(
+        "baseline",
+        None,
+        n_compared="The rows that the comparison covers.",
+        n_added="The rows without a baseline cluster.",
+        n_removed="The rows without a new cluster.",
+        n_in_neither="The rows without either cluster.",
+        n_baseline_clusters="The baseline's clusters.",
+        n_merged_clusters="The new clusters that hold rows of several baseline clusters.",
+        n_unchanged="The baseline clusters that stayed as they were.",
+        n_split_only="The baseline clusters that were split, and not merged.",
+        n_merged_only="The baseline clusters that were merged, and not split.",
+        n_split_and_merged="The baseline clusters that were both split and merged.",
+    ),
+}
+BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
+SILHOUETTES = ("silhouette", "silhouette_macro")
+
+# What the sweep job stores beside each k's scores.
+SWEEP_RESULTS = (
+    "recommended_k",
+    "elbow_k",
+    "elbow_clarity",
+    "indices_agree",
+    "best_k_silhouette",
+    "best_k_calinski_harabasz",
+    "best_k_davies_bouldin",
+)
+
+
+def _breakdowns(needs: Needs, **schemas: str) -> dict[str, Breakdown]:
+    return {name: Breakdown(name, needs, schema) for name, schema in schemas.items()}
+
+
+BREAKDOWNS: dict[str, Breakdown] = {
+    **_breakdowns(
+        "labels",
+        contingency="cluster string, label string, n double",
+        per_class="""label string, size double, precision double, recall double, f1 double,
+            n_clusters bigint, main_cluster string, main_cluster_share double, lost_recall double,
+            lost_recall_share double""",
+        per_cluster="""cluster string, size double, precision double, recall double, f1 double,
+            n_classes bigint, main_class string, main_class_share double, lost_precision double,
+            lost_precision_share double""",
+        # A job stores the slices among its metrics.
+        per_slice="",
+        per_item="""id string, row string, cluster string, label string, weight double,
+            bcubed_precision double, bcubed_recall double""",
+        suspect_labels="""id string, row string, cluster string, label string,
+            suggested_label string, cluster_purity double, cluster_size double""",
+        merge_candidates="""cluster_a string, cluster_b string, size_a double, size_b double,
+            label string, precision_change double, recall_change double, f1_change double""",
+    ),
+    **_breakdowns(
+        "features",
+        silhouette_samples="""id string, row string, cluster string, weight double,
+            compactness double, separation double, nearest_cluster string, silhouette double,
+            silhouette_method string""",
+        cluster_examples="""id string, row string, cluster string, example string,
+            example_rank int, compactness double, separation double, nearest_cluster string,
+            silhouette double, silhouette_method string""",
+        cluster_profiles="""cluster string, size double, silhouette double, ci_low double,
+            ci_high double, negative_share double, nearest_cluster string, spread double,
+            davies_bouldin_term double, method string, note string""",
+    ),
+}
+
+STORED_BREAKDOWNS = {name: each for name, each in BREAKDOWNS.items() if each.schema}
+
+DISTANCES = {
+    each.name: each
+    for each in (
+        Distance("euclidean"),
+        Distance("sqeuclidean", closed_form=True, has_usual_scale=False),
+        Distance("cosine", closed_form=True, on_unit_sphere=True, has_usual_scale=False),
+        Distance("manhattan"),
+    )
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+
+
+def computes(function: Function) -> Function:
+    """Register the function as the one that computes the metric or breakdown of its name."""
+    if function.__name__ not in METRICS | BREAKDOWNS:
+        raise LookupError(f"Add an entry for {function.__name__} to spark_clustereval.registry.")
+    FUNCTIONS[function.__name__] = function
+    return function
+
+
+def is_count(name: str) -> bool:
+    """Counts say what happened to the rows, so every result keeps them."""
+    return name.startswith("n_") or name == "total_weight"
+
+
+def describe(name: str) -> str:
+    """Return what a metric, or a comparison's change in one, measures."""
+    metric = name.removesuffix("_change")
+    return METRICS[name].description if metric == name else f"The change in {metric}."

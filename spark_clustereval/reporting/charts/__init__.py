@@ -1,0 +1,1 @@
+"""Matplotlib figures, drawn from small tables on the driver."""

@@ -1,0 +1,173 @@
+"""Pictures of a sample of the rows: where they lie, and their silhouettes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.features.plot_sample import PlotSample
+from spark_clustereval.options import FeaturesCol
+from spark_clustereval.reporting.charts.projection import principal_components
+from spark_clustereval.reporting.charts.style import (
+    BLUE,
+    COLORS,
+    GREY,
+    MARKERS,
+    RED,
+    literal,
+    natural,
+    new_figure,
+    styled,
+)
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.blocks import NAMED
+
+MAX_GROUPS = len(COLORS) * len(MARKERS)
+Dimensions = Sequence[int | str]
+
+
+class Group(NamedTuple):
+    name: str
+    rows: Array
+    pooled: bool
+
+
+def _groups(sample: PlotSample, merit: Array | None = None) -> list[Group]:
+    """The largest clusters, or those of least merit; then the rest, and rows without a cluster."""
+    keys, codes = sample.block.keys[0], sample.block.codes[0]
+    merit = -np.bincount(codes, sample.weights) if merit is None else merit
+    named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]
+    own = sorted(named[:MAX_GROUPS], key=lambda code: natural(keys[code]))
+    groups = [Group(literal(keys[code][1:]), codes == code, False) for code in own]
+    groups.append(Group("all others", np.isin(codes, named[MAX_GROUPS:]), True))
+    groups.append(Group("(none)", ~np.isin(codes, named), True))
+    return [group for group in groups if group.rows.any()]
+
+
+def _remark(sample: PlotSample, chosen: str) -> str:
+    remark = f"All {sample.rows:,} rows."
+    if sample.block.rows < sample.rows:
+        remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"
+        remark += ", with more of each small cluster." if sample.stratified else "."
+    many = sum(key[0] == NAMED for key in sample.block.keys[0]) > MAX_GROUPS
+    remark += f" The {MAX_GROUPS} {chosen} are named; the rest, pooled." * many
+    if sample.left_out:
+        remark += f"\nLeft out, as in the scores: {rows_phrase(sample.left_out)} more."
+    return remark
+
+
+def _columns(
+    sample: PlotSample, features_col: FeaturesCol, dimensions: Dimensions
+) -> tuple[Array, list[str]]:
+    points = sample.block.points
+    names, width = [] if isinstance(features_col, str) else list(features_col), points.shape[1]
+    chosen: list[Any] = [names.index(d) if d in names else d for d in dimensions]
+    if not all(isinstance(d, int | np.integer) and 0 <= d < width for d in chosen):
+        raise InputError(
+            f"dimensions must be positions from 0 to {width - 1}, or names in features_col; "
+            f"got {list(dimensions)!r}."
+        )
+    values = points[:, chosen].toarray() if sample.block.sparse else points[:, chosen]
+    return values, [literal(names[d] if names else f"{features_col}[{d}]") for d in chosen]
+
+
+def _scatter(axes: Any, values: Array, groups: Sequence[Group], size: float) -> list[Any]:
+    marks = []
+    for index, (name, rows, pooled) in enumerate(groups):
+        color, marker = COLORS[index % len(COLORS)], MARKERS[index // len(COLORS) % len(MARKERS)]
+        if pooled:
+            color, marker = GREY, "X" if name == "(none)" else "o"
+        # Smaller groups lie on top.
+        layer = 1 if pooled else 3 - rows.mean()
+        look = {"color": color, "marker": marker, "zorder": layer, "alpha": 0.75, "linewidths": 0}
+        marks.append(axes.scatter(*values[rows].T, s=size, rasterized=True, **look))
+    return marks
+
+
+def _legend(figure: Figure, marks: list[Any], groups: Sequence[Group], size: float) -> None:
+    # The space keeps a name that begins with an underscore, which Matplotlib would skip.
+    names = [f" {group.name}" for group in groups]
+    figure.legend(
+        marks, names, loc="outside right center", markerscale=(40 / size) ** 0.5, handletextpad=0
+    )
+
+
+@styled
+def scatter(
+    sample: PlotSample,
+    by: str,
+    features_col: FeaturesCol,
+    dimensions: Dimensions | None,
+    components: int,
+) -> Figure:
+    width = sample.block.points.shape[1]
+    if dimensions is None and width != components:
+        values, shares = principal_components(sample.block.points, components)
+        names = [f"component {i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares)]
+    else:
+        values, names = _columns(sample, features_col, dimensions or range(width))
+    figure = new_figure(f"Rows by {by}", _remark(sample, "largest"), 5.4)
+    groups = _groups(sample)
+    axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
+    size = 30 if sample.block.rows < 300 else 11
+    _legend(figure, _scatter(axes, values, groups, size), groups, size)
+    axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
+    return figure
+
+
+@styled
+def pair_grid(
+    sample: PlotSample, by: str, features_col: FeaturesCol, dimensions: Dimensions | None
+) -> Figure:
+    width = sample.block.points.shape[1]
+    values, names = _columns(sample, features_col, dimensions or range(max(2, min(4, width))))
+    figure, groups = new_figure(f"Rows by {by}", _remark(sample, "largest"), 7), _groups(sample)
+    side = len(names) - 1
+    grid = figure.subplots(side, side, sharex="col", sharey="row", squeeze=False)
+    for row, column in itertools.product(range(side), repeat=2):
+        axes = grid[row, column]
+        if column > row:
+            axes.remove()
+            continue
+        marks = _scatter(axes, values[:, [column, row + 1]], groups, 6)
+        axes.set(xlabel=names[column] * (row == side - 1), ylabel=names[row + 1] * (column == 0))
+    _legend(figure, marks, groups, 6)
+    return figure
+
+
+@styled
+def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure:
+    codes, weights = sample.block.codes[0], sample.weights
+    mean = np.average(values, weights=weights)
+    # Ranked by their means alone, the worst of many clusters would be those seen in one row.
+    groups = _groups(sample, np.bincount(codes, weights * (values - mean)))
+    groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
+    remark = (
+        _remark(sample, "that lower the mean most")
+        + "\nEach band is a cluster's rows, best on top; the worst cluster comes first."
+    )
+    figure = new_figure(f"Silhouettes ({distance})", remark, 2 + 0.24 * len(groups))
+    axes, steps = figure.add_subplot(), np.linspace(0, 1, 200)
+    names = []
+    for index, (name, rows, pooled) in enumerate(groups):
+        order = np.argsort(-values[rows])
+        reached = np.cumsum(weights[rows][order])
+        band = values[rows][order][np.searchsorted(reached / reached[-1], steps)]
+        heights = index - 0.42 + 0.84 * steps
+        axes.fill_betweenx(heights, np.maximum(band, 0), color=GREY if pooled else BLUE, lw=0)
+        axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
+        share = reached[-1] / weights.sum()
+        names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
+    axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
+    axes.set_yticks(range(len(groups)), names)
+    axes.set(xlim=(min(-0.1, values.min() - 0.02), 1), ylim=(len(groups) - 0.4, -0.6))
+    axes.set(
+        xlabel="silhouette (below 0: closer to another cluster)", ylabel="cluster (share of rows)"
+    )
+    figure.legend(loc="outside upper right")
+    return figure

@@ -1,0 +1,111 @@
+"""Pictures of clusters against classes, and of the clusters' sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from spark_clustereval.labels.highlights import HeatCells
+from spark_clustereval.reporting.charts.style import BLUE, COLORS, RED, literal, new_figure, styled
+
+
+@styled
+def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
+    from scipy.optimize import linear_sum_assignment
+
+    classes, clusters, counts = cells
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
+    matched = linear_sum_assignment(shares[:-1, :-2], maximize=True)
+    rows, columns = (
+        [*first, *(i for i in np.flatnonzero(counts.sum(axis=axis)) if i not in first)]
+        for first, axis in zip(matched, (1, 0), strict=True)
+    )
+    pooled = counts[-1].any() or counts[:, -2].any()
+    remark = (
+        "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
+    )
+    remark += "\nThe largest classes and their clusters are named, and the rest pooled." * bool(
+        pooled
+    )
+    figure = new_figure(
+        "Where each class went", f"{remark}\n{left_out}".strip(), 2.4 + 0.22 * len(rows)
+    )
+    axes, shares = figure.add_subplot(), shares[np.ix_(rows, columns)]
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for row, column in zip(*np.nonzero(shares >= 0.005), strict=True):
+        share = shares[row, column]
+        color = "white" if share > 0.55 else "black"
+        axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=7, color=color)
+    names = [literal([*clusters, "all others", "(no cluster)"][i], 16) for i in columns]
+    upright = max(map(len, names)) * len(names) < 70
+    axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
+    axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
+    axes.set(xlabel="cluster", ylabel="class")
+    figure.colorbar(image, label="share of the class", format=PercentFormatter(1))
+    return figure
+
+
+@styled
+def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
+    size, precision, recall, f1 = (
+        np.array([(row.size, row.precision, row.recall, row.f1) for row in rows], dtype=float)
+        .reshape(-1, 4)
+        .T
+    )
+    remark = f"All {classes:,} classes."
+    if len(rows) < classes:
+        remark = f"A sample of {len(rows):,} of {classes:,} classes, drawn by size."
+    figure = new_figure(
+        "BCubed by class", f"{remark} Area shows size; those that lose most are named."
+    )
+    axes = figure.add_subplot()
+    areas = 8 + (500 if len(rows) < 100 else 150) * size / size.max(initial=1e-300)
+    axes.scatter(recall, precision, areas, BLUE, alpha=0.5, linewidths=0, rasterized=True)
+    worst = [index for index in np.argsort(size * (f1 - 1))[:10] if f1[index] < 1]
+    axes.scatter(recall[worst], precision[worst], areas[worst], "none", edgecolors=RED)
+    while worst:
+        # Dots that lie close together share one line of names, in the order of the dots.
+        x, y = recall[worst[0]], precision[worst[0]]
+        near = [i for i in worst if abs(recall[i] - x) < 0.08 and abs(precision[i] - y) < 0.04]
+        worst = [index for index in worst if index not in near]
+        near.sort(key=recall.__getitem__)
+        side, end, gap = ("right", near[0], -1) if x > 0.6 else ("left", near[-1], 1)
+        axes.annotate(
+            literal(", ".join(rows[index].label for index in near), 40),
+            (recall[end], precision[end]),
+            (gap * (2 + areas[end] ** 0.5 / 2), 0),
+            textcoords="offset points",
+            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
+            ha=side,
+            va="center",
+        )
+    axes.set(xlim=(0, 1.05), ylim=(0, 1.05))
+    axes.set(
+        xlabel="recall (low: the class is split)",
+        ylabel="precision (low: mixed with other classes)",
+    )
+    return figure
+
+
+@styled
+def draw_size_bins(bins: Sequence[Any]) -> Figure:
+    octaves, clusters, items = np.array(bins, dtype=float).reshape(-1, 3).T
+    remark = f"All {clusters.sum():,.0f} clusters. Rows without a cluster are not counted."
+    figure = new_figure("Cluster sizes", remark, 3.6)
+    axes = figure.add_subplot()
+    axes.bar(
+        octaves - 0.2, clusters / clusters.sum(), 0.4, color=BLUE, label="share of the clusters"
+    )
+    axes.bar(octaves + 0.2, items / items.sum(), 0.4, color=COLORS[1], label="share of the items")
+    ticks = range(int(min(octaves, default=0)), int(max(octaves, default=0)) + 1)
+    names = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in ticks]
+    crowded = len(names) > 6
+    axes.set_xticks(ticks, names, rotation=35 * crowded, ha="right" if crowded else "center")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set_xlabel("items in the cluster")
+    figure.legend(loc="outside upper right", ncols=2)
+    return figure

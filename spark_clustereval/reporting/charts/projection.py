@@ -1,0 +1,37 @@
+"""Principal components of a sample, dense or sparse."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.linalg import aslinearoperator, svds
+
+from spark_clustereval.worker.arrays import Array, Points
+from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
+
+# Up to this many rows or columns, the full decomposition is the quicker.
+_NARROW = 64
+
+
+def principal_components(points: Points, count: int) -> tuple[Array, Array]:
+    """Return the rows' coordinates, and each component's share of the variance."""
+    points = points.astype(np.float64)
+    if is_sparse(points):
+        points = points[:, np.unique(points.indices)]
+    if not is_sparse(points) or min(points.shape) <= _NARROW:
+        points = points.toarray() if is_sparse(points) else points
+        points = points - points.mean(axis=0)
+    mean = np.asarray(points.mean(axis=0)).reshape(1, -1)
+    total = squared_norms(points).sum() - points.shape[0] * squared_norms(mean)[0]
+    if total <= 0:
+        return np.zeros((points.shape[0], count)), np.zeros(count)
+    if min(points.shape) <= _NARROW:
+        left, singular, _ = np.linalg.svd(points, full_matrices=False)
+    else:
+        # As an operator, the mean comes off sparse rows without filling them in.
+        means = aslinearoperator(np.ones((points.shape[0], 1))) @ aslinearoperator(mean)
+        start = np.random.default_rng(0).standard_normal(min(points.shape))
+        left, singular, _ = svds(aslinearoperator(points) - means, count, v0=start)
+    order = np.argsort(-singular)[:count]
+    missing = (0, count - len(order))
+    coordinates = np.pad(left[:, order] * singular[order], ((0, 0), missing))
+    return coordinates, np.pad(singular[order] ** 2 / total, missing)

@@ -1,0 +1,139 @@
+"""The plots of one evaluation. They draw what its states hold."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from matplotlib.figure import Figure
+
+from spark_clustereval.documentation import documented
+from spark_clustereval.errors import InputError, require_count, rows_phrase
+from spark_clustereval.features.plot_sample import PlotSample, plot_sample, plotted_silhouettes
+from spark_clustereval.features.state import FeatureState
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.columns import same_column
+from spark_clustereval.inputs.sharing import computed_once
+from spark_clustereval.labels.contingency import group_count
+from spark_clustereval.labels.highlights import class_highlights, heat_cells, size_bins
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, PLOTTED_ROWS, FeaturesCol
+from spark_clustereval.reporting.charts import feature_charts, label_charts
+from spark_clustereval.reporting.charts.feature_charts import Dimensions
+
+
+class Plots:
+    """What `Evaluation.plots` gives. Each method returns a Matplotlib figure."""
+
+    def __init__(self, labels: LabelState, features: FeatureState | None, seed: int) -> None:
+        self._labels, self._features, self._seed = labels, features, seed
+
+    @documented
+    def points(
+        self,
+        *,
+        color_col: str | None = None,
+        dimensions: Dimensions | None = None,
+        components: int = 2,
+        sample_size: int = PLOTTED_ROWS,
+    ) -> Figure:
+        """Draw a sample of the rows in two or three dimensions, coloured by cluster.
+
+        >>> ev.plots.points(color_col="category")
+        """
+        shown = components if dimensions is None else len(dimensions)
+        require_count("The number of dimensions", shown, 2, 3)
+        return feature_charts.scatter(
+            *self._colored(color_col, sample_size), dimensions, components
+        )
+
+    @documented
+    def pairs(
+        self,
+        *,
+        color_col: str | None = None,
+        dimensions: Dimensions | None = None,
+        sample_size: int = PLOTTED_ROWS,
+    ) -> Figure:
+        """Draw a grid of every pair of `dimensions`, by default of the first four.
+
+        >>> ev.plots.pairs(dimensions=[0, 2, 5])
+        """
+        require_count(
+            "The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10
+        )
+        return feature_charts.pair_grid(*self._colored(color_col, sample_size), dimensions)
+
+    @documented
+    def silhouette(self, *, sample_size: int = PLOTTED_ROWS) -> Figure:
+        """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
+
+        >>> ev.plots.silhouette()
+        """
+        state = self._with_features(sample_size)
+        moments = state.summary_for_table().moments
+        if moments is not None and len(moments[0].keys) < 2:
+            column = state.table.clustering.cluster_col
+            raise InputError(f"A silhouette needs two clusters; column {column!r} has one.")
+        sample, values = plot_sample(state, sample_size), plotted_silhouettes(state, sample_size)
+        return feature_charts.silhouette_bands(sample, values, state.options.distance)
+
+    def contingency(self) -> Figure:
+        """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
+
+        >>> ev.plots.contingency()
+        """
+        cells = heat_cells(self._with_labels(), self._seed)
+        state = self._labels.contingency
+        dropped = {
+            "without a cluster": state.counts.unclustered * (state.options.unclustered == "drop"),
+            "without a label": state.counts.unlabelled,
+            "in classes under min_class_size": state.small_class_rows,
+        }
+        listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
+        return label_charts.draw_heat_map(cells, listed and f"Left out: {listed}.")
+
+    def class_scores(self) -> Figure:
+        """Draw each class's BCubed precision against its recall.
+
+        >>> ev.plots.class_scores()
+        """
+        sample = class_highlights(self._with_labels(), self._seed).sample
+        return label_charts.draw_class_dots(sample, group_count(self._labels.contingency.classes))
+
+    def cluster_sizes(self) -> Figure:
+        """Draw what share of the clusters, and of the items, each range of sizes holds.
+
+        >>> ev.plots.cluster_sizes()
+        """
+        return label_charts.draw_size_bins(size_bins(self._labels))
+
+    def _with_labels(self) -> LabelState:
+        if self._labels.options.label_col is None:
+            raise InputError("This plot needs label_col.")
+        return self._labels
+
+    def _with_features(self, sample_size: int) -> FeatureState:
+        if self._features is None:
+            raise InputError("This plot needs features_col.")
+        require_count("sample_size", sample_size, 10, DEFAULT_SAMPLE_SIZE)
+        return self._features
+
+    def _colored(self, color_col: str | None, size: int) -> tuple[PlotSample, str, FeaturesCol]:
+        state = self._with_features(size)
+        clustering, features_col = state.table.clustering, state.options.features_col
+        assert features_col is not None
+        if color_col is None or same_column(color_col, clustering.cluster_col):
+            return plot_sample(state, size), color_col or clustering.cluster_col, features_col
+        if state.tagged and same_column(color_col, clustering.label_col):
+            return plot_sample(state, size).by_label(), color_col, features_col
+        return plot_sample(_grouped_by(state, color_col), size), color_col, features_col
+
+
+@computed_once
+def _grouped_by(state: FeatureState, column: str) -> FeatureState:
+    """Return a state of the same rows by another column, which costs a pass of its own."""
+    table = state.table
+    groups = replace(
+        table.clustering, cluster_col=column, noise_label=None, unclustered="one_cluster"
+    )
+    return FeatureState(FeatureTable(table.df.where(table.weight > 0), [groups], table.options))

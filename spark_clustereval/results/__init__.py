@@ -1,0 +1,1 @@
+"""The types that the public functions return, other than `Scores` and DataFrames."""

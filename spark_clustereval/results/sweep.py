@@ -1,0 +1,257 @@
+"""What the scores of a sweep say about k."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from spark_clustereval.errors import InputError, percent
+from spark_clustereval.registry import DISTANCES, METRICS
+from spark_clustereval.results.elbow import CLEAR, clarities
+from spark_clustereval.scores import (
+    ROW_SCHEMA,
+    Scores,
+    format_number,
+    html_table,
+    metric_rows,
+    text_table,
+)
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
+# The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
+_GOOD_SILHOUETTE = 0.5
+# For each number of clusters, the lowest SSE and the k that gave it.
+_Curve = dict[float, tuple[float, float | None]]
+
+
+class Coverage(NamedTuple):
+    """What the scores from features describe."""
+
+    rows: float
+    scored: float
+    clusters: float
+    weight: float
+
+    @classmethod
+    def of(cls, scores: Scores, unclustered: str) -> Coverage:
+        # The counts include ids that only the truth has, though those have no features.
+        absent = scores.get("n_only_in_truth", 0)
+        rows, missing = scores["n_rows"] - absent, scores.get("n_unclustered", 0) - absent
+        kept = unclustered in ("singletons", "one_cluster")
+        scored = rows - (0 if kept else missing) - scores.get("n_invalid_features", 0)
+        made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}
+        clusters = scores["n_clusters"] - made_up.get(unclustered, 0)
+        weight = scores["total_weight"] - absent * kept if "total_weight" in scores else scored
+        return cls(rows, scored, clusters, weight)
+
+    @property
+    def caveat(self) -> str:
+        """A clause for any sentence that judges the clusters. Empty if every row was scored."""
+        if self.scored == self.rows:
+            return ""
+        share = percent(self.scored / self.rows)
+        return (
+            f", but only {share} of the rows were scored ({self.scored:,.0f} of {self.rows:,.0f})"
+        )
+
+
+class Sweep:
+    """Scores by k, and a reading of them.
+
+    Attributes:
+        scores: The `Scores` of each k.
+        elbow: The k at which SSE clearly stops falling fast, or None.
+        elbow_clarity: How many times as steeply it falls into its sharpest bend as after. From 4,
+            the bend is an elbow.
+        recommended: The elbow; or the k that the silhouette and Calinski-Harabasz both prefer, if
+            that silhouette is at least 0.5; or None.
+        indices_agree: Whether those two and Davies-Bouldin prefer one k.
+        notes: The same in sentences, with whatever calls for caution.
+    """
+
+    def __init__(
+        self,
+        scores: Mapping[float, Scores],
+        *,
+        unclustered: str = "drop",
+        minimised_sse: bool = False,
+        remarks: Sequence[str] = (),
+    ) -> None:
+        """`minimised_sse` says that the sweep fitted models which aim at the lowest SSE."""
+        self.scores: Mapping[float, Scores] = MappingProxyType(dict(scores))
+        self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
+        curve = _sse_curve(scores, self._coverage)
+        bend, self.elbow_clarity = _sharpest_bend(curve)
+        self.elbow = bend if self.elbow_clarity >= CLEAR else None
+        preferred = {self.best(name) for name in INDICES}
+        self.indices_agree = len(preferred) == 1 and None not in preferred
+        self.recommended = self.elbow if self.elbow is not None else self._by_indices()
+        self.notes = (
+            self._verdict(can_bend=len(curve) >= 3),
+            *remarks,
+            *self._preferences(),
+            *self._rises(minimised_sse),
+            *self._cautions(),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A read-only view cannot be pickled.
+        return vars(self) | {"scores": dict(self.scores)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, scores=MappingProxyType(state["scores"]))
+
+    def best(self, metric: str) -> float | None:
+        """The k that this metric prefers: the smallest, of equals.
+
+        None if at every k the metric is undefined or infinitely bad.
+        """
+        direction = METRICS[metric].larger_is_better if metric in METRICS else None
+        if direction is None or metric not in next(iter(self.scores.values())):
+            raise InputError(f"{metric!r} is not a score of this sweep that has a best value.")
+        return next(iter(self._leaders(metric)), None)
+
+    def to_df(self, spark: SparkSession) -> DataFrame:
+        """The rows of each `Scores.to_df`, with k as `parameter`."""
+        rows = [(float(k), *row) for k, each in self.scores.items() for row in metric_rows(each)]
+        return spark.createDataFrame(rows, f"parameter double, {ROW_SCHEMA}")
+
+    def __repr__(self) -> str:
+        return "\n".join([text_table(sweep_cells(self)), "", *self.notes])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        return f"{html_table(sweep_cells(self))}<ul>{notes}</ul>"
+
+    def _by_indices(self) -> float | None:
+        k = self.best("silhouette")
+        if k is None or k != self.best("calinski_harabasz") or len(self.scores) < 2:
+            return None
+        plain = has_plain_silhouette(self.scores[k])
+        return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
+
+    def _leaders(self, metric: str) -> list[float]:
+        """Every k that has the metric's best value."""
+        sign = 1 if METRICS[metric].larger_is_better else -1
+        values = {k: sign * s[metric] for k, s in self.scores.items()}
+        top = max((value for value in values.values() if value > -math.inf), default=None)
+        return sorted(k for k, value in values.items() if value == top)
+
+    def _verdict(self, can_bend: bool) -> str:
+        k = self.recommended
+        clarity = f"clarity {self.elbow_clarity:.1f}; from {CLEAR:g} it is clear"
+        no_elbow = f"SSE has no elbow ({clarity})"
+        if not can_bend:
+            no_elbow = "an elbow needs at least three different numbers of clusters"
+        if k is not None:
+            why = f"though {no_elbow}" if self.elbow is None else f"the elbow of SSE ({clarity})"
+            return f"Recommended: k = {k:g}, {why}{self._coverage[k].caveat}."
+        if self.best("sse") is None:
+            return f"No k can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
+        if not can_bend:
+            return f"No k can be recommended: {no_elbow}."
+        return (
+            f"There is no clear structure in this range: {no_elbow}. "
+            "These scores look for round clusters, and can miss other shapes."
+        )
+
+    def _preferences(self) -> Iterator[str]:
+        leaders = {name: self._leaders(name) for name in INDICES}
+        preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(self.scores)}
+        listed = ", ".join(f"{name} prefers {k:g}" for name, k in preferred.items())
+        if len(preferred) > 1:
+            subject = "The indices" + " that have a preference" * (len(preferred) < len(INDICES))
+            agree = len(set(preferred.values())) == 1
+            yield f"{subject} {'agree' if agree else 'disagree'}: {listed}."
+        elif preferred:
+            yield f"Only one index has a preference: {listed}."
+        values = [each["davies_bouldin"] for each in self.scores.values()]
+        if math.inf in values and not leaders["davies_bouldin"]:
+            yield (
+                "davies_bouldin has no preference: it is infinite wherever it is defined, "
+                "because two clusters share a centroid."
+            )
+
+    def _rises(self, minimised_sse: bool) -> Iterator[str]:
+        scores, coverage = self.scores, self._coverage
+        reading = (
+            "that fit is poor. Try another seed"
+            if minimised_sse
+            else "more clusters, yet less compact. That is a fault only if they should be round"
+        )
+        in_order = sorted(scores, key=lambda k: coverage[k].clusters)
+        for before, after in itertools.pairwise(in_order):
+            one, other = coverage[before], coverage[after]
+            # More rows add to SSE, and only more clusters should lower it.
+            comparable = other.scored <= one.scored and other.clusters > one.clusters
+            if comparable and scores[after]["sse"] > scores[before]["sse"] * (1 + 1e-9):
+                yield f"SSE rises from k = {before:g} to k = {after:g}: {reading}."
+
+    def _cautions(self) -> Iterator[str]:
+        coverage = self._coverage
+        for k, each in coverage.items():
+            if each.clusters == 1:
+                yield f"k = {k:g} gives only one cluster, so its indices are undefined."
+        for edge in (min(coverage), max(coverage)) if len(coverage) > 1 else ():
+            names = [name for name in INDICES if self._leaders(name) == [edge]]
+            two = coverage[edge].clusters <= 2
+            # An elbow at two clusters has already been measured against one cluster.
+            if names and not (two and edge == self.elbow):
+                yield (
+                    f"The best k by {', '.join(names)}, {edge:g}, is at the edge of the range: "
+                    f"{'not clustering may do as well' if two else 'look beyond it'}."
+                )
+        shares = sorted({each.scored / each.rows for each in coverage.values()})
+        if len(shares) > 1 and self.best("sse") is not None:
+            yield (
+                "The clusterings leave out different rows, which favours those that leave more: "
+                f"they score from {percent(shares[0])} to {percent(shares[-1])} of the rows."
+            )
+
+
+def has_plain_silhouette(scores: Scores) -> bool:
+    """Tell whether the usual readings of a silhouette, such as a floor of 0.5, apply."""
+    plain = tuple(f" {name}" for name, each in DISTANCES.items() if each.has_usual_scale)
+    return "silhouette" in scores and scores.method("silhouette").endswith(plain)
+
+
+def _sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
+    """Measured against the clusters that each k really gave, because a k may be any setting."""
+    curve: _Curve = {}
+    defined = {k: each for k, each in scores.items() if not math.isnan(each["sse"])}
+    for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):
+        curve.setdefault(coverage[k].clusters, (each["sse"], k))
+    sse, two = curve.get(2, (0, None))
+    if two is not None:
+        index, covered = scores[two]["calinski_harabasz"], coverage[two]
+        whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
+        if whole and math.isfinite(index):
+            # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
+            curve.setdefault(1, (sse * (1 + index / max(1, covered.weight - 2)), None))
+    return curve
+
+
+def _sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
+    counts = sorted(curve)
+    found = zip(counts, clarities(counts, [curve[n][0] for n in counts]), strict=True)
+    count, clarity = max(found, key=lambda item: item[1], default=(0, 0.0))
+    return curve[count][1] if clarity else None, clarity
+
+
+def sweep_cells(sweep: Sweep) -> list[list[str]]:
+    first = next(iter(sweep.scores.values()))
+    names = [n for n in ("n_clusters", "sse", *INDICES, "bcubed_f1", "adjusted_rand") if n in first]
+
+    def cell(scores: Scores, name: str) -> str:
+        low, high = scores.interval(name) or (0, 0)
+        return format_number(scores[name]) + (f" ± {(high - low) / 2:.1g}" if high > low else "")
+
+    rows = ([f"{k:g}", *(cell(each, name) for name in names)] for k, each in sweep.scores.items())
+    return [["k", *names], *rows]

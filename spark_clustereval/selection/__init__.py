@@ -1,0 +1,1 @@
+"""Choosing among several clusterings of the same rows."""

@@ -1,0 +1,1 @@
+"""The formulas: distances, cluster moments, dispersion and the silhouette."""

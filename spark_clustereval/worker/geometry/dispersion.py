@@ -1,0 +1,66 @@
+"""Indices from centroids and spreads: SSE, Calinski-Harabasz and Davies-Bouldin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry import moments as cluster_moments
+from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.rows.blocks import positions
+
+
+class Totals(NamedTuple):
+    """What the clusters add up to. Its size does not depend on how many they are."""
+
+    clusters: float
+    singletons: float
+    largest: float
+    within: float
+    centroids: Moments
+
+    @property
+    def weight(self) -> float:
+        return float(self.centroids.weights[0])
+
+    def merged(self, other: Totals) -> Totals:
+        return Totals(
+            self.clusters + other.clusters,
+            self.singletons + other.singletons,
+            max(self.largest, other.largest),
+            self.within + other.within,
+            cluster_moments.merge([self.centroids, other.centroids]),
+        )
+
+
+def totals_of(moments: Moments) -> Totals:
+    sizes = moments.sizes
+    return Totals(
+        float(moments.copies.sum()),
+        float(moments.weights[sizes == 1].sum()),
+        float(sizes.max()),
+        float(moments.squares.sum()),
+        cluster_moments.of_centroids(moments),
+    )
+
+
+def davies_bouldin_terms(
+    moments: Moments, spreads: Array, others: Iterable[tuple[Moments, Array]]
+) -> Array:
+    """Each cluster's worst ratio of summed spreads to centroid distance, among `others`."""
+    terms = np.where(moments.copies > 1, np.inf, 0.0)
+    for other, other_spreads in others:
+        itself = positions(moments.keys, other.keys)
+        for part, squares in squared_tiles(other.centroids, moments.centroids):
+            gaps, widths = np.sqrt(squares), other_spreads[:, None] + spreads[part]
+            # Centroids that differ by rounding alone coincide.
+            apart = gaps > 1e-14 * widths
+            ratios = np.divide(widths, gaps, out=np.full(gaps.shape, np.inf), where=apart)
+            columns = np.flatnonzero(itself[part] >= 0)
+            ratios[itself[part][columns], columns] = 0
+            terms[part] = np.maximum(terms[part], ratios.max(axis=0))
+    return terms

@@ -1,0 +1,168 @@
+"""A row's mean distance to its own cluster and to the nearest other, and so its silhouette.
+
+With m = |x - centroid|² and v the cluster's variance, the mean squared distance from x to the
+cluster is m + v. That is exact for "sqeuclidean" and, halved on the unit sphere, for "cosine".
+The mean Euclidean distance lies between sqrt(m) and sqrt(m + v), by Jensen's inequality.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.registry import DISTANCES
+from spark_clustereval.worker.arrays import Array, Points
+from spark_clustereval.worker.geometry.distances import add_distance_sums, squared_tiles
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.rows.blocks import Block, positions
+
+CLOSED_FORMS = tuple(name for name, distance in DISTANCES.items() if distance.closed_form)
+
+
+class Neighbours(NamedTuple):
+    # The mean distance to the row's own cluster, itself included; and that cluster's size.
+    own: Array
+    sizes: Array
+    separation: Array
+    nearest: Array
+
+    @property
+    def compactness(self) -> Array:
+        return _without_self(self.own, self.sizes)
+
+    @property
+    def silhouette(self) -> Array:
+        return silhouettes(self.own, self.separation, self.sizes)
+
+    def merged(self, other: Neighbours) -> Neighbours:
+        """The same rows, having seen the clusters of both."""
+        closer = (other.separation < self.separation) | (
+            (other.separation == self.separation) & (other.nearest < self.nearest)
+        )
+        return Neighbours(
+            self.own + other.own,
+            self.sizes + other.sizes,
+            np.minimum(self.separation, other.separation),
+            np.where(closer, other.nearest, self.nearest),
+        )
+
+
+def _without_self(own: Array, sizes: Array) -> Array:
+    return own * np.divide(sizes, sizes - 1, out=np.zeros(len(sizes)), where=sizes > 1)
+
+
+def silhouettes(own: Array, separation: Array, sizes: Array) -> Array:
+    compactness = _without_self(own, sizes)
+    larger = np.maximum(compactness, separation)
+    defined = (sizes > 1) & (larger > 0) & np.isfinite(larger)
+    return np.divide(separation - compactness, larger, out=np.zeros(len(own)), where=defined)
+
+
+def from_squares(squares: Array, distance: str) -> Array:
+    """Mean squared distances as mean distances: exact for the closed forms, otherwise a proxy."""
+    if distance == "cosine":
+        # What is left between rows of one direction is the rounding of their normalisation.
+        return np.where(squares > 1e-28, squares / 2, 0)
+    return squares if distance == "sqeuclidean" else np.sqrt(squares)
+
+
+def candidates(moments: Moments, points: Points, own: Array, distance: str, best: Array) -> Array:
+    """Clusters by rows: true for a row's own cluster, and for those that may be its nearest.
+
+    `own` is -1 for a row whose cluster is not among these. `best` is its separation so far.
+    """
+    needed = np.ones((len(moments.keys), len(own)), dtype=bool)
+    if distance == "manhattan":
+        return needed
+    variances = moments.variances[:, None]
+    for part, lower in squared_tiles(moments.centroids, points):
+        home = _home(own[part])
+        lower[home] = np.inf
+        upper = np.minimum((lower + variances).min(axis=0), best[part] ** 2)
+        lower[home] = 0
+        np.less_equal(lower, upper * (1 + 1e-8), out=needed[:, part])
+    return needed
+
+
+def _home(own: Array) -> tuple[Array, Array]:
+    rows = np.flatnonzero(own >= 0)
+    return own[rows], rows
+
+
+def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
+    """From clusters-by-rows mean distances, which it alters: own, nearest other, and which."""
+    home = _home(own)
+    to_own = np.zeros(len(own))
+    to_own[home[1]], means[home] = means[home], np.inf
+    nearest = means.argmin(axis=0)
+    return to_own, means[nearest, np.arange(len(own))], nearest
+
+
+def search(
+    queries: Block, cluster_groups: Iterable[tuple[Moments, Iterable[Block]]], distance: str
+) -> Neighbours:
+    """Show the queries some clusters at a time: their moments, then their rows.
+
+    Memory follows the queries and one run, never the number of clusters.
+    """
+    count = queries.rows
+    index = {key: code for code, key in enumerate(queries.keys[0])}
+    found = Neighbours(
+        np.zeros(count), np.zeros(count), np.full(count, np.inf), np.full(count, "", dtype=object)
+    )
+    for moments, blocks in cluster_groups:
+        # One spare slot takes the clusters that no query belongs to.
+        place = np.full(len(index) + 1, -1)
+        place[[index.get(key, -1) for key in moments.keys]] = np.arange(len(moments.keys))
+        own = place[queries.codes[0]]
+        if distance in CLOSED_FORMS:
+            _visit_closed(found, queries.points, own, moments, distance)
+        else:
+            _visit_rows(found, queries.points, own, moments, blocks, distance)
+        found.sizes[own >= 0] = moments.sizes[own[own >= 0]]
+    return found
+
+
+def _visit_closed(
+    found: Neighbours, points: Points, own: Array, moments: Moments, distance: str
+) -> None:
+    variances, keys = moments.variances[:, None], np.array(moments.keys, dtype=object)
+    for part, tile in squared_tiles(moments.centroids, points):
+        tile += variances
+        active = np.flatnonzero(
+            (own[part] >= 0) | (from_squares(tile.min(axis=0), distance) <= found.separation[part])
+        )
+        rows = active + part.start
+        _record(found, rows, from_squares(tile[:, active], distance), own[rows], keys)
+
+
+def _visit_rows(
+    found: Neighbours,
+    points: Points,
+    own: Array,
+    moments: Moments,
+    blocks: Iterable[Block],
+    distance: str,
+) -> None:
+    needed = candidates(moments, points, own, distance, found.separation)
+    rows = np.flatnonzero(needed.any(axis=0))
+    if not len(rows):
+        return
+    needed, points = needed[:, rows], points[rows]
+    sums = np.zeros(needed.shape)
+    for block in blocks:
+        codes = positions(block.keys[0], moments.keys)[block.codes]
+        add_distance_sums(sums, needed, points, block, codes, distance)
+    sums /= moments.weights[:, None]
+    sums[~needed] = np.inf
+    _record(found, rows, sums, own[rows], np.array(moments.keys, dtype=object))
+
+
+def _record(found: Neighbours, rows: Array, means: Array, own: Array, keys: Array) -> None:
+    to_own, separation, nearest = from_means(means, own)
+    seen = Neighbours(to_own, np.zeros(len(rows)), separation, keys[nearest])
+    merged = Neighbours(*(field[rows] for field in found)).merged(seen)
+    for field, values in zip(found, merged, strict=True):
+        field[rows] = values

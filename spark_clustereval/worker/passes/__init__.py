@@ -1,0 +1,1 @@
+"""What one task does in each pass over the features."""

@@ -1,0 +1,115 @@
+"""A block: a bounded number of rows, with their features and their cluster in each clustering."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, Points
+
+# Clusters travel as text, whatever the type of their ids. The first character gives the kind.
+NAMED, POOLED, ALONE = "=", "?", "!"
+
+
+class Block(NamedTuple):
+    # For each clustering, its clusters' keys; and each row's position among them.
+    keys: list[list[str]]
+    codes: Array
+    points: Points
+    weights: Array
+    # Uniform on (0, 1) and divided by the weight: a sample is the rows of lowest priority.
+    priorities: Array
+    # A text that rides along where it is needed: a hash of the row's features, or its label.
+    tags: Array | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.weights)
+
+    def take(self, index: Array | slice) -> Block:
+        dense_gather = isinstance(index, np.ndarray) and index.dtype != bool and not self.sparse
+        return Block(
+            self.keys,
+            self.codes[:, index],
+            self.points.take(index, axis=0) if dense_gather else self.points[index],
+            self.weights[index],
+            self.priorities[index],
+            None if self.tags is None else self.tags[index],
+        )
+
+    @property
+    def sparse(self) -> bool:
+        return is_sparse(self.points)
+
+    def trimmed(self) -> Block:
+        """Without the keys that no row uses."""
+        found = [np.unique(codes, return_inverse=True) for codes in self.codes]
+        keys = [[old[i] for i in used] for old, (used, _) in zip(self.keys, found, strict=True)]
+        return self._replace(keys=keys, codes=np.array([codes for _, codes in found]))
+
+    def grouped(self) -> Block:
+        """With rows that agree in every clustering next to each other."""
+        # NumPy sorts 16-bit integers by radix, several times as fast.
+        small = max(map(len, self.keys)) < 2**15
+        return self.take(np.lexsort(self.codes.astype(np.int16) if small else self.codes))
+
+    def on_unit_sphere(self) -> Block:
+        scale = 1 / np.sqrt(squared_norms(self.points))
+        if self.sparse:
+            return self._replace(points=self.points.multiply(scale[:, None]).tocsr())
+        return self._replace(points=self.points * scale[:, None])
+
+    def recoded(self, keys: Sequence[Sequence[str]]) -> Array:
+        """Each row's position among other lists of keys; -1 where its key is not there."""
+        return np.array(
+            [
+                positions(own, other)[codes]
+                for own, other, codes in zip(self.keys, keys, self.codes, strict=True)
+            ]
+        )
+
+
+def positions(keys: Sequence[str], among: Sequence[str]) -> Array:
+    index = {key: position for position, key in enumerate(among)}
+    return np.array([index.get(key, -1) for key in keys], dtype=np.intp)
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    keys = [sorted(set().union(*lists)) for lists in zip(*(b.keys for b in blocks), strict=True)]
+    tags = [block.tags for block in blocks if block.tags is not None]
+    return Block(
+        keys,
+        np.concatenate([block.recoded(keys) for block in blocks], axis=1),
+        stack([block.points for block in blocks]),
+        np.concatenate([block.weights for block in blocks]),
+        np.concatenate([block.priorities for block in blocks]),
+        np.concatenate(tags) if tags else None,
+    )
+
+
+def is_sparse(points: Points) -> bool:
+    return not isinstance(points, np.ndarray)
+
+
+def stack(parts: Sequence[Points]) -> Points:
+    if not is_sparse(parts[0]):
+        return np.concatenate(parts)
+    from scipy import sparse
+
+    return sparse.vstack(parts, format="csr")
+
+
+def stored_values(points: Points) -> Array:
+    """How many numbers each row holds in memory."""
+    if is_sparse(points):
+        return np.diff(points.indptr)
+    return np.full(len(points), points.shape[1])
+
+
+def squared_norms(points: Points) -> Array:
+    if is_sparse(points):
+        return np.asarray(points.multiply(points).sum(axis=1)).ravel()
+    points = points.astype(np.float64, copy=False)
+    return np.einsum("ij,ij->i", points, points)

@@ -1,0 +1,164 @@
+"""Arrow batches to blocks of bounded size, whatever size Spark's batches have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
+
+BLOCK_VALUES = 2**20
+BLOCK_ROWS = 2**16
+# Wider ML vectors stay sparse. Narrower ones are faster dense, and can then be centred.
+MAX_DENSIFIED_WIDTH = 4096
+MAX_DENSE_WIDTH = 2**16
+MAX_SPARSE_WIDTH = 2**24
+# Squares of larger values could overflow when they are summed.
+MAX_MAGNITUDE = 1e100
+# The weights of rows that are left out for their cluster or their features. A bad weight is null.
+DROPPED, INVALID = -1.0, -2.0
+
+
+class Decoder:
+    """Reads the columns key0, key1, ..., values, weight, priority, and for vectors indices, size.
+
+    Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
+    """
+
+    def __init__(
+        self, clusterings: int, needs_direction: bool, watched: Sequence[str] = ()
+    ) -> None:
+        self.clusterings = clusterings
+        self.needs_direction = needs_direction
+        self.faulty = False
+        self.width: int | None = None
+        self.watched = watched
+        # Rows; those with a bad, zero or fractional weight; those with invalid features; and for
+        # each clustering, those unclustered, then whether each watched key was seen.
+        self.counts = np.zeros(5 + clusterings * (1 + len(watched)), dtype=np.int64)
+
+    def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+        for table in _buffered(batches):
+            weights = _array(table, "weight") if "weight" in table.column_names else None
+            weights = np.ones(len(table)) if weights is None else _numpy(weights)
+            keys, codes = self._clusters(table)
+            self._count(weights, keys, codes)
+            kept = weights > 0
+            if not kept.any():
+                continue
+            if not kept.all():
+                table, weights, codes = table.filter(pa.array(kept)), weights[kept], codes[:, kept]
+            points = self._points(table)
+            if points is None:
+                self.faulty = True
+                return
+            priorities = np.zeros(len(weights))
+            if "priority" in table.column_names:
+                priorities = _numpy(_array(table, "priority")) / weights
+            tags = None
+            if "tag" in table.column_names:
+                tags = _numpy(_array(table, "tag"))
+            yield from _bounded(Block(keys, codes, points, weights, priorities, tags))
+
+    def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
+        columns = (_array(table, f"key{index}") for index in range(self.clusterings))
+        coded = [column.dictionary_encode(null_encoding="encode") for column in columns]
+        keys = [column.dictionary.to_pylist() for column in coded]
+        for index, column in enumerate(coded):
+            if pa.types.is_integer(column.dictionary.type):
+                keys[index] = [POOLED if id is None else f"{NAMED}{id}" for id in keys[index]]
+        return keys, np.array([_numpy(column.indices) for column in coded])
+
+    def _count(self, weights: Array, keys: list[list[str]], codes: Array) -> None:
+        unclustered = [
+            np.bincount(own, minlength=len(names)) @ [name[0] != NAMED for name in names]
+            for names, own in zip(keys, codes, strict=True)
+        ]
+        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights), weights == INVALID]
+        seen = [key in names for names in map(set, keys) for key in self.watched]
+        self.counts += np.array([len(weights), *map(np.count_nonzero, faults), *unclustered, *seen])
+
+    def _points(self, table: pa.Table) -> Points | None:
+        lists = _array(table, "values")
+        flat = lists.flatten()
+        if lists.null_count or flat.null_count:
+            return None
+        values, lengths = _numpy(flat), np.diff(_numpy(lists.offsets))
+        is_vector = "size" in table.column_names
+        widths = _numpy(_array(table, "size")) if is_vector else lengths
+        width = self.width = self.width or int(widths[0])
+        if (widths != width).any() or not 0 < width <= max_width(is_vector):
+            return None
+        extremes = (values.min(initial=0), values.max(initial=0))
+        if not all(abs(float(extreme)) <= MAX_MAGNITUDE for extreme in extremes):
+            return None
+        if self.needs_direction and not _all_have_direction(values, lengths):
+            return None
+        if is_vector and (width > MAX_DENSIFIED_WIDTH or (lengths != width).any()):
+            return _sparse(values, lengths, _array(table, "indices"), width)
+        return values.reshape(-1, width)
+
+
+def max_width(is_vector: bool) -> int:
+    return MAX_SPARSE_WIDTH if is_vector else MAX_DENSE_WIDTH
+
+
+def _buffered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    size = rows = 0
+    for batch in batches:
+        if held and (size + batch.nbytes > 4 * BLOCK_VALUES or rows + len(batch) > BLOCK_ROWS):
+            yield pa.Table.from_batches(held)
+            held, size, rows = [], 0, 0
+        if len(batch):
+            held.append(batch)
+            size, rows = size + batch.nbytes, rows + len(batch)
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _bounded(block: Block) -> Iterator[Block]:
+    width = block.points.shape[1]
+    densify = block.sparse and width <= MAX_DENSIFIED_WIDTH
+    values = block.points.nnz if block.sparse and not densify else block.rows * width
+    step = max(1, block.rows // max(1, round(values / BLOCK_VALUES)))
+    for part in slices(block.rows, step + 1):
+        piece = block if step >= block.rows else block.take(part)
+        yield piece._replace(points=piece.points.toarray()) if densify else piece
+
+
+def _array(table: pa.Table, name: str) -> pa.Array:
+    column = table.column(name)
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _numpy(array: pa.Array) -> Array:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _all_have_direction(values: Array, lengths: Array) -> bool:
+    if not lengths.all():
+        return False
+    if values[np.cumsum(lengths) - 1].all():
+        return True
+    return bool(np.logical_or.reduceat(values != 0, np.cumsum(lengths) - lengths).all())
+
+
+def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Points:
+    from scipy import sparse
+
+    columns = _numpy(indices.flatten())
+    # One column may mix dense vectors, which list no indices, with sparse ones.
+    dense = (lengths == width) & (np.diff(_numpy(indices.offsets)) == 0)
+    if dense.any() and len(columns) == lengths[~dense].sum():
+        filled = np.repeat(dense, lengths)
+        mixed = np.empty(len(values), dtype=np.int32)
+        mixed[~filled], mixed[filled] = columns, np.tile(np.arange(width), np.count_nonzero(dense))
+        columns = mixed
+    if len(columns) != len(values) or ((columns < 0) | (columns >= width)).any():
+        return None
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    return sparse.csr_matrix((values, columns, offsets), (len(lengths), width), copy=True)

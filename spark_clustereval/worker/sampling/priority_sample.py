@@ -1,0 +1,91 @@
+"""The seeded sample that the first pass keeps: the rows of lowest priority.
+
+It holds every row under a cutoff, and each cluster's first few rows besides, so that no cluster is
+too small to be seen. Reserves of partitions merge into exactly the reserve of the whole table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.rows.blocks import Block, concatenate, stored_values
+
+MAX_SAMPLE_VALUES = 2**22
+
+
+class PrioritySample(NamedTuple):
+    # In order of priority.
+    block: Block
+    # Infinite where the reserve is the whole table.
+    cutoff: float
+    per_cluster: int
+
+    @property
+    def complete(self) -> bool:
+        return self.cutoff == np.inf
+
+    def admits(self, block: Block) -> Array:
+        """Which rows of a new block could enter."""
+        limit = np.full(block.rows, self.cutoff)
+        if self.per_cluster:
+            held = self.block
+            for keys, codes, new in zip(
+                held.keys, held.codes, block.recoded(held.keys), strict=True
+            ):
+                # The spare slot at the end answers for clusters not seen before.
+                cutoffs = np.full(len(keys) + 1, np.inf)
+                last = ranks_within(codes) == self.per_cluster - 1
+                cutoffs[codes[last]] = held.priorities[last]
+                limit = np.maximum(limit, cutoffs[new])
+        return block.priorities < limit
+
+
+def keep_lowest(
+    blocks: Sequence[Block], cutoff: float, capacity: int, per_cluster: int
+) -> PrioritySample:
+    block = concatenate(blocks)
+    order = np.argsort(block.priorities)
+    priorities = block.priorities[order]
+    held = np.cumsum(stored_values(block.points)[order])
+    room = min(capacity, int(np.searchsorted(held, MAX_SAMPLE_VALUES, side="right")))
+    if room < block.rows:
+        cutoff = min(cutoff, priorities[room])
+    kept = priorities < cutoff
+    for codes in block.codes if per_cluster else ():
+        kept |= ranks_within(codes[order]) < per_cluster
+    return PrioritySample(block.take(order[kept]).trimmed(), cutoff, per_cluster)
+
+
+def ranks_within(codes: Array) -> Array:
+    """For each row, how many earlier rows have the same code."""
+    order = np.argsort(codes.astype(np.int16), kind="stable")
+    starts = run_starts(codes[order])
+    ranks = np.empty(len(codes), dtype=np.intp)
+    ranks[order] = np.arange(len(codes)) - np.repeat(starts, np.diff(starts, append=len(codes)))
+    return ranks
+
+
+def stratified_draw(
+    priority_sample: PrioritySample, codes: Array, cluster_rows: Array, size: int
+) -> tuple[Array, Array]:
+    """Up to `size` rows of the reserve, and their chances of being drawn.
+
+    Up to half are shared equally among the clusters, the rest in proportion to their weights.
+    A larger draw contains every smaller one.
+    """
+    block, clusters = priority_sample.block, len(cluster_rows)
+    ranks = ranks_within(codes)
+    known = (block.priorities < priority_sample.cutoff) | (ranks < priority_sample.per_cluster)
+    available = np.bincount(codes[known], minlength=clusters)
+    # A cluster's first row left out sets the chances of those drawn (Duffield et al., 2007).
+    usable = np.flatnonzero(ranks < (available - (available < cluster_rows))[codes])
+    turn = np.where(ranks < 2, ranks - 2, np.minimum(np.arange(block.rows), ranks * clusters))
+    drawn = np.sort(usable[np.argsort(turn[usable], kind="stable")[:size]])
+    left_out = ranks == np.bincount(codes[drawn], minlength=clusters)[codes]
+    thresholds = np.full(clusters, np.inf)
+    thresholds[codes[left_out]] = block.priorities[left_out]
+    return drawn, np.minimum(1, block.weights[drawn] * thresholds[codes[drawn]])

@@ -1,0 +1,88 @@
+"""Kernel states as rows of bytes, so that a shuffle can carry them between tasks."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+EVERY_GROUP = -1
+SCHEMA = "address int, position long, last boolean, bytes binary"
+# Spark 3.5 sizes Arrow batches by rows alone, so a row must be small.
+_ROW_BYTES = 4096
+_BATCH_BYTES = 2**22
+
+
+class Message(NamedTuple):
+    address: int
+    content: Any
+
+
+class Codec:
+    """Pickles that name our state types, which an executor holds but cannot import."""
+
+    def __init__(self, types: Sequence[type]) -> None:
+        self.types = list(types)
+
+    def dumps(self, content: Any) -> bytes:
+        types, stream = self.types, io.BytesIO()
+
+        class Writer(pickle.Pickler):
+            def persistent_id(self, value: Any) -> int | None:
+                return types.index(value) if isinstance(value, type) and value in types else None
+
+        Writer(stream, protocol=4).dump(content)
+        return stream.getvalue()
+
+    def loads(self, data: bytes) -> Any:
+        types = self.types
+
+        class Reader(pickle.Unpickler):
+            def persistent_load(self, index: int) -> type:
+                return types[index]
+
+        return Reader(io.BytesIO(data)).load()
+
+    def pack(self, messages: Iterable[Message]) -> Iterator[pa.RecordBatch]:
+        rows: list[tuple[int, int, bool, bytes]] = []
+        position = itertools.count()
+        for address, content in messages:
+            data = self.dumps(content)
+            for start in range(0, len(data), _ROW_BYTES):
+                end = start + _ROW_BYTES
+                rows.append((address, next(position), end >= len(data), data[start:end]))
+                if len(rows) * _ROW_BYTES >= _BATCH_BYTES:
+                    yield _batch(rows)
+                    rows = []
+        if rows:
+            yield _batch(rows)
+
+    def unpack(self, rows: Iterable[tuple[Any, bool, bytes]]) -> Iterator[tuple[Any, Any]]:
+        """From rows of (tag, last, bytes), in order: each parcel's tag and content."""
+        pieces = []
+        for tag, last, piece in rows:
+            pieces.append(piece)
+            if last:
+                content, pieces = self.loads(b"".join(pieces)), []
+                yield tag, content
+
+
+def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:
+    types = (pa.int32(), pa.int64(), pa.bool_(), pa.binary())
+    columns = [pa.array(c, kind) for c, kind in zip(zip(*rows, strict=True), types, strict=True)]
+    return pa.RecordBatch.from_arrays(columns, ["address", "position", "last", "bytes"])
+
+
+def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, bytes]]:
+    """Rows of (group, address, last, bytes) as ((group, is for every group), last, bytes)."""
+    for whole in batches:
+        for start in range(0, len(whole), _BATCH_BYTES // _ROW_BYTES):
+            batch = whole.slice(start, _BATCH_BYTES // _ROW_BYTES)
+            group, address, last, data = (column.to_pylist() for column in batch.columns)
+            tags = zip(group, np.equal(address, EVERY_GROUP).tolist(), strict=True)
+            yield from zip(tags, last, data, strict=True)
