@@ -28,6 +28,7 @@ GENERATED = [
     evaluation.report_on_entities,
     evaluation.report_on_small,
     evaluation.second_question,
+    evaluation.beside_the_first_release,
     accuracy.coverage,
     accuracy.row_errors,
     accuracy.sql_errors,

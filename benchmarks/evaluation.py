@@ -5,7 +5,7 @@ import io
 import subprocess
 import sys
 import tarfile
-from functools import cache
+from functools import cache, partial
 
 import spark_clustereval as ce
 from benchmarks.harness import REPEATS, as_long, in_turn, load, once, race
@@ -33,16 +33,25 @@ def report_cost(workload, target, repeats, staging=None, **options):
     contenders = {
         "report": lambda df: ce.report(df, staging=staging, progress=False, **options),
         "evaluate": lambda df: ce.evaluate(df, progress=False, **options),
-        "first release": lambda df: first_release().evaluate(df, progress=False, **options),
     }
     times = race(contenders, load(workload), repeats)
     as_long(f"{workload}, report beside evaluate", times["report"], times["evaluate"], target)
-    as_long(
-        f"{workload}, evaluate beside the first release",
-        times["evaluate"],
-        times["first release"],
-        1,
-    )
+
+
+def beside_the_first_release():
+    labels = {"label_col": "label"}
+    for workload, options, repeats in [
+        ("labelled-2k", BOTH, 5 * REPEATS),
+        ("topics", labels, 3 * REPEATS),
+        ("labelled-blobs", BOTH, REPEATS),
+        ("entities", labels, REPEATS),
+    ]:
+        packages = {"ours": ce, "first": first_release()}
+        contenders = {
+            n: partial(p.evaluate, progress=False, **options) for n, p in packages.items()
+        }
+        times = race(contenders, load(workload), repeats)
+        as_long(f"{workload}, evaluate beside {FIRST_RELEASE}", times["ours"], times["first"], 1)
 
 
 def report_on_blobs():

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
@@ -17,8 +18,8 @@ from spark_clustereval.scores import Score, undefined
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import davies_bouldin_terms
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.passes.cross_join import CLUSTER_SCHEMA
 
+_NUMBERS = ("weight", "copies", "spread", "davies_bouldin_term")
 TOO_MANY_CLUSTERS = undefined(
     f"it compares every two clusters, and there are more than {MAX_COMPARED_CLUSTERS:,}"
 )
@@ -62,7 +63,7 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     else:
         moments, spreads, terms = _broadcast_shapes(state, 0)
         numbers = (each.tolist() for each in (moments.weights, moments.copies, spreads, terms))
-        columns = [(name, kind) for name, kind in map(str.split, CLUSTER_SCHEMA.split(","))]
+        columns = {"key": T.StringType(), **dict.fromkeys(_NUMBERS, T.DoubleType())}
         rows = zip(moments.keys, *numbers, strict=True)
         shapes = local_table(state.table.df.sparkSession, rows, columns)
     return (

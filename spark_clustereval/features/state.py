@@ -160,7 +160,8 @@ class FeatureState:
         if not self.reused or self.totals[0].clusters > MAX_COMPARED_CLUSTERS:
             return by_cluster
         with self.table.working(what):
-            return local_table(by_cluster.sparkSession, by_cluster.collect(), by_cluster.dtypes)
+            kinds = {field.name: field.dataType for field in by_cluster.schema}
+            return local_table(by_cluster.sparkSession, by_cluster.collect(), kinds)
 
 
 class Clustering(NamedTuple):

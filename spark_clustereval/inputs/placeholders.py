@@ -5,8 +5,6 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 # scikit-learn marks outliers with these numbers, and pandas, R and SQL exports leave these texts.
@@ -17,15 +15,15 @@ PLACEHOLDERS = (
 )
 
 
-def placeholder_code(column: Column, kind: T.DataType) -> Column:
-    """Return 0 for an ordinary id, and otherwise its position in `PLACEHOLDERS`, from 1."""
+def placeholder_code(name: str, kind: T.DataType) -> str:
+    """Return SQL that is 0 for an ordinary id, and else its position in `PLACEHOLDERS`, from 1."""
     if isinstance(kind, T.NumericType):
-        return F.when(column.isin(*_NUMBERS), -column.cast("int")).otherwise(0)
+        return f"IF({name} IN {_NUMBERS}, -int({name}), 0)"
     if not isinstance(kind, T.StringType):
-        return F.lit(0)
-    position = F.array_position(F.lit(list(PLACEHOLDERS)), column.cast(T.StringType()))
+        return "0"
     # Nearly all ids are ruled out by the cheaper test.
-    return F.when(F.octet_length(column) <= 4, position).otherwise(0).cast("int")
+    position = f"int(array_position(array{PLACEHOLDERS}, decode(binary({name}), 'ISO-8859-1')))"
+    return f"IF(octet_length({name}) <= 4, {position}, 0)"
 
 
 def placeholders_of(codes: Iterable[int]) -> tuple[str, ...]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, MissingIdError, percent, rows_phrase
-from spark_clustereval.inputs.columns import Field, count_if, id_field, same_column, weight_column
+from spark_clustereval.inputs.columns import Field, id_field, same_column, weight_column
 from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.scores import Score
@@ -48,10 +49,15 @@ class ItemColumns(NamedTuple):
 def count_rows(df: DataFrame, options: LabelOptions) -> RowCounts:
     """Count the rows and their faults, in a scan of its own."""
     cluster, label, weight = ItemColumns.of(df, options)
-    unlabelled = F.lit(False) if label is None else label.column.isNull()
-    flags = [F.lit(True), cluster.column.isNull(), unlabelled, weight.isNull(), weight == 0]
-    codes = (placeholder_code(*ids[1:]) if ids else F.lit(0) for ids in (cluster, label))
-    found = df.agg(*map(count_if, flags), *map(F.collect_set, codes)).collect()[0]
+    # Without labels, a constant stands in: it is neither missing nor a placeholder.
+    label = label or Field("", F.lit(0), T.IntegerType())
+    items = df.select(
+        cluster.column.alias("cluster"), label.column.alias("label"), weight.alias("weight")
+    )
+    flags = ("true", "cluster IS NULL", "label IS NULL", "weight IS NULL", "weight = 0")
+    codes = placeholder_code("cluster", cluster.type), placeholder_code("label", label.type)
+    totals = [*(f"count_if({flag})" for flag in flags), *(f"collect_set({code})" for code in codes)]
+    found = items.selectExpr(*totals).collect()[0]
     odd_clusters, odd_labels = map(placeholders_of, found[-2:])
     return RowCounts(*found[:-2])._replace(odd_clusters=odd_clusters, odd_labels=odd_labels)
 

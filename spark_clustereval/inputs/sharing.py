@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.inputs.keys import from_text
 
 State = TypeVar("State")
 Result = TypeVar("Result")
@@ -27,19 +30,23 @@ def shuffled_once(df: DataFrame, *keys: str) -> DataFrame:
 
 
 def local_table(
-    spark: SparkSession, rows: Iterable[Sequence[Any]], columns: Sequence[tuple[str, str]]
+    spark: SparkSession, rows: Iterable[Sequence[Any]], columns: Mapping[str, T.DataType]
 ) -> DataFrame:
     """Return rows from the driver as a DataFrame of one partition, so that no query on it shuffles.
 
     The rows travel inside the plan as one text. `createDataFrame` would start a Python worker for
-    every query, unless the session happens to have Arrow turned on.
+    every query, unless the session happens to have Arrow turned on. Ids are given as `text_of`
+    spells them.
     """
     text = json.dumps([[None if value is None else str(value) for value in row] for row in rows])
     # The empty piece keeps the optimizer from unpacking the text into a huge literal.
     unfolded = F.concat(F.lit(text), F.expr("substring(string(id), 1, 0)"))
-    values = F.explode(F.from_json(unfolded, "array<array<string>>")).alias("texts")
-    typed = (f"CAST(texts[{i}] AS {kind}) AS `{name}`" for i, (name, kind) in enumerate(columns))
-    return spark.range(0, 1, 1, 1).select(values).selectExpr(*typed)
+    table = spark.range(0, 1, 1, 1).select(F.explode(F.from_json(unfolded, "array<array<string>>")))
+    typed = (
+        from_text(F.expr(f"col[{i}]"), kind).alias(name)
+        for i, (name, kind) in enumerate(columns.items())
+    )
+    return table.select(*typed)
 
 
 def computed_once(

@@ -29,16 +29,16 @@ def item_score(side: str, include_self: bool) -> str:
     return f"CASE WHEN {CREDITED} THEN {share} WHEN {counts} THEN 0D END"
 
 
-def matched(include_self: bool) -> str:
-    """Return SQL that counts, over a group's items, the peers that they have on both sides."""
-    return f"sum(IF({CREDITED}, double(mass) * {_peers('n', include_self)}, 0))"
+def matches(include_self: bool) -> str:
+    """Return SQL that counts, over a cell's items, the peers that they have on both sides."""
+    return f"IF({CREDITED}, double(mass) * {_peers('n', include_self)}, 0)"
 
 
 def group_score(size: str, include_self: bool) -> str:
     """Return SQL for the sum of a cluster's precisions, or of a class's recalls.
 
     All items of a group divide by the same size, so this needs no pass that puts the size on each
-    cell. It reads the group's `matched` and `earning`.
+    cell. It reads the group's sum of `matches` as `matched`, and its `earning`.
     """
     return _share("matched", size, "earning", include_self)
 

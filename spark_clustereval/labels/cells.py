@@ -35,10 +35,12 @@ DERIVED = ("n", "in_cluster", "in_class", "clustered", "cluster_spread", "class_
 def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
     """Return the columns that identify a row's cell."""
     cluster, label, weight = ItemColumns.of(df, options)
-    # Without labels, each cluster is one cell. Several made-up classes keep the work spread out.
-    hashable = "collate" not in cluster.type.simpleString()
-    made_up = F.pmod(F.hash(cluster.column if hashable else F.lit(0)), F.lit(1024))
-    keys = {"cluster": cluster.column, "label": made_up if label is None else label.column}
+    if label is None:
+        # Each cluster is then one cell. Several made-up classes keep the work spread out.
+        hashable = "collate" not in cluster.type.simpleString()
+        made_up = F.pmod(F.hash(cluster.column if hashable else F.lit(0)), F.lit(1024))
+        label = cluster._replace(column=made_up)
+    keys = {"cluster": cluster.column, "label": label.column}
     if options.has_singletons:
         alone = (keys["cluster"].isNull() & F.lit(options.unclustered == "singletons")) | (
             keys["label"].isNull() & F.lit(options.unlabelled == "singletons")
@@ -87,33 +89,36 @@ def count_cells(
             "fractional": count_if(~is_whole(weight)),
         }
     cells = df.groupBy(*(key.alias(name) for name, key in keys.items()))
-    return cells.agg(*(total.alias(name) for name, total in totals.items())).drop("cell_hash")
+    counted = cells.agg(*(total.alias(name) for name, total in totals.items()))
+    return counted.drop("cell_hash") if hashed else counted
 
 
 def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Add `n`, `in_cluster` and `in_class`, and whether the class is too `small` to count."""
+    """Add `n`, `in_cluster` and `in_class`, and under `min_class_size` also `small`."""
     clustered = options.unclustered in ("singletons", "one_cluster") or "cluster IS NOT NULL"
     labelled = options.unlabelled == "singletons" or "label IS NOT NULL"
-    cells = cells.selectExpr(
-        "*",
-        f"{'coalesce(piece, mass)' if options.has_singletons else 'mass'} AS n",
-        f"{clustered} AS clustered",
+    columns = {
+        "n": "coalesce(piece, mass)" if options.has_singletons else "mass",
+        "clustered": clustered,
         # Cells without an id have nothing to do with each other, so they need not share a task.
-        "IF(cluster IS NULL, label, NULL) AS cluster_spread",
-        "IF(label IS NULL, cluster, NULL) AS class_spread",
+        "cluster_spread": "IF(cluster IS NULL, label, NULL)",
+        "class_spread": "IF(label IS NULL, cluster, NULL)",
+    }
+    small = "false"
+    if options.min_class_size > 1:
+        small = "small"
+        if "small" not in cells.columns:
+            cells = cells.withColumn("class_spread", F.expr(str(columns.pop("class_spread"))))
+            under = f"{class_total('mass', options)} < {float(options.min_class_size)}D"
+            cells = cells.selectExpr("*", f"{labelled} AND {under} AS small")
+    kept = f"mass > 0 AND NOT {small}"
+    columns["in_cluster"] = (
+        f"{kept} AND {clustered} AND {options.unlabelled == 'no_credit' or labelled}"
     )
-    if "small" not in cells.columns:
-        size = class_total("mass", options)
-        small = f"{labelled} AND {size} < {float(options.min_class_size)}D"
-        cells = cells.selectExpr("*", f"{options.min_class_size > 1 and small} AS small")
-    kept = "mass > 0 AND NOT small"
-    return cells.selectExpr(
-        "*",
-        f"{kept} AND clustered AND ({labelled} OR {options.unlabelled == 'no_credit'}) AS "
-        "in_cluster",
-        f"{kept} AND {labelled} AND (clustered OR {options.unclustered == 'no_credit'}) AS "
-        "in_class",
+    columns["in_class"] = (
+        f"{kept} AND {labelled} AND {options.unclustered == 'no_credit' or clustered}"
     )
+    return cells.selectExpr("*", *(f"{sql} AS {name}" for name, sql in columns.items()))
 
 
 def over_cluster(options: LabelOptions) -> str:
@@ -134,34 +139,24 @@ def class_total(value: str, options: LabelOptions) -> str:
     return f"IF(label IS NULL, piece, {total})" if options.unlabelled == "singletons" else total
 
 
-def with_cluster_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Add `a`, and what else the breakdowns need to know about each cell's cluster.
+def with_sizes(cells: DataFrame, options: LabelOptions, *names: str) -> DataFrame:
+    """Add `a`, `b` and what else is needed of each cell's groups: only `names`, if any are given.
 
-    Spark leaves out whichever of these columns a query does not use.
+    Spark leaves out the columns that a query does not use, but takes time to plan them.
     """
     window = over_cluster(options)
-    return cells.selectExpr(
-        "*",
-        f"{cluster_total('IF(in_cluster, mass, NULL)', options)} AS a",
+    columns = {
+        "a": cluster_total("IF(in_cluster, mass, NULL)", options),
         # With the rows that only the scores with labels leave out.
-        f"{cluster_total('mass', options)} AS a_all",
-        f"{cluster_total(f'IF({CREDITED}, n, NULL)', options, 'max')} AS top",
-        f"sum(IF({CREDITED}, double(mass) * n, NULL)) {window} AS squares",
-        f"count(*) {window} AS cluster_cells",
-    )
-
-
-def with_class_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Add `b`, and mark a cell of each class as its `first`."""
-    return cells.selectExpr(
-        "*",
-        f"{class_total('IF(in_class, mass, NULL)', options)} AS b",
-        f"cluster <=> min(IF(in_class, cluster, NULL)) {OVER_CLASS} AS first",
-    )
-
-
-def with_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    return with_class_sizes(with_cluster_sizes(apply_policies(cells, options), options), options)
+        "a_all": cluster_total("mass", options),
+        "top": cluster_total(f"IF({CREDITED}, n, NULL)", options, "max"),
+        "squares": f"sum(IF({CREDITED}, double(mass) * n, NULL)) {window}",
+        "cluster_cells": f"count(*) {window}",
+        "b": class_total("IF(in_class, mass, NULL)", options),
+        # Marks one cell of each class.
+        "first": f"cluster <=> min(IF(in_class, cluster, NULL)) {OVER_CLASS}",
+    }
+    return cells.selectExpr("*", *(f"{columns[name]} AS {name}" for name in names or columns))
 
 
 def largest(size: str, name: str, among: str = "true") -> str:

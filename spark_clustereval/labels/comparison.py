@@ -165,7 +165,7 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
     checks = [
         F.struct(
             rows_with(F.col("compared") & F.isnull(key)),
-            F.collect_set(placeholder_code(F.col(key), field.type)),
+            F.collect_set(F.expr(placeholder_code(key, field.type))),
         )
         for key, field in zip(("cluster", "label"), ids, strict=True)
     ]

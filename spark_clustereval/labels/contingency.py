@@ -54,7 +54,7 @@ class Contingency:
     sizes: ClusterSizes
     # Over items: precision, recall, purity, top. Over classes: those that end in _macro.
     sums: Mapping[str, float]
-    # The rows of the table of cells, and those rows themselves if they are very few.
+    # The rows of the table of cells, and their ids as text if they are very few.
     n_cells: int
     listed: Sequence[Mapping[str, Any]] | None
 

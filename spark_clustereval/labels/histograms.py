@@ -17,7 +17,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
 from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
-from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matched
+from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import CREDITED
 from spark_clustereval.labels.contingency import Contingency, SizeBin, group_count, total_mass
 from spark_clustereval.options import LabelOptions
@@ -38,16 +38,19 @@ MAX_LISTED_CELLS = 10_000
 Record = dict[str, Any]
 
 
-def summarise_cells(cells: DataFrame, options: LabelOptions) -> Contingency:
-    """Reduce cells that have their sizes, in one query, and raise for bad rows."""
-    histograms = _histograms(_emit(cells, options), options)
+def summarise_cells(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Contingency:
+    """Reduce cells that have their sizes, in one query, and raise for bad rows.
+
+    If the cells are very few, the result lists their totals by the keys in `listing`.
+    """
+    histograms = _histograms(_emit(cells, options, listing), options)
     records = [row.asDict() for row in histograms.limit(MAX_DISTINCT_SIZES + 1).collect()]
     if len(records) > MAX_DISTINCT_SIZES:
         raise InputError(
             f"The weights in column {options.weight_col!r} make more than {MAX_DISTINCT_SIZES:,} "
             "distinct group sizes. Scale them down, to fractions."
         )
-    state = _read(records, options)
+    state = _read(records, options, listing)
     check_rows(state.counts, options)
     if not (state.clusters and state.classes):
         raise nothing_left(state.counts, options, state.small_class_rows)
@@ -59,7 +62,7 @@ def summarise_cells(cells: DataFrame, options: LabelOptions) -> Contingency:
     return state
 
 
-def _emit(cells: DataFrame, options: LabelOptions) -> DataFrame:
+def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> DataFrame:
     """Repeat each cell for every `side` that it counts on, with its group's `size` there."""
     sides = {_CLASSES: "in_class", _CLUSTERS: "in_cluster"}
     size_of = f"WHEN side = {_CLUSTERS} THEN a WHEN side >= {_CELLS} THEN n"
@@ -70,38 +73,38 @@ def _emit(cells: DataFrame, options: LabelOptions) -> DataFrame:
         sides[_CLASSES] += " AND label IS NOT NULL"
         sides[_LONE_CLASSES] = "in_class AND label IS NULL"
         size_of += f" WHEN side = {_LONE_CLASSES} THEN n"
-    # Later partitions list fewer cells, so the total stays small however many there are.
-    sides[_LISTED] = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_CELLS}"
     kinds = {field.name: field.dataType for field in cells.schema}
-    cluster_code, label_code = (placeholder_code(F.col(n), kinds[n]) for n in ("cluster", "label"))
-    listed = {
-        f"listed_{name}": F.when(F.col("side") == _LISTED, text_of(F.col(name), kinds[name]))
-        for name in key_names(options)
-    }
+    cluster_code, label_code = (placeholder_code(n, kinds[n]) for n in ("cluster", "label"))
+    listed = []
+    if listing:
+        # Later partitions list fewer cells, so the total stays small however many there are.
+        early = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_CELLS}"
+        texts = {f"text_{n}": F.when(F.expr(early), text_of(F.col(n), kinds[n])) for n in listing}
+        cells = cells.selectExpr("*", "monotonically_increasing_id() AS place").withColumns(texts)
+        # One key for all, because every further column widens the shuffle of the classes.
+        parts = ", ".join(f"coalesce(hex({name}), '-')" for name in texts)
+        listed = [f"IF(side = {_LISTED}, concat_ws(' ', {parts}), NULL) AS listed"]
+        sides[_LISTED] = early
     faults = (
         f"{_CELLS} + IF(cluster IS NULL, {_UNCLUSTERED}, 0) + IF(label IS NULL, {_UNLABELLED}, 0)"
-        f" + IF(small, {_SMALL}, 0) + IF({CREDITED}, 0, {_UNSCORED}) + odd"
+        f" + IF({options.min_class_size > 1 and 'small'}, {_SMALL}, 0) + IF({CREDITED}, 0, "
+        f"{_UNSCORED})"
+        f" + {_ODD_CLUSTER} * {cluster_code} + {_ODD_LABEL} * {label_code}"
     )
     wanted = ", ".join(f"IF({condition}, {side}, -1)" for side, condition in sides.items())
     return (
-        cells.select(
-            "*",
-            F.monotonically_increasing_id().alias("place"),
-            (_ODD_CLUSTER * cluster_code + _ODD_LABEL * label_code).alias("odd"),
-        )
-        .selectExpr(
+        cells.selectExpr(
             "*",
             f"coalesce({item_score('precision', options.include_self)}, 0) AS precision",
             f"explode(array({wanted}, {faults})) AS side",
         )
         .where("side >= 0")
-        .selectExpr("*", f"CASE {size_of} END AS size")
-        .withColumns(listed)
+        .selectExpr(
+            "*",
+            f"CASE {size_of} END AS size",
+            *listed,
+        )
     )
-
-
-def key_names(options: LabelOptions) -> list[str]:
-    return ["cluster", "label", *["piece"] * options.has_singletons]
 
 
 def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
@@ -109,12 +112,13 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
     include_self, lone = options.include_self, options.unlabelled == "singletons"
     first = {
         "mass": "sum(mass)",
-        "cells": "count(*)",
         "precision": "sum(mass * precision)",
-        "matched": matched(include_self),
         "earning": EARNING,
         "top": f"max(IF({CREDITED}, n, 0))",
-        "purity": f"sum(IF(side = {_CLUSTERS}, mass * (top / a), 0))",
+        # Each side needs one more sum, and they share a column: the classes' matches, the
+        # clusters' purity, and the number of cells.
+        "matched": f"""sum(CASE side WHEN {_CLASSES} THEN {matches(include_self)}
+            WHEN {_CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
     }
     of_classes = {
         "recall": "recall",
@@ -125,7 +129,7 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         "top_macro": "top / mass",
     }
     size, class_size = "size", "mass"
-    second = {name: f"sum({name})" for name in ("mass", "cells", "precision", "purity")}
+    second = {name: f"sum({name})" for name in ("mass", "precision", "matched")}
     second |= {name: f"sum(IF(side = {_CLASSES}, {sql}, 0))" for name, sql in of_classes.items()}
     second["rows"] = second["mass"]
     if lone:
@@ -147,7 +151,7 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
             "mass_log": f"sum(IF(side = {_CLASSES}, mass * ln(mass), mass_log))",
             "largest": "max(largest)",
         }
-    keys = ["side", *(f"listed_{name}" for name in key_names(options))]
+    keys = [name for name in ("side", "listed") if name in emitted.columns]
     groups = emitted.groupBy(
         *keys, F.expr(f"IF(side = {_CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
@@ -159,7 +163,7 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
     )
 
 
-def _read(records: list[Record], options: LabelOptions) -> Contingency:
+def _read(records: list[Record], options: LabelOptions, listing: Sequence[str]) -> Contingency:
     def side(wanted: int) -> list[Record]:
         return [record for record in records if record["side"] == wanted]
 
@@ -187,6 +191,7 @@ def _read(records: list[Record], options: LabelOptions) -> Contingency:
         placeholders_of(record["side"] // unit % _CODES for record in cells)
         for unit in (_ODD_CLUSTER, _ODD_LABEL)
     )
+    all_listed = total("rows", side(_LISTED)) == total("rows", cells)
     return Contingency(
         options=options,
         counts=RowCounts(
@@ -210,10 +215,16 @@ def _read(records: list[Record], options: LabelOptions) -> Contingency:
             weight=total("mass", all_clusters),
         ),
         sums={name: sums[name] + of_lone[name] for name in sums}
-        | {"purity": total("purity", side(_CLUSTERS))},
-        n_cells=total("cells", cells),
-        listed=side(_LISTED) if total("rows", side(_LISTED)) == total("rows", cells) else None,
+        | {"purity": total("matched", side(_CLUSTERS))},
+        n_cells=round(total("matched", cells)),
+        listed=[_with_ids(record, listing) for record in side(_LISTED)] if all_listed else None,
     )
+
+
+def _with_ids(record: Record, listing: Sequence[str]) -> Record:
+    parts = record["listed"].split(" ")
+    ids = (None if part == "-" else bytes.fromhex(part).decode(errors="replace") for part in parts)
+    return record | dict(zip(listing, ids, strict=True))
 
 
 def _bins(records: Sequence[Record]) -> list[SizeBin]:

@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.inputs.columns import id_field, number_column
 from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
-from spark_clustereval.labels.bcubed import item_score, matched
-from spark_clustereval.labels.cells import apply_policies, count_cells, with_cluster_sizes
+from spark_clustereval.labels.bcubed import item_score, matches
+from spark_clustereval.labels.cells import apply_policies, count_cells, with_sizes
 from spark_clustereval.labels.ratio_estimates import Classes, RatioEstimate, estimate
 from spark_clustereval.options import LabelOptions, VariantOptions
 from spark_clustereval.scores import Score, Scores, cautioned
@@ -49,8 +49,8 @@ def _classes(df: DataFrame, options: LabelOptions, draws_col: str | None) -> Cla
     # A class whose rows disagree on its draws falls into more cells, and is refused below.
     label = id_field(df, str(options.label_col), "label_col").column
     extra = {"draws": F.when(label.isNotNull(), F.coalesce(draws, F.lit(0.0)))}
-    cells = with_cluster_sizes(apply_policies(count_cells(df, options, extra), options), options)
-    sums = ("sum(mass)", f"sum(mass * {item_score('precision', True)})", matched(True))
+    cells = with_sizes(apply_policies(count_cells(df, options, extra), options), options, "a")
+    sums = ("sum(mass)", f"sum(mass * {item_score('precision', True)})", f"sum({matches(True)})")
     found = (
         cells.where("in_class")
         .groupBy("label")

@@ -68,7 +68,7 @@ def _score(metric: Metric, state: Contingency) -> Score:
 
 def _cautions(state: Contingency) -> list[str]:
     found = row_cautions(state.counts, state.options, state.small_class_rows)
-    labels = (cell["listed_label"] for cell in state.listed or ())
+    labels = (cell["label"] for cell in state.listed or ())
     if pair := lookalikes(label for label in labels if label is not None):
         # Letters that look the same can be told apart only by their escapes.
         shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr

@@ -8,18 +8,24 @@ from typing import Any, Literal, NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import is_whole
-from spark_clustereval.inputs.keys import from_text, with_text_ids
+from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.inputs.policies import ItemColumns, check_rows, count_rows
 from spark_clustereval.inputs.sharing import local_table, shuffled_once
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
-from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
+from spark_clustereval.labels.cells import (
+    DERIVED,
+    apply_policies,
+    count_cells,
+    with_sizes,
+)
 from spark_clustereval.labels.contingency import Contingency
-from spark_clustereval.labels.histograms import key_names, summarise_cells
+from spark_clustereval.labels.histograms import summarise_cells
 from spark_clustereval.options import LabelOptions
 
 MAX_DRIVER_CELLS = 200_000
@@ -52,6 +58,7 @@ class LabelState:
         reused: bool = False,
     ) -> None:
         self._join, self._options, self._staging, self.reused = join, options, staging, reused
+        self._keys = ["cluster", "label", *["piece"] * options.has_singletons]
         self._contingency: Contingency | None = None
         self._cells: Cells | None = None
 
@@ -66,7 +73,10 @@ class LabelState:
     @property
     def contingency(self) -> Contingency:
         """The histograms. Unless the cells are kept already, they take one scan and no write."""
-        return self._contingency or self._summarised(self._counted(hashed=False))
+        if self._contingency is not None:
+            return self._contingency
+        cells = apply_policies(self._unsized, self.options)
+        return self._summarised(with_sizes(cells, self.options, "a", "a_all", "top"))
 
     @property
     def cells(self) -> Cells:
@@ -106,12 +116,22 @@ class LabelState:
     def changed(self) -> InputError:
         return changed(self._options.cluster_col, self._options.label_col)
 
+    @cached_property
+    def _unsized(self) -> DataFrame:
+        return count_cells(self.matched.df, self.options)
+
     def _counted(self, hashed: bool) -> DataFrame:
-        return with_sizes(count_cells(self.matched.df, self.options, hashed=hashed), self.options)
+        return self._sized(count_cells(self.matched.df, self.options, hashed=hashed))
+
+    def _sized(self, cells: DataFrame) -> DataFrame:
+        return with_sizes(apply_policies(cells, self.options), self.options)
 
     def _summarised(self, cells: DataFrame) -> Contingency:
         with self.matched.explaining_gaps():
-            self._contingency = summarise_cells(cells, self.options)
+            # Labels of text are listed in any case, to point out those that look alike.
+            is_text = isinstance(self._unsized.schema["label"].dataType, T.StringType)
+            listing = self._keys if self.reused else ["label"] * is_text
+            self._contingency = summarise_cells(cells, self.options, listing)
         return self._contingency
 
     def _checked_cells(self) -> Cells:
@@ -138,22 +158,17 @@ class LabelState:
         return apply_policies(stored, self.options)
 
     def _on_the_driver(self, staged: DataFrame | None) -> DataFrame:
-        counted = count_cells(self.matched.df, self.options) if staged is None else staged
-        keys, listed = key_names(self.options), self.contingency.listed
+        counted = self._unsized if staged is None else staged
+        keys, listed = self._keys, self.contingency.listed
         rows: list[Any]
         if listed is None:
             texts = with_text_ids(counted, *keys).select(*keys, "rows", "mass")
             rows = texts.limit(MAX_DRIVER_CELLS + 1).collect()
             self._require_same_rows(len(rows), sum(row.rows for row in rows))
         else:
-            names = [*(f"listed_{key}" for key in keys), "rows", "mass"]
-            rows = [[cell[name] for name in names] for cell in listed]
-        kinds = {field.name: field.dataType for field in counted.schema}
-        columns = [(key, "string") for key in keys]
-        columns += [(name, kinds[name].simpleString()) for name in ("rows", "mass")]
-        table = local_table(counted.sparkSession, rows, columns)
-        typed = table.withColumns({key: from_text(F.col(key), kinds[key]) for key in keys})
-        return with_sizes(typed, self.options)
+            rows = [[cell[name] for name in (*keys, "rows", "mass")] for cell in listed]
+        kinds = {name: counted.schema[name].dataType for name in (*keys, "rows", "mass")}
+        return self._sized(local_table(counted.sparkSession, rows, kinds))
 
     def _require_same_rows(self, cells: int, rows: int) -> None:
         if (cells, rows) != (self.contingency.n_cells, self.contingency.counts.rows):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.silhouette.intervals import Sample, estimate_mean
@@ -19,8 +20,10 @@ from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import DISTANCES
 
 ROWS_A_CLUSTER = 200
-_COLUMNS = [("key", "string"), ("nearest", "string")]
-_COLUMNS += [(name, "double") for name in ("silhouette", "negative_share", "half_width")]
+_COLUMNS = {
+    **dict.fromkeys(("key", "nearest"), T.StringType()),
+    **dict.fromkeys(("silhouette", "negative_share", "half_width"), T.DoubleType()),
+}
 _Row = tuple[str, str, float, float, float | None]
 
 

@@ -9,14 +9,13 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find
-from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matched
+from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import (
     CREDITED,
     apply_policies,
     count_cells,
     largest,
-    with_class_sizes,
-    with_cluster_sizes,
+    with_sizes,
 )
 from spark_clustereval.labels.contingency import total_mass
 from spark_clustereval.labels.state import LabelState
@@ -70,7 +69,7 @@ def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     n = "sum(mass) OVER (PARTITION BY label, class_spread, cluster)"
     n = f"coalesce(piece, {n})" if options.has_singletons else n
     # In this order, the class's size and the whole cell's share a shuffle.
-    parts = with_cluster_sizes(with_class_sizes(parts, options).withColumn("n", F.expr(n)), options)
+    parts = with_sizes(with_sizes(parts, options, "b").withColumn("n", F.expr(n)), options, "a")
     values = {side: item_score(side, options.include_self) for side in ("precision", "recall")}
     means = (
         F.expr(f"sum(mass * {value}) / sum(IF({value} IS NULL, NULL, mass)) AS {side}")
@@ -95,7 +94,7 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
     totals = {
         "size": "sum(mass)",
         "earning": EARNING,
-        "matched": matched(include_self),
+        "matched": f"sum({matches(include_self)})",
         "other": f"coalesce(sum(mass * {item_score(side.other, include_self)}), 0)",
         "pieces": f"sum(IF({CREDITED}, mass / {piece}, 0))",
         "main": largest(piece, side.other_key, CREDITED),
@@ -131,4 +130,4 @@ def _with_totals(state: LabelState, groups: DataFrame, side: Side) -> DataFrame:
     known = state.contingency
     items = total_mass(known.classes if side is CLASSES else known.clusters)
     lost = items * (1 - known.share(side.own, items))
-    return groups.withColumns({"all_items": F.lit(items), "all_lost": F.lit(lost)})
+    return groups.selectExpr("*", f"{float(items)}D AS all_items", f"{float(lost)}D AS all_lost")

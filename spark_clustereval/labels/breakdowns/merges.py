@@ -9,17 +9,16 @@ from __future__ import annotations
 
 import math
 
-from pyspark.sql import Column, DataFrame, Window, WindowSpec
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.inputs.columns import count_if, ratio
 from spark_clustereval.labels.bcubed import (
     EARNING,
     bcubed_precision,
     bcubed_recall,
     group_score,
     item_score,
-    matched,
+    matches,
 )
 from spark_clustereval.labels.cells import CREDITED
 from spark_clustereval.labels.contingency import Contingency, group_count, histogram, total_mass
@@ -29,6 +28,7 @@ from spark_clustereval.registry import computes
 
 # Keys are plain columns throughout, because Spark sorts by a struct far more slowly.
 _CLASS = ("class", "spread")
+_LARGEST_FIRST = "PARTITION BY class, spread ORDER BY pairable DESC, n DESC, cluster"
 # The sizes, and the sums of squared cell sizes, of a pair's clusters `one` and `two`.
 _SUMS = ("a1", "a2", "s1", "s2")
 
@@ -49,22 +49,21 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
         pairs = pairs.withColumns(_known_totals(state.contingency))
     else:
         pairs = pairs.crossJoin(_totals(cells))
-    clustered, labelled, p, r = map(F.col, ("clustered", "labelled", "p", "r"))
-    a1, a2, s1, s2 = map(F.col, _SUMS)
-    dp = ((s1 + s2 + 2 * F.col("shared")) / (a1 + a2) - s1 / a1 - s2 / a2) / clustered
-    dr = 2 * F.col("gain") / labelled
-    # F(p + dp, r + dr) - F(p, r), in a form that does not cancel when the change is tiny.
-    df1 = ratio(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
-    in_order = F.col("one") < F.col("two")
-    changes = pairs.select(
-        F.least("one", "two").alias("cluster_a"),
-        F.greatest("one", "two").alias("cluster_b"),
-        F.when(in_order, a1).otherwise(a2).alias("size_a"),
-        F.when(in_order, a2).otherwise(a1).alias("size_b"),
-        F.col("best").alias("label"),
-        dp.alias("precision_change"),
-        dr.alias("recall_change"),
-        df1.alias("f1_change"),
+    changes = pairs.selectExpr(
+        "*",
+        "((s1 + s2 + 2 * shared) / (a1 + a2) - s1 / a1 - s2 / a2) / clustered AS dp",
+        "2 * gain / labelled AS dr",
+    ).selectExpr(
+        "least(one, two) AS cluster_a",
+        "greatest(one, two) AS cluster_b",
+        "IF(one < two, a1, a2) AS size_a",
+        "IF(one < two, a2, a1) AS size_b",
+        "best AS label",
+        "dp AS precision_change",
+        "dr AS recall_change",
+        # F(p + dp, r + dr) - F(p, r), in a form that does not cancel when the change is tiny.
+        """try_divide(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
+            AS f1_change""",
     )
     return changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(breakdown.limit)
 
@@ -104,7 +103,7 @@ def _totals(cells: DataFrame) -> DataFrame:
             F.expr("sum(IF(in_cluster, mass, NULL)) AS clustered"),
             F.expr("sum(IF(in_class, mass, NULL)) AS labelled"),
             F.expr(f"sum(mass * {item_score('precision', True)}) AS precision"),
-            F.expr(f"{matched(True)} AS matched"),
+            F.expr(f"sum({matches(True)}) AS matched"),
             F.expr(f"{EARNING} AS earning"),
         )
     )
@@ -118,50 +117,51 @@ def _totals(cells: DataFrame) -> DataFrame:
     )
 
 
-def _largest_first() -> WindowSpec:
-    return Window.partitionBy(*_CLASS).orderBy(F.desc("pairable"), F.desc("n"), "cluster")
-
-
 def _ranked(cells: DataFrame) -> DataFrame:
     """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
-    cells = cells.withColumn("cluster", F.col("summary.cluster"))
-    named = F.col("cluster").isNotNull() & F.col("label").isNotNull()
-    cells = cells.withColumn("pairable", F.expr(CREDITED) & named)
-    whole = _largest_first().rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-    columns = {
-        "b": F.sum(F.when(F.col("in_class"), F.col("mass"))).over(whole),
-        "pieces": count_if(F.col("pairable")).over(whole),
-        "rank": F.row_number().over(_largest_first()),
-    }
-    return cells.withColumns(columns).where("pieces > 1 AND rank <= pieces")
+    pairable = f"{CREDITED} AND summary.cluster IS NOT NULL AND label IS NOT NULL"
+    whole = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+    return (
+        cells.selectExpr("*", "summary.cluster AS cluster", f"{pairable} AS pairable")
+        .selectExpr(
+            "*",
+            f"sum(IF(in_class, mass, NULL)) {whole} AS b",
+            f"count(IF(pairable, 1, NULL)) {whole} AS pieces",
+            f"row_number() OVER ({_LARGEST_FIRST}) AS rank",
+        )
+        .where("pieces > 1 AND rank <= pieces")
+    )
 
 
 def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
     """Each pair once, summed over the classes in which both are large pieces."""
-    piece = F.struct("summary", "n")
-    before = _largest_first().rowsBetween(Window.unboundedPreceding, -1)
-    both = (
-        ranked.where(F.col("rank") <= widest)
-        .select("label", "b", piece.alias("x"), F.collect_list(piece).over(before).alias("earlier"))
-        .select("label", "b", "x", F.explode("earlier").alias("y"))
-    )
-
-    def order(piece: str) -> Column:
-        return F.struct(f"{piece}.summary.cells", f"{piece}.summary.cluster")
-
-    product = F.col("x.n") * F.col("y.n")
-    gain = product / F.col("b")
-    # Ties are settled by the label's hash, so that the partitioning does not matter.
-    merit = gain * (1 + 1e-18 * F.hash("label"))
+    before = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
-    x, y, ahead = F.col("x.summary"), F.col("y.summary"), order("x") < order("y")
-    one, two = F.when(ahead, x).otherwise(y), F.when(ahead, y).otherwise(x)
-    sums = zip(_SUMS, (one.a, two.a, one.squares, two.squares), strict=True)
-    return both.groupBy(one.cluster.alias("one"), two.cluster.alias("two")).agg(
-        *(F.max(value).alias(name) for name, value in sums),
-        F.sum(product).alias("shared"),
-        F.sum(gain).alias("gain"),
-        F.max_by("label", merit).alias("best"),
+    ahead = "(x.summary.cells, x.summary.cluster) < (y.summary.cells, y.summary.cluster)"
+    both = (
+        ranked.where(f"rank <= {int(widest)}")
+        .selectExpr(
+            "label",
+            "b",
+            "struct(summary, n) AS x",
+            f"collect_list(struct(summary, n)) {before} AS earlier",
+        )
+        .selectExpr("label", "b", "x", "explode(earlier) AS y")
+        .selectExpr(
+            "label",
+            "x.n * y.n AS product",
+            "x.n * y.n / b AS gain",
+            f"IF({ahead}, x.summary, y.summary) AS first",
+            f"IF({ahead}, y.summary, x.summary) AS second",
+        )
+    )
+    sums = zip(_SUMS, ("first.a", "second.a", "first.squares", "second.squares"), strict=True)
+    return both.groupBy(F.expr("first.cluster AS one"), F.expr("second.cluster AS two")).agg(
+        *(F.expr(f"max({value}) AS {name}") for name, value in sums),
+        F.expr("sum(product) AS shared"),
+        F.expr("sum(gain) AS gain"),
+        # Ties are settled by the label's hash, so that the partitioning does not matter.
+        F.expr("max_by(label, gain * (1 + 1e-18 * hash(label))) AS best"),
     )
 
 

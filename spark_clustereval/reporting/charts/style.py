@@ -74,5 +74,9 @@ def data_uri(figure: Figure) -> str:
     stream = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        if (layout := figure.get_layout_engine()) is not None:
+            # Left to `savefig`, the layout would cost a second drawing of everything.
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(stream, format="svg", dpi=150, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(stream.getvalue()).decode()
