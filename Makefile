@@ -44,7 +44,7 @@ test-cluster: .venv/.system
 
 test-delta: $(READY) .venv-delta/.ready
 	@$(call IN,.venv-delta) pytest -q --runtime delta \
-		tests/test_storage.py tests/system/test_drivers.py $(ARGS)
+		tests/app/test_storage.py tests/system/test_drivers.py $(ARGS)
 
 # The browser test needs `chromium` on the PATH.
 test-system: .venv/.system

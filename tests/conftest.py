@@ -2,67 +2,30 @@
 
 import os
 import sys
-from importlib.metadata import version
 
-import pyspark
 import pytest
 from pyspark.sql import SparkSession
+
+import spark_clustereval as ce
+from tests.support.cases import CRITERIA
+from tests.support.oracles import partitions
+from tests.support.scans import Scans
+from tests.support.sessions import (
+    INTERPRETED,
+    SETTINGS,
+    cluster_settings,
+    delta_settings,
+    refuse_as_serverless_does,
+)
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 
-SETTINGS = {
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.memory": "2g",
-    # Short queries finish before the optimising compiler pays off.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-    "spark.python.sql.dataFrameDebugging.enabled": "false",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.sql.execution.arrow.pyspark.enabled": "true",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
-    "spark.sql.shuffle.partitions": "2",
-}
-# Compiling a query takes longer than running it on a few rows.
-INTERPRETED = {
-    "spark.sql.codegen.wholeStage": "false",
-    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-}
-
 
 def pytest_addoption(parser):
     parser.addoption("--runtime", choices=["local", "connect", "cluster", "delta"], default="local")
+    parser.addoption("--codegen", action="store_true", help="compile queries, as users' Spark does")
     parser.addoption("--ansi", choices=["true", "false"], help="by default, Spark's own setting")
-
-
-def delta_settings():
-    line = ".".join(pyspark.__version__.split(".")[:2])
-    return {
-        "spark.jars.packages": f"io.delta:delta-spark_{line}_2.13:{version('delta-spark')}",
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        "spark.databricks.delta.snapshotPartitions": "1",
-    }
-
-
-def cluster_settings(folder):
-    """Executors in processes of their own, whose Python cannot import the package."""
-    (folder / "spark_clustereval.py").write_text("raise ImportError('not on the executors')")
-    os.environ.update(SPARK_HOME=os.path.dirname(pyspark.__file__), SPARK_SCALA_VERSION="2.13")
-    return {"spark.executorEnv.PYTHONPATH": str(folder), "spark.task.maxFailures": "4"}
-
-
-def refuse_as_serverless_does(patch):
-    from pyspark.sql.connect.conf import RuntimeConf
-    from pyspark.sql.connect.dataframe import DataFrame
-
-    def refuse(*_, **__):
-        raise AssertionError("Databricks serverless refuses this")
-
-    for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint"):
-        patch.setattr(DataFrame, name, refuse)
-    patch.setattr(RuntimeConf, "set", refuse)
 
 
 @pytest.fixture(scope="session")
@@ -83,7 +46,8 @@ def spark(request, runtime, tmp_path_factory):
         settings |= cluster_settings(tmp_path_factory.mktemp("executors"))
     else:
         builder = SparkSession.builder.master("local[2]")
-        settings |= delta_settings() if runtime == "delta" else INTERPRETED
+        compiled = runtime == "delta" or request.config.getoption("--codegen")
+        settings |= delta_settings() if runtime == "delta" else {} if compiled else INTERPRETED
     session = builder.config(map=settings).getOrCreate()
     with pytest.MonkeyPatch.context() as patch:
         if runtime == "connect":
@@ -96,3 +60,16 @@ def spark(request, runtime, tmp_path_factory):
 def large_table_paths(monkeypatch):
     """Treat tables of over 100 rows as too large for the driver."""
     monkeypatch.setattr("spark_clustereval.features.table.sample_capacity", lambda _: 100)
+
+
+@pytest.fixture
+def scans(tmp_path):
+    return Scans(tmp_path / "scans")
+
+
+@pytest.fixture(scope="session")
+def criteria_scores(spark):
+    return {
+        name: [ce.evaluate(partitions(spark, classes, c), label_col="label") for c in clusterings]
+        for name, (classes, *clusterings) in CRITERIA.items()
+    }

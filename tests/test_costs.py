@@ -1,67 +1,115 @@
 """How often the input is read, and that the session is left as it was."""
 
+import matplotlib
 import pytest
+from pyspark import cloudpickle
 
 import spark_clustereval as ce
 
+BOTH = {"label_col": "label", "features_col": "features"}
+
 
 @pytest.fixture
-def counted(spark, tmp_path):
-    """A table that leaves a mark whenever it is read, and a function that counts the marks."""
-    marks = tmp_path / "marks"
-    marks.touch()
-
-    def mark(batches):
-        with marks.open("a") as file:
-            file.write("x")
-        yield from batches
-
-    df = spark.range(0, 30_000, 1, 1).selectExpr(
+def df(spark, scans):
+    rows = spark.range(0, 30_000, 1, 1).selectExpr(
         "id",
         "id % 5 AS prediction",
-        "id % 3 AS other",
         "id % 7 AS label",
         "1 + id % 2 AS w",
         "array(id % 5 * 4 + sin(id), 1 + cos(id * 1.7)) AS features",
     )
-    return df.mapInArrow(mark, df.schema), lambda: len(marks.read_text())
+    return scans.watch(rows)
 
 
 @pytest.mark.parametrize(
-    ("options", "scans"),
+    ("options", "expected"),
     [
+        ({}, 1),
         ({"label_col": "label"}, 1),
         ({"label_col": "label", "weight_col": "w", "min_class_size": 3, "unlabelled": "drop"}, 1),
         ({"features_col": "features", "max_sample_size": 500}, 2),
         ({"features_col": "features", "distance": "cosine"}, 2),
         ({"features_col": "features", "metrics": ["sse", "calinski_harabasz"]}, 1),
-        ({"features_col": "features", "label_col": "label", "metrics": ["purity"]}, 1),
+        (BOTH | {"metrics": ["purity"]}, 1),
     ],
 )
-def test_scans(counted, options, scans):
-    df, count = counted
+def test_the_scans_of_the_scores_alone(df, scans, options, expected):
     ce.evaluate(df, **options)
-    assert count() == scans
+    assert scans.taken() == expected
 
 
-@pytest.mark.parametrize("breakdown", [ce.per_class, ce.per_cluster, ce.merge_candidates])
-def test_a_breakdown_and_its_totals_share_one_scan(spark, runtime, tmp_path, capsys, breakdown):
-    if runtime == "connect":
-        pytest.skip("Connect does not show the plan that ran")
-    spark.range(100).selectExpr("id % 5 AS prediction", "id % 7 AS label").write.parquet(
-        str(tmp_path / "rows")
-    )
-    table = breakdown(spark.read.parquet(str(tmp_path / "rows")))
-    table.collect()
-    table.explain()
-    final, _ = capsys.readouterr().out.split("== Initial Plan ==")
-    assert final.count("FileScan") == 1
+def ask_everything(ev):
+    ev.scores()
+    for table in (ev.per_class, ev.per_cluster, ev.merge_candidates, ev.cluster_profiles):
+        assert table().collect()
+    for plot in ("points", "pairs", "silhouette", "contingency", "class_scores", "cluster_sizes"):
+        getattr(ev.plots, plot)()
+    ev.report()
 
 
-def test_the_session_is_left_as_found(spark, counted):
+@pytest.mark.parametrize(
+    ("cells", "distance", "expected"),
+    [("very few", "euclidean", 5), ("few", "cosine", 5), ("many", "euclidean", 6)],
+)
+def test_all_answers_share_their_scans(df, scans, tmp_path, monkeypatch, cells, distance, expected):
+    if cells != "very few":
+        monkeypatch.setattr("spark_clustereval.labels.histograms.MAX_LISTED_CELLS", 10)
+    if cells == "many":
+        monkeypatch.setattr("spark_clustereval.labels.state.MAX_DRIVER_CELLS", 20)
+    options = BOTH | {"distance": distance, "max_sample_size": 500}
+    with ce.Evaluation(df, staging=tmp_path if cells == "many" else None, **options) as ev:
+        assert scans.taken() == 0
+        ask_everything(ev)
+        assert scans.taken() == expected <= 6
+        ask_everything(ev)
+        assert scans.taken() == 0
+        assert ev.per_item().agg({"bcubed_recall": "count"}).first()[0] == 30_000
+        assert scans.taken() == 1
+
+
+def test_the_silhouettes_of_all_rows_cost_one_more_scan(df, scans):
+    ev = ce.Evaluation(df.limit(300), features_col="features")
+    mean = ev.scores()["silhouette"]
+    scans.taken()
+    assert ev.silhouette_samples().agg({"silhouette": "avg"}).first()[0] == pytest.approx(mean)
+    assert scans.taken() == 1
+
+
+@pytest.mark.parametrize(
+    ("breakdown", "column", "total"),
+    [
+        (ce.per_class, "lost_recall", 0.8),
+        (ce.per_cluster, "lost_precision", 6 / 7),
+        # Each of ten merges takes F1 from 1/6 to that of precision 1/7 and recall 7/25.
+        (ce.merge_candidates, "f1_change", 10 * (7 / 37 - 1 / 6)),
+    ],
+)
+def test_a_breakdown_and_its_totals_share_one_scan(df, scans, breakdown, column, total):
+    table = breakdown(df)
+    assert scans.taken() == 1, "the check for bad rows"
+    assert sum(row[column] for row in table.collect()) == pytest.approx(total, rel=1e-5)
+    assert scans.taken() == 1
+
+
+def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
     def state():
-        return spark.sql("SET").collect(), spark.catalog.listTables(), counted[0].storageLevel
+        found = [sorted(map(tuple, spark.sql(query).collect())) for query in ("SET", "SHOW TABLES")]
+        found += [cloudpickle.list_registry_pickle_by_value(), dict(matplotlib.rcParams.copy())]
+        if runtime != "connect":
+            context = spark.sparkContext._jsc
+            found += [
+                context.getPersistentRDDs().size(),
+                context.sc().getLocalProperties().toString(),
+            ]
+            found.append(spark._jsparkSession.sharedState().cacheManager().isEmpty())
+        return found
 
+    small = df.limit(100)
+    state()
     before = state()
-    ce.evaluate(counted[0].limit(100), label_col="label", features_col="features")
-    assert repr(state()) == repr(before)
+    with ce.Evaluation(small, staging="default", **BOTH) as ev:
+        ev.report()
+        assert state() != before, "the staged table shows that this test can see a change"
+        ev.cluster_examples().collect()
+    ce.compare(small, baseline_col="label").splits.collect()
+    assert state() == before

@@ -7,8 +7,8 @@ import pytest
 
 from spark_clustereval.app.tables import SCHEMAS, columns_of
 from spark_clustereval.registry import METRICS
-from tests.oracles import points_table
-from tests.test_label_cases import CRITERIA, criteria_scores  # noqa: F401
+from tests.support.cases import CRITERIA
+from tests.support.oracles import points_table
 
 
 def page(name):
@@ -19,7 +19,7 @@ def code_under(text, heading, language="python"):
     return re.search(rf"{heading}\n.*?```{language}\n(.*?)```", text, re.DOTALL)[1]
 
 
-def test_the_table_of_criteria(criteria_scores):  # noqa: F811
+def test_the_table_of_criteria(criteria_scores):
     rows = re.findall(r"^\| `(\w+)` \|((?: (?:yes|no) \|){4})$", page("choosing-a-metric.md"), re.M)
     assert len(rows) >= 10
     for metric, claims in rows:

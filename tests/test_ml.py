@@ -7,7 +7,7 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.tuning import CrossValidator, TrainValidationSplit
 
 import spark_clustereval as ce
-from tests.oracles import blobs, points_table
+from tests.support.oracles import blobs, points_table
 
 
 @pytest.mark.parametrize(

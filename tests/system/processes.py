@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyspark
 
-from tests.conftest import SETTINGS, delta_settings
+from tests.support.sessions import SETTINGS, delta_settings
 
 PROJECT = Path(__file__).resolve().parents[2]
 CSV = "prediction,label,x\n0,a,0\n0,a,1\n1,a,10\n1,b,11\n"

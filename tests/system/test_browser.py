@@ -2,7 +2,7 @@ import shutil
 
 from playwright.sync_api import sync_playwright
 
-from tests.test_report import NAMES, awkward_report
+from tests.support.reports import NAMES, awkward_report
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 

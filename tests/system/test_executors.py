@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from tests.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
+from tests.support.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
 
 POINTS, CLUSTERS = blobs(0, 400)
 LABELS = POINTS[:, 0].round().astype(int)

@@ -1,0 +1,49 @@
+"""Each file in conf/ is run."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from scripts.demo_data import write_digits
+from spark_clustereval.app.cli import main
+from tests.support.jobs import metric_values, run
+from tests.support.oracles import labelled
+
+
+@pytest.fixture(scope="module")
+def digits(spark, tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "digits"
+    write_digits(spark, str(path))
+    return path
+
+
+def test_evaluate(spark, digits, tmp_path):
+    run("evaluate", input=digits, output=tmp_path, config="conf/evaluate.yaml")
+    values = metric_values(spark, tmp_path)
+    assert values["n_rows"] == 1797
+    assert 0.1 < values["silhouette"] < 0.25 < values["bcubed_f1"]
+
+
+def test_compare(spark, digits, tmp_path):
+    run("compare", input=digits, output=tmp_path, config="conf/compare.yaml")
+    values = metric_values(spark, tmp_path)
+    assert (values["n_baseline_clusters"], values["n_clusters"]) == (8, 10)
+
+
+def test_sweep_with_a_flag_winning(spark, digits, tmp_path):
+    run("sweep", input=digits, output=tmp_path, config="conf/sweep.yaml", ks=9)
+    assert metric_values(spark, tmp_path, "parameter IS NOT NULL")["n_clusters"] == 9
+
+
+def test_the_wheel_task_of_the_databricks_bundle(spark):
+    (job,) = yaml.safe_load(Path("conf/databricks.yml").read_text())["resources"]["jobs"].values()
+    task = job["tasks"][0]["python_wheel_task"]
+    spark.sql("CREATE SCHEMA products")
+    spark.sql("CREATE SCHEMA cluster_quality")
+    rows = labelled(spark, [0, 0, 1], [5, 5, 6]).selectExpr(
+        "prediction cluster_id", "label category"
+    )
+    rows.write.saveAsTable("products.clusters")
+    main([each.replace("=main.", "=spark_catalog.") for each in task["parameters"]])
+    assert [row.passed for row in spark.table("cluster_quality.gates").collect()] == [True, True]

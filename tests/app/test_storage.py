@@ -1,0 +1,123 @@
+"""Reruns, ownership and gates, in every kind of destination that the runtime has."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+
+from spark_clustereval.app.tables import ddl_of
+from tests.support.jobs import fails, run
+from tests.support.oracles import partitions
+
+ODD_ID = '../it\'s `a` "run"/007'
+
+
+class Place:
+    def __init__(self, spark, folder, in_catalog, format):
+        self.spark, self.format, self.in_catalog = spark, format, in_catalog
+        self.name = f"spark_catalog.s{uuid.uuid4().hex}" if in_catalog else str(folder / "o u't")
+        if in_catalog:
+            spark.sql(f"CREATE SCHEMA {self.name}")
+        self.options = {"output_schema" if in_catalog else "output": self.name}
+        self.options |= {"output_format": format, "label_col": "label", "dataset": "d"}
+
+    def source(self, name, df):
+        writer = df.write.format(self.format)
+        if self.in_catalog:
+            writer.saveAsTable(f"{self.name}.{name}")
+            return {"input_table": f"{self.name}.{name}"}
+        writer.save(f"{self.name}/{name}")
+        return {"input": f"{self.name}/{name}"}
+
+    def read(self, table):
+        if self.in_catalog:
+            return self.spark.table(f"{self.name}.{table}")
+        return self.spark.read.load(f"{self.name}/{table}", self.format)
+
+
+@pytest.fixture(params=["folder", "catalog"])
+def place(request, spark, runtime, tmp_path):
+    return Place(
+        spark, tmp_path, request.param == "catalog", "delta" if runtime == "delta" else "parquet"
+    )
+
+
+def test_a_rerun_replaces_only_its_own_run(spark, place):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    run("evaluate", run_id="007", **options)
+    run("evaluate", run_id=ODD_ID, tables="per_class", **options)
+    assert place.read("per_class").count() == 2
+    run("evaluate", run_id=ODD_ID, input_where="id != 'c'", **options)
+    purity = place.read("metrics").where("metric = 'purity'").select("run_id", "value")
+    assert sorted(purity.collect()) == [(ODD_ID, 1), ("007", 0.75)]
+    assert (place.read("runs").count(), place.read("per_class").count()) == (2, 0)
+
+
+def test_tables_of_others_and_the_input_are_refused(spark, place, capsys):
+    rows = partitions(spark, "ab", "ab")
+    options = place.options | place.source("rows", rows)
+    theirs = place.source("per_item", rows)
+    assert "not a table of these jobs" in fails(capsys, "evaluate", **options)
+    assert "would write into" in fails(capsys, "evaluate", **options | theirs)
+    assert place.read("per_item").count() == 2
+
+
+def test_a_drop_is_measured_from_the_last_run_that_passed(spark, place, capsys):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    options["gates"] = "purity drop <= 0.1"
+    run("evaluate", run_id="good", input_where="id != 'c'", **options)
+    for run_id in ("bad", "still bad"):
+        message = fails(capsys, "evaluate", code=3, run_id=run_id, **options)
+        assert "purity drop <= 0.1 fails for prediction: 0.25" in message
+    verdicts = place.read("gates").join(place.read("runs"), "run_id")
+    assert sorted(verdicts.select("run_id", "passed", "status", "previous_run_id").collect()) == [
+        ("bad", False, "failed_gates", "good"),
+        ("good", True, "succeeded", None),
+        ("still bad", False, "failed_gates", "good"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"output_schema": "a; DROP SCHEMA b"}, "must be SCHEMA"),
+        ({"output_schema": "nowhere"}, "Cannot write to --output-schema nowhere"),
+        ({"output": "{}/results"}, "would write into"),
+    ],
+)
+def test_bad_outputs(spark, tmp_path, capsys, options, message):
+    (tmp_path / "rows.csv").write_text("prediction,label\n1,1\n")
+    options = {key: value.format(tmp_path) for key, value in options.items()}
+    assert message in fails(capsys, "evaluate", input=tmp_path, label_col="label", **options)
+
+
+def test_an_output_under_a_glob_or_of_a_later_format(spark, tmp_path, capsys):
+    (tmp_path / "rows.csv").write_text("prediction,label\n1,1\n")
+    options = {"label_col": "label", "output": tmp_path / "results"}
+    assert "would write into" in fails(capsys, "evaluate", input=tmp_path / "*", **options)
+    later = spark.sql("SELECT 2 AS format_version")
+    later.write.parquet(str(tmp_path / "results" / "runs" / f"run_key=r{'0' * 32}"))
+    assert "later release" in fails(capsys, "evaluate", input=tmp_path / "*.csv", **options)
+
+
+def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "format-1", tmp_path / "old")
+    options = {"config": tmp_path / "old" / "config.yaml", "input": tmp_path / "old" / "rows.csv"}
+
+    def stored(table):
+        return spark.read.parquet(str(tmp_path / "old" / table))
+
+    tables = [path.name for path in (tmp_path / "old").iterdir() if path.is_dir()]
+    assert len(tables) == 15
+    before = {table: stored(table).collect() for table in tables}
+    for table, rows in before.items():
+        assert rows, table
+        assert ", ".join(map(" ".join, stored(table).dtypes)) == ddl_of(table)
+    run("evaluate", output=tmp_path / "old", run_id="new", tables="per_class", **options)
+    for table, rows in before.items():
+        assert sorted(map(str, stored(table).where("run_id != 'new'").collect())) == sorted(
+            map(str, rows)
+        )
+    (drop,) = stored("gates").where("run_id = 'new'").collect()
+    assert (drop.previous_run_id, drop.judged) == ("evaluate", pytest.approx(0))
