@@ -1,4 +1,4 @@
-"""The result type."""
+"""`Scores`, the result of every scoring function, and how it is printed."""
 
 from __future__ import annotations
 
@@ -36,7 +36,17 @@ NO_CREDIT = undefined("it has no standard meaning for rows under 'no_credit'")
 
 
 class Scores(Mapping[str, float]):
-    """A read-only mapping from metric name to value. An undefined value is NaN, with a note."""
+    """Maps each metric's name to its value, read-only. The scoring functions return it.
+
+    An undefined value is NaN, and `note` says why. `interval` and `method` tell how exact a value
+    is.
+
+    Args:
+        entries: Each metric's value, with its interval, method and note.
+
+    Example:
+        >>> ce.evaluate(df, label_col="category")["bcubed_f1"]
+    """
 
     __slots__ = ("_entries",)
 
@@ -55,21 +65,52 @@ class Scores(Mapping[str, float]):
         return len(self._entries)
 
     def interval(self, name: str) -> tuple[float, float] | None:
-        """The 95% interval as (low, high), or None for an exact value."""
+        """Return a metric's 95% interval as (low, high), or None if its value is exact.
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.interval("silhouette")
+        """
         return self._entry(name).interval
 
     def method(self, name: str) -> str:
-        """How the value was computed, such as "exact" or "sampled, euclidean"."""
+        """Return how a metric was computed, such as "exact" or "sampled, euclidean".
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.method("silhouette")
+        """
         return self._entry(name).method
 
     def note(self, name: str) -> str | None:
-        """Why the value is undefined, or what to know before trusting it."""
+        """Return why a metric is undefined or what to know before trusting it, or else None.
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.note("silhouette")
+        """
         entry = self._entry(name)
         own = [f"{entry.note}." if entry.cautions else entry.note] if entry.note else []
         return " ".join([*own, *entry.cautions]) or None
 
     def to_df(self, spark: SparkSession) -> DataFrame:
-        """One row per metric: metric, value, ci_low, ci_high, method, note."""
+        """Return a DataFrame with one row for each metric.
+
+        The columns are `metric`, `value` (null if undefined), `ci_low`, `ci_high`, `method` and
+        `note`.
+
+        Args:
+            spark: The session in which to create the DataFrame.
+
+        Example:
+            >>> scores.to_df(spark).show()
+        """
         return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
 
     def __repr__(self) -> str:
@@ -133,7 +174,7 @@ def format_number(value: float) -> str:
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the header. Columns with nothing under their header are left out."""
+    """Format rows as aligned text, leaving out columns that are empty below the header row."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

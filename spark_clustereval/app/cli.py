@@ -26,7 +26,10 @@ BAD_INPUT, GATES_FAILED = 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Returns on success, because Databricks takes even `sys.exit(0)` for a failure."""
+    """Run the job that the arguments name, and exit with 2 for bad input or 3 for failed gates.
+
+    On success it returns, because Databricks takes even `sys.exit(0)` for a failure.
+    """
     job, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if job in ("-h", "--help"):
         summaries = "".join(f"\n  {name:10}{module.__doc__}" for name, module in JOBS.items())
@@ -76,7 +79,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
 
 @contextmanager
 def _session(job: str) -> Iterator[SparkSession]:
-    """The session that is there, left running; or a new one, stopped afterwards."""
+    """Yield the active session and leave it running, or start one and stop it afterwards."""
     active = SparkSession.getActiveSession()
     if active is not None or "DATABRICKS_RUNTIME_VERSION" in os.environ:
         yield active or SparkSession.builder.getOrCreate()
@@ -97,7 +100,10 @@ def _session(job: str) -> Iterator[SparkSession]:
 
 @contextmanager
 def _unreadable_files() -> Iterator[None]:
-    """A damaged file, or a value that a filter cannot cast, shows only when its rows are read."""
+    """Turn Spark's errors for a damaged file or a failed cast into an InputError.
+
+    These show only when the rows are read, which may be anywhere in the job.
+    """
     try:
         yield
     except Exception as error:

@@ -36,7 +36,7 @@ _NAMES = {
 
 
 def settings_of(job: str, options: Mapping[str, Any]) -> Settings:
-    """A run's options, spelt so that those of equal meaning are equal, whichever release ran."""
+    """Normalise a run's options, so that equal meanings compare equal whichever release ran."""
     given = {key: value for key, value in options.items() if value not in (None, [])}
     settings: dict[str, Any] = _DEFAULTS | given
     if job == "compare":
@@ -58,7 +58,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def defining_options(metric: str, sliced: bool = False) -> set[str]:
-    """The settings on which the metric's meaning depends."""
+    """Return the names of the settings on which the metric's meaning depends."""
     name = metric.removesuffix("_change")
     if name in SWEEP_RESULTS:
         by_silhouette = name in ("recommended_k", "indices_agree", "best_k_silhouette")
@@ -76,14 +76,14 @@ def defining_options(metric: str, sliced: bool = False) -> set[str]:
 
 
 def conflicts(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
-    """The differences that give the metric another meaning, in words."""
+    """Describe the differences in settings that give the metric another meaning."""
     # A run that finished under "error" had no such row, so any policy would have given its values.
     idle = {key for key in _POLICIES if "error" in (then[key], now[key])}
     return _differences(sorted(defining_options(metric, sliced) - idle), then, now)
 
 
 def caveats(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
-    """The differences that leave the meaning alone but may select other rows, in words."""
+    """Describe the differences in settings that keep the meaning but may select other rows."""
     policies = [key for key in _POLICIES if key in defining_options(metric, sliced)]
     return _differences([*_FILTERS, "truth", "truth_table", *policies], then, now)
 

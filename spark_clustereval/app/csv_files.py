@@ -32,7 +32,10 @@ def read_csv(
     numbers: Sequence[str],
     vectors: Sequence[str],
 ) -> DataFrame:
-    """`partitions` are the columns that folder names such as country=fr hold."""
+    """Read CSV files, finding each one's header and separator, and apply the source's filter.
+
+    `partitions` are the columns that folder names such as country=fr hold.
+    """
     if len(source.escape) != 1:
         raise InputError(f"{source.flag('escape')} must be one character, such as \\.")
     from_folders = {name.lower() for name in partitions}
@@ -150,7 +153,7 @@ def _rows(
 
 
 def _remedy(found: Row, layout: Layout, quoting: str) -> str:
-    """For rows with too many or too few fields, the causes that the example leaves possible."""
+    """Suggest remedies for rows with too many or too few fields, going by one example."""
     example = found.example.strip()
     remedies = [_LINE_ENDS] if re.search("[\r\n]", example) else []
     if not remedies and found.malformed == found.rows:

@@ -26,7 +26,7 @@ _TRUTH_VALUES = ("true", "false", "t", "f", "yes", "no", "y", "n")
 
 
 def filtered(df: DataFrame, source: Source, semicolons: bool) -> DataFrame:
-    """The columns of the result are still text."""
+    """Keep the rows that meet the source's condition. The result's columns are still text."""
     keep_rows(df, source)
     condition = str(source.where)
     # Any column that the condition uses is among these, and the others do no harm.
@@ -79,7 +79,7 @@ def _accepts(df: DataFrame, condition: str, types: Mapping[str, str]) -> bool:
 
 
 def _contents(df: DataFrame, names: Sequence[str]) -> dict[str, Row]:
-    """What kinds of text each column holds."""
+    """Summarise, in one scan, what kinds of text each of the named columns holds."""
     kinds = [
         F.struct(
             count_if(is_number(text)).alias("numbers"),
@@ -97,7 +97,10 @@ def _contents(df: DataFrame, names: Sequence[str]) -> dict[str, Row]:
 def _typed(
     df: DataFrame, names: set[str], held: Mapping[str, Row], source: Source, semicolons: bool
 ) -> DataFrame:
-    """Whole numbers stay exact, because a double cannot tell long ids apart."""
+    """Convert the named columns from text to numbers.
+
+    Whole numbers stay exact, because a double cannot tell long ids apart.
+    """
     whole = {
         name: quoted(name).cast("bigint" if held[name].length < 19 else "decimal(38,0)")
         for name in names
@@ -108,7 +111,7 @@ def _typed(
 
 
 def _depends_on_type(df: DataFrame, names: set[str], source: Source) -> bool:
-    """Whether some row of numbers is kept as text and dropped as numbers, or the reverse."""
+    """Tell whether the filter treats some row differently if these columns are numbers."""
     verdict, marks = F.expr(str(source.where)), source.decimal or ".,"
     numbers = {name: F.coalesce(*(number(quoted(name), mark) for mark in marks)) for name in names}
     both = df.withColumn("_as_text", verdict).withColumns(numbers)

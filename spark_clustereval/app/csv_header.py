@@ -27,7 +27,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: Source) -> Layout:
-    """The header is the first row that holds every needed column."""
+    """Find the separator and the header, which is the first row with every needed column."""
     given = source.separator and {"tab": "\t", "\\t": "\t"}.get(source.separator, source.separator)
     if given and len(given) != 1:
         raise InputError(f"{source.flag('separator')} must be one character, or tab.")

@@ -15,7 +15,10 @@ from spark_clustereval.inputs.columns import quoted
 def with_numbers(
     df: DataFrame, numbers: Sequence[str], source: Source, semicolons: bool
 ) -> DataFrame:
-    """One scan settles the decimal mark, and refuses text that is no number."""
+    """Convert the named columns from text to doubles.
+
+    One scan settles the decimal mark, and refuses text that is not a number.
+    """
     if not numbers:
         return df
     listed = (F.struct(F.lit(n).alias("name"), quoted(n).alias("text")) for n in set(numbers))
@@ -56,14 +59,14 @@ def with_numbers(
 
 
 def number(text: Column, mark: str) -> Column:
-    """Null where the text is no number with this decimal mark."""
+    """Parse text as a double with this decimal mark, giving null where it is not a number."""
     thousands = "," if mark == "." else "."
     plain = F.translate(text, f"{mark}\u2212{thousands} '\u00a0\u202f", ".-")
     return F.when(text.rlike(_pattern(mark)), plain.cast("double"))
 
 
 def is_number(text: Column) -> Column:
-    """With either decimal mark."""
+    """Test whether the text is a number with either decimal mark."""
     return text.rlike(_pattern(".")) | text.rlike(_pattern(","))
 
 

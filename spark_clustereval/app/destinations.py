@@ -20,7 +20,7 @@ class Destination(ABC):
 
     @abstractmethod
     def exists(self, table: str) -> bool:
-        """Raises if something else has the table's name."""
+        """Tell whether the table exists, and raise an InputError if something else has its name."""
 
     @abstractmethod
     def read(self, table: str) -> DataFrame: ...

@@ -1,4 +1,4 @@
-"""The verdicts of the gates in words: a few lines for each gate, however many slices it covers."""
+"""The gates' outcomes in words: a few lines for each gate, however many slices it covers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Quality gates: demands on a run's metrics, and the verdict on each."""
+"""Quality gates: demands on a run's metrics, and whether the run meets each."""
 
 from __future__ import annotations
 
@@ -52,7 +52,10 @@ def parse_gate(text: str) -> Gate:
 
 
 def judge(gates: Sequence[Gate], metrics: DataFrame, history: History, run_key: str) -> DataFrame:
-    """A row for each gate and each of this run's values that it covers, or for its lack of any."""
+    """Return a row for each gate and each value of this run that it covers, with the outcome.
+
+    A gate that covers no value gets one row, and fails.
+    """
     spark, names = metrics.sparkSession, sorted({gate.metric for gate in gates})
     # As text, because nulls in a scope must match.
     relevant = metrics.where(F.col("metric").isin(names)).withColumns(

@@ -24,14 +24,18 @@ class EarlierRun(NamedTuple):
 
 
 class History(NamedTuple):
-    # Of the run that is being judged.
+    # The settings of the run that is being judged.
     settings: Settings
     runs: Sequence[EarlierRun]
     # What to say of a value that none of those runs has.
     lack: str
 
     def candidates(self, metrics: Sequence[str]) -> list[tuple[str, str, bool, bool, str | None]]:
-        """Rows of run key, metric, whether of a slice, whether comparable, and a remark."""
+        """Say, for each earlier run and metric, whether that run can be a gate's baseline.
+
+        A row holds the run's key, the metric, whether it is of a slice, whether it is comparable,
+        and a remark.
+        """
         return [
             (run.key, metric, sliced, *self._assess(run, metric, sliced))
             for run, metric, sliced in product(self.runs, metrics, (False, True))

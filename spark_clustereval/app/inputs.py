@@ -31,7 +31,11 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> Inputs:
-    """If `marked`, the input gets a last column that after a join is null for the other rows."""
+    """Read the job's input, check its output location, and join the truth if there is one.
+
+    If `marked`, the input gets a last column that is true. After a join it is null for the rows
+    that only the other table has.
+    """
     options = vars(run.options)
 
     def named(*keys: str) -> list[str]:

@@ -20,7 +20,10 @@ from spark_clustereval.scores import Scores
 
 
 class JobEvaluation(Evaluation):
-    """It stages beside the run's output, and takes the truth as the job has joined it already."""
+    """Evaluates one clustering for a job, and adds the results to the job's run.
+
+    It stages beside the run's output, and uses the truth that the job has already joined.
+    """
 
     def __init__(self, run: Run, inputs: Inputs, cluster_col: str) -> None:
         self._run, self._inputs = run, inputs

@@ -62,7 +62,7 @@ def read_parquet(spark: SparkSession, source: Source, needed: Sequence[str]) -> 
 
 
 def _arrow_schema(spark: SparkSession, path: str) -> pa.Schema:
-    """That of the smallest file, because Spark can fetch only a whole one."""
+    """Return the Arrow schema of the smallest file, since Spark can fetch only whole files."""
     files = spark.read.format("binaryFile")
     listing = files.load(path).where("length > 0").select("length", "path")
     file = unquote(listing.orderBy("length", "path").take(1)[0].path)
@@ -75,7 +75,7 @@ def _arrow_schema(spark: SparkSession, path: str) -> pa.Schema:
 
 
 def _spark_type(kind: pa.DataType) -> T.DataType:
-    """Raises TypeError for a type that Spark cannot read."""
+    """Return the Spark type for an Arrow type, or raise TypeError if Spark cannot read it."""
     if pa.types.is_struct(kind):
         return T.StructType([T.StructField(field.name, _spark_type(field.type)) for field in kind])
     if pa.types.is_map(kind):

@@ -29,7 +29,10 @@ _ALTERNATIVES = [
 
 
 class _ConfigLoader(yaml.BaseLoader):
-    """Every scalar is read as text, like a flag: `run_id: 007` must not become 7."""
+    """Loads YAML with every scalar as text, like a flag, and refuses a repeated key.
+
+    Otherwise `run_id: 007` would become 7.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         keys = [str(key.value).replace("-", "_") for key, _ in node.value]

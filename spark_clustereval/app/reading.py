@@ -31,7 +31,11 @@ def read(
     numbers: Sequence[str] = (),
     vectors: Sequence[str] = (),
 ) -> DataFrame:
-    """The named columns are those that the job needs. They give a CSV its header and types."""
+    """Read a source's table or files, and apply its filter.
+
+    `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they identify
+    the header and decide the types.
+    """
     with explained(f"Cannot read {source}"):
         df = _load(spark, source, ids, numbers, vectors)
         wanted = [name.lower() for name in vectors]
@@ -78,7 +82,7 @@ def is_delta(spark: SparkSession, path: str) -> bool:
 
 
 def files_under(spark: SparkSession, path: str) -> list[str]:
-    """Without those whose names begin with a dot or an underscore."""
+    """List the files under a path, except those whose names begin with a dot or an underscore."""
     reader = spark.read.format("binaryFile").options(
         recursiveFileLookup=True, ignoreMissingFiles=True
     )

@@ -147,7 +147,10 @@ class Run:
 
 
 def _storable(field: T.StructField) -> Column:
-    """Ids of every type share a text column, so that all runs fit one table."""
+    """Return the column with binary values as hex and structs as JSON.
+
+    Ids of every type are stored in a text column, so that all runs fit one table.
+    """
     column = F.col(field.name)
     if isinstance(field.dataType, T.BinaryType):
         return F.hex(column)

@@ -39,7 +39,10 @@ class Source:
 
 
 def resolved(df: DataFrame) -> DataFrame:
-    """Connect raises nothing until it is asked for the schema."""
+    """Return `df` after making Spark analyse it, so that any error is raised here.
+
+    Connect raises nothing until it is asked for the schema.
+    """
     df.schema  # noqa: B018
     return df
 
@@ -52,7 +55,7 @@ def keep_rows(df: DataFrame, source: Source, advice: str = "") -> DataFrame:
 
 @contextmanager
 def explained(what: str, advice: str = "", only_parsing: bool = False) -> Iterator[None]:
-    """Turns a failure that the input causes into an InputError. One of the cluster passes."""
+    """Turn a failure that the input causes into an InputError, and let others through."""
     try:
         yield
     except Exception as error:

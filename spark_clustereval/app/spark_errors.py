@@ -32,7 +32,7 @@ _OF_THE_CLUSTER = (
 
 
 def kinds_of(error: Exception) -> list[str]:
-    """The Java classes and Spark's error classes of an error and its causes, outermost first."""
+    """List the Java classes and Spark error classes of an error and its causes, outermost first."""
     cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
     if cause is None:
         return _kinds_over_connect(error)
@@ -67,7 +67,11 @@ def has_kind(error: Exception, *prefixes: str) -> bool:
 
 
 def is_bad_input(error: Exception) -> bool:
-    """A job that loses its executors fails with no error class, and a lost driver with no class."""
+    """Tell whether the input caused the error, rather than the cluster.
+
+    A job that loses its executors fails with no Spark error class, and a lost driver gives no Java
+    class either.
+    """
     kinds = kinds_of(error)
     if not kinds or any(kind.startswith(_OF_THE_CLUSTER) for kind in kinds):
         return False
@@ -76,26 +80,32 @@ def is_bad_input(error: Exception) -> bool:
 
 
 def is_parser_error(error: Exception) -> bool:
-    """The CSV parser also wraps a failure to read or unpack the bytes, which is not its own."""
+    """Tell whether the CSV parser rejected the text itself.
+
+    The parser also wraps failures to read or unpack the bytes, and those do not count.
+    """
     return has_kind(error, "com.univocity.") and not has_kind(error, "java.io.", "java.util.zip.")
 
 
 def cause_of(error: Exception) -> str:
-    """The line of a Spark error that says what is wrong, without the stack."""
+    """Return the line of a Spark error that says what is wrong, without the stack."""
     text = str(error).partition("JVM stacktrace:")[0].strip()
     causes = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)", text, re.MULTILINE)
     return (causes[-1] if causes else text.partition("\n")[0]).partition(" SQLSTATE")[0][:500]
 
 
 def message_of(error: Exception, *classes: str) -> str:
-    """The line that belongs to one of these error classes, which names the file or the value."""
+    """Return the line of one of these error classes, which names the file or the value."""
     found = re.search(rf"\[({'|'.join(classes)}).*", str(error))
     return found[0].partition(" SQLSTATE")[0] if found else cause_of(error)
 
 
 @contextmanager
 def unlogged_errors() -> Iterator[None]:
-    """Spark 4 logs every error in a SQL condition with its stack, even one that is expected."""
+    """Silence Spark's log of errors in SQL conditions.
+
+    Spark 4 logs each with its stack, even one that is expected.
+    """
     try:
         from pyspark.logger import PySparkLogger
     except ImportError:

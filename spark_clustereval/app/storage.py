@@ -61,7 +61,11 @@ class Store:
             self.put("runs", self._empty(), replace=False)
 
     def replace_results(self, tables: Mapping[str, DataFrame]) -> None:
-        """Everything but the row in `runs`. An earlier run of this id stops counting first."""
+        """Write all of the run's tables but `runs`, replacing those of an earlier run of this id.
+
+        The earlier run's row in `runs` is removed first, so it stops counting before any of its
+        results change.
+        """
         for table in SCHEMAS:
             if (
                 table not in tables

@@ -27,7 +27,7 @@ SCHEMAS = {
 
 
 def columns_of(table: str) -> dict[str, str]:
-    """Each column's name and type, between run_id and run_key."""
+    """Return the name and type of each of a table's columns, except run_id and run_key."""
     fields = (field.split() for field in SCHEMAS[table].split(","))
     return dict(fields)
 

@@ -13,7 +13,7 @@ _NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|nan)$"
 
 
 def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
-    """One scan refuses text that is no list of numbers."""
+    """Parse a text column into arrays of doubles, after one scan that refuses any other text."""
     text = quoted(name)
     inside = F.regexp_extract(text, r"(?s)^\s*\[\s*(.*?)\s*\]\s*$", 1)
     # One kind of separator a list, so that [0,5 1,5] is not taken for four numbers.

@@ -1,4 +1,4 @@
-"""Running kernels on the executors, which need NumPy and pyarrow but not this package."""
+"""Running functions on the executors, which need NumPy and pyarrow but not this package."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _codec() -> Codec:
 
 
 def map_batches(df: DataFrame, kernel: Callable[[Batches], Batches], schema: str) -> DataFrame:
-    """`mapInArrow`, with the kernel's code sent along."""
+    """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
     with _pickling:
         registered = cloudpickle.list_registry_pickle_by_value()
         modules = [module for module in _our_modules() if module.__name__ not in registered]
@@ -74,7 +74,10 @@ def fold(
     summarise: Callable[[Batches], State | None],
     merge: Callable[[State, State], State],
 ) -> State | None:
-    """Summarise each partition, and merge the states in a fixed order. None if there is none."""
+    """Summarise each partition, and merge the states in a fixed order.
+
+    The result is None if no partition gives a state.
+    """
     codec = _codec()
 
     def first(batches: Batches) -> Batches:
@@ -102,7 +105,10 @@ def shuffle_states(
     groups: int,
     schema: str,
 ) -> DataFrame:
-    """Each group receives its own parcels as a list, then those for every group as a stream."""
+    """Shuffle the messages that `send` yields to their groups, and run `receive` on each group.
+
+    `receive` gets the group's own messages as a list, and those for every group as a stream.
+    """
     codec = _codec()
 
     def open_messages(batches: Batches) -> Batches:

@@ -16,7 +16,10 @@ _SECONDS_A_PAIR, _SECONDS_A_VALUE = 3e-9, 6e-11
 
 @contextmanager
 def working(what: str, shown: bool) -> Iterator[None]:
-    """Plain lines on stderr, which terminals, notebooks and job logs all show."""
+    """Report on stderr how long the block has been running, if it is slow and `shown`.
+
+    The lines are plain text, which terminals, notebooks and job logs all show.
+    """
     done, start = threading.Event(), time.monotonic()
 
     def report(state: str) -> None:

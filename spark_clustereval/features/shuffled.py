@@ -35,7 +35,10 @@ class PooledSample(NamedTuple):
 
 
 def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
-    """The clusters' totals. With queries, their neighbours too, all in the silhouette's space."""
+    """Return the clusters' totals and, if there are queries, each query's neighbours.
+
+    With queries under cosine, both are measured on rows scaled to length 1.
+    """
     read = table.group_reader(unit=queries is not None and table.options.cosine)
     distance = table.options.distance
 
@@ -68,7 +71,10 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
 
 
 def sample_silhouette(table: FeatureTable, summary: FeatureSummary) -> PooledSample:
-    """Score a plain sample against all rows, in one round that is enough for the worst spread."""
+    """Estimate the silhouette from an unstratified sample that is scored against all rows.
+
+    There is one round, sized for the greatest spread that silhouettes can have.
+    """
     options, (block, cutoff, _) = table.options, summary.priority_sample
     enough = max(100, math.ceil(min(2 / options.tolerance, 1e6) ** 2))
     size = min(enough, options.max_sample_size, int((block.priorities < cutoff).sum()))
@@ -113,7 +119,7 @@ def row_scores(
 def cluster_scores(
     table: FeatureTable, summary: FeatureSummary, clusters: float, compare: bool
 ) -> DataFrame:
-    """Lazily, each cluster's spread and, if `compare`, its Davies-Bouldin term."""
+    """Return a lazy table of each cluster's spread and, if `compare`, Davies-Bouldin term."""
     values = min(summary.values, clusters * summary.priority_sample.block.points.shape[1])
     groups = math.ceil(max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES))
     read = table.group_reader(unit=False)

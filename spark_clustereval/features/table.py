@@ -44,12 +44,15 @@ class FirstPass(NamedTuple):
 
 
 def sample_capacity(options: SilhouetteOptions) -> int:
-    """Enough for the largest sample, and to finish a small table on the driver in one pass."""
+    """Return how many rows the priority sample may hold.
+
+    That is enough for the largest sample, and to score a small table on the driver after one pass.
+    """
     return max(MAX_AUTO_EXACT_ROWS, options.max_sample_size)
 
 
 class FeatureTable:
-    """Features with one or more clusterings, which differ only in their cluster column."""
+    """Holds features with one or more clusterings, which differ only in their cluster column."""
 
     def __init__(
         self, df: DataFrame, clusterings: Sequence[LabelOptions], options: SilhouetteOptions
@@ -75,7 +78,10 @@ class FeatureTable:
         self._with_priority = [*self._columns, self.priority().alias("priority")]
 
     def _sent_key(self, field: Field) -> Column:
-        """Integers travel faster as they are, and the decoder spells them as `key` does."""
+        """Return the cluster column as it is sent to the executors.
+
+        Integers travel faster as they are, and the decoder spells them as `key` does.
+        """
         plain = (
             isinstance(field.type, T.IntegralType) and self.clustering.unclustered != "singletons"
         )
@@ -129,7 +135,10 @@ class FeatureTable:
         return [*self._with_priority, self.features.fingerprint().alias("tag")]
 
     def group_reader(self, unit: bool) -> Callable[[Batches], Iterable[ClusterGroup]]:
-        """Reads `by_cluster` on an executor, with the rows scaled to length 1 if `unit`."""
+        """Return a function that reads `by_cluster` on an executor, as groups of clusters.
+
+        If `unit`, it scales the rows to length 1.
+        """
         decoder = self.decoder()
 
         def read(batches: Batches) -> Iterable[ClusterGroup]:

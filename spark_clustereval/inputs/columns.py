@@ -26,7 +26,7 @@ class Field(NamedTuple):
 
 
 def quoted(name: str) -> Column:
-    """The top-level column of exactly this name, whatever dots or backticks it holds."""
+    """Return the top-level column of exactly this name, whatever dots or backticks it holds."""
     return F.col("`" + name.replace("`", "``") + "`")
 
 
@@ -77,7 +77,10 @@ def same_column(first: str, second: str | None) -> bool:
 
 
 def find(df: DataFrame, name: str, option: str) -> Field:
-    """Look up as Spark does, ignoring case. A dot opens a struct unless a column has that name."""
+    """Return the column of this name with its type, or raise an InputError that names `option`.
+
+    Case is ignored, as in Spark. A dot opens a struct, unless a column has that very name.
+    """
     if not isinstance(name, str):
         raise InputError(f"{option} must be a column name; got {name!r}.")
     schema = schema_of(df)
@@ -105,7 +108,7 @@ def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
 
 
 def id_field(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Field:
-    """A column of ids, with null for every way to say "none"."""
+    """Return a column of ids in which NaN and the noise labels have become null."""
     _, column, kind = find(df, name, option)
     if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
         raise InputError(
@@ -159,7 +162,7 @@ def number_column(df: DataFrame, name: str, option: str) -> Column:
 
 
 def weight_column(df: DataFrame, weight_col: str | None) -> Column:
-    """Each row's weight; null where it is missing, negative or not finite."""
+    """Return each row's weight, or null where it is missing, negative or not finite."""
     if weight_col is None:
         return F.lit(1)
     weight = number_column(df, weight_col, "weight_col")
@@ -175,7 +178,7 @@ def count_if(condition: Column) -> Column:
 
 
 def ratio(numerator: Column, denominator: Column) -> Column:
-    """Null where the denominator is zero, with ANSI mode on or off."""
+    """Divide two columns, giving null for a zero denominator whether ANSI mode is on or off."""
     return F.when(denominator != 0, numerator / denominator)
 
 

@@ -1,4 +1,4 @@
-"""Cluster ids of any type as text that kernels can compare, and back again."""
+"""Converting ids of any type to text that the executors can compare, and back again."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _casts_both_ways(kind: T.DataType) -> bool:
 
 
 def text_of(column: Column, kind: T.DataType) -> Column:
-    """Different for different ids. Null where the id is."""
+    """Return the ids as text that differs for different ids, and is null where the id is."""
     if isinstance(kind, T.FloatType | T.DoubleType):
         column = F.when(column == 0, F.lit(0).cast(kind)).otherwise(column)
     if _casts_both_ways(kind):
@@ -31,7 +31,7 @@ def text_of(column: Column, kind: T.DataType) -> Column:
 
 
 def key_of(field: Field) -> Column:
-    """Equal for ids that Spark's groupBy holds equal. Null where the id is."""
+    """Return a text key that is equal for ids that Spark groups together, and null for null."""
     _, column, kind = field
     text = text_of(column, kind)
     if "collate" in kind.simpleString():
@@ -42,7 +42,7 @@ def key_of(field: Field) -> Column:
 
 
 def id_of(key: Column, kind: T.DataType) -> Column:
-    """Null for the clusters that the `unclustered` policy made up."""
+    """Return the id behind a key, or null for a cluster that the `unclustered` policy made up."""
     return from_text(F.when(key.startswith(NAMED), key.substr(F.lit(2), F.length(key))), kind)
 
 

@@ -16,7 +16,7 @@ from spark_clustereval.scores import Score
 
 
 class RowCounts(NamedTuple):
-    """How many rows there are, and how many of them have each fault."""
+    """Holds the number of rows, and how many of them have each fault."""
 
     rows: int
     unclustered: int = 0
@@ -30,7 +30,7 @@ class RowCounts(NamedTuple):
 
 
 class ItemColumns(NamedTuple):
-    """The columns of a table that describe an item. Ids are null for every way to say "none"."""
+    """Holds the columns that describe an item. Every way to say "none" is a null id here."""
 
     cluster: Field
     # None if the options name no labels.

@@ -19,7 +19,7 @@ Arguments = ParamSpec("Arguments")
 
 
 def shuffled_once(df: DataFrame, *keys: str) -> DataFrame:
-    """`df`, partitioned by `keys` in a shuffle that all its uses in one query read.
+    """Repartition `df` by `keys`, in one shuffle that all its uses in a query share.
 
     Spark reuses a shuffle only if every use needs the same columns, and it cannot prune an array.
     A filter on a key would still move below the shuffle, and so repeat it.

@@ -31,7 +31,7 @@ _EXPONENT = r"^\s*[+-]?\d(\.\d{1,15})?[eE]\+?\d{1,2}\s*$"
 
 
 class Matched(NamedTuple):
-    """The input with columns of a second table beside its own."""
+    """Holds the input, joined with the columns of a second table."""
 
     df: DataFrame
     counts: dict[str, Score]
@@ -148,7 +148,7 @@ def _named(column: Column, name: str) -> Column:
 
 
 def _common_keys(left: Field, right: Field) -> tuple[Column, Column]:
-    """Both ids in one type. Null where the cast would lose something."""
+    """Cast both id columns to one type, giving null where the cast would lose something."""
     kinds = (left.type, right.type)
     if kinds[0].simpleString() == kinds[1].simpleString():
         if kinds[0].simpleString() == "string":
@@ -181,7 +181,10 @@ def _whole(field: Field, digits: int) -> Column:
 
 
 def _exact_long(number: Column, bits: int) -> Column:
-    """Past 2^bits, neighbouring ids have already been rounded into one."""
+    """Cast whole numbers below 2^bits to long, and give null for any others.
+
+    Past 2^bits, neighbouring ids have already been rounded into one.
+    """
     return F.when((F.abs(number) < 2**bits) & (number == F.rint(number)), number.cast("long"))
 
 
@@ -191,7 +194,10 @@ def _spelt_out(text: Column) -> Column:
 
 
 def _without_exponent(text: Column) -> Column:
-    """Between two tables of text, only R's own spelling counts: 1e5 may be a hexadecimal id."""
+    """Spell out ids that R wrote with an exponent, such as 1e+05, and leave others alone.
+
+    Between two tables of text only that spelling counts, because 1e5 may be a hexadecimal id.
+    """
     return F.coalesce(F.when(text.contains("e+"), _spelt_out(text)), text)
 
 

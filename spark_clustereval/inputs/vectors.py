@@ -91,7 +91,10 @@ class Features(NamedTuple):
         return F.coalesce(reduce(lambda first, second: first | second, tests), F.lit(False))
 
     def fingerprint(self) -> Column:
-        """96 bits, so that no two different rows of one cluster share them."""
+        """Return a hash of each row's features.
+
+        It has 96 bits, so that different rows of one cluster are all but sure to differ in it.
+        """
         parts = [self.values] if self.indices is None else [self.values, self.indices]
         return F.concat_ws(":", F.hex(F.xxhash64(*parts)), F.hex(F.hash(*parts)))
 
@@ -135,7 +138,7 @@ def as_vector(field: Field) -> Features | None:
 
 
 def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
-    """One scan that raises an error listing every kind of bad row, if there is one."""
+    """Scan the rows once, and raise an InputError that lists the kinds of bad features found."""
     tests = features.faults(cosine)
     names = list(tests)
     width = F.when(features.values.isNotNull() & (features.size > 0), features.size)

@@ -101,7 +101,10 @@ def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str
 
 
 def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) -> dict[str, Score]:
-    """A cell holds `copies` groups of `n` items. They are several only where each row is alone."""
+    """Return the split and merge rates and the counts of what changed, from one query.
+
+    A cell holds `copies` groups of `n` items. They are several only where each row is alone.
+    """
     n, a, b = map(F.col, "nab")
     mass = F.when(n.isNotNull(), F.col("mass"))
     copies = mass / n

@@ -18,7 +18,10 @@ _LARGE_MEAN = 1e6
 
 
 def expected_mutual_info(first: Mapping[int, int], second: Mapping[int, int]) -> float:
-    """Each argument maps a group size to the number of groups of that size."""
+    """Return the mutual information that two random partitions with these sizes share on average.
+
+    Each argument maps a group size to the number of groups of that size.
+    """
     total = float(sum(size * count for size, count in first.items()))
     (sizes_a, counts_a), (sizes_b, counts_b) = _condense(first), _condense(second)
     a, b = (grid.ravel() for grid in np.meshgrid(sizes_a, sizes_b, indexing="ij"))
@@ -26,7 +29,10 @@ def expected_mutual_info(first: Mapping[int, int], second: Mapping[int, int]) ->
 
 
 def _condense(histogram: Mapping[int, int]) -> tuple[Array, Array]:
-    """The term is smooth in a size, so a crowded octave is summed from a few Chebyshev nodes."""
+    """Return sizes and weights that stand for the histogram, with fewer sizes if it has many.
+
+    The term is smooth in a size, so a crowded octave is summed from a few Chebyshev nodes.
+    """
     sizes = np.array(list(histogram), dtype=float)
     counts = np.array(list(histogram.values()), dtype=float)
     octaves = np.frexp(sizes)[1]

@@ -12,7 +12,7 @@ from spark_clustereval.worker.arrays import Array
 
 
 class Classes(NamedTuple):
-    """For each sampled class, with n its cells' sizes and a their clusters' sizes."""
+    """Holds sums for each sampled class. Below, n is a cell's size and a is its cluster's."""
 
     sizes: Array
     # Σ n²/a, Σ n², Σ n(a - 1).
@@ -38,7 +38,11 @@ class RatioEstimate(NamedTuple):
 
 
 def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[str, RatioEstimate]:
-    """`sampled_share` of the classes was drawn, without replacement."""
+    """Estimate the whole table's BCubed and pairwise scores from the sampled classes.
+
+    `by_size` says that classes were drawn in proportion to their size. `sampled_share` is the share
+    of the classes that was drawn without replacement.
+    """
     b, draws = classes.sizes, classes.draws
     weight = 1 / b if by_size else np.ones(len(b))
 
@@ -74,7 +78,9 @@ def _harmonic(precision: Ratio, recall: Ratio) -> Ratio:
 
 
 def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimate:
-    """Korn and Graubard (1998): a binomial interval at the sample size that gives this variance.
+    """Return the ratio with its standard error and a 95% interval (Korn and Graubard, 1998).
+
+    The interval is binomial, at the sample size that gives this variance.
 
     It leans away from 0 and 1, as the error does, and is not empty where the sample shows no fault.
     """

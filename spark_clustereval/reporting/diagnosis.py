@@ -34,7 +34,7 @@ _WITH_EXAMPLES = 4
 
 
 class _Examples(NamedTuple):
-    """A table whose rows are still to be fetched. All such tables share one scan."""
+    """Describes a table of example rows that are still to be fetched, all in one scan."""
 
     title: str
     remark: str

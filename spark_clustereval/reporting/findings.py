@@ -32,7 +32,10 @@ def _quoted(ids: Sequence[Any]) -> str:
 
 
 def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[str]:
-    """`options` holds the policies that the scores were computed under."""
+    """Yield sentences about what the overall scores show.
+
+    `options` holds the policies that the scores were computed under.
+    """
 
     def get(name: str) -> float:
         return scores.get(name, math.nan)
@@ -125,7 +128,10 @@ def of_merges(best: Sequence[Any]) -> Iterator[str]:
 
 
 def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
-    """`profiles` are all rows of `cluster_profiles` with more than one item, the worst first."""
+    """Yield sentences about the clusters of lowest silhouette.
+
+    `profiles` are all rows of `cluster_profiles` with more than one item, the worst first.
+    """
     negative = [r for r in profiles if (r.silhouette if r.ci_high is None else r.ci_high) < 0]
     for row in negative[:_NAMED_CLUSTERS] or [r for r in profiles[:1] if r.negative_share >= 0.1]:
         nearest = f"Its nearest is {_quoted([row.nearest_cluster])}."
@@ -141,7 +147,10 @@ def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
 
 
 def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:
-    """A catch-all and a duplicate both score low. Only their spreads tell them apart."""
+    """Return a sentence that suggests splitting or merging a low-scoring cluster, or "".
+
+    A catch-all and a duplicate both score low. Only their spreads tell them apart.
+    """
     spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
     # Spreads are Euclidean, and say nothing about angles.
     if not spreads or row.method.endswith("cosine"):

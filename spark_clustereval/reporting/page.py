@@ -31,7 +31,13 @@ _HEADLINES = {
 
 
 class Report(str):
-    """A self-contained HTML page in plain ASCII. Write it to a file, or show it in a notebook."""
+    """Holds a self-contained HTML page, as a string of plain ASCII.
+
+    `report` and `Evaluation.report` return it. Write it to a file, or show it in a notebook.
+
+    Example:
+        >>> Path("report.html").write_text(ev.report())
+    """
 
     def _repr_html_(self) -> str:
         look = "width:100%;height:800px;border:0"
@@ -81,7 +87,10 @@ def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str
 
 
 def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
-    """With the policies in `options`, the count of rows gives way to that of the scored rows."""
+    """Return a card for each of the main scores, for the top of a section.
+
+    If the policies in `options` left rows out, the count of scored rows replaces that of all rows.
+    """
     cards = []
     for name in filter(scores.__contains__, _HEADLINES):
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
@@ -96,7 +105,7 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
 
 
 def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
-    """No cards if every row was scored."""
+    """Return cards that say how many rows were scored, or none if every row was."""
     found = {}
     if "n_classes" in scores and not any(scores.interval(n) for n in scores if "bcubed" in n):
         total = scores["n_rows"]

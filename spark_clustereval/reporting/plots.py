@@ -22,7 +22,7 @@ from spark_clustereval.reporting.charts.feature_charts import Dimensions
 
 
 class Plots:
-    """What `Evaluation.plots` gives. Each method returns a Matplotlib figure."""
+    """Draws the plots of `Evaluation.plots`. Each method returns a Matplotlib figure."""
 
     def __init__(self, labels: LabelState, features: FeatureState | None, seed: int) -> None:
         self._labels, self._features, self._seed = labels, features, seed
@@ -54,7 +54,7 @@ class Plots:
         dimensions: Dimensions | None = None,
         sample_size: int = PLOTTED_ROWS,
     ) -> Figure:
-        """Draw a grid of every pair of `dimensions`, by default of the first four.
+        """Draw a scatter plot of every pair of `dimensions`, by default of the first four.
 
         >>> ev.plots.pairs(dimensions=[0, 2, 5])
         """

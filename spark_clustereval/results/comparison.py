@@ -11,13 +11,21 @@ from spark_clustereval.scores import Scores
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What changed between two clusterings: `scores`, and the lazy tables `splits` and `merges`.
+    """Holds what changed between two clusterings. `compare` returns it.
 
-    The rows that moved most items come first.
+    Both tables are lazy, and the rows that moved most items come first.
 
     `splits` has `baseline_cluster`, `size`, `n_clusters`, `main_cluster` and `moved`, the items
     outside that main cluster. `merges` has `cluster`, `size`, `n_baseline_clusters`,
     `main_baseline_cluster` and `moved`.
+
+    Attributes:
+        scores: The split and merge rates, the counts, and with labels the change in each score.
+        splits: A row for each baseline cluster whose items are now in several clusters.
+        merges: A row for each cluster whose items come from several baseline clusters.
+
+    Example:
+        >>> ce.compare(df, baseline_col="last_week").splits.show(5)
     """
 
     scores: Scores

@@ -20,7 +20,10 @@ _FLAT = 0.05
 
 
 def clarities(clusters: Sequence[float], sse: Sequence[float]) -> list[float]:
-    """For each of increasing numbers of clusters. The two ends have none, and get 0."""
+    """Return how sharply SSE bends at each of these increasing numbers of clusters.
+
+    The first and the last cannot be a bend, and get 0.
+    """
     if len(sse) < 3 or not max(sse) > 0:
         return [0.0] * len(sse)
     x = np.log(clusters)

@@ -32,7 +32,7 @@ _Curve = dict[float, tuple[float, float | None]]
 
 
 class Coverage(NamedTuple):
-    """What the scores from features describe."""
+    """Holds how many rows, clusters and how much weight the scores from features describe."""
 
     rows: float
     scored: float
@@ -53,7 +53,7 @@ class Coverage(NamedTuple):
 
     @property
     def caveat(self) -> str:
-        """A clause for any sentence that judges the clusters. Empty if every row was scored."""
+        """Return a clause that says how many rows were scored, or "" if all of them were."""
         if self.scored == self.rows:
             return ""
         share = percent(self.scored / self.rows)
@@ -63,7 +63,7 @@ class Coverage(NamedTuple):
 
 
 class Sweep:
-    """Scores by k, and a reading of them.
+    """Holds the scores of each k, and recommends a k from them. `sweep` returns it.
 
     Attributes:
         scores: The `Scores` of each k.
@@ -74,6 +74,9 @@ class Sweep:
             that silhouette is at least 0.5; or None.
         indices_agree: Whether those two and Davies-Bouldin prefer one k.
         notes: The same in sentences, with whatever calls for caution.
+
+    Example:
+        >>> ce.sweep(df, cluster_cols={2: "k2", 3: "k3"}, features_col="features").recommended
     """
 
     def __init__(
@@ -84,7 +87,14 @@ class Sweep:
         minimised_sse: bool = False,
         remarks: Sequence[str] = (),
     ) -> None:
-        """`minimised_sse` says that the sweep fitted models which aim at the lowest SSE."""
+        """Find the elbow and the recommended k, and write the notes.
+
+        Args:
+            scores: The `Scores` of each k.
+            unclustered: The policy for rows without a cluster that the scores were made under.
+            minimised_sse: Whether the sweep fitted models that aim at the lowest SSE.
+            remarks: Further sentences for `notes`.
+        """
         self.scores: Mapping[float, Scores] = MappingProxyType(dict(scores))
         self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
         curve = _sse_curve(scores, self._coverage)
@@ -109,9 +119,15 @@ class Sweep:
         vars(self).update(state, scores=MappingProxyType(state["scores"]))
 
     def best(self, metric: str) -> float | None:
-        """The k that this metric prefers: the smallest, of equals.
+        """Return the k at which a metric is best, or the smallest such k if several tie.
 
-        None if at every k the metric is undefined or infinitely bad.
+        The result is None if at every k the metric is undefined or infinitely bad.
+
+        Args:
+            metric: The name of a score of this sweep that has a better and a worse direction.
+
+        Example:
+            >>> result.best("silhouette")
         """
         direction = METRICS[metric].larger_is_better if metric in METRICS else None
         if direction is None or metric not in next(iter(self.scores.values())):
@@ -119,7 +135,14 @@ class Sweep:
         return next(iter(self._leaders(metric)), None)
 
     def to_df(self, spark: SparkSession) -> DataFrame:
-        """The rows of each `Scores.to_df`, with k as `parameter`."""
+        """Return the rows of every k's `Scores.to_df`, with k in the column `parameter`.
+
+        Args:
+            spark: The session in which to create the DataFrame.
+
+        Example:
+            >>> result.to_df(spark).where("metric = 'sse'").show()
+        """
         rows = [(float(k), *row) for k, each in self.scores.items() for row in metric_rows(each)]
         return spark.createDataFrame(rows, f"parameter double, {ROW_SCHEMA}")
 
@@ -138,7 +161,7 @@ class Sweep:
         return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
 
     def _leaders(self, metric: str) -> list[float]:
-        """Every k that has the metric's best value."""
+        """Return every k that has the metric's best value."""
         sign = 1 if METRICS[metric].larger_is_better else -1
         values = {k: sign * s[metric] for k, s in self.scores.items()}
         top = max((value for value in values.values() if value > -math.inf), default=None)
@@ -223,7 +246,10 @@ def has_plain_silhouette(scores: Scores) -> bool:
 
 
 def _sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
-    """Measured against the clusters that each k really gave, because a k may be any setting."""
+    """Return the lowest SSE, and its k, for each number of clusters.
+
+    It goes by the clusters that each k really gave, because a k may be any setting.
+    """
     curve: _Curve = {}
     defined = {k: each for k, each in scores.items() if not math.isnan(each["sse"])}
     for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):

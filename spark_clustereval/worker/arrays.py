@@ -1,4 +1,4 @@
-"""Array types, and two helpers for working on runs and slices."""
+"""Array types, and two helpers for slicing arrays."""
 
 from __future__ import annotations
 
@@ -19,5 +19,5 @@ def slices(length: int, step: int) -> Iterator[slice]:
 
 
 def run_starts(values: Array) -> Array:
-    """Where each run of equal neighbours begins."""
+    """Return the positions at which a stretch of equal consecutive values begins."""
     return np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))

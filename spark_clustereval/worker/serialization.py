@@ -1,4 +1,4 @@
-"""Kernel states as rows of bytes, so that a shuffle can carry them between tasks."""
+"""Serializing states as rows of bytes, so that a shuffle can carry them between tasks."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ class Message(NamedTuple):
 
 
 class Codec:
-    """Pickles that name our state types, which an executor holds but cannot import."""
+    """Pickles and unpickles states, referring to their types by position in a list.
+
+    An executor receives those types by value, and cannot import them by name.
+    """
 
     def __init__(self, types: Sequence[type]) -> None:
         self.types = list(types)
@@ -63,7 +66,7 @@ class Codec:
             yield _batch(rows)
 
     def unpack(self, rows: Iterable[tuple[Any, bool, bytes]]) -> Iterator[tuple[Any, Any]]:
-        """From rows of (tag, last, bytes), in order: each parcel's tag and content."""
+        """Yield each message's tag and content from ordered rows of (tag, last, bytes)."""
         pieces = []
         for tag, last, piece in rows:
             pieces.append(piece)
@@ -79,7 +82,7 @@ def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:
 
 
 def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, bytes]]:
-    """Rows of (group, address, last, bytes) as ((group, is for every group), last, bytes)."""
+    """Yield each shuffled row as ((group, whether it is for every group), last, bytes)."""
     for whole in batches:
         for start in range(0, len(whole), _BATCH_BYTES // _ROW_BYTES):
             batch = whole.slice(start, _BATCH_BYTES // _ROW_BYTES)

@@ -1,4 +1,4 @@
-"""A mean and its 95% interval from a stratified sample, corrected by a proxy known for all rows."""
+"""A mean and its 95% interval from a stratified sample, corrected by a control variate."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def student_95(freedom: float) -> float:
 
 
 def control_slope(sample: Sample, shares: Array) -> float:
-    """The multiple of the proxy that leaves the least variance."""
+    """Return the multiple of the control variate that leaves the least variance, within bounds."""
     value, control = (
         _deviations(sample, of, shares) for of in (sample.values, sample.control_variates)
     )
@@ -45,7 +45,10 @@ def control_slope(sample: Sample, shares: Array) -> float:
 
 
 def estimate_mean(sample: Sample, shares: Array, control_means: Array) -> Estimate:
-    """The strata's means, weighted by `shares`."""
+    """Estimate the mean of the strata's means, weighted by `shares`, with its 95% interval.
+
+    `control_means` holds each stratum's mean of the control variate over all of its rows.
+    """
     slope = control_slope(sample, shares)
     residuals = sample.values - slope * sample.control_variates
     value = shares @ (slope * control_means + _stratum_means(sample, residuals, len(shares)))
@@ -59,7 +62,7 @@ def estimate_mean(sample: Sample, shares: Array, control_means: Array) -> Estima
 
 
 def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:
-    """Without strata or a proxy."""
+    """Estimate a weighted mean and its 95% interval, without strata or a control variate."""
     zeros = np.zeros(len(values), dtype=int)
     return estimate_mean(Sample(values, zeros, zeros, weights, chances), np.ones(1), np.zeros(1))
 
@@ -70,7 +73,7 @@ def _stratum_means(sample: Sample, values: Array, strata: int) -> Array:
 
 
 def _deviations(sample: Sample, values: Array, shares: Array) -> Array:
-    """One term a row, whose squares sum to the variance of the estimated mean."""
+    """Return a term for each row, whose squares sum to the variance of the estimated mean."""
     strata = len(shares)
     totals = np.bincount(sample.strata, sample.weights, strata)
     drawn = np.bincount(sample.strata, minlength=strata)

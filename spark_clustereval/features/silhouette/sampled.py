@@ -19,7 +19,7 @@ from spark_clustereval.worker.passes.distance_sums import (
 )
 from spark_clustereval.worker.sampling.priority_sample import PrioritySample, stratified_draw
 
-# The first round crosses about this many pairs: less would not make the pass faster.
+# The first round compares about this many pairs: fewer would not make the pass faster.
 _FIRST_ROUND_PAIRS = 1e9
 _MIN_FIRST_ROUND = 512
 _MAX_SUMS_A_PASS = 2**22
@@ -65,7 +65,7 @@ def _next_size(result: SampledSilhouette, size: int, cap: int, tolerance: float)
 
 
 class SampleScorer:
-    """The exact silhouettes of sampled rows, each computed once, and the sums over all rows."""
+    """Computes the exact silhouettes of sampled rows, each once, and the sums over all rows."""
 
     def __init__(self, run_pass: RunPass, plan: DistanceSumsPlan, sample: PrioritySample) -> None:
         self.run_pass, self.plan, self.sample, block = run_pass, plan, sample, sample.block
@@ -79,7 +79,7 @@ class SampleScorer:
 
     @property
     def totals(self) -> DistanceSums:
-        """The sums over all rows. They ride in the first pass that scores any sampled row."""
+        """Return the sums over all rows, which the first pass to score a sample also gathers."""
         self._totals = self._totals or self.run_pass(self.plan)
         return self._totals
 

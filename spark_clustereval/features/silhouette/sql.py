@@ -33,7 +33,7 @@ _FOLDS = 8
 
 
 class SqlCounts(NamedTuple):
-    """What this engine has in place of the first pass."""
+    """Holds the counts and cluster sizes that this engine uses in place of the first pass."""
 
     rows: RowCounts
     fractional: bool
@@ -63,7 +63,7 @@ def count_clusters(table: FeatureTable) -> SqlCounts:
 
 
 def _cluster_sizes(table: FeatureTable) -> DataFrame:
-    """One row per cluster key. It raises for bad features."""
+    """Check the features, and return a lazy table with a row of sizes for each cluster key."""
     kept = table.df.where(table.weight > 0)
     too_wide = kept.where(table.features.size > MAX_DENSIFIED_WIDTH)
     if table.features.indices is not None and not too_wide.isEmpty():
@@ -162,7 +162,10 @@ def _total(values: Column) -> Column:
 
 
 def _neighbours(references: DataFrame, queries: DataFrame, distance: str) -> DataFrame:
-    """For each query, mean distances to its own cluster and the nearest: in all, then by fold."""
+    """Return each query's mean distances to its own cluster and to the nearest other.
+
+    Each is an array: first over all references, then with each fold left out in turn.
+    """
     if distance == "manhattan":
         gap = _total(F.zip_with("x", "y", lambda a, b: F.abs(a - b)))
     else:

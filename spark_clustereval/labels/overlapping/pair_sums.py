@@ -16,7 +16,9 @@ from spark_clustereval.worker.arrays import Array, Points, slices
 
 
 def subset_coefficients(most: int) -> list[list[float]]:
-    """g, such that min(c, l) / c is the sum of g[s][t] over all s of the c and t of the l.
+    """Return the coefficients g that turn min(c, l) / c into a sum over subsets.
+
+    The sum is of g[s][t], over all subsets of s of the c clusters and t of the l classes.
 
     With it, a sum over other items becomes a sum over an item's own subsets, each times the
     number of items that have that subset. Where s + t > most, it is left zero.
@@ -37,7 +39,7 @@ def subset_coefficients(most: int) -> list[list[float]]:
 def pair_sums(
     clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
 ) -> Array:
-    """For each group: precision's numerator and denominator, then recall's."""
+    """Return, for each group, the numerator and denominator of precision and then of recall."""
     from scipy import sparse
 
     sides = [_incidence(sets) for sets in (clusters, classes)]

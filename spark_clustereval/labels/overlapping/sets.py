@@ -39,7 +39,7 @@ def overlapping_scores(df: DataFrame, options: LabelOptions) -> Scores:
 
 
 def set_column(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Column:
-    """Sorted, distinct ids as text; never null."""
+    """Return each row's ids as a sorted array of distinct texts, which is never null."""
     _, column, kind = find(df, name, option)
     if not isinstance(kind, T.ArrayType):
         column, kind = F.array(column), T.ArrayType(id_field(df, name, option).type)
@@ -85,7 +85,7 @@ def score_sets(df: DataFrame, options: LabelOptions, clusters: Column) -> Scores
 
 
 def _refuse_on_sight(items: DataFrame, options: LabelOptions) -> None:
-    """From the first rows, where they are already past the limits."""
+    """Raise an InputError before the full scan if the first rows already pass the size limits."""
     size = F.size("clusters") + F.size("classes")
     first = items.where(_kept(options)).select(F.xxhash64("clusters", "classes"), size)
     sizes = {row[0]: row[1] for row in first.limit(2 * MAX_PAIRED_GROUPS).collect()}
@@ -144,7 +144,10 @@ def _count_groups(
 
 
 def _groups(items: DataFrame, options: LabelOptions) -> DataFrame:
-    """`alone` sums weight times own weight, which is what the items gain from themselves."""
+    """Group the scored items that have the same clusters and the same classes.
+
+    `alone` sums weight times own weight, which is what the items gain from themselves.
+    """
     weight, unclustered = F.col("weight"), F.size("clusters") == 0
     clusters = F.col("clusters")
     if options.unclustered == "one_cluster":
@@ -158,7 +161,7 @@ def _groups(items: DataFrame, options: LabelOptions) -> DataFrame:
 
 
 def _by_pairs(groups: DataFrame, options: LabelOptions) -> list[float | None]:
-    """The means of `_by_subsets`, taken on the driver."""
+    """Return precision and recall by comparing every two groups on the driver."""
     clusters, classes, *numbers = zip(*groups.collect(), strict=True)
     weight, alone = np.array(numbers, float)
     sums = pair_sums(clusters, classes, weight).T.reshape(2, 2, -1)

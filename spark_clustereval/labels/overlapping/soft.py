@@ -60,7 +60,7 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
 
 
 def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
-    """An array of (key, value), and the types of both."""
+    """Return the memberships as an array of (key, value) structs, and the types of both."""
     field = find(df, name, "membership_col")
     kind = field.type
     if isinstance(kind, T.MapType) and isinstance(kind.valueType, T.NumericType):

@@ -13,7 +13,10 @@ SUMS = ("precision", "in_cluster", "recall", "in_class")
 
 
 def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
-    """For each group: `weight`, `alone`, `n_clusters`, `n_classes` and `overlap.pair_sums`."""
+    """Return each group's `weight`, `alone`, `n_clusters`, `n_classes` and the four `SUMS`.
+
+    Those are the sums that `pair_sums` gives, found here by counting subsets.
+    """
     listed = groups.select(
         "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
     )
@@ -49,7 +52,10 @@ def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
 
 
 def _subsets(side: str) -> Column:
-    """Every subset, the whole set last. Each is named by the XOR of its members' 128-bit hashes."""
+    """Return an array of all subsets of a column of sets, with the whole set last.
+
+    Each subset is named by the XOR of its members' 128-bit hashes.
+    """
 
     def subset(high: Column, low: Column, size: Column) -> Column:
         return F.struct(high.alias("high"), low.alias("low"), size.alias("size"))

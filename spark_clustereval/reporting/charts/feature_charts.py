@@ -38,7 +38,11 @@ class Group(NamedTuple):
 
 
 def _groups(sample: PlotSample, merit: Array | None = None) -> list[Group]:
-    """The largest clusters, or those of least merit; then the rest, and rows without a cluster."""
+    """Split the sample into the groups that a chart shows.
+
+    The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
+    and the rows without a cluster.
+    """
     keys, codes = sample.block.keys[0], sample.block.codes[0]
     merit = -np.bincount(codes, sample.weights) if merit is None else merit
     named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]

@@ -24,7 +24,7 @@ _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", 
 
 
 class NotebookFigure(Figure):
-    """Shows itself in a notebook without pyplot, whose global state is the user's."""
+    """Shows a figure in a notebook without pyplot, whose global state is the user's."""
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()
@@ -59,18 +59,24 @@ def new_figure(title: str, remark: str, height: float = 5) -> Figure:
 
 
 def literal(text: str | None, most: int = 24) -> str:
-    """Matplotlib would typeset what stands between two dollar signs."""
+    """Return the text shortened and escaped, so that Matplotlib shows it as it is.
+
+    Matplotlib would otherwise typeset what stands between two dollar signs.
+    """
     text = "(none)" if text is None else re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text)
     return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
 
 
 def natural(text: str) -> list[tuple[int, str]]:
-    """A sort key that puts 2 before 10."""
+    """Return a sort key that compares digits as numbers, so that 2 comes before 10."""
     return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", text)]
 
 
 def data_uri(figure: Figure) -> str:
-    """SVG whose text the browser sets, so that every script shows whatever fonts the driver has."""
+    """Return the figure as a data URI of SVG.
+
+    The browser sets its text, so every script shows whatever fonts the driver has.
+    """
     stream = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

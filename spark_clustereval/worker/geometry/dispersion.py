@@ -15,7 +15,7 @@ from spark_clustereval.worker.rows.blocks import positions
 
 
 class Totals(NamedTuple):
-    """What the clusters add up to. Its size does not depend on how many they are."""
+    """Holds totals over all clusters, in a size that does not depend on their number."""
 
     clusters: float
     singletons: float
@@ -51,7 +51,7 @@ def totals_of(moments: Moments) -> Totals:
 def davies_bouldin_terms(
     moments: Moments, spreads: Array, others: Iterable[tuple[Moments, Array]]
 ) -> Array:
-    """Each cluster's worst ratio of summed spreads to centroid distance, among `others`."""
+    """Return each cluster's worst ratio of summed spreads to centroid distance in `others`."""
     terms = np.where(moments.copies > 1, np.inf, 0.0)
     for other, other_spreads in others:
         itself = positions(moments.keys, other.keys)

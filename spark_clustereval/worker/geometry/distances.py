@@ -19,7 +19,10 @@ _MIN_SPAN_ROWS = 64
 
 
 def squared_tiles(references: Points, queries: Points) -> Tiles:
-    """Squared Euclidean distances, all references by some queries. The next tile overwrites it."""
+    """Yield squared Euclidean distances in tiles of all references by some queries.
+
+    Each tile may overwrite the one before it.
+    """
     if is_sparse(references):
         yield from _sparse_squared_tiles(references, queries)
         return
@@ -46,7 +49,10 @@ def _lifted(points: Array, centre: Array, out: Array) -> Array:
 
 
 def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> None:
-    """Recompute the distances that cancelled: pairs far closer to each other than to the centre."""
+    """Recompute the distances that lost precision to cancellation.
+
+    Those are of pairs far closer to each other than to the centre.
+    """
     suspects = np.flatnonzero(tile.min(axis=0) < floors)
     if not len(suspects):
         return
@@ -130,7 +136,10 @@ def add_distance_sums(
 
 
 def _spans(codes: Array) -> Iterator[slice]:
-    """Short runs of rows that end where a cluster does, so that each is needed by few queries."""
+    """Yield short slices of rows that end at cluster boundaries where they can.
+
+    A slice then holds few clusters, so few queries need it.
+    """
     count = codes.shape[1]
     ends = np.append(np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0)) + 1, count)
     start = 0

@@ -1,4 +1,4 @@
-"""Each cluster's weight, centroid and centred sum of squares: a state that merges."""
+"""Each cluster's weight, centroid and centred sum of squares, which merge across partitions."""
 
 from __future__ import annotations
 
@@ -34,12 +34,15 @@ class Moments(NamedTuple):
 
     @property
     def sizes(self) -> Array:
-        """Equal rows without a cluster share a key, but each is a cluster of one."""
+        """Return the size of each key's cluster.
+
+        Under "singletons", equal rows without a cluster share a key, but each has size 1.
+        """
         return np.where([key[0] == ALONE for key in self.keys], 1.0, self.weights)
 
     @property
     def copies(self) -> Array:
-        """How many clusters each key stands for."""
+        """Return how many clusters each key stands for."""
         return np.where([key[0] == ALONE for key in self.keys], np.ceil(self.weights), 1.0)
 
     def take(self, index: Array) -> Moments:
@@ -47,7 +50,10 @@ class Moments(NamedTuple):
 
 
 def of_block(block: Block) -> list[Moments]:
-    """One for each clustering. The block must be grouped; its features are read only once."""
+    """Return the block's moments for each clustering, reading its features only once.
+
+    The block must be sorted with `Block.grouped`.
+    """
     starts = np.unique(np.concatenate([run_starts(codes) for codes in block.codes]))
     rows = np.diff(starts, append=block.rows)
     cells = Moments([], rows, *_pool(block.points, block.weights, starts))
@@ -74,7 +80,7 @@ def chain(parts: Sequence[Moments]) -> Moments:
 
 
 def of_centroids(moments: Moments) -> Moments:
-    """The centroids as one group. Its sum of squares is the one between clusters."""
+    """Pool the centroids into one group, whose sum of squares is that between clusters."""
     bare = moments._replace(squares=np.zeros(len(moments.keys)))
     return _pooled(bare, ["all"], np.zeros(len(moments.keys), dtype=int))
 

@@ -37,7 +37,7 @@ class Neighbours(NamedTuple):
         return silhouettes(self.own, self.separation, self.sizes)
 
     def merged(self, other: Neighbours) -> Neighbours:
-        """The same rows, having seen the clusters of both."""
+        """Combine two results for the same rows, each found among different clusters."""
         closer = (other.separation < self.separation) | (
             (other.separation == self.separation) & (other.nearest < self.nearest)
         )
@@ -61,7 +61,11 @@ def silhouettes(own: Array, separation: Array, sizes: Array) -> Array:
 
 
 def from_squares(squares: Array, distance: str) -> Array:
-    """Mean squared distances as mean distances: exact for the closed forms, otherwise a proxy."""
+    """Convert mean squared distances to mean distances.
+
+    This is exact for the closed forms. Otherwise it is the approximation that the centroid-based
+    silhouette uses.
+    """
     if distance == "cosine":
         # What is left between rows of one direction is the rounding of their normalisation.
         return np.where(squares > 1e-28, squares / 2, 0)
@@ -69,7 +73,7 @@ def from_squares(squares: Array, distance: str) -> Array:
 
 
 def candidates(moments: Moments, points: Points, own: Array, distance: str, best: Array) -> Array:
-    """Clusters by rows: true for a row's own cluster, and for those that may be its nearest.
+    """Return a clusters-by-rows mask of each row's own cluster and its possible nearest ones.
 
     `own` is -1 for a row whose cluster is not among these. `best` is its separation so far.
     """
@@ -92,7 +96,10 @@ def _home(own: Array) -> tuple[Array, Array]:
 
 
 def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
-    """From clusters-by-rows mean distances, which it alters: own, nearest other, and which."""
+    """Return each row's mean distance to its own cluster and the nearest, and which that is.
+
+    `means` is a clusters-by-rows matrix of mean distances. It is altered in place.
+    """
     home = _home(own)
     to_own = np.zeros(len(own))
     to_own[home[1]], means[home] = means[home], np.inf
@@ -103,9 +110,10 @@ def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
 def search(
     queries: Block, cluster_groups: Iterable[tuple[Moments, Iterable[Block]]], distance: str
 ) -> Neighbours:
-    """Show the queries some clusters at a time: their moments, then their rows.
+    """Find each query row's mean distance to its own cluster and to the nearest other.
 
-    Memory follows the queries and one run, never the number of clusters.
+    The clusters arrive one group at a time, as their moments and their rows. Memory grows with the
+    queries and one group, never with the number of clusters.
     """
     count = queries.rows
     index = {key: code for code, key in enumerate(queries.keys[0])}

@@ -1,4 +1,4 @@
-"""The cross-join where neither side fits a closure.
+"""Comparing rows with clusters where neither side is small enough to broadcast.
 
 Tasks that hold whole clusters send each query to one group, and their clusters to every group.
 A group keeps its queries in memory while the clusters stream past.

@@ -31,7 +31,7 @@ class DistanceSumsPlan(NamedTuple):
 
 
 class DistanceSums(NamedTuple):
-    """Sums for each cluster. The clusters of all clusterings are numbered in one sequence."""
+    """Holds sums for each cluster. All clusterings' clusters are numbered in one sequence."""
 
     rows: Array
     # Of weight times the centroid-based silhouette, times "it is negative", and times the distance

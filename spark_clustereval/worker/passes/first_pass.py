@@ -1,4 +1,4 @@
-"""The first pass over the features: row counts, each cluster's moments, and the reserve."""
+"""The first pass over the features: row counts, cluster moments and the priority sample."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class FirstPassPlan(NamedTuple):
     max_clusters: int = MAX_BROADCAST_CLUSTERS
     cosine: bool = False
     dispersion: bool = False
-    # If not, the reserve is kept only while it is the whole table.
+    # If false, the priority sample is kept only while it is the whole table.
     sampling: bool = True
 
 
@@ -39,7 +39,8 @@ class FeatureSummary(NamedTuple):
 
 
 def summarise_blocks(blocks: Iterable[Block], plan: FirstPassPlan) -> FeatureSummary | None:
-    # What is merged so far, then the blocks that wait: merging each would copy the whole reserve.
+    # The summary so far, then those of the blocks that wait. Merging each block at once would
+    # copy the whole priority sample every time.
     parts: list[FeatureSummary] = []
     for block in blocks:
         admitted = block.take(parts[0].priority_sample.admits(block)) if parts else block

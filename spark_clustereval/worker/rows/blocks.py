@@ -44,13 +44,13 @@ class Block(NamedTuple):
         return is_sparse(self.points)
 
     def trimmed(self) -> Block:
-        """Without the keys that no row uses."""
+        """Return the block without the keys that no row uses."""
         found = [np.unique(codes, return_inverse=True) for codes in self.codes]
         keys = [[old[i] for i in used] for old, (used, _) in zip(self.keys, found, strict=True)]
         return self._replace(keys=keys, codes=np.array([codes for _, codes in found]))
 
     def grouped(self) -> Block:
-        """With rows that agree in every clustering next to each other."""
+        """Return the block sorted so that rows that agree in every clustering are adjacent."""
         # NumPy sorts 16-bit integers by radix, several times as fast.
         small = max(map(len, self.keys)) < 2**15
         return self.take(np.lexsort(self.codes.astype(np.int16) if small else self.codes))
@@ -62,7 +62,7 @@ class Block(NamedTuple):
         return self._replace(points=self.points * scale[:, None])
 
     def recoded(self, keys: Sequence[Sequence[str]]) -> Array:
-        """Each row's position among other lists of keys; -1 where its key is not there."""
+        """Return each row's position in other lists of keys, or -1 if its key is not there."""
         return np.array(
             [
                 positions(own, other)[codes]
@@ -102,7 +102,7 @@ def stack(parts: Sequence[Points]) -> Points:
 
 
 def stored_values(points: Points) -> Array:
-    """How many numbers each row holds in memory."""
+    """Return how many numbers each row holds in memory."""
     if is_sparse(points):
         return np.diff(points.indptr)
     return np.full(len(points), points.shape[1])

@@ -1,4 +1,4 @@
-"""Blocks sorted by cluster, regrouped into runs of whole clusters with their moments."""
+"""Regrouping blocks that are sorted by cluster into groups of whole clusters."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ _SPOOL_BYTES = 2**25
 
 
 class ClusterGroup(NamedTuple):
-    """Some small clusters or one large one. `blocks` can be read again until the next run."""
+    """Holds some small clusters or one large one, with their moments.
+
+    `blocks` can be called again and again, until the next group is read.
+    """
 
     moments: Moments
     blocks: Callable[[], Iterable[Block]]
 
     def spreads(self) -> Array:
-        """Each cluster's mean distance to its centroid."""
+        """Return each cluster's mean distance to its centroid."""
         sums = np.zeros(len(self.moments.keys))
         for block in self.blocks():
             distances = centroid_distances(block, self.moments)
@@ -66,7 +69,10 @@ def _in_memory(block: Block) -> ClusterGroup:
 
 
 class _OpenCluster:
-    """A cluster of any size. Its rows wait on the executor's disk until its centroid is known."""
+    """Collects the rows of one cluster, which may span any number of blocks.
+
+    The rows wait on the executor's disk until the centroid is known.
+    """
 
     def __init__(self) -> None:
         self.key: str | None = None

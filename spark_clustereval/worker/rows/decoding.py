@@ -1,4 +1,4 @@
-"""Arrow batches to blocks of bounded size, whatever size Spark's batches have."""
+"""Decoding Arrow batches into blocks of bounded size, whatever size Spark's batches have."""
 
 from __future__ import annotations
 
@@ -23,7 +23,10 @@ DROPPED, INVALID = -1.0, -2.0
 
 
 class Decoder:
-    """Reads the columns key0, key1, ..., values, weight, priority, and for vectors indices, size.
+    """Turns Arrow batches into blocks, and counts the rows and their faults.
+
+    It reads the columns key0, key1, ..., values, weight, priority and tag, and for ML vectors also
+    indices and size.
 
     Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
     """

@@ -1,7 +1,7 @@
 """The seeded sample that the first pass keeps: the rows of lowest priority.
 
 It holds every row under a cutoff, and each cluster's first few rows besides, so that no cluster is
-too small to be seen. Reserves of partitions merge into exactly the reserve of the whole table.
+too small to be seen. The partitions' samples merge into exactly the sample of the whole table.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ MAX_SAMPLE_VALUES = 2**22
 class PrioritySample(NamedTuple):
     # In order of priority.
     block: Block
-    # Infinite where the reserve is the whole table.
+    # Infinite where the sample is the whole table.
     cutoff: float
     per_cluster: int
 
@@ -29,7 +29,7 @@ class PrioritySample(NamedTuple):
         return self.cutoff == np.inf
 
     def admits(self, block: Block) -> Array:
-        """Which rows of a new block could enter."""
+        """Return a mask of the rows of a new block that could enter the sample."""
         limit = np.full(block.rows, self.cutoff)
         if self.per_cluster:
             held = self.block
@@ -61,7 +61,7 @@ def keep_lowest(
 
 
 def ranks_within(codes: Array) -> Array:
-    """For each row, how many earlier rows have the same code."""
+    """Return, for each row, how many earlier rows have the same code."""
     order = np.argsort(codes.astype(np.int16), kind="stable")
     starts = run_starts(codes[order])
     ranks = np.empty(len(codes), dtype=np.intp)
@@ -72,7 +72,7 @@ def ranks_within(codes: Array) -> Array:
 def stratified_draw(
     priority_sample: PrioritySample, codes: Array, cluster_rows: Array, size: int
 ) -> tuple[Array, Array]:
-    """Up to `size` rows of the reserve, and their chances of being drawn.
+    """Draw up to `size` rows of the priority sample, and return their positions and chances.
 
     Up to half are shared equally among the clusters, the rest in proportion to their weights.
     A larger draw contains every smaller one.

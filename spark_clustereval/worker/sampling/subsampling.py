@@ -9,7 +9,7 @@ from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, centroid_
 
 
 def references(group: ClusterGroup, size: int) -> Block:
-    """About `size` rows of each larger cluster, weighted to stand for all of it.
+    """Draw about `size` rows of each larger cluster, weighted to stand for all of it.
 
     Outliers add most to a mean distance, so half of a row's chance follows its distance from the
     centroid.
@@ -30,5 +30,5 @@ def references(group: ClusterGroup, size: int) -> Block:
 
 
 def queries(block: Block, group: ClusterGroup, size: int) -> Block:
-    """A row's chance is `size` times its share of its cluster."""
+    """Draw the rows to be scored, each with a chance of `size` times its share of its cluster."""
     return block.take(block.priorities * group.moments.sizes[block.codes[0]] <= size)
