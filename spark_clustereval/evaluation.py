@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, TypeVar
@@ -326,11 +327,21 @@ class Evaluation:
         from spark_clustereval.reporting.diagnosis import diagnose
 
         self._work_ahead()
-        return diagnose(self.scores(), self._labels, self._features, self._silhouette.seed)
+        return diagnose(self.scores(), self._reported_labels, self._features, self._silhouette.seed)
+
+    @cached_property
+    def _reported_labels(self) -> LabelState:
+        """The cells of the report. If it scores no labels, faults in those are none of its concern."""
+        by_labels, _ = _sources(self._options, self._table is not None, self._wanted)
+        if by_labels or self._options.label_col is None:
+            return self._labels
+        return LabelState(
+            lambda: Matched(self._df, {}), replace(self._options, label_col=None), reused=True
+        )
 
     def _work_ahead(self) -> None:
         """Compute the larger states first, from which the scores then follow at no cost."""
-        self._labels.cells  # noqa: B018
+        self._reported_labels.cells  # noqa: B018
         numpy = self._silhouette.engine == "numpy"
         if self._features is not None and numpy and "silhouette" in self._wanted:
             score_ahead(self._features)
@@ -363,7 +374,8 @@ def score_each(
     wanted = wanted_metrics(metrics, clusterings[0], has_features)
     for options in clusterings:
         id_field(df, options.cluster_col, "cluster_col", options.noise_label)
-    features = shared_states(df, clusterings, silhouette, wanted) if has_features else None
+    _, by_features = _sources(clusterings[0], has_features, wanted)
+    features = shared_states(df, clusterings, silhouette, wanted) if by_features else None
     join = functools.cache(join)
     return [
         _combined(LabelState(join, options), features[position] if features else None, wanted)
@@ -371,12 +383,19 @@ def score_each(
     ]
 
 
+def _sources(
+    options: LabelOptions, has_features: bool, wanted: Collection[str]
+) -> tuple[bool, bool]:
+    """Tell whether the wanted metrics need the cells, and whether they need the features."""
+    needs = {METRICS[name].needs for name in wanted}
+    by_features = has_features and ("features" in needs or options.label_col is None)
+    return "labels" in needs or not by_features, by_features
+
+
 def _combined(labels: LabelState, features: Clustering | None, wanted: Collection[str]) -> Scores:
     """Read only the states that the wanted metrics need. The labels' counts take precedence."""
-    needs = {METRICS[name].needs for name in wanted}
-    labelled = features is None or features.options.label_col is not None
-    by_labels = labelled and (features is None or "labels" in needs or "features" not in needs)
+    if features is None:
+        return Scores(label_scores(labels, wanted))
+    by_labels, by_features = _sources(features.options, True, wanted)
     scores = label_scores(labels, wanted) if by_labels else {}
-    if features is not None and ("features" in needs or not scores):
-        scores = feature_scores(features, wanted) | scores
-    return Scores(scores)
+    return Scores((feature_scores(features, wanted) if by_features else {}) | scores)

@@ -245,6 +245,11 @@ class SilhouetteOptions(OptionGroup):
         True, "Whether work that takes more than 15 seconds reports on stderr.", bool
     )
 
+    def __post_init__(self) -> None:
+        # Without features none of these is used, whatever it is.
+        if self.features_col is not None:
+            super().__post_init__()
+
     @property
     def cosine(self) -> bool:
         """Whether rows are scaled to length 1 before distances are taken."""

@@ -169,3 +169,28 @@ def test_mistakes_name_their_cause(df):
     ]:
         with pytest.raises(ce.InputError, match=message):
             ask()
+
+
+def test_what_is_not_asked_for_is_not_judged(spark):
+    df = points_table(spark, [0, 1, 5, 6], [0, 0, 1, 1], label=[0, 0, 1, np.nan])
+    page = ce.report(
+        df, label_col="label", features_col="features", metrics=["silhouette"], min_class_size=5
+    )
+    assert "Silhouette<b>0.798" in page
+    assert ce.evaluate(df, min_class_size=5, tolerance=0)["largest_cluster_size"] == 2
+
+
+def test_a_closed_form_with_too_many_clusters_draws_its_sample_afresh(spark, monkeypatch):
+    monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
+    monkeypatch.setattr("spark_clustereval.features.silhouette.strategy.MAX_COMPARED_CLUSTERS", 2)
+    points, clusters = blobs(0, 300)
+    options = {"distance": "cosine", "method": "sampled", "max_sample_size": 200, "id_col": "id"}
+    low, high = ce.silhouette(points_table(spark, points, clusters), **options).interval(
+        "silhouette"
+    )
+    assert low < feature_metrics(points, clusters, "cosine")["silhouette"] < high
+
+
+def test_a_report_where_every_row_is_its_own_class(spark):
+    df = labelled(spark, [0, 0, 1], [np.nan] * 3)
+    assert "Recall<b>1.000" in ce.report(df, label_col="label", unlabelled="singletons")

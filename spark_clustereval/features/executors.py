@@ -47,7 +47,7 @@ def _codec() -> Codec:
     )
 
 
-def map_batches(df: DataFrame, kernel: Callable[[Batches], Batches], schema: str) -> DataFrame:
+def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: str) -> DataFrame:
     """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
     with _pickling:
         registered = cloudpickle.list_registry_pickle_by_value()
@@ -55,7 +55,7 @@ def map_batches(df: DataFrame, kernel: Callable[[Batches], Batches], schema: str
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            payload = cloudpickle.dumps(kernel)
+            payload = cloudpickle.dumps(function)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -134,8 +134,8 @@ def shuffle_states(
     return map_batches(_delivered(sent.repartition(2 * groups, "group")), open_messages, schema)
 
 
-def _sent(df: DataFrame, kernel: Callable[[Batches], Batches]) -> DataFrame:
-    return map_batches(df, kernel, serialization.SCHEMA).withColumn(
+def _sent(df: DataFrame, function: Callable[[Batches], Batches]) -> DataFrame:
+    return map_batches(df, function, serialization.SCHEMA).withColumn(
         "source", F.spark_partition_id()
     )
 

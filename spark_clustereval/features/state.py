@@ -91,8 +91,8 @@ class FeatureState:
 
     def summary_for_sampling(self) -> FeatureSummary:
         """Return a summary whose priority sample is fit to estimate from."""
-        if not self.summary.priority_sample.block.rows:
-            # A closed form keeps no sample, but the clusters turned out too many for it.
+        if not self.summary.priority_sample.block.priorities.any():
+            # A closed form draws no priorities, but the clusters turned out too many for it.
             self._run_first_pass(sampling=True)
         id_col, block = self.table.clustering.id_col, self.summary.priority_sample.block
         repeats = np.count_nonzero(np.diff(block.priorities) == 0)

@@ -38,7 +38,10 @@ def local_table(
     every query, unless the session happens to have Arrow turned on. Ids are given as `text_of`
     spells them.
     """
-    text = json.dumps([[None if value is None else str(value) for value in row] for row in rows])
+    text = json.dumps(
+        [[None if value is None else str(value) for value in row] for row in rows],
+        ensure_ascii=False,
+    )
     # The empty piece keeps the optimizer from unpacking the text into a huge literal.
     unfolded = F.concat(F.lit(text), F.expr("substring(string(id), 1, 0)"))
     table = spark.range(0, 1, 1, 1).select(F.explode(F.from_json(unfolded, "array<array<string>>")))

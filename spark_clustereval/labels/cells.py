@@ -109,7 +109,7 @@ def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
         small = "small"
         if "small" not in cells.columns:
             cells = cells.withColumn("class_spread", F.expr(str(columns.pop("class_spread"))))
-            under = f"{class_total('mass', options)} < {float(options.min_class_size)}D"
+            under = f"{class_total('mass', options)} < double('{float(options.min_class_size)}')"
             cells = cells.selectExpr("*", f"{labelled} AND {under} AS small")
     kept = f"mass > 0 AND NOT {small}"
     columns["in_cluster"] = (

@@ -108,12 +108,12 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
     cells = state.cells.frame.where("in_class AND label IS NOT NULL")
     kinds = {field.name: field.dataType for field in cells.schema}
 
-    def position(name: str, texts: Sequence[str]) -> Column:
+    def position(name: str, texts: Sequence[str | None]) -> Column:
         """Counts from 0, and is -1 for any other id."""
-        if not texts:
-            return F.lit(-1)
-        ids = F.array(*(from_text(F.lit(text), kinds[name]) for text in texts))
-        return F.coalesce(F.array_position(ids, F.col(name)), F.lit(0)) - 1
+        ids = F.array(
+            *(from_text(F.lit(text).cast("string"), kinds[name]) for text in texts or [None])
+        )
+        return F.coalesce(F.call_function("array_position", ids, F.col(name)), F.lit(0)) - 1
 
     row = position("label", classes)
     # Each shown class's main cluster comes before any second piece.

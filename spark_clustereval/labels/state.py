@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -29,6 +30,8 @@ from spark_clustereval.labels.histograms import summarise_cells
 from spark_clustereval.options import LabelOptions
 
 MAX_DRIVER_CELLS = 200_000
+# The cells travel inside every plan, which Spark Connect limits to 128 MB.
+MAX_DRIVER_CHARACTERS = 16_000_000
 
 
 class Cells(NamedTuple):
@@ -58,6 +61,8 @@ class LabelState:
         reused: bool = False,
     ) -> None:
         self._join, self._options, self._staging, self.reused = join, options, staging, reused
+        if options.label_col is None:
+            self._options = replace(options, min_class_size=1)
         self._keys = ["cluster", "label", *["piece"] * options.has_singletons]
         self._contingency: Contingency | None = None
         self._cells: Cells | None = None
@@ -144,8 +149,9 @@ class LabelState:
             # Staged first, the cells give the histograms without a second scan.
             staged = self._staged(self._staging)
             self._summarised(staged)
-        if self.contingency.n_cells <= MAX_DRIVER_CELLS:
-            return Cells(self._on_the_driver(staged), "on the driver")
+        few = self.contingency.n_cells <= MAX_DRIVER_CELLS
+        if few and (local := self._on_the_driver(staged)) is not None:
+            return Cells(local, "on the driver")
         if self._staging is None:
             return Cells(self._counted(hashed=True), "nowhere")
         if staged is None:
@@ -157,7 +163,8 @@ class LabelState:
         stored = staging.put(self._counted(hashed=False).drop(*DERIVED))
         return apply_policies(stored, self.options)
 
-    def _on_the_driver(self, staged: DataFrame | None) -> DataFrame:
+    def _on_the_driver(self, staged: DataFrame | None) -> DataFrame | None:
+        """Return the cells as a table of one partition, or None if their ids are too long."""
         counted = self._unsized if staged is None else staged
         keys, listed = self._keys, self.contingency.listed
         rows: list[Any]
@@ -167,6 +174,8 @@ class LabelState:
             self._require_same_rows(len(rows), sum(row.rows for row in rows))
         else:
             rows = [[cell[name] for name in (*keys, "rows", "mass")] for cell in listed]
+        if sum(len(text or "") for row in rows for text in row[:2]) > MAX_DRIVER_CHARACTERS:
+            return None
         kinds = {name: counted.schema[name].dataType for name in (*keys, "rows", "mass")}
         return self._sized(local_table(counted.sparkSession, rows, kinds))
 

@@ -54,7 +54,7 @@ def diagnose(
         if features.options.engine == "sql":
             section.findings.append("Pictures of the features need engine='numpy'.")
         else:
-            colors = [None, *[options.label_col] * features.tagged]
+            colors = [None, *[features.table.clustering.label_col] * features.tagged]
             section.figures += [*(plots.points(color_col=c) for c in colors), plots.silhouette()]
             tables += _with_features(section, scores, features)
     section.figures.append(plots.cluster_sizes())

@@ -104,7 +104,7 @@ class Sweep:
         self.indices_agree = len(preferred) == 1 and None not in preferred
         self.recommended = self.elbow if self.elbow is not None else self._by_indices()
         self.notes = (
-            self._verdict(can_bend=len(curve) >= 3),
+            self._recommendation(can_bend=len(curve) >= 3),
             *remarks,
             *self._preferences(),
             *self._rises(minimised_sse),
@@ -167,7 +167,7 @@ class Sweep:
         top = max((value for value in values.values() if value > -math.inf), default=None)
         return sorted(k for k, value in values.items() if value == top)
 
-    def _verdict(self, can_bend: bool) -> str:
+    def _recommendation(self, can_bend: bool) -> str:
         k = self.recommended
         clarity = f"clarity {self.elbow_clarity:.1f}; from {CLEAR:g} it is clear"
         no_elbow = f"SSE has no elbow ({clarity})"
