@@ -6,7 +6,8 @@ IN = JAVA_HOME="$$(.venv/bin/python scripts/java_home.py)" && export JAVA_HOME &
 	SPARK_LOCAL_IP=127.0.0.1 env -u SPARK_HOME
 RUN = $(call IN,.venv)
 # A small query keeps one core busy, so two processes each share a session among their tests.
-IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n 2 --dist loadfile
+WORKERS ?= 2
+IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
 .PHONY: demo test lint package benchmark
@@ -18,7 +19,7 @@ demo: $(READY)
 		--config conf/evaluate.yaml --run-id demo --report out/demo/report.html
 
 test: $(READY)
-	@$(RUN) $(IN_PARALLEL) $(ARGS)
+	@$(RUN) $(IN_PARALLEL) --codegen $(ARGS)
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -34,7 +35,7 @@ benchmark: $(READY)
 	@$(RUN) python -m benchmarks $(ARGS)
 
 test-connect: .venv/.system
-	@$(RUN) pytest -q --runtime connect --ansi false $(ARGS)
+	@$(RUN) OMP_NUM_THREADS=1 pytest -q --runtime connect --ansi false $(ARGS)
 
 test-spark35: $(READY) .venv-spark35/.ready
 	@$(call IN,.venv-spark35) $(IN_PARALLEL) $(ARGS)

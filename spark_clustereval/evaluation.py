@@ -331,7 +331,7 @@ class Evaluation:
 
     @cached_property
     def _reported_labels(self) -> LabelState:
-        """The cells of the report. If it scores no labels, faults in those are none of its concern."""
+        """The cells of the report. If it scores no labels, it does not check them either."""
         by_labels, _ = _sources(self._options, self._table is not None, self._wanted)
         if by_labels or self._options.label_col is None:
             return self._labels

@@ -73,3 +73,20 @@ def criteria_scores(spark):
         name: [ce.evaluate(partitions(spark, classes, c), label_col="label") for c in clusterings]
         for name, (classes, *clusterings) in CRITERIA.items()
     }
+
+
+@pytest.fixture
+def compiled(spark):
+    """Compile this test's queries, which pays off on hundreds of thousands of rows."""
+    before = {key: spark.conf.get(key) for key in INTERPRETED}
+    for key in INTERPRETED:
+        spark.sql(f"RESET {key}")
+    yield
+    for key, value in before.items():
+        spark.sql(f"SET {key}={value}")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test without Spark cannot tell Connect from the classic session in the same Python."""
+    if config.getoption("--runtime") == "connect":
+        items[:] = [item for item in items if "spark" in item.fixturenames]

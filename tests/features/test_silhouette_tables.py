@@ -123,7 +123,7 @@ def test_sql_engine_is_exact_on_small_tables(spark, distance):
     assert_scores(scores, {name: expected[name] for name in ("silhouette", "silhouette_macro")})
 
 
-def test_sql_engine_samples_both_sides_without_python(spark, monkeypatch):
+def test_sql_engine_samples_both_sides_without_python(spark, compiled, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.silhouette.sql.PAIRS", 5e5)
     points, clusters = blobs(5, 3000)
     df = points_table(spark, points, clusters)
@@ -144,7 +144,7 @@ def test_missing_packages_on_workers_name_the_sql_engine(spark):
         ce.silhouette(df.mapInArrow(without_numpy, df.schema))
 
 
-def test_progress_and_the_cost_of_a_long_exact_run(spark, monkeypatch, capsys, caplog):
+def test_progress_and_the_cost_of_a_long_exact_run(spark, compiled, monkeypatch, capsys, caplog):
     monkeypatch.setattr("spark_clustereval.features.progress.QUIET_SECONDS", 0.01)
     df = spark.range(2_000_000).select(
         (F.col("id") % 2).alias("prediction"), F.col("id").alias("features")

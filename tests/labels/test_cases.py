@@ -80,7 +80,7 @@ def test_pair_counts_do_not_overflow(spark):
     assert scores["adjusted_rand"] == pytest.approx(0.24999999990625, rel=1e-14)
 
 
-def test_adjusted_mutual_info_with_thousands_of_groups(spark):
+def test_adjusted_mutual_info_with_thousands_of_groups(spark, compiled):
     df = spark.range(1_000_000).selectExpr("id % 8000 AS label", "id % 7000 AS prediction")
     assert_scores(ce.evaluate(df, label_col="label"), {"adjusted_mutual_info": 0.58785361537})
 

@@ -98,7 +98,7 @@ def test_fractional_weights_keep_what_needs_no_counting(spark):
     assert math.isnan(ce.bcubed(df, weight_col="w", include_self=False)["bcubed_f1"])
 
 
-def test_as_many_clusters_as_rows(spark):
+def test_as_many_clusters_as_rows(spark, compiled):
     df = spark.range(300_000).select(F.col("id").alias("prediction"), F.expr("id div 2 AS label"))
     assert_scores(ce.bcubed(df), {"bcubed_recall": 0.5, "n_clusters": 300_000})
 
