@@ -78,6 +78,9 @@ METRICS: dict[str, Metric] = {
         rand="The share of all pairs on which clusters and classes agree.",
         adjusted_rand="The Rand index, rescaled so that chance scores 0.",
         fowlkes_mallows="The geometric mean of pairwise precision and recall.",
+        muc_precision="The share of the links that hold the clusters together that are right.",
+        muc_recall="The share of the links that hold the classes together that were found.",
+        muc_f1="The harmonic mean of MUC precision and recall.",
     ),
     **_metrics(
         "labels",

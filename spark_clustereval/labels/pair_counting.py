@@ -1,4 +1,4 @@
-"""The scores that count pairs of items. Python's integers keep them exact at any size."""
+"""The scores that count pairs of items, or links. Python's integers keep them exact at any size."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from spark_clustereval.labels.bcubed import f_score
 from spark_clustereval.labels.contingency import (
     Contingency,
     Sizes,
+    group_count,
     histogram,
     total_mass,
 )
@@ -59,3 +60,27 @@ def adjusted_rand(state: Contingency) -> float:
     predicted, true, shared, pairs = _pair_counts(state)
     chance = 2 * predicted * true
     return (2 * shared * pairs - chance) / ((predicted + true) * pairs - chance)
+
+
+def _share_of_links(groups: Sizes, cells: Sizes) -> float:
+    """Return MUC's score (Vilain et al., 1995) for one side's groups.
+
+    A group of n items needs n - 1 links, and keeps those that stay inside its cells.
+    """
+    needed, kept = (total_mass(sizes) - group_count(sizes) for sizes in (groups, cells))
+    return kept / needed if needed else 1.0
+
+
+@computes
+def muc_precision(state: Contingency) -> float:
+    return _share_of_links(state.clusters, state.cells)
+
+
+@computes
+def muc_recall(state: Contingency) -> float:
+    return _share_of_links(state.classes, state.cells)
+
+
+@computes
+def muc_f1(state: Contingency) -> float:
+    return f_score(muc_precision(state), muc_recall(state))

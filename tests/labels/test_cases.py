@@ -116,3 +116,9 @@ def test_no_pairs_on_one_side(spark):
 def test_missing_items(spark, policy, recall):
     scores = ce.bcubed(partitions(spark, "ab cd", "a"), unclustered=policy)
     assert_scores(scores, {"bcubed_recall": recall, "n_unclustered": 3})
+
+
+@pytest.mark.parametrize("clusters", ["12345 6789ABC", "1234589ABC 67"])
+def test_muc_cannot_tell_the_two_wrong_merges_of_bagga_and_baldwin_apart(spark, clusters):
+    scores = ce.evaluate(partitions(spark, "12345 67 89ABC", clusters), label_col="label")
+    assert_scores(scores, {"muc_precision": 9 / 10, "muc_recall": 1})

@@ -91,7 +91,9 @@ def test_fractional_weights_keep_what_needs_no_counting(spark):
     weights = np.random.default_rng(1).integers(1, 9, 50)
     df = labelled(spark, clusters, labels, w=weights / 4)
     expected = label_metrics(np.repeat(clusters, weights), np.repeat(labels, weights))
-    counted = [n for n in expected if n.startswith(("pairwise", "adjusted", "rand", "fowlkes"))]
+    counted = [
+        n for n in expected if n.startswith(("pairwise", "adjusted", "rand", "fowlkes", "muc"))
+    ]
     scores = ce.evaluate(df, label_col="label", weight_col="w")
     assert_scores(scores, expected | dict.fromkeys(counted, math.nan))
     assert "fractional" in scores.note("rand")

@@ -18,6 +18,7 @@ def test_findings_and_text(spark):
     assert "Item and macro recall disagree" in text
     assert re.search(r"One class causes \d+% of the lost recall: “<b>bold</b>”", text)
     assert "Cluster “5” has a negative silhouette" in text
+    assert "<td>muc_f1</td>" in page
     assert page.isascii()
     assert not re.search("<script|<i>|<b>bold", page)
     heat_map, *others = figure_texts(page)

@@ -53,6 +53,13 @@ def item_bcubed(clusters, labels, include_self=True):
     return [share(item, 0) for item in items], [share(item, 1) for item in items]
 
 
+def muc_score(groups, others):
+    """Vilain's definition: each group loses a link for every further piece that it is cut into."""
+    members = [others[groups == group] for group in set(groups)]
+    needed = sum(len(each) - 1 for each in members)
+    return sum(len(each) - len(set(each)) for each in members) / needed if needed else 1.0
+
+
 def label_metrics(clusters, labels, include_self=True):
     clusters, labels = np.asarray(clusters), np.asarray(labels)
     precision, recall = (np.array(v, float) for v in item_bcubed(clusters, labels, include_self))
@@ -63,7 +70,11 @@ def label_metrics(clusters, labels, include_self=True):
     (_, merged), (split, shared) = metrics.pair_confusion_matrix(labels, clusters)
     mutual = metrics.mutual_info_score
     p, r = precision.mean(), recall.mean()
+    muc = muc_score(clusters, labels), muc_score(labels, clusters)
     return {
+        "muc_precision": muc[0],
+        "muc_recall": muc[1],
+        "muc_f1": 2 * muc[0] * muc[1] / sum(muc) if sum(muc) else 0,
         "bcubed_precision": p,
         "bcubed_recall": r,
         "bcubed_f1": 2 * p * r / (p + r),

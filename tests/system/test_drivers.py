@@ -25,7 +25,7 @@ def test_two_at_once_then_a_killed_rerun(spark, runtime, tmp_path):
     finished(first)
     assert "quality gates failed" in finished(second, code=3)
     before = whole("a")
-    assert list(map(len, whole("b"))) == list(map(len, before)) == [1, 2, 30]
+    assert list(map(len, whole("b"))) == list(map(len, before)) == [1, 2, 33]
 
     killed = submit("tests/system/killed_job.py", *flags, "--run-id=b", runtime=runtime)
     finished(killed, code=-signal.SIGKILL)
@@ -33,4 +33,4 @@ def test_two_at_once_then_a_killed_rerun(spark, runtime, tmp_path):
     assert rows("runs", "b") == []
 
     run("evaluate", run_id="b", **options)
-    assert list(map(len, whole("b"))) == [1, 2, 30]
+    assert list(map(len, whole("b"))) == [1, 2, 33]
