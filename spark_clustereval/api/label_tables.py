@@ -6,12 +6,7 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.documentation import documented
 from spark_clustereval.evaluation import OneResult
-from spark_clustereval.options import (
-    IdCol,
-    NoiseLabel,
-    Unclustered,
-    Unlabelled,
-)
+from spark_clustereval.options import IdCol, NoiseLabel, Unclustered, Unlabelled
 
 
 @documented

@@ -9,10 +9,7 @@ from pyspark.sql import DataFrame
 from spark_clustereval.documentation import documented
 from spark_clustereval.inputs.columns import quoted, require_free_names, same_column
 from spark_clustereval.inputs.truth import match_truth
-from spark_clustereval.options import (
-    IdCol,
-    LabelOptions,
-)
+from spark_clustereval.options import IdCol, LabelOptions
 
 
 @documented

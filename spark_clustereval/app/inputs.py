@@ -13,13 +13,7 @@ from spark_clustereval.app.flags import label_options, source_of, sources_of
 from spark_clustereval.app.reading import read
 from spark_clustereval.app.run import Run, phase
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import (
-    find,
-    free_name,
-    id_field,
-    names_in,
-    weight_column,
-)
+from spark_clustereval.inputs.columns import find, free_name, id_field, names_in, weight_column
 from spark_clustereval.inputs.truth import Matched, match_truth
 
 

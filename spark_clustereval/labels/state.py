@@ -19,12 +19,7 @@ from spark_clustereval.inputs.policies import ItemColumns, check_rows, count_row
 from spark_clustereval.inputs.sharing import local_table, shuffled_once
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
-from spark_clustereval.labels.cells import (
-    DERIVED,
-    apply_policies,
-    count_cells,
-    with_sizes,
-)
+from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
 from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.histograms import summarise_cells
 from spark_clustereval.options import LabelOptions
