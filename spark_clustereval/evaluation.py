@@ -17,7 +17,8 @@ from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.scores import feature_scores
 from spark_clustereval.features.state import Clustering, FeatureState, shared_states
 from spark_clustereval.features.table import FeatureTable
-from spark_clustereval.inputs.columns import id_field
+from spark_clustereval.inputs.columns import has_column, id_field, names_in, weight_column
+from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched, match_truth, require_truth_options
 from spark_clustereval.labels import breakdowns  # noqa: F401
@@ -252,7 +253,8 @@ class Evaluation:
         exact), `negative_share`, `nearest_cluster` (that of most rows), `spread` (the mean
         Euclidean distance to the centroid), `davies_bouldin_term`, `method` and `note`. Where the
         method is "sampled", the negative share and the nearest cluster come from the sample too.
-        The singletons that `unclustered` makes have no row.
+        The singletons that `unclustered` makes have no row, and `nearest_cluster` is null where
+        such rows are the nearest.
 
         >>> ev.cluster_profiles().orderBy("silhouette").show(5)
         """
@@ -291,7 +293,7 @@ class Evaluation:
         self.close()
 
     def __repr__(self) -> str:
-        """It starts no work, because a notebook calls it."""
+        # A notebook calls this, so it must start no work.
         columns = self._options.cluster_col, self._options.label_col, self._silhouette.features_col
         return "Evaluation(cluster_col={!r}, label_col={!r}, features_col={!r})".format(*columns)
 
@@ -356,10 +358,14 @@ class OneResult(Evaluation):
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
     """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
     id_field(df, options.cluster_col, "cluster_col", options.noise_label)
-    if truth is not None:
-        require_truth_options(truth, options)
-    elif options.label_col is not None:
-        id_field(df, options.label_col, "label_col")
+    if truth is None:
+        ItemColumns.of(df, options)
+        return
+    require_truth_options(truth, options)
+    for name in names_in(options.id_col):
+        id_field(df, name, "id_col")
+    if options.weight_col is not None and not has_column(truth, options.weight_col):
+        weight_column(df, options.weight_col)
 
 
 def score_each(

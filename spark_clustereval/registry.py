@@ -21,6 +21,8 @@ class Metric(NamedTuple):
     description: str
     # It counts rows or pairs, so it is undefined if any weight is a fraction.
     whole_weights: bool = False
+    # It sets clusters against each other, so it is undefined for one cluster or only singletons.
+    several_clusters: bool = False
 
 
 class Breakdown(NamedTuple):
@@ -45,10 +47,16 @@ class Distance(NamedTuple):
 
 
 def _metrics(
-    needs: Needs, larger_is_better: bool | None, *, whole_weights: bool = False, **described: str
+    needs: Needs,
+    larger_is_better: bool | None,
+    *,
+    whole_weights: bool = False,
+    several_clusters: bool = False,
+    **described: str,
 ) -> dict[str, Metric]:
     return {
-        n: Metric(n, needs, larger_is_better, text, whole_weights) for n, text in described.items()
+        name: Metric(name, needs, larger_is_better, text, whole_weights, several_clusters)
+        for name, text in described.items()
     }
 
 
@@ -108,6 +116,7 @@ METRICS: dict[str, Metric] = {
         "features",
         True,
         whole_weights=True,
+        several_clusters=True,
         silhouette="How much closer an item is to its own cluster than to the nearest other.",
         silhouette_macro="The silhouette, with every cluster counting alike.",
         calinski_harabasz="The variance between clusters over the variance within them.",
@@ -115,7 +124,12 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "features",
         False,
+        several_clusters=True,
         davies_bouldin="How wide the clusters are, against the gaps to their closest rivals.",
+    ),
+    **_metrics(
+        "features",
+        False,
         sse="The sum of squared distances from the items to their centroids.",
     ),
     **_metrics(
@@ -140,7 +154,7 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "clusters",
         None,
-        n_rows="The rows of the input.",
+        n_rows="The rows of the input, and the ids that only a separate truth has.",
         n_clusters="The clusters.",
         n_unclustered="The rows without a cluster.",
         n_zero_weight="The rows of weight 0.",
@@ -177,6 +191,7 @@ METRICS: dict[str, Metric] = {
     ),
 }
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
+OF_FEATURES = [name for name, metric in METRICS.items() if metric.needs == "features"]
 SILHOUETTES = ("silhouette", "silhouette_macro")
 
 # What the sweep job stores beside each k's scores.

@@ -165,6 +165,7 @@ def test_mistakes_name_their_cause(df):
         (ev.cluster_profiles, "needs features_col"),
         (ev.plots.contingency, "needs label_col"),
         (lambda: ce.Evaluation(df, label_col="lable"), "'lable'"),
+        (lambda: ce.Evaluation(df, weight_col="wieght"), "'wieght'"),
         (lambda: ce.Evaluation(df, staging="scratch"), r"not a schema that exists.*'./scratch'"),
     ]:
         with pytest.raises(ce.InputError, match=message):
@@ -185,10 +186,13 @@ def test_a_closed_form_with_too_many_clusters_draws_its_sample_afresh(spark, mon
     monkeypatch.setattr("spark_clustereval.features.silhouette.strategy.MAX_COMPARED_CLUSTERS", 2)
     points, clusters = blobs(0, 300)
     options = {"distance": "cosine", "method": "sampled", "max_sample_size": 200, "id_col": "id"}
-    low, high = ce.silhouette(points_table(spark, points, clusters), **options).interval(
-        "silhouette"
+    df = points_table(spark, points, clusters)
+    # An evaluation draws its sample in the first pass in any case.
+    expected = ce.Evaluation(df, features_col="features", **options).scores()
+    assert expected["n_sampled"] == 200
+    assert ce.silhouette(df, **options).interval("silhouette") == pytest.approx(
+        expected.interval("silhouette")
     )
-    assert low < feature_metrics(points, clusters, "cosine")["silhouette"] < high
 
 
 def test_a_report_where_every_row_is_its_own_class(spark):

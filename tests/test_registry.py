@@ -57,3 +57,4 @@ def test_every_entry_has_its_function_and_every_breakdown_its_method():
     computed = {name for name in SCORES if METRICS[name].needs != "baseline"}
     assert set(FUNCTIONS) == computed | set(BREAKDOWNS)
     assert [name for name in BREAKDOWNS if not hasattr(ce.Evaluation, name)] == []
+    assert set(BREAKDOWNS) <= set(ce.__all__)

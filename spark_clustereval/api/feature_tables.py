@@ -126,7 +126,7 @@ def cluster_profiles(
     `negative_share`, `nearest_cluster` (that of most rows), `spread` (the mean Euclidean distance
     to the centroid), `davies_bouldin_term`, `method` and `note`. Where the method is "sampled",
     the negative share and the nearest cluster come from the sample too. The singletons that
-    `unclustered` makes have no row.
+    `unclustered` makes have no row, and `nearest_cluster` is null where such rows are the nearest.
 
     The result is lazy. To ask for several things, `Evaluation.cluster_profiles` is faster.
 

@@ -10,25 +10,26 @@ from spark_clustereval.app.run import Run, phase
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each
 from spark_clustereval.labels.variants import variant_scores
-from spark_clustereval.options import BreakdownOptions, VariantOptions, wanted_metrics
+from spark_clustereval.options import BreakdownOptions, LabelOptions, VariantOptions, wanted_metrics
 from spark_clustereval.registry import STORED_BREAKDOWNS
 from spark_clustereval.reporting.sections import of_scores
 
-# The option that selects each other form of BCubed, and the options that this form cannot honour.
-_OF_PLAIN_SCORING = (
-    "slice_col",
-    "tables",
-    "metrics",
-    "features_col",
-    "feature_cols",
-    "include_self",
-    "min_class_size",
+# The option that selects each other form of BCubed, and the `LabelOptions` that this form honours.
+_OF_ROWS = (
+    "cluster_col",
+    "label_col",
+    "id_col",
+    "truth_id_col",
+    "noise_label",
+    "unclustered",
+    "unlabelled",
 )
 _VARIANTS = {
-    "membership_col": _OF_PLAIN_SCORING,
-    "overlapping": _OF_PLAIN_SCORING,
-    "design": (*_OF_PLAIN_SCORING, "weight_col", "beta"),
+    "membership_col": (*_OF_ROWS, "weight_col", "beta"),
+    "overlapping": (*_OF_ROWS, "weight_col", "beta"),
+    "design": _OF_ROWS,
 }
+_OF_PLAIN_SCORING = ("slice_col", "tables", "metrics", "features_col", "feature_cols")
 
 
 def add_options(parser: Parser) -> None:
@@ -70,7 +71,8 @@ def check(options: Options, parser: Parser) -> None:
         if getattr(options, option) and not getattr(options, needed):
             raise InputError(f"{flag_of(option)} needs {flag_of(needed)}.")
     if variant := _variant(options):
-        refused = {*_VARIANTS, *_VARIANTS[variant]} - {variant}
+        refused = {*_VARIANTS, *_OF_PLAIN_SCORING, *LabelOptions.declared()}
+        refused -= {variant, *_VARIANTS[variant]}
         if variant == "design" and options.unlabelled == "singletons":
             refused.add("unlabelled")
         for option in sorted(refused):

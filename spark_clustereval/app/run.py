@@ -81,7 +81,8 @@ class Run:
 
         def matters(key: str) -> bool:
             role, _, setting = key.rpartition("_")
-            return setting != "encoding" or bool(options[role] and options[key] != "UTF-8")
+            usual = {"encoding": "UTF-8", "escape": '"'}
+            return setting not in usual or bool(options[role] and options[key] != usual[setting])
 
         used = {key: value for key, value in options.items() if value is not False and matters(key)}
         used |= {"run_id": self.id, "include_self": self.options.include_self}

@@ -50,8 +50,7 @@ def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
         return NO_CREDIT
     if metric.whole_weights and clustering.fractional:
         return FRACTIONAL
-    # SSE alone does not set clusters against each other.
-    if of_features and metric.name != "sse":
+    if metric.several_clusters:
         if sizes.clusters < 2:
             return undefined("there is only one cluster")
         if sizes.singletons == sizes.weight:

@@ -24,7 +24,7 @@ from spark_clustereval.features.table import FeatureTable, FirstPass
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import DISTANCES, SILHOUETTES
+from spark_clustereval.registry import DISTANCES, OF_FEATURES, SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of
 from spark_clustereval.worker.passes.distance_sums import (
@@ -69,7 +69,7 @@ class FeatureState:
     def _run_first_pass(self, sampling: bool) -> FirstPass:
         if self.options.engine == "sql":
             raise InputError("Tables and plots of the features need engine='numpy'.")
-        dispersion = self._wants("davies_bouldin", "calinski_harabasz", "sse")
+        dispersion = self._wants(*(n for n in OF_FEATURES if n not in SILHOUETTES))
         self._first_pass = self.table.first_pass(dispersion, sampling, self.tagged)
         return self._first_pass
 
@@ -106,7 +106,8 @@ class FeatureState:
     @cached_property
     def strategy(self) -> Strategy:
         choice = choose_strategy(self.summary, self.options, lambda: self._tallied.clusters)
-        log.info("The silhouette's strategy is %s: %s.", choice.strategy.name, choice.reason)
+        name = choice.strategy.name.lower().replace("_", " ")
+        log.info("The silhouette's strategy is %r, because %s.", name, choice.reason)
         return choice.strategy
 
     @cached_property

@@ -105,7 +105,7 @@ def best_merges(state: LabelState) -> list[Any]:
 def heat_cells(state: LabelState, seed: int) -> HeatCells:
     """Return the cells of the largest classes and their clusters, with the rest pooled."""
     classes = [row.label for row in class_highlights(state, seed).largest]
-    cells = state.cells.frame.where("in_class AND label IS NOT NULL")
+    cells = state.cells.frame.where("in_class")
     kinds = {field.name: field.dataType for field in cells.schema}
 
     def position(name: str, texts: Sequence[str | None]) -> Column:

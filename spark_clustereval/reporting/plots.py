@@ -86,7 +86,7 @@ class Plots:
         state = self._labels.contingency
         dropped = {
             "without a cluster": state.counts.unclustered * (state.options.unclustered == "drop"),
-            "without a label": state.counts.unlabelled,
+            "without a label": state.counts.unlabelled * (state.options.unlabelled != "singletons"),
             "in classes under min_class_size": state.small_class_rows,
         }
         listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
