@@ -11,7 +11,7 @@ IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
 .PHONY: demo test lint package benchmark
-.PHONY: test-connect test-spark35 test-cluster test-delta test-system
+.PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
 
 demo: $(READY)
 	@$(RUN) python scripts/demo_data.py out/demo/digits.parquet
@@ -19,7 +19,7 @@ demo: $(READY)
 		--config conf/evaluate.yaml --run-id demo --report out/demo/report.html
 
 test: $(READY)
-	@$(RUN) $(IN_PARALLEL) --codegen $(ARGS)
+	@$(RUN) $(IN_PARALLEL) $(ARGS)
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -33,6 +33,10 @@ package: $(READY)
 benchmark: $(READY)
 	$(INSTALL) ".[benchmark]"
 	@$(RUN) python -m benchmarks $(ARGS)
+
+# Compiling doubles the time of a small query, so this takes the tests of the generated SQL.
+test-codegen: $(READY)
+	@$(RUN) $(IN_PARALLEL) --codegen tests/labels/test_breakdowns.py tests/labels/test_cases.py $(ARGS)
 
 test-connect: .venv/.system
 	@$(RUN) OMP_NUM_THREADS=1 pytest -q --runtime connect --ansi false $(ARGS)

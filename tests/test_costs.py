@@ -84,10 +84,12 @@ def test_the_silhouettes_of_all_rows_cost_one_more_scan(df, scans):
         (ce.merge_candidates, "f1_change", 10 * (7 / 37 - 1 / 6)),
     ],
 )
-def test_a_breakdown_and_its_totals_share_one_scan(df, scans, breakdown, column, total):
-    table = breakdown(df)
+def test_a_breakdown_and_its_totals_share_one_scan(spark, scans, breakdown, column, total):
+    # They share it by reading one shuffle, which a table of a single partition does not have.
+    rows = spark.range(0, 350, 1, 2).selectExpr("id % 5 AS prediction", "id % 7 AS label")
+    table = breakdown(scans.watch(rows, partitions=2))
     assert scans.taken() == 1, "the check for bad rows"
-    assert sum(row[column] for row in table.collect()) == pytest.approx(total, rel=1e-5)
+    assert sum(row[column] for row in table.collect()) == pytest.approx(total)
     assert scans.taken() == 1
 
 

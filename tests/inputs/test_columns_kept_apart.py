@@ -115,7 +115,7 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
     def result(df, names):
         roles = {role: names[column] for role, column in ROLES.items() if role in accepted}
         found = function(df, **roles, **fixed)
-        found = getattr(found, "scores", found)
+        found = found.scores if isinstance(found, ce.Comparison) else found
         if isinstance(found, ce.Scores):
             return pytest.approx(dict(found))
         kept = found.drop(*INTERNAL.split()) if "_left" in found.columns else found
