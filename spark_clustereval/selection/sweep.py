@@ -75,6 +75,17 @@ def sweep(
     >>> result = ce.sweep(df, estimator=KMeans(seed=1), ks=range(2, 5))
     >>> result.recommended, result.best("silhouette")
     """
+    if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
+        raise InputError("Give either cluster_cols, or estimator and ks.")
+    if cluster_cols is not None and not isinstance(cluster_cols, Mapping):
+        raise InputError("cluster_cols must map each k to its column, as {2: 'k2', 3: 'k3'}.")
+    keys = list(
+        dict.fromkeys(islice(cluster_cols or (() if ks is None else ks), MAX_CLUSTERINGS + 1))
+    )
+    require_count("The number of clusterings", len(keys), 1, MAX_CLUSTERINGS)
+    if not all(isinstance(k, Real) and math.isfinite(k) for k in keys):
+        raise InputError(f"Each k must be a number; got {keys!r}.")
+    keys.sort()
     own = _settings_of(estimator)
     options = LabelOptions(
         weight_col=weight_col or own.get("weight_col"),
@@ -100,17 +111,6 @@ def sweep(
     )
     used = dict(options.items()) | dict(silhouette.items())
     remarks = [] if estimator is None else list(_remarks(own, used, weight_col is None))
-    if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
-        raise InputError("Give either cluster_cols, or estimator and ks.")
-    if cluster_cols is not None and not isinstance(cluster_cols, Mapping):
-        raise InputError("cluster_cols must map each k to its column, as {2: 'k2', 3: 'k3'}.")
-    keys = list(
-        dict.fromkeys(islice(cluster_cols or (() if ks is None else ks), MAX_CLUSTERINGS + 1))
-    )
-    require_count("The number of clusterings", len(keys), 1, MAX_CLUSTERINGS)
-    if not all(isinstance(k, Real) and math.isfinite(k) for k in keys):
-        raise InputError(f"Each k must be a number; got {keys!r}.")
-    keys.sort()
     if cluster_cols is None:
         names = [*schema_of(df).names, *(() if truth is None else schema_of(truth).names)]
         prefix = _unused_prefix([*names, label_col, options.weight_col])
