@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from pyspark.sql import SparkSession
@@ -12,6 +13,7 @@ from tests.support.oracles import partitions
 from tests.support.scans import Scans
 from tests.support.sessions import (
     INTERPRETED,
+    QUICK_WORKERS,
     SETTINGS,
     cluster_settings,
     delta_settings,
@@ -48,6 +50,8 @@ def spark(request, runtime, tmp_path_factory):
         builder = SparkSession.builder.master("local[2]")
         compiled = runtime == "delta" or request.config.getoption("--codegen")
         settings |= delta_settings() if runtime == "delta" else {} if compiled else INTERPRETED
+    if runtime != "cluster" and Path.cwd() == request.config.rootpath:
+        settings |= QUICK_WORKERS
     session = builder.config(map=settings).getOrCreate()
     with pytest.MonkeyPatch.context() as patch:
         if runtime == "connect":

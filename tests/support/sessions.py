@@ -10,7 +10,10 @@ SETTINGS = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
     # Short queries finish before the optimising compiler pays off.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": (
+        "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g "
+        "-XX:MetaspaceSize=400m"
+    ),
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -18,6 +21,8 @@ SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
     "spark.sql.shuffle.partitions": "2",
 }
+# Only for workers that start in the project's folder, where they can import that module.
+QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 # Compiling a query takes longer than running it on a few rows.
 INTERPRETED = {
     "spark.sql.codegen.wholeStage": "false",
