@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.metrics import silhouette_samples, silhouette_score
@@ -10,11 +11,11 @@ from threadpoolctl import threadpool_limits
 import spark_clustereval as ce
 from benchmarks import public_data
 from benchmarks.harness import once, points_frame
-from benchmarks.shapes import row_silhouettes, sampled_silhouette, shapes
+from benchmarks.shapes import TOLERANCE, row_silhouettes, sampled_silhouette, shapes
 
-ROWS, SEEDS = 30_000, 200
-# The smallest first round, which every table of two million rows or more starts with.
-FIRST_ROUND = 512
+ROWS, SEEDS = 30_000, int(os.environ.get("SEEDS", "1000"))
+# A table this large begins with the smallest first round, which is the hardest case.
+AS_IF_ROWS = 10**7
 
 
 def every_shape():
@@ -22,24 +23,40 @@ def every_shape():
     return shapes(ROWS) | public
 
 
+class Coverage(NamedTuple):
+    """Each array has a row for each seed, and columns for the mean and the macro mean."""
+
+    errors: np.ndarray
+    half_widths: np.ndarray
+    sizes: list[int]
+
+    @property
+    def covered(self):
+        return (self.errors <= self.half_widths).mean(axis=0)
+
+    @property
+    def near(self):
+        """The share of the runs within twice the tolerance, or with a note that they stopped."""
+        warned = self.half_widths[:, 0] > TOLERANCE
+        return ((self.errors[:, 0] <= 2 * TOLERANCE) | warned).mean()
+
+
 def coverage_of(points, clusters, seeds):
-    """For the mean, then the macro mean: the share covered and the errors. And the sample sizes."""
-    exact = silhouette_samples(points, clusters)
+    exact = silhouette_samples(points.astype(float), clusters)
     truth = exact.mean(), np.mean([exact[clusters == c].mean() for c in np.unique(clusters)])
-    results = [sampled_silhouette(points, clusters, seed, FIRST_ROUND) for seed in range(seeds)]
-    values, half_widths = np.array([result[:2] for result in results]).T
-    errors = abs(values.T - truth)
-    sizes = [len(result.nearest) for result in results]
-    return (errors <= half_widths.T).mean(axis=0), errors, sizes
+    results = [sampled_silhouette(points, clusters, seed, AS_IF_ROWS) for seed in range(seeds)]
+    values, half_widths = np.array([result[:2] for result in results]).transpose(2, 0, 1)
+    return Coverage(abs(values - truth), half_widths, [result.size for result in results])
 
 
 def _coverage_row(item):
     name, (points, clusters) = item
     with threadpool_limits(1):
-        covered, errors, sizes = coverage_of(points, clusters, SEEDS)
-    mean, worst = errors[:, 0].mean(), errors[:, 0].max()
-    cells = f"{covered[0]:.1%} | {mean:.1e} | {worst:.1e} | {np.median(sizes):,.0f}"
-    return f"| {name} | {cells} | {covered[1]:.1%} |"
+        found = coverage_of(points, clusters, SEEDS)
+    errors, warned = found.errors[:, 0], (found.half_widths[:, 0] > TOLERANCE).mean()
+    cells = f"{found.covered[0]:.1%} | {found.near:.1%} | {warned:.1%} | {errors.mean():.5f}"
+    cells += f" | {errors.max():.4f} | {np.median(found.sizes):,.0f} | {found.covered[1]:.1%}"
+    return f"| {name} | {cells} |"
 
 
 def coverage():

@@ -47,6 +47,9 @@ def worker_memory():
         "documents": everything(distance="cosine"),
         "small-clusters": everything(),
         "wide": everything(),
+        "768-wide-5000": everything(distance="cosine"),
+        "768-wide-1000": everything(),
+        "100000-clusters": everything(),
     }
     for name, work in cases.items():
         df = load(name)

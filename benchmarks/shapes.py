@@ -3,7 +3,10 @@
 import numpy as np
 from sklearn.cluster import KMeans
 
-from spark_clustereval.features.silhouette.sampled import SampleScorer, first_round_size, run_rounds
+from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
+from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler, first_round_size
+from spark_clustereval.features.silhouette.scorer import SampleScorer
 from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
 from spark_clustereval.worker.arrays import slices
 from spark_clustereval.worker.geometry.silhouette import search
@@ -12,6 +15,8 @@ from spark_clustereval.worker.passes.first_pass import FirstPassPlan, summarise_
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import cluster_groups
 from spark_clustereval.worker.sampling import subsampling
+
+TOLERANCE = 0.002
 
 
 def shapes(rows):
@@ -35,7 +40,22 @@ def shapes(rows):
         "Zipf-sized clusters": (centres[zipf] + noise, zipf),
         "90% duplicates": (clean[copied], cluster[copied]),
         "sorted by cluster": (clean[order], cluster[order]),
+        "embeddings with far outliers": _embeddings_with_outliers(rng, rows),
+        "2,000 small clusters": _small_clusters(rng, rows),
     }
+
+
+def _embeddings_with_outliers(rng, rows, width=256, clusters=300):
+    cluster = rng.integers(0, clusters, rows)
+    noise = rng.standard_normal((rows, width), dtype=np.float32)
+    noise[:5] *= 100
+    return rng.standard_normal((clusters, width), dtype=np.float32)[cluster] + noise, cluster
+
+
+def _small_clusters(rng, rows, width=16):
+    cluster = rng.integers(0, rows // 15, rows)
+    centres = 2 * rng.standard_normal((rows // 15, width))
+    return centres[cluster] + rng.standard_normal((rows, width)), cluster
 
 
 def block_of(points, clusters, seed=0):
@@ -44,15 +64,17 @@ def block_of(points, clusters, seed=0):
     return Block([[f"={n}" for n in names]], codes[None], points, np.ones(len(points)), priorities)
 
 
-def sampled_silhouette(points, clusters, seed, first_round=None):
-    """The two passes at the defaults. `first_round` stands in for that of a larger table."""
+def sampled_silhouette(points, clusters, seed, as_if_rows=None):
+    """The passes at the defaults. The samples begin as small as for a table of `as_if_rows`."""
     whole = block_of(points, clusters, seed)
     blocks = [whole.take(part) for part in slices(whole.rows, 2**14)]
     found = summarise_blocks(blocks, FirstPassPlan(min(DEFAULT_SAMPLE_SIZE, whole.rows // 2)))
-    plan = DistanceSumsPlan("euclidean", found.moments, [], every_row=True)
-    size = first_round or first_round_size(whole.rows, len(whole.keys[0]))
-    scorer = SampleScorer(lambda plan: sum_distances([whole], plan), plan, found.priority_sample)
-    return run_rounds(scorer, size, DEFAULT_SAMPLE_SIZE, 0.002)[0]
+    later = whole._replace(priorities=np.random.default_rng([seed, 1]).random(whole.rows))
+    plan = DistanceSumsPlan("euclidean", found.moments, [], float32_suffices(found, TOLERANCE))
+    passes = CentroidPasses(lambda plan: sum_distances([later], plan), plan)
+    shape, scorer = Shape.of(found), SampleScorer(passes, found.priority_sample)
+    first = first_round_size(shape._replace(rows=as_if_rows or shape.rows))
+    return TwoPhaseSampler(scorer, shape, DEFAULT_SAMPLE_SIZE, TOLERANCE).run(first)[0]
 
 
 def row_silhouettes(points, clusters, references=0, seed=0):

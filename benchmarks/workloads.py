@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, MiniBatchKMeans
+
+from benchmarks.descriptions import embed, packages
 
 DATA = Path(__file__).parent / "data"
 FILES = 8
 LABELLED_ROWS = 20_000_000
+
+CLUSTER_STEPS = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
 
 Parts = Iterator[pa.Table]
 
@@ -107,6 +112,21 @@ def documents(rows: int = 200_000, terms: int = 100, clusters: int = 200) -> Par
         yield pa.table({"prediction": cluster, "features": features})
 
 
+def descriptions(clusters: int) -> Parts:
+    """Debian's package descriptions as embeddings, clustered by k-means."""
+    table = pq.read_table(path_of("embedded-descriptions"))
+    points = table["features"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    fit = MiniBatchKMeans(clusters, batch_size=4096, n_init=1, random_state=0).fit(points.copy())
+    table = table.append_column("prediction", [fit.labels_])
+    size = -(-len(table) // FILES)
+    return (table.slice(start, size) for start in range(0, len(table), size))
+
+
+def embedded_descriptions() -> Parts:
+    table = packages()
+    yield table.append_column("features", as_lists(embed(table["description"].to_pylist())))
+
+
 def as_lists(points: np.ndarray) -> pa.Array:
     offsets = np.arange(0, points.size + 1, points.shape[1], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, points.ravel())
@@ -129,6 +149,12 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "small-clusters": lambda: blobs(1_000_000, 32, 200_000),
     "k-means-sweep": k_means_sweep,
     "one-giant": one_giant,
+    "embedded-descriptions": embedded_descriptions,
+    **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},
+    **{f"768-wide-{k}": partial(blobs, 200_000, 768, k) for k in (100, 1000, 5000)},
+    **{f"{n}-files": partial(blobs, 30_000, 16, 2000, files=n) for n in (2, 40, 400)},
+    **{f"{k}-clusters": partial(blobs, 300_000, 16, k) for k in CLUSTER_STEPS},
+    "300k-of-1m": lambda: labelled(blobs(1_000_000, 16, 310_000), 310_000),
 }
 
 

@@ -1,5 +1,7 @@
 """An Evaluation gives the answers of the functions, wherever it keeps its cells."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -183,7 +185,7 @@ def test_what_is_not_asked_for_is_not_judged(spark):
 
 def test_a_closed_form_with_too_many_clusters_draws_its_sample_afresh(spark, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
-    monkeypatch.setattr("spark_clustereval.features.silhouette.strategy.MAX_COMPARED_CLUSTERS", 2)
+    monkeypatch.setattr("spark_clustereval.features.silhouette.strategy._NEGLIGIBLE", -math.inf)
     points, clusters = blobs(0, 300)
     options = {"distance": "cosine", "method": "sampled", "max_sample_size": 200, "id_col": "id"}
     df = points_table(spark, points, clusters)

@@ -42,11 +42,12 @@ def calinski_harabasz(clustering: Clustering) -> float:
 @computes
 def davies_bouldin(clustering: Clustering) -> Score | float:
     state, clusters = clustering.features, clustering.totals.clusters
+    # Equal rows that are each alone share a key, so the keys may be fewer than the clusters.
+    if min(clusters, state.shape.clusters) > MAX_COMPARED_CLUSTERS:
+        return TOO_MANY_CLUSTERS
     if state.summary.moments is not None:
         moments, _, terms = _broadcast_shapes(state, clustering.position)
         return float(np.average(terms, weights=moments.copies))
-    if clusters > MAX_COMPARED_CLUSTERS:
-        return TOO_MANY_CLUSTERS
     with state.table.working(f"Comparing {clusters:,.0f} clusters"):
         total = cluster_shapes(state).selectExpr("sum(davies_bouldin_term * copies)")
         return total.collect()[0][0] / clusters
@@ -57,7 +58,7 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`."""
     clusters = state.totals[0].clusters
     compare = 1 < clusters <= MAX_COMPARED_CLUSTERS
-    if state.summary.moments is None:
+    if state.summary.moments is None or state.shape.clusters > MAX_COMPARED_CLUSTERS:
         found = shuffled.cluster_scores(state.table, state.summary, clusters, compare)
         shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")
     else:
@@ -71,8 +72,9 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     )
 
 
+@computed_once
 def _broadcast_shapes(state: FeatureState, position: int) -> tuple[Moments, Array, Array]:
-    scorer = state.scorer
-    moments = (scorer.plan.raw_moments or scorer.plan.moments)[position]
-    spreads = scorer.cluster_means(scorer.totals.spread, position)
+    passes = state.passes
+    moments = (passes.plan.raw_moments or passes.plan.moments)[position]
+    spreads = passes.cluster_means(passes.spreads[0], position)
     return moments, spreads, davies_bouldin_terms(moments, spreads, [(moments, spreads)])

@@ -26,7 +26,9 @@ State = TypeVar("State")
 Batches = Iterable[pa.RecordBatch]
 
 # The driver receives at most this many states, however many partitions the input has.
-_REDUCERS = 8
+_REDUCERS = 4
+# One reducer takes this many neighbouring partitions, so that a few of them give one state.
+_NEIGHBOURS = 16
 _pickling = threading.Lock()
 
 
@@ -90,7 +92,8 @@ def fold(
             merged = functools.reduce(merge, (state for _, state in items))
             yield from codec.pack([Message(group, merged)])
 
-    sent = _sent(df, first).withColumn("group", F.col("source") % _REDUCERS)
+    reducer = F.expr(f"int(source div {_NEIGHBOURS} % {_REDUCERS})")
+    sent = _sent(df, first).withColumn("group", reducer)
     merged = map_batches(_delivered(sent.repartition("group")), second, serialization.SCHEMA)
     with explaining_missing_packages():
         rows = sorted(merged.collect(), key=lambda row: row[:2])

@@ -21,6 +21,7 @@ from spark_clustereval.worker.rows.blocks import ALONE
 @computes
 def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
     state.summary_for_table()
+    state.require_tables_in_reach("cluster_profiles")
     score_ahead(state)
     table, distance = state.table, state.options.distance
     found = cluster_silhouettes(state).join(cluster_shapes(state), "key")

@@ -9,9 +9,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from spark_clustereval.features.costs import pair_seconds
+
 QUIET_SECONDS = 15.0
-# Measured on one core: a pair's fixed cost, and its cost for each stored value.
-_SECONDS_A_PAIR, _SECONDS_A_VALUE = 3e-9, 6e-11
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def working(what: str, shown: bool) -> Iterator[None]:
 
 
 def warn_of_cost(pairs: float, values_a_row: float) -> None:
-    hours = pairs * (_SECONDS_A_PAIR + _SECONDS_A_VALUE * values_a_row) / 3600
+    hours = pairs * pair_seconds(values_a_row) / 3600
     if hours >= 1:
         logging.getLogger("spark_clustereval").warning(
             f"This compares up to {pairs:.1e} pairs of rows: about {hours:,.0f} core-hours, less "

@@ -10,10 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from pyspark.sql import DataFrame
 
+from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.executors import Batches, fold, shuffle_states
 from spark_clustereval.features.progress import warn_of_cost
-from spark_clustereval.features.silhouette.intervals import Estimate, plain_mean
+from spark_clustereval.features.silhouette.intervals import (
+    Estimate,
+    plain_mean,
+    rows_for_any_spread,
+)
 from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.options import PLOTTED_ROWS
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of
 from spark_clustereval.worker.geometry.moments import Moments
@@ -22,6 +28,7 @@ from spark_clustereval.worker.passes import cross_join
 from spark_clustereval.worker.passes.cross_join import GROUP_ROWS, GROUP_VALUES, CrossJoinPlan
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.sampling.priority_sample import pooled_draw
 
 _Tally = tuple[Totals, Neighbours | None]
 
@@ -70,25 +77,37 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
     return state
 
 
+def neighbours(table: FeatureTable, queries: Block) -> Neighbours:
+    """Return each query's mean distance to its own cluster and to the nearest other."""
+    return _tally_with(table, queries)[1]
+
+
+def _tally_with(table: FeatureTable, queries: Block) -> tuple[Totals, Neighbours]:
+    totals, found = tally(table, queries.on_unit_sphere() if table.options.cosine else queries)
+    if found is None or not found.sizes.all():
+        raise table.changed()
+    return totals, found
+
+
 def sample_silhouette(table: FeatureTable, summary: FeatureSummary) -> PooledSample:
     """Estimate the silhouette from an unstratified sample that is scored against all rows.
 
-    There is one round, sized for the greatest spread that silhouettes can have.
+    A round shuffles the table, so the first one scores as many rows as cost about that much.
     """
-    options, (block, cutoff, _) = table.options, summary.priority_sample
-    enough = max(100, math.ceil(min(2 / options.tolerance, 1e6) ** 2))
-    size = min(enough, options.max_sample_size, int((block.priorities < cutoff).sum()))
-    threshold = min(cutoff, block.priorities[size]) if size < block.rows else cutoff
-    queries = block.take(slice(0, size)).trimmed()
-    totals, found = tally(table, queries.on_unit_sphere() if options.cosine else queries)
-    if found is None or not found.sizes.all():
-        raise table.changed()
-    chances = np.minimum(1, queries.weights * threshold)
-    weights = queries.weights / chances
-    mean, macro = (
-        plain_mean(found.silhouette, w, chances) for w in (weights, weights / found.sizes)
-    )
-    return PooledSample(totals, mean, macro, found.silhouette)
+    options, sample, shape = table.options, summary.priority_sample, Shape.of(summary)
+    cap = min(options.max_sample_size, rows_for_any_spread(options.tolerance))
+    size = min(cap, max(PLOTTED_ROWS, int(shape.shuffle / shape.against_rows)))
+    values, sizes = np.empty(0), np.empty(0)
+    while True:
+        drawn, chances = pooled_draw(sample, size)
+        if len(drawn) > len(values):
+            totals, found = _tally_with(table, sample.block.take(drawn[len(values) :]).trimmed())
+            values, sizes = np.append(values, found.silhouette), np.append(sizes, found.sizes)
+        weights = sample.block.weights[drawn] / chances
+        mean, macro = (plain_mean(values, each, chances) for each in (weights, weights / sizes))
+        if mean.half_width <= options.tolerance or size == cap or len(drawn) < size:
+            return PooledSample(totals, mean, macro, values)
+        size = math.ceil(min(cap, size * max(2, 1.5 * (mean.half_width / options.tolerance) ** 2)))
 
 
 def row_scores(
@@ -99,7 +118,7 @@ def row_scores(
     carried: DataFrame | None = None,
 ) -> DataFrame:
     """Return a lazy table of `cross_join.ROW_SCHEMA`. `CrossJoinPlan` explains the two sizes."""
-    clusters = len(summary.moments[0].keys) if summary.moments else summary.rows
+    clusters = summary.clusters or summary.rows
     scored, seen = (min(summary.rows, n * clusters or summary.rows) for n in (queries, references))
     values_a_row = summary.values / summary.rows
     if table.options.distance not in CLOSED_FORMS:

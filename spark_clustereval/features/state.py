@@ -13,10 +13,15 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features import shuffled
-from spark_clustereval.features.silhouette.sampled import SampleScorer
+from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
+from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler
+from spark_clustereval.features.silhouette.scorer import SampleScorer
 from spark_clustereval.features.silhouette.sql import SqlCounts, count_clusters
 from spark_clustereval.features.silhouette.strategy import (
     MAX_COMPARED_CLUSTERS,
+    MAX_PROFILED_ON_THE_DRIVER,
+    MAX_TABLE_CLUSTERS,
     Strategy,
     choose_strategy,
 )
@@ -135,26 +140,84 @@ class FeatureState:
         return count_clusters(self.table)
 
     @cached_property
-    def scorer(self) -> SampleScorer:
-        """Runs the passes in which every task holds the centroids."""
-        summary, distance = self.summary, self.options.distance
+    def shape(self) -> Shape:
+        return Shape.of(self.summary)
+
+    @cached_property
+    def passes(self) -> CentroidPasses:
+        summary, options = self.summary, self.options
         assert summary.moments is not None
-        neighbours = self._wanted is None and DISTANCES[distance].closed_form
+        # A table calls a small cluster exact if all its rows were scored, so only scores round.
+        float32 = self._wanted is not None and float32_suffices(summary, options.tolerance)
+        neighbours = self._wanted is None and self.shape.clusters <= MAX_PROFILED_ON_THE_DRIVER
         plan = DistanceSumsPlan(
-            distance, summary.moments, summary.raw_moments, every_row=True, neighbours=neighbours
+            options.distance,
+            summary.moments,
+            summary.raw_moments,
+            float32,
+            neighbours=neighbours and DISTANCES[options.distance].closed_form,
         )
-        return SampleScorer(self._run_pass, plan, summary.priority_sample)
+        passes = CentroidPasses(self._run_pass, plan)
+        if self._wants("davies_bouldin") and self.shape.clusters <= MAX_COMPARED_CLUSTERS:
+            passes.expect(spreads=True)
+        return passes
+
+    @cached_property
+    def scorer(self) -> SampleScorer:
+        sample = self.summary.priority_sample
+        may_shuffle = len(self.table.clusterings) == 1 and not sample.complete
+        by_shuffle = functools.partial(shuffled.neighbours, self.table) if may_shuffle else None
+        return SampleScorer(self.passes, sample, by_shuffle)
+
+    @cached_property
+    def sampler(self) -> TwoPhaseSampler:
+        exact = self.strategy.exact
+        cap = self.summary.rows if exact else self.options.max_sample_size
+        if not exact:
+            self.summary_for_sampling()
+        return TwoPhaseSampler(self.scorer, self.shape, cap, self.options.tolerance)
 
     def _run_pass(self, plan: DistanceSumsPlan) -> DistanceSums:
-        table, summary = self.table, self.summary
-        if summary.priority_sample.complete:
+        table, summary, shape = self.table, self.summary, self.shape
+        if summary.priority_sample.complete and plan.rates is None:
             return sum_distances([summary.priority_sample.block], plan)
-        against = "the centroids" if plan.queries is None else f"{len(plan.queries):,} of them"
+        queries = 0 if plan.queries is None else len(plan.queries)
+        work = queries * shape.against_rows + plan.every_row * shape.rows * shape.against_centroids
+        against = f"{queries:,} of them" if queries else "the centroids"
+        rows = table.rows(drawing=plan.rates is not None)
+        if plan.rates is not None and not plan.needs_every_row:
+            rows = table.drawn(rows, float(plan.rates.max()))
+        if tasks := shape.fewer_tasks(work):
+            rows = rows.repartition(tasks)
         with table.working(f"Comparing {summary.rows:,} rows with {against}"):
-            sums = table.fold(functools.partial(sum_distances, plan=plan), DistanceSums.merged)
-        if not np.array_equal(sums.rows, np.concatenate([each.rows for each in plan.moments])):
+            summarise = functools.partial(sum_distances, plan=plan)
+            sums = table.fold(rows, summarise, DistanceSums.merged)
+        expected = np.concatenate([each.rows for each in plan.moments])
+        if not (sums.rows == expected if plan.needs_every_row else sums.rows <= expected).all():
             raise table.changed()
         return sums
+
+    @cached_property
+    def cluster_count(self) -> float:
+        """The number of cluster keys. It takes a scan of the cluster column if no pass knows it."""
+        if self.summary.clusters is not None:
+            return self.summary.clusters
+        if "_tallied" in vars(self) or "pooled_sample" in vars(self):
+            return self.totals[0].clusters
+        return self.table.count_clusters()
+
+    def require_tables_in_reach(self, name: str) -> None:
+        """Refuse a table whose cost, which grows with rows times clusters, would be a surprise."""
+        if self.options.method == "exact" or self.summary.rows <= MAX_TABLE_CLUSTERS:
+            return
+        if self.cluster_count > MAX_TABLE_CLUSTERS:
+            raise InputError(
+                f"{name} compares the rows with every cluster, and column "
+                f"{self.table.clustering.cluster_col!r} has {self.cluster_count:,.0f} clusters, "
+                f"where the limit is {MAX_TABLE_CLUSTERS:,}. Evaluate one block or slice of the "
+                "table at a time, or set method='exact' to run it however long it takes. The mean "
+                "silhouette and the report have no such limit."
+            )
 
     def kept(self, by_cluster: DataFrame, what: str) -> DataFrame:
         """Compute a table with a row for each cluster now, if it is small and may be used again."""

@@ -92,13 +92,15 @@ class FeatureTable:
             return F.coalesce(key_of(field), F.concat(F.lit(ALONE), self.features.fingerprint()))
         return F.coalesce(key_of(field), F.lit(POOLED))
 
-    def priority(self) -> Column:
+    def priority(self, stream: int = 0) -> Column:
+        """Return a seeded uniform number for each row. Different streams are independent."""
         seed = int(self.options.seed)
         if not names_in(self.clustering.id_col):
             # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.
-            return F.rand((seed * 0x9E3779B97F4A7C15) % 2**62)
+            return F.rand((seed * 0x9E3779B97F4A7C15 + stream * 2**40) % 2**62)
         identity = (find(self.df, n, "id_col").column for n in names_in(self.clustering.id_col))
-        return (F.xxhash64(F.lit(seed), *identity).bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
+        hashed = F.xxhash64(F.lit(seed), *identity, *[F.lit(stream)] * stream)
+        return (hashed.bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
 
     def working(self, what: str) -> AbstractContextManager[None]:
         return working(what, self.options.progress)
@@ -106,15 +108,32 @@ class FeatureTable:
     def decoder(self) -> Callable[..., Decoder]:
         return functools.partial(Decoder, len(self.ids), self.options.cosine)
 
+    def rows(self, drawing: bool) -> DataFrame:
+        """Return the rows for a later pass. If `drawing`, they have priorities of their own."""
+        priority = [self.priority(stream=1).alias("priority")] if drawing else []
+        return self.df.select(*self._columns, *priority)
+
+    @staticmethod
+    def drawn(rows: DataFrame, rate: float) -> DataFrame:
+        """Leave out, before they reach Python, the rows that no draw up to this rate takes."""
+        weight = F.col("weight") if "weight" in rows.columns else F.lit(1)
+        return rows.where(F.col("priority") <= weight * rate)
+
     def fold(
-        self, summarise: Callable[[Iterable[Block]], State], merge: Callable[[State, State], State]
+        self,
+        rows: DataFrame,
+        summarise: Callable[[Iterable[Block]], State],
+        merge: Callable[[State, State], State],
     ) -> State:
         decoder = self.decoder()
-        frame = self.df.select(*self._columns)
-        state = fold(frame, lambda batches: summarise(decoder().blocks(batches)), merge)
+        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), merge)
         if state is None:
             raise self.changed()
         return state
+
+    def count_clusters(self) -> int:
+        keys = self.df.where(self.weight > 0).select(self.key(self.ids[0]))
+        return keys.distinct().count()
 
     def by_cluster(self, carried: DataFrame | None = None) -> DataFrame:
         """Return each cluster in one partition, in an order that a retried task repeats."""

@@ -141,7 +141,10 @@ def _with_features(
     section: Section, scores: Scores, features: FeatureState
 ) -> list[Table | _Examples]:
     if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
-        section.findings.append("With so many clusters, only cluster_profiles lists the worst.")
+        section.findings.append(
+            f"With more than {MAX_COMPARED_CLUSTERS:,} clusters, the report does not list those of "
+            "lowest silhouette. cluster_profiles does, but compares the rows with every cluster."
+        )
         return []
     worst, cluster = worst_profiles(features), features.table.ids[0]
     section.findings += findings.of_profiles(worst)

@@ -1,4 +1,4 @@
-"""Array types, and two helpers for slicing arrays."""
+"""Array types, and helpers for slicing and ordering arrays."""
 
 from __future__ import annotations
 
@@ -21,3 +21,15 @@ def slices(length: int, step: int) -> Iterator[slice]:
 def run_starts(values: Array) -> Array:
     """Return the positions at which a stretch of equal consecutive values begins."""
     return np.flatnonzero(np.concatenate([[len(values) > 0], values[1:] != values[:-1]]))
+
+
+def stable_order(codes: Array) -> Array:
+    """Return the order that sorts codes of 0 or more, and keeps equal ones as they are."""
+    # NumPy sorts 16-bit integers by radix, several times as fast.
+    small = codes.max(initial=0) < 2**16
+    return np.argsort(codes.astype(np.uint16) if small else codes, kind="stable")
+
+
+def joined_ranges(starts: Array, lengths: Array) -> Array:
+    """Return the integers of several ranges, one range after the other."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

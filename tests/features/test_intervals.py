@@ -8,7 +8,7 @@ from benchmarks.shapes import shapes
 
 def test_intervals_cover_on_awkward_shapes():
     found = {name: coverage_of(*shape, seeds=30) for name, shape in shapes(5000).items()}
-    covered = np.array([each[0][0] for each in found.values()])
+    covered = np.array([each.covered[0] for each in found.values()])
     assert covered.mean() >= 0.92
     assert covered.min() >= 0.8
-    assert max(each[1][:, 0].mean() for each in found.values()) < 0.001
+    assert max(each.errors[:, 0].mean() for each in found.values()) < 0.001

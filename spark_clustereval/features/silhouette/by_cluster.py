@@ -11,15 +11,18 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.features import shuffled
-from spark_clustereval.features.silhouette.intervals import Sample, estimate_mean
-from spark_clustereval.features.silhouette.sampled import first_round_size
-from spark_clustereval.features.silhouette.strategy import Strategy
+from spark_clustereval.features.silhouette.intervals import Estimate, Sample, estimate_mean
+from spark_clustereval.features.silhouette.sampled import scored_sample
+from spark_clustereval.features.silhouette.strategy import MAX_PROFILED_ON_THE_DRIVER, Strategy
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import ratio
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import DISTANCES
+from spark_clustereval.worker.arrays import Array
 
 ROWS_A_CLUSTER = 200
+# A smaller table gets more rows a cluster, up to about this many pairs of rows.
+_MIN_PAIRS = 1e9
 _COLUMNS = {
     **dict.fromkeys(("key", "nearest"), T.StringType()),
     **dict.fromkeys(("silhouette", "negative_share", "half_width"), T.DoubleType()),
@@ -30,29 +33,41 @@ _Row = tuple[str, str, float, float, float | None]
 @computed_once
 def cluster_silhouettes(state: FeatureState) -> DataFrame:
     """Return a row for each cluster key. `half_width` is null where the silhouette is exact."""
-    if state.strategy.shuffles or state.totals[0].clusters < 2:
+    if not on_the_driver(state):
         return state.kept(_from_cross_join(state), "Scoring the rows of each cluster")
-    rows = (
-        _from_closed_form(state) if state.strategy is Strategy.CLOSED_FORM else _from_sample(state)
-    )
+    closed_form = DISTANCES[state.options.distance].closed_form
+    rows = _from_closed_form(state) if closed_form else _from_sample(state)
     return local_table(state.table.df.sparkSession, rows, _COLUMNS)
 
 
-def sample_size_by_cluster(state: FeatureState) -> int:
-    """Return how many rows are scored against all rows, where the centroids are broadcast."""
-    if state.strategy.exact:
-        return state.summary.rows
-    clusters = len(state.scorer.plan.moments[0].keys)
-    wanted = max(
-        first_round_size(state.summary_for_sampling().rows, clusters), ROWS_A_CLUSTER * clusters
-    )
-    return min(state.options.max_sample_size, wanted)
+def on_the_driver(state: FeatureState) -> bool:
+    """Return whether the clusters' means follow from passes that shuffle no row."""
+    if state.strategy.shuffles or state.totals[0].clusters < 2:
+        return False
+    clusters = state.shape.clusters
+    if state.strategy is Strategy.CONTROL_VARIATE and not (
+        state.summary.priority_sample.holds_every_cluster
+        and 2 * clusters <= state.options.max_sample_size
+    ):
+        return False
+    return clusters <= MAX_PROFILED_ON_THE_DRIVER
+
+
+def sample_by_cluster(state: FeatureState) -> tuple[Array, Array]:
+    """Draw the rows that describe the clusters, and make the next pass gather what else does."""
+    size = state.summary.rows
+    if not state.strategy.exact:
+        state.summary_for_sampling()
+        wanted = max(_MIN_PAIRS / state.shape.rows, ROWS_A_CLUSTER * state.shape.clusters)
+        size = int(min(state.options.max_sample_size, wanted))
+    state.passes.expect(every_row=True)
+    return state.scorer.stratified_draw(0, size)
 
 
 def _from_closed_form(state: FeatureState) -> Iterator[_Row]:
-    scorer = state.scorer
-    keys, totals = scorer.plan.moments[0].keys, scorer.totals
-    means, negative = (scorer.cluster_means(sums, 0) for sums in (totals.control, totals.negative))
+    passes = state.passes
+    keys, totals = passes.plan.moments[0].keys, passes.every_row
+    means, negative = passes.cluster_means(totals.every_row, 0)
     # The heaviest neighbour comes last, and so stays.
     in_order = sorted(totals.neighbours, key=lambda pair: (totals.neighbours[pair], -pair))
     nearest = dict(divmod(pair, len(keys)) for pair in in_order)
@@ -61,17 +76,16 @@ def _from_closed_form(state: FeatureState) -> Iterator[_Row]:
 
 
 def _from_sample(state: FeatureState) -> Iterator[_Row]:
-    scorer = state.scorer
-    drawn, chances = scorer.draw(0, sample_size_by_cluster(state))
+    scorer, passes, (drawn, chances) = state.scorer, state.passes, sample_by_cluster(state)
     scorer.score(drawn)
-    (moments,), (_, _, sample, nearest) = scorer.plan.moments, scorer.estimate(0, drawn, chances)
-    controls, negative = (
-        scorer.cluster_means(s, 0) for s in (scorer.totals.control, scorer.totals.negative)
-    )
+    (moments,), sample = scorer.moments, scored_sample(scorer, 0, drawn, chances)
+    controls, negative = passes.cluster_means(passes.every_row.every_row, 0)
     for index, key in enumerate(moments.keys):
         member = sample.strata == index
         own = Sample(*(field[member] for field in sample))
-        neighbour = moments.keys[np.bincount(nearest[member], own.weights).argmax()]
+        neighbour = moments.keys[
+            np.bincount(scorer.nearest[0, drawn[member]], own.weights).argmax()
+        ]
         value, share = (
             float(np.average(v, weights=own.weights)) for v in (own.values, own.values < 0)
         )
@@ -79,7 +93,7 @@ def _from_sample(state: FeatureState) -> Iterator[_Row]:
             yield key, neighbour, value, share, None
             continue
         own = own._replace(strata=own.strata - index)
-        value, half_width = estimate_mean(own, np.ones(1), controls[[index]])
+        value, half_width = estimate_mean(own, np.ones(1), Estimate(controls[index], 0.0))
         share += negative[index] - np.average(own.control_variates < 0, weights=own.weights)
         yield key, neighbour, float(np.clip(value, -1, 1)), float(np.clip(share, 0, 1)), half_width
 

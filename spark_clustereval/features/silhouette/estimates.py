@@ -18,14 +18,20 @@ def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[st
 
 
 def estimated_scores(
-    mean: Estimate, macro: Estimate, size: int, rows: int, options: SilhouetteOptions
+    mean: Estimate,
+    macro: Estimate,
+    size: int,
+    rows: int,
+    options: SilhouetteOptions,
+    capped: bool = False,
 ) -> dict[str, Score]:
-    if size == rows:
+    if size == rows and not mean.half_width:
         return exact_scores([mean.value, macro.value], options)
     note = f"sampled {size:,} of {rows:,} rows"
     notes = [note, note]
     if mean.half_width > options.tolerance:
-        limit = "max_sample_size" if size >= options.max_sample_size else "the sample's memory"
+        capped = capped or size >= options.max_sample_size
+        limit = "max_sample_size" if capped else "the sample's memory"
         notes[0] += f"; {limit} stopped it at ±{mean.half_width:.2g}, short of the tolerance"
     method = f"sampled, {options.distance}"
     scores = (with_interval(e, method, text) for e, text in zip((mean, macro), notes, strict=True))

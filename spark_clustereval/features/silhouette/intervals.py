@@ -35,6 +35,11 @@ def student_95(freedom: float) -> float:
     return float(stdtrit(max(freedom, 1), 0.975))
 
 
+def rows_for_any_spread(tolerance: float) -> int:
+    """Return a sample size that meets the tolerance however widely the silhouettes spread."""
+    return max(100, math.ceil(min(2 / tolerance, 1e6) ** 2))
+
+
 def control_slope(sample: Sample, shares: Array) -> float:
     """Return the multiple of the control variate that leaves the least variance, within bounds."""
     value, control = (
@@ -44,27 +49,31 @@ def control_slope(sample: Sample, shares: Array) -> float:
     return float(np.clip(value @ control / spread, 0, _MAX_SLOPE)) if spread > 1e-30 else 1.0
 
 
-def estimate_mean(sample: Sample, shares: Array, control_means: Array) -> Estimate:
+def estimate_mean(
+    sample: Sample, shares: Array, control: Estimate, unseen_variance: float = 0.0
+) -> Estimate:
     """Estimate the mean of the strata's means, weighted by `shares`, with its 95% interval.
 
-    `control_means` holds each stratum's mean of the control variate over all of its rows.
+    `control` is the same mean of the control variate, from all rows or from another sample.
+    `unseen_variance` allows for rows that are known to exist, and that the sample may have missed.
     """
     slope = control_slope(sample, shares)
     residuals = sample.values - slope * sample.control_variates
-    value = shares @ (slope * control_means + _stratum_means(sample, residuals, len(shares)))
+    value = slope * control.value + shares @ _stratum_means(sample, residuals, len(shares))
     terms = _deviations(sample, residuals, shares) ** 2
     variance = terms.sum()
-    if variance == 0:
-        return Estimate(float(value), 0.0)
     # Satterthwaite's rule, by rows: where a few rows make the variance, it is poorly known.
-    freedom = 1 / ((terms / variance) ** 2).sum()
-    return Estimate(float(value), _MARGIN * student_95(freedom) * math.sqrt(variance))
+    freedom = 1 / ((terms / variance) ** 2).sum() if variance else 1
+    seen = _MARGIN * student_95(freedom) * math.sqrt(variance)
+    half_width = math.hypot(seen, 2 * math.sqrt(unseen_variance), slope * control.half_width)
+    return Estimate(float(value), half_width)
 
 
 def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:
     """Estimate a weighted mean and its 95% interval, without strata or a control variate."""
     zeros = np.zeros(len(values), dtype=int)
-    return estimate_mean(Sample(values, zeros, zeros, weights, chances), np.ones(1), np.zeros(1))
+    sample = Sample(values, zeros, zeros, weights, chances)
+    return estimate_mean(sample, np.ones(1), Estimate(0.0, 0.0))
 
 
 def _stratum_means(sample: Sample, values: Array, strata: int) -> Array:

@@ -5,18 +5,22 @@ The formula for one item is in `worker.geometry.silhouette`, because the executo
 
 from __future__ import annotations
 
-import numpy as np
+import math
+
 from pyspark.sql import functions as F
 
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.dispersion import cluster_shapes
 from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
+from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean
 from spark_clustereval.features.silhouette.estimates import estimated_scores, exact_scores
-from spark_clustereval.features.silhouette.sampled import first_round_size, run_rounds
+from spark_clustereval.features.silhouette.intervals import rows_for_any_spread
+from spark_clustereval.features.silhouette.sampled import first_round_size
 from spark_clustereval.features.silhouette.sql import sql_silhouettes
 from spark_clustereval.features.silhouette.strategy import Strategy
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
 from spark_clustereval.registry import computes
 from spark_clustereval.scores import Score
 
@@ -39,6 +43,7 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
             return [sql_silhouettes(state.table, state.sql_counts)]
     return {
         Strategy.CLOSED_FORM: _closed_form,
+        Strategy.CLOSED_FORM_SAMPLE: _closed_form_sample,
         Strategy.ON_THE_DRIVER: _sampled,
         Strategy.CONTROL_VARIATE: _sampled,
         Strategy.CROSS_JOIN: _cross_join,
@@ -47,25 +52,39 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
 
 
 def _closed_form(state: FeatureState) -> list[dict[str, Score]]:
-    scorer, results = state.scorer, []
-    for position, moments in enumerate(scorer.plan.moments):
-        means = scorer.cluster_means(scorer.totals.control, position)
-        values = [np.average(means, weights=each) for each in (moments.weights, moments.copies)]
-        results.append(exact_scores(values, state.options))
-    return results
+    mean = CentroidBasedMean(state.passes)
+    mean.expect(math.inf)
+    return [
+        exact_scores([each.value for each in mean.estimates(position)], state.options)
+        for position in range(len(state.table.clusterings))
+    ]
+
+
+def _closed_form_sample(state: FeatureState) -> list[dict[str, Score]]:
+    options, rows, mean = state.options, state.summary.rows, CentroidBasedMean(state.passes)
+    positions, cap = range(len(state.table.clusterings)), options.max_sample_size
+    size = min(cap, DEFAULT_SAMPLE_SIZE, rows_for_any_spread(options.tolerance))
+    while True:
+        # The number of rows drawn is random, and should stay within the cap.
+        mean.expect(size - min(size / 2, 4 * math.sqrt(size)))
+        found = [mean.estimates(position) for position in positions]
+        excess = max(each[0].half_width for each in found) / options.tolerance
+        if excess <= 1 or size == cap:
+            break
+        size = math.ceil(min(cap, size * max(2, 1.5 * excess**2)))
+    return [
+        estimated_scores(by_row, macro, mean.rows_drawn(position), rows, options, size == cap)
+        for position, (by_row, macro) in enumerate(found)
+    ]
 
 
 def _sampled(state: FeatureState) -> list[dict[str, Score]]:
     """A sample of every row is exact, which is how a small table is scored."""
-    options, rows = state.options, state.summary.rows
-    first = cap = rows
-    if not state.strategy.exact:
-        state.summary_for_sampling()
-        clusters = max(len(each.keys) for each in state.scorer.plan.moments)
-        first, cap = first_round_size(rows, clusters), options.max_sample_size
+    rows = state.summary.rows
+    first = rows if state.strategy.exact else first_round_size(state.shape)
     return [
-        estimated_scores(mean, macro, len(sample.values), rows, options)
-        for mean, macro, sample, _ in run_rounds(state.scorer, first, cap, options.tolerance)
+        estimated_scores(mean, macro, size, rows, state.options)
+        for mean, macro, size, _ in state.sampler.run(first)
     ]
 
 

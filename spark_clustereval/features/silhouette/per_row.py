@@ -23,6 +23,7 @@ _OF_EXAMPLES = ("example", "example_rank")
 @computes
 def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
     kept = kept_columns(state.table.df, breakdown.row_columns, _ADDED, "silhouette_samples")
+    state.require_tables_in_reach("silhouette_samples")
     return _with_silhouettes(state, kept, breakdown.reference_size).select("row.*", *_ADDED)
 
 
@@ -30,6 +31,7 @@ def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> Data
 def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
     added = (*_ADDED, *_OF_EXAMPLES)
     kept = kept_columns(state.table.df, breakdown.row_columns, added, "cluster_examples")
+    state.require_tables_in_reach("cluster_examples")
     scored = _with_silhouettes(state, kept, breakdown.reference_size).where("scored")
     value = F.expr("IF(example = 'typical', compactness, silhouette)")
     cluster = id_of(F.col("key"), state.table.ids[0].type)

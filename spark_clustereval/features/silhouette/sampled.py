@@ -1,134 +1,152 @@
-"""The sampled cross-join: draw rows, score them exactly against all rows, and repeat if need be."""
+"""The two-phase estimate of the mean silhouette.
+
+The first phase takes the centroid-based silhouette of every row, or of a large sample. The second
+scores a small sample exactly, and corrects the first. Either grows until the interval is narrow
+enough.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.features.silhouette.intervals import Estimate, Sample, estimate_mean
-from spark_clustereval.worker.arrays import Array, slices
-from spark_clustereval.worker.geometry.silhouette import candidates, from_means, silhouettes
-from spark_clustereval.worker.passes.distance_sums import (
-    DistanceSums,
-    DistanceSumsPlan,
-    cluster_ranges,
-    control_variates,
+from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean, importances
+from spark_clustereval.features.silhouette.intervals import (
+    Estimate,
+    Sample,
+    control_slope,
+    estimate_mean,
 )
-from spark_clustereval.worker.sampling.priority_sample import PrioritySample, stratified_draw
+from spark_clustereval.features.silhouette.scorer import SampleScorer
+from spark_clustereval.worker.arrays import Array
 
-# The first round compares about this many pairs: fewer would not make the pass faster.
-_FIRST_ROUND_PAIRS = 1e9
-_MIN_FIRST_ROUND = 512
-_MAX_SUMS_A_PASS = 2**22
-
-RunPass = Callable[[DistanceSumsPlan], DistanceSums]
+# In seconds of one core. Less work than this would not make a pass noticeably faster.
+_CHEAP_EXACT, _CHEAP_CONTROL = 0.6, 0.2
+MIN_FIRST_ROUND = 256
+_MIN_FIRST_PHASE = 4096
+# The share of the tolerance that the first phase aims at. It leaves 0.6 to the second.
+_FIRST_PHASE_SHARE = 0.8
+_ROWS_A_STRATUM = 4
 
 
 class SampledSilhouette(NamedTuple):
     mean: Estimate
     macro: Estimate
-    sample: Sample
-    nearest: Array
+    # The rows that were scored exactly, and the first phase's part of the mean's interval.
+    size: int
+    first_phase_half_width: float
 
 
-def first_round_size(rows: int, clusters: int) -> int:
-    return max(_MIN_FIRST_ROUND, 4 * clusters, int(_FIRST_ROUND_PAIRS / rows))
+def first_round_size(shape: Shape) -> int:
+    size = max(MIN_FIRST_ROUND, int(_CHEAP_EXACT / shape.against_rows))
+    stratified = int(_ROWS_A_STRATUM * shape.clusters)
+    return max(size, stratified) if stratified <= 2 * size else size
 
 
-def run_rounds(
-    scorer: SampleScorer, size: int, cap: int, tolerance: float
-) -> list[SampledSilhouette]:
-    """Return each clustering's estimate, from `size` rows or from as many more as it needs."""
-    sizes = [min(size, cap)] * len(scorer.plan.moments)
-    while True:
-        draws = [scorer.draw(index, wanted) for index, wanted in enumerate(sizes)]
-        scorer.score(np.unique(np.concatenate([drawn for drawn, _ in draws])))
-        results = [scorer.estimate(index, *draw) for index, draw in enumerate(draws)]
-        larger = [
-            _next_size(result, wanted, cap, tolerance)
-            for result, wanted in zip(results, sizes, strict=True)
-        ]
-        if larger == sizes:
-            return results
-        sizes = larger
+class TwoPhaseSampler:
+    def __init__(self, scorer: SampleScorer, shape: Shape, cap: int, tolerance: float) -> None:
+        self.scorer, self.shape, self.cap, self.tolerance = scorer, shape, cap, tolerance
+        self.control = CentroidBasedMean(scorer.passes)
 
+    def begin(self, size: int) -> Array:
+        """Make the next pass gather the first phase, and return the first round's rows."""
+        rows = self._rows([min(size, self.cap)] * len(self.scorer.moments))
+        if not self.control.size:
+            self.scorer.passes.expect(spreads=True)
+            spread = self.scorer.centroid_based(rows[:1024]).std(axis=1).max(initial=0)
+            needed = min(2.1 * spread / (_FIRST_PHASE_SHARE * self.tolerance), 1e9) ** 2
+            cheap = _CHEAP_CONTROL / self.shape.against_centroids
+            self._expect_first_phase(max(needed, cheap, _MIN_FIRST_PHASE))
+        return rows
 
-def _next_size(result: SampledSilhouette, size: int, cap: int, tolerance: float) -> int:
-    exhausted = len(result.nearest) < size
-    if exhausted or result.mean.half_width <= tolerance:
-        return size
-    # Overshoot: one more pass costs more than the extra rows do.
-    return math.ceil(min(cap, size * max(2, 1.5 * (result.mean.half_width / tolerance) ** 2)))
+    def _expect_first_phase(self, size: float) -> None:
+        whole = self.scorer.sample.complete or 2 * size >= self.shape.rows
+        self.control.expect(math.inf if whole else size)
 
-
-class SampleScorer:
-    """Computes the exact silhouettes of sampled rows, each once, and the sums over all rows."""
-
-    def __init__(self, run_pass: RunPass, plan: DistanceSumsPlan, sample: PrioritySample) -> None:
-        self.run_pass, self.plan, self.sample, block = run_pass, plan, sample, sample.block
-        self.block = block.on_unit_sphere() if plan.distance == "cosine" else block
-        self.ranges = cluster_ranges(plan.moments)
-        self.own = block.recoded([each.keys for each in plan.moments])
-        self.exact = np.full(self.own.shape, np.nan)
-        self.control = np.empty(self.own.shape)
-        self.nearest = np.empty(self.own.shape, dtype=np.intp)
-        self._totals: DistanceSums | None = None
-
-    @property
-    def totals(self) -> DistanceSums:
-        """Return the sums over all rows, which the first pass to score a sample also gathers."""
-        self._totals = self._totals or self.run_pass(self.plan)
-        return self._totals
-
-    def cluster_means(self, sums: Array, index: int) -> Array:
-        """Turn one of the totals into a mean for each cluster of one clustering."""
-        return sums[self.ranges[index]] / self.plan.moments[index].weights
-
-    def draw(self, index: int, size: int) -> tuple[Array, Array]:
-        return stratified_draw(self.sample, self.own[index], self.plan.moments[index].rows, size)
-
-    def score(self, rows: Array) -> None:
-        rows = rows[np.isnan(self.exact[0, rows])]
-        for part in slices(len(rows), _MAX_SUMS_A_PASS // self.ranges[-1].stop):
-            self._score_in_one_pass(rows[part])
-
-    def _score_in_one_pass(self, rows: Array) -> None:
-        plan, points, own = self.plan, self.block.points[rows], self.own[:, rows]
-        unbounded = np.full(len(rows), np.inf)
-        needed = np.concatenate(
-            [
-                candidates(moments, points, codes, plan.distance, unbounded)
-                for moments, codes in zip(plan.moments, own, strict=True)
+    def run(self, size: int) -> list[SampledSilhouette]:
+        """Return each clustering's estimate, from `size` rows or from as many more as it needs."""
+        self.begin(size)
+        sizes = [min(size, self.cap)] * len(self.scorer.moments)
+        while True:
+            self.scorer.score(self._rows(sizes))
+            results = [self._estimate(index, wanted) for index, wanted in enumerate(sizes)]
+            larger = list(map(self._next_size, results, sizes))
+            short = [
+                r.first_phase_half_width for r in results if r.mean.half_width > self.tolerance
             ]
-        )
-        distance_sums = self.run_pass(
-            plan._replace(every_row=self._totals is None, queries=points, needed=needed)
-        )
-        self._totals = self._totals or distance_sums
-        self.control[:, rows] = control_variates(points, own, plan.moments, plan.distance)[0]
-        sums = np.where(needed, distance_sums.distances, np.inf)
-        for index, (moments, span) in enumerate(zip(plan.moments, self.ranges, strict=True)):
-            to_own, separation, nearest = from_means(
-                sums[span] / moments.weights[:, None], own[index]
-            )
-            self.exact[index, rows] = silhouettes(to_own, separation, moments.sizes[own[index]])
-            self.nearest[index, rows] = nearest
+            excess = max(short, default=0) / (_FIRST_PHASE_SHARE * self.tolerance)
+            if excess > 1:
+                self._expect_first_phase(self.control.size * max(2, 1.5 * excess**2))
+            elif larger == sizes:
+                return results
+            sizes = larger
 
-    def estimate(self, index: int, drawn: Array, chances: Array) -> SampledSilhouette:
-        moments = self.plan.moments[index]
-        sample = Sample(
-            self.exact[index, drawn],
-            self.control[index, drawn],
-            self.own[index, drawn],
-            self.block.weights[drawn] / chances,
-            chances,
-        )
-        control_means = self.cluster_means(self.totals.control, index)
-        mean, macro = (
-            estimate_mean(sample, importance / importance.sum(), control_means)
-            for importance in (moments.weights, moments.copies)
-        )
-        return SampledSilhouette(mean, macro, sample, self.nearest[index, drawn])
+    def _next_size(self, result: SampledSilhouette, size: int) -> int:
+        first_phase, total = result.first_phase_half_width, result.mean.half_width
+        allowed = self.tolerance**2 - min(first_phase, _FIRST_PHASE_SHARE * self.tolerance) ** 2
+        excess = (total**2 - first_phase**2) / allowed
+        exhausted = result.size < size
+        if exhausted or total <= self.tolerance or excess <= 1:
+            return size
+        # Overshoot: one more pass costs more than the extra rows do.
+        return math.ceil(min(self.cap, size * max(2, 1.5 * excess)))
+
+    def _stratified(self, index: int, size: int) -> bool:
+        enough = _ROWS_A_STRATUM * len(self.scorer.moments[index].keys) <= size
+        return enough and self.scorer.sample.holds_every_cluster
+
+    def _draw(self, index: int, size: int) -> tuple[Array, Array]:
+        if self._stratified(index, size):
+            return self.scorer.stratified_draw(index, size)
+        return self.scorer.pooled_draw(index, size)
+
+    def _rows(self, sizes: list[int]) -> Array:
+        return np.unique(np.concatenate([self._draw(*each)[0] for each in enumerate(sizes)]))
+
+    def _estimate(self, index: int, size: int) -> SampledSilhouette:
+        scorer, (drawn, chances) = self.scorer, self._draw(index, size)
+        moments, controls, found = scorer.moments[index], self.control.estimates(index), []
+        sample = scored_sample(scorer, index, drawn, chances)
+        for shares, control in zip(importances(moments), controls, strict=True):
+            weights = sample.weights * (shares / moments.weights)[sample.strata]
+            unseen = self._unseen_variance(index, shares, sample._replace(weights=weights))
+            if self._stratified(index, size):
+                own, strata = sample, shares
+            else:
+                own = sample._replace(strata=np.zeros_like(sample.strata), weights=weights)
+                strata = np.ones(1)
+            found.append(estimate_mean(own, strata, control, unseen))
+            if len(found) == 1:
+                first_phase = control_slope(own, strata) * control.half_width
+        return SampledSilhouette(found[0], found[1], len(drawn), first_phase)
+
+    def _unseen_variance(self, index: int, shares: Array, sample: Sample) -> float:
+        """Return the variance to allow for outliers, which a small sample is likely to miss.
+
+        An outlier swells its cluster's variance far more than its mean distance to the centroid.
+        The control variate of that cluster's rows is then wrong, by about the gap between the two,
+        and the outlier's own is wrong in another way.
+        """
+        passes, moments = self.scorer.passes, self.scorer.moments[index]
+        spreads, remote = passes.cluster_means(passes.spreads, index)
+        deviations = np.sqrt(moments.variances)
+        gaps = 1 - np.divide(spreads, deviations, out=np.ones(len(spreads)), where=deviations > 0)
+        weights = sample.weights / sample.weights.sum()
+        usual = np.median(gaps[sample.strata])
+        risks = 4 * np.maximum(gaps - 2 * usual, 0) ** 2
+        missed = max(0, shares @ risks - weights @ risks[sample.strata])
+        return float((missed + shares @ (remote * gaps**2)) * (weights**2 @ (1 - sample.chances)))
+
+
+def scored_sample(scorer: SampleScorer, index: int, drawn: Array, chances: Array) -> Sample:
+    """Return rows that have been scored, with their clusters as strata."""
+    return Sample(
+        scorer.exact[index, drawn],
+        scorer.centroid_based(drawn)[index],
+        scorer.own[index, drawn],
+        scorer.sample.block.weights[drawn] / chances,
+        chances,
+    )

@@ -3,49 +3,69 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.arrays import Array, Points, joined_ranges, slices, stable_order
 from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
 
 Tiles = Iterator[tuple[slice, Array]]
 
 _TILE = 2**16
-# Below this share of a point's squared norm, a squared distance has lost six of its 16 digits.
-_CANCELLED = 1e-6
+# Below these shares of a point's squared norm, a squared distance has lost six of the 16 digits
+# of float64, or two of the seven of float32.
+_CANCELLED, _CANCELLED_IN_FLOAT32 = 1e-6, 1e-2
 _SPAN_ROWS = 512
 _MIN_SPAN_ROWS = 64
 
 
-def squared_tiles(references: Points, queries: Points) -> Tiles:
-    """Yield squared Euclidean distances in tiles of all references by some queries.
+class References:
+    """Dense points, prepared once for measuring the distances from many others to them."""
 
-    Each tile may overwrite the one before it.
-    """
+    def __init__(self, points: Array, float32: bool = False) -> None:
+        self.points, self.kind = points, np.float32 if float32 else np.float64
+        self.cancelled = _CANCELLED_IN_FLOAT32 if float32 else _CANCELLED
+        count, width = points.shape
+        some = points[:: -(-count // 32)]
+        centre = some[0] + (some - some[0]).mean(axis=0, dtype=np.float64)
+        self.centre = centre.astype(self.kind)
+        # With the norms as two extra columns, one matrix product gives |r|² - 2 r·q + |q|².
+        self.left = self._lifted(points, np.empty((count, width + 2), self.kind))
+        self.left[:, :width] *= -2
+        self.left[:, width:] = self.left[:, width:][:, ::-1].copy()
+
+    def _lifted(self, points: Array, out: Array) -> Array:
+        centred = np.subtract(points, self.centre, out=out[:, :-2])
+        out[:, -2], out[:, -1] = np.einsum("ij,ij->i", centred, centred), 1
+        return out
+
+    def squared_tiles(self, queries: Array) -> Tiles:
+        """Yield squared Euclidean distances in tiles of all references by some queries.
+
+        Each tile may overwrite the one before it.
+        """
+        count, width = self.points.shape
+        step = max(_TILE // max(count, width), 64, min(width, 512))
+        step = max(1, min(len(queries), step, 32 * _TILE // count))
+        lifted, products = np.empty((step, width + 2), self.kind), np.empty(count * step, self.kind)
+        for part in slices(len(queries), step):
+            size = part.stop - part.start
+            right, out = self._lifted(queries[part], lifted[:size]), products[: count * size]
+            # A minimum over the references is fastest if the tile's longer side is contiguous.
+            if count > max(size, _SPAN_ROWS):
+                tile = np.matmul(right, self.left.T, out=out.reshape(size, count)).T
+            else:
+                tile = np.matmul(self.left, right.T, out=out.reshape(count, size))
+            _repair(tile, self.points, queries[part], right[:, width] * self.cancelled)
+            yield part, tile
+
+
+def squared_tiles(references: Points, queries: Points, float32: bool = False) -> Tiles:
+    """Yield the tiles of `References.squared_tiles`, for dense or sparse points."""
     if is_sparse(references):
-        yield from _sparse_squared_tiles(references, queries)
-        return
-    count, width = references.shape
-    centre = references[0] + (references - references[0]).mean(axis=0, dtype=np.float64)
-    # With the norms as two extra columns, one matrix product gives |r|² - 2 r·q + |q|².
-    left = _lifted(references, centre, np.empty((count, width + 2)))
-    left[:, :width] *= -2
-    left[:, width:] = left[:, width:][:, ::-1].copy()
-    step = min(len(queries), max(_TILE // max(count, width), 64, min(width, 512)))
-    lifted, products = np.empty((step, width + 2)), np.empty(count * step)
-    for part in slices(len(queries), step):
-        size = part.stop - part.start
-        right = _lifted(queries[part], centre, lifted[:size])
-        tile = np.matmul(left, right.T, out=products[: count * size].reshape(count, size))
-        _repair(tile, references, queries[part], right[:, width] * _CANCELLED)
-        yield part, tile
-
-
-def _lifted(points: Array, centre: Array, out: Array) -> Array:
-    centred = np.subtract(points, centre, out=out[:, :-2])
-    out[:, -2], out[:, -1] = np.einsum("ij,ij->i", centred, centred), 1
-    return out
+        return _sparse_squared_tiles(references, queries)
+    return References(references, float32).squared_tiles(queries)
 
 
 def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> None:
@@ -110,32 +130,61 @@ def _manhattan_tiles(references: Points, queries: Points) -> Tiles:
         yield part, tile
 
 
+class Pairs(NamedTuple):
+    """Lists pairs of a cluster and a query, cluster by cluster."""
+
+    # Where each cluster's pairs begin, and where the last cluster's end.
+    bounds: Array
+    queries: Array
+
+    @property
+    def clusters(self) -> Array:
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+
+
+def pairs_of(clusters: Array, queries: Array, cluster_count: int) -> Pairs:
+    bounds = np.concatenate([[0], np.cumsum(np.bincount(clusters, minlength=cluster_count))])
+    return Pairs(bounds, queries[stable_order(clusters)].astype(np.int32))
+
+
 def add_distance_sums(
-    sums: Array, needed: Array, queries: Points, block: Block, codes: Array, distance: str
+    sums: Array,
+    pairs: Pairs,
+    queries: Points,
+    block: Block,
+    codes: Array,
+    distance: str,
+    float32: bool = False,
 ) -> None:
-    """Add to sums[cluster, query] the weighted distances to the cluster's rows in the block.
+    """Add to each pair's sum the weighted distances from its query to its cluster's rows.
 
-    `codes` gives each row's cluster in each clustering, as a row of `sums`; one tile of distances
-    serves every clustering. Only the sums marked in `needed` are sure to be complete.
+    `codes` gives each of the block's rows its cluster in each clustering, numbered as in `pairs`.
+    One tile of distances serves every clustering.
     """
-    manhattan = distance == "manhattan"
-    for span in _spans(codes):
+    manhattan, count, lengths = distance == "manhattan", queries.shape[0], np.diff(pairs.bounds)
+    # Every span prepares its queries anew, which only longer spans repay where rows are wide.
+    shortest = _MIN_SPAN_ROWS * (4 if not block.sparse and queries.shape[1] >= 256 else 1)
+    for span in _spans(codes, shortest):
         present, local = np.unique(codes[:, span], return_inverse=True)
-        active = np.flatnonzero(needed[present].any(axis=0))
-        if not len(active):
+        listed = joined_ranges(pairs.bounds[present], lengths[present])
+        if not len(listed):
             continue
+        wanted = pairs.queries[listed]
+        active = np.zeros(count, dtype=bool)
+        active[wanted] = True
         size = span.stop - span.start
-        membership = np.zeros((len(present), size))
+        membership = np.zeros((len(present), size), np.float32 if float32 else np.float64)
         membership[local.reshape(-1, size), np.arange(size)] = block.weights[span]
-        some = queries if len(active) == queries.shape[0] else queries[active]
-        found = np.empty((len(present), len(active)))
-        tiles = _manhattan_tiles if manhattan else squared_tiles
-        for part, tile in tiles(block.points[span], some):
+        rows, some = block.points[span], queries if active.all() else queries[active]
+        found = np.empty((len(present), some.shape[0]))
+        tiles = _manhattan_tiles(rows, some) if manhattan else squared_tiles(rows, some, float32)
+        for part, tile in tiles:
             found[:, part] = membership @ (tile if manhattan else np.sqrt(tile, out=tile))
-        sums[np.ix_(present, active)] += found
+        cluster = np.repeat(np.arange(len(present)), lengths[present])
+        sums[listed] += found[cluster, (np.cumsum(active) - 1)[wanted]]
 
 
-def _spans(codes: Array) -> Iterator[slice]:
+def _spans(codes: Array, shortest: int) -> Iterator[slice]:
     """Yield short slices of rows that end at cluster boundaries where they can.
 
     A slice then holds few clusters, so few queries need it.
@@ -144,7 +193,7 @@ def _spans(codes: Array) -> Iterator[slice]:
     ends = np.append(np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0)) + 1, count)
     start = 0
     while start < count:
-        end = int(ends[np.searchsorted(ends, min(start + _MIN_SPAN_ROWS, count))])
+        end = int(ends[np.searchsorted(ends, min(start + shortest, count))])
         pieces = -(-(end - start) // _SPAN_ROWS)
         for part in slices(end - start, -(-(end - start) // pieces)):
             yield slice(start + part.start, start + part.stop)

@@ -45,6 +45,14 @@ class Moments(NamedTuple):
         """Return how many clusters each key stands for."""
         return np.where([key[0] == ALONE for key in self.keys], np.ceil(self.weights), 1.0)
 
+    @property
+    def boosts(self) -> Array:
+        """Return the factor by which each cluster's rows are sampled more often than others.
+
+        It keeps small clusters in sight, which the mean over clusters needs.
+        """
+        return np.maximum(1, 0.5 * self.weights.mean() / self.weights)
+
     def take(self, index: Array) -> Moments:
         return Moments([self.keys[i] for i in index], *(field[index] for field in self[1:]))
 

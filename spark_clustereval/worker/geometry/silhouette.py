@@ -7,14 +7,14 @@ The mean Euclidean distance lies between sqrt(m) and sqrt(m + v), by Jensen's in
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from spark_clustereval.registry import DISTANCES
-from spark_clustereval.worker.arrays import Array, Points
-from spark_clustereval.worker.geometry.distances import add_distance_sums, squared_tiles
+from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.geometry.distances import add_distance_sums, pairs_of, squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.rows.blocks import Block, positions
 
@@ -72,22 +72,32 @@ def from_squares(squares: Array, distance: str) -> Array:
     return squares if distance == "sqeuclidean" else np.sqrt(squares)
 
 
-def candidates(moments: Moments, points: Points, own: Array, distance: str, best: Array) -> Array:
-    """Return a clusters-by-rows mask of each row's own cluster and its possible nearest ones.
+def candidates(
+    moments: Moments, points: Points, own: Array, distance: str, best: Array
+) -> Iterator[tuple[Array, Array]]:
+    """Yield pairs of a cluster and a row: each row's own cluster, and its possible nearest ones.
 
-    `own` is -1 for a row whose cluster is not among these. `best` is its separation so far.
+    The rows come in order. `own` is -1 for a row whose cluster is not among these, and `best` is
+    its separation so far.
     """
-    needed = np.ones((len(moments.keys), len(own)), dtype=bool)
+    count, variances = len(moments.keys), moments.variances[:, None]
     if distance == "manhattan":
-        return needed
-    variances = moments.variances[:, None]
+        for part in slices(len(own), 2**18 // count):
+            rows, clusters = np.divmod(np.arange(part.start * count, part.stop * count), count)
+            yield clusters, rows
+        return
     for part, lower in squared_tiles(moments.centroids, points):
         home = _home(own[part])
         lower[home] = np.inf
         upper = np.minimum((lower + variances).min(axis=0), best[part] ** 2)
         lower[home] = 0
-        np.less_equal(lower, upper * (1 + 1e-8), out=needed[:, part])
-    return needed
+        rows, clusters = np.divmod(np.flatnonzero((lower <= upper * (1 + 1e-8)).T), count)
+        yield clusters, rows + part.start
+
+
+def joined(found: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    clusters, rows = zip(*found, strict=True)
+    return np.concatenate(clusters), np.concatenate(rows)
 
 
 def _home(own: Array) -> tuple[Array, Array]:
@@ -105,6 +115,21 @@ def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
     to_own[home[1]], means[home] = means[home], np.inf
     nearest = means.argmin(axis=0)
     return to_own, means[nearest, np.arange(len(own))], nearest
+
+
+def from_pair_means(
+    means: Array, clusters: Array, rows: Array, own: Array
+) -> tuple[Array, Array, Array]:
+    """Return the same as `from_means`, from the means of some pairs of a cluster and a row."""
+    home = clusters == own[rows]
+    to_own, separation = np.zeros(len(own)), np.full(len(own), np.inf)
+    to_own[rows[home]] = means[home]
+    means = np.where(home, np.inf, means)
+    np.minimum.at(separation, rows, means)
+    closest = means == separation[rows]
+    nearest = np.full(len(own), clusters.max())
+    np.minimum.at(nearest, rows[closest], clusters[closest])
+    return to_own, separation, nearest
 
 
 def search(
@@ -143,7 +168,7 @@ def _visit_closed(
             (own[part] >= 0) | (from_squares(tile.min(axis=0), distance) <= found.separation[part])
         )
         rows = active + part.start
-        _record(found, rows, from_squares(tile[:, active], distance), own[rows], keys)
+        _record(found, rows, keys, *from_means(from_squares(tile[:, active], distance), own[rows]))
 
 
 def _visit_rows(
@@ -154,22 +179,23 @@ def _visit_rows(
     blocks: Iterable[Block],
     distance: str,
 ) -> None:
-    needed = candidates(moments, points, own, distance, found.separation)
-    rows = np.flatnonzero(needed.any(axis=0))
+    clusters, rows = joined(candidates(moments, points, own, distance, found.separation))
     if not len(rows):
         return
-    needed, points = needed[:, rows], points[rows]
-    sums = np.zeros(needed.shape)
+    first = np.diff(rows, prepend=-1) > 0
+    pairs, rows = pairs_of(clusters, np.cumsum(first) - 1, len(moments.keys)), rows[first]
+    sums, points = np.zeros(len(pairs.queries)), points[rows]
     for block in blocks:
         codes = positions(block.keys[0], moments.keys)[block.codes]
-        add_distance_sums(sums, needed, points, block, codes, distance)
-    sums /= moments.weights[:, None]
-    sums[~needed] = np.inf
-    _record(found, rows, sums, own[rows], np.array(moments.keys, dtype=object))
+        add_distance_sums(sums, pairs, points, block, codes, distance)
+    clusters, keys = pairs.clusters, np.array(moments.keys, dtype=object)
+    means = sums / moments.weights[clusters]
+    _record(found, rows, keys, *from_pair_means(means, clusters, pairs.queries, own[rows]))
 
 
-def _record(found: Neighbours, rows: Array, means: Array, own: Array, keys: Array) -> None:
-    to_own, separation, nearest = from_means(means, own)
+def _record(
+    found: Neighbours, rows: Array, keys: Array, to_own: Array, separation: Array, nearest: Array
+) -> None:
     seen = Neighbours(to_own, np.zeros(len(rows)), separation, keys[nearest])
     merged = Neighbours(*(field[rows] for field in found)).merged(seen)
     for field, values in zip(found, merged, strict=True):

@@ -1,122 +1,135 @@
-"""The second pass: every row against the centroids, and against the sampled rows."""
+"""A later pass: the rows against the centroids, and against the sampled rows."""
 
 from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points
-from spark_clustereval.worker.geometry import moments as cluster_moments
-from spark_clustereval.worker.geometry.distances import add_distance_sums, squared_tiles
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.centroids import Centroids
+from spark_clustereval.worker.geometry.distances import Pairs, add_distance_sums
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.geometry.silhouette import from_squares, silhouettes
-from spark_clustereval.worker.rows.blocks import Block, squared_norms
+from spark_clustereval.worker.rows.blocks import Block
+
+# A row is remote if its squared distance to its centroid is this many times its cluster's mean.
+_REMOTE = 16
 
 
 class DistanceSumsPlan(NamedTuple):
+    """Says which sums one pass gathers. Each part is optional."""
+
     distance: str
     moments: list[Moments]
     raw_moments: list[Moments]
-    # Whether to score every row against the centroids, which one pass of several does.
-    every_row: bool
-    # The sampled rows, and clusters by queries, which sums they need.
-    queries: Points | None = None
-    needed: Array | None = None
-    # Whether to find out which cluster is nearest to each row, which takes longer.
+    # Whether distances to sampled rows may be taken in float32.
+    float32: bool = False
+    # Whether to measure every row's distance to its own centroid.
+    spreads: bool = False
+    # Whether to score every row against the centroids, and to note which is the nearest.
+    every_row: bool = False
     neighbours: bool = False
+    # For each cluster, the chance that a row of weight 1 is scored against the centroids.
+    rates: Array | None = None
+    # The rows that are scored against all rows, and the clusters that each is compared with.
+    queries: Array | None = None
+    pairs: Pairs | None = None
+
+    @property
+    def needs_every_row(self) -> bool:
+        return self.spreads or self.every_row or self.pairs is not None
 
 
 class DistanceSums(NamedTuple):
-    """Holds sums for each cluster. All clusterings' clusters are numbered in one sequence."""
+    """Holds weighted sums for each cluster. A part that was not asked for is empty."""
 
     rows: Array
-    # Of weight times the centroid-based silhouette, times "it is negative", and times the distance
-    # to the own centroid.
-    control: Array
-    negative: Array
-    spread: Array
-    distances: Array
+    # Two rows: the distance to the own centroid, and "it is remote".
+    spreads: Array
+    # Two rows: the centroid-based silhouette, and "it is negative".
+    every_row: Array
     # The weight of the rows for each pair of own and nearest cluster, as own * clusters + nearest.
     neighbours: Counter[int]
+    # Six rows, over the rows drawn at `rates`, with c the centroid-based silhouette and w what a
+    # row stands for: 1, w, w c, and (1 - chance) w² times 1, c and c².
+    drawn: Array
+    # One sum for each of the plan's pairs.
+    distances: Array
 
     def merged(self, other: DistanceSums) -> DistanceSums:
         return DistanceSums._make(map(operator.add, self, other))
 
 
-def cluster_ranges(moments: Sequence[Moments]) -> list[slice]:
-    ends = np.cumsum([len(each.keys) for each in moments])
-    return [slice(end - len(each.keys), end) for end, each in zip(ends, moments, strict=True)]
-
-
 def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSums:
-    ranges = cluster_ranges(plan.moments)
-    clusters = ranges[-1].stop
-    sampled = 0 if plan.needed is None else plan.needed.shape[1]
-    sums = DistanceSums._make([*np.zeros((4, clusters)), np.zeros((clusters, sampled)), Counter()])
-    offsets = np.array([[span.start] for span in ranges])
-    for raw in blocks:
-        raw = raw.grouped() if sampled else raw
-        own = raw.recoded([each.keys for each in plan.moments])
-        if (own < 0).any():
+    exact = Centroids(plan.moments)
+    rounded = Centroids(plan.moments, float32=True) if plan.float32 else exact
+    raw = Centroids(plan.raw_moments) if plan.raw_moments else exact
+    sums = DistanceSums(
+        np.zeros(exact.count),
+        np.zeros((2 * plan.spreads, exact.count)),
+        np.zeros((2 * plan.every_row, exact.count)),
+        Counter(),
+        np.zeros((0 if plan.rates is None else 6, exact.count)),
+        np.zeros(0 if plan.pairs is None else len(plan.pairs.queries)),
+    )
+    for block in blocks:
+        block = block if plan.pairs is None else block.grouped()
+        codes = exact.codes_of(block)
+        if (codes < 0).any():
             # The input changed since the first pass. The row counts tell the driver.
             sums.rows[:] = np.nan
             continue
-        codes = own + offsets
-        sums.rows[:] += np.bincount(codes.ravel(), minlength=clusters)
-        block = raw.on_unit_sphere() if plan.distance == "cosine" else raw
-        if plan.needed is not None:
-            add_distance_sums(
-                sums.distances, plan.needed, plan.queries, block, codes, plan.distance
-            )
+        sums.rows[:] += np.bincount(codes.ravel(), minlength=exact.count)
+        if plan.spreads:
+            squares = raw.own_squares(block.points, codes)
+            remote = squares > _REMOTE * raw.variances[codes]
+            _add(sums.spreads, codes, np.sqrt(squares) * block.weights, remote * block.weights)
         if plan.every_row:
-            nearest = np.empty(own.shape, dtype=np.intp) if plan.neighbours else None
-            control, squares = control_variates(
-                block.points, own, plan.moments, plan.distance, nearest
+            _add_every_row(sums, block, codes, exact, plan)
+        if plan.rates is not None:
+            _add_drawn(sums.drawn, block, codes, rounded, plan.rates, plan.distance)
+        if plan.pairs is not None:
+            add_distance_sums(
+                sums.distances, plan.pairs, plan.queries, block, codes, plan.distance, plan.float32
             )
-            if nearest is not None:
-                pairs, where = np.unique(codes[0] * clusters + nearest[0], return_inverse=True)
-                totals = np.bincount(where, block.weights).tolist()
-                sums.neighbours.update(dict(zip(pairs.tolist(), totals, strict=True)))
-            for index, each in enumerate(plan.raw_moments):
-                squares[index] = squared_norms(raw.points - each.centroids[own[index]])
-            for total, values in zip(
-                sums[1:4], (control, control < 0, np.sqrt(squares)), strict=True
-            ):
-                total += np.bincount(codes.ravel(), (values * block.weights).ravel(), clusters)
     return sums
 
 
-def control_variates(
-    points: Points,
-    own: Array,
-    moments: Sequence[Moments],
-    distance: str,
-    which: Array | None = None,
-) -> tuple[Array, Array]:
-    """Return each row's centroid-based silhouette and squared centroid distance, by clustering.
+def _add(totals: Array, codes: Array, *terms: Array) -> None:
+    for total, values in zip(totals, terms, strict=True):
+        total += np.bincount(codes.ravel(), values.ravel(), len(total))
 
-    `which`, if given, is filled with the position of the nearest other cluster.
-    """
-    everything, ranges = cluster_moments.chain(moments), cluster_ranges(moments)
-    codes = own + np.array([[span.start] for span in ranges])
-    variances = everything.variances
-    squares, nearest = np.empty(own.shape), np.empty(own.shape)
-    for part, tile in squared_tiles(everything.centroids, points):
-        home = (codes[:, part], np.arange(tile.shape[1]))
-        squares[:, part] = tile[home]
-        tile[home] = np.inf
-        tile += variances[:, None]
-        for index, span in enumerate(ranges):
-            tile[span].min(axis=0, out=nearest[index, part])
-            if which is not None:
-                which[index, part] = tile[span].argmin(axis=0)
-    control = silhouettes(
-        from_squares((squares + variances[codes]).ravel(), distance),
-        from_squares(nearest.ravel(), distance),
-        everything.sizes[codes.ravel()],
-    )
-    return control.reshape(own.shape), squares
+
+def points_for(block: Block, distance: str) -> Array:
+    return (block.on_unit_sphere() if distance == "cosine" else block).points
+
+
+def _add_every_row(
+    sums: DistanceSums, block: Block, codes: Array, centroids: Centroids, plan: DistanceSumsPlan
+) -> None:
+    nearest = np.empty(codes.shape, dtype=np.intp) if plan.neighbours else None
+    values = centroids.silhouettes(points_for(block, plan.distance), codes, plan.distance, nearest)
+    _add(sums.every_row, codes, values * block.weights, (values < 0) * block.weights)
+    if nearest is not None:
+        pairs, where = np.unique(codes[0] * centroids.count + nearest[0], return_inverse=True)
+        totals = np.bincount(where, block.weights).tolist()
+        sums.neighbours.update(dict(zip(pairs.tolist(), totals, strict=True)))
+
+
+def _add_drawn(
+    totals: Array, block: Block, codes: Array, centroids: Centroids, rates: Array, distance: str
+) -> None:
+    drawn = block.priorities < rates[codes]
+    rows = np.flatnonzero(drawn.any(axis=0))
+    if not len(rows):
+        return
+    block, codes, drawn = block.take(rows), codes[:, rows], drawn[:, rows]
+    values = centroids.silhouettes(points_for(block, distance), codes, distance)
+    chances = np.minimum(1, rates[codes] * block.weights)
+    weights = drawn * block.weights / chances
+    squared = (1 - chances) * weights**2
+    terms = (drawn, weights, weights * values, squared, squared * values, squared * values**2)
+    _add(totals, codes, *terms)

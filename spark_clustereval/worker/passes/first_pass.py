@@ -9,13 +9,19 @@ import numpy as np
 
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.running_moments import RunningMoments
 from spark_clustereval.worker.rows.blocks import Block, stored_values
-from spark_clustereval.worker.sampling.priority_sample import PrioritySample, keep_lowest
+from spark_clustereval.worker.sampling.priority_sample import (
+    MIN_PER_CLUSTER,
+    PrioritySample,
+    keep_lowest,
+)
 
 # Past these, per-cluster state is too large to send to every task: rows go to their cluster.
-MAX_BROADCAST_CLUSTERS = 2048
-MAX_BROADCAST_VALUES = 2**20
-_PER_CLUSTER = 33
+MAX_BROADCAST_CLUSTERS = 100_000
+MAX_BROADCAST_VALUES = 2**22
+# The sample keeps this many rows of each cluster, within these totals of rows and of values.
+_PER_CLUSTER, _PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES = 33, 2**16, 2**21
 _MAX_WAITING = 8
 
 
@@ -36,52 +42,105 @@ class FeatureSummary(NamedTuple):
     moments: list[Moments] | None
     # Under cosine, the moments before normalisation, if dispersion is wanted. Otherwise empty.
     raw_moments: list[Moments]
+    # Those that hold a row.
+    partitions: int = 1
+
+    @property
+    def clusters(self) -> int | None:
+        """The most keys that one clustering has, or None if they were too many to keep."""
+        return max(len(each.keys) for each in self.moments) if self.moments else None
 
 
 def summarise_blocks(blocks: Iterable[Block], plan: FirstPassPlan) -> FeatureSummary | None:
-    # The summary so far, then those of the blocks that wait. Merging each block at once would
-    # copy the whole priority sample every time.
-    parts: list[FeatureSummary] = []
+    rows = values = 0
+    running: _Clusterings | None = None
+    sample: PrioritySample | None = None
+    # Merging each block at once would copy the whole sample every time.
+    waiting: list[Block] = []
     for block in blocks:
-        admitted = block.take(parts[0].priority_sample.admits(block)) if parts else block
-        fits = not block.sparse and (not parts or parts[0].moments is not None)
-        silhouette_space, raw = _moments(block.grouped(), plan) if fits else (None, [])
-        values = int(stored_values(block.points).sum())
-        priority_sample = PrioritySample(admitted, np.inf, _PER_CLUSTER)
-        parts.append(FeatureSummary(block.rows, values, priority_sample, silhouette_space, raw))
-        held, *waiting = (part.priority_sample.block.rows for part in parts)
-        if not waiting or sum(waiting) > held or len(waiting) == _MAX_WAITING:
-            parts = [merge_summaries(parts, plan)]
-    return merge_summaries(parts, plan) if parts[1:] else next(iter(parts), None)
-
-
-def _moments(block: Block, plan: FirstPassPlan) -> tuple[list[Moments], list[Moments]]:
-    if not plan.cosine:
-        return moments.of_block(block), []
-    raw = moments.of_block(block) if plan.dispersion else []
-    return moments.of_block(block.on_unit_sphere()), raw
+        rows, values = rows + block.rows, values + int(stored_values(block.points).sum())
+        running = running or _Clusterings(block, plan)
+        running.add_block(block)
+        if sample is not None and not sample.cutoff:
+            continue
+        waiting.append(block if sample is None else block.take(sample.admits(block)))
+        due = sample is None or sum(each.rows for each in waiting) > sample.block.rows
+        if due or len(waiting) == _MAX_WAITING:
+            sample, waiting = _merged_sample(sample, waiting, running, plan), []
+    if running is None:
+        return None
+    return FeatureSummary(
+        rows, values, _merged_sample(sample, waiting, running, plan), *running.moments()
+    )
 
 
 def merge_summaries(parts: Sequence[FeatureSummary], plan: FirstPassPlan) -> FeatureSummary:
-    held = [part.moments for part in parts if part.moments is not None]
-    merged = [moments.merge(each) for each in zip(*held, strict=True)]
-    clusters = sum(len(each.keys) for each in merged)
-    values = clusters * parts[0].priority_sample.block.points.shape[1]
-    fits = len(held) == len(parts) and clusters <= plan.max_clusters
-    fits = fits and values <= MAX_BROADCAST_VALUES
-    raw = zip(*(part.raw_moments for part in parts), strict=True) if fits else ()
-    priority_sample = keep_lowest(
-        [part.priority_sample.block for part in parts],
-        min(part.priority_sample.cutoff for part in parts),
-        plan.capacity,
-        min(_PER_CLUSTER, 3 * MAX_BROADCAST_VALUES // values) if fits else 0,
-    )
-    if not plan.sampling and not priority_sample.complete:
-        priority_sample = PrioritySample(priority_sample.block.take(np.arange(0)).trimmed(), 0.0, 0)
+    samples = [part.priority_sample for part in parts]
+    running = _Clusterings(samples[0].block, plan)
+    for part in parts:
+        running.add_summary(part)
+    lowest = samples[0]._replace(cutoff=min(sample.cutoff for sample in samples))
     return FeatureSummary(
         sum(part.rows for part in parts),
         sum(part.values for part in parts),
-        priority_sample,
-        merged if fits else None,
-        [moments.merge(each) for each in raw],
+        _merged_sample(lowest, [sample.block for sample in samples[1:]], running, plan),
+        *running.moments(),
+        sum(part.partitions for part in parts),
     )
+
+
+def _merged_sample(
+    held: PrioritySample | None, more: list[Block], running: _Clusterings, plan: FirstPassPlan
+) -> PrioritySample:
+    blocks, cutoff = (more, np.inf) if held is None else ([held.block, *more], held.cutoff)
+    sample = keep_lowest(blocks, cutoff, plan.capacity, running.rows_a_cluster())
+    if plan.sampling or sample.complete:
+        return sample
+    return PrioritySample(sample.block.take(np.arange(0)).trimmed(), 0.0, 0)
+
+
+class _Clusterings:
+    """Gathers the moments of every clustering, until they grow too large to broadcast."""
+
+    def __init__(self, like: Block, plan: FirstPassPlan) -> None:
+        self.plan, self.count, self.width = plan, len(like.keys), like.points.shape[1]
+        self.capacity = min(plan.max_clusters, MAX_BROADCAST_VALUES // self.width)
+        # One for each clustering, and then one for each clustering's raw moments.
+        needed = 0 if like.sparse else self.count * (1 + (plan.cosine and plan.dispersion))
+        self.running = [RunningMoments(self.capacity, self.width) for _ in range(needed)]
+
+    @property
+    def clusters(self) -> int:
+        return sum(len(each.slots) for each in self.running[: self.count])
+
+    def add_block(self, block: Block) -> None:
+        for start in range(0, len(self.running), self.count):
+            rows = block.on_unit_sphere() if self.plan.cosine and not start else block
+            if self.count == 1:
+                self.running[start].add_rows(rows.keys[0], rows.codes[0], rows.points, rows.weights)
+                continue
+            for index, found in enumerate(moments.of_block(rows.grouped())):
+                self.running[start + index].add(found)
+        self._drop_if_too_large()
+
+    def add_summary(self, part: FeatureSummary) -> None:
+        if part.moments is None:
+            self.running = []
+            return
+        for running, found in zip(self.running, part.moments + part.raw_moments, strict=False):
+            running.add(found)
+        self._drop_if_too_large()
+
+    def _drop_if_too_large(self) -> None:
+        if self.clusters > self.capacity:
+            self.running = []
+
+    def rows_a_cluster(self) -> int:
+        """Return how many rows of each cluster the sample keeps: enough to stratify, or none."""
+        room = min(_PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES // self.width)
+        rows = min(_PER_CLUSTER, room // self.clusters) if self.running else 0
+        return rows if rows >= MIN_PER_CLUSTER else 0
+
+    def moments(self) -> tuple[list[Moments] | None, list[Moments]]:
+        found = [each.moments() for each in self.running]
+        return found[: self.count] or None, found[self.count :]

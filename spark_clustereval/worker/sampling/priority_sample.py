@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.arrays import Array, run_starts, stable_order
 from spark_clustereval.worker.rows.blocks import Block, concatenate, stored_values
 
 MAX_SAMPLE_VALUES = 2**22
+# A stratum needs two rows for its variance, and a third to set their chances.
+MIN_PER_CLUSTER = 3
 
 
 class PrioritySample(NamedTuple):
@@ -27,6 +29,10 @@ class PrioritySample(NamedTuple):
     @property
     def complete(self) -> bool:
         return self.cutoff == np.inf
+
+    @property
+    def holds_every_cluster(self) -> bool:
+        return self.complete or self.per_cluster > 0
 
     def admits(self, block: Block) -> Array:
         """Return a mask of the rows of a new block that could enter the sample."""
@@ -62,7 +68,7 @@ def keep_lowest(
 
 def ranks_within(codes: Array) -> Array:
     """Return, for each row, how many earlier rows have the same code."""
-    order = np.argsort(codes.astype(np.int16), kind="stable")
+    order = stable_order(codes)
     starts = run_starts(codes[order])
     ranks = np.empty(len(codes), dtype=np.intp)
     ranks[order] = np.arange(len(codes)) - np.repeat(starts, np.diff(starts, append=len(codes)))
@@ -89,3 +95,21 @@ def stratified_draw(
     thresholds = np.full(clusters, np.inf)
     thresholds[codes[left_out]] = block.priorities[left_out]
     return drawn, np.minimum(1, block.weights[drawn] * thresholds[codes[drawn]])
+
+
+def pooled_draw(
+    priority_sample: PrioritySample, size: int, boosts: Array | float = 1.0
+) -> tuple[Array, Array]:
+    """Draw up to `size` rows whatever their clusters, and return their positions and chances.
+
+    A row's chance follows its weight times its boost. A larger draw contains every smaller one.
+    """
+    block, cutoff, _ = priority_sample
+    boosts = np.broadcast_to(boosts, block.rows)
+    held = np.flatnonzero(block.priorities < cutoff)
+    turns = block.priorities[held] / boosts[held]
+    order = np.argsort(turns, kind="stable")
+    drawn = np.sort(held[order[:size]])
+    threshold = turns[order[size]] if size < len(held) else np.inf
+    limits = np.minimum(threshold * boosts[drawn], cutoff)
+    return drawn, np.minimum(1, block.weights[drawn] * limits)

@@ -1,0 +1,68 @@
+"""What each kind of work on the features costs, in seconds of one core.
+
+The figures were measured on the machine of docs/performance.md. They serve to choose between
+ways to the same answer, where a factor of two does little harm.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from spark_clustereval.worker.passes.first_pass import FeatureSummary
+
+_A_QUERY, _A_TASK = 0.4, 0.03
+_A_ROW, _A_VALUE = 5e-7, 4e-8
+_A_PAIR, _A_PAIRS_VALUE = 3e-9, 5e-11
+# Sorting and shuffling the rows by cluster, as a multiple of reading them.
+_SHUFFLING = 3
+
+
+def pair_seconds(width: float) -> float:
+    """Return the cost of the distance between two rows."""
+    return _A_PAIR + _A_PAIRS_VALUE * width
+
+
+class Shape(NamedTuple):
+    rows: int
+    # The mean number of values that a row stores.
+    width: float
+    clusters: float
+    partitions: int
+
+    @classmethod
+    def of(cls, summary: FeatureSummary, clusters: float | None = None) -> Shape:
+        """Where the clusters were not counted, it assumes as many as there are rows."""
+        clusters = clusters or summary.clusters or summary.rows
+        return cls(summary.rows, summary.values / summary.rows, clusters, summary.partitions)
+
+    @property
+    def reading(self) -> float:
+        """The cost of moving every row to Python."""
+        return self.rows * (_A_ROW + _A_VALUE * self.width)
+
+    @property
+    def scan(self) -> float:
+        return _A_QUERY + _A_TASK * self.partitions + self.reading
+
+    @property
+    def shuffle(self) -> float:
+        return self.scan + _A_QUERY + _SHUFFLING * self.reading
+
+    @property
+    def against_rows(self) -> float:
+        """The cost of one row's exact silhouette, if no cluster can be ruled out."""
+        return self.rows * pair_seconds(self.width)
+
+    @property
+    def against_centroids(self) -> float:
+        """The cost of one row's centroid-based silhouette."""
+        return (self.clusters + 40) * pair_seconds(self.width)
+
+    def fewer_tasks(self, work: float) -> int | None:
+        """Return how many tasks should share a pass, or None to keep the table's partitions.
+
+        Each task unpacks the centroids and returns its own sums, however few rows it has.
+        """
+        tasks = max(4, math.ceil(self.reading + work))
+        return tasks if self.partitions > 4 * tasks else None

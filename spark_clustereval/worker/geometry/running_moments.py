@@ -1,0 +1,87 @@
+"""Updating the moments of many clusters in place, as dense rows or other moments arrive."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, run_starts, slices, stable_order
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.rows.blocks import squared_norms
+
+# This many values, in float64, stay in the processor's cache through the steps of an update.
+_CHUNK = 2**16
+
+
+class RunningMoments:
+    """Holds the moments of up to `capacity` clusters. Past that it is `full`, and takes no more."""
+
+    def __init__(self, capacity: int, width: int) -> None:
+        self.slots: dict[str, int] = {}
+        self.full = False
+        # Memory that is never written to is never really allocated.
+        self.centroids = np.zeros((capacity, width))
+        self.weights, self.squares = np.zeros((2, capacity))
+        self.rows = np.zeros(capacity, dtype=np.int64)
+
+    def add_rows(self, keys: Sequence[str], codes: Array, points: Array, weights: Array) -> Array:
+        """Add rows whose clusters are `keys[codes]`, and return the slots of the keys in use."""
+        rows = np.bincount(codes, minlength=len(keys))
+        used, slots = np.flatnonzero(rows), np.zeros(len(keys), dtype=np.intp)
+        slots[used] = [self.slots.setdefault(keys[i], len(self.slots)) for i in used.tolist()]
+        self.full = len(self.slots) > len(self.rows)
+        if not self.full:
+            order = stable_order(codes)
+            for part in slices(len(order), _CHUNK // points.shape[1]):
+                some = order[part]
+                self._update(slots[codes[some]], points.take(some, axis=0), weights[some])
+            self.rows[slots[used]] += rows[used]
+        return slots[used]
+
+    def add(self, other: Moments) -> None:
+        codes = np.arange(len(other.keys))
+        slots = self.add_rows(other.keys, codes, other.centroids, other.weights)
+        if not self.full:
+            self.rows[slots] += other.rows - 1
+            self.squares[slots] += other.squares
+
+    def _update(self, slots: Array, points: Array, weights: Array) -> None:
+        # Measured from the centroid so far, or from a new cluster's first row, sums do not cancel
+        # far from the origin, and equal rows have a spread of exactly zero.
+        starts = run_starts(slots)
+        clusters, lengths = slots[starts], np.diff(starts, append=len(slots))
+        centroids, new = self.centroids.take(clusters, axis=0), self.weights[clusters] == 0
+        centroids[new] = points[starts[new]]
+        offsets = np.repeat(centroids, lengths, axis=0)
+        np.subtract(points, offsets, out=offsets)
+        totals = self.weights[clusters] + np.add.reduceat(weights, starts)
+        squares = np.add.reduceat(squared_norms(offsets) * weights, starts)
+        shifts = _run_sums(offsets, weights / np.repeat(totals, lengths), starts, lengths)
+        self.squares[clusters] += np.maximum(squares - totals * squared_norms(shifts), 0)
+        centroids += shifts
+        self.centroids[clusters], self.weights[clusters] = centroids, totals
+
+    def moments(self) -> Moments:
+        """Return the moments so far, in the order of their keys."""
+        keys = sorted(self.slots)
+        order = np.array([self.slots[key] for key in keys], dtype=np.intp)
+        fields = (self.rows, self.weights, self.centroids, self.squares)
+        return Moments(keys, *(field.take(order, axis=0) for field in fields))
+
+
+def _run_sums(rows: Array, weights: Array, starts: Array, lengths: Array) -> Array:
+    """Return the weighted sum of each run of rows. `rows` may be overwritten."""
+    if len(starts) <= 32:
+        membership = np.zeros((len(starts), len(rows)))
+        membership[np.repeat(np.arange(len(starts)), lengths), np.arange(len(rows))] = weights
+        return membership @ rows
+    rows *= weights[:, None]
+    if lengths.max() > 8:
+        return np.add.reduceat(rows, starts, axis=0)
+    # reduceat is slow on very short runs.
+    sums = rows.take(starts, axis=0)
+    for rank in range(1, lengths.max()):
+        longer = np.flatnonzero(lengths > rank)
+        sums[longer] += rows[starts[longer] + rank]
+    return sums
