@@ -96,9 +96,16 @@ def fold(
     sent = _sent(df, first).withColumn("group", reducer)
     merged = map_batches(_delivered(sent.repartition("group")), second, serialization.SCHEMA)
     with explaining_missing_packages():
-        rows = sorted(merged.collect(), key=lambda row: row[:2])
+        rows = sorted(_collected(merged), key=lambda row: row[:2])
     states = (state for _, state in codec.unpack(row[1:] for row in rows))
     return functools.reduce(merge, states) if rows else None
+
+
+def _collected(df: DataFrame) -> Iterable[tuple[Any, ...]]:
+    # Arrow is several times as fast for megabytes, but Spark has it only from version 4.
+    if hasattr(type(df), "toArrow"):
+        return zip(*df.toArrow().to_pydict().values(), strict=True)
+    return df.collect()
 
 
 def shuffle_states(

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+Bytes = bytes | memoryview
+
 EVERY_GROUP = -1
 SCHEMA = "address int, position long, last boolean, bytes binary"
 # Spark 3.5 sizes Arrow batches by rows alone, so a row must be small.
@@ -65,7 +67,7 @@ class Codec:
         if rows:
             yield _batch(rows)
 
-    def unpack(self, rows: Iterable[tuple[Any, bool, bytes]]) -> Iterator[tuple[Any, Any]]:
+    def unpack(self, rows: Iterable[tuple[Any, bool, Bytes]]) -> Iterator[tuple[Any, Any]]:
         """Yield each message's tag and content from ordered rows of (tag, last, bytes)."""
         pieces = []
         for tag, last, piece in rows:
@@ -81,11 +83,21 @@ def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(columns, ["address", "position", "last", "bytes"])
 
 
-def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, bytes]]:
-    """Yield each shuffled row as ((group, whether it is for every group), last, bytes)."""
-    for whole in batches:
-        for start in range(0, len(whole), _BATCH_BYTES // _ROW_BYTES):
-            batch = whole.slice(start, _BATCH_BYTES // _ROW_BYTES)
-            group, address, last, data = (column.to_pylist() for column in batch.columns)
-            tags = zip(group, np.equal(address, EVERY_GROUP).tolist(), strict=True)
-            yield from zip(tags, last, data, strict=True)
+def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, Bytes]]:
+    """Yield shuffled rows as ((group, whether it is for every group), last, bytes).
+
+    A message's rows lie side by side in a batch, and come as one.
+    """
+    for batch in batches:
+        group, address, last, data = batch.columns
+        if not len(data):
+            continue
+        _, offsets, content = data.buffers()
+        kind = np.int64 if pa.types.is_large_binary(data.type) else np.int32
+        bounds = np.frombuffer(offsets, kind, data.offset + len(data) + 1)[data.offset :]
+        closing = last.to_numpy(zero_copy_only=False)
+        start, groups, addresses = 0, group.to_numpy(), address.to_numpy()
+        for end in np.union1d(np.flatnonzero(closing), [len(data) - 1]).tolist():
+            tag = (int(groups[end]), bool(addresses[end] == EVERY_GROUP))
+            yield tag, bool(closing[end]), memoryview(content)[bounds[start] : bounds[end + 1]]
+            start = end + 1

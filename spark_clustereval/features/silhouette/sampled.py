@@ -136,8 +136,9 @@ class TwoPhaseSampler:
         gaps = 1 - np.divide(spreads, deviations, out=np.ones(len(spreads)), where=deviations > 0)
         weights = sample.weights / sample.weights.sum()
         usual = np.median(gaps[sample.strata])
-        risks = 4 * np.maximum(gaps - 2 * usual, 0) ** 2
-        missed = max(0, shares @ risks - weights @ risks[sample.strata])
+        risks = np.maximum(gaps - 2 * usual, 0) ** 2
+        # A sample with half of its due share of such rows shows their variance by itself.
+        missed = max(0, shares @ risks - 2 * weights @ risks[sample.strata])
         return float((missed + shares @ (remote * gaps**2)) * (weights**2 @ (1 - sample.chances)))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from spark_clustereval.features.centroid_passes import CentroidPasses
 from spark_clustereval.worker.arrays import Array
-from spark_clustereval.worker.geometry.distances import pairs_of
+from spark_clustereval.worker.geometry.pair_sums import pairs_of
 from spark_clustereval.worker.geometry.silhouette import (
     Neighbours,
     candidates,

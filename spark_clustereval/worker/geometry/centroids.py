@@ -9,8 +9,12 @@ import numpy as np
 from spark_clustereval.worker.arrays import Array, slices
 from spark_clustereval.worker.geometry.distances import References
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.geometry.silhouette import from_squares, silhouettes
+from spark_clustereval.worker.geometry.silhouette import from_pair_means, from_squares, silhouettes
 from spark_clustereval.worker.rows.blocks import Block, squared_norms, stack
+
+# From this many clusters and dimensions the nearest cluster is sought in float32 first, while that
+# leaves no more than this many clusters a row.
+_SCREENED_FROM, _MAX_CLOSE = 256, 4
 
 
 def cluster_ranges(moments: Sequence[Moments]) -> list[slice]:
@@ -31,13 +35,12 @@ class Centroids:
             dict(zip(each.keys, range(span.start, span.stop), strict=True))
             for each, span in zip(moments, self.ranges, strict=True)
         ]
-        self._prepared: References | None = None
+        self._prepared: dict[bool, References] = {}
 
-    @property
-    def _references(self) -> References:
-        # Not a cached_property, whose lock cannot be pickled for the executors.
-        self._prepared = self._prepared or References(self.points, self.float32)
-        return self._prepared
+    def _references(self, float32: bool) -> References:
+        if float32 not in self._prepared:
+            self._prepared[float32] = References(self.points, float32)
+        return self._prepared[float32]
 
     def codes_of(self, block: Block) -> Array:
         """Return the number of each row's cluster in each clustering, or -1 if it is unknown."""
@@ -53,7 +56,7 @@ class Centroids:
         squares = np.empty(codes.shape)
         if len(codes) > 2 and self.count < 16 * len(codes) and not self.float32:
             # One product with a few centroids beats a subtraction for each clustering.
-            for part, tile in self._references.squared_tiles(points):
+            for part, tile in self._references(False).squared_tiles(points):
                 squares[:, part] = tile[codes[:, part], np.arange(tile.shape[1])]
             return squares
         for part in slices(len(points), 2**16 // points.shape[1]):
@@ -70,9 +73,23 @@ class Centroids:
 
         `which`, if given, is filled with the position of the nearest other cluster.
         """
+        large = len(codes) == 1 and min(self.points.shape) >= _SCREENED_FROM and not self.float32
+        screened = self._screened(points, codes[0]) if large else None
+        if screened is None:
+            own, nearest = self._by_tiles(points, codes, which)
+        else:
+            own, nearest = self.own_squares(points, codes) + self.variances[codes], screened[0]
+            if which is not None:
+                which[0] = screened[1]
+        own, nearest = (from_squares(each.ravel(), distance) for each in (own, nearest))
+        return silhouettes(own, nearest, self.sizes[codes.ravel()]).reshape(codes.shape)
+
+    def _by_tiles(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
+        """Return each row's mean squared distance to its own cluster and to the nearest other."""
         own, nearest = np.empty(codes.shape), np.empty(codes.shape)
-        variances = self.variances.astype(self._references.kind)[:, None]
-        for part, tile in self._references.squared_tiles(points):
+        references = self._references(self.float32)
+        variances = self.variances.astype(references.kind)[:, None]
+        for part, tile in references.squared_tiles(points):
             home = (codes[:, part], np.arange(tile.shape[1]))
             tile += variances
             own[:, part], tile[home] = tile[home], np.inf
@@ -80,5 +97,34 @@ class Centroids:
                 nearest[index, part] = tile[span].min(axis=0)
                 if which is not None:
                     which[index, part] = tile[span].argmin(axis=0)
-        own, nearest = (from_squares(each.ravel(), distance) for each in (own, nearest))
-        return silhouettes(own, nearest, self.sizes[codes.ravel()]).reshape(codes.shape)
+        return own, nearest
+
+    def _screened(self, points: Array, own: Array) -> tuple[Array, Array] | None:
+        """Return the mean squared distance to the nearest other cluster, and which that is.
+
+        A product in float32, which is twice as fast, rules out every cluster that is further than
+        its rounding can explain. The few that remain are measured in float64, so the result is
+        exact. It is None where float32 cannot tell the clusters apart.
+        """
+        found = []
+        with np.errstate(all="ignore"):
+            references = self._references(True)
+            reach = float(references.left[:, -1].max()) + self.variances.max()
+            scales = reach + squared_norms(points - references.centre)
+            if not (reach > 1e-20 and scales.max() < 1e30):
+                return None
+        # The worst case of a sum of this many rounded terms, for both of two distances.
+        slack = ((points.shape[1] + 8) * 2.0**-22 * scales).astype(np.float32)
+        variances = self.variances.astype(np.float32)[:, None]
+        for part, tile in references.squared_tiles(points):
+            tile += variances
+            tile[own[part], np.arange(tile.shape[1])] = np.inf
+            close = np.flatnonzero((tile <= tile.min(axis=0) + slack[part]).T)
+            if len(close) > _MAX_CLOSE * tile.shape[1]:
+                return None
+            found.append(close + part.start * self.count)
+        rows, clusters = np.divmod(np.concatenate(found), self.count)
+        means = self.variances[clusters]
+        for part in slices(len(rows), 2**16 // points.shape[1]):
+            means[part] += squared_norms(self.points[clusters[part]] - points[rows[part]])
+        return from_pair_means(means, clusters, rows, own)[1:]

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points, joined_ranges, slices, stable_order
-from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
+from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 Tiles = Iterator[tuple[slice, Array]]
 
@@ -16,8 +15,6 @@ _TILE = 2**16
 # Below these shares of a point's squared norm, a squared distance has lost six of the 16 digits
 # of float64, or two of the seven of float32.
 _CANCELLED, _CANCELLED_IN_FLOAT32 = 1e-6, 1e-2
-_SPAN_ROWS = 512
-_MIN_SPAN_ROWS = 64
 
 
 class References:
@@ -53,7 +50,7 @@ class References:
             size = part.stop - part.start
             right, out = self._lifted(queries[part], lifted[:size]), products[: count * size]
             # A minimum over the references is fastest if the tile's longer side is contiguous.
-            if count > max(size, _SPAN_ROWS):
+            if count > max(size, 512):
                 tile = np.matmul(right, self.left.T, out=out.reshape(size, count)).T
             else:
                 tile = np.matmul(self.left, right.T, out=out.reshape(count, size))
@@ -106,7 +103,7 @@ def _sparse_squared_tiles(references: Points, queries: Points) -> Tiles:
         yield part, tile
 
 
-def _manhattan_tiles(references: Points, queries: Points) -> Tiles:
+def manhattan_tiles(references: Points, queries: Points) -> Tiles:
     from scipy.spatial.distance import cdist
 
     count = references.shape[0]
@@ -128,73 +125,3 @@ def _manhattan_tiles(references: Points, queries: Points) -> Tiles:
         tile = scale - np.bincount(cell, saved, scale.size).reshape(scale.shape)
         tile[tile < 1e-13 * scale] = 0
         yield part, tile
-
-
-class Pairs(NamedTuple):
-    """Lists pairs of a cluster and a query, cluster by cluster."""
-
-    # Where each cluster's pairs begin, and where the last cluster's end.
-    bounds: Array
-    queries: Array
-
-    @property
-    def clusters(self) -> Array:
-        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
-
-
-def pairs_of(clusters: Array, queries: Array, cluster_count: int) -> Pairs:
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(clusters, minlength=cluster_count))])
-    return Pairs(bounds, queries[stable_order(clusters)].astype(np.int32))
-
-
-def add_distance_sums(
-    sums: Array,
-    pairs: Pairs,
-    queries: Points,
-    block: Block,
-    codes: Array,
-    distance: str,
-    float32: bool = False,
-) -> None:
-    """Add to each pair's sum the weighted distances from its query to its cluster's rows.
-
-    `codes` gives each of the block's rows its cluster in each clustering, numbered as in `pairs`.
-    One tile of distances serves every clustering.
-    """
-    manhattan, count, lengths = distance == "manhattan", queries.shape[0], np.diff(pairs.bounds)
-    # Every span prepares its queries anew, which only longer spans repay where rows are wide.
-    shortest = _MIN_SPAN_ROWS * (4 if not block.sparse and queries.shape[1] >= 256 else 1)
-    for span in _spans(codes, shortest):
-        present, local = np.unique(codes[:, span], return_inverse=True)
-        listed = joined_ranges(pairs.bounds[present], lengths[present])
-        if not len(listed):
-            continue
-        wanted = pairs.queries[listed]
-        active = np.zeros(count, dtype=bool)
-        active[wanted] = True
-        size = span.stop - span.start
-        membership = np.zeros((len(present), size), np.float32 if float32 else np.float64)
-        membership[local.reshape(-1, size), np.arange(size)] = block.weights[span]
-        rows, some = block.points[span], queries if active.all() else queries[active]
-        found = np.empty((len(present), some.shape[0]))
-        tiles = _manhattan_tiles(rows, some) if manhattan else squared_tiles(rows, some, float32)
-        for part, tile in tiles:
-            found[:, part] = membership @ (tile if manhattan else np.sqrt(tile, out=tile))
-        cluster = np.repeat(np.arange(len(present)), lengths[present])
-        sums[listed] += found[cluster, (np.cumsum(active) - 1)[wanted]]
-
-
-def _spans(codes: Array, shortest: int) -> Iterator[slice]:
-    """Yield short slices of rows that end at cluster boundaries where they can.
-
-    A slice then holds few clusters, so few queries need it.
-    """
-    count = codes.shape[1]
-    ends = np.append(np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0)) + 1, count)
-    start = 0
-    while start < count:
-        end = int(ends[np.searchsorted(ends, min(start + shortest, count))])
-        pieces = -(-(end - start) // _SPAN_ROWS)
-        for part in slices(end - start, -(-(end - start) // pieces)):
-            yield slice(start + part.start, start + part.stop)
-        start = end

@@ -14,8 +14,9 @@ import numpy as np
 
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array, Points, slices
-from spark_clustereval.worker.geometry.distances import add_distance_sums, pairs_of, squared_tiles
+from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.pair_sums import PairSums, pairs_of
 from spark_clustereval.worker.rows.blocks import Block, positions
 
 CLOSED_FORMS = tuple(name for name, distance in DISTANCES.items() if distance.closed_form)
@@ -184,12 +185,11 @@ def _visit_rows(
         return
     first = np.diff(rows, prepend=-1) > 0
     pairs, rows = pairs_of(clusters, np.cumsum(first) - 1, len(moments.keys)), rows[first]
-    sums, points = np.zeros(len(pairs.queries)), points[rows]
+    sums = PairSums(pairs, points[rows], distance)
     for block in blocks:
-        codes = positions(block.keys[0], moments.keys)[block.codes]
-        add_distance_sums(sums, pairs, points, block, codes, distance)
+        sums.add(block, positions(block.keys[0], moments.keys)[block.codes])
     clusters, keys = pairs.clusters, np.array(moments.keys, dtype=object)
-    means = sums / moments.weights[clusters]
+    means = sums.sums / moments.weights[clusters]
     _record(found, rows, keys, *from_pair_means(means, clusters, pairs.queries, own[rows]))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.centroids import Centroids
-from spark_clustereval.worker.geometry.distances import Pairs, add_distance_sums
 from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.pair_sums import Pairs, PairSums
 from spark_clustereval.worker.rows.blocks import Block
 
 # A row is remote if its squared distance to its centroid is this many times its cluster's mean.
@@ -67,13 +67,14 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
     exact = Centroids(plan.moments)
     rounded = Centroids(plan.moments, float32=True) if plan.float32 else exact
     raw = Centroids(plan.raw_moments) if plan.raw_moments else exact
+    paired = plan.pairs and PairSums(plan.pairs, plan.queries, plan.distance, plan.float32)
     sums = DistanceSums(
         np.zeros(exact.count),
         np.zeros((2 * plan.spreads, exact.count)),
         np.zeros((2 * plan.every_row, exact.count)),
         Counter(),
         np.zeros((0 if plan.rates is None else 6, exact.count)),
-        np.zeros(0 if plan.pairs is None else len(plan.pairs.queries)),
+        paired.sums if paired else np.zeros(0),
     )
     for block in blocks:
         block = block if plan.pairs is None else block.grouped()
@@ -91,10 +92,8 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
             _add_every_row(sums, block, codes, exact, plan)
         if plan.rates is not None:
             _add_drawn(sums.drawn, block, codes, rounded, plan.rates, plan.distance)
-        if plan.pairs is not None:
-            add_distance_sums(
-                sums.distances, plan.pairs, plan.queries, block, codes, plan.distance, plan.float32
-            )
+        if paired:
+            paired.add(block, codes)
     return sums
 
 
