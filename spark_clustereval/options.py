@@ -206,7 +206,8 @@ class SilhouetteOptions(OptionGroup):
     )
     method: Method = option(
         "auto",
-        "Whether the silhouette is exact or sampled. With auto it is exact up to 20,000 rows. "
+        "Whether the silhouette is exact or sampled. With auto it is exact up to 20,000 rows, "
+        "for cosine and squared Euclidean distance, and wherever a sample would save no time. "
         "The result tells which ran.",
         choices=get_args(Method),
     )

@@ -52,7 +52,7 @@ class Shape(NamedTuple):
     @property
     def against_rows(self) -> float:
         """The cost of one row's exact silhouette, if no cluster can be ruled out."""
-        return self.rows * pair_seconds(self.width)
+        return (self.rows + self.clusters) * pair_seconds(self.width)
 
     @property
     def against_centroids(self) -> float:

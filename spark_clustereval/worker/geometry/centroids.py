@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array, slices
-from spark_clustereval.worker.geometry.distances import References
+from spark_clustereval.worker.geometry.distances import References, in_chunks
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.silhouette import from_pair_means, from_squares, silhouettes
 from spark_clustereval.worker.rows.blocks import Block, squared_norms, stack
@@ -36,6 +36,7 @@ class Centroids:
             for each, span in zip(moments, self.ranges, strict=True)
         ]
         self._prepared: dict[bool, References] = {}
+        self._chunks: list[tuple[slice, References]] = []
 
     def _references(self, float32: bool) -> References:
         if float32 not in self._prepared:
@@ -86,6 +87,8 @@ class Centroids:
 
     def _by_tiles(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
         """Return each row's mean squared distance to its own cluster and to the nearest other."""
+        if len(codes) == 1:
+            return self._by_chunks(points, codes[0], which)
         own, nearest = np.empty(codes.shape), np.empty(codes.shape)
         references = self._references(self.float32)
         variances = self.variances.astype(references.kind)[:, None]
@@ -97,6 +100,27 @@ class Centroids:
                 nearest[index, part] = tile[span].min(axis=0)
                 if which is not None:
                     which[index, part] = tile[span].argmin(axis=0)
+        return own, nearest
+
+    def _by_chunks(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
+        """Return the same for one clustering, which may have more clusters than fit a tile."""
+        self._chunks = self._chunks or in_chunks(self.points, self.float32)
+        own, nearest = np.empty(len(codes)), np.full(len(codes), np.inf)
+        if which is not None:
+            which[:] = 0
+        for span, references in self._chunks:
+            variances = self.variances[span].astype(references.kind)[:, None]
+            inside = (codes >= span.start) & (codes < span.stop)
+            for part, tile in references.squared_tiles(points):
+                rows = np.flatnonzero(inside[part])
+                home = (codes[part][rows] - span.start, rows)
+                tile += variances
+                own[part][rows], tile[home] = tile[home], np.inf
+                lowest = tile.min(axis=0)
+                if which is not None:
+                    closer = lowest < nearest[part]
+                    which[0, part][closer] = tile.argmin(axis=0)[closer] + span.start
+                np.minimum(nearest[part], lowest, out=nearest[part])
         return own, nearest
 
     def _screened(self, points: Array, own: Array) -> tuple[Array, Array] | None:

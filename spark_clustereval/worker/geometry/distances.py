@@ -11,7 +11,7 @@ from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 Tiles = Iterator[tuple[slice, Array]]
 
-_TILE = 2**16
+_TILE, _CHUNK = 2**16, 2048
 # Below these shares of a point's squared norm, a squared distance has lost six of the 16 digits
 # of float64, or two of the seven of float32.
 _CANCELLED, _CANCELLED_IN_FLOAT32 = 1e-6, 1e-2
@@ -56,6 +56,13 @@ class References:
                 tile = np.matmul(self.left, right.T, out=out.reshape(count, size))
             _repair(tile, self.points, queries[part], right[:, width] * self.cancelled)
             yield part, tile
+
+
+def in_chunks(points: Array, float32: bool = False) -> list[tuple[slice, References]]:
+    """Prepare the points in parts whose tiles fit the cache, if a tile of them all would not."""
+    count, width = points.shape
+    size = _CHUNK if count > 4 * _CHUNK and width < 256 else count
+    return [(part, References(points[part], float32)) for part in slices(count, size)]
 
 
 def squared_tiles(references: Points, queries: Points, float32: bool = False) -> Tiles:

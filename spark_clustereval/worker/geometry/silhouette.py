@@ -14,10 +14,10 @@ import numpy as np
 
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array, Points, slices
-from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.geometry.distances import References, in_chunks, squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.pair_sums import PairSums, pairs_of
-from spark_clustereval.worker.rows.blocks import Block, positions
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, positions
 
 CLOSED_FORMS = tuple(name for name, distance in DISTANCES.items() if distance.closed_form)
 
@@ -87,6 +87,12 @@ def candidates(
             rows, clusters = np.divmod(np.arange(part.start * count, part.stop * count), count)
             yield clusters, rows
         return
+    chunks = [] if is_sparse(points) or count < 4096 else in_chunks(moments.centroids)
+    if chunks[1:]:
+        for part in slices(len(own), 64):
+            clusters, rows = _in_reach(chunks, variances, points[part], own[part], best[part] ** 2)
+            yield clusters, rows + part.start
+        return
     for part, lower in squared_tiles(moments.centroids, points):
         home = _home(own[part])
         lower[home] = np.inf
@@ -94,6 +100,31 @@ def candidates(
         lower[home] = 0
         rows, clusters = np.divmod(np.flatnonzero((lower <= upper * (1 + 1e-8)).T), count)
         yield clusters, rows + part.start
+
+
+def _in_reach(
+    chunks: list[tuple[slice, References]],
+    variances: Array,
+    points: Array,
+    own: Array,
+    upper: Array,
+) -> tuple[Array, Array]:
+    """Return the candidates of a few rows, from a chunk of the clusters at a time."""
+    rows = np.flatnonzero(own >= 0)
+    found = [(own[rows], rows, np.zeros(len(rows)))]
+    for span, references in chunks:
+        for part, lower in references.squared_tiles(points):
+            lower[_home(np.where(own[part] < span.stop, own[part] - span.start, -1))] = np.inf
+            # The bound so far rules out the whole chunk for most rows.
+            rows = np.flatnonzero(lower.min(axis=0) <= upper[part] * (1 + 1e-8))
+            lower, rows = lower[:, rows], rows + part.start
+            upper[rows] = np.minimum(upper[rows], (lower + variances[span]).min(axis=0))
+            near, where = np.nonzero((lower <= upper[rows] * (1 + 1e-8)) & (lower < np.inf))
+            found.append((near + span.start, rows[where], lower[near, where]))
+    clusters, rows, lower = map(np.concatenate, zip(*found, strict=True))
+    kept = np.flatnonzero(lower <= upper[rows] * (1 + 1e-8))
+    kept = kept[np.lexsort((clusters[kept], rows[kept]))]
+    return clusters[kept], rows[kept]
 
 
 def joined(found: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
