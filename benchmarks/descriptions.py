@@ -38,6 +38,7 @@ def embed(texts):
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
     model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
     vectors = np.empty((len(texts), 384), np.float32)
     # Texts of like length need little padding.
