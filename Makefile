@@ -8,10 +8,14 @@ RUN = $(call IN,.venv)
 # A small query keeps one core busy, so two processes each share a session among their tests.
 WORKERS ?= 2
 IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
+STORAGE = tests/app/test_storage.py tests/app/test_one_input.py
+DRIVERS = tests/system/test_drivers.py
+PLATFORMS = tests/system/test_platforms.py
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
 .PHONY: demo test lint package benchmark
 .PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
+.PHONY: test-iceberg test-s3 test-hdfs
 
 demo: $(READY)
 	@$(RUN) python scripts/demo_data.py out/demo/digits.parquet
@@ -48,8 +52,15 @@ test-cluster: .venv/.system
 	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ARGS)
 
 test-delta: $(READY) .venv-delta/.ready
-	@$(call IN,.venv-delta) pytest -q --runtime delta \
-		tests/app/test_storage.py tests/system/test_drivers.py $(ARGS)
+	@$(call IN,.venv-delta) pytest -q --runtime delta $(STORAGE) $(DRIVERS) $(ARGS)
+
+# Each starts its own catalog or servers on loopback, and takes their jars from Maven.
+test-iceberg test-s3: $(READY) .venv-spark35/.ready
+	@$(call IN,.venv-spark35) pytest -q --runtime $(@:test-%=%) $(STORAGE) $(DRIVERS) $(PLATFORMS) $(ARGS)
+
+# HDFS and YARN.
+test-hdfs: $(READY) .venv-spark35/.ready
+	@$(call IN,.venv-spark35) pytest -q --runtime hdfs $(STORAGE) $(PLATFORMS) $(ARGS)
 
 # The browser test needs `chromium` on the PATH.
 test-system: .venv/.system

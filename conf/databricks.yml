@@ -15,12 +15,15 @@ resources:
       environments:
         - environment_key: default
           spec:
-            environment_version: "3"
+            # Spark ML, which the sweep job fits with, needs version 4 or later.
+            environment_version: "4"
             dependencies: [../dist/*.whl]
       tasks:
         - task_key: evaluate
           environment_key: default
           max_retries: 0
+          # Serverless compute would otherwise retry a run that failed a gate.
+          disable_auto_optimization: true
           python_wheel_task:
             package_name: spark_clustereval
             entry_point: spark-clustereval

@@ -28,6 +28,7 @@ from spark_clustereval.api.variants import (
     overlapping_bcubed,
     soft_bcubed,
 )
+from spark_clustereval.app.stored_runs import read_runs
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
@@ -59,6 +60,7 @@ __all__ = [
     "per_cluster",
     "per_item",
     "per_slice",
+    "read_runs",
     "report",
     "silhouette",
     "silhouette_samples",

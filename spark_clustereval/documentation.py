@@ -30,6 +30,9 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "ks": "The numbers of clusters to fit the estimator for.",
     "sweep": "The result of `sweep`.",
     "subject": "A DataFrame to evaluate, or the result of `compare` or of `sweep`.",
+    "spark": "The session in which to read.",
+    "output": "The folder that the jobs were given as --output.",
+    "schema": "The schema that the jobs were given as --output-schema, in place of a folder.",
     "title": "The heading of the page.",
     "options": "For a DataFrame, the arguments of `Evaluation`.",
 }

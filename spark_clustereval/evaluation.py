@@ -19,7 +19,7 @@ from spark_clustereval.features.state import Clustering, FeatureState, shared_st
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import has_column, id_field, names_in, weight_column
 from spark_clustereval.inputs.policies import ItemColumns
-from spark_clustereval.inputs.staging import Staging
+from spark_clustereval.inputs.staging import Staging, staging_at
 from spark_clustereval.inputs.truth import Matched, match_truth, require_truth_options
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.scores import label_scores
@@ -130,7 +130,7 @@ class Evaluation:
             None if features_col is None else FeatureTable(df, [self._options], self._silhouette)
         )
         self._tagged = self._reused and label_col is not None and truth is None
-        place = None if staging is None else Staging(df.sparkSession, staging)
+        place = self._staging_at(staging)
         self._labels = LabelState(lambda: self._match(truth), self._options, place, self._reused)
 
     def scores(self) -> Scores:
@@ -296,6 +296,9 @@ class Evaluation:
         # A notebook calls this, so it must start no work.
         columns = self._options.cluster_col, self._options.label_col, self._silhouette.features_col
         return "Evaluation(cluster_col={!r}, label_col={!r}, features_col={!r})".format(*columns)
+
+    def _staging_at(self, place: str | PathLike[str] | None) -> Staging | None:
+        return None if place is None else staging_at(self._df.sparkSession, place)
 
     def _match(self, truth: DataFrame | None) -> Matched:
         return match_truth(self._df, truth, self._options)

@@ -194,6 +194,21 @@ BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_
 OF_FEATURES = [name for name, metric in METRICS.items() if metric.needs == "features"]
 SILHOUETTES = ("silhouette", "silhouette_macro")
 
+# The scores that stand at the top of a report and in a trend, with their titles there.
+HEADLINES = {
+    "bcubed_f1": "BCubed F1",
+    "bcubed_precision": "Precision",
+    "bcubed_recall": "Recall",
+    "silhouette": "Silhouette",
+    "split_rate": "Split rate",
+    "merge_rate": "Merge rate",
+    "jaccard_distance": "Jaccard distance",
+    "bcubed_f1_change": "Change in F1",
+    "recommended_k": "Recommended k",
+    "n_clusters": "Clusters",
+    "n_rows": "Rows",
+}
+
 # What the sweep job stores beside each k's scores.
 SWEEP_RESULTS = (
     "recommended_k",

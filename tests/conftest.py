@@ -10,6 +10,8 @@ from pyspark.sql import SparkSession
 import spark_clustereval as ce
 from tests.support.cases import CRITERIA
 from tests.support.oracles import partitions
+from tests.support.places import Place
+from tests.support.servers import BUCKET, USER, hadoop_cluster, s3_server
 from tests.support.scans import Scans
 from tests.support.sessions import (
     INTERPRETED,
@@ -17,15 +19,17 @@ from tests.support.sessions import (
     SETTINGS,
     cluster_settings,
     delta_settings,
+    iceberg_settings,
     refuse_as_serverless_does,
 )
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
+RUNTIMES = ["local", "connect", "cluster", "delta", "iceberg", "s3", "hdfs"]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--runtime", choices=["local", "connect", "cluster", "delta"], default="local")
+    parser.addoption("--runtime", choices=RUNTIMES, default="local")
     parser.addoption("--codegen", action="store_true", help="compile queries, as users' Spark does")
     parser.addoption("--ansi", choices=["true", "false"], help="by default, Spark's own setting")
 
@@ -36,8 +40,41 @@ def runtime(request):
 
 
 @pytest.fixture(scope="session")
-def spark(request, runtime, tmp_path_factory):
-    settings = SETTINGS | {"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))}
+def platform(runtime, tmp_path_factory):
+    """The settings with which any driver reaches the runtime's storage, whose servers it starts."""
+    folder = tmp_path_factory.mktemp("platform")
+    if runtime in ("s3", "hdfs"):
+        with (s3_server if runtime == "s3" else hadoop_cluster)(folder) as settings:
+            yield settings
+    elif runtime == "iceberg":
+        yield iceberg_settings(folder)
+    else:
+        yield delta_settings() if runtime == "delta" else {}
+
+
+@pytest.fixture
+def folder(runtime, tmp_path):
+    """A new folder on the runtime's file system."""
+    roots = {"s3": f"s3a://{BUCKET}", "hdfs": f"/user/{USER}"}
+    return f"{roots[runtime]}/{tmp_path.name}" if runtime in roots else str(tmp_path)
+
+
+@pytest.fixture
+def place(request, spark, runtime, folder):
+    return Place(spark, runtime, folder if request.param == "folder" else None)
+
+
+def pytest_generate_tests(metafunc):
+    if "place" in metafunc.fixturenames:
+        only = {"iceberg": ["catalog"], "s3": ["folder"], "hdfs": ["folder"]}
+        kinds = only.get(metafunc.config.getoption("--runtime"), ["folder", "catalog"])
+        metafunc.parametrize("place", kinds, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def spark(request, runtime, platform, tmp_path_factory):
+    settings = SETTINGS | platform
+    settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
     if request.config.getoption("--ansi"):
         settings["spark.sql.ansi.enabled"] = request.config.getoption("--ansi")
     if runtime == "connect":
@@ -49,7 +86,7 @@ def spark(request, runtime, tmp_path_factory):
     else:
         builder = SparkSession.builder.master("local[2]")
         compiled = runtime == "delta" or request.config.getoption("--codegen")
-        settings |= delta_settings() if runtime == "delta" else {} if compiled else INTERPRETED
+        settings |= {} if compiled else INTERPRETED
     if runtime != "cluster" and Path.cwd() == request.config.rootpath:
         settings |= QUICK_WORKERS
     session = builder.config(map=settings).getOrCreate()
@@ -94,3 +131,6 @@ def pytest_collection_modifyitems(config, items):
     """A test without Spark cannot tell Connect from the classic session in the same Python."""
     if config.getoption("--runtime") == "connect":
         items[:] = [item for item in items if "spark" in item.fixturenames]
+    # The tests without a `place` write to the local disk, whatever the runtime.
+    if config.getoption("--runtime") in ("iceberg", "s3", "hdfs"):
+        items[:] = [item for item in items if "folder" in item.fixturenames]

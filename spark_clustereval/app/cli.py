@@ -6,22 +6,26 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from pyspark.sql import SparkSession
 
-from spark_clustereval.app import compare_job, evaluate_job, sweep_job
-from spark_clustereval.app.flags import add_output_options, add_source
+from spark_clustereval.app import compare_job, evaluate_job, history_command, repair_command, sweep_job
+from spark_clustereval.app.flags import add_output_options, add_source, source_of
 from spark_clustereval.app.gates import GatesFailed, parse_gate
 from spark_clustereval.app.parser import Parser
 from spark_clustereval.app.report_file import check_report_path
-from spark_clustereval.app.run import Run, log, phase
+from spark_clustereval.app.run import Run
+from spark_clustereval.app.log import logging_to_stderr, phase
+from spark_clustereval.app.reading import InputChanged
 from spark_clustereval.app.spark_errors import has_kind, is_bad_input, message_of
 from spark_clustereval.errors import InputError
 from spark_clustereval.reporting.sections import require_plot_extra
 from spark_clustereval.version import __version__
 
 JOBS = {"evaluate": evaluate_job, "compare": compare_job, "sweep": sweep_job}
+# These work on stored runs, and store none of their own.
+COMMANDS = {"history": history_command, "repair": repair_command}
 BAD_INPUT, GATES_FAILED = 2, 3
 
 
@@ -32,14 +36,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """
     job, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if job in ("-h", "--help"):
-        summaries = "".join(f"\n  {name:10}{module.__doc__}" for name, module in JOBS.items())
+        modules = (JOBS | COMMANDS).items()
+        summaries = "".join(f"\n  {name:12}{module.__doc__}" for name, module in modules)
         print(f"usage: spark-clustereval JOB [--help] [flags]\n{summaries}")
     elif job == "--version":
         print(f"spark-clustereval {__version__}")
     else:
         try:
-            with _logging():
-                _run(job, rest)
+            with logging_to_stderr():
+                (_command if job in COMMANDS else _run)(job, rest)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(BAD_INPUT) from None
@@ -48,12 +53,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise SystemExit(GATES_FAILED) from None
 
 
+def _parser(name: str, description: str | None) -> Parser:
+    parser = Parser(name, description)
+    parser.add_argument("--version", action="version", version=f"spark-clustereval {__version__}")
+    return parser
+
+
+def _command(name: str, arguments: Sequence[str]) -> None:
+    command = COMMANDS[name]
+    parser = _parser(name, command.__doc__)
+    command.add_options(parser)
+    options = parser.parse(arguments)
+    if not (options.output or options.output_schema):
+        parser.error("Give --output or --output-schema")
+    with _session(name) as spark:
+        command.execute(spark, options)
+
+
 def _run(name: str, arguments: Sequence[str]) -> None:
     if name not in JOBS:
-        raise InputError(f"The first argument must be a job: {', '.join(JOBS)}; got {name!r}.")
+        known = ", ".join(JOBS | COMMANDS)
+        raise InputError(f"The first argument must be a job: {known}; got {name!r}.")
     job = JOBS[name]
-    parser = Parser(name, job.__doc__)
-    parser.add_argument("--version", action="version", version=f"spark-clustereval {__version__}")
+    parser = _parser(name, job.__doc__)
     add_source(parser, "input", "the clustered rows")
     job.add_options(parser)
     add_output_options(parser)
@@ -63,7 +85,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     if not (options.output or options.output_schema):
         parser.error("Give --output or --output-schema")
     gates = [parse_gate(text) for text in options.gates or ()]
-    if (options.truth or options.truth_table) and not (options.id_col and options.label_col):
+    if source_of(options, "truth") and not (options.id_col and options.label_col):
         parser.error("--truth needs --id-col and --label-col")
     job.check(options, parser)
     if options.report or options.store_report:
@@ -72,7 +94,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         check_report_path(options.report)
     with _session(name) as spark, _unreadable_files():
         run = Run(spark, name, options)
-        with run.cleanup:
+        with closing(run.store), _blaming_changes(run):
             job.execute(run)
             run.save(gates)
 
@@ -99,6 +121,22 @@ def _session(job: str) -> Iterator[SparkSession]:
 
 
 @contextmanager
+def _blaming_changes(run: Run) -> Iterator[None]:
+    """Name a change of the input as the cause of a failure, such as a file that has vanished."""
+    try:
+        yield
+    except Exception:
+        try:
+            run.reader.require_unchanged()
+        except InputChanged as change:
+            raise change from None
+        except Exception:
+            # Spark itself may be what failed, and the first error says more.
+            pass
+        raise
+
+
+@contextmanager
 def _unreadable_files() -> Iterator[None]:
     """Turn Spark's errors for a damaged file or a failed cast into an InputError.
 
@@ -113,16 +151,3 @@ def _unreadable_files() -> Iterator[None]:
         if not (has_kind(error, *unreadable, parquet) and is_bad_input(error)):
             raise
         raise InputError(f"Cannot read the input: {message_of(error, *unreadable)}") from None
-
-
-@contextmanager
-def _logging() -> Iterator[None]:
-    handler, level = logging.StreamHandler(), log.level
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)

@@ -8,8 +8,8 @@ from spark_clustereval.app import flags
 from spark_clustereval.app.flags import source_of
 from spark_clustereval.app.inputs import read_inputs
 from spark_clustereval.app.parser import Options, Parser
-from spark_clustereval.app.reading import read
-from spark_clustereval.app.run import Run, log, phase
+from spark_clustereval.app.log import log, phase
+from spark_clustereval.app.run import Run
 from spark_clustereval.errors import require_count
 from spark_clustereval.inputs.columns import find, free_name
 from spark_clustereval.inputs.truth import match_table
@@ -48,7 +48,7 @@ def execute(run: Run) -> None:
     if source is not None:
         with phase("Matching the baseline"):
             ids, mark = options.baseline_id_col or options.id_col, free_name("_in_baseline", df)
-            earlier = read(run.spark, source, ids=[*ids, column])
+            earlier = run.reader.read(source, ids=[*ids, column])
             fields = (find(earlier, each, f"of {source}") for each in dict.fromkeys([*ids, column]))
             kept = (field.column.alias(field.name) for field in fields)
             earlier = earlier.select(*kept, F.lit(True).alias(mark))

@@ -16,7 +16,7 @@ from spark_clustereval.app.csv_numbers import with_numbers
 from spark_clustereval.app.source import Source, explained
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import count_if, quoted
-from spark_clustereval.inputs.staging import literal_path
+from spark_clustereval.inputs.folders import literal_path
 
 # Without a limit, a quote that never closes would pull a whole file into memory.
 MAX_FIELD_CHARACTERS = 2_000_000

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import os
 import re
 from abc import ABC, abstractmethod
+from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
-from spark_clustereval.app.reading import files_under, is_delta
+from spark_clustereval.app.table_formats import is_delta
 from spark_clustereval.app.tables import ddl_of
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.staging import literal_path, quoted_schema
+from spark_clustereval.inputs.catalog import details_of, drop_table, provider_of, quoted_name, tables_named
+from spark_clustereval.inputs.folders import files_under, folders_named, literal_path
+from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging, Staging
+
+FORMATS = ("parquet", "delta", "iceberg")
+# What a run stages has this name, followed by the run's key.
+_STAGED = "clustereval_run_"
+RUN_KEY = "r[0-9a-f]{32}"
 
 
 class Destination(ABC):
@@ -28,14 +37,31 @@ class Destination(ABC):
     @abstractmethod
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None: ...
 
-    def _require_ours(self, table: str, name: str) -> None:
-        columns = ", ".join(f"{column} {kind}" for column, kind in self.read(table).dtypes)
-        if columns != ddl_of(table):
+    @abstractmethod
+    def staging(self, run_key: str) -> Staging:
+        """Return the place for one run's temporary tables."""
+
+    @abstractmethod
+    def staged_keys(self) -> set[str]:
+        """Return the keys of the runs that have anything staged."""
+
+    def _require_ours(self, table: str, name: str, df: DataFrame) -> None:
+        if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) != ddl_of(table):
             raise _foreign(name, "has other columns")
 
 
 def _foreign(name: str, sign: str) -> InputError:
     return InputError(f"{name} is not a table of these jobs: it {sign}. Choose another output.")
+
+
+def _keys_in(names: set[str]) -> set[str]:
+    return set(re.findall(f"{_STAGED}({RUN_KEY})", " ".join(names)))
+
+
+def _read_partitions(spark: SparkSession, table: str, folder: str) -> DataFrame:
+    # Another run may be replacing its own files meanwhile.
+    reader = spark.read.schema(ddl_of(table)).option("ignoreMissingFiles", True)
+    return reader.parquet(literal_path(folder))
 
 
 def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) -> None:
@@ -44,31 +70,37 @@ def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) 
     writer.parquet(f"{folder}/run_key={run_key}")
 
 
-class ParquetFolder(Destination):
+class Folder(Destination):
+    def staging(self, run_key: str) -> Staging:
+        return FolderStaging(self.spark, self.place, _STAGED + run_key)
+
+    def staged_keys(self) -> set[str]:
+        return _keys_in(folders_named(self.spark, self.place, f"_{_STAGED}"))
+
+
+class ParquetFolder(Folder):
     def exists(self, table: str) -> bool:
         files = files_under(self.spark, literal_path(f"{self.place}/{table}"))
         for file in files:
-            if not re.search(rf"/{table}/run_key=r[0-9a-f]{{32}}/[^/]+\.parquet$", file):
+            if not re.search(rf"/{table}/run_key={RUN_KEY}/[^/]+\.parquet$", file):
                 raise _foreign(f"{self.place}/{table}", f"holds {file}")
         if files and is_delta(self.spark, literal_path(f"{self.place}/{table}")):
             raise InputError(f"{self.place}/{table} is a Delta table. Set --output-format delta.")
         return bool(files)
 
     def read(self, table: str) -> DataFrame:
-        # Another run may be replacing its own files meanwhile.
-        reader = self.spark.read.schema(ddl_of(table)).option("ignoreMissingFiles", True)
-        return reader.parquet(literal_path(f"{self.place}/{table}"))
+        return _read_partitions(self.spark, table, f"{self.place}/{table}")
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
         _write_partition(rows, f"{self.place}/{table}", run_key, replace)
 
 
-class DeltaFolder(Destination):
+class DeltaFolder(Folder):
     def exists(self, table: str) -> bool:
         path = f"{self.place}/{table}"
         files = files_under(self.spark, literal_path(path))
         if is_delta(self.spark, literal_path(path)):
-            self._require_ours(table, path)
+            self._require_ours(table, path, self.read(table))
             return True
         if files:
             raise _foreign(path, f"holds {files[0]}, and is no Delta table")
@@ -91,42 +123,104 @@ class DeltaFolder(Destination):
 
 
 class CatalogSchema(Destination):
-    def __init__(self, spark: SparkSession, place: str, format: str) -> None:
-        schema = quoted_schema(place)
+    def __init__(self, spark: SparkSession, place: str, format: str | None) -> None:
+        schema = quoted_name(place)
         if schema is None:
             raise InputError(f"--output-schema must be SCHEMA or CATALOG.SCHEMA; got {place!r}.")
-        super().__init__(spark, schema, format)
+        # Databricks' catalog takes no managed Parquet table.
+        usual = "delta" if "DATABRICKS_RUNTIME_VERSION" in os.environ else "parquet"
+        super().__init__(spark, schema, format or usual)
+        self._format_is_open = format is None
 
     def exists(self, table: str) -> bool:
         name = f"{self.place}.{table}"
         if not self.spark.catalog.tableExists(name):
             return False
-        self._require_ours(table, name)
-        provider = self._detail(name, "Provider").lower()
-        if provider != self.format:
-            raise InputError(
-                f"{name} is a {provider or 'view or Hive'} table. Set --output-format."
-            )
+        self._require_ours(table, name, self.spark.table(name))
+        self._accept(name, provider_of(self.spark, name))
         return True
 
+    def _accept(self, name: str, provider: str) -> None:
+        """Take the format of the first table that is seen, unless one was asked for."""
+        if self._format_is_open and provider in FORMATS:
+            self.format, self._format_is_open = provider, False
+        if provider != self.format:
+            raise InputError(
+                f"{name} is a table of the format {provider or 'of a view or of Hive'}, not "
+                f"{self.format}. Set --output-format."
+            )
+
     def read(self, table: str) -> DataFrame:
-        self.spark.catalog.refreshTable(f"{self.place}.{table}")
-        return self.spark.table(f"{self.place}.{table}")
+        name = f"{self.place}.{table}"
+        if self.format == "parquet":
+            # The session remembers a table's files, and serverless compute cannot refresh them.
+            return _read_partitions(self.spark, table, self._location(name))
+        return self.spark.table(name)
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
-        name, sql = f"{self.place}.{table}", self.spark.sql
-        columns = ", ".join("`{}` {}".format(*field.split()) for field in ddl_of(table).split(","))
-        layout = f"USING {self.format} PARTITIONED BY (run_key)"
-        sql(f"CREATE TABLE IF NOT EXISTS {name} ({columns}) {layout}")
+        name = f"{self.place}.{table}"
+        if not self.spark.catalog.tableExists(name):
+            self._create(table, name)
         if self.format == "parquet":
-            _write_partition(rows, self._detail(name, "Location"), run_key, replace)
-            sql(f"ALTER TABLE {name} ADD IF NOT EXISTS PARTITION (run_key = '{run_key}')")
-            self.spark.catalog.refreshTable(name)
+            _write_partition(rows, self._location(name), run_key, replace)
+            self.spark.sql(f"ALTER TABLE {name} ADD IF NOT EXISTS PARTITION (run_key = '{run_key}')")
         elif replace:
             rows.writeTo(name).overwrite(F.col("run_key") == run_key)
         else:
             rows.writeTo(name).append()
 
-    def _detail(self, name: str, key: str) -> str:
-        rows = self.spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()
-        return next((row[1] for row in rows if row[0] == key), "")
+    def _create(self, table: str, name: str) -> None:
+        columns = ", ".join("`{}` {}".format(*field.split()) for field in ddl_of(table).split(","))
+        layout = f"USING {self.format} PARTITIONED BY (run_key)"
+        self.spark.sql(f"CREATE TABLE IF NOT EXISTS {name} ({columns}) {layout}")
+        try:
+            # An Iceberg catalog answers "USING parquet" with an Iceberg table.
+            self._accept(name, provider_of(self.spark, name))
+        except InputError:
+            if self.spark.table(name).isEmpty():
+                drop_table(self.spark, name)
+            raise
+
+    def _location(self, name: str) -> str:
+        return location_of(self.spark, name) or ""
+
+    def staging(self, run_key: str) -> Staging:
+        return SchemaStaging(self.spark, self.place, _STAGED + run_key)
+
+    def staged_keys(self) -> set[str]:
+        return _keys_in(tables_named(self.spark, self.place, _STAGED))
+
+
+def location_of(spark: SparkSession, table: str) -> str | None:
+    location = details_of(spark, table).get("Location")
+    # Before version 4, Spark gives it percent-encoded (SPARK-51307).
+    return unquote(location) if location and spark.version.startswith("3.") else location
+
+
+def destination_of(
+    spark: SparkSession, folder: str | None, schema: str | None, format: str | None = None
+) -> Destination:
+    """Return the folder or the schema. Without a format, it keeps the one that its tables have."""
+    if not folder:
+        return CatalogSchema(spark, str(schema), format)
+    if format == "iceberg":
+        raise InputError("Iceberg tables need a catalog. Give --output-schema, not --output.")
+    folder = folder.rstrip("/")
+    if format is None and is_delta(spark, literal_path(f"{folder}/runs")):
+        format = "delta"
+    return (DeltaFolder if format == "delta" else ParquetFolder)(spark, folder, format or "parquet")
+
+
+def concurrency_warning(destination: Destination) -> str | None:
+    """Open-source Delta orders the commits to S3 only within one driver, unless told otherwise."""
+    scheme = destination.place.partition("://")[0].lower()
+    on_s3 = isinstance(destination, DeltaFolder) and scheme in ("s3", "s3a", "s3n")
+    if not on_s3 or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return None
+    settings = f"spark.delta.logStore.{scheme}.impl", "spark.delta.logStore.class"
+    if any(destination.spark.conf.get(setting, None) for setting in settings):
+        return None
+    return (
+        "Delta on S3 can lose a run if two jobs write to this output at once. Run one at a time, "
+        f"or set {settings[0]} to io.delta.storage.S3DynamoDBLogStore."
+    )

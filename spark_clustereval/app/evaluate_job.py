@@ -6,7 +6,8 @@ from spark_clustereval.app import flags
 from spark_clustereval.app.inputs import Inputs, read_inputs
 from spark_clustereval.app.job_evaluation import JobEvaluation
 from spark_clustereval.app.parser import Options, Parser, flag_of
-from spark_clustereval.app.run import Run, phase
+from spark_clustereval.app.log import phase
+from spark_clustereval.app.run import Run
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each
 from spark_clustereval.labels.variants import variant_scores

@@ -1,6 +1,10 @@
 """The flags that the jobs share."""
 
 from __future__ import annotations
+from pyspark.sql import SparkSession
+from spark_clustereval.app.destinations import FORMATS, Destination, destination_of
+from spark_clustereval.app.parser import AddFlag
+from spark_clustereval.app.source import explained
 
 from typing import Any
 
@@ -22,11 +26,17 @@ def add_source(parser: Parser, role: str, what: str) -> None:
             "This table's id columns, if they are not named as in --id-col.",
             list,
         )
-    formats = ("parquet", "orc", "json", "csv", "delta")
+    formats = ("parquet", "orc", "json", "csv", "delta", "iceberg")
     flag(
         f"--{role}-format",
         "The format. By default, it follows from the file names.",
         choices=formats,
+    )
+    flag(
+        f"--{role}-version",
+        "Read a Delta or Iceberg table as it was at this version, snapshot id, tag or time."
+        + " Without a path or table of its own, this is a version of the input." * (role != "input"),
+        metavar="VERSION",
     )
     flag(f"--{role}-where", "Only rows that meet this SQL condition are read.", metavar="SQL")
     flag(
@@ -52,11 +62,14 @@ def add_source(parser: Parser, role: str, what: str) -> None:
 
 
 def source_of(options: Options, role: str) -> Source | None:
+    names = ("format", "where", "encoding", "separator", "decimal", "null", "escape", "version")
+    settings = {name: getattr(options, f"{role}_{name}") for name in names}
     path, table = getattr(options, role), getattr(options, f"{role}_table")
     if path is None and table is None:
-        return None
-    settings = ("format", "where", "encoding", "separator", "decimal", "null", "escape")
-    return Source(path, table, role=role, **{n: getattr(options, f"{role}_{n}") for n in settings})
+        if settings["version"] is None:
+            return None
+        path, table, settings["format"] = options.input, options.input_table, options.input_format
+    return Source(path, table, role=role, **settings)
 
 
 def sources_of(options: Options) -> list[Source]:
@@ -89,8 +102,8 @@ def silhouette_options(options: Options) -> SilhouetteOptions:
     return SilhouetteOptions.of(vars(options) | {"features_col": features})
 
 
-def add_output_options(parser: Parser) -> None:
-    flag = parser.add_flags_under("writing the results")
+def add_destination(parser: Parser, title: str) -> AddFlag:
+    flag = parser.add_flags_under(title)
     flag("--output", "The folder that holds the result tables.", metavar="DIR")
     flag(
         "--output-schema",
@@ -99,13 +112,36 @@ def add_output_options(parser: Parser) -> None:
     )
     flag(
         "--output-format",
-        "The format of the tables. The default is parquet, and delta in a Databricks schema.",
-        choices=("parquet", "delta"),
+        "The format of the tables. By default, it is that of the tables already there. New ones "
+        "are delta on Databricks' catalog, iceberg in an Iceberg catalog, and otherwise parquet.",
+        choices=FORMATS,
     )
+    return flag
+
+
+def destination_flag(options: Options) -> str:
+    """Return the output as the user named it, for messages."""
+    if options.output:
+        return f"--output {options.output}"
+    return f"--output-schema {options.output_schema}"
+
+
+def open_destination(spark: SparkSession, options: Options, action: str) -> Destination:
+    with explained(f"Cannot {action} {destination_flag(options)}"):
+        return destination_of(spark, options.output, options.output_schema, options.output_format)
+
+
+def add_output_options(parser: Parser) -> None:
+    flag = add_destination(parser, "writing the results")
     flag(
         "--gates",
         "Demands that the run must meet, such as 'purity >= 0.8, purity drop <= 0.01'.",
         list,
+    )
+    flag(
+        "--reference-run",
+        "Measure the gates' drops and rises from the run of this id, not from the last good one.",
+        metavar="ID",
     )
     flag("--run-id", "The run's id. Writing an id again replaces that run. By default, it is new.")
     flag(

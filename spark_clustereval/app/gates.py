@@ -19,7 +19,7 @@ _SYNTAX = re.compile(
     r"(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
 )
 # What must be the same for an earlier value to be comparable, besides the options of its run.
-_SCOPE = ("dataset", "clustering", "parameter", "slice_col", "slice", "metric")
+_SCOPE = ("clustering", "parameter", "slice_col", "slice", "metric")
 _ROUNDING = 1e-12
 
 
@@ -84,10 +84,10 @@ def judge(gates: Sequence[Gate], metrics: DataFrame, history: History, run_key: 
     demands = spark.createDataFrame(list(dict.fromkeys(gates)), schema)
     covers = (F.col("metric") == F.col("found")) & ~(F.col("overall") & F.col("sliced"))
     pairs = demands.join(own.withColumnRenamed("metric", "found"), covers, "left")
-    return _verdicts(pairs, history.lack)
+    return _verdicts(pairs, history)
 
 
-def _verdicts(pairs: DataFrame, lack: str) -> DataFrame:
+def _verdicts(pairs: DataFrame, history: History) -> DataFrame:
     kind, value, before, bound = map(F.col, ("kind", "value", "previous_value", "bound"))
 
     def fall(high: Column, low: Column) -> Column:
@@ -106,8 +106,11 @@ def _verdicts(pairs: DataFrame, lack: str) -> DataFrame:
     note = (
         F.when(F.isnull("found"), "this run has no such metric")
         .when(value.isNull(), F.coalesce("note", F.lit("undefined")))
-        .when(judged.isNull(), F.coalesce("remark", F.lit(lack)))
+        .when(judged.isNull(), F.coalesce("remark", F.lit(history.lack)))
         .when(kind.isin("drop", "rise"), F.col("remark"))
     )
-    verdict = value.isNotNull() & F.coalesce(holds, F.lit(True))
+    # A reference stays as it is, so a gate that it cannot serve would pass unchecked for ever.
+    # A slice is spared, because new ones turn up.
+    unchecked = F.col("sliced") | F.lit(not history.chosen)
+    verdict = value.isNotNull() & F.coalesce(holds, unchecked)
     return pairs.withColumns({"judged": judged, "passed": verdict, "note": note})

@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.app.flags import label_options, source_of, sources_of
-from spark_clustereval.app.reading import read
-from spark_clustereval.app.run import Run, phase
+from spark_clustereval.app.log import phase
+from spark_clustereval.app.run import Run
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, free_name, id_field, names_in, weight_column
 from spark_clustereval.inputs.truth import Matched, match_truth
@@ -40,8 +40,7 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
     labels, draws, ids = named("label_col"), named("draws_col"), named("id_col")
     own_labels, own_draws = ([], []) if truth_source else (labels, draws)
     with phase("Reading the input"):
-        df = read(
-            run.spark,
+        df = run.reader.read(
             source,
             ids=[*cluster_cols, *own_labels, *ids, *named("slice_col")],
             numbers=[*named("weight_col"), *own_draws, *named("feature_cols")],
@@ -51,7 +50,7 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
     for name in (*cluster_cols, *named("membership_col")):
         find(df, name, f"of {source}")
     with phase("Checking the output"):
-        run.store.check(sources_of(run.options))
+        run.check_output()
     weight_col = options["weight_col"]
     gathering = options.get("overlapping") and ids
     if options.get("overlapping"):
@@ -64,7 +63,7 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
         return Inputs(df, Matched(df, {}))
     with phase("Matching the truth"):
         truth_ids = named("truth_id_col") or ids
-        truth = read(run.spark, truth_source, ids=[*truth_ids, *labels], numbers=draws)
+        truth = run.reader.read(truth_source, ids=[*truth_ids, *labels], numbers=draws)
         if gathering:
             _refuse_lists_as_text(truth, labels)
             truth = _one_row_an_item(truth, truth_ids, labels, None)

@@ -1,6 +1,7 @@
 """An `Evaluation` whose breakdowns and report go into a job's run."""
 
 from __future__ import annotations
+from spark_clustereval.inputs.staging import Staging
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,8 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app import flags
 from spark_clustereval.app.inputs import Inputs
-from spark_clustereval.app.run import Run, phase
+from spark_clustereval.app.log import phase
+from spark_clustereval.app.run import Run
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, names_in, quoted
 from spark_clustereval.inputs.truth import Matched
@@ -35,11 +37,13 @@ class JobEvaluation(Evaluation):
             inputs.df,
             truth=inputs.truth,
             metrics=run.options.metrics,
-            staging=f"{run.options.output}/" if run.options.output else run.options.output_schema,
             **dict(labels.items()),
             **dict(flags.silhouette_options(run.options).items()),
         )
-        run.cleanup.enter_context(self)
+
+    def _staging_at(self, place: object) -> Staging:
+        # The run cleans up, once its lazy tables are written.
+        return self._run.store.staging
 
     def _match(self, truth: DataFrame | None) -> Matched:
         return self._inputs.labelled

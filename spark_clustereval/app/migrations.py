@@ -15,15 +15,18 @@ from spark_clustereval.errors import InputError
 STEPS: dict[int, Callable[[Destination], None]] = {}
 
 
-def migrate(destination: Destination, name: str) -> None:
-    """Run the steps that the stored runs need, and refuse runs of a format that is not known."""
+def stored_versions(destination: Destination, name: str) -> set[int]:
+    """Return the formats of the finished runs, and refuse one that is not known."""
     if not destination.exists("runs"):
-        return
-    versions = destination.read("runs").agg(F.min("format_version"), F.max("format_version"))
-    oldest, newest = versions.collect()[0]
-    if newest is None:
-        return
-    if newest > tables.FORMAT_VERSION:
+        return set()
+    versions = {row[0] for row in destination.read("runs").select("format_version").distinct().collect()}
+    if max(versions, default=0) > tables.FORMAT_VERSION:
         raise InputError(f"{name} holds runs of a later release. Upgrade this one.")
+    return versions
+
+
+def migrate(destination: Destination, name: str) -> None:
+    """Run the steps that the stored runs need."""
+    oldest = min(stored_versions(destination, name), default=tables.FORMAT_VERSION)
     for version in range(oldest, tables.FORMAT_VERSION):
         STEPS[version](destination)

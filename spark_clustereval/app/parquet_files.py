@@ -1,8 +1,9 @@
 """Parquet files, without the columns whose types Spark cannot read."""
 
 from __future__ import annotations
+from spark_clustereval.app.files import Files
 
-import logging
+from spark_clustereval.app.log import log
 import os
 import re
 from collections.abc import Sequence
@@ -17,9 +18,8 @@ from pyspark.sql.pandas.types import from_arrow_type
 from spark_clustereval.app.source import Source, keep_rows, resolved
 from spark_clustereval.app.spark_errors import has_kind
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.staging import literal_path
+from spark_clustereval.inputs.folders import literal_path
 
-log = logging.getLogger("spark_clustereval")
 
 # As Spark itself reads these from Parquet.
 _TYPES: dict[pa.DataType, T.DataType] = {
@@ -37,10 +37,9 @@ _REMEDY = (
 )
 
 
-def read_parquet(spark: SparkSession, source: Source, needed: Sequence[str]) -> DataFrame:
-    path = str(source.path)
+def read_parquet(files: Files, source: Source, needed: Sequence[str]) -> DataFrame:
     try:
-        df = resolved(spark.read.parquet(path))
+        df = files.load("parquet")
     except Exception as error:
         # One such column hides the types of all. The numbered classes are those of Spark 3.5.
         if not has_kind(error, "PARQUET_TYPE_", "UNSUPPORTED_TIME_TYPE", "_LEGACY_ERROR_TEMP_117"):
@@ -48,7 +47,7 @@ def read_parquet(spark: SparkSession, source: Source, needed: Sequence[str]) -> 
     else:
         return keep_rows(df, source)
     schema, left_out = T.StructType(), []
-    for field in _arrow_schema(spark, path):
+    for field in _arrow_schema(files.spark, str(source.path)):
         try:
             schema.add(field.name, _spark_type(field.type))
         except TypeError:
@@ -58,7 +57,7 @@ def read_parquet(spark: SparkSession, source: Source, needed: Sequence[str]) -> 
             log.info("%s, so it is left out.", fault)
             left_out.append(field.name)
     advice = f"Spark cannot read {', '.join(left_out)}, so no filter can use it. {_REMEDY}"
-    return keep_rows(resolved(spark.read.schema(schema).parquet(path)), source, advice)
+    return keep_rows(files.load("parquet", schema), source, advice)
 
 
 def _arrow_schema(spark: SparkSession, path: str) -> pa.Schema:

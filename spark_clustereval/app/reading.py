@@ -1,6 +1,12 @@
 """Reading a table or files of any supported format."""
 
 from __future__ import annotations
+from collections.abc import Callable
+from spark_clustereval.app.files import Files
+from spark_clustereval.app.log import log
+from spark_clustereval.app.snapshots import read_snapshot
+from spark_clustereval.app.table_formats import table_format_at
+from spark_clustereval.inputs.changes import watch_rows
 
 import re
 from collections.abc import Sequence
@@ -23,73 +29,92 @@ _FORMATS = {
 }
 
 
-def read(
-    spark: SparkSession,
-    source: Source,
-    *,
-    ids: Sequence[str] = (),
-    numbers: Sequence[str] = (),
-    vectors: Sequence[str] = (),
-) -> DataFrame:
-    """Read a source's table or files, and apply its filter.
+class Reader:
+    """Reads the sources of one run, so that all of the run's queries see the same rows."""
 
-    `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they identify
-    the header and decide the types.
-    """
-    with explained(f"Cannot read {source}"):
-        df = _load(spark, source, ids, numbers, vectors)
-        wanted = [name.lower() for name in vectors]
-        for name, kind in df.dtypes:
-            if kind == "string" and name.lower() in wanted:
-                df = with_vector(df, name, source)
+    def __init__(self, spark: SparkSession) -> None:
+        self._spark = spark
+        # The version that was read of each Delta or Iceberg table, by the source's role.
+        self.versions: dict[str, str] = {}
+        # For every other source, a function that describes how it has changed since.
+        self._watched: list[tuple[Source, Callable[[], str | None]]] = []
+
+    def read(
+        self,
+        source: Source,
+        *,
+        ids: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        vectors: Sequence[str] = (),
+    ) -> DataFrame:
+        """Read a source's table or files, and apply its filter.
+
+        `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they
+        identify the header and decide the types.
+        """
+        with explained(f"Cannot read {source}"):
+            format = source.path and (source.format or table_format_at(self._spark, source.path))
+            if source.path is None or format in ("delta", "iceberg"):
+                df = self._table(source, format, [*ids, *numbers, *vectors])
+            else:
+                df = self._files(source, ids, numbers, vectors)
+            wanted = [name.lower() for name in vectors]
+            for name, kind in df.dtypes:
+                if kind == "string" and name.lower() in wanted:
+                    df = with_vector(df, name, source)
+            return df
+
+    def require_unchanged(self) -> None:
+        """Raise if a source that could not be pinned has changed since it was read."""
+        while self._watched:
+            source, describe_change = self._watched.pop()
+            if change := describe_change():
+                raise InputChanged(
+                    f"{source} changed while the job read it: {change}. The run is not stored. "
+                    "Run the job when nothing writes there, or on a copy, or on a Delta or "
+                    "Iceberg table, which it reads at one version."
+                )
+
+    def _table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
+        with explained(f"Cannot read {source}" + f" as {str(format).title()}" * bool(format)):
+            snapshot = read_snapshot(self._spark, source, format)
+        df = keep_rows(snapshot.df, source)
+        if snapshot.version is not None:
+            self.versions[source.role] = snapshot.version
+            log.info("Reading %s at version %s", source, snapshot.version)
+        else:
+            self._watched.append((source, watch_rows(df, needed)))
         return df
 
-
-def _load(
-    spark: SparkSession,
-    source: Source,
-    ids: Sequence[str],
-    numbers: Sequence[str],
-    vectors: Sequence[str],
-) -> DataFrame:
-    if source.path is None:
-        return keep_rows(resolved(spark.table(str(source.table))), source)
-    if source.format == "delta" or (source.format is None and is_delta(spark, source.path)):
-        with explained(f"Cannot read {source} as a Delta table"):
-            return keep_rows(resolved(spark.read.format("delta").load(source.path)), source)
-    listing = spark.read.format("binaryFile").load(source.path)
-    files = sorted(unquote(file) for file in listing.inputFiles())
-    if not files:
-        raise InputError(f"{source} holds no data: it has no files.")
-    kind = source.format or _format_of(files, source)
-    if kind == "csv":
-        partitions = listing.columns[4:]
-        return read_csv(spark, source, files, partitions, ids, numbers, vectors)
-    if kind == "parquet":
-        return read_parquet(spark, source, [*ids, *numbers, *vectors])
-    if kind != "json":
-        return keep_rows(resolved(spark.read.format(kind).load(source.path)), source)
-    # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
-    encoding = None if source.encoding.upper() == "UTF-8" else source.encoding
-    advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
-    with explained(f"Cannot read {source}", advice):
-        df = resolved(spark.read.json(source.path, mode="FAILFAST", encoding=encoding))
-    return keep_rows(df, source)
+    def _files(
+        self, source: Source, ids: Sequence[str], numbers: Sequence[str], vectors: Sequence[str]
+    ) -> DataFrame:
+        if source.version is not None:
+            raise InputError(
+                f"{source.flag('version')} needs a Delta or Iceberg table, but {source} is plain "
+                "files, which keep no versions."
+            )
+        files = Files(self._spark, str(source.path))
+        if not files.names:
+            raise InputError(f"{source} holds no data: it has no files.")
+        self._watched.append((source, files.change))
+        kind = source.format or _format_of(files.names, source)
+        if kind == "csv":
+            return read_csv(self._spark, source, files.names, files.partitions, ids, numbers, vectors)
+        if kind == "parquet":
+            return read_parquet(files, source, [*ids, *numbers, *vectors])
+        if kind != "json":
+            return keep_rows(files.load(kind), source)
+        # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
+        encoding = {} if source.encoding.upper() == "UTF-8" else {"encoding": source.encoding}
+        advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
+        with explained(f"Cannot read {source}", advice):
+            df = files.load("json", None, mode="FAILFAST", **encoding)
+        return keep_rows(df, source)
 
 
-def is_delta(spark: SparkSession, path: str) -> bool:
-    return bool(files_under(spark, f"{path.rstrip('/')}/_delta_log"))
-
-
-def files_under(spark: SparkSession, path: str) -> list[str]:
-    """List the files under a path, except those whose names begin with a dot or an underscore."""
-    reader = spark.read.format("binaryFile").options(
-        recursiveFileLookup=True, ignoreMissingFiles=True
-    )
-    try:
-        return [unquote(file) for file in reader.load(path).inputFiles()]
-    except AnalysisException:
-        return []
+class InputChanged(InputError):
+    """A source changed during the job."""
 
 
 def _format_of(files: Sequence[str], source: Source) -> str:

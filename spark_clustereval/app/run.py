@@ -1,6 +1,13 @@
 """One run of a job: its phases, its results, and the record of it."""
 
 from __future__ import annotations
+from spark_clustereval.app import flags
+from spark_clustereval.app.log import log, phase
+from spark_clustereval.app.reading import Reader
+from spark_clustereval.app.destinations import concurrency_warning
+from spark_clustereval.app.history import History, reference_history
+from spark_clustereval.app.trend import trend_sections
+from spark_clustereval.results.trend import Point
 
 import json
 import logging
@@ -28,17 +35,6 @@ from spark_clustereval.reporting.page import Section, render
 from spark_clustereval.scores import ROW_SCHEMA, Scores, metric_rows
 from spark_clustereval.version import __version__
 
-log = logging.getLogger("spark_clustereval")
-
-
-@contextmanager
-def phase(name: str) -> Iterator[None]:
-    log.info("%s ...", name)
-    start = time.monotonic()
-    yield
-    log.info("%s took %.1f s", name, time.monotonic() - start)
-
-
 class Run:
     def __init__(self, spark: SparkSession, job: str, options: Options) -> None:
         self.spark, self.job, self.options = spark, job, options
@@ -50,9 +46,35 @@ class Run:
         self.wants_report = bool(options.report or options.store_report)
         self.sections: list[Section] = []
         self.metrics: list[tuple[Any, ...]] = []
-        # Closed once the run is written, because its tables are lazy until then.
-        self.cleanup = ExitStack()
-        self.store = Store(spark, options, self.id)
+        self.reader = Reader(spark)
+        destination = flags.open_destination(spark, options, "write to")
+        self.store = Store(destination, flags.destination_flag(options), self.id)
+
+    def check_output(self) -> None:
+        """Fail now, not after the work, if the run could not be stored or judged."""
+        self.store.check(flags.sources_of(self.options))
+        if warning := concurrency_warning(self.store.destination):
+            log.warning("WARNING: %s", warning)
+        if self.options.reference_run is not None:
+            self._history(self.options.reference_run)
+
+    def _history(self, reference: str | None = None) -> History:
+        runs, options = self.store.destination.read("runs"), vars(self.options)
+        if reference is not None:
+            return reference_history(runs, self.job, reference, self.id, options)
+        return read_history(runs, self.job, self.dataset, self.store.run_key, options)
+
+    def _other_metrics(self) -> DataFrame | None:
+        destination = self.store.destination
+        if not destination.exists("metrics"):
+            return None
+        return destination.read("metrics").where(F.col("run_key") != self.store.run_key)
+
+    @property
+    def _used_options(self) -> dict[str, Any]:
+        """The options, with the versions that were pinned, so that they repeat this very run."""
+        pinned = {f"{role}_version": version for role, version in self.reader.versions.items()}
+        return vars(self.options) | pinned
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
         kinds = columns_of(name)
@@ -77,7 +99,7 @@ class Run:
         self.metrics += [(*scope, *row) for row in metric_rows(scores)]
 
     def _add_report(self) -> None:
-        options = vars(self.options)
+        options = self._used_options
 
         def matters(key: str) -> bool:
             role, _, setting = key.rpartition("_")
@@ -86,6 +108,9 @@ class Run:
 
         used = {key: value for key, value in options.items() if value is not False and matters(key)}
         used |= {"run_id": self.id, "include_self": self.options.include_self}
+        if (earlier := self._other_metrics()) is not None:
+            own = Point(self.id, round(1e6 * self.created_at.timestamp()), True)
+            self.sections += trend_sections(earlier, self._history(), own, self.metrics)
         page = render(f"Clustering report: {self.dataset}", self.sections, used)
         if self.options.report:
             Path(self.options.report).write_text(page)
@@ -101,7 +126,9 @@ class Run:
         stamp = {"created_at": F.lit(self.created_at), "dataset": F.lit(self.dataset)}
         self.tables["metrics"] = self.tables["metrics"].withColumns(stamp).repartition(1)
         with phase(f"Writing run {self.id}"):
-            self.store.replace_results(self.tables)
+            for table, frame in self.tables.items():
+                self.store.put(table, frame)
+            self.reader.require_unchanged()
             self._log_cut_merge_candidates()
             failed = self._judge(gates) if gates else []
             record = {
@@ -110,11 +137,11 @@ class Run:
                 "job": self.job,
                 "duration_seconds": (datetime.now(timezone.utc) - self.created_at).total_seconds(),
                 "input": self.input,
-                "options": json.dumps(vars(self.options), default=str),
+                "options": json.dumps(self._used_options, default=str),
                 "versions": json.dumps(self._versions()),
             }
             row = self.spark.range(0, 1, 1, 1).withColumns({k: F.lit(v) for k, v in record.items()})
-            self.store.put("runs", row.withColumns(stamp))
+            self.store.finish(row.withColumns(stamp))
         if failed:
             raise GatesFailed("\n".join(failed))
 
@@ -130,10 +157,10 @@ class Run:
                     )
 
     def _judge(self, gates: Sequence[Gate]) -> list[str]:
-        metrics, runs = map(self.store.destination.read, ("metrics", "runs"))
-        key = self.store.run_key
-        history = read_history(runs, self.job, self.dataset, key, vars(self.options))
-        self.store.put("gates", judge(gates, metrics, history, key))
+        metrics, others = self.store.own("metrics"), self._other_metrics()
+        metrics = metrics if others is None else metrics.unionByName(others)
+        history = self._history(self.options.reference_run)
+        self.store.put("gates", judge(gates, metrics, history, self.store.run_key))
         lines = explain(gates, self.store.own("gates"))
         for level, text in lines:
             log.log(level, "%s", text)

@@ -28,6 +28,7 @@ class Source:
     decimal: str | None = None
     null: Sequence[str] | None = None
     escape: str = '"'
+    version: str | None = None
     # "input" or "truth": the flags that set the above begin with it.
     role: str = "input"
 

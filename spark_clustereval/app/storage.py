@@ -1,29 +1,29 @@
-"""Writing one run's tables in an order that leaves a killed run recognisably unfinished."""
+"""Writing one run's tables so that no finished run is lost, wherever the job stops.
+
+A run counts once it has a row in `runs`, which is written last. A run that replaces a finished one
+is first written whole to staging. Its own row for `runs` goes there last, and marks it complete.
+From then on the swap only copies, so anyone can repeat it until it is done.
+"""
 
 from __future__ import annotations
 
 import hashlib
-import os
 import random
-import re
 import time
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+import uuid
+from collections.abc import Collection, Iterable
+from functools import cached_property
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.app.destinations import (
-    CatalogSchema,
-    DeltaFolder,
-    Destination,
-    ParquetFolder,
-)
+from spark_clustereval.app.destinations import Destination
+from spark_clustereval.app.log import log
 from spark_clustereval.app.migrations import migrate
-from spark_clustereval.app.parser import Options
+from spark_clustereval.app.overlap import overlaps
 from spark_clustereval.app.source import Source, explained
 from spark_clustereval.app.spark_errors import kinds_of
-from spark_clustereval.app.tables import SCHEMAS, columns_of
+from spark_clustereval.app.tables import SCHEMAS, columns_of, ddl_of
 from spark_clustereval.errors import InputError
 
 # Two runs that create a table at once conflict, and the loser need only try again.
@@ -32,63 +32,69 @@ _CONFLICTS = (
     "ProtocolChanged",
     "MetadataChanged",
     "ALREADY_EXISTS",
+    "AlreadyExists",
     "DELTA_PATH_EXISTS",
 )
 _ATTEMPTS = 5
+_MARK = "_complete"
 
 
-class Store:
-    def __init__(self, spark: SparkSession, options: Options, run_id: str) -> None:
-        self.spark, self.run_id = spark, run_id
-        # A hash is safe in any path or query, and Spark cannot read it back as a number.
-        self.run_key = "r" + hashlib.sha256(run_id.encode()).hexdigest()[:32]
-        self.destination = _destination(spark, options)
-        self.flag = (
-            f"--output {options.output}"
-            if options.output
-            else f"--output-schema {options.output_schema}"
-        )
+def key_of_run(run_id: str) -> str:
+    """Return a hash, which is safe in any path or query, and is never read back as a number."""
+    return "r" + hashlib.sha256(run_id.encode()).hexdigest()[:32]
 
-    def check(self, sources: Iterable[Source]) -> None:
-        """Fail now if the tables are the input, are not ours, or cannot be written."""
-        for source in sources:
-            if self._overlaps(source):
-                raise InputError(f"{self.flag} would write into {source}. Choose another output.")
-        with explained(f"Cannot write to {self.flag}"):
-            migrate(self.destination, self.flag)
-            for table in SCHEMAS.keys() - {"runs"}:
-                self.destination.exists(table)
-            self.put("runs", self._empty(), replace=False)
 
-    def replace_results(self, tables: Mapping[str, DataFrame]) -> None:
-        """Write all of the run's tables but `runs`, replacing those of an earlier run of this id.
+class StoredRun:
+    """The rows that one run key has in a destination, and in that destination's staging."""
 
-        The earlier run's row in `runs` is removed first, so it stops counting before any of its
-        results change.
-        """
-        for table in SCHEMAS:
-            if (
-                table not in tables
-                and self.destination.exists(table)
-                and not self.own(table).isEmpty()
-            ):
-                self.put(table, self._empty())
-        for table, frame in tables.items():
-            self.put(table, frame)
+    def __init__(self, destination: Destination, run_key: str) -> None:
+        self.destination, self.run_key = destination, run_key
+        self.staging = destination.staging(run_key)
 
-    def own(self, table: str) -> DataFrame:
+    def stored(self, table: str) -> DataFrame:
         return self.destination.read(table).where(F.col("run_key") == self.run_key)
 
-    def _empty(self) -> DataFrame:
-        return self.spark.range(0).select()
+    def finish_swap(self) -> str | None:
+        """Swap in a run that is staged whole, if there is one, and return its id."""
+        for mark in (name for name in self.staging.tables() if name.endswith(_MARK)):
+            record = self.staging.get(mark, f"{ddl_of('runs')}, tables string")
+            for run_id, names in record.select("run_id", "tables").collect():
+                tables = names.split()
+                if unknown := set(tables) - SCHEMAS.keys():
+                    raise InputError(
+                        f"A later release staged run {run_id!r}, with the table {min(unknown)}. "
+                        "Upgrade this one."
+                    )
+                # The old run stops counting before any of its results change.
+                self._clear(but=tables)
+                for table in tables:
+                    staged = self.staging.get(f"{mark.removesuffix(_MARK)}_{table}", ddl_of(table))
+                    self._write(table, staged)
+                self._write("runs", record.drop("tables"))
+                # Before the staged tables go, so that no later swap copies only some of them.
+                self.staging.remove(mark)
+                return run_id
+        return None
 
-    def put(self, table: str, frame: DataFrame, replace: bool = True) -> None:
+    def _clear(self, but: Collection[str]) -> None:
+        """Remove the run's rows, from `runs` first."""
+        for table in SCHEMAS:
+            wanted = table not in but and self.destination.exists(table)
+            if wanted and not self.stored(table).isEmpty():
+                self._write(table, self._no_rows(table))
+
+    def _no_rows(self, table: str) -> DataFrame:
+        return self._shaped(table, self.destination.spark.range(0, 0, 1, 1).select(), "")
+
+    def _shaped(self, table: str, frame: DataFrame, run_id: str) -> DataFrame:
         present = set(frame.columns)
-        values = {"run_id": F.lit(self.run_id)}
+        values = {"run_id": F.lit(run_id)}
         for name, kind in columns_of(table).items():
             values[name] = (F.col(name) if name in present else F.lit(None)).cast(kind)
         values["run_key"] = F.lit(self.run_key)
-        rows = frame.select(*(value.alias(name) for name, value in values.items()))
+        return frame.select(*(value.alias(name) for name, value in values.items()))
+
+    def _write(self, table: str, rows: DataFrame, replace: bool = True) -> None:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 return self.destination.write(table, rows, self.run_key, replace)
@@ -98,38 +104,77 @@ class Store:
                     raise
                 time.sleep(random.uniform(0, attempt))
 
-    def _overlaps(self, source: Source) -> bool:
-        place = self.destination.place
-        if isinstance(self.destination, CatalogSchema):
-            *schema, table = (source.table or "").replace("`", "").lower().split(".")
-            schema = schema or [self.spark.catalog.currentDatabase().lower()]
-            ours = place.replace("`", "").lower().split(".")
-            return table in SCHEMAS and all(
-                a == b for a, b in zip(ours[::-1], schema[::-1], strict=False)
+
+class Store(StoredRun):
+    """Writes the run of this job: `check`, then `put` for each table, then `finish` and `close`."""
+
+    def __init__(self, destination: Destination, flag: str, run_id: str) -> None:
+        super().__init__(destination, key_of_run(run_id))
+        self.flag, self.run_id = flag, run_id
+        # A killed attempt may leave files under a table's name, which no catalog then lists.
+        self._attempt = f"a{uuid.uuid4().hex[:8]}"
+        self._staged: dict[str, DataFrame] = {}
+        self._written: list[str] = []
+        self._swapping = False
+
+    def check(self, sources: Iterable[Source]) -> None:
+        """Fail now if the tables are the input, are not ours, or cannot be written.
+
+        It also finishes a swap that an earlier job of this run id left.
+        """
+        for source in sources:
+            if overlaps(source, self.destination):
+                raise InputError(f"{self.flag} would write into {source}. Choose another output.")
+        with explained(f"Cannot write to {self.flag}"):
+            migrate(self.destination, self.flag)
+            for table in SCHEMAS.keys() - {"runs"}:
+                self.destination.exists(table)
+            self._write("runs", self._no_rows("runs"), replace=False)
+            if self.staging.tables():
+                if self.finish_swap() is not None:
+                    log.info("Finished the swap that an earlier job of this run id left.")
+                self.staging.clean_up()
+
+    @cached_property
+    def _replaces_a_run(self) -> bool:
+        """If not, there is nothing to lose, and the tables are written once instead of twice."""
+        return not self.stored("runs").isEmpty()
+
+    def put(self, table: str, frame: DataFrame) -> None:
+        rows = self._shaped(table, frame, self.run_id)
+        if self._replaces_a_run:
+            self._staged[table] = self.staging.put(rows, f"{self._attempt}_{table}")
+        else:
+            self._write(table, rows)
+        self._written.append(table)
+
+    def own(self, table: str) -> DataFrame:
+        """Read back what was `put`."""
+        return self._staged[table] if self._replaces_a_run else self.stored(table)
+
+    def finish(self, record: DataFrame) -> None:
+        """Make the run count, with this row in `runs`."""
+        row = self._shaped("runs", record, self.run_id)
+        if not self._replaces_a_run:
+            self._clear(but=["runs", *self._written])
+            self._write("runs", row)
+            return
+        self._swapping = True
+        row = row.withColumn("tables", F.lit(" ".join(self._written)))
+        self.staging.put(row, self._attempt + _MARK)
+        if self.finish_swap() is None:
+            raise InputError(
+                f"What run {self.run_id!r} staged is gone. Do not run `repair`, or another job of "
+                "the same run id, while a job is running."
             )
-        if source.path is None:
-            return False
-        read, written = (
-            path.rstrip("/") + "/"
-            if re.match(r"(?!file:)\w+:/", path)
-            else os.path.realpath(re.sub("^file:/+", "/", path)) + "/"
-            for path in (source.path, place)
-        )
-        # The input may be a glob, which covers the output if it matches one of its parents.
-        parts, pattern = written.split("/"), read.split("/")[:-1]
-        inside = len(parts) > len(pattern) and all(map(fnmatchcase, parts, pattern))
-        return (
-            inside
-            or written.startswith(read)
-            or any(read.startswith(f"{written}{t}/") for t in SCHEMAS)
-        )
+        self._swapping = False
 
-
-def _destination(spark: SparkSession, options: Options) -> Destination:
-    if options.output:
-        kind = DeltaFolder if options.output_format == "delta" else ParquetFolder
-        return kind(spark, options.output.rstrip("/"), options.output_format or "parquet")
-    # The default is Delta on Databricks, whose catalog takes no managed Parquet table.
-    on_databricks = "DATABRICKS_RUNTIME_VERSION" in os.environ
-    format = options.output_format or ("delta" if on_databricks else "parquet")
-    return CatalogSchema(spark, options.output_schema, format)
+    def close(self) -> None:
+        """Remove what was staged, unless a swap still needs it."""
+        if self._swapping:
+            log.error(
+                f"Run {self.run_id!r} was not swapped in whole. To finish that, run this job again, "
+                f"or `spark-clustereval repair {self.flag}`."
+            )
+        elif self.staging.used:
+            self.staging.clean_up()

@@ -9,8 +9,8 @@ from spark_clustereval.app import flags
 from spark_clustereval.app.flags import source_of
 from spark_clustereval.app.inputs import read_inputs
 from spark_clustereval.app.parser import Options, Parser, names
-from spark_clustereval.app.reading import read
-from spark_clustereval.app.run import Run, phase
+from spark_clustereval.app.log import phase
+from spark_clustereval.app.run import Run
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.truth import Matched, match_table
 from spark_clustereval.registry import SWEEP_RESULTS
@@ -80,7 +80,7 @@ def execute(run: Run) -> None:
     if source is not None:
         with phase("Matching the assignments"):
             ids = options.assignments_id_col or options.id_col
-            other = read(run.spark, source, ids=[*ids, *wanted])
+            other = run.reader.read(source, ids=[*ids, *wanted])
             keys = options.id_col, options.assignments_id_col
             matched = match_table(df, other, "assignments", wanted, *keys, options.weight_col)
             df, scored = matched.df, {k: matched.names[name] for k, name in columns.items()}

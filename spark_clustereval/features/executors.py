@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import io
 import itertools
 import pickle
 import re
@@ -29,6 +30,8 @@ Batches = Iterable[pa.RecordBatch]
 _REDUCERS = 4
 # One reducer takes this many neighbouring partitions, so that a few of them give one state.
 _NEIGHBOURS = 16
+# On Spark 3.5, a batch then holds at most 82 MB of features.
+_VALUES_A_ROW = 1024
 _pickling = threading.Lock()
 
 
@@ -49,19 +52,31 @@ def _codec() -> Codec:
     )
 
 
-def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: str) -> DataFrame:
-    """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
+class _Pickler(cloudpickle.CloudPickler):
+    def reducer_override(self, value: Any) -> Any:
+        found = serialization.portable(value)
+        return super().reducer_override(value) if found is NotImplemented else found
+
+
+def pickled(function: Callable[..., Any]) -> bytes:
     with _pickling:
         registered = cloudpickle.list_registry_pickle_by_value()
         modules = [module for module in _our_modules() if module.__name__ not in registered]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            payload = cloudpickle.dumps(function)
+            _Pickler(stream := io.BytesIO(), protocol=5).dump(function)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-    names = [field.split()[0] for field in schema.split(",")]
+    return stream.getvalue()
+
+
+def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: str) -> DataFrame:
+    """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
+    if df.sparkSession.version.startswith("3.") and "values" in df.columns:
+        df, function = _with_fillers(df), _without_fillers(function)
+    payload, names = pickled(function), [field.split()[0] for field in schema.split(",")]
 
     def run(batches):  # type: ignore[no-untyped-def]
         # No annotations: they would be pickled too, and name modules that may be missing.
@@ -69,6 +84,29 @@ def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: s
             yield type(batch).from_arrays(batch.columns, names)
 
     return df.mapInArrow(run, schema)
+
+
+def _with_fillers(df: DataFrame) -> DataFrame:
+    """Follow each wide row of features with empty ones, which keep its Arrow batch small.
+
+    Spark 3.5 fills a batch with 10,000 rows however wide they are, and a library must not change
+    that setting.
+    """
+    count = f"greatest(1, int(ceil(size(values) / {_VALUES_A_ROW})))"
+    spread = df.selectExpr("*", f"explode(sequence(1, {count})) AS copy")
+    lists = (name for name in ("values", "indices") if name in df.columns)
+    return spread.withColumns({name: F.expr(f"IF(copy = 1, {name}, NULL)") for name in lists})
+
+
+def _without_fillers(function: Callable[[Batches], Batches]) -> Callable[[Batches], Batches]:
+    def rows_of(batches: Batches) -> Batches:
+        for batch in batches:
+            real = batch.columns[-1].to_numpy() == 1
+            rows = pa.RecordBatch.from_arrays(batch.columns[:-1], batch.schema.names[:-1])
+            if real.any():
+                yield rows if real.all() else rows.filter(pa.array(real))
+
+    return lambda batches: function(rows_of(batches))
 
 
 def fold(

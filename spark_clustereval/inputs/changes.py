@@ -1,6 +1,12 @@
 """Noticing a DataFrame that gives other rows each time it is read."""
 
 from __future__ import annotations
+from collections.abc import Callable, Sequence
+from pyspark.sql import Row
+from pyspark.sql import types as T
+from spark_clustereval.errors import rows_phrase
+from spark_clustereval.inputs.columns import Field, find, has_column
+from spark_clustereval.inputs.vectors import as_vector
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -17,14 +23,39 @@ def changed(first: str, second: str | None) -> InputError:
 
 def require_stable(df: DataFrame, columns: list[Column], error: InputError) -> None:
     """Read the columns twice, and raise unless they hold the same rows in some order."""
-
-    def checksum() -> object:
-        return df.agg(F.count("*"), F.sum(F.hash(*columns).cast("decimal(18,0)"))).collect()
-
-    if checksum() != checksum():
+    if _checksum(df, columns) != _checksum(df, columns):
         raise error
 
 
 def unless_lost(lost: Column, value: Column, error: InputError) -> Column:
     """Return `value`, but fail the query at a row that was not there when the scores were made."""
     return F.when(lost, F.raise_error(F.lit(str(error)))).otherwise(value)
+
+
+def watch_rows(df: DataFrame, names: Sequence[str]) -> Callable[[], str | None]:
+    """Read these columns now, and return a function that reads them again to describe a change."""
+    fields = (find(df, name, "column") for name in names if has_column(df, name))
+    columns = [F.lit(0), *(part for field in fields for part in _hashable(field))]
+    before = _checksum(df, columns)
+
+    def describe_change() -> str | None:
+        after = _checksum(df, columns)
+        if after[0] != before[0]:
+            return f"it had {rows_phrase(before[0])}, and has {after[0]:,} now"
+        return None if after == before else "its rows hold other values now"
+
+    return describe_change
+
+
+def _hashable(field: Field) -> list[Column]:
+    """Doubles lose their last digits, in which two runs of a view's own sums may differ."""
+    if (vector := as_vector(field)) is not None:
+        values = vector.values.cast("array<float>")
+        return [values] if vector.indices is None else [values, vector.indices]
+    if isinstance(field.type, T.DoubleType):
+        return [field.column.cast("float")]
+    return [field.column if isinstance(field.type, T.NumericType) else field.column.cast("string")]
+
+
+def _checksum(df: DataFrame, columns: Sequence[Column]) -> Row:
+    return df.agg(F.count("*"), F.sum(F.hash(*columns).cast("decimal(18,0)"))).collect()[0]

@@ -5,79 +5,113 @@ from __future__ import annotations
 import os
 import re
 import uuid
+from abc import ABC, abstractmethod
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-
-_NAME_PART = r"`(?:[^`]|``)+`|[\w-]+"
-
-
-def literal_path(path: str) -> str:
-    """Escape a path, which Spark would otherwise read as a glob."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+from spark_clustereval.inputs.catalog import drop_table, quoted_name, tables_named
+from spark_clustereval.inputs.folders import files_under, literal_path, remove_folder
 
 
-def quoted_schema(name: str) -> str | None:
-    """Return SCHEMA or CATALOG.SCHEMA as it is safe to put in a query, or None for other text."""
-    if not re.fullmatch(rf"({_NAME_PART})(\.({_NAME_PART}))*", name):
-        return None
-    return ".".join(
-        part if part[0] == "`" else f"`{part}`" for part in re.findall(_NAME_PART, name)
-    )
+class Staging(ABC):
+    """Writes tables under a name of its own, and removes only those."""
 
+    def __init__(self, spark: SparkSession, place: str, name: str) -> None:
+        self._spark, self._place, self._name = spark, place, name
+        # Whether this object has written anything that it has not removed.
+        self.used = False
 
-class Staging:
-    """Writes tables under names of its own, and removes only those.
-
-    A path object, or a text with a slash, is a folder. Any other text is a schema.
-    """
-
-    def __init__(self, spark: SparkSession, place: str | os.PathLike[str]) -> None:
-        self._spark = spark
-        self._written: list[str] = []
-        self._is_folder = isinstance(place, os.PathLike) or bool(re.search(r"[/\\]", str(place)))
-        self._place = str(place).rstrip("/") if self._is_folder else quoted_schema(str(place))
-        if not self._is_folder and not (self._place and self._schema_exists(self._place)):
-            raise InputError(
-                f"staging={place!r} is not a schema that exists. Create the schema, or name a "
-                f"folder with a slash, as in './{place}'."
-            )
-
-    def _schema_exists(self, name: str) -> bool:
-        try:
-            return self._spark.catalog.databaseExists(name)
-        except AnalysisException:
-            return False
-
-    def put(self, df: DataFrame) -> DataFrame:
-        """Write the rows, and return a DataFrame that reads them back."""
-        name = f"clustereval_staging_{uuid.uuid4().hex}"
-        if not self._is_folder:
-            self._written.append(f"{self._place}.{name}")
-            df.write.saveAsTable(self._written[-1])
-            return self._spark.table(self._written[-1])
-        # Spark's readers skip a folder that begins with an underscore, so nobody else sees it.
-        self._written.append(f"{self._place}/_{name}")
-        path = f"{self._written[-1]}/rows"
-        df.write.parquet(path)
-        return self._spark.read.schema(df.schema).parquet(literal_path(path))
+    def put(self, df: DataFrame, table: str | None = None) -> DataFrame:
+        """Write the rows under a name that is new, and return a DataFrame that reads them back."""
+        table, self.used = table or f"t{uuid.uuid4().hex[:12]}", True
+        self._write(df, table)
+        return self.get(table, df.schema)
 
     def clean_up(self) -> None:
-        while self._written:
-            name = self._written.pop()
-            if self._is_folder:
-                self._remove_folder(name)
-            else:
-                self._spark.sql(f"DROP TABLE IF EXISTS {name}")
+        self._remove_all()
+        self.used = False
 
-    def _remove_folder(self, folder: str) -> None:
-        # The DataFrame API cannot delete, so that takes Hadoop's own, which Connect does not have.
-        jvm = vars(self._spark).get("_jvm")
-        if jvm is None:
-            self._spark.range(0, 0, 1, 1).write.mode("overwrite").parquet(f"{folder}/rows")
-            return
-        path = jvm.org.apache.hadoop.fs.Path(folder)
-        settings = self._spark._jsparkSession.sessionState().newHadoopConf()
-        path.getFileSystem(settings).delete(path, True)
+    @abstractmethod
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame: ...
+
+    @abstractmethod
+    def tables(self) -> set[str]:
+        """Return the tables that are there, whichever process wrote them."""
+
+    @abstractmethod
+    def remove(self, table: str) -> None: ...
+
+    @abstractmethod
+    def _write(self, df: DataFrame, table: str) -> None: ...
+
+    @abstractmethod
+    def _remove_all(self) -> None: ...
+
+
+class FolderStaging(Staging):
+    @property
+    def _folder(self) -> str:
+        # Spark's readers skip a folder that begins with an underscore, so nobody else sees it.
+        return f"{self._place}/_{self._name}"
+
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame:
+        return self._spark.read.schema(schema).parquet(literal_path(f"{self._folder}/{table}"))
+
+    def tables(self) -> set[str]:
+        files = files_under(self._spark, literal_path(self._folder))
+        return {file.split("/")[-2] for file in files}
+
+    def remove(self, table: str) -> None:
+        remove_folder(self._spark, f"{self._folder}/{table}")
+
+    def _write(self, df: DataFrame, table: str) -> None:
+        df.write.parquet(f"{self._folder}/{table}")
+
+    def _remove_all(self) -> None:
+        remove_folder(self._spark, self._folder)
+
+
+class SchemaStaging(Staging):
+    def _full_name(self, table: str) -> str:
+        return f"{self._place}.{self._name}_{table}"
+
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame:
+        return self._spark.table(self._full_name(table))
+
+    def tables(self) -> set[str]:
+        prefix = f"{self._name}_"
+        return {name.removeprefix(prefix) for name in tables_named(self._spark, self._place, prefix)}
+
+    def remove(self, table: str) -> None:
+        drop_table(self._spark, self._full_name(table))
+
+    def _write(self, df: DataFrame, table: str) -> None:
+        df.write.saveAsTable(self._full_name(table))
+
+    def _remove_all(self) -> None:
+        for table in self.tables():
+            self.remove(table)
+
+
+def staging_at(spark: SparkSession, place: str | os.PathLike[str]) -> Staging:
+    """Return a staging of a new name. A path object, or a text with a slash, is a folder."""
+    name = f"clustereval_staging_{uuid.uuid4().hex}"
+    if isinstance(place, os.PathLike) or re.search(r"[/\\]", str(place)):
+        return FolderStaging(spark, str(place).rstrip("/"), name)
+    schema = quoted_name(str(place))
+    if not (schema and _schema_exists(spark, schema)):
+        raise InputError(
+            f"staging={place!r} is not a schema that exists. Create the schema, or name a "
+            f"folder with a slash, as in './{place}'."
+        )
+    return SchemaStaging(spark, schema, name)
+
+
+def _schema_exists(spark: SparkSession, name: str) -> bool:
+    try:
+        return spark.catalog.databaseExists(name)
+    except AnalysisException:
+        return False

@@ -107,7 +107,7 @@ class LabelState:
 
     def close(self) -> None:
         """Remove what was staged. Later breakdowns are recomputed from the input."""
-        if self._staging is not None:
+        if self._staging is not None and self._staging.used:
             self._staging.clean_up()
         if self._cells is not None and self._cells.kept == "in staging":
             self._cells = None

@@ -10,24 +10,12 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import describe
+from spark_clustereval.registry import HEADLINES, describe
 from spark_clustereval.results.sweep import INDICES, Coverage
 from spark_clustereval.scores import Scores, format_number, score_cells
 from spark_clustereval.version import __version__
 
 GENERATOR = "spark_clustereval"
-_HEADLINES = {
-    "bcubed_f1": "BCubed F1",
-    "bcubed_precision": "Precision",
-    "bcubed_recall": "Recall",
-    "silhouette": "Silhouette",
-    "split_rate": "Split rate",
-    "merge_rate": "Merge rate",
-    "jaccard_distance": "Jaccard distance",
-    "bcubed_f1_change": "Change in F1",
-    "n_clusters": "Clusters",
-    "n_rows": "Rows",
-}
 
 
 class Report(str):
@@ -92,13 +80,13 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
     If the policies in `options` left rows out, the count of scored rows replaces that of all rows.
     """
     cards = []
-    for name in filter(scores.__contains__, _HEADLINES):
+    for name in filter(scores.__contains__, HEADLINES):
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
         remark = f"95%: {bounds}" if bounds else scores.method(name)
         value = f"{scores[name]:.3f}" if math.isfinite(scores[name]) else "undefined"
         count = name.startswith("n_")
         cards.append(
-            Card(_HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
+            Card(HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
         )
     scored = _scored_rows(scores, options) if options else []
     return [card for card in cards if not (scored and card.name == "Rows")] + scored

@@ -25,6 +25,20 @@ class Message(NamedTuple):
     content: Any
 
 
+def portable(value: Any) -> Any:
+    """Tell a pickler how to store NumPy's values so that every version of NumPy loads them.
+
+    NumPy's own way names private modules, which NumPy 2 renamed.
+    """
+    if isinstance(value, np.generic):
+        return (bool if isinstance(value, np.bool_) else type(value)), (value.item(),)
+    if type(value) is not np.ndarray:
+        return NotImplemented
+    if value.dtype.hasobject:
+        return np.array, (value.tolist(), "O")
+    return np.ndarray, (value.shape, value.dtype.str, bytearray(value.tobytes()))
+
+
 class Codec:
     """Pickles and unpickles states, referring to their types by position in a list.
 
@@ -41,7 +55,10 @@ class Codec:
             def persistent_id(self, value: Any) -> int | None:
                 return types.index(value) if isinstance(value, type) and value in types else None
 
-        Writer(stream, protocol=4).dump(content)
+            def reducer_override(self, value: Any) -> Any:
+                return portable(value)
+
+        Writer(stream, protocol=5).dump(content)
         return stream.getvalue()
 
     def loads(self, data: bytes) -> Any:

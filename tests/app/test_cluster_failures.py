@@ -7,7 +7,7 @@ from py4j.protocol import Py4JJavaError, Py4JNetworkError
 from pyspark.errors import PythonException
 
 from spark_clustereval import InputError
-from spark_clustereval.app.reading import read
+from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.source import Source
 from spark_clustereval.features.executors import explaining_missing_packages
 from tests.support.jobs import fails, run
@@ -57,13 +57,13 @@ def test_a_cluster_that_fails_during_a_read_is_not_bad_input(
 def test_a_damaged_file_is_bad_input(spark, tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(b"id\n" + b"1\n" * 50)[:-12])
     with pytest.raises(InputError, match="Cannot read"):
-        read(spark, Source(str(tmp_path)), ids=["id"])
+        Reader(spark).read(Source(str(tmp_path)), ids=["id"])
 
 
 def test_an_unknown_encoding_is_bad_input(spark, tmp_path):
     (tmp_path / "a.csv").write_text("id\n1\n")
     with pytest.raises(InputError, match="--input-encoding"):
-        read(spark, Source(str(tmp_path), encoding="nonsense"), ids=["id"])
+        Reader(spark).read(Source(str(tmp_path), encoding="nonsense"), ids=["id"])
 
 
 def test_a_damaged_file_after_a_sound_one_is_bad_input(spark, tmp_path, capsys):

@@ -3,7 +3,7 @@
 import pytest
 
 from spark_clustereval import InputError
-from spark_clustereval.app.reading import read
+from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.source import Source
 
 TABLE = """id,w,x,label,code,day,sure,big,gap,tag
@@ -16,7 +16,7 @@ TABLE = """id,w,x,label,code,day,sure,big,gap,tag
 
 def kept(spark, tmp_path, where, table=TABLE, **settings):
     (tmp_path / "rows.csv").write_text(table)
-    df = read(spark, Source(str(tmp_path), where=where, **settings), ids=["id", "label"])
+    df = Reader(spark).read(Source(str(tmp_path), where=where, **settings), ids=["id", "label"])
     assert {kind for _, kind in df.dtypes} == {"string"}
     return "".join(sorted(row.id for row in df.collect()))
 

@@ -38,6 +38,8 @@ def test_sweep_with_a_flag_winning(spark, digits, tmp_path):
 
 def test_the_wheel_task_of_the_databricks_bundle(spark):
     (job,) = yaml.safe_load(Path("conf/databricks.yml").read_text())["resources"]["jobs"].values()
+    assert job["tasks"][0]["disable_auto_optimization"]
+    assert int(job["environments"][0]["spec"]["environment_version"]) >= 4
     task = job["tasks"][0]["python_wheel_task"]
     spark.sql("CREATE SCHEMA products")
     spark.sql("CREATE SCHEMA cluster_quality")

@@ -11,13 +11,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from spark_clustereval import InputError
-from spark_clustereval.app.reading import read
+from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.source import Source
 from tests.support.jobs import fails, metric_values, run
 
 
 def rows_of(spark, path, needed=None, **settings):
-    df = read(spark, Source(str(path), **settings), **needed or {"ids": ["id", "label"]})
+    df = Reader(spark).read(Source(str(path), **settings), **needed or {"ids": ["id", "label"]})
     return sorted(map(tuple, df.collect()))
 
 
@@ -95,7 +95,7 @@ def vectors_of(spark, tmp_path, texts, format):
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "json"])
-def test_vectors_that_were_printed_are_read(spark, tmp_path, format):
+def test_vectors_that_were_printed_are_Reader(spark).read(tmp_path, format):
     long = np.arange(900) / 4
     texts = ["[ 1.   -0.25]", "[0,.5]", "[1.e-05 2.e+03]", str(long), "[1, null, -inf]", "[]", None]
     expected = [[1, -0.25], [0, 0.5], [1e-5, 2e3], list(long), [1, None, -np.inf], [], None]
@@ -143,7 +143,7 @@ def test_unreadable_parquet_columns_change_no_other(
     if not on_the_driver:
         monkeypatch.setattr("os.path.isfile", lambda _: False)
     with caplog.at_level(logging.INFO, "spark_clustereval"):
-        mixed = read(spark, Source(str(tmp_path / "mixed")), ids=["id", "label"])
+        mixed = Reader(spark).read(Source(str(tmp_path / "mixed")), ids=["id", "label"])
     plain = spark.read.parquet(str(tmp_path / "plain"))
     assert (mixed.dtypes, mixed.collect()) == (plain.dtypes, plain.collect())
     assert all(repr(name) in caplog.text for name in UNREADABLE)

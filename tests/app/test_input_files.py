@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from spark_clustereval import InputError
-from spark_clustereval.app.reading import read
+from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.source import Source
 
 CLEAN = "id,true_label,w\n1,007,1.5\n2,7,2\n3,7.0,0.25\n4,é,1\n5,,1\n"
@@ -12,7 +12,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace("1.5", "1,5").replace("0.25", "0,25")
 
 
 def rows_of(spark, path, **settings):
-    df = read(spark, Source(str(path), **settings), ids=["id", "true_label"], numbers=["w"])
+    df = Reader(spark).read(Source(str(path), **settings), ids=["id", "true_label"], numbers=["w"])
     return sorted(map(tuple, df.select("id", "true_label", "w").collect()))
 
 
@@ -88,7 +88,7 @@ def test_faults_are_named(spark, tmp_path, content, message):
 
 def test_features_as_lists(spark, tmp_path):
     saved(tmp_path, 'features\n"[1, 2.5]"\n')
-    assert read(spark, Source(str(tmp_path)), vectors=["features"]).first()[0] == [1, 2.5]
+    assert Reader(spark).read(Source(str(tmp_path)), vectors=["features"]).first()[0] == [1, 2.5]
 
 
 def test_other_faults(spark, tmp_path):

@@ -1,5 +1,9 @@
 """Reruns, ownership and gates, in every kind of destination that the runtime has."""
 
+import spark_clustereval as ce
+from spark_clustereval.app.destinations import destination_of
+from spark_clustereval.app.storage import StoredRun
+from spark_clustereval.registry import FUNCTIONS
 import shutil
 import uuid
 from pathlib import Path
@@ -11,36 +15,6 @@ from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
 
 ODD_ID = '../it\'s `a` "run"/007'
-
-
-class Place:
-    def __init__(self, spark, folder, in_catalog, format):
-        self.spark, self.format, self.in_catalog = spark, format, in_catalog
-        self.name = f"spark_catalog.s{uuid.uuid4().hex}" if in_catalog else str(folder / "o u't")
-        if in_catalog:
-            spark.sql(f"CREATE SCHEMA {self.name}")
-        self.options = {"output_schema" if in_catalog else "output": self.name}
-        self.options |= {"output_format": format, "label_col": "label", "dataset": "d"}
-
-    def source(self, name, df):
-        writer = df.write.format(self.format)
-        if self.in_catalog:
-            writer.saveAsTable(f"{self.name}.{name}")
-            return {"input_table": f"{self.name}.{name}"}
-        writer.save(f"{self.name}/{name}")
-        return {"input": f"{self.name}/{name}"}
-
-    def read(self, table):
-        if self.in_catalog:
-            return self.spark.table(f"{self.name}.{table}")
-        return self.spark.read.load(f"{self.name}/{table}", self.format)
-
-
-@pytest.fixture(params=["folder", "catalog"])
-def place(request, spark, runtime, tmp_path):
-    return Place(
-        spark, tmp_path, request.param == "catalog", "delta" if runtime == "delta" else "parquet"
-    )
 
 
 def test_a_rerun_replaces_only_its_own_run(spark, place):
@@ -121,3 +95,53 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
         )
     (drop,) = stored("gates").where("run_id = 'new'").collect()
     assert (drop.previous_run_id, drop.judged) == ("evaluate", pytest.approx(0))
+    run("evaluate", output=tmp_path / "old", run_id="evaluate", reference_run="new", **options)
+    assert stored("runs").count() == len(before["runs"]) + 1
+    assert stored("gates").where("run_id = 'evaluate'").first().previous_run_id == "new"
+    assert stored("splits").count() == len(before["splits"])
+
+
+def test_a_rerun_that_fails_leaves_the_finished_run(spark, place, monkeypatch):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    options |= {"run_id": "a", "tables": "per_class"}
+    run("evaluate", **options)
+    broken = spark.sql("SELECT string(raise_error('no luck')) AS label")
+    monkeypatch.setitem(FUNCTIONS, "per_class", lambda *_: broken)
+    with pytest.raises(Exception, match="no luck"):
+        run("evaluate", input_where="id != 'c'", **options)
+    assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
+    assert place.finished("per_class", "a").count() == 2
+    destination = destination_of(spark, *map(place.output.get, ("output", "output_schema")))
+    assert destination.staged_keys() == set()
+
+
+def test_a_swap_that_is_cut_short_is_repaired(spark, place, monkeypatch, capsys):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    run("evaluate", run_id="a", **options)
+    write = StoredRun._write
+
+    def failing(self, table, rows, replace=True):
+        assert table != "metrics", "no luck"
+        write(self, table, rows, replace)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(StoredRun, "_write", failing)
+        with pytest.raises(AssertionError, match="no luck"):
+            run("evaluate", run_id="a", input_where="id != 'c'", **options)
+    assert "spark-clustereval repair --output" in capsys.readouterr().err
+    run("evaluate", run_id="another", **options)
+    assert place.finished("metrics", "a").isEmpty()
+    run("repair", **place.output)
+    assert "Run 'a' is whole again" in capsys.readouterr().out
+    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
+    counts = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
+    assert sorted(counts.collect()) == [("a", 3), ("another", 4)]
+
+
+def test_a_schema_whose_folder_has_a_space(spark, tmp_path):
+    schema = f"s{uuid.uuid4().hex}"
+    spark.sql(f"CREATE SCHEMA {schema} LOCATION '{tmp_path}/a b'")
+    partitions(spark, "ab", "ab").write.parquet(str(tmp_path / "rows"))
+    run("evaluate", input=tmp_path / "rows", output_schema=schema)
+    assert spark.table(f"{schema}.runs").count() == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a b", "rows"]

@@ -1,6 +1,7 @@
 """The settings of each kind of SparkSession that the tests run on."""
 
 import os
+import sys
 from importlib.metadata import version
 
 import pyspark
@@ -21,6 +22,7 @@ SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
     "spark.sql.shuffle.partitions": "2",
 }
+ICEBERG_CATALOG = "lake"
 # Only for workers that start in the project's folder, where they can import that module.
 QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 # Compiling a query takes longer than running it on a few rows.
@@ -47,13 +49,54 @@ def cluster_settings(folder):
     return {"spark.executorEnv.PYTHONPATH": str(folder), "spark.task.maxFailures": "4"}
 
 
+def iceberg_settings(folder):
+    catalog = f"spark.sql.catalog.{ICEBERG_CATALOG}"
+    return {
+        "spark.jars.packages": (
+            "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2,org.xerial:sqlite-jdbc:3.46.1.3"
+        ),
+        catalog: "org.apache.iceberg.spark.SparkCatalog",
+        f"{catalog}.type": "jdbc",
+        f"{catalog}.uri": f"jdbc:sqlite:{folder}/catalog.db",
+        f"{catalog}.jdbc.schema-version": "V1",
+        f"{catalog}.warehouse": f"{folder}/tables",
+        # Tests look at what other drivers have just written.
+        f"{catalog}.cache-enabled": "false",
+        # Iceberg reads a table by its path through a catalog of this name, by default Hive's.
+        "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.default_iceberg.type": "hadoop",
+        "spark.sql.catalog.default_iceberg.warehouse": f"{folder}/unused",
+    }
+
+
 def refuse_as_serverless_does(patch):
+    """Beyond what Spark Connect lacks, refuse what Databricks lists as serverless limitations."""
+    from pyspark.sql.connect.catalog import Catalog
     from pyspark.sql.connect.conf import RuntimeConf
     from pyspark.sql.connect.dataframe import DataFrame
+    from pyspark.sql.connect.session import SparkSession
 
     def refuse(*_, **__):
         raise AssertionError("Databricks serverless refuses this")
 
-    for name in ("cache", "persist", "unpersist", "checkpoint", "localCheckpoint"):
-        patch.setattr(DataFrame, name, refuse)
-    patch.setattr(RuntimeConf, "set", refuse)
+    refused = {
+        DataFrame: "cache persist unpersist checkpoint localCheckpoint createGlobalTempView "
+        "createOrReplaceGlobalTempView",
+        Catalog: "cacheTable uncacheTable clearCache refreshTable refreshByPath",
+        RuntimeConf: "set",
+    }
+    for kind, names in refused.items():
+        for name in names.split():
+            patch.setattr(kind, name, refuse)
+    sql = SparkSession.sql
+
+    def checked_sql(session, query, *arguments, **options):
+        words = query.upper().split()
+        # The tests themselves change settings with SET.
+        ours = sys._getframe(1).f_globals["__name__"].startswith("spark_clustereval")
+        caches = words[0] in ("CACHE", "UNCACHE", "REFRESH", "CLEAR")
+        if caches or "GLOBAL" in words[:4] or (ours and words[0] in ("SET", "RESET", "ADD")):
+            refuse()
+        return sql(session, query, *arguments, **options)
+
+    patch.setattr(SparkSession, "sql", checked_sql)

@@ -1,24 +1,22 @@
-"""The evaluate job, whose whole process group is killed by the task that writes `per_class`."""
+"""The evaluate job, whose whole process group is killed by the task that swaps in `per_class`."""
 
 import os
 import signal
 import sys
 
 from spark_clustereval.app.cli import main
-from spark_clustereval.app.storage import Store
+from spark_clustereval.app.storage import StoredRun
 
-put, group = Store.put, os.getpgid(0)
+write, group = StoredRun._write, os.getpgid(0)
 
 
-def put_or_die(self, table, frame, replace=True):
+def write_or_die(self, table, rows, replace=True):
     def die(batches):
         yield from batches
         os.killpg(group, signal.SIGKILL)
 
-    put(
-        self, table, frame.mapInArrow(die, frame.schema) if table == "per_class" else frame, replace
-    )
+    write(self, table, rows.mapInArrow(die, rows.schema) if table == "per_class" else rows, replace)
 
 
-Store.put = put_or_die
+StoredRun._write = write_or_die
 main(["evaluate", *sys.argv[1:]])

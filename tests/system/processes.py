@@ -7,19 +7,19 @@ from pathlib import Path
 
 import pyspark
 
-from tests.support.sessions import SETTINGS, delta_settings
+from tests.support.sessions import SETTINGS
 
 PROJECT = Path(__file__).resolve().parents[2]
 CSV = "prediction,label,x\n0,a,0\n0,a,1\n1,a,10\n1,b,11\n"
 
 
-def submit(script, *arguments, runtime="local", spark_flags=(), python=sys.executable, cwd=PROJECT):
+def submit(script, *arguments, platform=(), spark_flags=(), python=sys.executable, cwd=PROJECT):
     """In a process group of its own, so that a test can kill the JVM and Python together."""
-    settings = SETTINGS | (delta_settings() if runtime == "delta" else {})
+    settings = SETTINGS | dict(platform)
     home = Path(pyspark.__file__).parent
     environment = {
         "SPARK_HOME": str(home),
-        "SPARK_SCALA_VERSION": "2.13",
+        "SPARK_SCALA_VERSION": "2.12" if pyspark.__version__ < "4" else "2.13",
         "PYSPARK_PYTHON": str(python),
     }
     return subprocess.Popen(

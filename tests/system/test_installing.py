@@ -62,3 +62,9 @@ def test_py_files_on_separate_executors(built, python, tmp_path):
     finished(submit(job, *FLAGS, "--report=r.html", spark_flags=flags, python=python, cwd=tmp_path))
     assert_scored(tmp_path)
     assert "Where each class went" in (tmp_path / "r.html").read_text()
+
+
+def test_the_extra_spark_takes_the_floors_of_pyspark_itself(built):
+    with zipfile.ZipFile(next(built.glob("*.whl"))) as wheel:
+        (name,) = (name for name in wheel.namelist() if name.endswith("/METADATA"))
+        assert b'pyspark[sql]>=3.5; extra == "spark"' in wheel.read(name)

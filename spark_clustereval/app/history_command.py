@@ -1,0 +1,112 @@
+"""Print how a metric went over a dataset's runs, with the verdicts of their gates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import functions as F
+
+from spark_clustereval.app import flags
+from spark_clustereval.app.destinations import Destination
+from spark_clustereval.app.parser import Options, Parser
+from spark_clustereval.app.source import explained
+from spark_clustereval.app.stored_runs import finished_metrics
+from spark_clustereval.errors import InputError, require_count
+from spark_clustereval.registry import HEADLINES
+from spark_clustereval.scores import format_number, text_table
+
+
+def add_options(parser: Parser) -> None:
+    flag = flags.add_destination(parser, "what to show")
+    flag("--dataset", "The dataset's name. It may be left out if there is only one.", metavar="NAME")
+    flag("--metric", "The metrics to show. By default, those with a gate, or else the main one.", list)
+    flag("--last", "How many of the latest runs to show.", int, default=30)
+
+
+def execute(spark: SparkSession, options: Options) -> None:
+    require_count("--last", options.last, 1, 10_000)
+    destination, name = flags.open_destination(spark, options, "read"), flags.destination_flag(options)
+    with explained(f"Cannot read {name}"):
+        metrics = finished_metrics(destination, name).where("slice_col IS NULL")
+    dataset = _dataset(metrics, options.dataset, name)
+    metrics = metrics.where(F.col("dataset") == dataset)
+    runs = metrics.groupBy("run_id").agg(F.max("created_at").alias("at"), F.collect_set("metric"))
+    latest = runs.orderBy(F.desc("at")).limit(options.last + 1).collect()
+    ids = [run.run_id for run in latest[: options.last]]
+    verdicts = _verdicts(destination, ids)
+    known = {metric for run in latest[: options.last] for metric in run[2]}
+    gated = sorted({row.metric for row in verdicts} & known)
+    wanted = options.metric or gated or [each for each in HEADLINES if each in known][:1]
+    for metric in wanted:
+        if metric not in known:
+            listed = ", ".join(sorted(known))
+            raise InputError(f"The runs of {dataset!r} have no metric {metric!r}. They have: {listed}.")
+    shown = metrics.where(F.col("run_id").isin(ids) & F.col("metric").isin(wanted))
+    rows = shown.withColumn("time", F.date_format("created_at", "yyyy-MM-dd HH:mm"))
+    series = defaultdict(list)
+    for row in rows.orderBy("created_at").collect():
+        series[wanted.index(row.metric), row.job, row.clustering, row.parameter or 0].append(row)
+    for _, each in sorted(series.items()):
+        first = each[0]
+        at = "" if first.parameter is None else f" at {first.parameter:g}"
+        print(f"\n{first.metric} of {first.clustering}{at}, dataset {dataset}, job {first.job}")
+        print(text_table(_cells(each, verdicts)))
+    if latest[options.last :]:
+        print(f"\nThese are the last {options.last:,} runs. Raise --last to see earlier ones.")
+
+
+def _dataset(metrics: DataFrame, given: str | None, name: str) -> str:
+    if given is not None and not metrics.where(F.col("dataset") == given).isEmpty():
+        return given
+    found = [row[0] for row in metrics.select("dataset").distinct().orderBy("dataset").take(21)]
+    if given is None and len(found) == 1:
+        return found[0]
+    problem = "holds several datasets" if given is None else f"has no dataset {given!r}"
+    listed = ", ".join(map(repr, found[:20])) + " and more" * bool(found[20:])
+    raise InputError(f"{name} {problem}. Set --dataset to one of {listed}.")
+
+
+def _verdicts(destination: Destination, ids: Sequence[str]) -> list[Row]:
+    """Return a row for each gate of each run and clustering, with its slices counted."""
+    if not destination.exists("gates"):
+        return []
+    gates = destination.read("gates").where(F.col("run_id").isin(list(ids)))
+    counts = {
+        "failed": "NOT passed",
+        "failed_slices": "NOT passed AND slice_col IS NOT NULL",
+        "checked": "judged IS NOT NULL",
+    }
+    groups = gates.groupBy("run_id", "clustering", "parameter", "metric", "gate")
+    totals = (F.expr(f"count_if({test}) AS {name}") for name, test in counts.items())
+    return groups.agg(*totals).orderBy("gate").collect()
+
+
+def _cells(rows: Sequence[Row], verdicts: Sequence[Row]) -> list[list[str]]:
+    def scope(row: Row) -> tuple[object, ...]:
+        return row.run_id, row.clustering, row.parameter, row.metric
+
+    outcomes = defaultdict(list)
+    for each in verdicts:
+        outcome = "FAILS" if each.failed else "passes" if each.checked else "passes unchecked"
+        only_slices = each.failed and each.failed == each.failed_slices
+        outcome += f" in {each.failed:,} of the slices" if only_slices else ""
+        outcomes[scope(each)].append(f"{each.gate} {outcome}")
+    cells = [["time", "run", "status", "value", "change", "95% interval", "gates"]]
+    before = None
+    for row in rows:
+        known = None not in (before, row.value) and not row.trial
+        cells.append(
+            [
+                row.time,
+                row.run_id,
+                row.status + ", trial" * row.trial,
+                "undefined" if row.value is None else format_number(row.value),
+                f"{row.value - before:+.4g}" if known else "",
+                "" if row.ci_low is None else f"{row.ci_low:.4g} to {row.ci_high:.4g}",
+                "; ".join(outcomes[scope(row)]),
+            ]
+        )
+        before = before if row.trial else row.value
+    return cells

@@ -1,0 +1,31 @@
+"""The jobs' log."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("spark_clustereval")
+
+
+@contextmanager
+def phase(name: str) -> Iterator[None]:
+    log.info("%s ...", name)
+    start = time.monotonic()
+    yield
+    log.info("%s took %.1f s", name, time.monotonic() - start)
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    handler, level = logging.StreamHandler(), log.level
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -1,0 +1,64 @@
+"""Listing and removing folders on any file system that Spark reaches."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+
+
+def literal_path(path: str) -> str:
+    """Escape a path, which Spark would otherwise read as a glob."""
+    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+
+
+def listing_of(spark: SparkSession, path: str) -> DataFrame:
+    """Return a row for each file under a path, unless its name begins with a dot or underscore."""
+    reader = spark.read.format("binaryFile")
+    return reader.options(recursiveFileLookup=True, ignoreMissingFiles=True).load(path)
+
+
+def files_under(spark: SparkSession, path: str) -> list[str]:
+    """Name the files of `listing_of`. A path that does not exist has none."""
+    try:
+        return [unquote(file) for file in listing_of(spark, path).inputFiles()]
+    except AnalysisException:
+        return []
+
+
+def is_connect(spark: SparkSession) -> bool:
+    return vars(spark).get("_jvm") is None
+
+
+def _on_hadoop(spark: Any, path: str) -> tuple[Any, Any]:
+    """Return Hadoop's own file system and path, for what the DataFrame API cannot do."""
+    found = spark._jvm.org.apache.hadoop.fs.Path(path)
+    return found.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), found
+
+
+def working_folder(spark: SparkSession) -> str | None:
+    """Return the URI at which Spark's relative paths start. Spark Connect does not tell it."""
+    return None if is_connect(spark) else _on_hadoop(spark, ".")[0].getWorkingDirectory().toString()
+
+
+def folders_named(spark: SparkSession, parent: str, prefix: str) -> set[str]:
+    """Return the names in a folder that begin with the prefix, which is a word."""
+    pattern = f"{literal_path(parent)}/{prefix}*"
+    if is_connect(spark):
+        return set(re.findall(rf"/({prefix}\w*)/", " ".join(files_under(spark, pattern))))
+    system, path = _on_hadoop(spark, pattern)
+    return {status.getPath().getName() for status in system.globStatus(path) or ()}
+
+
+def remove_folder(spark: SparkSession, folder: str) -> None:
+    """Delete a folder with all that it holds. Spark Connect can only empty it."""
+    if is_connect(spark):
+        # A partitioned write of no rows makes no data file.
+        writer = spark.range(0, 0, 1, 1).selectExpr("id", "id AS part").write.partitionBy("part")
+        writer.option("partitionOverwriteMode", "static").parquet(folder, mode="overwrite")
+    else:
+        system, path = _on_hadoop(spark, folder)
+        system.delete(path, True)

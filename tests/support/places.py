@@ -1,0 +1,38 @@
+"""A folder or a schema for a job's tables, of the kind that the runtime has."""
+
+import uuid
+
+from tests.support.sessions import ICEBERG_CATALOG
+
+
+class Place:
+    def __init__(self, spark, runtime, folder=None):
+        self.spark, self.in_catalog = spark, folder is None
+        self.format = runtime if runtime in ("delta", "iceberg") else "parquet"
+        if self.in_catalog:
+            catalog = ICEBERG_CATALOG if runtime == "iceberg" else "spark_catalog"
+            self.name = f"{catalog}.s{uuid.uuid4().hex}"
+            spark.sql(f"CREATE SCHEMA {self.name}")
+        else:
+            self.name = f"{folder}/o u't"
+        self.output = {"output_schema" if self.in_catalog else "output": self.name}
+        self.options = self.output | {"output_format": self.format, "label_col": "label"}
+        self.options["dataset"] = "d"
+
+    def source(self, name, df, mode="error"):
+        writer = df.write.format(self.format).mode(mode)
+        if self.in_catalog:
+            writer.saveAsTable(f"{self.name}.{name}")
+            return {"input_table": f"{self.name}.{name}"}
+        writer.save(f"{self.name}/{name}")
+        return {"input": f"{self.name}/{name}"}
+
+    def read(self, table):
+        if self.in_catalog:
+            return self.spark.table(f"{self.name}.{table}")
+        return self.spark.read.load(f"{self.name}/{table}", self.format)
+
+    def finished(self, table, run_id):
+        """A run's rows as a reader finds them who joins to `runs`."""
+        runs = self.read("runs").select("run_id")
+        return self.read(table).join(runs.where(runs.run_id == run_id), "run_id")

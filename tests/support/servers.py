@@ -1,0 +1,92 @@
+"""An S3 server, and Hadoop's HDFS and YARN, each in a process of its own on loopback."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pyspark
+
+JARS = Path(pyspark.__file__).parent / "jars"
+HADOOP = next(JARS.glob("hadoop-client-api-*")).stem.rpartition("-")[2]
+BUCKET, USER = "results", "analyst"
+
+
+@contextlib.contextmanager
+def _running(command, ready, log, **options):
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, **options)
+        try:
+            deadline = time.monotonic() + 300
+            while not ready():
+                assert process.poll() is None, log.read_text()[-5000:]
+                assert time.monotonic() < deadline, log.read_text()[-5000:]
+                time.sleep(0.2)
+            yield
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextlib.contextmanager
+def s3_server(folder):
+    """Start moto, and yield the settings with which Spark reaches it and nothing else."""
+    import boto3
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    endpoint, log = f"http://127.0.0.1:{port}", folder / "moto.log"
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with _running(command, lambda: "Running on" in log.read_text(), log):
+        keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+        boto3.client("s3", "us-east-1", endpoint_url=endpoint, **keys).create_bucket(Bucket=BUCKET)
+        s3a = {
+            "endpoint": endpoint,
+            "endpoint.region": "us-east-1",
+            "path.style.access": "true",
+            "connection.ssl.enabled": "false",
+            "aws.credentials.provider": "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+            "access.key": "test",
+            "secret.key": "test",
+            "directory.marker.retention": "keep",
+        }
+        yield {f"spark.hadoop.fs.s3a.{key}": value for key, value in s3a.items()} | {
+            "spark.jars.packages": f"org.apache.hadoop:hadoop-aws:{HADOOP}"
+        }
+
+
+def _from_maven(folder, *artifacts):
+    """Fetch jars with the Ivy that Spark ships, and return their paths."""
+    ivy, listing = next(JARS.glob("ivy-*.jar")), folder / "classpath"
+    for artifact in artifacts:
+        wanted = ["-dependency", *artifact.split(":"), "-notransitive", "-confs", "default"]
+        subprocess.run([_java(), "-jar", ivy, "-error", *wanted, "-cachepath", listing], check=True)
+        yield listing.read_text().strip()
+
+
+def _java():
+    return Path(os.environ["JAVA_HOME"], "bin", "java")
+
+
+@contextlib.contextmanager
+def hadoop_cluster(folder):
+    """Start HDFS and YARN, and make them the default of every Spark that starts after."""
+    jars = _from_maven(
+        folder,
+        f"org.apache.hadoop:hadoop-client-minicluster:{HADOOP}",
+        "junit:junit:4.13.2",
+        "org.mockito:mockito-core:2.28.2",
+    )
+    conf = folder / "conf"
+    conf.mkdir()
+    command = [_java(), "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Xmx1g"]
+    command += ["-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join([f"{JARS}/*", *jars])]
+    command += [Path(__file__).with_name("MiniCluster.java"), folder, USER]
+    superuser = os.environ | {"HADOOP_USER_NAME": "hdfs"}
+    with _running(command, (folder / "ready").exists, folder / "hadoop.log", env=superuser, cwd=folder):
+        os.environ.update(HADOOP_CONF_DIR=str(conf), HADOOP_USER_NAME=USER)
+        yield {}

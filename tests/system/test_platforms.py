@@ -1,0 +1,94 @@
+"""What is particular to Iceberg, to S3, and to HDFS and YARN."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import spark_clustereval as ce
+from spark_clustereval.app.destinations import DeltaFolder, concurrency_warning, location_of
+from tests.support.jobs import fails, metric_values, run
+from tests.support.oracles import partitions
+from tests.support.places import Place
+from tests.support.servers import JARS, USER
+from tests.system.processes import PROJECT, finished, submit
+
+
+def on(name):
+    return pytest.mark.skipif(f"config.getoption('--runtime') != {name!r}", reason=f"needs {name}")
+
+
+@on("iceberg")
+def test_an_iceberg_catalog_needs_no_format_and_keeps_no_staged_file(spark, folder, capsys):
+    place = Place(spark, "iceberg")
+    options = place.output | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    options |= {"label_col": "label", "tables": "per_class", "run_id": "a"}
+    assert "format iceberg" in fails(capsys, "evaluate", output_format="parquet", **options)
+    run("evaluate", **options)
+    run("evaluate", **options)
+    assert place.finished("per_class", "a").count() == 2
+    rows = location_of(spark, options["input_table"])
+    assert list(Path(rows).parent.glob("clustereval*/**/*.parquet")) == []
+    assert "need a catalog" in fails(
+        capsys, "evaluate", input=rows, output=folder, output_format="iceberg"
+    )
+
+
+@on("iceberg")
+def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
+    rows = partitions(spark, "ab cd", "abc d")
+    rows.write.format("iceberg").save(f"{folder}/rows")
+    run("evaluate", input=f"{folder}/rows", label_col="label", output=f"{folder}/a")
+    assert '"input_version": "' in spark.read.parquet(f"{folder}/a/runs").first().options
+    source = Place(spark, "iceberg").source("rows", rows)
+    spark.sql(f"ALTER TABLE {source['input_table']} RENAME COLUMN label TO category")
+    run("evaluate", label_col="category", output=f"{folder}/b", **source)
+    assert [metric_values(spark, f"{folder}/{name}")["purity"] for name in "ab"] == [0.75, 0.75]
+
+
+@on("s3")
+def test_csv_on_s3_and_the_warning_about_delta(spark, folder, capsys):
+    partitions(spark, "ab cd", "abc d").write.csv(f"{folder}/rows", header=True)
+    run("evaluate", input=f"{folder}/rows", label_col="label", output=f"{folder}/out")
+    assert metric_values(spark, f"{folder}/out")["purity"] == 0.75
+    assert "S3DynamoDBLogStore" in concurrency_warning(DeltaFolder(spark, folder, "delta"))
+
+
+@on("hdfs")
+def test_a_single_file_and_relative_paths_on_hdfs(spark, folder, capsys):
+    partitions(spark, "ab cd", "abc d").coalesce(1).write.parquet(f"{folder}/rows")
+    (file,) = spark.read.parquet(f"{folder}/rows").inputFiles()
+    relative = folder.removeprefix(f"/user/{USER}/")
+    run("evaluate", input=file, label_col="label", output=f"{relative}/out")
+    assert metric_values(spark, f"{folder}/out")["purity"] == 0.75
+    inside = {"input": f"hdfs://{folder}/rows", "output": f"{relative}/rows/out"}
+    assert "would write into" in fails(capsys, "evaluate", **inside)
+    assert "Permission denied" in fails(capsys, "evaluate", input=file, output="/not-ours")
+
+
+@on("hdfs")
+def test_the_command_of_the_docs_on_yarn(spark, folder, tmp_path):
+    rows = partitions(spark, "ab cd", "abc d").selectExpr("*", "ascii(id) AS x")
+    rows.write.parquet(f"{folder}/rows")
+    (tmp_path / "nightly.yaml").write_text(
+        f"input: {folder}/rows\noutput: {folder}/out\nlabel_col: label\nfeatures_col: x\n"
+        "gates: purity >= 0.9\n"
+    )
+    subprocess.run([sys.executable, "scripts/package.py", tmp_path / "dist"], check=True)
+    (tmp_path / "jobs").symlink_to(PROJECT / "jobs")
+    docs = Path("docs/deploying.md").read_text()
+    command = re.search(r"## YARN.*?```sh\nspark-submit (.*?)```", docs, re.DOTALL)[1]
+    # What a site's own defaults would say.
+    site = {"spark.yarn.jars": f"local:{JARS}/*", "spark.executor.instances": "1"}
+    site["spark.pyspark.python"] = sys.executable
+    for role in ("yarn.appMasterEnv", "executorEnv"):
+        site[f"spark.{role}.SPARK_LOCAL_IP"] = "127.0.0.1"
+    job = submit(*shlex.split(command.replace("\\\n", " ")), platform=site, cwd=tmp_path)
+    # The job's own code is 3, and spark-submit tells only that the application failed.
+    assert "exitCode: 13" in finished(job, code=1)
+    stored = ce.read_runs(spark, output=f"{folder}/out").where("metric = 'silhouette'").collect()
+    assert [(row.run_id, row.status) for row in stored] == [("2026-05-01", "failed_gates")]
+    assert spark.read.parquet(f"{folder}/out/report").count() == 1
