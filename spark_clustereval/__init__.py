@@ -19,7 +19,13 @@ from spark_clustereval.api.label_tables import (
     per_slice,
     suspect_labels,
 )
+from spark_clustereval.api.pairs import clusters_from_pairs, threshold_curve, weak_links
 from spark_clustereval.api.reports import report
+from spark_clustereval.api.review import (
+    estimate_from_review,
+    sample_for_labelling,
+    sample_for_review,
+)
 from spark_clustereval.api.scores import bcubed, evaluate, silhouette
 from spark_clustereval.api.truth import join_truth
 from spark_clustereval.api.variants import (
@@ -34,6 +40,7 @@ from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.sweep import Sweep
+from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.scores import Scores
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__
@@ -45,12 +52,15 @@ __all__ = [
     "Report",
     "Scores",
     "Sweep",
+    "ThresholdCurve",
     "__version__",
     "bcubed",
     "cluster_examples",
     "cluster_profiles",
+    "clusters_from_pairs",
     "compare",
     "contingency",
+    "estimate_from_review",
     "estimate_from_sample",
     "evaluate",
     "join_truth",
@@ -62,11 +72,15 @@ __all__ = [
     "per_slice",
     "read_runs",
     "report",
+    "sample_for_labelling",
+    "sample_for_review",
     "silhouette",
     "silhouette_samples",
     "soft_bcubed",
     "suspect_labels",
     "sweep",
+    "threshold_curve",
+    "weak_links",
 ]
 
 

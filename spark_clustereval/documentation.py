@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from spark_clustereval.options import OPTIONS
@@ -14,7 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "df": "A Spark DataFrame with one row for each item.",
     "truth": "A separate DataFrame that holds the labels. It is joined by id_col.",
-    "metrics": "The names of the metrics to compute. By default, all that the columns allow.",
+    "metrics": "The names of the metrics to compute. By default, all that the columns allow, "
+    "except the few that cost work of their own.",
     "staging": "A folder, or a schema that exists, for a temporary table of the cluster-by-class "
     "counts where they are too many for the driver. A folder is a Path, or a text with a slash.",
     "baseline_col": "The column that holds each row's earlier cluster.",
@@ -24,12 +25,16 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "dimensions": "The features to show, by position or by their name in features_col.",
     "components": "Without dimensions, this many principal components are shown: 2 or 3.",
     "sample_size": "The most rows to draw.",
-    "cluster_cols": "Existing cluster columns by k, or by any other number, such as DBSCAN's eps.",
-    "estimator": "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, in place of "
+    "cluster_cols": "Existing cluster columns by k, by any other number, such as DBSCAN's eps, or by name.",
+    "metric": "The score to recommend by, in place of the elbow. It is bcubed_f1 by default where there are labels, and either no features or named clusterings.",
+    "parameter_name": "What the numbers of cluster_cols are called, or the estimator's param that ks are values of.",
+    "estimator": "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, or a Pipeline that ends in one, in place of "
     "cluster_cols. Its own features, distance and weights are the defaults for those options.",
     "ks": "The numbers of clusters to fit the estimator for.",
     "sweep": "The result of `sweep`.",
-    "subject": "A DataFrame to evaluate, or the result of `compare` or of `sweep`.",
+    "subject": "A DataFrame to evaluate, or the result of `compare`, `sweep` or `threshold_curve`.",
+    "pairs": "A DataFrame of scored pairs. Their order, self-pairs and repeats do not matter: of a "
+    "repeated pair, the highest score counts.",
     "spark": "The session in which to read.",
     "output": "The folder that the jobs were given as --output.",
     "schema": "The schema that the jobs were given as --output-schema, in place of a folder.",
@@ -40,10 +45,19 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
 
 def documented(function: Function) -> Function:
     """Put a section "Args" into the docstring, before its example."""
+    return _with_args(function, HELP)
+
+
+def documented_with(**own: str) -> Callable[[Function], Function]:
+    """Do as `documented` does, for a function that has arguments of its own."""
+    return lambda function: _with_args(function, HELP | own)
+
+
+def _with_args(function: Function, helps: Mapping[str, str]) -> Function:
     text, mark, example = inspect.cleandoc(function.__doc__ or "").partition(">>>")
     lines = [
         textwrap.fill(
-            f"{name}: {HELP[name]}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
+            f"{name}: {helps[name]}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
         )
         for name in inspect.signature(function).parameters
         if name != "self"

@@ -77,6 +77,9 @@ def _number(demand: str, holds: Callable[[Any], bool], kind: type = Real) -> Che
     return check
 
 
+require_seed = _number("a 64-bit whole number", lambda seed: abs(seed) < 2**63, Integral)
+
+
 def _every_metric(_: Metric) -> bool:
     return True
 
@@ -227,7 +230,7 @@ class SilhouetteOptions(OptionGroup):
         0,
         "The random seed for the samples.",
         int,
-        check=_number("a 64-bit whole number", lambda seed: abs(seed) < 2**63, Integral),
+        check=require_seed,
     )
     invalid_features: InvalidFeatures = option(
         "error",
@@ -323,11 +326,31 @@ class VariantOptions(OptionGroup):
     )
 
 
-GROUPS = (LabelOptions, SilhouetteOptions, BreakdownOptions, VariantOptions)
+@dataclass(frozen=True, kw_only=True)
+class PairOptions(OptionGroup):
+    """The columns of a table of scored pairs, and the groups in which they are solved."""
+
+    left_col: IdCol = option("id_l", "The pairs' column that holds the first item's id.", list)
+    right_col: IdCol = option("id_r", "The pairs' column that holds the second item's id.", list)
+    score_col: str = option(
+        "score", "The pairs' column that holds the score. Higher is more alike."
+    )
+    component_col: str | None = option(
+        None,
+        "A column of the items that groups them so that no link leaves a group, such as your own "
+        "clusters at the loosest threshold. Each group is then solved in a task of its own.",
+    )
+
+
+GROUPS = (LabelOptions, SilhouetteOptions, BreakdownOptions, VariantOptions, PairOptions)
 OPTIONS = {name: declared for group in GROUPS for name, declared in group.declared().items()}
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:
+    return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
+
+
+def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
     """Return every metric that the given columns allow."""
     given = {"clusters": True, "labels": options.label_col is not None, "features": features}
     names = {name for name, metric in METRICS.items() if given.get(metric.needs)}
@@ -338,9 +361,9 @@ def wanted_metrics(
     metrics: Sequence[str] | None, options: LabelOptions, features: bool
 ) -> set[str]:
     """Check the metrics that the caller named, or return the default ones."""
-    allowed = default_metrics(options, features)
+    allowed = _allowed_metrics(options, features)
     if metrics is None:
-        return allowed
+        return default_metrics(options, features)
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     for name in names:
         if name not in METRICS:
@@ -348,6 +371,7 @@ def wanted_metrics(
             raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
         if name not in allowed:
             needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
+            needs["review"] = "estimate_from_review"
             lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
             lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
             raise InputError(f"The metric {name!r} needs {lacking}.")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
-from spark_clustereval.documentation import documented
+from spark_clustereval.documentation import documented, documented_with
 from spark_clustereval.evaluation import Evaluation, OneResult
 from spark_clustereval.options import (
     PLOTTED_ROWS,
@@ -22,9 +22,20 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.reporting.charts import sweep_charts
 from spark_clustereval.reporting.charts.feature_charts import Dimensions
+from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 from spark_clustereval.results.sweep import Sweep
+from spark_clustereval.results.threshold_curve import ThresholdCurve
 
-__all__ = ["class_scores", "cluster_sizes", "contingency", "elbow", "pairs", "points", "silhouette"]
+__all__ = [
+    "class_scores",
+    "cluster_sizes",
+    "contingency",
+    "elbow",
+    "pairs",
+    "points",
+    "silhouette",
+    "threshold_curve",
+]
 
 
 @documented
@@ -224,3 +235,12 @@ def cluster_sizes(
         noise_label=noise_label,
     )
     return evaluation.plots.cluster_sizes()
+
+
+@documented_with(curve="The result of `ce.threshold_curve`.")
+def threshold_curve(curve: ThresholdCurve) -> Figure:
+    """Draw the scores, and the size of the largest cluster, against the threshold.
+
+    >>> ce.plots.threshold_curve(ce.threshold_curve(df, pairs=pairs, id_col="id"))
+    """
+    return draw_curve(curve)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-Needs = Literal["labels", "features", "baseline", "clusters"]
+Needs = Literal["labels", "features", "baseline", "clusters", "review"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -23,6 +23,9 @@ class Metric(NamedTuple):
     whole_weights: bool = False
     # It sets clusters against each other, so it is undefined for one cluster or only singletons.
     several_clusters: bool = False
+    # It costs work of its own, so it is computed only if `metrics` names it. With labels, its
+    # function takes the `LabelState`, and not only the histograms.
+    on_request: bool = False
 
 
 class Breakdown(NamedTuple):
@@ -52,10 +55,13 @@ def _metrics(
     *,
     whole_weights: bool = False,
     several_clusters: bool = False,
+    on_request: bool = False,
     **described: str,
 ) -> dict[str, Metric]:
     return {
-        name: Metric(name, needs, larger_is_better, text, whole_weights, several_clusters)
+        name: Metric(
+            name, needs, larger_is_better, text, whole_weights, several_clusters, on_request
+        )
         for name, text in described.items()
     }
 
@@ -113,6 +119,24 @@ METRICS: dict[str, Metric] = {
         "labels", False, variation_of_information="The information that the two sides do not share."
     ),
     **_metrics(
+        "labels",
+        True,
+        on_request=True,
+        matched_accuracy="The share of the items that the best one-to-one matching gets right.",
+        ceaf_e_precision="How well the clusters resemble their matched classes, on average.",
+        ceaf_e_recall="How well the classes resemble their matched clusters, on average.",
+        ceaf_e_f1="The harmonic mean of CEAF precision and recall.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        whole_weights=True,
+        on_request=True,
+        lea_precision="The share of the links in an item's cluster that are right.",
+        lea_recall="The share of the links in an item's class that were found.",
+        lea_f1="The harmonic mean of LEA precision and recall.",
+    ),
+    **_metrics(
         "features",
         True,
         whole_weights=True,
@@ -138,6 +162,12 @@ METRICS: dict[str, Metric] = {
         split_rate="The share of an item's former companions that it lost.",
         merge_rate="The share of an item's present companions that are new.",
         jaccard_distance="How much an item's old and new clusters differ.",
+    ),
+    **_metrics(
+        "baseline",
+        True,
+        whole_weights=True,
+        baseline_adjusted_rand="The adjusted Rand index between the baseline and the new clusters.",
     ),
     **_metrics(
         "clusters",
@@ -180,6 +210,8 @@ METRICS: dict[str, Metric] = {
         None,
         n_compared="The rows that the comparison covers.",
         n_added="The rows without a baseline cluster.",
+        n_added_to_old_clusters="The added rows whose cluster also holds rows of the baseline.",
+        n_added_to_new_clusters="The added rows whose cluster holds only added rows.",
         n_removed="The rows without a new cluster.",
         n_in_neither="The rows without either cluster.",
         n_baseline_clusters="The baseline's clusters.",
@@ -188,6 +220,12 @@ METRICS: dict[str, Metric] = {
         n_split_only="The baseline clusters that were split, and not merged.",
         n_merged_only="The baseline clusters that were merged, and not split.",
         n_split_and_merged="The baseline clusters that were both split and merged.",
+    ),
+    **_metrics(
+        "review",
+        None,
+        n_reviewed="The pairs that were answered.",
+        n_unanswered="The pairs of the sample that have no answer.",
     ),
 }
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
@@ -205,6 +243,8 @@ HEADLINES = {
     "jaccard_distance": "Jaccard distance",
     "bcubed_f1_change": "Change in F1",
     "recommended_k": "Recommended k",
+    "best_bcubed_f1": "Best BCubed F1",
+    "bcubed_precision_change": "Change in precision",
     "n_clusters": "Clusters",
     "n_rows": "Rows",
 }
@@ -219,6 +259,8 @@ SWEEP_RESULTS = (
     "best_k_calinski_harabasz",
     "best_k_davies_bouldin",
 )
+# What the thresholds job stores beside each threshold's scores.
+CURVE_RESULTS = ("best_threshold", "best_bcubed_f1")
 
 
 def _breakdowns(needs: Needs, **schemas: str) -> dict[str, Breakdown]:

@@ -153,6 +153,10 @@ def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str,
     }
 
 
+def score_of(scores: Scores, name: str) -> Score:
+    return scores._entry(name)
+
+
 def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:
     return Scores({**scores._entries, **more})
 
@@ -171,6 +175,11 @@ def format_number(value: float) -> str:
         return "undefined"
     whole = math.isfinite(value) and (value == round(value) or abs(value) >= 1e5)
     return f"{value:,.0f}" if whole and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def with_half_width(scores: Scores, name: str) -> str:
+    low, high = scores.interval(name) or (0, 0)
+    return format_number(scores[name]) + (f" ± {(high - low) / 2:.1g}" if high > low else "")
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:

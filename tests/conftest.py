@@ -11,8 +11,8 @@ import spark_clustereval as ce
 from tests.support.cases import CRITERIA
 from tests.support.oracles import partitions
 from tests.support.places import Place
-from tests.support.servers import BUCKET, USER, hadoop_cluster, s3_server
 from tests.support.scans import Scans
+from tests.support.servers import BUCKET, USER, hadoop_cluster, s3_server
 from tests.support.sessions import (
     INTERPRETED,
     QUICK_WORKERS,

@@ -62,8 +62,9 @@ def test_a_docstring_explains_each_argument_and_has_an_example(name):
 
 def test_every_option_is_a_flag_with_its_help(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
-    with pytest.raises(SystemExit):
-        main(["evaluate", "--help"])
+    for job in ("evaluate", "thresholds"):
+        with pytest.raises(SystemExit):
+            main([job, "--help"])
     text = capsys.readouterr().out
     assert [name for name in OPTIONS if f"--{name.replace('_', '-')} " not in text] == []
     assert OPTIONS["tolerance"].help in text

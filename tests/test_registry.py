@@ -15,7 +15,9 @@ SCORES = [name for name in METRICS if not is_count(name)]
 
 
 def every_metric(df, **options):
-    scores = ce.evaluate(df, label_col="label", features_col="features", beta=2, **options)
+    metrics = [name for name in METRICS if METRICS[name].needs not in ("baseline", "review")]
+    columns = {"label_col": "label", "features_col": "features"}
+    scores = ce.evaluate(df, metrics=metrics, beta=2, **columns, **options)
     return dict(ce.compare(df, baseline_col="old", **options).scores) | dict(scores)
 
 

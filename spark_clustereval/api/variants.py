@@ -154,11 +154,14 @@ def compare(
     min_class_size: float = 1,
     beta: float = 1.0,
     include_self: bool = True,
+    design: Design | None = None,
+    draws_col: str | None = None,
 ) -> Comparison:
     """Tell what changed between an earlier clustering and a new one.
 
     The result has the split rate, the merge rate and the Jaccard distance, and tables of the splits
-    and the merges. With `label_col`, it also has each score's change, as `<metric>_change`.
+    and the merges. With `label_col`, it also has each score's change, as `<metric>_change`. If
+    only sampled classes are labelled, give `design`, and each change has a paired 95% interval.
 
     An item without a baseline cluster counts as added, and one without a new cluster as removed. By
     default both are left out, and a note says so. Another `unclustered` keeps them, on both sides.
@@ -184,10 +187,16 @@ def compare(
     find(df, baseline_col, "baseline_col")
     # An id that only the truth has belongs to neither run.
     mark = free_name("_in_input", df)
-    matched = match_truth(df.withColumn(mark, F.lit(True)), truth, options)
+    matched = match_truth(df.withColumn(mark, F.lit(True)), truth, options, draws_col)
+    variant = VariantOptions(design=design, draws_col=matched.column(draws_col))
     with matched.explaining_gaps():
         found = compare_runs(
-            matched.df, matched.renamed(options), baseline_col, F.col(mark).isNotNull()
+            matched.df,
+            matched.renamed(options),
+            baseline_col,
+            F.col(mark).isNotNull(),
+            variant,
+            [mark],
         )
     return replace(found, scores=with_entries(found.scores, matched.counts))
 

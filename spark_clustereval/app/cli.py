@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,20 +9,34 @@ from contextlib import closing, contextmanager
 
 from pyspark.sql import SparkSession
 
-from spark_clustereval.app import compare_job, evaluate_job, history_command, repair_command, sweep_job
-from spark_clustereval.app.flags import add_output_options, add_source, source_of
+from spark_clustereval.app import (
+    compare_job,
+    evaluate_job,
+    history_command,
+    repair_command,
+    review_job,
+    sweep_job,
+    thresholds_job,
+)
+from spark_clustereval.app.flags import add_output_options, add_source, check_truth
 from spark_clustereval.app.gates import GatesFailed, parse_gate
+from spark_clustereval.app.log import logging_to_stderr, phase
 from spark_clustereval.app.parser import Parser
+from spark_clustereval.app.reading import InputChanged
 from spark_clustereval.app.report_file import check_report_path
 from spark_clustereval.app.run import Run
-from spark_clustereval.app.log import logging_to_stderr, phase
-from spark_clustereval.app.reading import InputChanged
 from spark_clustereval.app.spark_errors import has_kind, is_bad_input, message_of
 from spark_clustereval.errors import InputError
 from spark_clustereval.reporting.sections import require_plot_extra
 from spark_clustereval.version import __version__
 
-JOBS = {"evaluate": evaluate_job, "compare": compare_job, "sweep": sweep_job}
+JOBS = {
+    "evaluate": evaluate_job,
+    "compare": compare_job,
+    "sweep": sweep_job,
+    "thresholds": thresholds_job,
+    "review": review_job,
+}
 # These work on stored runs, and store none of their own.
 COMMANDS = {"history": history_command, "repair": repair_command}
 BAD_INPUT, GATES_FAILED = 2, 3
@@ -80,23 +93,23 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     job.add_options(parser)
     add_output_options(parser)
     options = parser.parse(arguments)
-    if not (options.input or options.input_table):
+    if not (options.input or options.input_table or getattr(options, "answers", None)):
         parser.error("Give --input or --input-table")
     if not (options.output or options.output_schema):
         parser.error("Give --output or --output-schema")
     gates = [parse_gate(text) for text in options.gates or ()]
-    if source_of(options, "truth") and not (options.id_col and options.label_col):
-        parser.error("--truth needs --id-col and --label-col")
+    if "truth" in options:
+        check_truth(options, parser)
     job.check(options, parser)
     if options.report or options.store_report:
         require_plot_extra()
     if options.report:
         check_report_path(options.report)
     with _session(name) as spark, _unreadable_files():
-        run = Run(spark, name, options)
+        run = Run(spark, name, options, gates)
         with closing(run.store), _blaming_changes(run):
             job.execute(run)
-            run.save(gates)
+            run.save()
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 
 from spark_clustereval.app.parser import flag_of
 from spark_clustereval.options import OPTIONS
-from spark_clustereval.registry import METRICS, SWEEP_RESULTS
+from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
 
 Settings = Mapping[str, Any]
 
@@ -17,7 +17,7 @@ _DEFAULTS = {name: each.default for name, each in OPTIONS.items() if each.affect
 }
 _POLICIES = ("unclustered", "unlabelled", "invalid_features")
 _COLUMNS = ("label_col", "weight_col", "membership_col", "baseline_col")
-_FILTERS = ("input_where", "truth_where", "baseline_where", "assignments_where")
+_FILTERS = ("input_where", "truth_where", "baseline_where", "assignments_where", "pairs_where")
 
 _MEMBERS = {"noise_label", "membership_col", "threshold", "overlapping", "baseline_col"}
 # Rows are counted before any policy applies. Under a design, only the sample has labels.
@@ -42,6 +42,10 @@ def settings_of(job: str, options: Mapping[str, Any]) -> Settings:
     if job == "compare":
         settings["unclustered"] = given.get("unclustered", "drop")
         settings["baseline_col"] = given.get("baseline_col") or given.get("cluster_col")
+    if job == "review":
+        # Answers are the truth of every review, and its sample fixed which rows count.
+        settings |= dict.fromkeys(_POLICIES, "error") | {"baseline_col": None}
+        given.pop("noise_label", None)
     if "design" in given:
         # Both designs estimate the score that complete labels would give, whatever the policy.
         settings |= {"unlabelled": "estimated by --design", "sampled_truth": True}
@@ -60,12 +64,15 @@ def _listed(value: Any) -> list[Any]:
 def defining_options(metric: str, sliced: bool = False) -> set[str]:
     """Return the names of the settings on which the metric's meaning depends."""
     name = metric.removesuffix("_change")
+    if name in CURVE_RESULTS:
+        return defining_options("bcubed_f1") | {"thresholds"}
     if name in SWEEP_RESULTS:
         by_silhouette = name in ("recommended_k", "indices_agree", "best_k_silhouette")
         return defining_options("silhouette" if by_silhouette else "sse") | {
             "estimator",
             "ks",
             "cluster_cols",
+            "metric",
         }
     if name in _COUNTS and not sliced:
         return _COUNTS[name]

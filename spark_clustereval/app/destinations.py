@@ -13,7 +13,13 @@ from pyspark.sql import functions as F
 from spark_clustereval.app.table_formats import is_delta
 from spark_clustereval.app.tables import ddl_of
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.catalog import details_of, drop_table, provider_of, quoted_name, tables_named
+from spark_clustereval.inputs.catalog import (
+    details_of,
+    drop_table,
+    provider_of,
+    quoted_name,
+    tables_named,
+)
 from spark_clustereval.inputs.folders import files_under, folders_named, literal_path
 from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging, Staging
 
@@ -163,7 +169,9 @@ class CatalogSchema(Destination):
             self._create(table, name)
         if self.format == "parquet":
             _write_partition(rows, self._location(name), run_key, replace)
-            self.spark.sql(f"ALTER TABLE {name} ADD IF NOT EXISTS PARTITION (run_key = '{run_key}')")
+            self.spark.sql(
+                f"ALTER TABLE {name} ADD IF NOT EXISTS PARTITION (run_key = '{run_key}')"
+            )
         elif replace:
             rows.writeTo(name).overwrite(F.col("run_key") == run_key)
         else:

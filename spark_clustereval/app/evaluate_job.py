@@ -5,9 +5,10 @@ from __future__ import annotations
 from spark_clustereval.app import flags
 from spark_clustereval.app.inputs import Inputs, read_inputs
 from spark_clustereval.app.job_evaluation import JobEvaluation
-from spark_clustereval.app.parser import Options, Parser, flag_of
 from spark_clustereval.app.log import phase
+from spark_clustereval.app.parser import Options, Parser, flag_of
 from spark_clustereval.app.run import Run
+from spark_clustereval.app.sample_evaluation import SampleEvaluation
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each
 from spark_clustereval.labels.variants import variant_scores
@@ -28,7 +29,7 @@ _OF_ROWS = (
 _VARIANTS = {
     "membership_col": (*_OF_ROWS, "weight_col", "beta"),
     "overlapping": (*_OF_ROWS, "weight_col", "beta"),
-    "design": _OF_ROWS,
+    "design": (*_OF_ROWS, "tables", "slice_col"),
 }
 _OF_PLAIN_SCORING = ("slice_col", "tables", "metrics", "features_col", "feature_cols")
 
@@ -64,6 +65,11 @@ def check(options: Options, parser: Parser) -> None:
         needs_labels = STORED_BREAKDOWNS[name].needs == "labels"
         if needs_labels and not options.label_col:
             raise InputError(f"The table {name} needs --label-col.")
+        if name == "merge_candidates" and options.design:
+            raise InputError(
+                "The table merge_candidates does not go with --design: what a merge does to the "
+                "unlabelled rows is not known."
+            )
         if not needs_labels and (not has_features or options.engine == "sql"):
             raise InputError(f"The table {name} needs features, and --engine numpy.")
     needs = {"threshold": "membership_col", "draws_col": "design"}
@@ -106,12 +112,10 @@ def execute(run: Run) -> None:
 
 def _add_variant(run: Run, inputs: Inputs, name: str) -> None:
     labels = flags.label_options(run.options, name)
-    scores = variant_scores(inputs.labelled, labels, VariantOptions.of(vars(run.options)))
-    if run.options.design and run.wants_report:
-        evaluation = JobEvaluation(run, inputs, name)
-        evaluation.use_scores(scores)
-        evaluation.add_to_run()
+    if run.options.design and (run.wants_report or run.options.tables or run.options.slice_col):
+        SampleEvaluation(run, inputs, name).add_to_run()
         return
+    scores = variant_scores(inputs.labelled, labels, VariantOptions.of(vars(run.options)))
     run.add_scores(scores, name)
     if run.wants_report:
         run.sections.append(of_scores(name, scores, labels))

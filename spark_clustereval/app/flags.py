@@ -1,26 +1,25 @@
 """The flags that the jobs share."""
 
 from __future__ import annotations
-from pyspark.sql import SparkSession
-from spark_clustereval.app.destinations import FORMATS, Destination, destination_of
-from spark_clustereval.app.parser import AddFlag
-from spark_clustereval.app.source import explained
 
 from typing import Any
 
-from spark_clustereval.app.parser import Options, Parser
-from spark_clustereval.app.source import Source
+from pyspark.sql import SparkSession
+
+from spark_clustereval.app.destinations import FORMATS, Destination, destination_of
+from spark_clustereval.app.parser import AddFlag, Options, Parser
+from spark_clustereval.app.source import Source, explained
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
 
 
-def add_source(parser: Parser, role: str, what: str) -> None:
+def add_source(parser: Parser, role: str, what: str) -> AddFlag:
     """Add the flags that say where one of a job's tables is, and how to read it."""
     flag = parser.add_flags_under(f"reading {what}")
     flag(f"--{role}", f"The file, folder or glob that holds {what}.", metavar="PATH")
     flag(
         f"--{role}-table", "The catalog table that holds them, in place of a path.", metavar="NAME"
     )
-    if role != "input":
+    if role not in ("input", "pairs"):
         flag(
             f"--{role}-id-col",
             "This table's id columns, if they are not named as in --id-col.",
@@ -35,7 +34,8 @@ def add_source(parser: Parser, role: str, what: str) -> None:
     flag(
         f"--{role}-version",
         "Read a Delta or Iceberg table as it was at this version, snapshot id, tag or time."
-        + " Without a path or table of its own, this is a version of the input." * (role != "input"),
+        + " Without a path or table of its own, this is a version of the input."
+        * (role != "input"),
         metavar="VERSION",
     )
     flag(f"--{role}-where", "Only rows that meet this SQL condition are read.", metavar="SQL")
@@ -59,6 +59,7 @@ def add_source(parser: Parser, role: str, what: str) -> None:
         metavar="CHAR",
     )
     flag(f"--{role}-null", "Texts in CSV files that mean a missing value, such as NA,NaN.", list)
+    return flag
 
 
 def source_of(options: Options, role: str) -> Source | None:
@@ -77,11 +78,31 @@ def sources_of(options: Options) -> list[Source]:
     return [source for role in roles if (source := source_of(options, role))]
 
 
-def add_label_options(parser: Parser, **defaults: Any) -> None:
-    add_source(parser, "truth", "the labels, if they are not in the input")
+def check_truth(options: Options, parser: Parser) -> None:
+    """Check the flags of a separate truth, and name the labels that its pairs will make."""
+    given = source_of(options, "truth") is not None
+    if options.truth_pairs:
+        if not (given and options.id_col):
+            parser.error("--truth-pairs needs --truth and --id-col")
+        if len(options.truth_pairs) != 2 * len(options.id_col) or options.truth_id_col:
+            parser.error("--truth-pairs names the columns of both ids, in place of --truth-id-col")
+        options.label_col = options.label_col or "true_class"
+    if given and not (options.id_col and options.label_col):
+        parser.error("--truth needs --id-col and --label-col")
+
+
+def add_label_options(parser: Parser, *left_out: str, **defaults: Any) -> None:
+    flag = add_source(parser, "truth", "the labels, if they are not in the input")
+    flag(
+        "--truth-pairs",
+        "The truth lists the pairs that match, with their ids in these two columns. Their connected "
+        "components are the classes, and a row in no pair is a class of its own.",
+        list,
+        metavar="LEFT,RIGHT",
+    )
     # Each job has its own flag for the clusters, and the truth's ids are among its source's flags.
     parser.add_options(
-        "scoring with labels", LabelOptions, ("cluster_col", "truth_id_col"), defaults
+        "scoring with labels", LabelOptions, ("cluster_col", "truth_id_col", *left_out), defaults
     )
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.gates import Gate
 from spark_clustereval.app.history import FIRST_RUN
+from spark_clustereval.results.threshold_curve import threshold_text
 
 _SHOWN = 5
 _OUTCOMES = _FAILS, _UNCHECKED, _PASSES = "fails", "passes unchecked", "passes"
@@ -22,7 +23,12 @@ class Line(NamedTuple):
     text: str
 
 
-def explain(gates: Sequence[Gate], verdicts: DataFrame) -> list[Line]:
+def parameter_name(options: Mapping[str, Any]) -> str:
+    """Return what a run's column `parameter` holds."""
+    return "threshold" if "thresholds" in options else options.get("parameter_name") or "k"
+
+
+def explain(gates: Sequence[Gate], verdicts: DataFrame, parameter: str = "k") -> list[Line]:
     outcome = F.when(~F.col("passed"), _FAILS).when(F.isnull("judged"), _UNCHECKED)
     verdicts = verdicts.withColumn("outcome", outcome.otherwise(_PASSES))
     counts = {(g, o): n for g, o, n in verdicts.groupBy("gate", "outcome").count().collect()}
@@ -36,15 +42,20 @@ def explain(gates: Sequence[Gate], verdicts: DataFrame) -> list[Line]:
     for gate in dict.fromkeys(gate.text for gate in gates):
         total = sum(counts.get((gate, each), 0) for each in _OUTCOMES)
         for each in _OUTCOMES:
-            lines += [_line(row) for row in rows if (row.gate, row.outcome) == (gate, each)]
+            lines += [
+                _line(row, parameter) for row in rows if (row.gate, row.outcome) == (gate, each)
+            ]
             if (count := counts.get((gate, each), 0)) > _SHOWN:
                 text = f"{gate} {each} for {count:,} of {total:,} values"
                 lines.append(Line(lines[-1].level, f"{text}; the table `gates` has all."))
     return lines
 
 
-def _line(row: Row) -> Line:
-    scope = [row.clustering, None if row.parameter is None else f"k = {row.parameter:g}"]
+def _line(row: Row, parameter: str) -> Line:
+    scope = [
+        row.clustering,
+        None if row.parameter is None else f"{parameter} = {threshold_text(row.parameter)}",
+    ]
     scope.append(row.slice_col and f"{row.slice_col} = {row.slice}")
     where = ", ".join(filter(None, scope)) or "the run"
     detail = "; ".join(filter(None, [_measure(row), row.note]))

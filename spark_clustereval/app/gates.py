@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.history import History
 from spark_clustereval.errors import InputError
-from spark_clustereval.registry import METRICS, SWEEP_RESULTS
+from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
 
 _SYNTAX = re.compile(
     r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"
@@ -43,7 +43,7 @@ def parse_gate(text: str) -> Gate:
             f"gates: cannot read {text!r}. Write 'purity >= 0.8', 'sse <= 50', "
             "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices."
         )
-    metric, known = found["metric"], [*METRICS, *SWEEP_RESULTS]
+    metric, known = found["metric"], [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
     if metric.removesuffix("_change") not in known:
         close = difflib.get_close_matches(metric, known) or known
         raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(close)}.")

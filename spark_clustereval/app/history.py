@@ -1,7 +1,6 @@
 """The earlier runs of a dataset, and which of them may be the baseline of a gate."""
 
 from __future__ import annotations
-from spark_clustereval.errors import InputError
 
 import json
 from collections.abc import Mapping, Sequence
@@ -12,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.comparability import Settings, caveats, conflicts, settings_of
+from spark_clustereval.errors import InputError
 
 MAX_EARLIER_RUNS = 10_000
 FIRST_RUN = "no earlier run to compare with"

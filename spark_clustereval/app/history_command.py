@@ -15,19 +15,29 @@ from spark_clustereval.app.source import explained
 from spark_clustereval.app.stored_runs import finished_metrics
 from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.registry import HEADLINES
+from spark_clustereval.results.threshold_curve import threshold_text
 from spark_clustereval.scores import format_number, text_table
 
 
 def add_options(parser: Parser) -> None:
     flag = flags.add_destination(parser, "what to show")
-    flag("--dataset", "The dataset's name. It may be left out if there is only one.", metavar="NAME")
-    flag("--metric", "The metrics to show. By default, those with a gate, or else the main one.", list)
+    flag(
+        "--dataset", "The dataset's name. It may be left out if there is only one.", metavar="NAME"
+    )
+    flag(
+        "--metric",
+        "The metrics to show. By default, those with a gate, or else the main one.",
+        list,
+    )
     flag("--last", "How many of the latest runs to show.", int, default=30)
 
 
 def execute(spark: SparkSession, options: Options) -> None:
     require_count("--last", options.last, 1, 10_000)
-    destination, name = flags.open_destination(spark, options, "read"), flags.destination_flag(options)
+    destination, name = (
+        flags.open_destination(spark, options, "read"),
+        flags.destination_flag(options),
+    )
     with explained(f"Cannot read {name}"):
         metrics = finished_metrics(destination, name).where("slice_col IS NULL")
     dataset = _dataset(metrics, options.dataset, name)
@@ -42,7 +52,9 @@ def execute(spark: SparkSession, options: Options) -> None:
     for metric in wanted:
         if metric not in known:
             listed = ", ".join(sorted(known))
-            raise InputError(f"The runs of {dataset!r} have no metric {metric!r}. They have: {listed}.")
+            raise InputError(
+                f"The runs of {dataset!r} have no metric {metric!r}. They have: {listed}."
+            )
     shown = metrics.where(F.col("run_id").isin(ids) & F.col("metric").isin(wanted))
     rows = shown.withColumn("time", F.date_format("created_at", "yyyy-MM-dd HH:mm"))
     series = defaultdict(list)
@@ -50,7 +62,7 @@ def execute(spark: SparkSession, options: Options) -> None:
         series[wanted.index(row.metric), row.job, row.clustering, row.parameter or 0].append(row)
     for _, each in sorted(series.items()):
         first = each[0]
-        at = "" if first.parameter is None else f" at {first.parameter:g}"
+        at = "" if first.parameter is None else f" at {threshold_text(first.parameter)}"
         print(f"\n{first.metric} of {first.clustering}{at}, dataset {dataset}, job {first.job}")
         print(text_table(_cells(each, verdicts)))
     if latest[options.last :]:

@@ -9,12 +9,17 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.app.flags import label_options, source_of, sources_of
+from spark_clustereval.app.flags import label_options, source_of
 from spark_clustereval.app.log import phase
+from spark_clustereval.app.parser import Options
 from spark_clustereval.app.run import Run
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, free_name, id_field, names_in, weight_column
+from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.inputs.truth import Matched, match_truth
+from spark_clustereval.options import PairOptions
+from spark_clustereval.pairs.components import with_components
+from spark_clustereval.pairs.links import Links
 
 
 class Inputs(NamedTuple):
@@ -24,7 +29,9 @@ class Inputs(NamedTuple):
     truth: DataFrame | None = None
 
 
-def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> Inputs:
+def read_inputs(
+    run: Run, cluster_cols: Sequence[str], marked: bool = False, joining: bool = True
+) -> Inputs:
     """Read the job's input, check its output location, and join the truth if there is one.
 
     If `marked`, the input gets a last column that is true. After a join it is null for the rows
@@ -51,7 +58,7 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
         find(df, name, f"of {source}")
     with phase("Checking the output"):
         run.check_output()
-    weight_col = options["weight_col"]
+    weight_col = options.get("weight_col")
     gathering = options.get("overlapping") and ids
     if options.get("overlapping"):
         _refuse_lists_as_text(df, [*cluster_cols, *own_labels])
@@ -63,12 +70,30 @@ def read_inputs(run: Run, cluster_cols: Sequence[str], marked: bool = False) -> 
         return Inputs(df, Matched(df, {}))
     with phase("Matching the truth"):
         truth_ids = named("truth_id_col") or ids
-        truth = run.reader.read(truth_source, ids=[*truth_ids, *labels], numbers=draws)
+        if options["truth_pairs"]:
+            pairs = run.reader.read(truth_source, ids=options["truth_pairs"])
+            truth = run.store.staging.put(_classes_of_pairs(df, pairs, run.options))
+        else:
+            truth = run.reader.read(truth_source, ids=[*truth_ids, *labels], numbers=draws)
+        if not joining:
+            return Inputs(df, Matched(df, {}), truth)
         if gathering:
             _refuse_lists_as_text(truth, labels)
             truth = _one_row_an_item(truth, truth_ids, labels, None)
         joined = match_truth(df, truth, label_options(run.options, ""), options.get("draws_col"))
         return Inputs(df, joined, truth)
+
+
+def _classes_of_pairs(df: DataFrame, pairs: DataFrame, options: Options) -> DataFrame:
+    items = df.select(*(field.column.alias(field.name) for field in id_parts(df, options.id_col)))
+    half = len(options.id_col)
+    columns = PairOptions(left_col=options.truth_pairs[:half], right_col=options.truth_pairs[half:])
+    ends = (
+        field.column.alias(field.name)
+        for field in id_parts(pairs, options.truth_pairs, "--truth-pairs")
+    )
+    links = Links(items, pairs.select(*ends), options.id_col, columns, None)
+    return with_components(links, options.label_col)
 
 
 def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:

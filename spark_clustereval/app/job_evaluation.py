@@ -1,7 +1,6 @@
 """An `Evaluation` whose breakdowns and report go into a job's run."""
 
 from __future__ import annotations
-from spark_clustereval.inputs.staging import Staging
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +14,10 @@ from spark_clustereval.app.log import phase
 from spark_clustereval.app.run import Run
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, names_in, quoted
+from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import BREAKDOWNS
-from spark_clustereval.scores import Scores
 
 
 class JobEvaluation(Evaluation):
@@ -47,10 +46,6 @@ class JobEvaluation(Evaluation):
 
     def _match(self, truth: DataFrame | None) -> Matched:
         return self._inputs.labelled
-
-    def use_scores(self, scores: Scores) -> None:
-        """Report on these scores, which were computed in another way."""
-        self._scores = scores
 
     def add_to_run(self) -> None:
         """Give the run the scores, and the slices, tables and report that its options ask for."""

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from pyspark.sql import functions as F
-
 from spark_clustereval.app import tables
 from spark_clustereval.app.destinations import Destination
 from spark_clustereval.errors import InputError
@@ -19,7 +17,9 @@ def stored_versions(destination: Destination, name: str) -> set[int]:
     """Return the formats of the finished runs, and refuse one that is not known."""
     if not destination.exists("runs"):
         return set()
-    versions = {row[0] for row in destination.read("runs").select("format_version").distinct().collect()}
+    versions = {
+        row[0] for row in destination.read("runs").select("format_version").distinct().collect()
+    }
     if max(versions, default=0) > tables.FORMAT_VERSION:
         raise InputError(f"{name} holds runs of a later release. Upgrade this one.")
     return versions

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ from spark_clustereval.inputs.folders import working_folder
 
 # Several connectors reach each of these stores.
 _STORES = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasb": "abfs", "wasbs": "abfs"}
-_URI = re.compile(r"(?:(?P<scheme>[a-zA-Z][\w+.-]+):(?=/))?(?://(?P<host>[^/]*))?(?P<path>.*)", re.S)
+_URI = re.compile(
+    r"(?:(?P<scheme>[a-zA-Z][\w+.-]+):(?=/))?(?://(?P<host>[^/]*))?(?P<path>.*)", re.S
+)
 
 
 class Place(NamedTuple):
@@ -28,7 +31,9 @@ class Place(NamedTuple):
     @classmethod
     def of(cls, spelling: str, working: str | None) -> Place:
         """Resolve a path as Spark does, from the URI of its working folder if that is known."""
-        (scheme, host, path), (home_scheme, home_host, home) = map(_split, (spelling, working or ""))
+        (scheme, host, path), (home_scheme, home_host, home) = map(
+            _split, (spelling, working or "")
+        )
         scheme = scheme or home_scheme
         host = host or home_host * (scheme == home_scheme)
         path = posixpath.join(home, path or "/")
@@ -54,22 +59,26 @@ def _split(uri: str) -> tuple[str, str, str]:
     return _STORES.get(scheme, scheme), host, found["path"]
 
 
-def folders_overlap(input: str, output: str, working: str | None) -> bool:
+def folders_overlap(
+    input: str, output: str, working: str | None, tables: Collection[str] = SCHEMAS
+) -> bool:
     read, written = Place.of(input, working), Place.of(output, working)
-    tables = (written._replace(parts=[*written.parts, table]) for table in SCHEMAS)
-    return read.holds(written) or any(table.holds(read) for table in tables)
+    places = (written._replace(parts=[*written.parts, table]) for table in tables)
+    return read.holds(written) or any(table.holds(read) for table in places)
 
 
-def overlaps(source: Source, destination: Destination) -> bool:
+def overlaps(source: Source, destination: Destination, tables: Collection[str]) -> bool:
     spark = destination.spark
     if isinstance(destination, CatalogSchema):
         *schema, table = (source.table or "").replace("`", "").lower().split(".")
         schema = schema or [spark.catalog.currentDatabase().lower()]
         ours = destination.place.replace("`", "").lower().split(".")
-        return table in SCHEMAS and all(
+        return table in tables and all(
             a == b for a, b in zip(ours[::-1], schema[::-1], strict=False)
         )
     path, name = source.path, quoted_name(source.table or "")
     if name is not None and spark.catalog.tableExists(name):
         path = location_of(spark, name)
-    return path is not None and folders_overlap(path, destination.place, working_folder(spark))
+    return path is not None and folders_overlap(
+        path, destination.place, working_folder(spark), tables
+    )

@@ -1,9 +1,7 @@
 """Parquet files, without the columns whose types Spark cannot read."""
 
 from __future__ import annotations
-from spark_clustereval.app.files import Files
 
-from spark_clustereval.app.log import log
 import os
 import re
 from collections.abc import Sequence
@@ -15,11 +13,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from spark_clustereval.app.source import Source, keep_rows, resolved
+from spark_clustereval.app.files import Files
+from spark_clustereval.app.log import log
+from spark_clustereval.app.source import Source, keep_rows
 from spark_clustereval.app.spark_errors import has_kind
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.folders import literal_path
-
 
 # As Spark itself reads these from Parquet.
 _TYPES: dict[pa.DataType, T.DataType] = {

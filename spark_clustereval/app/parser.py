@@ -20,6 +20,8 @@ _ALTERNATIVES = [
     {"input", "input_table"},
     {"truth", "truth_table"},
     {"baseline", "baseline_table"},
+    {"pairs", "pairs_table"},
+    {"sheet", "answers"},
     {"assignments", "assignments_table"},
     {"cluster_cols", "estimator"},
     {"cluster_cols", "ks"},

@@ -1,25 +1,22 @@
 """Reading a table or files of any supported format."""
 
 from __future__ import annotations
-from collections.abc import Callable
-from spark_clustereval.app.files import Files
-from spark_clustereval.app.log import log
-from spark_clustereval.app.snapshots import read_snapshot
-from spark_clustereval.app.table_formats import table_format_at
-from spark_clustereval.inputs.changes import watch_rows
 
 import re
-from collections.abc import Sequence
-from urllib.parse import unquote
+from collections.abc import Callable, Sequence
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.app.csv_files import read_csv
+from spark_clustereval.app.files import Files
+from spark_clustereval.app.log import log
 from spark_clustereval.app.parquet_files import read_parquet
-from spark_clustereval.app.source import Source, explained, keep_rows, resolved
+from spark_clustereval.app.snapshots import read_snapshot
+from spark_clustereval.app.source import Source, explained, keep_rows
+from spark_clustereval.app.table_formats import table_format_at
 from spark_clustereval.app.text_vectors import with_vector
 from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.changes import watch_rows
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),
@@ -100,7 +97,9 @@ class Reader:
         self._watched.append((source, files.change))
         kind = source.format or _format_of(files.names, source)
         if kind == "csv":
-            return read_csv(self._spark, source, files.names, files.partitions, ids, numbers, vectors)
+            return read_csv(
+                self._spark, source, files.names, files.partitions, ids, numbers, vectors
+            )
         if kind == "parquet":
             return read_parquet(files, source, [*ids, *numbers, *vectors])
         if kind != "json":

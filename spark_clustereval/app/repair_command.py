@@ -17,12 +17,17 @@ def add_options(parser: Parser) -> None:
 
 
 def execute(spark: SparkSession, options: Options) -> None:
-    destination, name = flags.open_destination(spark, options, "repair"), flags.destination_flag(options)
+    destination, name = (
+        flags.open_destination(spark, options, "repair"),
+        flags.destination_flag(options),
+    )
     with explained(f"Cannot repair {name}"):
         stored_versions(destination, name)
         keys = sorted(destination.staged_keys())
         if not keys and not destination.exists("runs"):
-            raise InputError(f"{name} holds no tables of these jobs. Name the place that they wrote to.")
+            raise InputError(
+                f"{name} holds no tables of these jobs. Name the place that they wrote to."
+            )
     swapped = 0
     for key in keys:
         run = StoredRun(destination, key)

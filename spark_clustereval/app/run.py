@@ -1,22 +1,13 @@
 """One run of a job: its phases, its results, and the record of it."""
 
 from __future__ import annotations
-from spark_clustereval.app import flags
-from spark_clustereval.app.log import log, phase
-from spark_clustereval.app.reading import Reader
-from spark_clustereval.app.destinations import concurrency_warning
-from spark_clustereval.app.history import History, reference_history
-from spark_clustereval.app.trend import trend_sections
-from spark_clustereval.results.trend import Point
 
 import json
 import logging
 import platform
 import re
-import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -25,34 +16,49 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.app.gate_log import explain
+from spark_clustereval.app import flags
+from spark_clustereval.app.destinations import concurrency_warning
+from spark_clustereval.app.gate_log import explain, parameter_name
 from spark_clustereval.app.gates import Gate, GatesFailed, judge
-from spark_clustereval.app.history import read_history
+from spark_clustereval.app.history import History, read_history, reference_history
+from spark_clustereval.app.log import log, phase
 from spark_clustereval.app.parser import Options
+from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.storage import Store
 from spark_clustereval.app.tables import FORMAT_VERSION, columns_of
+from spark_clustereval.app.trend import trend_sections
 from spark_clustereval.reporting.page import Section, render
+from spark_clustereval.results.trend import Point
 from spark_clustereval.scores import ROW_SCHEMA, Scores, metric_rows
 from spark_clustereval.version import __version__
 
+
 class Run:
-    def __init__(self, spark: SparkSession, job: str, options: Options) -> None:
+    def __init__(
+        self, spark: SparkSession, job: str, options: Options, gates: Sequence[Gate]
+    ) -> None:
         self.spark, self.job, self.options = spark, job, options
+        self.gates = gates
+        # The tables that the job will write only because its options ask for them.
+        self.planned_tables: list[str] = list(getattr(options, "tables", None) or ())
         self.created_at = datetime.now(timezone.utc)
         self.id = options.run_id or f"{self.created_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
-        self.input = options.input or options.input_table
-        self.dataset = options.dataset or options.input_table or _file_name(options.input)
+        self.input = getattr(options, "answers", None) or options.input or options.input_table
+        self.dataset = (
+            options.dataset or options.input_table or _file_name(options.input or self.input)
+        )
         self.tables: dict[str, DataFrame] = {}
         self.wants_report = bool(options.report or options.store_report)
         self.sections: list[Section] = []
         self.metrics: list[tuple[Any, ...]] = []
+        self.once_stored: list[Callable[[], None]] = []
         self.reader = Reader(spark)
         destination = flags.open_destination(spark, options, "write to")
         self.store = Store(destination, flags.destination_flag(options), self.id)
 
     def check_output(self) -> None:
         """Fail now, not after the work, if the run could not be stored or judged."""
-        self.store.check(flags.sources_of(self.options))
+        self.store.check(flags.sources_of(self.options), self.planned_tables)
         if warning := concurrency_warning(self.store.destination):
             log.warning("WARNING: %s", warning)
         if self.options.reference_run is not None:
@@ -78,7 +84,7 @@ class Run:
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
         kinds = columns_of(name)
-        values = {field.name: _storable(field) for field in frame.schema if field.name in kinds}
+        values = {field.name: storable(field) for field in frame.schema if field.name in kinds}
         values |= {key: F.lit(value) for key, value in constants.items()}
         frame = frame.select(*(value.cast(kinds[key]).alias(key) for key, value in values.items()))
         if name in self.tables:
@@ -107,7 +113,7 @@ class Run:
             return setting not in usual or bool(options[role] and options[key] != usual[setting])
 
         used = {key: value for key, value in options.items() if value is not False and matters(key)}
-        used |= {"run_id": self.id, "include_self": self.options.include_self}
+        used |= {"run_id": self.id, "include_self": options.get("include_self")}
         if (earlier := self._other_metrics()) is not None:
             own = Point(self.id, round(1e6 * self.created_at.timestamp()), True)
             self.sections += trend_sections(earlier, self._history(), own, self.metrics)
@@ -118,7 +124,7 @@ class Run:
         if self.options.store_report:
             self.add_table("report", self.spark.createDataFrame([(str(page),)], "html string"))
 
-    def save(self, gates: Sequence[Gate]) -> None:
+    def save(self) -> None:
         schema = f"clustering string, baseline string, parameter double, {ROW_SCHEMA}"
         self.add_table("metrics", self.spark.createDataFrame(self.metrics, schema))
         if self.wants_report:
@@ -130,7 +136,7 @@ class Run:
                 self.store.put(table, frame)
             self.reader.require_unchanged()
             self._log_cut_merge_candidates()
-            failed = self._judge(gates) if gates else []
+            failed = self._judge(self.gates) if self.gates else []
             record = {
                 "format_version": FORMAT_VERSION,
                 "status": "failed_gates" if failed else "succeeded",
@@ -142,6 +148,8 @@ class Run:
             }
             row = self.spark.range(0, 1, 1, 1).withColumns({k: F.lit(v) for k, v in record.items()})
             self.store.finish(row.withColumns(stamp))
+        for action in self.once_stored:
+            action()
         if failed:
             raise GatesFailed("\n".join(failed))
 
@@ -161,7 +169,7 @@ class Run:
         metrics = metrics if others is None else metrics.unionByName(others)
         history = self._history(self.options.reference_run)
         self.store.put("gates", judge(gates, metrics, history, self.store.run_key))
-        lines = explain(gates, self.store.own("gates"))
+        lines = explain(gates, self.store.own("gates"), parameter_name(vars(self.options)))
         for level, text in lines:
             log.log(level, "%s", text)
         return [text for level, text in lines if level == logging.ERROR]
@@ -174,7 +182,7 @@ class Run:
         }
 
 
-def _storable(field: T.StructField) -> Column:
+def storable(field: T.StructField) -> Column:
     """Return the column with binary values as hex and structs as JSON.
 
     Ids of every type are stored in a text column, so that all runs fit one table.

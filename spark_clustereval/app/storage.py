@@ -23,7 +23,7 @@ from spark_clustereval.app.migrations import migrate
 from spark_clustereval.app.overlap import overlaps
 from spark_clustereval.app.source import Source, explained
 from spark_clustereval.app.spark_errors import kinds_of
-from spark_clustereval.app.tables import SCHEMAS, columns_of, ddl_of
+from spark_clustereval.app.tables import OPTIONAL, SCHEMAS, columns_of, ddl_of
 from spark_clustereval.errors import InputError
 
 # Two runs that create a table at once conflict, and the loser need only try again.
@@ -79,9 +79,16 @@ class StoredRun:
     def _clear(self, but: Collection[str]) -> None:
         """Remove the run's rows, from `runs` first."""
         for table in SCHEMAS:
-            wanted = table not in but and self.destination.exists(table)
-            if wanted and not self.stored(table).isEmpty():
+            if table not in but and self._is_there(table) and not self.stored(table).isEmpty():
                 self._write(table, self._no_rows(table))
+
+    def _is_there(self, table: str) -> bool:
+        try:
+            return self.destination.exists(table)
+        except InputError:
+            if table in OPTIONAL:
+                return False
+            raise
 
     def _no_rows(self, table: str) -> DataFrame:
         return self._shaped(table, self.destination.spark.range(0, 0, 1, 1).select(), "")
@@ -117,17 +124,18 @@ class Store(StoredRun):
         self._written: list[str] = []
         self._swapping = False
 
-    def check(self, sources: Iterable[Source]) -> None:
+    def check(self, sources: Iterable[Source], planned: Collection[str]) -> None:
         """Fail now if the tables are the input, are not ours, or cannot be written.
 
         It also finishes a swap that an earlier job of this run id left.
         """
+        tables = (SCHEMAS.keys() - OPTIONAL) | set(planned)
         for source in sources:
-            if overlaps(source, self.destination):
+            if overlaps(source, self.destination, tables):
                 raise InputError(f"{self.flag} would write into {source}. Choose another output.")
         with explained(f"Cannot write to {self.flag}"):
             migrate(self.destination, self.flag)
-            for table in SCHEMAS.keys() - {"runs"}:
+            for table in tables - {"runs"}:
                 self.destination.exists(table)
             self._write("runs", self._no_rows("runs"), replace=False)
             if self.staging.tables():

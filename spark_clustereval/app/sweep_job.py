@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 import re
+from typing import Any
 
 from spark_clustereval.app import flags
 from spark_clustereval.app.flags import source_of
 from spark_clustereval.app.inputs import read_inputs
-from spark_clustereval.app.parser import Options, Parser, names
 from spark_clustereval.app.log import phase
+from spark_clustereval.app.parser import Options, Parser, names
 from spark_clustereval.app.run import Run
+from spark_clustereval.documentation import HELP
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.truth import Matched, match_table
 from spark_clustereval.registry import SWEEP_RESULTS
@@ -28,13 +30,19 @@ _ESTIMATORS = {
 
 def add_options(parser: Parser) -> None:
     flag = parser.add_flags_under("what to sweep")
-    flag("--cluster-cols", "Existing cluster columns, such as k2,k3 or 0.5=fine,1=coarse.", list)
+    flag(
+        "--cluster-cols",
+        "Existing cluster columns: by number, as k2,k3 or 0.5=fine,1=coarse, or by name, as kmeans,hdbscan or old=run1,new=run2.",
+        list,
+    )
     flag(
         "--estimator",
         "The model to fit for each of --ks, in place of those.",
         choices=tuple(_ESTIMATORS),
     )
     flag("--ks", "The numbers of clusters to fit, such as 2-10,15,20.", list, type=ks)
+    flag("--metric", HELP["metric"], metavar="NAME")
+    flag("--parameter-name", HELP["parameter_name"], default="k", metavar="NAME")
     flags.add_source(parser, "assignments", "the cluster columns, if they are not in the input")
     flags.add_label_options(parser)
     flags.add_silhouette_options(parser, "engine")
@@ -45,22 +53,32 @@ def ks(text: str) -> list[int]:
     return [k for each in ends for k in range(each[0], each[-1] + 1)[: MAX_CLUSTERINGS + 1]]
 
 
-def _columns(options: Options) -> dict[float, str]:
-    columns = {}
-    for entry in options.cluster_cols or ():
-        found = re.fullmatch(r"(?P<k>-?\d+(\.\d+)?)=(?P<name>.+)", entry)
-        found = found or re.fullmatch(r"(?P<name>\D*(?P<k>\d+(\.\d+)?)\D*)", entry)
-        if found is None or float(found["k"]) in columns:
+def _columns(options: Options) -> dict[Any, str]:
+    """Return the columns by their numbers, or else, if they do not all tell one, by their names."""
+    entries = options.cluster_cols or ()
+    found = [
+        re.fullmatch(r"(?P<k>-?\d+(\.\d+)?)=(?P<name>.+)", entry)
+        or re.fullmatch(r"(?P<name>[^\d=]*(?P<k>\d+(\.\d+)?)[^\d=]*)", entry)
+        for entry in entries
+    ]
+    pairs: list[tuple[Any, str]] = [(float(each["k"]), each["name"]) for each in found if each]
+    if len(pairs) < len(entries):
+        pairs = [(entry.partition("=")[0], entry.partition("=")[2] or entry) for entry in entries]
+    keys = [key for key, _ in pairs]
+    for entry, key in zip(entries[::-1], keys[::-1], strict=True):
+        if keys.count(key) > 1:
             raise InputError(
-                f"--cluster-cols cannot tell a k of its own from {entry!r}. Write K=COLUMN."
+                f"--cluster-cols cannot tell a k of its own from {entry!r}. Write K=COLUMN, or "
+                "NAME=COLUMN."
             )
-        columns[float(found["k"])] = found["name"]
-    return columns
+    return dict(pairs)
 
 
 def check(options: Options, parser: Parser) -> None:
     flags.label_options(options, "prediction")
-    if flags.silhouette_options(options).features_col is None:
+    if flags.silhouette_options(options).features_col is None and (
+        options.estimator or not options.label_col
+    ):
         parser.error("Give --features-col or --feature-cols")
     if bool(_columns(options)) == bool(options.estimator) or bool(options.estimator) != bool(
         options.ks
@@ -92,26 +110,46 @@ def execute(run: Run) -> None:
         groups = flags.label_options(options, ""), flags.silhouette_options(options)
         given = {key: value for group in groups for key, value in group.items()}
         del given["cluster_col"], given["engine"]
+        # Without the flag, a column that happens to be called "features" is not meant.
+        unmeant = given["features_col"] is None and "features" not in map(
+            str.lower, [*wanted, options.label_col]
+        )
         result = sweep(
-            df,
+            df.drop("features") if unmeant else df,
             cluster_cols=scored or None,
             estimator=estimator,
             ks=options.ks,
+            metric=options.metric,
+            parameter_name=options.parameter_name,
             truth=inputs.truth,
             **given,
         )
     print(f"\n{result}\n", flush=True)
     for k, scores in result.scores.items():
-        name = columns.get(k, options.estimator)
-        run.add_scores(scores, name, parameter=k, show=False)
+        if isinstance(k, str):
+            run.add_scores(scores, k, show=False)
+        else:
+            run.add_scores(scores, columns.get(k, options.estimator), parameter=k, show=False)
     run.add_scores(_recommendation(result), "sweep", show=False)
     if run.wants_report:
         run.sections.append(of_sweep(result))
 
 
 def _recommendation(result: Sweep) -> Scores:
-    values = [result.recommended, result.elbow, result.elbow_clarity, result.indices_agree]
-    named = zip(SWEEP_RESULTS, [*values, *map(result.best, INDICES)], strict=True)
-    scores = {name: Score(math.nan if v is None else v, method="sweep") for name, v in named}
+    values = [result.recommended]
+    if "sse" in next(iter(result.scores.values())):
+        values += [
+            result.elbow,
+            result.elbow_clarity,
+            result.indices_agree,
+            *map(result.best, INDICES),
+        ]
+    scores = {
+        # A name is no number, so the note holds it.
+        name: Score(math.nan, None, "sweep", v)
+        if v is None or isinstance(v, str)
+        else Score(v, method="sweep")
+        for name, v in zip(SWEEP_RESULTS, values, strict=False)
+    }
     scores["recommended_k"] = scores["recommended_k"]._replace(note=" ".join(result.notes))
     return Scores(scores)

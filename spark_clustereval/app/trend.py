@@ -47,7 +47,9 @@ def trend_sections(
         run = keys[row.run_key]
         if (row.clustering, row.metric) in trends and run in comparable[row.metric]:
             values = row.value, row.ci_low, row.ci_high
-            trends[row.clustering, row.metric].append(Point(run.id, row.micros, run.passed, *values))
+            trends[row.clustering, row.metric].append(
+                Point(run.id, row.micros, run.passed, *values)
+            )
     drawn = {key: sorted(each, key=lambda p: p.micros) for key, each in trends.items() if each[1:]}
     if not drawn:
         return []

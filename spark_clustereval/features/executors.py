@@ -55,7 +55,8 @@ def _codec() -> Codec:
 class _Pickler(cloudpickle.CloudPickler):
     def reducer_override(self, value: Any) -> Any:
         found = serialization.portable(value)
-        return super().reducer_override(value) if found is NotImplemented else found
+        usual: Any = super()
+        return usual.reducer_override(value) if found is NotImplemented else found
 
 
 def pickled(function: Callable[..., Any]) -> bytes:

@@ -1,17 +1,16 @@
 """Noticing a DataFrame that gives other rows each time it is read."""
 
 from __future__ import annotations
+
 from collections.abc import Callable, Sequence
-from pyspark.sql import Row
+
+from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from spark_clustereval.errors import rows_phrase
+
+from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import Field, find, has_column
 from spark_clustereval.inputs.vectors import as_vector
-
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-
-from spark_clustereval.errors import InputError
 
 
 def changed(first: str, second: str | None) -> InputError:

@@ -41,6 +41,16 @@ def key_of(field: Field) -> Column:
     return F.concat(F.lit(NAMED), text)
 
 
+def compact_key(field: Field) -> Column:
+    """Return whole numbers as they are, which is faster, and any other id as `key_of` does."""
+    return field.column.cast("long") if isinstance(field.type, T.IntegralType) else key_of(field)
+
+
+def id_of_compact(key: Column, kind: T.DataType) -> Column:
+    """Return the id behind a compact key, which may have become text."""
+    return key.cast(kind) if isinstance(kind, T.IntegralType) else id_of(key, kind)
+
+
 def id_of(key: Column, kind: T.DataType) -> Column:
     """Return the id behind a key, or null for a cluster that the `unclustered` policy made up."""
     return from_text(F.when(key.startswith(NAMED), key.substr(F.lit(2), F.length(key))), kind)

@@ -83,7 +83,9 @@ class SchemaStaging(Staging):
 
     def tables(self) -> set[str]:
         prefix = f"{self._name}_"
-        return {name.removeprefix(prefix) for name in tables_named(self._spark, self._place, prefix)}
+        return {
+            name.removeprefix(prefix) for name in tables_named(self._spark, self._place, prefix)
+        }
 
     def remove(self, table: str) -> None:
         drop_table(self._spark, self._full_name(table))

@@ -107,7 +107,7 @@ def match_table(
         [id_field(df, n, "id_col") for n in ids[0]],
         [id_field(other, n, option) for n in ids[1]],
     )
-    keys = list(zip(*map(_common_keys, *sides), strict=True))
+    keys = list(zip(*map(common_keys, *sides), strict=True))
     tables = (
         _Side("the input", df, sides[0], keys[0]),
         _Side(f"the {role} table", other, sides[1], keys[1]),
@@ -147,7 +147,7 @@ def _named(column: Column, name: str) -> Column:
     return column.alias(name)
 
 
-def _common_keys(left: Field, right: Field) -> tuple[Column, Column]:
+def common_keys(left: Field, right: Field) -> tuple[Column, Column]:
     """Cast both id columns to one type, giving null where the cast would lose something."""
     kinds = (left.type, right.type)
     if kinds[0].simpleString() == kinds[1].simpleString():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -13,20 +15,32 @@ from spark_clustereval.inputs.columns import Field, id_field, same_column, weigh
 from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.pair_counting import adjusted_rand_of
+from spark_clustereval.labels.sampled_truth import ClassSample
 from spark_clustereval.labels.scores import scores_of_table
-from spark_clustereval.options import LabelOptions, default_metrics
+from spark_clustereval.labels.stable_ids import StableIds
+from spark_clustereval.options import LabelOptions, VariantOptions, default_metrics
 from spark_clustereval.registry import METRICS, is_count
 from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.scores import Score, Scores, cautioned
+from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, Scores, cautioned
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
 
 
 def compare_runs(
-    df: DataFrame, options: LabelOptions, baseline_col: str, in_both_tables: Column
+    df: DataFrame,
+    options: LabelOptions,
+    baseline_col: str,
+    in_both_tables: Column,
+    variant: VariantOptions,
+    marks: Sequence[str] = (),
 ) -> Comparison:
-    """Compare the two columns. A row that one of the runs does not hold is never compared."""
+    """Compare the two columns. A row that one of the runs does not hold is never compared.
+
+    `marks` are the columns that the caller added to tell that, which no result shows.
+    """
+    check_design(options, variant)
     old = id_field(df, baseline_col, "baseline_col", options.noise_label)
     new = id_field(df, options.cluster_col, "cluster_col", options.noise_label)
     weight, either = (
@@ -56,7 +70,13 @@ def compare_runs(
     scores = _changes(cells, options, (new, old))
     left_out = _left_out(scores, options, baseline_col)
     scores = cautioned(scores, left_out)
-    if options.label_col is not None:
+    if variant.design is not None:
+        if options.unclustered == "error":
+            options = replace(options, unclustered="drop")
+        found = ClassSample(df.where(compared), options, variant).changes(baseline_col)
+        own = {n: s for n, s in found.items() if not is_count(n) or METRICS[n].needs == "labels"}
+        scores |= cautioned(own, left_out)
+    elif options.label_col is not None:
         wanted = default_metrics(options, features=False)
         before, after = (
             scores_of_table(df.where(compared), replace(options, cluster_col=name), wanted)
@@ -77,7 +97,23 @@ def compare_runs(
         Scores(scores),
         _divided(both, "baseline_cluster", "cluster", options),
         _divided(both, "cluster", "baseline_cluster", options),
+        StableIds(cells, df.where(compared), new, old, marks),
     )
+
+
+def check_design(options: LabelOptions, variant: VariantOptions) -> None:
+    if variant.design is None:
+        if variant.draws_col is not None:
+            raise InputError("draws_col needs design='by_size'.")
+        return
+    if options.label_col is None:
+        raise InputError("design needs label_col.")
+    plain = LabelOptions()
+    for name in ("weight_col", "min_class_size", "beta", "include_self"):
+        if getattr(options, name) != getattr(plain, name):
+            raise InputError(f"{name} does not go with design.")
+    if options.unlabelled == "singletons":
+        raise InputError("unlabelled='singletons' does not go with design.")
 
 
 def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str) -> list[str]:
@@ -122,6 +158,7 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         {
             "a": over("cluster", "label", F.sum(mass), n),
             "sources": over("cluster", "label", F.sum(copies), F.lit(1)),
+            "has_old_rows": over("cluster", "label", F.max(old), F.lit(False)),
         }
     )
     sized = sized.withColumns(
@@ -152,6 +189,8 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         "n_rows": F.sum("rows"),
         "n_compared": rows_with(F.col("compared")),
         "n_added": rows_with(new & ~old),
+        "n_added_to_old_clusters": rows_with(new & ~old & F.col("has_old_rows")),
+        "n_added_to_new_clusters": rows_with(new & ~old & ~F.col("has_old_rows")),
         "n_removed": rows_with(old & ~new),
         "n_in_neither": rows_with(~old & ~new),
         "n_clusters": groups(has_new, "sources"),
@@ -162,7 +201,12 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         "n_merged_only": groups(has_old & ~split & merged, "pieces"),
         "n_split_and_merged": groups(split & merged, "pieces"),
     }
+    # Twice the pairs in one cell, in one cluster and in one baseline cluster, as exact numbers.
+    twice = [F.sum(_exact(mass) * _exact(size - 1)) for size in (n, a, b)]
+    uncredited = F.max(n.isNotNull() & ~(has_new & has_old))
+    totals["pairs"] = F.struct(*twice, F.sum(mass), uncredited)
     if options.weight_col:
+        totals["fractional"] = F.sum(F.when(n.isNotNull(), F.col("fractional")))
         totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
         totals |= {"total_weight": F.sum(mass)}
     checks = [
@@ -173,7 +217,7 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         for key, field in zip(("cluster", "label"), ids, strict=True)
     ]
     row = sized.agg(*totals.values(), *checks).collect()[0]
-    found = {name: value or 0 for name, value in zip(totals, row, strict=False)}
+    found: dict[str, Any] = {name: value or 0 for name, value in zip(totals, row, strict=False)}
     bad_weight, cautions = found.pop("bad_weight", 0), []
     for (name, _, _), (missing, codes) in zip(ids, row[-2:], strict=True):
         side = replace(options, cluster_col=name, label_col=None)
@@ -186,7 +230,17 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
             f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
             f"{ids[1].name!r} and {ids[0].name!r}."
         )
-    return cautioned({name: Score(value) for name, value in found.items()}, cautions)
+    *counted, items, has_uncredited = found.pop("pairs")
+    shared, predicted, true = (int(each or 0) // 2 for each in counted)
+    agreement = Score(adjusted_rand_of(predicted, true, shared, math.comb(round(items), 2)))
+    agreement = FRACTIONAL if found.pop("fractional", 0) else agreement
+    scores = {name: Score(value) for name, value in found.items()}
+    scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
+    return cautioned(scores, cautions)
+
+
+def _exact(size: Column) -> Column:
+    return F.when(size < 10**17, size).cast("decimal(17,0)")
 
 
 def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:

@@ -55,9 +55,12 @@ def rand(state: Contingency) -> float:
 
 @computes
 def adjusted_rand(state: Contingency) -> float:
-    if state.identical:
+    return adjusted_rand_of(*_pair_counts(state))
+
+
+def adjusted_rand_of(predicted: int, true: int, shared: int, pairs: int) -> float:
+    if predicted == true == shared:
         return 1.0
-    predicted, true, shared, pairs = _pair_counts(state)
     chance = 2 * predicted * true
     return (2 * shared * pairs - chance) / ((predicted + true) * pairs - chance)
 

@@ -22,6 +22,16 @@ class Classes(NamedTuple):
     draws: Array
 
 
+class SliceSums(NamedTuple):
+    """Holds, for each sampled class that has items in a slice, sums over those items."""
+
+    class_sizes: Array
+    draws: Array
+    items: Array
+    precision: Array
+    recall: Array
+
+
 class Ratio(NamedTuple):
     value: float
     # How far one draw of each class moves the value; and each one's share of the denominator.
@@ -43,17 +53,56 @@ def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[
     `by_size` says that classes were drawn in proportion to their size. `sampled_share` is the share
     of the classes that was drawn without replacement.
     """
-    b, draws = classes.sizes, classes.draws
+    ratios = _ratios(classes, by_size).items()
+    return {name: _with_interval(each, classes.draws, 1 - sampled_share) for name, each in ratios}
+
+
+def estimate_change(
+    before: Classes, after: Classes, by_size: bool, sampled_share: float = 0
+) -> dict[str, RatioEstimate]:
+    """Estimate how each score changed. Most of a class's error is in both scores, and cancels."""
+    found, draws, old = {}, after.draws, _ratios(before, by_size)
+    for name, new in _ratios(after, by_size).items():
+        change = new.value - old[name].value
+        error, freedom = _error_of(new.influence - old[name].influence, draws, 1 - sampled_share)
+        half_width = student_95(freedom) * error
+        if error <= 1e-12 and sampled_share < 1:
+            # No sampled class changed, which bounds the share of the classes that did.
+            freedom = 1 / (draws @ new.shares**2)
+            half_width = 1 - 0.025 ** (1 / freedom)
+        interval = max(-1.0, change - half_width), min(1.0, change + half_width)
+        found[name] = RatioEstimate(change, error, interval, freedom)
+    return found
+
+
+def estimate_slice(
+    sums: SliceSums, by_size: bool, sampled_share: float
+) -> dict[str, RatioEstimate]:
+    weight = 1 / sums.class_sizes if by_size else np.ones(len(sums.draws))
+    precision, recall = (
+        _ratio(weight * each, weight * sums.items, sums.draws)
+        for each in (sums.precision, sums.recall)
+    )
+    ratios = {"precision": precision, "recall": recall, "f1": _harmonic(precision, recall)}
+    return {
+        f"bcubed_{n}": _with_interval(r, sums.draws, 1 - sampled_share) for n, r in ratios.items()
+    }
+
+
+def _ratio(numerator: Array, denominator: Array, draws: Array) -> Ratio:
+    total = draws @ denominator
+    if total == 0:
+        return Ratio(1.0, np.zeros(len(draws)), np.full(len(draws), 1 / draws.sum()))
+    value = float(draws @ numerator / total)
+    return Ratio(value, (numerator - value * denominator) / total, denominator / total)
+
+
+def _ratios(classes: Classes, by_size: bool) -> dict[str, Ratio]:
+    b = classes.sizes
     weight = 1 / b if by_size else np.ones(len(b))
 
     def ratio(numerator: Array, denominator: Array) -> Ratio:
-        total = draws @ (weight * denominator)
-        if total == 0:
-            return Ratio(1.0, np.zeros(len(b)), np.full(len(b), 1 / draws.sum()))
-        value = float(draws @ (weight * numerator) / total)
-        return Ratio(
-            value, weight * (numerator - value * denominator) / total, weight * denominator / total
-        )
+        return _ratio(weight * numerator, weight * denominator, classes.draws)
 
     precision, recall, shared = classes.precision, classes.squares / b, classes.squares - b
     one = np.ones(len(b))
@@ -68,13 +117,20 @@ def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[
         "pairwise_f1": ratio(2 * shared, classes.predicted_pairs + b * (b - 1)),
     }
     ratios["bcubed_f1"] = _harmonic(ratios["bcubed_precision"], ratios["bcubed_recall"])
-    return {name: _with_interval(each, draws, 1 - sampled_share) for name, each in ratios.items()}
+    return ratios
 
 
 def _harmonic(precision: Ratio, recall: Ratio) -> Ratio:
     p, r = precision.value, recall.value
     influence = 2 * (r * r * precision.influence + p * p * recall.influence) / (p + r) ** 2
     return Ratio(2 * p * r / (p + r), influence, precision.shares)
+
+
+def _error_of(influence: Array, draws: Array, unsampled: float) -> tuple[float, float]:
+    """Return the standard error, and how many classes it rests on in effect."""
+    terms, count = influence**2, draws.sum()
+    error = math.sqrt(unsampled * (draws @ terms) * count / max(count - 1, 1))
+    return error, (draws @ terms) ** 2 / (draws @ terms**2) if error > 1e-12 else count
 
 
 def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimate:
@@ -87,12 +143,10 @@ def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimat
     from scipy.special import betaincinv
 
     value, count = min(1.0, float(ratio.value)), draws.sum()
-    terms = ratio.influence**2
-    error = math.sqrt(unsampled * (draws @ terms) * count / (count - 1))
+    error, freedom = _error_of(ratio.influence, draws, unsampled)
     if unsampled == 0:
         return RatioEstimate(value, 0.0, (value, value), count)
     if error > 1e-12 and 0 < value < 1:
-        freedom = (draws @ terms) ** 2 / (draws @ terms**2)
         size = value * (1 - value) * (1.96 / student_95(freedom) / error) ** 2
     else:
         freedom = size = 1 / (draws @ ratio.shares**2)

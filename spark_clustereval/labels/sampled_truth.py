@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_choice
-from spark_clustereval.inputs.columns import id_field, number_column
+from spark_clustereval.inputs.columns import find, id_field, number_column
+from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
 from spark_clustereval.labels.bcubed import item_score, matches
 from spark_clustereval.labels.cells import apply_policies, count_cells, with_sizes
-from spark_clustereval.labels.ratio_estimates import Classes, RatioEstimate, estimate
+from spark_clustereval.labels.ratio_estimates import (
+    Classes,
+    RatioEstimate,
+    SliceSums,
+    estimate,
+    estimate_change,
+    estimate_slice,
+)
 from spark_clustereval.options import LabelOptions, VariantOptions
 from spark_clustereval.scores import Score, Scores, cautioned
+from spark_clustereval.worker.arrays import Array
 
 MAX_SAMPLED_CLASSES = 1_000_000
 _FEW_CLASSES = 10
@@ -23,55 +33,130 @@ _FEW_CLASSES = 10
 
 def estimated_scores(df: DataFrame, options: LabelOptions, variant: VariantOptions) -> Scores:
     """Estimate the whole table's scores from the classes that are labelled."""
-    design, draws_col, unclustered = variant.design, variant.draws_col, options.unclustered
-    require_choice("unclustered", unclustered, ("error", "singletons", "one_cluster", "drop"))
-    if draws_col is not None and design != "by_size":
-        raise InputError("draws_col needs design='by_size'.")
-    # The unlabelled rows are items of other classes, so they count in the sizes of their clusters.
-    options = replace(options, unlabelled="no_credit")
-    counts = count_rows(df, options)
-    check_rows(counts, options)
-    classes = _classes(df, options, draws_col)
-    items = counts.rows - (counts.unclustered if unclustered == "drop" else 0)
-    by_size = design == "by_size"
-    found = estimate(classes, by_size, 0 if by_size else classes.sizes.sum() / items)
-    # The expected number of draws that hit a class again.
-    repeats = (classes.sizes * len(classes.sizes) / items).sum() / 2
-    warn = by_size and draws_col is None and repeats >= 1
-    method = f"estimated, {design}"
-    scores = {n: Score(e.value, e.interval, method, _note(e, warn)) for n, e in found.items()}
-    scores = cautioned(scores, row_cautions(counts, options))
-    return Scores(scores | count_scores(counts, options) | {"n_classes": Score(len(classes.sizes))})
+    sample = ClassSample(df, options, variant)
+    return Scores(sample.scores(sample.classes_of(options.cluster_col)[1]))
 
 
-def _classes(df: DataFrame, options: LabelOptions, draws_col: str | None) -> Classes:
-    draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
-    # A class whose rows disagree on its draws falls into more cells, and is refused below.
-    label = id_field(df, str(options.label_col), "label_col").column
-    extra = {"draws": F.when(label.isNotNull(), F.coalesce(draws, F.lit(0.0)))}
-    cells = with_sizes(apply_policies(count_cells(df, options, extra), options), options, "a")
-    sums = ("sum(mass)", f"sum(mass * {item_score('precision', True)})", f"sum({matches(True)})")
-    found = (
-        cells.where("in_class")
-        .groupBy("label")
-        .agg(*map(F.expr, (*sums, "sum(double(mass) * (a - 1))", "min(draws)", "max(draws)")))
-        .drop("label")
-        .limit(MAX_SAMPLED_CLASSES + 1)
-        .collect()
-    )
-    if not 2 <= len(found) <= MAX_SAMPLED_CLASSES:
-        raise InputError(
-            f"An estimate needs 2 to {MAX_SAMPLED_CLASSES:,} labelled classes; column "
-            f"{options.label_col!r} has {'more' if found[2:] else len(found)}."
+class ClassSample:
+    """A table in which only sampled classes are labelled. Making one checks the rows."""
+
+    def __init__(self, df: DataFrame, options: LabelOptions, variant: VariantOptions) -> None:
+        require_choice(
+            "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
         )
-    *columns, fewest, most = np.array(found, dtype=float).T
-    bad = np.count_nonzero((fewest != most) | ~(fewest >= 1) | (fewest % 1 != 0))
-    if bad:
-        raise InputError(
-            f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for each "
-            f"class. Classes for which it does not: {bad:,}."
+        if variant.draws_col is not None and variant.design != "by_size":
+            raise InputError("draws_col needs design='by_size'.")
+        # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
+        self.options = replace(options, unlabelled="no_credit")
+        self._df, self._variant, self._counts = df, variant, count_rows(df, self.options)
+        check_rows(self._counts, self.options)
+        self._items = self._counts.rows - self._counts.unclustered * (options.unclustered == "drop")
+        self._method = f"estimated, {variant.design}"
+
+    def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
+        """Return the sampled classes' keys in order, and their sums under these clusters."""
+        options, draws_col = replace(self.options, cluster_col=cluster_col), self._variant.draws_col
+        cells = self._cells(options, {})
+        sums = (
+            "sum(mass)",
+            f"sum(mass * {item_score('precision', True)})",
+            f"sum({matches(True)})",
         )
-    return Classes._make([*columns, fewest])
+        found = (
+            cells.groupBy("label")
+            .agg(*map(F.expr, (*sums, "sum(double(mass) * (a - 1))", "min(draws)", "max(draws)")))
+            .transform(_with_text_keys)
+            .limit(MAX_SAMPLED_CLASSES + 1)
+            .collect()
+        )
+        if not 2 <= len(found) <= MAX_SAMPLED_CLASSES:
+            raise InputError(
+                f"An estimate needs 2 to {MAX_SAMPLED_CLASSES:,} labelled classes; column "
+                f"{options.label_col!r} has {'more' if found[2:] else len(found)}."
+            )
+        found.sort()
+        *columns, fewest, most = np.array([row[1:] for row in found], dtype=float).T
+        bad = np.count_nonzero((fewest != most) | ~(fewest >= 1) | (fewest % 1 != 0))
+        if bad:
+            raise InputError(
+                f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for each "
+                f"class. Classes for which it does not: {bad:,}."
+            )
+        return [row.label for row in found], Classes._make([*columns, fewest])
+
+    def scores(self, classes: Classes) -> dict[str, Score]:
+        return self._scored(estimate(classes, *self._design(classes.sizes)), classes)
+
+    def changes(self, baseline_col: str) -> dict[str, Score]:
+        """Estimate each score's change, from the same classes under both clusterings."""
+        before, after = (
+            self.classes_of(name)[1] for name in (baseline_col, self.options.cluster_col)
+        )
+        found = estimate_change(before, after, *self._design(after.sizes))
+        return self._scored({f"{name}_change": each for name, each in found.items()}, after)
+
+    def slices(self, slice_col: str) -> dict[str | None, dict[str, Score]]:
+        """Estimate BCubed for each slice that holds a labelled row, by the slice's value as text."""
+        extra = {"slice": find(self._df, slice_col, "slice_col").column.cast("string")}
+        cells = self._cells(self.options, extra).selectExpr(
+            "slice",
+            "label",
+            "mass",
+            "draws",
+            "a",
+            "sum(mass) OVER (PARTITION BY label) AS b",
+            f"{'coalesce(piece, ' if self.options.has_singletons else '('}"
+            "sum(mass) OVER (PARTITION BY label, cluster)) AS n",
+        )
+        sums = ("max(b)", "max(draws)", "sum(mass)", "sum(mass * n / a)", "sum(mass * n / b)")
+        parts = cells.groupBy("slice", "label").agg(*map(F.expr, sums)).drop("label")
+        rows = parts.limit(MAX_SAMPLED_CLASSES + 1).collect()
+        if len(rows) > MAX_SAMPLED_CLASSES:
+            raise InputError(
+                f"Column {slice_col!r} cuts the sampled classes into more than "
+                f"{MAX_SAMPLED_CLASSES:,} parts. Choose a column with fewer values."
+            )
+        design = self._design(np.array([row[3] for row in rows]))
+        by_slice = defaultdict(list)
+        for value, *numbers in rows:
+            by_slice[value].append(numbers)
+        found = {
+            v: estimate_slice(SliceSums(*np.array(each, float).T), *design)
+            for v, each in by_slice.items()
+        }
+        return {v: {n: self._score(e, False) for n, e in each.items()} for v, each in found.items()}
+
+    def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
+        df, draws_col = self._df, self._variant.draws_col
+        draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
+        # A class whose rows disagree on its draws falls into more cells, and is refused.
+        label = id_field(df, str(options.label_col), "label_col").column
+        extra = extra | {"draws": F.when(label.isNotNull(), F.coalesce(draws, F.lit(0.0)))}
+        cells = apply_policies(count_cells(df, options, extra), options)
+        return with_sizes(cells, options, "a").where("in_class")
+
+    def _design(self, sizes: Array) -> tuple[bool, float]:
+        """Tell whether classes were drawn by size, and what share was drawn without replacement."""
+        by_size = self._variant.design == "by_size"
+        return by_size, 0 if by_size else sizes.sum() / self._items
+
+    def _score(self, found: RatioEstimate, repeats_are_likely: bool) -> Score:
+        return Score(found.value, found.interval, self._method, _note(found, repeats_are_likely))
+
+    def _scored(self, found: dict[str, RatioEstimate], classes: Classes) -> dict[str, Score]:
+        # The expected number of draws that hit a class again.
+        repeats = (classes.sizes * len(classes.sizes) / self._items).sum() / 2
+        warn = (
+            self._variant.design == "by_size" and self._variant.draws_col is None and repeats >= 1
+        )
+        scores = {name: self._score(each, warn) for name, each in found.items()}
+        scores = cautioned(scores, row_cautions(self._counts, self.options))
+        counts = count_scores(self._counts, self.options)
+        return scores | counts | {"n_classes": Score(len(classes.sizes))}
+
+
+def _with_text_keys(classes: DataFrame) -> DataFrame:
+    return classes.withColumn("label", compact_key(find(classes, "label", "label")).cast("string"))
 
 
 def _note(found: RatioEstimate, repeats_are_likely: bool) -> str:

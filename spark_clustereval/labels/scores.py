@@ -13,7 +13,7 @@ from spark_clustereval.inputs.policies import count_scores, row_cautions
 from spark_clustereval.inputs.truth import Matched
 
 # Importing these modules registers their metrics.
-from spark_clustereval.labels import bcubed, information, pair_counting, purity  # noqa: F401
+from spark_clustereval.labels import bcubed, entity_scores, information, pair_counting, purity  # noqa: F401
 from spark_clustereval.labels.contingency import Contingency, group_count
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
@@ -21,7 +21,10 @@ from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
 from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
 
 # The only scores that have a standard meaning for rows under "no_credit".
-_OF_THE_CONLL_SCORER = ("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta")
+_OF_THE_CONLL_SCORER = (
+    *("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta"),
+    *(name for name in METRICS if name.startswith(("ceaf_", "lea_"))),
+)
 
 
 def label_scores(labels: LabelState, wanted: Collection[str]) -> dict[str, Score]:
@@ -31,7 +34,7 @@ def label_scores(labels: LabelState, wanted: Collection[str]) -> dict[str, Score
 
     def computed(needs: str) -> dict[str, Score]:
         chosen = (m for m in METRICS.values() if m.needs == needs and m.name in wanted)
-        return {m.name: _score(m, state) for m in chosen if not is_count(m.name)}
+        return {m.name: _score(m, labels) for m in chosen if not is_count(m.name)}
 
     # The sizes are of all clustered rows, so what concerns the labels does not concern them.
     of_clusters = counts._replace(unlabelled=0, odd_labels=()), replace(options, label_col=None)
@@ -54,7 +57,8 @@ def scores_of_table(
     return label_scores(LabelState(lambda: Matched(df, {}), options), wanted)
 
 
-def _score(metric: Metric, state: Contingency) -> Score:
+def _score(metric: Metric, labels: LabelState) -> Score:
+    state = labels.contingency
     counts_others = metric.name.startswith("bcubed_") and not state.options.include_self
     if state.fractional and counts_others:
         return FRACTIONAL
@@ -62,7 +66,7 @@ def _score(metric: Metric, state: Contingency) -> Score:
         return NO_CREDIT
     if state.fractional and metric.whole_weights:
         return FRACTIONAL
-    found = FUNCTIONS[metric.name](state)
+    found = FUNCTIONS[metric.name](labels if metric.on_request else state)
     return found if isinstance(found, Score) else Score(found)
 
 

@@ -135,7 +135,8 @@ class LabelState:
         return self._contingency
 
     def _checked_cells(self) -> Cells:
-        self.check()
+        if self._contingency is None:
+            self.check()
         return Cells(self._counted(hashed=True), "nowhere")
 
     def _kept_cells(self) -> Cells:

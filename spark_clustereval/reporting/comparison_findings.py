@@ -15,6 +15,11 @@ def of_comparison(scores: Scores) -> Iterator[str]:
         f"unchanged, {n['split_only']} only split, {n['merged_only']} only merged, and "
         f"{n['split_and_merged']} both."
     )
+    if scores["n_added"]:
+        yield (
+            f"Of {n['added']} added rows, {n['added_to_old_clusters']} joined clusters that hold "
+            f"rows of the baseline, and {n['added_to_new_clusters']} are in wholly new clusters."
+        )
     if not math.isnan(scores.get("bcubed_f1_change", math.nan)):
         p, r, f = (scores[f"bcubed_{name}_change"] for name in ("precision", "recall", "f1"))
         among = " among the labelled rows alone" * (
@@ -23,3 +28,7 @@ def of_comparison(scores: Scores) -> Iterator[str]:
         yield (
             f"BCubed F1 changed by {f:+.3f}{among}: precision by {p:+.3f}, and recall by {r:+.3f}."
         )
+        if (interval := scores.interval("bcubed_f1_change")) is not None:
+            low, high = interval
+            verdict = "is better" if low > 0 else "is worse" if high < 0 else "may be no different"
+            yield f"That is an estimate, from {low:+.4f} to {high:+.4f}, so the new clustering {verdict}."

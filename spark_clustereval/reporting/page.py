@@ -85,9 +85,7 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
         remark = f"95%: {bounds}" if bounds else scores.method(name)
         value = f"{scores[name]:.3f}" if math.isfinite(scores[name]) else "undefined"
         count = name.startswith("n_")
-        cards.append(
-            Card(HEADLINES[name], *((shown(scores[name]),) if count else (value, remark)))
-        )
+        cards.append(Card(HEADLINES[name], *((shown(scores[name]),) if count else (value, remark))))
     scored = _scored_rows(scores, options) if options else []
     return [card for card in cards if not (scored and card.name == "Rows")] + scored
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import importlib.util
+from collections.abc import Sequence
+from typing import Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.keys import with_text_ids
@@ -20,7 +23,8 @@ from spark_clustereval.reporting.page import (
     table_of,
 )
 from spark_clustereval.results.comparison import Comparison, table_sizes
-from spark_clustereval.results.sweep import Sweep, sweep_cells
+from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, sweep_cells
+from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells, threshold_text
 from spark_clustereval.scores import Scores, cautions_of
 
 
@@ -62,9 +66,51 @@ def of_comparison(comparison: Comparison) -> Section:
 def of_sweep(sweep: Sweep) -> Section:
     from spark_clustereval.reporting.charts.sweep_charts import curves
 
-    ks = {"Recommended k": sweep.recommended, "Elbow": sweep.elbow}
-    ks |= {"Best silhouette": sweep.best("silhouette")}
-    ks |= {"Best Calinski-Harabasz": sweep.best("calinski_harabasz")}
-    cards = [Card(name, "none" if k is None else f"{k:g}") for name, k in ks.items()]
-    table = Table("Scores by k", "", sweep_cells(sweep))
-    return Section("Choosing k", cards, list(sweep.notes), [curves(sweep)], [table])
+    parameter, first = parameter_of(sweep), next(iter(sweep.scores.values()))
+    ks = {f"Recommended {parameter}": sweep.recommended}
+    if "sse" in first:
+        ks |= {} if is_named(sweep) else {"Elbow": sweep.elbow}
+        ks |= {"Best silhouette": sweep.best("silhouette")}
+        ks |= {"Best Calinski-Harabasz": sweep.best("calinski_harabasz")}
+    cards = [Card(name, "none" if k is None else key_text(k)) for name, k in ks.items()]
+    table = Table(f"Scores by {parameter}", "", sweep_cells(sweep))
+    title = "Choosing a clustering" if is_named(sweep) else f"Choosing {parameter}"
+    return Section(title, cards, list(sweep.notes), [curves(sweep)], [table])
+
+
+def of_curve(curve: ThresholdCurve) -> Section:
+    from spark_clustereval.reporting.charts.threshold_charts import draw_curve
+
+    thresholds, cards = list(curve.scores), []
+    if "bcubed_f1" in curve.scores[thresholds[0]] and (best := curve.best()) is not None:
+        cards = [Card("Best threshold", threshold_text(best)), *headline_cards(curve.scores[best])]
+    table = Table("Scores by threshold", "", curve_cells(curve, thresholds))
+    return Section("Choosing a threshold", cards, list(curve.notes), [draw_curve(curve)], [table])
+
+
+def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section:
+    labelled = "f1_change" in links.columns
+    helping = F.count(F.when(F.col("f1_change") > 0, 1)) if labelled else F.lit(0)
+    count, helpful = links.agg(F.count("*"), helping).collect()[0]
+    first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
+    rows = with_text_ids(links.orderBy(first, "score").limit(most), "id_l", "id_r", "cluster")
+    sentences = [f"{count:,} links are each all that holds two parts of a cluster together."]
+    sentences += [f"Cutting any one of {helpful:,} of them would raise BCubed F1."] * labelled
+    remark = f"These are the first {most}; the table weak_links has all." * (count > most)
+    table = table_of("Links to check first", remark, rows.collect(), links.columns)
+    return Section(f"Weak links at {threshold_text(threshold)}", [], sentences, [], [table])
+
+
+def of_review(scores: Scores, pairs: Sequence[Any], matches: Sequence[bool | None]) -> Section:
+    wrong = [pair for pair, match in zip(pairs, matches, strict=True) if match == (pair.sign < 0)]
+    cards = [*headline_cards(scores), Card("Pairs answered", shown(scores["n_reviewed"]))]
+    sentences = [
+        *cautions_of(scores),
+        f"The reviewer disagrees with the clustering about {len(wrong):,} of the pairs.",
+        "Pairs inside clusters say nothing about recall.",
+    ]
+    remark = "These are the first 200." * (len(wrong) > 200)
+    table = table_of(
+        "Pairs that the clustering has wrong", remark, wrong[:200], ["pair", "id_l", "id_r"]
+    )
+    return Section("Review", cards, sentences, [], [table, all_scores(scores)])

@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.errors import InputError
 from spark_clustereval.scores import Scores
+
+
+class _StableIds(Protocol):
+    def id_map(self) -> DataFrame: ...
+
+    def moved_items(self) -> DataFrame: ...
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Holds what changed between two clusterings. `compare` returns it.
 
-    Both tables are lazy, and the rows that moved most items come first.
+    Its tables are lazy. In `splits` and `merges`, the rows that moved most items come first.
 
     `splits` has `baseline_cluster`, `size`, `n_clusters`, `main_cluster` and `moved`, the items
     outside that main cluster. `merges` has `cluster`, `size`, `n_baseline_clusters`,
@@ -31,6 +39,26 @@ class Comparison:
     scores: Scores
     splits: DataFrame = field(compare=False)
     merges: DataFrame = field(compare=False)
+    _ids: _StableIds | None = field(default=None, compare=False)
+
+    @property
+    def id_map(self) -> DataFrame:
+        """A row for each cluster of either run: `cluster`, `baseline_cluster`, `status`, `overlap`.
+
+        Two clusters share a row, with the status "kept", if each is the other's largest overlap.
+        Any other cluster is "new" or "retired", and has an overlap of 0.
+        """
+        return self._stable_ids().id_map()
+
+    @property
+    def moved_items(self) -> DataFrame:
+        """The compared rows whose two clusters are not a kept pair, so that their id changes."""
+        return self._stable_ids().moved_items()
+
+    def _stable_ids(self) -> _StableIds:
+        if self._ids is None:
+            raise InputError("Only a comparison that `compare` returned knows its rows.")
+        return self._ids
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -19,6 +19,7 @@ from spark_clustereval.scores import (
     html_table,
     metric_rows,
     text_table,
+    with_half_width,
 )
 
 if TYPE_CHECKING:
@@ -28,7 +29,10 @@ INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 # The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
 # For each number of clusters, the lowest SSE and the k that gave it.
-_Curve = dict[float, tuple[float, float | None]]
+_Curve = dict[float, tuple[float, Any]]
+# A clustering goes by a number, such as its k, or by a name.
+Key = Any
+_SHOWN = ("n_clusters", "noise_share", "sse", *INDICES, "dbcv", "bcubed_f1", "adjusted_rand")
 
 
 class Coverage(NamedTuple):
@@ -66,11 +70,12 @@ class Sweep:
     """Holds the scores of each k, and recommends a k from them. `sweep` returns it.
 
     Attributes:
-        scores: The `Scores` of each k.
+        scores: The `Scores` of each k, or of each name.
+        models: The fitted model of each k, if the sweep fitted them. A pickle leaves them out.
         elbow: The k at which SSE clearly stops falling fast, or None.
         elbow_clarity: How many times as steeply it falls into its sharpest bend as after. From 4,
             the bend is an elbow.
-        recommended: The elbow; or the k that the silhouette and Calinski-Harabasz both prefer, if
+        recommended: The best by `metric`, if there is one. Otherwise the elbow; or the k that the silhouette and Calinski-Harabasz both prefer, if
             that silhouette is at least 0.5; or None.
         indices_agree: Whether those two and Davies-Bouldin prefer one k.
         notes: The same in sentences, with whatever calls for caution.
@@ -81,11 +86,14 @@ class Sweep:
 
     def __init__(
         self,
-        scores: Mapping[float, Scores],
+        scores: Mapping[Key, Scores],
         *,
         unclustered: str = "drop",
         minimised_sse: bool = False,
         remarks: Sequence[str] = (),
+        metric: str | None = None,
+        parameter_name: str = "k",
+        models: Mapping[Key, Any] | None = None,
     ) -> None:
         """Find the elbow and the recommended k, and write the notes.
 
@@ -94,31 +102,43 @@ class Sweep:
             unclustered: The policy for rows without a cluster that the scores were made under.
             minimised_sse: Whether the sweep fitted models that aim at the lowest SSE.
             remarks: Further sentences for `notes`.
+            metric: The score to recommend by, in place of the elbow.
+            parameter_name: What the numbers that the clusterings go by are called.
+            models: The fitted model of each k.
         """
-        self.scores: Mapping[float, Scores] = MappingProxyType(dict(scores))
+        self.scores: Mapping[Key, Scores] = MappingProxyType(dict(scores))
+        self.models: Mapping[Key, Any] = dict(models or {})
+        self._metric, self._parameter = metric, parameter_name
         self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
-        curve = _sse_curve(scores, self._coverage)
+        # Named clusterings lie on no line, so nothing can bend between them.
+        curve = (
+            _sse_curve(scores, self._coverage) if self._has_features and not is_named(self) else {}
+        )
         bend, self.elbow_clarity = _sharpest_bend(curve)
         self.elbow = bend if self.elbow_clarity >= CLEAR else None
-        preferred = {self.best(name) for name in INDICES}
+        preferred = {next(iter(self._leaders(name)), None) for name in INDICES}
         self.indices_agree = len(preferred) == 1 and None not in preferred
         self.recommended = self.elbow if self.elbow is not None else self._by_indices()
+        if metric is not None:
+            self.recommended = self.best(metric)
         self.notes = (
             self._recommendation(can_bend=len(curve) >= 3),
             *remarks,
-            *self._preferences(),
-            *self._rises(minimised_sse),
+            *(self._preferences() if self._has_features else ()),
+            *(self._rises(minimised_sse) if curve else ()),
             *self._cautions(),
         )
 
     def __getstate__(self) -> dict[str, Any]:
         # A read-only view cannot be pickled.
-        return vars(self) | {"scores": dict(self.scores)}
+        return vars(self) | {"scores": dict(self.scores), "models": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of the first release lacks these.
+        vars(self).update(models={}, _metric=None, _parameter="k")
         vars(self).update(state, scores=MappingProxyType(state["scores"]))
 
-    def best(self, metric: str) -> float | None:
+    def best(self, metric: str) -> Key:
         """Return the k at which a metric is best, or the smallest such k if several tie.
 
         The result is None if at every k the metric is undefined or infinitely bad.
@@ -137,13 +157,21 @@ class Sweep:
     def to_df(self, spark: SparkSession) -> DataFrame:
         """Return the rows of every k's `Scores.to_df`, with k in the column `parameter`.
 
+        Named clusterings have a further column, `clustering`, and a null `parameter`.
+
         Args:
             spark: The session in which to create the DataFrame.
 
         Example:
             >>> result.to_df(spark).where("metric = 'sse'").show()
         """
-        rows = [(float(k), *row) for k, each in self.scores.items() for row in metric_rows(each)]
+        rows = [(k, *row) for k, each in self.scores.items() for row in metric_rows(each)]
+        if is_named(self):
+            named = [(name, None, *row) for name, *row in rows]
+            return spark.createDataFrame(
+                named, f"clustering string, parameter double, {ROW_SCHEMA}"
+            )
+        rows = [(float(row[0]), *row[1:]) for row in rows]
         return spark.createDataFrame(rows, f"parameter double, {ROW_SCHEMA}")
 
     def __repr__(self) -> str:
@@ -153,33 +181,57 @@ class Sweep:
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
         return f"{html_table(sweep_cells(self))}<ul>{notes}</ul>"
 
-    def _by_indices(self) -> float | None:
-        k = self.best("silhouette")
+    @property
+    def _has_features(self) -> bool:
+        return "sse" in next(iter(self.scores.values()))
+
+    def _called(self, k: Key) -> str:
+        return key_text(k) if isinstance(k, str) else f"{self._parameter} = {k:g}"
+
+    def _by_indices(self) -> Key:
+        k = next(iter(self._leaders("silhouette")), None)
         if k is None or k != self.best("calinski_harabasz") or len(self.scores) < 2:
             return None
         plain = has_plain_silhouette(self.scores[k])
         return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
 
-    def _leaders(self, metric: str) -> list[float]:
+    def _leaders(self, metric: str) -> list[Key]:
         """Return every k that has the metric's best value."""
         sign = 1 if METRICS[metric].larger_is_better else -1
-        values = {k: sign * s[metric] for k, s in self.scores.items()}
+        values = {k: sign * s.get(metric, math.nan) for k, s in self.scores.items()}
         top = max((value for value in values.values() if value > -math.inf), default=None)
         return sorted(k for k, value in values.items() if value == top)
 
     def _recommendation(self, can_bend: bool) -> str:
         k = self.recommended
+        if self._metric is not None:
+            if k is None:
+                why = next(iter(self.scores.values())).note(self._metric) or "infinite"
+                return f"Nothing can be recommended: {self._metric} is {why}."
+            value, tied = (
+                format_number(self.scores[k][self._metric]),
+                self._leaders(self._metric)[1:],
+            )
+            ties = f" It ties with {', '.join(map(key_text, tied))}." * bool(tied)
+            return f"Recommended: {self._called(k)}, by its {self._metric} of {value}{self._coverage[k].caveat}.{ties}"
+        if is_named(self):
+            if k is not None:
+                return f"Recommended: {self._called(k)}, by the silhouette and Calinski-Harabasz{self._coverage[k].caveat}."
+            return (
+                "None is clearly best by the scores for round clusters. Choose by one score with "
+                "metric=, such as 'dbcv' for clusters of any shape."
+            )
         clarity = f"clarity {self.elbow_clarity:.1f}; from {CLEAR:g} it is clear"
         no_elbow = f"SSE has no elbow ({clarity})"
         if not can_bend:
             no_elbow = "an elbow needs at least three different numbers of clusters"
         if k is not None:
             why = f"though {no_elbow}" if self.elbow is None else f"the elbow of SSE ({clarity})"
-            return f"Recommended: k = {k:g}, {why}{self._coverage[k].caveat}."
+            return f"Recommended: {self._called(k)}, {why}{self._coverage[k].caveat}."
         if self.best("sse") is None:
-            return f"No k can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
+            return f"No {self._parameter} can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
         if not can_bend:
-            return f"No k can be recommended: {no_elbow}."
+            return f"No {self._parameter} can be recommended: {no_elbow}."
         return (
             f"There is no clear structure in this range: {no_elbow}. "
             "These scores look for round clusters, and can miss other shapes."
@@ -188,7 +240,7 @@ class Sweep:
     def _preferences(self) -> Iterator[str]:
         leaders = {name: self._leaders(name) for name in INDICES}
         preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(self.scores)}
-        listed = ", ".join(f"{name} prefers {k:g}" for name, k in preferred.items())
+        listed = ", ".join(f"{name} prefers {key_text(k)}" for name, k in preferred.items())
         if len(preferred) > 1:
             subject = "The indices" + " that have a preference" * (len(preferred) < len(INDICES))
             agree = len(set(preferred.values())) == 1
@@ -215,28 +267,51 @@ class Sweep:
             # More rows add to SSE, and only more clusters should lower it.
             comparable = other.scored <= one.scored and other.clusters > one.clusters
             if comparable and scores[after]["sse"] > scores[before]["sse"] * (1 + 1e-9):
-                yield f"SSE rises from k = {before:g} to k = {after:g}: {reading}."
+                yield f"SSE rises from {self._called(before)} to {self._called(after)}: {reading}."
 
     def _cautions(self) -> Iterator[str]:
         coverage = self._coverage
         for k, each in coverage.items():
-            if each.clusters == 1:
-                yield f"k = {k:g} gives only one cluster, so its indices are undefined."
-        for edge in (min(coverage), max(coverage)) if len(coverage) > 1 else ():
-            names = [name for name in INDICES if self._leaders(name) == [edge]]
+            if each.clusters == 1 and self._has_features:
+                yield f"{self._called(k)} gives only one cluster, so its indices are undefined."
+        for edge in (
+            (min(coverage), max(coverage)) if len(coverage) > 1 and not is_named(self) else ()
+        ):
+            chosen_by = INDICES if self._metric is None else [self._metric]
+            names = [name for name in chosen_by if self._leaders(name) == [edge]]
             two = coverage[edge].clusters <= 2
             # An elbow at two clusters has already been measured against one cluster.
             if names and not (two and edge == self.elbow):
                 yield (
-                    f"The best k by {', '.join(names)}, {edge:g}, is at the edge of the range: "
+                    f"The best {self._parameter} by {', '.join(names)}, {edge:g}, is at the edge of the range: "
                     f"{'not clustering may do as well' if two else 'look beyond it'}."
                 )
         shares = sorted({each.scored / each.rows for each in coverage.values()})
-        if len(shares) > 1 and self.best("sse") is not None:
+        if len(shares) > 1 and (self._metric or self.best("sse") is not None):
             yield (
                 "The clusterings leave out different rows, which favours those that leave more: "
                 f"they score from {percent(shares[0])} to {percent(shares[-1])} of the rows."
             )
+
+
+def is_named(sweep: Sweep) -> bool:
+    return isinstance(next(iter(sweep.scores)), str)
+
+
+def parameter_of(sweep: Sweep) -> str:
+    """Return what the sweep chooses, such as "k", for a title."""
+    return "clustering" if is_named(sweep) else sweep._parameter
+
+
+def key_text(k: Key) -> str:
+    return k if isinstance(k, str) else f"{k:g}"
+
+
+def shown_metrics(sweep: Sweep) -> list[str]:
+    first = next(iter(sweep.scores.values()))
+    sides = () if "sse" in first else ("bcubed_precision", "bcubed_recall")
+    names = dict.fromkeys([*_SHOWN[:-2], *sides, *_SHOWN[-2:], *filter(None, [sweep._metric])])
+    return [name for name in names if any(name in each for each in sweep.scores.values())]
 
 
 def has_plain_silhouette(scores: Scores) -> bool:
@@ -272,12 +347,9 @@ def _sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
 
 
 def sweep_cells(sweep: Sweep) -> list[list[str]]:
-    first = next(iter(sweep.scores.values()))
-    names = [n for n in ("n_clusters", "sse", *INDICES, "bcubed_f1", "adjusted_rand") if n in first]
-
-    def cell(scores: Scores, name: str) -> str:
-        low, high = scores.interval(name) or (0, 0)
-        return format_number(scores[name]) + (f" ± {(high - low) / 2:.1g}" if high > low else "")
-
-    rows = ([f"{k:g}", *(cell(each, name) for name in names)] for k, each in sweep.scores.items())
-    return [["k", *names], *rows]
+    names = shown_metrics(sweep)
+    rows = (
+        [key_text(k), *(with_half_width(each, name) if name in each else "0" for name in names)]
+        for k, each in sweep.scores.items()
+    )
+    return [[parameter_of(sweep), *names], *rows]

@@ -95,7 +95,7 @@ def vectors_of(spark, tmp_path, texts, format):
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet", "json"])
-def test_vectors_that_were_printed_are_Reader(spark).read(tmp_path, format):
+def test_vectors_that_were_printed_are_read(spark, tmp_path, format):
     long = np.arange(900) / 4
     texts = ["[ 1.   -0.25]", "[0,.5]", "[1.e-05 2.e+03]", str(long), "[1, null, -inf]", "[]", None]
     expected = [[1, -0.25], [0, 0.5], [1e-5, 2e3], list(long), [1, None, -np.inf], [], None]

@@ -43,7 +43,9 @@ def test_a_file_that_changes_during_a_job(spark, tmp_path, monkeypatch, capsys, 
 
 
 def test_a_view_whose_features_change_during_a_job(spark, tmp_path, monkeypatch, capsys):
-    spark.sql("CREATE TABLE moving USING parquet AS SELECT id % 2 AS prediction, 1D AS x FROM range(4)")
+    spark.sql(
+        "CREATE TABLE moving USING parquet AS SELECT id % 2 AS prediction, 1D AS x FROM range(4)"
+    )
     spark.sql("CREATE VIEW of_moving AS SELECT prediction, array(x) AS v FROM moving")
     update = "INSERT OVERWRITE moving SELECT id % 2, 2D FROM range(4)"
     before_the_tables_are_written(monkeypatch, lambda: spark.sql(update))

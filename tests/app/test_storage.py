@@ -1,16 +1,16 @@
 """Reruns, ownership and gates, in every kind of destination that the runtime has."""
 
-import spark_clustereval as ce
-from spark_clustereval.app.destinations import destination_of
-from spark_clustereval.app.storage import StoredRun
-from spark_clustereval.registry import FUNCTIONS
 import shutil
 import uuid
 from pathlib import Path
 
 import pytest
 
+import spark_clustereval as ce
+from spark_clustereval.app.destinations import destination_of
+from spark_clustereval.app.storage import StoredRun
 from spark_clustereval.app.tables import ddl_of
+from spark_clustereval.registry import FUNCTIONS
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
 

@@ -14,7 +14,13 @@ PRIVATE_MODULES = b"numpy._core", b"numpy.core"
 
 
 def test_arrays_are_pickled_without_the_names_that_numpy_2_changed():
-    values = [np.eye(2, dtype="f4").T, np.array(["a", None]), np.zeros((0, 3)), np.True_, np.int8(3)]
+    values = [
+        np.eye(2, dtype="f4").T,
+        np.array(["a", None]),
+        np.zeros((0, 3)),
+        np.True_,
+        np.int8(3),
+    ]
     for data in (Codec([]).dumps(values), executors.pickled(lambda: values)):
         assert not any(name in data for name in PRIVATE_MODULES)
     for found, value in zip(pickle.loads(Codec([]).dumps(values)), values, strict=True):
@@ -25,7 +31,9 @@ def test_arrays_are_pickled_without_the_names_that_numpy_2_changed():
 def test_no_function_for_the_executors_has_them(spark, large_table_paths, monkeypatch, distance):
     sent, pickled = [], executors.pickled
     monkeypatch.setattr(executors, "pickled", lambda work: sent.append(pickled(work)) or sent[-1])
-    ev = ce.Evaluation(points_table(spark, *blobs(0, 200)), features_col="features", distance=distance)
+    ev = ce.Evaluation(
+        points_table(spark, *blobs(0, 200)), features_col="features", distance=distance
+    )
     ev.scores(), ev.silhouette_samples(), ev.cluster_profiles()
     assert len(sent) > 4
     assert not any(name in data for name in PRIVATE_MODULES for data in sent)

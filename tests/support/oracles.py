@@ -1,10 +1,12 @@
 """Slow, literal definitions of the metrics, and small tables to try them on."""
 
 from fractions import Fraction
+from itertools import combinations
 
 import bcubed
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
@@ -100,6 +102,31 @@ def label_metrics(clusters, labels, include_self=True):
         + mutual(clusters, clusters)
         - 2 * mutual(labels, clusters),
         "n_classes": len(cells),
+    }
+
+
+def entity_metrics(clusters, classes):
+    """CEAF, LEA and the matched accuracy, from two lists of sets of items."""
+
+    def best(similarity):
+        weights = np.array([[similarity(one, other) for other in classes] for one in clusters])
+        return weights[linear_sum_assignment(-weights)].sum()
+
+    def links(group):
+        return set(combinations(sorted(group), 2)) or {(*group, *group)}
+
+    def lea(groups, others):
+        theirs = set().union(*map(links, others))
+        resolved = sum(len(each) * len(links(each) & theirs) / len(links(each)) for each in groups)
+        return resolved / sum(map(len, groups))
+
+    dice = best(lambda one, other: 2 * len(one & other) / (len(one) + len(other)))
+    sides = {"ceaf_e": (dice / len(clusters), dice / len(classes))}
+    sides["lea"] = lea(clusters, classes), lea(classes, clusters)
+    return {"matched_accuracy": best(lambda a, b: len(a & b)) / sum(map(len, classes))} | {
+        f"{kind}_{name}": value
+        for kind, (p, r) in sides.items()
+        for name, value in {"precision": p, "recall": r, "f1": 2 * p * r / (p + r or 1)}.items()
     }
 
 

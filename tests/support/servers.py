@@ -87,6 +87,8 @@ def hadoop_cluster(folder):
     command += ["-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join([f"{JARS}/*", *jars])]
     command += [Path(__file__).with_name("MiniCluster.java"), folder, USER]
     superuser = os.environ | {"HADOOP_USER_NAME": "hdfs"}
-    with _running(command, (folder / "ready").exists, folder / "hadoop.log", env=superuser, cwd=folder):
+    with _running(
+        command, (folder / "ready").exists, folder / "hadoop.log", env=superuser, cwd=folder
+    ):
         os.environ.update(HADOOP_CONF_DIR=str(conf), HADOOP_USER_NAME=USER)
         yield {}

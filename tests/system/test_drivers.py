@@ -7,7 +7,12 @@ import threading
 
 import pytest
 
-from spark_clustereval.app.destinations import CatalogSchema, DeltaFolder, ParquetFolder, destination_of
+from spark_clustereval.app.destinations import (
+    CatalogSchema,
+    DeltaFolder,
+    ParquetFolder,
+    destination_of,
+)
 from spark_clustereval.app.parser import flag_of
 from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging
 from tests.support.jobs import run
@@ -39,7 +44,9 @@ def test_two_at_once_then_a_kill_inside_a_write(spark, platform, shared):
     options = shared.options | shared.source("rows", partitions(spark, "ab cd", "abc d"))
     flags = [f"{flag_of(key)}={value}" for key, value in options.items()] + ["--tables=per_class"]
     first = submit("jobs/evaluate.py", *flags, "--run-id=a", platform=platform)
-    second = submit("jobs/evaluate.py", *flags, "--run-id=b", "--gates=purity>=1", platform=platform)
+    second = submit(
+        "jobs/evaluate.py", *flags, "--run-id=b", "--gates=purity>=1", platform=platform
+    )
     finished(first)
     assert "quality gates failed" in finished(second, code=3)
     assert rows_counted(shared, "a") == rows_counted(shared, "b") == [4, 4]

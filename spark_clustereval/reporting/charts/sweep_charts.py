@@ -7,34 +7,48 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from spark_clustereval.registry import METRICS
-from spark_clustereval.reporting.charts.style import BLUE, GREY, RED, new_figure, styled
-from spark_clustereval.results.sweep import INDICES, Sweep
+from spark_clustereval.reporting.charts.style import BLUE, GREY, RED, literal, new_figure, styled
+from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, shown_metrics
 
 
 @styled
 def curves(sweep: Sweep) -> Figure:
     ks, results = list(sweep.scores), list(sweep.scores.values())
-    names = [n for n in ("sse", *INDICES, "bcubed_f1", "adjusted_rand") if n in results[0]]
+    names = [name for name in shown_metrics(sweep) if METRICS[name].larger_is_better is not None]
+    named, parameter = is_named(sweep), parameter_of(sweep)
+    x = list(range(len(ks))) if named else ks
     found = sweep.recommended is not None
-    title = f"Choosing k: {sweep.recommended:g}" if found else "Choosing k: none is recommended"
-    remark = "A ring marks the elbow, and each score's best k."
-    remark += " The dashed line is the recommended k." * found
-    if any(each.interval("silhouette") for each in results):
+    title = f"Choosing {'a ' * named}{parameter}: "
+    title += key_text(sweep.recommended) if found else "none is recommended"
+    bends = "sse" in names and not named
+    remark = f"A ring marks {'the elbow, and ' * bends}each score's best {literal(parameter)}."
+    remark += f" The dashed line is the recommended {literal(parameter)}." * found
+    if any("silhouette" in each and each.interval("silhouette") for each in results):
         remark += "\nThe silhouette is sampled: the band is its 95% interval."
-    figure = new_figure(title, remark, 1 + 1.15 * len(names))
-    for axes, name in zip(figure.subplots(len(names) // 2, 2).flat, names, strict=True):
+    figure = new_figure(title, remark, 1 + 2.3 * (rows := (len(names) + 1) // 2))
+    for place, name in enumerate(names, 1):
+        axes = figure.add_subplot(rows, 2, place)
         values = np.array([each[name] for each in results])
         values[~np.isfinite(values)] = np.nan
-        axes.plot(ks, values, "o-", color=BLUE, markersize=3)
+        axes.plot(x, values, "o" if named else "o-", color=BLUE, markersize=5 if named else 3)
         bounds = [each.interval(name) or (v, v) for each, v in zip(results, values, strict=True)]
-        axes.fill_between(ks, *zip(*bounds, strict=True), color=BLUE, alpha=0.25, lw=0)
-        marked = sweep.elbow if name == "sse" else sweep.best(name)
+        low, high = zip(*bounds, strict=True)
+        if named:
+            axes.vlines(x, low, high, color=BLUE, alpha=0.25, lw=8)
+        else:
+            axes.fill_between(x, low, high, color=BLUE, alpha=0.25, lw=0)
+        marked = sweep.elbow if name == "sse" and bends else sweep.best(name)
         if marked is not None:
             axes.scatter(
-                marked, values[ks.index(marked)], 110, "none", edgecolors=RED, linewidths=2
+                x[ks.index(marked)],
+                values[ks.index(marked)],
+                110,
+                "none",
+                edgecolors=RED,
+                linewidths=2,
             )
         if found:
-            axes.axvline(sweep.recommended, color=GREY, linestyle="--", zorder=0)
+            axes.axvline(x[ks.index(sweep.recommended)], color=GREY, linestyle="--", zorder=0)
         hint = "higher is better" if METRICS[name].larger_is_better else "lower is better"
         if name == "sse" and (values > 0).all():
             axes.set_yscale("log")
@@ -42,6 +56,10 @@ def curves(sweep: Sweep) -> Figure:
             axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
             hint = "log scale"
         axes.set_title(f"{name} ({hint})", loc="left", size=9)
-        axes.set_xlabel("k")
+        if named:
+            axes.set_xticks(x, [literal(k, 14) for k in ks], rotation=90 * (len(ks) > 4))
+            axes.margins(0.2)
+            continue
+        axes.set_xlabel(literal(parameter))
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=all(k == int(k) for k in ks)))
     return figure

@@ -1,0 +1,8 @@
+"""spark-submit jobs/review.py --help"""
+
+import sys
+
+from spark_clustereval.app.cli import main
+
+if __name__ == "__main__":
+    main(["review", *sys.argv[1:]])

@@ -1,0 +1,58 @@
+"""Which cluster ids survive from one run to the next, and which rows move."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import Field, free_name
+from spark_clustereval.labels.cells import largest
+
+
+class StableIds:
+    """An old and a new cluster are kept if each is the other's largest overlap.
+
+    Of equal overlaps, the one with the smallest id counts as the largest.
+
+    Args:
+        cells: The cells of both runs, with the baseline as `label`.
+        rows: The rows that are compared.
+    """
+
+    def __init__(
+        self, cells: DataFrame, rows: DataFrame, new: Field, old: Field, marks: Sequence[str]
+    ) -> None:
+        self._cells, self._rows, self._new, self._old, self._marks = cells, rows, new, old, marks
+
+    def _choices(self) -> DataFrame:
+        """Mark one cell of each cluster and of each baseline cluster, and the cells that are kept."""
+        cells = self._cells.groupBy("cluster", "label").agg(F.sum("mass").alias("overlap"))
+        # A cell without one of its ids comes last, and stands for a cluster that has no other.
+        size = "IF(cluster IS NULL OR label IS NULL, -1, overlap)"
+        firsts = (
+            f"{key} IS NOT NULL AND {other} <=> ({largest(size, other)} OVER (PARTITION BY {key}, "
+            f"IF({key} IS NULL, {other}, NULL))).id AS first_of_{key}"
+            for key, other in (("cluster", "label"), ("label", "cluster"))
+        )
+        marked = cells.selectExpr("*", *firsts)
+        return marked.selectExpr("*", "first_of_cluster AND first_of_label AND overlap > 0 AS kept")
+
+    def id_map(self) -> DataFrame:
+        statuses = "IF(kept, array('kept'), array(IF(first_of_cluster, 'new', NULL), IF(first_of_label, 'retired', NULL)))"
+        rows = self._choices().selectExpr("*", f"explode({statuses}) AS status")
+        return rows.where("status IS NOT NULL").selectExpr(
+            "IF(status = 'retired', NULL, cluster) AS cluster",
+            "IF(status = 'new', NULL, label) AS baseline_cluster",
+            "status",
+            "IF(kept, overlap, 0) AS overlap",
+        )
+
+    def moved_items(self) -> DataFrame:
+        new, old = self._new.column, self._old.column
+        names = free_name("_cluster", self._rows), free_name("_baseline", self._rows)
+        kept = self._choices().where("kept").select("cluster", "label").toDF(*names)
+        rows = self._rows.where(new.isNotNull() | old.isNotNull())
+        moved = rows.join(kept, (new == F.col(names[0])) & (old == F.col(names[1])), "left_anti")
+        return moved.drop(*self._marks)

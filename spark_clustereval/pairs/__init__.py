@@ -1,0 +1,1 @@
+"""Scored pairs of items: their components, thresholds and weak links, and pairs to review."""

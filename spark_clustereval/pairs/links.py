@@ -1,0 +1,192 @@
+"""Checking a table of pairs against the items, and sending its links to tasks by group."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import Field, has_column, id_field, number_column
+from spark_clustereval.inputs.item_ids import id_parts, item_id
+from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.truth import common_keys
+from spark_clustereval.options import IdCol, LabelOptions, PairOptions
+
+MAX_LINKS_A_GROUP = 20_000_000
+
+
+class Crossing(NamedTuple):
+    """Holds the links whose two items are not in one group."""
+
+    links: int
+    highest_score: float | None
+    # Naming a few costs a pass.
+    examples: Callable[[], str]
+
+
+def require_threshold(name: str, value: object) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
+        raise InputError(f"{name} must be a number; got {value!r}.")
+    return float(value)
+
+
+class Links:
+    """The pairs at or above a threshold, with what `df` says of their two items.
+
+    Args:
+        threshold: With None every pair links, and needs no score.
+        group: The items' groups. By default they are those of `component_col`, or else one.
+    """
+
+    def __init__(
+        self,
+        df: DataFrame,
+        pairs: DataFrame,
+        id_col: IdCol | None,
+        options: PairOptions,
+        threshold: float | None,
+        group: Field | None = None,
+    ) -> None:
+        self.df, self.ids, self._pairs, self._options = df, item_id(df, id_col), pairs, options
+        self._threshold = None if threshold is None else require_threshold("threshold", threshold)
+        if group is None and options.component_col is not None:
+            group = id_field(df, options.component_col, "component_col")
+        self._group, self._own = group, id_parts(df, id_col)
+        self._ends = {
+            "l": id_parts(pairs, options.left_col, "left_col, in the pairs"),
+            "r": id_parts(pairs, options.right_col, "right_col, in the pairs"),
+        }
+        if any(len(parts) != len(self._own) for parts in self._ends.values()):
+            raise InputError("id_col, left_col and right_col must name as many columns each.")
+        self._score = F.lit(None).cast("double")
+        if threshold is not None or has_column(pairs, options.score_col):
+            score = number_column(pairs, options.score_col, "score_col, in the pairs")
+            self._score = F.when(~F.isnan(score), score)
+
+    def check(self) -> Crossing:
+        """Raise for a missing score, an unknown id or too large a group. It reads the pairs once."""
+        if self._group is None:
+            # Without the joins, so that the refusal is quick.
+            self._require_small(self._pairs.where(self._linking(self._score)).count())
+        pair = F.format_string("(%s, %s)", "spelt_l", "spelt_r")
+        linking = self._linking(F.col("score")) & F.expr("id_l != id_r")
+        together = F.coalesce(F.expr("group_l = group_r"), F.lit(False))
+        faults = {
+            "unscored": F.isnull("score") & F.lit(self._threshold is not None),
+            "unknown": F.expr("id_l IS NULL OR id_r IS NULL"),
+            "crossing": linking & ~together,
+        }
+        totals = {"links": F.count(F.when(linking & together, 1))}
+        totals["highest"] = F.max(F.when(faults["crossing"], F.col("score")))
+        for name, fault in faults.items():
+            totals[name] = F.count(F.when(fault, 1))
+        by_group = self._joined({}).groupBy("group_l")
+        found = (
+            by_group.agg(*(total.alias(name) for name, total in totals.items()))
+            .agg(F.max("links"), F.max("highest"), *map(F.sum, faults))
+            .collect()[0]
+        )
+        largest, highest, unscored, unknown, crossing = found
+
+        def examples(fault: str) -> str:
+            rows = self._joined({}).where(faults[fault]).orderBy(F.desc("score"), pair)
+            return ", ".join(row[0] for row in rows.select(pair).take(3))
+
+        if unscored:
+            raise InputError(
+                f"Column {self._options.score_col!r} (score_col) is null or NaN in {unscored:,} of "
+                f"the pairs, such as {examples('unscored')}. Correct or filter them."
+            )
+        if unknown:
+            raise InputError(
+                f"Column {self.ids.name!r} (id_col) lacks an id of {unknown:,} of the pairs, such "
+                f"as {examples('unknown')}. Filter those pairs, or check how the ids are spelt."
+            )
+        self._require_small(largest or 0)
+        return Crossing(crossing or 0, highest, lambda: examples("crossing"))
+
+    def refuse(self, crossing: Crossing) -> InputError:
+        remedy = "Give groups that no link leaves"
+        if self._threshold is not None:
+            remedy += f", or use only thresholds above {crossing.highest_score!r}"
+        return InputError(
+            f"Pairs link items that are not in one group of column {self._options.component_col!r} "
+            f"(component_col), such as {crossing.examples()}. {remedy}."
+        )
+
+    def by_group(self, known: Mapping[str, Column] = {}) -> DataFrame:
+        """Return the links inside the groups, sorted by group, with these columns of each item."""
+        joined = self._joined(known).where("group_l = group_r AND id_l != id_r")
+        names = [f"{name}_{end}" for name in ("id", *known) for end in "lr"]
+        links = joined.where(self._linking(F.col("score")))
+        links = links.select(F.col("group_l").alias("group"), "score", *names)
+        if self._group is None:
+            return links.repartition(1)
+        return links.repartition("group").sortWithinPartitions("group")
+
+    def _linking(self, score: Column) -> Column:
+        return F.lit(True) if self._threshold is None else score >= self._threshold
+
+    def _require_small(self, links: int) -> None:
+        if links <= MAX_LINKS_A_GROUP:
+            return
+        limit = f"{links:,} pairs, where one task takes at most {MAX_LINKS_A_GROUP:,}"
+        if self._group is None:
+            raise InputError(
+                f"There are {limit}. Give component_col: a column that groups the items so that no "
+                "link leaves a group, such as your own clusters at the loosest threshold, from "
+                "GraphFrames or Splink. Each group is then solved in a task of its own."
+            )
+        raise InputError(
+            f"One group of column {self._group.name!r} has {limit}. Use a higher threshold, with "
+            "the clusters at that threshold as the groups."
+        )
+
+    def _joined(self, known: Mapping[str, Column]) -> DataFrame:
+        group = F.lit(0) if self._group is None else compact_key(self._group)
+        known = {"id": compact_key(self.ids), "group": group, **known}
+        keys = {
+            end: {
+                f"key_{end}{i}": common_keys(*two)
+                for i, two in enumerate(zip(self._own, parts, strict=True))
+            }
+            for end, parts in self._ends.items()
+        }
+        joined = self._pairs.select(
+            self._score.alias("score"),
+            *(theirs.alias(name) for each in keys.values() for name, (_, theirs) in each.items()),
+            *(_spelt(parts).alias(f"spelt_{end}") for end, parts in self._ends.items()),
+        )
+        for end, each in keys.items():
+            items = self.df.select(
+                *(ours.alias(name) for name, (ours, _) in each.items()),
+                *(column.alias(f"{name}_{end}") for name, column in known.items()),
+            )
+            joined = joined.join(items, list(each), "left")
+        return joined
+
+
+def _spelt(parts: list[Field]) -> Column:
+    texts = (F.coalesce(part.column.cast("string"), F.lit("null")) for part in parts)
+    return F.concat_ws("/", *texts)
+
+
+def class_columns(df: DataFrame, options: LabelOptions, in_class: Column) -> dict[str, Column]:
+    """Return each item's label and the size of its class, as `worker.graphs.links.Graph` has them.
+
+    `in_class` is false for the rows that the policy `unclustered` leaves out.
+    """
+    label = id_field(df, str(options.label_col), "label_col")
+    if_unlabelled = {"singletons": 1, "no_credit": 0}.get(options.unlabelled, -1)
+    # Rows without a label have nothing to do with each other, so they need not share a task.
+    spread = F.when(label.column.isNull(), compact_key(item_id(df, options.id_col)))
+    size = F.count(F.when(in_class, 1)).over(Window.partitionBy(label.column, spread))
+    return {
+        "label": compact_key(label),
+        "size": F.when(label.column.isNull(), if_unlabelled).otherwise(size),
+    }

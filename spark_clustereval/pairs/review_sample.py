@@ -1,0 +1,192 @@
+"""Drawing pairs for a person to judge, after ABCDE (arXiv 2407.21430), without listing pairs.
+
+Take an item whose cluster has a items, whose baseline cluster has b, and n in both. If another item
+is of its class, that adds to its precision: 1/a - 1/b for one in both clusters, 1/a for one only
+in the new, and -1/b for one only in the old. Pairs are drawn by the size of that amount. Precision
+itself is the change from a baseline of singletons, which have a precision of 1.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError, require_choice, require_count
+from spark_clustereval.inputs.changes import changed
+from spark_clustereval.inputs.columns import free_name, id_field, quoted, require_free_names
+from spark_clustereval.inputs.item_ids import count_unique_ids, item_id
+from spark_clustereval.inputs.keys import key_of, text_of
+from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
+from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.options import IdCol, LabelOptions, require_seed
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.blocks import ALONE, POOLED
+
+MAX_DRAWS = 100_000
+# For each kind of partner: how many an item has, and what each adds to its precision.
+_PARTNERS = {
+    "both": ("n - 1", "1D / a - 1D / b"),
+    "new": ("a - n", "1D / a"),
+    "old": ("b - n", "-1D / b"),
+}
+
+
+def _uniform(seed: int, *keys: Column) -> Column:
+    """Return a number between 0 and 1 that depends on the keys, and not on the partitioning."""
+    return (F.xxhash64(F.lit(int(seed)), *keys).bitwiseAND(2**52 - 1) + 0.5) / float(2**52)
+
+
+def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFrame:
+    require_count("size", size, 1, MAX_DRAWS)
+    require_seed("seed", seed)
+    require_free_names(df, ["draws"], "sample_for_labelling")
+    ids = item_id(df, id_col)
+    drawn = np.random.default_rng(seed % 2**64).integers(0, count_unique_ids(df, ids), size)
+    # Any rows will do for the different numbers that were drawn, if they are random themselves.
+    draws = np.unique(drawn, return_counts=True)[1].tolist()
+    order = _uniform(seed, ids.column), ids.column
+    text = text_of(ids.column, ids.type)
+    chosen = [row[0] for row in df.orderBy(*order).select(text).take(len(draws))]
+    key = free_name("_id", df)
+    found = local_table(
+        df.sparkSession,
+        list(zip(chosen, draws, strict=True)),
+        {key: ids.type, "draws": T.LongType()},
+    )
+    return df.join(F.broadcast(found), ids.column == quoted(key)).drop(key)
+
+
+def pairs_to_review(
+    df: DataFrame, options: LabelOptions, baseline_col: str | None, size: int, seed: int
+) -> DataFrame:
+    require_count("size", size, 1, MAX_DRAWS)
+    require_seed("seed", seed)
+    require_choice(
+        "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
+    )
+    ids, items = item_id(df, options.id_col), _items(df, options, baseline_col)
+    count_unique_ids(df, ids)
+    cautions: list[str] = []
+    for name in filter(None, (options.cluster_col, baseline_col)):
+        side = replace(options, cluster_col=name)
+        check_rows(counts := count_rows(df, side), side)
+        cautions += row_cautions(counts, side)
+    kinds = (
+        f"named_struct('kind', '{kind}', 'partners', {count}, 'weight', ({count}) * ({each}))"
+        for kind, (count, each) in _PARTNERS.items()
+    )
+    units = items.selectExpr("*", f"inline(array({', '.join(kinds)}))")
+    rows, own, gained, lost = units.selectExpr(
+        "count(*) / 3",
+        "sum(1D / a - 1D / b) / 3",
+        "sum(greatest(weight, 0))",
+        "sum(greatest(-weight, 0))",
+    ).collect()[0]
+    if not (gained or lost):
+        why = (
+            "the two clusterings are the same, so nothing changed"
+            if baseline_col
+            else "every item is alone, so the precision is 1"
+        )
+        raise InputError(f"There is no pair to review: {why if rows else 'no row has a cluster'}.")
+    arrival = -F.log(_uniform(seed, F.col("id"), F.col("kind"))) / F.abs("weight")
+    first = (
+        units.where("weight != 0")
+        .withColumn("arrival", arrival)
+        .orderBy("arrival", "id")
+        .take(size)
+    )
+    rng = np.random.default_rng(seed % 2**64)
+    times, rates = np.array([(row.arrival, abs(row.weight)) for row in first]).T
+    anchors = [first[index] for index in first_arrivals(times, rates, size, rng)]
+    places = [partner_place(row, int(rng.integers(row.partners))) for row in anchors]
+    partners = _ids_at(items, set(places))
+    if len(partners) < len(set(places)):
+        raise changed(options.cluster_col, baseline_col)
+    drawn = Counter(
+        (*sorted((row.id, partners[place])), 1 if row.weight > 0 else -1)
+        for row, place in zip(anchors, places, strict=True)
+    )
+    metric = "bcubed_precision_change" if baseline_col else "bcubed_precision"
+    design = (
+        metric,
+        own / rows + (baseline_col is None),
+        gained / rows,
+        lost / rows,
+        len(drawn),
+        " ".join(cautions) or None,
+    )
+    pairs = sorted(drawn.items())
+    # In a random order, so that the first answers are a sample too.
+    found = [(*pairs[i][0], pairs[i][1], *design) for i in rng.permutation(len(pairs))]
+    long, double, text = T.LongType(), T.DoubleType(), T.StringType()
+    types = {"id_l": ids.type, "id_r": ids.type, "sign": long, "draws": long, "metric": text}
+    types |= {"base": double, "gain": double, "loss": double, "n_pairs": long, "note": text}
+    return local_table(df.sparkSession, found, types)
+
+
+def _items(df: DataFrame, options: LabelOptions, baseline_col: str | None) -> DataFrame:
+    """Return each item's n, a and b, and its place in both of its clusters.
+
+    Within a cluster the items of one cell stand together, from the place that ends in `_start`.
+    """
+    ids = item_id(df, options.id_col)
+    own = text_of(ids.column, ids.type)
+    alone = F.concat(F.lit(ALONE), own)
+    if_none = {"singletons": alone, "one_cluster": F.lit(POOLED)}.get(
+        options.unclustered, F.lit(None)
+    )
+
+    def keys(name: str, option: str) -> Column:
+        return F.coalesce(key_of(id_field(df, name, option, options.noise_label)), if_none)
+
+    old = alone if baseline_col is None else keys(baseline_col, "baseline_col")
+    new = keys(options.cluster_col, "cluster_col")
+    items = df.select(own.alias("id"), new.alias("new"), old.alias("old")).dropna()
+    columns = {"n": F.count("*").over(Window.partitionBy("new", "old"))}
+    for side, other, size in (("new", "old", "a"), ("old", "new", "b")):
+        cluster = Window.partitionBy(side)
+        columns[size] = F.count("*").over(cluster)
+        columns[f"{side}_place"] = F.row_number().over(cluster.orderBy(other, "id"))
+        columns[f"{side}_start"] = F.rank().over(cluster.orderBy(other))
+    return items.withColumns(columns)
+
+
+def first_arrivals(times: Array, rates: Array, size: int, rng: np.random.Generator) -> list[int]:
+    """Draw with replacement, in proportion to the rates, from units that are not all here.
+
+    Each unit is a Poisson process. The first arrivals of all of them together are such draws, and
+    they come only from the units whose own first arrivals, `times`, are the earliest.
+    """
+    waiting, drawn = sorted(zip(times.tolist(), range(len(times)), strict=True)), []
+    for _ in range(size):
+        time, unit = waiting[0]
+        heapq.heapreplace(waiting, (time + rng.exponential(1 / rates[unit]), unit))
+        drawn.append(unit)
+    return drawn
+
+
+def partner_place(item: Row, number: int) -> tuple[str, str, int]:
+    """Return the side, the cluster and the place of one of the item's partners of its kind."""
+    if item.kind == "both":
+        place = item.new_start + number
+        return "new", item.new, place + (place >= item.new_place)
+    skipped = item.n * (number + 1 >= item[f"{item.kind}_start"])
+    return item.kind, item[item.kind], number + 1 + skipped
+
+
+def _ids_at(items: DataFrame, places: set[tuple[str, str, int]]) -> dict[tuple[str, str, int], str]:
+    kinds = {"side": T.StringType(), "cluster": T.StringType(), "place": T.IntegerType()}
+    wanted = local_table(items.sparkSession, sorted(places), kinds)
+    sides = (
+        f"named_struct('side', '{s}', 'cluster', {s}, 'place', {s}_place)" for s in ("new", "old")
+    )
+    listed = items.selectExpr("id", f"inline(array({', '.join(sides)}))")
+    found = listed.join(F.broadcast(wanted), list(kinds)).select(*kinds, "id").collect()
+    return {(side, cluster, place): id_ for side, cluster, place, id_ in found}

@@ -1,0 +1,65 @@
+"""The links on which a cluster hangs: removing one of them splits it in two."""
+
+from __future__ import annotations
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.features.executors import map_batches
+from spark_clustereval.inputs.columns import id_field
+from spark_clustereval.inputs.item_ids import count_unique_ids
+from spark_clustereval.inputs.keys import id_of_compact
+from spark_clustereval.labels.bcubed import bcubed_precision, bcubed_recall, f1_sql, f_score
+from spark_clustereval.labels.contingency import total_mass
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.options import PairOptions
+from spark_clustereval.pairs.links import Links, class_columns
+from spark_clustereval.worker.graphs.bridges import BRIDGES, bridges
+
+
+def bridges_in_clusters(
+    labels: LabelState, pairs: DataFrame, columns: PairOptions, threshold: float | None
+) -> DataFrame:
+    df, options = labels.matched.df, labels.options
+    cluster = id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    links = Links(df, pairs, options.id_col, columns, threshold, cluster)
+    count_unique_ids(df, links.ids)
+    labelled = options.label_col is not None
+    changes = _changes(labels) if labelled else []
+    if not labelled:
+        labels.check()
+    links.check()
+    in_class = cluster.column.isNotNull() | F.lit(options.unclustered != "drop")
+    known = class_columns(df, options, in_class) if labelled else {}
+    found = map_batches(links.by_group(known), bridges, BRIDGES)
+    found = found.withColumns(
+        {n: id_of_compact(F.col(n), links.ids.type) for n in ("id_l", "id_r")}
+    )
+    clusters = df.where(cluster.column.isNotNull()).select(
+        links.ids.column.alias("id_l"),
+        cluster.column.alias("cluster"),
+        F.count("*").over(Window.partitionBy(cluster.column)).alias("size"),
+    )
+
+    def smaller_id_first(name: str) -> list[str]:
+        ends = (("l", "r"), ("r", "l"))
+        return [f"IF(id_l < id_r, {name}_{a}, {name}_{b}) AS {name}_{a}" for a, b in ends]
+
+    shown = [*smaller_id_first("id"), "cluster", "score", *smaller_id_first("size")]
+    found = found.join(clusters, "id_l").selectExpr(*shown, *changes)
+    first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
+    return found.orderBy(first, "score", "id_l", "id_r")
+
+
+def _changes(labels: LabelState) -> list[str]:
+    """Return SQL for what a cut does to the whole table's BCubed.
+
+    It is null where the links do not connect the cluster, since its other rows belong to no side.
+    """
+    state = labels.contingency
+    before = bcubed_precision(state), bcubed_recall(state)
+    precision = f"precision / {float(total_mass(state.clusters))}D"
+    recall = f"recall / {float(total_mass(state.classes))}D"
+    f1 = f1_sql(f"({before[0]}D + {precision})", f"({before[1]}D + {recall})")
+    changes = {"precision": precision, "recall": recall, "f1": f"{f1} - {f_score(*before)}D"}
+    return [f"IF(size_l + size_r = size, {sql}, NULL) AS {n}_change" for n, sql in changes.items()]

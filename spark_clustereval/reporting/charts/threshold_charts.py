@@ -1,0 +1,49 @@
+"""The scores and the largest cluster against the threshold."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from spark_clustereval.reporting.charts.style import COLORS, GREY, new_figure, styled
+from spark_clustereval.results.threshold_curve import ThresholdCurve, threshold_text
+
+
+@styled
+def draw_curve(curve: ThresholdCurve) -> Figure:
+    thresholds, results = np.array(list(curve.scores)), list(curve.scores.values())
+    best = curve.best() if "bcubed_f1" in results[0] else None
+    remark = "A pair links if its score is at least the threshold."
+    remark += " The dashed line has the best F1." * (best is not None)
+    # A matcher's probabilities crowd against 1, where an even axis would show nothing.
+    crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.median(thresholds) > 0.99
+    finite = np.isfinite(thresholds)
+    x = np.minimum(thresholds, 1 - 1e-7) if crowded else np.where(finite, thresholds, np.nan)
+    if best is not None and results[0].interval("bcubed_f1"):
+        remark += "\nThe bands are 95% intervals."
+    remark += "\nThe axis is stretched near 0 and 1, and ends at 0.9999999." * bool(crowded)
+    figure = new_figure("Choosing a threshold", remark, 6)
+    top, bottom = figure.subplots(2, sharex=True)
+    names = {"bcubed_precision": "precision", "bcubed_recall": "recall", "bcubed_f1": "F1"}
+    for (name, label), color in zip(
+        ({"n_clusters": "clusters"} if best is None else names).items(), COLORS, strict=False
+    ):
+        top.plot(x, [each[name] for each in results], ".-", color=color, label=label, markersize=4)
+        bounds = [each.interval(name) or (each[name],) * 2 for each in results]
+        top.fill_between(x, *zip(*bounds, strict=True), color=color, alpha=0.2, lw=0)
+    top.set_ylabel("clusters" if best is None else "BCubed")
+    bottom.plot(
+        x, [each["largest_cluster_size"] for each in results], ".-", color=COLORS[5], markersize=4
+    )
+    bottom.set(yscale="log", ylabel="items in the largest cluster", xlabel="threshold")
+    bottom.yaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}"))
+    if crowded:
+        bottom.set_xscale("logit")
+        bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: threshold_text(value)))
+        bottom.xaxis.set_minor_formatter(NullFormatter())
+    if best is not None:
+        top.legend()
+        for axes in (top, bottom):
+            axes.axvline(x[list(thresholds).index(best)], color=GREY, linestyle="--", zorder=0)
+    return figure

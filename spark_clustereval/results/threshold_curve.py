@@ -1,0 +1,153 @@
+"""The scores of a matcher's pairs at each threshold."""
+
+from __future__ import annotations
+
+import html
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from spark_clustereval.errors import InputError, percent
+from spark_clustereval.registry import METRICS
+from spark_clustereval.scores import (
+    ROW_SCHEMA,
+    Scores,
+    cautions_of,
+    html_table,
+    metric_rows,
+    text_table,
+    with_half_width,
+)
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+_COLUMNS = ("n_clusters", "largest_cluster_size", "bcubed_precision", "bcubed_recall", "bcubed_f1")
+_PRINTED_ROWS = 20
+
+
+class ThresholdCurve:
+    """Holds the scores of the connected components at each threshold. `threshold_curve` returns it.
+
+    Attributes:
+        scores: The `Scores` of each threshold, from the lowest to the highest.
+        notes: What the curve shows, in sentences.
+
+    Example:
+        >>> ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="person").best("bcubed_f1")
+    """
+
+    def __init__(self, scores: Mapping[float, Scores], *, remarks: Sequence[str] = ()) -> None:
+        """Write the notes.
+
+        Args:
+            scores: The `Scores` of each threshold.
+            remarks: Further sentences for `notes`.
+        """
+        self._scores = dict(sorted(scores.items()))
+        cautions = cautions_of(*scores.values())
+        self.notes = (*self._best_f1(), *self._giant_cluster(), *remarks, *cautions)
+
+    @property
+    def scores(self) -> Mapping[float, Scores]:
+        return MappingProxyType(self._scores)
+
+    def best(self, metric: str = "bcubed_f1") -> float | None:
+        """Return the threshold at which a metric is best, or the highest such if several tie.
+
+        The result is None if the metric is undefined.
+
+        Args:
+            metric: The name of a score of this curve, such as "bcubed_f1" or "pairwise_f1".
+
+        Example:
+            >>> curve.scores[curve.best("bcubed_f1")]
+        """
+        first = next(iter(self._scores.values()))
+        known = [name for name in first if METRICS[name].larger_is_better]
+        if metric not in known:
+            choices = f"Try: {', '.join(known)}." if known else "A best threshold needs label_col."
+            raise InputError(
+                f"{metric!r} is not a score of this curve with a best value. {choices}"
+            )
+        values = [
+            (each[metric], t) for t, each in self._scores.items() if not math.isnan(each[metric])
+        ]
+        return max(values)[1] if values else None
+
+    def to_df(self, spark: SparkSession) -> DataFrame:
+        """Return the rows of every threshold's `Scores.to_df`, with the column `threshold`.
+
+        Args:
+            spark: The session in which to create the DataFrame.
+
+        Example:
+            >>> curve.to_df(spark).where("metric = 'n_clusters'").show()
+        """
+        rows = [(t, *row) for t, each in self._scores.items() for row in metric_rows(each)]
+        return spark.createDataFrame(rows, f"threshold double, {ROW_SCHEMA}")
+
+    def __repr__(self) -> str:
+        cells, remarks = self._printed()
+        return "\n".join([text_table(cells), "", *remarks])
+
+    def _repr_html_(self) -> str:
+        cells, remarks = self._printed()
+        return (
+            f"{html_table(cells)}<ul>{''.join(f'<li>{html.escape(r)}</li>' for r in remarks)}</ul>"
+        )
+
+    def _printed(self) -> tuple[list[list[str]], list[str]]:
+        every = list(self._scores)
+        shown = {*every[:: math.ceil(len(every) / _PRINTED_ROWS)], every[-1]}
+        if "bcubed_f1" in self._scores[every[0]]:
+            shown.add(self.best() or every[0])
+        cut = [f"These are {len(shown)} of {len(every):,} thresholds; `scores` has them all."]
+        return curve_cells(self, sorted(shown)), [*self.notes, *cut * (len(shown) < len(every))]
+
+    def _best_f1(self) -> Iterator[str]:
+        if "bcubed_f1" not in next(iter(self._scores.values())) or (best := self.best()) is None:
+            return
+        scores = self._scores[best]
+        yield (
+            f"BCubed F1 is best at the threshold {threshold_text(best)}: {scores['bcubed_f1']:.4f}, with a "
+            f"precision of {scores['bcubed_precision']:.4f} and a recall of "
+            f"{scores['bcubed_recall']:.4f}."
+        )
+        if (interval := scores.interval("bcubed_f1")) is not None:
+            near = [t for t, each in self._scores.items() if each["bcubed_f1"] >= interval[0]]
+            yield (
+                f"The scores are estimates. From {threshold_text(near[0])} to {threshold_text(near[-1])} "
+                "there are thresholds whose F1 lies within the best one's 95% interval."
+            )
+        if len(self._scores) > 1 and best == min(self._scores):
+            yield "The best threshold is the lowest that was tried, so a lower one may do better."
+
+    def _giant_cluster(self) -> Iterator[str]:
+        sizes = [(t, each["largest_cluster_size"]) for t, each in self._scores.items()]
+        steps = itertools.pairwise(sizes[::-1])
+        jumps = [(high, low) for high, low in steps if low[1] >= max(3 * high[1], 50)]
+        if jumps:
+            (high, before), (low, after) = jumps[0]
+            share = percent(self._scores[low]["largest_cluster_share"])
+            yield (
+                f"A giant cluster forms below {threshold_text(high)}: at {threshold_text(low)} the largest "
+                f"has grown from {before:,.0f} items to {after:,.0f}, which is {share} of all."
+            )
+
+
+def threshold_text(threshold: float) -> str:
+    """Return a threshold with enough digits to tell 0.9999991 from 0.9999999."""
+    nines = -math.log10(1 - threshold) if 0.9 < threshold < 1 else 0
+    return f"{threshold:.{min(17, 6 + int(nines))}g}"
+
+
+def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list[str]]:
+    names = [name for name in _COLUMNS if name in curve.scores[thresholds[0]]]
+    rows = (
+        [threshold_text(t), *(with_half_width(curve.scores[t], n) for n in names)]
+        for t in thresholds
+    )
+    return [["threshold", *names], *rows]

@@ -1,0 +1,1 @@
+"""Graphs that fit one task: links between items, and cells between clusters and classes."""

@@ -1,0 +1,84 @@
+"""The merges, the bridges and the matching, against SciPy, NetworkX and brute force."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+from spark_clustereval.worker.graphs import bridges, kruskal, links, matching
+from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
+
+
+def solved(work, schema, labels, pairs):
+    table = pairs.query("id_l != id_r").copy()
+    table["group"] = clusters_at(len(labels), pairs, 0)[table.id_l]
+    for end in "lr":
+        table[f"label_{end}"] = labels[table[f"id_{end}"]]
+        table[f"size_{end}"] = np.bincount(labels)[table[f"label_{end}"]]
+    batches = pa.Table.from_pandas(table.sort_values("group")).to_batches(7)
+    names = [field.split()[0] for field in schema.split(",")]
+    return pa.Table.from_batches(work(batches)).rename_columns(names).to_pandas()
+
+
+@pytest.fixture(autouse=True)
+def few_links_at_once(monkeypatch):
+    monkeypatch.setattr(links, "_LINKS_AT_ONCE", 10)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_merges_add_up_to_each_threshold_s_scores(seed):
+    labels, pairs = random_pairs(seed)
+    merges = solved(kruskal.merges, kruskal.MERGES, labels, pairs)
+    for threshold in set(pairs.score):
+        clusters, done = clusters_at(40, pairs, threshold), merges[merges.score >= threshold]
+        sizes, cells = np.bincount(clusters), np.bincount(40 * clusters + labels)
+        found = 1 + done.precision.sum() / 40, (len(set(labels)) + done.recall.sum()) / 40
+        assert found == pytest.approx(mean_bcubed(clusters, labels), abs=1e-12)
+        assert (40 - len(done), max([1, *done["size"]])) == (len(sizes), sizes.max())
+        assert 40 - done.singletons.sum() == (sizes == 1).sum()
+        assert 2 * done.predicted.sum() == sizes @ (sizes - 1)
+        assert 2 * done.shared.sum() == cells @ (cells - 1)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_bridges_are_those_of_networkx(seed):
+    labels, pairs = random_pairs(seed, links=30 + 2 * seed)
+    found = solved(bridges.bridges, bridges.BRIDGES, labels, pairs).astype(
+        {"id_l": int, "id_r": int}
+    )
+    graph = nx.from_pandas_edgelist(pairs.query("id_l != id_r"), "id_l", "id_r")
+    ends = sorted(map(sorted, zip(found.id_l, found.id_r, strict=True)))
+    assert ends == sorted(map(sorted, nx.bridges(graph)))
+    before = mean_bcubed(clusters_at(40, pairs, 0), labels)
+    for link in found.itertuples():
+        own = pairs[["id_l", "id_r"]].isin([link.id_l, link.id_r]).all(axis=1)
+        own &= pairs.id_l != pairs.id_r
+        clusters = clusters_at(40, pairs[~own], 0)
+        assert link.score == pairs[own].score.max()
+        assert [link.size_l, link.size_r] == list(
+            np.bincount(clusters)[clusters[[link.id_l, link.id_r]]]
+        )
+        change = np.subtract(mean_bcubed(clusters, labels), before)
+        assert [link.precision / 40, link.recall / 40] == pytest.approx(change, abs=1e-12)
+
+
+@pytest.mark.parametrize("dense_entries", [0, 10**6], ids=["sparse", "dense"])
+@pytest.mark.parametrize("seed", range(20))
+def test_the_matching_is_that_of_the_whole_table(seed, dense_entries, monkeypatch):
+    monkeypatch.setattr(matching, "_DENSE_ENTRIES", dense_entries)
+    monkeypatch.setattr(matching, "_CELLS_AT_ONCE", 5)
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(0, 60, 200)
+    table = pd.crosstab(labels + rng.integers(0, 2 + seed % 3, 200), labels).to_numpy()
+    for weights in (table, 2 * table / np.add.outer(table.sum(axis=1), table.sum(axis=0))):
+        found = matching.best_matching(*np.nonzero(weights), weights[weights > 0] * 1.0, 1000)
+        assert found.weight == pytest.approx(weights[linear_sum_assignment(-weights)].sum())
+
+
+def test_a_tangle_past_the_limit_is_not_matched():
+    chain = np.arange(20)
+    assert (
+        matching.best_matching(chain // 2, (chain + 1) // 2, np.ones(20), 15).too_large == "group"
+    )
