@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     accuracy,
+    entity_resolution,
     evaluation,
     public_data,
     sampled_truth,
@@ -35,6 +36,10 @@ GENERATED = [
     evaluation.report_on_small,
     evaluation.second_question,
     evaluation.beside_the_first_release,
+    evaluation.descriptions,
+    entity_resolution.thresholds,
+    entity_resolution.giant_component,
+    entity_resolution.review_coverage,
     accuracy.coverage,
     accuracy.row_errors,
     accuracy.sql_errors,
@@ -49,6 +54,8 @@ PUBLIC = [
     public_data.patentsview,
     public_data.sweeps,
     accuracy.birch1_error,
+    entity_resolution.febrl3,
+    entity_resolution.paired_changes,
 ]
 
 by_name = {benchmark.__name__: benchmark for benchmark in GENERATED + PUBLIC}

@@ -8,7 +8,7 @@ import tarfile
 from functools import cache, partial
 
 import spark_clustereval as ce
-from benchmarks.harness import REPEATS, as_long, in_turn, load, once, race
+from benchmarks.harness import REPEATS, as_long, drain, in_turn, load, once, race
 from benchmarks.workloads import DATA
 
 BOTH = {"label_col": "label", "features_col": "features"}
@@ -78,3 +78,16 @@ def second_question():
         once(work)
     times = in_turn(contenders, 3 * REPEATS)
     as_long("labelled-2k, per_class after scores", times["per_class"], times["scores"], 0.2)
+
+
+def descriptions():
+    def bare_count(df):
+        words = df.selectExpr("prediction", "explode(split(lower(text), ' ')) AS word")
+        drain(words.groupBy("prediction", "word").count())
+
+    contenders = {
+        "ours": lambda df: ce.describe_clusters(df, text_col="text").collect(),
+        "count": bare_count,
+    }
+    times = race(contenders, load("texts"))
+    as_long("2M documents, describe_clusters beside a count", times["ours"], times["count"], 2)

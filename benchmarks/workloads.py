@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from sklearn.cluster import KMeans, MiniBatchKMeans
 
@@ -127,6 +128,36 @@ def embedded_descriptions() -> Parts:
     yield table.append_column("features", as_lists(embed(table["description"].to_pylist())))
 
 
+def matched_rows() -> Parts:
+    """5M rows in classes of 4. Their components are blocks of 3 classes, in random order."""
+    for ids in np.split(np.random.default_rng(0).permutation(5_000_000), FILES):
+        yield pa.table({"id": ids, "label": ids // 4, "prediction": ids // 6, "block": ids // 12})
+
+
+def scored_pairs() -> Parts:
+    """10M pairs inside those blocks, of which the true ones score higher."""
+    rng = np.random.default_rng(1)
+    for _ in range(FILES):
+        left = rng.integers(0, 4_999_992, 10_000_000 // FILES)
+        span = np.where(rng.random(len(left)) < 0.8, 4, 12)
+        right = left - left % span + (left + rng.integers(1, span)) % span
+        true = left // 4 == right // 4
+        yield pa.table({"id_l": left, "id_r": right, "score": rng.beta(2 + 6 * true, 3)})
+
+
+def texts() -> Parts:
+    """2M documents of 20 words from 200,000, in 100 clusters that each favour 500 of them."""
+    rng = np.random.default_rng(0)
+    vocabulary = pa.array([f"Word{n:x}" for n in range(200_000)])
+    for _ in range(FILES):
+        cluster = rng.integers(0, 100, 2_000_000 // FILES)
+        shape = (len(cluster), 20)
+        own = 1000 + 500 * cluster[:, None] + rng.zipf(1.3, shape) % 500
+        words = np.where(rng.random(shape) < 0.3, own, rng.zipf(1.3, shape) % 200_000)
+        lists = pa.ListArray.from_arrays(as_lists(words).offsets, vocabulary.take(words.ravel()))
+        yield pa.table({"prediction": cluster, "text": pc.binary_join(lists, " ")})
+
+
 def as_lists(points: np.ndarray) -> pa.Array:
     offsets = np.arange(0, points.size + 1, points.shape[1], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, points.ravel())
@@ -149,6 +180,9 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "small-clusters": lambda: blobs(1_000_000, 32, 200_000),
     "k-means-sweep": k_means_sweep,
     "one-giant": one_giant,
+    "matched-rows": matched_rows,
+    "scored-pairs": scored_pairs,
+    "texts": texts,
     "embedded-descriptions": embedded_descriptions,
     **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},
     **{f"768-wide-{k}": partial(blobs, 200_000, 768, k) for k in (100, 1000, 5000)},

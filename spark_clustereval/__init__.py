@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
+from spark_clustereval.api.descriptions import describe_clusters
 from spark_clustereval.api.feature_tables import (
     cluster_examples,
     cluster_profiles,
@@ -39,9 +40,11 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.scores import Scores
+from spark_clustereval.selection.stability import stability
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__
 
@@ -51,6 +54,7 @@ __all__ = [
     "InputError",
     "Report",
     "Scores",
+    "Stability",
     "Sweep",
     "ThresholdCurve",
     "__version__",
@@ -60,6 +64,7 @@ __all__ = [
     "clusters_from_pairs",
     "compare",
     "contingency",
+    "describe_clusters",
     "estimate_from_review",
     "estimate_from_sample",
     "evaluate",
@@ -77,6 +82,7 @@ __all__ = [
     "silhouette",
     "silhouette_samples",
     "soft_bcubed",
+    "stability",
     "suspect_labels",
     "sweep",
     "threshold_curve",

@@ -32,14 +32,14 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "cluster_cols. Its own features, distance and weights are the defaults for those options.",
     "ks": "The numbers of clusters to fit the estimator for.",
     "sweep": "The result of `sweep`.",
-    "subject": "A DataFrame to evaluate, or the result of `compare`, `sweep` or `threshold_curve`.",
+    "subject": "A DataFrame to evaluate, or the result of `compare`, `sweep`, `threshold_curve` or `stability`.",
     "pairs": "A DataFrame of scored pairs. Their order, self-pairs and repeats do not matter: of a "
     "repeated pair, the highest score counts.",
     "spark": "The session in which to read.",
     "output": "The folder that the jobs were given as --output.",
     "schema": "The schema that the jobs were given as --output-schema, in place of a folder.",
     "title": "The heading of the page.",
-    "options": "For a DataFrame, the arguments of `Evaluation`.",
+    "options": "For a DataFrame, the arguments of `Evaluation` and of its `report`.",
 }
 
 

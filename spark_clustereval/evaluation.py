@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.documentation import documented
+from spark_clustereval.descriptions.table import described_fields
+from spark_clustereval.documentation import documented, documented_with
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.scores import feature_scores
@@ -19,10 +20,12 @@ from spark_clustereval.features.state import Clustering, FeatureState, shared_st
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import has_column, id_field, names_in, weight_column
 from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.inputs.staging import Staging, staging_at
 from spark_clustereval.inputs.truth import Matched, match_truth, require_truth_options
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.scores import label_scores
+from spark_clustereval.labels.stability import stability_of
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import (
     DEFAULT_SAMPLE_SIZE,
@@ -35,14 +38,18 @@ from spark_clustereval.options import (
     LabelOptions,
     Method,
     NoiseLabel,
+    Projection,
+    Scale,
     SilhouetteOptions,
     Unclustered,
     Unlabelled,
     wanted_metrics,
 )
 from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS
-from spark_clustereval.reporting.page import Report, Section, render
-from spark_clustereval.reporting.sections import require_plot_extra
+from spark_clustereval.reporting.page import Report, Section
+from spark_clustereval.reporting.rendering import render
+from spark_clustereval.reporting.sections import require_plot_extra, require_projection
+from spark_clustereval.results.stability import Stability
 from spark_clustereval.scores import Scores
 
 if TYPE_CHECKING:
@@ -89,6 +96,7 @@ class Evaluation:
         max_sample_size: int = DEFAULT_SAMPLE_SIZE,
         seed: int = 0,
         invalid_features: InvalidFeatures = "error",
+        scale: Scale = None,
         engine: Engine = "numpy",
         progress: bool = True,
         staging: str | PathLike[str] | None = None,
@@ -121,6 +129,7 @@ class Evaluation:
             max_sample_size=max_sample_size,
             seed=seed,
             invalid_features=invalid_features,
+            scale=scale,
             engine=engine,
             progress=progress,
         )
@@ -130,6 +139,7 @@ class Evaluation:
             None if features_col is None else FeatureTable(df, [self._options], self._silhouette)
         )
         self._tagged = self._reused and label_col is not None and truth is None
+        self._sections: dict[str, Section] = {}
         place = self._staging_at(staging)
         self._labels = LabelState(lambda: self._match(truth), self._options, place, self._reused)
 
@@ -260,6 +270,32 @@ class Evaluation:
         """
         return self._breakdown("cluster_profiles", BreakdownOptions())
 
+    @documented
+    def describe_clusters(
+        self,
+        *,
+        text_col: str | None = None,
+        cols: Sequence[str] | None = None,
+        top: int = 10,
+        min_count: int = 5,
+    ) -> DataFrame:
+        """Return the words, the numbers and the categories that set each cluster apart.
+
+        The columns are those of the function `describe_clusters`.
+
+        >>> ev.describe_clusters(text_col="title").show()
+        """
+        options = BreakdownOptions(text_col=text_col, cols=cols, top=top, min_count=min_count)
+        return self._breakdown("describe_clusters", options)
+
+    @documented_with(cluster_cols="The columns of other runs of the same clustering.")
+    def stability(self, *, cluster_cols: Sequence[str]) -> Stability:
+        """Tell how well these clusters come back in other runs. `ce.stability` can fit those too.
+
+        >>> ev.stability(cluster_cols=["seed2", "seed3"]).clusters.show(5)
+        """
+        return self._stability(*names_in(cluster_cols))
+
     @cached_property
     def plots(self) -> Plots:
         """The plots, such as `ev.plots.contingency()`. They need the extra `plot`."""
@@ -268,8 +304,18 @@ class Evaluation:
         return Plots(self._labels, self._features, self._silhouette.seed)
 
     @documented
-    def report(self, *, title: str = "Clustering report") -> Report:
+    def report(
+        self,
+        *,
+        title: str = "Clustering report",
+        text_col: str | None = None,
+        cols: Sequence[str] | None = None,
+        stability_cols: Sequence[str] | None = None,
+        projection: Projection = "pca",
+    ) -> Report:
         """Return one HTML page that works offline, as a string. It needs the extra `plot`.
+
+        With `text_col` or `cols`, each cluster's card says what is in it.
 
         >>> Path("report.html").write_text(ev.report())
         """
@@ -277,7 +323,11 @@ class Evaluation:
         used = dict(self._options.items()) | {"metrics": self._metrics}
         if self._table is not None:
             used |= dict(self._silhouette.items())
-        return render(title, [self._section], used)
+        asked = BreakdownOptions(
+            text_col=text_col, cols=cols, stability_cols=stability_cols, projection=projection
+        )
+        used |= {"text_col": text_col, "cols": cols, "stability_cols": stability_cols}
+        return render(title, [self._section(asked)], used)
 
     def close(self) -> None:
         """Remove what was written to `staging`.
@@ -319,6 +369,8 @@ class Evaluation:
         )
 
     def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        if BREAKDOWNS[name].needs == "clusters":
+            return FUNCTIONS[name](self._clusters, options)
         if BREAKDOWNS[name].needs == "labels":
             if self._options.label_col is None:
                 raise InputError(f"{name} needs label_col.")
@@ -327,22 +379,54 @@ class Evaluation:
             raise InputError(f"{name} needs features_col.")
         return FUNCTIONS[name](self._features, options)
 
-    @cached_property
-    def _section(self) -> Section:
-        from spark_clustereval.reporting.diagnosis import diagnose
+    @computed_once
+    def _stability(self, *others: str) -> Stability:
+        return stability_of(self._df, self._options, [self._options.cluster_col, *others])
 
-        self._work_ahead()
-        return diagnose(self.scores(), self._reported_labels, self._features, self._silhouette.seed)
+    def _section(self, asked: BreakdownOptions) -> Section:
+        from spark_clustereval.reporting.diagnosis import Extras, diagnose
+
+        key = repr(
+            (
+                asked.text_col,
+                asked.cols,
+                asked.stability_cols,
+                asked.projection,
+                asked.top,
+                asked.min_count,
+            )
+        )
+        if key not in self._sections:
+            require_projection(asked.projection)
+            describing = asked.text_col is not None or bool(asked.cols)
+            if describing:
+                described_fields(self._df, self._options, asked)
+            self._work_ahead()
+            extras = Extras(
+                asked,
+                self._breakdown("describe_clusters", asked) if describing else None,
+                self._stability(*names_in(asked.stability_cols)) if asked.stability_cols else None,
+            )
+            states = self._reported_labels, self._features
+            self._sections[key] = diagnose(self.scores(), *states, self._silhouette.seed, extras)
+        return self._sections[key]
+
+    @cached_property
+    def _clusters(self) -> LabelState:
+        """The input's own rows, for what needs no labels."""
+        if self._options.label_col is None:
+            return self._labels
+        return LabelState(
+            lambda: Matched(self._df, {}),
+            replace(self._options, label_col=None),
+            reused=self._reused,
+        )
 
     @cached_property
     def _reported_labels(self) -> LabelState:
         """The cells of the report. If it scores no labels, it does not check them either."""
         by_labels, _ = _sources(self._options, self._table is not None, self._wanted)
-        if by_labels or self._options.label_col is None:
-            return self._labels
-        return LabelState(
-            lambda: Matched(self._df, {}), replace(self._options, label_col=None), reused=True
-        )
+        return self._labels if by_labels else self._clusters
 
     def _work_ahead(self) -> None:
         """Compute the larger states first, from which the scores then follow at no cost."""

@@ -25,6 +25,8 @@ InvalidFeatures = Literal["error", "drop"]
 Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
 Method = Literal["auto", "exact", "sampled"]
 Engine = Literal["numpy", "sql"]
+Scale = Literal["standard"] | None
+Projection = Literal["pca", "tsne"]
 Design = Literal["uniform", "by_size"]
 
 # method="auto" is exact up to this many rows, which is 400 million pairs.
@@ -207,6 +209,13 @@ class SilhouetteOptions(OptionGroup):
         choices=tuple(DISTANCES),
         affects=lambda metric: "silhouette" in metric.name,
     )
+    scale: Scale = option(
+        None,
+        "With standard, each feature is scaled to a mean of 0 and a standard deviation of 1 before "
+        "it is scored, so that none dominates the distances. That costs one more scan.",
+        choices=("standard",),
+        affects=_with_features,
+    )
     method: Method = option(
         "auto",
         "Whether the silhouette is exact or sampled. With auto it is exact up to 20,000 rows, "
@@ -295,6 +304,38 @@ class BreakdownOptions(OptionGroup):
         int,
         check=_count(50, 100_000),
     )
+    text_col: str | None = option(
+        None, "The column of text, or of arrays of words, whose words describe the clusters."
+    )
+    cols: Sequence[str] | None = option(
+        None,
+        "The columns of numbers and categories that describe the clusters. Without these and "
+        "without text_col, describe_clusters takes every plain column but the ids.",
+        list,
+    )
+    top: int = option(
+        10,
+        "How many terms, how many numbers and how many categories describe each cluster.",
+        int,
+        check=_count(1, 1000),
+    )
+    min_count: int = option(
+        5,
+        "A term must be seen this often in the whole table, and a category this often in a cluster.",
+        int,
+        check=_count(1, 10**12),
+    )
+    stability_cols: Sequence[str] | None = option(
+        None,
+        "The columns of other runs of the same clustering, to see which clusters come back.",
+        list,
+    )
+    projection: Projection = option(
+        "pca",
+        "How rows are placed in a picture: by their principal components (pca), or by t-SNE (tsne), "
+        "which keeps neighbours together and suits embeddings. That needs scikit-learn.",
+        choices=get_args(Projection),
+    )
     # Not an option of the user's: a job keeps only these Spark columns of each input row.
     row_columns: Sequence[Any] = ()
 
@@ -347,7 +388,9 @@ OPTIONS = {name: declared for group in GROUPS for name, declared in group.declar
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:
-    return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
+    names = {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
+    # Under "error" no row is unclustered.
+    return names - ({"noise_share"} if options.unclustered == "error" else set())
 
 
 def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
@@ -371,7 +414,7 @@ def wanted_metrics(
             raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
         if name not in allowed:
             needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
-            needs["review"] = "estimate_from_review"
+            needs |= {"review": "estimate_from_review", "runs": "stability"}
             lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
             lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
             raise InputError(f"The metric {name!r} needs {lacking}.")

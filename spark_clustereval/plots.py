@@ -17,6 +17,8 @@ from spark_clustereval.options import (
     IdCol,
     InvalidFeatures,
     NoiseLabel,
+    Projection,
+    Scale,
     Unclustered,
     Unlabelled,
 )
@@ -45,12 +47,14 @@ def points(
     color_col: str = "prediction",
     dimensions: Dimensions | None = None,
     components: int = 2,
+    projection: Projection = "pca",
     sample_size: int = PLOTTED_ROWS,
     features_col: FeaturesCol = "features",
     seed: int = 0,
     id_col: IdCol | None = None,
     noise_label: NoiseLabel = None,
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
 ) -> Figure:
     """Draw a sample of the rows in two or three dimensions, coloured by cluster or by label.
 
@@ -65,9 +69,10 @@ def points(
         id_col=id_col,
         noise_label=noise_label,
         invalid_features=invalid_features,
+        scale=scale,
     )
     return evaluation.plots.points(
-        dimensions=dimensions, components=components, sample_size=sample_size
+        dimensions=dimensions, components=components, sample_size=sample_size, projection=projection
     )
 
 
@@ -83,6 +88,7 @@ def pairs(
     id_col: IdCol | None = None,
     noise_label: NoiseLabel = None,
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
 ) -> Figure:
     """Draw a grid of every pair of `dimensions`, by default of the first four.
 
@@ -97,6 +103,7 @@ def pairs(
         id_col=id_col,
         noise_label=noise_label,
         invalid_features=invalid_features,
+        scale=scale,
     )
     return evaluation.plots.pairs(dimensions=dimensions, sample_size=sample_size)
 
@@ -114,6 +121,7 @@ def silhouette(
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     sample_size: int = PLOTTED_ROWS,
 ) -> Figure:
     """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
@@ -131,6 +139,7 @@ def silhouette(
         noise_label=noise_label,
         unclustered=unclustered,
         invalid_features=invalid_features,
+        scale=scale,
     ).plots.silhouette(sample_size=sample_size)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-Needs = Literal["labels", "features", "baseline", "clusters", "review"]
+Needs = Literal["labels", "features", "baseline", "clusters", "review", "runs"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -147,6 +147,14 @@ METRICS: dict[str, Metric] = {
     ),
     **_metrics(
         "features",
+        True,
+        whole_weights=True,
+        several_clusters=True,
+        on_request=True,
+        dbcv="How much denser the clusters are inside than between them, whatever their shape.",
+    ),
+    **_metrics(
+        "features",
         False,
         several_clusters=True,
         davies_bouldin="How wide the clusters are, against the gaps to their closest rivals.",
@@ -172,6 +180,7 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "clusters",
         None,
+        noise_share="The share of the rows that have no cluster.",
         largest_cluster_size="The items in the largest cluster.",
         largest_cluster_share="The share of the items that are in the largest cluster.",
     ),
@@ -222,6 +231,17 @@ METRICS: dict[str, Metric] = {
         n_split_and_merged="The baseline clusters that were both split and merged.",
     ),
     **_metrics(
+        "runs",
+        True,
+        stability_adjusted_rand="The mean adjusted Rand index between runs of one clustering.",
+    ),
+    **_metrics(
+        "runs",
+        None,
+        n_runs="The runs that were compared.",
+        n_dissolved="The clusters whose mean Jaccard similarity to other runs is at most 0.5.",
+    ),
+    **_metrics(
         "review",
         None,
         n_reviewed="The pairs that were answered.",
@@ -238,6 +258,9 @@ HEADLINES = {
     "bcubed_precision": "Precision",
     "bcubed_recall": "Recall",
     "silhouette": "Silhouette",
+    "dbcv": "DBCV",
+    "noise_share": "Noise share",
+    "stability_adjusted_rand": "Stability",
     "split_rate": "Split rate",
     "merge_rate": "Merge rate",
     "jaccard_distance": "Jaccard distance",
@@ -297,6 +320,11 @@ BREAKDOWNS: dict[str, Breakdown] = {
         cluster_profiles="""cluster string, size double, silhouette double, ci_low double,
             ci_high double, negative_share double, nearest_cluster string, spread double,
             davies_bouldin_term double, method string, note string""",
+    ),
+    **_breakdowns(
+        "clusters",
+        describe_clusters="""cluster string, kind string, column string, value string,
+            in_cluster double, overall double, score double, rank int""",
     ),
 }
 

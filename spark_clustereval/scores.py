@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_clustereval.registry import METRICS, is_count
@@ -130,11 +130,12 @@ class Scores(Mapping[str, float]):
         return self._entries[name]
 
 
-def score_cells(scores: Scores) -> list[list[str]]:
+def score_cells(scores: Scores, number: Callable[[float], str] | None = None) -> list[list[str]]:
+    number = number or format_number
     rows = [["metric", "value", "95% interval", "method", "note"]]
     for name, (value, interval, method, note, _) in scores._entries.items():
-        bounds = " to ".join(map(format_number, interval or ()))
-        rows.append([name, format_number(value), bounds, method, note or ""])
+        bounds = " to ".join(map(number, interval or ()))
+        rows.append([name, number(value), bounds, method, note or ""])
     return rows
 
 

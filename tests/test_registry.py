@@ -15,9 +15,13 @@ SCORES = [name for name in METRICS if not is_count(name)]
 
 
 def every_metric(df, **options):
-    metrics = [name for name in METRICS if METRICS[name].needs not in ("baseline", "review")]
+    metrics = [
+        name for name in METRICS if METRICS[name].needs not in ("baseline", "review", "runs")
+    ]
     columns = {"label_col": "label", "features_col": "features"}
     scores = ce.evaluate(df, metrics=metrics, beta=2, **columns, **options)
+    runs = ce.stability(df, cluster_cols=["prediction", "old"], **options).scores
+    scores = {**scores, "stability_adjusted_rand": runs["adjusted_rand"]}
     return dict(ce.compare(df, baseline_col="old", **options).scores) | dict(scores)
 
 
@@ -55,8 +59,8 @@ def test_so_do_the_counts(results):
 
 
 def test_every_entry_has_its_function_and_every_breakdown_its_method():
-    # A comparison computes its three rates in one query.
-    computed = {name for name in SCORES if METRICS[name].needs != "baseline"}
+    # A comparison computes all its scores in one query, and so does a stability.
+    computed = {name for name in SCORES if METRICS[name].needs not in ("baseline", "runs")}
     assert set(FUNCTIONS) == computed | set(BREAKDOWNS)
     assert [name for name in BREAKDOWNS if not hasattr(ce.Evaluation, name)] == []
     assert set(BREAKDOWNS) <= set(ce.__all__)

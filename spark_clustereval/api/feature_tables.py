@@ -14,6 +14,7 @@ from spark_clustereval.options import (
     InvalidFeatures,
     Method,
     NoiseLabel,
+    Scale,
     Unclustered,
 )
 
@@ -33,6 +34,7 @@ def silhouette_samples(
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     progress: bool = True,
 ) -> DataFrame:
     """Return every input row, with its silhouette and the distances behind it.
@@ -56,6 +58,7 @@ def silhouette_samples(
         noise_label=noise_label,
         unclustered=unclustered,
         invalid_features=invalid_features,
+        scale=scale,
         progress=progress,
     ).silhouette_samples(reference_size=reference_size)
 
@@ -76,6 +79,7 @@ def cluster_examples(
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     progress: bool = True,
 ) -> DataFrame:
     """Return a few rows of `silhouette_samples` from each cluster, to read by eye.
@@ -99,6 +103,7 @@ def cluster_examples(
         noise_label=noise_label,
         unclustered=unclustered,
         invalid_features=invalid_features,
+        scale=scale,
         progress=progress,
     ).cluster_examples(examples=examples, reference_size=reference_size)
 
@@ -118,6 +123,7 @@ def cluster_profiles(
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     progress: bool = True,
 ) -> DataFrame:
     """Return a row for each cluster: how tight it is, and how well it stands apart.
@@ -145,5 +151,6 @@ def cluster_profiles(
         noise_label=noise_label,
         unclustered=unclustered,
         invalid_features=invalid_features,
+        scale=scale,
         progress=progress,
     ).cluster_profiles()

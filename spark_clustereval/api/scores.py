@@ -17,6 +17,7 @@ from spark_clustereval.options import (
     InvalidFeatures,
     Method,
     NoiseLabel,
+    Scale,
     Unclustered,
     Unlabelled,
 )
@@ -48,6 +49,7 @@ def evaluate(
     max_sample_size: int = DEFAULT_SAMPLE_SIZE,
     seed: int = 0,
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     engine: Engine = "numpy",
     progress: bool = True,
 ) -> Scores:
@@ -81,6 +83,7 @@ def evaluate(
         max_sample_size=max_sample_size,
         seed=seed,
         invalid_features=invalid_features,
+        scale=scale,
         engine=engine,
         progress=progress,
     ).scores()
@@ -145,6 +148,7 @@ def silhouette(
     noise_label: NoiseLabel = None,
     unclustered: Unclustered = "error",
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     engine: Engine = "numpy",
     progress: bool = True,
 ) -> Scores:
@@ -172,6 +176,7 @@ def silhouette(
         noise_label=noise_label,
         unclustered=unclustered,
         invalid_features=invalid_features,
+        scale=scale,
         engine=engine,
         progress=progress,
     ).scores()

@@ -27,6 +27,7 @@ _COUNTS = {
     "n_only_in_truth": {"overlapping"},
     "n_zero_weight": {"overlapping", "weight_col"},
     "n_unclustered": _MEMBERS,
+    "noise_share": _MEMBERS,
     "n_unlabelled": {"overlapping", "label_col", "baseline_col", "sampled_truth"},
 }
 _NAMES = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, Row, SparkSession
@@ -31,6 +32,7 @@ def read_csv(
     ids: Sequence[str],
     numbers: Sequence[str],
     vectors: Sequence[str],
+    either: Sequence[str],
 ) -> DataFrame:
     """Read CSV files, finding each one's header and separator, and apply the source's filter.
 
@@ -39,7 +41,9 @@ def read_csv(
     if len(source.escape) != 1:
         raise InputError(f"{source.flag('escape')} must be one character, such as \\.")
     from_folders = {name.lower() for name in partitions}
-    needed = [name for name in (*ids, *numbers, *vectors) if name.lower() not in from_folders]
+    needed = [
+        name for name in (*ids, *numbers, *vectors, *either) if name.lower() not in from_folders
+    ]
     writes: dict[str, list[str]] = {}
     for file in files:
         # The parts of one Spark write have one header.
@@ -69,7 +73,13 @@ def read_csv(
         df = filtered(df, source, semicolons)
     # A column without lists holds numbers, as it would in Parquet. Lists stay text for now.
     singles = [name for name in vectors if df.where(quoted(name).rlike(r"^[\[(]")).isEmpty()]
-    return with_numbers(df, [*numbers, *singles], source, semicolons)
+    df = with_numbers(df, [*numbers, *singles], source, semicolons)
+    for name in (name for name in either if name not in (*ids, *numbers, *vectors)):
+        # A code such as 007 is a category, though it reads as a number.
+        if df.where(quoted(name).rlike(r"^0\d")).isEmpty():
+            with suppress(InputError):
+                df = with_numbers(df, [name], source, semicolons)
+    return df
 
 
 def _load(

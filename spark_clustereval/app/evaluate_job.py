@@ -11,27 +11,16 @@ from spark_clustereval.app.run import Run
 from spark_clustereval.app.sample_evaluation import SampleEvaluation
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.evaluation import score_each
-from spark_clustereval.labels.variants import variant_scores
+from spark_clustereval.labels.variants import VARIANT_OPTIONS, variant_scores
 from spark_clustereval.options import BreakdownOptions, LabelOptions, VariantOptions, wanted_metrics
 from spark_clustereval.registry import STORED_BREAKDOWNS
-from spark_clustereval.reporting.sections import of_scores
+from spark_clustereval.reporting.memberships import of_memberships
+from spark_clustereval.reporting.sections import require_projection
 
-# The option that selects each other form of BCubed, and the `LabelOptions` that this form honours.
-_OF_ROWS = (
-    "cluster_col",
-    "label_col",
-    "id_col",
-    "truth_id_col",
-    "noise_label",
-    "unclustered",
-    "unlabelled",
-)
-_VARIANTS = {
-    "membership_col": (*_OF_ROWS, "weight_col", "beta"),
-    "overlapping": (*_OF_ROWS, "weight_col", "beta"),
-    "design": (*_OF_ROWS, "tables", "slice_col"),
-}
-_OF_PLAIN_SCORING = ("slice_col", "tables", "metrics", "features_col", "feature_cols")
+_OF_THE_CLUSTERS = ("tables", "slice_col", "text_col", "cols", "stability_cols")
+# The options that each other form of BCubed honours.
+_VARIANTS = VARIANT_OPTIONS | {"design": (*VARIANT_OPTIONS["design"], *_OF_THE_CLUSTERS)}
+_OF_PLAIN_SCORING = (*_OF_THE_CLUSTERS, "metrics", "features_col", "feature_cols")
 
 
 def add_options(parser: Parser) -> None:
@@ -60,6 +49,7 @@ def check(options: Options, parser: Parser) -> None:
     )
     BreakdownOptions.of(vars(options))
     VariantOptions.of(vars(options))
+    require_projection(options.projection)
     for name in options.tables or ():
         require_choice("Each of --tables", name, STORED_BREAKDOWNS)
         needs_labels = STORED_BREAKDOWNS[name].needs == "labels"
@@ -70,7 +60,9 @@ def check(options: Options, parser: Parser) -> None:
                 "The table merge_candidates does not go with --design: what a merge does to the "
                 "unlabelled rows is not known."
             )
-        if not needs_labels and (not has_features or options.engine == "sql"):
+        if STORED_BREAKDOWNS[name].needs == "features" and (
+            not has_features or options.engine == "sql"
+        ):
             raise InputError(f"The table {name} needs features, and --engine numpy.")
     needs = {"threshold": "membership_col", "draws_col": "design"}
     needs |= dict.fromkeys((*_VARIANTS, "slice_col"), "label_col")
@@ -91,15 +83,23 @@ def _variant(options: Options) -> str | None:
     return next((name for name in _VARIANTS if getattr(options, name)), None)
 
 
+def _has_more_than_scores(run: Run) -> bool:
+    return run.wants_report or any(getattr(run.options, name) for name in _OF_THE_CLUSTERS)
+
+
 def execute(run: Run) -> None:
     options = run.options
     names = list(dict.fromkeys(options.cluster_col))
-    inputs = read_inputs(run, [] if options.membership_col else names)
+    run.planned_tables += ["describe_clusters"] * bool(options.text_col or options.cols)
+    run.planned_tables += ["stability"] * bool(options.stability_cols)
+    inputs = read_inputs(
+        run, [] if options.membership_col else [*names, *(options.stability_cols or ())]
+    )
     with phase("Scoring"):
         if _variant(options):
             for name in [options.membership_col] if options.membership_col else names:
                 _add_variant(run, inputs, name)
-        elif options.tables or options.slice_col or run.wants_report:
+        elif _has_more_than_scores(run):
             for name in names:
                 JobEvaluation(run, inputs, name).add_to_run()
         else:
@@ -112,10 +112,11 @@ def execute(run: Run) -> None:
 
 def _add_variant(run: Run, inputs: Inputs, name: str) -> None:
     labels = flags.label_options(run.options, name)
-    if run.options.design and (run.wants_report or run.options.tables or run.options.slice_col):
+    if run.options.design and _has_more_than_scores(run):
         SampleEvaluation(run, inputs, name).add_to_run()
         return
-    scores = variant_scores(inputs.labelled, labels, VariantOptions.of(vars(run.options)))
+    variant = VariantOptions.of(vars(run.options))
+    scores = variant_scores(inputs.labelled, labels, variant)
     run.add_scores(scores, name)
     if run.wants_report:
-        run.sections.append(of_scores(name, scores, labels))
+        run.sections.append(of_memberships(scores, inputs.labelled, labels, variant))

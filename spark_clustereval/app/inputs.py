@@ -49,9 +49,10 @@ def read_inputs(
     with phase("Reading the input"):
         df = run.reader.read(
             source,
-            ids=[*cluster_cols, *own_labels, *ids, *named("slice_col")],
+            ids=[*cluster_cols, *own_labels, *ids, *named("slice_col", "text_col")],
             numbers=[*named("weight_col"), *own_draws, *named("feature_cols")],
             vectors=named("features_col", "membership_col"),
+            either=named("cols"),
         )
     # Looked up now, because after a join the truth's column of that name would be found.
     for name in (*cluster_cols, *named("membership_col")):

@@ -12,12 +12,15 @@ from spark_clustereval.app import flags
 from spark_clustereval.app.inputs import Inputs
 from spark_clustereval.app.log import phase
 from spark_clustereval.app.run import Run
+from spark_clustereval.descriptions.table import described_fields
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, names_in, quoted
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import BREAKDOWNS
+from spark_clustereval.results.stability import stability_scores
+from spark_clustereval.scores import with_entries
 
 
 class JobEvaluation(Evaluation):
@@ -28,6 +31,7 @@ class JobEvaluation(Evaluation):
 
     def __init__(self, run: Run, inputs: Inputs, cluster_col: str) -> None:
         self._run, self._inputs = run, inputs
+        self._descriptions: DataFrame | None = None
         labels = flags.label_options(run.options, cluster_col)
         if run.options.design:
             # The unlabelled rows are other classes' items: they count in the clusters' sizes.
@@ -50,13 +54,21 @@ class JobEvaluation(Evaluation):
     def add_to_run(self) -> None:
         """Give the run the scores, and the slices, tables and report that its options ask for."""
         run, name = self._run, self._options.cluster_col
-        tables = list(dict.fromkeys(run.options.tables or ()))
+        tables = [table for table in dict.fromkeys(run.planned_tables) if table in BREAKDOWNS]
+        options = BreakdownOptions.of(vars(run.options))
+        if "describe_clusters" in tables:
+            described_fields(self._df, self._options, options)
         if run.wants_report:
             self._work_ahead()
         elif any(BREAKDOWNS[table].needs == "labels" for table in tables):
             self._labels.cells  # noqa: B018
-        run.add_scores(self.scores(), name)
-        options = BreakdownOptions.of(vars(run.options))
+        scores = self.scores()
+        if options.stability_cols:
+            with phase(f"Comparing {name} with the other runs"):
+                stability = self.stability(cluster_cols=options.stability_cols)
+            scores = with_entries(scores, stability_scores(stability))
+            run.add_table("stability", stability.clusters, clustering=name)
+        run.add_scores(scores, name)
         if options.slice_col:
             self._add_slices(options)
         for table in tables:
@@ -67,7 +79,15 @@ class JobEvaluation(Evaluation):
                 run.add_table(table, found, clustering=name)
         if run.wants_report:
             with phase(f"Reporting on {name}"):
-                run.sections.append(self._section)
+                run.sections.append(self._section(options))
+
+    def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        if name != "describe_clusters" or not self._run.wants_report:
+            return super()._breakdown(name, options)
+        # The stored table and the report's cards read one result.
+        if self._descriptions is None:
+            self._descriptions = self._run.store.staging.put(super()._breakdown(name, options))
+        return self._descriptions
 
     def _row_columns(self, table: str) -> Sequence[Column]:
         """Return the stored columns that describe an input row, for a table that has such rows."""

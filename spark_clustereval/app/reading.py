@@ -43,18 +43,20 @@ class Reader:
         ids: Sequence[str] = (),
         numbers: Sequence[str] = (),
         vectors: Sequence[str] = (),
+        either: Sequence[str] = (),
     ) -> DataFrame:
         """Read a source's table or files, and apply its filter.
 
         `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they
-        identify the header and decide the types.
+        identify the header and decide the types. A column in `either` holds numbers there if all
+        of its values are numbers, and otherwise text.
         """
         with explained(f"Cannot read {source}"):
             format = source.path and (source.format or table_format_at(self._spark, source.path))
             if source.path is None or format in ("delta", "iceberg"):
-                df = self._table(source, format, [*ids, *numbers, *vectors])
+                df = self._table(source, format, [*ids, *numbers, *vectors, *either])
             else:
-                df = self._files(source, ids, numbers, vectors)
+                df = self._files(source, ids, numbers, vectors, either)
             wanted = [name.lower() for name in vectors]
             for name, kind in df.dtypes:
                 if kind == "string" and name.lower() in wanted:
@@ -84,7 +86,12 @@ class Reader:
         return df
 
     def _files(
-        self, source: Source, ids: Sequence[str], numbers: Sequence[str], vectors: Sequence[str]
+        self,
+        source: Source,
+        ids: Sequence[str],
+        numbers: Sequence[str],
+        vectors: Sequence[str],
+        either: Sequence[str],
     ) -> DataFrame:
         if source.version is not None:
             raise InputError(
@@ -98,7 +105,7 @@ class Reader:
         kind = source.format or _format_of(files.names, source)
         if kind == "csv":
             return read_csv(
-                self._spark, source, files.names, files.partitions, ids, numbers, vectors
+                self._spark, source, files.names, files.partitions, ids, numbers, vectors, either
             )
         if kind == "parquet":
             return read_parquet(files, source, [*ids, *numbers, *vectors])

@@ -27,7 +27,8 @@ from spark_clustereval.app.reading import Reader
 from spark_clustereval.app.storage import Store
 from spark_clustereval.app.tables import FORMAT_VERSION, columns_of
 from spark_clustereval.app.trend import trend_sections
-from spark_clustereval.reporting.page import Section, render
+from spark_clustereval.reporting.page import Section
+from spark_clustereval.reporting.rendering import render
 from spark_clustereval.results.trend import Point
 from spark_clustereval.scores import ROW_SCHEMA, Scores, metric_rows
 from spark_clustereval.version import __version__

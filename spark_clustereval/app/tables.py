@@ -30,13 +30,14 @@ SCHEMAS = {
     "weak_links": """clustering string, parameter double, id_l string, id_r string, cluster string,
         score double, size_l bigint, size_r bigint, precision_change double, recall_change double,
         f1_change double""",
+    "stability": "clustering string, cluster string, size double, jaccard double, lowest_jaccard double",
     "review_pairs": """clustering string, baseline string, pair string, id_l string, id_r string,
         is_match boolean, sign bigint, draws bigint, metric string, base double, gain double,
         loss double, n_pairs bigint, note string""",
 }
 # Only a job that writes one of these minds a table of its name that is someone else's, because
 # outputs of the first release may have one.
-OPTIONAL = {"id_map", "moved_items", "weak_links", "review_pairs"}
+OPTIONAL = {"id_map", "moved_items", "weak_links", "review_pairs", "describe_clusters", "stability"}
 
 
 def columns_of(table: str) -> dict[str, str]:

@@ -49,6 +49,10 @@ def plot_sample(state: FeatureState, size: int) -> PlotSample:
     )
     block, left_out = sample.block, counts.rows - counts.zero_weight - summary.rows
     weights = block.weights[drawn] / chances
+    if stratified:
+        # Each cluster's rows then add up to its true size.
+        own = state.scorer.own[0, drawn]
+        weights *= state.scorer.moments[0].weights[own] / np.bincount(own, weights)[own]
     return PlotSample(
         block.take(drawn).trimmed(), weights, drawn, summary.rows, left_out, stratified
     )

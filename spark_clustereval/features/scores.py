@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 # Importing these modules registers their metrics and breakdowns.
-from spark_clustereval.features import dispersion, profiles  # noqa: F401
+from spark_clustereval.features import dbcv, dispersion, profiles  # noqa: F401
 from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
 from spark_clustereval.features.state import Clustering
 from spark_clustereval.inputs.policies import count_scores, row_cautions

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from pyspark.sql import Column, DataFrame
@@ -19,8 +21,9 @@ from spark_clustereval.inputs.columns import Field, find, id_field, names_in, we
 from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.placeholders import PLACEHOLDERS
 from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
+from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import shuffled_once
-from spark_clustereval.inputs.vectors import check_features, resolve_features
+from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
 from spark_clustereval.worker.passes.first_pass import (
     MAX_BROADCAST_CLUSTERS,
@@ -29,7 +32,7 @@ from spark_clustereval.worker.passes.first_pass import (
     merge_summaries,
     summarise_blocks,
 )
-from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block
+from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block, concatenate
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.decoding import DROPPED, INVALID, Decoder
 
@@ -59,23 +62,42 @@ class FeatureTable:
     ) -> None:
         self.df, self.clusterings, self.options = df, list(clusterings), options
         self.clustering = self.clusterings[0]
-        self.features = resolve_features(df, options.features_col)
+        self._raw_features = resolve_features(df, options.features_col)
         self.ids = [id_field(df, c.cluster_col, "cluster_col", c.noise_label) for c in clusterings]
-        self.weight = weight_column(df, self.clustering.weight_col).cast("double")
-        dropping = self.clustering.unclustered in ("drop", "no_credit")
-        if dropping:
-            left_out = self.ids[0].column.isNull() & (self.weight > 0)
-            self.weight = F.when(left_out, DROPPED).otherwise(self.weight)
-        if options.invalid_features == "drop":
-            invalid = (self.weight > 0) & self.features.invalid(options.cosine)
-            self.weight, dropping = F.when(invalid, INVALID).otherwise(self.weight), True
+        self._raw_weight = weight_column(df, self.clustering.weight_col).cast("double")
+        self._priority = self.priority().alias("priority")
+
+    @cached_property
+    def features(self) -> Features:
+        if self.options.scale is None:
+            return self._raw_features
+        with self.working("Standardising the features"):
+            return standardised(self.df, self._raw_features, self._raw_weight, self.options.cosine)
+
+    @cached_property
+    def weight(self) -> Column:
+        """Each row's weight, or a negative code for why it is left out."""
+        weight = self._raw_weight
+        if self.clustering.unclustered in ("drop", "no_credit"):
+            weight = F.when(self.ids[0].column.isNull() & (weight > 0), DROPPED).otherwise(weight)
+        if self.options.invalid_features == "drop":
+            invalid = (weight > 0) & self.features.invalid(self.options.cosine)
+            weight = F.when(invalid, INVALID).otherwise(weight)
+        return weight
+
+    @cached_property
+    def _columns(self) -> list[Column]:
         # Every column that a pass sends to Python adds to its time.
-        self._columns = [
+        weighted = self.weight is not self._raw_weight or self.clustering.weight_col
+        return [
             *(self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
             *self.features.columns(),
-            *([self.weight.alias("weight")] if dropping or self.clustering.weight_col else []),
+            *([self.weight.alias("weight")] if weighted else []),
         ]
-        self._with_priority = [*self._columns, self.priority().alias("priority")]
+
+    @property
+    def _with_priority(self) -> list[Column]:
+        return [*self._columns, self._priority]
 
     def _sent_key(self, field: Field) -> Column:
         """Return the cluster column as it is sent to the executors.
@@ -130,6 +152,15 @@ class FeatureTable:
         if state is None:
             raise self.changed()
         return state
+
+    def first_by_hash(self, size: int) -> Block:
+        """Return the rows whose features hash lowest, which no order or partitioning changes."""
+        hashed = F.xxhash64(F.lit(int(self.options.seed)), self.features.fingerprint())
+        priority = (hashed.bitwiseAND(2**52 - 1) + 0.5) / float(2**52)
+        rows = self.df.where(self.weight > 0).select(*self._columns, priority.alias("priority"))
+        weight = F.col("weight") if "weight" in rows.columns else F.lit(1)
+        first = rows.orderBy(F.col("priority") / weight, "key0").limit(size)
+        return concatenate(self.fold(first, list, operator.add))
 
     def count_clusters(self) -> int:
         keys = self.df.where(self.weight > 0).select(self.key(self.ids[0]))

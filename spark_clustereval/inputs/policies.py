@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -12,6 +12,7 @@ from spark_clustereval.errors import InputError, MissingIdError, percent, rows_p
 from spark_clustereval.inputs.columns import Field, id_field, same_column, weight_column
 from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import computes
 from spark_clustereval.scores import Score
 
 
@@ -153,3 +154,9 @@ def count_scores(counts: RowCounts, options: LabelOptions) -> dict[str, Score]:
     if options.weight_col is not None:
         values["n_zero_weight"] = counts.zero_weight
     return {name: Score(value) for name, value in values.items()}
+
+
+@computes
+def noise_share(state: Any) -> float:
+    """Read the counts of either state, with labels or with features."""
+    return state.counts.unclustered / state.counts.rows

@@ -93,6 +93,18 @@ def worst_clusters(state: LabelState, sampled_truth: bool) -> list[Any]:
     return with_text_ids(worst, "cluster", "main_class").collect()
 
 
+def largest_clusters(state: LabelState, count: int, also: Sequence[str]) -> list[Any]:
+    """Return the rows of `per_cluster` of the largest clusters, and of these others."""
+    cells = state.cells.frame.where("cluster IS NOT NULL AND in_cluster")
+    if state.contingency.sizes.clusters > count:
+        sizes = cells.groupBy("cluster").agg(F.sum("mass").alias("size"))
+        largest = with_text_ids(sizes.orderBy(F.desc("size"), "cluster").limit(count), "cluster")
+        texts = {*also, *(row.cluster for row in largest.collect())}
+        kind = cells.schema["cluster"].dataType
+        cells = cells.where(F.col("cluster").isin([from_text(F.lit(text), kind) for text in texts]))
+    return with_text_ids(by_group(state, cells, CLUSTERS), "cluster", "main_class").collect()
+
+
 @computed_once
 def best_merges(state: LabelState) -> list[Any]:
     """Return the first rows of `merge_candidates`, if they would raise F1."""

@@ -12,6 +12,22 @@ from spark_clustereval.labels.sampled_truth import estimated_scores
 from spark_clustereval.options import LabelOptions, VariantOptions
 from spark_clustereval.scores import Scores, with_entries
 
+_OF_ROWS = (
+    "cluster_col",
+    "label_col",
+    "id_col",
+    "truth_id_col",
+    "noise_label",
+    "unclustered",
+    "unlabelled",
+)
+# The option that selects each form, and the `LabelOptions` that this form honours.
+VARIANT_OPTIONS = {
+    "membership_col": (*_OF_ROWS, "weight_col", "beta"),
+    "overlapping": (*_OF_ROWS, "weight_col", "beta"),
+    "design": _OF_ROWS,
+}
+
 
 def variant_scores(matched: Matched, options: LabelOptions, variant: VariantOptions) -> Scores:
     """Score a sampled truth if there is a design, memberships if there are any, and else sets."""

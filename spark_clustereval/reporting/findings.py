@@ -9,7 +9,7 @@ from typing import Any
 
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.reporting.page import clipped, shown
+from spark_clustereval.reporting.page import Finding, clipped, shown
 from spark_clustereval.results.sweep import Coverage, has_plain_silhouette
 from spark_clustereval.scores import Scores
 
@@ -18,6 +18,7 @@ _GAP = 0.05
 # A cluster with this many times the spread of another is clearly the wider.
 _WIDER = 1.5
 _NAMED_CLUSTERS = 3
+_LOWEST = "Clusters of lowest silhouette"
 _LEFT_OUT = {
     "n_unclustered": "without a cluster",
     "n_unlabelled": "without a label",
@@ -52,23 +53,36 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         )
     if abs(precision - recall) >= _GAP:
         worse = _larger_fault(recall < precision, unclustered, unlabelled)
-        yield f"{worse}: that is the larger fault (precision {precision:.2f}, recall {recall:.2f})."
+        sides = f"precision {precision:.2f}, recall {recall:.2f}"
+        yield Finding(f"{worse}: that is the larger fault ({sides}).", "Where each class went")
     for name in ("recall", "precision"):
         by_item, macro = get(f"bcubed_{name}"), get(f"bcubed_{name}_macro")
         if abs(by_item - macro) >= _GAP:
-            yield (
+            yield Finding(
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
-                f"{'small' if macro < by_item else 'large'} classes fare worse."
+                f"{'small' if macro < by_item else 'large'} classes fare worse.",
+                "BCubed by class",
             )
     if has_plain_silhouette(scores) and not math.isnan(scores["silhouette"]):
-        yield _of_silhouette(scores, unclustered)
+        distance = scores.method("silhouette").rpartition(" ")[2]
+        yield Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
+    if not math.isnan(density := get("dbcv")):
+        reading = (
+            "denser inside than between them"
+            if density > 0
+            else "no denser inside than between them"
+        )
+        yield f"With a DBCV of {density:.2f}, the clusters are {reading}. That holds for any shape."
     items = "clustered items" if unclustered in ("drop", "no_credit") else "items"
     if get("largest_cluster_share") > 0.5 and get("n_clusters") > 2:
         pool = "; the rows without a cluster count as one" * (unclustered == "one_cluster")
-        yield f"One cluster holds {percent(scores['largest_cluster_share'])} of the {items}{pool}."
+        share = percent(scores["largest_cluster_share"])
+        yield Finding(f"One cluster holds {share} of the {items}{pool}.", "Cluster sizes")
     if get("singleton_share") > 0.2:
         alone = "alone in their cluster" + ", or have none" * (unclustered == "singletons")
-        yield f"Of the {items}, {percent(scores['singleton_share'])} are {alone}."
+        yield Finding(
+            f"Of the {items}, {percent(scores['singleton_share'])} are {alone}.", "Cluster sizes"
+        )
     counts = [name for name in _LEFT_OUT if not (estimated and name == "n_unlabelled")]
     gaps = [f"{rows_phrase(scores[name])} {_LEFT_OUT[name]}" for name in counts if get(name) > 0]
     if gaps:
@@ -116,14 +130,18 @@ def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
     # Where the loss is spread thin, the first few classes are no place to start.
     if share >= _GAP:
         subject = f"{len(top)} classes cause" if top[1:] else "One class causes"
-        yield f"{subject} {share:.0%} of the lost recall: {_quoted([row.label for row in top])}."
+        named = _quoted([row.label for row in top])
+        yield Finding(
+            f"{subject} {share:.0%} of the lost recall: {named}.", "Classes that lose most recall"
+        )
 
 
 def of_merges(best: Sequence[Any]) -> Iterator[str]:
     for row in best[:1]:
-        yield (
+        yield Finding(
             f"Merging clusters {_quoted([row.cluster_a])} and {_quoted([row.cluster_b])}, which "
-            f"split the class {_quoted([row.label])}, would raise F1 by {shown(row.f1_change)}."
+            f"split the class {_quoted([row.label])}, would raise F1 by {shown(row.f1_change)}.",
+            "Merges that would help",
         )
 
 
@@ -137,13 +155,15 @@ def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
         nearest = f"Its nearest is {_quoted([row.nearest_cluster])}."
         if row.nearest_cluster is None:
             nearest = "Nearest to it are rows without a cluster."
-        yield (
+        yield Finding(
             f"Cluster {_quoted([row.cluster])} has {'a negative' if negative else 'the lowest'} "
             f"silhouette ({row.silhouette:.2f}): {row.negative_share:.0%} of its rows lie closer "
-            f"to another cluster. {nearest}{_remedy(row, profiles, bool(negative))}"
+            f"to another cluster. {nearest}{_remedy(row, profiles, bool(negative))}",
+            _LOWEST,
+            row.cluster,
         )
     if len(negative) > _NAMED_CLUSTERS:
-        yield f"In all, {len(negative):,} clusters have a negative silhouette."
+        yield Finding(f"In all, {len(negative):,} clusters have a negative silhouette.", _LOWEST)
 
 
 def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:

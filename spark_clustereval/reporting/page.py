@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib import resources
 from typing import Any, NamedTuple
 
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import HEADLINES, describe
 from spark_clustereval.results.sweep import INDICES, Coverage
 from spark_clustereval.scores import Scores, format_number, score_cells
-from spark_clustereval.version import __version__
 
 GENERATOR = "spark_clustereval"
+_OF_CLUSTERS = ("cluster", "nearest_cluster", "main_cluster", "cluster_a", "cluster_b")
 
 
 class Report(str):
@@ -29,7 +28,9 @@ class Report(str):
 
     def _repr_html_(self) -> str:
         look = "width:100%;height:800px;border:0"
-        return f'<iframe sandbox style="{look}" srcdoc="{html.escape(self)}"></iframe>'
+        # Without the base, a link within the page would lead to the notebook's own address.
+        page = html.escape(self.replace("<head>", '<head><base href="about:srcdoc">', 1))
+        return f'<iframe sandbox="allow-scripts" style="{look}" srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         return f"<HTML report of {len(self):,} characters>"
@@ -46,6 +47,33 @@ class Table(NamedTuple):
     remark: str
     # The header first.
     cells: Sequence[Sequence[str]]
+    # The positions of the columns that hold clusters, which link to their cards.
+    linked: Sequence[int] = ()
+
+
+class Finding(str):
+    """A sentence that knows its evidence: the title of a table or a figure, or a cluster's card."""
+
+    evidence: str | None
+    cluster: str | None
+
+    def __new__(cls, text: str, evidence: str | None = None, cluster: str | None = None) -> Finding:
+        finding = super().__new__(cls, text)
+        finding.evidence, finding.cluster = evidence, cluster
+        return finding
+
+
+@dataclass
+class ClusterCard:
+    id: str
+    size: float
+    # A few words for what it is, and then its scores and what describes it, each by its name.
+    summary: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    traits: dict[str, str] = field(default_factory=dict)
+    nearest: str | None = None
+    # Tables of example rows.
+    rows: list[Table] = field(default_factory=list)
 
 
 @dataclass
@@ -55,11 +83,15 @@ class Section:
     findings: list[str] = field(default_factory=list)
     figures: list[Any] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    clusters: list[ClusterCard] = field(default_factory=list)
+    # Says which clusters have a card.
+    clusters_remark: str = ""
 
 
 def shown(value: Any) -> str:
     if isinstance(value, float) and math.isfinite(value) and value % 1:
-        return f"{value:.3f}" if abs(value) >= 0.001 else f"{value:.1e}"
+        decimals = 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
+        return f"{value:,.{decimals}f}" if abs(value) >= 0.001 else f"{value:.1e}"
     if isinstance(value, int | float):
         return format_number(value)
     return "(none)" if value is None else clipped(str(value), 200)
@@ -71,7 +103,10 @@ def clipped(text: str, most: int) -> str:
 
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
     header = [name.replace("n_", "", name.startswith("n_")).replace("_", " ") for name in columns]
-    return Table(title, remark, [header, *([shown(row[name]) for name in columns] for row in rows)])
+    cells = [header, *([shown(row[name]) for name in columns] for row in rows)]
+    return Table(
+        title, remark, cells, [i for i, name in enumerate(columns) if name in _OF_CLUSTERS]
+    )
 
 
 def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
@@ -120,29 +155,9 @@ def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
 
 
 def all_scores(scores: Scores) -> Table:
-    columns = [column for column in zip(*score_cells(scores), strict=True) if any(column[1:])]
+    columns = [
+        column for column in zip(*score_cells(scores, shown), strict=True) if any(column[1:])
+    ]
     return Table(
         "All scores", "", list(zip(*columns, ("meaning", *map(describe, scores)), strict=True))
     )
-
-
-def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) -> Report:
-    import jinja2
-
-    from spark_clustereval.reporting.charts.style import data_uri
-
-    source = resources.files("spark_clustereval.reporting").joinpath("page.html").read_text("utf-8")
-    used = [
-        [key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]
-        for key, value in options.items()
-        if value is not None
-    ]
-    page = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        title=title,
-        sections=sections,
-        options=Table("", "", [["option", "value"], *used]),
-        data_uri=data_uri,
-        generator=GENERATOR,
-        version=__version__,
-    )
-    return Report(page.encode("ascii", "xmlcharrefreplace").decode())

@@ -16,9 +16,10 @@ from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.highlights import class_highlights, heat_cells, size_bins
 from spark_clustereval.labels.state import LabelState
-from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, PLOTTED_ROWS, FeaturesCol
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, PLOTTED_ROWS, Projection
 from spark_clustereval.reporting.charts import feature_charts, label_charts
 from spark_clustereval.reporting.charts.feature_charts import Dimensions
+from spark_clustereval.reporting.sections import require_projection
 
 
 class Plots:
@@ -35,6 +36,7 @@ class Plots:
         dimensions: Dimensions | None = None,
         components: int = 2,
         sample_size: int = PLOTTED_ROWS,
+        projection: Projection = "pca",
     ) -> Figure:
         """Draw a sample of the rows in two or three dimensions, coloured by cluster.
 
@@ -42,8 +44,11 @@ class Plots:
         """
         shown = components if dimensions is None else len(dimensions)
         require_count("The number of dimensions", shown, 2, 3)
+        require_projection(projection)
+        state, sample, by = self._colored(color_col, sample_size)
+        chosen = None if dimensions is None else tuple(dimensions)
         return feature_charts.scatter(
-            *self._colored(color_col, sample_size), dimensions, components
+            sample, by, placed_rows(state, sample_size, chosen, components, projection)
         )
 
     @documented
@@ -61,7 +66,9 @@ class Plots:
         require_count(
             "The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10
         )
-        return feature_charts.pair_grid(*self._colored(color_col, sample_size), dimensions)
+        state, sample, by = self._colored(color_col, sample_size)
+        assert state.options.features_col is not None
+        return feature_charts.pair_grid(sample, by, state.options.features_col, dimensions)
 
     @documented
     def silhouette(self, *, sample_size: int = PLOTTED_ROWS) -> Figure:
@@ -118,15 +125,24 @@ class Plots:
         require_count("sample_size", sample_size, 10, DEFAULT_SAMPLE_SIZE)
         return self._features
 
-    def _colored(self, color_col: str | None, size: int) -> tuple[PlotSample, str, FeaturesCol]:
+    def _colored(self, color_col: str | None, size: int) -> tuple[FeatureState, PlotSample, str]:
         state = self._with_features(size)
-        clustering, features_col = state.table.clustering, state.options.features_col
-        assert features_col is not None
+        clustering = state.table.clustering
         if color_col is None or same_column(color_col, clustering.cluster_col):
-            return plot_sample(state, size), color_col or clustering.cluster_col, features_col
+            return state, plot_sample(state, size), color_col or clustering.cluster_col
         if state.tagged and same_column(color_col, clustering.label_col):
-            return plot_sample(state, size).by_label(), color_col, features_col
-        return plot_sample(_grouped_by(state, color_col), size), color_col, features_col
+            return state, plot_sample(state, size).by_label(), color_col
+        state = _grouped_by(state, color_col)
+        return state, plot_sample(state, size), color_col
+
+
+@computed_once
+def placed_rows(
+    state: FeatureState, size: int, dimensions: Dimensions | None, components: int, projection: str
+) -> feature_charts.Placement:
+    return feature_charts.place_rows(
+        plot_sample(state, size), state.options, dimensions, components, projection
+    )
 
 
 @computed_once

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import LabelOptions, Projection
 from spark_clustereval.reporting import comparison_findings, findings
 from spark_clustereval.reporting.page import (
     Card,
+    Finding,
     Section,
     Table,
     all_scores,
@@ -23,6 +24,7 @@ from spark_clustereval.reporting.page import (
     table_of,
 )
 from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, sweep_cells
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells, threshold_text
 from spark_clustereval.scores import Scores, cautions_of
@@ -31,6 +33,38 @@ from spark_clustereval.scores import Scores, cautions_of
 def require_plot_extra() -> None:
     if not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
         raise InputError("A report needs Matplotlib and Jinja2: install spark-clustereval[plot].")
+
+
+def require_projection(projection: str) -> None:
+    require_choice("projection", projection, get_args(Projection))
+    if projection == "tsne" and importlib.util.find_spec("sklearn") is None:
+        raise InputError("projection='tsne' needs scikit-learn: install spark-clustereval[tsne].")
+
+
+def of_stability(result: Stability) -> Section:
+    scores = result.scores
+    cards = [
+        Card("Adjusted Rand", shown(scores["adjusted_rand"]), f"over {scores['n_runs']:.0f} runs")
+    ]
+    cards += [
+        Card(
+            "Dissolved", shown(scores["n_dissolved"]), f"of {shown(scores['n_clusters'])} clusters"
+        )
+    ]
+    sentences, table = stability_parts(result)
+    return Section("Stability", cards, sentences, [], [table])
+
+
+def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
+    scores, rows = result.scores, with_text_ids(result.clusters.limit(most), "cluster").collect()
+    remark = "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 it has dissolved, and from 0.75 it is stable."
+    remark += f" Only the first {most} are shown." * (scores["n_clusters"] > most)
+    table = table_of("Least stable clusters", remark, rows, result.clusters.columns)
+    sentence = (
+        f"Over {scores['n_runs']:.0f} runs, the clusterings agree with an adjusted Rand index of "
+        f"{shown(scores['adjusted_rand'])}, and {scores['n_dissolved']:,.0f} of the {scores['n_clusters']:,.0f} clusters dissolve."
+    )
+    return [*cautions_of(scores), Finding(sentence, table.title)], table
 
 
 def of_scores(name: str, scores: Scores, options: LabelOptions) -> Section:

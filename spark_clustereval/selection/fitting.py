@@ -79,6 +79,8 @@ def conflicts(own: Mapping[str, Any], used: Mapping[str, Any], unweighted: bool)
             )
     if unweighted and "weight_col" in own:
         yield f"The scores are weighted by the estimator's weightCol, {own['weight_col']!r}."
+    if used["scale"]:
+        yield "The models were fitted on the features as they are, and scored on standardised ones."
     fitted = own.get("distance", "euclidean")
     if used["distance"] not in (fitted, f"sq{fitted}"):
         yield (
@@ -144,8 +146,11 @@ class Fitter:
         column = f"{self._prefix}fit{self._fits}"
         given = {**self._columns, **settings, "predictionCol": column}.items()
         params = {estimator.getParam(name): v for name, v in given if estimator.hasParam(name)}
+        rows = self._df if chosen is None else self._df.where(chosen)
+        if chosen is not None and rows.isEmpty():
+            raise InputError(f"The subsample of {what} has no row. Raise fraction.")
         with working(f"Fitting {what}", self._silhouette.progress):
-            model = estimator.fit(self._df if chosen is None else self._df.where(chosen), params)
+            model = estimator.fit(rows, params)
         # A lazy prediction goes on reading its model's settings, so it gets a copy.
         self._df = model.copy().transform(self._df).drop(self._columns["probabilityCol"])
         # The caller's model reads and writes the caller's own columns.

@@ -25,6 +25,7 @@ from spark_clustereval.options import (
     LabelOptions,
     Method,
     NoiseLabel,
+    Scale,
     SilhouetteOptions,
     Unclustered,
     Unlabelled,
@@ -64,6 +65,7 @@ def sweep(
     id_col: IdCol | None = None,
     truth_id_col: IdCol | None = None,
     invalid_features: InvalidFeatures = "error",
+    scale: Scale = None,
     progress: bool = True,
     metric: str | None = None,
     parameter_name: str = "k",
@@ -108,6 +110,7 @@ def sweep(
         max_sample_size=max_sample_size,
         seed=seed,
         invalid_features=invalid_features,
+        scale=scale,
         progress=progress,
     )
     used = dict(options.items()) | dict(silhouette.items())

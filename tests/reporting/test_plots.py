@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
 
 import spark_clustereval as ce
 from spark_clustereval.reporting.charts.projection import principal_components
@@ -78,3 +79,18 @@ def test_the_heat_map_gives_rows_without_a_cluster_their_own_column(spark):
     assert [label.get_text() for label in heat.get_xticklabels()] == ["0", "1", "(no cluster)"]
     assert heat.images[0].get_array().tolist() == [[0.5, 0, 0.5], [0, 1, 0]]
     assert "pooled" not in figure.texts[1].get_text()
+
+
+def test_a_band_is_as_high_as_its_cluster_is_large_and_tsne_parts_the_clusters(spark):
+    points, clusters = blobs(0, 1000, width=70, clusters=2)
+    clusters[:50] = 2
+    points[:50] += 20
+    plots = ce.Evaluation(points_table(spark, points, clusters), features_col="features").plots
+    (axes,) = plots.silhouette(sample_size=90).axes
+    heights = [np.ptp(band.get_paths()[0].vertices[:, 1]) for band in axes.collections[::2]]
+    assert sorted(heights) == pytest.approx(sorted(np.bincount(clusters) / 1000))
+    islands = [
+        dots.get_offsets()
+        for dots in plots.points(projection="tsne", sample_size=150).axes[0].collections
+    ]
+    assert silhouette_score(np.vstack(islands), np.repeat(range(3), list(map(len, islands)))) > 0.7

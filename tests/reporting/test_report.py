@@ -4,10 +4,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.ml.linalg import Vectors
 
 import spark_clustereval as ce
 from tests.support.jobs import fails, run
-from tests.support.oracles import labelled, noisy_labels, points_table
+from tests.support.oracles import blobs, labelled, noisy_labels, points_table, row_silhouettes
 from tests.support.reports import NAMES, awkward_report, figure_texts
 
 
@@ -20,7 +21,9 @@ def test_findings_and_text(spark):
     assert "Cluster “5” has a negative silhouette" in text
     assert "<td>muc_f1</td>" in page
     assert page.isascii()
-    assert not re.search("<script|<i>|<b>bold", page)
+    assert not re.search("<script>alert|<i>|<b>bold", page)
+    assert page.count("<script") == 1
+    assert {*re.findall('href="#(.*?)"', page)} <= {*re.findall(' id="(.*?)"', page)}
     heat_map, *others = figure_texts(page)
     assert len(others) == 5
     assert all(f">{html.escape(name)}<" in heat_map for name in NAMES[:3])
@@ -69,3 +72,67 @@ def test_cut_tables_say_so_and_columns_may_have_our_internal_names(spark):
     assert "Only the first 8 are shown: per_class lists more" in page
     assert "Only the first 5 are shown: merge_candidates lists more" in page
     assert "<td>mine</td>" in page
+
+
+def cards_of(page):
+    return dict(re.findall(r"<h4>Cluster ([^ <]+)(.*?)</article>", page, re.DOTALL))
+
+
+@pytest.mark.parametrize("form", ["array", "sparse"])
+def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
+    points, clusters = blobs(2, 90, clusters=3)
+    points[points < 0] = 0
+    df = points_table(spark, points, clusters)
+    if form == "sparse":
+        vectors = (Vectors.sparse(3, {i: x for i, x in enumerate(row) if x}) for row in points)
+        df = spark.createDataFrame(
+            list(zip(range(90), clusters.tolist(), vectors, strict=True)), df.columns
+        )
+    cards, rows = (
+        cards_of(ce.report(df, features_col="features")),
+        row_silhouettes(points, clusters),
+    )
+    for cluster, own in rows.groupby("cluster"):
+        card = cards[str(cluster)]
+        typical, borderline = (
+            list(map(int, re.findall(rf"{kind}</td><td>(\d+)", card)))
+            for kind in ("typical", "borderline")
+        )
+        assert (own.s[typical[0]], own.s[borderline[0]]) == pytest.approx(
+            (own.s.max(), own.s.min())
+        )
+        assert f"<dd>{own.s.mean():.3f}</dd>" in card
+        assert f">{own.nearest.mode()[0]}</a></dd>" in card
+
+
+def test_many_clusters_get_cards_for_the_largest_and_the_worst(spark):
+    df = spark.range(1000).selectExpr("id", "int(sqrt(id * 10)) AS prediction")
+    page = ce.report(
+        df.selectExpr("*", "IF(prediction = 12, id, -5 - prediction) AS label"), label_col="label"
+    )
+    cards = cards_of(page)
+    assert {"12", "98"} <= cards.keys()
+    assert "<td>odd one</td>" in cards["12"]
+    assert (
+        f"The other {df.select('prediction').distinct().count() - len(cards)} have no card" in page
+    )
+
+
+def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
+    df = spark.range(40).selectExpr(
+        "IF(id < 10, array(0.6D, 0.4D), array(0D, 1D)) AS p",
+        "IF(id < 10, array('x', 'y'), array('y')) AS sets",
+        "id % 8 AS prediction",
+        "string(id < 10) AS label",
+        "IF(id % 8 < 3, id % 8, NULL) AS sampled",
+    )
+    soft = ce.report(df, membership_col="p")
+    assert "75% have at least 90% of their membership in one cluster" in soft
+    assert "<td>1</td><td>34</td><td>0.118</td><td>false</td><td>0.882</td>" in soft
+    sets = ce.report(df, cluster_col="sets", overlapping=True)
+    assert (
+        "25% are in several clusters, and 0% in several classes. The clusters overlap more" in sets
+    )
+    assert "from 3 fully labelled classes" in ce.report(df, label_col="sampled", design="uniform")
+    with pytest.raises(ce.InputError, match="takes no features_col"):
+        ce.report(df, membership_col="p", features_col="p")

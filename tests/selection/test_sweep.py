@@ -88,7 +88,7 @@ def test_bad_calls(spark):
     df = points_table(spark, [0, np.nan], [0, 1])
     for options, message in [
         ({}, "either cluster_cols"),
-        ({"cluster_cols": {"two": "prediction"}}, "must be a number"),
+        ({"cluster_cols": {"two": "prediction", 3: "id"}}, "must be a number"),
         ({"estimator": KMeans(), "ks": [2]}, "in 1 row"),
     ]:
         with pytest.raises(ce.InputError, match=message):

@@ -10,6 +10,11 @@ import org.apache.hadoop.yarn.server.MiniYARNCluster;
 /** Runs HDFS and YARN in a folder, with a home for one user, until it is killed. */
 public class MiniCluster {
   public static void main(String[] arguments) throws Exception {
+    // Hadoop's threads would keep a cluster that failed to start alive.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> {
+      error.printStackTrace();
+      Runtime.getRuntime().halt(1);
+    });
     String folder = arguments[0], user = arguments[1];
     Configuration conf = new YarnConfiguration();
     conf.set("dfs.replication", "1");

@@ -57,7 +57,7 @@ def iceberg_settings(folder):
         ),
         catalog: "org.apache.iceberg.spark.SparkCatalog",
         f"{catalog}.type": "jdbc",
-        f"{catalog}.uri": f"jdbc:sqlite:{folder}/catalog.db",
+        f"{catalog}.uri": f"jdbc:sqlite:{folder}/catalog.db?journal_mode=WAL&busy_timeout=60000",
         f"{catalog}.jdbc.schema-version": "V1",
         f"{catalog}.warehouse": f"{folder}/tables",
         # Tests look at what other drivers have just written.

@@ -31,8 +31,8 @@ from spark_clustereval.worker.rows.blocks import ALONE, NAMED
 
 def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -> Scores:
     """Score the memberships that `options.cluster_col` holds, as weights or as sets."""
-    membership_col, noise_label = options.cluster_col, options.noise_label
-    entries, key_type, value_type = _entries(df, membership_col)
+    membership_col = options.cluster_col
+    entries, _, _ = _entries(df, membership_col)
     bad = F.exists(
         entries, lambda e: ~F.coalesce((e.value >= 0) & (e.value < math.inf), F.lit(False))
     )
@@ -42,21 +42,31 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
             f"Column {membership_col!r} (membership_col) has a negative, missing or infinite "
             f"membership in {rows_phrase(faulty)}. Correct or filter them."
         )
-    if noise_label is not None:
+    entries, key_type = memberships(df, options, threshold)
+    if threshold is None:
+        return _weighted(df, options, entries)
+    return score_sets(df, options, as_set(F.transform(entries, lambda e: text_of(e.key, key_type))))
+
+
+def memberships(
+    df: DataFrame, options: LabelOptions, threshold: float | None
+) -> tuple[Column, T.DataType]:
+    """Return the (key, value) entries that count, and the type of their keys."""
+    entries, key_type, value_type = _entries(df, options.cluster_col)
+    if options.noise_label is not None:
         entries = F.filter(
             entries,
-            lambda e: with_nones(Field(membership_col, e.key, key_type), noise_label)[
-                1
-            ].isNotNull(),
+            lambda e: with_nones(
+                Field(options.cluster_col, e.key, key_type), options.noise_label
+            ).column.isNotNull(),
         )
     if threshold is None:
-        return _weighted(df, options, F.filter(entries, lambda e: e.value > 0))
+        return F.filter(entries, lambda e: e.value > 0), key_type
     # A float 0.7 is below the double 0.7.
     floor = F.lit(float(threshold)).cast(
         "float" if isinstance(value_type, T.FloatType) else "double"
     )
-    chosen = F.transform(entries, lambda e: F.when(e.value >= floor, text_of(e.key, key_type)))
-    return score_sets(df, options, as_set(chosen))
+    return F.filter(entries, lambda e: e.value >= floor), key_type
 
 
 def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:

@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.errors import InputError, percent, rows_phrase
 from spark_clustereval.features.plot_sample import PlotSample
-from spark_clustereval.options import FeaturesCol
-from spark_clustereval.reporting.charts.projection import principal_components
+from spark_clustereval.options import FeaturesCol, SilhouetteOptions
+from spark_clustereval.reporting.charts.projection import principal_components, tsne
 from spark_clustereval.reporting.charts.style import (
     BLUE,
     COLORS,
     GREY,
     MARKERS,
     RED,
+    Hotspot,
+    NotebookFigure,
     literal,
     natural,
     new_figure,
@@ -28,6 +30,9 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED
 
 MAX_GROUPS = len(COLORS) * len(MARKERS)
+_MAX_ISLANDS = 100
+# Between two bands, as a share of the rows. It leaves the thinnest band room for its name.
+_GAP = 0.05
 Dimensions = Sequence[int | str]
 
 
@@ -35,9 +40,11 @@ class Group(NamedTuple):
     name: str
     rows: Array
     pooled: bool
+    # The cluster's id as text, unless the group is pooled.
+    cluster: str | None = None
 
 
-def _groups(sample: PlotSample, merit: Array | None = None) -> list[Group]:
+def _groups(sample: PlotSample, merit: Array | None = None, most: int = MAX_GROUPS) -> list[Group]:
     """Split the sample into the groups that a chart shows.
 
     The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
@@ -46,20 +53,20 @@ def _groups(sample: PlotSample, merit: Array | None = None) -> list[Group]:
     keys, codes = sample.block.keys[0], sample.block.codes[0]
     merit = -np.bincount(codes, sample.weights) if merit is None else merit
     named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]
-    own = sorted(named[:MAX_GROUPS], key=lambda code: natural(keys[code]))
-    groups = [Group(literal(keys[code][1:]), codes == code, False) for code in own]
-    groups.append(Group("all others", np.isin(codes, named[MAX_GROUPS:]), True))
+    own = sorted(named[:most], key=lambda code: natural(keys[code]))
+    groups = [Group(literal(keys[code][1:]), codes == code, False, keys[code][1:]) for code in own]
+    groups.append(Group("all others", np.isin(codes, named[most:]), True))
     groups.append(Group("(none)", ~np.isin(codes, named), True))
     return [group for group in groups if group.rows.any()]
 
 
-def _remark(sample: PlotSample, chosen: str) -> str:
+def _remark(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
     remark = f"All {sample.rows:,} rows."
     if sample.block.rows < sample.rows:
         remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"
         remark += ", with more of each small cluster." if sample.stratified else "."
-    many = sum(key[0] == NAMED for key in sample.block.keys[0]) > MAX_GROUPS
-    remark += f" The {MAX_GROUPS} {chosen} are named; the rest, pooled." * many
+    many = sum(key[0] == NAMED for key in sample.block.keys[0]) > most
+    remark += f" The {most} {chosen} are named; the rest, pooled." * many
     if sample.left_out:
         remark += f"\nLeft out, as in the scores: {rows_phrase(sample.left_out)} more."
     return remark
@@ -82,7 +89,7 @@ def _columns(
 
 def _scatter(axes: Any, values: Array, groups: Sequence[Group], size: float) -> list[Any]:
     marks = []
-    for index, (name, rows, pooled) in enumerate(groups):
+    for index, (name, rows, pooled, _) in enumerate(groups):
         color, marker = COLORS[index % len(COLORS)], MARKERS[index // len(COLORS) % len(MARKERS)]
         if pooled:
             color, marker = GREY, "X" if name == "(none)" else "o"
@@ -101,27 +108,86 @@ def _legend(figure: Figure, marks: list[Any], groups: Sequence[Group], size: flo
     )
 
 
-@styled
-def scatter(
+class Placement(NamedTuple):
+    """Holds where each sampled row lies in a picture, and the names of the axes."""
+
+    values: Array
+    names: Sequence[str]
+    by_tsne: bool = False
+
+
+def place_rows(
     sample: PlotSample,
-    by: str,
-    features_col: FeaturesCol,
+    options: SilhouetteOptions,
     dimensions: Dimensions | None,
     components: int,
-) -> Figure:
-    width = sample.block.points.shape[1]
-    if dimensions is None and width != components:
-        values, shares = principal_components(sample.block.points, components)
-        names = [f"component {i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares)]
-    else:
-        values, names = _columns(sample, features_col, dimensions or range(width))
-    figure = new_figure(f"Rows by {by}", _remark(sample, "largest"), 5.4)
-    groups = _groups(sample)
+    projection: str,
+) -> Placement:
+    block = sample.block
+    if projection == "tsne":
+        if dimensions is not None:
+            raise InputError("Give either dimensions or projection='tsne'.")
+        points = (block.on_unit_sphere() if options.cosine else block).points
+        return Placement(tsne(points, components, options.seed), [""] * components, True)
+    if dimensions is None and block.points.shape[1] != components:
+        values, shares = principal_components(block.points, components)
+        return Placement(
+            values,
+            [f"component {i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares)],
+        )
+    assert options.features_col is not None
+    return Placement(*_columns(sample, options.features_col, dimensions or range(components)))
+
+
+@styled
+def scatter(sample: PlotSample, by: str, placement: Placement) -> NotebookFigure:
+    values, names, by_tsne = placement
+    keys, codes = sample.block.keys[0], sample.block.codes[0]
+    # Where a legend would leave most clusters grey, t-SNE's islands can carry their own names.
+    on_islands = by_tsne and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ISLANDS
+    most = _MAX_ISLANDS if on_islands else MAX_GROUPS
+    remark = _remark(sample, "largest", most)
+    remark += (
+        "\nt-SNE keeps neighbours together. The sizes of the islands and their gaps mean little."
+        * by_tsne
+    )
+    figure = new_figure(f"Rows by {by}", remark, 7 if on_islands else 5.4)
+    groups = _groups(sample, most=most)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
     size = 30 if sample.block.rows < 300 else 11
-    _legend(figure, _scatter(axes, values, groups, size), groups, size)
+    marks = _scatter(axes, values, groups, size)
+    if on_islands:
+        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+        for group in (group for group in groups if not group.pooled):
+            axes.annotate(
+                group.name,
+                tuple(_medoid(values[group.rows])),
+                ha="center",
+                va="center",
+                weight="bold",
+                size=8,
+                bbox=box,
+            )
+    else:
+        _legend(figure, marks, groups, size)
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
+    if by_tsne:
+        axes.set_axis_off()
+    if len(names) == 2:
+        ids = [key[1:] if key[0] == NAMED else None for key in keys]
+        figure.hotspots = [
+            Hotspot(
+                axes, values[codes == code], f"{by}: {'(none)' if id_ is None else id_[:60]}", id_
+            )
+            for code, id_ in enumerate(ids)
+        ]
     return figure
+
+
+def _medoid(values: Array) -> Array:
+    """Return the point that is closest to the others, which lies in the largest island."""
+    some = values[:300]
+    return some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()]
 
 
 @styled
@@ -153,23 +219,32 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
     groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
     remark = (
         _remark(sample, "that lower the mean most")
-        + "\nEach band is a cluster's rows, best on top; the worst cluster comes first."
+        + "\nA band is a cluster's rows, best on top, and as high as its share. The worst comes first."
     )
-    figure = new_figure(f"Silhouettes ({distance})", remark, 2 + 0.24 * len(groups))
+    figure = new_figure(f"Silhouettes ({distance})", remark, 4 + 0.16 * len(groups))
     axes, steps = figure.add_subplot(), np.linspace(0, 1, 200)
-    names = []
-    for index, (name, rows, pooled) in enumerate(groups):
+    left, top, names, ticks, spots = min(-0.1, values.min() - 0.02), 0.0, [], [], []
+    for name, rows, pooled, cluster in groups:
         order = np.argsort(-values[rows])
         reached = np.cumsum(weights[rows][order])
         band = values[rows][order][np.searchsorted(reached / reached[-1], steps)]
-        heights = index - 0.42 + 0.84 * steps
-        axes.fill_betweenx(heights, np.maximum(band, 0), color=GREY if pooled else BLUE, lw=0)
-        axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
         share = reached[-1] / weights.sum()
+        heights = top + share * steps
+        axes.fill_betweenx(heights, np.maximum(band, 0), color=GREY if pooled else BLUE, lw=0.3)
+        axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
         names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
+        ticks.append(top + share / 2)
+        text = f"{name if cluster is None else f'Cluster “{cluster[:60]}”'}: {percent(share)} of the rows. Those drawn have a silhouette of {np.average(values[rows], weights=weights[rows]):.2f}."
+        spots.append(
+            Hotspot(
+                axes, [(left, top - _GAP / 2), (1, top + share + _GAP / 2)], text, cluster, True
+            )
+        )
+        top += share + _GAP
+    figure.hotspots = spots
     axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
-    axes.set_yticks(range(len(groups)), names)
-    axes.set(xlim=(min(-0.1, values.min() - 0.02), 1), ylim=(len(groups) - 0.4, -0.6))
+    axes.set_yticks(ticks, names)
+    axes.set(xlim=(left, 1), ylim=(top, -_GAP))
     axes.set(
         xlabel="silhouette (below 0: closer to another cluster)", ylabel="cluster (share of rows)"
     )

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from spark_clustereval.errors import percent
 from spark_clustereval.labels.highlights import HeatCells
-from spark_clustereval.reporting.charts.style import BLUE, COLORS, RED, literal, new_figure, styled
+from spark_clustereval.reporting.charts.style import (
+    BLUE,
+    COLORS,
+    RED,
+    Hotspot,
+    literal,
+    new_figure,
+    styled,
+)
+from spark_clustereval.worker.arrays import Array
 
 
 @styled
@@ -45,6 +55,23 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
     axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
     axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
     axes.set(xlabel="cluster", ylabel="class")
+    class_names = [*(f"Class “{name}”" for name in classes), "All other classes"]
+    places = [
+        *(f"in cluster “{name}”" for name in clusters),
+        "in all other clusters",
+        "in no cluster",
+    ]
+    figure.hotspots = [
+        Hotspot(
+            axes,
+            [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)],
+            f"{class_names[i]} has {counts[i, j]:,.6g} items {places[j]}: {percent(shares[y, x])} of the class.",
+            [*clusters, None, None][j],
+            is_box=True,
+        )
+        for y, i in enumerate(rows)
+        for x, j in enumerate(columns)
+    ]
     figure.colorbar(image, label="share of the class", format=PercentFormatter(1))
     return figure
 
@@ -67,6 +94,15 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     axes.scatter(recall, precision, areas, BLUE, alpha=0.5, linewidths=0, rasterized=True)
     worst = [index for index in np.argsort(size * (f1 - 1))[:10] if f1[index] < 1]
     axes.scatter(recall[worst], precision[worst], areas[worst], "none", edgecolors=RED)
+    figure.hotspots = [
+        Hotspot(
+            axes,
+            [(row.recall, row.precision)],
+            f"Class “{row.label[:60]}”: {row.size:,.6g} items, precision {row.precision:.2f}, recall {row.recall:.2f}.",
+            row.main_cluster,
+        )
+        for row in rows
+    ]
     while worst:
         # Dots that lie close together share one line of names, in the order of the dots.
         x, y = recall[worst[0]], precision[worst[0]]
@@ -107,5 +143,36 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
     axes.set_xticks(ticks, names, rotation=35 * crowded, ha="right" if crowded else "center")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("items in the cluster")
+    figure.hotspots = [
+        Hotspot(
+            axes,
+            [(n - 0.5, 0), (n + 0.5, axes.get_ylim()[1])],
+            f"Clusters of size {names[ticks.index(int(n))]}: {count:,.0f}, with {mass:,.6g} items.",
+            is_box=True,
+        )
+        for n, count, mass in zip(octaves, clusters, items, strict=True)
+    ]
     figure.legend(loc="outside upper right", ncols=2)
+    return figure
+
+
+@styled
+def draw_shares(title: str, what: str, names: Sequence[str], shares: Mapping[str, Array]) -> Figure:
+    """Draw bars for the share of the items under each name, side by side for each series."""
+    figure = new_figure(title, "All items.", 3.6)
+    axes, width, x = figure.add_subplot(), 0.8 / len(shares), np.arange(len(names))
+    for index, (label, values) in enumerate(shares.items()):
+        axes.bar(
+            x - 0.4 + index * width, values, width, align="edge", color=COLORS[index], label=label
+        )
+    texts = (", ".join(f"{label}: {percent(each[i])}" for label, each in shares.items()) for i in x)
+    figure.hotspots = [
+        Hotspot(axes, [(i - 0.5, 0), (i + 0.5, axes.get_ylim()[1])], f"{name}. {text}", is_box=True)
+        for i, name, text in zip(x, names, texts, strict=True)
+    ]
+    axes.set_xticks(x, names)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(xlabel=what, ylabel="share of the items")
+    if len(shares) > 1:
+        figure.legend(loc="outside upper right", ncols=2)
     return figure

@@ -10,6 +10,7 @@ from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 # Up to this many rows or columns, the full decomposition is the quicker.
 _NARROW = 64
+_TSNE_WIDTH = 50
 
 
 def principal_components(points: Points, count: int) -> tuple[Array, Array]:
@@ -35,3 +36,19 @@ def principal_components(points: Points, count: int) -> tuple[Array, Array]:
     missing = (0, count - len(order))
     coordinates = np.pad(left[:, order] * singular[order], ((0, 0), missing))
     return coordinates, np.pad(singular[order] ** 2 / total, missing)
+
+
+def tsne(points: Points, count: int, seed: int) -> Array:
+    """Return coordinates that keep neighbours together, by scikit-learn's t-SNE."""
+    from sklearn.manifold import TSNE
+
+    # The leading components keep the neighbours, and spare most of the time.
+    reduced, shares = principal_components(
+        points, max(count, min(_TSNE_WIDTH, min(points.shape) - 1))
+    )
+    if len(reduced) <= count + 1 or not shares.any():
+        return reduced[:, :count]
+    perplexity = min(30, (len(reduced) - 1) / 3)
+    return TSNE(count, perplexity=perplexity, init="pca", random_state=seed % 2**32).fit_transform(
+        reduced
+    )

@@ -7,8 +7,8 @@ import functools
 import io
 import re
 import warnings
-from collections.abc import Callable
-from typing import Any, ParamSpec
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, ParamSpec
 
 import matplotlib
 from matplotlib import font_manager
@@ -23,8 +23,23 @@ MARKERS = "o^s"
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 
 
+class Hotspot(NamedTuple):
+    """Some dots of a plot, or one box, in the coordinates of its data."""
+
+    axes: Any
+    # The dots, or the box's two corners.
+    points: Any
+    text: str
+    # The cluster whose card a click leads to.
+    cluster: str | None = None
+    is_box: bool = False
+
+
 class NotebookFigure(Figure):
     """Shows a figure in a notebook without pyplot, whose global state is the user's."""
+
+    # What a report says where the pointer rests on the figure.
+    hotspots: Sequence[Hotspot] = ()
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()
@@ -51,7 +66,7 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     return in_style
 
 
-def new_figure(title: str, remark: str, height: float = 5) -> Figure:
+def new_figure(title: str, remark: str, height: float = 5) -> NotebookFigure:
     figure = NotebookFigure(figsize=(8, height), layout="constrained")
     figure.suptitle(literal(title, 80), x=0.01, ha="left", fontsize=12, fontweight="bold")
     figure.supxlabel(remark, x=0.01, ha="left", fontsize=8, color="#555555")

@@ -7,7 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from spark_clustereval.registry import METRICS
-from spark_clustereval.reporting.charts.style import BLUE, GREY, RED, literal, new_figure, styled
+from spark_clustereval.reporting.charts.style import (
+    BLUE,
+    GREY,
+    RED,
+    Hotspot,
+    literal,
+    new_figure,
+    styled,
+)
 from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, shown_metrics
 
 
@@ -32,6 +40,15 @@ def curves(sweep: Sweep) -> Figure:
         values[~np.isfinite(values)] = np.nan
         axes.plot(x, values, "o" if named else "o-", color=BLUE, markersize=5 if named else 3)
         bounds = [each.interval(name) or (v, v) for each, v in zip(results, values, strict=True)]
+        texts = (
+            f"{parameter} {key_text(k)}: {name} {value:.4g}"
+            for k, value in zip(ks, values, strict=True)
+        )
+        spots = (
+            Hotspot(axes, [(at, value)], text)
+            for at, value, text in zip(x, values, texts, strict=True)
+        )
+        figure.hotspots = [*figure.hotspots, *spots]
         low, high = zip(*bounds, strict=True)
         if named:
             axes.vlines(x, low, high, color=BLUE, alpha=0.25, lw=8)

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from spark_clustereval.reporting.charts.style import COLORS, GREY, new_figure, styled
-from spark_clustereval.results.threshold_curve import ThresholdCurve, threshold_text
+from spark_clustereval.reporting.charts.style import COLORS, GREY, Hotspot, new_figure, styled
+from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells, threshold_text
 
 
 @styled
@@ -38,6 +38,14 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     )
     bottom.set(yscale="log", ylabel="items in the largest cluster", xlabel="threshold")
     bottom.yaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}"))
+    header, *cells = curve_cells(curve, list(curve.scores))
+    texts = [", ".join(map(" ".join, zip(header, row, strict=True))) for row in cells]
+    figure.hotspots = [
+        Hotspot(axes, [point], text)
+        for axes in (top, bottom)
+        for line in axes.lines
+        for point, text in zip(np.asarray(line.get_xydata()), texts, strict=True)
+    ]
     if crowded:
         bottom.set_xscale("logit")
         bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: threshold_text(value)))

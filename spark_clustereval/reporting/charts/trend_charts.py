@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spark_clustereval.registry import HEADLINES
-from spark_clustereval.reporting.charts.style import BLUE, RED, literal, new_figure, styled
+from spark_clustereval.reporting.charts.style import BLUE, RED, Hotspot, literal, new_figure, styled
 from spark_clustereval.results.trend import Point
 
 
@@ -24,6 +24,13 @@ def draw_trends(trends: Mapping[tuple[str, str], Sequence[Point]]) -> Figure:
         axes.plot(x, values, "o-", color=BLUE, markersize=3)
         bounds = np.array([(point.low, point.high) for point in points], float)
         axes.vlines(x, bounds[:, 0], bounds[:, 1], color=BLUE, alpha=0.4)
+        figure.hotspots = [
+            *figure.hotspots,
+            *(
+                Hotspot(axes, [(i, p.value)], f"Run “{p.run_id}”: {p.value:.4g}")
+                for i, p in enumerate(points)
+            ),
+        ]
         failed = np.array([not point.passed for point in points])
         axes.scatter(x[failed], values[failed], 60, RED, marker="x", zorder=3)
         ticks = np.unique(np.linspace(0, len(points) - 1, 3).round().astype(int))

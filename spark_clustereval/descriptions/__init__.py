@@ -1,0 +1,1 @@
+"""What is in each cluster: its distinctive words, numbers and categories."""

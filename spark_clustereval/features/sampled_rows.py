@@ -1,0 +1,83 @@
+"""Finding the sampled rows in the input again, by their cluster and their features."""
+
+from __future__ import annotations
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.examples import Lookup
+from spark_clustereval.inputs.keys import key_of
+from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
+
+# Of a row's sum of magnitudes. The sample may hold its features as float32.
+_ROUNDING = 1e-7
+
+
+def lookup_of(table: FeatureTable, block: Block) -> Lookup:
+    """Return a case for each row of the block. Rows with the same features meet the same case.
+
+    The sample carries no other column, which would slow every pass. A row is known by a weighted
+    sum of its features, which is worth taking only if its first value is one of the sample's.
+    """
+    points, features = block.points.astype(np.float64), table.features
+    columns = np.unique(points.indices) if block.sparse else np.arange(points.shape[1])
+    used = points[:, columns]
+    digests, sizes = used @ np.sin(columns + 1.0), np.asarray(abs(used).sum(axis=1)).ravel()
+    firsts = (
+        points.data[points.indptr[:-1][np.diff(points.indptr) > 0]]
+        if block.sparse
+        else points[:, 0]
+    )
+    if features.indices is not None and not block.sparse:
+        firsts = points[np.arange(block.rows), (points != 0).argmax(axis=1)]
+    listed = ", ".join(
+        f"{value!r}D"
+        for value in np.unique(np.append(firsts, 0).clip(-1e38, 1e38).astype(np.float32)).tolist()
+    )
+    keys = [
+        block.keys[0][code] if block.keys[0][code][0] == NAMED else POOLED
+        for code in block.codes[0]
+    ]
+    bounds = zip(
+        keys,
+        (digests - _ROUNDING * sizes).tolist(),
+        (digests + _ROUNDING * sizes).tolist(),
+        strict=True,
+    )
+
+    def term(value: Column, position: Column) -> Column:
+        if features.indices is not None:
+            position = F.coalesce(F.get(features.indices, position), position)
+        return value * F.sin(position + 1.0)
+
+    def mark(df: DataFrame, name: str) -> DataFrame:
+        key, low, high, first, digest = (
+            f"{name}_{each}" for each in ("key", "low", "high", "first", "digest")
+        )
+        kinds = {
+            name: T.IntegerType(),
+            key: T.StringType(),
+            low: T.DoubleType(),
+            high: T.DoubleType(),
+        }
+        wanted = local_table(df.sparkSession, [(n, *row) for n, row in enumerate(bounds)], kinds)
+        df = df.withColumn(
+            first, F.coalesce(F.get(features.values, 0), F.lit(0)).cast("float").cast("double")
+        )
+        total = F.aggregate(F.transform(features.values, term), F.lit(0.0), lambda a, b: a + b)
+        df = df.withColumn(digest, F.when(F.expr(f"{first} IN ({listed})"), total))
+        df = df.withColumn(
+            f"{key}_own",
+            F.when(F.col(digest).isNotNull(), F.coalesce(key_of(table.ids[0]), F.lit(POOLED))),
+        )
+        return df.join(
+            F.broadcast(wanted),
+            F.expr(f"{key}_own = {key} AND {digest} BETWEEN {low} AND {high}"),
+            "left",
+        )
+
+    return Lookup(block.rows, mark)

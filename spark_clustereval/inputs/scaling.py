@@ -1,0 +1,79 @@
+"""Standardising the features, so that none dominates the distances by its unit alone."""
+
+from __future__ import annotations
+
+import numpy as np
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.vectors import Features
+
+MAX_SCALED_WIDTH = 65_536
+
+
+def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool) -> Features:
+    """Scale by the mean and deviation of all valid rows, clustered or not. It takes one scan.
+
+    Invalid rows stay invalid in the same way, for the first pass to find.
+    """
+    rows = df.where((weight > 0) & ~features.invalid(cosine=False))
+    is_sparse = F.lit(False) if features.indices is None else features.indices.isNotNull()
+    # Each row also counts once at position -1, with whether it is sparse as its value.
+    values = F.concat(F.array(is_sparse.cast("double")), features.values.cast("array<double>"))
+    indices = F.lit(None).cast("array<int>") if features.indices is None else features.indices
+    entries = rows.select(
+        weight.cast("double").alias("weight"), indices.alias("indices"), F.posexplode(values)
+    )
+    position = F.expr("IF(pos = 0, -1, coalesce(get(indices, pos - 1), pos - 1)) AS position")
+    parts = entries.groupBy(position, "weight").agg(
+        F.expr("sum(weight) AS mass"),
+        F.expr("avg(col) AS mean"),
+        F.expr("var_pop(col) AS variance"),
+    )
+    by_position = Window.partitionBy("position")
+    centre = F.sum(F.expr("mass * mean")).over(by_position) / F.sum("mass").over(by_position)
+    totals = ("sum(mass)", "max(centre)", "sum(mass * (variance + pow(mean - centre, 2)))")
+    found = parts.withColumn("centre", centre).groupBy("position").agg(*map(F.expr, totals))
+    collected = found.orderBy("position").take(MAX_SCALED_WIDTH + 2)
+    if not collected:
+        return features
+    marks, *listed = collected
+    sparse = marks[2] > 0
+    if listed and listed[-1][0] >= MAX_SCALED_WIDTH:
+        raise InputError(
+            f"scale='standard' takes up to {MAX_SCALED_WIDTH:,} dimensions, and column "
+            f"{features.name!r} has more. Scale it yourself, or leave scale out."
+        )
+    if sparse and cosine:
+        raise InputError(
+            f"Column {features.name!r} holds sparse vectors, which centring would fill in, and "
+            "cosine distance depends on the centre. Use dense vectors, or leave scale out."
+        )
+    positions, masses, means, squares = np.array(listed, float).reshape(-1, 4).T
+    # The zeros that sparse vectors leave out.
+    stored = masses / marks[1]
+    deviations = np.sqrt(squares / marks[1] + stored * (1 - stored).clip(0) * means**2)
+    # A constant's deviation is only the rounding of its mean.
+    constant = deviations <= 1e-14 * abs(means)
+    shifts, scales = np.zeros((2, int(positions.max(initial=0)) + 1)) + np.array([[0], [1]])
+    # A shift changes no distance but the cosine, so sparse vectors can do without.
+    shifts[positions.astype(int)] = 0 if sparse else means
+    scales[positions.astype(int)] = np.where(constant, 1, deviations)
+    return features._replace(values=_scaled(features, shifts.tolist(), scales.tolist()))
+
+
+def _scaled(features: Features, shifts: list[float], scales: list[float]) -> Column:
+    if features.parts:
+        # Spark compiles these, where it would interpret a function over the array.
+        pairs = enumerate(zip(shifts, scales, strict=True))
+        return F.array(*((features.values[i] - shift) / scale for i, (shift, scale) in pairs))
+    tables = [F.expr(f"array({', '.join(f'{x!r}D' for x in each)})") for each in (shifts, scales)]
+
+    def scaled(value: Column, position: Column) -> Column:
+        if features.indices is not None:
+            position = F.coalesce(F.get(features.indices, position), position)
+        shift, scale = (F.get(table, position) for table in tables)
+        return (value - F.coalesce(shift, F.lit(0.0))) / F.coalesce(scale, F.lit(1.0))
+
+    return F.transform(features.values, scaled)

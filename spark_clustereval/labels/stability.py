@@ -1,0 +1,116 @@
+"""Whether the same clusters come back in other runs (Hennig, 2007)."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError, require_choice, require_count
+from spark_clustereval.inputs.columns import id_field, weight_column
+from spark_clustereval.inputs.keys import id_of, key_of, with_text_ids
+from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
+from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.labels.pair_counting import adjusted_rand_of
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.stability import DISSOLVED, Stability
+from spark_clustereval.scores import FRACTIONAL, Score, Scores, cautioned
+
+MAX_RUNS = 50
+_MAX_DRIVER_CLUSTERS = 20_000
+
+
+def stability_of(
+    df: DataFrame, options: LabelOptions, columns: Sequence[str], checked: bool = False
+) -> Stability:
+    """Compare the runs in these columns. `checked` says that none can break the policy."""
+    require_count("The number of runs", len(columns), 2, MAX_RUNS)
+    require_choice(
+        "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
+    )
+    ids = [id_field(df, name, "cluster_cols", options.noise_label) for name in columns]
+    cautions = []
+    for name in () if checked else columns:
+        side = replace(options, cluster_col=name, label_col=None)
+        check_rows(counts := count_rows(df, side), side)
+        cautions += row_cautions(counts, side)
+    weight = weight_column(df, options.weight_col)
+    # Most rows agree with many others in every run, so one scan leaves few combinations.
+    joint = df.where(weight > 0).select(
+        F.array(*map(key_of, ids)).alias("keys"), weight.alias("weight")
+    )
+    joint = joint.groupBy("keys").agg(F.sum("weight").alias("n"))
+    values = _adjusted_rands(
+        _cells(joint, list(itertools.combinations(range(len(ids)), 2))), options
+    )
+    clusters = _jaccards(_cells(joint, [(0, other) for other in range(1, len(ids))]))
+    clusters = clusters.withColumn("cluster", id_of(F.col("cluster"), ids[0].type))
+    rows = with_text_ids(clusters, "cluster").take(_MAX_DRIVER_CLUSTERS + 1)
+    if len(rows) <= _MAX_DRIVER_CLUSTERS:
+        clusters = local_table(df.sparkSession, rows, {f.name: f.dataType for f in clusters.schema})
+    total, dissolved = clusters.selectExpr(
+        "count(*)", f"count_if(jaccard <= {DISSOLVED})"
+    ).collect()[0]
+    if len(values) < math.comb(len(ids), 2) or not total:
+        raise InputError(f"No row has a cluster in some two of the columns {', '.join(columns)}.")
+    note = f"the mean over {len(values)} pairs of runs, from {min(values):.3f} to {max(values):.3f}"
+    mean = Score(sum(values) / len(values), note=note if values[1:] else None)
+    scores = {"adjusted_rand": FRACTIONAL if math.isnan(mean.value) else mean}
+    scores |= {
+        "n_runs": Score(len(ids)),
+        "n_clusters": Score(total),
+        "n_dissolved": Score(dissolved),
+    }
+    return Stability(
+        Scores(cautioned(scores, dict.fromkeys(cautions))), clusters.orderBy("jaccard", "cluster")
+    )
+
+
+def _cells(joint: DataFrame, pairs: Sequence[tuple[int, int]]) -> DataFrame:
+    """Return the cells of each pair of runs, with the first run's cluster as x, the other's as y."""
+    structs = (
+        f"named_struct('pair', {n}, 'x', keys[{i}], 'y', keys[{j}])"
+        for n, (i, j) in enumerate(pairs)
+    )
+    listed = joint.selectExpr("n", f"inline(array({', '.join(structs)}))")
+    return listed.groupBy("pair", "x", "y").agg(F.sum("n").alias("n"))
+
+
+def _with_sizes(cells: DataFrame) -> DataFrame:
+    return cells.selectExpr(
+        "*", "sum(n) OVER (PARTITION BY pair, x) AS a", "sum(n) OVER (PARTITION BY pair, y) AS b"
+    )
+
+
+def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
+    cells = _with_sizes(cells.dropna() if options.unclustered == "drop" else cells)
+    alone = options.unclustered == "singletons"
+    sizes = {"a": "x IS NULL", "b": "y IS NULL", "n": "x IS NULL OR y IS NULL"}
+    twice = (
+        f"sum(IF({alone} AND ({none}), 0, CAST(n AS decimal(17, 0)) * CAST({size} - 1 AS decimal(17, 0))))"
+        for size, none in sizes.items()
+    )
+    found = (
+        cells.groupBy("pair").agg(*map(F.expr, ("sum(n)", "max(n != rint(n))", *twice))).collect()
+    )
+    return [
+        math.nan
+        if fractional
+        else adjusted_rand_of(int(a) // 2, int(b) // 2, int(n) // 2, math.comb(round(items), 2))
+        for _, items, fractional, a, b, n in found
+    ]
+
+
+def _jaccards(cells: DataFrame) -> DataFrame:
+    """Noise is no cluster here under any policy, so a cluster that became noise has dissolved."""
+    best = (
+        _with_sizes(cells)
+        .groupBy("pair", "x")
+        .agg(F.expr("max(a) AS size"), F.expr("max(IF(y IS NULL, 0D, n / (a + b - n))) AS best"))
+    )
+    totals = "max(size) AS size", "avg(best) AS jaccard", "min(best) AS lowest_jaccard"
+    return best.dropna(subset="x").groupBy(F.col("x").alias("cluster")).agg(*map(F.expr, totals))
