@@ -104,7 +104,8 @@ def febrl3():
     entity = nodes.set_index("id").entity
     false = links[entity[links.id_l].to_numpy() != entity[links.id_r].to_numpy()]
     print(
-        f"At 0.1, {false.cluster.nunique()} clusters hang on a false link, of {len(links)} weak ones."
+        f"At 0.1, {false.cluster.nunique()} clusters hang on a false link, of {len(links)} weak "
+        "ones."
     )
 
 

@@ -25,14 +25,28 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "dimensions": "The features to show, by position or by their name in features_col.",
     "components": "Without dimensions, this many principal components are shown: 2 or 3.",
     "sample_size": "The most rows to draw.",
-    "cluster_cols": "Existing cluster columns by k, by any other number, such as DBSCAN's eps, or by name.",
-    "metric": "The score to recommend by, in place of the elbow. It is bcubed_f1 by default where there are labels, and either no features or named clusterings.",
-    "parameter_name": "What the numbers of cluster_cols are called, or the estimator's param that ks are values of.",
-    "estimator": "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, or a Pipeline that ends in one, in place of "
-    "cluster_cols. Its own features, distance and weights are the defaults for those options.",
+    "cluster_cols": (
+        "Existing cluster columns by k, by any other number, such as DBSCAN's eps, or by name."
+    ),
+    "metric": (
+        "The score to recommend by, in place of the elbow. It is bcubed_f1 by default where "
+        "there are labels, and either no features or named clusterings."
+    ),
+    "parameter_name": (
+        "What the numbers of cluster_cols are called, or the estimator's param that ks are "
+        "values of."
+    ),
+    "estimator": (
+        "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, or a Pipeline that ends in "
+        "one, in place of "
+        "cluster_cols. Its own features, distance and weights are the defaults for those options."
+    ),
     "ks": "The numbers of clusters to fit the estimator for.",
     "sweep": "The result of `sweep`.",
-    "subject": "A DataFrame to evaluate, or the result of `compare`, `sweep`, `threshold_curve` or `stability`.",
+    "subject": (
+        "A DataFrame to evaluate, or the result of `compare`, `sweep`, `threshold_curve` or "
+        "`stability`."
+    ),
     "pairs": "A DataFrame of scored pairs. Their order, self-pairs and repeats do not matter: of a "
     "repeated pair, the highest score counts.",
     "spark": "The session in which to read.",

@@ -321,7 +321,8 @@ class BreakdownOptions(OptionGroup):
     )
     min_count: int = option(
         5,
-        "A term must be seen this often in the whole table, and a category this often in a cluster.",
+        "A term must be seen this often in the whole table, and a category this often in a "
+        "cluster.",
         int,
         check=_count(1, 10**12),
     )
@@ -332,8 +333,8 @@ class BreakdownOptions(OptionGroup):
     )
     projection: Projection = option(
         "pca",
-        "How rows are placed in a picture: by their principal components (pca), or by t-SNE (tsne), "
-        "which keeps neighbours together and suits embeddings. That needs scikit-learn.",
+        "How rows are placed in a picture: by their principal components (pca), or by t-SNE "
+        "(tsne), which keeps neighbours together and suits embeddings. That needs scikit-learn.",
         choices=get_args(Projection),
     )
     # Not an option of the user's: a job keeps only these Spark columns of each input row.

@@ -27,7 +27,9 @@ def describe_clusters(
 ) -> DataFrame:
     """Return the words, the numbers and the categories that set each cluster apart.
 
-    The columns are `cluster`, `kind`, `column`, `value`, `in_cluster`, `overall`, `score` and `rank`.
+    The columns are `cluster`, `kind`, `column`, `value`, `in_cluster`, `overall`, `score` and
+    `rank`.
+
     For a "term", `in_cluster` and `overall` are its shares of the words, and the score is its
     class-based TF-IDF. For a "number", they are means, and the score is their difference in
     standard deviations. For a "category", they are shares of the rows, and the score is their

@@ -62,8 +62,14 @@ def clusters_from_pairs(
 
 @documented_with(
     id_col=_ID,
-    thresholds="The thresholds to score. By default, about 100, at quantiles of the scores of the links that merge two clusters.",
-    unclustered="What to do with ids that only the truth has: refuse them (error), make each a cluster of its own (singletons), or leave them out (drop).",
+    thresholds=(
+        "The thresholds to score. By default, about 100, at quantiles of the scores of the links "
+        "that merge two clusters."
+    ),
+    unclustered=(
+        "What to do with ids that only the truth has: refuse them (error), make each a cluster "
+        "of its own (singletons), or leave them out (drop)."
+    ),
 )
 def threshold_curve(
     df: DataFrame,

@@ -33,7 +33,9 @@ def sample_for_labelling(
 @documented_with(
     id_col=_ID,
     size=_SIZE,
-    baseline_col="The column of an earlier clustering. With it, the sample is for the change in precision.",
+    baseline_col=(
+        "The column of an earlier clustering. With it, the sample is for the change in precision."
+    ),
 )
 def sample_for_review(
     df: DataFrame,
@@ -62,7 +64,10 @@ def sample_for_review(
 
 @documented_with(
     reviewed="The rows of `sample_for_review`, with a column of answers.",
-    match_col="The column of answers: yes or no, y or n, true or false, or 1 or 0, in any case. An empty answer leaves its pair out.",
+    match_col=(
+        "The column of answers: yes or no, y or n, true or false, or 1 or 0, in any case. An "
+        "empty answer leaves its pair out."
+    ),
 )
 def estimate_from_review(reviewed: DataFrame, *, match_col: str = "match") -> Scores:
     """Estimate the whole table's `bcubed_precision` from reviewed pairs, with a 95% interval.

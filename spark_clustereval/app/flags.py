@@ -95,8 +95,8 @@ def add_label_options(parser: Parser, *left_out: str, **defaults: Any) -> None:
     flag = add_source(parser, "truth", "the labels, if they are not in the input")
     flag(
         "--truth-pairs",
-        "The truth lists the pairs that match, with their ids in these two columns. Their connected "
-        "components are the classes, and a row in no pair is a class of its own.",
+        "The truth lists the pairs that match, with their ids in these two columns. Their "
+        "connected components are the classes, and a row in no pair is a class of its own.",
         list,
         metavar="LEFT,RIGHT",
     )

@@ -125,8 +125,8 @@ def _draw(run: Run) -> None:
             options.sheet, shown, ([c, *v] for c, v in zip(codes, sides, strict=True))
         )
         print(
-            f"\n{options.sheet} has {len(found):,} pairs. Answer yes or no in its column match, and "
-            "then run this job with --answers in place of --sheet.\n"
+            f"\n{options.sheet} has {len(found):,} pairs. Answer yes or no in its column match, "
+            "and then run this job with --answers in place of --sheet.\n"
         )
 
     # Nobody should answer a sheet whose pairs were not stored.
@@ -186,8 +186,9 @@ def _stored_pairs(run: Run, sample: str) -> list[Row]:
         pairs = stored.join(runs, "run_id").dropDuplicates(["pair"]).orderBy("pair").collect()
     if not pairs:
         raise InputError(
-            f"{run.store.flag} does not hold the pairs of {run.options.answers}. Give the output of "
-            "the job that drew them. If that run was replaced, draw it again with the same input "
+            f"{run.store.flag} does not hold the pairs of {run.options.answers}. Give the output "
+            "of the job that drew them. If that run was replaced, draw it again with the same "
+            "input "
             "and seed."
         )
     return pairs

@@ -143,7 +143,8 @@ def _answers_in(rows: Iterable[Sequence[Any]], name: str) -> dict[str, Answer] |
         code, where = code.lower(), f"Row {number} of {name}"
         if not PAIR_CODE.fullmatch(code):
             raise InputError(
-                f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore the code, or remove the row."
+                f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore "
+                "the code, or remove the row."
             )
         answer = Answer(where, parse_answer(text, f"{where} (pair {code})"))
         earlier = answers.get(code, answer)

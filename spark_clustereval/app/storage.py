@@ -181,8 +181,8 @@ class Store(StoredRun):
         """Remove what was staged, unless a swap still needs it."""
         if self._swapping:
             log.error(
-                f"Run {self.run_id!r} was not swapped in whole. To finish that, run this job again, "
-                f"or `spark-clustereval repair {self.flag}`."
+                f"Run {self.run_id!r} was not swapped in whole. To finish that, run this job "
+                f"again, or `spark-clustereval repair {self.flag}`."
             )
         elif self.staging.used:
             self.staging.clean_up()

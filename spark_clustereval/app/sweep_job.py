@@ -32,7 +32,8 @@ def add_options(parser: Parser) -> None:
     flag = parser.add_flags_under("what to sweep")
     flag(
         "--cluster-cols",
-        "Existing cluster columns: by number, as k2,k3 or 0.5=fine,1=coarse, or by name, as kmeans,hdbscan or old=run1,new=run2.",
+        "Existing cluster columns: by number, as k2,k3 or 0.5=fine,1=coarse, or by name, as "
+        "kmeans,hdbscan or old=run1,new=run2.",
         list,
     )
     flag(

@@ -30,7 +30,9 @@ SCHEMAS = {
     "weak_links": """clustering string, parameter double, id_l string, id_r string, cluster string,
         score double, size_l bigint, size_r bigint, precision_change double, recall_change double,
         f1_change double""",
-    "stability": "clustering string, cluster string, size double, jaccard double, lowest_jaccard double",
+    "stability": (
+        "clustering string, cluster string, size double, jaccard double, lowest_jaccard double"
+    ),
     "review_pairs": """clustering string, baseline string, pair string, id_l string, id_r string,
         is_match boolean, sign bigint, draws bigint, metric string, base double, gain double,
         loss double, n_pairs bigint, note string""",

@@ -63,7 +63,10 @@ def number_scores(items: DataFrame) -> DataFrame:
         f"max(high) {_OVER_COLUMN} - min(low) {_OVER_COLUMN} AS span",
         f"sum(rows) {_OVER_COLUMN} AS all_rows",
     )
-    counts_rows = f"whole AND all_rows >= {_MIN_ID_ROWS} AND span + 1 = all_rows AND abs(12 * pow(deviation / all_rows, 2) - 1) < 0.003"
+    counts_rows = (
+        f"whole AND all_rows >= {_MIN_ID_ROWS} AND span + 1 = all_rows AND abs(12 * pow(deviation "
+        "/ all_rows, 2) - 1) < 0.003"
+    )
     return (
         parts.where(f"span > 0 AND deviation > 0 AND NOT ({counts_rows})")
         .groupBy("cluster", "column", "overall", "deviation")

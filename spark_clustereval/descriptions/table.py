@@ -58,7 +58,8 @@ def described_fields(
     for name, _, kind in fields:
         if not isinstance(kind, T.AtomicType):
             raise InputError(
-                f"Column {name!r} (cols) must hold one number or category a row, not {kind.simpleString()}."
+                f"Column {name!r} (cols) must hold one number or category a row, not "
+                f"{kind.simpleString()}."
             )
     return fields
 

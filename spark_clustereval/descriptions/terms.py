@@ -27,7 +27,8 @@ def words_of(field: Field) -> Column:
         )
     if not isinstance(kind, T.StringType):
         raise InputError(
-            f"Column {field.name!r} (text_col) must hold text or arrays of words, not {kind.simpleString()}."
+            f"Column {field.name!r} (text_col) must hold text or arrays of words, not "
+            f"{kind.simpleString()}."
         )
     text = F.lower(field.column.cast(T.StringType()))
     spaced = F.regexp_extract_all(F.regexp_replace(text, _UNSPACED, " "), F.lit(f"{_LETTER}+"), 0)

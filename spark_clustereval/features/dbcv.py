@@ -53,12 +53,15 @@ def dbcv(clustering: Clustering) -> Score:
     half_width = student_95(SAMPLES - 1) * float(np.std(values, ddof=1)) / math.sqrt(SAMPLES)
     note = (
         f"the mean of {SAMPLES} samples of {len(parts[-1]):,} of {rows:,} rows, which gave "
-        f"{min(values):.3f} to {max(values):.3f}; a sample is sparser than the table, so compare it "
-        "only with samples of that size"
+        f"{min(values):.3f} to {max(values):.3f}; a sample is sparser than the table, so compare "
+        "it only with samples of that size"
     )
     sizes = np.bincount(clusters[parts[0]] + 1)[1:]
     if (alone := (sizes == 1).sum() / len(parts[0])) > 0.05:
-        note += f"; {alone:.0%} of a sample's rows are the only ones of their cluster, and count as noise"
+        note += (
+            f"; {alone:.0%} of a sample's rows are the only ones of their cluster, and count as "
+            "noise"
+        )
     return Score(
         mean, (max(-1, mean - half_width), min(1, mean + half_width)), "sampled, euclidean", note
     )

@@ -44,7 +44,7 @@ def count_unique_ids(df: DataFrame, ids: Field) -> int:
         raise InputError(f"{column} is null in {rows_phrase(nulls)}. Every row needs an id.")
     if repeated:
         raise InputError(
-            f"{column} repeats {repeated:,} of its ids, such as {example!r}. Keep one row an id, or "
-            "give id_col all the columns that make up the id."
+            f"{column} repeats {repeated:,} of its ids, such as {example!r}. Keep one row an id, "
+            "or give id_col all the columns that make up the id."
         )
     return rows

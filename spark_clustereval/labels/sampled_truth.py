@@ -79,8 +79,8 @@ class ClassSample:
         bad = np.count_nonzero((fewest != most) | ~(fewest >= 1) | (fewest % 1 != 0))
         if bad:
             raise InputError(
-                f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for each "
-                f"class. Classes for which it does not: {bad:,}."
+                f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for "
+                f"each class. Classes for which it does not: {bad:,}."
             )
         return [row.label for row in found], Classes._make([*columns, fewest])
 
@@ -96,7 +96,7 @@ class ClassSample:
         return self._scored({f"{name}_change": each for name, each in found.items()}, after)
 
     def slices(self, slice_col: str) -> dict[str | None, dict[str, Score]]:
-        """Estimate BCubed for each slice that holds a labelled row, by the slice's value as text."""
+        """Estimate BCubed for each slice that holds a labelled row, by the slice's text."""
         extra = {"slice": find(self._df, slice_col, "slice_col").column.cast("string")}
         cells = self._cells(self.options, extra).selectExpr(
             "slice",

@@ -71,7 +71,7 @@ def stability_of(
 
 
 def _cells(joint: DataFrame, pairs: Sequence[tuple[int, int]]) -> DataFrame:
-    """Return the cells of each pair of runs, with the first run's cluster as x, the other's as y."""
+    """Return the cells of each pair of runs, with one run's cluster as x and the other's as y."""
     structs = (
         f"named_struct('pair', {n}, 'x', keys[{i}], 'y', keys[{j}])"
         for n, (i, j) in enumerate(pairs)
@@ -91,7 +91,8 @@ def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
     alone = options.unclustered == "singletons"
     sizes = {"a": "x IS NULL", "b": "y IS NULL", "n": "x IS NULL OR y IS NULL"}
     twice = (
-        f"sum(IF({alone} AND ({none}), 0, CAST(n AS decimal(17, 0)) * CAST({size} - 1 AS decimal(17, 0))))"
+        f"sum(IF({alone} AND ({none}), 0, CAST(n AS decimal(17, 0)) * CAST({size} - 1 AS "
+        "decimal(17, 0))))"
         for size, none in sizes.items()
     )
     found = (

@@ -27,7 +27,7 @@ class StableIds:
         self._cells, self._rows, self._new, self._old, self._marks = cells, rows, new, old, marks
 
     def _choices(self) -> DataFrame:
-        """Mark one cell of each cluster and of each baseline cluster, and the cells that are kept."""
+        """Mark one cell of each cluster and of each baseline cluster, and the kept cells."""
         cells = self._cells.groupBy("cluster", "label").agg(F.sum("mass").alias("overlap"))
         # A cell without one of its ids comes last, and stands for a cluster that has no other.
         size = "IF(cluster IS NULL OR label IS NULL, -1, overlap)"
@@ -40,7 +40,10 @@ class StableIds:
         return marked.selectExpr("*", "first_of_cluster AND first_of_label AND overlap > 0 AS kept")
 
     def id_map(self) -> DataFrame:
-        statuses = "IF(kept, array('kept'), array(IF(first_of_cluster, 'new', NULL), IF(first_of_label, 'retired', NULL)))"
+        statuses = (
+            "IF(kept, array('kept'), array(IF(first_of_cluster, 'new', NULL), IF(first_of_label, "
+            "'retired', NULL)))"
+        )
         rows = self._choices().selectExpr("*", f"explode({statuses}) AS status")
         return rows.where("status IS NOT NULL").selectExpr(
             "IF(status = 'retired', NULL, cluster) AS cluster",

@@ -69,7 +69,7 @@ class Links:
             self._score = F.when(~F.isnan(score), score)
 
     def check(self) -> Crossing:
-        """Raise for a missing score, an unknown id or too large a group. It reads the pairs once."""
+        """Raise for a missing score, an unknown id or too large a group, in one read."""
         if self._group is None:
             # Without the joins, so that the refusal is quick.
             self._require_small(self._pairs.where(self._linking(self._score)).count())

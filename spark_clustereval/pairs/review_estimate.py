@@ -84,8 +84,8 @@ def scores_of_answers(pairs: Sequence[Any], answers: Sequence[bool | None]) -> S
     cautions = [first.note] if first.note else []
     if unanswered:
         cautions.append(
-            f"{unanswered:,} of the {int(first.n_pairs):,} pairs have no answer, and were left out. "
-            "If they were skipped for being hard, the estimate is biased."
+            f"{unanswered:,} of the {int(first.n_pairs):,} pairs have no answer, and were left "
+            "out. If they were skipped for being hard, the estimate is biased."
         )
     note = f"from {len(answered):,} reviewed pairs; pairs inside clusters say nothing about recall"
     return Scores(

@@ -31,4 +31,7 @@ def of_comparison(scores: Scores) -> Iterator[str]:
         if (interval := scores.interval("bcubed_f1_change")) is not None:
             low, high = interval
             verdict = "is better" if low > 0 else "is worse" if high < 0 else "may be no different"
-            yield f"That is an estimate, from {low:+.4f} to {high:+.4f}, so the new clustering {verdict}."
+            yield (
+                f"That is an estimate, from {low:+.4f} to {high:+.4f}, so the new clustering "
+                f"{verdict}."
+            )

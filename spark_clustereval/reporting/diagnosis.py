@@ -99,7 +99,10 @@ def diagnose(
     section.tables = [cards.overview(), *rows.tables, all_scores(scores)]
     section.clusters, section.clusters_remark = list(cards.by_id.values()), cards.remark
     if rows.plotted:
-        section.clusters_remark += " The rows come from the plotted sample: typical ones have a high silhouette, and borderline ones the lowest."
+        section.clusters_remark += (
+            " The rows come from the plotted sample: typical ones have a high silhouette, and "
+            "borderline ones the lowest."
+        )
     return section
 
 

@@ -37,10 +37,15 @@ def of_memberships(
         names = [f"{10 * tenth}–{10 * tenth + 10}%" for tenth in range(10)]
         figure = draw_shares(title, "an item's largest membership", names, {"items": top})
         text = (
-            f"Of the items, {percent(top[9])} have at least 90% of their membership in one cluster, and "
-            f"{percent(top[:5].sum())} have less than half in any. Spread memberships lower both scores."
+            f"Of the items, {percent(top[9])} have at least 90% of their membership in one "
+            f"cluster, and {percent(top[:5].sum())} have less than half in any. Spread "
+            "memberships lower both "
+            "scores."
         )
-        remark = "A size is a sum of memberships. Shared is the part of it from items that belong more to another cluster."
+        remark = (
+            "A size is a sum of memberships. Shared is the part of it from items that belong "
+            "more to another cluster."
+        )
     else:
         title, sides = (
             "Clusters and classes of an item",
@@ -55,10 +60,16 @@ def of_memberships(
             {name: each[:most] for name, each in sides.items()},
         )
         several = [each[2:].sum() for each in sides.values()]
-        text = f"Of the items, {percent(several[0])} are in several clusters, and {percent(several[1])} in several classes."
+        text = (
+            f"Of the items, {percent(several[0])} are in several clusters, and "
+            f"{percent(several[1])} in several classes."
+        )
         if abs(several[0] - several[1]) >= 0.1:
             more = several[0] > several[1]
-            text += f" The clusters overlap {'more' if more else 'less'} than the classes do, which costs {'precision' if more else 'recall'}."
+            text += (
+                f" The clusters overlap {'more' if more else 'less'} than the classes do, which "
+                f"costs {'precision' if more else 'recall'}."
+            )
         remark = "Shared is the share of its items that are in another cluster too."
     remark += f" Only the {LISTED_CLUSTERS} largest are shown." * (len(clusters) == LISTED_CLUSTERS)
     columns = ["cluster", "size", "shared", "main_class", "main_class_share"]

@@ -57,12 +57,16 @@ def of_stability(result: Stability) -> Section:
 
 def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
     scores, rows = result.scores, with_text_ids(result.clusters.limit(most), "cluster").collect()
-    remark = "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 it has dissolved, and from 0.75 it is stable."
+    remark = (
+        "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 "
+        "it has dissolved, and from 0.75 it is stable."
+    )
     remark += f" Only the first {most} are shown." * (scores["n_clusters"] > most)
     table = table_of("Least stable clusters", remark, rows, result.clusters.columns)
     sentence = (
         f"Over {scores['n_runs']:.0f} runs, the clusterings agree with an adjusted Rand index of "
-        f"{shown(scores['adjusted_rand'])}, and {scores['n_dissolved']:,.0f} of the {scores['n_clusters']:,.0f} clusters dissolve."
+        f"{shown(scores['adjusted_rand'])}, and {scores['n_dissolved']:,.0f} of the "
+        f"{scores['n_clusters']:,.0f} clusters dissolve."
     )
     return [*cautions_of(scores), Finding(sentence, table.title)], table
 

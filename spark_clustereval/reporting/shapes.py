@@ -36,8 +36,9 @@ def of_dominant_feature(state: FeatureState) -> Iterator[str]:
         top = int(variances.argmax())
         name = features.parts[top] if features.parts else f"{features.name}[{top}]"
         yield Finding(
-            f"The feature “{name}” dominates the distances: it has {percent(variances[top] / variances.sum())} "
-            "of the variance, so the others hardly count. Unless you mean that, cluster on "
+            f"The feature “{name}” dominates the distances: it has "
+            f"{percent(variances[top] / variances.sum())} of the variance, so the others hardly "
+            "count. Unless you mean that, cluster on "
             "standardised features, and score with scale='standard'.",
             f"Rows by {state.table.clustering.cluster_col}",
         )
@@ -117,7 +118,8 @@ def splits_and_merges(state: FeatureState, cards: Cards) -> tuple[list[str], lis
     for i in widest[:1]:
         findings.append(
             Finding(
-                f"Cluster {called(i)} is the widest, at {radii[i] / usual:.2f} times the median: the first to try splitting.",
+                f"Cluster {called(i)} is the widest, at {radii[i] / usual:.2f} times the median: "
+                "the first to try splitting.",
                 splits.title,
             )
         )

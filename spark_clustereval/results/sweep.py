@@ -75,8 +75,9 @@ class Sweep:
         elbow: The k at which SSE clearly stops falling fast, or None.
         elbow_clarity: How many times as steeply it falls into its sharpest bend as after. From 4,
             the bend is an elbow.
-        recommended: The best by `metric`, if there is one. Otherwise the elbow; or the k that the silhouette and Calinski-Harabasz both prefer, if
-            that silhouette is at least 0.5; or None.
+        recommended: The best by `metric`, if there is one. Otherwise the elbow; or the k that the
+            silhouette and Calinski-Harabasz both prefer, if that silhouette is at least 0.5;
+            or None.
         indices_agree: Whether those two and Davies-Bouldin prefer one k.
         notes: The same in sentences, with whatever calls for caution.
 
@@ -213,10 +214,16 @@ class Sweep:
                 self._leaders(self._metric)[1:],
             )
             ties = f" It ties with {', '.join(map(key_text, tied))}." * bool(tied)
-            return f"Recommended: {self._called(k)}, by its {self._metric} of {value}{self._coverage[k].caveat}.{ties}"
+            return (
+                f"Recommended: {self._called(k)}, by its {self._metric} of "
+                f"{value}{self._coverage[k].caveat}.{ties}"
+            )
         if is_named(self):
             if k is not None:
-                return f"Recommended: {self._called(k)}, by the silhouette and Calinski-Harabasz{self._coverage[k].caveat}."
+                return (
+                    f"Recommended: {self._called(k)}, by the silhouette and "
+                    f"Calinski-Harabasz{self._coverage[k].caveat}."
+                )
             return (
                 "None is clearly best by the scores for round clusters. Choose by one score with "
                 "metric=, such as 'dbcv' for clusters of any shape."
@@ -229,7 +236,10 @@ class Sweep:
             why = f"though {no_elbow}" if self.elbow is None else f"the elbow of SSE ({clarity})"
             return f"Recommended: {self._called(k)}, {why}{self._coverage[k].caveat}."
         if self.best("sse") is None:
-            return f"No {self._parameter} can be recommended: SSE is {self.scores[min(self.scores)].note('sse')}."
+            return (
+                f"No {self._parameter} can be recommended: SSE is "
+                f"{self.scores[min(self.scores)].note('sse')}."
+            )
         if not can_bend:
             return f"No {self._parameter} can be recommended: {no_elbow}."
         return (
@@ -283,7 +293,8 @@ class Sweep:
             # An elbow at two clusters has already been measured against one cluster.
             if names and not (two and edge == self.elbow):
                 yield (
-                    f"The best {self._parameter} by {', '.join(names)}, {edge:g}, is at the edge of the range: "
+                    f"The best {self._parameter} by {', '.join(names)}, {edge:g}, is at the edge "
+                    "of the range: "
                     f"{'not clustering may do as well' if two else 'look beyond it'}."
                 )
         shares = sorted({each.scored / each.rows for each in coverage.values()})

@@ -112,15 +112,17 @@ class ThresholdCurve:
             return
         scores = self._scores[best]
         yield (
-            f"BCubed F1 is best at the threshold {threshold_text(best)}: {scores['bcubed_f1']:.4f}, with a "
-            f"precision of {scores['bcubed_precision']:.4f} and a recall of "
+            f"BCubed F1 is best at the threshold {threshold_text(best)}: "
+            f"{scores['bcubed_f1']:.4f}, with a precision of {scores['bcubed_precision']:.4f} and "
+            "a recall of "
             f"{scores['bcubed_recall']:.4f}."
         )
         if (interval := scores.interval("bcubed_f1")) is not None:
             near = [t for t, each in self._scores.items() if each["bcubed_f1"] >= interval[0]]
             yield (
-                f"The scores are estimates. From {threshold_text(near[0])} to {threshold_text(near[-1])} "
-                "there are thresholds whose F1 lies within the best one's 95% interval."
+                f"The scores are estimates. From {threshold_text(near[0])} to "
+                f"{threshold_text(near[-1])} there are thresholds whose F1 lies within the best "
+                "one's 95% interval."
             )
         if len(self._scores) > 1 and best == min(self._scores):
             yield "The best threshold is the lowest that was tried, so a lower one may do better."
@@ -133,8 +135,9 @@ class ThresholdCurve:
             (high, before), (low, after) = jumps[0]
             share = percent(self._scores[low]["largest_cluster_share"])
             yield (
-                f"A giant cluster forms below {threshold_text(high)}: at {threshold_text(low)} the largest "
-                f"has grown from {before:,.0f} items to {after:,.0f}, which is {share} of all."
+                f"A giant cluster forms below {threshold_text(high)}: at {threshold_text(low)} "
+                f"the largest has grown from {before:,.0f} items to {after:,.0f}, which is "
+                f"{share} of all."
             )
 
 

@@ -141,7 +141,7 @@ class Fitter:
     def fit(
         self, what: str, settings: Mapping[str, Any], chosen: Column | None = None
     ) -> tuple[str, Any]:
-        """Fit on the chosen rows and predict all, and return the new column's name and the model."""
+        """Fit on the chosen rows and predict all. Return the new column's name and the model."""
         estimator, self._fits = self._estimator, self._fits + 1
         column = f"{self._prefix}fit{self._fits}"
         given = {**self._columns, **settings, "predictionCol": column}.items()

@@ -29,8 +29,12 @@ from spark_clustereval.selection.fitting import Fitter, Stages
 
 
 @documented_with(
-    cluster_cols="The columns of runs that exist, in place of an estimator. `clusters` describes the first.",
-    estimator="An MLlib KMeans, BisectingKMeans or GaussianMixture, or a Pipeline that ends in one.",
+    cluster_cols=(
+        "The columns of runs that exist, in place of an estimator. `clusters` describes the first."
+    ),
+    estimator=(
+        "An MLlib KMeans, BisectingKMeans or GaussianMixture, or a Pipeline that ends in one."
+    ),
     runs="How many times the estimator is fitted, each time with a seed of its own.",
     fraction="The share of the rows that each fit sees. Every model then predicts all rows.",
 )

@@ -132,7 +132,8 @@ def sweep(
         df = fitter.rows()
         if fitter.unfit_rows:
             remarks.append(
-                f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid features."
+                f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid "
+                "features."
             )
             options = replace(options, unclustered="drop") if unclustered == "error" else options
     clusterings = [replace(options, cluster_col=columns[k]) for k in keys]

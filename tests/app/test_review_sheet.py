@@ -28,7 +28,8 @@ def test_values_stay_text(tmp_path):
     "text",
     [
         f"pair,match\n{A},yes\n{B},no\n{C},\n",
-        f'\ufeffMy review;;\r\n\r\nName;Match ;PAIR\r\n"a;\nb, c";n;{B}\r\n;;\r\né;TRUE;{A.upper()}\r\nx;;{C}\r\n',
+        f'\ufeffMy review;;\r\n\r\nName;Match ;PAIR\r\n"a;\nb, c";n;{B}\r\n;;\r\n'
+        f"é;TRUE;{A.upper()}\r\nx;;{C}\r\n",
         f"pair\tmatch\n{C}\n{A}\t1\n{B}\tFalse\n{A}\t\n",
     ],
 )

@@ -81,6 +81,7 @@ def hadoop_cluster(folder):
         "junit:junit:4.13.2",
         "org.bouncycastle:bcprov-jdk15on:1.70",
         "org.bouncycastle:bcpkix-jdk15on:1.70",
+        "org.bouncycastle:bcutil-jdk15on:1.70",
         "org.mockito:mockito-core:2.28.2",
     )
     conf = folder / "conf"

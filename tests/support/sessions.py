@@ -52,13 +52,10 @@ def cluster_settings(folder):
 def iceberg_settings(folder):
     catalog = f"spark.sql.catalog.{ICEBERG_CATALOG}"
     return {
-        "spark.jars.packages": (
-            "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2,org.xerial:sqlite-jdbc:3.46.1.3"
-        ),
+        "spark.jars.packages": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
         catalog: "org.apache.iceberg.spark.SparkCatalog",
-        f"{catalog}.type": "jdbc",
-        f"{catalog}.uri": f"jdbc:sqlite:{folder}/catalog.db?journal_mode=WAL&busy_timeout=60000",
-        f"{catalog}.jdbc.schema-version": "V1",
+        # Several drivers can share this kind of catalog without a server.
+        f"{catalog}.type": "hadoop",
         f"{catalog}.warehouse": f"{folder}/tables",
         # Tests look at what other drivers have just written.
         f"{catalog}.cache-enabled": "false",

@@ -6,7 +6,9 @@ def shown_by(name):
     """The HTML that a notebook shows, and the number of its pictures."""
     notebook = NotebookClient(nbformat.read(f"examples/{name}.ipynb", 4), timeout=900).execute()
     shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])]
-    return " ".join(data.get("text/html", "") for data in shown), sum("image/png" in data for data in shown)
+    return " ".join(data.get("text/html", "") for data in shown), sum(
+        "image/png" in data for data in shown
+    )
 
 
 def test_the_tour_runs_and_shows_its_results():
@@ -18,5 +20,7 @@ def test_the_tour_runs_and_shows_its_results():
 
 def test_the_notebook_of_entity_resolution_reaches_its_gate():
     pages, pictures = shown_by("entity_resolution")
-    assert all(text in pages for text in ("F1 is best at", "f1_change", "reviewed pairs", "succeeded"))
+    assert all(
+        text in pages for text in ("F1 is best at", "f1_change", "reviewed pairs", "succeeded")
+    )
     assert pictures == 1

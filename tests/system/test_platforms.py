@@ -39,11 +39,10 @@ def test_an_iceberg_catalog_needs_no_format_and_keeps_no_staged_file(spark, fold
 
 @on("iceberg")
 def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
-    rows = partitions(spark, "ab cd", "abc d")
-    rows.write.format("iceberg").save(f"{folder}/rows")
-    run("evaluate", input=f"{folder}/rows", label_col="label", output=f"{folder}/a")
+    source = Place(spark, "iceberg").source("rows", partitions(spark, "ab cd", "abc d"))
+    path = location_of(spark, source["input_table"])
+    run("evaluate", input=path, label_col="label", output=f"{folder}/a")
     assert '"input_version": "' in spark.read.parquet(f"{folder}/a/runs").first().options
-    source = Place(spark, "iceberg").source("rows", rows)
     spark.sql(f"ALTER TABLE {source['input_table']} RENAME COLUMN label TO category")
     run("evaluate", label_col="category", output=f"{folder}/b", **source)
     assert [metric_values(spark, f"{folder}/{name}")["purity"] for name in "ab"] == [0.75, 0.75]

@@ -219,7 +219,8 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
     groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
     remark = (
         _remark(sample, "that lower the mean most")
-        + "\nA band is a cluster's rows, best on top, and as high as its share. The worst comes first."
+        + "\nA band is a cluster's rows, best on top, and as high as its share. "
+        "The worst comes first."
     )
     figure = new_figure(f"Silhouettes ({distance})", remark, 4 + 0.16 * len(groups))
     axes, steps = figure.add_subplot(), np.linspace(0, 1, 200)
@@ -234,7 +235,11 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
         axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
         names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
         ticks.append(top + share / 2)
-        text = f"{name if cluster is None else f'Cluster “{cluster[:60]}”'}: {percent(share)} of the rows. Those drawn have a silhouette of {np.average(values[rows], weights=weights[rows]):.2f}."
+        text = (
+            f"{name if cluster is None else f'Cluster “{cluster[:60]}”'}: {percent(share)} of the "
+            "rows. Those drawn have a silhouette of "
+            f"{np.average(values[rows], weights=weights[rows]):.2f}."
+        )
         spots.append(
             Hotspot(
                 axes, [(left, top - _GAP / 2), (1, top + share + _GAP / 2)], text, cluster, True

@@ -65,7 +65,8 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
         Hotspot(
             axes,
             [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)],
-            f"{class_names[i]} has {counts[i, j]:,.6g} items {places[j]}: {percent(shares[y, x])} of the class.",
+            f"{class_names[i]} has {counts[i, j]:,.6g} items {places[j]}: {percent(shares[y, x])} "
+            "of the class.",
             [*clusters, None, None][j],
             is_box=True,
         )
@@ -98,7 +99,8 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
         Hotspot(
             axes,
             [(row.recall, row.precision)],
-            f"Class “{row.label[:60]}”: {row.size:,.6g} items, precision {row.precision:.2f}, recall {row.recall:.2f}.",
+            f"Class “{row.label[:60]}”: {row.size:,.6g} items, precision {row.precision:.2f}, "
+            f"recall {row.recall:.2f}.",
             row.main_cluster,
         )
         for row in rows
