@@ -87,7 +87,8 @@ def hadoop_cluster(folder):
     conf = folder / "conf"
     conf.mkdir()
     command = [_java(), "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Xmx1g"]
-    command += ["-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join([f"{JARS}/*", *jars])]
+    # Spark's jars go last, because one holds a web proxy of YARN that the mini cluster cannot load.
+    command += ["-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join([*jars, f"{JARS}/*"])]
     command += [Path(__file__).with_name("MiniCluster.java"), folder, USER]
     superuser = os.environ | {"HADOOP_USER_NAME": "hdfs"}
     with _running(

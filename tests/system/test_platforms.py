@@ -86,8 +86,8 @@ def test_the_command_of_the_docs_on_yarn(spark, folder, tmp_path):
     for role in ("yarn.appMasterEnv", "executorEnv"):
         site[f"spark.{role}.SPARK_LOCAL_IP"] = "127.0.0.1"
     job = submit(*shlex.split(command.replace("\\\n", " ")), platform=site, cwd=tmp_path)
-    # The job's own code is 3, and spark-submit tells only that the application failed.
-    assert "exitCode: 13" in finished(job, code=1)
+    # spark-submit exits with 1, and only prints the job's own code.
+    assert "User application exited with status 3" in finished(job, code=1)
     stored = ce.read_runs(spark, output=f"{folder}/out").where("metric = 'silhouette'").collect()
     assert [(row.run_id, row.status) for row in stored] == [("2026-05-01", "failed_gates")]
     assert spark.read.parquet(f"{folder}/out/report").count() == 1
