@@ -6,15 +6,18 @@ import json
 import os
 import tempfile
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import bcubed
+import numpy as np
 import pandas as pd
 
 import spark_clustereval as ce
 from benchmarks.harness import session
 from benchmarks.sampled_truth import print_coverage
 from spark_clustereval.app.cli import main
+from tests.support.oracles import entity_metrics
 
 
 def folder():
@@ -65,7 +68,8 @@ def conll():
             mentions.where((mentions.case == case.case) & (mentions.side == side))
             for side in ("key", "response")
         )
-        scores = ce.evaluate(
+        evaluation = partial(
+            ce.evaluate,
             response.withColumnRenamed("entity", "prediction"),
             truth=key,
             id_col="mention",
@@ -73,11 +77,17 @@ def conll():
             unclustered="no_credit",
             unlabelled="no_credit",
         )
+        scores = evaluation()
         errors = (
             abs(scores[f"bcubed_{name}"] - Fraction(getattr(case, f"{name}_exact")))
             for name in ("precision", "recall", "f1")
         )
-        print(f"| {case.case} | {max(errors):.0e} |")
+        groups = (side.toPandas().groupby("entity").mention.agg(set) for side in (response, key))
+        expected = entity_metrics(*map(list, groups))
+        found = evaluation(metrics=list(expected))
+        # The matched accuracy is undefined under this policy.
+        others = [abs(found[n] - expected[n]) for n in expected if n != "matched_accuracy"]
+        print(f"| {case.case} | {max(errors):.0e} | {np.max(others):.0e} |")
 
 
 def patentsview():

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import io
 import itertools
+import operator
 import pickle
 import re
 import sys
@@ -113,10 +113,11 @@ def _without_fillers(function: Callable[[Batches], Batches]) -> Callable[[Batche
 def fold(
     df: DataFrame,
     summarise: Callable[[Batches], State | None],
-    merge: Callable[[State, State], State],
+    merge: Callable[[Iterator[State]], State],
 ) -> State | None:
     """Summarise each partition, and merge the states in a fixed order.
 
+    `merge` gets at least one state, and each is loaded only when it asks for it.
     The result is None if no partition gives a state.
     """
     codec = _codec()
@@ -128,7 +129,8 @@ def fold(
     def second(batches: Batches) -> Batches:
         tagged = codec.unpack(received_rows(batches))
         for (group, _), items in itertools.groupby(tagged, lambda item: item[0]):
-            merged = functools.reduce(merge, (state for _, state in items))
+            # A generator expression would keep each state alive while the next is loaded.
+            merged = merge(map(operator.itemgetter(1), items))
             yield from codec.pack([Message(group, merged)])
 
     reducer = F.expr(f"int(source div {_NEIGHBOURS} % {_REDUCERS})")
@@ -137,7 +139,7 @@ def fold(
     with explaining_missing_packages():
         rows = sorted(_collected(merged), key=lambda row: row[:2])
     states = (state for _, state in codec.unpack(row[1:] for row in rows))
-    return functools.reduce(merge, states) if rows else None
+    return merge(states) if rows else None
 
 
 def _collected(df: DataFrame) -> Iterable[tuple[Any, ...]]:

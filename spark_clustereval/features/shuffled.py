@@ -71,7 +71,7 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
 
     scoring = "" if queries is None else f", and scoring {queries.rows:,} rows against them"
     with table.working(f"Gathering the clusters{scoring}"):
-        state = fold(table.by_cluster(), summarise, merge)
+        state = fold(table.by_cluster(), summarise, functools.partial(functools.reduce, merge))
     if state is None:
         raise table.changed()
     return state

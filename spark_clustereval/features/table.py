@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -29,7 +29,7 @@ from spark_clustereval.worker.passes.first_pass import (
     MAX_BROADCAST_CLUSTERS,
     FeatureSummary,
     FirstPassPlan,
-    merge_summaries,
+    SummaryMerger,
     summarise_blocks,
 )
 from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block, concatenate
@@ -148,7 +148,8 @@ class FeatureTable:
         merge: Callable[[State, State], State],
     ) -> State:
         decoder = self.decoder()
-        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), merge)
+        merge_all = functools.partial(functools.reduce, merge)
+        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), merge_all)
         if state is None:
             raise self.changed()
         return state
@@ -240,12 +241,15 @@ class FeatureTable:
         return changed(self.clustering.cluster_col, self.features.name)
 
 
-def _merge_partials(first: _Partial, second: _Partial, plan: FirstPassPlan) -> _Partial:
-    counts = [one + other for one, other in zip(first[0], second[0], strict=True)]
-    summaries = [found for _, _, found in (first, second) if found is not None]
-    widths = {found.priority_sample.block.points.shape[1] for found in summaries}
-    if first[1] or second[1] or len(widths) > 1:
-        return counts, True, None
-    if len(summaries) < 2:
-        return counts, False, summaries[0] if summaries else None
-    return counts, False, merge_summaries(summaries, plan)
+def _merge_partials(partials: Iterator[_Partial], plan: FirstPassPlan) -> _Partial:
+    tallies, faulty, widths, merger = [], False, set(), SummaryMerger(plan)
+    for counts, bad, found in partials:
+        tallies.append(counts)
+        widths |= {found.priority_sample.block.points.shape[1]} if found else set()
+        faulty = faulty or bad or len(widths) > 1
+        if found and not faulty:
+            merger.add(found)
+        # Its centroids may be large, and the next one is about to be loaded.
+        del found
+    totals = [sum(each) for each in zip(*tallies, strict=True)]
+    return totals, faulty, None if faulty else merger.summary()

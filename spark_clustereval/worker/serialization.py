@@ -36,7 +36,9 @@ def portable(value: Any) -> Any:
         return NotImplemented
     if value.dtype.hasobject:
         return np.array, (value.tolist(), "O")
-    return np.ndarray, (value.shape, value.dtype.str, bytearray(value.tobytes()))
+    # The buffer is written without a copy, and is read back as a bytearray.
+    buffer = pickle.PickleBuffer(np.require(value, requirements=["C", "W"]).data)
+    return np.ndarray, (value.shape, value.dtype.str, buffer)
 
 
 class Codec:
@@ -61,14 +63,16 @@ class Codec:
         Writer(stream, protocol=5).dump(content)
         return stream.getvalue()
 
-    def loads(self, data: bytes) -> Any:
+    def load(self, stream: io.BytesIO) -> Any:
         types = self.types
 
         class Reader(pickle.Unpickler):
             def persistent_load(self, index: int) -> type:
                 return types[index]
 
-        return Reader(io.BytesIO(data)).load()
+        with stream:
+            stream.seek(0)
+            return Reader(stream).load()
 
     def pack(self, messages: Iterable[Message]) -> Iterator[pa.RecordBatch]:
         rows: list[tuple[int, int, bool, bytes]] = []
@@ -86,12 +90,12 @@ class Codec:
 
     def unpack(self, rows: Iterable[tuple[Any, bool, Bytes]]) -> Iterator[tuple[Any, Any]]:
         """Yield each message's tag and content from ordered rows of (tag, last, bytes)."""
-        pieces = []
+        stream = io.BytesIO()
         for tag, last, piece in rows:
-            pieces.append(piece)
+            stream.write(piece)
             if last:
-                content, pieces = self.loads(b"".join(pieces)), []
-                yield tag, content
+                yield tag, self.load(stream)
+                stream = io.BytesIO()
 
 
 def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:

@@ -43,7 +43,7 @@ def test_spark_35_sends_wide_rows_in_smaller_batches(spark):
     if not spark.version.startswith("3."):
         pytest.skip("Spark 4 limits a batch's bytes itself.")
     rows = spark.range(0, 300, 1, 1).selectExpr("array_repeat(double(id), 8192) AS values")
-    sizes = executors.fold(rows, lambda batches: [len(each) for each in batches], list.__add__)
+    sizes = executors.fold(rows, lambda batches: [len(each) for each in batches], next)
     # The tests' batches have 1,000 rows.
     assert sizes == [125, 125, 50]
     points, clusters = np.random.default_rng(0).random((30, 2500)), np.arange(30) % 3

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -74,19 +74,30 @@ def summarise_blocks(blocks: Iterable[Block], plan: FirstPassPlan) -> FeatureSum
     )
 
 
-def merge_summaries(parts: Sequence[FeatureSummary], plan: FirstPassPlan) -> FeatureSummary:
-    samples = [part.priority_sample for part in parts]
-    running = _Clusterings(samples[0].block, plan)
-    for part in parts:
+class SummaryMerger:
+    """Merges the summaries of partitions in place, so that only one is held beside the total."""
+
+    def __init__(self, plan: FirstPassPlan) -> None:
+        self.plan = plan
+        self.rows = self.values = self.partitions = 0
+        self.held: tuple[_Clusterings, PrioritySample] | None = None
+
+    def add(self, part: FeatureSummary) -> None:
+        new = part.priority_sample
+        running, sample = self.held or (_Clusterings(new.block, self.plan), new)
         running.add_summary(part)
-    lowest = samples[0]._replace(cutoff=min(sample.cutoff for sample in samples))
-    return FeatureSummary(
-        sum(part.rows for part in parts),
-        sum(part.values for part in parts),
-        _merged_sample(lowest, [sample.block for sample in samples[1:]], running, plan),
-        *running.moments(),
-        sum(part.partitions for part in parts),
-    )
+        if self.held:
+            lowest = sample._replace(cutoff=min(sample.cutoff, new.cutoff))
+            sample = _merged_sample(lowest, [new.block], running, self.plan)
+        self.held = running, sample
+        self.rows, self.values = self.rows + part.rows, self.values + part.values
+        self.partitions += part.partitions
+
+    def summary(self) -> FeatureSummary | None:
+        if self.held is None:
+            return None
+        running, sample = self.held
+        return FeatureSummary(self.rows, self.values, sample, *running.moments(), self.partitions)
 
 
 def _merged_sample(
