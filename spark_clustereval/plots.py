@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
 from spark_clustereval.documentation import documented, documented_with
+from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation, OneResult
 from spark_clustereval.options import (
     PLOTTED_ROWS,
@@ -149,6 +150,7 @@ def elbow(sweep: Sweep) -> Figure:
 
     >>> ce.plots.elbow(ce.sweep(df, cluster_cols={2: "k2", 3: "k3", 4: "k4"}))
     """
+    _require_result(sweep, Sweep, "ce.sweep")
     return sweep_charts.curves(sweep)
 
 
@@ -252,4 +254,10 @@ def threshold_curve(curve: ThresholdCurve) -> Figure:
 
     >>> ce.plots.threshold_curve(ce.threshold_curve(df, pairs=pairs, id_col="id"))
     """
+    _require_result(curve, ThresholdCurve, "ce.threshold_curve")
     return draw_curve(curve)
+
+
+def _require_result(given: object, kind: type, maker: str) -> None:
+    if not isinstance(given, kind):
+        raise InputError(f"This plot draws the result of {maker}; got a {type(given).__name__}.")

@@ -27,6 +27,10 @@ def read_runs(
 
     >>> ce.read_runs(spark, output="results").where("metric = 'bcubed_f1'").show()
     """
+    if not hasattr(type(spark), "createDataFrame"):
+        raise InputError(
+            f"The first argument must be a SparkSession; got a {type(spark).__name__}."
+        )
     if bool(output) == bool(schema):
         raise InputError("Give either output or schema.")
     name = f"output={str(output)!r}" if output else f"schema={schema!r}"

@@ -15,16 +15,17 @@ def literal_path(path: str) -> str:
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
 
 
-def listing_of(spark: SparkSession, path: str) -> DataFrame:
-    """Return a row for each file under a path, unless its name begins with a dot or underscore."""
+def listing_of(spark: SparkSession, *paths: str) -> DataFrame:
+    """Return a row for each file under the paths, unless its name begins with a dot or underscore."""
     reader = spark.read.format("binaryFile")
-    return reader.options(recursiveFileLookup=True, ignoreMissingFiles=True).load(path)
+    return reader.options(recursiveFileLookup=True, ignoreMissingFiles=True).load(list(paths))
 
 
 def files_under(spark: SparkSession, path: str) -> list[str]:
     """Name the files of `listing_of`. A path that does not exist has none."""
     try:
-        return [unquote(file) for file in listing_of(spark, path).inputFiles()]
+        # Twice, because Spark 4 logs a long stack trace about a single path that is missing.
+        return [unquote(file) for file in listing_of(spark, path, path).inputFiles()]
     except AnalysisException:
         return []
 

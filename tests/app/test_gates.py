@@ -48,11 +48,13 @@ def test_verdicts(spark):
         metric("last", "purity", 0.9, 2),
         metric("last", "bcubed_f1", 0.3, 2, slice_col="month", slice="may"),
         metric("unfinished", "purity", 0.0, 3),
-        *(metric("other", "purity", 0.0, 4, **{k: "x"}) for k in ("dataset", "clustering")),
+        metric("other", "purity", 0.0, 4, clustering="x"),
+        metric("elsewhere", "purity", 0.0, 4, dataset="x"),
         *(metric(name, "purity", 0.0, 5) for name in ("weighted", "trial", "failed", "sweep")),
     ]
     runs = [
         *map(finished, ("oldest", "last", "other", "now")),
+        finished("elsewhere", dataset="x"),
         finished("weighted", options='{"weight_col": "w"}'),
         finished("trial", options='{"trial": true}'),
         finished("failed", status="failed_gates"),

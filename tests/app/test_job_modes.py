@@ -34,7 +34,7 @@ def test_two_clusterings_with_slices(spark, files, tmp_path):
 
 
 def test_every_breakdown_is_stored_whole(spark, tmp_path):
-    ROWS.assign(x=ROWS.id).to_parquet(tmp_path / "rows.parquet")
+    ROWS.assign(x=ROWS.id, shop=ROWS.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
     stored = {name: pd.read_parquet(tmp_path / name) for name in TABLES}

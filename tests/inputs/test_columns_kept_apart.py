@@ -107,10 +107,20 @@ FUNCTIONS = [
 def test_every_function_ignores_what_the_columns_are_called(spark, name):
     rng = np.random.default_rng(0)
     plain = pd.DataFrame({column: rng.integers(1, 4, 24) for column in "ctwsb"})
-    plain = spark.createDataFrame(plain.assign(f=rng.random(24))).coalesce(1)
+    plain = spark.createDataFrame(
+        plain.assign(f=rng.random(24), g=rng.random(24), i=range(24))
+    ).coalesce(1)
+    pairs = plain.selectExpr("c", "i AS id_l").join(plain.selectExpr("c", "i AS id_r"), "c")
+    pairs = pairs.groupBy("id_l").agg(F.min("id_r").alias("id_r"), F.lit(1.0).alias("score"))
     function = getattr(ce, name)
     accepted = inspect.signature(function).parameters
-    fixed = {k: v for k, v in {"design": "uniform", "min_purity": 0.3}.items() if k in accepted}
+    fixed = {"min_purity": 0.3} | {
+        "estimate_from_sample": {"design": "uniform"},
+        "weak_links": {"id_col": "i", "pairs": pairs},
+        "sample_for_review": {"id_col": "i"},
+        "describe_clusters": {"cols": "g"},
+    }.get(name, {})
+    fixed = {key: value for key, value in fixed.items() if key in accepted}
 
     def result(df, names):
         roles = {role: names[column] for role, column in ROLES.items() if role in accepted}

@@ -83,7 +83,7 @@ def test_a_comparison_leads_with_the_rows_that_became_noise(spark):
     assert_scores(change.scores, {"split_rate": 0, "n_unchanged": 2, "n_removed": 90})
     assert "90 lost their cluster" in repr(change).splitlines()[0]
     page = html.unescape(ce.report(change))
-    assert "90 lost their cluster" in page.partition("<li>")[2].partition("</li>")[0]
+    assert "90 lost their cluster" in page.partition("</nav>")[2].split("<li>")[1]
     assert "Rows compared<b>10</b><small>of 100" in page
     assert "Clusters<b>2</b><small>of the rows compared" in page
     assert "Rows<b>" not in page

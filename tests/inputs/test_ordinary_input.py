@@ -26,7 +26,13 @@ from tests.support.oracles import (
 
 NOISY = pd.DataFrame({"prediction": [0, 0, 1, 1, -1, -2, -2, -3], "label": list("aabbabab")})
 PUBLIC = {n: f for n in ce.__all__ if inspect.isfunction(f := getattr(ce, n))}
-PUBLIC |= {f"plots.{n}": getattr(ce.plots, n) for n in ce.plots.__all__ if n != "elbow"}
+PUBLIC |= {f"plots.{n}": getattr(ce.plots, n) for n in ce.plots.__all__}
+# These take a result or a session, and not a table.
+TAKE_NO_TABLE = {
+    "plots.elbow": "ce.sweep",
+    "plots.threshold_curve": "ce.threshold_curve",
+    "read_runs": "SparkSession",
+}
 
 
 def test_several_noise_labels(spark):
@@ -51,6 +57,8 @@ def test_several_noise_labels_as_flags(spark, tmp_path, flags):
 def test_an_option_is_never_missing_beside_its_sibling():
     for name, function in PUBLIC.items():
         options = set(inspect.signature(function).parameters)
+        # The curve makes its own clusters, so they hold no noise.
+        options |= {"noise_label"} if name == "threshold_curve" else set()
         for present, sibling in [
             ("features_col", "invalid_features"),
             ("unclustered", "noise_label"),
@@ -141,8 +149,12 @@ def test_invalid_features_can_be_left_out(spark):
 def test_a_pandas_frame_is_told_how_to_convert(name):
     required = {"slice_col": "a", "baseline_col": "a", "design": "uniform", "id_col": "a"}
     required |= {"truth": NOISY} if name == "join_truth" else {"cluster_cols": {2: "a"}}
+    required |= {"pairs": NOISY, "output": "a"}
+    required |= {"label_col": "a"}
+    required |= {"cluster_cols": ["a", "b"]} if name == "stability" else {}
     accepted = inspect.signature(PUBLIC[name]).parameters
-    with pytest.raises(ce.InputError, match=r"pandas DataFrame.*spark\.createDataFrame"):
+    remedy = TAKE_NO_TABLE.get(name, r"pandas DataFrame.*spark\.createDataFrame")
+    with pytest.raises(ce.InputError, match=remedy):
         PUBLIC[name](NOISY, **{key: value for key, value in required.items() if key in accepted})
 
 
@@ -221,6 +233,7 @@ def test_a_comparison_keeps_rows_without_a_cluster_on_request(spark, policy):
     found = ce.compare(df, baseline_col="label", unclustered=policy, weight_col="w")
     expected = ce.compare(spark.createDataFrame(filled), baseline_col="label")
     of_rows = ("n_rows", "n_compared", "n_added", "n_removed", "n_in_neither")
-    assert_scores(found.scores, {n: v for n, v in expected.scores.items() if n not in of_rows})
+    same = {n: v for n, v in expected.scores.items() if not n.startswith(of_rows)}
+    assert_scores(found.scores, same)
     moved = [[row.moved for row in each.splits.collect()] for each in (found, expected)]
     assert moved[0] == moved[1]
