@@ -15,6 +15,8 @@ from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
 
 # Of a row's sum of magnitudes. The sample may hold its features as float32.
 _ROUNDING = 1e-7
+# A cluster's key, and the lowest and the highest digest.
+_Range = tuple[str, float, float]
 
 
 def lookup_of(table: FeatureTable, block: Block) -> Lookup:
@@ -42,12 +44,8 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
         block.keys[0][code] if block.keys[0][code][0] == NAMED else POOLED
         for code in block.codes[0]
     ]
-    bounds = zip(
-        keys,
-        (digests - _ROUNDING * sizes).tolist(),
-        (digests + _ROUNDING * sizes).tolist(),
-        strict=True,
-    )
+    lows, highs = digests - _ROUNDING * sizes, digests + _ROUNDING * sizes
+    cases, ranges = _joined(list(zip(keys, lows.tolist(), highs.tolist(), strict=True)))
 
     def term(value: Column, position: Column) -> Column:
         if features.indices is not None:
@@ -64,7 +62,7 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
             low: T.DoubleType(),
             high: T.DoubleType(),
         }
-        wanted = local_table(df.sparkSession, [(n, *row) for n, row in enumerate(bounds)], kinds)
+        wanted = local_table(df.sparkSession, [(n, *row) for n, row in enumerate(ranges)], kinds)
         df = df.withColumn(
             first, F.coalesce(F.get(features.values, 0), F.lit(0)).cast("float").cast("double")
         )
@@ -80,4 +78,20 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
             "left",
         )
 
-    return Lookup(block.rows, mark)
+    return Lookup(cases, mark)
+
+
+def _joined(ranges: list[_Range]) -> tuple[list[int], list[_Range]]:
+    """Join the ranges that overlap, and return which of the joined ones each became.
+
+    Otherwise a row would come out of the lookup once for each of its duplicates in the sample.
+    """
+    places = [0] * len(ranges)
+    joined: list[_Range] = []
+    for (key, low, high), row in sorted(zip(ranges, range(len(ranges)), strict=True)):
+        if joined and joined[-1][0] == key and low <= joined[-1][2]:
+            joined[-1] = (key, joined[-1][1], max(high, joined[-1][2]))
+        else:
+            joined.append((key, low, high))
+        places[row] = len(joined) - 1
+    return places, joined

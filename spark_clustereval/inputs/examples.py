@@ -28,7 +28,8 @@ def shown_columns(df: DataFrame, options: LabelOptions, *wanted: str | None) -> 
 class Lookup(NamedTuple):
     """Names many cases at once, which would be too slow as a condition each."""
 
-    cases: int
+    # The number of each case. Those that the same rows meet share one.
+    cases: Sequence[int]
     # Adds a column of this name, with the number of the case that a row meets, or null.
     mark: Callable[[DataFrame, str], DataFrame]
 
@@ -43,7 +44,7 @@ def example_rows(
     count, reasons = len(cases), [F.when(case, index) for index, case in enumerate(cases)]
     if lookup is not None:
         name = free_name("_case", df)
-        df, count = lookup.mark(df, name), count + lookup.cases
+        df, count = lookup.mark(df, name), count + len(lookup.cases)
         reasons.append(F.col(name) + len(cases))
     found: list[list[list[str | None]]] = [[] for _ in range(count)]
     if not count:
@@ -59,4 +60,4 @@ def example_rows(
     )
     for row in sorted(picked.collect(), key=lambda row: row.rank):
         found[row.reason].append(row.texts)
-    return found
+    return found[: len(cases)] + [found[len(cases) + n] for n in (lookup.cases if lookup else ())]

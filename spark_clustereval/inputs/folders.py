@@ -16,7 +16,7 @@ def literal_path(path: str) -> str:
 
 
 def listing_of(spark: SparkSession, *paths: str) -> DataFrame:
-    """Return a row for each file under the paths, unless its name begins with a dot or underscore."""
+    """Return a row for each file under the paths, unless a dot or underscore begins its name."""
     reader = spark.read.format("binaryFile")
     return reader.options(recursiveFileLookup=True, ignoreMissingFiles=True).load(list(paths))
 

@@ -47,8 +47,9 @@ class Cards:
             card = self.by_id[row.cluster]
             card.facts["size"] = f"{shown(row.size)} ({percent(row.size / whole)})"
             if labels.options.label_col is not None and row.main_class is not None:
-                card.summary = clipped(row.main_class, 60)
-                card.facts["main class"] = f"{card.summary} ({percent(row.main_class_share)})"
+                name = clipped(row.main_class, 60)
+                card.summary = f"class “{name}”"
+                card.facts["main class"] = f"{name} ({percent(row.main_class_share)})"
                 if scored:
                     card.facts |= {name: shown(row[name]) for name in ("precision", "recall")}
         for row, card in self._of(profiles):

@@ -174,4 +174,4 @@ def _by_class(cards: Cards, labels: LabelState) -> Lookup:
             name, F.col(name) + (text_of(label.column, label.type) != F.col(main)).cast("int")
         )
 
-    return Lookup(2 * len(cards.by_id), mark)
+    return Lookup(range(2 * len(cards.by_id)), mark)

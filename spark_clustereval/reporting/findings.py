@@ -54,7 +54,10 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
     if abs(precision - recall) >= _GAP:
         worse = _larger_fault(recall < precision, unclustered, unlabelled)
         sides = f"precision {precision:.2f}, recall {recall:.2f}"
-        yield Finding(f"{worse}: that is the larger fault ({sides}).", "Where each class went")
+        # The heat map leaves out the unlabelled rows, which cost an estimate its precision.
+        hidden = estimated and precision < recall
+        evidence = "Clusters that lose most precision" if hidden else "Where each class went"
+        yield Finding(f"{worse}: that is the larger fault ({sides}).", evidence)
     for name in ("recall", "precision"):
         by_item, macro = get(f"bcubed_{name}"), get(f"bcubed_{name}_macro")
         if abs(by_item - macro) >= _GAP:

@@ -136,3 +136,11 @@ def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
     assert "from 3 fully labelled classes" in ce.report(df, label_col="sampled", design="uniform")
     with pytest.raises(ce.InputError, match="takes no features_col"):
         ce.report(df, membership_col="p", features_col="p")
+
+
+def test_rows_with_equal_features_are_shown_once(spark):
+    rows = [(f"row{i}", i // 6, "odd" if i == 1 else str(i // 6), i // 6 + 0.5) for i in range(12)]
+    df = spark.createDataFrame(rows, ["id", "prediction", "label", "x"])
+    page = ce.report(df, label_col="label", features_col="x")
+    table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
+    assert re.findall(r"row\d+", table) == ["row1"]
