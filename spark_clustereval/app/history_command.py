@@ -48,7 +48,9 @@ def execute(spark: SparkSession, options: Options) -> None:
     verdicts = _verdicts(destination, ids)
     known = {metric for run in latest[: options.last] for metric in run[2]}
     gated = sorted({row.metric for row in verdicts} & known)
-    wanted = options.metric or gated or [each for each in HEADLINES if each in known][:1]
+    # A curve's thresholds move from run to run, so only its best value has a trend.
+    main = [each for each in ("best_bcubed_f1", *HEADLINES) if each in known]
+    wanted = options.metric or gated or main[:1]
     for metric in wanted:
         if metric not in known:
             listed = ", ".join(sorted(known))

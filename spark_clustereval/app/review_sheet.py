@@ -65,6 +65,7 @@ def write_sheet(name: str, columns: Sequence[str], rows: Iterable[Sequence[str |
             cell = sheet.cell(number, place)
             if value is not None:
                 text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", clipped(value, MAX_CELL_CHARACTERS))
+                text = re.sub("[\ufffe\uffff]", "\ufffd", text)
                 # A workbook would read _x0041_ as the letter A.
                 cell.value = re.sub("_(?=x[0-9a-fA-F]{4}_)", "_x005F_", text)
                 # Otherwise =1+1 would be stored as a formula.
@@ -96,7 +97,7 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
             _sheets(data) if is_workbook else _by_each_separator(data.decode(encoding, "replace"))
         )
         found = [answers for rows in tables if (answers := _answers_in(rows, name)) is not None]
-    except (OSError, LookupError, csv.Error, zipfile.BadZipFile) as error:
+    except (OSError, LookupError, csv.Error, SyntaxError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read --answers {name}: {error}.") from None
     if not found:
         raise InputError(

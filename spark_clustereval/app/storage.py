@@ -56,7 +56,9 @@ class StoredRun:
 
     def finish_swap(self) -> str | None:
         """Swap in a run that is staged whole, if there is one, and return its id."""
-        for mark in (name for name in self.staging.tables() if name.endswith(_MARK)):
+        present = self.staging.tables()
+        for mark in (name for name in present if name.endswith(_MARK)):
+            attempt = mark.removesuffix(_MARK)
             record = self.staging.get(mark, f"{ddl_of('runs')}, tables string")
             for run_id, names in record.select("run_id", "tables").collect():
                 tables = names.split()
@@ -65,10 +67,14 @@ class StoredRun:
                         f"A later release staged run {run_id!r}, with the table {min(unknown)}. "
                         "Upgrade this one."
                     )
+                if not {f"{attempt}_{table}" for table in tables} <= present:
+                    # Someone cleaned up while that job ran, so the old run must stay.
+                    self.staging.remove(mark)
+                    continue
                 # The old run stops counting before any of its results change.
                 self._clear(but=tables)
                 for table in tables:
-                    staged = self.staging.get(f"{mark.removesuffix(_MARK)}_{table}", ddl_of(table))
+                    staged = self.staging.get(f"{attempt}_{table}", ddl_of(table))
                     self._write(table, staged)
                 self._write("runs", record.drop("tables"))
                 # Before the staged tables go, so that no later swap copies only some of them.
@@ -170,12 +176,12 @@ class Store(StoredRun):
         self._swapping = True
         row = row.withColumn("tables", F.lit(" ".join(self._written)))
         self.staging.put(row, self._attempt + _MARK)
-        if self.finish_swap() is None:
+        swapped, self._swapping = self.finish_swap(), False
+        if swapped is None:
             raise InputError(
                 f"What run {self.run_id!r} staged is gone. Do not run `repair`, or another job of "
                 "the same run id, while a job is running."
             )
-        self._swapping = False
 
     def close(self) -> None:
         """Remove what was staged, unless a swap still needs it."""

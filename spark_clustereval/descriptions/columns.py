@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.descriptions.terms import SEEN
 from spark_clustereval.inputs.columns import Field
 
 # A category describes a cluster only if at least this share of the cluster's rows has it.
@@ -79,7 +80,9 @@ def number_scores(items: DataFrame) -> DataFrame:
 def category_scores(items: DataFrame, min_count: int) -> DataFrame:
     """Score each value by its lift: its share of the cluster over its share of the whole table."""
     values = items.select("cluster", "weight", F.inline("categories"))
-    counts = values.groupBy("column", "value", "cluster").agg(F.sum("weight").alias("count"))
+    counts = values.groupBy("column", "value", "cluster").agg(
+        F.sum("weight").alias("count"), F.expr(SEEN)
+    )
     counts = counts.selectExpr("*", "sum(count) OVER (PARTITION BY `column`, value) AS total")
     # The rare values count only in their cluster's size, so an id-like column ends here.
     counts = counts.selectExpr(
@@ -87,7 +90,7 @@ def category_scores(items: DataFrame, min_count: int) -> DataFrame:
         "cluster",
         "count",
         "total",
-        f"IF(count >= {int(min_count)}, struct(value), NULL) AS frequent",
+        f"IF(seen >= {int(min_count)}, struct(value), NULL) AS frequent",
     )
     counts = counts.groupBy("column", "cluster", "frequent").agg(
         F.sum("count").alias("count"), F.max("total").alias("total")

@@ -12,6 +12,8 @@ from spark_clustereval.inputs.sharing import shuffled_once
 
 # A term describes a cluster only if it is this many times as common there as in the other rows.
 MIN_LIFT = 2
+# What `min_count` applies to. Weights that are shares of 1 must not make every value rare.
+SEEN = "sum(greatest(weight, 1)) AS seen"
 _LETTER = r"[\p{L}\p{M}\p{N}_]"
 _UNSPACED = r"[\p{IsHan}\p{IsHiragana}\p{IsKatakana}ー\p{IsThai}\p{IsLao}\p{IsKhmer}\p{IsMyanmar}]"
 # Each two neighbouring characters, or one that stands alone.
@@ -44,11 +46,17 @@ def term_scores(items: DataFrame, min_count: int) -> DataFrame:
     The score is the term's share of the cluster's words, times ln(1 + the mean words of a cluster
     ÷ the term's count in the whole table).
     """
-    words = items.select("cluster", "weight", F.explode("words").alias("value"))
-    counts = words.groupBy("value", "cluster").agg(F.sum("weight").alias("count"))
-    counts = counts.selectExpr("*", "sum(count) OVER (PARTITION BY value) AS total")
+    # For a plain explode, Spark would add a filter that finds every row's words a second time.
+    words = items.select("cluster", "weight", F.explode_outer("words").alias("value"))
+    words = words.where("value IS NOT NULL")
+    counts = words.groupBy("value", "cluster").agg(F.sum("weight").alias("count"), F.expr(SEEN))
+    counts = counts.selectExpr(
+        "*",
+        "sum(count) OVER (PARTITION BY value) AS total",
+        "sum(seen) OVER (PARTITION BY value) AS all_seen",
+    )
     # The rare terms count only among their cluster's words.
-    counts = counts.withColumn("value", F.when(F.col("total") >= min_count, F.col("value")))
+    counts = counts.withColumn("value", F.when(F.col("all_seen") >= min_count, F.col("value")))
     counts = counts.groupBy("cluster", "value").agg(
         F.sum("count").alias("count"), F.max("total").alias("total")
     )

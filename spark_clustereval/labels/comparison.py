@@ -120,7 +120,7 @@ def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str
     n = {name: int(score.value) for name, score in scores.items() if name.startswith("n_")}
     found = []
     if count := n["n_rows"] - n["n_compared"]:
-        kinds = {"n_removed": "lost their cluster", "n_added": "had none before"}
+        kinds = {"n_removed": "lost their cluster", "n_added": "had no cluster before"}
         kinds["n_in_neither"] = "have none in either"
         parts = ", ".join(f"{n[name]:,} {kind}" for name, kind in kinds.items() if n[name])
         advice = " Set unclustered='singletons' to count them as changes." * (

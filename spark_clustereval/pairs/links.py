@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, has_column, id_field, number_column
@@ -70,6 +71,7 @@ class Links:
 
     def check(self) -> Crossing:
         """Raise for a missing score, an unknown id or too large a group, in one read."""
+        self._require_distinct_keys()
         if self._group is None:
             # Without the joins, so that the refusal is quick.
             self._require_small(self._pairs.where(self._linking(self._score)).count())
@@ -95,7 +97,11 @@ class Links:
 
         def examples(fault: str) -> str:
             rows = self._joined({}).where(faults[fault]).orderBy(F.desc("score"), pair)
-            return ", ".join(row[0] for row in rows.select(pair).take(3))
+            lacking = F.format_string(
+                "%s in %s", F.expr("IF(id_l IS NULL, spelt_l, spelt_r)"), pair
+            )
+            shown = lacking if fault == "unknown" else pair
+            return ", ".join(row[0] for row in rows.select(shown).take(3))
 
         if unscored:
             raise InputError(
@@ -109,6 +115,23 @@ class Links:
             )
         self._require_small(largest or 0)
         return Crossing(crossing or 0, highest, lambda: examples("crossing"))
+
+    def _require_distinct_keys(self) -> None:
+        """Text ids such as 007 and 7 become one if the pairs hold numbers. That takes a scan."""
+        for parts in self._ends.values():
+            both = list(zip(self._own, parts, strict=True))
+            if not any(isinstance(a.type, T.StringType) and a.type != b.type for a, b in both):
+                continue
+            keys = [common_keys(*two)[0].alias(f"key{i}") for i, two in enumerate(both)]
+            spelt = self.df.select(*keys, _spelt(self._own).alias("spelt")).dropna()
+            ends = spelt.groupBy(spelt.columns[:-1]).agg(
+                F.min("spelt").alias("first"), F.max("spelt").alias("last")
+            )
+            for row in ends.where("first != last").take(1):
+                raise InputError(
+                    f"Column {self.ids.name!r} (id_col) has {row.first!r} and {row.last!r}, which "
+                    "collide as numbers, and the pairs' ids are numbers. Give those as text."
+                )
 
     def refuse(self, crossing: Crossing) -> InputError:
         remedy = "Give groups that no link leaves"

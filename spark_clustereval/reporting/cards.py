@@ -54,10 +54,8 @@ class Cards:
                     card.facts |= {name: shown(row[name]) for name in ("precision", "recall")}
         for row, card in self._of(profiles):
             half_width = "" if row.ci_low is None else f" ± {(row.ci_high - row.ci_low) / 2:.1g}"
-            card.facts["silhouette"], card.nearest = (
-                shown(row.silhouette) + half_width,
-                row.nearest_cluster,
-            )
+            card.facts["silhouette"] = f"{row.silhouette:.3f}{half_width}"
+            card.nearest = row.nearest_cluster
             card.facts["rows closer to another"] = percent(row.negative_share)
 
     def _of(self, rows: Iterable[Any]) -> list[tuple[Any, ClusterCard]]:
@@ -109,16 +107,15 @@ class Cards:
         ]
         table = {
             "cluster": [clipped(card.id, 200) for card in cards],
+            # Early, because a phone shows only the first few columns.
+            "what is in it": [card.summary for card in cards],
             "size": [shown(card.size) for card in cards],
         }
         table |= {
             name: [card.facts.get(name, "").partition(" ±")[0] for card in cards]
             for name in columns
         }
-        table |= {
-            "nearest": [card.nearest or "" for card in cards],
-            "what is in it": [card.summary for card in cards],
-        }
+        table["nearest"] = [card.nearest or "" for card in cards]
         table = {name: cells for name, cells in table.items() if any(cells) or name == "cluster"}
         linked = [place for place, name in enumerate(table) if name in ("cluster", "nearest")]
         return Table(

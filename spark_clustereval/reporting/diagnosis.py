@@ -29,13 +29,14 @@ from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions, Projection
 from spark_clustereval.reporting import findings, shapes
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.example_tables import WITH_EXAMPLES, ExampleRows, Examples
-from spark_clustereval.reporting.page import Section, Table, all_scores, clipped, table_of
+from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, clipped, table_of
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.reporting.sections import of_scores, stability_parts
 from spark_clustereval.results.stability import Stability, stability_scores
 from spark_clustereval.scores import Scores, with_entries
 
 _TOOLTIP_BYTES = 110
+_EMBEDDING_WIDTH = 100
 
 
 class Extras(NamedTuple):
@@ -73,11 +74,15 @@ def diagnose(
     )
     if features is not None:
         tables += _with_features(section, scores, features)
+        if features.shape.width >= _EMBEDDING_WIDTH and scores["silhouette"] < 0.25:
+            text = "In this many dimensions even useful clusters score low, so read their cards."
+            section.findings.append(Finding(text, "The clusters"))
         section.findings += shapes.of_dominant_feature(features)
         if not asked.cols:
             shapes.add_feature_traits(cards, features)
     if extras.descriptions is not None:
         cards.describe(extras.descriptions)
+        section.findings = [_with_summary(each, cards) for each in section.findings]
     if extras.stability is not None:
         cards.add_stability(extras.stability)
         sentences, unstable = stability_parts(extras.stability, most=WORST - 1)
@@ -104,6 +109,15 @@ def diagnose(
             "borderline ones the lowest."
         )
     return section
+
+
+def _with_summary(finding: str, cards: Cards) -> str:
+    """Add to a finding about one cluster what that cluster holds."""
+    if not isinstance(finding, Finding) or finding.cluster not in cards.by_id:
+        return finding
+    summary = cards.by_id[finding.cluster].summary
+    text = f"{finding} What is in it: {summary}." if summary else finding
+    return Finding(text, finding.evidence, finding.cluster)
 
 
 def _scatters(
@@ -227,7 +241,11 @@ def _with_features(
         return []
     worst = worst_profiles(features)
     section.findings += findings.of_profiles(worst)
-    remark = "The negative share is that of rows closer to another cluster."
+    remark = (
+        "The negative share is that of rows closer to another cluster, on average. A tight cluster "
+        "is often the nearest in that sense, even if its topic differs. The spread is the mean "
+        "distance to the centroid."
+    )
     remark += " Clusters of one item are not listed." * (scores.get("singleton_share", 0) > 0)
     columns = "cluster size silhouette negative_share nearest_cluster spread method"
     return [_first("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")]

@@ -74,6 +74,8 @@ class ExampleRows:
             c for each in tables if isinstance(each, Examples) for c in each.cases[:WITH_EXAMPLES]
         ]
         found = example_rows(df, list(columns.values()), cases, lookup)
+        floats = [kind in ("float", "double") for _, kind in df.select(*columns.values()).dtypes]
+        found = [[list(map(_rounded, row, floats)) for row in rows] for rows in found]
         listed, looked_up = iter(found), found[len(cases) :]
         self.tables = [
             self._filled(each, listed) if isinstance(each, Examples) else each for each in tables
@@ -149,12 +151,14 @@ class ExampleRows:
 
 
 def _cells(row: Texts) -> list[str]:
-    return ["(none)" if text is None else clipped(_rounded(text), MAX_LENGTH) for text in row]
+    return ["(none)" if text is None else clipped(text, MAX_LENGTH) for text in row]
 
 
-def _rounded(text: str) -> str:
-    """Shorten a computed number, such as 0.30000000000000004, and leave any other text alone."""
-    return f"{float(text):.5g}" if re.fullmatch(r"-?\d{1,5}\.\d{7,}(E-\d+)?", text) else text
+def _rounded(text: str | None, is_float: bool) -> str | None:
+    """Shorten a computed number, such as 0.30000000000000004, and leave any other value alone."""
+    if text and is_float and re.fullmatch(r"-?\d{1,5}\.\d{7,}(E-\d+)?", text):
+        return f"{float(text):.5g}"
+    return text
 
 
 def _by_class(cards: Cards, labels: LabelState) -> Lookup:

@@ -121,7 +121,8 @@ def of_curve(curve: ThresholdCurve) -> Section:
 
     thresholds, cards = list(curve.scores), []
     if "bcubed_f1" in curve.scores[thresholds[0]] and (best := curve.best()) is not None:
-        cards = [Card("Best threshold", threshold_text(best)), *headline_cards(curve.scores[best])]
+        title = "Best threshold" if thresholds[1:] else "Threshold"
+        cards = [Card(title, threshold_text(best)), *headline_cards(curve.scores[best])]
     table = Table("Scores by threshold", "", curve_cells(curve, thresholds))
     return Section("Choosing a threshold", cards, list(curve.notes), [draw_curve(curve)], [table])
 
@@ -133,9 +134,13 @@ def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section
     first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
     rows = with_text_ids(links.orderBy(first, "score").limit(most), "id_l", "id_r", "cluster")
     sentences = [f"{count:,} links are each all that holds two parts of a cluster together."]
-    sentences += [f"Cutting any one of {helpful:,} of them would raise BCubed F1."] * labelled
+    if labelled and count:
+        which = f"any one of {helpful:,} of them" if helpful else "none of them"
+        sentences.append(f"Cutting {which} would raise BCubed F1.")
     remark = f"These are the first {most}; the table weak_links has all." * (count > most)
-    table = table_of("Links to check first", remark, rows.collect(), links.columns)
+    # A matcher's scores crowd against 1, where three decimals would show them all alike.
+    cells = [row.asDict() | {"score": row.score and f"{row.score:.8g}"} for row in rows.collect()]
+    table = table_of("Links to check first", remark, cells, links.columns)
     return Section(f"Weak links at {threshold_text(threshold)}", [], sentences, [], [table])
 
 

@@ -88,7 +88,8 @@ def splits_and_merges(state: FeatureState, cards: Cards) -> tuple[list[str], lis
     splits = Table(
         "Candidates to split",
         "The widest clusters, which may be catch-alls. The width is the rows' root mean square "
-        "distance to their centroid, as a multiple of the median cluster's.",
+        "distance to their centroid, as a multiple of the median cluster's. In many dimensions, "
+        "all widths lie near 1. Also split a cluster whose card shows two topics.",
         [
             ["cluster", "what is in it", "size", "width"],
             *(
@@ -102,7 +103,8 @@ def splits_and_merges(state: FeatureState, cards: Cards) -> tuple[list[str], lis
     merges = Table(
         "Candidates to merge",
         "The pairs that overlap most, apart from the widest clusters. The gap is the distance "
-        "between the centroids, over the sum of the two widths. Merge them if they mean the same.",
+        "between the centroids, over the sum of the two widths. Merge a pair only if its two "
+        "cards say the same.",
         [
             ["cluster", "what is in it", "other cluster", "what is in that", "gap"],
             *([*named(i), *named(j), f"{gap:.2f}"] for gap, i, j in pairs),

@@ -28,6 +28,11 @@ _COLUMNS = ("n_clusters", "largest_cluster_size", "bcubed_precision", "bcubed_re
 _PRINTED_ROWS = 20
 
 
+class _ByThreshold(dict[float, Scores]):
+    def __missing__(self, threshold: float) -> Scores:
+        raise KeyError(f"{threshold!r} is not on this curve. Ask for it with thresholds=[...].")
+
+
 class ThresholdCurve:
     """Holds the scores of the connected components at each threshold. `threshold_curve` returns it.
 
@@ -46,7 +51,7 @@ class ThresholdCurve:
             scores: The `Scores` of each threshold.
             remarks: Further sentences for `notes`.
         """
-        self._scores = dict(sorted(scores.items()))
+        self._scores = _ByThreshold(sorted(scores.items()))
         cautions = cautions_of(*scores.values())
         self.notes = (*self._best_f1(), *self._giant_cluster(), *remarks, *cautions)
 
@@ -111,11 +116,14 @@ class ThresholdCurve:
         if "bcubed_f1" not in next(iter(self._scores.values())) or (best := self.best()) is None:
             return
         scores = self._scores[best]
+        at = f"at the threshold {threshold_text(best)}"
+        if len(self._scores) > 1:
+            opening = f"Of the {len(self._scores):,} tried, BCubed F1 is best {at}:"
+        else:
+            opening = f"BCubed F1 {at} is"
         yield (
-            f"BCubed F1 is best at the threshold {threshold_text(best)}: "
-            f"{scores['bcubed_f1']:.4f}, with a precision of {scores['bcubed_precision']:.4f} and "
-            "a recall of "
-            f"{scores['bcubed_recall']:.4f}."
+            f"{opening} {scores['bcubed_f1']:.4f}, with a precision of "
+            f"{scores['bcubed_precision']:.4f} and a recall of {scores['bcubed_recall']:.4f}."
         )
         if (interval := scores.interval("bcubed_f1")) is not None:
             near = [t for t, each in self._scores.items() if each["bcubed_f1"] >= interval[0]]
@@ -137,14 +145,13 @@ class ThresholdCurve:
             yield (
                 f"A giant cluster forms below {threshold_text(high)}: at {threshold_text(low)} "
                 f"the largest has grown from {before:,.0f} items to {after:,.0f}, which is "
-                f"{share} of all."
+                f"{share} of all. That is only a floor, because smaller wrong merges begin higher."
             )
 
 
 def threshold_text(threshold: float) -> str:
-    """Return a threshold with enough digits to tell 0.9999991 from 0.9999999."""
-    nines = -math.log10(1 - threshold) if 0.9 < threshold < 1 else 0
-    return f"{threshold:.{min(17, 6 + int(nines))}g}"
+    """Return a threshold with all its digits. Rounded up, it would lose the pairs of that score."""
+    return repr(float(threshold)).removesuffix(".0")
 
 
 def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list[str]]:

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.progress import working
-from spark_clustereval.inputs.columns import find, schema_of, weight_column
+from spark_clustereval.inputs.columns import find, names_in, schema_of, weight_column
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.inputs.vectors import check_features, resolve_features
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
@@ -58,7 +58,7 @@ class Stages(NamedTuple):
     def whole_model(self, prepared: list[Any], model: Any) -> Any:
         from pyspark.ml import PipelineModel
 
-        return model if self.before is None else PipelineModel([*prepared, model])
+        return PipelineModel([*prepared, model]) if prepared or self.before is not None else model
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -111,6 +111,7 @@ class Fitter:
         # More underscores than any name starts with, so that added columns replace none.
         self._prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
         features = resolve_features(df, silhouette.features_col)
+        self._assembled = f"{self._prefix}features"
         # The clustering that puts every row together.
         self.one_cluster = f"{self._prefix}one"
         unfitted = replace(options, cluster_col=self.one_cluster, label_col=None, noise_label=None)
@@ -136,7 +137,7 @@ class Fitter:
             copies["weightCol"] = weight_column(df, options.weight_col)
         self._columns = {name: self._prefix + name for name in (*copies, "probabilityCol")}
         self._df = df.withColumns({self._columns[name]: copy for name, copy in copies.items()})
-        self._fits = 0
+        self._fits, self._parts = 0, features.parts
 
     def fit(
         self, what: str, settings: Mapping[str, Any], chosen: Column | None = None
@@ -155,11 +156,21 @@ class Fitter:
         self._df = model.copy().transform(self._df).drop(self._columns["probabilityCol"])
         # The caller's model reads and writes the caller's own columns.
         own = {name: estimator.getOrDefault(name) for name in _COLUMNS if estimator.hasParam(name)}
-        if isinstance(self._silhouette.features_col, str):
-            own["featuresCol"] = self._silhouette.features_col
+        if self._parts:
+            own["featuresCol"] = self._assembled
+        else:
+            (own["featuresCol"],) = names_in(self._silhouette.features_col)
         for name, value in own.items():
             model.set(model.getParam(name), value)
         return column, model
+
+    def assembling_stages(self) -> list[Any]:
+        """Return the stage that a model needs before it, if the features are plain columns."""
+        from pyspark.ml.feature import VectorAssembler
+
+        if not self._parts:
+            return []
+        return [VectorAssembler(inputCols=list(self._parts), outputCol=self._assembled)]
 
     def rows(self) -> DataFrame:
         """Return every row with each fit's column, which is null where the features are invalid."""

@@ -128,7 +128,7 @@ def sweep(
                 columns[k] = fitter.one_cluster
                 continue
             columns[k], model = fitter.fit(f"{parameter_name} = {k}", {parameter_name: k})
-            models[k] = stages.whole_model(prepared, model)
+            models[k] = stages.whole_model([*prepared, *fitter.assembling_stages()], model)
         df = fitter.rows()
         if fitter.unfit_rows:
             remarks.append(

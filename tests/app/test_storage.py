@@ -8,7 +8,7 @@ import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.app.destinations import destination_of
-from spark_clustereval.app.storage import StoredRun
+from spark_clustereval.app.storage import Store, StoredRun
 from spark_clustereval.app.tables import ddl_of
 from spark_clustereval.registry import FUNCTIONS
 from tests.support.jobs import fails, run
@@ -136,6 +136,17 @@ def test_a_swap_that_is_cut_short_is_repaired(spark, place, monkeypatch, capsys)
     names = {key.removeprefix("output_"): value for key, value in place.output.items()}
     counts = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
     assert sorted(counts.collect()) == [("a", 3), ("another", 4)]
+
+
+def test_a_repair_during_a_rerun_loses_no_run(spark, place, monkeypatch, capsys):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    run("evaluate", run_id="a", **options)
+    finish = Store.finish
+    monkeypatch.setattr(Store, "finish", lambda *a: (run("repair", **place.output), finish(*a)))
+    assert "staged is gone" in fails(
+        capsys, "evaluate", run_id="a", input_where="id < 'c'", **options
+    )
+    assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
 
 
 def test_a_schema_whose_folder_has_a_space(spark, tmp_path):

@@ -118,3 +118,17 @@ def test_the_job_stores_descriptions_and_stability_and_shows_them(spark, rows, t
         text in page for text in ("colour = 007", "high price", "Least stable", "<td>random</td>")
     )
     assert "nothing" in fails(capsys, "evaluate", cols="nothing", **options)
+
+
+def test_weights_that_sum_to_one_list_the_same_values(spark, rows):
+    df = spark.createDataFrame(rows.assign(w=1 / len(rows)))
+    plain, weighted = (
+        by_key(
+            ce.describe_clusters(df, text_col="text", cols="colour", weight_col=w),
+            "cluster",
+            "value",
+        )
+        for w in (None, "w")
+    )
+    assert (2, "007") in plain
+    assert weighted.keys() == plain.keys()

@@ -127,7 +127,7 @@ def test_weak_links_and_what_cutting_each_does(df, given):
     ("row", "options", "message"),
     [
         ("1, 2, double(NULL)", {}, r"null or NaN in 1 of the pairs, such as \(1, 2\)"),
-        ("1, 77, 0.1D", {}, r"lacks an id of 1 of the pairs, such as \(1, 77\)"),
+        ("1, 77, 0.1D", {}, r"lacks an id of 1 of the pairs, such as 77 in \(1, 77\)"),
         ("1, 39, 0.6D", {"component_col": "at3"}, r"\(1, 39\).*thresholds above 0.6"),
         ("1, 2, 0.6D", {"id_col": "label"}, "repeats"),
         ("1, 2, 0.6D", {"output_col": "LABEL"}, "exists already"),
@@ -145,3 +145,22 @@ def test_too_many_pairs_for_one_task(df, given, monkeypatch):
         ce.threshold_curve(df, **given)
     with pytest.raises(ce.InputError, match="One group of column 'all'"):
         ce.threshold_curve(df.withColumn("all", F.lit(1)), component_col="all", **given)
+
+
+def test_a_printed_threshold_gives_the_same_clusters(spark):
+    rows = spark.createDataFrame([(i, i // 2) for i in range(4)], ["id", "label"])
+    pairs = spark.createDataFrame([(0, 1, 2 / 3), (2, 3, 2 / 3)], ["id_l", "id_r", "score"])
+    curve = ce.threshold_curve(rows, pairs=pairs, id_col="id", label_col="label")
+    printed = float(repr(curve).splitlines()[1].split()[0])
+    assert curve.scores[printed]["bcubed_f1"] == 1
+    with pytest.raises(KeyError, match="thresholds="):
+        curve.scores[0.9]
+
+
+def test_text_ids_that_collide_as_the_pairs_numbers(spark):
+    rows = spark.createDataFrame([("007",), ("7",), ("8",), ("x",), ("y",)], ["id"])
+    given = {"pairs": spark.createDataFrame([(7, 8)], ["id_l", "id_r"]), "id_col": "id"}
+    with pytest.raises(ce.InputError, match="'007' and '7', which collide as numbers"):
+        ce.clusters_from_pairs(rows, **given)
+    found = ce.clusters_from_pairs(rows.where("id != '7'"), **given)
+    assert sorted(row.prediction for row in found.collect()) == ["007", "007", "x", "y"]

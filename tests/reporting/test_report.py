@@ -138,9 +138,12 @@ def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
         ce.report(df, membership_col="p", features_col="p")
 
 
-def test_rows_with_equal_features_are_shown_once(spark):
-    rows = [(f"row{i}", i // 6, "odd" if i == 1 else str(i // 6), i // 6 + 0.5) for i in range(12)]
+def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
+    rows = [
+        (f"10.12345678{i}", i // 6, "odd" if i == 1 else str(i // 6), i // 6 + 0.5)
+        for i in range(12)
+    ]
     df = spark.createDataFrame(rows, ["id", "prediction", "label", "x"])
     page = ce.report(df, label_col="label", features_col="x")
     table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
-    assert re.findall(r"row\d+", table) == ["row1"]
+    assert re.findall(r"10\.\d+", table) == ["10.123456781"]

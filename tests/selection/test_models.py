@@ -52,3 +52,10 @@ def test_a_pipeline_and_its_models(spark):
     assert pickle.loads(pickle.dumps(result)).models == {}
     with pytest.raises(ce.InputError, match="'eps' is not a param"):
         ce.sweep(df, parameter_name="eps", **options)
+
+
+@pytest.mark.parametrize("features", [["x", "y"], "x"])
+def test_a_model_of_plain_columns_predicts_from_them(spark, features):
+    df = spark.range(8).selectExpr("double(id % 2) AS x", "id / 100 AS y", "'text' AS features")
+    model = ce.sweep(df, estimator=KMeans(maxIter=2), features_col=features, ks=[2]).models[2]
+    assert model.transform(df).select("x", "prediction").distinct().count() == 2

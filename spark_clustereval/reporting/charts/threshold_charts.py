@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from spark_clustereval.reporting.charts.style import COLORS, GREY, Hotspot, new_figure, styled
-from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells, threshold_text
+from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 
 
 @styled
@@ -48,7 +48,8 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     ]
     if crowded:
         bottom.set_xscale("logit")
-        bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: threshold_text(value)))
+        bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.8g}"))
+        bottom.tick_params("x", labelrotation=45)
         bottom.xaxis.set_minor_formatter(NullFormatter())
     if best is not None:
         top.legend()
