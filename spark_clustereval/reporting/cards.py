@@ -48,7 +48,7 @@ class Cards:
             card.facts["size"] = f"{shown(row.size)} ({percent(row.size / whole)})"
             if labels.options.label_col is not None and row.main_class is not None:
                 name = clipped(row.main_class, 60)
-                card.summary = f"class “{name}”"
+                card.summary = f"{percent(row.main_class_share)} class “{name}”"
                 card.facts["main class"] = f"{name} ({percent(row.main_class_share)})"
                 if scored:
                     card.facts |= {name: shown(row[name]) for name in ("precision", "recall")}

@@ -91,10 +91,11 @@ class ExampleRows:
                 f"{self._names[best]}: {rows[0][best]}" if rows else None for rows in looked_up
             ]
         elif lookup is not None:
-            kinds = ("typical", "odd one") if options.label_col else ("random", "")
             for card, *both in zip(
                 cards.by_id.values(), looked_up[::2], looked_up[1::2], strict=True
             ):
+                labelled = options.label_col and cards.main_classes[card.id] is not None
+                kinds = ("typical", "odd one") if labelled else ("random", "")
                 card.rows = [
                     self._card_table(
                         [
@@ -174,8 +175,7 @@ def _by_class(cards: Cards, labels: LabelState) -> Lookup:
         df = df.join(F.broadcast(wanted), cluster.column == F.col(own), "left")
         if label is None:
             return df
-        return df.withColumn(
-            name, F.col(name) + (text_of(label.column, label.type) != F.col(main)).cast("int")
-        )
+        odd = F.col(main).isNotNull() & (text_of(label.column, label.type) != F.col(main))
+        return df.withColumn(name, F.col(name) + odd.cast("int"))
 
     return Lookup(range(2 * len(cards.by_id)), mark)
