@@ -24,7 +24,8 @@ def test_arrays_are_pickled_without_the_names_that_numpy_2_changed():
     for data in (Codec([]).dumps(values), executors.pickled(lambda: values)):
         assert not any(name in data for name in PRIVATE_MODULES)
     for found, value in zip(pickle.loads(Codec([]).dumps(values)), values, strict=True):
-        np.testing.assert_array_equal(found, value, strict=True)
+        np.testing.assert_array_equal(found, value)
+        assert (np.asarray(found).dtype, np.shape(found)) == (value.dtype, value.shape)
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
