@@ -79,6 +79,8 @@ def spark(request, runtime, platform, tmp_path_factory):
         settings["spark.sql.ansi.enabled"] = request.config.getoption("--ansi")
     if runtime == "connect":
         builder = SparkSession.builder.remote("local[2]")
+        # Its workers start in a folder of the session's own, and must find their daemon's module.
+        os.environ["PYTHONPATH"] = str(request.config.rootpath)
         settings |= INTERPRETED | {"spark.connect.grpc.binding.address": "127.0.0.1"}
     elif runtime == "cluster":
         builder = SparkSession.builder.master("local-cluster[2,1,1024]")

@@ -23,7 +23,7 @@ SETTINGS = {
     "spark.sql.shuffle.partitions": "2",
 }
 ICEBERG_CATALOG = "lake"
-# Only for workers that start in the project's folder, where they can import that module.
+# Only for workers that can import from the project's folder.
 QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 # Compiling a query takes longer than running it on a few rows.
 INTERPRETED = {
