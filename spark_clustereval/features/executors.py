@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import itertools
 import operator
@@ -140,6 +141,11 @@ def fold(
         rows = sorted(_collected(merged), key=lambda row: row[:2])
     states = (state for _, state in codec.unpack(row[1:] for row in rows))
     return merge(states) if rows else None
+
+
+def pairwise(merge: Callable[[State, State], State]) -> Callable[[Iterator[State]], State]:
+    """Turn a merge of two states into the merge of many that `fold` takes."""
+    return functools.partial(functools.reduce, merge)
 
 
 def _collected(df: DataFrame) -> Iterable[tuple[Any, ...]]:

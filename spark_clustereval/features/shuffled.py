@@ -11,7 +11,7 @@ import numpy as np
 from pyspark.sql import DataFrame
 
 from spark_clustereval.features.costs import Shape
-from spark_clustereval.features.executors import Batches, fold, shuffle_states
+from spark_clustereval.features.executors import Batches, fold, pairwise, shuffle_states
 from spark_clustereval.features.progress import warn_of_cost
 from spark_clustereval.features.silhouette.intervals import (
     Estimate,
@@ -71,7 +71,7 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
 
     scoring = "" if queries is None else f", and scoring {queries.rows:,} rows against them"
     with table.working(f"Gathering the clusters{scoring}"):
-        state = fold(table.by_cluster(), summarise, functools.partial(functools.reduce, merge))
+        state = fold(table.by_cluster(), summarise, pairwise(merge))
     if state is None:
         raise table.changed()
     return state

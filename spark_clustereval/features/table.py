@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.features.executors import Batches, fold
+from spark_clustereval.features.executors import Batches, fold, pairwise
 from spark_clustereval.features.progress import working
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import Field, find, id_field, names_in, weight_column
@@ -148,8 +148,7 @@ class FeatureTable:
         merge: Callable[[State, State], State],
     ) -> State:
         decoder = self.decoder()
-        merge_all = functools.partial(functools.reduce, merge)
-        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), merge_all)
+        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), pairwise(merge))
         if state is None:
             raise self.changed()
         return state

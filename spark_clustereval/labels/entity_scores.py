@@ -5,8 +5,6 @@ Each reads the cells themselves, so it is computed only on request.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.executors import fold
@@ -75,7 +73,8 @@ def _matching(state: LabelState, weight: str) -> Matching:
         F.expr("IF(cluster IS NULL AND label IS NULL, sum(weight), max(weight)) AS weight")
     )
     limits = MAX_MATCHED_CELLS, MAX_MATCHED_GROUP
-    found = fold(sent.repartition(1), lambda batches: match_cells(batches, *limits), _only)
+    # One partition gives one state.
+    found = fold(sent.repartition(1), lambda batches: match_cells(batches, *limits), next)
     return found or Matching(0.0)
 
 
@@ -110,8 +109,3 @@ def ceaf_e_recall(state: LabelState) -> Score:
 def ceaf_e_f1(state: LabelState) -> Score:
     groups = group_count(state.contingency.clusters) + group_count(state.contingency.classes)
     return _matched_share(state, _DICE, groups / 2)
-
-
-def _only(matchings: Iterator[Matching]) -> Matching:
-    (matching,) = matchings
-    return matching

@@ -118,7 +118,9 @@ class Links:
 
     def _require_distinct_keys(self) -> None:
         """Text ids such as 007 and 7 become one if the pairs hold numbers. That takes a scan."""
-        for parts in self._ends.values():
+        # The two ends nearly always have the same types, and then share the scan.
+        by_types = {tuple(part.type for part in parts): parts for parts in self._ends.values()}
+        for parts in by_types.values():
             both = list(zip(self._own, parts, strict=True))
             if not any(isinstance(a.type, T.StringType) and a.type != b.type for a, b in both):
                 continue
