@@ -10,7 +10,8 @@ from typing import Any
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting.page import Finding, clipped, shown
-from spark_clustereval.results.sweep import Coverage, has_plain_silhouette
+from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.sweep import has_plain_silhouette
 from spark_clustereval.scores import Scores
 
 # A gap between two scores that is worth a reader's time.

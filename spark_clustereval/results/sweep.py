@@ -7,11 +7,12 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from spark_clustereval.errors import InputError, percent
 from spark_clustereval.registry import DISTANCES, METRICS
-from spark_clustereval.results.elbow import CLEAR, clarities
+from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.elbow import CLEAR, sharpest_bend, sse_curve
 from spark_clustereval.scores import (
     ROW_SCHEMA,
     Scores,
@@ -28,42 +29,9 @@ if TYPE_CHECKING:
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 # The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
-# For each number of clusters, the lowest SSE and the k that gave it.
-_Curve = dict[float, tuple[float, Any]]
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
 _SHOWN = ("n_clusters", "noise_share", "sse", *INDICES, "dbcv", "bcubed_f1", "adjusted_rand")
-
-
-class Coverage(NamedTuple):
-    """Holds how many rows, clusters and how much weight the scores from features describe."""
-
-    rows: float
-    scored: float
-    clusters: float
-    weight: float
-
-    @classmethod
-    def of(cls, scores: Scores, unclustered: str) -> Coverage:
-        # The counts include ids that only the truth has, though those have no features.
-        absent = scores.get("n_only_in_truth", 0)
-        rows, missing = scores["n_rows"] - absent, scores.get("n_unclustered", 0) - absent
-        kept = unclustered in ("singletons", "one_cluster")
-        scored = rows - (0 if kept else missing) - scores.get("n_invalid_features", 0)
-        made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}
-        clusters = scores["n_clusters"] - made_up.get(unclustered, 0)
-        weight = scores["total_weight"] - absent * kept if "total_weight" in scores else scored
-        return cls(rows, scored, clusters, weight)
-
-    @property
-    def caveat(self) -> str:
-        """Return a clause that says how many rows were scored, or "" if all of them were."""
-        if self.scored == self.rows:
-            return ""
-        share = percent(self.scored / self.rows)
-        return (
-            f", but only {share} of the rows were scored ({self.scored:,.0f} of {self.rows:,.0f})"
-        )
 
 
 class Sweep:
@@ -113,9 +81,9 @@ class Sweep:
         self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
         # Named clusterings lie on no line, so nothing can bend between them.
         curve = (
-            _sse_curve(scores, self._coverage) if self._has_features and not is_named(self) else {}
+            sse_curve(scores, self._coverage) if self._has_features and not is_named(self) else {}
         )
-        bend, self.elbow_clarity = _sharpest_bend(curve)
+        bend, self.elbow_clarity = sharpest_bend(curve)
         self.elbow = bend if self.elbow_clarity >= CLEAR else None
         preferred = {next(iter(self._leaders(name)), None) for name in INDICES}
         self.indices_agree = len(preferred) == 1 and None not in preferred
@@ -329,32 +297,6 @@ def has_plain_silhouette(scores: Scores) -> bool:
     """Tell whether the usual readings of a silhouette, such as a floor of 0.5, apply."""
     plain = tuple(f" {name}" for name, each in DISTANCES.items() if each.has_usual_scale)
     return "silhouette" in scores and scores.method("silhouette").endswith(plain)
-
-
-def _sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
-    """Return the lowest SSE, and its k, for each number of clusters.
-
-    It goes by the clusters that each k really gave, because a k may be any setting.
-    """
-    curve: _Curve = {}
-    defined = {k: each for k, each in scores.items() if not math.isnan(each["sse"])}
-    for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):
-        curve.setdefault(coverage[k].clusters, (each["sse"], k))
-    sse, two = curve.get(2, (0, None))
-    if two is not None:
-        index, covered = scores[two]["calinski_harabasz"], coverage[two]
-        whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
-        if whole and math.isfinite(index):
-            # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
-            curve.setdefault(1, (sse * (1 + index / max(1, covered.weight - 2)), None))
-    return curve
-
-
-def _sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
-    counts = sorted(curve)
-    found = zip(counts, clarities(counts, [curve[n][0] for n in counts]), strict=True)
-    count, clarity = max(found, key=lambda item: item[1], default=(0, 0.0))
-    return curve[count][1] if clarity else None, clarity
 
 
 def sweep_cells(sweep: Sweep) -> list[list[str]]:
