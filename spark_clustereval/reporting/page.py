@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import HEADLINES, describe
-from spark_clustereval.results.sweep import INDICES, Coverage
+from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.sweep import INDICES
 from spark_clustereval.scores import Scores, format_number, score_cells
 
 GENERATOR = "spark_clustereval"
