@@ -374,8 +374,16 @@ class PairOptions(OptionGroup):
 
     left_col: IdCol = option("id_l", "The pairs' column that holds the first item's id.", list)
     right_col: IdCol = option("id_r", "The pairs' column that holds the second item's id.", list)
-    score_col: str = option(
-        "score", "The pairs' column that holds the score. Higher is more alike."
+    score_col: str | None = option(
+        "score", "The pairs' column that holds the score. None says that every pair is a match."
+    )
+    higher_is_closer: bool | None = option(
+        None,
+        "Whether a higher score means more alike. Give False for a distance: a pair then links at "
+        "or below the threshold. By default, higher is closer, and a score whose name or labels "
+        "show it to be a distance is refused.",
+        bool,
+        affects=_every_metric,
     )
     component_col: str | None = option(
         None,
