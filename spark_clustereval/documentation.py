@@ -18,9 +18,11 @@ HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
     "except the few that cost work of their own.",
     "staging": "A folder, or a schema that exists, for a temporary table of the cluster-by-class "
     "counts where they are too many for the driver. A folder is a Path, or a text with a slash.",
-    "baseline_col": "The column that holds each row's earlier cluster.",
-    "output_col": "The name for the labels. Without it they are called label_col, and replace a "
-    "column of that name in df, with a warning.",
+    "baseline_col": "The column that holds each row's earlier cluster. In a baseline table, it is "
+    "named like cluster_col by default.",
+    "baseline": "A separate DataFrame that holds the earlier run. It is joined by id_col.",
+    "baseline_id_col": "The baseline's id columns, if they are not named as in the input.",
+    "output_col": "The name for the labels, if not label_col. It must be no column of df.",
     "color_col": "The column to colour the rows by, such as the clusters or the labels.",
     "dimensions": "The features to show, by position or by their name in features_col.",
     "components": "Without dimensions, this many principal components are shown: 2 or 3.",

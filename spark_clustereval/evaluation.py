@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -17,8 +18,10 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.scores import feature_scores
 from spark_clustereval.features.state import Clustering, FeatureState, shared_states
-from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.features.table import FeatureTable, OnlyNoise
 from spark_clustereval.inputs.columns import has_column, id_field, names_in, weight_column
+from spark_clustereval.inputs.examples import shown_columns
+from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.inputs.staging import Staging, staging_at
@@ -36,6 +39,7 @@ from spark_clustereval.options import (
     IdCol,
     InvalidFeatures,
     LabelOptions,
+    LabelSpelling,
     Method,
     NoiseLabel,
     Projection,
@@ -85,8 +89,10 @@ class Evaluation:
         truth_id_col: IdCol | None = None,
         weight_col: str | None = None,
         noise_label: NoiseLabel = None,
-        unclustered: Unclustered = "error",
+        unclustered: Unclustered | None = None,
         unlabelled: Unlabelled = "error",
+        missing_label: NoiseLabel = None,
+        label_spelling: LabelSpelling = "error",
         min_class_size: float = 1,
         beta: float = 1.0,
         include_self: bool = True,
@@ -117,6 +123,8 @@ class Evaluation:
             noise_label=noise_label,
             unclustered=unclustered,
             unlabelled=unlabelled,
+            missing_label=missing_label,
+            label_spelling=label_spelling,
             min_class_size=min_class_size,
             beta=beta,
             include_self=include_self,
@@ -234,8 +242,8 @@ class Evaluation:
         """Return every input row, with its silhouette and the distances behind it.
 
         It adds `compactness` (a), `separation` (b), `nearest_cluster`, `silhouette`, and
-        `silhouette_method`, which says whether they are exact. Rows that a policy leaves out get
-        nulls.
+        `silhouette_method`, which says whether they are exact. Noise scores 0, and rows that a
+        policy leaves out get nulls.
 
         >>> ev.silhouette_samples().where("silhouette < 0").show()
         """
@@ -310,12 +318,14 @@ class Evaluation:
         title: str = "Clustering report",
         text_col: str | None = None,
         cols: Sequence[str] | None = None,
+        show_cols: Sequence[str] | None = None,
         stability_cols: Sequence[str] | None = None,
         projection: Projection = "pca",
     ) -> Report:
         """Return one HTML page that works offline, as a string. It needs the extra `plot`.
 
-        With `text_col` or `cols`, each cluster's card says what is in it.
+        With `text_col` or `cols`, each cluster's card says what is in it. The example rows show
+        only the columns that an option names, so add others with `show_cols`.
 
         >>> Path("report.html").write_text(ev.report())
         """
@@ -324,9 +334,14 @@ class Evaluation:
         if self._table is not None:
             used |= dict(self._silhouette.items())
         asked = BreakdownOptions(
-            text_col=text_col, cols=cols, stability_cols=stability_cols, projection=projection
+            text_col=text_col,
+            cols=cols,
+            show_cols=show_cols,
+            stability_cols=stability_cols,
+            projection=projection,
         )
-        used |= {"text_col": text_col, "cols": cols, "stability_cols": stability_cols}
+        used |= {"text_col": text_col, "cols": cols, "show_cols": show_cols}
+        used["stability_cols"] = stability_cols
         return render(title, [self._section(asked)], used)
 
     def close(self) -> None:
@@ -390,6 +405,7 @@ class Evaluation:
             (
                 asked.text_col,
                 asked.cols,
+                asked.show_cols,
                 asked.stability_cols,
                 asked.projection,
                 asked.top,
@@ -401,6 +417,7 @@ class Evaluation:
             describing = asked.text_col is not None or bool(asked.cols)
             if describing:
                 described_fields(self._df, self._options, asked)
+            shown_columns(self._reported_labels.matched.df, self._reported_labels.options, asked)
             self._work_ahead()
             extras = Extras(
                 asked,
@@ -433,7 +450,8 @@ class Evaluation:
         self._reported_labels.cells  # noqa: B018
         numpy = self._silhouette.engine == "numpy"
         if self._features is not None and numpy and "silhouette" in self._wanted:
-            score_ahead(self._features)
+            with suppress(OnlyNoise):
+                score_ahead(self._features)
 
 
 class OneResult(Evaluation):
@@ -444,7 +462,7 @@ class OneResult(Evaluation):
 
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
     """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
-    id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    cluster_field(df, options)
     if truth is None:
         ItemColumns.of(df, options)
         return
@@ -466,7 +484,7 @@ def score_each(
     has_features = silhouette.features_col is not None
     wanted = wanted_metrics(metrics, clusterings[0], has_features)
     for options in clusterings:
-        id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+        cluster_field(df, options)
     _, by_features = _sources(clusterings[0], has_features, wanted)
     features = shared_states(df, clusterings, silhouette, wanted) if by_features else None
     join = functools.cache(join)

@@ -21,6 +21,7 @@ IdCol = str | Sequence[str]
 FeaturesCol = str | Sequence[str]
 Unclustered = Literal["error", "singletons", "one_cluster", "drop", "no_credit"]
 Unlabelled = Literal["error", "singletons", "drop", "no_credit"]
+LabelSpelling = Literal["error", "merge", "exact"]
 InvalidFeatures = Literal["error", "drop"]
 Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
 Method = Literal["auto", "exact", "sampled"]
@@ -145,17 +146,36 @@ class LabelOptions(OptionGroup):
     )
     noise_label: NoiseLabel = option(
         None,
-        'One or more cluster values that mean "no cluster", such as -1. Null and NaN always do.',
+        "The cluster ids that mark noise, which is rows that the clustering gave up on. By default "
+        "they are -1, -2 and -3. An empty list says that every id is a real cluster.",
         list,
         affects=_every_metric,
     )
-    unclustered: Unclustered = option(
-        "error",
-        "What to do with rows that have no cluster: refuse them (error), make each a cluster of "
-        "its own (singletons), pool them (one_cluster), leave them out (drop), or count them in "
-        "their class with a score of zero (no_credit).",
+    unclustered: Unclustered | None = option(
+        None,
+        "What to do with rows that have no cluster. By default, a noise row is a cluster of its "
+        "own in the scores with labels and scores 0 in the silhouette, and a null, NaN or blank "
+        "cluster is refused. To treat both kinds alike: refuse them (error), make each a cluster "
+        "of its own (singletons), pool them (one_cluster), leave them out (drop), or count them "
+        "with a score of zero (no_credit).",
         choices=get_args(Unclustered),
         affects=_every_metric,
+    )
+    missing_label: NoiseLabel = option(
+        None,
+        'The labels that mean "no label", as null, NaN and blank always do. An empty list says '
+        "that every other value is a real class. By default, -1 and texts such as NA are refused "
+        "as ambiguous.",
+        list,
+        affects=_with_labels,
+    )
+    label_spelling: LabelSpelling = option(
+        "error",
+        "What to do with labels that differ only in letter case, Unicode form, outer spaces or a "
+        "closing full stop: refuse them (error), score them as one class (merge), or as different "
+        "classes (exact).",
+        choices=get_args(LabelSpelling),
+        affects=_with_labels,
     )
     unlabelled: Unlabelled = option(
         "error",
@@ -189,8 +209,17 @@ class LabelOptions(OptionGroup):
     )
 
     @property
+    def unclustered_with_labels(self) -> Unclustered:
+        """The policy that counts of rows follow: the scores with labels, and comparisons."""
+        return self.unclustered or "singletons"
+
+    @property
+    def unclustered_with_features(self) -> Unclustered:
+        return self.unclustered or "no_credit"
+
+    @property
     def has_singletons(self) -> bool:
-        return "singletons" in (self.unclustered, self.unlabelled)
+        return "singletons" in (self.unclustered_with_labels, self.unlabelled)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -310,7 +339,13 @@ class BreakdownOptions(OptionGroup):
     cols: Sequence[str] | None = option(
         None,
         "The columns of numbers and categories that describe the clusters. Without these and "
-        "without text_col, describe_clusters takes every plain column but the ids.",
+        "without text_col, describe_clusters in Python takes every plain column but the ids.",
+        list,
+    )
+    show_cols: Sequence[str] | None = option(
+        None,
+        "The columns whose values a report's example rows and a stored table by row may show. A "
+        "column that no option names is shown nowhere.",
         list,
     )
     top: int = option(
@@ -369,6 +404,19 @@ class VariantOptions(OptionGroup):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ComparisonOptions(OptionGroup):
+    """The options of a comparison between two runs."""
+
+    min_overlap: float = option(
+        0.5,
+        "A comparison is refused unless at least this share of each run's rows is in the other "
+        "run too.",
+        float,
+        check=_number("from 0 to 1", lambda share: 0 <= share <= 1),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class PairOptions(OptionGroup):
     """The columns of a table of scored pairs, and the groups in which they are solved."""
 
@@ -392,14 +440,19 @@ class PairOptions(OptionGroup):
     )
 
 
-GROUPS = (LabelOptions, SilhouetteOptions, BreakdownOptions, VariantOptions, PairOptions)
+GROUPS = (
+    LabelOptions,
+    SilhouetteOptions,
+    BreakdownOptions,
+    VariantOptions,
+    ComparisonOptions,
+    PairOptions,
+)
 OPTIONS = {name: declared for group in GROUPS for name, declared in group.declared().items()}
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:
-    names = {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
-    # Under "error" no row is unclustered.
-    return names - ({"noise_share"} if options.unclustered == "error" else set())
+    return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
 
 
 def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:

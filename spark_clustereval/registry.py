@@ -198,6 +198,7 @@ METRICS: dict[str, Metric] = {
         n_unclustered="The rows without a cluster.",
         n_zero_weight="The rows of weight 0.",
         total_weight="The weight of the clustered rows.",
+        noise_weight="The weight of the rows that the passes over the features left out as noise.",
     ),
     **_metrics(
         "labels",
@@ -251,6 +252,8 @@ METRICS: dict[str, Metric] = {
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
 OF_FEATURES = [name for name, metric in METRICS.items() if metric.needs == "features"]
 SILHOUETTES = ("silhouette", "silhouette_macro")
+# These leave noise out, so a clustering looks better by them the more rows it gives up on.
+FLATTERED_BY_NOISE = ("sse", "davies_bouldin", "calinski_harabasz")
 
 # The scores that stand at the top of a report and in a trend, with their titles there.
 HEADLINES = {
@@ -353,7 +356,7 @@ def computes(function: Function) -> Function:
 
 def is_count(name: str) -> bool:
     """Counts say what happened to the rows, so every result keeps them."""
-    return name.startswith("n_") or name == "total_weight"
+    return name.startswith("n_") or name in ("total_weight", "noise_weight")
 
 
 def describe(name: str) -> str:

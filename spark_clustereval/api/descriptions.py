@@ -23,7 +23,7 @@ def describe_clusters(
     id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
 ) -> DataFrame:
     """Return the words, the numbers and the categories that set each cluster apart.
 

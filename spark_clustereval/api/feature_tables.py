@@ -32,7 +32,7 @@ def silhouette_samples(
     id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     invalid_features: InvalidFeatures = "error",
     scale: Scale = None,
     progress: bool = True,
@@ -40,7 +40,8 @@ def silhouette_samples(
     """Return every input row, with its silhouette and the distances behind it.
 
     It adds `compactness` (a), `separation` (b), `nearest_cluster`, `silhouette`, and
-    `silhouette_method`, which says whether they are exact. Rows that a policy leaves out get nulls.
+    `silhouette_method`, which says whether they are exact. Noise scores 0, and rows that a policy
+    leaves out get nulls.
 
     The result is lazy. To ask for several things, `Evaluation.silhouette_samples` is faster.
 
@@ -77,7 +78,7 @@ def cluster_examples(
     id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     invalid_features: InvalidFeatures = "error",
     scale: Scale = None,
     progress: bool = True,
@@ -121,7 +122,7 @@ def cluster_profiles(
     id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     invalid_features: InvalidFeatures = "error",
     scale: Scale = None,
     progress: bool = True,

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.documentation import documented
 from spark_clustereval.evaluation import OneResult
-from spark_clustereval.options import IdCol, NoiseLabel, Unclustered, Unlabelled
+from spark_clustereval.options import IdCol, LabelSpelling, NoiseLabel, Unclustered, Unlabelled
 
 
 @documented
@@ -20,8 +20,10 @@ def contingency(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
 ) -> DataFrame:
     """Return a row for each cluster and class that share items: `cluster`, `label` and `n`.
@@ -44,6 +46,8 @@ def contingency(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
     ).contingency()
 
@@ -59,8 +63,10 @@ def per_class(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
     include_self: bool = True,
 ) -> DataFrame:
@@ -85,6 +91,8 @@ def per_class(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         include_self=include_self,
     ).per_class()
@@ -101,8 +109,10 @@ def per_cluster(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
     include_self: bool = True,
 ) -> DataFrame:
@@ -127,6 +137,8 @@ def per_cluster(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         include_self=include_self,
     ).per_cluster()
@@ -144,8 +156,10 @@ def per_slice(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
     include_self: bool = True,
 ) -> DataFrame:
@@ -169,6 +183,8 @@ def per_slice(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         include_self=include_self,
     ).per_slice(slice_col=slice_col)
@@ -185,8 +201,10 @@ def per_item(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
     include_self: bool = True,
 ) -> DataFrame:
@@ -209,6 +227,8 @@ def per_item(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         include_self=include_self,
     ).per_item()
@@ -226,8 +246,10 @@ def suspect_labels(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
 ) -> DataFrame:
     """Return the rows whose label disagrees with an otherwise pure cluster.
@@ -250,6 +272,8 @@ def suspect_labels(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
     ).suspect_labels(min_purity=min_purity)
 
@@ -267,8 +291,10 @@ def merge_candidates(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
 ) -> DataFrame:
     """Return the pairs of clusters whose merge would raise BCubed F1 most, best first.
@@ -292,5 +318,7 @@ def merge_candidates(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
     ).merge_candidates(limit=limit, clusters_per_class=clusters_per_class)

@@ -31,7 +31,7 @@ from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.scores import Scores
 
-_OF_THE_PAGE = ("text_col", "cols", "stability_cols", "projection")
+_OF_THE_PAGE = ("text_col", "cols", "show_cols", "stability_cols", "projection")
 _SECTIONS: dict[type, Callable[[Any], Section]] = {
     Comparison: of_comparison,
     Sweep: of_sweep,

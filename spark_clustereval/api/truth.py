@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-
 from pyspark.sql import DataFrame
 
 from spark_clustereval.documentation import documented
-from spark_clustereval.inputs.columns import quoted, require_free_names, same_column
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import has_column, quoted, same_column
 from spark_clustereval.inputs.truth import match_truth
 from spark_clustereval.options import IdCol, LabelOptions
 
@@ -32,18 +31,16 @@ def join_truth(
 
     >>> ce.join_truth(df, truth=truth, id_col="id", label_col="label", output_col="person").show()
     """
-    if output_col is not None:
-        require_free_names(df, [output_col.lower()], "join_truth")
+    output = output_col or label_col
+    if has_column(df, output):
+        raise InputError(
+            f"df already has a column {output!r}. Set output_col to another name for the labels of "
+            "truth, or drop that column first."
+        )
     options = LabelOptions(
         label_col=label_col, id_col=id_col, truth_id_col=truth_id_col, weight_col=weight_col
     )
     matched = match_truth(df, truth, options)
-    joined, name, output = matched.df, matched.names[label_col], output_col or label_col
-    if output_col is None and name != label_col:
-        warnings.warn(
-            f"join_truth replaces the column {label_col!r} of df with the labels of truth. Give "
-            "output_col to keep both.",
-            stacklevel=2,
-        )
+    joined, name = matched.df, matched.names[label_col]
     kept = (each for each in joined.columns if each == name or not same_column(each, output))
     return joined.select(*(quoted(each).alias(output if each == name else each) for each in kept))

@@ -6,19 +6,21 @@ from dataclasses import replace
 from typing import Literal, get_args
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_clustereval.documentation import documented
 from spark_clustereval.errors import require_choice
 from spark_clustereval.evaluation import check_columns
-from spark_clustereval.inputs.columns import find, free_name
+from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.truth import match_truth
-from spark_clustereval.labels.comparison import compare_runs
+from spark_clustereval.labels.comparison import check_design, compare_runs
+from spark_clustereval.labels.two_runs import side_by_side
 from spark_clustereval.labels.variants import variant_scores
 from spark_clustereval.options import (
+    ComparisonOptions,
     Design,
     IdCol,
     LabelOptions,
+    LabelSpelling,
     NoiseLabel,
     Unclustered,
     Unlabelled,
@@ -39,8 +41,10 @@ def overlapping_bcubed(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     beta: float = 1.0,
 ) -> Scores:
     """Return exact BCubed for sets of clusters and sets of classes (Amigó et al., 2009).
@@ -60,6 +64,8 @@ def overlapping_bcubed(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         beta=beta,
     )
     return _scored(df, truth, options, VariantOptions())
@@ -77,8 +83,10 @@ def soft_bcubed(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     beta: float = 1.0,
 ) -> Scores:
     """Return BCubed for items that belong to each cluster by degrees.
@@ -98,6 +106,8 @@ def soft_bcubed(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         beta=beta,
     )
     variant = VariantOptions(membership_col=membership_col, threshold=threshold)
@@ -116,7 +126,9 @@ def estimate_from_sample(
     id_col: IdCol | None = None,
     truth_id_col: IdCol | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Literal["error", "singletons", "one_cluster", "drop"] = "error",
+    unclustered: Literal["error", "singletons", "one_cluster", "drop"] | None = None,
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
 ) -> Scores:
     """Estimate the whole table's BCubed and pairwise scores from a sample of its classes.
 
@@ -133,6 +145,8 @@ def estimate_from_sample(
         truth_id_col=truth_id_col,
         noise_label=noise_label,
         unclustered=unclustered,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
     )
     return _scored(df, truth, options, VariantOptions(design=design, draws_col=draws_col))
 
@@ -141,7 +155,10 @@ def estimate_from_sample(
 def compare(
     df: DataFrame,
     *,
-    baseline_col: str,
+    baseline_col: str | None = None,
+    baseline: DataFrame | None = None,
+    baseline_id_col: IdCol | None = None,
+    min_overlap: float = 0.5,
     cluster_col: str = "prediction",
     label_col: str | None = None,
     truth: DataFrame | None = None,
@@ -149,8 +166,10 @@ def compare(
     truth_id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "drop",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     min_class_size: float = 1,
     beta: float = 1.0,
     include_self: bool = True,
@@ -163,8 +182,10 @@ def compare(
     and the merges. With `label_col`, it also has each score's change, as `<metric>_change`. If
     only sampled classes are labelled, give `design`, and each change has a paired 95% interval.
 
-    An item without a baseline cluster counts as added, and one without a new cluster as removed. By
-    default both are left out, and a note says so. Another `unclustered` keeps them, on both sides.
+    Give `baseline_col` if both runs are in `df`, where a null says that a run lacks the row. Give
+    `baseline` and `id_col` if the earlier run has a table of its own. A row that only one run holds
+    counts as added or removed. A noise row is a cluster of its own, so a row that became noise has
+    been split off.
 
     >>> change = ce.compare(df, baseline_col="yesterday")
     >>> change.scores["split_rate"]
@@ -179,25 +200,21 @@ def compare(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         beta=beta,
         include_self=include_self,
     )
     check_columns(df, truth, options)
-    find(df, baseline_col, "baseline_col")
-    # An id that only the truth has belongs to neither run.
-    mark = free_name("_in_input", df)
-    matched = match_truth(df.withColumn(mark, F.lit(True)), truth, options, draws_col)
-    variant = VariantOptions(design=design, draws_col=matched.column(draws_col))
+    ComparisonOptions(min_overlap=min_overlap)
+    variant = VariantOptions(design=design, draws_col=draws_col)
+    check_design(options, variant)
+    runs = side_by_side(df, truth, options, draws_col, baseline_col, baseline, baseline_id_col)
+    matched = runs.matched
     with matched.explaining_gaps():
-        found = compare_runs(
-            matched.df,
-            matched.renamed(options),
-            baseline_col,
-            F.col(mark).isNotNull(),
-            variant,
-            [mark],
-        )
+        variant = replace(variant, draws_col=matched.column(draws_col))
+        found = compare_runs(runs, matched.renamed(options), variant, min_overlap)
     return replace(found, scores=with_entries(found.scores, matched.counts))
 
 

@@ -17,7 +17,7 @@ from spark_clustereval.registry import STORED_BREAKDOWNS
 from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.sections import require_projection
 
-_OF_THE_CLUSTERS = ("tables", "slice_col", "text_col", "cols", "stability_cols")
+_OF_THE_CLUSTERS = ("tables", "slice_col", "text_col", "cols", "show_cols", "stability_cols")
 # The options that each other form of BCubed honours.
 _VARIANTS = VARIANT_OPTIONS | {"design": (*VARIANT_OPTIONS["design"], *_OF_THE_CLUSTERS)}
 _OF_PLAIN_SCORING = (*_OF_THE_CLUSTERS, "metrics", "features_col", "feature_cols")
@@ -55,6 +55,16 @@ def check(options: Options, parser: Parser) -> None:
         needs_labels = STORED_BREAKDOWNS[name].needs == "labels"
         if needs_labels and not options.label_col:
             raise InputError(f"The table {name} needs --label-col.")
+        if STORED_BREAKDOWNS[name].per_row and not (options.id_col or options.show_cols):
+            raise InputError(
+                f"The table {name} has a row for each item, and needs --id-col or --show-cols to "
+                "say which. It stores no column that you do not name."
+            )
+        if name == "describe_clusters" and not (options.text_col or options.cols):
+            raise InputError(
+                "The table describe_clusters needs --text-col or --cols. It stores no values of a "
+                "column that you do not name."
+            )
         if name == "merge_candidates" and options.design:
             raise InputError(
                 "The table merge_candidates does not go with --design: what a merge does to the "

@@ -14,7 +14,7 @@ from spark_clustereval.app.log import phase
 from spark_clustereval.app.run import Run
 from spark_clustereval.descriptions.table import described_fields
 from spark_clustereval.evaluation import Evaluation
-from spark_clustereval.inputs.columns import find, names_in, quoted
+from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.options import BreakdownOptions
@@ -105,8 +105,8 @@ class JobEvaluation(Evaluation):
         ids = [find(df, c, "id_col").column.alias(c) for c in names_in(options.id_col)]
         if ids:
             columns.append((F.struct(*ids) if ids[1:] else ids[0]).alias("id"))
-        if not ids or table == "cluster_examples":
-            shown = (quoted(c) for c in df.columns if c != self._run.options.features_col)
+        names = dict.fromkeys(names_in(self._run.options.show_cols))
+        if shown := [find(df, name, "--show-cols").column.alias(name) for name in names]:
             columns.append(F.struct(*shown).alias("row"))
         return columns
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from spark_clustereval.app import flags, review_sheet
 from spark_clustereval.app.log import log, phase
@@ -34,11 +33,7 @@ def add_options(parser: Parser) -> None:
     flag("--baseline-col", "The column of an earlier clustering, to estimate the change from it.")
     flag("--size", "The number of pairs to draw.", int, default=400)
     flag("--seed", OPTIONS["seed"].help, int, default=0)
-    flag(
-        "--show-cols",
-        "The columns that the reviewer sees. By default, all plain ones but the clusters.",
-        list,
-    )
+    flag("--show-cols", "The columns that the reviewer sees. The sheet holds no others.", list)
     flag("--sheet", "Write the pairs to this new .xlsx file on the driver.", metavar="FILE")
     flag = parser.add_flags_under("reading the answers")
     flag(
@@ -60,6 +55,8 @@ def check(options: Options, parser: Parser) -> None:
         return
     if not (options.sheet and options.id_col):
         parser.error("Give --sheet and --id-col to draw pairs, or --answers to score them")
+    if not options.show_cols:
+        parser.error("Give --show-cols: the columns that the reviewer may see, and judges by")
     require_count("--size", options.size, 1, MAX_DRAWS)
     review_sheet.require_openpyxl()
     review_sheet.check_sheet_path(options.sheet)
@@ -75,19 +72,8 @@ def _draw(run: Run) -> None:
     assert source is not None
     clusterings = list(filter(None, (options.cluster_col, options.baseline_col)))
     with phase("Reading the input"):
-        df = run.reader.read(
-            source, ids=[*clusterings, *options.id_col, *(options.show_cols or ())]
-        )
-    # Seeing the clusters would tell the reviewer which answer the new model hopes for.
-    hidden = [name.lower() for name in clusterings]
-    plain = [
-        f.name
-        for f in df.schema
-        if isinstance(f.dataType, T.AtomicType) and f.name.lower() not in hidden
-    ]
-    shown = list(
-        {name.lower(): name for name in (*options.id_col, *(options.show_cols or plain))}.values()
-    )
+        df = run.reader.read(source, ids=[*clusterings, *options.id_col, *options.show_cols])
+    shown = list({name.lower(): name for name in (*options.id_col, *options.show_cols)}.values())
     for name in shown:
         find(df, name, "--show-cols")
     if 2 * len(shown) * options.size > MAX_SHEET_CELLS:

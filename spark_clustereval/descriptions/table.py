@@ -72,7 +72,7 @@ def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFra
     state.check()
     cluster, _, weight = ItemColumns.of(df, options)
     counted = cluster.column.isNotNull() | F.lit(
-        options.unclustered in ("singletons", "one_cluster")
+        options.unclustered_with_labels in ("singletons", "one_cluster")
     )
     rows = df.where(counted & (weight > 0))
 

@@ -229,6 +229,6 @@ def explaining_missing_packages() -> Iterator[None]:
         else:
             raise
         raise InputError(
-            f"The executors' Python {fault}, or set engine='sql', which needs no package on the "
-            "executors."
+            f"The executors' Python {fault}. Only the mean silhouette can do without, with "
+            "engine='sql'."
         ) from None

@@ -9,14 +9,20 @@ from dataclasses import replace
 from spark_clustereval.features import dbcv, dispersion, profiles  # noqa: F401
 from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
 from spark_clustereval.features.state import Clustering
-from spark_clustereval.inputs.policies import count_scores, row_cautions
+from spark_clustereval.features.table import OnlyNoise
+from spark_clustereval.inputs.policies import RowCounts, count_scores, row_cautions
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FUNCTIONS, METRICS, SILHOUETTES, Metric, is_count
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
+from spark_clustereval.scores import FRACTIONAL, Score, cautioned, undefined
 
 
 def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str, Score]:
     """Return the wanted metrics that features allow, and the counts."""
-    counts, options = clustering.counts, replace(clustering.options, label_col=None)
+    options = replace(clustering.options, label_col=None)
+    try:
+        counts = clustering.counts
+    except OnlyNoise as found:
+        return _of_only_noise(found.counts, options, wanted)
     scores = {
         name: _undefined(metric, clustering) or _computed(name, clustering)
         for name, metric in METRICS.items()
@@ -29,9 +35,25 @@ def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str,
     scores["n_clusters"] = Score(clustering.sizes.clusters)
     if options.weight_col is not None:
         scores["total_weight"] = Score(clustering.sizes.weight)
+        if counts.unclustered_weight:
+            scores["noise_weight"] = Score(counts.unclustered_weight)
     if clustering.features.options.invalid_features == "drop":
         scores["n_invalid_features"] = Score(counts.invalid_features)
     return cautioned(scores, row_cautions(counts, options)) | count_scores(counts, options)
+
+
+def _of_only_noise(
+    counts: RowCounts, options: LabelOptions, wanted: Collection[str]
+) -> dict[str, Score]:
+    """A clustering that gave up on every row has no scores, but must not stop a sweep or a gate."""
+    scores = {
+        name: undefined("every row is noise")
+        for name in wanted
+        if METRICS[name].needs in ("features", "clusters") and not is_count(name)
+    }
+    if "noise_share" in scores:
+        scores["noise_share"] = Score(counts.unclustered / counts.rows)
+    return scores | count_scores(counts, options) | {"n_clusters": Score(0)}
 
 
 def _computed(name: str, clustering: Clustering) -> Score:
@@ -42,12 +64,6 @@ def _computed(name: str, clustering: Clustering) -> Score:
 def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
     """Return why the metric has no value here, if it has none."""
     of_features, sizes = metric.needs == "features", clustering.sizes
-    if (
-        of_features
-        and clustering.options.unclustered == "no_credit"
-        and clustering.counts.unclustered
-    ):
-        return NO_CREDIT
     if metric.whole_weights and clustering.fractional:
         return FRACTIONAL
     if metric.several_clusters:

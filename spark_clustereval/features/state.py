@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from spark_clustereval.features.silhouette.strategy import (
     Strategy,
     choose_strategy,
 )
-from spark_clustereval.features.table import FeatureTable, FirstPass
+from spark_clustereval.features.table import FeatureTable, FirstPass, OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
@@ -84,14 +85,12 @@ class FeatureState:
 
     def summary_for_table(self) -> FeatureSummary:
         """A table has no place for a note, so what makes a score undefined is an error here."""
-        summary, counts, fractional = self.first_pass
+        summary, _, fractional = self.first_pass
         clustering = self.table.clustering
         if fractional:
             raise InputError(
                 f"The silhouette counts rows, but column {clustering.weight_col!r} holds fractions."
             )
-        if clustering.unclustered == "no_credit" and counts[0].unclustered:
-            raise InputError("The silhouette has no meaning under unclustered='no_credit'.")
         return summary
 
     def summary_for_sampling(self) -> FeatureSummary:
@@ -257,10 +256,13 @@ class Clustering(NamedTuple):
 
     @property
     def sizes(self) -> ClusterSizes:
+        noise = self.counts.unclustered_weight if self.options.unclustered is None else 0.0
         if self.by_sql:
-            return self.features.sql_counts.sizes
+            return self.features.sql_counts.sizes._replace(noise=noise)
         totals = self.totals
-        return ClusterSizes(totals.clusters, totals.singletons, totals.largest, totals.weight)
+        return ClusterSizes(
+            totals.clusters, totals.singletons, totals.largest, totals.weight, noise
+        )
 
 
 def shared_states(
@@ -270,12 +272,13 @@ def shared_states(
     wanted: Collection[str],
 ) -> list[Clustering]:
     """Return the clusterings on one state if they can share its passes, or else on one each."""
-    # Each clustering would drop other rows.
-    dropping = clusterings[0].unclustered in ("drop", "no_credit")
-    if len(clusterings) > 1 and not dropping and options.engine != "sql":
+    if len(clusterings) > 1 and options.engine != "sql":
         state = FeatureState(FeatureTable(df, clusterings, options), wanted)
-        if state.summary.moments is not None and not state.strategy.shuffles:
-            return [Clustering(state, position) for position in range(len(clusterings))]
+        with suppress(OnlyNoise):
+            # Each clustering would leave out other rows.
+            leaves_out = state.first_pass.counts[0].unclustered_weight > 0
+            if not leaves_out and state.summary.moments is not None and not state.strategy.shuffles:
+                return [Clustering(state, position) for position in range(len(clusterings))]
     return [
         Clustering(FeatureState(FeatureTable(df, [each], options), wanted)) for each in clusterings
     ]

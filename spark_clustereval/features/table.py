@@ -6,6 +6,7 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -17,9 +18,9 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.features.executors import Batches, fold, pairwise
 from spark_clustereval.features.progress import working
 from spark_clustereval.inputs.changes import changed
-from spark_clustereval.inputs.columns import Field, find, id_field, names_in, weight_column
+from spark_clustereval.inputs.columns import Field, find, names_in, weight_column
 from spark_clustereval.inputs.keys import key_of
-from spark_clustereval.inputs.placeholders import PLACEHOLDERS
+from spark_clustereval.inputs.missing_ids import cluster_field, label_field, row_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
 from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import shuffled_once
@@ -32,18 +33,26 @@ from spark_clustereval.worker.passes.first_pass import (
     SummaryMerger,
     summarise_blocks,
 )
-from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block, concatenate
+from spark_clustereval.worker.rows.blocks import ALONE, POOLED, Block, concatenate
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
-from spark_clustereval.worker.rows.decoding import DROPPED, INVALID, Decoder
+from spark_clustereval.worker.rows.decoding import INVALID, Decoder, Tally
 
 State = TypeVar("State")
-_Partial = tuple[list[int], bool, FeatureSummary | None]
+_Partial = tuple[Tally, bool, FeatureSummary | None]
 
 
 class FirstPass(NamedTuple):
     summary: FeatureSummary
     counts: list[RowCounts]
     fractional: bool
+
+
+class OnlyNoise(InputError):
+    """No row has a cluster. That is a result for the scores, and an error for a table or a plot."""
+
+    def __init__(self, message: str, counts: RowCounts | None = None) -> None:
+        super().__init__(message)
+        self.counts = counts or RowCounts(0)
 
 
 def sample_capacity(options: SilhouetteOptions) -> int:
@@ -63,9 +72,11 @@ class FeatureTable:
         self.df, self.clusterings, self.options = df, list(clusterings), options
         self.clustering = self.clusterings[0]
         self._raw_features = resolve_features(df, options.features_col)
-        self.ids = [id_field(df, c.cluster_col, "cluster_col", c.noise_label) for c in clusterings]
+        self.ids = [cluster_field(df, each) for each in clusterings]
         self._raw_weight = weight_column(df, self.clustering.weight_col).cast("double")
         self._priority = self.priority().alias("priority")
+        # Known once the first pass has counted the rows.
+        self._all_weigh_one = False
 
     @cached_property
     def features(self) -> Features:
@@ -76,24 +87,30 @@ class FeatureTable:
 
     @cached_property
     def weight(self) -> Column:
-        """Each row's weight, or a negative code for why it is left out."""
+        """Each row's weight. It is negative for a row that is left out, as `INVALID` explains."""
         weight = self._raw_weight
-        if self.clustering.unclustered in ("drop", "no_credit"):
-            weight = F.when(self.ids[0].column.isNull() & (weight > 0), DROPPED).otherwise(weight)
+        if self.leaves_out_unclustered:
+            unclustered = functools.reduce(operator.or_, (f.column.isNull() for f in self.ids))
+            weight = F.when(unclustered & (weight > 0), -weight).otherwise(weight)
         if self.options.invalid_features == "drop":
             invalid = (weight > 0) & self.features.invalid(self.options.cosine)
-            weight = F.when(invalid, INVALID).otherwise(weight)
+            weight = F.when(invalid, float(INVALID)).otherwise(weight)
         return weight
 
+    @property
+    def leaves_out_unclustered(self) -> bool:
+        return self.clustering.unclustered_with_features in ("drop", "no_credit")
+
     @cached_property
+    def _keys_and_features(self) -> list[Column]:
+        keys = (self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids))
+        return [*keys, *self.features.columns()]
+
+    @property
     def _columns(self) -> list[Column]:
         # Every column that a pass sends to Python adds to its time.
-        weighted = self.weight is not self._raw_weight or self.clustering.weight_col
-        return [
-            *(self._sent_key(field).alias(f"key{index}") for index, field in enumerate(self.ids)),
-            *self.features.columns(),
-            *([self.weight.alias("weight")] if weighted else []),
-        ]
+        weights = [] if self._all_weigh_one else [self.weight.alias("weight")]
+        return [*self._keys_and_features, *weights]
 
     @property
     def _with_priority(self) -> list[Column]:
@@ -169,15 +186,21 @@ class FeatureTable:
     def by_cluster(self, carried: DataFrame | None = None) -> DataFrame:
         """Return each cluster in one partition, in an order that a retried task repeats."""
         if carried is None:
-            frame = self.df.select(*self._for_shuffle()).repartition("key0")
+            frame = self.df.select(*self._for_shuffle())
+            if self.leaves_out_unclustered and not self._all_weigh_one:
+                # They have one key, and would all go to one task.
+                frame = frame.where("weight > 0")
+            frame = frame.repartition("key0")
         else:
-            frame = carried.drop("row", "key", "scored")
+            frame = carried.drop("row", "key", "scored", "is_noise")
         ties = ["weight"] if "weight" in frame.columns else []
         return frame.sortWithinPartitions("key0", "tag", *ties, "priority")
 
     def carrying(self, kept: Sequence[Column]) -> DataFrame:
         """Shuffle by cluster with the `kept` columns in a struct, so that one scan serves both."""
-        added = {"row": F.struct(*kept), "key": self.key(self.ids[0]), "scored": self.weight > 0}
+        scored = self.weight > 0
+        added = {"row": F.struct(*kept), "key": self.key(self.ids[0]), "scored": scored}
+        added["is_noise"] = (self.weight < 0) & (self.weight > float(INVALID))
         named = (column.alias(name) for name, column in added.items())
         return shuffled_once(self.df.select(*self._for_shuffle(), *named), "key0")
 
@@ -204,37 +227,49 @@ class FeatureTable:
         carries its label.
         """
         options, decoder = self.options, self.decoder()
-        capacity, watched = sample_capacity(options), [NAMED + text for text in PLACEHOLDERS]
+        capacity = sample_capacity(options)
         plan = FirstPassPlan(capacity, MAX_BROADCAST_CLUSTERS, options.cosine, dispersion, sampling)
 
         def summarise(batches: Batches) -> _Partial:
-            reader = decoder(watched=watched)
+            reader = decoder()
             found = summarise_blocks(reader.blocks(batches), plan)
-            return reader.counts.tolist(), reader.faulty, found
+            return reader.tally, reader.faulty, found
 
         merge = functools.partial(_merge_partials, plan=plan)
         with self.working("First pass over the features"), self.features.refusing_too_wide():
             columns = self._with_priority if sampling else self._columns
             if tagged and self.clustering.label_col is not None:
-                label = id_field(self.df, self.clustering.label_col, "label_col")
+                label = label_field(self.df, self.clustering)
                 columns = [*columns, F.coalesce(key_of(label), F.lit(POOLED)).alias("tag")]
-            partial = fold(self.df.select(*columns), summarise, merge)
-        tally, faulty, found = partial or (decoder(watched=watched).counts.tolist(), False, None)
+            signs = (
+                row_signs(self.df, replace(each, label_col=None)).alias(f"signs{index}")
+                for index, each in enumerate(self.clusterings)
+            )
+            partial = fold(self.df.select(*columns, *signs), summarise, merge)
+        tally, faulty, found = partial or (decoder().tally, False, None)
         if faulty:
             check_features(self.df.where(self.weight > 0), self.features, options.cosine)
             raise self.changed()
-        rows, bad_weight, zero_weight, fractional, invalid, *rest = tally
-        unclustered, seen = rest[: len(self.ids)], iter(rest[len(self.ids) :])
-        odd = [tuple(text for text in PLACEHOLDERS if next(seen)) for _ in self.ids]
+        rows, bad_weight, zero_weight, fractional, invalid, *unclustered = tally.counts.tolist()
+        common = RowCounts(rows, 0, 0, bad_weight, zero_weight, invalid)
+        common = common._replace(unclustered_weight=tally.unclustered_weight)
         counts = [
-            RowCounts(rows, missing, 0, bad_weight, zero_weight, invalid, odd_clusters)
-            for missing, odd_clusters in zip(unclustered, odd, strict=True)
+            common._replace(unclustered=missing).with_signs(seen)
+            for missing, seen in zip(unclustered, tally.signs.tolist(), strict=True)
         ]
         for clustering, count in zip(self.clusterings, counts, strict=True):
             check_rows(count, clustering)
         if found is None:
-            raise nothing_left(counts[0], self.clustering)
+            raise self.nothing_left(counts[0])
+        self._all_weigh_one = found.rows == rows and self.clustering.weight_col is None
         return FirstPass(found, counts, fractional > 0)
+
+    def nothing_left(self, counts: RowCounts) -> InputError:
+        error = nothing_left(counts, self.clustering)
+        scores_noise = self.clustering.unclustered_with_features == "no_credit"
+        if counts.unclustered_weight and (scores_noise or self.clusterings[1:]):
+            return OnlyNoise(str(error), counts)
+        return error
 
     def changed(self) -> InputError:
         return changed(self.clustering.cluster_col, self.features.name)
@@ -250,5 +285,4 @@ def _merge_partials(partials: Iterator[_Partial], plan: FirstPassPlan) -> _Parti
             merger.add(found)
         # Its centroids may be large, and the next one is about to be loaded.
         del found
-    totals = [sum(each) for each in zip(*tallies, strict=True)]
-    return totals, faulty, None if faulty else merger.summary()
+    return functools.reduce(Tally.merged, tallies), faulty, None if faulty else merger.summary()

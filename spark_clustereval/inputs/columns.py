@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal, InvalidOperation
-from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -14,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.options import IdCol, NoiseLabel
+from spark_clustereval.options import IdCol
 
 _FLOATS = (T.FloatType, T.DoubleType)
 
@@ -107,49 +104,33 @@ def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
     return [field for field in fields if field.name.lower() == name.lower()]
 
 
-def id_field(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Field:
-    """Return a column of ids in which NaN and the noise labels have become null."""
+def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
+    """Return a column that holds one id a row, as it is."""
     _, column, kind = find(df, name, option)
     if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
         raise InputError(
             f"Column {name!r} ({option}) must hold one id a row, not {kind.simpleString()}. "
             "Score sets with overlapping_bcubed, and probabilities with soft_bcubed."
         )
-    return with_nones(Field(name, column, kind), noise_label)
+    return with_a_type(Field(name, column, kind))
 
 
-def with_nones(field: Field, noise_label: NoiseLabel) -> Field:
-    name, column, kind = field
-    if isinstance(kind, T.NullType):
-        column, kind = column.cast("string"), T.StringType()
-    if isinstance(kind, _FLOATS):
-        column = F.when(~F.isnan(column), column)
-    several = isinstance(noise_label, Iterable) and not isinstance(noise_label, str | bytes)
-    values: Iterable[object] = noise_label if several else [noise_label]  # type: ignore[assignment]
-    tests = [_is_noise(Field(name, column, kind), each) for each in values if each is not None]
-    if tests:
-        column = F.when(~reduce(lambda first, second: first | second, tests), column)
-    return Field(name, column, kind)
+def with_a_type(field: Field) -> Field:
+    """Treat a column of nothing but nulls as text."""
+    if isinstance(field.type, T.NullType):
+        return Field(field.name, field.column.cast("string"), T.StringType())
+    return field
 
 
-def _is_noise(field: Field, value: object) -> Column:
-    if not isinstance(field.type, T.NumericType):
-        text = field.column.cast("string")
-        # pandas saves whole numbers as -1.0 once their column has a gap.
-        whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
-        return text.isin(whole[1], f"{whole[1]}.0") if whole else text == str(value)
-    try:
-        number = Decimal(str(int(value) if isinstance(value, bool) else value))
-    except InvalidOperation:
-        raise InputError(
-            f"noise_label={value!r} is no number, but column {field.name!r} holds numbers. "
-            "Give several values as a list."
-        ) from None
-    is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
-    if isinstance(field.type, T.IntegralType) and is_long:
-        # Ids above 2^53 differ only as integers.
-        return field.column == int(number)
-    return field.column.cast("double") == float(number)
+def id_field(df: DataFrame, name: str, option: str) -> Field:
+    """Return a column of rows' ids, in which NaN has become null.
+
+    Clusters and labels have more ways to say "none", which `missing_ids` knows.
+    """
+    field = atomic_or_struct(df, name, option)
+    if isinstance(field.type, _FLOATS):
+        return field._replace(column=F.when(~F.isnan(field.column), field.column))
+    return field
 
 
 def number_column(df: DataFrame, name: str, option: str) -> Column:

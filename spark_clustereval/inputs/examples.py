@@ -7,22 +7,27 @@ from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
-from spark_clustereval.inputs.columns import find, free_name, names_in, quoted
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.errors import require_count
+from spark_clustereval.inputs.columns import find, free_name, names_in
+from spark_clustereval.options import BreakdownOptions, LabelOptions
 
-MAX_COLUMNS, MAX_LENGTH, ROWS_A_CASE = 6, 120, 3
+MAX_LENGTH, ROWS_A_CASE = 120, 3
+# A report's rows show the columns that describe the clusters only until they have this many.
+_FILLED_TO, MAX_SHOWN_COLUMNS = 6, 20
 
 
-def shown_columns(df: DataFrame, options: LabelOptions, *wanted: str | None) -> dict[str, Column]:
-    """Choose the id, the label, the cluster and those wanted, and then the first plain columns."""
-    own = (*names_in(options.id_col), options.label_col, options.cluster_col)
-    first = {name.lower(): name for name in (*own, *wanted) if name}
-    plain = {f.name: quoted(f.name) for f in df.schema if isinstance(f.dataType, T.AtomicType)}
-    rest = {name: column for name, column in plain.items() if name.lower() not in first}
-    named = {name: find(df, name, "column").column for name in first.values()} | rest
-    return dict(list(named.items())[:MAX_COLUMNS])
+def shown_columns(
+    df: DataFrame, options: LabelOptions, asked: BreakdownOptions
+) -> dict[str, Column]:
+    """Choose the columns of a report's example rows. Each is one that an option names."""
+    require_count("The number of show_cols", len(names_in(asked.show_cols)), 0, MAX_SHOWN_COLUMNS)
+    own = (*names_in(options.id_col), options.label_col, options.cluster_col, asked.text_col)
+    names = {name.lower(): name for name in (*own, *names_in(asked.show_cols)) if name}
+    for name in names_in(asked.cols):
+        if len(names) < _FILLED_TO:
+            names.setdefault(name.lower(), name)
+    return {name: find(df, name, "show_cols").column for name in names.values()}
 
 
 class Lookup(NamedTuple):

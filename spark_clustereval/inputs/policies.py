@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -9,11 +10,27 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, MissingIdError, percent, rows_phrase
-from spark_clustereval.inputs.columns import Field, id_field, same_column, weight_column
-from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
+from spark_clustereval.inputs.columns import Field, same_column, weight_column
+from spark_clustereval.inputs.missing_ids import (
+    Sign,
+    cluster_field,
+    label_field,
+    require_clear_clusters,
+    require_clear_labels,
+    row_signs,
+    split_signs,
+)
+from spark_clustereval.inputs.spelling import (
+    checks_spelling,
+    lookalikes,
+    refuse_lookalikes,
+    with_sampled_spelling,
+)
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import computes
 from spark_clustereval.scores import Score
+
+DROPPING_NOISE = "which favours a clustering that gives up on hard rows"
 
 
 class RowCounts(NamedTuple):
@@ -25,9 +42,19 @@ class RowCounts(NamedTuple):
     bad_weight: int = 0
     zero_weight: int = 0
     invalid_features: int = 0
-    # The ids that were scored as real groups, though they look as if they meant "none".
-    odd_clusters: tuple[str, ...] = ()
-    odd_labels: tuple[str, ...] = ()
+    # The bits of `Sign` that the two columns showed, and two labels that look alike.
+    cluster_signs: int = 0
+    label_signs: int = 0
+    lookalikes: tuple[str, str] | None = None
+    # The weight of the rows that the passes over the features left out for having no cluster.
+    unclustered_weight: float = 0.0
+
+    def with_signs(self, signs: int | None, labels: Iterable[str] = ()) -> RowCounts:
+        """Add what a scan found: the `bit_or` of `row_signs`, and labels to check for spelling."""
+        clusters, classes = split_signs(signs)
+        return self._replace(
+            cluster_signs=clusters, label_signs=classes, lookalikes=lookalikes(labels)
+        )
 
 
 class ItemColumns(NamedTuple):
@@ -41,30 +68,40 @@ class ItemColumns(NamedTuple):
     @classmethod
     def of(cls, df: DataFrame, options: LabelOptions) -> ItemColumns:
         return cls(
-            id_field(df, options.cluster_col, "cluster_col", options.noise_label),
-            None if options.label_col is None else id_field(df, options.label_col, "label_col"),
+            cluster_field(df, options),
+            None if options.label_col is None else label_field(df, options),
             weight_column(df, options.weight_col),
         )
 
 
-def count_rows(df: DataFrame, options: LabelOptions) -> RowCounts:
-    """Count the rows and their faults, in a scan of its own."""
+def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None) -> RowCounts:
+    """Count the rows and their faults, in a scan of its own. `signs` replaces `row_signs`."""
     cluster, label, weight = ItemColumns.of(df, options)
-    # Without labels, a constant stands in: it is neither missing nor a placeholder.
+    # Without labels, a constant stands in.
     label = label or Field("", F.lit(0), T.IntegerType())
     items = df.select(
-        cluster.column.alias("cluster"), label.column.alias("label"), weight.alias("weight")
+        cluster.column.alias("cluster"),
+        label.column.alias("label"),
+        weight.alias("weight"),
+        (row_signs(df, options) if signs is None else signs).alias("signs"),
     )
     flags = ("true", "cluster IS NULL", "label IS NULL", "weight IS NULL", "weight = 0")
-    codes = placeholder_code("cluster", cluster.type), placeholder_code("label", label.type)
-    totals = [*(f"count_if({flag})" for flag in flags), *(f"collect_set({code})" for code in codes)]
-    found = items.selectExpr(*totals).collect()[0]
-    odd_clusters, odd_labels = map(placeholders_of, found[-2:])
-    return RowCounts(*found[:-2])._replace(odd_clusters=odd_clusters, odd_labels=odd_labels)
+    totals = [f"count_if({flag}) AS n{place}" for place, flag in enumerate(flags)]
+    totals.append("bit_or(signs) AS signs")
+    if checks_spelling(label.type, options):
+        classes = items.groupBy("label").agg(*map(F.expr, totals))
+        sums = (f"coalesce(sum(n{place}), 0)" for place in range(len(flags)))
+        found = with_sampled_spelling(classes, "label").selectExpr(
+            *sums, "bit_or(signs)", "collect_list(spelling)"
+        )
+    else:
+        found = items.selectExpr(*totals, "array()")
+    *counts, seen, labels = found.collect()[0]
+    return RowCounts(*counts).with_signs(seen, labels)
 
 
 def check_rows(counts: RowCounts, options: LabelOptions) -> None:
-    """Raise an InputError for rows that the policies do not allow."""
+    """Raise an InputError for ids that are ambiguous, and for rows that no policy allows."""
     if not counts.rows:
         raise InputError(f"The table is empty: column {options.cluster_col!r} has 0 rows.")
     if counts.bad_weight:
@@ -72,11 +109,17 @@ def check_rows(counts: RowCounts, options: LabelOptions) -> None:
             f"Column {options.weight_col!r} has a negative, missing or infinite weight in "
             f"{rows_phrase(counts.bad_weight)}. Correct or filter them, or omit weight_col."
         )
-    if counts.unclustered and options.unclustered == "error":
+    require_clear_clusters(counts.cluster_signs, options.cluster_col)
+    require_clear_labels(counts.label_signs, str(options.label_col))
+    missing = options.unclustered is None and counts.cluster_signs & Sign.MISSING
+    if counts.unclustered and (missing or options.unclustered == "error"):
+        which = ""
+        if missing and counts.cluster_signs & Sign.NOISE:
+            which = ", and some of those are not noise, but null, NaN or blank"
         raise MissingIdError(
             f"Column {options.cluster_col!r} gives no cluster to {rows_phrase(counts.unclustered)}"
-            f" of {counts.rows:,}. Set unclustered to 'singletons', 'one_cluster', 'drop' or "
-            "'no_credit'.",
+            f" of {counts.rows:,}{which}. Set unclustered to 'singletons' to count each as a "
+            "cluster of its own, or to 'drop' to leave them out.",
             "unclustered",
         )
     if counts.unlabelled and options.unlabelled == "error":
@@ -87,6 +130,8 @@ def check_rows(counts: RowCounts, options: LabelOptions) -> None:
             "rows: if whole classes were sampled for labelling, use estimate_from_sample.",
             "unlabelled",
         )
+    if counts.lookalikes:
+        raise refuse_lookalikes(counts.lookalikes, str(options.label_col))
 
 
 def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int = 0) -> list[str]:
@@ -100,7 +145,7 @@ def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int
         *left_out(
             counts.unclustered * (options.unclustered == "drop"),
             "having no cluster (unclustered='drop')",
-            ", which favours a clustering that gives up on hard rows",
+            f", {DROPPING_NOISE}",
         ),
         *left_out(
             counts.unlabelled * (options.unlabelled == "drop"),
@@ -119,18 +164,6 @@ def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int
         found.append(
             f"Column {options.cluster_col!r} is scored against itself, so it cannot do badly. "
             "Name another column in cluster_col or label_col."
-        )
-    if counts.odd_clusters:
-        found.append(
-            f"Column {options.cluster_col!r} holds {' and '.join(map(repr, counts.odd_clusters))}"
-            ", scored as a real cluster. If that means no cluster, name it in noise_label and "
-            "set unclustered."
-        )
-    if counts.odd_labels:
-        found.append(
-            f"Column {options.label_col!r} holds {' and '.join(map(repr, counts.odd_labels))}, "
-            "scored as a real class. If that means no label, make it null (in a CSV file, with "
-            "--input-null or --truth-null) and set unlabelled."
         )
     return found
 

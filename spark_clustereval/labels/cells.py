@@ -5,6 +5,7 @@ is an aggregate of these columns:
 
     cluster, label   the ids, null for "none"
     rows, mass       the cell's rows, and their total weight
+    signs            what kinds of id its rows had, for `check_rows`
     n                the items that an item of the cell shares both its cluster and its class with
     in_cluster       whether the items count in their cluster, and so have a precision
     in_class         whether they count in their class, and so have a recall
@@ -16,12 +17,15 @@ groups, each of size `piece`: a whole weight is that many rows, and a fraction i
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
+from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.columns import count_if, is_whole
+from spark_clustereval.inputs.missing_ids import row_signs
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import LabelOptions
 
@@ -42,10 +46,9 @@ def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
         label = cluster._replace(column=made_up)
     keys = {"cluster": cluster.column, "label": label.column}
     if options.has_singletons:
-        alone = (keys["cluster"].isNull() & F.lit(options.unclustered == "singletons")) | (
-            keys["label"].isNull() & F.lit(options.unlabelled == "singletons")
-        )
-        keys["piece"] = F.when(alone, piece_of(weight))
+        policies = {"cluster": options.unclustered_with_labels, "label": options.unlabelled}
+        alone = (keys[side].isNull() for side, each in policies.items() if each == "singletons")
+        keys["piece"] = F.when(reduce(operator.or_, alone), piece_of(weight))
     return keys
 
 
@@ -73,13 +76,18 @@ def count_cells(
     extra: Mapping[str, Column] | None = None,
     *,
     hashed: bool = False,
+    signs: Column | None = None,
 ) -> DataFrame:
-    """Group the rows into cells, or by `extra` columns into parts of cells."""
+    """Group the rows into cells, or by `extra` columns into parts of cells.
+
+    `signs` replaces `row_signs`, for ids in which "none" has become null already.
+    """
     keys = {**cell_keys(df, options), **(extra or {})}
     # Optional, because the hash widens the shuffle of every table, skewed or not.
     if hashed:
         keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
     totals = {"rows": F.count("*"), "mass": F.count("*")}
+    totals["signs"] = F.bit_or(row_signs(df, options) if signs is None else signs)
     if options.weight_col is not None:
         weight = ItemColumns.of(df, options).weight
         totals |= {
@@ -95,7 +103,8 @@ def count_cells(
 
 def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
     """Add `n`, `in_cluster` and `in_class`, and under `min_class_size` also `small`."""
-    clustered = options.unclustered in ("singletons", "one_cluster") or "cluster IS NOT NULL"
+    kept_unclustered = options.unclustered_with_labels in ("singletons", "one_cluster")
+    clustered = kept_unclustered or "cluster IS NOT NULL"
     labelled = options.unlabelled == "singletons" or "label IS NOT NULL"
     columns = {
         "n": "coalesce(piece, mass)" if options.has_singletons else "mass",
@@ -130,7 +139,8 @@ def over_cluster(options: LabelOptions) -> str:
 def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> str:
     """Return SQL for a cluster's total of the value, on each of its cells."""
     total = f"{aggregate}({value}) {over_cluster(options)}"
-    return f"IF(cluster IS NULL, piece, {total})" if options.unclustered == "singletons" else total
+    alone = options.unclustered_with_labels == "singletons"
+    return f"IF(cluster IS NULL, piece, {total})" if alone else total
 
 
 def class_total(value: str, options: LabelOptions) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,15 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, percent
-from spark_clustereval.inputs.columns import Field, id_field, same_column, weight_column
-from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
+from spark_clustereval.inputs.columns import Field, same_column, weight_column
+from spark_clustereval.inputs.missing_ids import joined_signs, split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
 from spark_clustereval.labels.pair_counting import adjusted_rand_of
 from spark_clustereval.labels.sampled_truth import ClassSample
 from spark_clustereval.labels.scores import scores_of_table
 from spark_clustereval.labels.stable_ids import StableIds
+from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import LabelOptions, VariantOptions, default_metrics
 from spark_clustereval.registry import METRICS, is_count
 from spark_clustereval.results.comparison import Comparison
@@ -29,50 +29,45 @@ _APART = ("singletons", "no_credit")
 
 
 def compare_runs(
-    df: DataFrame,
-    options: LabelOptions,
-    baseline_col: str,
-    in_both_tables: Column,
-    variant: VariantOptions,
-    marks: Sequence[str] = (),
+    runs: TwoRuns, options: LabelOptions, variant: VariantOptions, min_overlap: float
 ) -> Comparison:
-    """Compare the two columns. A row that one of the runs does not hold is never compared.
-
-    `marks` are the columns that the caller added to tell that, which no result shows.
-    """
-    check_design(options, variant)
-    old = id_field(df, baseline_col, "baseline_col", options.noise_label)
-    new = id_field(df, options.cluster_col, "cluster_col", options.noise_label)
-    weight, either = (
-        weight_column(df, options.weight_col),
-        new.column.isNull() | old.column.isNull(),
-    )
-    compared = in_both_tables
+    """Compare the two columns. A row that one of the runs does not hold is never compared."""
+    df, new, old = runs.matched.df, runs.new.clusters, runs.old.clusters
+    baseline_col, weight = old.name, weight_column(df, options.weight_col)
+    either, compared = new.column.isNull() | old.column.isNull(), runs.new.holds & runs.old.holds
     if options.unclustered == "drop":
         compared &= ~either
-    alone = either & F.lit(options.unclustered in _APART)
-    piece = F.when(alone, piece_of(weight))
+    alone = either & F.lit(options.unclustered_with_labels in _APART)
+    keys = {
+        "piece": F.when(alone, piece_of(weight)),
+        "in_new": runs.new.holds,
+        "in_old": runs.old.holds,
+        "compared": compared,
+    }
     # The baseline takes the place of the classes.
     items = df.select(
         new.column.alias("cluster"),
         old.column.alias("label"),
         weight.alias("weight"),
-        piece.alias("piece"),
-        compared.alias("compared"),
+        joined_signs(runs.new.signs, runs.old.signs).alias("signs"),
+        *(key.alias(name) for name, key in keys.items()),
     )
     pair = LabelOptions(
-        cluster_col="cluster", label_col="label", weight_col=options.weight_col and "weight"
+        cluster_col="cluster",
+        label_col="label",
+        weight_col=options.weight_col and "weight",
+        noise_label=[],
+        missing_label=[],
+        unclustered="drop",
     )
-    cells = count_cells(items, pair, {name: F.col(name) for name in ("piece", "compared")})
+    cells = count_cells(items, pair, {name: F.col(name) for name in keys}, signs=F.col("signs"))
     cells = cells.withColumn(
         "n", F.when(F.col("compared") & (F.col("mass") > 0), F.coalesce("piece", "mass"))
     )
-    scores = _changes(cells, options, (new, old))
+    scores = _changes(cells, options, (new, old), min_overlap)
     left_out = _left_out(scores, options, baseline_col)
     scores = cautioned(scores, left_out)
     if variant.design is not None:
-        if options.unclustered == "error":
-            options = replace(options, unclustered="drop")
         found = ClassSample(df.where(compared), options, variant).changes(baseline_col)
         own = {n: s for n, s in found.items() if not is_count(n) or METRICS[n].needs == "labels"}
         scores |= cautioned(own, left_out)
@@ -97,7 +92,7 @@ def compare_runs(
         Scores(scores),
         _divided(both, "baseline_cluster", "cluster", options),
         _divided(both, "cluster", "baseline_cluster", options),
-        StableIds(cells, df.where(compared), new, old, marks),
+        StableIds(cells, df.where(compared), new, old, runs.marks),
     )
 
 
@@ -122,21 +117,22 @@ def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str
     if count := n["n_rows"] - n["n_compared"]:
         kinds = {"n_removed": "lost their cluster", "n_added": "had no cluster before"}
         kinds["n_in_neither"] = "have none in either"
+        if options.unclustered is None:
+            kinds = {"n_removed": "were removed", "n_added": "were added"}
+            kinds["n_in_neither"] = "are in neither run"
         parts = ", ".join(f"{n[name]:,} {kind}" for name, kind in kinds.items() if n[name])
-        advice = " Set unclustered='singletons' to count them as changes." * (
-            options.unclustered == "drop"
-        )
         found.append(
             f"{percent(count / n['n_rows']).capitalize()} of the rows ({count:,} of "
-            f"{n['n_rows']:,}) were "
-            f"left out of the comparison. Of all rows, {parts}.{advice}"
+            f"{n['n_rows']:,}) were not compared. Of all rows, {parts}."
         )
     if same_column(options.cluster_col, baseline_col):
         found.append(f"Column {baseline_col!r} is compared with itself, so nothing can differ.")
     return found
 
 
-def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) -> dict[str, Score]:
+def _changes(
+    cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field], min_overlap: float
+) -> dict[str, Score]:
     """Return the split and merge rates and the counts of what changed, from one query.
 
     A cell holds `copies` groups of `n` items. They are several only where each row is alone.
@@ -153,12 +149,13 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         total = aggregate.over(Window.partitionBy(key, F.when(F.isnull(key), F.col(other))))
         return F.when(F.isnull(key), if_alone).otherwise(total)
 
+    in_both = F.col("compared") & F.lit(options.unclustered is None)
     mixed = n.isNotNull() & (F.col("sources") > 1.5)
     sized = cells.withColumns(
         {
             "a": over("cluster", "label", F.sum(mass), n),
             "sources": over("cluster", "label", F.sum(copies), F.lit(1)),
-            "has_old_rows": over("cluster", "label", F.max(old), F.lit(False)),
+            "has_old_rows": over("cluster", "label", F.max(old | in_both), F.lit(False)),
         }
     )
     sized = sized.withColumns(
@@ -182,17 +179,21 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
     def rows_with(condition: Column) -> Column:
         return F.sum(F.when(condition, F.col("rows")))
 
+    # By default, noise is part of its run. Under a policy that was asked for, it has no cluster.
+    in_new, in_old = F.col("in_new"), F.col("in_old")
+    is_new, is_old = (in_new, in_old) if options.unclustered is None else (new, old)
+    added = is_new & ~is_old
     totals = {
         "split_rate": rate(has_old, b),
         "merge_rate": rate(has_new, a),
         "jaccard_distance": rate(has_old | has_new, a + b - n),
         "n_rows": F.sum("rows"),
         "n_compared": rows_with(F.col("compared")),
-        "n_added": rows_with(new & ~old),
-        "n_added_to_old_clusters": rows_with(new & ~old & F.col("has_old_rows")),
-        "n_added_to_new_clusters": rows_with(new & ~old & ~F.col("has_old_rows")),
-        "n_removed": rows_with(old & ~new),
-        "n_in_neither": rows_with(~old & ~new),
+        "n_added": rows_with(added),
+        "n_added_to_old_clusters": rows_with(added & F.col("has_old_rows")),
+        "n_added_to_new_clusters": rows_with(added & ~F.col("has_old_rows")),
+        "n_removed": rows_with(is_old & ~is_new),
+        "n_in_neither": rows_with(~is_old & ~is_new),
         "n_clusters": groups(has_new, "sources"),
         "n_merged_clusters": groups(mixed, "sources"),
         "n_baseline_clusters": groups(has_old, "pieces"),
@@ -209,22 +210,20 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
         totals["fractional"] = F.sum(F.when(n.isNotNull(), F.col("fractional")))
         totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
         totals |= {"total_weight": F.sum(mass)}
-    checks = [
-        F.struct(
-            rows_with(F.col("compared") & F.isnull(key)),
-            F.collect_set(F.expr(placeholder_code(key, field.type))),
-        )
-        for key, field in zip(("cluster", "label"), ids, strict=True)
-    ]
-    row = sized.agg(*totals.values(), *checks).collect()[0]
+    checks = [in_new, in_new & ~new, in_old, in_old & ~old, in_new & in_old]
+    row = sized.agg(*totals.values(), *map(rows_with, checks), F.bit_or("signs")).collect()[0]
     found: dict[str, Any] = {name: value or 0 for name, value in zip(totals, row, strict=False)}
+    new_rows, new_noise, old_rows, old_noise, shared_rows, signs = (
+        value or 0 for value in row[len(totals) :]
+    )
     bad_weight, cautions = found.pop("bad_weight", 0), []
-    for (name, _, _), (missing, codes) in zip(ids, row[-2:], strict=True):
-        side = replace(options, cluster_col=name, label_col=None)
-        odd = placeholders_of(codes)
-        counts = RowCounts(found["n_rows"], missing or 0, bad_weight=bad_weight, odd_clusters=odd)
+    for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
+        side = replace(options, cluster_col=field.name, label_col=None)
+        counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)
         check_rows(counts, side)
         cautions += row_cautions(counts, side)
+    larger = max((new_rows, ids[0].name), (old_rows, ids[1].name))
+    _require_overlap(shared_rows, *larger, min_overlap)
     if not (found["n_clusters"] and found["n_baseline_clusters"]):
         raise InputError(
             f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
@@ -235,8 +234,18 @@ def _changes(cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field]) 
     agreement = Score(adjusted_rand_of(predicted, true, shared, math.comb(round(items), 2)))
     agreement = FRACTIONAL if found.pop("fractional", 0) else agreement
     scores = {name: Score(value) for name, value in found.items()}
+    scores |= {"n_unclustered": Score(new_noise), "noise_share": Score(new_noise / new_rows)}
     scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
     return cautioned(scores, cautions)
+
+
+def _require_overlap(shared: int, rows: int, column: str, min_overlap: float) -> None:
+    if shared and shared / rows < min_overlap:
+        raise InputError(
+            f"Only {shared:,} of the {rows:,} rows of {column!r} are in the other run too, so a "
+            "comparison would describe little of it. Check the ids and the filters. To compare "
+            f"the shared rows alone, set min_overlap={math.floor(1e4 * shared / rows) / 1e4:g}."
+        )
 
 
 def _exact(size: Column) -> Column:

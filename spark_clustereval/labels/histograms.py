@@ -7,7 +7,9 @@ is emitted once for every histogram, and one aggregation serves them all.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -15,8 +17,8 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.keys import text_of
-from spark_clustereval.inputs.placeholders import placeholder_code, placeholders_of
 from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
+from spark_clustereval.inputs.spelling import checks_spelling, with_sampled_spelling
 from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import CREDITED
 from spark_clustereval.labels.contingency import Contingency, SizeBin, group_count, total_mass
@@ -30,8 +32,8 @@ MAX_WHOLE_WEIGHT = 2**53
 # `side` names the histogram. A cell's side also carries its faults, as bits.
 _CLASSES, _CLUSTERS, _ALL_CLUSTERS, _LONE_CLASSES, _LISTED, _CELLS = 0, 1, 2, 3, 4, 64
 _UNSCORED, _UNCLUSTERED, _UNLABELLED, _SMALL = 1, 4, 8, 16
-# Higher bits hold the placeholder codes of the cell's cluster and label.
-_ODD_CLUSTER, _ODD_LABEL, _CODES = 2**7, 2**12, 2**5
+# The bits from this one up hold the cell's `signs`.
+_SIGNS = 2**7
 # About so many cells ride along as they are, so that a small table's ids need no scan of their own.
 MAX_LISTED_CELLS = 10_000
 
@@ -74,7 +76,6 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
         sides[_LONE_CLASSES] = "in_class AND label IS NULL"
         size_of += f" WHEN side = {_LONE_CLASSES} THEN n"
     kinds = {field.name: field.dataType for field in cells.schema}
-    cluster_code, label_code = (placeholder_code(n, kinds[n]) for n in ("cluster", "label"))
     listed = []
     if listing:
         # Later partitions list fewer cells, so the total stays small however many there are.
@@ -89,7 +90,6 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
         f"{_CELLS} + IF(cluster IS NULL, {_UNCLUSTERED}, 0) + IF(label IS NULL, {_UNLABELLED}, 0)"
         f" + IF({options.min_class_size > 1 and 'small'}, {_SMALL}, 0) + IF({CREDITED}, 0, "
         f"{_UNSCORED})"
-        f" + {_ODD_CLUSTER} * {cluster_code} + {_ODD_LABEL} * {label_code}"
     )
     wanted = ", ".join(f"IF({condition}, {side}, -1)" for side, condition in sides.items())
     return (
@@ -102,8 +102,12 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
         .selectExpr(
             "*",
             f"CASE {size_of} END AS size",
+            # A key and not a total, so that it costs the many rows of the classes nothing.
+            f"IF(side >= {_CELLS}, side + {_SIGNS} * signs, side) AS signed_side",
             *listed,
         )
+        .drop("side")
+        .withColumnRenamed("signed_side", "side")
     )
 
 
@@ -151,10 +155,12 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
             "mass_log": f"sum(IF(side = {_CLASSES}, mass * ln(mass), mass_log))",
             "largest": "max(largest)",
         }
-    keys = [name for name in ("side", "listed") if name in emitted.columns]
+    keys: list[str] = [name for name in ("side", "listed") if name in emitted.columns]
     groups = emitted.groupBy(
         *keys, F.expr(f"IF(side = {_CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
+    if checks_spelling(emitted.schema["label"].dataType, options):
+        groups, keys = with_sampled_spelling(groups, "class"), [*keys, "spelling"]
     recall = group_score("mass", include_self)
     return (
         groups.selectExpr("*", f"IF(side = {_CLASSES}, {recall}, 0) AS recall")
@@ -187,10 +193,14 @@ def _read(records: list[Record], options: LabelOptions, listing: Sequence[str]) 
         "f1_macro": total("lone_f1", lone),
     }
     of_lone |= {"recall_macro": classes, "top_macro": classes}
-    odd_clusters, odd_labels = (
-        placeholders_of(record["side"] // unit % _CODES for record in cells)
-        for unit in (_ODD_CLUSTER, _ODD_LABEL)
-    )
+    signs = reduce(operator.or_, (record["side"] // _SIGNS for record in cells), 0)
+    spellings = (record["spelling"] for record in records if record.get("spelling") is not None)
+    # By default, noise is scored as singletons, but is not counted among the clusters.
+    noise = [r for r in cells if r["side"] & _UNCLUSTERED and options.unclustered is None]
+
+    def alone(among: Sequence[Record]) -> Any:
+        return total("mass", [record for record in among if record["size"] == 1])
+
     all_listed = total("rows", side(_LISTED)) == total("rows", cells)
     return Contingency(
         options=options,
@@ -200,19 +210,18 @@ def _read(records: list[Record], options: LabelOptions, listing: Sequence[str]) 
             unlabelled,
             total("bad_weight", cells),
             total("zero_weight", cells),
-            odd_clusters=odd_clusters,
-            odd_labels=odd_labels,
-        ),
+        ).with_signs(signs, spellings),
         small_class_rows=small,
         fractional=total("fractional", cells) > 0,
         clusters=_bins(side(_CLUSTERS)),
         classes=_bins(side(_CLASSES) + lone),
         cells=_bins([record for record in cells if not record["side"] & _UNSCORED]),
         sizes=ClusterSizes(
-            clusters=group_count(_bins(all_clusters)),
-            singletons=total("mass", [r for r in all_clusters if r["size"] == 1]),
+            clusters=group_count(_bins(all_clusters)) - group_count(_bins(noise)),
+            singletons=alone(all_clusters) - alone(noise),
             largest=max((r.get("largest") or r["size"] for r in all_clusters), default=0),
-            weight=total("mass", all_clusters),
+            weight=total("mass", all_clusters) - total("mass", noise),
+            noise=total("mass", noise),
         ),
         sums={name: sums[name] + of_lone[name] for name in sums}
         | {"purity": total("matched", side(_CLUSTERS))},

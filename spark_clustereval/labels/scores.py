@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.inputs.placeholders import lookalikes
 from spark_clustereval.inputs.policies import count_scores, row_cautions
 from spark_clustereval.inputs.truth import Matched
 
 # Importing these modules registers their metrics.
 from spark_clustereval.labels import bcubed, entity_scores, information, pair_counting, purity  # noqa: F401
-from spark_clustereval.labels.contingency import Contingency, group_count
+from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
@@ -23,7 +21,7 @@ from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
 # The only scores that have a standard meaning for rows under "no_credit".
 _OF_THE_CONLL_SCORER = (
     *("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta"),
-    *(name for name in METRICS if name.startswith(("ceaf_", "lea_"))),
+    *(name for name in METRICS if name.startswith(("muc_", "ceaf_", "lea_"))),
 )
 
 
@@ -37,13 +35,14 @@ def label_scores(labels: LabelState, wanted: Collection[str]) -> dict[str, Score
         return {m.name: _score(m, labels) for m in chosen if not is_count(m.name)}
 
     # The sizes are of all clustered rows, so what concerns the labels does not concern them.
-    of_clusters = counts._replace(unlabelled=0, odd_labels=()), replace(options, label_col=None)
+    of_clusters = counts._replace(unlabelled=0), replace(options, label_col=None)
     scores = cautioned(computed("clusters"), row_cautions(*of_clusters))
     scores |= count_scores(counts, options) | {"n_clusters": Score(state.sizes.clusters)}
     if options.weight_col is not None:
         scores["total_weight"] = Score(state.sizes.weight)
     if options.label_col is not None:
-        scores |= cautioned(computed("labels"), _cautions(state)) | labels.matched.counts
+        cautions = row_cautions(counts, options, state.small_class_rows)
+        scores |= cautioned(computed("labels"), cautions) | labels.matched.counts
         scores["n_classes"] = Score(group_count(state.classes))
         if options.min_class_size > 1:
             scores["n_small_class_rows"] = Score(state.small_class_rows)
@@ -68,16 +67,3 @@ def _score(metric: Metric, labels: LabelState) -> Score:
         return FRACTIONAL
     found = FUNCTIONS[metric.name](labels if metric.on_request else state)
     return found if isinstance(found, Score) else Score(found)
-
-
-def _cautions(state: Contingency) -> list[str]:
-    found = row_cautions(state.counts, state.options, state.small_class_rows)
-    labels = (cell["label"] for cell in state.listed or ())
-    if pair := lookalikes(label for label in labels if label is not None):
-        # Letters that look the same can be told apart only by their escapes.
-        shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
-        found.append(
-            f"Column {state.options.label_col!r} holds both {shown(pair[0])} and {shown(pair[1])}, "
-            "scored as different classes. If they are one class, spell them alike."
-        )
-    return found

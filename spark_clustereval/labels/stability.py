@@ -11,8 +11,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_choice, require_count
-from spark_clustereval.inputs.columns import id_field, weight_column
+from spark_clustereval.inputs.columns import weight_column
 from spark_clustereval.inputs.keys import id_of, key_of, with_text_ids
+from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.labels.pair_counting import adjusted_rand_of
@@ -29,10 +30,9 @@ def stability_of(
 ) -> Stability:
     """Compare the runs in these columns. `checked` says that none can break the policy."""
     require_count("The number of runs", len(columns), 2, MAX_RUNS)
-    require_choice(
-        "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
-    )
-    ids = [id_field(df, name, "cluster_cols", options.noise_label) for name in columns]
+    policies = "error", "singletons", "one_cluster", "drop"
+    require_choice("unclustered", options.unclustered_with_labels, policies)
+    ids = [cluster_field(df, options, name, "cluster_cols") for name in columns]
     cautions = []
     for name in () if checked else columns:
         side = replace(options, cluster_col=name, label_col=None)
@@ -88,7 +88,7 @@ def _with_sizes(cells: DataFrame) -> DataFrame:
 
 def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
     cells = _with_sizes(cells.dropna() if options.unclustered == "drop" else cells)
-    alone = options.unclustered == "singletons"
+    alone = options.unclustered_with_labels == "singletons"
     sizes = {"a": "x IS NULL", "b": "y IS NULL", "n": "x IS NULL OR y IS NULL"}
     twice = (
         f"sum(IF({alone} AND ({none}), 0, CAST(n AS decimal(17, 0)) * CAST({size} - 1 AS "

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.inputs.columns import Field, free_name
+from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.labels.cells import largest
 
 
@@ -45,12 +47,35 @@ class StableIds:
             "'retired', NULL)))"
         )
         rows = self._choices().selectExpr("*", f"explode({statuses}) AS status")
-        return rows.where("status IS NOT NULL").selectExpr(
-            "IF(status = 'retired', NULL, cluster) AS cluster",
-            "IF(status = 'new', NULL, label) AS baseline_cluster",
+        rows = rows.where("status IS NOT NULL").crossJoin(F.broadcast(self._fingerprint()))
+        return rows.select(
+            F.expr("IF(status = 'retired', NULL, cluster) AS cluster"),
+            F.expr("IF(status = 'new', NULL, label) AS baseline_cluster"),
             "status",
-            "IF(kept, overlap, 0) AS overlap",
+            F.expr("IF(kept, overlap, 0) AS overlap"),
+            self._entity_id().alias("entity_id"),
         )
+
+    def _texts(self) -> tuple[Column, Column]:
+        return text_of(F.col("cluster"), self._new.type), text_of(F.col("label"), self._old.type)
+
+    def _fingerprint(self) -> DataFrame:
+        """Return one number that differs between any two comparisons."""
+        hashes = F.xxhash64(*self._texts(), "rows").cast("decimal(20,0)")
+        return self._cells.agg(F.sum(hashes).cast("string").alias("fingerprint"))
+
+    def _entity_id(self) -> Column:
+        """Return the baseline's id, or for a new cluster an id that no run has used.
+
+        Counting on from the baseline's highest id would bring back one that retired earlier. So a
+        new id is a hash of the cluster and of this comparison.
+        """
+        (cluster, baseline), is_new = self._texts(), F.col("status") == "new"
+        digest = F.sha2(F.concat_ws(" ", "fingerprint", cluster), 256)
+        if isinstance(self._old.type, T.IntegralType):
+            hashed = F.xxhash64(digest).bitwiseAND(2**62 - 1) + 2**62
+            return F.when(is_new, hashed).otherwise(F.col("label").cast("long"))
+        return F.when(is_new, F.concat(F.lit("e"), digest.substr(1, 32))).otherwise(baseline)
 
     def moved_items(self) -> DataFrame:
         new, old = self._new.column, self._old.column

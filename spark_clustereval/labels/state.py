@@ -9,13 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.inputs.policies import ItemColumns, check_rows, count_rows
+from spark_clustereval.inputs.policies import ItemColumns, RowCounts, check_rows, count_rows
 from spark_clustereval.inputs.sharing import local_table, shuffled_once
 from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
@@ -97,13 +96,17 @@ class LabelState:
                 "fractions."
             )
 
-    def check(self) -> None:
+    def check(self) -> RowCounts:
         """Raise for bad rows. A lazy result could fail only with a task's stack trace."""
-        if self.reused:
-            self.contingency  # noqa: B018
-            return
+        if self.reused or self._contingency is not None:
+            return self.contingency.counts
+        return self._checked_counts
+
+    @cached_property
+    def _checked_counts(self) -> RowCounts:
         with self.matched.explaining_gaps():
-            check_rows(count_rows(self.matched.df, self.options), self.options)
+            check_rows(counts := count_rows(self.matched.df, self.options), self.options)
+        return counts
 
     def close(self) -> None:
         """Remove what was staged. Later breakdowns are recomputed from the input."""
@@ -128,15 +131,12 @@ class LabelState:
 
     def _summarised(self, cells: DataFrame) -> Contingency:
         with self.matched.explaining_gaps():
-            # Labels of text are listed in any case, to point out those that look alike.
-            is_text = isinstance(self._unsized.schema["label"].dataType, T.StringType)
-            listing = self._keys if self.reused else ["label"] * is_text
+            listing = self._keys if self.reused else []
             self._contingency = summarise_cells(cells, self.options, listing)
         return self._contingency
 
     def _checked_cells(self) -> Cells:
-        if self._contingency is None:
-            self.check()
+        self.check()
         return Cells(self._counted(hashed=True), "nowhere")
 
     def _kept_cells(self) -> Cells:

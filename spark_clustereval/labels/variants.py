@@ -19,6 +19,8 @@ _OF_ROWS = (
     "truth_id_col",
     "noise_label",
     "unclustered",
+    "missing_label",
+    "label_spelling",
     "unlabelled",
 )
 # The option that selects each form, and the `LabelOptions` that this form honours.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from spark_clustereval.errors import percent
 from spark_clustereval.scores import Scores
 
 
@@ -15,6 +16,11 @@ def of_comparison(scores: Scores) -> Iterator[str]:
         f"unchanged, {n['split_only']} only split, {n['merged_only']} only merged, and "
         f"{n['split_and_merged']} both."
     )
+    if scores["n_unclustered"]:
+        yield (
+            f"In the new run, {n['unclustered']} rows have no cluster, which is "
+            f"{percent(scores['noise_share'])} of its rows."
+        )
     if scores["n_added"]:
         yield (
             f"Of {n['added']} added rows, {n['added_to_old_clusters']} joined clusters that hold "

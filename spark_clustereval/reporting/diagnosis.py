@@ -14,7 +14,7 @@ from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.profiles import worst_profiles
 from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import Field, names_in
+from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.keys import from_text
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.labels.highlights import (
@@ -94,7 +94,7 @@ def diagnose(
     if features is not None and "bcubed_f1" not in scores:
         sentences, candidates = shapes.splits_and_merges(features, cards)
         section.findings, tables = [*section.findings, *sentences], [*candidates, *tables]
-    rows = ExampleRows(tables, cards, labels, features, [asked.text_col, *names_in(asked.cols)])
+    rows = ExampleRows(tables, cards, labels, features, asked)
     if features is not None:
         section.figures += [
             *_scatters(plots, features, asked.projection, cards, rows.plotted),

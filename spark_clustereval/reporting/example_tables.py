@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 from spark_clustereval.features.plot_sample import plot_sample, plotted_silhouettes
 from spark_clustereval.features.sampled_rows import lookup_of
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import same_column
+from spark_clustereval.inputs.columns import names_in, same_column
 from spark_clustereval.inputs.examples import (
     MAX_LENGTH,
     ROWS_A_CASE,
@@ -26,7 +26,7 @@ from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.labels.state import LabelState
-from spark_clustereval.options import PLOTTED_ROWS
+from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.page import Table, clipped
 from spark_clustereval.worker.rows.blocks import NAMED
@@ -52,10 +52,10 @@ class ExampleRows:
         cards: Cards,
         labels: LabelState,
         features: FeatureState | None,
-        wanted: Sequence[str | None],
+        asked: BreakdownOptions,
     ) -> None:
         df, options = labels.matched.df, labels.options
-        columns = shown_columns(df, options, *wanted)
+        columns = shown_columns(df, options, asked)
         self._names, self._cluster_col = list(columns), options.cluster_col
         # A row that has only its cluster and its label tells a reader nothing new.
         telling = [
@@ -63,7 +63,7 @@ class ExampleRows:
             for n in columns
             if not any(same_column(n, own) for own in (options.cluster_col, options.label_col))
         ]
-        lookup = None
+        lookup, self._tells_rows_apart = None, bool(telling)
         if telling and cards.by_id:
             lookup = (
                 _by_class(cards, labels)
@@ -84,8 +84,9 @@ class ExampleRows:
         self.plotted: list[str | None] = []
         if lookup is not None and features is not None:
             self._add_by_silhouette(cards, features, looked_up)
+            wanted = asked.text_col or next(iter(names_in(asked.show_cols)), None)
             best = self._names.index(
-                next((name for name in telling if same_column(name, wanted[0])), telling[0])
+                next((name for name in telling if same_column(name, wanted)), telling[0])
             )
             self.plotted = [
                 f"{self._names[best]}: {rows[0][best]}" if rows else None for rows in looked_up
@@ -110,6 +111,8 @@ class ExampleRows:
         cells = [_cells(row) for _ in examples.cases[:WITH_EXAMPLES] for row in next(found)]
         of = f"of the first {WITH_EXAMPLES}" if examples.cases[WITH_EXAMPLES:] else "one"
         remark = f"{examples.remark} Up to {ROWS_A_CASE} are shown for each {of}."
+        if not self._tells_rows_apart:
+            remark += " To see which rows they are, give id_col or show_cols."
         linked = [
             place for place, name in enumerate(self._names) if same_column(name, self._cluster_col)
         ]

@@ -9,6 +9,7 @@ from typing import Any
 
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import FLATTERED_BY_NOISE
 from spark_clustereval.reporting.page import Finding, clipped, shown
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.sweep import has_plain_silhouette
@@ -44,6 +45,8 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
 
     # A policy that met no row explains nothing.
     unclustered = options.unclustered if options and get("n_unclustered") > 0 else "error"
+    if unclustered is None:
+        yield _of_noise(scores)
     unlabelled = options.unlabelled if options and get("n_unlabelled") > 0 else "error"
     precision, recall = get("bcubed_precision"), get("bcubed_recall")
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
@@ -83,19 +86,34 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         share = percent(scores["largest_cluster_share"])
         yield Finding(f"One cluster holds {share} of the {items}{pool}.", "Cluster sizes")
     if get("singleton_share") > 0.2:
-        alone = "alone in their cluster" + ", or have none" * (unclustered == "singletons")
+        alone = "alone in their cluster"
+        if unclustered in ("singletons", None):
+            alone += ", or have none"
         yield Finding(
             f"Of the {items}, {percent(scores['singleton_share'])} are {alone}.", "Cluster sizes"
         )
-    counts = [name for name in _LEFT_OUT if not (estimated and name == "n_unlabelled")]
+    explained = {"n_unlabelled": estimated, "n_unclustered": unclustered is None}
+    counts = [name for name in _LEFT_OUT if not explained.get(name)]
     gaps = [f"{rows_phrase(scores[name])} {_LEFT_OUT[name]}" for name in counts if get(name) > 0]
     if gaps:
         yield f"The table has {' and '.join(gaps)}. The options below say how they were counted."
 
 
-def _larger_fault(split: bool, unclustered: str, unlabelled: str) -> str:
+def _of_noise(scores: Scores) -> str:
+    rows, share = scores["n_unclustered"], percent(scores["n_unclustered"] / scores["n_rows"])
+    text = f"The clustering calls {rows_phrase(rows)} noise, which is {share} of the table."
+    if "bcubed_f1" in scores:
+        text += " In the scores with labels, each such row is a cluster of its own."
+    if "silhouette" in scores:
+        text += " In the silhouette, each scores 0."
+    if any(name in scores for name in FLATTERED_BY_NOISE):
+        text += " SSE, Davies-Bouldin and Calinski-Harabasz describe only the other rows."
+    return text
+
+
+def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
     if split:
-        costly = unclustered in ("singletons", "no_credit")
+        costly = unclustered in ("singletons", "no_credit", None)
         return "Classes are split" + ", or their rows have no cluster" * costly
     return (
         "Classes are mixed together"
@@ -104,7 +122,7 @@ def _larger_fault(split: bool, unclustered: str, unlabelled: str) -> str:
     )
 
 
-def _of_silhouette(scores: Scores, unclustered: str) -> str:
+def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     def reading(value: float) -> str:
         return "stand well apart" if value >= 0.5 else "touch" if value >= 0.25 else "overlap"
 
@@ -116,11 +134,16 @@ def _of_silhouette(scores: Scores, unclustered: str) -> str:
             "the clusters by. Raise max_sample_size."
         )
     alone, caveat = scores.get("singleton_share", 0), Coverage.of(scores, unclustered).caveat
-    # Items that are alone score 0, so the others' mean follows.
+    which = "alone"
+    if unclustered in (None, "no_credit"):
+        which = "noise or alone,"
+    if unclustered == "no_credit":
+        alone = 1 - (1 - alone) * Coverage.of(scores, unclustered).clustered_share
+    # Those items score 0, so the others' mean follows.
     if _GAP <= alone < 1 and reading(value / (1 - alone)) != reading(value):
         return (
             f"The silhouette of {value:.2f} is held down by the {alone:.0%} of the items that are "
-            f"alone and score 0; the others average {value / (1 - alone):.2f}{caveat}."
+            f"{which} and score 0; the others average {value / (1 - alone):.2f}{caveat}."
         )
     return (
         f"With a silhouette of {value:.2f}, the clusters {reading(value)} in feature space"

@@ -117,6 +117,8 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
     """
     cards = []
     for name in filter(scores.__contains__, HEADLINES):
+        if name == "noise_share" and not scores[name]:
+            continue
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
         remark = f"95%: {bounds}" if bounds else scores.method(name)
         value = f"{scores[name]:.3f}" if math.isfinite(scores[name]) else "undefined"

@@ -150,6 +150,6 @@ def _grouped_by(state: FeatureState, column: str) -> FeatureState:
     """Return a state of the same rows by another column, which costs a pass of its own."""
     table = state.table
     groups = replace(
-        table.clustering, cluster_col=column, noise_label=None, unclustered="one_cluster"
+        table.clustering, cluster_col=column, noise_label=[], unclustered="one_cluster"
     )
     return FeatureState(FeatureTable(table.df.where(table.weight > 0), [groups], table.options))

@@ -9,10 +9,12 @@ from spark_clustereval.registry import computes
 
 class ClusterSizes(NamedTuple):
     clusters: float
-    # These are weights: of the items that are alone, of the largest cluster, and of all items.
+    # These are weights: of the items that are alone, of the largest cluster, and of all clusters.
     singletons: float
     largest: float
     weight: float
+    # The weight of the noise under the default policy. It is in no cluster, but among the items.
+    noise: float = 0.0
 
 
 class HasSizes(Protocol):
@@ -27,9 +29,10 @@ def largest_cluster_size(state: HasSizes) -> float:
 
 @computes
 def largest_cluster_share(state: HasSizes) -> float:
-    return min(1.0, state.sizes.largest / state.sizes.weight)
+    return min(1.0, state.sizes.largest / (state.sizes.weight + state.sizes.noise))
 
 
 @computes
 def singleton_share(state: HasSizes) -> float:
-    return state.sizes.singletons / state.sizes.weight
+    sizes = state.sizes
+    return (sizes.singletons + sizes.noise) / (sizes.weight + sizes.noise)

@@ -47,6 +47,10 @@ class Comparison:
 
         Two clusters share a row, with the status "kept", if each is the other's largest overlap.
         Any other cluster is "new" or "retired", and has an overlap of 0.
+
+        The last column, `entity_id`, is the id to publish: the baseline's for a kept or a retired
+        cluster, and one that was never used for a new cluster. It is a long if the baseline's ids
+        are whole numbers, and otherwise text.
         """
         return self._stable_ids().id_map()
 

@@ -12,21 +12,33 @@ class Coverage(NamedTuple):
     """Holds how many rows, clusters and how much weight the scores from features describe."""
 
     rows: float
+    # The rows that count in the silhouette.
     scored: float
     clusters: float
     weight: float
+    # The rows that the clustering gave up on, unless they were pooled into a cluster.
+    noise: float
+    # The share of the items that is not noise, by weight.
+    clustered_share: float
 
     @classmethod
-    def of(cls, scores: Scores, unclustered: str) -> Coverage:
+    def of(cls, scores: Scores, unclustered: str | None) -> Coverage:
         # The counts include ids that only the truth has, though those have no features.
         absent = scores.get("n_only_in_truth", 0)
         rows, missing = scores["n_rows"] - absent, scores.get("n_unclustered", 0) - absent
+        valid = rows - scores.get("n_invalid_features", 0)
         kept = unclustered in ("singletons", "one_cluster")
-        scored = rows - (0 if kept else missing) - scores.get("n_invalid_features", 0)
         made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}
-        clusters = scores["n_clusters"] - made_up.get(unclustered, 0)
-        weight = scores["total_weight"] - absent * kept if "total_weight" in scores else scored
-        return cls(rows, scored, clusters, weight)
+        clusters = scores["n_clusters"] - made_up.get(str(unclustered), 0)
+        weight = valid if kept else valid - missing
+        if "total_weight" in scores:
+            weight = scores["total_weight"] - (absent if kept else 0)
+        noise = 0 if unclustered == "one_cluster" else missing
+        share = 1 - noise / rows
+        if "noise_weight" in scores:
+            share = weight / (weight + scores["noise_weight"])
+        scored = valid - missing if unclustered == "drop" else valid
+        return cls(rows, scored, clusters, weight, noise, share)
 
     @property
     def caveat(self) -> str:

@@ -55,7 +55,7 @@ def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]
     if two is not None:
         index, covered = scores[two]["calinski_harabasz"], coverage[two]
         whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
-        if whole and math.isfinite(index):
+        if whole and not covered.noise and math.isfinite(index):
             # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
             curve.setdefault(1, (sse * (1 + index / max(1, covered.weight - 2)), None))
     return curve

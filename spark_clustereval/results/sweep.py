@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from spark_clustereval.errors import InputError, percent
-from spark_clustereval.registry import DISTANCES, METRICS
+from spark_clustereval.registry import DISTANCES, FLATTERED_BY_NOISE, METRICS, SILHOUETTES
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.elbow import CLEAR, sharpest_bend, sse_curve
 from spark_clustereval.scores import (
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 # The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
+_ZERO_MEANS_NO_STRUCTURE = (*SILHOUETTES, "dbcv")
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
 _SHOWN = ("n_clusters", "noise_share", "sse", *INDICES, "dbcv", "bcubed_f1", "adjusted_rand")
@@ -57,7 +58,7 @@ class Sweep:
         self,
         scores: Mapping[Key, Scores],
         *,
-        unclustered: str = "drop",
+        unclustered: str | None = None,
         minimised_sse: bool = False,
         remarks: Sequence[str] = (),
         metric: str | None = None,
@@ -79,10 +80,10 @@ class Sweep:
         self.models: Mapping[Key, Any] = dict(models or {})
         self._metric, self._parameter = metric, parameter_name
         self._coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
+        self._drops_noise = unclustered == "drop"
         # Named clusterings lie on no line, so nothing can bend between them.
-        curve = (
-            sse_curve(scores, self._coverage) if self._has_features and not is_named(self) else {}
-        )
+        on_a_line = self._has_features and not is_named(self) and self._equal_noise
+        curve = sse_curve(scores, self._coverage) if on_a_line else {}
         bend, self.elbow_clarity = sharpest_bend(curve)
         self.elbow = bend if self.elbow_clarity >= CLEAR else None
         preferred = {next(iter(self._leaders(name)), None) for name in INDICES}
@@ -90,6 +91,9 @@ class Sweep:
         self.recommended = self.elbow if self.elbow is not None else self._by_indices()
         if metric is not None:
             self.recommended = self.best(metric)
+        self._unfounded = self._without_structure(self.recommended)
+        if self._unfounded:
+            self.recommended = None
         self.notes = (
             self._recommendation(can_bend=len(curve) >= 3),
             *remarks,
@@ -103,14 +107,14 @@ class Sweep:
         return vars(self) | {"scores": dict(self.scores), "models": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle of the first release lacks these.
-        vars(self).update(models={}, _metric=None, _parameter="k")
         vars(self).update(state, scores=MappingProxyType(state["scores"]))
 
     def best(self, metric: str) -> Key:
         """Return the k at which a metric is best, or the smallest such k if several tie.
 
-        The result is None if at every k the metric is undefined or infinitely bad.
+        Rows that a clustering gave up on count as 0, even under "drop". SSE, Davies-Bouldin and
+        Calinski-Harabasz cannot count them, so those rank only the clusterings with least noise.
+        The result is None if the metric is undefined or infinitely bad, or can rank nothing.
 
         Args:
             metric: The name of a score of this sweep that has a better and a worse direction.
@@ -159,21 +163,61 @@ class Sweep:
 
     def _by_indices(self) -> Key:
         k = next(iter(self._leaders("silhouette")), None)
-        if k is None or k != self.best("calinski_harabasz") or len(self.scores) < 2:
+        if k is None or len(self.scores) < 2:
+            return None
+        if self._equal_noise and k != self.best("calinski_harabasz"):
             return None
         plain = has_plain_silhouette(self.scores[k])
-        return k if plain and self.scores[k]["silhouette"] >= _GOOD_SILHOUETTE else None
+        return k if plain and self._merits("silhouette")[k] >= _GOOD_SILHOUETTE else None
+
+    @property
+    def _equal_noise(self) -> bool:
+        return len({each.noise for each in self._coverage.values()}) == 1
+
+    def _merits(self, metric: str) -> dict[Key, float]:
+        """Return the value by which each clustering is ranked, for those that can be."""
+        values = {k: each.get(metric, math.nan) for k, each in self.scores.items()}
+        # DBCV counts the noise under every policy.
+        dropped = self._drops_noise and metric != "dbcv"
+        if metric in FLATTERED_BY_NOISE or (dropped and not METRICS[metric].larger_is_better):
+            least = min(each.noise for each in self._coverage.values())
+            alike = {k: v for k, v in values.items() if self._coverage[k].noise == least}
+            return alike if len(alike) > 1 or self._equal_noise else {}
+        if dropped:
+            return {k: value * self._coverage[k].clustered_share for k, value in values.items()}
+        return values
+
+    def _without_structure(self, k: Key) -> str | None:
+        """Say why nothing is recommended, if the scores of the first choice show no clusters."""
+        name = self._metric or "silhouette"
+        if name not in _ZERO_MEANS_NO_STRUCTURE:
+            return None
+        values = self._merits(name)
+        candidates = [*filter(math.isfinite, values.values() if k is None else [values[k]])]
+        if not candidates or max(candidates) > 0 or (k is None and self._metric is None):
+            return None
+        return f"Nothing is recommended: a {name} of 0 or less shows no clusters worth keeping."
 
     def _leaders(self, metric: str) -> list[Key]:
         """Return every k that has the metric's best value."""
         sign = 1 if METRICS[metric].larger_is_better else -1
-        values = {k: sign * s.get(metric, math.nan) for k, s in self.scores.items()}
+        values = {k: sign * value for k, value in self._merits(metric).items()}
         top = max((value for value in values.values() if value > -math.inf), default=None)
+        if top is not None and top <= 0 and metric in _ZERO_MEANS_NO_STRUCTURE:
+            # Below 0, giving up on more rows would only bring a clustering closer to the top.
+            top = top if self._equal_noise else None
         return sorted(k for k, value in values.items() if value == top)
 
     def _recommendation(self, can_bend: bool) -> str:
         k = self.recommended
+        if self._unfounded:
+            return self._unfounded
         if self._metric is not None:
+            if k is None and not self._merits(self._metric):
+                return (
+                    f"Nothing can be recommended: {self._metric} ranks only clusterings with "
+                    "equal noise. Choose by metric='silhouette' or 'dbcv'."
+                )
             if k is None:
                 why = next(iter(self.scores.values())).note(self._metric) or "infinite"
                 return f"Nothing can be recommended: {self._metric} is {why}."
@@ -186,7 +230,9 @@ class Sweep:
                 f"Recommended: {self._called(k)}, by its {self._metric} of "
                 f"{value}{self._coverage[k].caveat}.{ties}"
             )
-        if is_named(self):
+        if not self._equal_noise and k is not None:
+            return f"Recommended: {self._called(k)}, by the silhouette, in which noise counts as 0."
+        if is_named(self) or not self._equal_noise:
             if k is not None:
                 return (
                     f"Recommended: {self._called(k)}, by the silhouette and "
@@ -265,11 +311,12 @@ class Sweep:
                     "of the range: "
                     f"{'not clustering may do as well' if two else 'look beyond it'}."
                 )
-        shares = sorted({each.scored / each.rows for each in coverage.values()})
-        if len(shares) > 1 and (self._metric or self.best("sse") is not None):
+        if not self._equal_noise:
+            shares = sorted(each.noise / each.rows for each in coverage.values())
             yield (
-                "The clusterings leave out different rows, which favours those that leave more: "
-                f"they score from {percent(shares[0])} to {percent(shares[-1])} of the rows."
+                f"From {percent(shares[0])} to {percent(shares[-1])} of the rows are noise. The "
+                "ranking gives no clustering credit for rows that it gave up on, so it does not "
+                "compare SSE, Davies-Bouldin or Calinski-Harabasz across different noise."
             )
 
 
@@ -290,6 +337,8 @@ def shown_metrics(sweep: Sweep) -> list[str]:
     first = next(iter(sweep.scores.values()))
     sides = () if "sse" in first else ("bcubed_precision", "bcubed_recall")
     names = dict.fromkeys([*_SHOWN[:-2], *sides, *_SHOWN[-2:], *filter(None, [sweep._metric])])
+    if not any(each.get("noise_share") for each in sweep.scores.values()):
+        del names["noise_share"]
     return [name for name in names if any(name in each for each in sweep.scores.values())]
 
 

@@ -114,7 +114,7 @@ class Fitter:
         self._assembled = f"{self._prefix}features"
         # The clustering that puts every row together.
         self.one_cluster = f"{self._prefix}one"
-        unfitted = replace(options, cluster_col=self.one_cluster, label_col=None, noise_label=None)
+        unfitted = replace(options, cluster_col=self.one_cluster, label_col=None, noise_label=[])
         df = df.withColumn(self.one_cluster, F.lit(0))
         check_rows(count_rows(df, unfitted), unfitted)
         cosine = silhouette.cosine or stages.settings.get("distance") == "cosine"

@@ -50,7 +50,7 @@ def stability(
     id_col: IdCol | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Literal["error", "singletons", "one_cluster", "drop"] = "error",
+    unclustered: Literal["error", "singletons", "one_cluster", "drop"] | None = None,
     invalid_features: InvalidFeatures = "error",
     progress: bool = True,
 ) -> Stability:
@@ -77,7 +77,7 @@ def stability(
     options = replace(
         options,
         weight_col=weight_col or own.get("weight_col"),
-        noise_label=None,
+        noise_label=[],
         unclustered="drop",
     )
     features = SilhouetteOptions(

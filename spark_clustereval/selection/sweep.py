@@ -15,6 +15,7 @@ from spark_clustereval.documentation import documented
 from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.evaluation import check_columns, score_each
 from spark_clustereval.inputs.columns import has_column, schema_of
+from spark_clustereval.inputs.policies import DROPPING_NOISE
 from spark_clustereval.inputs.truth import match_truth
 from spark_clustereval.options import (
     DEFAULT_SAMPLE_SIZE,
@@ -23,6 +24,7 @@ from spark_clustereval.options import (
     IdCol,
     InvalidFeatures,
     LabelOptions,
+    LabelSpelling,
     Method,
     NoiseLabel,
     Scale,
@@ -52,8 +54,10 @@ def sweep(
     truth: DataFrame | None = None,
     weight_col: str | None = None,
     noise_label: NoiseLabel = None,
-    unclustered: Unclustered = "error",
+    unclustered: Unclustered | None = None,
     unlabelled: Unlabelled = "error",
+    missing_label: NoiseLabel = None,
+    label_spelling: LabelSpelling = "error",
     beta: float = 1.0,
     include_self: bool = True,
     min_class_size: float = 1,
@@ -98,6 +102,8 @@ def sweep(
         noise_label=noise_label,
         unclustered=unclustered,
         unlabelled=unlabelled,
+        missing_label=missing_label,
+        label_spelling=label_spelling,
         min_class_size=min_class_size,
         beta=beta,
         include_self=include_self,
@@ -135,7 +141,8 @@ def sweep(
                 f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid "
                 "features."
             )
-            options = replace(options, unclustered="drop") if unclustered == "error" else options
+            if unclustered in (None, "error"):
+                options = replace(options, unclustered="drop")
     clusterings = [replace(options, cluster_col=columns[k]) for k in keys]
     check_columns(df, truth, clusterings[0])
     results = score_each(
@@ -154,7 +161,8 @@ def sweep(
 
 def _shared_cautions(results: Sequence[Scores]) -> list[str]:
     """The first few, because each of many clusterings may have one of its own."""
-    found = cautions_of(*results)
+    # The sweep's own ranking does not favour noise, and its notes say how much there is.
+    found = [text for text in cautions_of(*results) if DROPPING_NOISE not in text]
     return found[:3] + [f"The scores' own notes hold {len(found) - 3} more cautions."] * bool(
         found[3:]
     )

@@ -1,4 +1,4 @@
-"""Where a default is a trap, or rows are left out, the result says so where a reader looks."""
+"""Where an option leaves rows out, the result says so where a reader looks."""
 
 import html
 
@@ -23,44 +23,13 @@ SCORERS = {
     "compare": lambda df, **kw: ce.compare(df, baseline_col="label", **kw).scores.note(
         "split_rate"
     ),
-    "sweep": lambda df, **kw: repr(ce.sweep(df, cluster_cols={2: "prediction"}, **kw)),
 }
 
 
 @pytest.mark.parametrize("scorer", SCORERS)
-def test_noise_is_pointed_out_until_it_is_named_and_then_its_share_is(spark, scorer):
+def test_the_share_of_dropped_noise_is_given(spark, scorer):
     df = points_table(spark, range(8), [0, 0, 1, 1, -1, -2, -2, -3], label=list("aabbabab"))
-    note = SCORERS[scorer](df)
-    assert "'-1' and '-2' and '-3'" in note
-    assert "noise_label" in note
-    note = SCORERS[scorer](df, noise_label=[-1, -2, -3], unclustered="drop")
-    assert "50% of the rows (4 of 8) were left out" in note
-    assert "noise_label" not in note
-
-
-def test_text_that_means_no_label(spark):
-    df = labelled(spark, [0, 0, 1, 1], ["a", "a", "NaN", "NaN"])
-    for score in (ce.bcubed, ce.overlapping_bcubed):
-        scores = score(df)
-        assert scores["bcubed_f1"] == 1
-        assert "'NaN'" in scores.note("bcubed_f1")
-        assert "unlabelled" in scores.note("bcubed_f1")
-    assert repr(scores).count("'NaN'") == 1
-
-
-@pytest.mark.parametrize(
-    ("pair", "shown"),
-    [
-        (["Leeds", "leeds"], "'Leeds' and 'leeds'"),
-        (["Inc", "Inc."], "'Inc' and 'Inc.'"),
-        (["Cafe\u0301", "Caf\xe9"], r"'Cafe\u0301' and 'Caf\xe9'"),
-        (["Leeds", "York"], None),
-    ],
-)
-def test_labels_that_look_alike(spark, pair, shown):
-    scores = ce.bcubed(labelled(spark, [0, 0, 1], [*pair, "Hull"]))
-    assert scores["n_classes"] == 3
-    assert shown in scores.note("bcubed_f1") if shown else scores.note("bcubed_f1") is None
+    assert "50% of the rows (4 of 8)" in SCORERS[scorer](df, unclustered="drop")
 
 
 def test_a_comparison_on_few_labelled_rows_says_what_it_hides(spark, tmp_path, capsys):
@@ -75,11 +44,11 @@ def test_a_comparison_on_few_labelled_rows_says_what_it_hides(spark, tmp_path, c
     assert notes["split_rate"] is None
 
 
-def test_a_comparison_leads_with_the_rows_that_became_noise(spark):
+def test_a_comparison_that_drops_noise_leads_with_those_rows(spark):
     old = np.arange(100) // 5
     df = labelled(spark, np.where(np.arange(100) < 10, old, -1), old)
-    options = {"baseline_col": "label", "noise_label": -1}
-    change = ce.compare(df, **options)
+    options = {"baseline_col": "label"}
+    change = ce.compare(df, unclustered="drop", **options)
     assert_scores(change.scores, {"split_rate": 0, "n_unchanged": 2, "n_removed": 90})
     assert "90 lost their cluster" in repr(change).splitlines()[0]
     page = html.unescape(ce.report(change))

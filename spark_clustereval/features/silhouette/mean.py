@@ -27,12 +27,23 @@ from spark_clustereval.scores import Score
 
 @computes
 def silhouette(clustering: Clustering) -> Score:
-    return silhouettes(clustering.features)[clustering.position]["silhouette"]
+    return _with_noise(clustering, "silhouette")
 
 
 @computes
 def silhouette_macro(clustering: Clustering) -> Score:
-    return silhouettes(clustering.features)[clustering.position]["silhouette_macro"]
+    return _with_noise(clustering, "silhouette_macro")
+
+
+def _with_noise(clustering: Clustering, name: str) -> Score:
+    """Noise scores 0, and keeps its share of the rows in both means."""
+    score = silhouettes(clustering.features)[clustering.position][name]
+    noise = clustering.counts.unclustered_weight
+    if not noise or clustering.options.unclustered_with_features != "no_credit":
+        return score
+    share = clustering.sizes.weight / (clustering.sizes.weight + noise)
+    interval = score.interval and (share * score.interval[0], share * score.interval[1])
+    return score._replace(value=share * score.value, interval=interval)
 
 
 @computed_once

@@ -70,7 +70,12 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
         "fingerprint",
         *(value.alias(name) for value, name in zip(values, _ADDED, strict=True)),
     )
-    rows = carried.selectExpr("row", "key", "scored", "IF(scored, tag, NULL) AS fingerprint")
+    fingerprint = "IF(scored, tag, NULL) AS fingerprint"
+    rows = carried.selectExpr("row", "key", "scored", "is_noise", fingerprint)
     lost = F.col("scored") & F.isnull("compactness")
-    added = (unless_lost(lost, F.col(name), table.changed()).alias(name) for name in _ADDED)
+    columns = {name: F.col(name) for name in _ADDED}
+    if table.clustering.unclustered_with_features == "no_credit":
+        for name, value in {"silhouette": 0.0, "silhouette_method": f"exact, {distance}"}.items():
+            columns[name] = F.when(F.col("is_noise"), value).otherwise(columns[name])
+    added = (unless_lost(lost, each, table.changed()).alias(n) for n, each in columns.items())
     return rows.join(found, ["key", "fingerprint"], "left").select("row", "key", "scored", *added)

@@ -15,7 +15,7 @@ from spark_clustereval.features.silhouette.estimates import exact_scores, with_i
 from spark_clustereval.features.silhouette.intervals import Estimate, plain_mean, student_95
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import is_whole
-from spark_clustereval.inputs.policies import RowCounts, check_rows, count_rows, nothing_left
+from spark_clustereval.inputs.policies import RowCounts, check_rows, count_rows
 from spark_clustereval.inputs.vectors import Features, check_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
 from spark_clustereval.registry import SILHOUETTES
@@ -48,6 +48,10 @@ def count_clusters(table: FeatureTable) -> SqlCounts:
     with table.working("Counting the clusters"):
         counts = count_rows(table.df, replace(table.clustering, label_col=None))
         check_rows(counts, table.clustering)
+        if counts.unclustered and table.leaves_out_unclustered:
+            left_out = table.df.where((table.weight < 0) & (table.weight > INVALID))
+            weight = left_out.agg(F.sum(-table.weight)).collect()[0][0]
+            counts = counts._replace(unclustered_weight=weight or 0.0)
         if table.options.invalid_features == "drop":
             invalid = table.df.where(table.weight == INVALID).count()
             counts = counts._replace(invalid_features=invalid)
@@ -58,7 +62,7 @@ def count_clusters(table: FeatureTable) -> SqlCounts:
             *sums, F.sum("rows"), F.count("*"), F.min("whole")
         ).collect()[0]
     if not keys:
-        raise nothing_left(counts, table.clustering)
+        raise table.nothing_left(counts)
     return SqlCounts(counts, not whole, ClusterSizes(*numbers), sizes, keys, rows)
 
 

@@ -87,7 +87,7 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
     """Return one row for each class or cluster that has cells here. It must have all its cells."""
     state.require_whole_weights()
     options, include_self = state.options, state.options.include_self
-    policy = options.unlabelled if side is CLASSES else options.unclustered
+    policy = options.unlabelled if side is CLASSES else options.unclustered_with_labels
     pooled = f"{side.key} IS NULL AND {policy == 'singletons'}"
     # In the row that pools all singletons, the items of one cell are one piece.
     piece = f"IF({pooled}, mass, n)"

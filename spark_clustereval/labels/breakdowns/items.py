@@ -51,11 +51,14 @@ def _joined(
     keys = cell_keys(df, options)
     if not state.reused:
         require_stable(df, [*keys.values(), ItemColumns.of(df, options).weight], state.changed())
+    counts = state.check()
+    # A join that lets nulls match takes longer, and most tables have none.
+    nulls = counts.unclustered or counts.unlabelled
+    if not nulls:
+        keys.pop("piece", None)
     theirs = {name: free_name(f"_cell_{name}", df) for name in (*keys, *added)}
     expressions = {name: name for name in keys} | added
     found = cells.selectExpr(*(f"{sql} AS {theirs[name]}" for name, sql in expressions.items()))
-    # A join that lets nulls match takes longer, and most policies give them nothing to match.
-    nulls = not {options.unclustered, options.unlabelled} <= {"error", "drop"}
     equal = (
         key.eqNullSafe(F.col(theirs[name])) if nulls else key == F.col(theirs[name])
         for name, key in keys.items()

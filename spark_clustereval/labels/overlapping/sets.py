@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import Field, find, id_field, weight_column, with_nones
+from spark_clustereval.inputs.columns import (
+    Field,
+    atomic_or_struct,
+    find,
+    weight_column,
+    with_a_type,
+)
 from spark_clustereval.inputs.keys import text_of
-from spark_clustereval.inputs.placeholders import PLACEHOLDERS
+from spark_clustereval.inputs.missing_ids import (
+    as_clusters,
+    as_labels,
+    cluster_signs,
+    joined_signs,
+    label_signs,
+    signs_of_set,
+)
 from spark_clustereval.inputs.policies import (
     RowCounts,
     check_rows,
@@ -18,11 +35,12 @@ from spark_clustereval.inputs.policies import (
     nothing_left,
     row_cautions,
 )
+from spark_clustereval.inputs.spelling import checks_spelling, merged_members, with_sampled_spelling
 from spark_clustereval.labels.bcubed import f_score
 from spark_clustereval.labels.cells import piece_of
 from spark_clustereval.labels.overlapping.pair_sums import pair_sums
 from spark_clustereval.labels.overlapping.subsets import MAX_MEMBERS, SUMS, subset_sums
-from spark_clustereval.options import LabelOptions, NoiseLabel
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.scores import Score, Scores, cautioned
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED
 
@@ -34,22 +52,53 @@ MAX_SUBSETS = 10**11
 
 def overlapping_scores(df: DataFrame, options: LabelOptions) -> Scores:
     """Score a column of sets of clusters against a column of sets of classes."""
-    clusters = set_column(df, options.cluster_col, "cluster_col", options.noise_label)
-    return score_sets(df, options, clusters)
+    return score_sets(df, options, cluster_sets(df, options))
 
 
-def set_column(df: DataFrame, name: str, option: str, noise_label: NoiseLabel = None) -> Column:
-    """Return each row's ids as a sorted array of distinct texts, which is never null."""
+class Sets(NamedTuple):
+    # Each row's ids as a sorted array of distinct texts, which is never null.
+    members: Column
+    signs: Column
+    # The type of the ids before they became text.
+    type: T.DataType
+
+
+def cluster_sets(df: DataFrame, options: LabelOptions) -> Sets:
+    ids, kind = _id_array(df, options.cluster_col, "cluster_col")
+
+    def field(value: Column) -> Field:
+        return with_a_type(Field(options.cluster_col, value, kind))
+
+    members = F.transform(ids, lambda each: _key(as_clusters(field(each), options)))
+    signs = signs_of_set(ids, lambda each: cluster_signs(field(each), options))
+    return Sets(as_set(members), signs, kind)
+
+
+def class_sets(df: DataFrame, options: LabelOptions) -> Sets:
+    ids, kind = _id_array(df, str(options.label_col), "label_col")
+    # Spark runs no Python function inside another function, so whole arrays are respelt below.
+    exact = replace(options, label_spelling="exact")
+
+    def field(value: Column) -> Field:
+        return with_a_type(Field(str(options.label_col), value, kind))
+
+    members = F.transform(ids, lambda each: _key(as_labels(field(each), exact)))
+    if options.label_spelling == "merge" and isinstance(kind, T.StringType):
+        members = merged_members(as_set(members))
+    signs = signs_of_set(ids, lambda each: label_signs(field(each), options))
+    return Sets(as_set(members), signs, kind)
+
+
+def _id_array(df: DataFrame, name: str, option: str) -> tuple[Column, T.DataType]:
     _, column, kind = find(df, name, option)
-    if not isinstance(kind, T.ArrayType):
-        column, kind = F.array(column), T.ArrayType(id_field(df, name, option).type)
-    element = kind.elementType
+    if isinstance(kind, T.ArrayType):
+        return column, kind.elementType
+    _, column, kind = atomic_or_struct(df, name, option)
+    return F.array(column), kind
 
-    def member(value: Column) -> Column:
-        _, cleaned, cleaned_kind = with_nones(Field(name, value, element), noise_label)
-        return F.concat(F.lit(NAMED), text_of(cleaned, cleaned_kind))
 
-    return as_set(F.transform(column, member))
+def _key(member: Field) -> Column:
+    return F.concat(F.lit(NAMED), text_of(member.column, member.type))
 
 
 def as_set(members: Column) -> Column:
@@ -57,15 +106,17 @@ def as_set(members: Column) -> Column:
     return F.coalesce(distinct, F.array().cast("array<string>"))
 
 
-def score_sets(df: DataFrame, options: LabelOptions, clusters: Column) -> Scores:
-    weight = weight_column(df, options.weight_col).cast("double")
+def score_sets(df: DataFrame, options: LabelOptions, clusters: Sets) -> Scores:
+    classes = class_sets(df, options)
     items = df.select(
-        clusters.alias("clusters"),
-        set_column(df, str(options.label_col), "label_col").alias("classes"),
-        weight.alias("weight"),
+        clusters.members.alias("clusters"),
+        classes.members.alias("classes"),
+        weight_column(df, options.weight_col).cast("double").alias("weight"),
+        joined_signs(clusters.signs, classes.signs).alias("signs"),
     )
     _refuse_on_sight(items, options)
-    counts, kept_groups, members, widest, subsets = _count_groups(items, options)
+    labels = _sampled_labels(items) if checks_spelling(classes.type, options) else []
+    counts, kept_groups, members, widest, subsets = _count_groups(items, options, labels)
     groups = _groups(items, options)
     if kept_groups <= MAX_PAIRED_GROUPS and members <= MAX_PAIRED_MEMBERS:
         precision, recall = _by_pairs(groups, options)
@@ -112,31 +163,32 @@ def _kept(options: LabelOptions) -> Column:
     return kept
 
 
+def _sampled_labels(items: DataFrame) -> list[str]:
+    labels = items.selectExpr("explode(classes) AS key").selectExpr("substring(key, 2) AS label")
+    sample = with_sampled_spelling(labels.distinct(), "label")
+    return sample.selectExpr("collect_list(spelling)").collect()[0][0]
+
+
 def _count_groups(
-    items: DataFrame, options: LabelOptions
+    items: DataFrame, options: LabelOptions, labels: Sequence[str]
 ) -> tuple[RowCounts, int, int, int, float]:
     weight, rows_in = F.col("weight"), F.col("rows")
     kinds = items.groupBy("clusters", "classes", F.signum(weight).alias("weight")).agg(
-        F.count("*").alias("rows")
+        F.count("*").alias("rows"), F.bit_or("signs").alias("signs")
     )
     empty = [F.size(side) == 0 for side in ("clusters", "classes")]
     flags = [F.lit(True), *empty, weight.isNull(), weight == 0]
     pooled = (empty[0] & F.lit(options.unclustered == "one_cluster")).cast("int")
     size = F.when(_kept(options), F.size("clusters") + F.size("classes") + pooled)
-    odd = F.lit([NAMED + text for text in PLACEHOLDERS])
-    odd_ids = (F.flatten(F.collect_set(F.array_intersect(odd, s))) for s in ("clusters", "classes"))
-    *tally, groups, members, widest, subsets, odd_clusters, odd_labels = kinds.agg(
+    *tally, groups, members, widest, subsets, signs = kinds.agg(
         *(F.coalesce(F.sum(F.when(flag, rows_in)), F.lit(0)) for flag in flags),
         F.count(size),
         F.sum(size),
         F.max(size),
         F.sum(F.pow(2.0, size)),
-        *odd_ids,
+        F.bit_or("signs"),
     ).collect()[0]
-    counts = RowCounts(*tally)._replace(
-        odd_clusters=tuple(sorted({key[1:] for key in odd_clusters})),
-        odd_labels=tuple(sorted({key[1:] for key in odd_labels})),
-    )
+    counts = RowCounts(*tally).with_signs(signs, labels)
     check_rows(counts, options)
     if not groups:
         raise nothing_left(counts, options)
@@ -197,4 +249,4 @@ def _by_subsets(groups: DataFrame, options: LabelOptions, widest: int) -> list[f
 
 
 def _policies(options: LabelOptions) -> tuple[str, str]:
-    return options.unclustered, options.unlabelled
+    return options.unclustered_with_labels, options.unlabelled

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.inputs.columns import (
-    Field,
-    count_if,
-    find,
-    id_field,
-    weight_column,
-    with_nones,
-)
+from spark_clustereval.inputs.columns import Field, atomic_or_struct, count_if, find, weight_column
 from spark_clustereval.inputs.keys import text_of
+from spark_clustereval.inputs.missing_ids import (
+    as_clusters,
+    as_labels,
+    cluster_signs,
+    joined_signs,
+    label_signs,
+    signs_of_set,
+)
 from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
 from spark_clustereval.inputs.vectors import as_vector
-from spark_clustereval.labels.overlapping.sets import as_set, score_sets
+from spark_clustereval.labels.overlapping.sets import Sets, as_set, score_sets
 from spark_clustereval.labels.scores import scores_of_table
 from spark_clustereval.options import LabelOptions, default_metrics
 from spark_clustereval.registry import BCUBED
@@ -42,31 +44,35 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
             f"Column {membership_col!r} (membership_col) has a negative, missing or infinite "
             f"membership in {rows_phrase(faulty)}. Correct or filter them."
         )
-    entries, key_type = memberships(df, options, threshold)
+    counted = memberships(df, options, threshold)
     if threshold is None:
-        return _weighted(df, options, entries)
-    return score_sets(df, options, as_set(F.transform(entries, lambda e: text_of(e.key, key_type))))
+        return _weighted(df, options, counted)
+    keys = F.transform(counted.entries, lambda e: text_of(e.key, counted.key_type))
+    return score_sets(df, options, Sets(as_set(keys), counted.signs, counted.key_type))
 
 
-def memberships(
-    df: DataFrame, options: LabelOptions, threshold: float | None
-) -> tuple[Column, T.DataType]:
-    """Return the (key, value) entries that count, and the type of their keys."""
+class Memberships(NamedTuple):
+    # The (key, value) entries that count.
+    entries: Column
+    key_type: T.DataType
+    signs: Column
+
+
+def memberships(df: DataFrame, options: LabelOptions, threshold: float | None) -> Memberships:
     entries, key_type, value_type = _entries(df, options.cluster_col)
-    if options.noise_label is not None:
-        entries = F.filter(
-            entries,
-            lambda e: with_nones(
-                Field(options.cluster_col, e.key, key_type), options.noise_label
-            ).column.isNotNull(),
-        )
+
+    def key(entry: Column) -> Field:
+        return Field(options.cluster_col, entry.key, key_type)
+
     if threshold is None:
-        return F.filter(entries, lambda e: e.value > 0), key_type
-    # A float 0.7 is below the double 0.7.
-    floor = F.lit(float(threshold)).cast(
-        "float" if isinstance(value_type, T.FloatType) else "double"
-    )
-    return F.filter(entries, lambda e: e.value >= floor), key_type
+        entries = F.filter(entries, lambda e: e.value > 0)
+    else:
+        # A float 0.7 is below the double 0.7.
+        kind = "float" if isinstance(value_type, T.FloatType) else "double"
+        entries = F.filter(entries, lambda e: e.value >= F.lit(float(threshold)).cast(kind))
+    signs = signs_of_set(entries, lambda e: cluster_signs(key(e), options))
+    entries = F.filter(entries, lambda e: as_clusters(key(e), options).column.isNotNull())
+    return Memberships(entries, key_type, signs)
 
 
 def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
@@ -94,13 +100,27 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
     return F.transform(vector.values, entry), T.IntegerType(), values
 
 
-def _weighted(df: DataFrame, options: LabelOptions, entries: Column) -> Scores:
-    label = id_field(df, str(options.label_col), "label_col").column
-    weight = weight_column(df, options.weight_col)
-    items = df.select(entries.alias("entries"), label.alias("label"), weight.alias("weight"))
-    names = {"cluster_col": "cluster", "label_col": "label", "weight_col": "weight"}
-    internal = replace(options, noise_label=None, **names)  # type: ignore[arg-type]
-    counts = count_rows(items.withColumn("cluster", F.when(F.size("entries") > 0, 0)), internal)
+def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Scores:
+    raw_label = atomic_or_struct(df, str(options.label_col), "label_col")
+    items = df.select(
+        counted.entries.alias("entries"),
+        F.when(F.size(counted.entries) > 0, 0).alias("cluster"),
+        as_labels(raw_label, options).column.alias("label"),
+        weight_column(df, options.weight_col).alias("weight"),
+        joined_signs(counted.signs, label_signs(raw_label, options)).alias("signs"),
+    )
+    # Here every "none" is null already, and every label has the spelling that counts.
+    internal = replace(
+        options,
+        cluster_col="cluster",
+        label_col="label",
+        weight_col="weight",
+        noise_label=[],
+        unclustered=options.unclustered_with_labels,
+        missing_label=[],
+        label_spelling="error" if options.label_spelling == "error" else "exact",
+    )
+    counts = count_rows(items, internal, F.col("signs"))
     check_rows(counts, options)
     if options.unlabelled == "singletons" and counts.unlabelled:
         if options.weight_col is not None:
@@ -120,6 +140,11 @@ def _weighted(df: DataFrame, options: LabelOptions, entries: Column) -> Scores:
             F.col("entry.key").alias("cluster"), "label", (F.col("weight") * share).alias("weight")
         )
     )
+    if counts.unclustered and options.unclustered is None:
+        # As noise again, such rows are not counted among the clusters.
+        key = F.concat(F.lit(NAMED), text_of(F.col("cluster"), counted.key_type))
+        parts = parts.withColumn("cluster", F.coalesce(key, F.lit(ALONE)))
+        internal = replace(internal, noise_label=ALONE, unclustered=None)
     found = scores_of_table(parts, internal, default_metrics(internal, False).intersection(BCUBED))
     scores = {
         name: found[name]._replace(

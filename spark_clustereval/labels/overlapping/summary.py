@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.columns import weight_column
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.labels.cells import largest
-from spark_clustereval.labels.overlapping.sets import set_column
+from spark_clustereval.labels.overlapping.sets import class_sets, cluster_sets
 from spark_clustereval.labels.overlapping.soft import memberships
 from spark_clustereval.options import LabelOptions, VariantOptions
 
@@ -33,10 +33,10 @@ def summarise_memberships(
     """Take two scans of rows that have been scored, and so checked."""
     by_degree = variant.membership_col is not None and variant.threshold is None
     if variant.membership_col is None:
-        ids = set_column(df, options.cluster_col, "cluster_col", options.noise_label)
+        ids = cluster_sets(df, options).members
         keys, degrees = F.transform(ids, lambda key: key.substr(F.lit(2), F.length(key))), None
     else:
-        entries, kind = memberships(df, options, variant.threshold)
+        entries, kind, _ = memberships(df, options, variant.threshold)
         keys = F.transform(entries, lambda entry: text_of(entry.key, kind))
         degrees = (
             F.transform(entries, lambda entry: entry.value.cast("double")) if by_degree else None
@@ -44,7 +44,7 @@ def summarise_memberships(
     items = df.select(
         F.coalesce(keys, F.array()).alias("keys"),
         (F.array_repeat(F.lit(1.0), F.size(keys)) if degrees is None else degrees).alias("degrees"),
-        set_column(df, str(options.label_col), "label_col").alias("labels"),
+        class_sets(df, options).members.alias("labels"),
         weight_column(df, options.weight_col).alias("weight"),
     ).where("weight > 0")
     items = items.withColumn(

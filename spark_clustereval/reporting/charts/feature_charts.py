@@ -68,7 +68,9 @@ def _remark(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
     many = sum(key[0] == NAMED for key in sample.block.keys[0]) > most
     remark += f" The {most} {chosen} are named; the rest, pooled." * many
     if sample.left_out:
-        remark += f"\nLeft out, as in the scores: {rows_phrase(sample.left_out)} more."
+        remark += (
+            f"\nNot shown: {rows_phrase(sample.left_out)} with no cluster or no valid features."
+        )
     return remark
 
 
@@ -247,7 +249,8 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
         )
         top += share + _GAP
     figure.hotspots = spots
-    axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=f"mean {mean:.2f}")
+    label = f"mean of the rows shown {mean:.2f}" if sample.left_out else f"mean {mean:.2f}"
+    axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=label)
     axes.set_yticks(ticks, names)
     axes.set(xlim=(left, 1), ylim=(top, -_GAP))
     axes.set(

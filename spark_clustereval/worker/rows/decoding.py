@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,37 +19,46 @@ MAX_DENSE_WIDTH = 2**16
 MAX_SPARSE_WIDTH = 2**24
 # Squares of larger values could overflow when they are summed.
 MAX_MAGNITUDE = 1e100
-# The weights of rows that are left out for their cluster or their features. A bad weight is null.
-DROPPED, INVALID = -1.0, -2.0
+# The weight of a row that is left out for its features. One that is left out for having no cluster
+# has its own weight with a minus sign, and a bad weight is null.
+INVALID = -np.inf
+
+
+class Tally(NamedTuple):
+    # The rows; those with a bad, zero or fractional weight; those with invalid features; and for
+    # each clustering, those without a cluster.
+    counts: Array
+    # For each clustering, the bits of `Sign` that its column showed.
+    signs: Array
+    unclustered_weight: float = 0.0
+
+    def merged(self, other: Tally) -> Tally:
+        weight = self.unclustered_weight + other.unclustered_weight
+        return Tally(self.counts + other.counts, self.signs | other.signs, weight)
 
 
 class Decoder:
     """Turns Arrow batches into blocks, and counts the rows and their faults.
 
-    It reads the columns key0, key1, ..., values, weight, priority and tag, and for ML vectors also
-    indices and size.
+    It reads the columns key0, key1, ..., signs0, signs1, ..., values, weight, priority and tag,
+    and for ML vectors also indices and size.
 
     Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
     """
 
-    def __init__(
-        self, clusterings: int, needs_direction: bool, watched: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, clusterings: int, needs_direction: bool) -> None:
         self.clusterings = clusterings
         self.needs_direction = needs_direction
         self.faulty = False
         self.width: int | None = None
-        self.watched = watched
-        # Rows; those with a bad, zero or fractional weight; those with invalid features; and for
-        # each clustering, those unclustered, then whether each watched key was seen.
-        self.counts = np.zeros(5 + clusterings * (1 + len(watched)), dtype=np.int64)
+        self.tally = Tally(np.zeros(5 + clusterings, np.int64), np.zeros(clusterings, np.int64))
 
     def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
         for table in _buffered(batches):
             weights = _array(table, "weight") if "weight" in table.column_names else None
             weights = np.ones(len(table)) if weights is None else _numpy(weights)
             keys, codes = self._clusters(table)
-            self._count(weights, keys, codes)
+            self._count(table, weights, keys, codes)
             kept = weights > 0
             if not kept.any():
                 continue
@@ -75,14 +85,18 @@ class Decoder:
                 keys[index] = [POOLED if id is None else f"{NAMED}{id}" for id in keys[index]]
         return keys, np.array([_numpy(column.indices) for column in coded])
 
-    def _count(self, weights: Array, keys: list[list[str]], codes: Array) -> None:
+    def _count(self, table: pa.Table, weights: Array, keys: list[list[str]], codes: Array) -> None:
         unclustered = [
             np.bincount(own, minlength=len(names)) @ [name[0] != NAMED for name in names]
             for names, own in zip(keys, codes, strict=True)
         ]
-        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights), weights == INVALID]
-        seen = [key in names for names in map(set, keys) for key in self.watched]
-        self.counts += np.array([len(weights), *map(np.count_nonzero, faults), *unclustered, *seen])
+        invalid = weights == INVALID
+        faults = [np.isnan(weights), weights == 0, weights > np.floor(weights), invalid]
+        counts = np.array([len(weights), *map(np.count_nonzero, faults), *unclustered])
+        columns = [name for name in table.column_names if name.startswith("signs")]
+        signs = [np.bitwise_or.reduce(_numpy(_array(table, name))) for name in columns] or [0]
+        left_out = -float(weights[(weights < 0) & ~invalid].sum())
+        self.tally = self.tally.merged(Tally(counts, np.array(signs), left_out))
 
     def _points(self, table: pa.Table) -> Points | None:
         lists = _array(table, "values")

@@ -1,0 +1,255 @@
+"""Which values mean "no cluster" or "no label". Every function and job decides that here.
+
+Such a value becomes null. Whether that reading is sound depends on the column's other values, so
+each row also gets a `Sign`. The scan that counts the rows gathers the signs with `bit_or`, and
+`require_clear_clusters` and `require_clear_labels` then refuse a column that is ambiguous.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal, InvalidOperation
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import Field, atomic_or_struct
+from spark_clustereval.inputs.spelling import merged_spelling
+from spark_clustereval.options import LabelOptions, NoiseLabel
+
+# scikit-learn, HDBSCAN and BERTopic give these ids to the rows that they leave out.
+NOISE_IDS = (-1, -2, -3)
+# What pandas, R and SQL exports write in place of a missing value.
+_TEXTS = ("NaN", "nan", "None", "NULL", "null", "<NA>", "NA", "N/A")
+
+
+class Sign:
+    """The kinds of value that a column of ids may hold, as bits."""
+
+    # Null, NaN, blank, or a struct with such a field.
+    MISSING = 1
+    # Named in `noise_label` or `missing_label`. Where one is given, no further sign is looked for.
+    NAMED = 2
+    MINUS_ONE = 4
+    MINUS_TWO_OR_THREE = 8
+    BELOW_NOISE = 16
+    ONE = 32
+    OTHER = 64
+    IN_A_STRUCT = 128
+    # Each of `_TEXTS` has a bit of its own, from this one up.
+    FIRST_TEXT = 256
+
+    DEFAULT_NOISE = MINUS_ONE | MINUS_TWO_OR_THREE
+    NOISE = NAMED | DEFAULT_NOISE
+
+
+# The signs of two columns share one number, with the second column's multiplied by this.
+_SECOND = Sign.FIRST_TEXT << len(_TEXTS)
+
+
+def cluster_field(
+    df: DataFrame, options: LabelOptions, name: str | None = None, option: str = "cluster_col"
+) -> Field:
+    """Return the clusters of `cluster_col`, or of the column `name`, with null for "none"."""
+    raw = atomic_or_struct(df, options.cluster_col if name is None else name, option)
+    return as_clusters(raw, options)
+
+
+def label_field(df: DataFrame, options: LabelOptions) -> Field:
+    """Return the labels, with null for "none"."""
+    return as_labels(atomic_or_struct(df, str(options.label_col), "label_col"), options)
+
+
+def as_clusters(raw: Field, options: LabelOptions) -> Field:
+    if options.noise_label is None and isinstance(raw.type, T.NumericType | T.StringType):
+        return _without(raw, NOISE_IDS, "noise_label")
+    return _without(raw, options.noise_label, "noise_label")
+
+
+def as_labels(raw: Field, options: LabelOptions) -> Field:
+    labels = _without(raw, options.missing_label, "missing_label")
+    return merged_spelling(labels) if options.label_spelling == "merge" else labels
+
+
+def cluster_signs(raw: Field, options: LabelOptions) -> Column:
+    return _signs(raw, options.noise_label, "noise_label")
+
+
+def label_signs(raw: Field, options: LabelOptions) -> Column:
+    return _signs(raw, options.missing_label, "missing_label")
+
+
+def row_signs(df: DataFrame, options: LabelOptions) -> Column:
+    """Return the signs of each row's cluster and label, as one number for `split_signs`."""
+    clusters = cluster_signs(atomic_or_struct(df, options.cluster_col, "cluster_col"), options)
+    if options.label_col is None:
+        return clusters
+    labels = label_signs(atomic_or_struct(df, options.label_col, "label_col"), options)
+    return joined_signs(clusters, labels)
+
+
+def joined_signs(first: Column, second: Column) -> Column:
+    return first + second.cast("long") * _SECOND
+
+
+def split_signs(signs: int | None) -> tuple[int, int]:
+    second, first = divmod(signs or 0, _SECOND)
+    return first, second
+
+
+def signs_of_set(members: Column, sign_of: Callable[[Column], Column]) -> Column:
+    """Return the signs of an array of ids. It is missing only if none of its members is there."""
+    signs = F.aggregate(members, F.lit(0), lambda found, each: found.bitwiseOR(sign_of(each)))
+    present = F.exists(members, lambda each: sign_of(each).bitwiseAND(Sign.MISSING) == 0)
+    return F.when(present, signs.bitwiseAND(~Sign.MISSING)).otherwise(Sign.MISSING)
+
+
+def require_clear_clusters(signs: int, column: str) -> None:
+    """Refuse a column of clusters in which some value may or may not mean "no cluster"."""
+    kinds = {"-1": Sign.MINUS_ONE, "-2 or -3": Sign.MINUS_TWO_OR_THREE}
+    noise = " and ".join(text for text, sign in kinds.items() if signs & sign)
+    if texts := _texts_in(signs):
+        cause = f"holds the text {' and '.join(map(repr, texts))}"
+    elif noise and signs & Sign.IN_A_STRUCT:
+        cause = f"holds {noise} in a field of its struct"
+    elif noise and signs & Sign.BELOW_NOISE:
+        cause = f"holds {noise} beside ids below -3"
+    elif signs & ~Sign.MISSING == Sign.MINUS_ONE | Sign.ONE:
+        cause = "holds only -1 and 1"
+    else:
+        return
+    numbers = [-1] if signs & Sign.MINUS_ONE else []
+    numbers += [-2, -3] if signs & Sign.MINUS_TWO_OR_THREE else []
+    raise InputError(
+        f"Column {column!r} {cause}, so it is not clear which rows have no cluster. Set "
+        f'noise_label to the values that mean "no cluster", as in noise_label='
+        f"{[*texts, *numbers]!r}, or to [] if every value is a real cluster. In a job, [] is "
+        "written --noise-label none."
+    )
+
+
+def require_clear_labels(signs: int, column: str) -> None:
+    """Refuse a column of labels in which some value may or may not mean "no label"."""
+    doubtful: list[object] = [*_texts_in(signs)]
+    two_classes = signs & ~Sign.MISSING == Sign.MINUS_ONE | Sign.ONE
+    if signs & Sign.MINUS_ONE and not two_classes:
+        doubtful.append(-1)
+    if doubtful:
+        raise InputError(
+            f"Column {column!r} holds {' and '.join(map(repr, doubtful))}, which may be a real "
+            f'class or may mean "no label". If it means no label, set missing_label={doubtful!r}, '
+            "and unlabelled to 'drop', 'no_credit' or 'singletons'. If every value is a real "
+            "class, set missing_label=[]. In a job, [] is written --missing-label none."
+        )
+
+
+def _texts_in(signs: int) -> list[str]:
+    return [text for place, text in enumerate(_TEXTS) if signs & Sign.FIRST_TEXT << place]
+
+
+def _without(raw: Field, named: NoiseLabel, option: str) -> Field:
+    none = _any([*map(_is_missing, _parts(raw)), *_named_tests(raw, named, option)])
+    return raw._replace(column=F.when(none, None).otherwise(raw.column))
+
+
+def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
+    if named is not None:
+        missing = F.when(_any(map(_is_missing, _parts(raw))), Sign.MISSING).otherwise(0)
+        tests = _named_tests(raw, named, option)
+        return F.when(_any(tests), Sign.NAMED).otherwise(missing) if tests else missing
+    signs = [_sign_of_value(part) for part in _parts(raw)]
+    if isinstance(raw.type, T.StructType):
+        signs.append(F.lit(Sign.IN_A_STRUCT))
+    return reduce(lambda first, second: first.bitwiseOR(second), signs)
+
+
+def _sign_of_value(part: Field) -> Column:
+    sign = F.when(_is_missing(part), Sign.MISSING)
+    if isinstance(part.type, T.NumericType):
+        number = part.column
+        sign = sign.when(number > 1, Sign.OTHER).when(number == 1, Sign.ONE)
+        sign = sign.when(number == -1, Sign.MINUS_ONE).when(number < -3, Sign.BELOW_NOISE)
+        sign = sign.when(number.isin(-2, -3), Sign.MINUS_TWO_OR_THREE)
+    elif isinstance(part.type, T.StringType):
+        text = part.column.cast(T.StringType())
+        negative = (
+            F.when(text.isin("-1", "-1.0"), Sign.MINUS_ONE)
+            .when(text.isin("-2", "-2.0", "-3", "-3.0"), Sign.MINUS_TWO_OR_THREE)
+            .when(text.rlike(r"^-([4-9]|[1-9]\d+)(\.\d+)?$"), Sign.BELOW_NOISE)
+            .otherwise(Sign.OTHER)
+        )
+        # The cheap tests come first, and settle nearly every id.
+        sign = sign.when(text.startswith("-"), negative)
+        sign = sign.when(F.octet_length(text) > 4, Sign.OTHER).when(text.isin("1", "1.0"), Sign.ONE)
+        for place, placeholder in enumerate(_TEXTS):
+            sign = sign.when(text == placeholder, Sign.FIRST_TEXT << place)
+    return sign.otherwise(Sign.OTHER)
+
+
+def _parts(field: Field) -> list[Field]:
+    """Return the values that make up an id: the id itself, or every field of a struct."""
+    if not isinstance(field.type, T.StructType) or not field.type.fields:
+        return [field]
+    inner = (Field(field.name, field.column.getField(f.name), f.dataType) for f in field.type)
+    return [part for each in inner for part in _parts(each)]
+
+
+def _any(tests: Iterable[Column]) -> Column:
+    return reduce(operator.or_, tests)
+
+
+def _is_missing(part: Field) -> Column:
+    if isinstance(part.type, T.FloatType | T.DoubleType):
+        return part.column.isNull() | F.isnan(part.column)
+    if isinstance(part.type, T.StringType):
+        text = part.column.cast(T.StringType())
+        # The first letter spares nearly every id the pattern.
+        return text.isNull() | ((F.ascii(text) <= ord(" ")) & text.rlike(r"^\s*$"))
+    return part.column.isNull()
+
+
+def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
+    several = isinstance(named, Iterable) and not isinstance(named, str | bytes)
+    values: Iterable[object] = named if several else [named]  # type: ignore[assignment]
+    values = [value for value in values if value is not None]
+    tests = []
+    for part in _parts(raw) if values else ():
+        if not isinstance(part.type, T.NumericType):
+            texts = [text for value in values for text in _spellings(value)]
+            tests.append(part.column.cast("string").isin(texts))
+            continue
+        for value in values:
+            if (number := _as_number(value)) is not None:
+                tests.append(_equals(part, number))
+            elif isinstance(raw.type, T.NumericType):
+                raise InputError(
+                    f"{option}={value!r} is no number, but column {raw.name!r} holds numbers. "
+                    "Give several values as a list."
+                )
+    return tests
+
+
+def _spellings(value: object) -> list[str]:
+    """pandas saves whole numbers as -1.0 once their column has a gap."""
+    whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
+    return [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
+
+
+def _as_number(value: object) -> Decimal | None:
+    try:
+        return Decimal(str(int(value) if isinstance(value, bool) else value))
+    except InvalidOperation:
+        return None
+
+
+def _equals(part: Field, number: Decimal) -> Column:
+    is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
+    if isinstance(part.type, T.IntegralType) and is_long:
+        # Ids above 2^53 differ only as integers.
+        return part.column == int(number)
+    return part.column.cast("double") == float(number)

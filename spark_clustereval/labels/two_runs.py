@@ -1,0 +1,75 @@
+"""The rows of two runs side by side, and which of them each run holds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import Field, find, free_name, names_in
+from spark_clustereval.inputs.missing_ids import Sign, cluster_field, row_signs
+from spark_clustereval.inputs.truth import Matched, match_table, match_truth
+from spark_clustereval.options import IdCol, LabelOptions
+
+
+class RunColumn(NamedTuple):
+    clusters: Field
+    # Whether the run holds the row at all, and if so the signs of its cluster there.
+    holds: Column
+    signs: Column
+
+
+class TwoRuns(NamedTuple):
+    # The rows of both runs, with their labels.
+    matched: Matched
+    new: RunColumn
+    old: RunColumn
+    # The columns that were added to tell which table a row came from. No result shows them.
+    marks: list[str]
+
+
+def side_by_side(
+    df: DataFrame,
+    truth: DataFrame | None,
+    options: LabelOptions,
+    draws_col: str | None,
+    baseline_col: str | None,
+    baseline: DataFrame | None,
+    baseline_id_col: IdCol | None,
+) -> TwoRuns:
+    """Join the truth and the baseline's own table, if there are such.
+
+    In one table, a null says that the row is absent from that run, unless `unclustered` says what
+    else to do with it. Between two tables, only an id that a table lacks is absent.
+    """
+    if baseline is None and (baseline_col is None or baseline_id_col is not None):
+        raise InputError("Give baseline_col, or a baseline table with id_col.")
+    if baseline is not None and not options.id_col:
+        raise InputError("A baseline table needs id_col.")
+    name = options.cluster_col if baseline_col is None else baseline_col
+    cluster_field(df if baseline is None else baseline, options, name, "baseline_col")
+    others = [table for table in (truth, baseline) if table is not None]
+    marks = [free_name("_in_input", df, *others)]
+    matched = match_truth(df.withColumn(marks[0], F.lit(True)), truth, options, draws_col)
+    if baseline is not None:
+        marks.append(free_name("_in_baseline", matched.df, baseline))
+        needed = dict.fromkeys([*names_in(baseline_id_col or options.id_col), name])
+        fields = (find(baseline, each, "in the baseline table") for each in needed)
+        earlier = baseline.select(
+            *(field.column.alias(field.name) for field in fields), F.lit(True).alias(marks[1])
+        )
+        ids = names_in(options.id_col), baseline_id_col
+        both = match_table(matched.df, earlier, "baseline", [name], *ids, options.weight_col)
+        matched, name = matched._replace(df=both.df), both.names[name]
+
+    def run(column: str, mark: str) -> RunColumn:
+        side = replace(options, cluster_col=column, label_col=None)
+        signs, holds = row_signs(matched.df, side), F.col(mark).isNotNull()
+        if baseline is None and options.unclustered in (None, "drop"):
+            holds &= signs.bitwiseAND(Sign.MISSING) == 0
+        return RunColumn(cluster_field(matched.df, side), holds, F.when(holds, signs).otherwise(0))
+
+    return TwoRuns(matched, run(options.cluster_col, marks[0]), run(name, marks[-1]), marks)
