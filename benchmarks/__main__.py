@@ -25,6 +25,7 @@ GENERATED = [
     without_labels.blobs,
     without_labels.embeddings,
     without_labels.exact,
+    without_labels.noise,
     without_labels.ten_columns,
     silhouette_shapes.wide_rows,
     silhouette_shapes.real_embeddings,

@@ -1,5 +1,6 @@
 """The silhouette, beside MLlib's and beside the cost of moving the rows to Python once."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,24 @@ def exact():
     as_fast("100,000 x 32, exact, beside scikit-learn", times["ours"], peer, 3)
     as_long("100,000 x 32, beside one bare pass", times["ours"], times["floor"])
     print("Difference from scikit-learn:", times["ours"].result["silhouette"] - peer.result)
+
+
+def noise():
+    """The same rows, with none and with 30% of them marked -1. No option says so."""
+    contenders = {
+        "scores": lambda df, name: ce.evaluate(
+            df, cluster_col=name, label_col="label", features_col="features"
+        ),
+        "silhouette": lambda df, name: ce.silhouette(df, cluster_col=name),
+        "comparison": lambda df, name: ce.compare(df, cluster_col=name, baseline_col="label"),
+        "report": lambda df, name: ce.report(
+            df, cluster_col=name, label_col="label", features_col="features"
+        ),
+    }
+    for title, work in contenders.items():
+        columns = {name: partial(work, name=name) for name in ("noisy", "prediction")}
+        times = race(columns, load("noisy"))
+        as_long(f"30% noise, {title}, beside none", times["noisy"], times["prediction"], 1.5)
 
 
 def ten_columns():

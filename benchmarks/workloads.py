@@ -67,6 +67,14 @@ def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
         yield pa.table({"prediction": cluster, "features": as_lists(points)})
 
 
+def with_noise(parts: Parts) -> Parts:
+    """Adds `noisy`: the same clusters, with 30% of the rows marked -1."""
+    rng = np.random.default_rng(2)
+    for part in parts:
+        noisy = np.where(rng.random(len(part)) < 0.3, np.int32(-1), part["prediction"].to_numpy())
+        yield part.append_column("noisy", pa.array(noisy))
+
+
 def labelled(parts: Parts, classes: int) -> Parts:
     """Adds a label that is the row's cluster, but for a tenth of the rows."""
     rng = np.random.default_rng(1)
@@ -171,6 +179,7 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "tagged-10m": lambda: tagged(10_000_000),
     "blobs": lambda: blobs(4_000_000, 32, 50),
     "labelled-blobs": lambda: labelled(blobs(4_000_000, 32, 50), 50),
+    "noisy": lambda: with_noise(labelled(blobs(1_000_000, 16, 50), 50)),
     "labelled-2k": lambda: labelled(blobs(2000, 32, 10, files=2), 10),
     "blobs-100k": lambda: blobs(100_000, 32, 50),
     "blobs-40m": lambda: blobs(40_000_000, 32, 50, files=10 * FILES),

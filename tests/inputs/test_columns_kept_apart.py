@@ -40,15 +40,14 @@ def test_a_report_on_such_truth(spark):
     assert "Clusters that lose most precision" in page
 
 
-def test_join_truth_warns_before_it_replaces_and_can_keep_both(spark):
+def test_join_truth_replaces_no_column(spark):
     df, truth = map(spark.createDataFrame, (CLUSTERS, TRUTH))
     options = {"truth": truth, "id_col": "id", "label_col": "cluster_id"}
-    with pytest.warns(UserWarning, match="output_col"):
-        replaced = ce.join_truth(df, **options)
-    assert (replaced.columns, min(replaced.collect())) == (["id", "x", "cluster_id"], (0, 0, "w"))
+    with pytest.raises(ce.InputError, match=r"has a column 'cluster_id'.*output_col"):
+        ce.join_truth(df, **options)
     both = ce.join_truth(df, output_col="person", **options)
     assert min(both.collect()).asDict() == {"id": 0, "cluster_id": "a", "x": 0, "person": "w"}
-    with pytest.raises(ce.InputError, match="adds a column 'x'"):
+    with pytest.raises(ce.InputError, match="has a column 'X'"):
         ce.join_truth(df, output_col="X", **options)
 
 

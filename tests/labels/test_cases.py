@@ -122,3 +122,13 @@ def test_missing_items(spark, policy, recall):
 def test_muc_cannot_tell_the_two_wrong_merges_of_bagga_and_baldwin_apart(spark, clusters):
     scores = ce.evaluate(partitions(spark, "12345 67 89ABC", clusters), label_col="label")
     assert_scores(scores, {"muc_precision": 9 / 10, "muc_recall": 1})
+
+
+def test_muc_counts_the_links_of_rows_without_credit(spark):
+    df = labelled(spark, [None, None, "p", "p"], list("xyyy"))
+    scores = ce.evaluate(df, label_col="label", unclustered="no_credit")
+    assert_scores(scores, {"muc_precision": 1, "muc_recall": 0.5, "muc_f1": 2 / 3})
+    # The CoNLL scorer's case with a spurious and a missing mention: 1 of 3 links on each side.
+    policies = {"unclustered": "no_credit", "unlabelled": "no_credit"}
+    scores = ce.evaluate(partitions(spark, "a bc def", "a bcx dy z"), label_col="label", **policies)
+    assert_scores(scores, {"muc_precision": 1 / 3, "muc_recall": 1 / 3})
