@@ -46,13 +46,13 @@ def sample_for_review(
     seed: int = 0,
     cluster_col: str = "prediction",
     noise_label: NoiseLabel = None,
-    unclustered: Literal["error", "singletons", "one_cluster", "drop"] = "error",
+    unclustered: Literal["error", "singletons", "one_cluster", "drop"] | None = None,
 ) -> DataFrame:
     """Return pairs `id_l` and `id_r`, for a person to say whether each is one and the same thing.
 
     Add the answers as a column, keep the other columns as they are, and pass the rows to
     `estimate_from_review`. Those columns say how the pairs were drawn, so the reviewer need not see
-    them.
+    them. A reviewer who may stop early should answer in the order of the column `pair`.
 
     >>> ce.sample_for_review(df, id_col="id").select("id_l", "id_r").show(5)
     """
@@ -66,7 +66,8 @@ def sample_for_review(
     reviewed="The rows of `sample_for_review`, with a column of answers.",
     match_col=(
         "The column of answers: yes or no, y or n, true or false, or 1 or 0, in any case. An "
-        "empty answer leaves its pair out."
+        "empty answer widens the interval: a little after the last answer in the order of `pair`, "
+        "and before it by enough to hold either answer."
     ),
 )
 def estimate_from_review(reviewed: DataFrame, *, match_col: str = "match") -> Scores:

@@ -11,15 +11,11 @@ from pyspark.sql import types as T
 
 from spark_clustereval.app.flags import label_options, source_of
 from spark_clustereval.app.log import phase
-from spark_clustereval.app.parser import Options
 from spark_clustereval.app.run import Run
+from spark_clustereval.app.truth_pairs import truth_of_pairs
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import find, free_name, id_field, names_in, weight_column
-from spark_clustereval.inputs.item_ids import id_parts
+from spark_clustereval.inputs.columns import find, id_field, names_in, weight_column
 from spark_clustereval.inputs.truth import Matched, match_truth
-from spark_clustereval.options import PairOptions
-from spark_clustereval.pairs.components import with_components
-from spark_clustereval.pairs.links import Links
 
 
 class Inputs(NamedTuple):
@@ -29,14 +25,8 @@ class Inputs(NamedTuple):
     truth: DataFrame | None = None
 
 
-def read_inputs(
-    run: Run, cluster_cols: Sequence[str], marked: bool = False, joining: bool = True
-) -> Inputs:
-    """Read the job's input, check its output location, and join the truth if there is one.
-
-    If `marked`, the input gets a last column that is true. After a join it is null for the rows
-    that only the other table has.
-    """
+def read_inputs(run: Run, cluster_cols: Sequence[str], joining: bool = True) -> Inputs:
+    """Read the job's input, check its output location, and join the truth if there is one."""
     options = vars(run.options)
 
     def named(*keys: str) -> list[str]:
@@ -45,11 +35,14 @@ def read_inputs(
     source, truth_source = (source_of(run.options, role) for role in ("input", "truth"))
     assert source is not None
     labels, draws, ids = named("label_col"), named("draws_col"), named("id_col")
-    own_labels, own_draws = ([], []) if truth_source else (labels, draws)
+    own_labels = [] if truth_source else labels
+    own_draws = [] if truth_source and not options["truth_pairs"] else draws
+    # A column that is described as well keeps its numbers.
+    shown = [name for name in named("show_cols") if name not in named("cols")]
     with phase("Reading the input"):
         df = run.reader.read(
             source,
-            ids=[*cluster_cols, *own_labels, *ids, *named("slice_col", "text_col")],
+            ids=[*cluster_cols, *own_labels, *ids, *named("slice_col", "text_col"), *shown],
             numbers=[*named("weight_col"), *own_draws, *named("feature_cols")],
             vectors=named("features_col", "membership_col"),
             either=named("cols"),
@@ -65,15 +58,12 @@ def read_inputs(
         _refuse_lists_as_text(df, [*cluster_cols, *own_labels])
     if gathering:
         df = _one_row_an_item(df, ids, [*cluster_cols, *own_labels], weight_col)
-    if marked:
-        df = df.withColumn(free_name("_in_input", df), F.lit(True))
     if truth_source is None:
         return Inputs(df, Matched(df, {}))
     with phase("Matching the truth"):
         truth_ids = named("truth_id_col") or ids
         if options["truth_pairs"]:
-            pairs = run.reader.read(truth_source, ids=options["truth_pairs"])
-            truth = run.store.staging.put(_classes_of_pairs(df, pairs, run.options))
+            truth = truth_of_pairs(run, df, truth_source)
         else:
             truth = run.reader.read(truth_source, ids=[*truth_ids, *labels], numbers=draws)
         if not joining:
@@ -83,18 +73,6 @@ def read_inputs(
             truth = _one_row_an_item(truth, truth_ids, labels, None)
         joined = match_truth(df, truth, label_options(run.options, ""), options.get("draws_col"))
         return Inputs(df, joined, truth)
-
-
-def _classes_of_pairs(df: DataFrame, pairs: DataFrame, options: Options) -> DataFrame:
-    items = df.select(*(field.column.alias(field.name) for field in id_parts(df, options.id_col)))
-    half = len(options.id_col)
-    columns = PairOptions(left_col=options.truth_pairs[:half], right_col=options.truth_pairs[half:])
-    ends = (
-        field.column.alias(field.name)
-        for field in id_parts(pairs, options.truth_pairs, "--truth-pairs")
-    )
-    links = Links(items, pairs.select(*ends), options.id_col, columns, None)
-    return with_components(links, options.label_col)
 
 
 def _refuse_lists_as_text(df: DataFrame, set_cols: Sequence[str]) -> None:

@@ -11,13 +11,15 @@ from spark_clustereval.app.inputs import Inputs, read_inputs
 from spark_clustereval.app.log import log, phase
 from spark_clustereval.app.parser import Options, Parser, names
 from spark_clustereval.app.run import Run
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import require_choice
 from spark_clustereval.inputs.columns import find, free_name, names_in
 from spark_clustereval.inputs.truth import match_truth
+from spark_clustereval.labels.sampled_truth import check_design
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PairOptions, VariantOptions
 from spark_clustereval.pairs.components import with_components
-from spark_clustereval.pairs.links import Links, require_threshold
+from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.pair_scores import require_threshold
 from spark_clustereval.pairs.threshold_curve import checked_thresholds, curve_of
 from spark_clustereval.pairs.weak_links import bridges_in_clusters
 from spark_clustereval.reporting.sections import of_curve, of_weak_links
@@ -30,7 +32,8 @@ def add_options(parser: Parser) -> None:
     flag = parser.add_options("what to score", PairOptions)
     flag(
         "--thresholds",
-        "The thresholds to score. By default, about 100, at quantiles of the merges' scores.",
+        "The thresholds to score. By default, all are tried, and the best and about 100 others are "
+        "stored.",
         list,
         type=numbers,
     )
@@ -53,18 +56,18 @@ def numbers(text: str) -> list[float]:
 def check(options: Options, parser: Parser) -> None:
     if flags.source_of(options, "pairs") is None or not options.id_col:
         parser.error("Give --pairs or --pairs-table, and --id-col")
-    require_choice("--unclustered", options.unclustered, ("error", "singletons", "drop"))
+    require_choice("--unclustered", options.unclustered or "error", ("error", "singletons", "drop"))
     checked_thresholds(options.thresholds)
     if options.weak_links is not None:
         require_threshold("--weak-links", options.weak_links)
-    if options.draws_col and not options.design:
-        raise InputError("--draws-col needs --design.")
+    check_design(flags.label_options(options, ""), VariantOptions.of(vars(options)))
 
 
 def execute(run: Run) -> None:
     options, source = run.options, flags.source_of(run.options, "pairs")
     assert source is not None
-    run.planned_tables += ["weak_links"] * (options.weak_links is not None)
+    if options.weak_links is not None:
+        run.planned_tables.append("weak_links")
     inputs = read_inputs(run, names_in(options.component_col), joining=False)
     columns, name = PairOptions.of(vars(options)), options.score_col
     with phase("Reading the pairs"):
@@ -111,7 +114,8 @@ def _weak_links(run: Run, inputs: Inputs, pairs: DataFrame, columns: PairOptions
     items = inputs.df.select(
         *(find(inputs.df, name, "column").column.alias(name) for name in needed)
     )
-    options = replace(options, cluster_col=free_name("cluster", items))
+    # The clusters are named by the items' ids, which mark no noise.
+    options = replace(options, cluster_col=free_name("cluster", items), noise_label=[])
     links = Links(items, pairs, options.id_col, columns, threshold)
     clustered = run.store.staging.put(with_components(links, options.cluster_col))
     labels = LabelState(lambda: match_truth(clustered, truth, options), options)

@@ -89,6 +89,37 @@ def estimate_slice(
     }
 
 
+def class_weights(classes: Classes, by_size: bool) -> Array:
+    """Return how much each class counts in the sums whose ratios are the estimates."""
+    return classes.draws / classes.sizes if by_size else classes.draws
+
+
+def likely_draws(sizes: Array, items: float) -> Array:
+    """Return how often each class was drawn by size, on average, given only that it was.
+
+    The number of draws is unknown too: it is the one that these counts add up to.
+    """
+    draws = np.ones(len(sizes))
+    for _ in range(100):
+        rates = draws.sum() * sizes / items
+        draws = rates / -np.expm1(-rates)
+    return draws
+
+
+def bias_of_repeats(classes: Classes, draws: Array) -> tuple[str, float] | None:
+    """Return a score, and how far these draws would move it, if that is far enough to matter.
+
+    That is by more than 1.5 standard errors, but at least 0.002, and in any case by over 0.1.
+    """
+    repeated = _ratios(classes._replace(draws=draws), by_size=True)
+    for name, once in _ratios(classes, by_size=True).items():
+        shift = abs(repeated[name].value - once.value)
+        error, _ = _error_of(once.influence, classes.draws, 1)
+        if shift > min(0.1, max(0.002, 1.5 * error)):
+            return name, shift
+    return None
+
+
 def _ratio(numerator: Array, denominator: Array, draws: Array) -> Ratio:
     total = draws @ denominator
     if total == 0:

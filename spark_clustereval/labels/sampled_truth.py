@@ -9,9 +9,10 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_choice
-from spark_clustereval.inputs.columns import find, id_field, number_column
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import find, number_column
 from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
 from spark_clustereval.labels.bcubed import item_score, matches
 from spark_clustereval.labels.cells import apply_policies, count_cells, with_sizes
@@ -19,9 +20,12 @@ from spark_clustereval.labels.ratio_estimates import (
     Classes,
     RatioEstimate,
     SliceSums,
+    bias_of_repeats,
+    class_weights,
     estimate,
     estimate_change,
     estimate_slice,
+    likely_draws,
 )
 from spark_clustereval.options import LabelOptions, VariantOptions
 from spark_clustereval.scores import Score, Scores, cautioned
@@ -29,6 +33,30 @@ from spark_clustereval.worker.arrays import Array
 
 MAX_SAMPLED_CLASSES = 1_000_000
 _FEW_CLASSES = 10
+
+
+def check_design(options: LabelOptions, variant: VariantOptions) -> None:
+    """Refuse the options that do not go with a sampled truth, or that need one. It reads no row."""
+    if variant.draws_col is not None and variant.design != "by_size":
+        raise InputError("draws_col needs design='by_size'.")
+    if variant.design is None:
+        return
+    if options.label_col is None:
+        raise InputError("design needs label_col.")
+    plain = LabelOptions()
+    for name in ("weight_col", "min_class_size", "beta", "include_self"):
+        if getattr(options, name) != getattr(plain, name):
+            raise InputError(f"{name} does not go with design.")
+    if options.unlabelled == "singletons":
+        raise InputError(
+            "unlabelled='singletons' does not go with design: it says that the labels are "
+            "complete, and design that they are a sample. Leave one of them out."
+        )
+    if options.unclustered == "no_credit":
+        raise InputError(
+            "unclustered='no_credit' does not go with design. Set unclustered to 'singletons', "
+            "'one_cluster' or 'drop'."
+        )
 
 
 def estimated_scores(df: DataFrame, options: LabelOptions, variant: VariantOptions) -> Scores:
@@ -41,17 +69,15 @@ class ClassSample:
     """A table in which only sampled classes are labelled. Making one checks the rows."""
 
     def __init__(self, df: DataFrame, options: LabelOptions, variant: VariantOptions) -> None:
-        require_choice(
-            "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
-        )
-        if variant.draws_col is not None and variant.design != "by_size":
-            raise InputError("draws_col needs design='by_size'.")
+        check_design(options, variant)
         # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
         self.options = replace(options, unlabelled="no_credit")
         self._df, self._variant, self._counts = df, variant, count_rows(df, self.options)
         check_rows(self._counts, self.options)
         self._items = self._counts.rows - self._counts.unclustered * (options.unclustered == "drop")
         self._method = f"estimated, {variant.design}"
+        # Known once the classes are, if the draws are not given and a repeat is likely.
+        self._likely_draws: Array | None = None
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
         """Return the sampled classes' keys in order, and their sums under these clusters."""
@@ -82,9 +108,28 @@ class ClassSample:
                 f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for "
                 f"each class. Classes for which it does not: {bad:,}."
             )
-        return [row.label for row in found], Classes._make([*columns, fewest])
+        classes = Classes._make([*columns, fewest])
+        if self._variant.design == "by_size" and draws_col is None:
+            draws = likely_draws(classes.sizes, self._items)
+            self._likely_draws = draws if (draws - 1).sum() >= 1 else None
+        return [row.label for row in found], classes
+
+    def _require_harmless_repeats(self, classes: Classes) -> None:
+        if self._likely_draws is None:
+            return
+        if bias := bias_of_repeats(classes, self._likely_draws):
+            raise InputError(
+                f"With design='by_size', some of the {len(classes.sizes):,} labelled classes were "
+                f"likely drawn more than once: the largest has {classes.sizes.max():,.0f} of the "
+                f"{self._items:,} rows. Counting each once would bias {bias[0]} by about "
+                f"{bias[1]:.2g}. Give draws_col, a column that says how often each class was drawn."
+            )
+
+    def weights(self, classes: Classes) -> Array:
+        return class_weights(classes, self._variant.design == "by_size")
 
     def scores(self, classes: Classes) -> dict[str, Score]:
+        self._require_harmless_repeats(classes)
         return self._scored(estimate(classes, *self._design(classes.sizes)), classes)
 
     def changes(self, baseline_col: str) -> dict[str, Score]:
@@ -92,6 +137,8 @@ class ClassSample:
         before, after = (
             self.classes_of(name)[1] for name in (baseline_col, self.options.cluster_col)
         )
+        for classes in (before, after):
+            self._require_harmless_repeats(classes)
         found = estimate_change(before, after, *self._design(after.sizes))
         return self._scored({f"{name}_change": each for name, each in found.items()}, after)
 
@@ -124,13 +171,13 @@ class ClassSample:
             v: estimate_slice(SliceSums(*np.array(each, float).T), *design)
             for v, each in by_slice.items()
         }
-        return {v: {n: self._score(e, False) for n, e in each.items()} for v, each in found.items()}
+        return {v: {n: self._score(e) for n, e in each.items()} for v, each in found.items()}
 
     def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
         df, draws_col = self._df, self._variant.draws_col
         draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
         # A class whose rows disagree on its draws falls into more cells, and is refused.
-        label = id_field(df, str(options.label_col), "label_col").column
+        label = label_field(df, options).column
         extra = extra | {"draws": F.when(label.isNotNull(), F.coalesce(draws, F.lit(0.0)))}
         cells = apply_policies(count_cells(df, options, extra), options)
         return with_sizes(cells, options, "a").where("in_class")
@@ -140,16 +187,11 @@ class ClassSample:
         by_size = self._variant.design == "by_size"
         return by_size, 0 if by_size else sizes.sum() / self._items
 
-    def _score(self, found: RatioEstimate, repeats_are_likely: bool) -> Score:
-        return Score(found.value, found.interval, self._method, _note(found, repeats_are_likely))
+    def _score(self, found: RatioEstimate) -> Score:
+        return Score(found.value, found.interval, self._method, _note(found))
 
     def _scored(self, found: dict[str, RatioEstimate], classes: Classes) -> dict[str, Score]:
-        # The expected number of draws that hit a class again.
-        repeats = (classes.sizes * len(classes.sizes) / self._items).sum() / 2
-        warn = (
-            self._variant.design == "by_size" and self._variant.draws_col is None and repeats >= 1
-        )
-        scores = {name: self._score(each, warn) for name, each in found.items()}
+        scores = {name: self._score(each) for name, each in found.items()}
         scores = cautioned(scores, row_cautions(self._counts, self.options))
         counts = count_scores(self._counts, self.options)
         return scores | counts | {"n_classes": Score(len(classes.sizes))}
@@ -159,10 +201,8 @@ def _with_text_keys(classes: DataFrame) -> DataFrame:
     return classes.withColumn("label", compact_key(find(classes, "label", "label")).cast("string"))
 
 
-def _note(found: RatioEstimate, repeats_are_likely: bool) -> str:
+def _note(found: RatioEstimate) -> str:
     note = f"standard error {found.standard_error:.5f}"
     if found.freedom < _FEW_CLASSES:
         note += "; a few classes decide it, so the interval is widened and may still be too narrow"
-    if repeats_are_likely:
-        note += "; some large class was likely drawn twice, which biases this: give draws_col"
     return note

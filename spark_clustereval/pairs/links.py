@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
@@ -12,35 +10,43 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import Field, has_column, id_field, number_column
+from spark_clustereval.inputs.columns import Field, id_field
 from spark_clustereval.inputs.item_ids import id_parts, item_id
 from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.truth import common_keys
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
+from spark_clustereval.pairs.pair_scores import (
+    PairScore,
+    Spread,
+    refuse_a_distance,
+    require_threshold,
+)
 
 MAX_LINKS_A_GROUP = 20_000_000
+# Whether a pair is of one class under each policy for unlabelled items, or null if that is unknown.
+_SAME_CLASS = {
+    "singletons": "coalesce(label_l = label_r, false)",
+    "no_credit": "IF(label_l IS NULL AND label_r IS NULL, NULL, label_l <=> label_r)",
+}
 
 
 class Crossing(NamedTuple):
     """Holds the links whose two items are not in one group."""
 
     links: int
-    highest_score: float | None
+    closest: float | None
     # Naming a few costs a pass.
     examples: Callable[[], str]
 
 
-def require_threshold(name: str, value: object) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
-        raise InputError(f"{name} must be a number; got {value!r}.")
-    return float(value)
-
-
 class Links:
-    """The pairs at or above a threshold, with what `df` says of their two items.
+    """The pairs that reach a threshold, with what `df` says of their two items.
+
+    In the tables made here, the column `score` holds the closeness of `PairScore`.
 
     Args:
-        threshold: With None every pair links, and needs no score.
+        threshold: With None every pair links, and pairs that have scores are refused.
         group: The items' groups. By default they are those of `component_col`, or else one.
     """
 
@@ -54,7 +60,7 @@ class Links:
         group: Field | None = None,
     ) -> None:
         self.df, self.ids, self._pairs, self._options = df, item_id(df, id_col), pairs, options
-        self._threshold = None if threshold is None else require_threshold("threshold", threshold)
+        threshold = None if threshold is None else require_threshold("threshold", threshold)
         if group is None and options.component_col is not None:
             group = id_field(df, options.component_col, "component_col")
         self._group, self._own = group, id_parts(df, id_col)
@@ -64,36 +70,46 @@ class Links:
         }
         if any(len(parts) != len(self._own) for parts in self._ends.values()):
             raise InputError("id_col, left_col and right_col must name as many columns each.")
-        self._score = F.lit(None).cast("double")
-        if threshold is not None or has_column(pairs, options.score_col):
-            score = number_column(pairs, options.score_col, "score_col, in the pairs")
-            self._score = F.when(~F.isnan(score), score)
+        self.score = PairScore.of(pairs, options, threshold is not None)
+        self._cutoff = None if threshold is None else self.score.cutoff(threshold)
 
-    def check(self) -> Crossing:
-        """Raise for a missing score, an unknown id or too large a group, in one read."""
+    def check(self, labels: LabelOptions | None = None) -> Crossing:
+        """Raise for no pairs, a missing score, an unknown id or too large a group, in one read.
+
+        With the options of `labels` in `df`, also raise if they show the score to be a distance.
+        """
         self._require_distinct_keys()
         if self._group is None:
             # Without the joins, so that the refusal is quick.
-            self._require_small(self._pairs.where(self._linking(self._score)).count())
+            self._require_small(self._pairs.where(self._linking(self.score.closeness)).count())
         pair = F.format_string("(%s, %s)", "spelt_l", "spelt_r")
         linking = self._linking(F.col("score")) & F.expr("id_l != id_r")
         together = F.coalesce(F.expr("group_l = group_r"), F.lit(False))
         faults = {
-            "unscored": F.isnull("score") & F.lit(self._threshold is not None),
+            "unscored": F.isnull("score") & F.lit(self._cutoff is not None),
             "unknown": F.expr("id_l IS NULL OR id_r IS NULL"),
             "crossing": linking & ~together,
         }
-        totals = {"links": F.count(F.when(linking & together, 1))}
-        totals["highest"] = F.max(F.when(faults["crossing"], F.col("score")))
-        for name, fault in faults.items():
-            totals[name] = F.count(F.when(fault, 1))
-        by_group = self._joined({}).groupBy("group_l")
+        # Each is an aggregate of one group, with the function that combines those of all groups.
+        totals = [
+            (F.count("*"), "sum"),
+            (F.count(F.when(linking & together, 1)), "max"),
+            (F.max(F.when(faults["crossing"], F.col("score"))), "max"),
+            *((F.count(F.when(fault, 1)), "sum") for fault in faults.values()),
+        ]
+        known = {}
+        if labels is not None and self._options.higher_is_closer is None:
+            known["label"] = label_field(self.df, labels).column
+            same = _SAME_CLASS.get(labels.unlabelled, "label_l = label_r")
+            for among in (f"id_l != id_r AND {same}", f"id_l != id_r AND NOT ({same})"):
+                totals += [(F.expr(sql), over) for sql, over in Spread.aggregates("score", among)]
+        by_group = self._joined(known).groupBy("group_l")
         found = (
-            by_group.agg(*(total.alias(name) for name, total in totals.items()))
-            .agg(F.max("links"), F.max("highest"), *map(F.sum, faults))
+            by_group.agg(*(total.alias(f"total{i}") for i, (total, _) in enumerate(totals)))
+            .selectExpr(*(f"{over}(total{i})" for i, (_, over) in enumerate(totals)))
             .collect()[0]
         )
-        largest, highest, unscored, unknown, crossing = found
+        pairs, largest, closest, unscored, unknown, crossing, *spreads = found
 
         def examples(fault: str) -> str:
             rows = self._joined({}).where(faults[fault]).orderBy(F.desc("score"), pair)
@@ -103,6 +119,11 @@ class Links:
             shown = lacking if fault == "unknown" else pair
             return ", ".join(row[0] for row in rows.select(shown).take(3))
 
+        if not pairs:
+            raise InputError(
+                "The table of pairs is empty: it has 0 rows, so every item would be alone. Check "
+                "the step that wrote the pairs, and any filter on them."
+            )
         if unscored:
             raise InputError(
                 f"Column {self._options.score_col!r} (score_col) is null or NaN in {unscored:,} of "
@@ -113,8 +134,12 @@ class Links:
                 f"Column {self.ids.name!r} (id_col) lacks an id of {unknown:,} of the pairs, such "
                 f"as {examples('unknown')}. Filter those pairs, or check how the ids are spelt."
             )
-        self._require_small(largest or 0)
-        return Crossing(crossing or 0, highest, lambda: examples("crossing"))
+        if spreads:
+            half = len(spreads) // 2
+            true, false = Spread(*spreads[:half]), Spread(*spreads[half:])
+            refuse_a_distance(self._options.score_col, true, false)
+        self._require_small(largest)
+        return Crossing(crossing, closest, lambda: examples("crossing"))
 
     def _require_distinct_keys(self) -> None:
         """Text ids such as 007 and 7 become one if the pairs hold numbers. That takes a scan."""
@@ -137,16 +162,18 @@ class Links:
 
     def refuse(self, crossing: Crossing) -> InputError:
         remedy = "Give groups that no link leaves"
-        if self._threshold is not None:
-            remedy += f", or use only thresholds above {crossing.highest_score!r}"
+        if crossing.closest is not None:
+            remedy += f", or use only thresholds {self.score.stricter_than(crossing.closest)}"
         return InputError(
             f"Pairs link items that are not in one group of column {self._options.component_col!r} "
             f"(component_col), such as {crossing.examples()}. {remedy}."
         )
 
-    def by_group(self, known: Mapping[str, Column] = {}) -> DataFrame:
+    def by_group(self, known: Mapping[str, Column] = {}, self_pairs: bool = False) -> DataFrame:
         """Return the links inside the groups, sorted by group, with these columns of each item."""
-        joined = self._joined(known).where("group_l = group_r AND id_l != id_r")
+        joined = self._joined(known).where("group_l = group_r")
+        if not self_pairs:
+            joined = joined.where("id_l != id_r")
         names = [f"{name}_{end}" for name in ("id", *known) for end in "lr"]
         links = joined.where(self._linking(F.col("score")))
         links = links.select(F.col("group_l").alias("group"), "score", *names)
@@ -155,7 +182,7 @@ class Links:
         return links.repartition("group").sortWithinPartitions("group")
 
     def _linking(self, score: Column) -> Column:
-        return F.lit(True) if self._threshold is None else score >= self._threshold
+        return F.lit(True) if self._cutoff is None else score >= self._cutoff
 
     def _require_small(self, links: int) -> None:
         if links <= MAX_LINKS_A_GROUP:
@@ -168,7 +195,7 @@ class Links:
                 "GraphFrames or Splink. Each group is then solved in a task of its own."
             )
         raise InputError(
-            f"One group of column {self._group.name!r} has {limit}. Use a higher threshold, with "
+            f"One group of column {self._group.name!r} has {limit}. Use a stricter threshold, with "
             "the clusters at that threshold as the groups."
         )
 
@@ -183,7 +210,7 @@ class Links:
             for end, parts in self._ends.items()
         }
         joined = self._pairs.select(
-            self._score.alias("score"),
+            self.score.closeness.alias("score"),
             *(theirs.alias(name) for each in keys.values() for name, (_, theirs) in each.items()),
             *(_spelt(parts).alias(f"spelt_{end}") for end, parts in self._ends.items()),
         )
@@ -206,7 +233,7 @@ def class_columns(df: DataFrame, options: LabelOptions, in_class: Column) -> dic
 
     `in_class` is false for the rows that the policy `unclustered` leaves out.
     """
-    label = id_field(df, str(options.label_col), "label_col")
+    label = label_field(df, options)
     if_unlabelled = {"singletons": 1, "no_credit": 0}.get(options.unlabelled, -1)
     # Rows without a label have nothing to do with each other, so they need not share a task.
     spread = F.when(label.column.isNull(), compact_key(item_id(df, options.id_col)))

@@ -9,18 +9,15 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column
 from spark_clustereval.pairs.review_sample import MAX_DRAWS
+from spark_clustereval.pairs.verdicts import EMPTY, NO, YES
 from spark_clustereval.scores import Score, Scores
 
-_ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "1", "1.0"), True),
-    **dict.fromkeys(("no", "n", "false", "0", "0.0"), False),
-    # An empty answer becomes NaN on its way through pandas.
-    **dict.fromkeys(("", "nan"), None),
-}
+_ANSWERS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False) | dict.fromkeys(EMPTY, None)
 _OF_THE_SAMPLE = ("metric", "base", "gain", "loss", "n_pairs")
 
 
@@ -29,6 +26,9 @@ class Answers(NamedTuple):
 
     draws: int
     matches: int
+
+    def plus(self, draws: int, match: bool) -> Answers:
+        return Answers(self.draws + draws, self.matches + (draws if match else 0))
 
     def interval(self) -> tuple[float, float]:
         """Return Clopper and Pearson's 95% interval, which is sound even with no mismatch."""
@@ -66,8 +66,13 @@ def estimate_with_interval(
     return min(1.0, value), value - below, min(1.0, value + above)
 
 
-def scores_of_answers(pairs: Sequence[Any], answers: Sequence[bool | None]) -> Scores:
-    """Estimate from the rows of one sample, and the answer to each."""
+def scores_of_answers(
+    pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int] | None = None
+) -> Scores:
+    """Estimate from the rows of one sample, and the answer to each.
+
+    `places` number the pairs from 1, in the sample's random order. By default they are in it.
+    """
     answered = [(p, match) for p, match in zip(pairs, answers, strict=True) if match is not None]
     if not answered:
         raise InputError(f"None of the {len(pairs):,} pairs has an answer yet.")
@@ -79,13 +84,26 @@ def scores_of_answers(pairs: Sequence[Any], answers: Sequence[bool | None]) -> S
         for sign in (1, -1)
     )
     first = pairs[0]
-    value, low, high = estimate_with_interval(first.base, first.gain, first.loss, gained, lost)
+    design = first.base, first.gain, first.loss
+    value, low, high = estimate_with_interval(*design, gained, lost)
     unanswered = int(first.n_pairs) - len(answered)
     cautions = [first.note] if first.note else []
-    if unanswered:
+    skipped, up, down = _skipped(pairs, answers, places or range(1, len(pairs) + 1))
+    if skipped:
+        # Pairs are skipped for being hard, so the other answers say nothing about them.
+        worst = estimate_with_interval(*design, gained.plus(up, False), lost.plus(down, True))
+        best = estimate_with_interval(*design, gained.plus(up, True), lost.plus(down, False))
+        given = {match for _, match in answered}
+        if len(given) == 1 and not low <= worst[0] <= best[0] <= high:
+            said, other = ("yes", "no") if given.pop() else ("no", "yes")
+            raise InputError(
+                f"Every answer is {said}, and {skipped:,} pairs between them have none, so an "
+                f"empty answer may mean {other}. Answer those pairs too."
+            )
+        low, high = min(low, worst[1]), max(high, best[2])
         cautions.append(
-            f"{unanswered:,} of the {int(first.n_pairs):,} pairs have no answer, and were left "
-            "out. If they were skipped for being hard, the estimate is biased."
+            f"{skipped:,} of the {int(first.n_pairs):,} pairs were skipped, so the interval is "
+            "widened to hold whatever their answers are."
         )
     note = f"from {len(answered):,} reviewed pairs; pairs inside clusters say nothing about recall"
     return Scores(
@@ -97,6 +115,24 @@ def scores_of_answers(pairs: Sequence[Any], answers: Sequence[bool | None]) -> S
     )
 
 
+def _skipped(
+    pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int]
+) -> tuple[int, int, int]:
+    """Count the pairs without an answer that come before the last one, and each sign's draws.
+
+    The pairs after it are only a random part of the sample that was not reached.
+    """
+    rows = list(zip(pairs, answers, places, strict=True))
+    last = max(place for _, match, place in rows if match is not None)
+    reached = [(pair, match) for pair, match, place in rows if place <= last]
+    empty = [pair for pair, match in reached if match is None]
+    # A row that was removed may have had either sign, and is taken to have the usual draws.
+    removed = max(0, last - len(reached))
+    unknown = math.ceil(removed * sum(pair.draws for pair in pairs) / len(pairs))
+    up, down = (sum(int(pair.draws) for pair in empty if pair.sign == sign) for sign in (1, -1))
+    return len(empty) + removed, up + unknown, down + unknown
+
+
 def scores_of_review(reviewed: DataFrame, match_col: str) -> Scores:
     match = find(reviewed, match_col, "match_col").column.cast("string").alias("answer")
     option = "of sample_for_review, which the estimate needs"
@@ -104,8 +140,19 @@ def scores_of_review(reviewed: DataFrame, match_col: str) -> Scores:
     kinds |= dict.fromkeys(("id_l", "id_r", "metric"), "string")
     columns = [find(reviewed, n, option).column.cast(kind).alias(n) for n, kind in kinds.items()]
     note = find(reviewed, "note", option).column if has_column(reviewed, "note") else F.lit(None)
-    rows = reviewed.select(*columns, note.cast("string").alias("note"), match).take(MAX_DRAWS + 1)
-    if any(row[name] is None for row in rows for name in kinds):
+    # Without the order, no pair is known to come after the last answer. A column `pair` of text
+    # holds a job's codes.
+    ordered = has_column(reviewed, "pair") and isinstance(
+        find(reviewed, "pair", option).type, T.NumericType
+    )
+    place = find(reviewed, "pair" if ordered else "n_pairs", option).column
+    columns += [
+        note.cast("string").alias("note"),
+        place.cast("double").cast("long").alias("pair"),
+        match,
+    ]
+    rows = reviewed.select(*columns).take(MAX_DRAWS + 1)
+    if any(row[name] is None for row in rows for name in (*kinds, "pair")):
         raise InputError("Some rows are not from sample_for_review: they lack its values.")
     if len({tuple(row[name] for name in _OF_THE_SAMPLE) for row in rows}) > 1:
         raise InputError("The rows come from several samples. Estimate from one at a time.")
@@ -113,6 +160,5 @@ def scores_of_review(reviewed: DataFrame, match_col: str) -> Scores:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise InputError(f"{name} is there {count:,} times. Keep one row for each pair.")
-    return scores_of_answers(
-        rows, [parse_answer(r.answer, n) for r, n in zip(rows, names, strict=True)]
-    )
+    answers = [parse_answer(row.answer, name) for row, name in zip(rows, names, strict=True)]
+    return scores_of_answers(rows, answers, [row.pair for row in rows])

@@ -19,9 +19,10 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, require_choice, require_count
 from spark_clustereval.inputs.changes import changed
-from spark_clustereval.inputs.columns import free_name, id_field, quoted, require_free_names
+from spark_clustereval.inputs.columns import free_name, quoted, require_free_names
 from spark_clustereval.inputs.item_ids import count_unique_ids, item_id
 from spark_clustereval.inputs.keys import key_of, text_of
+from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import IdCol, LabelOptions, require_seed
@@ -67,9 +68,8 @@ def pairs_to_review(
 ) -> DataFrame:
     require_count("size", size, 1, MAX_DRAWS)
     require_seed("seed", seed)
-    require_choice(
-        "unclustered", options.unclustered, ("error", "singletons", "one_cluster", "drop")
-    )
+    policies = "error", "singletons", "one_cluster", "drop"
+    require_choice("unclustered", options.unclustered_with_labels, policies)
     ids, items = item_id(df, options.id_col), _items(df, options, baseline_col)
     count_unique_ids(df, ids)
     cautions: list[str] = []
@@ -124,11 +124,12 @@ def pairs_to_review(
     )
     pairs = sorted(drawn.items())
     # In a random order, so that the first answers are a sample too.
-    found = [(*pairs[i][0], pairs[i][1], *design) for i in rng.permutation(len(pairs))]
+    shuffled = (pairs[i] for i in rng.permutation(len(pairs)))
+    found = [(*pair, draws, *design, place) for place, (pair, draws) in enumerate(shuffled, 1)]
     long, double, text = T.LongType(), T.DoubleType(), T.StringType()
     types = {"id_l": ids.type, "id_r": ids.type, "sign": long, "draws": long, "metric": text}
     types |= {"base": double, "gain": double, "loss": double, "n_pairs": long, "note": text}
-    return local_table(df.sparkSession, found, types)
+    return local_table(df.sparkSession, found, types | {"pair": long})
 
 
 def _items(df: DataFrame, options: LabelOptions, baseline_col: str | None) -> DataFrame:
@@ -140,11 +141,11 @@ def _items(df: DataFrame, options: LabelOptions, baseline_col: str | None) -> Da
     own = text_of(ids.column, ids.type)
     alone = F.concat(F.lit(ALONE), own)
     if_none = {"singletons": alone, "one_cluster": F.lit(POOLED)}.get(
-        options.unclustered, F.lit(None)
+        options.unclustered_with_labels, F.lit(None)
     )
 
     def keys(name: str, option: str) -> Column:
-        return F.coalesce(key_of(id_field(df, name, option, options.noise_label)), if_none)
+        return F.coalesce(key_of(cluster_field(df, options, name, option)), if_none)
 
     old = alone if baseline_col is None else keys(baseline_col, "baseline_col")
     new = keys(options.cluster_col, "cluster_col")

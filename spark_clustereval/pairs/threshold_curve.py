@@ -1,7 +1,7 @@
 """Every threshold's scores, from the changes that the merges make.
 
 The curve starts from singletons. Sums of the changes, from the highest threshold down, give the
-rest, and only one row for each threshold reaches the driver.
+rest. Until the result is put together, a threshold is a cutoff: the least closeness that links.
 """
 
 from __future__ import annotations
@@ -10,44 +10,43 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import SupportsFloat
 
 import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_count
-from spark_clustereval.features.executors import explaining_missing_packages, map_batches
-from spark_clustereval.inputs.columns import free_name, id_field
+from spark_clustereval.features.executors import map_batches
+from spark_clustereval.inputs.columns import free_name
 from spark_clustereval.inputs.item_ids import count_unique_ids, item_id
+from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.policies import count_scores, row_cautions
-from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.inputs.truth import match_truth
-from spark_clustereval.labels.bcubed import f_score
+from spark_clustereval.labels.bcubed import f1_sql, f_score
 from spark_clustereval.labels.contingency import Contingency, group_count, histogram, total_mass
-from spark_clustereval.labels.sampled_truth import ClassSample
+from spark_clustereval.labels.ratio_estimates import Classes
+from spark_clustereval.labels.sampled_truth import ClassSample, check_design
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions, PairOptions, VariantOptions
-from spark_clustereval.pairs.links import Links, class_columns, require_threshold
+from spark_clustereval.pairs.links import Crossing, Links, class_columns
+from spark_clustereval.pairs.pair_scores import require_threshold
+from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.scores import NO_CREDIT, Score, Scores, cautioned
-from spark_clustereval.worker.graphs.kruskal import CLASS_SUMS, MERGES, class_sums, merges
+from spark_clustereval.worker.graphs.kruskal import (
+    CLASS_SUMS,
+    MERGES,
+    SAMPLE_MERGES,
+    class_sums,
+    merges,
+    sample_merges,
+)
 
-MAX_THRESHOLDS, DEFAULT_THRESHOLDS = 1000, 100
+MAX_THRESHOLDS = 1000
 # With a design, each sampled class has a few sums on the driver for each threshold.
 MAX_CLASS_SUMS = 2_000_000
-
-
-class Totals(NamedTuple):
-    """Holds the sums of `MERGES` over the merges down to one threshold."""
-
-    merges: int = 0
-    singletons: int = 0
-    precision: float = 0.0
-    recall: float = 0.0
-    predicted: int = 0
-    shared: int = 0
-    largest: int = 1
 
 
 def checked_thresholds(thresholds: Iterable[float] | None) -> list[float] | None:
@@ -70,25 +69,25 @@ def curve_of(
     thresholds: Iterable[float] | None,
 ) -> ThresholdCurve:
     given = checked_thresholds(thresholds)
-    if variant.design is not None and options.label_col is None:
-        raise InputError("design needs label_col.")
-    lowest, ids = given[0] if given else -math.inf, item_id(df, options.id_col)
-    links = Links(df, pairs, options.id_col, columns, lowest)
+    check_design(options, variant)
+    loosest = (
+        max(given or [math.inf]) if columns.higher_is_closer is False else min(given or [-math.inf])
+    )
+    ids, links = item_id(df, options.id_col), Links(df, pairs, options.id_col, columns, loosest)
     if options.label_col is not None:
-        id_field(df if truth is None else truth, options.label_col, "label_col")
+        label_field(df if truth is None else truth, options)
     rows = count_unique_ids(df, ids)
-    crossing = links.check()
-    if crossing.links and given:
-        raise links.refuse(crossing)
-    floor = crossing.highest_score
     if options.label_col is None and truth is None:
-        totals = _totals(links.by_group(), given, floor)
-        return _curve({t: _sizes(each, rows) for t, each in totals.items()}, floor)
+        search = _Search(links, links.check(), given)
+        totals = search.totals(map_batches(links.by_group(), merges, MERGES), [])
+        return search.curve({cutoff: _sizes(each, rows) for cutoff, each in totals.items()})
 
     # Scored as singletons, the rows give the classes' sizes, and meet the usual checks.
     alone = free_name("_alone", df, *([] if truth is None else [truth]))
-    matched = match_truth(df.withColumn(alone, ids.column), truth, options, variant.draws_col)
-    options = matched.renamed(replace(options, cluster_col=alone))
+    singletons = df.withColumn(alone, compact_key(ids))
+    matched = match_truth(singletons, truth, options, variant.draws_col)
+    # Whatever an item's id is, it marks no noise.
+    options = matched.renamed(replace(options, cluster_col=alone, noise_label=[]))
     kept = F.col(alone).isNotNull() | F.lit(options.unclustered != "drop")
     extra = matched.counts.get("n_only_in_truth", Score(0)).value
     rows += int(extra) * (options.unclustered != "drop")
@@ -99,63 +98,78 @@ def curve_of(
             draws = replace(variant, draws_col=matched.column(variant.draws_col))
             sample = ClassSample(matched.df, options, draws)
             options = sample.options
-    labelled = Links(matched.df, pairs, options.id_col, columns, lowest)
+    # No pair may refer to an id that only the truth has.
+    own = Links(matched.df.where(F.col(alone).isNotNull()), pairs, options.id_col, columns, loosest)
+    search = _Search(own, own.check(options), given)
+    labelled = Links(matched.df, pairs, options.id_col, columns, loosest)
     by_group = labelled.by_group(class_columns(matched.df, options, kept))
     if variant.design is None:
-        totals = _totals(by_group, given, floor)
+        totals = search.totals(map_batches(by_group, merges, MERGES), _exact_rankings(start))
         scores = [_exact(each, start) for each in totals.values()]
     else:
-        totals = _totals(links.by_group(), given, floor)
-        scores = list(_estimated(by_group, list(totals), sample))
+        totals, scores = _from_sample(by_group, sample, search)
     found = zip(totals.items(), scores, strict=True)
-    return _curve({t: _sizes(each, rows) | own | matched.counts for (t, each), own in found}, floor)
+    return search.curve({c: _sizes(each, rows) | at | matched.counts for (c, each), at in found})
 
 
-def _curve(scores: dict[float, dict[str, Score]], floor: float | None) -> ThresholdCurve:
-    remarks = [
-        f"The thresholds stay above {floor!r}, the highest score of a pair that leaves its group "
-        "of component_col."
-    ]
-    in_order = {threshold: Scores(scores[threshold]) for threshold in sorted(scores)}
-    return ThresholdCurve(in_order, remarks=remarks * (floor is not None))
+class _Search:
+    """The thresholds to score: those that were given, or else all that keep to the groups."""
 
+    def __init__(self, links: Links, crossing: Crossing, given: Sequence[float] | None) -> None:
+        if crossing.links and given:
+            raise links.refuse(crossing)
+        self._score, self._floor = links.score, crossing.closest
+        self._given = {threshold: links.score.cutoff(threshold) for threshold in given or ()}
+        self._limit = ""
+        if self._floor is not None:
+            self._limit = (
+                f" {self._score.stricter_than(self._floor)}, the score of a pair that leaves its "
+                "group of component_col"
+            )
 
-def _totals(
-    links: DataFrame, given: Sequence[float] | None, floor: float | None
-) -> dict[float, Totals]:
-    """Return the totals at each threshold, from the highest down."""
-    changes = map_batches(links, merges, MERGES)
-    if given:
-        changes = changes.withColumn("thresholds", F.array(*map(F.lit, given)))
-    else:
-        # The quantiles and the sums read one shuffle, so that the links are solved once.
-        changes = changes if floor is None else changes.where(F.col("score") > floor)
-        changes = shuffled_once(changes.withColumn("part", F.expr("hash(score) % 1024")), "part")
-        shares = np.linspace(0, 1, DEFAULT_THRESHOLDS).tolist()
-        quantiles = F.array_distinct(F.percentile_approx("score", shares)).alias("thresholds")
-        changes = changes.crossJoin(F.broadcast(changes.agg(quantiles)))
-    # A binary search for the highest threshold that the merge's score reaches.
-    changes = changes.withColumn("step", F.lit(0))
-    for power in reversed(range(len(given or range(DEFAULT_THRESHOLDS)).bit_length())):
-        further = f"step + {2**power}"
-        changes = changes.withColumn(
-            "step", F.expr(f"IF(get(thresholds, {further}) <= score, {further}, step)")
+    def totals(self, changes: DataFrame, rankings: Sequence[str]) -> dict[float, Totals]:
+        if self._given:
+            return totals_at(changes, list(self._given.values()))
+        if self._floor is not None:
+            changes = changes.where(F.col("score") > self._floor)
+        if not (totals := totals_on_grid(changes, rankings)):
+            raise InputError(
+                f"No pair links two different items{self._limit}, so there is no threshold to try."
+            )
+        return totals
+
+    def curve(self, scores: dict[float, dict[str, Score]]) -> ThresholdCurve:
+        cutoffs = self._given or {self._score.threshold(cutoff): cutoff for cutoff in scores}
+        return ThresholdCurve(
+            {threshold: Scores(scores[cutoff]) for threshold, cutoff in cutoffs.items()},
+            higher_is_closer=self._score.higher_is_closer,
+            searched_all=not self._given,
+            limit=self._limit,
         )
-    sums = (F.count("*"), *map(F.sum, Totals._fields[1:-1]), F.max("size"))
-    with explaining_missing_packages():
-        rows = changes.groupBy(F.expr("thresholds[step]")).agg(*sums).collect()
-    steps = {threshold: Totals(*step) for threshold, *step in rows}
-    if not (given or steps):
-        above = "" if floor is None else f" above {floor!r}, where a pair leaves its component_col"
-        raise InputError(
-            f"No pair links two different items{above}, so there is no threshold to try."
-        )
-    totals, running = {}, Totals()
-    for threshold in sorted(given or steps, reverse=True):
-        step = steps.get(threshold, Totals())
-        added = (before + more for before, more in zip(running[:-1], step[:-1], strict=True))
-        totals[threshold] = running = Totals._make([*added, max(running.largest, step.largest)])
-    return totals
+
+
+def _rankings(precision: str, recall: str, true_pairs: SupportsFloat) -> list[str]:
+    """Return SQL over `Totals` for BCubed's and the pairwise scores."""
+    true = f"{float(true_pairs)}D"
+    ratios = [("shared", "predicted"), ("shared", true), ("2 * shared", f"(predicted + {true})")]
+    pairwise = (f"IF({whole} = 0, 1D, {part} / {whole})" for part, whole in ratios)
+    return [precision, recall, f1_sql(precision, recall), *pairwise]
+
+
+def _mean_sql(name: str, at_start: SupportsFloat, count: SupportsFloat) -> str:
+    return f"(({float(at_start)}D + {name}) / {float(count)}D)"
+
+
+def _true_pairs(start: Contingency) -> int:
+    return sum(math.comb(size, 2) * count for size, count in histogram(start.classes).items())
+
+
+def _exact_rankings(start: Contingency) -> list[str]:
+    return _rankings(
+        _mean_sql("precision", start.sums["precision"], total_mass(start.clusters)),
+        _mean_sql("recall", start.sums["recall"], total_mass(start.classes)),
+        _true_pairs(start),
+    )
 
 
 def _sizes(totals: Totals, rows: int) -> dict[str, Score]:
@@ -169,7 +183,7 @@ def _sizes(totals: Totals, rows: int) -> dict[str, Score]:
 
 
 def _exact(totals: Totals, start: Contingency) -> dict[str, Score]:
-    true = sum(math.comb(size, 2) * count for size, count in histogram(start.classes).items())
+    true = _true_pairs(start)
     precision = (start.sums["precision"] + totals.precision) / total_mass(start.clusters)
     recall = (start.sums["recall"] + totals.recall) / total_mass(start.classes)
     # Whole counts say when a score is 1, which a long sum of fractions might miss.
@@ -188,10 +202,27 @@ def _exact(totals: Totals, start: Contingency) -> dict[str, Score]:
     return scores | counts | {"n_classes": Score(group_count(start.classes))}
 
 
-def _estimated(
-    links: DataFrame, thresholds: list[float], sample: ClassSample
-) -> Iterator[dict[str, Score]]:
+def _from_sample(
+    links: DataFrame, sample: ClassSample, search: _Search
+) -> tuple[dict[float, Totals], list[dict[str, Score]]]:
+    """Find the cutoffs by sums over all classes, then sum each class there for the intervals."""
     labels, start = sample.classes_of(sample.options.cluster_col)
+    w, b = sample.weights(start), start.sizes
+    rankings = _rankings(
+        _mean_sql("precision", w @ start.precision, w @ b),
+        _mean_sql("recall", w @ (start.squares / b), w @ b),
+        w @ (b * (b - 1)),
+    )
+    rankings += [_mean_sql(name, 0, w.sum()) for name in ("precision_macro", "recall_macro")]
+    weights = dict(zip(labels, w.tolist(), strict=True))
+    changes = map_batches(links, lambda batches: sample_merges(batches, weights), SAMPLE_MERGES)
+    totals = search.totals(changes, rankings)
+    return totals, [sample.scores(each) for each in _classes_at(list(totals), links, labels, start)]
+
+
+def _classes_at(
+    thresholds: list[float], links: DataFrame, labels: list[str], start: Classes
+) -> Iterator[Classes]:
     if len(labels) * len(thresholds) > MAX_CLASS_SUMS:
         raise InputError(
             f"{len(labels):,} sampled classes at {len(thresholds):,} thresholds are more than the "
@@ -204,10 +235,8 @@ def _estimated(
     for step, label, *sums in totals.collect():
         added[step, :, position[label]] = sums
     for precision, squares, predicted in added:
-        yield sample.scores(
-            start._replace(
-                precision=start.precision + precision,
-                squares=start.squares + squares,
-                predicted_pairs=start.predicted_pairs + predicted,
-            )
+        yield start._replace(
+            precision=start.precision + precision,
+            squares=start.squares + squares,
+            predicted_pairs=start.predicted_pairs + predicted,
         )

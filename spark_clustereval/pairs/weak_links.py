@@ -6,9 +6,9 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.executors import map_batches
-from spark_clustereval.inputs.columns import id_field
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.keys import id_of_compact
+from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.labels.bcubed import bcubed_precision, bcubed_recall, f1_sql, f_score
 from spark_clustereval.labels.contingency import total_mass
 from spark_clustereval.labels.state import LabelState
@@ -21,14 +21,14 @@ def bridges_in_clusters(
     labels: LabelState, pairs: DataFrame, columns: PairOptions, threshold: float | None
 ) -> DataFrame:
     df, options = labels.matched.df, labels.options
-    cluster = id_field(df, options.cluster_col, "cluster_col", options.noise_label)
+    cluster = cluster_field(df, options)
     links = Links(df, pairs, options.id_col, columns, threshold, cluster)
     count_unique_ids(df, links.ids)
     labelled = options.label_col is not None
     changes = _changes(labels) if labelled else []
     if not labelled:
         labels.check()
-    links.check()
+    links.check(options if labelled else None)
     in_class = cluster.column.isNotNull() | F.lit(options.unclustered != "drop")
     known = class_columns(df, options, in_class) if labelled else {}
     found = map_batches(links.by_group(known), bridges, BRIDGES)
@@ -48,7 +48,8 @@ def bridges_in_clusters(
     shown = [*smaller_id_first("id"), "cluster", "score", *smaller_id_first("size")]
     found = found.join(clusters, "id_l").selectExpr(*shown, *changes)
     first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
-    return found.orderBy(first, "score", "id_l", "id_r")
+    found = found.orderBy(first, "score", "id_l", "id_r")
+    return found.withColumn("score", links.score.shown(F.col("score")))
 
 
 def _changes(labels: LabelState) -> list[str]:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("n_clusters", "largest_cluster_size", "bcubed_precision", "bcubed_recall", "bcubed_f1")
 _PRINTED_ROWS = 20
+# Scores that differ by less than this are equal: the rest is the rounding of long sums.
+TIE = 1e-12
 
 
 class _ByThreshold(dict[float, Scores]):
@@ -38,20 +40,34 @@ class ThresholdCurve:
 
     Attributes:
         scores: The `Scores` of each threshold, from the lowest to the highest.
+        higher_is_closer: False if the score is a distance, which links at or below a threshold.
         notes: What the curve shows, in sentences.
 
     Example:
         >>> ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="person").best("bcubed_f1")
     """
 
-    def __init__(self, scores: Mapping[float, Scores], *, remarks: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        scores: Mapping[float, Scores],
+        *,
+        higher_is_closer: bool = True,
+        searched_all: bool = False,
+        limit: str = "",
+    ) -> None:
         """Write the notes.
 
         Args:
             scores: The `Scores` of each threshold.
-            remarks: Further sentences for `notes`.
+            higher_is_closer: Whether a higher threshold is a stricter one.
+            searched_all: Whether `scores` has the best of all thresholds, and not only given ones.
+            limit: The words that follow "thresholds" to say where they had to stop.
         """
         self._scores = _ByThreshold(sorted(scores.items()))
+        self.higher_is_closer, self._searched_all = higher_is_closer, searched_all
+        self._strictest_first = sorted(scores, reverse=higher_is_closer)
+        self._limit = limit
+        remarks = [f"The curve has only thresholds{limit}."] if limit else []
         cautions = cautions_of(*scores.values())
         self.notes = (*self._best_f1(), *self._giant_cluster(), *remarks, *cautions)
 
@@ -60,9 +76,10 @@ class ThresholdCurve:
         return MappingProxyType(self._scores)
 
     def best(self, metric: str = "bcubed_f1") -> float | None:
-        """Return the threshold at which a metric is best, or the highest such if several tie.
+        """Return the threshold at which a metric is best, or the strictest such if several tie.
 
-        The result is None if the metric is undefined.
+        It is the best of all the pairs' scores, or of `thresholds` if those were given, and
+        `scores` holds it. The result is None if the metric is undefined.
 
         Args:
             metric: The name of a score of this curve, such as "bcubed_f1" or "pairwise_f1".
@@ -77,10 +94,14 @@ class ThresholdCurve:
             raise InputError(
                 f"{metric!r} is not a score of this curve with a best value. {choices}"
             )
-        values = [
-            (each[metric], t) for t, each in self._scores.items() if not math.isnan(each[metric])
-        ]
-        return max(values)[1] if values else None
+        if metric == "bcubed_f1_macro" and self._searched_all:
+            raise InputError(
+                "bcubed_f1_macro is no sum over the merges, so its best of all thresholds is not "
+                "known. Give threshold_curve the thresholds to choose among."
+            )
+        values = {t: self._scores[t][metric] for t in self._strictest_first}
+        top = max((value for value in values.values() if not math.isnan(value)), default=math.nan)
+        return next((t for t, value in values.items() if value >= top - TIE), None)
 
     def to_df(self, spark: SparkSession) -> DataFrame:
         """Return the rows of every threshold's `Scores.to_df`, with the column `threshold`.
@@ -109,15 +130,22 @@ class ThresholdCurve:
         shown = {*every[:: math.ceil(len(every) / _PRINTED_ROWS)], every[-1]}
         if "bcubed_f1" in self._scores[every[0]]:
             shown.add(self.best() or every[0])
-        cut = [f"These are {len(shown)} of {len(every):,} thresholds; `scores` has them all."]
-        return curve_cells(self, sorted(shown)), [*self.notes, *cut * (len(shown) < len(every))]
+        remarks = list(self.notes)
+        if len(shown) < len(every):
+            remarks.append(
+                f"These are {len(shown)} of {len(every):,} thresholds; `scores` has them all."
+            )
+        return curve_cells(self, sorted(shown)), remarks
 
     def _best_f1(self) -> Iterator[str]:
         if "bcubed_f1" not in next(iter(self._scores.values())) or (best := self.best()) is None:
             return
         scores = self._scores[best]
         at = f"at the threshold {threshold_text(best)}"
-        if len(self._scores) > 1:
+        if self._searched_all:
+            among = "the thresholds that keep to the groups" if self._limit else "all thresholds"
+            opening = f"Of {among}, BCubed F1 is best {at}:"
+        elif len(self._scores) > 1:
             opening = f"Of the {len(self._scores):,} tried, BCubed F1 is best {at}:"
         else:
             opening = f"BCubed F1 {at} is"
@@ -132,20 +160,33 @@ class ThresholdCurve:
                 f"{threshold_text(near[-1])} there are thresholds whose F1 lies within the best "
                 "one's 95% interval."
             )
-        if len(self._scores) > 1 and best == min(self._scores):
-            yield "The best threshold is the lowest that was tried, so a lower one may do better."
+        if len(self._scores) > 1 and best == self._strictest_first[-1]:
+            end, beyond = ("lowest", "lower") if self.higher_is_closer else ("highest", "higher")
+            if self._searched_all and not self._limit:
+                yield (
+                    "No pair is left that would merge two clusters, so if the matcher kept pairs "
+                    f"with {beyond} scores too, F1 might be better."
+                )
+            else:
+                yield (
+                    f"The best threshold is the {end} that was tried, so a {beyond} one may do "
+                    "better."
+                )
 
     def _giant_cluster(self) -> Iterator[str]:
-        sizes = [(t, each["largest_cluster_size"]) for t, each in self._scores.items()]
-        steps = itertools.pairwise(sizes[::-1])
-        jumps = [(high, low) for high, low in steps if low[1] >= max(3 * high[1], 50)]
+        steps = itertools.pairwise(
+            (t, self._scores[t]["largest_cluster_size"]) for t in self._strictest_first
+        )
+        jumps = [(strict, loose) for strict, loose in steps if loose[1] >= max(3 * strict[1], 50)]
         if jumps:
-            (high, before), (low, after) = jumps[0]
-            share = percent(self._scores[low]["largest_cluster_share"])
+            (strict, before), (loose, after) = jumps[0]
+            share = percent(self._scores[loose]["largest_cluster_share"])
+            side = "below" if self.higher_is_closer else "above"
             yield (
-                f"A giant cluster forms below {threshold_text(high)}: at {threshold_text(low)} "
-                f"the largest has grown from {before:,.0f} items to {after:,.0f}, which is "
-                f"{share} of all. That is only a floor, because smaller wrong merges begin higher."
+                f"A giant cluster forms {side} {threshold_text(strict)}: at "
+                f"{threshold_text(loose)} the largest has grown from {before:,.0f} items to "
+                f"{after:,.0f}, which is {share} of all. Smaller wrong merges begin at stricter "
+                "thresholds."
             )
 
 

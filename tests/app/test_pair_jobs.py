@@ -43,14 +43,50 @@ def test_the_thresholds_job(spark, options, tmp_path, capsys):
     assert links.f1_change.notna().all()
 
 
-def test_a_truth_of_pairs(spark, options, tmp_path):
+def test_a_truth_of_pairs_that_leaves_rows_out(spark, options, tmp_path, capsys):
     chain = [f"{i},{i + 1}" for i in range(39) if LABELS[i] == LABELS[i + 1]]
     (tmp_path / "truth.csv").write_text("\n".join(["a,b", *chain]))
-    run("evaluate", truth=tmp_path / "truth.csv", truth_pairs="a,b", **options)
-    values = metric_values(spark, options["output"])
-    assert (values["bcubed_precision"], values["bcubed_recall"]) == pytest.approx(
-        mean_bcubed(CLUSTERS, LABELS)
-    )
+    options |= {"truth": tmp_path / "truth.csv", "truth_pairs": "a,b", "run_id": "r"}
+    paired = np.bincount(LABELS)[LABELS] > 1
+    assert f"leave out {(~paired).sum()} of the 40 rows" in fails(capsys, "evaluate", **options)
+    for policy, kept in (("singletons", slice(None)), ("drop", paired)):
+        run("evaluate", unlabelled=policy, **options)
+        values = metric_values(spark, options["output"])
+        assert (values["bcubed_precision"], values["bcubed_recall"]) == pytest.approx(
+            mean_bcubed(CLUSTERS[kept], LABELS[kept])
+        )
+
+
+def test_a_truth_of_judged_pairs(spark, tmp_path, capsys):
+    # As labels, these ids would look like noise, a missing value and two spellings of one.
+    (tmp_path / "rows.csv").write_text("id,prediction\n-1,0\nb,0\nNA,1\nc,1\nX,2\ny,2\nx,3\nz,3")
+    pairs = ["-1,b,1.0", "NA,c,1.0", "X,y,1.0", "x,z,1.0", "b,NA,0.0"]
+    lines = ["a,b,clerical_match_score,judge", *(f"{pair},Ann" for pair in pairs)]
+    (tmp_path / "truth.csv").write_text("\n".join(lines))
+    options = {"input": tmp_path / "rows.csv", "truth": tmp_path / "truth.csv", "id_col": "id"}
+    options |= {"truth_pairs": "a,b", "output": tmp_path / "out", "run_id": "r"}
+    for where in ({}, {"truth_where": "judge = 'Ann'"}):
+        message = fails(capsys, "evaluate", **options, **where)
+        assert "'clerical_match_score'" in message
+        assert "--truth-where" in message
+    assert "lists 0 pairs" in fails(capsys, "evaluate", truth_where="judge = 'Bo'", **options)
+    for where, recall in (("`clerical_match_score` = 1", 1), ("true", 0.75)):
+        run("evaluate", truth_where=where, **options)
+        assert metric_values(spark, tmp_path / "out")["bcubed_recall"] == recall
+
+
+def test_the_thresholds_job_with_distances_or_no_pairs(spark, options, tmp_path, capsys):
+    pairs = PAIRS.assign(distance=10 - (10 * PAIRS.score).round()).drop(columns="score")
+    pairs.to_csv(tmp_path / "pairs.csv", index=False)
+    pairs[:0].to_csv(tmp_path / "none.csv", index=False)
+    options |= {"pairs": tmp_path / "pairs.csv", "score_col": "distance", "thresholds": 5}
+    assert "--higher-is-closer false" in fails(capsys, "thresholds", **options)
+    options |= {"higher_is_closer": "false", "weak_links": 5}
+    empty = options | {"pairs": tmp_path / "none.csv"}
+    assert "pairs is empty" in fails(capsys, "thresholds", **empty)
+    run("thresholds", **options)
+    assert metric_values(spark, options["output"])["n_clusters"] == len(set(CLUSTERS))
+    assert stored(options, "weak_links").score.between(1, 5).all()
 
 
 def test_a_review_from_the_sheet_to_the_gate(spark, options, tmp_path, capsys):
@@ -93,7 +129,12 @@ def test_a_design_with_tables_and_slices(spark, options):
 
 
 def test_compare_with_a_design_and_the_id_map(spark, options):
-    options |= {"label_col": "sampled", "design": "by_size", "baseline_col": "old"}
+    options |= {
+        "label_col": "sampled",
+        "design": "by_size",
+        "draws_col": "born",
+        "baseline_col": "old",
+    }
     run("compare", tables="id_map,moved_items", **options)
     change = stored(options, "metrics").set_index("metric").loc["bcubed_f1_change"]
     assert change.ci_low < change.value < change.ci_high

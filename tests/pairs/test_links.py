@@ -74,19 +74,22 @@ def test_the_curve_has_the_scores_of_each_clustering(df, given, options):
 @pytest.mark.parametrize(
     "policy",
     [{"unlabelled": each} for each in ("drop", "singletons", "no_credit")]
-    + [{"design": "by_size"}],
+    + [{"design": "by_size", "draws_col": "hits"}],
     ids=str,
 )
 def test_the_curve_with_some_labels_missing(df, given, policy):
     rows, truth = (
         df.drop("label"),
-        df.where("label % 3 > 0").selectExpr("id", "string(label) AS label"),
+        df.where("label % 3 > 0").selectExpr("id", "string(label) AS label", "label AS hits"),
     )
     options = {"truth": truth, "label_col": "label", **policy}
-    found = ce.threshold_curve(rows, thresholds=[0.5, 0.8], **given, **options).scores[0.5]
+    curve = ce.threshold_curve(rows, thresholds=[0.5, 0.8], **given, **options)
+    found = curve.scores[0.5]
     score = ce.estimate_from_sample if "design" in policy else ce.evaluate
     expected = score(rows, cluster_col="at5", id_col="id", **options)
     assert_scores(found, {name: expected[name] for name in found.keys() & expected.keys()})
+    if "design" in policy:
+        assert curve.best("bcubed_f1_macro") in curve.scores
     assert found.interval("bcubed_f1") == pytest.approx(expected.interval("bcubed_f1"))
 
 
@@ -155,6 +158,34 @@ def test_a_printed_threshold_gives_the_same_clusters(spark):
     assert curve.scores[printed]["bcubed_f1"] == 1
     with pytest.raises(KeyError, match="thresholds="):
         curve.scores[0.9]
+
+
+@pytest.mark.parametrize("ids", [[-1, 1, -2, 2], ["-1", "b", "", "c"], ["NA", "na", "X", "x"]])
+def test_no_id_of_an_item_is_taken_for_noise(spark, ids):
+    rows = spark.createDataFrame(list(zip(ids, "aabb", strict=True)), ["id", "label"])
+    pairs = spark.createDataFrame([(*ids[:2], 0.9), (*ids[2:], 0.8)], ["id_l", "id_r", "score"])
+    curve = ce.threshold_curve(rows, pairs=pairs, id_col="id", label_col="label")
+    assert [curve.scores[t]["bcubed_recall"] for t in (0.8, 0.9)] == [1, 0.75]
+    assert curve.scores[0.8]["n_unclustered"] == 0
+    found = ce.clusters_from_pairs(rows, pairs=pairs, id_col="id", threshold=0.8)
+    assert ce.bcubed(found, noise_label=[] if "NA" in ids else None)["bcubed_f1"] == 1
+
+
+def test_noise_and_missing_labels(spark):
+    rows = spark.sql(
+        "VALUES (0, 0, 'Cat'), (1, 0, 'cat'), (2, -1, 'NA'), (3, -1, 'NA') "
+        "AS t(id, prediction, label)"
+    )
+    pairs = spark.sql("VALUES (0, 1, 0.9), (2, 3, 0.8) AS t(id_l, id_r, score)")
+    given = {"pairs": pairs, "id_col": "id", "label_col": "label"}
+    with pytest.raises(ce.InputError, match="missing_label"):
+        ce.threshold_curve(rows, **given)
+    given |= {"missing_label": "NA", "unlabelled": "singletons", "label_spelling": "merge"}
+    curve = ce.threshold_curve(rows, **given)
+    assert (curve.best(), curve.scores[0.9]["bcubed_f1"]) == (0.9, 1)
+    (link,) = ce.weak_links(rows, threshold=0.5, **given).collect()
+    assert (link.id_l, link.recall_change) == (0, -0.25)
+    assert [row[:2] for row in ce.sample_for_review(rows, id_col="id").collect()] == [(0, 1)]
 
 
 def test_text_ids_that_collide_as_the_pairs_numbers(spark):

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,11 @@ from pyspark.sql import functions as F
 from scipy.stats import binom, binomtest, chisquare
 
 import spark_clustereval as ce
-from spark_clustereval.pairs.review_estimate import Answers, estimate_with_interval
+from spark_clustereval.pairs.review_estimate import (
+    Answers,
+    estimate_with_interval,
+    scores_of_answers,
+)
 from tests.support.graphs import mean_bcubed
 from tests.support.oracles import labelled
 
@@ -62,7 +67,11 @@ def test_a_sample_does_not_depend_on_the_partitions(df):
 def test_missing_and_bad_answers(df):
     reviewed = answered(ce.sample_for_review(df, id_col="id"))
     some = reviewed.withColumn("match", F.expr("IF(id_l = 0, '', match)")).where("id_l != 7")
-    assert ce.estimate_from_review(some)["n_unanswered"] == 4
+    for rows in (some, some.drop("pair")):
+        scores = ce.estimate_from_review(rows)
+        low, high = scores.interval("bcubed_precision")
+        assert low < mean_bcubed(NEW, LABELS)[0] < high
+        assert scores["n_unanswered"] == 4
     with pytest.raises(ce.InputError, match=r"The pair \(7, 8\) has the answer 'maybe'"):
         ce.estimate_from_review(
             reviewed.withColumn("match", F.expr("IF(id_l = 7, 'maybe', match)"))
@@ -71,6 +80,31 @@ def test_missing_and_bad_answers(df):
         ce.estimate_from_review(reviewed.union(reviewed))
     with pytest.raises(ce.InputError, match="nothing changed"):
         ce.sample_for_review(df, id_col="id", baseline_col="prediction")
+
+
+def review_of(answers):
+    design = {"metric": "bcubed_precision", "base": 0, "gain": 1, "loss": 0, "note": None}
+    pair = SimpleNamespace(sign=1, draws=1, n_pairs=len(answers), **design)
+    return scores_of_answers([pair] * len(answers), answers).interval("bcubed_precision")
+
+
+def test_skipped_pairs_may_have_either_answer_but_stopping_early_is_a_smaller_sample():
+    def exact(matches, draws):
+        return binomtest(matches, draws).proportion_ci()
+
+    answers = [True] * 90 + [False] * 10
+    assert review_of(answers + [None] * 300) == pytest.approx(exact(90, 100))
+    assert review_of([None] * 20 + answers) == pytest.approx(
+        (exact(90, 120).low, exact(110, 120).high)
+    )
+
+
+def test_a_reviewer_who_marks_only_the_matches():
+    with pytest.raises(ce.InputError, match=r"empty answer may mean no\. Answer those pairs"):
+        review_of([None, True, True] * 100)
+    low, high = review_of([False, True, True] * 100)
+    assert low < 2 / 3 < high
+    assert review_of([None] + [True] * 299)[1] == 1
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.9, 0.985, 0.999])

@@ -14,15 +14,18 @@ from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cell
 def draw_curve(curve: ThresholdCurve) -> Figure:
     thresholds, results = np.array(list(curve.scores)), list(curve.scores.values())
     best = curve.best() if "bcubed_f1" in results[0] else None
-    remark = "A pair links if its score is at least the threshold."
-    remark += " The dashed line has the best F1." * (best is not None)
+    bound = "at least" if curve.higher_is_closer else "at most"
+    remark = f"A pair links if its score is {bound} the threshold."
+    if best is not None:
+        remark += " The dashed line has the best F1."
     # A matcher's probabilities crowd against 1, where an even axis would show nothing.
     crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.median(thresholds) > 0.99
     finite = np.isfinite(thresholds)
     x = np.minimum(thresholds, 1 - 1e-7) if crowded else np.where(finite, thresholds, np.nan)
     if best is not None and results[0].interval("bcubed_f1"):
         remark += "\nThe bands are 95% intervals."
-    remark += "\nThe axis is stretched near 0 and 1, and ends at 0.9999999." * bool(crowded)
+    if crowded:
+        remark += "\nThe axis is stretched near 0 and 1, and ends at 0.9999999."
     figure = new_figure("Choosing a threshold", remark, 6)
     top, bottom = figure.subplots(2, sharex=True)
     names = {"bcubed_precision": "precision", "bcubed_recall": "recall", "bcubed_f1": "F1"}

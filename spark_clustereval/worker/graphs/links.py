@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,27 +101,32 @@ def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
             )
 
 
+def sizes_of_classes(graph: Graph) -> Array:
+    labelled, sizes = graph.classes >= 0, np.ones(len(graph.labels))
+    sizes[graph.classes[labelled]] = graph.class_sizes[labelled]
+    return sizes
+
+
 class ClassCounts:
     """Counts the items of each class in clusters that grow by merging.
 
     A cluster goes by the number of one of its items, and begins as that item alone.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        labelled = graph.classes >= 0
-        sizes = np.ones(len(graph.labels))
-        sizes[graph.classes[labelled]] = graph.class_sizes[labelled]
-        self._classes, self._sizes = graph.classes.tolist(), sizes.tolist()
+    def __init__(self, graph: Graph, weights: Sequence[Any] | None = None) -> None:
+        """Take what a pair of each class weighs: by default, 1 over the size of the class."""
+        self._classes = graph.classes.tolist()
+        self._weights = (1 / sizes_of_classes(graph)).tolist() if weights is None else weights
         self._counts: dict[int, dict[int, int]] = {}
 
     def _take(self, cluster: int) -> dict[int, int]:
         counts, own = self._counts.pop(cluster, None), self._classes[cluster]
         return counts if counts is not None else {own: 1} if own >= 0 else {}
 
-    def merge(self, cluster: int, other: int) -> tuple[int, float]:
+    def merge(self, cluster: int, other: int) -> tuple[int, Any]:
         """Put `other` into `cluster`, and count the pairs of one class that this joins.
 
-        The second result counts each such pair as 1 over the size of its class.
+        The second result is the total weight of those pairs.
         """
         larger, smaller = self._take(cluster), self._take(other)
         if len(larger) < len(smaller):
@@ -131,6 +136,6 @@ class ClassCounts:
             there = larger.get(label, 0)
             larger[label] = there + count
             pairs += there * count
-            weighted += there * count / self._sizes[label]
+            weighted += there * count * self._weights[label]
         self._counts[cluster] = larger
         return pairs, weighted

@@ -1,0 +1,168 @@
+"""Reading the pairs' scores: which way they point, and which of them reach a threshold."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import find, has_column, names_in, number_column
+from spark_clustereval.options import PairOptions
+from spark_clustereval.pairs.verdicts import other_fields, surveyed
+
+_DISTANCE = re.compile(r"distance|dissimilar|divergence|\bdists?\b")
+# These name a distance, unless another word says that it was turned into a similarity.
+_MEASURE = re.compile(r"\b(hamming|levenshtein|euclidean|manhattan|mahalanobis)\b")
+_SIMILARITY = re.compile(r"\b(sim|similarity|ratio|score|prob|probability|match)\b")
+_DIRECTIONS = (
+    "If a lower score means more alike, give higher_is_closer=False (in a job, "
+    "--higher-is-closer false): a pair then links at or below the threshold. If a higher score "
+    "does, give higher_is_closer=True."
+)
+
+
+def require_threshold(name: str, value: object) -> float:
+    if not isinstance(value, Real | Decimal) or isinstance(value, bool) or math.isnan(value):
+        raise InputError(f"{name} must be a number; got {value!r}.")
+    return _as_written(value) if isinstance(value, np.float32) else float(value)
+
+
+def _as_written(number: np.float32) -> float:
+    """Return 0.7 for the 32-bit number that stands for it, which is really 0.699999988."""
+    return float(str(number))
+
+
+class PairScore(NamedTuple):
+    """Turns scores into *closeness*, in which higher is always more alike, and back."""
+
+    closeness: Column
+    higher_is_closer: bool = True
+    is_float32: bool = False
+
+    @classmethod
+    def of(cls, pairs: DataFrame, options: PairOptions, has_threshold: bool) -> PairScore:
+        if not isinstance(options.higher_is_closer, bool | None):
+            raise InputError(
+                f"higher_is_closer must be True, False or None; got {options.higher_is_closer!r}."
+            )
+        name = options.score_col
+        if not has_threshold:
+            if name is not None:
+                _require_unscored(pairs, name, options)
+            return cls(F.lit(None).cast("double"))
+        if name is None:
+            raise InputError(
+                "score_col=None says that every pair is a match, so no threshold applies. Name "
+                "the column that holds the scores in score_col."
+            )
+        score = number_column(pairs, name, "score_col, in the pairs")
+        if options.higher_is_closer is None and _names_a_distance(name):
+            raise InputError(f"Column {name!r} (score_col) is named as a distance. {_DIRECTIONS}")
+        higher = options.higher_is_closer is not False
+        is_float32 = isinstance(find(pairs, name, "score_col").type, T.FloatType)
+        return cls(F.when(~F.isnan(score), score if higher else 0.0 - score), higher, is_float32)
+
+    def cutoff(self, threshold: float) -> float:
+        """Return the least closeness at which a pair links."""
+        cutoff = self._turned(threshold)
+        if not self.is_float32:
+            return cutoff
+        with np.errstate(over="ignore"):
+            nearest = np.float32(cutoff)
+        return min(cutoff, float(nearest)) if _as_written(nearest) >= cutoff else cutoff
+
+    def threshold(self, closeness: float) -> float:
+        """Return the score of a pair that is this close."""
+        return self._turned(_as_written(np.float32(closeness)) if self.is_float32 else closeness)
+
+    def shown(self, closeness: Column) -> Column:
+        """Do as `threshold` does, for a column."""
+        if self.is_float32:
+            closeness = closeness.cast("float").cast("string").cast("double")
+        return closeness if self.higher_is_closer else 0.0 - closeness
+
+    def stricter_than(self, closeness: float) -> str:
+        return f"{'above' if self.higher_is_closer else 'below'} {self.threshold(closeness)!r}"
+
+    def _turned(self, number: float) -> float:
+        # Unlike a minus sign, this never gives -0.0.
+        return number if self.higher_is_closer else 0.0 - number
+
+
+def _names_a_distance(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower()
+    return bool(
+        _DISTANCE.search(words) or (_MEASURE.search(words) and not _SIMILARITY.search(words))
+    )
+
+
+def _require_unscored(pairs: DataFrame, score_col: str, options: PairOptions) -> None:
+    """Refuse to link every pair if some column may say that not all of them match."""
+    others = other_fields(pairs, [*names_in(options.left_col), *names_in(options.right_col)])
+    found = [score_col] if has_column(pairs, score_col) else []
+    found = found or [f.name for f in others if isinstance(f.type, T.NumericType | T.BooleanType)]
+    found = found or [
+        column.name for column in surveyed(pairs, others) if column.doubts or column.holds_numbers
+    ]
+    if found:
+        raise InputError(
+            f"There is no threshold, so every pair would link, but the pairs have what may be a "
+            f"score or a verdict in {', '.join(map(repr, found[:5]))}. Give threshold, with that "
+            "column as score_col. Or keep only the pairs that match, and give score_col=None."
+        )
+
+
+class Spread(NamedTuple):
+    """Describes the closeness of the pairs of one class, or of those of two."""
+
+    pairs: int
+    total: float
+    squares: float
+    lowest: float
+    highest: float
+
+    @staticmethod
+    def aggregates(closeness: str, among: str) -> Sequence[tuple[str, str]]:
+        """Return the SQL for each field, with the function that combines its parts."""
+        value = f"IF({among} AND abs({closeness}) < 1e150, {closeness}, NULL)"
+        return [
+            (f"count({value})", "sum"),
+            (f"sum({value})", "sum"),
+            (f"sum(pow({value}, 2))", "sum"),
+            (f"min({value})", "min"),
+            (f"max({value})", "max"),
+        ]
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.pairs
+
+    @property
+    def variance(self) -> float:
+        return max(0.0, self.squares - self.total * self.mean) / (self.pairs - 1)
+
+
+def refuse_a_distance(score_col: str | None, true: Spread, false: Spread) -> None:
+    """Raise if the pairs of one class clearly score lower than the others."""
+    if min(true.pairs, false.pairs) < 2 or true.lowest >= false.highest:
+        return
+    gap = false.mean - true.mean
+    # Half a deviation is a false pair above a true one 7 times in 10. Four errors rule out luck.
+    large = gap > 0.5 * math.sqrt(true.variance + false.variance)
+    sure = gap > 4 * math.sqrt(true.variance / true.pairs + false.variance / false.pairs)
+    apart = true.highest < false.lowest and true.pairs + false.pairs >= 5
+    if apart or (large and sure):
+        raise InputError(
+            f"Column {score_col!r} (score_col) looks like a distance: it averages {true.mean:.4g} "
+            f"over the {true.pairs:,} pairs of one class, and {false.mean:.4g} over the "
+            f"{false.pairs:,} others. {_DIRECTIONS}"
+        )
