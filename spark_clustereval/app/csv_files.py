@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, Row, SparkSession
@@ -13,11 +12,11 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.csv_filter import filtered
 from spark_clustereval.app.csv_header import HEADER_LINES, Layout, find_layout, wrong_encoding
-from spark_clustereval.app.csv_numbers import with_numbers
+from spark_clustereval.app.csv_numbers import holds_numbers, with_numbers
 from spark_clustereval.app.source import Source, explained
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import count_if, quoted
-from spark_clustereval.inputs.folders import literal_path
+from spark_clustereval.inputs.folders import STRICT, literal_path
 
 # Without a limit, a quote that never closes would pull a whole file into memory.
 MAX_FIELD_CHARACTERS = 2_000_000
@@ -75,10 +74,8 @@ def read_csv(
     singles = [name for name in vectors if df.where(quoted(name).rlike(r"^[\[(]")).isEmpty()]
     df = with_numbers(df, [*numbers, *singles], source, semicolons)
     for name in (name for name in either if name not in (*ids, *numbers, *vectors)):
-        # A code such as 007 is a category, though it reads as a number.
-        if df.where(quoted(name).rlike(r"^0\d")).isEmpty():
-            with suppress(InputError):
-                df = with_numbers(df, [name], source, semicolons)
+        if holds_numbers(df, name):
+            df = with_numbers(df, [name], source, semicolons)
     return df
 
 
@@ -86,7 +83,7 @@ def _load(
     spark: SparkSession, source: Source, files: Sequence[str], schema: str, **options: Any
 ) -> DataFrame:
     reader = spark.read.schema(schema).options(multiLine=True, encoding=source.encoding, **options)
-    return reader.csv([literal_path(file) for file in files])
+    return reader.options(**STRICT).csv([literal_path(file) for file in files])
 
 
 def _lines(spark: SparkSession, source: Source, files: Sequence[str]) -> DataFrame:

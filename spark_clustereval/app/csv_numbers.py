@@ -11,6 +11,17 @@ from spark_clustereval.app.source import Source
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import quoted
 
+# What R, pandas, databases and spreadsheets write where a number is missing.
+_GAP = r"(?i)^(#?n/?a|n\.a\.|<na>|null|none|nil|missing|\\N|[-.?\u2013\u2014]+|#[a-z/0]+[!?])$"
+
+
+def holds_numbers(df: DataFrame, name: str) -> bool:
+    """Tell a column of numbers, which may have text for its gaps, from one of categories."""
+    text = quoted(name)
+    # A code such as 007 is a category, though it reads as a number.
+    category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(_GAP))
+    return df.where(category).isEmpty() and not df.where(is_number(text)).isEmpty()
+
 
 def with_numbers(
     df: DataFrame, numbers: Sequence[str], source: Source, semicolons: bool

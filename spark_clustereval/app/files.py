@@ -11,19 +11,19 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from spark_clustereval.app.source import resolved
-from spark_clustereval.inputs.folders import is_connect, listing_of, literal_path
+from spark_clustereval.inputs.folders import STRICT, is_connect, listing_of, literal_path
 
 
 class Files:
     def __init__(self, spark: SparkSession, path: str) -> None:
         self.spark, self._path = spark, path
         listing = spark.read.format("binaryFile").load(path)
-        self.names = sorted(map(_one_spelling, listing.inputFiles()))
+        self.names = sorted(map(one_spelling, listing.inputFiles()))
         # The columns that folder names such as country=fr hold.
         self.partitions = listing.columns[4:]
         # Whether files that are added later would be read.
         self._open_ended = False
-        self._stamps = self._current_stamps()
+        self._stamps = stamps_under(spark, path)
 
     def load(self, format: str, schema: T.StructType | None = None, **options: Any) -> DataFrame:
         """Read these files. A classic session lists a path once, but Connect for every query."""
@@ -34,26 +34,28 @@ class Files:
             if not self._open_ended:
                 paths = [literal_path(name) for name in self.names]
                 options |= {"basePath": self._path} if self.partitions else {}
-        return resolved(self.spark.read.load(paths, format, schema, **options))
+        return resolved(self.spark.read.load(paths, format, schema, **STRICT, **options))
 
     def change(self) -> str | None:
         """Describe a change that the job may have seen, or return None if there is none."""
-        before, now = self._stamps, self._current_stamps()
+        before, now = self._stamps, stamps_under(self.spark, self._path)
         for name in sorted(before.keys() | now.keys() if self._open_ended else self.names):
             if before.get(name) != now.get(name):
                 what = "added" if name not in before else "rewritten" if name in now else "removed"
                 return f"{name} was {what}"
         return None
 
-    def _current_stamps(self) -> dict[str, tuple[int, int]]:
-        try:
-            stamps = listing_of(self.spark, self._path).selectExpr(
-                "_metadata.file_path", "length", "unix_micros(modificationTime)"
-            )
-            return {_one_spelling(name): (size, time) for name, size, time in stamps.collect()}
-        except AnalysisException:
-            return {}
+
+def stamps_under(spark: SparkSession, *paths: str) -> dict[str, tuple[int, int]]:
+    """Return the size and the time of each file under the paths, or nothing if one is missing."""
+    try:
+        stamps = listing_of(spark, *paths).selectExpr(
+            "_metadata.file_path", "length", "unix_micros(modificationTime)"
+        )
+        return {one_spelling(name): (size, time) for name, size, time in stamps.collect()}
+    except AnalysisException:
+        return {}
 
 
-def _one_spelling(uri: str) -> str:
-    return re.sub("^file:/+", "file:///", unquote(uri))
+def one_spelling(uri: str, quoted: bool = True) -> str:
+    return re.sub("^file:/+", "file:///", unquote(uri) if quoted else uri)

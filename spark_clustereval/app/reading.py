@@ -13,7 +13,7 @@ from spark_clustereval.app.log import log
 from spark_clustereval.app.parquet_files import read_parquet
 from spark_clustereval.app.snapshots import read_snapshot
 from spark_clustereval.app.source import Source, explained, keep_rows
-from spark_clustereval.app.table_formats import table_format_at
+from spark_clustereval.app.table_formats import refuse_files_of_a_table, table_format_at
 from spark_clustereval.app.text_vectors import with_vector
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.changes import watch_rows
@@ -75,7 +75,8 @@ class Reader:
                 )
 
     def _table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
-        with explained(f"Cannot read {source}" + f" as {str(format).title()}" * bool(format)):
+        read_as = f" as {format.title()}" if format else ""
+        with explained(f"Cannot read {source}{read_as}"):
             snapshot = read_snapshot(self._spark, source, format)
         df = keep_rows(snapshot.df, source)
         if snapshot.version is not None:
@@ -102,7 +103,10 @@ class Reader:
         if not files.names:
             raise InputError(f"{source} holds no data: it has no files.")
         self._watched.append((source, files.change))
-        kind = source.format or _format_of(files.names, source)
+        examples = _file_of_each_format(files.names)
+        if {source.format, *examples} & {"parquet", "orc"}:
+            refuse_files_of_a_table(self._spark, source, files.names)
+        kind = source.format or _only_format(examples, source)
         if kind == "csv":
             return read_csv(
                 self._spark, source, files.names, files.partitions, ids, numbers, vectors, either
@@ -123,9 +127,12 @@ class InputChanged(InputError):
     """A source changed during the job."""
 
 
-def _format_of(files: Sequence[str], source: Source) -> str:
+def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:
     endings = (re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", f.lower()) for f in files)
-    examples = {_FORMATS.get(e.rpartition(".")[2]): f for e, f in zip(endings, files, strict=True)}
+    return {_FORMATS.get(e.rpartition(".")[2]): f for e, f in zip(endings, files, strict=True)}
+
+
+def _only_format(examples: dict[str | None, str], source: Source) -> str:
     (kind, *others) = examples
     if kind is None or others:
         names = " and ".join(file.rpartition("/")[2] for file in examples.values())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_clustereval.app.fresh_tables import fresh_table
 from spark_clustereval.app.log import log
 from spark_clustereval.app.source import Source, explained, resolved
 from spark_clustereval.app.spark_errors import cause_of, is_bad_input
@@ -28,7 +29,7 @@ def read_snapshot(spark: SparkSession, source: Source, format: str | None = None
     if source.version is not None:
         with explained(f"Cannot read {source} at {source.flag('version')} {source.version}"):
             return Snapshot(_as_of(spark, source, format, source.version), source.version)
-    table = spark.read.load(source.path, format) if source.path else spark.table(str(source.table))
+    table = spark.read.load(source.path, format) if source.path else fresh_table(spark, source)
     current = resolved(table)
     try:
         version = _latest_version(spark, source, format)

@@ -38,4 +38,5 @@ def tables_named(spark: SparkSession, schema: str, prefix: str) -> set[str]:
 
 def drop_table(spark: SparkSession, table: str) -> None:
     # Without PURGE, Iceberg keeps the files of a dropped table for ever.
-    spark.sql(f"DROP TABLE {table}{' PURGE' * (provider_of(spark, table) == 'iceberg')}")
+    purge = " PURGE" if provider_of(spark, table) == "iceberg" else ""
+    spark.sql(f"DROP TABLE {table}{purge}")

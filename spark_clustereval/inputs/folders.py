@@ -9,6 +9,9 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
+# A reader with these options fails at a lost or damaged file, whatever the session would skip.
+STRICT = {"ignoreMissingFiles": "false", "ignoreCorruptFiles": "false"}
+
 
 def literal_path(path: str) -> str:
     """Escape a path, which Spark would otherwise read as a glob."""

@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.catalog import drop_table, quoted_name, tables_named
-from spark_clustereval.inputs.folders import files_under, literal_path, remove_folder
+from spark_clustereval.inputs.folders import STRICT, files_under, literal_path, remove_folder
 
 
 class Staging(ABC):
@@ -58,7 +58,8 @@ class FolderStaging(Staging):
         return f"{self._place}/_{self._name}"
 
     def get(self, table: str, schema: T.StructType | str) -> DataFrame:
-        return self._spark.read.schema(schema).parquet(literal_path(f"{self._folder}/{table}"))
+        reader = self._spark.read.options(**STRICT).schema(schema)
+        return reader.parquet(literal_path(f"{self._folder}/{table}"))
 
     def tables(self) -> set[str]:
         files = files_under(self._spark, literal_path(self._folder))
@@ -79,7 +80,7 @@ class SchemaStaging(Staging):
         return f"{self._place}.{self._name}_{table}"
 
     def get(self, table: str, schema: T.StructType | str) -> DataFrame:
-        return self._spark.table(self._full_name(table))
+        return self._spark.read.options(**STRICT).table(self._full_name(table))
 
     def tables(self) -> set[str]:
         prefix = f"{self._name}_"

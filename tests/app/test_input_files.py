@@ -107,3 +107,28 @@ def test_a_filter_compares_numbers_and_precedes_their_check(spark, tmp_path):
     saved(tmp_path, "id;true_label;w;Sure\n1;007;1,5;0,7\n2;a;heavy;0\n3;NA;2;1\n")
     found = rows_of(spark, tmp_path, where="sure > 0", null=["NA"])
     assert found == [("1", "007", 1.5), ("3", None, 2)]
+
+
+def described(spark, tmp_path, values, **settings):
+    saved(tmp_path, "id;x\n" + "".join(f"{i};{value}\n" for i, value in enumerate(values)))
+    df = Reader(spark).read(Source(str(tmp_path), **settings), ids=["id"], either=["x"])
+    return [row.x for row in df.orderBy("id").collect()]
+
+
+@pytest.mark.parametrize("values", [["007", "12"], ["38", "XL"], ["NA", "EU"], ["NA", "none"]])
+def test_a_described_column_of_codes_stays_text(spark, tmp_path, values):
+    assert described(spark, tmp_path, values) == values
+
+
+@pytest.mark.parametrize(
+    ("values", "remedy", "numbers"),
+    [
+        (["1,5", "NA"], {"null": ["NA"]}, [1.5, None]),
+        (["2", "#DIV/0!"], {"null": ["#DIV/0!"]}, [2, None]),
+        (["1,234", "2"], {"decimal": "."}, [1234, 2]),
+    ],
+)
+def test_described_numbers_never_become_categories(spark, tmp_path, values, remedy, numbers):
+    with pytest.raises(InputError, match=f"'x'.*--input-{next(iter(remedy))}"):
+        described(spark, tmp_path, values)
+    assert described(spark, tmp_path, values, **remedy) == numbers

@@ -132,3 +132,43 @@ def test_weights_that_sum_to_one_list_the_same_values(spark, rows):
     )
     assert (2, "007") in plain
     assert weighted.keys() == plain.keys()
+
+
+def terms_of(spark, texts, **options):
+    """The listed terms of each cluster, from each cluster's texts."""
+    rows = [(cluster, text) for cluster, own in enumerate(texts) for text in own]
+    df = spark.createDataFrame(rows, "prediction int, text string")
+    found = ce.describe_clusters(df, text_col="text", **options).collect()
+    return [{row.value for row in found if row.cluster == c} for c in range(len(texts))]
+
+
+def test_invisible_characters_split_no_word(spark):
+    sinhala, persian = "ක්\u200dරිකට්", "می\u200cخواهم"
+    words = {
+        sinhala: {sinhala},
+        f"\u200c{persian}\u200c.": {persian},
+        "Zei\u00adtung\u200e": {"zeitung"},
+        "love ❤\ufe0f 👩\u200d💻 it\u200bso": {"love", "it", "so"},
+        "葛\U000e0100城": {"葛城"},
+    }
+    assert terms_of(spark, [[text] for text in words], min_count=1) == list(words.values())
+
+
+@pytest.mark.parametrize("twins", [2, 8])
+def test_clusters_on_one_topic_all_get_its_terms(spark, twins):
+    texts = [["my parcel delivery late"] * 12] * twins + [["reset my account password"] * 10]
+    *parcels, passwords = terms_of(spark, texts)
+    assert parcels == [{"parcel", "delivery", "late"}] * twins
+    assert passwords == {"reset", "account", "password"}
+
+
+def test_a_word_of_its_own_does_not_hide_a_shared_topic(spark):
+    texts = [["parcel delivery late"] * 12, ["parcel delivery late again"] * 12, ["password"] * 30]
+    topic = {"parcel", "delivery", "late"}
+    assert terms_of(spark, texts) == [topic, topic | {"again"}, {"password"}]
+
+
+def test_a_cluster_in_another_language_makes_no_terms_of_common_words(spark):
+    topics = [{"cat", "dog"}, {"car", "van"}, {"tea", "cup"}]
+    texts = [["the " + " ".join(topic)] * 12 for topic in topics] + [["der hund bellt"] * 12]
+    assert terms_of(spark, texts)[:3] == topics

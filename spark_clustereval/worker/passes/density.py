@@ -1,0 +1,169 @@
+"""DBCV's two steps: each cluster's own tree, and then its separation from the clusters near it.
+
+Tasks that hold whole clusters send each tree to one group, and to every group for comparison.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.arrays import Array, joined_ranges, run_starts, slices
+from spark_clustereval.worker.geometry.density_trees import Tree, lengths_between, power_of, tree_of
+from spark_clustereval.worker.rows.blocks import NAMED, Block, stack, stored_values
+from spark_clustereval.worker.serialization import EVERY_GROUP, Message
+
+SCHEMA = "validity double, clusters long, weight double"
+# The values of the trees that are compared at once, and the distances that are held at once.
+_BATCH_VALUES, _TILE = 2**22, 2**20
+
+
+class Solved(NamedTuple):
+    # None for noise, and for a row that is alone in its cluster.
+    tree: Tree | None
+    weight: float
+
+
+class Sums(NamedTuple):
+    # The sum over the trees of their validity times their weight.
+    validity: float
+    clusters: int
+    # Of all rows that were read, with or without a tree.
+    weight: float
+
+
+def solve(blocks: Iterable[Block], position: int, distance: str) -> Iterator[Solved]:
+    """Solve each cluster of blocks that are sorted by the clustering at `position`."""
+    for key, pieces in itertools.groupby(_pieces(blocks, position), lambda piece: piece[0]):
+        if key[0] != NAMED:
+            yield Solved(None, sum(block.weights.sum() for _, block in pieces))
+            continue
+        parts = [block for _, block in pieces]
+        weights = np.concatenate([block.weights for block in parts])
+        if weights.sum() < 2:
+            yield Solved(None, weights.sum())
+        else:
+            points = stack([block.points for block in parts])
+            yield Solved(tree_of(key, points, weights, distance), weights.sum())
+
+
+def _pieces(blocks: Iterable[Block], position: int) -> Iterator[tuple[str, Block]]:
+    for block in blocks:
+        keys, codes = block.keys[position], block.codes[position]
+        for start, stop in itertools.pairwise([*run_starts(codes), block.rows]):
+            yield keys[codes[start]], block.take(slice(start, stop))
+
+
+def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
+    rest = 0.0
+    for tree, weight in clusters:
+        if tree is None:
+            rest += weight
+        else:
+            yield Message(zlib.crc32(tree.key.encode()) % groups, Solved(tree, weight))
+            yield Message(EVERY_GROUP, tree)
+    yield Message(0, Solved(None, rest))
+
+
+def score_group(own: list[Solved], shared: Iterator[Tree], distance: str) -> pa.RecordBatch:
+    sums = sums_of(own, shared, distance)
+    return pa.RecordBatch.from_arrays([pa.array([each]) for each in sums], list(Sums._fields))
+
+
+def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sums:
+    """Score the clusters of `own` against `others`, which may include them."""
+    trees = [tree for tree, _ in own if tree is not None]
+    weight = math.fsum(weight for _, weight in own)
+    if not trees:
+        return Sums(0.0, 0, weight)
+    separations = np.full(len(trees), np.inf)
+    for batch in _batches(others):
+        _Forest(batch, distance).lower(separations, trees)
+    sparseness = np.array([tree.sparseness for tree in trees])
+    larger = np.maximum(separations, sparseness)
+    ratios = np.divide(
+        np.minimum(separations, sparseness), larger, out=np.ones(len(trees)), where=larger > 0
+    )
+    values = np.sign(separations - sparseness) * (1 - ratios ** power_of(distance))
+    return Sums(math.fsum(values * [tree.weight for tree in trees]), len(trees), weight)
+
+
+def _batches(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
+    batch, values = [], 0
+    for tree in trees:
+        batch.append(tree)
+        values += stored_values(tree.nodes).sum()
+        if values >= _BATCH_VALUES:
+            yield batch
+            batch, values = [], 0
+    if batch:
+        yield batch
+
+
+class _Forest:
+    """The inner nodes of many trees, in which to find the densest place next to another tree."""
+
+    def __init__(self, trees: Sequence[Tree], distance: str) -> None:
+        self.distance = distance
+        self.positions = {tree.key: position for position, tree in enumerate(trees)}
+        self.nodes = stack([tree.nodes for tree in trees])
+        self.cores = np.concatenate([tree.cores for tree in trees])
+        self.centres = stack([tree.centre for tree in trees])
+        self.radii = np.array([tree.radius for tree in trees])
+        self.sizes = np.array([len(tree.cores) for tree in trees])
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.least_cores = np.minimum.reduceat(self.cores, self.starts)
+
+    def lower(self, separations: Array, trees: Sequence[Tree]) -> None:
+        """Lower each tree's separation to that from the nearest other tree here."""
+        for part in slices(len(trees), _TILE // len(self.radii)):
+            centres = stack([tree.centre for tree in trees[part]])
+            between = lengths_between(centres, self.centres, self.distance)
+            for index, lengths in enumerate(between, part.start):
+                tree = trees[index]
+                # No edge to a tree is shorter than the gap between the balls, or than its cores.
+                bounds = np.maximum(lengths - self.radii - tree.radius, self.least_cores)
+                if tree.key in self.positions:
+                    bounds[self.positions[tree.key]] = lengths[self.positions[tree.key]] = np.inf
+                separations[index] = self._search(tree, bounds, lengths, separations[index])
+
+    def _search(self, tree: Tree, bounds: Array, lengths: Array, least: float) -> float:
+        """Visit the trees whose bounds leave hope, the nearest first and ever more at once."""
+        nearest = lengths.argmin(axis=0, keepdims=True)
+        if bounds[nearest[0]] < least:
+            least = self._separation(tree, nearest, least)
+            bounds[nearest] = np.inf
+        hopeful = np.flatnonzero(bounds < least)
+        hopeful, step = hopeful[np.argsort(lengths[hopeful])], 16
+        while len(hopeful) and least > tree.cores.min():
+            some, hopeful, step = hopeful[:step], hopeful[step:], 8 * step
+            some = some[self._gaps(tree, some) < least]
+            least = self._separation(tree, some, least)
+            hopeful = hopeful[bounds[hopeful] < least]
+        return least
+
+    def _gaps(self, tree: Tree, others: Array) -> Array:
+        """Return the gaps between a tree's nodes and the balls of others: a tighter bound."""
+        nearest = [
+            lengths_between(tree.nodes, self.centres[others[part]], self.distance).min(axis=0)
+            for part in slices(len(others), _TILE // len(tree.cores))
+        ]
+        return np.concatenate(nearest) - self.radii[others]
+
+    def _separation(self, tree: Tree, others: Array, least: float) -> float:
+        """Return the least mutual reachability between a tree and others, or else `least`."""
+        theirs = joined_ranges(self.starts[others], self.sizes[others])
+        for part in slices(len(theirs), max(256, _TILE // len(tree.cores))):
+            ours = np.flatnonzero(tree.cores < least)
+            some = theirs[part][self.cores[theirs[part]] < least]
+            if len(ours) and len(some):
+                lengths = lengths_between(tree.nodes[ours], self.nodes[some], self.distance)
+                np.maximum(lengths, tree.cores[ours, None], out=lengths)
+                least = min(least, np.maximum(lengths.min(axis=0), self.cores[some]).min())
+        return least
