@@ -8,7 +8,7 @@ RUN = $(call IN,.venv)
 # A small query keeps one core busy, so two processes each share a session among their tests.
 WORKERS ?= 2
 IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
-STORAGE = tests/app/test_storage.py tests/app/test_one_input.py
+STORAGE = tests/app/test_storage.py tests/app/test_migrations.py tests/app/test_one_input.py
 DRIVERS = tests/system/test_drivers.py
 PLATFORMS = tests/system/test_platforms.py
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
@@ -17,10 +17,11 @@ INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 .PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
 .PHONY: test-iceberg test-s3 test-hdfs
 
+# The demo is always the first run of its dataset, so its drop gate has nothing to compare with.
 demo: $(READY)
 	@$(RUN) python scripts/demo_data.py out/demo/digits.parquet
 	@$(RUN) spark-submit --conf spark.log.level=ERROR jobs/evaluate.py \
-		--config conf/evaluate.yaml --run-id demo --report out/demo/report.html
+		--config conf/evaluate.yaml --run-id demo --new-baseline --report out/demo/report.html
 
 test: $(READY)
 	@$(RUN) $(IN_PARALLEL) $(ARGS)

@@ -1,4 +1,5 @@
 # make package && cd conf && databricks bundle deploy
+# The first run has no baseline: databricks bundle run nightly_cluster_quality --params new_baseline=true
 bundle:
   name: spark-clustereval
 
@@ -12,6 +13,9 @@ resources:
       schedule:
         quartz_cron_expression: 0 0 3 * * ?
         timezone_id: UTC
+      parameters:
+        - name: new_baseline
+          default: "false"
       environments:
         - environment_key: default
           spec:
@@ -34,4 +38,5 @@ resources:
               - --label-col=category
               - --output-schema=main.cluster_quality
               - --run-id={{job.run_id}}
+              - --new-baseline={{job.parameters.new_baseline}}
               - --gates=bcubed_f1 >= 0.8, bcubed_f1 drop <= 0.01

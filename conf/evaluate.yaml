@@ -1,4 +1,5 @@
-# spark-submit jobs/evaluate.py --config conf/evaluate.yaml
+# spark-submit jobs/evaluate.py --config conf/evaluate.yaml --new-baseline
+# Leave out --new-baseline after the first run, so that the drop gate compares with the run before.
 # Every flag is a key here, and a flag overrides its key. `make demo` writes this input.
 input: out/demo/digits.parquet
 cluster_col: prediction

@@ -21,8 +21,9 @@ from spark_clustereval.app import (
 from spark_clustereval.app.flags import add_output_options, add_source, check_truth
 from spark_clustereval.app.gates import GatesFailed, parse_gate
 from spark_clustereval.app.log import logging_to_stderr, phase
-from spark_clustereval.app.parser import Parser
+from spark_clustereval.app.parser import Options, Parser
 from spark_clustereval.app.reading import InputChanged
+from spark_clustereval.app.redaction import keeping_secrets, without_credentials
 from spark_clustereval.app.report_file import check_report_path
 from spark_clustereval.app.run import Run
 from spark_clustereval.app.spark_errors import has_kind, is_bad_input, message_of
@@ -79,20 +80,28 @@ def _command(name: str, arguments: Sequence[str]) -> None:
     options = parser.parse(arguments)
     if not (options.output or options.output_schema):
         parser.error("Give --output or --output-schema")
-    with _session(name) as spark:
+    with keeping_secrets(vars(options)), _session(name) as spark:
         command.execute(spark, options)
 
 
 def _run(name: str, arguments: Sequence[str]) -> None:
     if name not in JOBS:
-        known = ", ".join(JOBS | COMMANDS)
-        raise InputError(f"The first argument must be a job: {known}; got {name!r}.")
+        known, given = ", ".join(JOBS | COMMANDS), without_credentials(name)
+        raise InputError(f"The first argument must be a job: {known}; got {given!r}.")
     job = JOBS[name]
     parser = _parser(name, job.__doc__)
     add_source(parser, "input", "the clustered rows")
     job.add_options(parser)
     add_output_options(parser)
     options = parser.parse(arguments)
+    with keeping_secrets(vars(options)):
+        _check_and_run(name, parser, options)
+
+
+def _check_and_run(name: str, parser: Parser, options: Options) -> None:
+    job = JOBS[name]
+    if options.new_baseline and options.trial:
+        parser.error("A trial is never a baseline. Give only one of --new-baseline and --trial")
     if not (options.input or options.input_table or getattr(options, "answers", None)):
         parser.error("Give --input or --input-table")
     if not (options.output or options.output_schema):

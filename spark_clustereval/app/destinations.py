@@ -10,8 +10,9 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.app.spark_errors import is_bad_input
 from spark_clustereval.app.table_formats import is_delta
-from spark_clustereval.app.tables import ddl_of
+from spark_clustereval.app.tables import FORMAT_VERSION, columns_of, ddl_of
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.catalog import (
     details_of,
@@ -24,9 +25,13 @@ from spark_clustereval.inputs.folders import files_under, folders_named, literal
 from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging, Staging
 
 FORMATS = ("parquet", "delta", "iceberg")
-# What a run stages has this name, followed by the run's key.
+# What a job stages has this name, followed by the run's key and a name for the job's attempt.
 _STAGED = "clustereval_run_"
 RUN_KEY = "r[0-9a-f]{32}"
+# No run has this key, and its folder sorts before all others.
+_FIRST_KEY = "r" + "0" * 32
+_S3 = ("s3", "s3a", "s3n")
+_FOR_ONE_DRIVER = ("S3SingleDriverLogStore", "HDFSLogStore", "LocalLogStore")
 
 
 class Destination(ABC):
@@ -37,6 +42,27 @@ class Destination(ABC):
     def exists(self, table: str) -> bool:
         """Tell whether the table exists, and raise an InputError if something else has its name."""
 
+    def has_own(self, table: str) -> bool:
+        """Tell whether the table exists and is one of these jobs'."""
+        try:
+            return self.exists(table)
+        except Exception as error:
+            # `runs` is never optional. Another table may be someone else's, and closed to us.
+            if table != "runs" and (isinstance(error, InputError) or is_bad_input(error)):
+                return False
+            raise
+
+    def lacks(self, table: str, column: str) -> bool:
+        return column not in self.read(table).columns
+
+    @abstractmethod
+    def add_column(self, table: str, column: str) -> None:
+        """Give a table a column of today's format, in one step that rewrites no row."""
+
+    def delta_location(self) -> str | None:
+        """Return where the tables are, if they are Delta tables."""
+        return self.place if self.format == "delta" else None
+
     @abstractmethod
     def read(self, table: str) -> DataFrame: ...
 
@@ -44,15 +70,19 @@ class Destination(ABC):
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None: ...
 
     @abstractmethod
-    def staging(self, run_key: str) -> Staging:
-        """Return the place for one run's temporary tables."""
+    def staging(self, name: str) -> Staging:
+        """Return a place for temporary tables, whose name begins with a run's key."""
 
     @abstractmethod
+    def staged_names(self) -> set[str]:
+        """Return the names of the staging places that exist."""
+
     def staged_keys(self) -> set[str]:
-        """Return the keys of the runs that have anything staged."""
+        return {name[: len(_FIRST_KEY)] for name in self.staged_names()}
 
     def _require_ours(self, table: str, name: str, df: DataFrame) -> None:
-        if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) != ddl_of(table):
+        known = {ddl_of(table, version) for version in range(1, FORMAT_VERSION + 1)}
+        if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) not in known:
             raise _foreign(name, "has other columns")
 
 
@@ -60,8 +90,14 @@ def _foreign(name: str, sign: str) -> InputError:
     return InputError(f"{name} is not a table of these jobs: it {sign}. Choose another output.")
 
 
-def _keys_in(names: set[str]) -> set[str]:
-    return set(re.findall(f"{_STAGED}({RUN_KEY})", " ".join(names)))
+def _staged_in(names: set[str]) -> set[str]:
+    return set(re.findall(f"{_STAGED}({RUN_KEY}[0-9a-f]*)", " ".join(names)))
+
+
+def _add_column(spark: SparkSession, name: str, table: str, column: str, placed: bool) -> None:
+    columns = columns_of(table)
+    position = f"AFTER `{list(columns)[list(columns).index(column) - 1]}`" if placed else ""
+    spark.sql(f"ALTER TABLE {name} ADD COLUMNS (`{column}` {columns[column]} {position})")
 
 
 def _read_partitions(spark: SparkSession, table: str, folder: str) -> DataFrame:
@@ -77,11 +113,11 @@ def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) 
 
 
 class Folder(Destination):
-    def staging(self, run_key: str) -> Staging:
-        return FolderStaging(self.spark, self.place, _STAGED + run_key)
+    def staging(self, name: str) -> Staging:
+        return FolderStaging(self.spark, self.place, _STAGED + name)
 
-    def staged_keys(self) -> set[str]:
-        return _keys_in(folders_named(self.spark, self.place, f"_{_STAGED}"))
+    def staged_names(self) -> set[str]:
+        return _staged_in(folders_named(self.spark, self.place, f"_{_STAGED}"))
 
 
 class ParquetFolder(Folder):
@@ -100,6 +136,17 @@ class ParquetFolder(Folder):
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
         _write_partition(rows, f"{self.place}/{table}", run_key, replace)
 
+    def lacks(self, table: str, column: str) -> bool:
+        first = literal_path(f"{self.place}/{table}/run_key={_FIRST_KEY}")
+        if not files_under(self.spark, first):
+            return True
+        return column not in self.spark.read.parquet(first).columns
+
+    def add_column(self, table: str, column: str) -> None:
+        # Spark and pyarrow take a folder's columns from its first file, which this one will be.
+        no_rows = self.spark.createDataFrame([], ddl_of(table)).coalesce(1)
+        self.write(table, no_rows, _FIRST_KEY, replace=True)
+
 
 class DeltaFolder(Folder):
     def exists(self, table: str) -> bool:
@@ -114,6 +161,14 @@ class DeltaFolder(Folder):
 
     def read(self, table: str) -> DataFrame:
         return self.spark.read.format("delta").load(f"{self.place}/{table}")
+
+    def add_column(self, table: str, column: str) -> None:
+        path = f"{self.place}/{table}"
+        if not re.match(r"/|\w+:/", path):
+            # SQL names a Delta table only by an absolute path.
+            literal = re.sub(r"(['\\])", r"\\\1", path)
+            path = self.spark.sql(f"DESCRIBE DETAIL '{literal}'").collect()[0].location
+        _add_column(self.spark, f"delta.`{path.replace('`', '``')}`", table, column, placed=True)
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
         def writer(frame: DataFrame) -> DataFrameWriter:
@@ -192,11 +247,28 @@ class CatalogSchema(Destination):
     def _location(self, name: str) -> str:
         return location_of(self.spark, name) or ""
 
-    def staging(self, run_key: str) -> Staging:
-        return SchemaStaging(self.spark, self.place, _STAGED + run_key)
+    def lacks(self, table: str, column: str) -> bool:
+        return column not in self.spark.table(f"{self.place}.{table}").columns
 
-    def staged_keys(self) -> set[str]:
-        return _keys_in(tables_named(self.spark, self.place, _STAGED))
+    def add_column(self, table: str, column: str) -> None:
+        # A Parquet table takes no position, and keeps its partition column last by itself.
+        _add_column(self.spark, f"{self.place}.{table}", table, column, self.format != "parquet")
+
+    def delta_location(self) -> str | None:
+        # Finding `runs` also settles a format that was left open.
+        has_runs = self.exists("runs")
+        if self.format != "delta":
+            return None
+        if has_runs:
+            return self._location(f"{self.place}.runs")
+        details = self.spark.sql(f"DESCRIBE SCHEMA {self.place}").collect()
+        return next((row[1] for row in details if row[0] == "Location"), None)
+
+    def staging(self, name: str) -> Staging:
+        return SchemaStaging(self.spark, self.place, _STAGED + name)
+
+    def staged_names(self) -> set[str]:
+        return _staged_in(tables_named(self.spark, self.place, _STAGED))
 
 
 def location_of(spark: SparkSession, table: str) -> str | None:
@@ -219,16 +291,18 @@ def destination_of(
     return (DeltaFolder if format == "delta" else ParquetFolder)(spark, folder, format or "parquet")
 
 
-def concurrency_warning(destination: Destination) -> str | None:
+def require_safe_commits(destination: Destination, single_writer: bool) -> None:
     """Open-source Delta orders the commits to S3 only within one driver, unless told otherwise."""
-    scheme = destination.place.partition("://")[0].lower()
-    on_s3 = isinstance(destination, DeltaFolder) and scheme in ("s3", "s3a", "s3n")
-    if not on_s3 or "DATABRICKS_RUNTIME_VERSION" in os.environ:
-        return None
+    if single_writer or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return
+    scheme = (destination.delta_location() or "").partition(":")[0].lower()
+    if scheme not in _S3:
+        return
     settings = f"spark.delta.logStore.{scheme}.impl", "spark.delta.logStore.class"
-    if any(destination.spark.conf.get(setting, None) for setting in settings):
-        return None
-    return (
-        "Delta on S3 can lose a run if two jobs write to this output at once. Run one at a time, "
-        f"or set {settings[0]} to io.delta.storage.S3DynamoDBLogStore."
-    )
+    stores = (destination.spark.conf.get(setting, None) for setting in settings)
+    if not any(store and not store.endswith(_FOR_ONE_DRIVER) for store in stores):
+        raise InputError(
+            "Delta on S3 can lose a run if two jobs write to this output at once. If only one "
+            f"ever does at a time, give --single-writer. Otherwise set {settings[0]} to "
+            "io.delta.storage.S3DynamoDBLogStore."
+        )

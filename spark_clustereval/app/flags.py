@@ -7,7 +7,8 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from spark_clustereval.app.destinations import FORMATS, Destination, destination_of
-from spark_clustereval.app.parser import AddFlag, Options, Parser
+from spark_clustereval.app.parser import AddFlag, Options, Parser, moment
+from spark_clustereval.app.redaction import without_credentials
 from spark_clustereval.app.source import Source, explained
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
 
@@ -143,7 +144,7 @@ def add_destination(parser: Parser, title: str) -> AddFlag:
 def destination_flag(options: Options) -> str:
     """Return the output as the user named it, for messages."""
     if options.output:
-        return f"--output {options.output}"
+        return f"--output {without_credentials(options.output)}"
     return f"--output-schema {options.output_schema}"
 
 
@@ -152,8 +153,19 @@ def open_destination(spark: SparkSession, options: Options, action: str) -> Dest
         return destination_of(spark, options.output, options.output_schema, options.output_format)
 
 
+def add_single_writer(flag: AddFlag) -> None:
+    flag(
+        "--single-writer",
+        "Say that no two jobs ever write to this output at once. Delta on S3 needs that, or a log "
+        "store for several writers.",
+        bool,
+        default=False,
+    )
+
+
 def add_output_options(parser: Parser) -> None:
     flag = add_destination(parser, "writing the results")
+    add_single_writer(flag)
     flag(
         "--gates",
         "Demands that the run must meet, such as 'purity >= 0.8, purity drop <= 0.01'.",
@@ -164,6 +176,21 @@ def add_output_options(parser: Parser) -> None:
         "Measure the gates' drops and rises from the run of this id, not from the last good one.",
         metavar="ID",
     )
+    flag(
+        "--new-baseline",
+        "Skip the drop and rise gates this once, and measure later runs from this one. Give it "
+        "on the first run, or to accept a drop. A config file may not hold it.",
+        bool,
+        default=False,
+    )
+    flag(
+        "--as-of",
+        "The time that the run stands for, such as 2026-05-01 or 2026-05-01T03:00+02:00; in UTC "
+        "if it has no offset. Only runs up to then are baselines. By default it is now, or the "
+        "time of the run that is replaced.",
+        moment,
+        metavar="TIME",
+    )
     flag("--run-id", "The run's id. Writing an id again replaces that run. By default, it is new.")
     flag(
         "--trial",
@@ -171,6 +198,10 @@ def add_output_options(parser: Parser) -> None:
         bool,
         default=False,
     )
-    flag("--dataset", "The name that trends and gates group runs by. By default, the input's name.")
+    flag(
+        "--dataset",
+        "The name that trends and gates group runs by. Without it, runs belong together only if "
+        "they read the same path or table.",
+    )
     flag("--report", "Write an HTML report to this path on the driver.", metavar="FILE")
     flag("--store-report", "Keep the HTML report in the table `report`.", bool, default=False)

@@ -10,17 +10,18 @@ from pyspark.sql import DataFrame, Row, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.app.gates import Gate
-from spark_clustereval.app.history import FIRST_RUN
+from spark_clustereval.reporting.rendering import Verdicts
 from spark_clustereval.results.threshold_curve import threshold_text
 
 _SHOWN = 5
-_OUTCOMES = _FAILS, _UNCHECKED, _PASSES = "fails", "passes unchecked", "passes"
+_OUTCOMES = _FAILS, _NOT_JUDGED, _PASSES = "fails", "is not judged", "passes"
 
 
 class Line(NamedTuple):
     # A level of `logging`. It is ERROR for a failure.
     level: int
     text: str
+    outcome: str
 
 
 def parameter_name(options: Mapping[str, Any]) -> str:
@@ -29,7 +30,7 @@ def parameter_name(options: Mapping[str, Any]) -> str:
 
 
 def explain(gates: Sequence[Gate], verdicts: DataFrame, parameter: str = "k") -> list[Line]:
-    outcome = F.when(~F.col("passed"), _FAILS).when(F.isnull("judged"), _UNCHECKED)
+    outcome = F.when(~F.col("passed"), _FAILS).when(F.isnull("passed"), _NOT_JUDGED)
     verdicts = verdicts.withColumn("outcome", outcome.otherwise(_PASSES))
     counts = {(g, o): n for g, o, n in verdicts.groupBy("gate", "outcome").count().collect()}
     merit = F.when(F.col("kind") == "floor", F.col("judged")).otherwise(-F.col("judged"))
@@ -47,8 +48,13 @@ def explain(gates: Sequence[Gate], verdicts: DataFrame, parameter: str = "k") ->
             ]
             if (count := counts.get((gate, each), 0)) > _SHOWN:
                 text = f"{gate} {each} for {count:,} of {total:,} values"
-                lines.append(Line(lines[-1].level, f"{text}; the table `gates` has all."))
+                lines.append(lines[-1]._replace(text=f"{text}; the table `gates` has all."))
     return lines
+
+
+def verdicts_of(lines: Sequence[Line]) -> Verdicts:
+    """Return the lines as a report shows them."""
+    return Verdicts(*([line.text for line in lines if line.outcome == each] for each in _OUTCOMES))
 
 
 def _line(row: Row, parameter: str) -> Line:
@@ -60,10 +66,7 @@ def _line(row: Row, parameter: str) -> Line:
     where = ", ".join(filter(None, scope)) or "the run"
     detail = "; ".join(filter(None, [_measure(row), row.note]))
     text = f"{row.gate} {row.outcome} for {where}: {detail}"
-    if row.outcome == _UNCHECKED and row.note != FIRST_RUN:
-        # The jobs' log does not show levels.
-        return Line(logging.WARNING, f"WARNING: {text}")
-    return Line(logging.INFO if row.passed else logging.ERROR, text)
+    return Line(logging.ERROR if row.outcome == _FAILS else logging.INFO, text, row.outcome)
 
 
 def _measure(row: Row) -> str | None:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.app.history import History
+from spark_clustereval.app.comparability import FLATTERED_BY_NOISE
+from spark_clustereval.app.history import CANDIDATES, History
 from spark_clustereval.errors import InputError
 from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
 
@@ -21,6 +22,11 @@ _SYNTAX = re.compile(
 # What must be the same for an earlier value to be comparable, besides the options of its run.
 _SCOPE = ("clustering", "parameter", "slice_col", "slice", "metric")
 _ROUNDING = 1e-12
+_CHANGES = ("drop", "rise")
+_FLATTERED = (
+    "this metric leaves out the run's noise, so it improves when the clustering gives up on more "
+    "rows. Add a gate such as 'noise_share <= 0.1', or give --unclustered."
+)
 
 
 class GatesFailed(Exception):
@@ -34,6 +40,10 @@ class Gate(NamedTuple):
     kind: str
     limit: float
     overall: bool
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.kind in _CHANGES
 
 
 def parse_gate(text: str) -> Gate:
@@ -51,24 +61,47 @@ def parse_gate(text: str) -> Gate:
     return Gate(text, metric, kind, float(found["limit"]), bool(found["overall"]))
 
 
-def judge(gates: Sequence[Gate], metrics: DataFrame, history: History, run_key: str) -> DataFrame:
+def judge(
+    gates: Sequence[Gate], own: DataFrame, earlier: DataFrame | None, history: History
+) -> DataFrame:
     """Return a row for each gate and each value of this run that it covers, with the outcome.
 
-    A gate that covers no value gets one row, and fails.
+    `own` and `earlier` are rows of `metrics`. A gate that covers no value gets one row, and fails.
+    `passed` is null for a value that is not judged, which fails nothing.
     """
-    spark, names = metrics.sparkSession, sorted({gate.metric for gate in gates})
+    names = sorted({gate.metric for gate in gates})
+    previous = _previous(
+        _scoped(own.limit(0) if earlier is None else earlier, names), history, names
+    )
+    clustering = F.to_json(F.struct("clustering", "parameter"))
+    noise = own.where("metric = 'n_unclustered' AND slice_col IS NULL").select(
+        clustering.alias("of"), F.col("value").alias("n_noise")
+    )
+    values = _scoped(own, names).join(previous, "scope", "left")
+    values = values.withColumn("of", clustering).join(noise, "of", "left")
+    schema = "gate string, metric string, kind string, bound double, overall boolean"
+    demands = own.sparkSession.createDataFrame(list(dict.fromkeys(gates)), schema)
+    covers = (F.col("metric") == F.col("found")) & ~(F.col("overall") & F.col("sliced"))
+    pairs = demands.join(values.withColumnRenamed("metric", "found"), covers, "left")
+    limits_noise = any(g.metric == "noise_share" and g.kind in ("ceiling", "rise") for g in gates)
+    return _verdicts(pairs, history, limits_noise or bool(history.own.settings["unclustered"]))
+
+
+def _scoped(metrics: DataFrame, names: Sequence[str]) -> DataFrame:
     # As text, because nulls in a scope must match.
-    relevant = metrics.where(F.col("metric").isin(names)).withColumns(
+    return metrics.where(F.col("metric").isin(list(names))).withColumns(
         {"scope": F.to_json(F.struct(*_SCOPE)), "sliced": F.col("slice_col").isNotNull()}
     )
-    candidates = spark.createDataFrame(
-        history.candidates(names),
-        "run_key string, metric string, sliced boolean, comparable boolean, remark string",
-    )
-    # Where no run is comparable, the latest one stays, to say why not.
-    best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), F.desc("created_at"))
-    previous = (
-        relevant.join(candidates, ["run_key", "metric", "sliced"])
+
+
+def _previous(earlier: DataFrame, history: History, names: Sequence[str]) -> DataFrame:
+    """Return each scope's baseline. Where there is none, the first candidate stays to say why."""
+    candidates = earlier.sparkSession.createDataFrame(history.candidates(names), CANDIDATES)
+    best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), "age")
+    # The time keeps apart two runs of one id, should one replace the other meanwhile.
+    earlier = earlier.withColumn("began", F.unix_micros("created_at"))
+    return (
+        earlier.join(candidates, ["run_key", "began", "metric", "sliced"])
         .where("value IS NOT NULL")
         .withColumn("place", F.row_number().over(best_first))
         .where("place = 1")
@@ -79,38 +112,49 @@ def judge(gates: Sequence[Gate], metrics: DataFrame, history: History, run_key: 
             F.when(F.col("comparable"), F.col("run_id")).alias("previous_run_id"),
         )
     )
-    own = relevant.where(F.col("run_key") == run_key).join(previous, "scope", "left")
-    schema = "gate string, metric string, kind string, bound double, overall boolean"
-    demands = spark.createDataFrame(list(dict.fromkeys(gates)), schema)
-    covers = (F.col("metric") == F.col("found")) & ~(F.col("overall") & F.col("sliced"))
-    pairs = demands.join(own.withColumnRenamed("metric", "found"), covers, "left")
-    return _verdicts(pairs, history)
 
 
-def _verdicts(pairs: DataFrame, history: History) -> DataFrame:
+def _verdicts(pairs: DataFrame, history: History, noise_is_settled: bool) -> DataFrame:
     kind, value, before, bound = map(F.col, ("kind", "value", "previous_value", "bound"))
+    is_change = kind.isin(*_CHANGES)
+    skipped = is_change & F.lit(bool(history.own.settings.get("new_baseline")))
 
     def fall(high: Column, low: Column) -> Column:
         # Infinity less infinity would be NaN.
         return F.when(high == low, 0.0).otherwise(high - low)
 
     judged = (
-        F.when(kind == "floor", F.coalesce("ci_low", value))
+        F.when(skipped, F.lit(None))
+        .when(kind == "floor", F.coalesce("ci_low", value))
         .when(kind == "ceiling", F.coalesce("ci_high", value))
         .when(kind == "drop", fall(before, value))
         .otherwise(fall(value, before))
     )
+    pairs, judged = pairs.withColumn("judged", judged), F.col("judged")
     holds = F.when(kind == "floor", judged >= bound - _ROUNDING).otherwise(
         judged <= bound + _ROUNDING
     )
-    note = (
-        F.when(F.isnull("found"), "this run has no such metric")
-        .when(value.isNull(), F.coalesce("note", F.lit("undefined")))
-        .when(judged.isNull(), F.coalesce("remark", F.lit(history.lack)))
-        .when(kind.isin("drop", "rise"), F.col("remark"))
-    )
-    # A reference stays as it is, so a gate that it cannot serve would pass unchecked for ever.
-    # A slice is spared, because new ones turn up.
-    unchecked = F.col("sliced") | F.lit(not history.chosen)
-    verdict = value.isNotNull() & F.coalesce(holds, unchecked)
-    return pairs.withColumns({"judged": judged, "passed": verdict, "note": note})
+    flattered = F.col("metric").isin(*FLATTERED_BY_NOISE) & (F.col("n_noise") > 0)
+    flattered &= F.lit(not noise_is_settled)
+    # New slices, ks and thresholds turn up, and are spared if the gate compared something else.
+    # A sweep has a clustering for each k.
+    in_sweep = F.lit(history.own.job == "sweep")
+    may_be_new = F.col("sliced") | F.col("parameter").isNotNull() | in_sweep
+    peers = Window.partitionBy("gate", F.when(~in_sweep, F.col("clustering")))
+    spared = may_be_new & (F.count(judged).over(peers) > 0)
+    no_baseline = F.coalesce("remark", F.lit(history.lack))
+    outcomes = [
+        (skipped, F.lit(None), F.lit("this run is a new baseline")),
+        (F.isnull("found"), F.lit(False), F.lit("this run has no such metric")),
+        (value.isNull(), F.lit(False), F.coalesce("note", F.lit("undefined"))),
+        (flattered, F.lit(False), F.lit(_FLATTERED)),
+        (judged.isNotNull(), holds, F.when(is_change, F.col("remark"))),
+        (spared, F.lit(None), no_baseline),
+    ]
+    passed, note = F.lit(False), F.concat(no_baseline, F.lit(f". {history.remedy}."))
+    for applies, verdict, text in reversed(outcomes):
+        passed, note = (
+            F.when(applies, verdict).otherwise(passed),
+            F.when(applies, text).otherwise(note),
+        )
+    return pairs.withColumns({"passed": passed, "note": note})

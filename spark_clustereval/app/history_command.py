@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.app import flags
+from spark_clustereval.app.datasets import Datasets
 from spark_clustereval.app.destinations import Destination
+from spark_clustereval.app.history import History
 from spark_clustereval.app.parser import Options, Parser
+from spark_clustereval.app.records import Record, read_records, with_findings
+from spark_clustereval.app.redaction import without_credentials
 from spark_clustereval.app.source import explained
 from spark_clustereval.app.stored_runs import finished_metrics
 from spark_clustereval.errors import InputError, require_count
+from spark_clustereval.inputs.folders import working_folder
 from spark_clustereval.registry import HEADLINES
 from spark_clustereval.results.threshold_curve import threshold_text
 from spark_clustereval.scores import format_number, text_table
@@ -41,12 +46,15 @@ def execute(spark: SparkSession, options: Options) -> None:
     with explained(f"Cannot read {name}"):
         metrics = finished_metrics(destination, name).where("slice_col IS NULL")
     dataset = _dataset(metrics, options.dataset, name)
+    # An earlier release may have stored a name with a signature in it.
+    title = without_credentials(dataset)
     metrics = metrics.where(F.col("dataset") == dataset)
-    runs = metrics.groupBy("run_id").agg(F.max("created_at").alias("at"), F.collect_set("metric"))
-    latest = runs.orderBy(F.desc("at")).limit(options.last + 1).collect()
-    ids = [run.run_id for run in latest[: options.last]]
+    records = read_records(destination.read("runs").where(F.col("dataset") == dataset))
+    records = with_findings(records, destination.read("metrics"))
+    ids = [run.id for run in records[: options.last]]
     verdicts = _verdicts(destination, ids)
-    known = {metric for run in latest[: options.last] for metric in run[2]}
+    names = metrics.where(F.col("run_id").isin(ids)).select("metric").distinct()
+    known = {row.metric for row in names.collect()}
     gated = sorted({row.metric for row in verdicts} & known)
     # A curve's thresholds move from run to run, so only its best value has a trend.
     main = [each for each in ("best_bcubed_f1", *HEADLINES) if each in known]
@@ -55,19 +63,19 @@ def execute(spark: SparkSession, options: Options) -> None:
         if metric not in known:
             listed = ", ".join(sorted(known))
             raise InputError(
-                f"The runs of {dataset!r} have no metric {metric!r}. They have: {listed}."
+                f"The runs of {title!r} have no metric {metric!r}. They have: {listed}."
             )
     shown = metrics.where(F.col("run_id").isin(ids) & F.col("metric").isin(wanted))
-    rows = shown.withColumn("time", F.date_format("created_at", "yyyy-MM-dd HH:mm"))
+    runs, datasets = {run.id: run for run in records}, Datasets(working_folder(spark))
     series = defaultdict(list)
-    for row in rows.orderBy("created_at").collect():
+    for row in sorted(shown.collect(), key=lambda row: runs[row.run_id].time):
         series[wanted.index(row.metric), row.job, row.clustering, row.parameter or 0].append(row)
     for _, each in sorted(series.items()):
         first = each[0]
         at = "" if first.parameter is None else f" at {threshold_text(first.parameter)}"
-        print(f"\n{first.metric} of {first.clustering}{at}, dataset {dataset}, job {first.job}")
-        print(text_table(_cells(each, verdicts)))
-    if latest[options.last :]:
+        print(f"\n{first.metric} of {first.clustering}{at}, dataset {title}, job {first.job}")
+        print(text_table(_cells(each, verdicts, runs, datasets)))
+    if records[options.last :]:
         print(f"\nThese are the last {options.last:,} runs. Raise --last to see earlier ones.")
 
 
@@ -78,7 +86,8 @@ def _dataset(metrics: DataFrame, given: str | None, name: str) -> str:
     if given is None and len(found) == 1:
         return found[0]
     problem = "holds several datasets" if given is None else f"has no dataset {given!r}"
-    listed = ", ".join(map(repr, found[:20])) + " and more" * bool(found[20:])
+    listed = ", ".join(repr(without_credentials(each)) for each in found[:20])
+    listed += " and more" if found[20:] else ""
     raise InputError(f"{name} {problem}. Set --dataset to one of {listed}.")
 
 
@@ -97,30 +106,39 @@ def _verdicts(destination: Destination, ids: Sequence[str]) -> list[Row]:
     return groups.agg(*totals).orderBy("gate").collect()
 
 
-def _cells(rows: Sequence[Row], verdicts: Sequence[Row]) -> list[list[str]]:
+def _cells(
+    rows: Sequence[Row], verdicts: Sequence[Row], runs: Mapping[str, Record], datasets: Datasets
+) -> list[list[str]]:
     def scope(row: Row) -> tuple[object, ...]:
         return row.run_id, row.clustering, row.parameter, row.metric
 
     outcomes = defaultdict(list)
     for each in verdicts:
-        outcome = "FAILS" if each.failed else "passes" if each.checked else "passes unchecked"
+        outcome = "FAILS" if each.failed else "passes" if each.checked else "is not judged"
         only_slices = each.failed and each.failed == each.failed_slices
         outcome += f" in {each.failed:,} of the slices" if only_slices else ""
         outcomes[scope(each)].append(f"{each.gate} {outcome}")
-    cells = [["time", "run", "status", "value", "change", "95% interval", "gates"]]
-    before = None
-    for row in rows:
-        known = None not in (before, row.value) and not row.trial
+    cells = [["as of (UTC)", "run", "status", "value", "change", "95% interval", "gates"]]
+    for place, row in enumerate(rows):
+        run = runs[row.run_id]
+        earlier = (each for each in reversed(rows[:place]) if each.value is not None)
+        before = next(
+            (e for e in earlier if _is_baseline(runs[e.run_id], run, row.metric, datasets)), None
+        )
         cells.append(
             [
-                row.time,
+                f"{run.as_of:%Y-%m-%d %H:%M}",
                 row.run_id,
-                row.status + ", trial" * row.trial,
+                f"{row.status}, trial" if row.trial else row.status,
                 "undefined" if row.value is None else format_number(row.value),
-                f"{row.value - before:+.4g}" if known else "",
+                "" if before is None or row.value is None else f"{row.value - before.value:+.4g}",
                 "" if row.ci_low is None else f"{row.ci_low:.4g} to {row.ci_high:.4g}",
                 "; ".join(outcomes[scope(row)]),
             ]
         )
-        before = before if row.trial else row.value
     return cells
+
+
+def _is_baseline(earlier: Record, run: Record, metric: str, datasets: Datasets) -> bool:
+    """Tell whether a gate would measure the run's change from the earlier one."""
+    return datasets.continues(run, earlier) and not History(run, []).objection(earlier, metric)

@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from spark_clustereval.app import tables
 from spark_clustereval.app.destinations import Destination
 from spark_clustereval.errors import InputError
-
-# The step under n rewrites the tables of format n as format n + 1, with `runs` last. A step that
-# was cut short is then found again, so it must be safe to repeat.
-STEPS: dict[int, Callable[[Destination], None]] = {}
 
 
 def stored_versions(destination: Destination, name: str) -> set[int]:
@@ -26,7 +20,18 @@ def stored_versions(destination: Destination, name: str) -> set[int]:
 
 
 def migrate(destination: Destination, name: str) -> None:
-    """Run the steps that the stored runs need."""
-    oldest = min(stored_versions(destination, name), default=tables.FORMAT_VERSION)
-    for version in range(oldest, tables.FORMAT_VERSION):
-        STEPS[version](destination)
+    """Add the columns that the tables of an earlier format lack.
+
+    Each is added in one step that rewrites no row, so a job may be killed here and run again. A
+    run keeps the `format_version` that it was written in, and has nulls in the later columns.
+    """
+    # An output with no finished run may still hold the tables of one that was cut short.
+    oldest = min(stored_versions(destination, name), default=1)
+    for since, (table, column) in tables.ADDED_COLUMNS.items():
+        if since > oldest and destination.has_own(table) and destination.lacks(table, column):
+            try:
+                destination.add_column(table, column)
+            except Exception:
+                # Another job may have added it just now.
+                if destination.lacks(table, column):
+                    raise

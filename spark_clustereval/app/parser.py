@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
 
+from spark_clustereval.app.redaction import without_credentials
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import OptionGroup
 
@@ -28,6 +30,8 @@ _ALTERNATIVES = [
     {"output", "output_schema"},
     {"features_col", "feature_cols"},
 ]
+# For these, an empty list differs from none given, and an empty text is a value.
+_LISTS_OF_IDS = ("noise_label", "missing_label")
 
 
 class _ConfigLoader(yaml.BaseLoader):
@@ -37,11 +41,20 @@ class _ConfigLoader(yaml.BaseLoader):
     """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [str(key.value).replace("-", "_") for key, _ in node.value]
+        typed = [str(key.value) for key, _ in node.value]
+        keys = [key.replace("-", "_") for key in typed]
         for key in keys:
             if keys.count(key) > 1:
                 raise yaml.YAMLError(f"the key {key!r} is there twice.")
-        return super().construct_mapping(node, deep)
+        # In quotes, these words are texts like any other.
+        node.value = [
+            (key, value)
+            for key, value in node.value
+            if not isinstance(value, yaml.ScalarNode)
+            or value.style
+            or value.value not in ("", "null", "~")
+        ]
+        return dict.fromkeys(typed) | super().construct_mapping(node, deep)
 
 
 class Parser(argparse.ArgumentParser):
@@ -56,7 +69,7 @@ class Parser(argparse.ArgumentParser):
         )
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
+        raise InputError(f"{without_credentials(message)}. See `{self.prog} --help`.")
 
     def add_flags_under(self, title: str) -> AddFlag:
         """Start a section of the help, and return a function that adds a flag to it."""
@@ -82,16 +95,10 @@ class Parser(argparse.ArgumentParser):
         for name, declared in group.declared().items():
             if name not in left_out:
                 default, choices = defaults.get(name, declared.default), declared.choices or None
-                # An empty text is a value here: the cluster that has no name.
-                more = {"type": lambda text: names(text) or [""]} if name == "noise_label" else {}
-                flag(
-                    flag_of(name),
-                    declared.help,
-                    declared.type,
-                    default=default,
-                    choices=choices,
-                    **more,
-                )
+                help, more = declared.help, {}
+                if name in _LISTS_OF_IDS:
+                    help, more = f"{help} For an empty list, write none.", {"type": ids}
+                flag(flag_of(name), help, declared.type, default=default, choices=choices, **more)
         return flag
 
     def parse(self, arguments: Sequence[str]) -> Options:
@@ -112,18 +119,30 @@ class Parser(argparse.ArgumentParser):
     def _read_config(self, path: str, defaults: dict[str, Any]) -> dict[str, Any]:
         try:
             config = yaml.load(Path(path).read_bytes(), _ConfigLoader) or {}
+        except yaml.MarkedYAMLError as error:
+            # Its own text quotes the line, which may hold a password.
+            line = error.problem_mark.line + 1 if error.problem_mark else "?"
+            raise InputError(
+                f"Cannot read the config {path}: {error.problem}, in line {line}."
+            ) from None
         except (OSError, yaml.YAMLError) as error:
-            raise InputError(f"Cannot read the config {path}: {error}") from None
+            raise InputError(
+                without_credentials(f"Cannot read the config {path}: {error}")
+            ) from None
         if not isinstance(config, dict):
             raise InputError(f"The config {path} must hold `key: value` lines.")
         values = {}
         for typed, value in config.items():
             key = typed.replace("-", "_")
-            if key not in defaults or key == "config":
+            if key == "new_baseline":
                 raise InputError(
-                    f"Unknown key {typed!r} in {path}. The keys are: {', '.join(sorted(defaults))}."
+                    f"The config {path} may not hold {typed}, which would turn the drop and rise "
+                    "gates off for every run. Give the flag --new-baseline, for one run."
                 )
-            if value not in ("", "null", "~"):
+            if key not in defaults or key == "config":
+                known = ", ".join(sorted(defaults.keys() - {"config", "new_baseline"}))
+                raise InputError(f"Unknown key {typed!r} in {path}. The keys are: {known}.")
+            if value is not None and (value != "" or key in _LISTS_OF_IDS):
                 values[key] = self._convert(key, value, f"Key {typed!r} in {path}")
         return values
 
@@ -136,7 +155,8 @@ class Parser(argparse.ArgumentParser):
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         if all(isinstance(each, list) for each in parsed):
-            return [item for each in parsed for item in each] or None
+            listed = [item for each in parsed for item in each]
+            return listed if listed or key in _LISTS_OF_IDS else None
         if isinstance(value, list):
             raise InputError(f"{where} takes one value, not a list.")
         return parsed[0]
@@ -154,6 +174,16 @@ def boolean(text: str) -> bool:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def ids(text: str) -> list[str]:
+    return [] if text.strip() == "none" else names(text) or [""]
+
+
+def moment(text: str) -> datetime:
+    """Read a date or a time in ISO 8601, as a time in UTC."""
+    found = datetime.fromisoformat(re.sub("Z$", "+00:00", text))
+    return found.astimezone(timezone.utc) if found.tzinfo else found.replace(tzinfo=timezone.utc)
 
 
 _KINDS: dict[type, dict[str, Any]] = {

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.app.redaction import without_credentials
 from spark_clustereval.app.spark_errors import (
     cause_of,
     is_bad_input,
@@ -17,7 +18,7 @@ from spark_clustereval.app.spark_errors import (
 from spark_clustereval.errors import InputError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Source:
     path: str | None
     table: str | None = None
@@ -33,7 +34,12 @@ class Source:
     role: str = "input"
 
     def __str__(self) -> str:
-        return f"--{self.role} {self.path}" if self.path else f"--{self.role}-table {self.table}"
+        return f"--{self.role} {self.name}" if self.path else f"--{self.role}-table {self.name}"
+
+    @property
+    def name(self) -> str:
+        """The path without its credentials, or the table. Only this may be shown or stored."""
+        return without_credentials(self.path) if self.path else str(self.table)
 
     def flag(self, setting: str) -> str:
         return f"--{self.role}-{setting}"

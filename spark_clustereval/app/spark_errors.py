@@ -91,7 +91,9 @@ def cause_of(error: Exception) -> str:
     """Return the line of a Spark error that says what is wrong, without the stack."""
     text = str(error).partition("JVM stacktrace:")[0].strip()
     causes = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)", text, re.MULTILINE)
-    return (causes[-1] if causes else text.partition("\n")[0]).partition(" SQLSTATE")[0][:500]
+    cause = (causes[-1] if causes else text.partition("\n")[0]).partition(" SQLSTATE")[0]
+    # At a space, because half of a URI would hide a password from the redaction.
+    return cause if len(cause) <= 500 else cause[:500].rpartition(" ")[0]
 
 
 def message_of(error: Exception, *classes: str) -> str:

@@ -9,6 +9,8 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.app.destinations import Destination, destination_of
 from spark_clustereval.app.migrations import stored_versions
+from spark_clustereval.app.records import as_of
+from spark_clustereval.app.redaction import keeping_secrets
 from spark_clustereval.app.source import explained
 from spark_clustereval.app.tables import columns_of
 from spark_clustereval.documentation import documented
@@ -22,8 +24,9 @@ def read_runs(
     """Return the metrics of every finished run that the jobs stored in a folder or a schema.
 
     There is a row for each run and metric. It has `run_id`, the run's `job`, its `status`
-    ("succeeded" or "failed_gates"), `trial`, and the columns of the table `metrics`. Scores of the
-    whole table have a null `slice_col`. The format of the tables is found by itself.
+    ("succeeded" or "failed_gates"), `trial`, the columns of the table `metrics`, and `as_of`, the
+    time that the run stands for. Scores of the whole table have a null `slice_col`. The format of
+    the tables is found by itself.
 
     >>> ce.read_runs(spark, output="results").where("metric = 'bcubed_f1'").show()
     """
@@ -33,16 +36,18 @@ def read_runs(
         )
     if bool(output) == bool(schema):
         raise InputError("Give either output or schema.")
-    name = f"output={str(output)!r}" if output else f"schema={schema!r}"
-    with explained(f"Cannot read {name}"):
-        return finished_metrics(destination_of(spark, str(output or ""), schema), name)
+    folder = str(output or "")
+    name = f"output={folder!r}" if output else f"schema={schema!r}"
+    with keeping_secrets({"output": folder}), explained(f"Cannot read {name}"):
+        return finished_metrics(destination_of(spark, folder, schema), name)
 
 
 def finished_metrics(destination: Destination, name: str) -> DataFrame:
     if not stored_versions(destination, name) or not destination.exists("metrics"):
         raise InputError(f"{name} holds no finished run. Name the place that a job wrote to.")
     trial = F.get_json_object("options", "$.trial").eqNullSafe("true").alias("trial")
-    runs = destination.read("runs").select("run_id", "created_at", "job", "status", trial)
+    runs = destination.read("runs")
+    runs = runs.select("run_id", "created_at", "job", "status", trial, as_of().alias("as_of"))
     # The time keeps apart two runs of one id, should one replace the other during the query.
     joined = runs.join(destination.read("metrics"), ["run_id", "created_at"])
-    return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"))
+    return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"), "as_of")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from spark_clustereval.registry import STORED_BREAKDOWNS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Every table begins with run_id and ends with run_key, its partition column. `runs` is
 # first, because a rerun clears them in this order.
@@ -24,7 +24,7 @@ SCHEMAS = {
     "merges": """clustering string, baseline string, cluster string, size double,
         n_baseline_clusters bigint, main_baseline_cluster string, moved double""",
     "id_map": """clustering string, baseline string, cluster string, baseline_cluster string,
-        status string, overlap double""",
+        status string, overlap double, entity_id string""",
     "moved_items": """clustering string, baseline string, id string, cluster string,
         baseline_cluster string""",
     "weak_links": """clustering string, parameter double, id_l string, id_r string, cluster string,
@@ -37,9 +37,8 @@ SCHEMAS = {
         is_match boolean, sign bigint, draws bigint, metric string, base double, gain double,
         loss double, n_pairs bigint, note string""",
 }
-# Only a job that writes one of these minds a table of its name that is someone else's, because
-# outputs of the first release may have one.
-OPTIONAL = {"id_map", "moved_items", "weak_links", "review_pairs", "describe_clusters", "stability"}
+# The column that each format added to a table, as its last before run_key.
+ADDED_COLUMNS = {2: ("id_map", "entity_id")}
 
 
 def columns_of(table: str) -> dict[str, str]:
@@ -48,6 +47,7 @@ def columns_of(table: str) -> dict[str, str]:
     return dict(fields)
 
 
-def ddl_of(table: str) -> str:
+def ddl_of(table: str, version: int = FORMAT_VERSION) -> str:
     columns = {"run_id": "string", **columns_of(table), "run_key": "string"}
-    return ", ".join(f"{name} {kind}" for name, kind in columns.items())
+    later = [added for since, added in ADDED_COLUMNS.items() if since > version]
+    return ", ".join(f"{n} {kind}" for n, kind in columns.items() if (table, n) not in later)

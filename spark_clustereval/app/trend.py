@@ -18,7 +18,7 @@ MAX_RUNS, _MAX_PANELS = 60, 6
 
 
 def trend_sections(
-    earlier: DataFrame, history: History, own: Point, metrics: Sequence[tuple[Any, ...]]
+    earlier: DataFrame, history: History, metrics: Sequence[tuple[Any, ...]]
 ) -> list[Section]:
     """Return a section with the trends, or none if no earlier run is comparable.
 
@@ -26,8 +26,9 @@ def trend_sections(
     """
     from spark_clustereval.reporting.charts.trend_charts import draw_trends
 
+    own = history.own
     trends = {
-        (clustering, metric): [own._replace(value=value, low=low, high=high)]
+        (clustering, metric): [Point(own.id, own.passed, value, low, high)]
         for name in HEADLINES
         for clustering, _, parameter, metric, value, low, high, *_ in metrics
         if metric == name and parameter is None and value is not None
@@ -35,7 +36,7 @@ def trend_sections(
     trends = dict(list(trends.items())[:_MAX_PANELS])
     runs = [run for run in history.runs if not run.settings.get("trial")]
     comparable = {
-        metric: [r for r in runs if not conflicts(metric, r.settings, history.settings)][:MAX_RUNS]
+        metric: [r for r in runs if not conflicts(metric, r.settings, own.settings)][:MAX_RUNS]
         for _, metric in trends
     }
     keys = {run.key: run for each in comparable.values() for run in each}
@@ -43,14 +44,15 @@ def trend_sections(
         return []
     rows = earlier.where(F.col("run_key").isin(list(keys)) & F.col("metric").isin(list(comparable)))
     rows = rows.where("slice_col IS NULL AND parameter IS NULL AND value IS NOT NULL")
-    for row in rows.withColumn("micros", F.unix_micros("created_at")).drop("created_at").collect():
+    latest_first = sorted(
+        rows.drop("created_at").collect(), key=lambda row: keys[row.run_key].time, reverse=True
+    )
+    for row in latest_first:
         run = keys[row.run_key]
         if (row.clustering, row.metric) in trends and run in comparable[row.metric]:
             values = row.value, row.ci_low, row.ci_high
-            trends[row.clustering, row.metric].append(
-                Point(run.id, row.micros, run.passed, *values)
-            )
-    drawn = {key: sorted(each, key=lambda p: p.micros) for key, each in trends.items() if each[1:]}
+            trends[row.clustering, row.metric].append(Point(run.id, run.passed, *values))
+    drawn = {key: each[::-1] for key, each in trends.items() if each[1:]}
     if not drawn:
         return []
     findings = [

@@ -35,6 +35,14 @@ class Picture(NamedTuple):
     shapes: list[Shape]
 
 
+class Verdicts(NamedTuple):
+    """The outcomes of a job's gates, in sentences."""
+
+    failed: Sequence[str] = ()
+    not_judged: Sequence[str] = ()
+    passed: Sequence[str] = ()
+
+
 class Anchors:
     """Names the places in one section by number, so that no text of the user's is in a link."""
 
@@ -53,7 +61,12 @@ class Anchors:
         return next(((self.parts[title], title) for title in titles if title in self.parts), None)
 
 
-def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) -> Report:
+def render(
+    title: str,
+    sections: Sequence[Section],
+    options: Mapping[str, Any],
+    verdicts: Verdicts | None = None,
+) -> Report:
     import jinja2
 
     files = resources.files("spark_clustereval.reporting")
@@ -61,17 +74,14 @@ def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) 
         files.joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")
     )
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    used = [
-        [key, ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)]
-        for key, value in options.items()
-        if value is not None
-    ]
+    used = [[key, _shown(value)] for key, value in options.items() if value is not None]
     pictures = [[_picture(figure) for figure in section.figures] for section in sections]
     anchors = [Anchors(n, *each) for n, each in enumerate(zip(sections, pictures, strict=True), 1)]
     # A page that is too large does without the texts of the dots, and then without the cards' rows.
     for omitted in range(3):
         page = template.render(
             title=title,
+            verdicts=verdicts,
             sections=list(zip(sections, pictures, anchors, strict=True)),
             options=Table("Options used", "", [["option", "value"], *used]),
             omitted=omitted,
@@ -85,6 +95,12 @@ def render(title: str, sections: Sequence[Section], options: Mapping[str, Any]) 
         if len(page) <= MAX_PAGE_BYTES:
             break
     return Report(page.decode())
+
+
+def _shown(value: Any) -> str:
+    if not isinstance(value, list | tuple):
+        return str(value)
+    return ", ".join(map(str, value)) if value else "none"
 
 
 def _picture(figure: Any) -> Picture:

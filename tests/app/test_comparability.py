@@ -47,7 +47,9 @@ def test_an_option_separates_only_the_metrics_that_it_changes(change, changed, u
         ({}, {"seed": 1, "tolerance": 0.1, "method": "sampled", "engine": "sql"}),
         ({"id_col": "id"}, {"id_col": ["source", "id"], "truth_id_col": ["s", "i"]}),
         ({"noise_label": "-1"}, {"noise_label": ["-1"]}),
-        ({"noise_label": None}, {"noise_label": []}),
+        ({"noise_label": None}, {"noise_label": ["-3", "-2.0", "-1"]}),
+        ({"higher_is_closer": True}, {}),
+        ({"unclustered": "error"}, {}),
         ({"noise_label": ["-1", "-2"]}, {"noise_label": ["-2", "-1"]}),
         (
             {"feature_cols": ["x", "y"], "label_col": "a"},
@@ -55,7 +57,8 @@ def test_an_option_separates_only_the_metrics_that_it_changes(change, changed, u
         ),
         ({"distance": "euclidean", "min_class_size": 1}, {"distance": None, "min_class_size": 1.0}),
         ({"design": "uniform"}, {"design": "by_size", "draws_col": "hits", "unlabelled": "drop"}),
-        ({}, {"invalid_features": "drop", "unlabelled": "singletons", "unclustered": "drop"}),
+        ({}, {"invalid_features": "drop", "unlabelled": "singletons"}),
+        ({"unclustered": "error"}, {"unclustered": "drop"}),
     ],
 )
 def test_options_that_leave_every_meaning_alone(then, now):
@@ -76,9 +79,33 @@ def test_an_estimate_of_the_whole_table_is_not_a_score_of_the_labelled_rows():
     assert not comparable("bcubed_f1", labelled, labelled | {"design": "uniform"})
 
 
-def test_a_comparison_goes_by_the_baseline_column_and_drops_unclustered_rows_by_default():
+@pytest.mark.parametrize("other", [{"noise_label": []}, {"unclustered": "one_cluster"}])
+def test_the_default_for_noise_matters_only_if_there_was_noise(other):
+    for noise in (0, 1):
+        default = settings_of("evaluate", {}) | {"counts": {"n_unclustered": noise}}
+        runs = [default, settings_of("evaluate", other)]
+        for then, now in (runs, runs[::-1]):
+            assert bool(conflicts("purity", then, now)) == bool(noise)
+
+
+def test_the_default_for_noise_equals_the_policy_that_it_follows():
+    usual = {"purity": "singletons", "silhouette": "no_credit", "sse": "drop"}
+    for metric, policy in usual.items():
+        found = [p for p in usual.values() if comparable(metric, {}, {"unclustered": p})]
+        assert found == [policy]
+
+
+def test_a_recommended_k_depends_on_the_score_that_ranks():
+    for sweep in ({"metric": "purity", "features_col": "x"}, {}):
+        then, now = (sweep | {"label_col": name} for name in "ab")
+        assert not comparable("recommended_k", then, now, "sweep")
+    then, now = ({"features_col": "x", "label_col": name} for name in "ab")
+    assert comparable("recommended_k", then, now, "sweep")
+
+
+def test_a_comparison_goes_by_the_baseline_column():
     then = {"cluster_col": "c", "baseline": "monday"}
-    same = {"baseline": "tuesday", "baseline_col": "c", "unclustered": "drop"}
+    same = {"baseline": "tuesday", "baseline_col": "c"}
     assert comparable("split_rate", then, then | same, "compare")
     assert not comparable("split_rate", then, then | {"unclustered": "singletons"}, "compare")
     assert not comparable("purity_change", then, then | {"baseline_col": "b"}, "compare")
@@ -89,7 +116,7 @@ def test_other_filters_and_policies_are_mentioned():
         settings_of("evaluate", options)
         for options in ({"truth_where": "a > 1"}, {"invalid_features": "drop"})
     )
-    filters = "--truth-where was 'a > 1' and is now not set"
+    filters = "--truth-where differs"
     assert caveats("purity", then, now) == [filters]
     assert caveats("sse", then, now) == [
         filters,
@@ -112,8 +139,7 @@ def test_runs_of_format_version_1_agree_with_the_same_flags_today(job, flags):
     add_source(parser, "input", "rows")
     JOBS[job].add_options(parser)
     add_output_options(parser)
-    then, now = (
-        settings_of(job, o) for o in (json.loads(stored), vars(parser.parse(flags.split())))
-    )
+    then = settings_of(job, json.loads(stored), format_version=1)
+    now = settings_of(job, vars(parser.parse(flags.split())))
     for metric in EVERY_METRIC:
         assert conflicts(metric, then, now) + caveats(metric, then, now) == []

@@ -1,5 +1,6 @@
 """Each file in conf/ is run."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -18,8 +19,11 @@ def digits(spark, tmp_path_factory):
     return path
 
 
-def test_evaluate(spark, digits, tmp_path):
-    run("evaluate", input=digits, output=tmp_path, config="conf/evaluate.yaml")
+def test_evaluate_as_the_demo_does_twice(spark, digits, tmp_path):
+    (command,) = re.findall(r"--config conf/evaluate.yaml.*", Path("Makefile").read_text())
+    flags = command.partition(" --report")[0].split()
+    for _ in range(2):
+        main(["evaluate", *flags, f"--input={digits}", f"--output={tmp_path}"])
     values = metric_values(spark, tmp_path)
     assert values["n_rows"] == 1797
     assert 0.1 < values["silhouette"] < 0.25 < values["bcubed_f1"]
@@ -47,5 +51,12 @@ def test_the_wheel_task_of_the_databricks_bundle(spark):
         "prediction cluster_id", "label category"
     )
     rows.write.saveAsTable("products.clusters")
-    main([each.replace("=main.", "=spark_catalog.") for each in task["parameters"]])
-    assert [row.passed for row in spark.table("cluster_quality.gates").collect()] == [True, True]
+    usual = {each["name"]: each["default"] for each in job["parameters"]}
+    for night, given in enumerate(({"new_baseline": "true"}, {})):
+        values = {f"job.parameters.{name}": value for name, value in (usual | given).items()}
+        text = "\n".join(task["parameters"]).replace("=main.", "=spark_catalog.")
+        for name, value in (values | {"job.run_id": str(night)}).items():
+            text = text.replace("{{" + name + "}}", value)
+        main(text.splitlines())
+    verdicts = spark.table("cluster_quality.gates").where("run_id = '1'")
+    assert [row.passed for row in verdicts.collect()] == [True, True]

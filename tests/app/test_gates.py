@@ -1,14 +1,17 @@
 import logging
-from datetime import datetime
+from datetime import datetime, timezone
 
 import pytest
 
 from spark_clustereval import InputError
+from spark_clustereval.app.comparability import settings_of
+from spark_clustereval.app.datasets import Datasets
 from spark_clustereval.app.flags import add_output_options
 from spark_clustereval.app.gate_log import explain
 from spark_clustereval.app.gates import judge, parse_gate
 from spark_clustereval.app.history import read_history
 from spark_clustereval.app.parser import Parser
+from spark_clustereval.app.records import Record
 from spark_clustereval.app.tables import columns_of, ddl_of
 
 
@@ -25,16 +28,24 @@ def metric(run_id, name, value, day=9, **more):
 
 def finished(run_id, day=1, **more):
     row = {"run_id": run_id, "created_at": datetime(2026, 1, day), "status": "succeeded"}
-    return row | {"job": "evaluate", "dataset": "d", "options": "{}"} | more
+    return row | {"job": "evaluate", "dataset": "d", "options": "{}", "format_version": 2} | more
 
 
-def verdicts(spark, gates, metrics, runs):
-    history = read_history(stored(spark, "runs", runs), "evaluate", "d", "now", {})
-    return judge(list(map(parse_gate, gates)), stored(spark, "metrics", metrics), history, "now")
+def verdicts(spark, gates, metrics, runs, job="evaluate", **options):
+    time, settings = (
+        datetime(2026, 1, 9, tzinfo=timezone.utc),
+        settings_of(job, options | {"dataset": "d"}),
+    )
+    now = Record("now", "now", job, "d", "rows", time, time, True, settings)
+    metrics = stored(spark, "metrics", metrics)
+    own, earlier = metrics.where("run_id = 'now'"), metrics.where("run_id != 'now'")
+    history = read_history(stored(spark, "runs", runs), earlier, now, Datasets(None))
+    return judge(list(map(parse_gate, gates)), own, earlier, history)
 
 
 def explained(spark, gates, metrics, runs):
-    return explain(list(map(parse_gate, gates)), verdicts(spark, gates, metrics, runs))
+    lines = explain(list(map(parse_gate, gates)), verdicts(spark, gates, metrics, runs))
+    return [(line.level, line.text) for line in lines]
 
 
 def test_verdicts(spark):
@@ -53,12 +64,12 @@ def test_verdicts(spark):
         *(metric(name, "purity", 0.0, 5) for name in ("weighted", "trial", "failed", "sweep")),
     ]
     runs = [
-        *map(finished, ("oldest", "last", "other", "now")),
-        finished("elsewhere", dataset="x"),
-        finished("weighted", options='{"weight_col": "w"}'),
-        finished("trial", options='{"trial": true}'),
-        finished("failed", status="failed_gates"),
-        finished("sweep", job="sweep"),
+        *map(finished, ("oldest", "last", "other", "now"), (1, 2, 4, 9)),
+        finished("elsewhere", 4, dataset="x"),
+        finished("weighted", 5, options='{"weight_col": "w"}'),
+        finished("trial", 5, options='{"trial": true}'),
+        finished("failed", 5, status="failed_gates"),
+        finished("sweep", 5, job="sweep"),
     ]
     expected = {
         "silhouette >= 0.45": [True],
@@ -71,7 +82,7 @@ def test_verdicts(spark):
         "purity drop <= 0.09": [False],
         "bcubed_f1 >= 0.5": [False, True],
         "overall bcubed_f1 >= 0.5": [True],
-        "bcubed_f1 rise <= 0.05": [False, True],
+        "bcubed_f1 rise <= 0.05": [False, False],
     }
     rows = verdicts(spark, expected, metrics, runs).collect()
     assert {gate: sorted(r.passed for r in rows if r.gate == gate) for gate in expected} == expected
@@ -91,19 +102,76 @@ def test_of_many_failing_slices_the_log_shows_the_worst_few_and_the_total(spark)
 
 
 @pytest.mark.parametrize(
-    ("runs", "level", "reason"),
+    ("runs", "reason"),
     [
-        ([], logging.INFO, "no earlier run to compare with"),
-        ([finished("old", dataset="e")], logging.WARNING, "set --dataset"),
-        ([finished("without purity")], logging.WARNING, "no earlier run of dataset 'd' has this"),
-        ([finished("old", status="failed_gates")], logging.WARNING, "'old', failed its gates"),
+        ([], "holds no earlier run of dataset 'd'"),
+        ([finished("old", dataset="e", input="e")], "such as --dataset e"),
+        ([finished("without purity")], "no earlier run of dataset 'd' has this"),
+        ([finished("old", status="failed_gates")], "'old', failed its gates"),
+        ([finished("old", options='{"trial": true}')], "'old', was a trial"),
+        ([finished("old", options='{"weight_col": "w"}')], "--weight-col was 'w'"),
+        ([finished("old", options='{"as_of": "2026-02-01T00:00:00+00:00"}')], "a later --as-of"),
     ],
 )
-def test_a_gate_without_a_baseline_says_why(spark, runs, level, reason):
+def test_a_gate_without_a_baseline_fails_and_says_why(spark, runs, reason):
     metrics = [metric("now", "purity", 0.1), metric("old", "purity", 0.9, 1)]
-    (line,) = explained(spark, ["purity drop <= 0"], metrics, runs)
-    assert line.level == level
-    assert reason in line.text
+    ((level, text),) = explained(spark, ["purity drop <= 1"], metrics, runs)
+    assert level == logging.ERROR
+    assert reason in text
+    assert text.endswith("give --new-baseline once.")
+
+
+def outcomes(spark, gates, metrics, **options):
+    rows = verdicts(
+        spark, gates, metrics, [finished("old", job=options.get("job", "evaluate"))], **options
+    )
+    return {(r.gate, r.clustering, r.slice or r.parameter): r.passed for r in rows.collect()}
+
+
+def test_what_the_baseline_lacks_is_not_judged_unless_nothing_is(spark):
+    gate, slices = "purity drop <= 0", {"slice_col": "s"}
+    metrics = [
+        metric("old", "purity", 0.5, 1),
+        metric("now", "purity", 0.5),
+        metric("now", "purity", 0.1, slice="new", **slices),
+        metric("now", "purity", 0.9, clustering="renamed"),
+        metric("old", "purity", 0.5, 1, clustering="curve", parameter=0.1),
+        *(metric("now", "purity", 0.5, clustering="curve", parameter=t) for t in (0.1, 0.2)),
+        metric("now", "purity", 0.5, clustering="k9", parameter=9.0),
+    ]
+    expected = {
+        (gate, "c", None): True,
+        (gate, "c", "new"): None,
+        (gate, "renamed", None): False,
+        (gate, "curve", 0.1): True,
+        (gate, "curve", 0.2): None,
+        (gate, "k9", 9): False,
+    }
+    assert outcomes(spark, [gate], metrics) == expected
+    in_a_sweep = expected | {(gate, "renamed", None): None, (gate, "k9", 9): None}
+    assert outcomes(spark, [gate], metrics, job="sweep") == in_a_sweep
+    assert outcomes(spark, [gate], metrics, new_baseline=True) == dict.fromkeys(expected)
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "passes"),
+    [
+        ([], {}, False),
+        (["noise_share >= 0"], {}, False),
+        (["noise_share <= 0.5"], {}, True),
+        ([], {"unclustered": "drop"}, True),
+    ],
+)
+def test_a_metric_that_noise_flatters_needs_the_noise_settled(spark, more, options, passes):
+    gates = ["sse <= 2", "davies_bouldin <= 2", "calinski_harabasz >= 0", "silhouette >= 0"]
+    metrics = [
+        metric("now", name, value, parameter=k)
+        for k, noise in ((2.0, 0.0), (3.0, 5.0))
+        for name, value in [*((g.split()[0], 1.0) for g in gates), ("n_unclustered", noise)]
+    ]
+    found = outcomes(spark, gates + more, metrics, **options)
+    assert [found[gate, "c", 2] for gate in gates] == [True] * 4
+    assert [found[gate, "c", 3] for gate in gates] == [passes] * 3 + [True]
 
 
 def test_a_flag_given_twice_keeps_both_gates():

@@ -16,7 +16,7 @@ def nights(spark, tmp_path_factory):
     for night in range(3):
         path = str(folder / f"night{night}")
         rows.selectExpr("*", f"id < {9 * night} AS label").write.parquet(path)
-        run("evaluate", input=path, run_id=f"n{night}", **options)
+        run("evaluate", input=path, run_id=f"n{night}", new_baseline=night == 0, **options)
     return options | {"input": path}
 
 
@@ -30,7 +30,7 @@ def test_a_reference_run_catches_what_the_last_run_lets_pass(spark, nights, tmp_
     run("history", output=nights["output"], dataset="d")
     lines = [" ".join(line.split()[2:]) for line in capsys.readouterr().out.splitlines()[3:]]
     assert lines == [
-        "n0 succeeded 1 purity drop <= 0.01 passes unchecked",
+        "n0 succeeded 1 purity drop <= 0.01 is not judged",
         "n1 succeeded 0.991 -0.009 purity drop <= 0.01 passes",
         "n2 succeeded 0.982 -0.009 purity drop <= 0.01 passes",
         "x failed_gates 0.982 +0 purity drop <= 0.01 FAILS",

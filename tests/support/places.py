@@ -2,6 +2,7 @@
 
 import uuid
 
+from spark_clustereval.app.destinations import destination_of
 from tests.support.sessions import ICEBERG_CATALOG
 
 
@@ -26,6 +27,9 @@ class Place:
             return {"input_table": f"{self.name}.{name}"}
         writer.save(f"{self.name}/{name}")
         return {"input": f"{self.name}/{name}"}
+
+    def destination(self):
+        return destination_of(self.spark, *map(self.output.get, ("output", "output_schema")))
 
     def read(self, table):
         if self.in_catalog:

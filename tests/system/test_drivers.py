@@ -11,7 +11,6 @@ from spark_clustereval.app.destinations import (
     CatalogSchema,
     DeltaFolder,
     ParquetFolder,
-    destination_of,
 )
 from spark_clustereval.app.parser import flag_of
 from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging
@@ -59,6 +58,18 @@ def test_two_at_once_then_a_kill_inside_a_write(spark, platform, shared):
     assert shared.read("gates").isEmpty()
 
 
+def test_two_of_one_id_at_once_store_one_whole_run(spark, platform, shared):
+    options = shared.options | shared.source("rows", partitions(spark, "ab cd", "abc d"))
+    options |= {"tables": "per_class", "run_id": "a", "gates": "purity >= 1"}
+    flags = [f"{flag_of(key)}={value}" for key, value in options.items()]
+    bad = submit("jobs/evaluate.py", *flags, platform=platform)
+    good = submit("jobs/evaluate.py", *flags, "--input-where=id != 'c'", platform=platform)
+    finished(good)
+    finished(bad, code=3)
+    (status,) = [row.status for row in shared.read("runs").collect()]
+    assert rows_counted(shared, "a") == {"succeeded": [3, 3], "failed_gates": [4, 4]}[status]
+
+
 def survives(spark, step, **options):
     """Run a job in a process that is killed before this step. It shares the tests' warm JVM."""
 
@@ -92,7 +103,6 @@ def survives(spark, step, **options):
 def test_a_kill_at_each_step_of_replacing_a_run(spark, shared, capsys):
     rows = spark.range(20).selectExpr("id", "id % 2 AS prediction", "id % 3 AS label")
     options = shared.options | shared.source("rows", rows) | {"tables": "per_class", "run_id": "a"}
-    destination = destination_of(spark, *map(shared.output.get, ("output", "output_schema")))
     run("evaluate", **options)
     old, seen = [20, 20], []
     # Step 0 is the check that the output can be written.
@@ -119,4 +129,6 @@ def test_a_kill_at_each_step_of_replacing_a_run(spark, shared, capsys):
         ("none", True),
         ("new", True),
     ]
-    assert destination.staged_keys() == set()
+    # Only `repair` removes what a dead job staged.
+    run("repair", **shared.output)
+    assert shared.destination().staged_keys() == set()

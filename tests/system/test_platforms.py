@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.app.destinations import DeltaFolder, concurrency_warning, location_of
+from spark_clustereval.app.destinations import location_of
 from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
@@ -49,11 +49,12 @@ def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
 
 
 @on("s3")
-def test_csv_on_s3_and_the_warning_about_delta(spark, folder, capsys):
+def test_csv_on_s3_and_the_refusal_of_delta(spark, folder, capsys):
     partitions(spark, "ab cd", "abc d").write.csv(f"{folder}/rows", header=True)
     run("evaluate", input=f"{folder}/rows", label_col="label", output=f"{folder}/out")
     assert metric_values(spark, f"{folder}/out")["purity"] == 0.75
-    assert "S3DynamoDBLogStore" in concurrency_warning(DeltaFolder(spark, folder, "delta"))
+    delta = {"input": f"{folder}/rows", "output": f"{folder}/delta", "output_format": "delta"}
+    assert "--single-writer" in fails(capsys, "evaluate", **delta)
 
 
 @on("hdfs")

@@ -12,6 +12,11 @@ from spark_clustereval.reporting.charts.style import BLUE, RED, Hotspot, literal
 from spark_clustereval.results.trend import Point
 
 
+def _text(point: Point) -> str:
+    text = f"Run “{point.run_id}”: {point.value:.4g}"
+    return text if point.passed else f"{text}, failed its gates"
+
+
 @styled
 def draw_trends(trends: Mapping[tuple[str, str], Sequence[Point]]) -> Figure:
     """Draw a panel for each clustering and metric, with the runs in the order of time."""
@@ -26,10 +31,7 @@ def draw_trends(trends: Mapping[tuple[str, str], Sequence[Point]]) -> Figure:
         axes.vlines(x, bounds[:, 0], bounds[:, 1], color=BLUE, alpha=0.4)
         figure.hotspots = [
             *figure.hotspots,
-            *(
-                Hotspot(axes, [(i, p.value)], f"Run “{p.run_id}”: {p.value:.4g}")
-                for i, p in enumerate(points)
-            ),
+            *(Hotspot(axes, [(i, p.value)], _text(p)) for i, p in enumerate(points)),
         ]
         failed = np.array([not point.passed for point in points])
         axes.scatter(x[failed], values[failed], 60, RED, marker="x", zorder=3)
