@@ -23,7 +23,7 @@ FUNCTIONS |= {
 }
 # Where a function cannot do without a column, its default is Spark ML's usual name.
 USUAL_NAMES = {"label_col": "label", "features_col": "features", "membership_col": "probability"}
-OWN_DEFAULTS = {("compare", "unclustered"): "drop", ("sweep", "distance"): None}
+OWN_DEFAULTS = {("sweep", "distance"): None}
 
 
 def arguments(function):
@@ -62,7 +62,7 @@ def test_a_docstring_explains_each_argument_and_has_an_example(name):
 
 def test_every_option_is_a_flag_with_its_help(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "1000")
-    for job in ("evaluate", "thresholds"):
+    for job in ("evaluate", "compare", "thresholds"):
         with pytest.raises(SystemExit):
             main([job, "--help"])
     text = capsys.readouterr().out

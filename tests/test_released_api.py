@@ -22,6 +22,8 @@ ROOT = Path(__file__).parent.parent
 RELEASE = json.loads((ROOT / "tests/fixtures/api-73181bb.json").read_text())
 # None means the estimator's own setting here, and the released default where there is none.
 FOLLOW_THE_ESTIMATOR = {("sweep", "features_col"), ("sweep", "distance")}
+# CHANGELOG.md has the upgrade step for this default.
+CHANGED = {"unclustered"}
 EXAMPLES = {
     "text": ["a"],
     "list": ["a,b"],
@@ -73,7 +75,11 @@ def test_arguments_and_defaults(name):
         assert found.kind in (found.KEYWORD_ONLY, found.POSITIONAL_OR_KEYWORD)
         if entry.startswith("/"):
             assert (list(now)[position], found.kind) == (argument, found.POSITIONAL_OR_KEYWORD)
-        if default and not ((name, argument) in FOLLOW_THE_ESTIMATOR and found.default is None):
+        if (
+            default
+            and argument not in CHANGED
+            and not ((name, argument) in FOLLOW_THE_ESTIMATOR and found.default is None)
+        ):
             assert repr(found.default) == default, argument
     added = [p for n, p in now.items() if n not in released and p.kind != p.VAR_KEYWORD]
     assert [p.name for p in added if p.default is p.empty] == []
@@ -113,7 +119,7 @@ def test_ml_params(name):
             argument = "".join(f"_{c.lower()}" if c.isupper() else c for c in param)
             default = of_evaluate[argument].default
         else:
-            assert getattr(evaluator, f"get{title}")() == default
+            assert param in CHANGED or getattr(evaluator, f"get{title}")() == default
         assert evaluator.extractParamMap().get(evaluator.getParam(param), default) == default
         changed = getattr(getattr(ce.ml, name)(), f"set{title}")(default)
         assert getattr(changed, f"get{title}")() == default
@@ -153,5 +159,7 @@ def test_the_scripts_run_with_the_released_defaults(spark, job, tmp_path, monkey
     monkeypatch.setattr(sys, "argv", [job, *(f"{flag(key)}={v}" for key, v in given.items())])
     runpy.run_path(str(ROOT / "jobs" / f"{job}.py"), run_name="__main__")
     used = json.loads(pd.read_parquet(tmp_path / "runs").options[0])
-    defaults = {key: v[0] for key, v in RELEASE["jobs"][job].items() if key not in given}
+    defaults = {
+        key: v[0] for key, v in RELEASE["jobs"][job].items() if key not in {*given, *CHANGED}
+    }
     assert {key: used[key] for key in defaults} == defaults

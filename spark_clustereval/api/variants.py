@@ -12,7 +12,8 @@ from spark_clustereval.errors import require_choice
 from spark_clustereval.evaluation import check_columns
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.truth import match_truth
-from spark_clustereval.labels.comparison import check_design, compare_runs
+from spark_clustereval.labels.comparison import compare_runs
+from spark_clustereval.labels.sampled_truth import check_design
 from spark_clustereval.labels.two_runs import side_by_side
 from spark_clustereval.labels.variants import variant_scores
 from spark_clustereval.options import (

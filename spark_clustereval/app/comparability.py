@@ -10,13 +10,16 @@ from spark_clustereval.app import earlier_releases
 from spark_clustereval.app.parser import flag_of
 from spark_clustereval.app.tables import FORMAT_VERSION
 from spark_clustereval.options import OPTIONS
-from spark_clustereval.registry import CURVE_RESULTS, METRICS, SILHOUETTES, SWEEP_RESULTS
+from spark_clustereval.registry import (
+    CURVE_RESULTS,
+    FLATTERED_BY_NOISE,
+    METRICS,
+    SILHOUETTES,
+    SWEEP_RESULTS,
+)
 
 # A run's options, and under "counts" and "cautions" what it found in its rows.
 Settings = Mapping[str, Any]
-
-# Noise is left out of these by default, which flatters them.
-FLATTERED_BY_NOISE = ("sse", "davies_bouldin", "calinski_harabasz")
 
 # What a run stands for if it lacks the option.
 _DEFAULTS = {name: each.default for name, each in OPTIONS.items() if each.affects} | {

@@ -12,7 +12,7 @@ from spark_clustereval.app.run import Run
 from spark_clustereval.errors import require_choice, require_count
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.item_ids import item_id
-from spark_clustereval.labels.comparison import check_design
+from spark_clustereval.labels.sampled_truth import check_design
 from spark_clustereval.options import ComparisonOptions, VariantOptions
 from spark_clustereval.reporting.sections import of_comparison
 from spark_clustereval.results.comparison import table_sizes

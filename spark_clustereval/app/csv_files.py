@@ -135,7 +135,7 @@ def _rows(
         remedy = _remedy(found, layout, quoting)
         raise InputError(
             f"{name} has {rows_phrase(found.malformed)} without the header's {len(fields)} "
-            f"fields, such as {found.example!r}. {remedy}"
+            f"fields. The first is {_place_of_first(raw, is_row)}. {remedy}"
         )
     if found.headings > len(layout.heading) * len(files):
         raise InputError(f"{name} repeats its header or title among its rows. Remove the repeats.")
@@ -157,6 +157,20 @@ def _rows(
     )
     named = (value.alias(name) for value, name in zip(values, layout.names, strict=True))
     return raw.where(is_row).select(*named, *map(quoted, partitions))
+
+
+def _place_of_first(raw: DataFrame, is_row: Column) -> str:
+    """Say where a malformed row is. Its text may hold columns that no option names."""
+    # One task reads a file from its start to its end, so its rows get consecutive numbers.
+    numbered = raw.select(
+        F.col("_metadata.file_name").alias("file"),
+        F.col("_metadata.file_path").alias("path"),
+        F.monotonically_increasing_id().alias("number"),
+        (is_row & F.col("_malformed").isNotNull()).alias("malformed"),
+    )
+    row = F.expr("min(IF(malformed, number, NULL)) - min(number) + 1 AS row")
+    first = numbered.groupBy("path", "file").agg(row).dropna().orderBy("path").take(1)[0]
+    return f"row {first.row:,} of {first.file}, counting the header but no empty line"
 
 
 def _remedy(found: Row, layout: Layout, quoting: str) -> str:

@@ -97,7 +97,7 @@ def add_label_options(parser: Parser, *left_out: str, **defaults: Any) -> None:
     flag(
         "--truth-pairs",
         "The truth lists the pairs that match, with their ids in these two columns. Their "
-        "connected components are the classes, and a row in no pair is a class of its own.",
+        "connected components are the classes. A row in no pair has no label.",
         list,
         metavar="LEFT,RIGHT",
     )

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.app.comparability import FLATTERED_BY_NOISE
 from spark_clustereval.app.history import CANDIDATES, History
 from spark_clustereval.errors import InputError
-from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
+from spark_clustereval.registry import CURVE_RESULTS, FLATTERED_BY_NOISE, METRICS, SWEEP_RESULTS
 
 _SYNTAX = re.compile(
     r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"

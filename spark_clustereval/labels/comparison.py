@@ -96,21 +96,6 @@ def compare_runs(
     )
 
 
-def check_design(options: LabelOptions, variant: VariantOptions) -> None:
-    if variant.design is None:
-        if variant.draws_col is not None:
-            raise InputError("draws_col needs design='by_size'.")
-        return
-    if options.label_col is None:
-        raise InputError("design needs label_col.")
-    plain = LabelOptions()
-    for name in ("weight_col", "min_class_size", "beta", "include_self"):
-        if getattr(options, name) != getattr(plain, name):
-            raise InputError(f"{name} does not go with design.")
-    if options.unlabelled == "singletons":
-        raise InputError("unlabelled='singletons' does not go with design.")
-
-
 def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str) -> list[str]:
     n = {name: int(score.value) for name, score in scores.items() if name.startswith("n_")}
     found = []

@@ -70,7 +70,7 @@ def test_a_mark_that_may_be_thousands_needs_its_option(spark, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN + "6,a,1,extra\n", "1 row without the header's 3 fields.*extra"),
+        (CLEAN + "6,a,1,extra\n", "1 row without the header's 3 fields. The first is row 7 of"),
         (CLEAN + "6,a\n", "1 row without the header's 3 fields"),
         ('w,id,true_label\n1,1,"a\n1,2,b\n', "never closed"),
         (CLEAN + '6,"a"b",1\n', "malformed row"),

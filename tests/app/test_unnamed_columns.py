@@ -106,3 +106,14 @@ def test_a_stored_table_needs_its_columns_named(spark, files, tmp_path, capsys):
         '{"city":"York"}',
     }
     assert set(pd.read_parquet(tmp_path / "describe_clusters").column) == {"city"}
+
+
+@pytest.mark.parametrize(
+    "last_row", [f"{MARKER},1,1,extra", f'"{MARKER}"x",1,1', f'1,1,"{MARKER}', f"{MARKER},1"]
+)
+def test_the_error_for_a_malformed_row_does_not_quote_it(spark, tmp_path, capsys, last_row):
+    (tmp_path / "rows.csv").write_text(f"email,prediction,label\n{MARKER},0,0\n{last_row}\n")
+    options = {"input": tmp_path / "rows.csv", "label_col": "label", "output": tmp_path / "out"}
+    message = fails(capsys, "evaluate", **options)
+    assert "rows.csv" in message
+    assert_private(message)

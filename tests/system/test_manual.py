@@ -1,0 +1,140 @@
+"""Every example in the manual runs, on made-up rows that have the columns which it names.
+
+The commands of deploying.md, and the one that reads a table's earlier version, need platforms of
+their own. `test_platforms.py` and `test_one_input.py` run those.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pyspark.ml.clustering import GaussianMixture, KMeans
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import functions as F
+
+import spark_clustereval as ce
+from spark_clustereval.app.cli import main
+
+PAGES = {
+    page.name: page.read_text("utf-8")
+    for page in [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+    if page.name != "deploying.md"
+}
+PATH_FLAGS = "input truth baseline pairs output report sheet answers config"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    lines = re.sub(r"spark-submit jobs/(\w+)\.py", r"spark-clustereval \1", lines)
+    found = re.findall(r"^spark-clustereval (.*)", lines, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in found if "-version" not in line]
+
+
+def products():
+    ids = np.arange(120)
+    group = ids // 30
+    points = (np.eye(4)[group] * 9 + np.random.default_rng(0).normal(size=(120, 4))).tolist()
+    columns = dict.fromkeys(["features", "embedding", "pixels"], points)
+    columns |= dict.fromkeys(["label", "category", "digit"], group)
+    columns |= dict.fromkeys(["prediction", "today", "kmeans", "cluster_id", "a", "seed1"], group)
+    columns |= dict.fromkeys(["yesterday", "lda", "b", "seed2", "eps_large"], group // 2)
+    columns |= dict.fromkeys(["seed3", "eps_small"], ids // 20)
+    columns |= {"id": ids, "source": "shop", "person": ids // 3, "hits": 1, "price": ids / 2}
+    words = [f"word{each}" for each in group]
+    return pd.DataFrame(columns | dict.fromkeys(["title", "brand", "country"], words))
+
+
+def people():
+    ids = np.arange(120)
+    records = pd.DataFrame({"unique_id": ids, "person": ids // 3})
+    scores = np.where(ids[1:] % 3, 0.95, 0.2)
+    pairs = {"unique_id_l": ids[:-1], "unique_id_r": ids[1:], "match_probability": scores}
+    return records.assign(name="Ada", city="York", born=1990), pd.DataFrame(pairs)
+
+
+@pytest.fixture(scope="module")
+def names(spark):
+    """What the examples take as given."""
+    vectors = {"features": array_to_vector("features")}
+    df = spark.createDataFrame(products()).withColumns(vectors).coalesce(1)
+    records, pairs = map(spark.createDataFrame, people())
+    truth = "id", "source AS src", "id AS key", "label AS t", "category", "cluster_id"
+    same = records.selectExpr("unique_id AS id_l").crossJoin(
+        records.selectExpr("unique_id AS id_r")
+    )
+    kmeans = KMeans(predictionCol="fitted", maxIter=2)
+    return {
+        **{"spark": spark, "ce": ce, "F": F, "Path": Path, "KMeans": KMeans},
+        **{"df": df, "truth": df.selectExpr(*truth), "last_week": df},
+        "model": GaussianMixture(k=2, maxIter=2, seed=1, predictionCol="mixture").fit(df),
+        "topics": df.withColumn("topicDistribution", F.array(F.lit(0.7), F.lit(0.3))),
+        "rows": df.selectExpr("person AS id", "b AS cluster", "label AS tag"),
+        **{"kmeans": kmeans, "grid": [{kmeans.k: 2}], "records": records, "pairs": pairs},
+        "answers": same.withColumn("match", F.expr("id_l div 3 = id_r div 3")),
+        "found": records.select("unique_id", "person"),
+        "yesterday": records.selectExpr("unique_id", "unique_id div 2 AS prediction"),
+    }
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples(names, page, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    monkeypatch.chdir(tmp_path)
+    scope = dict(names)
+    for code in blocks(page, "python"):
+        # Spark resolves a relative path from the folder in which it started.
+        local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{tmp_path}/results', code)
+        exec(compile(local, page, "exec"), scope)
+
+
+def save_inputs(spark, folder, page):
+    rows, (records, pairs) = products(), people()
+    clusters = records.assign(prediction=records.person) if page.startswith("entity") else rows
+    (folder / "out/demo").mkdir(parents=True)
+    tables = {"points": rows, "out/demo/digits": rows, "records": records, "pairs": pairs}
+    for name, table in (tables | {"clusters": clusters, "yesterday": clusters}).items():
+        table.to_parquet(folder / f"{name}.parquet")
+    rows[["id", "category"]].to_csv(folder / "truth.csv", index=False)
+    gates = "".join(blocks("jobs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
+    (folder / "nightly.yaml").write_text(
+        f"input: {folder}/points.parquet\noutput: {folder}/results\nlabel_col: label\n"
+        f"features_col: features\n{gates}"
+    )
+    if page == "jobs.md":
+        for schema in ("products", "quality"):
+            spark.sql(f"CREATE SCHEMA {schema}")
+        spark.createDataFrame(rows).write.saveAsTable("products.clusters")
+
+
+def answer_yes(sheet):
+    book = openpyxl.load_workbook(sheet)
+    for row in book.active.iter_rows(min_row=2):
+        row[1].value = "yes"
+    book.save(sheet)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_commands(spark, page, tmp_path):
+    save_inputs(spark, tmp_path, page)
+    takes_a_path = {f"--{name}" for name in PATH_FLAGS.split()}
+    for words in commands(page):
+        flagged = zip(["", *words], words, strict=False)
+        words = [str(tmp_path / word) if flag in takes_a_path else word for flag, word in flagged]
+        if words[0] == "review" and "--answers" in words:
+            answer_yes(tmp_path / "review.xlsx")
+        if words[0] == "repair":
+            main(["evaluate", f"--input={tmp_path}/points.parquet", *words[1:]])
+        if any(" drop " in word for word in words):
+            main([*words, "--new-baseline"])
+        main(words)
+    assert ce.read_runs(spark, output=next(tmp_path.rglob("runs")).parent).count() > 0
