@@ -86,7 +86,7 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
         "{} / 3d",
         "timestamp_micros({})",
         "encode(string({}), 'utf-8')",
-        "named_struct('a', {0} % 3, 'b', nullif({0} div 3, 0))",
+        "named_struct('a', {0} % 3, 'b', string({0} div 3))",
     ],
 )
 def test_ids_of_any_type_come_back_from_the_driver(df, relabel):

@@ -126,8 +126,10 @@ class Parser(argparse.ArgumentParser):
                 f"Cannot read the config {path}: {error.problem}, in line {line}."
             ) from None
         except (OSError, yaml.YAMLError) as error:
+            # The text of an OSError repeats the path, in a spelling that hides its login.
+            cause = getattr(error, "strerror", error)
             raise InputError(
-                without_credentials(f"Cannot read the config {path}: {error}")
+                f"Cannot read the config {without_credentials(path)}: {cause}"
             ) from None
         if not isinstance(config, dict):
             raise InputError(f"The config {path} must hold `key: value` lines.")

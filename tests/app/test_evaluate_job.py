@@ -8,7 +8,7 @@ from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
 
 POINTS, CLUSTERS = blobs(0, 60, width=2)
-LABELS = POINTS[:, 0].round().astype(int)
+LABELS = POINTS[:, 0].round().astype(int) + 100
 EXPECTED = label_metrics(CLUSTERS, LABELS) | feature_metrics(POINTS, CLUSTERS)
 
 
@@ -42,7 +42,7 @@ def test_tables_and_log(spark, source, tmp_path, capsys):
     row = metrics.first()
     assert (row.run_id, row.dataset, row.clustering) == ("007", "points", "prediction")
     (record,) = spark.read.parquet(str(tmp_path / "runs")).collect()
-    assert (record.run_id, record.status, record.format_version) == ("007", "succeeded", 1)
+    assert (record.run_id, record.status, record.format_version) == ("007", "succeeded", 2)
     assert json.loads(record.options)["label_col"] == "label"
     printed = capsys.readouterr()
     assert "bcubed_f1" in printed.out
@@ -73,7 +73,7 @@ def test_mistakes_end_in_one_message(spark, source, tmp_path, capsys):
         ({"label_col": "lable"}, "lable"),
         ({"input": tmp_path / "nowhere"}, "nowhere"),
         ({"output": tmp_path / "file"}, "Cannot write to --output"),
-        ({"noise_label": 0}, "Set unclustered"),
+        ({"noise_label": 0, "unclustered": "error"}, "unclustered"),
         ({"nonsense": 1}, "--nonsense"),
     ]:
         assert message in fails(capsys, "evaluate", **good | change)

@@ -66,7 +66,7 @@ def test_mixed_line_ends_are_named(spark, tmp_path, text):
 
 
 def test_a_line_that_is_not_data_does_not_blame_quoting(spark, tmp_path):
-    with pytest.raises(InputError, match=r"'```'.*remove lines that are not data\.$"):
+    with pytest.raises(InputError, match=r"row 4 of rows.csv.*remove lines that are not data\.$"):
         rows_of(spark, saved(tmp_path, "```csv\nid,label\n1,a\n```\n"))
 
 
@@ -162,6 +162,7 @@ def test_a_job_with_rows_and_a_report_ignores_nanoseconds(spark, tmp_path):
     table = pa.table({"prediction": [0, 0], "label": ["a", "b"], "seen": NANOSECONDS})
     pq.write_table(table, tmp_path / "rows.parquet")
     options = {"tables": "per_item", "report": tmp_path / "report.html", "output": tmp_path / "out"}
+    options["show_cols"] = "label"
     run("evaluate", input=tmp_path / "rows.parquet", label_col="label", **options)
     assert metric_values(spark, tmp_path / "out")["purity"] == 0.5
     assert len(pd.read_parquet(tmp_path / "out" / "per_item")) == 2

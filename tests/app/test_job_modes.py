@@ -36,6 +36,7 @@ def test_two_clusterings_with_slices(spark, files, tmp_path):
 def test_every_breakdown_is_stored_whole(spark, tmp_path):
     ROWS.assign(x=ROWS.id, shop=ROWS.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
+    options |= {"show_cols": "id", "cols": "shop,x"}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
     stored = {name: pd.read_parquet(tmp_path / name) for name in TABLES}
     may_be_null = {"id", "weight", "ci_low", "ci_high", "note"}
@@ -100,5 +101,6 @@ def test_options_that_do_not_go_together(capsys, options, message):
 def test_text_that_would_be_misread(spark, tmp_path, capsys):
     (tmp_path / "rows.csv").write_text('prediction,label\n-1.0,a\n1.0,"[1, 2]"\n')
     options = {"input": tmp_path / "rows.csv", "label_col": "label", "output": tmp_path}
-    assert "no cluster to 1 row" in fails(capsys, "evaluate", noise_label=-1, **options)
+    options["noise_label"] = -1
+    assert "no cluster to 1 row" in fails(capsys, "evaluate", unclustered="error", **options)
     assert "would count as one id" in fails(capsys, "evaluate", overlapping=True, **options)

@@ -18,6 +18,7 @@ def before_the_tables_are_written(monkeypatch, change):
 def test_rows_that_are_inserted_during_a_job(spark, place, monkeypatch, capsys):
     rows = partitions(spark, "ab cd", "abc d")
     options = place.options | place.source("rows", rows) | {"tables": "per_item", "run_id": "a"}
+    options["show_cols"] = "label"
     before_the_tables_are_written(monkeypatch, lambda: place.source("rows", rows, "append"))
     if place.in_catalog and place.format == "parquet":
         message = fails(capsys, "evaluate", **options)
@@ -39,6 +40,7 @@ def test_a_file_that_changes_during_a_job(spark, tmp_path, monkeypatch, capsys, 
     changes = {"rewritten": lambda: file.write_text("prediction,label\n1,a\n1,a\n")}
     before_the_tables_are_written(monkeypatch, changes.get(what, file.unlink))
     options = {"label_col": "label", "tables": "per_item", "output": tmp_path / "out"}
+    options["show_cols"] = "label"
     assert f"the rows.csv was {what}" in fails(capsys, "evaluate", input=file, **options)
 
 

@@ -1,5 +1,6 @@
 """A column that no option names, and a secret in a path, reach no table, report, sheet or log."""
 
+import shutil
 import zipfile
 
 import numpy as np
@@ -11,8 +12,8 @@ from spark_clustereval.registry import STORED_BREAKDOWNS
 from tests.support.jobs import fails, run
 
 MARKER, NUMBER = "zqsecret", 987654321
-# Hadoop's local file system ignores the part of a URI that holds credentials.
-CREDENTIALS = f"file://reader:{MARKER}@localhost"
+# As a glob, a path with this signature finds the local file that has it in its name.
+SIGNATURE = f"?sv=1&sig={MARKER}"
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +29,8 @@ def files(tmp_path_factory):
     pd.DataFrame({"note": MARKER, "id": ids, "label": label}).to_parquet(folder / "truth.parquet")
     pairs = {"why": MARKER, "id_l": ids[:-1], "id_r": ids[1:], "score": (ids[1:] % 10 + 1) / 10}
     pd.DataFrame(pairs).to_parquet(folder / "pairs.parquet")
+    for file in list(folder.iterdir()):
+        shutil.copy(file, f"{file}{SIGNATURE}")
     return folder
 
 
@@ -74,7 +77,8 @@ def test_no_job_shows_what_was_not_named(spark, files, tmp_path, capfd, job):
     else:
         options |= {"truth": "truth", "label_col": "label"}
     for role in {"input", "truth", "baseline", "assignments", "pairs"} & options.keys():
-        options[role] = f"{CREDENTIALS}{files}/{options[role]}.parquet"
+        options[role] = f"{files}/{options[role]}.parquet{SIGNATURE}"
+        options[f"{role}_format"] = "parquet"
     run(job, **options)
     run("history", output=tmp_path / "out")
     written = everything_in(tmp_path)

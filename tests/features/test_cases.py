@@ -63,7 +63,7 @@ def test_every_feature_type(spark, tmp_path):
         ("one_cluster", 0.418015),
         ("singletons", 0.599833),
         ("drop", 0.899749),
-        ("no_credit", math.nan),
+        ("no_credit", 0.599833),
     ],
 )
 def test_noise(spark, policy, expected):

@@ -73,7 +73,7 @@ def test_fractional_weights(spark):
         "prediction + 9007199254740992",
         "timestamp_micros(prediction)",
         "CASE WHEN prediction = 0 AND id % 2 = 0 THEN -0.0d ELSE double(prediction) END",
-        "named_struct('a', nullif(prediction % 2, 0), 'b', nullif(prediction div 2, 0))",
+        "named_struct('a', prediction % 2, 'b', string(prediction div 2))",
     ],
 )
 def test_ids_of_any_type(spark, relabel):

@@ -43,13 +43,13 @@ def test_features_of_dropped_rows_are_not_judged(spark):
 
 @pytest.mark.parametrize("score", [ce.bcubed, ce.silhouette, ce.contingency])
 def test_weights_empty_tables_and_missing_clusters(spark, score):
-    df = points_table(spark, [0, 1, 2], [0, 1, -1], label=[0, 0, 1], w=[-1, math.nan, 1])
+    df = points_table(spark, [0, 1, 2], [0, 2, -1], label=[0, 0, 1], w=[-1, math.nan, 1])
     with pytest.raises(ce.InputError, match=r"'w' has a negative.* 2 rows"):
         score(df, weight_col="w")
     with pytest.raises(ce.InputError, match=r"empty.*'prediction' has 0 rows"):
         score(df.where("id < 0"))
     with pytest.raises(ce.InputError, match=r"'prediction' gives no cluster to 1 row.*unclustered"):
-        score(df, noise_label=-1)
+        score(df.replace(-1, None, "prediction"))
 
 
 def test_missing_labels_point_to_the_estimator(spark):

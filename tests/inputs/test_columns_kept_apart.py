@@ -115,7 +115,7 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
     accepted = inspect.signature(function).parameters
     fixed = {"min_purity": 0.3} | {
         "estimate_from_sample": {"design": "uniform"},
-        "weak_links": {"id_col": "i", "pairs": pairs},
+        "weak_links": {"id_col": "i", "pairs": pairs, "threshold": 0.5},
         "sample_for_review": {"id_col": "i"},
         "describe_clusters": {"cols": "g"},
     }.get(name, {})

@@ -50,9 +50,10 @@ def test_a_comparison_that_drops_noise_leads_with_those_rows(spark):
     options = {"baseline_col": "label"}
     change = ce.compare(df, unclustered="drop", **options)
     assert_scores(change.scores, {"split_rate": 0, "n_unchanged": 2, "n_removed": 90})
-    assert "90 lost their cluster" in repr(change).splitlines()[0]
+    assert "(90 of 100) were left out" in repr(change).splitlines()[0]
+    assert "90 lost their cluster" in change.scores.note("split_rate")
     page = html.unescape(ce.report(change))
-    assert "90 lost their cluster" in page.partition("</nav>")[2].split("<li>")[1]
+    assert "(90 of 100) were left out" in page.partition("</nav>")[2].split("<li>")[1]
     assert "Rows compared<b>10</b><small>of 100" in page
     assert "Clusters<b>2</b><small>of the rows compared" in page
     assert "Rows<b>" not in page

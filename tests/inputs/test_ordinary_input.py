@@ -233,6 +233,10 @@ def test_a_comparison_keeps_rows_without_a_cluster_on_request(spark, policy):
     found = ce.compare(df, baseline_col="label", unclustered=policy, weight_col="w")
     expected = ce.compare(spark.createDataFrame(filled), baseline_col="label")
     of_rows = ("n_rows", "n_compared", "n_added", "n_removed", "n_in_neither")
+    assert (
+        found.scores["n_unclustered"] == df.where("prediction IS NULL OR isnan(prediction)").count()
+    )
+    of_rows += ("n_unclustered", "noise_share")
     same = {n: v for n, v in expected.scores.items() if not n.startswith(of_rows)}
     assert_scores(found.scores, same)
     moved = [[row.moved for row in each.splits.collect()] for each in (found, expected)]

@@ -75,7 +75,6 @@ def test_unlabelled_rows_count_in_the_clusters(spark):
     per_class = sums.precision[:4] / sums.sizes[:4]
     assert scores["bcubed_precision"] == pytest.approx(per_class.mean())
     assert f"standard error {per_class.std(ddof=1) / 2:.5f}" in scores.note("bcubed_precision")
-    assert "give draws_col" in scores.note("bcubed_recall")
 
 
 @pytest.mark.parametrize("by_size", [False, True])

@@ -88,7 +88,7 @@ def test_adjusted_mutual_info_with_thousands_of_groups(spark, compiled):
 @pytest.mark.parametrize("groups", ["a b c d", "abcd", "a", "ab cde"])
 def test_identical_partitions_score_one(spark, groups):
     scores = dict(ce.evaluate(partitions(spark, groups, groups), label_col="label"))
-    assert scores.pop("variation_of_information") == 0
+    assert scores.pop("variation_of_information") == scores.pop("noise_share") == 0
     unbounded = ("n_", "mutual_info", "largest", "singleton")
     assert {value for name, value in scores.items() if not name.startswith(unbounded)} == {1}
 

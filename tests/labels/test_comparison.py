@@ -43,7 +43,7 @@ def test_nothing_in_common(spark):
 def test_stable_ids_and_where_added_rows_landed(spark):
     df = partitions(spark, "abc de fg h", "abxy cde f g z")
     change = ce.compare(df, baseline_col="label")
-    assert sorted(change.id_map.collect(), key=str) == sorted(
+    assert sorted(change.id_map.drop("entity_id").collect(), key=str) == sorted(
         map(
             Row("cluster", "baseline_cluster", "status", "overlap"),
             *zip(

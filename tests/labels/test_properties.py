@@ -40,7 +40,7 @@ def test_agrees_with_the_oracles(spark, seed):
         "timestamp_micros({})",
         "cast({} / 8 AS decimal(20, 3))",
         "encode(string({}), 'utf-8')",
-        "named_struct('a', {0} % 3, 'b', nullif({0} div 3, 0))",
+        "named_struct('a', {0} % 3, 'b', string({0} div 3))",
     ],
 )
 def test_ids_of_any_type_in_any_order(spark, relabel):

@@ -222,9 +222,8 @@ NOTES = [
         SMOOTH | {"silhouette": FALLING},
         {"sse": [100, 90, 82, 76, 71], "calinski_harabasz": [9e4, 4, 3, 2, 1]},
     ),
-    ("leave out different rows", DROPPING, {"unclustered": "singletons"}),
-    ("from 40% to 100% of the rows", DROPPING, {"unclustered": "one_cluster"}),
-    ("clear), but only 40% of the rows were scored", DROPPING, {"unclustered": "singletons"}),
+    ("in which noise counts as 0", DROPPING, {"n_unclustered": [0] * 5}),
+    ("across different noise", DROPPING, {"n_unclustered": [600] * 5}),
 ]
 
 

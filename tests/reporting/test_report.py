@@ -53,7 +53,7 @@ def test_a_report_on_mostly_noise_gives_the_share_that_was_scored(spark):
     assert "stand well apart in feature space, but only 40% of the rows were scored" in page
     assert "Rows scored<b>8</b><small>of 20" in page
     assert "Only the first" not in page
-    assert "12 rows more" in figure_texts(page)[0]
+    assert "Not shown: 12 rows" in figure_texts(page)[0]
 
 
 def test_a_report_advises_to_split_a_catch_all_cluster(spark):
@@ -68,7 +68,7 @@ def test_cut_tables_say_so_and_columns_may_have_our_internal_names(spark):
     df = spark.range(40).selectExpr(
         "id % 20 AS prediction", "id % 10 AS label", "1 AS _label", "'mine' AS _cluster"
     )
-    page = ce.report(df, label_col="label", weight_col="_label")
+    page = ce.report(df, label_col="label", weight_col="_label", show_cols=["_cluster"])
     assert "Only the first 8 are shown: per_class lists more" in page
     assert "Only the first 5 are shown: merge_candidates lists more" in page
     assert "<td>mine</td>" in page
@@ -89,7 +89,7 @@ def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
             list(zip(range(90), clusters.tolist(), vectors, strict=True)), df.columns
         )
     cards, rows = (
-        cards_of(ce.report(df, features_col="features")),
+        cards_of(ce.report(df, features_col="features", id_col="id")),
         row_silhouettes(points, clusters),
     )
     for cluster, own in rows.groupby("cluster"):
@@ -108,7 +108,9 @@ def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
 def test_many_clusters_get_cards_for_the_largest_and_the_worst(spark):
     df = spark.range(1000).selectExpr("id", "int(sqrt(id * 10)) AS prediction")
     page = ce.report(
-        df.selectExpr("*", "IF(prediction = 12, id, -5 - prediction) AS label"), label_col="label"
+        df.selectExpr("*", "IF(prediction = 12, id, -5 - prediction) AS label"),
+        label_col="label",
+        id_col="id",
     )
     cards = cards_of(page)
     assert {"12", "98"} <= cards.keys()
@@ -144,6 +146,6 @@ def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
         for i in range(12)
     ]
     df = spark.createDataFrame(rows, ["id", "prediction", "label", "x"])
-    page = ce.report(df, label_col="label", features_col="x")
+    page = ce.report(df, label_col="label", features_col="x", id_col="id")
     table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
     assert re.findall(r"10\.\d+", table) == ["10.123456781"]
