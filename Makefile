@@ -8,12 +8,12 @@ RUN = $(call IN,.venv)
 # A small query keeps one core busy, so two processes each share a session among their tests.
 WORKERS ?= 2
 IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
-STORAGE = tests/app/test_storage.py tests/app/test_migrations.py tests/app/test_one_input.py
+STORAGE = -m runtime tests/runs tests/sources/test_one_input.py
 DRIVERS = tests/system/test_drivers.py
 PLATFORMS = tests/system/test_platforms.py
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
-.PHONY: demo test lint package benchmark
+.PHONY: demo test test-thorough test-storage lint package benchmark
 .PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
 .PHONY: test-iceberg test-s3 test-hdfs
 
@@ -24,7 +24,10 @@ demo: $(READY)
 		--config conf/evaluate.yaml --run-id demo --new-baseline --report out/demo/report.html
 
 test: $(READY)
-	@$(RUN) $(IN_PARALLEL) $(ARGS)
+	@$(RUN) $(IN_PARALLEL) --suite quick $(ARGS)
+
+test-thorough test-storage: $(READY)
+	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(ARGS)
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -41,13 +44,13 @@ benchmark: $(READY)
 
 # Compiling doubles the time of a small query, so this takes the tests of the generated SQL.
 test-codegen: $(READY)
-	@$(RUN) $(IN_PARALLEL) --codegen tests/labels/test_breakdowns.py tests/labels/test_cases.py $(ARGS)
+	@$(RUN) $(IN_PARALLEL) --codegen -m runtime tests/labels $(ARGS)
 
 test-connect: .venv/.system
-	@$(RUN) OMP_NUM_THREADS=1 pytest -q --runtime connect --ansi false $(ARGS)
+	@$(RUN) OMP_NUM_THREADS=1 pytest -q -m runtime --runtime connect --ansi false $(ARGS)
 
 test-spark35: $(READY) .venv-spark35/.ready
-	@$(call IN,.venv-spark35) $(IN_PARALLEL) $(ARGS)
+	@$(call IN,.venv-spark35) $(IN_PARALLEL) -m runtime $(ARGS)
 
 test-cluster: .venv/.system
 	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ARGS)

@@ -16,7 +16,7 @@ import pandas as pd
 import spark_clustereval as ce
 from benchmarks.harness import session
 from benchmarks.sampled_truth import print_coverage
-from spark_clustereval.app.cli import main
+from spark_clustereval.cli.main import main
 from tests.support.oracles import entity_metrics
 
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from spark_clustereval.app.cli import main
+from spark_clustereval.cli.main import main
 
 if __name__ == "__main__":
     main(["repair", *sys.argv[1:]])

@@ -5,45 +5,47 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from spark_clustereval.api.descriptions import describe_clusters
-from spark_clustereval.api.feature_tables import (
+from spark_clustereval.errors import InputError
+from spark_clustereval.evaluation import Evaluation
+from spark_clustereval.functions import (
+    bcubed,
     cluster_examples,
     cluster_profiles,
-    silhouette_samples,
-)
-from spark_clustereval.api.label_tables import (
+    compare,
     contingency,
+    describe_clusters,
+    estimate_from_sample,
+    evaluate,
+    join_truth,
     merge_candidates,
+    overlapping_bcubed,
     per_class,
     per_cluster,
     per_item,
     per_slice,
+    report,
+    silhouette,
+    silhouette_samples,
+    soft_bcubed,
     suspect_labels,
 )
-from spark_clustereval.api.pairs import clusters_from_pairs, threshold_curve, weak_links
-from spark_clustereval.api.reports import report
-from spark_clustereval.api.review import (
+from spark_clustereval.pair_functions import (
+    clusters_from_pairs,
     estimate_from_review,
     sample_for_labelling,
     sample_for_review,
+    threshold_curve,
+    weak_links,
 )
-from spark_clustereval.api.scores import bcubed, evaluate, silhouette
-from spark_clustereval.api.truth import join_truth
-from spark_clustereval.api.variants import (
-    compare,
-    estimate_from_sample,
-    overlapping_bcubed,
-    soft_bcubed,
-)
-from spark_clustereval.app.stored_runs import read_runs
-from spark_clustereval.errors import InputError
-from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict
+from spark_clustereval.runs.api import read_runs, repair_runs, write_run
+from spark_clustereval.runs.review_sheets import read_review_sheet, write_review_sheet
 from spark_clustereval.selection.stability import stability
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__
@@ -51,12 +53,15 @@ from spark_clustereval.version import __version__
 __all__ = [
     "Comparison",
     "Evaluation",
+    "GatesFailed",
     "InputError",
     "Report",
+    "Run",
     "Scores",
     "Stability",
     "Sweep",
     "ThresholdCurve",
+    "Verdict",
     "__version__",
     "bcubed",
     "cluster_examples",
@@ -75,7 +80,9 @@ __all__ = [
     "per_cluster",
     "per_item",
     "per_slice",
+    "read_review_sheet",
     "read_runs",
+    "repair_runs",
     "report",
     "sample_for_labelling",
     "sample_for_review",
@@ -87,6 +94,8 @@ __all__ = [
     "sweep",
     "threshold_curve",
     "weak_links",
+    "write_review_sheet",
+    "write_run",
 ]
 
 

@@ -1,4 +1,4 @@
-"""The error that bad input raises, and checks of option values."""
+"""The error that bad input raises, checks of option values, and numbers as messages spell them."""
 
 from __future__ import annotations
 
@@ -21,6 +21,11 @@ class MissingIdError(InputError):
 def percent(share: float) -> str:
     """Return a share in whole percent, without rounding a part to none or to all."""
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def threshold_text(threshold: float) -> str:
+    """Return a threshold with all its digits. Rounded up, it would lose the pairs of that score."""
+    return repr(float(threshold)).removesuffix(".0")
 
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -2,64 +2,60 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
-from os import PathLike
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
 from spark_clustereval.descriptions.table import described_fields
-from spark_clustereval.documentation import documented, documented_with
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.scores import feature_scores
 from spark_clustereval.features.state import Clustering, FeatureState, shared_states
 from spark_clustereval.features.table import FeatureTable, OnlyNoise
-from spark_clustereval.inputs.columns import has_column, id_field, names_in, weight_column
+from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.examples import shown_columns
-from spark_clustereval.inputs.missing_ids import cluster_field
-from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.inputs.sharing import computed_once
-from spark_clustereval.inputs.staging import Staging, staging_at
-from spark_clustereval.inputs.truth import Matched, match_truth, require_truth_options
-from spark_clustereval.labels import breakdowns  # noqa: F401
-from spark_clustereval.labels.scores import label_scores
+from spark_clustereval.inputs.truth import Matched, check_columns
+from spark_clustereval.labels.comparison import compare_runs
+from spark_clustereval.labels.kinds import Labels, Memberships, label_state
 from spark_clustereval.labels.stability import stability_of
-from spark_clustereval.labels.state import LabelState
+from spark_clustereval.labels.two_runs import side_by_side
 from spark_clustereval.options import (
-    DEFAULT_SAMPLE_SIZE,
     BreakdownOptions,
-    Distance,
-    Engine,
-    FeaturesCol,
-    IdCol,
-    InvalidFeatures,
+    ComparisonArguments,
+    ComparisonOptions,
+    DescriptionArguments,
+    EvaluationArguments,
+    ExampleArguments,
+    KindOptions,
     LabelOptions,
-    LabelSpelling,
-    Method,
-    NoiseLabel,
-    Projection,
-    Scale,
+    MergeArguments,
+    ReferenceArguments,
+    ReportArguments,
     SilhouetteOptions,
-    Unclustered,
-    Unlabelled,
-    wanted_metrics,
+    SliceArguments,
+    SuspectArguments,
+    recordable,
 )
 from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS
+from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.page import Report, Section
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import require_plot_extra, require_projection
+from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
-from spark_clustereval.scores import Scores
+from spark_clustereval.signatures import REQUIRED, public, public_with
+from spark_clustereval.spark.staging import staging_at
 
 if TYPE_CHECKING:
-    from spark_clustereval.reporting.plots import Plots
+    from typing_extensions import Unpack
 
-Self = TypeVar("Self", bound="Evaluation")
+    from spark_clustereval.reporting.plots import Plots
 
 
 class Evaluation:
@@ -68,88 +64,43 @@ class Evaluation:
     Nothing is read until you ask. What one answer computes is kept for the next, so all answers
     agree with each other, and later ones are cheap. The DataFrame is never cached.
 
+    For a truth that is a sample of the classes, give `design`. For soft clusters, give
+    `membership_col`. For sets of clusters and of labels, give `overlapping=True`.
+
     With `staging`, use the evaluation in a `with` block, or call `close`. The DataFrames that it
     returns are lazy, and are then valid only inside the block.
     """
 
-    # Whether more questions may follow, so that the states are worth keeping.
-    _reused = True
-
-    @documented
-    def __init__(
-        self,
-        df: DataFrame,
-        *,
-        cluster_col: str = "prediction",
-        label_col: str | None = None,
-        features_col: FeaturesCol | None = None,
-        metrics: Sequence[str] | None = None,
-        truth: DataFrame | None = None,
-        id_col: IdCol | None = None,
-        truth_id_col: IdCol | None = None,
-        weight_col: str | None = None,
-        noise_label: NoiseLabel = None,
-        unclustered: Unclustered | None = None,
-        unlabelled: Unlabelled = "error",
-        missing_label: NoiseLabel = None,
-        label_spelling: LabelSpelling = "error",
-        min_class_size: float = 1,
-        beta: float = 1.0,
-        include_self: bool = True,
-        distance: Distance = "euclidean",
-        method: Method = "auto",
-        tolerance: float = 0.002,
-        max_sample_size: int = DEFAULT_SAMPLE_SIZE,
-        seed: int = 0,
-        invalid_features: InvalidFeatures = "error",
-        scale: Scale = None,
-        engine: Engine = "numpy",
-        progress: bool = True,
-        staging: str | PathLike[str] | None = None,
-    ) -> None:
+    @public
+    def __init__(self, df: DataFrame, **options: Unpack[EvaluationArguments]) -> None:
         """Check the options and the columns' names, without reading any row.
 
         >>> ev = ce.Evaluation(df, label_col="category", features_col="embedding")
         >>> ev.scores()["bcubed_f1"]
         >>> ev.per_class().show()
         """
-        self._df, self._metrics = df, metrics
-        self._options = LabelOptions(
-            cluster_col=cluster_col,
-            label_col=label_col,
-            id_col=id_col,
-            truth_id_col=truth_id_col,
-            weight_col=weight_col,
-            noise_label=noise_label,
-            unclustered=unclustered,
-            unlabelled=unlabelled,
-            missing_label=missing_label,
-            label_spelling=label_spelling,
-            min_class_size=min_class_size,
-            beta=beta,
-            include_self=include_self,
+        self.df, self.options = df, dict[str, Any](options)
+        place = options["staging"]
+        staging = None if place is None else staging_at(df.sparkSession, place)
+        self.label_state = label_state(df, options, staging)
+        self._label_options, self._feature_options = (
+            self.label_state.given,
+            SilhouetteOptions.of(options),
         )
-        self._silhouette = SilhouetteOptions(
-            features_col=features_col,
-            distance=distance,
-            method=method,
-            tolerance=tolerance,
-            max_sample_size=max_sample_size,
-            seed=seed,
-            invalid_features=invalid_features,
-            scale=scale,
-            engine=engine,
-            progress=progress,
-        )
-        self._wanted = wanted_metrics(metrics, self._options, features_col is not None)
-        check_columns(df, truth, self._options)
-        self._table = (
-            None if features_col is None else FeatureTable(df, [self._options], self._silhouette)
-        )
-        self._tagged = self._reused and label_col is not None and truth is None
+        self._has_features = options["features_col"] is not None
+        self._wanted = wanted_metrics(options["metrics"], self._label_options, self._has_features)
+        if isinstance(self.label_state, Memberships):
+            # Looked up now, because after the join the truth's column of that name would be found.
+            option = "cluster_col" if options["overlapping"] else "membership_col"
+            find(df, self._label_options.cluster_col, option)
+        else:
+            check_columns(df, options["truth"], self._label_options)
+        self._features = self._new_features() if self._has_features else None
         self._sections: dict[str, Section] = {}
-        place = self._staging_at(staging)
-        self._labels = LabelState(lambda: self._match(truth), self._options, place, self._reused)
+        if options["metrics"] is None:
+            # Any question may follow, so the first passes gather what tables need too.
+            self.label_state.expect_cells()
+            self._expect_feature_tables()
 
     def scores(self) -> Scores:
         """Return the metrics that the columns allow, or those in `metrics`, and the row counts.
@@ -192,8 +143,8 @@ class Evaluation:
         """
         return self._breakdown("per_cluster", BreakdownOptions())
 
-    @documented
-    def per_slice(self, *, slice_col: str) -> DataFrame:
+    @public_with({"slice_col": REQUIRED})
+    def per_slice(self, **options: Unpack[SliceArguments]) -> DataFrame:
         """Return BCubed for each value of a column: `slice`, `size`, `precision`, `recall`, `f1`.
 
         Items keep the values that they have in the whole table, so a wrong merge across two slices
@@ -201,7 +152,7 @@ class Evaluation:
 
         >>> ev.per_slice(slice_col="country").show()
         """
-        return self._breakdown("per_slice", BreakdownOptions(slice_col=slice_col))
+        return self._breakdown("per_slice", BreakdownOptions(**options))
 
     def per_item(self) -> DataFrame:
         """Return every input row, with its own `bcubed_precision` and `bcubed_recall`.
@@ -212,8 +163,8 @@ class Evaluation:
         """
         return self._breakdown("per_item", BreakdownOptions())
 
-    @documented
-    def suspect_labels(self, *, min_purity: float = 0.9) -> DataFrame:
+    @public
+    def suspect_labels(self, **options: Unpack[SuspectArguments]) -> DataFrame:
         """Return the rows whose label disagrees with an otherwise pure cluster.
 
         It adds `suggested_label`, which is the cluster's main class; `cluster_purity`, which is
@@ -221,10 +172,10 @@ class Evaluation:
 
         >>> ev.suspect_labels().show()
         """
-        return self._breakdown("suspect_labels", BreakdownOptions(min_purity=min_purity))
+        return self._breakdown("suspect_labels", BreakdownOptions(**options))
 
-    @documented
-    def merge_candidates(self, *, limit: int = 1000, clusters_per_class: int = 20) -> DataFrame:
+    @public
+    def merge_candidates(self, **options: Unpack[MergeArguments]) -> DataFrame:
         """Return the pairs of clusters whose merge would raise BCubed F1 most, best first.
 
         The columns are `cluster_a`, `cluster_b`, `size_a`, `size_b`, `label` (a class that they
@@ -233,12 +184,10 @@ class Evaluation:
 
         >>> ev.merge_candidates().show(5)
         """
-        return self._breakdown(
-            "merge_candidates", BreakdownOptions(limit=limit, clusters_per_class=clusters_per_class)
-        )
+        return self._breakdown("merge_candidates", BreakdownOptions(**options))
 
-    @documented
-    def silhouette_samples(self, *, reference_size: int = 512) -> DataFrame:
+    @public
+    def silhouette_samples(self, **options: Unpack[ReferenceArguments]) -> DataFrame:
         """Return every input row, with its silhouette and the distances behind it.
 
         It adds `compactness` (a), `separation` (b), `nearest_cluster`, `silhouette`, and
@@ -247,12 +196,10 @@ class Evaluation:
 
         >>> ev.silhouette_samples().where("silhouette < 0").show()
         """
-        return self._breakdown(
-            "silhouette_samples", BreakdownOptions(reference_size=reference_size)
-        )
+        return self._breakdown("silhouette_samples", BreakdownOptions(**options))
 
-    @documented
-    def cluster_examples(self, *, examples: int = 3, reference_size: int = 512) -> DataFrame:
+    @public
+    def cluster_examples(self, **options: Unpack[ExampleArguments]) -> DataFrame:
         """Return a few rows of `silhouette_samples` from each cluster, to read by eye.
 
         It adds `example` and `example_rank`. The "typical" rows are those closest to the rest of
@@ -260,9 +207,7 @@ class Evaluation:
 
         >>> ev.cluster_examples().show()
         """
-        return self._breakdown(
-            "cluster_examples", BreakdownOptions(examples=examples, reference_size=reference_size)
-        )
+        return self._breakdown("cluster_examples", BreakdownOptions(**options))
 
     def cluster_profiles(self) -> DataFrame:
         """Return a row for each cluster: how tight it is, and how well it stands apart.
@@ -278,25 +223,17 @@ class Evaluation:
         """
         return self._breakdown("cluster_profiles", BreakdownOptions())
 
-    @documented
-    def describe_clusters(
-        self,
-        *,
-        text_col: str | None = None,
-        cols: Sequence[str] | None = None,
-        top: int = 10,
-        min_count: int = 5,
-    ) -> DataFrame:
+    @public
+    def describe_clusters(self, **options: Unpack[DescriptionArguments]) -> DataFrame:
         """Return the words, the numbers and the categories that set each cluster apart.
 
         The columns are those of the function `describe_clusters`.
 
         >>> ev.describe_clusters(text_col="title").show()
         """
-        options = BreakdownOptions(text_col=text_col, cols=cols, top=top, min_count=min_count)
-        return self._breakdown("describe_clusters", options)
+        return self._breakdown("describe_clusters", BreakdownOptions(**options))
 
-    @documented_with(cluster_cols="The columns of other runs of the same clustering.")
+    @public_with(cluster_cols="The columns of other runs of the same clustering.")
     def stability(self, *, cluster_cols: Sequence[str]) -> Stability:
         """Tell how well these clusters come back in other runs. `ce.stability` can fit those too.
 
@@ -304,24 +241,31 @@ class Evaluation:
         """
         return self._stability(*names_in(cluster_cols))
 
+    @public
+    def compare(self, **options: Unpack[ComparisonArguments]) -> Comparison:
+        """Tell what changed since an earlier clustering, as `ce.compare` does.
+
+        >>> ev.compare(baseline_col="yesterday").scores["split_rate"]
+        """
+        labels, asked = self.label_state, ComparisonOptions(**options)
+        labels.require_one_cluster_an_item()
+        runs = side_by_side(
+            self.df, self.options["truth"], self._label_options, labels.kind.draws_col, asked
+        )
+        given = recordable(self.options | dict(options))
+        given["has_baseline_table"] = asked.baseline is not None
+        return compare_runs(runs, labels, self._wanted, given)
+
     @cached_property
     def plots(self) -> Plots:
         """The plots, such as `ev.plots.contingency()`. They need the extra `plot`."""
         from spark_clustereval.reporting.plots import Plots
 
-        return Plots(self._labels, self._features, self._silhouette.seed)
+        self._expect_feature_tables()
+        return Plots(self.label_state, self._feature_state, self._feature_options.seed)
 
-    @documented
-    def report(
-        self,
-        *,
-        title: str = "Clustering report",
-        text_col: str | None = None,
-        cols: Sequence[str] | None = None,
-        show_cols: Sequence[str] | None = None,
-        stability_cols: Sequence[str] | None = None,
-        projection: Projection = "pca",
-    ) -> Report:
+    @public
+    def report(self, **options: Unpack[ReportArguments]) -> Report:
         """Return one HTML page that works offline, as a string. It needs the extra `plot`.
 
         With `text_col` or `cols`, each cluster's card says what is in it. The example rows show
@@ -330,28 +274,21 @@ class Evaluation:
         >>> Path("report.html").write_text(ev.report())
         """
         require_plot_extra()
-        used = dict(self._options.items()) | {"metrics": self._metrics}
-        if self._table is not None:
-            used |= dict(self._silhouette.items())
-        asked = BreakdownOptions(
-            text_col=text_col,
-            cols=cols,
-            show_cols=show_cols,
-            stability_cols=stability_cols,
-            projection=projection,
-        )
-        used |= {"text_col": text_col, "cols": cols, "show_cols": show_cols}
-        used["stability_cols"] = stability_cols
-        return render(title, [self._section(asked)], used)
+        unused = () if self._has_features else SilhouetteOptions.declared
+        used = {
+            name: value for name, value in recordable(self.options).items() if name not in unused
+        }
+        section = self._section(BreakdownOptions.of(options))
+        return render(options["title"], [section], used | dict(options, title=None))
 
     def close(self) -> None:
         """Remove what was written to `staging`.
 
         >>> ev.close()
         """
-        self._labels.close()
+        self.label_state.close()
 
-    def __enter__(self: Self) -> Self:
+    def __enter__(self) -> Evaluation:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -359,154 +296,154 @@ class Evaluation:
 
     def __repr__(self) -> str:
         # A notebook calls this, so it must start no work.
-        columns = self._options.cluster_col, self._options.label_col, self._silhouette.features_col
+        columns = (
+            self._label_options.cluster_col,
+            self._label_options.label_col,
+            self._feature_options.features_col,
+        )
         return "Evaluation(cluster_col={!r}, label_col={!r}, features_col={!r})".format(*columns)
 
-    def _staging_at(self, place: str | PathLike[str] | None) -> Staging | None:
-        return None if place is None else staging_at(self._df.sparkSession, place)
+    # The one-call functions and `write_run` use the next three methods too.
 
-    def _match(self, truth: DataFrame | None) -> Matched:
-        return match_truth(self._df, truth, self._options)
+    def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        needs = BREAKDOWNS[name].needs
+        self.label_state.require_one_cluster_an_item()
+        if needs == "features":
+            self._expect_feature_tables()
+            if self._feature_state is None:
+                raise InputError(f"{name} needs features_col.")
+            return FUNCTIONS[name](self._feature_state, options)
+        if needs == "labels" and self._label_options.label_col is None:
+            raise InputError(f"{name} needs label_col.")
+        state = self.label_state if needs == "labels" else self._clusters
+        if self._wanted:
+            # The scan that checks the rows then serves the scores too.
+            state.summarise()
+        return state.breakdown(name, options)
 
-    @cached_property
-    def _features(self) -> FeatureState | None:
-        if self._table is None:
-            return None
-        return FeatureState(self._table, None, self._reused, self._tagged)
+    def _work_ahead(self, tables: Sequence[str], report: bool) -> None:
+        """Compute the larger states first, from which the scores then follow at no cost."""
+        if isinstance(self.label_state, Memberships):
+            return
+        needs = {BREAKDOWNS[name].needs for name in tables}
+        if report or "labels" in needs:
+            (self.label_state if "labels" in needs else self._reported_labels).keep_cells()
+        if report or "features" in needs:
+            self._expect_feature_tables()
+        numpy = self._feature_options.engine == "numpy"
+        if report and self._feature_state and numpy and "silhouette" in self._wanted:
+            with suppress(OnlyNoise):
+                score_ahead(self._feature_state)
+
+    def _section(self, asked: BreakdownOptions, descriptions: DataFrame | None = None) -> Section:
+        """Return this evaluation's part of a report. `descriptions` may have been made already."""
+        key = repr(list(asked.items()))
+        if key not in self._sections:
+            self._sections[key] = self._new_section(asked, descriptions)
+        return self._sections[key]
+
+    def _new_section(self, asked: BreakdownOptions, descriptions: DataFrame | None) -> Section:
+        from spark_clustereval.reporting.diagnosis import Extras, diagnose
+
+        if asked.text_col or asked.cols or asked.show_cols or asked.stability_cols:
+            self.label_state.require_one_cluster_an_item()
+        if isinstance(self.label_state, Memberships):
+            return of_memberships(self.scores(), self.label_state)
+        require_projection(asked.projection)
+        labels, describing = self._reported_labels, asked.text_col is not None or asked.cols
+        if describing:
+            described_fields(self.df, self._label_options, asked)
+        shown_columns(labels.matched.df, labels.options, asked)
+        self._work_ahead([], report=True)
+        if describing and descriptions is None:
+            descriptions = self._breakdown("describe_clusters", asked)
+        others = names_in(asked.stability_cols)
+        extras = Extras(asked, descriptions, self._stability(*others) if others else None)
+        return diagnose(
+            self.scores(), labels, self._feature_state, self._feature_options.seed, extras
+        )
+
+    @property
+    def _of_the_input(self) -> LabelOptions:
+        """The options for a pass over `df` alone, which lacks the labels of a separate truth."""
+        options = self._label_options
+        return options if self.options["truth"] is None else options.replace(label_col=None)
+
+    def _new_features(self, for_tables: bool = False) -> Clustering:
+        table = FeatureTable(self.df, [self._of_the_input], self._feature_options)
+        return Clustering(FeatureState(table, self._wanted, for_tables))
+
+    def _expect_feature_tables(self) -> None:
+        if self._feature_state is not None and not self._feature_state.serves_tables:
+            self._features = self._new_features(for_tables=True)
+
+    @property
+    def _feature_state(self) -> FeatureState | None:
+        return None if self._features is None else self._features.features
+
+    @property
+    def _needs_features(self) -> bool:
+        needed = any(METRICS[name].needs == "features" for name in self._wanted)
+        return self._has_features and (needed or self._label_options.label_col is None)
+
+    @property
+    def _needs_labels(self) -> bool:
+        """Whether the scores read the cells, which give the counts if the features do not."""
+        return not self._needs_features or any(METRICS[n].needs == "labels" for n in self._wanted)
 
     @cached_property
     def _scores(self) -> Scores:
-        features = self._features
-        if self._table is not None and not self._reused:
-            features = FeatureState(self._table, self._wanted)
-        return _combined(
-            self._labels, None if features is None else Clustering(features), self._wanted
-        )
-
-    def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
-        if BREAKDOWNS[name].needs == "clusters":
-            return FUNCTIONS[name](self._clusters, options)
-        if BREAKDOWNS[name].needs == "labels":
-            if self._options.label_col is None:
-                raise InputError(f"{name} needs label_col.")
-            return FUNCTIONS[name](self._labels, options)
-        if self._features is None:
-            raise InputError(f"{name} needs features_col.")
-        return FUNCTIONS[name](self._features, options)
+        scores = self.label_state.scores(self._wanted) if self._needs_labels else {}
+        if self._needs_features and self._features is not None:
+            # The labels' counts take precedence.
+            scores = feature_scores(self._features, self._wanted) | scores
+        return Scores(scores)
 
     @computed_once
     def _stability(self, *others: str) -> Stability:
-        return stability_of(self._df, self._options, [self._options.cluster_col, *others])
-
-    def _section(self, asked: BreakdownOptions) -> Section:
-        from spark_clustereval.reporting.diagnosis import Extras, diagnose
-
-        key = repr(
-            (
-                asked.text_col,
-                asked.cols,
-                asked.show_cols,
-                asked.stability_cols,
-                asked.projection,
-                asked.top,
-                asked.min_count,
-            )
+        self.label_state.require_one_cluster_an_item()
+        return stability_of(
+            self.df, self._label_options, [self._label_options.cluster_col, *others]
         )
-        if key not in self._sections:
-            require_projection(asked.projection)
-            describing = asked.text_col is not None or bool(asked.cols)
-            if describing:
-                described_fields(self._df, self._options, asked)
-            shown_columns(self._reported_labels.matched.df, self._reported_labels.options, asked)
-            self._work_ahead()
-            extras = Extras(
-                asked,
-                self._breakdown("describe_clusters", asked) if describing else None,
-                self._stability(*names_in(asked.stability_cols)) if asked.stability_cols else None,
-            )
-            states = self._reported_labels, self._features
-            self._sections[key] = diagnose(self.scores(), *states, self._silhouette.seed, extras)
-        return self._sections[key]
 
     @cached_property
-    def _clusters(self) -> LabelState:
+    def _clusters(self) -> Labels:
         """The input's own rows, for what needs no labels."""
-        if self._options.label_col is None:
-            return self._labels
-        return LabelState(
-            lambda: Matched(self._df, {}),
-            replace(self._options, label_col=None),
-            reused=self._reused,
+        if self._label_options.label_col is None:
+            return self.label_state
+        rows = self._label_options.replace(label_col=None)
+        return Labels(lambda: Matched(self.df, {}), rows, KindOptions())
+
+    @property
+    def _reported_labels(self) -> Labels:
+        """The cells of the report. If it scores no labels, it does not check them either."""
+        return self.label_state if self._needs_labels else self._clusters
+
+
+def share_passes(evaluations: Sequence[Evaluation], only_scores: bool = True) -> bool:
+    """Let evaluations that differ only in their cluster column do their common work once.
+
+    They share the join of a truth. If only scores will be asked for, they also share their passes
+    over the features. The result tells whether they are such evaluations.
+    """
+    first, *others = evaluations
+
+    def common(each: Evaluation) -> tuple[object, ...]:
+        return (
+            id(each.df),
+            id(each.options["truth"]),
+            recordable(each.options) | {"cluster_col": None},
         )
 
-    @cached_property
-    def _reported_labels(self) -> LabelState:
-        """The cells of the report. If it scores no labels, it does not check them either."""
-        by_labels, _ = _sources(self._options, self._table is not None, self._wanted)
-        return self._labels if by_labels else self._clusters
-
-    def _work_ahead(self) -> None:
-        """Compute the larger states first, from which the scores then follow at no cost."""
-        self._reported_labels.cells  # noqa: B018
-        numpy = self._silhouette.engine == "numpy"
-        if self._features is not None and numpy and "silhouette" in self._wanted:
-            with suppress(OnlyNoise):
-                score_ahead(self._features)
-
-
-class OneResult(Evaluation):
-    """What a public function builds. It keeps nothing, and gathers only what its result needs."""
-
-    _reused = False
-
-
-def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
-    """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
-    cluster_field(df, options)
-    if truth is None:
-        ItemColumns.of(df, options)
-        return
-    require_truth_options(truth, options)
-    for name in names_in(options.id_col):
-        id_field(df, name, "id_col")
-    if options.weight_col is not None and not has_column(truth, options.weight_col):
-        weight_column(df, options.weight_col)
-
-
-def score_each(
-    df: DataFrame,
-    clusterings: Sequence[LabelOptions],
-    silhouette: SilhouetteOptions,
-    metrics: Sequence[str] | None,
-    join: Callable[[], Matched],
-) -> list[Scores]:
-    """Score several clusterings of the same rows, which share their passes over the features."""
-    has_features = silhouette.features_col is not None
-    wanted = wanted_metrics(metrics, clusterings[0], has_features)
-    for options in clusterings:
-        cluster_field(df, options)
-    _, by_features = _sources(clusterings[0], has_features, wanted)
-    features = shared_states(df, clusterings, silhouette, wanted) if by_features else None
-    join = functools.cache(join)
-    return [
-        _combined(LabelState(join, options), features[position] if features else None, wanted)
-        for position, options in enumerate(clusterings)
-    ]
-
-
-def _sources(
-    options: LabelOptions, has_features: bool, wanted: Collection[str]
-) -> tuple[bool, bool]:
-    """Tell whether the wanted metrics need the cells, and whether they need the features."""
-    needs = {METRICS[name].needs for name in wanted}
-    by_features = has_features and ("features" in needs or options.label_col is None)
-    return "labels" in needs or not by_features, by_features
-
-
-def _combined(labels: LabelState, features: Clustering | None, wanted: Collection[str]) -> Scores:
-    """Read only the states that the wanted metrics need. The labels' counts take precedence."""
-    if features is None:
-        return Scores(label_scores(labels, wanted))
-    by_labels, by_features = _sources(features.options, True, wanted)
-    scores = label_scores(labels, wanted) if by_labels else {}
-    return Scores((feature_scores(features, wanted) if by_features else {}) | scores)
+    if any(common(each) != common(first) for each in others):
+        return False
+    # Gathering an item's rows keeps only its own cluster column.
+    for each in () if first.options["overlapping"] else others:
+        each.label_state.join = first.label_state.join
+    started = any(each._feature_state and each._feature_state.has_started for each in evaluations)
+    if only_scores and not started and first._needs_features:
+        clusterings = [each._of_the_input for each in evaluations]
+        states = shared_states(first.df, clusterings, first._feature_options, first._wanted)
+        for each, state in zip(evaluations, states, strict=True):
+            each._features = state
+    return True

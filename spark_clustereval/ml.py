@@ -12,8 +12,8 @@ from pyspark.ml.param import Param
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_clustereval.api.scores import evaluate
 from spark_clustereval.errors import require_choice
+from spark_clustereval.functions import evaluate
 from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import METRICS
 
@@ -102,7 +102,7 @@ class BCubedEvaluator(_ScoreEvaluator):
 
     _needs = "labels"
     _defaults: ClassVar = {"metricName": "bcubed_f1", "labelCol": "label"}
-    _options: ClassVar = [name for name in LabelOptions.declared() if not name.endswith("id_col")]
+    _options: ClassVar = [name for name in LabelOptions.declared if not name.endswith("id_col")]
 
 
 class SilhouetteEvaluator(_ScoreEvaluator):
@@ -118,5 +118,5 @@ class SilhouetteEvaluator(_ScoreEvaluator):
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
     _options: ClassVar = [
         *("cluster_col", "id_col", "weight_col", "noise_label", "unclustered"),
-        *SilhouetteOptions.declared(),
+        *SilhouetteOptions.declared,
     ]

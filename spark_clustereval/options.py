@@ -1,20 +1,25 @@
 """Every option, declared once with its type, default, check and help.
 
-The jobs' flags and config keys, the Spark ML params and the docstrings' "Args" are all made from
-these declarations. The public functions spell their arguments out, and a test holds them to these.
+A public function takes one of these TypedDicts as `**options`. The text below each field is its
+help. The functions' signatures and docstrings, the jobs' flags and config keys, and the Spark ML
+params are all made from these declarations. Inside the library, the checked options travel in the
+groups at the end of this file.
 """
 
-from __future__ import annotations
-
-import difflib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypeVar, get_args
+import re
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, timezone
+from numbers import Integral
+from os import PathLike
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args
 
-from spark_clustereval.errors import InputError, require_choice, require_count
-from spark_clustereval.registry import DISTANCES, METRICS, Metric
+from spark_clustereval.declaring import Option, OptionGroup, declared_in, number, whole_number
+from spark_clustereval.errors import InputError
+from spark_clustereval.registry import DISTANCES, Metric
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 NoiseLabel = int | float | str | Sequence[int | float | str] | None
 IdCol = str | Sequence[str]
@@ -29,6 +34,8 @@ Engine = Literal["numpy", "sql"]
 Scale = Literal["standard"] | None
 Projection = Literal["pca", "tsne"]
 Design = Literal["uniform", "by_size"]
+Format = Literal["parquet", "delta", "iceberg"]
+Place = str | PathLike[str]
 
 # method="auto" is exact up to this many rows, which is 400 million pairs.
 MAX_AUTO_EXACT_ROWS = 20_000
@@ -36,51 +43,16 @@ DEFAULT_SAMPLE_SIZE = 20_000
 MAX_SAMPLE_SIZE = 200_000
 PLOTTED_ROWS = 4000
 
-Check = Callable[[str, Any], None]
-Group = TypeVar("Group", bound="OptionGroup")
+require_seed = number("a 64-bit whole number", lambda seed: abs(seed) < 2**63, Integral)
 
 
-class Option(NamedTuple):
-    """What is known about one option, apart from its name."""
-
-    default: Any
-    help: str
-    # What a flag's text is converted to: str, int, float, bool, or list for texts with commas.
-    type: type
-    choices: Sequence[str]
-    check: Check | None
-    # Tells whether the option changes what a metric means, so that gates must not compare across
-    # it.
-    affects: Callable[[Metric], bool] | None
-
-
-def option(
-    default: Any,
-    help: str,
-    type: type = str,
-    *,
-    choices: Sequence[str] = (),
-    check: Check | None = None,
-    affects: Callable[[Metric], bool] | None = None,
-) -> Any:
-    """Declare a field of an `OptionGroup`."""
-    declared = Option(default, help, type, choices, check, affects)
-    return field(default=default, metadata={"option": declared})
-
-
-def _count(low: int, high: int) -> Check:
-    return lambda name, value: require_count(name, value, low, high)
-
-
-def _number(demand: str, holds: Callable[[Any], bool], kind: type = Real) -> Check:
-    def check(name: str, value: Any) -> None:
-        if not (isinstance(value, kind) and holds(value)):
-            raise InputError(f"{name} must be {demand}; got {value!r}.")
-
-    return check
-
-
-require_seed = _number("a 64-bit whole number", lambda seed: abs(seed) < 2**63, Integral)
+def moment(value: date | str) -> datetime:
+    """Read a date or a time, or its text in ISO 8601, as a time in UTC."""
+    try:
+        found = datetime.fromisoformat(re.sub("Z$", "+00:00", str(value)))
+    except ValueError:
+        raise InputError(f"as_of must be a date or a time in ISO 8601; got {value!r}.") from None
+    return found.astimezone(timezone.utc) if found.tzinfo else found.replace(tzinfo=timezone.utc)
 
 
 def _every_metric(_: Metric) -> bool:
@@ -95,118 +67,364 @@ def _with_features(metric: Metric) -> bool:
     return metric.needs == "features"
 
 
-@dataclass(frozen=True, kw_only=True)
-class OptionGroup:
-    """Options that are checked when the group is made."""
-
-    @classmethod
-    def declared(cls) -> dict[str, Option]:
-        return {each.name: each.metadata["option"] for each in fields(cls) if each.metadata}
-
-    @classmethod
-    def of(cls: type[Group], settings: Mapping[str, Any]) -> Group:
-        """Take this group's options from a job's settings, and the defaults for the rest."""
-        return cls(**{name: settings[name] for name in cls.declared() if name in settings})
-
-    def items(self) -> Iterator[tuple[str, Any]]:
-        return ((name, getattr(self, name)) for name in self.declared())
-
-    def __post_init__(self) -> None:
-        for name, declared in self.declared().items():
-            value = getattr(self, name)
-            if value is None and declared.default is None:
-                continue
-            if declared.choices:
-                require_choice(name, value, declared.choices)
-            if declared.check:
-                declared.check(name, value)
+class ItemArguments(TypedDict, total=False):
+    id_col: Annotated[IdCol | None, Option(None, list)]
+    """The column of unique ids, or several columns that are an id together. A separate truth is
+    joined by it, and with it a seed gives the same sample on any partitioning."""
+    unclustered: Annotated[
+        Unclustered | None, Option(None, choices=get_args(Unclustered), affects=_every_metric)
+    ]
+    """What to do with rows that have no cluster. By default, a noise row is a cluster of its own in
+    the scores with labels and scores 0 in the silhouette, and a null, NaN or blank cluster is
+    refused. To treat both kinds alike: refuse them (error), make each a cluster of its own
+    (singletons), pool them (one_cluster), leave them out (drop), or count them with a score of zero
+    (no_credit)."""
 
 
-@dataclass(frozen=True, kw_only=True)
+class ClusterArguments(ItemArguments, total=False):
+    cluster_col: Annotated[str, Option("prediction")]
+    """The column that holds each row's cluster."""
+    noise_label: Annotated[NoiseLabel, Option(None, list, affects=_every_metric)]
+    """The cluster ids that mark noise, which is rows that the clustering gave up on. By default
+    they are -1, -2 and -3. An empty list says that every id is a real cluster."""
+
+
+class RowArguments(ClusterArguments, total=False):
+    weight_col: Annotated[str | None, Option(None, affects=_every_metric)]
+    """The column that holds each row's weight. A whole weight acts as that many repeated rows."""
+
+
+class TruthArguments(TypedDict, total=False):
+    label_col: Annotated[str | None, Option(None, affects=_with_labels)]
+    """The column that holds each row's true class."""
+    truth: Annotated["DataFrame | None", Option(None, parse=None)]
+    """A separate DataFrame that holds the labels. It is joined by id_col."""
+    truth_id_col: Annotated[IdCol | None, Option(None, parse=None)]
+    """The truth's id columns, if they are not named as in the input."""
+    unlabelled: Annotated[
+        Unlabelled, Option("error", choices=get_args(Unlabelled), affects=_with_labels)
+    ]
+    """What to do with rows that have no label: refuse them (error), make each a class of its own
+    (singletons), leave them out (drop), or count them in their cluster with a score of zero
+    (no_credit)."""
+    missing_label: Annotated[NoiseLabel, Option(None, list, affects=_with_labels)]
+    """The labels that mean "no label", as null, NaN and blank always do. An empty list says that
+    every other value is a real class. By default, -1 and texts such as NA are refused as
+    ambiguous."""
+    label_spelling: Annotated[
+        LabelSpelling, Option("error", choices=get_args(LabelSpelling), affects=_with_labels)
+    ]
+    """What to do with labels that differ only in letter case, Unicode form, outer spaces or a
+    closing full stop: refuse them (error), score them as one class (merge), or as different classes
+    (exact)."""
+
+
+class LabelArguments(RowArguments, TruthArguments, total=False):
+    min_class_size: Annotated[
+        float,
+        Option(1, float, check=number("at least 1", lambda size: size >= 1), affects=_with_labels),
+    ]
+    """Rows of classes smaller than this are left out, and their wrong merges with them."""
+    beta: Annotated[
+        float,
+        Option(
+            1.0,
+            float,
+            check=number("a positive number", lambda beta: 0 < beta < math.inf),
+            affects=lambda metric: metric.name == "bcubed_fbeta",
+        ),
+    ]
+    """A value other than 1 adds bcubed_fbeta, in which recall counts beta times as much as
+    precision."""
+    include_self: Annotated[
+        bool, Option(True, bool, affects=lambda metric: metric.name.startswith("bcubed_"))
+    ]
+    """Whether BCubed counts an item among its own neighbours. If not, an item that has no others
+    scores 1."""
+
+
+class SeedArguments(TypedDict, total=False):
+    seed: Annotated[int, Option(0, int, check=require_seed)]
+    """The random seed for the samples."""
+
+
+class FeatureArguments(SeedArguments, total=False):
+    features_col: Annotated[FeaturesCol | None, Option(None, affects=_with_features)]
+    """The features: a column of arrays or ML vectors, or a list of numeric columns."""
+    distance: Annotated[
+        Distance,
+        Option(
+            "euclidean",
+            choices=tuple(DISTANCES),
+            affects=lambda metric: "silhouette" in metric.name or metric.name == "dbcv",
+        ),
+    ]
+    """The silhouette's distance. Use the one that the clustering used. MLlib's default is
+    sqeuclidean."""
+    scale: Annotated[Scale, Option(None, choices=("standard",), affects=_with_features)]
+    """With standard, each feature is scaled to a mean of 0 and a standard deviation of 1 before it
+    is scored, so that none dominates the distances. That costs one more scan."""
+    method: Annotated[Method, Option("auto", choices=get_args(Method))]
+    """Whether the silhouette is exact or sampled. With auto it is exact up to 20,000 rows, for
+    cosine and squared Euclidean distance, and wherever a sample would save no time. The result
+    tells which ran."""
+    tolerance: Annotated[
+        float, Option(0.002, float, check=number("above 0", lambda tolerance: tolerance > 0))
+    ]
+    """Sampling stops when the silhouette's 95% interval is within this of the estimate."""
+    max_sample_size: Annotated[
+        int, Option(DEFAULT_SAMPLE_SIZE, int, check=whole_number(10, MAX_SAMPLE_SIZE))
+    ]
+    """The most rows that the silhouette samples. If that stops it early, its note says so."""
+    invalid_features: Annotated[
+        InvalidFeatures, Option("error", choices=get_args(InvalidFeatures), affects=_with_features)
+    ]
+    """What to do with rows whose features are null, NaN or infinite, or a zero vector under cosine
+    distance: refuse them (error), or leave them out and count them (drop)."""
+    engine: Annotated[Engine, Option("numpy", choices=get_args(Engine))]
+    """What computes the silhouette. The engine sql needs no NumPy or pyarrow on the executors, but
+    is much slower and less precise."""
+    progress: Annotated[bool, Option(True, bool)]
+    """Whether work that takes more than 15 seconds reports on stderr."""
+
+
+class DesignArguments(TypedDict, total=False):
+    design: Annotated[Design | None, Option(None, choices=get_args(Design))]
+    """How the labelled classes were chosen: each as likely as any other (uniform), or as the
+    classes of randomly drawn items (by_size)."""
+    draws_col: Annotated[str | None, Option(None)]
+    """With the design by_size, the column that says how often each class was drawn."""
+
+
+class MembershipArguments(TypedDict, total=False):
+    membership_col: Annotated[str | None, Option(None, affects=_every_metric)]
+    """The column of soft memberships: ML vectors, arrays, or maps from cluster to membership."""
+    threshold: Annotated[
+        float | None,
+        Option(
+            None,
+            float,
+            check=number("above 0", lambda threshold: threshold > 0),
+            affects=_every_metric,
+        ),
+    ]
+    """With this, the memberships at or above it are scored as an item's set of clusters."""
+
+
+class KindArguments(DesignArguments, MembershipArguments, total=False):
+    """The options that say which kind of truth and of clusters an evaluation has."""
+
+    overlapping: Annotated[bool, Option(False, bool)]
+    """Whether an item may have several clusters and labels: as arrays, or in several rows that
+    share an id_col."""
+
+
+class EvaluationArguments(LabelArguments, FeatureArguments, KindArguments, total=False):
+    metrics: Annotated[Sequence[str] | None, Option(None, list)]
+    """The metrics to compute. By default, all that the columns allow, except the few that cost work
+    of their own."""
+    staging: Annotated[Place | None, Option(None, parse=None)]
+    """A folder, or a schema that exists, for a temporary table of the cluster-by-class counts where
+    they are too many for the driver. A folder is a Path, or a text with a slash."""
+
+
+class SliceArguments(TypedDict, total=False):
+    slice_col: Annotated[str | None, Option(None)]
+    """BCubed is given for each value of this column."""
+
+
+class SuspectArguments(TypedDict, total=False):
+    min_purity: Annotated[
+        float,
+        Option(0.9, float, check=number("above 0 and at most 1", lambda share: 0 < share <= 1)),
+    ]
+    """A label is suspect only if at least this share of the cluster's other items agree on another
+    label."""
+
+
+class MergeArguments(TypedDict, total=False):
+    limit: Annotated[int, Option(1000, int, check=whole_number(1, 10000000))]
+    """The most rows to list of merge_candidates, and to store of a comparison's splits and
+    merges."""
+    clusters_per_class: Annotated[int, Option(20, int, check=whole_number(2, 1000))]
+    """Two clusters are a candidate for merging if both are among this many largest pieces of some
+    class."""
+
+
+class ReferenceArguments(TypedDict, total=False):
+    reference_size: Annotated[int, Option(512, int, check=whole_number(50, 100000))]
+    """Where the rows' silhouettes are not exact, about this many weighted rows stand for each
+    larger cluster."""
+
+
+class ExampleArguments(ReferenceArguments, total=False):
+    examples: Annotated[int, Option(3, int, check=whole_number(1, 1000))]
+    """How many typical and how many worst rows each cluster gives."""
+
+
+class DescriptionArguments(TypedDict, total=False):
+    text_col: Annotated[str | None, Option(None)]
+    """The column of text, or of arrays of words, whose words describe the clusters."""
+    cols: Annotated[Sequence[str] | None, Option(None, list)]
+    """The columns of numbers and categories that describe the clusters. Without these and without
+    text_col, describe_clusters in Python takes every plain column but the ids."""
+    top: Annotated[int, Option(10, int, check=whole_number(1, 1000))]
+    """How many terms, how many numbers and how many categories describe each cluster."""
+    min_count: Annotated[int, Option(5, int, check=whole_number(1, 10**12))]
+    """A term must be seen this often in the whole table, and a category this often in a cluster."""
+
+
+class ProjectionArguments(TypedDict, total=False):
+    projection: Annotated[Projection, Option("pca", choices=get_args(Projection))]
+    """How rows are placed in a picture: by their principal components (pca), or by t-SNE (tsne),
+    which keeps neighbours together and suits embeddings. That needs scikit-learn."""
+
+
+class ContentArguments(DescriptionArguments, ProjectionArguments, total=False):
+    """The options that say what a report shows."""
+
+    show_cols: Annotated[Sequence[str] | None, Option(None, list)]
+    """The columns whose values a report's example rows and a stored table by row may show. A column
+    that no option names is shown nowhere."""
+    stability_cols: Annotated[Sequence[str] | None, Option(None, list)]
+    """The columns of other runs of the same clustering, to see which clusters come back."""
+
+
+class ReportArguments(ContentArguments, total=False):
+    title: Annotated[str, Option("Clustering report", parse=None)]
+    """The heading of the page."""
+
+
+class BreakdownArguments(
+    SliceArguments, SuspectArguments, MergeArguments, ExampleArguments, ContentArguments
+):
+    """The options of every breakdown, and of the report."""
+
+
+class SampleArguments(TypedDict, total=False):
+    sample_size: Annotated[int, Option(PLOTTED_ROWS, parse=None)]
+    """The most rows to draw."""
+
+
+class GridArguments(SampleArguments, total=False):
+    color_col: Annotated[str | None, Option(None, parse=None)]
+    """The column to colour the rows by, such as the clusters or the labels."""
+    dimensions: Annotated[Sequence[int | str] | None, Option(None, parse=None)]
+    """The features to show, by position or by their name in features_col."""
+
+
+class ScatterArguments(GridArguments, ProjectionArguments, total=False):
+    components: Annotated[int, Option(2, parse=None)]
+    """Without dimensions, this many principal components are shown: 2 or 3."""
+
+
+class ComparisonArguments(TypedDict, total=False):
+    baseline_col: Annotated[str | None, Option(None)]
+    """The column that holds each row's earlier cluster. In a baseline table, it is named like
+    cluster_col by default."""
+    baseline: Annotated["DataFrame | None", Option(None, parse=None)]
+    """A separate DataFrame that holds the earlier run. It is joined by id_col."""
+    baseline_id_col: Annotated[IdCol | None, Option(None, parse=None)]
+    """The baseline's id columns, if they are not named as in the input."""
+    min_overlap: Annotated[
+        float, Option(0.5, float, check=number("from 0 to 1", lambda share: 0 <= share <= 1))
+    ]
+    """A comparison is refused unless at least this share of each run's rows is in the other run
+    too."""
+
+
+class SweepArguments(TypedDict, total=False):
+    assignments: Annotated["DataFrame | None", Option(None, parse=None)]
+    """A separate DataFrame that holds the cluster columns. It is joined by id_col."""
+    assignments_id_col: Annotated[IdCol | None, Option(None, parse=None)]
+    """The assignments' id columns, if they are not named as in the input."""
+    metric: Annotated[str | None, Option(None)]
+    """The score to recommend by, in place of the elbow. It is bcubed_f1 by default where there are
+    labels, and either no features or named clusterings."""
+    parameter_name: Annotated[str, Option("k")]
+    """What the numbers of cluster_cols are called, or the estimator's param that ks are values
+    of."""
+
+
+class PairArguments(TypedDict, total=False):
+    left_col: Annotated[IdCol, Option("id_l", list)]
+    """The pairs' column that holds the first item's id."""
+    right_col: Annotated[IdCol, Option("id_r", list)]
+    """The pairs' column that holds the second item's id."""
+    score_col: Annotated[str | None, Option("score")]
+    """The pairs' column that holds the score. None says that every pair is a match."""
+    higher_is_closer: Annotated[bool | None, Option(None, bool, affects=_every_metric)]
+    """Whether a higher score means more alike. Give False for a distance: a pair then links at or
+    below the threshold. By default, higher is closer, and a score whose name or labels show it to
+    be a distance is refused."""
+    component_col: Annotated[str | None, Option(None)]
+    """A column of the items that groups them so that no link leaves a group, such as your own
+    clusters at the loosest threshold. Each group is then solved in a task of its own."""
+
+
+class CurveArguments(ItemArguments, TruthArguments, DesignArguments, PairArguments):
+    """The options that a threshold curve honours."""
+
+
+class PlaceArguments(TypedDict, total=False):
+    output: Annotated[Place | None, Option(None)]
+    """The folder that holds the result tables."""
+    schema: Annotated[str | None, Option(None, parse=None)]
+    """The catalog schema that holds the result tables, in place of a folder."""
+
+
+class OutputArguments(PlaceArguments, total=False):
+    output_format: Annotated[Format | None, Option(None, choices=get_args(Format))]
+    """The format of the tables. By default, it is that of the tables already there. New ones are
+    delta on Databricks' catalog, iceberg in an Iceberg catalog, and otherwise parquet."""
+    single_writer: Annotated[bool, Option(False, bool)]
+    """Say that no two runs are ever written to this output at once. Delta on S3 needs that, or a
+    log store for several writers."""
+
+
+class RunArguments(OutputArguments, total=False):
+    dataset: Annotated[str | None, Option(None)]
+    """The name that trends and gates group runs by. A job that has none belongs with the runs that
+    read the same path or table."""
+    run_id: Annotated[str | None, Option(None)]
+    """The run's id. Writing an id again replaces that run. By default, it is new."""
+    as_of: Annotated[date | str | None, Option(None, moment)]
+    """The time that the run stands for, such as 2026-05-01 or 2026-05-01T03:00+02:00; in UTC if it
+    has no offset. Only runs up to then are baselines. By default it is now, or the time of the run
+    that is replaced."""
+    gates: Annotated[str | Sequence[str] | None, Option(None, list)]
+    """Demands that the run must meet, such as 'purity >= 0.8' and 'purity drop <= 0.01'."""
+    reference_run: Annotated[str | None, Option(None)]
+    """Measure the gates' drops and rises from the run of this id, not from the last good one."""
+    new_baseline: Annotated[bool, Option(False, bool)]
+    """Skip the drop and rise gates this once, and measure later runs from this one. Give it on the
+    first run, or to accept a drop. A config file may not hold it."""
+    trial: Annotated[bool, Option(False, bool)]
+    """Store this run, but never use it as the baseline of a gate."""
+    report: Annotated[bool | Place | None, Option(None)]
+    """Write an HTML report to this path on the driver. In Python, True makes the report without
+    writing it."""
+    store_report: Annotated[bool, Option(False, bool)]
+    """Keep the HTML report in the table `report`."""
+
+
+class TableArguments(BreakdownArguments, total=False):
+    """The options that say what a run stores besides its metrics."""
+
+    tables: Annotated[str | Sequence[str] | None, Option(None, list)]
+    """The further tables to store: an evaluation's breakdowns, such as per_class, or a comparison's
+    id_map and moved_items."""
+    weak_links: Annotated[float | None, Option(None, float)]
+    """With a threshold curve, also store the table weak_links, of the clusters at this
+    threshold."""
+
+
 class LabelOptions(OptionGroup):
     """The columns that describe an item, the policies for rows that lack one, and BCubed's form."""
 
-    cluster_col: str = option("prediction", "The column that holds each row's cluster.")
-    label_col: str | None = option(
-        None, "The column that holds each row's true class.", affects=_with_labels
-    )
-    id_col: IdCol | None = option(
-        None,
-        "The column of unique ids, or several columns that are an id together. A separate truth "
-        "is joined by it, and with it a seed gives the same sample on any partitioning.",
-        list,
-    )
-    truth_id_col: IdCol | None = option(
-        None, "The truth's id columns, if they are not named as in the input.", list
-    )
-    weight_col: str | None = option(
-        None,
-        "The column that holds each row's weight. A whole weight acts as that many repeated rows.",
-        affects=_every_metric,
-    )
-    noise_label: NoiseLabel = option(
-        None,
-        "The cluster ids that mark noise, which is rows that the clustering gave up on. By default "
-        "they are -1, -2 and -3. An empty list says that every id is a real cluster.",
-        list,
-        affects=_every_metric,
-    )
-    unclustered: Unclustered | None = option(
-        None,
-        "What to do with rows that have no cluster. By default, a noise row is a cluster of its "
-        "own in the scores with labels and scores 0 in the silhouette, and a null, NaN or blank "
-        "cluster is refused. To treat both kinds alike: refuse them (error), make each a cluster "
-        "of its own (singletons), pool them (one_cluster), leave them out (drop), or count them "
-        "with a score of zero (no_credit).",
-        choices=get_args(Unclustered),
-        affects=_every_metric,
-    )
-    missing_label: NoiseLabel = option(
-        None,
-        'The labels that mean "no label", as null, NaN and blank always do. An empty list says '
-        "that every other value is a real class. By default, -1 and texts such as NA are refused "
-        "as ambiguous.",
-        list,
-        affects=_with_labels,
-    )
-    label_spelling: LabelSpelling = option(
-        "error",
-        "What to do with labels that differ only in letter case, Unicode form, outer spaces or a "
-        "closing full stop: refuse them (error), score them as one class (merge), or as different "
-        "classes (exact).",
-        choices=get_args(LabelSpelling),
-        affects=_with_labels,
-    )
-    unlabelled: Unlabelled = option(
-        "error",
-        "What to do with rows that have no label: refuse them (error), make each a class of its "
-        "own (singletons), leave them out (drop), or count them in their cluster with a score of "
-        "zero (no_credit).",
-        choices=get_args(Unlabelled),
-        affects=_with_labels,
-    )
-    min_class_size: float = option(
-        1,
-        "Rows of classes smaller than this are left out, and their wrong merges with them.",
-        float,
-        check=_number("at least 1", lambda size: size >= 1),
-        affects=_with_labels,
-    )
-    beta: float = option(
-        1.0,
-        "A value other than 1 adds bcubed_fbeta, in which recall counts beta times as much as "
-        "precision.",
-        float,
-        check=_number("a positive number", lambda beta: 0 < beta < math.inf),
-        affects=lambda metric: metric.name == "bcubed_fbeta",
-    )
-    include_self: bool = option(
-        True,
-        "Whether BCubed counts an item among its own neighbours. If not, an item that has no "
-        "others scores 1.",
-        bool,
-        affects=lambda metric: metric.name.startswith("bcubed_"),
-    )
+    declared = declared_in(LabelArguments)
+    # A DataFrame travels beside the options.
+    del declared["truth"]
 
     @property
     def unclustered_with_labels(self) -> Unclustered:
@@ -222,75 +440,15 @@ class LabelOptions(OptionGroup):
         return "singletons" in (self.unclustered_with_labels, self.unlabelled)
 
 
-@dataclass(frozen=True, kw_only=True)
 class SilhouetteOptions(OptionGroup):
     """The features, and how the silhouette is computed from them."""
 
-    features_col: FeaturesCol | None = option(
-        None,
-        "The features: a column of arrays or ML vectors, or a list of numeric columns.",
-        affects=_with_features,
-    )
-    distance: Distance = option(
-        "euclidean",
-        "The silhouette's distance. Use the one that the clustering used. MLlib's default is "
-        "sqeuclidean.",
-        choices=tuple(DISTANCES),
-        affects=lambda metric: "silhouette" in metric.name,
-    )
-    scale: Scale = option(
-        None,
-        "With standard, each feature is scaled to a mean of 0 and a standard deviation of 1 before "
-        "it is scored, so that none dominates the distances. That costs one more scan.",
-        choices=("standard",),
-        affects=_with_features,
-    )
-    method: Method = option(
-        "auto",
-        "Whether the silhouette is exact or sampled. With auto it is exact up to 20,000 rows, "
-        "for cosine and squared Euclidean distance, and wherever a sample would save no time. "
-        "The result tells which ran.",
-        choices=get_args(Method),
-    )
-    tolerance: float = option(
-        0.002,
-        "Sampling stops when the silhouette's 95% interval is within this of the estimate.",
-        float,
-        check=_number("above 0", lambda tolerance: tolerance > 0),
-    )
-    max_sample_size: int = option(
-        DEFAULT_SAMPLE_SIZE,
-        "The most rows that the silhouette samples. If that stops it early, its note says so.",
-        int,
-        check=_count(10, MAX_SAMPLE_SIZE),
-    )
-    seed: int = option(
-        0,
-        "The random seed for the samples.",
-        int,
-        check=require_seed,
-    )
-    invalid_features: InvalidFeatures = option(
-        "error",
-        "What to do with rows whose features are null, NaN or infinite, or a zero vector under "
-        "cosine distance: refuse them (error), or leave them out and count them (drop).",
-        choices=get_args(InvalidFeatures),
-        affects=_with_features,
-    )
-    engine: Engine = option(
-        "numpy",
-        "What computes the silhouette. The engine sql needs no NumPy or pyarrow on the executors, "
-        "but is much slower and less precise.",
-        choices=get_args(Engine),
-    )
-    progress: bool = option(
-        True, "Whether work that takes more than 15 seconds reports on stderr.", bool
-    )
+    declared = declared_in(FeatureArguments)
 
-    def __post_init__(self) -> None:
+    def _check(self) -> None:
         # Without features none of these is used, whatever it is.
         if self.features_col is not None:
-            super().__post_init__()
+            super()._check()
 
     @property
     def cosine(self) -> bool:
@@ -298,186 +456,45 @@ class SilhouetteOptions(OptionGroup):
         return DISTANCES[self.distance].on_unit_sphere
 
 
-@dataclass(frozen=True, kw_only=True)
+class KindOptions(OptionGroup):
+    declared = declared_in(KindArguments)
+
+
 class BreakdownOptions(OptionGroup):
-    """The options that belong to a single breakdown."""
-
-    slice_col: str | None = option(None, "BCubed is given for each value of this column.")
-    min_purity: float = option(
-        0.9,
-        "A label is suspect only if at least this share of the cluster's other items agree on "
-        "another label.",
-        float,
-        check=_number("above 0 and at most 1", lambda share: 0 < share <= 1),
-    )
-    limit: int = option(
-        1000, "The most pairs of clusters to list.", int, check=_count(1, 10_000_000)
-    )
-    clusters_per_class: int = option(
-        20,
-        "Two clusters are a candidate for merging if both are among this many largest pieces of "
-        "some class.",
-        int,
-        check=_count(2, 1000),
-    )
-    examples: int = option(
-        3,
-        "How many typical and how many worst rows each cluster gives.",
-        int,
-        check=_count(1, 1000),
-    )
-    reference_size: int = option(
-        512,
-        "Where the rows' silhouettes are not exact, about this many weighted rows stand for each "
-        "larger cluster.",
-        int,
-        check=_count(50, 100_000),
-    )
-    text_col: str | None = option(
-        None, "The column of text, or of arrays of words, whose words describe the clusters."
-    )
-    cols: Sequence[str] | None = option(
-        None,
-        "The columns of numbers and categories that describe the clusters. Without these and "
-        "without text_col, describe_clusters in Python takes every plain column but the ids.",
-        list,
-    )
-    show_cols: Sequence[str] | None = option(
-        None,
-        "The columns whose values a report's example rows and a stored table by row may show. A "
-        "column that no option names is shown nowhere.",
-        list,
-    )
-    top: int = option(
-        10,
-        "How many terms, how many numbers and how many categories describe each cluster.",
-        int,
-        check=_count(1, 1000),
-    )
-    min_count: int = option(
-        5,
-        "A term must be seen this often in the whole table, and a category this often in a "
-        "cluster.",
-        int,
-        check=_count(1, 10**12),
-    )
-    stability_cols: Sequence[str] | None = option(
-        None,
-        "The columns of other runs of the same clustering, to see which clusters come back.",
-        list,
-    )
-    projection: Projection = option(
-        "pca",
-        "How rows are placed in a picture: by their principal components (pca), or by t-SNE "
-        "(tsne), which keeps neighbours together and suits embeddings. That needs scikit-learn.",
-        choices=get_args(Projection),
-    )
-    # Not an option of the user's: a job keeps only these Spark columns of each input row.
-    row_columns: Sequence[Any] = ()
+    # A stored table by row keeps only the Spark columns in `row_columns` of each input row.
+    declared = declared_in(BreakdownArguments) | {"row_columns": Option(())}
 
 
-@dataclass(frozen=True, kw_only=True)
-class VariantOptions(OptionGroup):
-    """The options of BCubed for memberships, and for a truth that is known only for a sample."""
-
-    membership_col: str | None = option(
-        None,
-        "The column of soft memberships: ML vectors, arrays, or maps from cluster to membership.",
-        affects=_every_metric,
-    )
-    threshold: float | None = option(
-        None,
-        "With this, the memberships at or above it are scored as an item's set of clusters.",
-        float,
-        check=_number("above 0", lambda threshold: threshold > 0),
-        affects=_every_metric,
-    )
-    design: Design | None = option(
-        None,
-        "How the labelled classes were chosen: each as likely as any other (uniform), or as the "
-        "classes of randomly drawn items (by_size).",
-        choices=get_args(Design),
-    )
-    draws_col: str | None = option(
-        None, "With the design by_size, the column that says how often each class was drawn."
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
 class ComparisonOptions(OptionGroup):
-    """The options of a comparison between two runs."""
-
-    min_overlap: float = option(
-        0.5,
-        "A comparison is refused unless at least this share of each run's rows is in the other "
-        "run too.",
-        float,
-        check=_number("from 0 to 1", lambda share: 0 <= share <= 1),
-    )
+    declared = declared_in(ComparisonArguments)
 
 
-@dataclass(frozen=True, kw_only=True)
 class PairOptions(OptionGroup):
-    """The columns of a table of scored pairs, and the groups in which they are solved."""
-
-    left_col: IdCol = option("id_l", "The pairs' column that holds the first item's id.", list)
-    right_col: IdCol = option("id_r", "The pairs' column that holds the second item's id.", list)
-    score_col: str | None = option(
-        "score", "The pairs' column that holds the score. None says that every pair is a match."
-    )
-    higher_is_closer: bool | None = option(
-        None,
-        "Whether a higher score means more alike. Give False for a distance: a pair then links at "
-        "or below the threshold. By default, higher is closer, and a score whose name or labels "
-        "show it to be a distance is refused.",
-        bool,
-        affects=_every_metric,
-    )
-    component_col: str | None = option(
-        None,
-        "A column of the items that groups them so that no link leaves a group, such as your own "
-        "clusters at the loosest threshold. Each group is then solved in a task of its own.",
-    )
+    declared = declared_in(PairArguments)
 
 
-GROUPS = (
-    LabelOptions,
-    SilhouetteOptions,
-    BreakdownOptions,
-    VariantOptions,
-    ComparisonOptions,
-    PairOptions,
+OPTIONS = declared_in(
+    EvaluationArguments,
+    ReportArguments,
+    ScatterArguments,
+    ComparisonArguments,
+    SweepArguments,
+    PairArguments,
+    RunArguments,
+    TableArguments,
 )
-OPTIONS = {name: declared for group in GROUPS for name, declared in group.declared().items()}
 
 
-def default_metrics(options: LabelOptions, features: bool) -> set[str]:
-    return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
+def recordable(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that a run or a report records, as values that JSON can hold.
 
+    That leaves out the DataFrames, and `staging`, which changes no result and may hold a password.
+    """
 
-def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
-    """Return every metric that the given columns allow."""
-    given = {"clusters": True, "labels": options.label_col is not None, "features": features}
-    names = {name for name, metric in METRICS.items() if given.get(metric.needs)}
-    return names - ({"bcubed_fbeta"} if options.beta == 1 else set())
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple | set | range):
+            return [plain(each) for each in value]
+        return value.tolist() if hasattr(value, "tolist") else value
 
-
-def wanted_metrics(
-    metrics: Sequence[str] | None, options: LabelOptions, features: bool
-) -> set[str]:
-    """Check the metrics that the caller named, or return the default ones."""
-    allowed = _allowed_metrics(options, features)
-    if metrics is None:
-        return default_metrics(options, features)
-    names = [metrics] if isinstance(metrics, str) else list(metrics)
-    for name in names:
-        if name not in METRICS:
-            close = difflib.get_close_matches(str(name), METRICS) or METRICS
-            raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
-        if name not in allowed:
-            needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
-            needs |= {"review": "estimate_from_review", "runs": "stability"}
-            lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
-            lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
-            raise InputError(f"The metric {name!r} needs {lacking}.")
-    return set(names)
+    left_out = ("truth", "baseline", "assignments", "staging")
+    return {name: plain(value) for name, value in options.items() if name not in left_out}

@@ -5,30 +5,33 @@ To draw several plots of one table, `Evaluation.plots` is faster.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
-from spark_clustereval.documentation import documented, documented_with
+from spark_clustereval.declaring import declared_in
 from spark_clustereval.errors import InputError
-from spark_clustereval.evaluation import Evaluation, OneResult
+from spark_clustereval.functions import evaluation_of
 from spark_clustereval.options import (
-    PLOTTED_ROWS,
-    Distance,
-    FeaturesCol,
-    IdCol,
-    InvalidFeatures,
-    LabelSpelling,
-    NoiseLabel,
-    Projection,
-    Scale,
-    Unclustered,
-    Unlabelled,
+    FeatureArguments,
+    GridArguments,
+    LabelArguments,
+    RowArguments,
+    SampleArguments,
+    ScatterArguments,
+    SeedArguments,
 )
 from spark_clustereval.reporting.charts import sweep_charts
-from spark_clustereval.reporting.charts.feature_charts import Dimensions
 from spark_clustereval.reporting.charts.threshold_charts import draw_curve
+from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
+from spark_clustereval.signatures import public_with
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = [
     "class_scores",
@@ -42,110 +45,63 @@ __all__ = [
 ]
 
 
-@documented
-def points(
-    df: DataFrame,
-    *,
-    color_col: str = "prediction",
-    dimensions: Dimensions | None = None,
-    components: int = 2,
-    projection: Projection = "pca",
-    sample_size: int = PLOTTED_ROWS,
-    features_col: FeaturesCol = "features",
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    noise_label: NoiseLabel = None,
-    invalid_features: InvalidFeatures = "error",
-    scale: Scale = None,
-) -> Figure:
+class _Points(RowArguments, FeatureArguments, ScatterArguments): ...
+
+
+class _Grid(RowArguments, FeatureArguments, GridArguments): ...
+
+
+class _Bands(RowArguments, FeatureArguments, SampleArguments): ...
+
+
+class _Classes(LabelArguments, SeedArguments): ...
+
+
+_OF_THE_MEAN = ("method", "tolerance", "max_sample_size", "engine")
+_of_colored_rows = public_with(
+    {"color_col": "prediction", "features_col": "features"},
+    without=("cluster_col", "unclustered", "weight_col", "distance", *_OF_THE_MEAN),
+)
+
+
+def _plots(df: DataFrame, options: Mapping[str, Any], **fixed: Any) -> Plots:
+    return evaluation_of(df, options, metrics=[], **fixed).plots
+
+
+def _own(options: Mapping[str, Any], arguments: type) -> dict[str, Any]:
+    return {name: options[name] for name in declared_in(arguments)}
+
+
+@_of_colored_rows
+def points(df: DataFrame, **options: Unpack[_Points]) -> Figure:
     """Draw a sample of the rows in two or three dimensions, coloured by cluster or by label.
 
     >>> ce.plots.points(df, color_col="category")
     """
-    evaluation = OneResult(
-        df,
-        cluster_col=color_col,
-        unclustered="one_cluster",
-        features_col=features_col,
-        seed=seed,
-        id_col=id_col,
-        noise_label=noise_label,
-        invalid_features=invalid_features,
-        scale=scale,
-    )
-    return evaluation.plots.points(
-        dimensions=dimensions, components=components, sample_size=sample_size, projection=projection
-    )
+    plots = _plots(df, options, cluster_col=options["color_col"], unclustered="one_cluster")
+    return plots.points(**_own(options, ScatterArguments))
 
 
-@documented
-def pairs(
-    df: DataFrame,
-    *,
-    color_col: str = "prediction",
-    dimensions: Dimensions | None = None,
-    sample_size: int = PLOTTED_ROWS,
-    features_col: FeaturesCol = "features",
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    noise_label: NoiseLabel = None,
-    invalid_features: InvalidFeatures = "error",
-    scale: Scale = None,
-) -> Figure:
+@_of_colored_rows
+def pairs(df: DataFrame, **options: Unpack[_Grid]) -> Figure:
     """Draw a grid of every pair of `dimensions`, by default of the first four.
 
     >>> ce.plots.pairs(df, dimensions=[0, 2, 5])
     """
-    evaluation = OneResult(
-        df,
-        cluster_col=color_col,
-        unclustered="one_cluster",
-        features_col=features_col,
-        seed=seed,
-        id_col=id_col,
-        noise_label=noise_label,
-        invalid_features=invalid_features,
-        scale=scale,
-    )
-    return evaluation.plots.pairs(dimensions=dimensions, sample_size=sample_size)
+    plots = _plots(df, options, cluster_col=options["color_col"], unclustered="one_cluster")
+    return plots.pairs(**_own(options, GridArguments))
 
 
-@documented
-def silhouette(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    features_col: FeaturesCol = "features",
-    distance: Distance = "euclidean",
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered | None = None,
-    invalid_features: InvalidFeatures = "error",
-    scale: Scale = None,
-    sample_size: int = PLOTTED_ROWS,
-) -> Figure:
+@public_with({"features_col": "features"}, without=_OF_THE_MEAN)
+def silhouette(df: DataFrame, **options: Unpack[_Bands]) -> Figure:
     """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
 
     >>> ce.plots.silhouette(df)
     """
-    return OneResult(
-        df,
-        cluster_col=cluster_col,
-        features_col=features_col,
-        distance=distance,
-        seed=seed,
-        id_col=id_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        invalid_features=invalid_features,
-        scale=scale,
-    ).plots.silhouette(sample_size=sample_size)
+    return _plots(df, options).silhouette(**_own(options, SampleArguments))
 
 
-@documented
+@public_with(sweep="The result of `ce.sweep`.")
 def elbow(sweep: Sweep) -> Figure:
     """Draw SSE and each index against k.
 
@@ -155,109 +111,34 @@ def elbow(sweep: Sweep) -> Figure:
     return sweep_charts.curves(sweep)
 
 
-@documented
-def contingency(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    label_col: str = "label",
-    truth: DataFrame | None = None,
-    id_col: IdCol | None = None,
-    truth_id_col: IdCol | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered | None = None,
-    unlabelled: Unlabelled = "error",
-    missing_label: NoiseLabel = None,
-    label_spelling: LabelSpelling = "error",
-    min_class_size: float = 1,
-) -> Figure:
+@public_with({"label_col": "label"})
+def contingency(df: DataFrame, **options: Unpack[LabelArguments]) -> Figure:
     """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
 
     >>> ce.plots.contingency(df, label_col="category")
     """
-    return Evaluation(
-        df,
-        cluster_col=cluster_col,
-        label_col=label_col,
-        truth=truth,
-        id_col=id_col,
-        truth_id_col=truth_id_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        unlabelled=unlabelled,
-        missing_label=missing_label,
-        label_spelling=label_spelling,
-        min_class_size=min_class_size,
-    ).plots.contingency()
+    return _plots(df, options).contingency()
 
 
-@documented
-def class_scores(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    label_col: str = "label",
-    truth: DataFrame | None = None,
-    id_col: IdCol | None = None,
-    truth_id_col: IdCol | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered | None = None,
-    unlabelled: Unlabelled = "error",
-    missing_label: NoiseLabel = None,
-    label_spelling: LabelSpelling = "error",
-    min_class_size: float = 1,
-    include_self: bool = True,
-    seed: int = 0,
-) -> Figure:
+@public_with({"label_col": "label"})
+def class_scores(df: DataFrame, **options: Unpack[_Classes]) -> Figure:
     """Draw each class's BCubed precision against its recall.
 
     >>> ce.plots.class_scores(df, label_col="category")
     """
-    return Evaluation(
-        df,
-        cluster_col=cluster_col,
-        label_col=label_col,
-        truth=truth,
-        id_col=id_col,
-        truth_id_col=truth_id_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        unlabelled=unlabelled,
-        missing_label=missing_label,
-        label_spelling=label_spelling,
-        min_class_size=min_class_size,
-        include_self=include_self,
-        seed=seed,
-    ).plots.class_scores()
+    return _plots(df, options).class_scores()
 
 
-@documented
-def cluster_sizes(
-    df: DataFrame,
-    *,
-    cluster_col: str = "prediction",
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-) -> Figure:
+@public_with(without=["unclustered"])
+def cluster_sizes(df: DataFrame, **options: Unpack[RowArguments]) -> Figure:
     """Draw what share of the clusters, and of the items, each range of sizes holds.
 
     >>> ce.plots.cluster_sizes(df)
     """
-    evaluation = OneResult(
-        df,
-        unclustered="drop",
-        cluster_col=cluster_col,
-        weight_col=weight_col,
-        noise_label=noise_label,
-    )
-    return evaluation.plots.cluster_sizes()
+    return _plots(df, options, unclustered="drop").cluster_sizes()
 
 
-@documented_with(curve="The result of `ce.threshold_curve`.")
+@public_with(curve="The result of `ce.threshold_curve`.")
 def threshold_curve(curve: ThresholdCurve) -> Figure:
     """Draw the scores, and the size of the largest cluster, against the threshold.
 

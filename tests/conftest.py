@@ -30,6 +30,7 @@ RUNTIMES = ["local", "connect", "cluster", "delta", "iceberg", "s3", "hdfs"]
 
 def pytest_addoption(parser):
     parser.addoption("--runtime", choices=RUNTIMES, default="local")
+    parser.addoption("--suite", choices=["quick", "thorough", "storage"], help="by default, all")
     parser.addoption("--codegen", action="store_true", help="compile queries, as users' Spark does")
     parser.addoption("--ansi", choices=["true", "false"], help="by default, Spark's own setting")
 
@@ -129,10 +130,17 @@ def compiled(spark):
         spark.sql(f"SET {key}={value}")
 
 
+def suite_of(item):
+    folder = item.path.parent.name
+    if folder in ("cli", "runs", "sources"):
+        return "storage"
+    return "thorough" if folder == "inputs" or item.get_closest_marker("slow") else "quick"
+
+
 def pytest_collection_modifyitems(config, items):
-    """A test without Spark cannot tell Connect from the classic session in the same Python."""
-    if config.getoption("--runtime") == "connect":
-        items[:] = [item for item in items if "spark" in item.fixturenames]
-    # The tests without a `place` write to the local disk, whatever the runtime.
-    if config.getoption("--runtime") in ("iceberg", "s3", "hdfs"):
+    if suite := config.getoption("--suite"):
+        items[:] = [item for item in items if suite_of(item) == suite]
+    runtime = config.getoption("--runtime")
+    # The tests without a `folder` write to the local disk, whatever the runtime.
+    if runtime in ("iceberg", "s3", "hdfs"):
         items[:] = [item for item in items if "folder" in item.fixturenames]

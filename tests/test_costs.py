@@ -51,6 +51,7 @@ def ask_everything(ev):
     ("cells", "distance", "expected"),
     [("very few", "euclidean", 5), ("few", "cosine", 5), ("many", "euclidean", 6)],
 )
+@pytest.mark.slow
 def test_all_answers_share_their_scans(df, scans, tmp_path, monkeypatch, cells, distance, expected):
     if cells != "very few":
         monkeypatch.setattr("spark_clustereval.labels.histograms.MAX_LISTED_CELLS", 10)
@@ -84,6 +85,7 @@ def test_the_silhouettes_of_all_rows_cost_one_more_scan(df, scans):
         (ce.merge_candidates, "f1_change", 10 * (7 / 37 - 1 / 6)),
     ],
 )
+@pytest.mark.runtime
 def test_a_breakdown_and_its_totals_share_one_scan(spark, scans, breakdown, column, total):
     # They share it by reading one shuffle, which a table of a single partition does not have.
     rows = spark.range(0, 350, 1, 2).selectExpr("id % 5 AS prediction", "id % 7 AS label")
@@ -93,6 +95,7 @@ def test_a_breakdown_and_its_totals_share_one_scan(spark, scans, breakdown, colu
     assert scans.taken() == 1
 
 
+@pytest.mark.runtime
 def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
     def state():
         found = [sorted(map(tuple, spark.sql(query).collect())) for query in ("SET", "SHOW TABLES")]

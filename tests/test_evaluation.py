@@ -1,6 +1,8 @@
 """An Evaluation gives the answers of the functions, wherever it keeps its cells."""
 
+import inspect
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from tests.support.oracles import (
     label_metrics,
     labelled,
     noisy_labels,
+    overlapping_metrics,
     points_table,
     row_silhouettes,
 )
@@ -51,6 +54,7 @@ def staging(request, monkeypatch, tmp_path):
     return tmp_path / "a [folder]" if request.param == "staged" else None
 
 
+@pytest.mark.slow
 def test_the_breakdowns_are_those_of_the_functions(df, by_the_functions, staging):
     with ce.Evaluation(df, label_col="label", staging=staging, **POLICIES) as ev:
         assert {name: rounded(getattr(ev, name)()) for name in by_the_functions} == by_the_functions
@@ -65,9 +69,10 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     rows = pd.DataFrame({"cluster": CLUSTERS, "label": LABELS})
     rows["precision"], rows["recall"] = 1 - np.array(item_bcubed(CLUSTERS, LABELS), float)
     with ce.Evaluation(df, label_col="label", staging=staging) as ev:
-        classes = highlights.class_highlights(ev._labels, 0)
-        clusters = highlights.worst_clusters(ev._labels, False)
-        heat = highlights.heat_cells(ev._labels, 0)
+        ev.label_state.summarise()
+        classes = highlights.class_highlights(ev.label_state, 0)
+        clusters = highlights.worst_clusters(ev.label_state, False)
+        heat = highlights.heat_cells(ev.label_state, 0)
     for found, key, side in (
         (classes.worst, "label", "recall"),
         (clusters, "cluster", "precision"),
@@ -89,6 +94,7 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
         "named_struct('a', {0} % 3, 'b', string({0} div 3))",
     ],
 )
+@pytest.mark.runtime
 def test_ids_of_any_type_come_back_from_the_driver(df, relabel):
     odd = df.selectExpr(*(f"{relabel.format(name)} AS {name}" for name in ("prediction", "label")))
     items = ce.Evaluation(odd, label_col="label").per_item()
@@ -96,6 +102,7 @@ def test_ids_of_any_type_come_back_from_the_driver(df, relabel):
     assert items.agg(F.sum("bcubed_recall")).first()[0] / 90 == pytest.approx(expected)
 
 
+@pytest.mark.runtime
 def test_scores_alone_write_nothing_and_staging_is_cleaned_up(df, runtime, tmp_path, monkeypatch):
     monkeypatch.setattr("spark_clustereval.labels.state.MAX_DRIVER_CELLS", 5)
     (tmp_path / "mine.txt").write_text("mine")
@@ -148,16 +155,54 @@ def test_a_report_does_not_change_the_sampled_scores(spark, large_table_paths):
     assert dict(ev.scores()) == pytest.approx(dict(ce.evaluate(df, **options)))
 
 
-def test_a_separate_truth_serves_every_function(spark, df):
-    rows = labelled(spark, CLUSTERS, LABELS, id=range(90))
-    truth = {"truth": rows.select("id", F.col("label").alias("prediction")), "id_col": "id"}
-    options = truth | {"label_col": "prediction"}
-    expected = label_metrics(CLUSTERS, LABELS)["bcubed_recall"]
-    lost = ce.per_class(rows.drop("label"), **options).agg(F.sum("lost_recall")).first()[0]
-    assert 1 - lost == pytest.approx(expected)
-    assert ce.overlapping_bcubed(rows, **options)["bcubed_recall"] == pytest.approx(expected)
-    change = ce.compare(rows, baseline_col="label", **options).scores["bcubed_recall_change"]
-    assert change == pytest.approx(expected - 1)
+WITH_A_TRUTH = {
+    f"{module.__name__.removeprefix('spark_clustereval')}.{name}"[1:]: function
+    for module in (ce, ce.plots)
+    for name in module.__all__
+    if inspect.isfunction(function := getattr(module, name))
+    and "truth" in inspect.signature(function).parameters
+    and name != "join_truth"
+}
+
+
+def comparable(result):
+    """What a result says, in a form that two results can be compared in."""
+    if isinstance(result, ce.Sweep | ce.ThresholdCurve):
+        return [comparable(each) for each in result.scores.values()]
+    if isinstance(result, ce.Scores | ce.Comparison):
+        scores = getattr(result, "scores", result)
+        return {n: str(round(v, 9)) for n, v in scores.items() if not n.startswith("n_only_in")}
+    if isinstance(result, ce.Report):
+        return re.findall(r"(?:Precision|Recall)<b>[\d.]+", result)
+    if hasattr(result, "axes"):
+        drawn = (each for axes in result.axes for each in (*axes.images, *axes.collections))
+        return [
+            np.round(d.get_array() if hasattr(d, "get_extent") else d.get_offsets(), 9).tolist()
+            for d in drawn
+        ]
+    return rounded(result.select(sorted(result.columns)))
+
+
+@pytest.mark.parametrize("name", WITH_A_TRUTH)
+@pytest.mark.slow
+def test_a_separate_truth_serves_every_function(spark, name):
+    rows = labelled(spark, CLUSTERS[:30] % 4, LABELS[:30] % 5, id=range(30)).coalesce(1)
+    rows = rows.selectExpr("*", "id % 3 AS old", "array(1D, id % 2) AS probability")
+    pairs = spark.range(29).selectExpr("id AS id_l", "id + 1 AS id_r", "0.5D AS score")
+    options = {"label_col": "label", "id_col": "id"} | {
+        "compare": {"baseline_col": "old"},
+        "estimate_from_sample": {"design": "uniform"},
+        "per_slice": {"slice_col": "old"},
+        "suspect_labels": {"min_purity": 0.2},
+        "sweep": {"cluster_cols": {"new": "prediction", "old": "old"}},
+        "threshold_curve": {"pairs": pairs},
+        "weak_links": {"pairs": pairs, "threshold": 0.5},
+    }.get(name, {})
+    function = WITH_A_TRUTH[name]
+    expected = comparable(function(rows, **options))
+    assert expected
+    apart = function(rows.drop("label"), truth=rows.select("id", "label"), **options)
+    assert comparable(apart) == expected
 
 
 def test_mistakes_name_their_cause(df):
@@ -200,3 +245,27 @@ def test_a_closed_form_with_too_many_clusters_draws_its_sample_afresh(spark, mon
 def test_a_report_where_every_row_is_its_own_class(spark):
     df = labelled(spark, [0, 0, 1], [np.nan] * 3)
     assert "Recall<b>1.000" in ce.report(df, label_col="label", unlabelled="singletons")
+
+
+def test_a_sampled_truth_has_the_same_tables_in_an_evaluation_and_a_function(spark):
+    df = labelled(spark, [0, 0, 0, 1, 1, 2, 2], [0, 0, np.nan, 1, 1, 1, np.nan], part=[0] * 7)
+    ev = ce.Evaluation(df, label_col="label", design="uniform")
+    assert dict(ev.scores()) == dict(ce.estimate_from_sample(df, design="uniform"))
+    assert rounded(ev.per_cluster()) == rounded(ce.per_cluster(df, design="uniform"))
+    precisions = {row.cluster: row.precision for row in ev.per_cluster().collect()}
+    assert precisions == pytest.approx({0: 2 / 3, 1: 1, 2: 1 / 2})
+    assert ev.per_item().where("bcubed_precision IS NULL").count() == 2
+    (whole,) = ev.per_slice(slice_col="part").collect()
+    assert (whole.size, whole.f1) == (7, pytest.approx(ev.scores()["bcubed_f1"]))
+    assert ev.compare(baseline_col="prediction").scores["bcubed_f1_change"] == 0
+    with pytest.raises(ce.InputError, match="merge_candidates does not go with design"):
+        ev.merge_candidates()
+
+
+def test_sets_have_scores_from_rows_or_arrays_and_no_tables(spark):
+    long = labelled(spark, [0, 1, 1, 0], [0, 0, 0, 1], id=[1, 1, 2, 3])
+    ev = ce.Evaluation(long, label_col="label", id_col="id", overlapping=True)
+    assert_scores(ev.scores(), overlapping_metrics([(0, 1), (1,), (0,)], [(0,), (0,), (1,)]))
+    for ask in (ev.per_class, ev.plots.cluster_sizes, lambda: ev.compare(baseline_col="label")):
+        with pytest.raises(ce.InputError, match="need one cluster for each item"):
+            ask()

@@ -17,6 +17,8 @@ from tests.support.oracles import blobs, points_table
         (TrainValidationSplit, lambda: ce.ml.SilhouetteEvaluator(metricName="davies_bouldin")),
     ],
 )
+@pytest.mark.runtime
+@pytest.mark.slow
 def test_tuners_find_k_and_save(spark, runtime, tmp_path, tuner, evaluator):
     if runtime == "connect":
         pytest.skip("Spark's tuners cache, which serverless refuses")

@@ -1,14 +1,20 @@
 """The public functions, their docstrings and the flags all follow the options' declarations."""
 
+import ast
+import difflib
 import doctest
 import inspect
+import re
+from pathlib import Path
 from typing import get_args
 
 import pytest
 
 import spark_clustereval as ce
 from spark_clustereval import options
-from spark_clustereval.app.cli import main
+from spark_clustereval.cli.flags import add_output_options
+from spark_clustereval.cli.main import JOBS
+from spark_clustereval.cli.parser import Parser
 from spark_clustereval.options import OPTIONS
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.reporting.plots import Plots
@@ -23,27 +29,56 @@ FUNCTIONS |= {
 }
 # Where a function cannot do without a column, its default is Spark ML's usual name.
 USUAL_NAMES = {"label_col": "label", "features_col": "features", "membership_col": "probability"}
-OWN_DEFAULTS = {("sweep", "distance"): None}
+USUAL_NAMES["color_col"] = "prediction"
+DEFAULT = " The default is %(default)s."
 
 
-def arguments(function):
-    return {n: p for n, p in inspect.signature(function).parameters.items() if n != "self"}
+def arguments(function, own=False):
+    """The arguments that `help` shows, or with `own` those that the source spells out."""
+    signature = inspect.signature(getattr(function, "__wrapped__", function) if own else function)
+    return {n: p for n, p in signature.parameters.items() if n != "self"}
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_signatures_keep_the_declared_defaults_and_use_every_argument(name):
-    body = inspect.getsource(FUNCTIONS[name]).rpartition('"""')[2]
-    for argument, found in arguments(FUNCTIONS[name]).items():
-        assert argument in body
-        if argument in OPTIONS and found.default is not found.empty:
-            declared = OWN_DEFAULTS.get((name, argument), OPTIONS[argument].default)
-            assert found.default in (declared, USUAL_NAMES.get(argument, declared)), argument
+WITH_OPTIONS = [n for n, each in FUNCTIONS.items() if "options" in arguments(each, own=True)]
+
+
+@pytest.mark.parametrize("name", WITH_OPTIONS)
+def test_a_function_keeps_the_declared_defaults_and_refuses_a_misspelt_option(name):
+    function = FUNCTIONS[name]
+    taken = arguments(function).keys() - arguments(function, own=True).keys()
+    for option in taken:
+        default, declared = arguments(function)[option].default, OPTIONS[option].default
+        follows_the_estimator = (name, option, default) == ("sweep", "distance", None)
+        usual = (declared, USUAL_NAMES.get(option, declared), inspect.Parameter.empty)
+        assert follows_the_estimator or default in usual, option
+    option = max(taken, key=len)
+    with pytest.raises(TypeError, match=f"argument '{option}x'. Did you mean '{option}'"):
+        function(None, **{f"{option}x": 1})
+
+
+def test_the_library_reads_every_option_and_no_other():
+    """An option group has no static attributes, so mypy would not notice a misspelt one."""
+    read, groups = set(), {"options", "breakdown", "asked", "given", "clustering", "kind", "form"}
+    for file in Path(ce.__file__).parent.rglob("*.py"):
+        if file.name == "options.py":
+            continue
+        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+            if isinstance(node, ast.Constant):
+                read.add(node.value)
+            elif isinstance(node, ast.Attribute):
+                read.add(node.attr)
+                owner = getattr(node.value, "attr", getattr(node.value, "id", "")).lstrip("_")
+                if owner in groups and "cli" not in file.parts:
+                    close = difflib.get_close_matches(node.attr, OPTIONS, 1, 0.9)
+                    assert close in ([], [node.attr]), (file.name, node.attr)
+    assert OPTIONS.keys() <= read
 
 
 def test_an_evaluation_takes_every_option_and_a_labelled_function_takes_a_truth():
-    declared = {*options.LabelOptions.declared(), *options.SilhouetteOptions.declared()}
-    assert set(arguments(ce.evaluate)) == declared | {"df", "truth", "metrics"}
     assert set(arguments(ce.Evaluation.__init__)) == {*arguments(ce.evaluate), "staging"}
+    assert {*options.LabelOptions.declared, *options.SilhouetteOptions.declared} < set(
+        arguments(ce.evaluate)
+    )
     for name, function in FUNCTIONS.items():
         assert "label_col" not in arguments(function) or "truth" in arguments(function), name
     assert get_args(options.Distance) == tuple(DISTANCES)
@@ -53,18 +88,20 @@ def test_an_evaluation_takes_every_option_and_a_labelled_function_takes_a_truth(
 def test_a_docstring_explains_each_argument_and_has_an_example(name):
     text = inspect.getdoc(FUNCTIONS[name])
     assert text.partition("\n")[0].endswith(".")
-    assert [
-        argument for argument in arguments(FUNCTIONS[name]) if f"{argument}: " not in text
-    ] == []
+    section = text.partition("\nArgs:\n")[2].partition("\nExample:")[0]
+    assert re.findall(r"^    (\w+): \S", section, re.MULTILINE) == list(arguments(FUNCTIONS[name]))
     (example, *_) = doctest.DocTestParser().get_examples(text)
     compile(example.source, name, "exec")
 
 
-def test_every_option_is_a_flag_with_its_help(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "1000")
-    for job in ("evaluate", "compare", "thresholds"):
-        with pytest.raises(SystemExit):
-            main([job, "--help"])
-    text = capsys.readouterr().out
-    assert [name for name in OPTIONS if f"--{name.replace('_', '-')} " not in text] == []
-    assert OPTIONS["tolerance"].help in text
+def test_every_option_that_a_flag_can_give_is_one():
+    flags = {}
+    for job in JOBS.values():
+        job.add_options(parser := Parser("job", None))
+        add_output_options(parser)
+        flags |= {action.dest: action for action in parser._actions}
+    for name, declared in OPTIONS.items():
+        if declared.parse is not None:
+            assert flags[name].option_strings == [f"--{name.replace('_', '-')}"]
+    assert flags["tolerance"].help == OPTIONS["tolerance"].help.replace("%", "%%") + DEFAULT
+    assert OPTIONS["tolerance"].help.startswith("Sampling stops when the silhouette's 95%")

@@ -44,6 +44,7 @@ def results(spark):
 
 
 @pytest.mark.parametrize("name", SCORES)
+@pytest.mark.slow
 def test_a_metric_ignores_names_order_partitions_and_how_repeats_are_written(results, name):
     original = results["original"][name]
     assert np.isfinite(original)

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.app.cli import main
+from spark_clustereval.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 RELEASE = json.loads((ROOT / "tests/fixtures/api-73181bb.json").read_text())

@@ -14,7 +14,7 @@ from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import computes
-from spark_clustereval.scores import Score, undefined
+from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import davies_bouldin_terms
 from spark_clustereval.worker.geometry.moments import Moments

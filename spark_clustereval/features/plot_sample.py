@@ -61,7 +61,9 @@ def plot_sample(state: FeatureState, size: int) -> PlotSample:
 def score_ahead(state: FeatureState) -> None:
     """Score the rows of the mean, the profiles and the plot together, in one pass."""
     broadcast = (
-        state.reused and state.summary.moments is not None and not state.first_pass.fractional
+        state.scores_anything
+        and state.summary.moments is not None
+        and not state.first_pass.fractional
     )
     if broadcast and state.strategy is Strategy.CONTROL_VARIATE and state.totals[0].clusters > 1:
         rows = [
@@ -89,7 +91,7 @@ def plotted_silhouettes(state: FeatureState, size: int) -> Array:
             queries, whole = queries.on_unit_sphere(), whole.on_unit_sphere()
         groups = ((group.moments, group.blocks()) for group in cluster_groups([whole.grouped()]))
         return search(queries, groups, distance).silhouette
-    pooled = state.reused and state.strategy is Strategy.POOLED_SAMPLE
+    pooled = state.scores_anything and state.strategy is Strategy.POOLED_SAMPLE
     if pooled and len(state.pooled_sample.values) >= queries.rows:
         return state.pooled_sample.values[: queries.rows]
     return neighbours(state.table, queries).silhouette

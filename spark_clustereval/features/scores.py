@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
 # Importing these modules registers their metrics and breakdowns.
 from spark_clustereval.features import dbcv, dispersion, profiles  # noqa: F401
@@ -12,13 +11,20 @@ from spark_clustereval.features.state import Clustering
 from spark_clustereval.features.table import OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts, count_scores, row_cautions
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import FUNCTIONS, METRICS, SILHOUETTES, Metric, is_count
-from spark_clustereval.scores import FRACTIONAL, Score, cautioned, undefined
+from spark_clustereval.registry import (
+    FLATTERED_BY_NOISE,
+    FUNCTIONS,
+    METRICS,
+    SILHOUETTES,
+    Metric,
+    is_count,
+)
+from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned, undefined
 
 
 def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str, Score]:
     """Return the wanted metrics that features allow, and the counts."""
-    options = replace(clustering.options, label_col=None)
+    options = clustering.options.replace(label_col=None)
     try:
         counts = clustering.counts
     except OnlyNoise as found:
@@ -32,6 +38,9 @@ def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str,
         scores["n_sampled"] = mean.silhouettes(clustering.features)[clustering.position][
             "n_sampled"
         ]
+    if counts.unclustered and options.unclustered is None:
+        for name in scores.keys() & FLATTERED_BY_NOISE:
+            scores[name] = scores[name]._replace(flattered=True)
     scores["n_clusters"] = Score(clustering.sizes.clusters)
     if options.weight_col is not None:
         scores["total_weight"] = Score(clustering.sizes.weight)

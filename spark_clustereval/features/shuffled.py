@@ -11,7 +11,6 @@ import numpy as np
 from pyspark.sql import DataFrame
 
 from spark_clustereval.features.costs import Shape
-from spark_clustereval.features.executors import Batches, fold, pairwise, shuffle_states
 from spark_clustereval.features.progress import warn_of_cost
 from spark_clustereval.features.silhouette.intervals import (
     Estimate,
@@ -20,6 +19,7 @@ from spark_clustereval.features.silhouette.intervals import (
 )
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.options import PLOTTED_ROWS
+from spark_clustereval.spark.executors import Batches, fold, pairwise, shuffle_states
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of
 from spark_clustereval.worker.geometry.moments import Moments

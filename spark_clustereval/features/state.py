@@ -48,29 +48,42 @@ class FeatureState:
 
     Args:
         wanted: The metrics that will be asked for, so that a pass gathers no more than they need.
-            With None, it gathers what any score or table needs.
-        reused: False if only one result will be asked for, so that nothing is worth keeping.
-        tagged: Whether the sampled rows carry their labels, for a plot.
+        for_tables: Whether the passes also gather what the tables and plots need.
     """
 
     def __init__(
-        self,
-        table: FeatureTable,
-        wanted: Collection[str] | None = None,
-        reused: bool = False,
-        tagged: bool = False,
+        self, table: FeatureTable, wanted: Collection[str] = (), for_tables: bool = False
     ) -> None:
-        self.table, self.options, self.reused, self.tagged = table, table.options, reused, tagged
-        self._wanted = wanted
+        self.table, self.options = table, table.options
+        self._wanted, self._for_tables = wanted, for_tables
+        # Whether the sampled rows carry their labels, for a plot.
+        self.tagged = for_tables and table.clustering.label_col is not None
         self._first_pass: FirstPass | None = None
 
     def _wants(self, *metrics: str) -> bool:
-        return self._wanted is None or any(name in self._wanted for name in metrics)
+        return self._for_tables or any(name in self._wanted for name in metrics)
+
+    @property
+    def has_started(self) -> bool:
+        return self._first_pass is not None
+
+    @property
+    def serves_tables(self) -> bool:
+        """Whether tables can build on this state. They need a sample, and distances in float64."""
+        if self._for_tables or not self.has_started:
+            return self._for_tables
+        sampled = not DISTANCES[self.options.distance].closed_form
+        rounded = float32_suffices(self.summary, self.options.tolerance)
+        return sampled and not rounded and len(self.table.clusterings) == 1
+
+    @property
+    def scores_anything(self) -> bool:
+        return bool(self._wanted)
 
     @property
     def first_pass(self) -> FirstPass:
         closed_form = DISTANCES[self.options.distance].closed_form
-        return self._first_pass or self._run_first_pass(self._wanted is None or not closed_form)
+        return self._first_pass or self._run_first_pass(self._for_tables or not closed_form)
 
     def _run_first_pass(self, sampling: bool) -> FirstPass:
         if self.options.engine == "sql":
@@ -147,8 +160,8 @@ class FeatureState:
         summary, options = self.summary, self.options
         assert summary.moments is not None
         # A table calls a small cluster exact if all its rows were scored, so only scores round.
-        float32 = self._wanted is not None and float32_suffices(summary, options.tolerance)
-        neighbours = self._wanted is None and self.shape.clusters <= MAX_PROFILED_ON_THE_DRIVER
+        float32 = not self._for_tables and float32_suffices(summary, options.tolerance)
+        neighbours = self._for_tables and self.shape.clusters <= MAX_PROFILED_ON_THE_DRIVER
         plan = DistanceSumsPlan(
             options.distance,
             summary.moments,
@@ -219,8 +232,8 @@ class FeatureState:
             )
 
     def kept(self, by_cluster: DataFrame, what: str) -> DataFrame:
-        """Compute a table with a row for each cluster now, if it is small and may be used again."""
-        if not self.reused or self.totals[0].clusters > MAX_COMPARED_CLUSTERS:
+        """Compute a table with a row for each cluster now, if it is small."""
+        if self.totals[0].clusters > MAX_COMPARED_CLUSTERS:
             return by_cluster
         with self.table.working(what):
             kinds = {field.name: field.dataType for field in by_cluster.schema}

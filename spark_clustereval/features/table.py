@@ -6,7 +6,6 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -15,7 +14,6 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.features.executors import Batches, fold, pairwise
 from spark_clustereval.features.progress import working
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import Field, find, names_in, weight_column
@@ -26,6 +24,7 @@ from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
+from spark_clustereval.spark.executors import Batches, fold, pairwise
 from spark_clustereval.worker.passes.first_pass import (
     MAX_BROADCAST_CLUSTERS,
     FeatureSummary,
@@ -33,7 +32,7 @@ from spark_clustereval.worker.passes.first_pass import (
     SummaryMerger,
     summarise_blocks,
 )
-from spark_clustereval.worker.rows.blocks import ALONE, POOLED, Block, concatenate
+from spark_clustereval.worker.rows.blocks import ALONE, POOLED, Block
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.decoding import INVALID, Decoder, Tally
 
@@ -138,7 +137,7 @@ class FeatureTable:
             # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.
             return F.rand((seed * 0x9E3779B97F4A7C15 + stream * 2**40) % 2**62)
         identity = (find(self.df, n, "id_col").column for n in names_in(self.clustering.id_col))
-        hashed = F.xxhash64(F.lit(seed), *identity, *[F.lit(stream)] * stream)
+        hashed = F.xxhash64(F.lit(seed), *identity, *([F.lit(stream)] if stream else []))
         return (hashed.bitwiseAND(2**63 - 1) + 0.5) / float(2**63)
 
     def working(self, what: str) -> AbstractContextManager[None]:
@@ -169,15 +168,6 @@ class FeatureTable:
         if state is None:
             raise self.changed()
         return state
-
-    def first_by_hash(self, size: int) -> Block:
-        """Return the rows whose features hash lowest, which no order or partitioning changes."""
-        hashed = F.xxhash64(F.lit(int(self.options.seed)), self.features.fingerprint())
-        priority = (hashed.bitwiseAND(2**52 - 1) + 0.5) / float(2**52)
-        rows = self.df.where(self.weight > 0).select(*self._columns, priority.alias("priority"))
-        weight = F.col("weight") if "weight" in rows.columns else F.lit(1)
-        first = rows.orderBy(F.col("priority") / weight, "key0").limit(size)
-        return concatenate(self.fold(first, list, operator.add))
 
     def count_clusters(self) -> int:
         keys = self.df.where(self.weight > 0).select(self.key(self.ids[0]))
@@ -242,7 +232,7 @@ class FeatureTable:
                 label = label_field(self.df, self.clustering)
                 columns = [*columns, F.coalesce(key_of(label), F.lit(POOLED)).alias("tag")]
             signs = (
-                row_signs(self.df, replace(each, label_col=None)).alias(f"signs{index}")
+                row_signs(self.df, each.replace(label_col=None)).alias(f"signs{index}")
                 for index, each in enumerate(self.clusterings)
             )
             partial = fold(self.df.select(*columns, *signs), summarise, merge)

@@ -67,3 +67,13 @@ def with_text_ids(df: DataFrame, *names: str) -> DataFrame:
     """Spell these columns as text, in which ids of every type can be shown and compared."""
     kinds = {field.name: field.dataType for field in df.schema}
     return df.withColumns({name: text_of(F.col(name), kinds[name]) for name in names})
+
+
+def storable(column: Column, kind: T.DataType) -> Column:
+    """Return the column with binary values as hex and structs as JSON.
+
+    Ids of every type are stored in a text column, so that all runs fit one table.
+    """
+    if isinstance(kind, T.BinaryType):
+        return F.hex(column)
+    return F.to_json(column) if isinstance(kind, T.StructType) else column

@@ -41,8 +41,10 @@ class Sign:
     ONE = 32
     OTHER = 64
     IN_A_STRUCT = 128
+    # BERTopic's name for its outliers, such as -1_the_of.
+    OUTLIER_NAME = 256
     # Each of `_TEXTS` has a bit of its own, from this one up.
-    FIRST_TEXT = 256
+    FIRST_TEXT = 512
 
     DEFAULT_NOISE = MINUS_ONE | MINUS_TWO_OR_THREE
     NOISE = NAMED | DEFAULT_NOISE
@@ -115,6 +117,8 @@ def require_clear_clusters(signs: int, column: str) -> None:
     noise = " and ".join(text for text, sign in kinds.items() if signs & sign)
     if texts := _texts_in(signs):
         cause = f"holds the text {' and '.join(map(repr, texts))}"
+    elif signs & Sign.OUTLIER_NAME:
+        cause, texts = "holds a name that begins with -1_, as BERTopic's outliers have", ["-1_..."]
     elif noise and signs & Sign.IN_A_STRUCT:
         cause = f"holds {noise} in a field of its struct"
     elif noise and signs & Sign.BELOW_NOISE:
@@ -180,6 +184,7 @@ def _sign_of_value(part: Field) -> Column:
         negative = (
             F.when(text.isin("-1", "-1.0"), Sign.MINUS_ONE)
             .when(text.isin("-2", "-2.0", "-3", "-3.0"), Sign.MINUS_TWO_OR_THREE)
+            .when(text.startswith("-1_"), Sign.OUTLIER_NAME)
             .when(text.rlike(r"^-([4-9]|[1-9]\d+)(\.\d+)?$"), Sign.BELOW_NOISE)
             .otherwise(Sign.OTHER)
         )

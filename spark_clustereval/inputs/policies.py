@@ -28,7 +28,7 @@ from spark_clustereval.inputs.spelling import (
 )
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import computes
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 
 DROPPING_NOISE = "which favours a clustering that gives up on hard rows"
 
@@ -143,12 +143,12 @@ def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int
 
     found = [
         *left_out(
-            counts.unclustered * (options.unclustered == "drop"),
+            counts.unclustered if options.unclustered == "drop" else 0,
             "having no cluster (unclustered='drop')",
             f", {DROPPING_NOISE}",
         ),
         *left_out(
-            counts.unlabelled * (options.unlabelled == "drop"),
+            counts.unlabelled if options.unlabelled == "drop" else 0,
             "having no label (unlabelled='drop')",
             ", which hides wrong merges with them. If whole classes were sampled for "
             "labelling, use estimate_from_sample",

@@ -16,6 +16,11 @@ from spark_clustereval.inputs.keys import from_text
 State = TypeVar("State")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
+_MAX_ROWS_IN_A_PLAN = 20_000
+_PLAIN_TYPES = {
+    kind.simpleString(): kind
+    for kind in (T.StringType(), T.DoubleType(), T.LongType(), T.IntegerType(), T.BooleanType())
+}
 
 
 def shuffled_once(df: DataFrame, *keys: str) -> DataFrame:
@@ -50,6 +55,14 @@ def local_table(
         for i, (name, kind) in enumerate(columns.items())
     )
     return table.select(*typed)
+
+
+def driver_table(spark: SparkSession, rows: Sequence[Sequence[Any]], schema: str) -> DataFrame:
+    """Return rows of texts, numbers and booleans as a DataFrame with this schema."""
+    if len(rows) > _MAX_ROWS_IN_A_PLAN:
+        return spark.createDataFrame(list(map(tuple, rows)), schema)
+    fields = (field.split() for field in schema.split(","))
+    return local_table(spark, rows, {name: _PLAIN_TYPES[kind] for name, kind in fields})
 
 
 def computed_once(

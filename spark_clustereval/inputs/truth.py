@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -22,9 +21,12 @@ from spark_clustereval.inputs.columns import (
     id_field,
     names_in,
     quoted,
+    weight_column,
 )
+from spark_clustereval.inputs.missing_ids import cluster_field
+from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import IdCol, LabelOptions
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 
 _WHOLE_TEXT = r"^\s*([+-]?\d+)(\.0*)?\s*$"
 _EXPONENT = r"^\s*[+-]?\d(\.\d{1,15})?[eE]\+?\d{1,2}\s*$"
@@ -46,7 +48,7 @@ class Matched(NamedTuple):
 
     def renamed(self, options: LabelOptions) -> LabelOptions:
         """Return the options with the label column called what it is after the join."""
-        return replace(options, label_col=self.column(options.label_col))
+        return options.replace(label_col=self.column(options.label_col))
 
     @contextmanager
     def explaining_gaps(self) -> Iterator[None]:
@@ -77,6 +79,19 @@ def match_truth(
     ]
     ids = options.id_col, options.truth_id_col
     return match_table(df, truth, "truth", wanted, *ids, options.weight_col)
+
+
+def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
+    """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
+    cluster_field(df, options)
+    if truth is None:
+        ItemColumns.of(df, options)
+        return
+    require_truth_options(truth, options)
+    for name in names_in(options.id_col):
+        id_field(df, name, "id_col")
+    if options.weight_col is not None and not has_column(truth, options.weight_col):
+        weight_column(df, options.weight_col)
 
 
 def require_truth_options(truth: DataFrame, options: LabelOptions) -> None:

@@ -133,7 +133,7 @@ def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
 def over_cluster(options: LabelOptions) -> str:
     """Return the SQL window that covers the cells of one cluster."""
     spread = options.unclustered not in ("error", "one_cluster")
-    return f"OVER (PARTITION BY cluster{', cluster_spread' * spread})"
+    return f"OVER (PARTITION BY cluster{', cluster_spread' if spread else ''})"
 
 
 def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> str:

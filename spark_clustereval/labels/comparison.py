@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, Window
@@ -14,24 +14,23 @@ from spark_clustereval.inputs.columns import Field, same_column, weight_column
 from spark_clustereval.inputs.missing_ids import joined_signs, split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.labels.pair_counting import adjusted_rand_of
-from spark_clustereval.labels.sampled_truth import ClassSample
-from spark_clustereval.labels.scores import scores_of_table
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
-from spark_clustereval.options import LabelOptions, VariantOptions, default_metrics
-from spark_clustereval.registry import METRICS, is_count
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, Scores, cautioned
+from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, Scores, cautioned
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
 
 
 def compare_runs(
-    runs: TwoRuns, options: LabelOptions, variant: VariantOptions, min_overlap: float
+    runs: TwoRuns, labels: Labels, wanted: Collection[str], given: Mapping[str, Any]
 ) -> Comparison:
     """Compare the two columns. A row that one of the runs does not hold is never compared."""
+    options = labels.given
     df, new, old = runs.matched.df, runs.new.clusters, runs.old.clusters
     baseline_col, weight = old.name, weight_column(df, options.weight_col)
     either, compared = new.column.isNull() | old.column.isNull(), runs.new.holds & runs.old.holds
@@ -64,35 +63,20 @@ def compare_runs(
     cells = cells.withColumn(
         "n", F.when(F.col("compared") & (F.col("mass") > 0), F.coalesce("piece", "mass"))
     )
-    scores = _changes(cells, options, (new, old), min_overlap)
-    left_out = _left_out(scores, options, baseline_col)
-    scores = cautioned(scores, left_out)
-    if variant.design is not None:
-        found = ClassSample(df.where(compared), options, variant).changes(baseline_col)
-        own = {n: s for n, s in found.items() if not is_count(n) or METRICS[n].needs == "labels"}
-        scores |= cautioned(own, left_out)
-    elif options.label_col is not None:
-        wanted = default_metrics(options, features=False)
-        before, after = (
-            scores_of_table(df.where(compared), replace(options, cluster_col=name), wanted)
-            for name in (baseline_col, options.cluster_col)
-        )
-        for name, score in after.items():
-            if not is_count(name):
-                # A change is undefined if either score is, and that one's note says why.
-                change = before[name] if math.isnan(before[name].value) else score
-                cautions = dict.fromkeys((*left_out, *before[name].cautions, *score.cautions))
-                scores[f"{name}_change"] = change._replace(
-                    value=score.value - before[name].value, cautions=tuple(cautions)
-                )
-            elif METRICS[name].needs == "labels":
-                scores[name] = score
+    with runs.matched.explaining_gaps():
+        scores = _changes(cells, options, (new, old), given["min_overlap"])
+    if options.label_col is not None:
+        shared = labels.of_rows(runs.matched._replace(df=df.where(compared)))
+        with runs.matched.explaining_gaps():
+            scores |= shared.changes(baseline_col, wanted)
+    scores = cautioned(scores, _left_out(scores, options, baseline_col)) | runs.matched.counts
     both = cells.where("n IS NOT NULL").withColumnRenamed("label", "baseline_cluster")
     return Comparison(
         Scores(scores),
         _divided(both, "baseline_cluster", "cluster", options),
         _divided(both, "cluster", "baseline_cluster", options),
         StableIds(cells, df.where(compared), new, old, runs.marks),
+        given,
     )
 
 
@@ -168,6 +152,8 @@ def _changes(
     in_new, in_old = F.col("in_new"), F.col("in_old")
     is_new, is_old = (in_new, in_old) if options.unclustered is None else (new, old)
     added = is_new & ~is_old
+    # By default noise is scored as clusters of one row, but is not counted among the clusters.
+    real_new, real_old = (new, old) if options.unclustered is None else (has_new, has_old)
     totals = {
         "split_rate": rate(has_old, b),
         "merge_rate": rate(has_new, a),
@@ -179,12 +165,12 @@ def _changes(
         "n_added_to_new_clusters": rows_with(added & ~F.col("has_old_rows")),
         "n_removed": rows_with(is_old & ~is_new),
         "n_in_neither": rows_with(~is_old & ~is_new),
-        "n_clusters": groups(has_new, "sources"),
+        "n_clusters": groups(real_new, "sources"),
         "n_merged_clusters": groups(mixed, "sources"),
-        "n_baseline_clusters": groups(has_old, "pieces"),
-        "n_unchanged": groups(has_old & ~split & ~merged, "pieces"),
+        "n_baseline_clusters": groups(real_old, "pieces"),
+        "n_unchanged": groups(real_old & ~split & ~merged, "pieces"),
         "n_split_only": groups(split & ~merged, "pieces"),
-        "n_merged_only": groups(has_old & ~split & merged, "pieces"),
+        "n_merged_only": groups(real_old & ~split & merged, "pieces"),
         "n_split_and_merged": groups(split & merged, "pieces"),
     }
     # Twice the pairs in one cell, in one cluster and in one baseline cluster, as exact numbers.
@@ -203,18 +189,19 @@ def _changes(
     )
     bad_weight, cautions = found.pop("bad_weight", 0), []
     for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
-        side = replace(options, cluster_col=field.name, label_col=None)
+        side = options.replace(cluster_col=field.name, label_col=None)
         counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)
         check_rows(counts, side)
         cautions += row_cautions(counts, side)
     larger = max((new_rows, ids[0].name), (old_rows, ids[1].name))
     _require_overlap(shared_rows, *larger, min_overlap)
-    if not (found["n_clusters"] and found["n_baseline_clusters"]):
+    *counted, items, has_uncredited = found.pop("pairs")
+    has_both = found["n_clusters"] and found["n_baseline_clusters"]
+    if not (items if options.unclustered is None else has_both):
         raise InputError(
             f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
             f"{ids[1].name!r} and {ids[0].name!r}."
         )
-    *counted, items, has_uncredited = found.pop("pairs")
     shared, predicted, true = (int(each or 0) // 2 for each in counted)
     agreement = Score(adjusted_rand_of(predicted, true, shared, math.comb(round(items), 2)))
     agreement = FRACTIONAL if found.pop("fractional", 0) else agreement

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from pyspark.sql import functions as F
 
-from spark_clustereval.features.executors import fold
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.keys import compact_key, key_of
 from spark_clustereval.inputs.sharing import computed_once
@@ -16,7 +15,8 @@ from spark_clustereval.labels.cells import CREDITED
 from spark_clustereval.labels.contingency import group_count, total_mass
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.registry import computes
-from spark_clustereval.scores import Score, undefined
+from spark_clustereval.results.scores import Score, undefined
+from spark_clustereval.spark.executors import fold
 from spark_clustereval.worker.graphs.matching import Matching, match_cells
 from spark_clustereval.worker.rows.blocks import POOLED
 

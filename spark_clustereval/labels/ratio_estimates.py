@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.features.silhouette.intervals import student_95
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.sampling.quantiles import student_95
 
 
 class Classes(NamedTuple):

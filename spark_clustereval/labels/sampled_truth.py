@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
@@ -27,61 +26,31 @@ from spark_clustereval.labels.ratio_estimates import (
     estimate_slice,
     likely_draws,
 )
-from spark_clustereval.options import LabelOptions, VariantOptions
-from spark_clustereval.scores import Score, Scores, cautioned
+from spark_clustereval.options import KindOptions, LabelOptions
+from spark_clustereval.results.scores import Score, cautioned
 from spark_clustereval.worker.arrays import Array
 
 MAX_SAMPLED_CLASSES = 1_000_000
 _FEW_CLASSES = 10
 
 
-def check_design(options: LabelOptions, variant: VariantOptions) -> None:
-    """Refuse the options that do not go with a sampled truth, or that need one. It reads no row."""
-    if variant.draws_col is not None and variant.design != "by_size":
-        raise InputError("draws_col needs design='by_size'.")
-    if variant.design is None:
-        return
-    if options.label_col is None:
-        raise InputError("design needs label_col.")
-    plain = LabelOptions()
-    for name in ("weight_col", "min_class_size", "beta", "include_self"):
-        if getattr(options, name) != getattr(plain, name):
-            raise InputError(f"{name} does not go with design.")
-    if options.unlabelled == "singletons":
-        raise InputError(
-            "unlabelled='singletons' does not go with design: it says that the labels are "
-            "complete, and design that they are a sample. Leave one of them out."
-        )
-    if options.unclustered == "no_credit":
-        raise InputError(
-            "unclustered='no_credit' does not go with design. Set unclustered to 'singletons', "
-            "'one_cluster' or 'drop'."
-        )
-
-
-def estimated_scores(df: DataFrame, options: LabelOptions, variant: VariantOptions) -> Scores:
-    """Estimate the whole table's scores from the classes that are labelled."""
-    sample = ClassSample(df, options, variant)
-    return Scores(sample.scores(sample.classes_of(options.cluster_col)[1]))
-
-
 class ClassSample:
     """A table in which only sampled classes are labelled. Making one checks the rows."""
 
-    def __init__(self, df: DataFrame, options: LabelOptions, variant: VariantOptions) -> None:
-        check_design(options, variant)
-        # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
-        self.options = replace(options, unlabelled="no_credit")
-        self._df, self._variant, self._counts = df, variant, count_rows(df, self.options)
+    def __init__(self, df: DataFrame, options: LabelOptions, kind: KindOptions) -> None:
+        self.options = options
+        self._df, self._kind, self._counts = df, kind, count_rows(df, self.options)
         check_rows(self._counts, self.options)
-        self._items = self._counts.rows - self._counts.unclustered * (options.unclustered == "drop")
-        self._method = f"estimated, {variant.design}"
+        self._items = self._counts.rows
+        if options.unclustered == "drop":
+            self._items -= self._counts.unclustered
+        self._method = f"estimated, {kind.design}"
         # Known once the classes are, if the draws are not given and a repeat is likely.
         self._likely_draws: Array | None = None
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
         """Return the sampled classes' keys in order, and their sums under these clusters."""
-        options, draws_col = replace(self.options, cluster_col=cluster_col), self._variant.draws_col
+        options, draws_col = self.options.replace(cluster_col=cluster_col), self._kind.draws_col
         cells = self._cells(options, {})
         sums = (
             "sum(mass)",
@@ -109,7 +78,7 @@ class ClassSample:
                 f"each class. Classes for which it does not: {bad:,}."
             )
         classes = Classes._make([*columns, fewest])
-        if self._variant.design == "by_size" and draws_col is None:
+        if self._kind.design == "by_size" and draws_col is None:
             draws = likely_draws(classes.sizes, self._items)
             self._likely_draws = draws if (draws - 1).sum() >= 1 else None
         return [row.label for row in found], classes
@@ -126,7 +95,7 @@ class ClassSample:
             )
 
     def weights(self, classes: Classes) -> Array:
-        return class_weights(classes, self._variant.design == "by_size")
+        return class_weights(classes, self._kind.design == "by_size")
 
     def scores(self, classes: Classes) -> dict[str, Score]:
         self._require_harmless_repeats(classes)
@@ -174,7 +143,7 @@ class ClassSample:
         return {v: {n: self._score(e) for n, e in each.items()} for v, each in found.items()}
 
     def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
-        df, draws_col = self._df, self._variant.draws_col
+        df, draws_col = self._df, self._kind.draws_col
         draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
         # A class whose rows disagree on its draws falls into more cells, and is refused.
         label = label_field(df, options).column
@@ -184,7 +153,7 @@ class ClassSample:
 
     def _design(self, sizes: Array) -> tuple[bool, float]:
         """Tell whether classes were drawn by size, and what share was drawn without replacement."""
-        by_size = self._variant.design == "by_size"
+        by_size = self._kind.design == "by_size"
         return by_size, 0 if by_size else sizes.sum() / self._items
 
     def _score(self, found: RatioEstimate) -> Score:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
@@ -16,7 +15,7 @@ from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
-from spark_clustereval.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
+from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
 
 # The only scores that have a standard meaning for rows under "no_credit".
 _OF_THE_CONLL_SCORER = (
@@ -35,7 +34,7 @@ def label_scores(labels: LabelState, wanted: Collection[str]) -> dict[str, Score
         return {m.name: _score(m, labels) for m in chosen if not is_count(m.name)}
 
     # The sizes are of all clustered rows, so what concerns the labels does not concern them.
-    of_clusters = counts._replace(unlabelled=0), replace(options, label_col=None)
+    of_clusters = counts._replace(unlabelled=0), options.replace(label_col=None)
     scores = cautioned(computed("clusters"), row_cautions(*of_clusters))
     scores |= count_scores(counts, options) | {"n_clusters": Score(state.sizes.clusters)}
     if options.weight_col is not None:

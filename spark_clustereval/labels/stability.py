@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,8 +17,8 @@ from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautio
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.labels.pair_counting import adjusted_rand_of
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.scores import FRACTIONAL, Score, Scores, cautioned
 from spark_clustereval.results.stability import DISSOLVED, Stability
-from spark_clustereval.scores import FRACTIONAL, Score, Scores, cautioned
 
 MAX_RUNS = 50
 _MAX_DRIVER_CLUSTERS = 20_000
@@ -35,7 +34,7 @@ def stability_of(
     ids = [cluster_field(df, options, name, "cluster_cols") for name in columns]
     cautions = []
     for name in () if checked else columns:
-        side = replace(options, cluster_col=name, label_col=None)
+        side = options.replace(cluster_col=name, label_col=None)
         check_rows(counts := count_rows(df, side), side)
         cautions += row_cautions(counts, side)
     weight = weight_column(df, options.weight_col)
@@ -66,7 +65,9 @@ def stability_of(
         "n_dissolved": Score(dissolved),
     }
     return Stability(
-        Scores(cautioned(scores, dict.fromkeys(cautions))), clusters.orderBy("jaccard", "cluster")
+        Scores(cautioned(scores, dict.fromkeys(cautions))),
+        clusters.orderBy("jaccard", "cluster"),
+        dict(options.items(), cluster_col=columns[0]),
     )
 
 

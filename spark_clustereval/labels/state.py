@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -16,12 +16,12 @@ from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.inputs.policies import ItemColumns, RowCounts, check_rows, count_rows
 from spark_clustereval.inputs.sharing import local_table, shuffled_once
-from spark_clustereval.inputs.staging import Staging
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
 from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.histograms import summarise_cells
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.spark.staging import Staging
 
 MAX_DRIVER_CELLS = 200_000
 # The cells travel inside every plan, which Spark Connect limits to 128 MB.
@@ -42,32 +42,32 @@ class Cells(NamedTuple):
 class LabelState:
     """The cells of one clustering, and their histograms.
 
+    Once the histograms are known, or with a staging place, the cells are kept, and the tables read
+    them. Until then a table costs only a check of the rows, and is counted from them when it is
+    used.
+
     Args:
         join: Returns the rows with their labels. Joining a separate truth costs a scan.
-        reused: False if only one result will be asked for, so that nothing is worth keeping.
     """
 
     def __init__(
-        self,
-        join: Callable[[], Matched],
-        options: LabelOptions,
-        staging: Staging | None = None,
-        reused: bool = False,
+        self, join: Callable[[], Matched], options: LabelOptions, staging: Staging | None = None
     ) -> None:
-        self._join, self._options, self._staging, self.reused = join, options, staging, reused
-        if options.label_col is None:
-            self._options = replace(options, min_class_size=1)
-        self._keys = ["cluster", "label", *["piece"] * options.has_singletons]
+        self.join, self._staging = join, staging
+        # The options with the columns' names as the caller gave them, before any join.
+        self.given = options if options.label_col else options.replace(min_class_size=1)
+        self._keys = ["cluster", "label", *(["piece"] if options.has_singletons else [])]
+        self._listing: list[str] = []
         self._contingency: Contingency | None = None
         self._cells: Cells | None = None
 
     @cached_property
     def matched(self) -> Matched:
-        return self._join()
+        return self.join()
 
-    @property
+    @cached_property
     def options(self) -> LabelOptions:
-        return self.matched.renamed(self._options)
+        return self.matched.renamed(self.given)
 
     @property
     def contingency(self) -> Contingency:
@@ -78,11 +78,48 @@ class LabelState:
         return self._summarised(with_sizes(cells, self.options, "a", "a_all", "top"))
 
     @property
+    def known_contingency(self) -> Contingency | None:
+        """The histograms, if they cost nothing more."""
+        return self._contingency
+
+    @property
     def cells(self) -> Cells:
         """The cells, once the rows have been checked."""
         if self._cells is None:
-            self._cells = self._kept_cells() if self.reused else self._checked_cells()
+            self.require_one_cluster_an_item()
+            if self._contingency is None and self._staging is None:
+                self.check()
+                return Cells(self._counted(hashed=True), "nowhere")
+            self._cells = self._kept_cells()
         return self._cells
+
+    def require_one_cluster_an_item(self) -> None:
+        """Raise for a kind of clustering that has no cells."""
+
+    def expect_cells(self) -> None:
+        """Let the histograms' scan bring the cells along, if they are very few."""
+        self._listing = self._keys
+
+    def summarise(self) -> None:
+        """Make the histograms now, unless staging the cells will give them anyway."""
+        self.require_one_cluster_an_item()
+        self.expect_cells()
+        if self._staging is None:
+            self.contingency  # noqa: B018
+
+    def keep_cells(self) -> None:
+        self.summarise()
+        self.cells  # noqa: B018
+
+    @contextmanager
+    def staging_in(self, staging: Staging) -> Iterator[None]:
+        """Use a place that someone else cleans up, unless this state has its own."""
+        own, self._staging = self._staging, self._staging or staging
+        try:
+            yield
+        finally:
+            if own is None:
+                self._forget_staging()
 
     def require_whole_weights(self) -> None:
         """A table has no place for a note, so what makes a score undefined is an error there."""
@@ -90,7 +127,8 @@ class LabelState:
         if options.include_self or options.weight_col is None:
             return
         fractions = df.where(~is_whole(ItemColumns.of(df, options).weight))
-        if self.contingency.fractional if self.reused else not fractions.isEmpty():
+        known = self._contingency
+        if not fractions.isEmpty() if known is None else known.fractional:
             raise InputError(
                 f"include_self=False counts rows, but column {options.weight_col!r} holds "
                 "fractions."
@@ -98,7 +136,7 @@ class LabelState:
 
     def check(self) -> RowCounts:
         """Raise for bad rows. A lazy result could fail only with a task's stack trace."""
-        if self.reused or self._contingency is not None:
+        if self._contingency is not None:
             return self.contingency.counts
         return self._checked_counts
 
@@ -112,12 +150,15 @@ class LabelState:
         """Remove what was staged. Later breakdowns are recomputed from the input."""
         if self._staging is not None and self._staging.used:
             self._staging.clean_up()
+        self._forget_staging()
+
+    def _forget_staging(self) -> None:
         if self._cells is not None and self._cells.kept == "in staging":
             self._cells = None
         self._staging = None
 
     def changed(self) -> InputError:
-        return changed(self._options.cluster_col, self._options.label_col)
+        return changed(self.given.cluster_col, self.given.label_col)
 
     @cached_property
     def _unsized(self) -> DataFrame:
@@ -131,13 +172,8 @@ class LabelState:
 
     def _summarised(self, cells: DataFrame) -> Contingency:
         with self.matched.explaining_gaps():
-            listing = self._keys if self.reused else []
-            self._contingency = summarise_cells(cells, self.options, listing)
+            self._contingency = summarise_cells(cells, self.options, self._listing)
         return self._contingency
-
-    def _checked_cells(self) -> Cells:
-        self.check()
-        return Cells(self._counted(hashed=True), "nowhere")
 
     def _kept_cells(self) -> Cells:
         staged = None

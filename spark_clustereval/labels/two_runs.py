@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -12,7 +11,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, find, free_name, names_in
 from spark_clustereval.inputs.missing_ids import Sign, cluster_field, row_signs
 from spark_clustereval.inputs.truth import Matched, match_table, match_truth
-from spark_clustereval.options import IdCol, LabelOptions
+from spark_clustereval.options import ComparisonOptions, LabelOptions
 
 
 class RunColumn(NamedTuple):
@@ -36,15 +35,18 @@ def side_by_side(
     truth: DataFrame | None,
     options: LabelOptions,
     draws_col: str | None,
-    baseline_col: str | None,
-    baseline: DataFrame | None,
-    baseline_id_col: IdCol | None,
+    asked: ComparisonOptions,
 ) -> TwoRuns:
     """Join the truth and the baseline's own table, if there are such.
 
     In one table, a null says that the row is absent from that run, unless `unclustered` says what
     else to do with it. Between two tables, only an id that a table lacks is absent.
     """
+    baseline, baseline_col, baseline_id_col = (
+        asked.baseline,
+        asked.baseline_col,
+        asked.baseline_id_col,
+    )
     if baseline is None and (baseline_col is None or baseline_id_col is not None):
         raise InputError("Give baseline_col, or a baseline table with id_col.")
     if baseline is not None and not options.id_col:
@@ -66,7 +68,7 @@ def side_by_side(
         matched, name = matched._replace(df=both.df), both.names[name]
 
     def run(column: str, mark: str) -> RunColumn:
-        side = replace(options, cluster_col=column, label_col=None)
+        side = options.replace(cluster_col=column, label_col=None)
         signs, holds = row_signs(matched.df, side), F.col(mark).isNotNull()
         if baseline is None and options.unclustered in (None, "drop"):
             holds &= signs.bitwiseAND(Sign.MISSING) == 0

@@ -6,13 +6,13 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_choice
-from spark_clustereval.features.executors import map_batches
 from spark_clustereval.inputs.columns import Field, free_name, has_column, quoted
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.keys import id_of_compact
 from spark_clustereval.inputs.missing_ids import as_clusters
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.pairs.links import Links
+from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.links import component_roots
 
 

@@ -19,9 +19,12 @@ from spark_clustereval.inputs.columns import find, has_column, names_in, number_
 from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.verdicts import other_fields, surveyed
 
-_DISTANCE = re.compile(r"distance|dissimilar|divergence|\bdists?\b")
+_DISTANCE = re.compile(r"distance|dissimilar|divergence|dists?\b")
 # These name a distance, unless another word says that it was turned into a similarity.
-_MEASURE = re.compile(r"\b(hamming|levenshtein|euclidean|manhattan|mahalanobis)\b")
+_MEASURE = re.compile(
+    r"\b(hamming|levenshtein|(sq)?euclidean|manhattan|mahalanobis|cityblock|chebyshev|minkowski"
+    r"|l[12])\b"
+)
 _SIMILARITY = re.compile(r"\b(sim|similarity|ratio|score|prob|probability|match)\b")
 _DIRECTIONS = (
     "If a lower score means more alike, give higher_is_closer=False (in a job, "
@@ -99,7 +102,7 @@ class PairScore(NamedTuple):
 
 
 def _names_a_distance(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z]+", " ", name).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<![lL])\d+|[^A-Za-z\d]+", " ", name).lower()
     return bool(
         _DISTANCE.search(words) or (_MEASURE.search(words) and not _SIMILARITY.search(words))
     )

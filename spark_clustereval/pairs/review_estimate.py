@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column
+from spark_clustereval.inputs.keys import storable
 from spark_clustereval.pairs.review_sample import MAX_DRAWS
 from spark_clustereval.pairs.verdicts import EMPTY, NO, YES
-from spark_clustereval.scores import Score, Scores
+from spark_clustereval.results.scores import Score, Scores, entries_of
 
 _ANSWERS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False) | dict.fromkeys(EMPTY, None)
 _OF_THE_SAMPLE = ("metric", "base", "gain", "loss", "n_pairs")
@@ -133,32 +134,68 @@ def _skipped(
     return len(empty) + removed, up + unknown, down + unknown
 
 
-def scores_of_review(reviewed: DataFrame, match_col: str) -> Scores:
-    match = find(reviewed, match_col, "match_col").column.cast("string").alias("answer")
+class ReviewScores(Scores):
+    """Scores that also hold the pairs they rest on, so that a run can store both."""
+
+    def __init__(self, scores: Scores, rows: Sequence[Row], answers: Sequence[bool | None]) -> None:
+        super().__init__(entries_of(scores))
+        whole = ("sign", "draws", "n_pairs")
+        self.pairs = [
+            row.asDict() | {name: int(row[name]) for name in whole} | {"is_match": answer}
+            for row, answer in zip(rows, answers, strict=True)
+        ]
+        self.options = {"cluster_col": rows[0].clustering, "baseline_col": rows[0].baseline}
+
+
+def scores_of_review(reviewed: DataFrame, match_col: str) -> ReviewScores:
+    rows = _sample_rows(reviewed, find(reviewed, match_col, "match_col").column)
+    answers = [parse_answer(row.answer, _named(row)) for row in rows]
+    return ReviewScores(scores_of_answers(rows, answers, [row.pair for row in rows]), rows, answers)
+
+
+def unanswered(sample: DataFrame) -> ReviewScores:
+    """Return the counts of a sample that still waits for its review."""
+    if has_column(sample, "match"):
+        raise InputError("These pairs have answers. Give the result of estimate_from_review.")
+    rows = _sample_rows(sample, F.lit(None))
+    counts = Scores({"n_reviewed": Score(0), "n_unanswered": Score(len(rows))})
+    return ReviewScores(counts, rows, [None] * len(rows))
+
+
+def _named(pair: Row) -> str:
+    return f"The pair ({pair.id_l}, {pair.id_r})"
+
+
+def _sample_rows(reviewed: DataFrame, match: Column) -> list[Row]:
     option = "of sample_for_review, which the estimate needs"
     kinds = dict.fromkeys(("sign", "draws", *_OF_THE_SAMPLE), "double")
     kinds |= dict.fromkeys(("id_l", "id_r", "metric"), "string")
-    columns = [find(reviewed, n, option).column.cast(kind).alias(n) for n, kind in kinds.items()]
-    note = find(reviewed, "note", option).column if has_column(reviewed, "note") else F.lit(None)
+    fields = {name: find(reviewed, name, option) for name in kinds}
+    columns = [storable(*fields[name][1:]).cast(kind).alias(name) for name, kind in kinds.items()]
     # Without the order, no pair is known to come after the last answer. A column `pair` of text
-    # holds a job's codes.
+    # holds a sheet's codes.
     ordered = has_column(reviewed, "pair") and isinstance(
         find(reviewed, "pair", option).type, T.NumericType
     )
     place = find(reviewed, "pair" if ordered else "n_pairs", option).column
     columns += [
-        note.cast("string").alias("note"),
         place.cast("double").cast("long").alias("pair"),
-        match,
+        match.cast("string").alias("answer"),
     ]
+    optional = {"note": None, "code": None, "clustering": "prediction", "baseline": None}
+    for name, default in optional.items():
+        found = (
+            find(reviewed, name, option).column if has_column(reviewed, name) else F.lit(default)
+        )
+        columns.append(found.cast("string").alias(name))
     rows = reviewed.select(*columns).take(MAX_DRAWS + 1)
+    if not rows:
+        raise InputError("The sample has no pairs.")
     if any(row[name] is None for row in rows for name in (*kinds, "pair")):
         raise InputError("Some rows are not from sample_for_review: they lack its values.")
     if len({tuple(row[name] for name in _OF_THE_SAMPLE) for row in rows}) > 1:
         raise InputError("The rows come from several samples. Estimate from one at a time.")
-    names = [f"The pair ({row.id_l}, {row.id_r})" for row in rows]
-    for name, count in Counter(names).most_common(1):
+    for name, count in Counter(map(_named, rows)).most_common(1):
         if count > 1:
             raise InputError(f"{name} is there {count:,} times. Keep one row for each pair.")
-    answers = [parse_answer(row.answer, name) for row, name in zip(rows, names, strict=True)]
-    return scores_of_answers(rows, answers, [row.pair for row in rows])
+    return sorted(rows, key=lambda row: row.pair)

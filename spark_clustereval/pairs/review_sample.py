@@ -8,9 +8,9 @@ itself is the change from a baseline of singletons, which have a precision of 1.
 
 from __future__ import annotations
 
+import hashlib
 import heapq
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 from pyspark.sql import Column, DataFrame, Row, Window
@@ -74,7 +74,7 @@ def pairs_to_review(
     count_unique_ids(df, ids)
     cautions: list[str] = []
     for name in filter(None, (options.cluster_col, baseline_col)):
-        side = replace(options, cluster_col=name)
+        side = options.replace(cluster_col=name)
         check_rows(counts := count_rows(df, side), side)
         cautions += row_cautions(counts, side)
     kinds = (
@@ -125,11 +125,18 @@ def pairs_to_review(
     pairs = sorted(drawn.items())
     # In a random order, so that the first answers are a sample too.
     shuffled = (pairs[i] for i in rng.permutation(len(pairs)))
-    found = [(*pair, draws, *design, place) for place, (pair, draws) in enumerate(shuffled, 1)]
+    scope, digits = (options.cluster_col, baseline_col), len(str(len(pairs)))
+    # The same sample gets the same codes, and any other sample others.
+    name = hashlib.sha256(repr((scope, design, pairs, seed)).encode()).hexdigest()[:10]
+    found = [
+        (*pair, draws, *design, place, f"p{name}-{place:0{digits}}", *scope)
+        for place, (pair, draws) in enumerate(shuffled, 1)
+    ]
     long, double, text = T.LongType(), T.DoubleType(), T.StringType()
     types = {"id_l": ids.type, "id_r": ids.type, "sign": long, "draws": long, "metric": text}
     types |= {"base": double, "gain": double, "loss": double, "n_pairs": long, "note": text}
-    return local_table(df.sparkSession, found, types | {"pair": long})
+    types |= {"pair": long, "code": text, "clustering": text, "baseline": text}
+    return local_table(df.sparkSession, found, types)
 
 
 def _items(df: DataFrame, options: LabelOptions, baseline_col: str | None) -> DataFrame:
@@ -178,7 +185,7 @@ def partner_place(item: Row, number: int) -> tuple[str, str, int]:
     if item.kind == "both":
         place = item.new_start + number
         return "new", item.new, place + (place >= item.new_place)
-    skipped = item.n * (number + 1 >= item[f"{item.kind}_start"])
+    skipped = item.n if number + 1 >= item[f"{item.kind}_start"] else 0
     return item.kind, item[item.kind], number + 1 + skipped
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.features.executors import explaining_missing_packages
 from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.results.threshold_curve import TIE
+from spark_clustereval.spark.executors import explaining_missing_packages
 
 GRID_SIZE = 100
 

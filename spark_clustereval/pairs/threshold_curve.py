@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import SupportsFloat
 
@@ -17,24 +16,20 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_count
-from spark_clustereval.features.executors import map_batches
-from spark_clustereval.inputs.columns import free_name
-from spark_clustereval.inputs.item_ids import count_unique_ids, item_id
-from spark_clustereval.inputs.keys import compact_key
-from spark_clustereval.inputs.missing_ids import label_field
+from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.policies import count_scores, row_cautions
-from spark_clustereval.inputs.truth import match_truth
 from spark_clustereval.labels.bcubed import f1_sql, f_score
 from spark_clustereval.labels.contingency import Contingency, group_count, histogram, total_mass
+from spark_clustereval.labels.kinds import Labels, SampledLabels
 from spark_clustereval.labels.ratio_estimates import Classes
-from spark_clustereval.labels.sampled_truth import ClassSample, check_design
-from spark_clustereval.labels.state import LabelState
-from spark_clustereval.options import LabelOptions, PairOptions, VariantOptions
+from spark_clustereval.labels.sampled_truth import ClassSample
+from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.links import Crossing, Links, class_columns
 from spark_clustereval.pairs.pair_scores import require_threshold
 from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
+from spark_clustereval.results.scores import NO_CREDIT, Score, Scores, cautioned
 from spark_clustereval.results.threshold_curve import ThresholdCurve
-from spark_clustereval.scores import NO_CREDIT, Score, Scores, cautioned
+from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.kruskal import (
     CLASS_SUMS,
     MERGES,
@@ -62,52 +57,40 @@ def checked_thresholds(thresholds: Iterable[float] | None) -> list[float] | None
 def curve_of(
     df: DataFrame,
     pairs: DataFrame,
-    truth: DataFrame | None,
-    options: LabelOptions,
+    singletons: Labels,
     columns: PairOptions,
-    variant: VariantOptions,
     thresholds: Iterable[float] | None,
 ) -> ThresholdCurve:
-    given = checked_thresholds(thresholds)
-    check_design(options, variant)
+    """Score the pairs. In `singletons`, every row of `df` is a cluster of its own.
+
+    Scored so, the rows give the classes' sizes, and meet the usual checks.
+    """
+    given, id_col = checked_thresholds(thresholds), singletons.given.id_col
     loosest = (
         max(given or [math.inf]) if columns.higher_is_closer is False else min(given or [-math.inf])
     )
-    ids, links = item_id(df, options.id_col), Links(df, pairs, options.id_col, columns, loosest)
-    if options.label_col is not None:
-        label_field(df if truth is None else truth, options)
-    rows = count_unique_ids(df, ids)
-    if options.label_col is None and truth is None:
+    links = Links(df, pairs, id_col, columns, loosest)
+    rows = count_unique_ids(df, links.ids)
+    if singletons.given.label_col is None:
         search = _Search(links, links.check(), given)
         totals = search.totals(map_batches(links.by_group(), merges, MERGES), [])
         return search.curve({cutoff: _sizes(each, rows) for cutoff, each in totals.items()})
 
-    # Scored as singletons, the rows give the classes' sizes, and meet the usual checks.
-    alone = free_name("_alone", df, *([] if truth is None else [truth]))
-    singletons = df.withColumn(alone, compact_key(ids))
-    matched = match_truth(singletons, truth, options, variant.draws_col)
-    # Whatever an item's id is, it marks no noise.
-    options = matched.renamed(replace(options, cluster_col=alone, noise_label=[]))
-    kept = F.col(alone).isNotNull() | F.lit(options.unclustered != "drop")
-    extra = matched.counts.get("n_only_in_truth", Score(0)).value
-    rows += int(extra) * (options.unclustered != "drop")
-    with matched.explaining_gaps():
-        if variant.design is None:
-            start = LabelState(lambda: matched, options).contingency
-        else:
-            draws = replace(variant, draws_col=matched.column(variant.draws_col))
-            sample = ClassSample(matched.df, options, draws)
-            options = sample.options
+    matched, options = singletons.matched, singletons.options
+    start = singletons.sample if isinstance(singletons, SampledLabels) else singletons.contingency
+    in_input, drops = F.col(options.cluster_col).isNotNull(), options.unclustered == "drop"
+    if not drops:
+        rows += int(matched.counts.get("n_only_in_truth", Score(0)).value)
     # No pair may refer to an id that only the truth has.
-    own = Links(matched.df.where(F.col(alone).isNotNull()), pairs, options.id_col, columns, loosest)
+    own = Links(matched.df.where(in_input), pairs, id_col, columns, loosest)
     search = _Search(own, own.check(options), given)
-    labelled = Links(matched.df, pairs, options.id_col, columns, loosest)
-    by_group = labelled.by_group(class_columns(matched.df, options, kept))
-    if variant.design is None:
+    labelled = Links(matched.df, pairs, id_col, columns, loosest)
+    by_group = labelled.by_group(class_columns(matched.df, options, in_input | F.lit(not drops)))
+    if isinstance(start, ClassSample):
+        totals, scores = _from_sample(by_group, start, search)
+    else:
         totals = search.totals(map_batches(by_group, merges, MERGES), _exact_rankings(start))
         scores = [_exact(each, start) for each in totals.values()]
-    else:
-        totals, scores = _from_sample(by_group, sample, search)
     found = zip(totals.items(), scores, strict=True)
     return search.curve({c: _sizes(each, rows) | at | matched.counts for (c, each), at in found})
 

@@ -16,8 +16,8 @@ NO = ("no", "n", "false", "0", "0.0")
 # An empty answer becomes NaN on its way through pandas.
 EMPTY = ("", "nan")
 # A review takes none of these, but other tools write them.
-_OTHER_YES = ("t", "match")
-_OTHER_NO = r"^(f|distinct|(no|non|not|not a|mis)[ _-]?match)$"
+_OTHER_YES = ("t", "match", "same", "dup", "duplicate")
+_OTHER_NO = r"^(f|distinct|different|(no|non|not|not a|mis)[ _-]?match)$"
 _UNSURE = ("?", "unsure", "maybe", "unknown", "na", "n/a", "null", "none")
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 
@@ -40,7 +40,10 @@ class Survey(NamedTuple):
 
     @property
     def holds_verdicts(self) -> bool:
-        return 0 < self.filled == self.yes + self.no + self.fractions
+        known = self.yes + self.no + self.fractions
+        # People type the odd remark among their answers.
+        mostly = not self.holds_numbers and min(self.yes, self.no) > 0 and 2 * known >= self.filled
+        return known > 0 and (known == self.filled or mostly)
 
     @property
     def doubts(self) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.features.executors import map_batches
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.keys import id_of_compact
 from spark_clustereval.inputs.missing_ids import cluster_field
@@ -14,6 +13,7 @@ from spark_clustereval.labels.contingency import total_mass
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.links import Links, class_columns
+from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.bridges import BRIDGES, bridges
 
 

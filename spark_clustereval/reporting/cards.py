@@ -36,7 +36,7 @@ class Cards:
     ) -> None:
         self._total = total = round(labels.contingency.sizes.clusters)
         worst = [*dict.fromkeys([*losing, *(row.cluster for row in profiles)])][: MAX_CARDS // 2]
-        count = MAX_CARDS - len(worst) * (total > MAX_CARDS)
+        count = MAX_CARDS - len(worst) if total > MAX_CARDS else MAX_CARDS
         rows = sorted(
             largest_clusters(labels, count, worst), key=lambda row: (-row.size, row.cluster)
         )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from spark_clustereval.errors import percent
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 
 
 def of_comparison(scores: Scores) -> Iterator[str]:
@@ -28,8 +28,10 @@ def of_comparison(scores: Scores) -> Iterator[str]:
         )
     if not math.isnan(scores.get("bcubed_f1_change", math.nan)):
         p, r, f = (scores[f"bcubed_{name}_change"] for name in ("precision", "recall", "f1"))
-        among = " among the labelled rows alone" * (
-            "unlabelled='drop'" in (scores.note("bcubed_f1_change") or "")
+        among = (
+            " among the labelled rows alone"
+            if ("unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""))
+            else ""
         )
         yield (
             f"BCubed F1 changed by {f:+.3f}{among}: precision by {p:+.3f}, and recall by {r:+.3f}."

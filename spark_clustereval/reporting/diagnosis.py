@@ -14,7 +14,7 @@ from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.profiles import worst_profiles
 from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import Field
+from spark_clustereval.inputs.columns import Field, names_in
 from spark_clustereval.inputs.keys import from_text
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.labels.highlights import (
@@ -32,8 +32,8 @@ from spark_clustereval.reporting.example_tables import WITH_EXAMPLES, ExampleRow
 from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, clipped, table_of
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.reporting.sections import of_scores, stability_parts
+from spark_clustereval.results.scores import Scores, with_entries
 from spark_clustereval.results.stability import Stability, stability_scores
-from spark_clustereval.scores import Scores, with_entries
 
 _TOOLTIP_BYTES = 110
 _EMBEDDING_WIDTH = 100
@@ -127,8 +127,8 @@ def _scatters(
     cards: Cards,
     rows: Sequence[str | None],
 ) -> list[Any]:
-    """Draw the rows by cluster, and by label if the sample has it, with a text for each dot."""
-    colors = [None, *[features.table.clustering.label_col] * features.tagged]
+    """Draw the rows by cluster, and by label if the input has it, with a text for each dot."""
+    colors = [None, *names_in(features.table.clustering.label_col)]
     figures: list[Any] = [plots.points(color_col=each, projection=projection) for each in colors]
     codes, spots = plot_sample(features, PLOTTED_ROWS).block.codes[0], []
     for code, spot in enumerate(figures[0].hotspots):
@@ -182,7 +182,7 @@ def _with_labels(
         _first(
             "Classes that lose most recall",
             "Each is spread over several "
-            f"clusters{', or has rows without one' * bool(unclustered)}.",
+            f"clusters{', or has rows without one' if unclustered else ''}.",
             classes,
             "label size precision recall n_clusters main_cluster lost_recall_share",
             "per_class",
@@ -202,7 +202,7 @@ def _with_labels(
             else "Each mixes several classes.",
             clusters,
             "cluster size main_class main_class_share"
-            + " precision n_classes lost_precision_share" * (not estimated),
+            + (" precision n_classes lost_precision_share" if (not estimated) else ""),
             "per_cluster",
         ),
         Examples(
@@ -246,6 +246,7 @@ def _with_features(
         "is often the nearest in that sense, even if its topic differs. The spread is the mean "
         "distance to the centroid."
     )
-    remark += " Clusters of one item are not listed." * (scores.get("singleton_share", 0) > 0)
+    if scores.get("singleton_share", 0) > 0:
+        remark += " Clusters of one item are not listed."
     columns = "cluster size silhouette negative_share nearest_cluster spread method"
     return [_first("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")]

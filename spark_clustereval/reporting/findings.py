@@ -12,8 +12,8 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FLATTERED_BY_NOISE
 from spark_clustereval.reporting.page import Finding, clipped, shown
 from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.sweep import has_plain_silhouette
-from spark_clustereval.scores import Scores
 
 # A gap between two scores that is worth a reader's time.
 _GAP = 0.05
@@ -82,7 +82,7 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         yield f"With a DBCV of {density:.2f}, the clusters are {reading}. That holds for any shape."
     items = "clustered items" if unclustered in ("drop", "no_credit") else "items"
     if get("largest_cluster_share") > 0.5 and get("n_clusters") > 2:
-        pool = "; the rows without a cluster count as one" * (unclustered == "one_cluster")
+        pool = "; the rows without a cluster count as one" if (unclustered == "one_cluster") else ""
         share = percent(scores["largest_cluster_share"])
         yield Finding(f"One cluster holds {share} of the {items}{pool}.", "Cluster sizes")
     if get("singleton_share") > 0.2:
@@ -113,12 +113,17 @@ def _of_noise(scores: Scores) -> str:
 
 def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
     if split:
-        costly = unclustered in ("singletons", "no_credit", None)
-        return "Classes are split" + ", or their rows have no cluster" * costly
+        if unclustered in ("singletons", "no_credit", None):
+            return "Classes are split, or their rows have no cluster"
+        return "Classes are split"
     return (
         "Classes are mixed together"
-        + ", or pooled as rows without a cluster" * (unclustered == "one_cluster")
-        + ", or share clusters with unlabelled rows" * (unlabelled in ("singletons", "no_credit"))
+        + (", or pooled as rows without a cluster" if (unclustered == "one_cluster") else "")
+        + (
+            ", or share clusters with unlabelled rows"
+            if (unlabelled in ("singletons", "no_credit"))
+            else ""
+        )
     )
 
 
@@ -147,7 +152,7 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
         )
     return (
         f"With a silhouette of {value:.2f}, the clusters {reading(value)} in feature space"
-        f"{', or are not round' * (value < 0.5)}{caveat}."
+        f"{', or are not round' if value < 0.5 else ''}{caveat}."
     )
 
 

@@ -5,23 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from spark_clustereval.errors import percent
-from spark_clustereval.inputs.truth import Matched
+from spark_clustereval.labels.kinds import Memberships
 from spark_clustereval.labels.overlapping.summary import LISTED_CLUSTERS, summarise_memberships
-from spark_clustereval.options import LabelOptions, VariantOptions
 from spark_clustereval.reporting.page import Finding, Section, table_of
 from spark_clustereval.reporting.sections import of_scores
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 from spark_clustereval.worker.arrays import Array
 
 
-def of_memberships(
-    scores: Scores, matched: Matched, options: LabelOptions, variant: VariantOptions
-) -> Section:
+def of_memberships(scores: Scores, labels: Memberships) -> Section:
     from spark_clustereval.reporting.charts.label_charts import draw_shares
 
-    section = of_scores(options.cluster_col, scores, options)
+    section = of_scores(labels.given.cluster_col, scores, labels.given)
     by_degree, items, clusters = summarise_memberships(
-        matched.df, matched.renamed(options), variant
+        labels.matched.df, labels.options, labels.kind
     )
     weights = np.array([row.weight for row in items], float)
 
@@ -71,7 +68,8 @@ def of_memberships(
                 f"costs {'precision' if more else 'recall'}."
             )
         remark = "Shared is the share of its items that are in another cluster too."
-    remark += f" Only the {LISTED_CLUSTERS} largest are shown." * (len(clusters) == LISTED_CLUSTERS)
+    if len(clusters) == LISTED_CLUSTERS:
+        remark += f" Only the {LISTED_CLUSTERS} largest are shown."
     columns = ["cluster", "size", "shared", "main_class", "main_class_share"]
     section.findings.append(Finding(text, title))
     section.figures.append(figure)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import HEADLINES, describe
 from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.scores import Scores, format_number, score_cells
 from spark_clustereval.results.sweep import INDICES
-from spark_clustereval.scores import Scores, format_number, score_cells
 
 GENERATOR = "spark_clustereval"
 _OF_CLUSTERS = ("cluster", "nearest_cluster", "main_cluster", "cluster_a", "cluster_b")
@@ -134,8 +134,8 @@ def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
     if "n_classes" in scores and not any(scores.interval(n) for n in scores if "bcubed" in n):
         total = scores["n_rows"]
         gaps = [
-            scores.get("n_unclustered", 0) * (options.unclustered == "drop"),
-            scores.get("n_unlabelled", 0) * (options.unlabelled == "drop"),
+            scores.get("n_unclustered", 0) if options.unclustered == "drop" else 0,
+            scores.get("n_unlabelled", 0) if options.unlabelled == "drop" else 0,
             scores.get("n_small_class_rows", 0),
         ]
         # One row may be left out for several reasons, so the counts give only bounds.

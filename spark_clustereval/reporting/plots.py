@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from spark_clustereval.documentation import documented
 from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.features.plot_sample import PlotSample, plot_sample, plotted_silhouettes
 from spark_clustereval.features.state import FeatureState
@@ -16,10 +15,19 @@ from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.highlights import class_highlights, heat_cells, size_bins
 from spark_clustereval.labels.state import LabelState
-from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, PLOTTED_ROWS, Projection
+from spark_clustereval.options import (
+    DEFAULT_SAMPLE_SIZE,
+    GridArguments,
+    SampleArguments,
+    ScatterArguments,
+)
 from spark_clustereval.reporting.charts import feature_charts, label_charts
 from spark_clustereval.reporting.charts.feature_charts import Dimensions
 from spark_clustereval.reporting.sections import require_projection
+from spark_clustereval.signatures import public
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Plots:
@@ -28,54 +36,44 @@ class Plots:
     def __init__(self, labels: LabelState, features: FeatureState | None, seed: int) -> None:
         self._labels, self._features, self._seed = labels, features, seed
 
-    @documented
-    def points(
-        self,
-        *,
-        color_col: str | None = None,
-        dimensions: Dimensions | None = None,
-        components: int = 2,
-        sample_size: int = PLOTTED_ROWS,
-        projection: Projection = "pca",
-    ) -> Figure:
+    @public
+    def points(self, **options: Unpack[ScatterArguments]) -> Figure:
         """Draw a sample of the rows in two or three dimensions, coloured by cluster.
 
         >>> ev.plots.points(color_col="category")
         """
+        dimensions, components = options["dimensions"], options["components"]
+        size, projection = options["sample_size"], options["projection"]
         shown = components if dimensions is None else len(dimensions)
         require_count("The number of dimensions", shown, 2, 3)
         require_projection(projection)
-        state, sample, by = self._colored(color_col, sample_size)
+        state, sample, by = self._colored(options["color_col"], size)
         chosen = None if dimensions is None else tuple(dimensions)
         return feature_charts.scatter(
-            sample, by, placed_rows(state, sample_size, chosen, components, projection)
+            sample, by, placed_rows(state, size, chosen, components, projection)
         )
 
-    @documented
-    def pairs(
-        self,
-        *,
-        color_col: str | None = None,
-        dimensions: Dimensions | None = None,
-        sample_size: int = PLOTTED_ROWS,
-    ) -> Figure:
+    @public
+    def pairs(self, **options: Unpack[GridArguments]) -> Figure:
         """Draw a scatter plot of every pair of `dimensions`, by default of the first four.
 
         >>> ev.plots.pairs(dimensions=[0, 2, 5])
         """
+        dimensions = options["dimensions"]
         require_count(
             "The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10
         )
-        state, sample, by = self._colored(color_col, sample_size)
+        state, sample, by = self._colored(options["color_col"], options["sample_size"])
         assert state.options.features_col is not None
         return feature_charts.pair_grid(sample, by, state.options.features_col, dimensions)
 
-    @documented
-    def silhouette(self, *, sample_size: int = PLOTTED_ROWS) -> Figure:
+    @public
+    def silhouette(self, **options: Unpack[SampleArguments]) -> Figure:
         """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
 
         >>> ev.plots.silhouette()
         """
+        sample_size = options["sample_size"]
         state = self._with_features(sample_size)
         moments = state.summary_for_table().moments
         if moments is not None and len(moments[0].keys) < 2:
@@ -92,8 +90,12 @@ class Plots:
         cells = heat_cells(self._with_labels(), self._seed)
         state = self._labels.contingency
         dropped = {
-            "without a cluster": state.counts.unclustered * (state.options.unclustered == "drop"),
-            "without a label": state.counts.unlabelled * (state.options.unlabelled != "singletons"),
+            "without a cluster": state.counts.unclustered
+            if state.options.unclustered == "drop"
+            else 0,
+            "without a label": state.counts.unlabelled
+            if state.options.unlabelled != "singletons"
+            else 0,
             "in classes under min_class_size": state.small_class_rows,
         }
         listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
@@ -112,11 +114,13 @@ class Plots:
 
         >>> ev.plots.cluster_sizes()
         """
+        self._labels.summarise()
         return label_charts.draw_size_bins(size_bins(self._labels))
 
     def _with_labels(self) -> LabelState:
         if self._labels.options.label_col is None:
             raise InputError("This plot needs label_col.")
+        self._labels.summarise()
         return self._labels
 
     def _with_features(self, sample_size: int) -> FeatureState:
@@ -149,7 +153,9 @@ def placed_rows(
 def _grouped_by(state: FeatureState, column: str) -> FeatureState:
     """Return a state of the same rows by another column, which costs a pass of its own."""
     table = state.table
-    groups = replace(
-        table.clustering, cluster_col=column, noise_label=[], unclustered="one_cluster"
+    groups = table.clustering.replace(
+        cluster_col=column, label_col=None, noise_label=[], unclustered="one_cluster"
     )
-    return FeatureState(FeatureTable(table.df.where(table.weight > 0), [groups], table.options))
+    return FeatureState(
+        FeatureTable(table.df.where(table.weight > 0), [groups], table.options), for_tables=True
+    )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError, require_choice, threshold_text
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
 from spark_clustereval.reporting import comparison_findings, findings
@@ -24,10 +24,10 @@ from spark_clustereval.reporting.page import (
     table_of,
 )
 from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, sweep_cells
-from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells, threshold_text
-from spark_clustereval.scores import Scores, cautions_of
+from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 
 
 def require_plot_extra() -> None:
@@ -61,7 +61,8 @@ def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table
         "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 "
         "it has dissolved, and from 0.75 it is stable."
     )
-    remark += f" Only the first {most} are shown." * (scores["n_clusters"] > most)
+    if scores["n_clusters"] > most:
+        remark += f" Only the first {most} are shown."
     table = table_of("Least stable clusters", remark, rows, result.clusters.columns)
     sentence = (
         f"Over {scores['n_runs']:.0f} runs, the clusterings agree with an adjusted Rand index of "
@@ -87,7 +88,8 @@ def of_comparison(comparison: Comparison) -> Section:
         table: DataFrame = getattr(comparison, name)
         texts = with_text_ids(table.limit(10), table.columns[0], table.columns[3])
         remark = "Moved items are those outside the main piece."
-        remark += f" These are the 10 largest of {total:,}." * (total > 10)
+        if total > 10:
+            remark += f" These are the 10 largest of {total:,}."
         return table_of(f"Largest {name}", remark, texts.collect(), table.columns)
 
     scores = comparison.scores
@@ -137,23 +139,32 @@ def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section
     if labelled and count:
         which = f"any one of {helpful:,} of them" if helpful else "none of them"
         sentences.append(f"Cutting {which} would raise BCubed F1.")
-    remark = f"These are the first {most}; the table weak_links has all." * (count > most)
+    remark = f"These are the first {most}; the table weak_links has all." if (count > most) else ""
     # A matcher's scores crowd against 1, where three decimals would show them all alike.
     cells = [row.asDict() | {"score": row.score and f"{row.score:.8g}"} for row in rows.collect()]
     table = table_of("Links to check first", remark, cells, links.columns)
     return Section(f"Weak links at {threshold_text(threshold)}", [], sentences, [], [table])
 
 
-def of_review(scores: Scores, pairs: Sequence[Any], matches: Sequence[bool | None]) -> Section:
-    wrong = [pair for pair, match in zip(pairs, matches, strict=True) if match == (pair.sign < 0)]
+def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
+    wrong = [{**p, "pair": p["code"]} for p in pairs if p["is_match"] == (p["sign"] < 0)]
     cards = [*headline_cards(scores), Card("Pairs answered", shown(scores["n_reviewed"]))]
     sentences = [
         *cautions_of(scores),
         f"The reviewer disagrees with the clustering about {len(wrong):,} of the pairs.",
         "Pairs inside clusters say nothing about recall.",
     ]
-    remark = "These are the first 200." * (len(wrong) > 200)
+    remark = "These are the first 200." if (len(wrong) > 200) else ""
     table = table_of(
         "Pairs that the clustering has wrong", remark, wrong[:200], ["pair", "id_l", "id_r"]
     )
     return Section("Review", cards, sentences, [], [table, all_scores(scores)])
+
+
+# How a report shows each kind of finished result.
+SECTIONS: dict[type, Callable[[Any], Section]] = {
+    Comparison: of_comparison,
+    Sweep: of_sweep,
+    ThresholdCurve: of_curve,
+    Stability: of_stability,
+}

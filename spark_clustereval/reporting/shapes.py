@@ -115,7 +115,7 @@ def splits_and_merges(state: FeatureState, cards: Cards) -> tuple[list[str], lis
 
     def called(index: int) -> str:
         id_, summary = named(index)
-        return f"“{clipped(id_, 40)}”" + f" ({summary})" * bool(summary)
+        return f"“{clipped(id_, 40)}”" + (f" ({summary})" if (summary) else "")
 
     for i in widest[:1]:
         findings.append(

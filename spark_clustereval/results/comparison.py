@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 
 
 class _StableIds(Protocol):
@@ -39,7 +39,9 @@ class Comparison:
     scores: Scores
     splits: DataFrame = field(compare=False)
     merges: DataFrame = field(compare=False)
-    _ids: _StableIds | None = field(default=None, compare=False)
+    _ids: _StableIds = field(compare=False)
+    # What it was made with, for a stored run to record.
+    options: Mapping[str, Any] = field(compare=False)
 
     @property
     def id_map(self) -> DataFrame:
@@ -52,17 +54,12 @@ class Comparison:
         cluster, and one that was never used for a new cluster. It is a long if the baseline's ids
         are whole numbers, and otherwise text.
         """
-        return self._stable_ids().id_map()
+        return self._ids.id_map()
 
     @property
     def moved_items(self) -> DataFrame:
         """The compared rows whose two clusters are not a kept pair, so that their id changes."""
-        return self._stable_ids().moved_items()
-
-    def _stable_ids(self) -> _StableIds:
-        if self._ids is None:
-            raise InputError("Only a comparison that `compare` returned knows its rows.")
-        return self._ids
+        return self._ids.moved_items()
 
     def __repr__(self) -> str:
         return repr(self.scores)

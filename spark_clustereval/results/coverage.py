@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from spark_clustereval.errors import percent
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 
 
 class Coverage(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from spark_clustereval.results.coverage import Coverage
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 
 # Uniform noise reaches about 3, where k tiles its cube: 4 in a square, 8 in three dimensions.
 CLEAR = 4.0

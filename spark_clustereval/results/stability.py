@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.scores import Score, Scores, score_of
+from spark_clustereval.results.scores import Score, Scores, score_of
 
 # Hennig (2007) calls a cluster dissolved up to this Jaccard similarity.
 DISSOLVED = 0.5
@@ -29,6 +31,8 @@ class Stability:
 
     scores: Scores
     clusters: DataFrame = field(compare=False)
+    # What it was made with, for a stored run to record.
+    options: Mapping[str, Any] = field(compare=False)
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -13,7 +13,7 @@ from spark_clustereval.errors import InputError, percent
 from spark_clustereval.registry import DISTANCES, FLATTERED_BY_NOISE, METRICS, SILHOUETTES
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.elbow import CLEAR, sharpest_bend, sse_curve
-from spark_clustereval.scores import (
+from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,
     format_number,
@@ -30,6 +30,7 @@ INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 # The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
 _ZERO_MEANS_NO_STRUCTURE = (*SILHOUETTES, "dbcv")
+_PURE = ("purity", "mutual_info")
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
 _SHOWN = ("n_clusters", "noise_share", "sse", *INDICES, "dbcv", "bcubed_f1", "adjusted_rand")
@@ -64,6 +65,7 @@ class Sweep:
         metric: str | None = None,
         parameter_name: str = "k",
         models: Mapping[Key, Any] | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         """Find the elbow and the recommended k, and write the notes.
 
@@ -75,7 +77,9 @@ class Sweep:
             metric: The score to recommend by, in place of the elbow.
             parameter_name: What the numbers that the clusterings go by are called.
             models: The fitted model of each k.
+            options: What the sweep was made with, for a stored run to record.
         """
+        self.options = dict(options or {})
         self.scores: Mapping[Key, Scores] = MappingProxyType(dict(scores))
         self.models: Mapping[Key, Any] = dict(models or {})
         self._metric, self._parameter = metric, parameter_name
@@ -183,7 +187,9 @@ class Sweep:
             least = min(each.noise for each in self._coverage.values())
             alike = {k: v for k, v in values.items() if self._coverage[k].noise == least}
             return alike if len(alike) > 1 or self._equal_noise else {}
-        if dropped:
+        # Alone, a noise row is a pure cluster.
+        pure = any(word in metric for word in ("precision", "homogeneity")) or metric in _PURE
+        if dropped or pure:
             return {k: value * self._coverage[k].clustered_share for k, value in values.items()}
         return values
 
@@ -225,7 +231,7 @@ class Sweep:
                 format_number(self.scores[k][self._metric]),
                 self._leaders(self._metric)[1:],
             )
-            ties = f" It ties with {', '.join(map(key_text, tied))}." * bool(tied)
+            ties = f" It ties with {', '.join(map(key_text, tied))}." if (tied) else ""
             return (
                 f"Recommended: {self._called(k)}, by its {self._metric} of "
                 f"{value}{self._coverage[k].caveat}.{ties}"
@@ -266,7 +272,9 @@ class Sweep:
         preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(self.scores)}
         listed = ", ".join(f"{name} prefers {key_text(k)}" for name, k in preferred.items())
         if len(preferred) > 1:
-            subject = "The indices" + " that have a preference" * (len(preferred) < len(INDICES))
+            subject = "The indices" + (
+                " that have a preference" if (len(preferred) < len(INDICES)) else ""
+            )
             agree = len(set(preferred.values())) == 1
             yield f"{subject} {'agree' if agree else 'disagree'}: {listed}."
         elif preferred:

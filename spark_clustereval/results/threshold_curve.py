@@ -5,13 +5,13 @@ from __future__ import annotations
 import html
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from spark_clustereval.errors import InputError, percent
+from spark_clustereval.errors import InputError, percent, threshold_text
 from spark_clustereval.registry import METRICS
-from spark_clustereval.scores import (
+from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,
     cautions_of,
@@ -67,9 +67,15 @@ class ThresholdCurve:
         self.higher_is_closer, self._searched_all = higher_is_closer, searched_all
         self._strictest_first = sorted(scores, reverse=higher_is_closer)
         self._limit = limit
+        # What it was made with, and how to get the weak links at a threshold, for a stored run.
+        self.options: Mapping[str, Any] = {}
+        self.weak_links_at: Callable[..., DataFrame] | None = None
         remarks = [f"The curve has only thresholds{limit}."] if limit else []
         cautions = cautions_of(*scores.values())
         self.notes = (*self._best_f1(), *self._giant_cluster(), *remarks, *cautions)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"weak_links_at": None}
 
     @property
     def scores(self) -> Mapping[float, Scores]:
@@ -188,11 +194,6 @@ class ThresholdCurve:
                 f"{after:,.0f}, which is {share} of all. Smaller wrong merges begin at stricter "
                 "thresholds."
             )
-
-
-def threshold_text(threshold: float) -> str:
-    """Return a threshold with all its digits. Rounded up, it would lose the pairs of that score."""
-    return repr(float(threshold)).removesuffix(".0")
 
 
 def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list[str]]:

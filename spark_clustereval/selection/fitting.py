@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -61,6 +61,11 @@ class Stages(NamedTuple):
         return PipelineModel([*prepared, model]) if prepared or self.before is not None else model
 
     @property
+    def name(self) -> str:
+        """The clusterer's name as the sweep job spells it, such as bisecting_kmeans."""
+        return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(self.clusterer).__name__).lower()
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The clusterer's own settings, by the names of our options."""
         values = {param.name: value for param, value in self.clusterer.extractParamMap().items()}
@@ -114,7 +119,7 @@ class Fitter:
         self._assembled = f"{self._prefix}features"
         # The clustering that puts every row together.
         self.one_cluster = f"{self._prefix}one"
-        unfitted = replace(options, cluster_col=self.one_cluster, label_col=None, noise_label=[])
+        unfitted = options.replace(cluster_col=self.one_cluster, label_col=None, noise_label=[])
         df = df.withColumn(self.one_cluster, F.lit(0))
         check_rows(count_rows(df, unfitted), unfitted)
         cosine = silhouette.cosine or stages.settings.get("distance") == "cosine"

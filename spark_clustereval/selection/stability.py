@@ -3,32 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.documentation import documented_with
 from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.labels.stability import MAX_RUNS, stability_of
 from spark_clustereval.options import (
-    FeaturesCol,
-    IdCol,
-    InvalidFeatures,
+    FeatureArguments,
     LabelOptions,
-    NoiseLabel,
+    RowArguments,
     SilhouetteOptions,
 )
+from spark_clustereval.results.scores import Scores, cautioned, entries_of
 from spark_clustereval.results.stability import Stability
-from spark_clustereval.scores import Scores, cautioned, score_of
 from spark_clustereval.selection.fitting import Fitter, Stages
+from spark_clustereval.signatures import public_with
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_FOR_FITTING = ("features_col", "seed", "invalid_features", "progress")
 
 
-@documented_with(
+class _StabilityArguments(RowArguments, FeatureArguments): ...
+
+
+@public_with(
+    without=("cluster_col", *SilhouetteOptions.declared.keys() - _FOR_FITTING),
     cluster_cols=(
         "The columns of runs that exist, in place of an estimator. `clusters` describes the first."
     ),
@@ -42,17 +48,10 @@ def stability(
     df: DataFrame,
     *,
     estimator: Any = None,
-    features_col: FeaturesCol | None = None,
     runs: int = 5,
     fraction: float = 0.8,
-    seed: int = 0,
     cluster_cols: Sequence[str] | None = None,
-    id_col: IdCol | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Literal["error", "singletons", "one_cluster", "drop"] | None = None,
-    invalid_features: InvalidFeatures = "error",
-    progress: bool = True,
+    **options: Unpack[_StabilityArguments],
 ) -> Stability:
     """Tell whether the same clusters come back under another seed or subsample, and which dissolve.
 
@@ -64,30 +63,21 @@ def stability(
     """
     if (estimator is None) == (cluster_cols is None):
         raise InputError("Give either estimator or cluster_cols.")
-    options = LabelOptions(
-        id_col=id_col, weight_col=weight_col, noise_label=noise_label, unclustered=unclustered
-    )
+    rows, seed, id_col = LabelOptions.of(options), options["seed"], options["id_col"]
     if cluster_cols is not None:
-        return stability_of(df, options, names_in(cluster_cols))
+        return stability_of(df, rows, names_in(cluster_cols))
     require_count("runs", runs, 2, MAX_RUNS)
     if not (isinstance(fraction, Real) and 0 < fraction <= 1):
         raise InputError(f"fraction must be above 0 and at most 1; got {fraction!r}.")
     stages = Stages.of(estimator)
     own = stages.settings
-    options = replace(
-        options,
-        weight_col=weight_col or own.get("weight_col"),
-        noise_label=[],
-        unclustered="drop",
-    )
-    features = SilhouetteOptions(
-        features_col=own.get("features_col", "features") if features_col is None else features_col,
-        seed=seed,
-        invalid_features=invalid_features,
-        progress=progress,
-    )
+    rows = rows.replace(weight_col=rows.weight_col or own.get("weight_col"))
+    recorded = dict(rows.items(), cluster_col=stages.name)
+    rows = rows.replace(noise_label=[], unclustered="drop")
+    features_col = options["features_col"] or own.get("features_col", "features")
+    features = SilhouetteOptions.of({**options, "features_col": features_col})
     df, _ = stages.prepare(df)
-    fitter, columns = Fitter(df, stages, options, features), []
+    fitter, columns = Fitter(df, stages, rows, features), []
     for run in range(runs):
         # Spark adds the partition's number to a seed, so neighbouring seeds must lie apart.
         own_seed = (int(seed) * MAX_RUNS + run + 1) * 0x9E3779B97F4A7C15 % 2**62
@@ -101,9 +91,7 @@ def stability(
         columns.append(
             fitter.fit(f"run {run + 1} of {runs}", settings, chance < float(fraction))[0]
         )
-    found = stability_of(fitter.rows(), options, columns, checked=True)
-    left_out = [
-        f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid features."
-    ]
-    entries = {name: score_of(found.scores, name) for name in found.scores}
-    return replace(found, scores=Scores(cautioned(entries, left_out * bool(fitter.unfit_rows))))
+    found = stability_of(fitter.rows(), rows, columns, checked=True)
+    unfit = f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid features."
+    scores = cautioned(entries_of(found.scores), [unfit] if fitter.unfit_rows else [])
+    return Stability(Scores(scores), found.clusters, recorded)

@@ -4,75 +4,61 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.documentation import documented
 from spark_clustereval.errors import InputError, require_count, rows_phrase
-from spark_clustereval.evaluation import check_columns, score_each
+from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import has_column, schema_of
+from spark_clustereval.inputs.metric_names import default_metrics, wanted_metrics
 from spark_clustereval.inputs.policies import DROPPING_NOISE
-from spark_clustereval.inputs.truth import match_truth
+from spark_clustereval.inputs.truth import Matched, match_table
 from spark_clustereval.options import (
-    DEFAULT_SAMPLE_SIZE,
-    Distance,
-    FeaturesCol,
-    IdCol,
-    InvalidFeatures,
+    FeatureArguments,
+    LabelArguments,
     LabelOptions,
-    LabelSpelling,
-    Method,
-    NoiseLabel,
-    Scale,
     SilhouetteOptions,
-    Unclustered,
-    Unlabelled,
-    default_metrics,
-    wanted_metrics,
+    SweepArguments,
+    recordable,
 )
 from spark_clustereval.registry import METRICS
+from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.sweep import Sweep
-from spark_clustereval.scores import Scores, cautions_of
 from spark_clustereval.selection.fitting import Fitter, Stages, conflicts
+from spark_clustereval.signatures import public_with
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 MAX_CLUSTERINGS = 500
 
 
-@documented
+class _Swept(LabelArguments, FeatureArguments, SweepArguments): ...
+
+
+@public_with(
+    {"distance": None},
+    without=("cluster_col", "engine"),
+    cluster_cols=(
+        "Existing cluster columns by k, by any other number, such as DBSCAN's eps, or by name."
+    ),
+    estimator=(
+        "An MLlib KMeans, BisectingKMeans or GaussianMixture to fit, or a Pipeline that ends in "
+        "one, in place of cluster_cols. Its own features, distance and weights are the defaults "
+        "for those options."
+    ),
+    ks="The numbers of clusters to fit the estimator for.",
+)
 def sweep(
     df: DataFrame,
     *,
-    features_col: FeaturesCol | None = None,
     cluster_cols: Mapping[Any, str] | None = None,
     estimator: Any = None,
     ks: Iterable[float] | None = None,
-    label_col: str | None = None,
-    truth: DataFrame | None = None,
-    weight_col: str | None = None,
-    noise_label: NoiseLabel = None,
-    unclustered: Unclustered | None = None,
-    unlabelled: Unlabelled = "error",
-    missing_label: NoiseLabel = None,
-    label_spelling: LabelSpelling = "error",
-    beta: float = 1.0,
-    include_self: bool = True,
-    min_class_size: float = 1,
-    distance: Distance | None = None,
-    method: Method = "auto",
-    tolerance: float = 0.002,
-    max_sample_size: int = DEFAULT_SAMPLE_SIZE,
-    seed: int = 0,
-    id_col: IdCol | None = None,
-    truth_id_col: IdCol | None = None,
-    invalid_features: InvalidFeatures = "error",
-    scale: Scale = None,
-    progress: bool = True,
-    metric: str | None = None,
-    parameter_name: str = "k",
+    **options: Unpack[_Swept],
 ) -> Sweep:
     """Score a clustering for each k or name, find the elbow, and recommend one.
 
@@ -86,85 +72,104 @@ def sweep(
         raise InputError("Give either cluster_cols, or estimator and ks.")
     keys, stages = _keys(cluster_cols, ks), None if estimator is None else Stages.of(estimator)
     own = {} if stages is None else stages.settings
-    if features_col is None and (stages or label_col is None or has_column(df, "features")):
-        features_col = own.get("features_col", "features")
-    if (
-        metric is None
-        and label_col is not None
-        and (features_col is None or isinstance(keys[0], str))
-    ):
+    used = _with_defaults(df, options, own, fits=stages is not None)
+    metric, parameter = used.pop("metric"), used.pop("parameter_name")
+    matched = _with_assignments(df, cluster_cols, used)
+    has_features = used["features_col"] is not None
+    if metric is None and used["label_col"] and (not has_features or isinstance(keys[0], str)):
         metric = "bcubed_f1"
-    options = LabelOptions(
-        weight_col=weight_col or own.get("weight_col"),
-        label_col=label_col,
-        id_col=id_col,
-        truth_id_col=truth_id_col,
-        noise_label=noise_label,
-        unclustered=unclustered,
-        unlabelled=unlabelled,
-        missing_label=missing_label,
-        label_spelling=label_spelling,
-        min_class_size=min_class_size,
-        beta=beta,
-        include_self=include_self,
-    )
-    silhouette = SilhouetteOptions(
-        features_col=features_col,
-        distance=distance or own.get("distance", "euclidean"),
-        method=method,
-        tolerance=tolerance,
-        max_sample_size=max_sample_size,
-        seed=seed,
-        invalid_features=invalid_features,
-        scale=scale,
-        progress=progress,
-    )
-    used = dict(options.items()) | dict(silhouette.items())
-    metrics = _metrics(metric, options, features_col is not None)
-    remarks: list[str] = []
-    models, columns = {}, dict(cluster_cols or {})
-    if stages is not None:
-        _check_parameter(stages, parameter_name, keys)
-        remarks += conflicts(own, used, weight_col is None)
-        df, prepared = stages.prepare(df)
-        taken = [label_col, options.weight_col, *(() if truth is None else schema_of(truth).names)]
-        fitter = Fitter(df, stages, options, silhouette, taken)
-        for k in keys:
-            if (parameter_name, k) == ("k", 1):
-                columns[k] = fitter.one_cluster
-                continue
-            columns[k], model = fitter.fit(f"{parameter_name} = {k}", {parameter_name: k})
-            models[k] = stages.whole_model([*prepared, *fitter.assembling_stages()], model)
-        df = fitter.rows()
-        if fitter.unfit_rows:
-            remarks.append(
-                f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid "
-                "features."
-            )
-            if unclustered in (None, "error"):
-                options = replace(options, unclustered="drop")
-    clusterings = [replace(options, cluster_col=columns[k]) for k in keys]
-    check_columns(df, truth, clusterings[0])
-    results = score_each(
-        df, clusterings, silhouette, metrics, lambda: match_truth(df, truth, options)
-    )
+    metrics = _metrics(metric, LabelOptions.of(used), has_features)
+    recorded = recordable(used) | {"metric": options["metric"], "parameter_name": parameter}
+    if stages is None:
+        named = cluster_cols or {}
+        fitted = _Fitted(matched.df, {k: str(matched.column(c)) for k, c in named.items()}, {}, 0)
+        recorded["cluster_cols"] = [f"{k}={named[k]}" for k in keys]
+        remarks = []
+    else:
+        fitted = _fit(df, stages, parameter, keys, used)
+        recorded |= {"estimator": stages.name, "ks": keys}
+        remarks = list(conflicts(own, used, options["weight_col"] is None))
+    if fitted.unfit_rows:
+        remarks.append(
+            f"The models give no cluster to {rows_phrase(fitted.unfit_rows)} with invalid features."
+        )
+        if used["unclustered"] in (None, "error"):
+            used["unclustered"] = "drop"
+    evaluations = [
+        Evaluation(fitted.df, cluster_col=fitted.columns[k], metrics=metrics, **used) for k in keys
+    ]
+    with matched.explaining_gaps():
+        share_passes(evaluations)
+        results = [each.scores() for each in evaluations]
     return Sweep(
         dict(zip(keys, results, strict=True)),
-        unclustered=options.unclustered,
+        unclustered=used["unclustered"],
         minimised_sse=own.get("distance") == "euclidean",
         remarks=[*remarks, *_shared_cautions(results)],
         metric=metric,
-        parameter_name=parameter_name,
-        models=models,
+        parameter_name=parameter,
+        models=fitted.models,
+        options=recorded,
     )
+
+
+def _with_defaults(
+    df: DataFrame, options: Mapping[str, Any], own: Mapping[str, Any], fits: bool
+) -> dict[str, Any]:
+    """Fill in what was not given, from the estimator's `own` settings where it has them."""
+    used = dict(options, weight_col=options["weight_col"] or own.get("weight_col"))
+    used["distance"] = options["distance"] or own.get("distance", "euclidean")
+    if options["features_col"] is None and (
+        fits or options["label_col"] is None or has_column(df, "features")
+    ):
+        used["features_col"] = own.get("features_col", "features")
+    return used
+
+
+def _with_assignments(
+    df: DataFrame, cluster_cols: Mapping[Any, str] | None, used: dict[str, Any]
+) -> Matched:
+    """Join the cluster columns if they have their own table, and take its options out of `used`."""
+    table, ids = used.pop("assignments"), (used["id_col"], used.pop("assignments_id_col"))
+    if table is None:
+        return Matched(df, {})
+    if not (cluster_cols and used["id_col"]):
+        raise InputError("assignments needs id_col and cluster_cols.")
+    wanted = list(cluster_cols.values())
+    return match_table(df, table, "assignments", wanted, *ids, used["weight_col"])
+
+
+class _Fitted(NamedTuple):
+    df: DataFrame
+    # The column and the model of each k.
+    columns: dict[Any, str]
+    models: dict[Any, Any]
+    unfit_rows: int
+
+
+def _fit(
+    df: DataFrame, stages: Stages, parameter: str, keys: Sequence[Any], used: Mapping[str, Any]
+) -> _Fitted:
+    _check_parameter(stages, parameter, keys)
+    rows, features, truth = LabelOptions.of(used), SilhouetteOptions.of(used), used["truth"]
+    df, prepared = stages.prepare(df)
+    taken = [rows.label_col, rows.weight_col, *(() if truth is None else schema_of(truth).names)]
+    fitter, columns, models = Fitter(df, stages, rows, features, taken), {}, {}
+    for k in keys:
+        if (parameter, k) == ("k", 1):
+            columns[k] = fitter.one_cluster
+            continue
+        columns[k], model = fitter.fit(f"{parameter} = {k}", {parameter: k})
+        models[k] = stages.whole_model([*prepared, *fitter.assembling_stages()], model)
+    return _Fitted(fitter.rows(), columns, models, fitter.unfit_rows)
 
 
 def _shared_cautions(results: Sequence[Scores]) -> list[str]:
     """The first few, because each of many clusterings may have one of its own."""
     # The sweep's own ranking does not favour noise, and its notes say how much there is.
     found = [text for text in cautions_of(*results) if DROPPING_NOISE not in text]
-    return found[:3] + [f"The scores' own notes hold {len(found) - 3} more cautions."] * bool(
-        found[3:]
+    return found[:3] + (
+        [f"The scores' own notes hold {len(found) - 3} more cautions."] if (found[3:]) else []
     )
 
 
@@ -201,10 +206,10 @@ def _check_parameter(stages: Stages, name: str, keys: Sequence[Any]) -> None:
             raise InputError(f"The estimator's {name} cannot be {k!r}.") from None
 
 
-def _metrics(metric: str | None, options: LabelOptions, features: bool) -> list[str] | None:
+def _metrics(metric: str | None, options: LabelOptions, features: bool) -> list[str]:
     """Return the usual metrics, and the one to choose by even if it is computed only on request."""
     if metric is None:
-        return None
+        return list(default_metrics(options, features))
     wanted_metrics([metric], options, features)
     if METRICS[metric].larger_is_better is None:
         raise InputError(f"metric={metric!r} has no best value to choose by.")

@@ -38,6 +38,7 @@ def by_key(table, *keys):
     return {tuple(row[key] for key in keys): row for row in table.collect()}
 
 
+@pytest.mark.runtime
 def test_terms_match_the_definition(spark, rows):
     found = ce.describe_clusters(spark.createDataFrame(rows), text_col="text", weight_col="w")
     counts = {
@@ -59,6 +60,7 @@ def test_terms_match_the_definition(spark, rows):
     assert first == sorted(first, key=lambda each: each[1])
 
 
+@pytest.mark.runtime
 def test_numbers_and_categories_without_the_columns_that_are_ids(spark, rows):
     df = spark.createDataFrame(rows.drop(columns=["text", "w"]))
     found = by_key(ce.describe_clusters(df), "cluster", "column", "value")
@@ -73,6 +75,7 @@ def test_numbers_and_categories_without_the_columns_that_are_ids(spark, rows):
     )
 
 
+@pytest.mark.runtime
 def test_scripts_without_spaces_and_rows_without_a_cluster(spark):
     df = spark.sql(
         "VALUES (1, '北京大学 PC版'), (2, 'हिन्दी'), (2, NULL), (NULL, 'noise') AS t(c, text)"
@@ -92,6 +95,7 @@ def test_scripts_without_spaces_and_rows_without_a_cluster(spark):
         ce.describe_clusters(df, cluster_col="c", text_col="c")
 
 
+@pytest.mark.slow
 def test_the_job_stores_descriptions_and_stability_and_shows_them(spark, rows, tmp_path, capsys):
     rows.assign(again=rows.prediction.clip(upper=1)).to_csv(tmp_path / "rows.csv", index=False)
     options = {"input": tmp_path / "rows.csv", "output": tmp_path / "out", "text_col": "text"}

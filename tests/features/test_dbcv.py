@@ -134,6 +134,7 @@ def dbcv_of(df, **options):
         ("one_cluster", "manhattan"),
     ],
 )
+@pytest.mark.slow
 def test_noise_counts_by_its_weight_on_the_driver_and_in_tasks(spark, request, policy, distance):
     points, clusters = blobs(0, 200, clusters=20, apart=10)
     clusters[:30], weights = -1, np.arange(200) % 3
@@ -156,6 +157,7 @@ def test_one_blob_among_noise_has_none(spark, policy):
     assert "only one cluster" in scores.note("dbcv")
 
 
+@pytest.mark.slow
 def test_a_sweep_of_many_small_clusters_in_several_groups(spark, large_table_paths, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.dbcv._ROWS_A_GROUP", 150)
     points, clusters = blobs(0, 400, clusters=50, apart=100)
@@ -173,6 +175,7 @@ def test_a_sweep_of_many_small_clusters_in_several_groups(spark, large_table_pat
         ("MAX_CLUSTERS", 1, "there are 2 clusters"),
     ],
 )
+@pytest.mark.runtime
 def test_a_costly_table_is_solved_only_on_request(spark, monkeypatch, limit, value, reason):
     monkeypatch.setattr(f"spark_clustereval.features.dbcv.{limit}", value)
     df = points_table(spark, MOONS, SIDES)

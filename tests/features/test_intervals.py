@@ -1,11 +1,13 @@
 """A quick version of the coverage benchmark."""
 
 import numpy as np
+import pytest
 
 from benchmarks.accuracy import coverage_of
 from benchmarks.shapes import shapes
 
 
+@pytest.mark.slow
 def test_intervals_cover_on_awkward_shapes():
     found = {name: coverage_of(*shape, seeds=30) for name, shape in shapes(5000).items()}
     covered = np.array([each.covered[0] for each in found.values()])

@@ -33,6 +33,7 @@ def test_the_oracle_is_scikit_learn():
 
 
 @pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.runtime
 def test_exact_scores(spark, path, distance):
     seed = DISTANCES.index(distance)
     points, clusters = blobs(seed, 300, clusters=7)
@@ -76,12 +77,14 @@ def test_fractional_weights(spark):
         "named_struct('a', prediction % 2, 'b', string(prediction div 2))",
     ],
 )
+@pytest.mark.runtime
 def test_ids_of_any_type(spark, relabel):
     points, clusters = blobs(3, 60)
     df = points_table(spark, points, clusters).selectExpr("features", f"{relabel} AS prediction")
     assert_scores(ce.evaluate(df, features_col="features"), feature_metrics(points, clusters))
 
 
+@pytest.mark.runtime
 def test_ids_follow_their_collation(spark):
     if spark.version < "4":
         pytest.skip("Collations came with Spark 4")
@@ -98,6 +101,7 @@ def test_tight_clusters_beside_a_distant_one(spark, path):
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.runtime
 def test_wide_sparse_rows(spark, distance):
     rng = np.random.default_rng(0)
     clusters = rng.integers(0, 5, 150)

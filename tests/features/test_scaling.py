@@ -15,6 +15,7 @@ POINTS = POINTS * [1, 30_000, 1, 0] * (POINTS > -1)
 @pytest.mark.parametrize(
     ("form", "distance"), [("array", "cosine"), ("columns", "euclidean"), ("sparse", "euclidean")]
 )
+@pytest.mark.runtime
 def test_scores_of_standardised_features(spark, form, distance):
     weights = 1 + np.arange(60) % 2
     df = points_table(

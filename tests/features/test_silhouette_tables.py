@@ -17,6 +17,7 @@ from tests.support.oracles import (
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.runtime
 def test_exact_rows(spark, distance):
     points, clusters = blobs(0, 120)
     points[:9], clusters[-1] = points[0], 99
@@ -61,6 +62,7 @@ def test_examples(spark):
 @pytest.mark.parametrize(
     ("method", "resident"), [("exact", True), ("sampled", True), ("sampled", False)]
 )
+@pytest.mark.runtime
 def test_profiles(spark, monkeypatch, method, resident):
     if not resident:
         monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
@@ -110,6 +112,7 @@ def test_davies_bouldin_alone_is_undefined_past_its_limit(spark):
 
 
 @pytest.mark.parametrize("distance", ["cosine", "manhattan"])
+@pytest.mark.runtime
 def test_sql_engine_is_exact_on_small_tables(spark, distance):
     points, clusters = blobs(4, 60)
     points[::2, 1] = 0
@@ -123,6 +126,7 @@ def test_sql_engine_is_exact_on_small_tables(spark, distance):
     assert_scores(scores, {name: expected[name] for name in ("silhouette", "silhouette_macro")})
 
 
+@pytest.mark.slow
 def test_sql_engine_samples_both_sides_without_python(spark, compiled, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.silhouette.sql.PAIRS", 5e5)
     points, clusters = blobs(5, 3000)
@@ -135,6 +139,7 @@ def test_sql_engine_samples_both_sides_without_python(spark, compiled, monkeypat
     assert "silhouette alone" in scores.note("sse")
 
 
+@pytest.mark.runtime
 def test_missing_packages_on_workers_name_the_sql_engine(spark):
     def without_numpy(batches):
         raise ModuleNotFoundError("No module named 'numpy'")
@@ -144,6 +149,7 @@ def test_missing_packages_on_workers_name_the_sql_engine(spark):
         ce.silhouette(df.mapInArrow(without_numpy, df.schema))
 
 
+@pytest.mark.slow
 def test_progress_and_the_cost_of_a_long_exact_run(spark, compiled, monkeypatch, capsys, caplog):
     monkeypatch.setattr("spark_clustereval.features.progress.QUIET_SECONDS", 0.01)
     df = spark.range(2_000_000).select(

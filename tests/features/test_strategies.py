@@ -1,5 +1,7 @@
 """The choice between exact and sampled silhouettes, and each path that a large table can take."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -18,17 +20,43 @@ def assert_covered(scores, expected, width):
 
 
 @pytest.mark.parametrize(
-    ("distance", "shape", "exact", "sampled", "exact_is_cheaper"),
+    ("options", "broadcast", "expected"),
     [
-        ("euclidean", Shape(200_000, 768, 1000, 8), "CROSS_JOIN", "CONTROL_VARIATE", False),
-        ("euclidean", Shape(1000, 16, 50, 400), "ON_THE_DRIVER", "CONTROL_VARIATE", True),
-        ("cosine", Shape(200_000, 768, 5000, 8), "CLOSED_FORM", "CLOSED_FORM_SAMPLE", False),
+        ({}, True, "control variate"),
+        ({}, False, "pooled sample"),
+        ({"method": "exact"}, True, "cross join"),
+        ({"distance": "cosine"}, True, "closed form"),
+        ({"distance": "cosine", "method": "sampled"}, True, "closed form sample"),
     ],
 )
-def test_costs_rank_the_strategies(distance, shape, exact, sampled, exact_is_cheaper):
+def test_each_strategy_is_taken_and_gives_the_value(
+    spark, large_table_paths, monkeypatch, caplog, options, broadcast, expected
+):
+    monkeypatch.setattr(f"{SILHOUETTE}.strategy._NEGLIGIBLE", -math.inf)
+    if not broadcast:
+        monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
+    points, clusters = blobs(0, 1500)
+    options = {"method": "auto" if options else "sampled", "max_sample_size": 100} | options
+    with caplog.at_level("INFO", "spark_clustereval"):
+        scores = ce.silhouette(points_table(spark, points, clusters), id_col="id", **options)
+    assert f"strategy is {expected!r}" in caplog.text
+    true = feature_metrics(points, clusters, options.get("distance", "euclidean"))
+    if options["method"] == "sampled":
+        assert_covered(scores, true, 0.4)
+    else:
+        assert_scores(scores, {name: true[name] for name in ("silhouette", "silhouette_macro")})
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+def test_sampling_pays_off_as_the_rows_grow(distance):
     options = SilhouetteOptions(distance=distance)
-    whole, part = (estimated_seconds(Strategy[each], shape, options) for each in (exact, sampled))
-    assert (whole < part) == exact_is_cheaper
+
+    def saving(rows):
+        shape = Shape(rows, 32, 50, 8)
+        exact, sampled = Strategy.CROSS_JOIN, Strategy.CONTROL_VARIATE
+        return estimated_seconds(exact, shape, options) / estimated_seconds(sampled, shape, options)
+
+    assert 1 < saving(10**5) < saving(10**6) / 5 < saving(10**7) / 25
 
 
 def test_a_closed_form_is_sampled_only_where_that_saves_time(spark, large_table_paths, monkeypatch):

@@ -60,6 +60,7 @@ def test_minus_one_among_hashes(spark, scorer):
         (["a", "NULL", "NA"], "the text 'NULL' and 'NA'", 2),
     ],
 )
+@pytest.mark.runtime
 def test_ambiguous_clusters(spark, clusters, cause, noise):
     df = rows(spark, clusters)
     with pytest.raises(ce.InputError, match=cause) as error:
@@ -76,6 +77,7 @@ def test_clusters_that_are_clear(spark, clusters, noise):
     assert ce.evaluate(rows(spark, clusters))["n_unclustered"] == noise
 
 
+@pytest.mark.runtime
 def test_structs(spark):
     def scores(last, **options):
         ids = f"named_struct('block', 'b', 'n', named_struct('id', IF(id < 2, 0, {last})))"
@@ -156,6 +158,7 @@ def test_labels_that_look_alike(spark, scorer):
     assert [score(df, label_spelling=each) for each in ("merge", "exact")] == [3, 5]
 
 
+@pytest.mark.runtime
 def test_lookalikes_in_sets_rows_and_plots(spark):
     df = points_table(spark, [0, 1, 5, 6], [0, 0, 1, 1], label=["Cat", "cat", "Dog", "Dog"])
     with pytest.raises(ce.InputError, match="both 'Cat' and 'cat'"):

@@ -20,6 +20,7 @@ from tests.support.oracles import blobs, labelled, partitions, points_table, tab
         ([0.0, 0.0], "zero vector.* in 2 rows"),
     ],
 )
+@pytest.mark.runtime
 def test_bad_features(spark, bad, message):
     rows = [(0, [1.0, 2.0])] * 3 + [(1, bad)] * 2
     df = table(spark, rows, "prediction int, x array<double>")
@@ -90,6 +91,7 @@ def test_repeated_ids_cannot_seed_a_sample(spark):
         ce.silhouette(df, method="sampled", id_col="id")
 
 
+@pytest.mark.runtime
 def test_input_that_changes_between_passes(spark, large_table_paths):
     def shuffled(batches):
         import numpy as np

@@ -120,6 +120,7 @@ def test_a_run_of_nothing_but_noise_is_a_result(spark):
     assert ce.sweep(df, cluster_cols={"a": "prediction", "b": "good"}).best("silhouette") == "b"
 
 
+@pytest.mark.runtime
 def test_the_labels_of_hdbscan(spark, found):
     points, clusters, classes = found
     df, kept = points_table(spark, points, clusters, label=classes), clusters >= 0
@@ -226,3 +227,21 @@ def test_a_sweep_recommends_nothing_without_structure(runs):
 def test_sse_ranks_the_runs_of_least_noise(runs):
     columns = {"a": "mixed", "b": "prediction", "c": "timid"}
     assert ce.sweep(runs, cluster_cols=columns).best("sse") == "b"
+
+
+def test_noise_wins_no_sweep_by_purity_and_is_no_unchanged_cluster(spark):
+    df = labelled(spark, [0, 0, 0, 2, 2, -1], [0, 0, 1, 1, 1, 1], none=[-1] * 6)
+    columns = {"none": "none", "some": "prediction"}
+    assert (
+        ce.sweep(df, cluster_cols=columns, label_col="label", metric="purity").recommended == "some"
+    )
+    same = ce.compare(df, baseline_col="prediction").scores
+    assert_scores(same, {"n_clusters": 2, "n_baseline_clusters": 2, "n_unchanged": 2})
+    assert ce.compare(df, cluster_col="none", baseline_col="prediction").scores["n_split_only"] == 2
+
+
+def test_the_name_of_the_outliers_of_bertopic(spark):
+    df = labelled(spark, ["0_cat", "0_cat", "-1_the_of", "-1_the_of"], [0, 0, 1, 1])
+    with pytest.raises(ce.InputError, match=r"begins with -1_.*noise_label"):
+        ce.bcubed(df)
+    assert ce.bcubed(df, noise_label=["-1_the_of"])["bcubed_recall"] == 0.75

@@ -46,7 +46,7 @@ def test_several_noise_labels(spark):
     "flags", [["--noise-label", "-1,-2,-3"], ["--noise-label=-1", "--noise-label=-2,-3"]]
 )
 def test_several_noise_labels_as_flags(spark, tmp_path, flags):
-    from spark_clustereval.app.cli import main
+    from spark_clustereval.cli.main import main
 
     NOISY.to_csv(tmp_path / "in.csv")
     paths = [f"--input={tmp_path}/in.csv", f"--output={tmp_path}"]

@@ -20,6 +20,7 @@ def truth_of(spark, ids, kind="string"):
     return table(spark, [(each, "a") for each in ids], f"id {kind}, label string")
 
 
+@pytest.mark.runtime
 def test_text_ids_match_and_one_sided_ids_are_counted(spark, clustered):
     truth = truth_of(spark, ["1", "2.0", "007", str(2**53), "9"])
     options = {"truth": truth, "id_col": "id", "label_col": "label", "features_col": "x"}
@@ -44,6 +45,7 @@ def test_text_ids_match_and_one_sided_ids_are_counted(spark, clustered):
         ([True], "boolean", "Cast one of them"),
     ],
 )
+@pytest.mark.runtime
 def test_bad_ids(spark, clustered, ids, kind, message):
     with pytest.raises(ce.InputError, match=message):
         ce.join_truth(clustered, truth=truth_of(spark, ids, kind), id_col="id")

@@ -12,6 +12,7 @@ from tests.support.oracles import item_bcubed, labelled, noisy_labels, partition
 LOOSELY = {"ignore_row_order": True, "ignore_nullable": True}
 
 
+@pytest.mark.runtime
 def test_per_class_and_per_cluster_by_hand(spark):
     df = partitions(spark, "abcd ef", "abc def")
     classes = [
@@ -63,6 +64,7 @@ def test_breakdowns_add_up(spark, options):
     assert (whole.precision, whole.recall) == expected
 
 
+@pytest.mark.runtime
 def test_items_and_slices_against_brute_force(spark):
     clusters, labels = noisy_labels(2)
     country = np.array(["fr", "de", None])[np.arange(60) % 3]
@@ -92,6 +94,7 @@ def test_slices_are_the_means_of_their_items(spark, options):
     assert_approx_df_equality(found, expected, 1e-12, **LOOSELY)
 
 
+@pytest.mark.runtime
 def test_suspect_labels(spark):
     df = partitions(spark, "abcd efgh ij", "abcde fgij h")
     expected = table(
@@ -109,6 +112,7 @@ def bcubed_of(clusters, labels):
 
 
 @pytest.mark.parametrize(("seed", "widest"), [(0, 20), (1, 2), (2, 3)])
+@pytest.mark.runtime
 def test_every_merge_changes_the_scores_as_promised(spark, seed, widest):
     clusters, labels = noisy_labels(seed)
     found = ce.merge_candidates(labelled(spark, clusters, labels), clusters_per_class=widest)

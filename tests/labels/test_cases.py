@@ -74,12 +74,14 @@ def test_products_of_pair_counts_do_not_overflow(spark):
     assert_scores(ce.evaluate(df, label_col="label"), expected, rel=1e-13)
 
 
+@pytest.mark.runtime
 def test_pair_counts_do_not_overflow(spark):
     df = labelled(spark, [0, 0, 1, 1], [0, 1, 0, 1], w=[3 * 10**9, 10**9, 10**9, 3 * 10**9])
     scores = ce.evaluate(df, label_col="label", weight_col="w")
     assert scores["adjusted_rand"] == pytest.approx(0.24999999990625, rel=1e-14)
 
 
+@pytest.mark.slow
 def test_adjusted_mutual_info_with_thousands_of_groups(spark, compiled):
     df = spark.range(1_000_000).selectExpr("id % 8000 AS label", "id % 7000 AS prediction")
     assert_scores(ce.evaluate(df, label_col="label"), {"adjusted_mutual_info": 0.58785361537})
@@ -100,6 +102,7 @@ def test_one_side_constant(spark):
     assert scores["normalized_mutual_info"] == 0
 
 
+@pytest.mark.runtime
 def test_no_pairs_on_one_side(spark):
     df = partitions(spark, "ab c", "a b c")
     assert_scores(

@@ -24,6 +24,7 @@ def test_kinds_of_change(spark):
     assert result.merges.collect() == [(3, 3, 2, 3, 1), (5, 2, 2, 4, 1)]
 
 
+@pytest.mark.runtime
 def test_weights_and_labels(spark):
     (new, labels), (old, _) = noisy_labels(0), noisy_labels(1)
     weights = np.arange(60) % 3
@@ -40,6 +41,7 @@ def test_nothing_in_common(spark):
         ce.compare(partitions(spark, "ab", "cd"), baseline_col="label")
 
 
+@pytest.mark.runtime
 def test_stable_ids_and_where_added_rows_landed(spark):
     df = partitions(spark, "abc de fg h", "abxy cde f g z")
     change = ce.compare(df, baseline_col="label")
@@ -64,6 +66,7 @@ def test_stable_ids_and_where_added_rows_landed(spark):
     assert_scores(change.scores, expected | {"baseline_adjusted_rand": agreement})
 
 
+@pytest.mark.runtime
 def test_paired_changes_agree_with_a_paired_bootstrap(spark):
     rng = np.random.default_rng(0)
     labels = np.repeat(np.arange(600), rng.integers(1, 8, 600))

@@ -32,6 +32,7 @@ def test_against_the_definitions(spark, policy):
     assert_scores(ce.evaluate(df, label_col="label", **options), expected)
 
 
+@pytest.mark.runtime
 def test_the_example_of_pradhan_and_others(spark, monkeypatch):
     """Their CEAF (2014), and the LEA that Moosavi and Strube (2016) give for it."""
     df = partitions(spark, "abc defg", "ab cd fghi")

@@ -40,6 +40,7 @@ def random_sets(rng, rows, most):
     ("clusters", "precision", "recall"),
     [("123 123 1245 67", 181 / 210, 1), ("123 45 67", 1, 24 / 35), ("12345 67", 31 / 35, 33 / 35)],
 )
+@pytest.mark.runtime
 def test_published(spark, clusters, precision, recall):
     sides = (
         [[i for i, group in enumerate(text.split()) if item in group] for item in "1234567"]
@@ -93,6 +94,7 @@ def test_one_hot_memberships_give_plain_bcubed(spark):
     assert_scores(found, {name: expected[name] for name in PLAIN})
 
 
+@pytest.mark.runtime
 def test_a_gaussian_mixture_as_it_is(spark):
     points, labels = blobs(0, 80, apart=1)
     df = points_table(spark, points, labels).select(

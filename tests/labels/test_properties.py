@@ -43,6 +43,7 @@ def test_agrees_with_the_oracles(spark, seed):
         "named_struct('a', {0} % 3, 'b', string({0} div 3))",
     ],
 )
+@pytest.mark.runtime
 def test_ids_of_any_type_in_any_order(spark, relabel):
     clusters, labels = random_labels(7)
     df = labelled(spark, clusters[::-1], labels[::-1]).repartition(len(relabel) % 5 + 1)
@@ -86,6 +87,7 @@ def test_policies_and_whole_weights_equal_the_rewritten_table(spark, policy, inc
     assert_scores(scores, expected | counts)
 
 
+@pytest.mark.runtime
 def test_fractional_weights_keep_what_needs_no_counting(spark):
     clusters, labels = random_labels(5, 50)
     weights = np.random.default_rng(1).integers(1, 9, 50)
@@ -100,6 +102,7 @@ def test_fractional_weights_keep_what_needs_no_counting(spark):
     assert math.isnan(ce.bcubed(df, weight_col="w", include_self=False)["bcubed_f1"])
 
 
+@pytest.mark.slow
 def test_as_many_clusters_as_rows(spark, compiled):
     df = spark.range(300_000).select(F.col("id").alias("prediction"), F.expr("id div 2 AS label"))
     assert_scores(ce.bcubed(df), {"bcubed_recall": 0.5, "n_clusters": 300_000})

@@ -44,6 +44,7 @@ def test_runs_that_share_few_rows_are_refused(spark, flipped):
     assert ce.compare(df, min_overlap=overlap, **columns).scores["n_compared"] == 2
 
 
+@pytest.mark.runtime
 def test_two_tables(spark):
     old, new = run_of(spark, "aaaab"), run_of(spark, ["x", "x", None, "y", "y"], first_id=1)
     given = {"baseline": old, "id_col": "id"}
@@ -62,6 +63,7 @@ def test_two_tables(spark):
         ce.compare(new)
 
 
+@pytest.mark.slow
 def test_the_job_follows_the_same_rules(spark, tmp_path, capsys):
     (tmp_path / "old.csv").write_text("id,prediction\n1,a\n2,a\n3,b\n4,b\n5,b\n")
     (tmp_path / "new.csv").write_text("id,prediction\n1,a\n2,\n")
@@ -78,6 +80,7 @@ def test_the_job_follows_the_same_rules(spark, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("kind", ["bigint", "string"])
+@pytest.mark.slow
 def test_entity_ids_never_join_two_clusters_nor_come_back(spark, kind):
     """Each night a new cluster has the very id that a kept one takes over, or one that retired."""
     nights = [[1, 1, 1, 1, 2], [7, 7, 7, 1, 7], [3, 3, 3, 3, 3], [7, 7, 7, 1, 2]]

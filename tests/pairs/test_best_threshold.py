@@ -28,6 +28,7 @@ def every_threshold(classes, draws, by_size):
 
 
 @pytest.mark.parametrize("design", [None, "by_size"])
+@pytest.mark.slow
 def test_each_metric_s_best_is_that_of_all_thresholds(spark, monkeypatch, design):
     # On so coarse a grid, hardly a best is a point of it.
     monkeypatch.setattr("spark_clustereval.pairs.running_totals.GRID_SIZE", 5)

@@ -36,6 +36,7 @@ def test_components_are_named_by_their_smallest_id(df, given):
     assert len(found) == 40
 
 
+@pytest.mark.runtime
 def test_ids_of_two_columns_and_of_another_type_in_the_pairs(spark):
     df = spark.sql("VALUES ('a', 1), ('b', 1), ('b', 2), ('c', 1) AS t(source, n)")
     pairs = spark.sql("VALUES ('b', '2', 'a', '1'), ('b', '1', 'b', '2') AS t(s1, n1, s2, n2)")
@@ -77,6 +78,7 @@ def test_the_curve_has_the_scores_of_each_clustering(df, given, options):
     + [{"design": "by_size", "draws_col": "hits"}],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_curve_with_some_labels_missing(df, given, policy):
     rows, truth = (
         df.drop("label"),
@@ -107,6 +109,7 @@ def test_without_labels_the_curve_tells_where_a_giant_forms(spark):
         curve.best("bcubed_f1")
 
 
+@pytest.mark.runtime
 def test_weak_links_and_what_cutting_each_does(df, given):
     found = ce.weak_links(
         df, cluster_col="at5", threshold=0.5, label_col="label", **given
@@ -161,6 +164,7 @@ def test_a_printed_threshold_gives_the_same_clusters(spark):
 
 
 @pytest.mark.parametrize("ids", [[-1, 1, -2, 2], ["-1", "b", "", "c"], ["NA", "na", "X", "x"]])
+@pytest.mark.slow
 def test_no_id_of_an_item_is_taken_for_noise(spark, ids):
     rows = spark.createDataFrame(list(zip(ids, "aabb", strict=True)), ["id", "label"])
     pairs = spark.createDataFrame([(*ids[:2], 0.9), (*ids[2:], 0.8)], ["id_l", "id_r", "score"])
@@ -171,6 +175,7 @@ def test_no_id_of_an_item_is_taken_for_noise(spark, ids):
     assert ce.bcubed(found, noise_label=[] if "NA" in ids else None)["bcubed_f1"] == 1
 
 
+@pytest.mark.slow
 def test_noise_and_missing_labels(spark):
     rows = spark.sql(
         "VALUES (0, 0, 'Cat'), (1, 0, 'cat'), (2, -1, 'NA'), (3, -1, 'NA') "

@@ -67,6 +67,7 @@ def test_no_pairs_at_all(df, distances, function):
 
 
 @pytest.mark.parametrize("kind", ["float", "decimal(30, 25)"])
+@pytest.mark.slow
 def test_a_score_links_at_the_threshold_that_it_is_written_as(spark, df, kind):
     pairs = spark.sql("VALUES (0, 1, 0.7), (2, 3, 0.8), (4, 5, 0.9) AS t(id_l, id_r, score)")
     given = {"pairs": pairs.withColumn("score", F.col("score").cast(kind)), "id_col": "id"}
@@ -107,6 +108,7 @@ def test_a_score_that_is_named_as_a_distance(df, distances):
     assert clusters(df, threshold=24, higher_is_closer=True, **named) == [0, 1, 1, 3, 3, 5]
 
 
+@pytest.mark.slow
 def test_a_score_that_the_labels_show_to_be_a_distance(df, distances):
     given = {"pairs": distances, "id_col": "id", "label_col": "label"}
     with pytest.raises(ce.InputError, match="averages 1 over the 3 pairs of one class, and 27"):
@@ -170,3 +172,21 @@ def test_which_columns_hold_verdicts(spark):
     pairs = spark.range(2).selectExpr("id", *columns)
     found = surveyed(pairs, other_fields(pairs, ["ID"]))
     assert [column.name for column in found if column.doubts] == list(doubting)
+
+
+@pytest.mark.parametrize("answers", [["yes", "no", "no?"], ["duplicate", "distinct", "duplicate"]])
+def test_verdicts_in_other_words_or_with_a_remark(spark, answers):
+    pairs = spark.createDataFrame(
+        [(i, i + 1, a) for i, a in enumerate(answers)], "id_l long, id_r long, said string"
+    )
+    with pytest.raises(ce.InputError, match="a verdict in 'said'"):
+        ce.clusters_from_pairs(spark.range(4), pairs=pairs, id_col="id")
+
+
+@pytest.mark.parametrize("name", ["sqeuclidean", "l2", "cityblock", "editdist"])
+def test_further_names_of_distances(spark, name):
+    pairs = spark.sql(f"SELECT 0L AS id_l, 1L AS id_r, 0.1D AS {name}")
+    with pytest.raises(ce.InputError, match="is named as a distance"):
+        ce.clusters_from_pairs(
+            spark.range(2), pairs=pairs, id_col="id", score_col=name, threshold=1
+        )

@@ -11,7 +11,7 @@ import spark_clustereval as ce
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.page import headline_cards
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 
 
 def scores_of(**values):

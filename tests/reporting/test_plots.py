@@ -47,6 +47,7 @@ def test_the_silhouette_plot_starts_with_the_worst_cluster(spark):
         ce.plots.silhouette(points_table(spark, [0, 1], [0, 0]))
 
 
+@pytest.mark.slow
 def test_ten_thousand_clusters_stay_readable(spark, compiled):
     df = spark.range(30_000).selectExpr(
         "(id * 7) % 10000 AS prediction",

@@ -12,6 +12,7 @@ from tests.support.oracles import blobs, labelled, noisy_labels, points_table, r
 from tests.support.reports import NAMES, awkward_report, figure_texts
 
 
+@pytest.mark.runtime
 def test_findings_and_text(spark):
     page = awkward_report(spark)
     text = html.unescape(page)
@@ -29,6 +30,7 @@ def test_findings_and_text(spark):
     assert all(f">{html.escape(name)}<" in heat_map for name in NAMES[:3])
 
 
+@pytest.mark.slow
 def test_a_comparison_report_as_a_file_and_a_table(spark, tmp_path):
     labelled(spark, *noisy_labels(0)).write.parquet(str(tmp_path / "in"))
     paths = {"input": tmp_path / "in", "output": tmp_path, "report": tmp_path / "new" / "r.html"}
@@ -120,6 +122,7 @@ def test_many_clusters_get_cards_for_the_largest_and_the_worst(spark):
     )
 
 
+@pytest.mark.slow
 def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
     df = spark.range(40).selectExpr(
         "IF(id < 10, array(0.6D, 0.4D), array(0D, 1D)) AS p",

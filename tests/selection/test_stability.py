@@ -10,6 +10,7 @@ from tests.support.oracles import blobs, labelled, noisy_labels, points_table
 
 
 @pytest.mark.parametrize("policy", ["singletons", "drop"])
+@pytest.mark.runtime
 def test_runs_that_exist(spark, policy):
     runs = np.array([*noisy_labels(0), noisy_labels(1)[0]]) - 1
     df = labelled(spark, runs[0], runs[1], third=runs[2])
@@ -37,6 +38,7 @@ def test_runs_that_exist(spark, policy):
     assert "Least stable clusters" in ce.report(found)
 
 
+@pytest.mark.slow
 def test_blobs_come_back_and_noise_does_not(spark):
     def agreement(points, k):
         df = points_table(spark, points, np.zeros(len(points)))

@@ -8,7 +8,7 @@ from pyspark.ml.functions import array_to_vector
 from sklearn import cluster, metrics
 
 import spark_clustereval as ce
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 from tests.support.jobs import metric_values, run
 from tests.support.oracles import assert_scores, blobs, feature_metrics, points_table
 
@@ -95,6 +95,7 @@ def test_bad_calls(spark):
             ce.sweep(df, **options)
 
 
+@pytest.mark.slow
 def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
     points, labels = blobs(0, 90, width=2, clusters=3, apart=30)
     pd.DataFrame(points, columns=["x", "y"]).to_csv(tmp_path / "points.csv", index_label="id")

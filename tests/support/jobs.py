@@ -2,8 +2,8 @@
 
 import pytest
 
-from spark_clustereval.app.cli import main
-from spark_clustereval.app.parser import flag_of
+from spark_clustereval.cli.main import main
+from spark_clustereval.declaring import flag_of
 
 
 def run(job, **options):

@@ -4,8 +4,8 @@ import os
 import signal
 import sys
 
-from spark_clustereval.app.cli import main
-from spark_clustereval.app.storage import StoredRun
+from spark_clustereval.cli.main import main
+from spark_clustereval.runs.storage import StoredRun
 
 write, group = StoredRun._write, os.getpgid(0)
 

@@ -7,13 +7,13 @@ import threading
 
 import pytest
 
-from spark_clustereval.app.destinations import (
+from spark_clustereval.declaring import flag_of
+from spark_clustereval.runs.destinations import (
     CatalogSchema,
     DeltaFolder,
     ParquetFolder,
 )
-from spark_clustereval.app.parser import flag_of
-from spark_clustereval.inputs.staging import FolderStaging, SchemaStaging
+from spark_clustereval.spark.staging import FolderStaging, SchemaStaging
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 from tests.support.places import Place
@@ -22,6 +22,8 @@ from tests.system.processes import finished, submit
 # Everything by which a job changes what is stored.
 STEPS = [(kind, "write") for kind in (ParquetFolder, DeltaFolder, CatalogSchema)]
 STEPS += itertools.product((FolderStaging, SchemaStaging), ("_write", "remove", "_remove_all"))
+
+pytestmark = pytest.mark.runtime
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.app.cli import main
+from spark_clustereval.cli.main import main
 
 PAGES = {
     page.name: page.read_text("utf-8")
@@ -105,7 +105,7 @@ def save_inputs(spark, folder, page):
     for name, table in (tables | {"clusters": clusters, "yesterday": clusters}).items():
         table.to_parquet(folder / f"{name}.parquet")
     rows[["id", "category"]].to_csv(folder / "truth.csv", index=False)
-    gates = "".join(blocks("jobs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
+    gates = "".join(blocks("runs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
     (folder / "nightly.yaml").write_text(
         f"input: {folder}/points.parquet\noutput: {folder}/results\nlabel_col: label\n"
         f"features_col: features\n{gates}"

@@ -1,3 +1,5 @@
+import re
+
 import nbformat
 from nbclient import NotebookClient
 
@@ -24,3 +26,13 @@ def test_the_notebook_of_entity_resolution_reaches_its_gate():
         text in pages for text in ("F1 is best at", "f1_change", "reviewed pairs", "succeeded")
     )
     assert pictures == 1
+
+
+def test_the_nightly_check_fails_on_its_third_night():
+    pages, _ = shown_by("nightly")
+    assert re.findall(r"<td>(succeeded|failed_gates)</td>", pages) == [
+        "succeeded",
+        "succeeded",
+        "failed_gates",
+    ]
+    assert "<iframe" in pages

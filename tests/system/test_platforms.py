@@ -9,12 +9,14 @@ from pathlib import Path
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.app.destinations import location_of
+from spark_clustereval.runs.destinations import location_of
 from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
 from tests.support.servers import JARS, USER
 from tests.system.processes import PROJECT, finished, submit
+
+pytestmark = pytest.mark.runtime
 
 
 def on(name):

@@ -116,6 +116,7 @@ def _from_cross_join(state: FeatureState) -> DataFrame:
         .groupBy("key", "nearest")
         .agg(
             F.sum(stands_for).alias("weight"),
+            F.sum(stands_for / F.col("size")).alias("share"),
             F.sum(F.when(F.col("separation") < math.inf, stands_for * value)).alias("sum"),
             F.sum(stands_for * (value < 0).cast("int")).alias("negative"),
             F.sum("term").alias("variance"),
@@ -123,6 +124,9 @@ def _from_cross_join(state: FeatureState) -> DataFrame:
         )
     )
     return by_neighbour.groupBy("key").agg(
+        F.sum("weight").alias("scored_weight"),
+        # How many clusters the key stands for: equal rows that are each alone share one.
+        F.sum("share").alias("share"),
         (F.sum("sum") / F.sum("weight")).alias("silhouette"),
         F.when(F.count("sum") > 0, F.sum("negative") / F.sum("weight")).alias("negative_share"),
         F.min(F.struct(-F.col("weight"), "nearest")).getField("nearest").alias("nearest"),

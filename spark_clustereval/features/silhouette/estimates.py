@@ -9,7 +9,7 @@ import numpy as np
 from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.registry import SILHOUETTES
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 
 
 def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[str, Score]:

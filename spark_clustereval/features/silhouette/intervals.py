@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.sampling.quantiles import student_95
 
 # Unbounded, a few far outliers fit a slope that is wrong for every other row.
 _MAX_SLOPE = 1.5
@@ -27,12 +28,6 @@ class Sample(NamedTuple):
     # What each row stands for, and its chance of having been drawn.
     weights: Array
     chances: Array
-
-
-def student_95(freedom: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(max(freedom, 1), 0.975))
 
 
 def rows_for_any_spread(tolerance: float) -> int:

@@ -9,8 +9,6 @@ import math
 
 from pyspark.sql import functions as F
 
-from spark_clustereval.features import shuffled
-from spark_clustereval.features.dispersion import cluster_shapes
 from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
 from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean
 from spark_clustereval.features.silhouette.estimates import estimated_scores, exact_scores
@@ -22,7 +20,7 @@ from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
 from spark_clustereval.registry import computes
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 
 
 @computes
@@ -106,15 +104,13 @@ def _pooled(state: FeatureState) -> list[dict[str, Score]]:
 
 def _cross_join(state: FeatureState) -> list[dict[str, Score]]:
     table, totals, rows = state.table, state.totals[0], state.summary.rows
-    if state.reused:
-        # By way of the clusters' own means, which the profiles need too.
-        scored = cluster_silhouettes(state).join(cluster_shapes(state), "key")
-        share = F.col("copies")
-    else:
-        scored = shuffled.row_scores(table, state.summary)
-        share = F.col("weight") / F.col("size")
-    value = F.col("silhouette")
-    sums = F.sum(F.col("weight") * value), F.sum(share * value), F.sum("weight")
+    # By way of the clusters' own means, which the profiles need too.
+    scored, value = cluster_silhouettes(state), F.col("silhouette")
+    sums = (
+        F.sum(F.col("scored_weight") * value),
+        F.sum(F.col("share") * value),
+        F.sum("scored_weight"),
+    )
     with table.working(f"Scoring each of {rows:,} rows exactly"):
         by_row, by_cluster, weight = scored.agg(*sums).collect()[0]
     if weight != totals.weight:

@@ -49,7 +49,8 @@ def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFr
 def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: int) -> DataFrame:
     """Return the `kept` columns as the struct `row`, beside the cluster's `key` and the scores."""
     table, summary, distance = state.table, state.summary_for_table(), state.options.distance
-    if not state.reused:
+    if not state.scores_anything:
+        # No score's later pass would notice rows that change from scan to scan.
         read = [table.ids[0].column, table.features.values, table.weight]
         require_stable(table.df, read, table.changed())
     largest = max(summary.moments[0].rows) if summary.moments else summary.rows

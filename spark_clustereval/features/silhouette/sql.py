@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.silhouette.estimates import exact_scores, with_interval
-from spark_clustereval.features.silhouette.intervals import Estimate, plain_mean, student_95
+from spark_clustereval.features.silhouette.intervals import Estimate, plain_mean
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.policies import RowCounts, check_rows, count_rows
@@ -20,11 +19,12 @@ from spark_clustereval.inputs.vectors import Features, check_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
 from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
-from spark_clustereval.scores import Score
+from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.silhouette import silhouettes
 from spark_clustereval.worker.rows.blocks import ALONE
 from spark_clustereval.worker.rows.decoding import INVALID, MAX_DENSIFIED_WIDTH
+from spark_clustereval.worker.sampling.quantiles import student_95
 
 PAIRS = 2e7
 _QUERIES, _MIN_QUERIES, _MIN_REFERENCES = 2000, 200, 30
@@ -46,7 +46,7 @@ class SqlCounts(NamedTuple):
 
 def count_clusters(table: FeatureTable) -> SqlCounts:
     with table.working("Counting the clusters"):
-        counts = count_rows(table.df, replace(table.clustering, label_col=None))
+        counts = count_rows(table.df, table.clustering.replace(label_col=None))
         check_rows(counts, table.clustering)
         if counts.unclustered and table.leaves_out_unclustered:
             left_out = table.df.where((table.weight < 0) & (table.weight > INVALID))

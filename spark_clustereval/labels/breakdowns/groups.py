@@ -123,11 +123,10 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
 
 def _with_totals(state: LabelState, groups: DataFrame, side: Side) -> DataFrame:
     """Add `all_items` and `all_lost`: from the histograms where they are known anyway."""
-    if not state.reused:
+    if (known := state.known_contingency) is None:
         groups = state.cells.shared(groups, side.key)
         totals = groups.selectExpr("sum(size) AS all_items", "sum(size - own) AS all_lost")
         return groups.crossJoin(totals)
-    known = state.contingency
     items = total_mass(known.classes if side is CLASSES else known.clusters)
     lost = items * (1 - known.share(side.own, items))
     return groups.selectExpr("*", f"{float(items)}D AS all_items", f"{float(lost)}D AS all_lost")

@@ -49,7 +49,8 @@ def _joined(
     """Return the `kept` columns of each row, and the `added` SQL expressions of its cell."""
     df, options = state.matched.df, state.options
     keys = cell_keys(df, options)
-    if not state.reused:
+    if state.known_contingency is None:
+        # The query would count the cells and read the rows in scans of their own.
         require_stable(df, [*keys.values(), ItemColumns.of(df, options).weight], state.changed())
     counts = state.check()
     # A join that lets nulls match takes longer, and most tables have none.

@@ -36,19 +36,16 @@ _SUMS = ("a1", "a2", "s1", "s2")
 @computes
 def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     cells, widest = state.cells.frame, breakdown.clusters_per_class
-    known = state.reused and state.options.include_self
+    known = state.known_contingency if state.options.include_self else None
     if known and state.cells.kept != "nowhere":
         # Only a class in several pieces makes a pair, and kept cells know their class's size.
         cells = cells.where("n < b")
     cells = state.cells.shared(_with_summaries(cells), *_CLASS)
     ranked = _ranked(cells)
     pairs = _pairs(ranked, widest)
-    if not state.reused or _may_have_more_pieces(state.contingency, widest):
+    if known is None or _may_have_more_pieces(known, widest):
         pairs = _with_small_pieces(state.cells, pairs, ranked, widest)
-    if known:
-        pairs = pairs.withColumns(_known_totals(state.contingency))
-    else:
-        pairs = pairs.crossJoin(_totals(cells))
+    pairs = pairs.withColumns(_known_totals(known)) if known else pairs.crossJoin(_totals(cells))
     changes = pairs.selectExpr(
         "*",
         "((s1 + s2 + 2 * shared) / (a1 + a2) - s1 / a1 - s2 / a2) / clustered AS dp",

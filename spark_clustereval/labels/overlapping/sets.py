@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ from spark_clustereval.labels.cells import piece_of
 from spark_clustereval.labels.overlapping.pair_sums import pair_sums
 from spark_clustereval.labels.overlapping.subsets import MAX_MEMBERS, SUMS, subset_sums
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.scores import Score, Scores, cautioned
+from spark_clustereval.results.scores import Score, Scores, cautioned
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED
 
 # So few groups are compared pair by pair on the driver, whatever the size of their sets.
@@ -77,7 +76,7 @@ def cluster_sets(df: DataFrame, options: LabelOptions) -> Sets:
 def class_sets(df: DataFrame, options: LabelOptions) -> Sets:
     ids, kind = _id_array(df, str(options.label_col), "label_col")
     # Spark runs no Python function inside another function, so whole arrays are respelt below.
-    exact = replace(options, label_spelling="exact")
+    exact = options.replace(label_spelling="exact")
 
     def field(value: Column) -> Field:
         return with_a_type(Field(str(options.label_col), value, kind))

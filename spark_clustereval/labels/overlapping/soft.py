@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -13,6 +12,7 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, count_if, find, weight_column
 from spark_clustereval.inputs.keys import text_of
+from spark_clustereval.inputs.metric_names import default_metrics
 from spark_clustereval.inputs.missing_ids import (
     as_clusters,
     as_labels,
@@ -25,9 +25,9 @@ from spark_clustereval.inputs.policies import check_rows, count_rows, count_scor
 from spark_clustereval.inputs.vectors import as_vector
 from spark_clustereval.labels.overlapping.sets import Sets, as_set, score_sets
 from spark_clustereval.labels.scores import scores_of_table
-from spark_clustereval.options import LabelOptions, default_metrics
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import BCUBED
-from spark_clustereval.scores import Scores
+from spark_clustereval.results.scores import Scores
 from spark_clustereval.worker.rows.blocks import ALONE, NAMED
 
 
@@ -110,8 +110,7 @@ def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Sco
         joined_signs(counted.signs, label_signs(raw_label, options)).alias("signs"),
     )
     # Here every "none" is null already, and every label has the spelling that counts.
-    internal = replace(
-        options,
+    internal = options.replace(
         cluster_col="cluster",
         label_col="label",
         weight_col="weight",
@@ -144,7 +143,7 @@ def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Sco
         # As noise again, such rows are not counted among the clusters.
         key = F.concat(F.lit(NAMED), text_of(F.col("cluster"), counted.key_type))
         parts = parts.withColumn("cluster", F.coalesce(key, F.lit(ALONE)))
-        internal = replace(internal, noise_label=ALONE, unclustered=None)
+        internal = internal.replace(noise_label=ALONE, unclustered=None)
     found = scores_of_table(parts, internal, default_metrics(internal, False).intersection(BCUBED))
     scores = {
         name: found[name]._replace(

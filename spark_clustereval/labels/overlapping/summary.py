@@ -12,7 +12,7 @@ from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.labels.cells import largest
 from spark_clustereval.labels.overlapping.sets import class_sets, cluster_sets
 from spark_clustereval.labels.overlapping.soft import memberships
-from spark_clustereval.options import LabelOptions, VariantOptions
+from spark_clustereval.options import KindOptions, LabelOptions
 
 LISTED_CLUSTERS = 60
 
@@ -28,15 +28,15 @@ class MembershipSummary(NamedTuple):
 
 
 def summarise_memberships(
-    df: DataFrame, options: LabelOptions, variant: VariantOptions
+    df: DataFrame, options: LabelOptions, form: KindOptions
 ) -> MembershipSummary:
     """Take two scans of rows that have been scored, and so checked."""
-    by_degree = variant.membership_col is not None and variant.threshold is None
-    if variant.membership_col is None:
+    by_degree = form.membership_col is not None and form.threshold is None
+    if form.membership_col is None:
         ids = cluster_sets(df, options).members
         keys, degrees = F.transform(ids, lambda key: key.substr(F.lit(2), F.length(key))), None
     else:
-        entries, kind, _ = memberships(df, options, variant.threshold)
+        entries, kind, _ = memberships(df, options, form.threshold)
         keys = F.transform(entries, lambda entry: text_of(entry.key, kind))
         degrees = (
             F.transform(entries, lambda entry: entry.value.cast("double")) if by_degree else None

@@ -65,8 +65,8 @@ def _remark(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
     if sample.block.rows < sample.rows:
         remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"
         remark += ", with more of each small cluster." if sample.stratified else "."
-    many = sum(key[0] == NAMED for key in sample.block.keys[0]) > most
-    remark += f" The {most} {chosen} are named; the rest, pooled." * many
+    if sum(key[0] == NAMED for key in sample.block.keys[0]) > most:
+        remark += f" The {most} {chosen} are named, and the rest are pooled."
     if sample.left_out:
         remark += (
             f"\nNot shown: {rows_phrase(sample.left_out)} with no cluster or no valid features."
@@ -149,10 +149,8 @@ def scatter(sample: PlotSample, by: str, placement: Placement) -> NotebookFigure
     on_islands = by_tsne and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ISLANDS
     most = _MAX_ISLANDS if on_islands else MAX_GROUPS
     remark = _remark(sample, "largest", most)
-    remark += (
-        "\nt-SNE keeps neighbours together. The sizes of the islands and their gaps mean little."
-        * by_tsne
-    )
+    if by_tsne:
+        remark += "\nt-SNE keeps neighbours together. The islands' sizes and gaps mean little."
     figure = new_figure(f"Rows by {by}", remark, 7 if on_islands else 5.4)
     groups = _groups(sample, most=most)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
@@ -207,7 +205,10 @@ def pair_grid(
             axes.remove()
             continue
         marks = _scatter(axes, values[:, [column, row + 1]], groups, 6)
-        axes.set(xlabel=names[column] * (row == side - 1), ylabel=names[row + 1] * (column == 0))
+        axes.set(
+            xlabel=names[column] if row == side - 1 else "",
+            ylabel=names[row + 1] if column == 0 else "",
+        )
     _legend(figure, marks, groups, 6)
     return figure
 

@@ -38,9 +38,8 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
     remark = (
         "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
     )
-    remark += "\nThe largest classes and their clusters are named, and the rest pooled." * bool(
-        pooled
-    )
+    if pooled:
+        remark += "\nThe largest classes and their clusters are named, and the rest pooled."
     figure = new_figure(
         "Where each class went", f"{remark}\n{left_out}".strip(), 2.4 + 0.22 * len(rows)
     )

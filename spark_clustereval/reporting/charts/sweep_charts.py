@@ -26,11 +26,13 @@ def curves(sweep: Sweep) -> Figure:
     named, parameter = is_named(sweep), parameter_of(sweep)
     x = list(range(len(ks))) if named else ks
     found = sweep.recommended is not None
-    title = f"Choosing {'a ' * named}{parameter}: "
+    title = f"Choosing {'a ' if named else ''}{parameter}: "
     title += key_text(sweep.recommended) if found else "none is recommended"
     bends = "sse" in names and not named
-    remark = f"A ring marks {'the elbow, and ' * bends}each score's best {literal(parameter)}."
-    remark += f" The dashed line is the recommended {literal(parameter)}." * found
+    elbow = "the elbow, and " if bends else ""
+    remark = f"A ring marks {elbow}each score's best {literal(parameter)}."
+    if found:
+        remark += f" The dashed line is the recommended {literal(parameter)}."
     if any("silhouette" in each and each.interval("silhouette") for each in results):
         remark += "\nThe silhouette is sampled: the band is its 95% interval."
     figure = new_figure(title, remark, 1 + 2.3 * (rows := (len(names) + 1) // 2))
@@ -74,7 +76,7 @@ def curves(sweep: Sweep) -> Figure:
             hint = "log scale"
         axes.set_title(f"{name} ({hint})", loc="left", size=9)
         if named:
-            axes.set_xticks(x, [literal(k, 14) for k in ks], rotation=90 * (len(ks) > 4))
+            axes.set_xticks(x, [literal(k, 14) for k in ks], rotation=90 if len(ks) > 4 else 0)
             axes.margins(0.2)
             continue
         axes.set_xlabel(literal(parameter))

@@ -1,1 +1,0 @@
-"""The public functions. Each builds an `Evaluation`, and asks it one question."""

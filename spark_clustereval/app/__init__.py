@@ -1,1 +1,0 @@
-"""Config, storage and commands: the only code that opens a SparkSession or touches files."""

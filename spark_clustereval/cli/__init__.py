@@ -1,0 +1,1 @@
+"""The command line: flags, config files and exit codes. Only this code opens a session."""

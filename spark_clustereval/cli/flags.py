@@ -1,0 +1,125 @@
+"""The flags that the jobs share."""
+
+from __future__ import annotations
+
+from spark_clustereval.cli.parser import AddFlag, Options, Parser
+from spark_clustereval.declaring import declared_in
+from spark_clustereval.options import OPTIONS, FeatureArguments, RunArguments
+from spark_clustereval.sources.source import Source
+
+
+def add_source(parser: Parser, role: str, what: str) -> AddFlag:
+    """Add the flags that say where one of a job's tables is, and how to read it."""
+    flag = parser.add_flags_under(f"reading {what}")
+    flag(f"--{role}", f"The file, folder or glob that holds {what}.", metavar="PATH")
+    flag(
+        f"--{role}-table", "The catalog table that holds them, in place of a path.", metavar="NAME"
+    )
+    if role not in ("input", "pairs"):
+        flag(
+            f"--{role}-id-col",
+            "This table's id columns, if they are not named as in --id-col.",
+            list,
+        )
+    formats = ("parquet", "orc", "json", "csv", "delta", "iceberg")
+    flag(
+        f"--{role}-format",
+        "The format. By default, it follows from the file names.",
+        choices=formats,
+    )
+    flag(
+        f"--{role}-version",
+        "Read a Delta or Iceberg table as it was at this version, snapshot id, tag or time."
+        + (
+            " Without a path or table of its own, this is a version of the input."
+            if (role != "input")
+            else ""
+        ),
+        metavar="VERSION",
+    )
+    flag(f"--{role}-where", "Only rows that meet this SQL condition are read.", metavar="SQL")
+    flag(
+        f"--{role}-encoding",
+        "The text encoding of CSV and JSON files.",
+        default="UTF-8",
+        metavar="NAME",
+    )
+    flag(
+        f"--{role}-separator",
+        "The separator of CSV files. By default, it follows from the header.",
+        metavar="CHAR",
+    )
+    flag(f"--{role}-decimal", "The decimal mark of CSV files.", choices=(".", ","), metavar="MARK")
+    flag(
+        f"--{role}-escape",
+        "The character before a quote inside a quoted CSV value. Spark's own writer uses a "
+        "backslash.",
+        default='"',
+        metavar="CHAR",
+    )
+    flag(f"--{role}-null", "Texts in CSV files that mean a missing value, such as NA,NaN.", list)
+    return flag
+
+
+def source_of(options: Options, role: str) -> Source | None:
+    names = ("format", "where", "encoding", "separator", "decimal", "null", "escape", "version")
+    settings = {name: getattr(options, f"{role}_{name}") for name in names}
+    path, table = getattr(options, role), getattr(options, f"{role}_table")
+    if path is None and table is None:
+        if settings["version"] is None:
+            return None
+        path, table, settings["format"] = options.input, options.input_table, options.input_format
+    return Source(path, table, role=role, **settings)
+
+
+def sources_of(options: Options) -> list[Source]:
+    roles = [key.removesuffix("_table") for key in vars(options) if key.endswith("_table")]
+    return [source for role in roles if (source := source_of(options, role))]
+
+
+def check_truth(options: Options, parser: Parser) -> None:
+    """Check the flags of a separate truth, and name the labels that its pairs will make."""
+    given = source_of(options, "truth") is not None
+    if options.truth_pairs:
+        if not (given and options.id_col):
+            parser.error("--truth-pairs needs --truth and --id-col")
+        if len(options.truth_pairs) != 2 * len(options.id_col) or options.truth_id_col:
+            parser.error("--truth-pairs names the columns of both ids, in place of --truth-id-col")
+        options.label_col = options.label_col or "true_class"
+        # The classes are named by the rows' ids, which are neither placeholders nor misspelt.
+        options.missing_label, options.label_spelling = [], "exact"
+    if given and not (options.id_col and options.label_col):
+        parser.error("--truth needs --id-col and --label-col")
+
+
+def add_label_options(parser: Parser, *arguments: type) -> None:
+    flag = add_source(parser, "truth", "the labels, if they are not in the input")
+    flag(
+        "--truth-pairs",
+        "The truth lists the pairs that match, with their ids in these two columns. Their "
+        "connected components are the classes. A row in no pair has no label.",
+        list,
+        metavar="LEFT,RIGHT",
+    )
+    # Each job has its own flag for the clusters.
+    parser.add_options("scoring with labels", *arguments, without=["cluster_col"])
+
+
+def add_feature_options(parser: Parser, *without: str) -> None:
+    title = "scoring with features"
+    flag = parser.add_options(title, FeatureArguments, without=["features_col", *without])
+    flag("--features-col", "The column that holds the features, as arrays or ML vectors.")
+    flag("--feature-cols", "Numeric columns that are the features, in place of that one.", list)
+
+
+def add_destination(parser: Parser, title: str) -> AddFlag:
+    flag = parser.add_flags_under(title)
+    parser.add_declared(flag, "output")
+    flag("--output-schema", OPTIONS["schema"].help, metavar="NAME")
+    parser.add_declared(flag, "output_format")
+    return flag
+
+
+def add_output_options(parser: Parser) -> None:
+    names = (name for name in declared_in(RunArguments) if name not in ("output", "output_format"))
+    parser.add_declared(add_destination(parser, "writing the results"), *names)

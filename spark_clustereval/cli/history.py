@@ -1,0 +1,28 @@
+"""Print how a metric went over a dataset's runs, with the verdicts of their gates."""
+
+from __future__ import annotations
+
+from pyspark.sql import SparkSession
+
+from spark_clustereval.cli import flags
+from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.runs.destinations import open_destination
+from spark_clustereval.runs.history_tables import history_tables
+
+
+def add_options(parser: Parser) -> None:
+    flag = flags.add_destination(parser, "what to show")
+    flag(
+        "--dataset", "The dataset's name. It may be left out if there is only one.", metavar="NAME"
+    )
+    flag(
+        "--metric",
+        "The metrics to show. By default, those with a gate, or else the main one.",
+        list,
+    )
+    flag("--last", "How many of the latest runs to show.", int, default=30)
+
+
+def execute(spark: SparkSession, options: Options) -> None:
+    destination = open_destination(spark, vars(options), "read")
+    print(*history_tables(destination, options.dataset, options.metric, options.last), sep="\n")

@@ -1,0 +1,103 @@
+"""One invocation of a job: the tables that its flags name, and the run that it writes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_clustereval.cli.flags import source_of, sources_of
+from spark_clustereval.cli.parser import Options
+from spark_clustereval.cli.truth_pairs import truth_of_pairs
+from spark_clustereval.declaring import declared_in
+from spark_clustereval.inputs.columns import find, names_in
+from spark_clustereval.log import phase
+from spark_clustereval.runs.overlap import Input
+from spark_clustereval.runs.recording import Result, storable_result
+from spark_clustereval.runs.writer import Inputs, RunWriter
+from spark_clustereval.sources.reading import Reader
+
+
+class Job(Inputs):
+    def __init__(self, spark: SparkSession, name: str, options: Options) -> None:
+        self.spark, self.name, self.options = spark, name, options
+        self.reader = Reader(spark)
+        self._writer: RunWriter | None = None
+
+    def read_input(self, cluster_cols: Sequence[str]) -> DataFrame:
+        """Read the input, and then make sure that the run can be stored, before any work."""
+        named, source = self._named, source_of(self.options, "input")
+        assert source is not None
+        has_truth = "truth" in self.options and source_of(self.options, "truth") is not None
+        labels = [] if has_truth else named("label_col")
+        draws = [] if has_truth and not self.options.truth_pairs else named("draws_col")
+        # A column that is described as well keeps its numbers.
+        shown = [name for name in named("show_cols") if name not in named("cols")]
+        with phase("Reading the input"):
+            df = self.reader.read(
+                source,
+                ids=[*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown],
+                numbers=[*named("weight_col", "feature_cols"), *draws],
+                vectors=named("features_col", "membership_col"),
+                either=named("cols"),
+            )
+        # Looked up now, because after a join the other table's column of that name would be found.
+        for name in (*cluster_cols, *named("membership_col")):
+            find(df, name, f"of {source}")
+        self._open_run()
+        return df
+
+    def read_beside(self, role: str, columns: Sequence[str]) -> DataFrame | None:
+        """Read a table that joins the input by id, if the flags name one."""
+        if (source := source_of(self.options, role)) is None:
+            return None
+        ids = self._named(f"{role}_id_col") or self._named("id_col")
+        with phase(f"Reading the {role}"):
+            numbers = self._named("draws_col") if role == "truth" else []
+            return self.reader.read(source, ids=[*ids, *columns], numbers=numbers)
+
+    def arguments(self, df: DataFrame, *kinds: type, without: Sequence[str] = ()) -> dict[str, Any]:
+        """Return these of the flags as the library's arguments, with the truth read."""
+        flags = vars(self.options)
+        found = {name: flags[name] for name in declared_in(*kinds).keys() & flags.keys()}
+        if "features_col" in found:
+            found["features_col"] = flags["features_col"] or flags["feature_cols"]
+        if "truth" in found:
+            found["truth"] = self._read_truth(df)
+        return {name: value for name, value in found.items() if name not in without}
+
+    def write(self, result: Result) -> None:
+        self._open_run().write(
+            storable_result(result), lambda text: print(f"\n{text}\n", flush=True)
+        )
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def places(self) -> list[Input]:
+        return [(str(each), each.path, each.table) for each in sources_of(self.options)]
+
+    def pinned(self) -> dict[str, str]:
+        return {f"{role}_version": version for role, version in self.reader.versions.items()}
+
+    def require_unchanged(self) -> None:
+        self.reader.require_unchanged()
+
+    def _open_run(self) -> RunWriter:
+        if self._writer is None:
+            with phase("Checking the output"):
+                self._writer = RunWriter(self.spark, self.name, vars(self.options), self)
+        return self._writer
+
+    def _named(self, *keys: str) -> list[str]:
+        return [name for key in keys for name in names_in(vars(self.options).get(key))]
+
+    def _read_truth(self, df: DataFrame) -> DataFrame | None:
+        if self.options.truth_pairs:
+            with phase("Reading the truth"):
+                return truth_of_pairs(
+                    df, self.reader, self.options, self._open_run().contents.staging
+                )
+        return self.read_beside("truth", self._named("label_col"))

@@ -1,0 +1,1 @@
+"""Each job reads its input, builds a result and writes the run."""

@@ -1,0 +1,39 @@
+"""Tell what changed between a baseline clustering and a new one."""
+
+from __future__ import annotations
+
+from spark_clustereval.cli import flags
+from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.functions import compare
+from spark_clustereval.log import phase
+from spark_clustereval.options import ComparisonArguments, DesignArguments, LabelArguments
+
+
+def add_options(parser: Parser) -> None:
+    flag = parser.add_options("what to compare", ComparisonArguments)
+    parser.add_declared(flag, "cluster_col", "limit")
+    flag("--tables", "More tables to write: id_map, and moved_items, which needs --id-col.", list)
+    flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")
+    flags.add_label_options(parser, LabelArguments)
+    parser.add_options("a truth that is a sample", DesignArguments)
+
+
+def check(options: Options, parser: Parser) -> None:
+    apart = flags.source_of(options, "baseline") is not None
+    if not apart and not options.baseline_col:
+        parser.error("Give --baseline-col, or --baseline with --id-col")
+    if apart and not options.id_col:
+        parser.error("--baseline needs --id-col")
+
+
+def execute(job: Job) -> None:
+    options = job.options
+    column = options.baseline_col or options.cluster_col
+    apart = flags.source_of(options, "baseline") is not None
+    df = job.read_input([options.cluster_col] if apart else [options.cluster_col, column])
+    given = job.arguments(df, LabelArguments, DesignArguments, ComparisonArguments)
+    given["baseline"] = job.read_beside("baseline", [column])
+    with phase("Comparing"):
+        result = compare(df, **given)
+    job.write(result)

@@ -1,0 +1,56 @@
+"""Score a matcher's pairs at every threshold, and find the links that clusters hang on."""
+
+from __future__ import annotations
+
+from spark_clustereval.cli import flags
+from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.parser import Options, Parser, names
+from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.log import phase
+from spark_clustereval.options import (
+    CurveArguments,
+    DesignArguments,
+    ItemArguments,
+    PairArguments,
+    TruthArguments,
+)
+from spark_clustereval.pair_functions import threshold_curve
+from spark_clustereval.pairs.threshold_curve import checked_thresholds
+
+
+def add_options(parser: Parser) -> None:
+    flags.add_source(parser, "pairs", "the scored pairs")
+    flag = parser.add_options("what to score", PairArguments)
+    flag(
+        "--thresholds",
+        "The thresholds to score. By default, all are tried, and the best and about 100 others are "
+        "stored.",
+        list,
+        type=numbers,
+    )
+    parser.add_declared(flag, "weak_links")
+    flags.add_label_options(parser, ItemArguments, TruthArguments)
+    parser.add_options("a truth that is a sample", DesignArguments)
+
+
+def numbers(text: str) -> list[float]:
+    return [float(each) for each in names(text)]
+
+
+def check(options: Options, parser: Parser) -> None:
+    if flags.source_of(options, "pairs") is None or not options.id_col:
+        parser.error("Give --pairs or --pairs-table, and --id-col")
+    checked_thresholds(options.thresholds)
+
+
+def execute(job: Job) -> None:
+    options, source = job.options, flags.source_of(job.options, "pairs")
+    assert source is not None
+    df = job.read_input(names_in(options.component_col))
+    given = job.arguments(df, CurveArguments)
+    with phase("Reading the pairs"):
+        ends = [*names_in(options.left_col), *names_in(options.right_col)]
+        pairs = job.reader.read(source, ids=ends, numbers=[options.score_col])
+    with phase("Scoring the thresholds"):
+        curve = threshold_curve(df, pairs=pairs, thresholds=options.thresholds, **given)
+    job.write(curve)

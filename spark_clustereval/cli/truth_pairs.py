@@ -1,0 +1,78 @@
+"""A job's truth that lists the pairs that match, as a table of labels."""
+
+from __future__ import annotations
+
+import re
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.cli.flags import source_of
+from spark_clustereval.cli.parser import Options
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import quoted
+from spark_clustereval.inputs.item_ids import id_parts
+from spark_clustereval.pair_functions import clusters_from_pairs
+from spark_clustereval.pairs.verdicts import other_fields, surveyed
+from spark_clustereval.sources.reading import Reader
+from spark_clustereval.sources.source import Source
+from spark_clustereval.spark.staging import Staging
+
+
+def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Staging) -> DataFrame:
+    """Return the ids of `df` with their classes, which are null for the rows in no pair."""
+    source, ends = source_of(options, "truth"), options.truth_pairs
+    assert source is not None
+    pairs = reader.read(source, ids=ends)
+    if pairs.isEmpty():
+        remedy = f"Check {source.flag('where')}." if source.where else "Check what wrote it."
+        raise InputError(f"{source} is empty: it lists 0 pairs. {remedy}")
+    _require_only_matches(pairs, ends, source)
+    items = df.select(*(field.column.alias(field.name) for field in id_parts(df, options.id_col)))
+    half = len(options.id_col)
+    pairs = pairs.select(*(f.column.alias(f.name) for f in id_parts(pairs, ends, "--truth-pairs")))
+    classes = clusters_from_pairs(
+        items,
+        pairs=pairs,
+        id_col=options.id_col,
+        left_col=ends[:half],
+        right_col=ends[half:],
+        score_col=None,
+        output_col=options.label_col,
+        unpaired="null",
+    )
+    truth = staging.put(classes)
+    if options.unlabelled == "error" and not getattr(options, "design", None):
+        rows, listed = truth.agg(F.count("*"), F.count(quoted(options.label_col))).collect()[0]
+        if listed < rows:
+            raise InputError(
+                f"The pairs of {source} leave out {rows - listed:,} of the {rows:,} rows, which "
+                "so have no label. If the list has every true pair, give --unlabelled singletons: "
+                "each such row is then a class of its own. If it has only some classes, each of "
+                "them whole, give --unlabelled drop to score those rows alone."
+            )
+    return truth
+
+
+def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> None:
+    columns = surveyed(pairs, other_fields(pairs, ends))
+    doubting = [column for column in columns if column.doubts]
+    if source.where:
+        filtered = [column for column in columns if _mentions(source.where, column.name)]
+        if not filtered or any(column.holds_verdicts for column in filtered):
+            return
+        # A filter on some other column may have left the rejected pairs in.
+        doubting = [column for column in doubting if column.no]
+    if doubting:
+        column, name = doubting[0], f"`{doubting[0].name}`"
+        raise InputError(
+            f"Column {column.name!r} of {source} looks like a verdict on each pair, and only "
+            f"{column.yes:,} of its {column.rows:,} values mean yes, but every pair would count as "
+            f"a match. Select the matches by that column with {source.flag('where')}, as in "
+            f'"{name} = 1" or "{name} = \'yes\'". If all the pairs do match, give it the '
+            "condition true."
+        )
+
+
+def _mentions(condition: str, name: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", condition, re.IGNORECASE) is not None

@@ -1,0 +1,42 @@
+"""Which metrics the given columns allow, and which of them the caller wants."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import METRICS
+
+
+def default_metrics(options: LabelOptions, features: bool) -> set[str]:
+    return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
+
+
+def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
+    """Return every metric that the given columns allow."""
+    given = {"clusters": True, "labels": options.label_col is not None, "features": features}
+    names = {name for name, metric in METRICS.items() if given.get(metric.needs)}
+    return names - ({"bcubed_fbeta"} if options.beta == 1 else set())
+
+
+def wanted_metrics(
+    metrics: Sequence[str] | None, options: LabelOptions, features: bool
+) -> set[str]:
+    """Check the metrics that the caller named, or return the default ones."""
+    allowed = _allowed_metrics(options, features)
+    if metrics is None:
+        return default_metrics(options, features)
+    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    for name in names:
+        if name not in METRICS:
+            close = difflib.get_close_matches(str(name), METRICS) or METRICS
+            raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
+        if name not in allowed:
+            needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
+            needs |= {"review": "estimate_from_review", "runs": "stability"}
+            lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
+            lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
+            raise InputError(f"The metric {name!r} needs {lacking}.")
+    return set(names)

@@ -1,0 +1,63 @@
+"""Making sets of clusters and of labels from a table with a row for each membership."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import find, has_column, id_field, names_in, weight_column
+from spark_clustereval.options import LabelOptions
+
+
+def one_row_an_item(
+    df: DataFrame, truth: DataFrame | None, options: LabelOptions
+) -> tuple[DataFrame, DataFrame | None]:
+    """Gather the rows that share an id, in the input and in its truth."""
+    ids, weight_col = names_in(options.id_col), options.weight_col
+    _refuse_sets_as_text(df, options.cluster_col)
+    _refuse_sets_as_text(df if truth is None else truth, options.label_col)
+    if not ids:
+        return df, truth
+    if truth is not None:
+        # The join refuses null ids.
+        truth_ids = names_in(options.truth_id_col) or ids
+        truth = _gathered(truth, truth_ids, [options.label_col], weight_col)
+        return _gathered(df, ids, [options.cluster_col], weight_col), truth
+    for name in ids:
+        if not df.where(id_field(df, name, "id_col").column.isNull()).isEmpty():
+            raise InputError(
+                f"Column {name!r} (id_col) is null in some rows. Every row needs an id."
+            )
+    return _gathered(df, ids, [options.cluster_col, options.label_col], weight_col), None
+
+
+def _refuse_sets_as_text(df: DataFrame, name: str) -> None:
+    _, column, kind = find(df, name, "cluster_col or label_col")
+    if isinstance(kind, T.StringType):
+        for (text,) in df.where(column.rlike(r"^[\[{].*,.*[\]}]$")).select(column).take(1):
+            raise InputError(
+                f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. "
+                "Give arrays, or one row for each member, with id_col."
+            )
+
+
+def _gathered(
+    df: DataFrame, ids: Sequence[str], set_cols: Sequence[str], weight_col: str | None
+) -> DataFrame:
+    columns = []
+    for name in {name.lower(): name for name in set_cols}.values():
+        _, column, kind = find(df, name, "cluster_col or label_col")
+        members = F.collect_set(column)
+        is_array = isinstance(kind, T.ArrayType)
+        columns.append((F.flatten(members) if is_array else members).alias(name))
+    if weight_col is not None and has_column(df, weight_col):
+        # An item whose rows disagree has no weight, which is refused.
+        weight = weight_column(df, weight_col)
+        agree = (F.min(weight) == F.max(weight)) & (F.count(weight) == F.count("*"))
+        columns.append(F.when(agree, F.min(weight)).alias(weight_col))
+    keys = (id_field(df, name, "id_col").column.alias(name) for name in ids)
+    return df.groupBy(*keys).agg(*columns)

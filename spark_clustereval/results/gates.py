@@ -1,0 +1,172 @@
+"""Quality gates: demands on a run's metrics, and whether the run meets each."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
+from spark_clustereval.results.verdicts import GatesFailed, Verdict, failures
+
+_SYNTAX = re.compile(
+    r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"
+    r"(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
+)
+_ROUNDING = 1e-12
+_FLATTERED = (
+    "this metric leaves out the run's noise, so it improves when the clustering gives up on more "
+    "rows. Add a gate such as 'noise_share <= 0.1', or give the option unclustered."
+)
+
+
+class Gate(NamedTuple):
+    text: str
+    metric: str
+    # floor, ceiling, drop or rise.
+    kind: str
+    limit: float
+    overall: bool
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.kind in ("drop", "rise")
+
+
+class Measurement(NamedTuple):
+    """One value that a gate may cover."""
+
+    metric: str
+    value: float | None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    note: str | None = None
+    clustering: str | None = None
+    baseline: str | None = None
+    parameter: float | None = None
+    slice_col: str | None = None
+    slice: str | None = None
+    previous_value: float | None = None
+    previous_run_id: str | None = None
+    # How the baseline's options differ, or why the latest run is no baseline.
+    remark: str | None = None
+    flattered: bool = False
+
+
+class Baselines(NamedTuple):
+    """What a drop or rise gate must know of the earlier runs, besides their values."""
+
+    # This run starts a history, so it is measured from none.
+    is_new: bool = False
+    # What to say of a value that no earlier run has, and what to do about that.
+    lack: str = ""
+    remedy: str = ""
+    # A sweep has a clustering for each k, so its clusterings come and go.
+    clusterings_vary: bool = False
+
+
+def parse_gates(texts: str | Iterable[str | Iterable[str]] | None) -> list[Gate]:
+    """Read gates from texts, each of which may hold several with commas between them."""
+    if isinstance(texts, str):
+        return [_parse(text.strip()) for text in texts.split(",") if text.strip()]
+    return list(dict.fromkeys(gate for each in texts or () for gate in parse_gates(each)))
+
+
+def _parse(text: str) -> Gate:
+    found = _SYNTAX.fullmatch(text)
+    if found is None or (found["change"] and found["sign"] == ">="):
+        raise InputError(
+            f"gates: cannot read {text!r}. Write 'purity >= 0.8', 'sse <= 50', "
+            "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices."
+        )
+    metric, known = found["metric"], [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
+    if metric.removesuffix("_change") not in known:
+        close = difflib.get_close_matches(metric, known) or known
+        raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(close)}.")
+    kind = found["change"] or ("floor" if found["sign"] == ">=" else "ceiling")
+    return Gate(text, metric, kind, float(found["limit"]), bool(found["overall"]))
+
+
+def check_bounds(
+    texts: Sequence[str | Sequence[str]], values: Sequence[Measurement]
+) -> list[Verdict]:
+    """Judge floors and ceilings, and raise if any fails."""
+    if not (gates := parse_gates(texts)):
+        raise InputError("Give at least one gate, such as 'bcubed_f1 >= 0.8'.")
+    for gate in gates:
+        if gate.needs_baseline:
+            raise InputError(f"The gate {gate.text!r} needs an earlier run. Give it to write_run.")
+    verdicts = judge(gates, values, Baselines())
+    if failed := failures(verdicts):
+        raise GatesFailed("\n".join(failed), verdicts)
+    return verdicts
+
+
+def judge(
+    gates: Sequence[Gate], values: Sequence[Measurement], baselines: Baselines
+) -> list[Verdict]:
+    """Return a verdict for each gate and each value that it covers.
+
+    A gate that covers no value gets one verdict, and fails.
+    """
+    limits_noise = any(g.metric == "noise_share" and g.kind in ("ceiling", "rise") for g in gates)
+    by_metric = defaultdict(list)
+    for each in values:
+        by_metric[each.metric].append(each._replace(flattered=False) if limits_noise else each)
+    verdicts: list[Verdict] = []
+    for gate in gates:
+        covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
+        absent = Measurement(gate.metric, None, note="this run has no such metric")
+        verdicts += _verdicts(gate, covered or [absent], baselines)
+    return verdicts
+
+
+def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -> Iterator[Verdict]:
+    skipped = gate.needs_baseline and baselines.is_new
+    numbers = [None if skipped else _judged(gate, each) for each in values]
+    compared = {v.clustering for v, n in zip(values, numbers, strict=True) if n is not None}
+    for each, judged in zip(values, numbers, strict=True):
+        passed: bool | None = False
+        # New slices, ks and thresholds turn up, and are spared if the gate compared something else.
+        may_be_new = each.slice_col is not None or each.parameter is not None
+        spared = (
+            compared if baselines.clusterings_vary else may_be_new and each.clustering in compared
+        )
+        if skipped:
+            passed, note = None, "this run is a new baseline"
+        elif each.value is None:
+            note = each.note or "undefined"
+        elif each.flattered:
+            note = _FLATTERED
+        elif judged is not None:
+            excess = gate.limit - judged if gate.kind == "floor" else judged - gate.limit
+            passed, note = excess <= _ROUNDING, (each.remark or "") if gate.needs_baseline else ""
+        elif spared:
+            passed, note = None, each.remark or baselines.lack
+        else:
+            note = f"{each.remark or baselines.lack}. {baselines.remedy}."
+        shared = {name: getattr(each, name) for name in Verdict._fields if name in each._fields}
+        own: dict[str, Any] = {
+            "kind": gate.kind,
+            "bound": gate.limit,
+            "judged": judged,
+            "note": note or None,
+        }
+        yield Verdict(gate.text, passed, **shared | own)
+
+
+def _judged(gate: Gate, each: Measurement) -> float | None:
+    """Return the number that the gate holds against its limit."""
+    if not gate.needs_baseline:
+        end = each.ci_low if gate.kind == "floor" else each.ci_high
+        return each.value if end is None else end
+    if each.value is None or each.previous_value is None:
+        return None
+    if each.value == each.previous_value:
+        # Infinity less infinity would be NaN.
+        return 0.0
+    rise = each.value - each.previous_value
+    return rise if gate.kind == "rise" else -rise

@@ -1,0 +1,225 @@
+"""`Scores`, the result of every scoring function, and how it is printed."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from spark_clustereval.registry import METRICS, is_count
+from spark_clustereval.results.gates import Measurement, check_bounds
+from spark_clustereval.results.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+ROW_SCHEMA = (
+    "metric string, value double, ci_low double, ci_high double, method string, note string"
+)
+MetricRow = tuple[str, float | None, float | None, float | None, str, str | None]
+
+
+class Score(NamedTuple):
+    value: float
+    interval: tuple[float, float] | None = None
+    method: str = "exact"
+    note: str | None = None
+    # Sentences about the input that concern several scores alike, and so are shown once.
+    cautions: tuple[str, ...] = ()
+    # The value leaves out noise that no option has settled, which a gate must not reward.
+    flattered: bool = False
+
+
+def undefined(why: str) -> Score:
+    return Score(math.nan, note=f"undefined: {why}")
+
+
+FRACTIONAL = undefined("it counts rows or pairs, and the weights are fractional")
+NO_CREDIT = undefined("it has no standard meaning for rows under 'no_credit'")
+
+
+class Scores(Mapping[str, float]):
+    """Maps each metric's name to its value, read-only. The scoring functions return it.
+
+    An undefined value is NaN, and `note` says why. `interval` and `method` tell how exact a value
+    is.
+
+    Args:
+        entries: Each metric's value, with its interval, method and note.
+
+    Example:
+        >>> ce.evaluate(df, label_col="category")["bcubed_f1"]
+    """
+
+    __slots__ = ("_entries",)
+
+    def __init__(self, entries: Mapping[str, Score]) -> None:
+        position = {name: index for index, name in enumerate(METRICS)}
+        names = sorted(entries, key=lambda name: (is_count(name), position.get(name, math.inf)))
+        self._entries = {name: entries[name] for name in names}
+
+    def __getitem__(self, name: str) -> float:
+        return float(self._entry(name).value)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        """Return a metric's 95% interval as (low, high), or None if its value is exact.
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.interval("silhouette")
+        """
+        return self._entry(name).interval
+
+    def method(self, name: str) -> str:
+        """Return how a metric was computed, such as "exact" or "sampled, euclidean".
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.method("silhouette")
+        """
+        return self._entry(name).method
+
+    def note(self, name: str) -> str | None:
+        """Return why a metric is undefined or what to know before trusting it, or else None.
+
+        Args:
+            name: The name of a metric among these scores.
+
+        Example:
+            >>> scores.note("silhouette")
+        """
+        entry = self._entry(name)
+        own = [f"{entry.note}." if entry.cautions else entry.note] if entry.note else []
+        return " ".join([*own, *entry.cautions]) or None
+
+    def check(self, *gates: str | Sequence[str]) -> list[Verdict]:
+        """Raise `GatesFailed` unless these scores meet every gate, and return the verdicts.
+
+        Nothing is stored. A gate on a drop or a rise needs earlier runs, and so `write_run`.
+
+        Args:
+            gates: Floors and ceilings, such as "bcubed_f1 >= 0.8" and "noise_share <= 0.1".
+
+        Example:
+            >>> scores.check("bcubed_f1 >= 0.8")
+        """
+        values = [
+            Measurement(*row[:4], note=row[5], flattered=self._entries[row[0]].flattered)
+            for row in metric_rows(self)
+        ]
+        return check_bounds(gates, values)
+
+    def to_df(self, spark: SparkSession) -> DataFrame:
+        """Return a DataFrame with one row for each metric.
+
+        The columns are `metric`, `value` (null if undefined), `ci_low`, `ci_high`, `method` and
+        `note`.
+
+        Args:
+            spark: The session in which to create the DataFrame.
+
+        Example:
+            >>> scores.to_df(spark).show()
+        """
+        return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
+
+    def __repr__(self) -> str:
+        return "".join(f"Note: {text}\n" for text in cautions_of(self)) + text_table(
+            score_cells(self)
+        )
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>Note: {html.escape(text)}</p>" for text in cautions_of(self))
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>' if (notes) else ""
+        ) + html_table(score_cells(self))
+
+    def _entry(self, name: str) -> Score:
+        if name not in self._entries:
+            raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
+        return self._entries[name]
+
+
+def score_cells(scores: Scores, number: Callable[[float], str] | None = None) -> list[list[str]]:
+    number = number or format_number
+    rows = [["metric", "value", "95% interval", "method", "note"]]
+    for name, (value, interval, method, note, *_) in scores._entries.items():
+        bounds = " to ".join(map(number, interval or ()))
+        rows.append([name, number(value), bounds, method, note or ""])
+    return rows
+
+
+def cautions_of(*results: Scores) -> list[str]:
+    """Return each different caution once, in the order of the scores."""
+    entries = (entry for scores in results for entry in scores._entries.values())
+    return list(dict.fromkeys(text for entry in entries for text in entry.cautions))
+
+
+def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str, Score]:
+    """Add the cautions to every score. Counts are left alone, since they are right as they are."""
+    added = tuple(cautions)
+    return {
+        name: score if is_count(name) else score._replace(cautions=(*score.cautions, *added))
+        for name, score in scores.items()
+    }
+
+
+def score_of(scores: Scores, name: str) -> Score:
+    return scores._entry(name)
+
+
+def entries_of(scores: Scores) -> dict[str, Score]:
+    return dict(scores._entries)
+
+
+def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:
+    return Scores({**scores._entries, **more})
+
+
+def metric_rows(scores: Scores) -> list[MetricRow]:
+    rows: list[MetricRow] = []
+    for name, value in scores.items():
+        low, high = scores.interval(name) or (None, None)
+        stored = None if math.isnan(value) else value
+        rows.append((name, stored, low, high, scores.method(name), scores.note(name)))
+    return rows
+
+
+def format_number(value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    whole = math.isfinite(value) and (value == round(value) or abs(value) >= 1e5)
+    return f"{value:,.0f}" if whole and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def with_half_width(scores: Scores, name: str) -> str:
+    low, high = scores.interval(name) or (0, 0)
+    return format_number(scores[name]) + (f" ± {(high - low) / 2:.1g}" if high > low else "")
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    """Format rows as aligned text, leaving out columns that are empty below the header row."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+
+
+def html_table(rows: Sequence[Sequence[str]]) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        inner = (f'<{tag} style="text-align:left">{html.escape(cell)}</{tag}>' for cell in cells)
+        return f"<tr>{''.join(inner)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    # The classes stop Jupyter from typesetting a label such as $x$.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{line(rows[0], "th")}{body}</table>'

@@ -1,0 +1,1 @@
+"""Storing runs, finding their baselines, and judging their gates."""

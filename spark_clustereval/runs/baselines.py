@@ -1,0 +1,65 @@
+"""Setting each of a run's gated values beside the value of its baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.sharing import driver_table
+from spark_clustereval.results.gates import Gate, Measurement
+from spark_clustereval.runs.history import CANDIDATES, History
+
+MAX_GATED_VALUES = 1_000_000
+# What must be the same for an earlier value to be comparable, besides the options of its run.
+_SCOPE = ("clustering", "parameter", "slice_col", "slice", "metric")
+
+
+def gated_values(
+    gates: Sequence[Gate], own: DataFrame, earlier: DataFrame | None, history: History
+) -> list[Measurement]:
+    """Return the values that the gates cover. `own` and `earlier` are rows of `metrics`."""
+    in_slices = [gate.metric for gate in gates if not gate.overall]
+    covered = F.col("metric").isin([gate.metric for gate in gates])
+    covered &= F.isnull("slice_col") | F.col("metric").isin(in_slices)
+    values = _scoped(own.where(covered))
+    if earlier is not None and history.runs:
+        previous = _previous(_scoped(earlier.where(covered)), history, gates)
+        values = values.join(previous, "scope", "left")
+    columns = [name for name in Measurement._fields if name in values.columns]
+    rows = values.select(*columns).limit(MAX_GATED_VALUES + 1).collect()
+    if len(rows) > MAX_GATED_VALUES:
+        raise InputError(
+            f"The gates cover more than {MAX_GATED_VALUES:,} values. Begin them with 'overall', "
+            "or slice by a column with fewer values."
+        )
+    return [Measurement(**row.asDict()) for row in rows]
+
+
+def _scoped(metrics: DataFrame) -> DataFrame:
+    # As text, because nulls in a scope must match.
+    return metrics.withColumn("scope", F.to_json(F.struct(*_SCOPE)))
+
+
+def _previous(earlier: DataFrame, history: History, gates: Sequence[Gate]) -> DataFrame:
+    """Return each scope's baseline. Where there is none, the first candidate stays to say why."""
+    names = sorted({gate.metric for gate in gates})
+    candidates = driver_table(earlier.sparkSession, history.candidates(names), CANDIDATES)
+    best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), "age")
+    # The time keeps apart two runs of one id, should one replace the other meanwhile.
+    keys = {"began": F.unix_micros("created_at"), "sliced": F.col("slice_col").isNotNull()}
+    return (
+        earlier.withColumns(keys)
+        .join(F.broadcast(candidates), ["run_key", "began", "metric", "sliced"])
+        .where("value IS NOT NULL")
+        .withColumn("place", F.row_number().over(best_first))
+        .where("place = 1")
+        .select(
+            "scope",
+            "remark",
+            F.when(F.col("comparable"), F.col("value")).alias("previous_value"),
+            F.when(F.col("comparable"), F.col("run_id")).alias("previous_run_id"),
+        )
+    )

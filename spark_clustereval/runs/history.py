@@ -1,0 +1,132 @@
+"""The earlier runs of a dataset, and which of them may be the baseline of a gate."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.runs.comparability import caveats, conflicts
+from spark_clustereval.runs.datasets import Datasets, may_be_related, short_name
+from spark_clustereval.runs.records import Record, as_of, micros, read_records, with_findings
+
+_START = "To start a history with this run, give --new-baseline once"
+CANDIDATES = """run_key string, began bigint, age int, metric string, sliced boolean,
+    comparable boolean, remark string"""
+
+
+class History(NamedTuple):
+    # The run that is being judged.
+    own: Record
+    # The latest first.
+    runs: Sequence[Record]
+    # What to say of a value that none of those runs has.
+    lack: str = ""
+    # The user chose the only run, which then counts even if it was a trial or failed its gates.
+    chosen: bool = False
+
+    @property
+    def remedy(self) -> str:
+        """What to do about a gate that has no baseline."""
+        return "Choose another --reference-run" if self.chosen else _START
+
+    def candidates(self, metrics: Sequence[str]) -> list[tuple[object, ...]]:
+        """Say, for each earlier run and metric, whether that run can be a gate's baseline.
+
+        The rows have the columns of `CANDIDATES`.
+        """
+        usable = (run for run in self.runs if self.chosen or run.is_good)
+        return [
+            (
+                run.key,
+                micros(run.created_at),
+                age,
+                metric,
+                sliced,
+                *self._assess(run, metric, sliced),
+            )
+            for (age, run), metric, sliced in product(enumerate(usable), metrics, (False, True))
+        ]
+
+    def objection(self, run: Record, metric: str, sliced: bool = False) -> str | None:
+        """Say why the run is no baseline for the metric, or return None if it is one."""
+        if not (run.is_good or self.chosen):
+            return "failed its gates" if not run.passed else "was a trial"
+        if found := conflicts(metric, run.settings, self.own.settings, sliced):
+            return f"measured something else: {'; '.join(found)}"
+        return None
+
+    def _assess(self, run: Record, metric: str, sliced: bool) -> tuple[bool, str | None]:
+        why = self.objection(run, metric, sliced)
+        if why is None:
+            return True, "; ".join(caveats(metric, run.settings, self.own.settings, sliced)) or None
+        if self.chosen:
+            return False, f"the reference run {run.id!r} {why}"
+        return False, f"no earlier run is comparable. The last good one, {run.id!r}, {why}"
+
+
+def read_history(
+    runs: DataFrame, metrics: DataFrame | None, own: Record, datasets: Datasets
+) -> History:
+    others = runs.where((F.col("job") == own.job) & (F.col("run_key") != own.key))
+    related, in_time = others.where(may_be_related(own)), as_of() <= F.lit(own.as_of)
+    found = read_records(related.where(in_time))
+    earlier = [run for run in found if datasets.continues(own, run)]
+    namesakes = [
+        run
+        for run in found
+        if run.is_good and short_name(run) == short_name(own) and not datasets.continues(own, run)
+    ]
+    if any(run.is_good for run in earlier):
+        lack = f"no earlier run of dataset {own.dataset!r} has this value"
+    elif namesakes:
+        last = namesakes[0]
+        lack = (
+            f"no earlier run of dataset {own.dataset!r} passed, but run {last.id!r} read "
+            f"{last.input}. To continue its history, give --dataset {shlex.quote(last.dataset)}"
+        )
+    elif any(
+        run.is_good and datasets.continues(own, run)
+        for run in read_records(related.where(~in_time))
+    ):
+        lack = (
+            f"the good runs of dataset {own.dataset!r} are later than this one, which is as of "
+            f"{own.as_of:%Y-%m-%d %H:%M:%S} UTC. To be judged by them, give a later --as-of"
+        )
+    else:
+        lack = f"this output holds no earlier run of dataset {own.dataset!r}"
+        if earlier:
+            why = History(own, earlier).objection(earlier[0], "n_rows")
+            lack += f" that can be a baseline. The last, {earlier[0].id!r}, {why}"
+        elsewhere = others.where(
+            (F.col("status") == "succeeded") & (F.col("dataset") != own.dataset)
+        )
+        for last in read_records(elsewhere.where(in_time), 1):
+            lack += (
+                ". If the input was renamed, give the name of its history, such as "
+                f"--dataset {shlex.quote(last.dataset)}"
+            )
+    return History(own, with_findings(earlier, metrics), lack)
+
+
+def reference_history(
+    runs: DataFrame, metrics: DataFrame | None, own: Record, reference: str
+) -> History:
+    """Return a history of the one run that the user chose, or raise if there is no such run."""
+    if reference == own.id:
+        raise InputError(f"--reference-run {reference} is this run's own id. Give it another.")
+    of_job = runs.where(F.col("job") == own.job)
+    found = read_records(of_job.where(F.col("run_id") == reference))
+    if not found:
+        listed = ", ".join(repr(run.id) for run in read_records(of_job, 5))
+        raise InputError(
+            f"--reference-run {reference} is not a finished run of the job {own.job} in this "
+            "output. " + (f"The latest are {listed}." if listed else "It has none yet.")
+        )
+    lack = f"the reference run {reference!r} does not have this value"
+    return History(own, with_findings(found, metrics), lack, chosen=True)

@@ -1,0 +1,93 @@
+"""Checking a run's options before any row is read, and naming the tables that it will write."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from spark_clustereval.declaring import declared_in
+from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.options import BreakdownArguments, BreakdownOptions, TableArguments
+from spark_clustereval.pairs.pair_scores import require_threshold
+from spark_clustereval.registry import STORED_BREAKDOWNS
+from spark_clustereval.reporting.sections import require_plot_extra, require_projection
+from spark_clustereval.results.gates import parse_gates
+from spark_clustereval.runs.report_file import check_report_path
+
+# The tables that each kind of run always writes, and the options that ask it for more.
+_ALWAYS = {"compare": ["splits", "merges"], "review": ["review_pairs"], "stability": ["stability"]}
+_ASKING = {
+    "evaluate": {"tables", *declared_in(BreakdownArguments)},
+    "compare": {"tables", "limit"},
+    "thresholds": {"weak_links"},
+    "review": {"show_cols"},
+}
+_OF_THE_CLUSTERS = ("tables", "slice_col", "text_col", "cols", "show_cols", "stability_cols")
+
+
+def planned_tables(job: str, options: Mapping[str, Any]) -> list[str]:
+    """Return the tables besides `runs` and `metrics`, or raise if the options cannot be met."""
+    if options["new_baseline"] and options["trial"]:
+        raise InputError(
+            "A trial is never a baseline. Give only one of --new-baseline and --trial."
+        )
+    if options["report"] or options["store_report"]:
+        require_plot_extra()
+    if isinstance(options["report"], str):
+        check_report_path(options["report"])
+    for name, declared in declared_in(TableArguments).items():
+        if (
+            name not in _ASKING.get(job, ())
+            and options.get(name, declared.default) != declared.default
+        ):
+            raise InputError(f"A run of {job} takes no {name}.")
+    require_projection(BreakdownOptions.of(options).projection)
+    tables = [*_ALWAYS.get(job, ()), *names_in(options.get("tables"))]
+    if job == "evaluate":
+        tables = _of_an_evaluation(tables, options)
+    for table in names_in(options.get("tables")) if job == "compare" else ():
+        require_choice("Each of --tables", table, ("id_map", "moved_items"))
+        if table == "moved_items" and not options["id_col"]:
+            raise InputError("The table moved_items needs --id-col.")
+    if options.get("weak_links") is not None:
+        require_threshold("--weak-links", options["weak_links"])
+        tables.append("weak_links")
+    asked = {"gates": parse_gates(options["gates"]), "report": options["store_report"]}
+    return list(dict.fromkeys([*tables, *(name for name, each in asked.items() if each)]))
+
+
+def _of_an_evaluation(tables: list[str], options: Mapping[str, Any]) -> list[str]:
+    for kind in ("membership_col", "overlapping"):
+        for name in _OF_THE_CLUSTERS if options[kind] else ():
+            if options[name]:
+                raise InputError(f"{name} does not go with {kind}.")
+    if options["slice_col"] and not options["label_col"]:
+        raise InputError("--slice-col needs --label-col.")
+    for name in tables:
+        _require_breakdown(name, options)
+    describes = options["text_col"] or options["cols"]
+    asked = {"describe_clusters": describes, "stability": options["stability_cols"]}
+    return [*tables, *(name for name, each in asked.items() if each)]
+
+
+def _require_breakdown(name: str, options: Mapping[str, Any]) -> None:
+    require_choice("Each of --tables", name, STORED_BREAKDOWNS)
+    needs = STORED_BREAKDOWNS[name].needs
+    if needs == "labels" and not options["label_col"]:
+        raise InputError(f"The table {name} needs --label-col.")
+    if STORED_BREAKDOWNS[name].per_row and not (options["id_col"] or options["show_cols"]):
+        raise InputError(
+            f"The table {name} has a row for each item, and needs --id-col or --show-cols to "
+            "say which. It stores no column that you do not name."
+        )
+    if name == "describe_clusters" and not (options["text_col"] or options["cols"]):
+        raise InputError(
+            "The table describe_clusters needs --text-col or --cols. It stores no values of a "
+            "column that you do not name."
+        )
+    if name == "merge_candidates" and options["design"]:
+        raise InputError("The table merge_candidates does not go with design.")
+    has_features = options["features_col"] or options.get("feature_cols")
+    if needs == "features" and (not has_features or options["engine"] == "sql"):
+        raise InputError(f"The table {name} needs features, and the engine numpy.")

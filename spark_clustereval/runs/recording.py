@@ -1,0 +1,177 @@
+"""What a run stores of each kind of result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.evaluation import Evaluation
+from spark_clustereval.inputs.columns import find, has_column
+from spark_clustereval.inputs.item_ids import item_id
+from spark_clustereval.log import log, phase
+from spark_clustereval.options import recordable
+from spark_clustereval.pairs.review_estimate import ReviewScores, unanswered
+from spark_clustereval.registry import SWEEP_RESULTS
+from spark_clustereval.reporting.sections import SECTIONS, of_review, of_weak_links
+from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.scores import Score, Scores, score_of
+from spark_clustereval.results.stability import Stability, stability_scores
+from spark_clustereval.results.sweep import INDICES, Sweep
+from spark_clustereval.results.threshold_curve import ThresholdCurve
+from spark_clustereval.runs.contents import RunContents
+from spark_clustereval.runs.evaluations import add_evaluations
+
+# A DataFrame is a sample that waits for its review.
+Result = (
+    Evaluation
+    | Sequence[Evaluation]
+    | Comparison
+    | Sweep
+    | ThresholdCurve
+    | Stability
+    | Scores
+    | DataFrame
+)
+
+
+class StorableResult(NamedTuple):
+    # The name under which runs of this kind are each other's baselines.
+    job: str
+    # What the result was made with.
+    options: Mapping[str, Any]
+    # Adds the result to a run, and returns it as text.
+    add_to: Callable[[RunContents], str]
+    # A sample for review has no score yet that a gate could judge.
+    awaits_answers: bool = False
+
+
+def storable_result(result: Any) -> StorableResult:
+    if isinstance(result, Evaluation):
+        result = [result]
+    elif hasattr(type(result), "groupBy") and has_column(result, "n_pairs"):
+        result = unanswered(result)
+    if isinstance(result, list | tuple) and {type(each) for each in result} == {Evaluation}:
+        options = recordable(result[0].options)
+        options["cluster_col"] = [each.options["cluster_col"] for each in result]
+        return StorableResult(
+            "evaluate", options, lambda contents: add_evaluations(contents, result)
+        )
+    if type(result) not in _KINDS:
+        raise InputError(
+            "write_run takes an Evaluation, or a list of them, or the result of compare, sweep, "
+            "threshold_curve, stability, sample_for_review or estimate_from_review; got a "
+            f"{type(result).__name__}. Other scores do not say what they measured, so give the "
+            "Evaluation itself."
+        )
+    job, add = _KINDS[type(result)]
+
+    def add_to(contents: RunContents) -> str:
+        if contents.wants_report and type(result) in SECTIONS:
+            contents.sections.append(SECTIONS[type(result)](result))
+        add(contents, result)
+        return str(result)
+
+    unanswered_sample = isinstance(result, ReviewScores) and not result["n_reviewed"]
+    return StorableResult(job, recordable(result.options), add_to, unanswered_sample)
+
+
+def _add_comparison(contents: RunContents, result: Comparison) -> None:
+    options, limit = result.options, contents.options["limit"]
+    name = column = options["baseline_col"] or options["cluster_col"]
+    if options["has_baseline_table"]:
+        source = contents.options.get("baseline") or contents.options.get("baseline_table")
+        name = f"{source or 'baseline'}: {column}"
+    scope = {"clustering": options["cluster_col"], "baseline": name}
+    contents.add_scores(result.scores, options["cluster_col"], baseline=name)
+    if "id_map" in contents.planned:
+        contents.add_table("id_map", result.id_map, **scope)
+    if "moved_items" in contents.planned:
+        moved = result.moved_items
+        # The clusters of a baseline table are the last column, whatever they are called there.
+        earlier = moved.columns[-1] if options["has_baseline_table"] else column
+        moved = moved.select(
+            item_id(moved, options["id_col"]).column.alias("id"),
+            find(moved, options["cluster_col"], "cluster_col").column.alias("cluster"),
+            find(moved, earlier, "baseline_col").column.alias("baseline_cluster"),
+        )
+        contents.add_table("moved_items", moved, **scope)
+    for table, total in table_sizes(result.scores).items():
+        contents.add_table(table, getattr(result, table).limit(limit), **scope)
+        if total > limit:
+            cut = (
+                f"The table {table} holds only the {limit:,} largest of {total:,}. "
+                "Raise --limit to store them all."
+            )
+            log.warning(cut)
+            for section in contents.sections:
+                section.findings.append(cut)
+
+
+def _add_sweep(contents: RunContents, result: Sweep) -> None:
+    names = dict(entry.split("=", 1) for entry in result.options.get("cluster_cols", ()))
+    for k, scores in result.scores.items():
+        if isinstance(k, str):
+            contents.add_scores(scores, k)
+        else:
+            contents.add_scores(
+                scores, names.get(str(k)) or result.options["estimator"], parameter=k
+            )
+    values = [result.recommended]
+    if "sse" in next(iter(result.scores.values())):
+        values += [result.elbow, result.elbow_clarity, result.indices_agree]
+        values += map(result.best, INDICES)
+    choices = {
+        # A name is no number, so the note holds it.
+        name: Score(math.nan, None, "sweep", v)
+        if v is None or isinstance(v, str)
+        else Score(v, method="sweep")
+        for name, v in zip(SWEEP_RESULTS, values, strict=False)
+    }
+    choices["recommended_k"] = choices["recommended_k"]._replace(note=" ".join(result.notes))
+    contents.add_scores(Scores(choices), "sweep")
+
+
+def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
+    name, threshold = str(curve.options["score_col"]), contents.options["weak_links"]
+    for each, scores in curve.scores.items():
+        contents.add_scores(scores, name, parameter=each)
+    if curve.options["label_col"] is not None and (best := curve.best("bcubed_f1")) is not None:
+        choice = Score(best, method="curve", note=" ".join(curve.notes))
+        f1 = score_of(curve.scores[best], "bcubed_f1")
+        contents.add_scores(Scores({"best_threshold": choice, "best_bcubed_f1": f1}), name)
+    if threshold is None:
+        return
+    if curve.weak_links_at is None:
+        raise InputError("A curve that was pickled no longer has its pairs, and so no weak links.")
+    with phase("Finding the weak links"):
+        links = curve.weak_links_at(threshold, contents.staging.put)
+        if contents.wants_report:
+            links = contents.staging.put(links)
+            contents.sections.append(of_weak_links(links, threshold))
+    contents.add_table("weak_links", links, clustering=name, parameter=threshold)
+
+
+def _add_stability(contents: RunContents, result: Stability) -> None:
+    name = result.options["cluster_col"]
+    contents.add_scores(Scores(stability_scores(result)), name)
+    contents.add_table("stability", result.clusters, clustering=name)
+
+
+def _add_review(contents: RunContents, scores: ReviewScores) -> None:
+    contents.add_scores(scores, scores.options["cluster_col"], scores.options["baseline_col"])
+    contents.add_rows("review_pairs", [pair | {"pair": pair["code"]} for pair in scores.pairs])
+    if contents.wants_report and scores["n_reviewed"]:
+        contents.sections.append(of_review(scores, scores.pairs))
+
+
+_KINDS: dict[type, tuple[str, Callable[[RunContents, Any], None]]] = {
+    Comparison: ("compare", _add_comparison),
+    Sweep: ("sweep", _add_sweep),
+    ThresholdCurve: ("thresholds", _add_curve),
+    Stability: ("stability", _add_stability),
+    ReviewScores: ("review", _add_review),
+}

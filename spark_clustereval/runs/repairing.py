@@ -1,0 +1,38 @@
+"""Finishing every swap that was cut short, and removing what dead jobs staged."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.runs.attempts import marks_of
+from spark_clustereval.runs.destinations import Destination, require_safe_commits
+from spark_clustereval.runs.migrations import migrate
+from spark_clustereval.runs.storage import StoredRun
+from spark_clustereval.spark.errors import explained
+
+
+class Repairs(NamedTuple):
+    restored: list[str]
+    n_cleared: int
+
+
+def repair(destination: Destination, single_writer: bool) -> Repairs:
+    with explained(f"Cannot repair {destination.flag}"):
+        require_safe_commits(destination, single_writer)
+        migrate(destination)
+        names, keys = destination.staged_names(), sorted(destination.staged_keys())
+        if not keys and not destination.exists("runs"):
+            raise InputError(
+                f"{destination.flag} holds no tables of these jobs. Name the place that they "
+                "wrote to."
+            )
+    restored = []
+    for key in keys:
+        if (run_id := StoredRun(destination, key).finish_swap()) is not None:
+            restored.append(run_id)
+        # A mark that is there now is new, so its job is alive.
+        if not marks_of(destination, key):
+            for each in sorted(each for each in names if each.startswith(key)):
+                destination.staging(each).clean_up()
+    return Repairs(restored, len(keys) - len(restored))

@@ -1,0 +1,161 @@
+"""The spreadsheet that a person reviews pairs in, and the answers that come back in it."""
+
+from __future__ import annotations
+
+import csv
+import importlib.util
+import io
+import os
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.pairs.review_estimate import parse_answer
+from spark_clustereval.reporting.page import clipped
+
+MAX_FILE_BYTES = 200_000_000
+MAX_CELL_CHARACTERS = 2000
+# It begins with a letter, so that no spreadsheet takes it for a number or a date.
+PAIR_CODE = re.compile(r"p[0-9a-f]{10}-\d+")
+_HEADER_ROWS = 50
+
+
+class Answer(NamedTuple):
+    # Names the row, for a message.
+    row: str
+    match: bool | None
+
+
+def require_openpyxl() -> None:
+    if importlib.util.find_spec("openpyxl") is None:
+        raise InputError("A workbook needs openpyxl: install spark-clustereval[review].")
+
+
+def check_sheet_path(name: str) -> None:
+    path = Path(name)
+    try:
+        if "://" in name or name.startswith("dbfs:") or path.suffix.lower() != ".xlsx":
+            raise OSError("it must be a path on the driver that ends in .xlsx")
+        if path.exists():
+            raise OSError("that file exists, and may hold someone's answers")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(path.parent, os.W_OK):
+            raise OSError("its folder is read-only")
+    except OSError as error:
+        raise InputError(f"Cannot write the sheet {name}: {error}.") from None
+
+
+def write_sheet(name: str, columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+    """Write rows that hold a pair's code, and then each column's value in its two records."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    header = ["pair", "match", *(f"{column} ({side})" for column in columns for side in "AB")]
+    book = Workbook()
+    sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
+    shade = PatternFill("solid", fgColor="EEF2F6")
+    table: list[Sequence[str | None]] = [header, *([code, None, *values] for code, *values in rows)]
+    for number, values in enumerate(table, 1):
+        for place, value in enumerate(values, 1):
+            cell = sheet.cell(number, place)
+            if value is not None:
+                text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", clipped(value, MAX_CELL_CHARACTERS))
+                text = re.sub("[\ufffe\uffff]", "\ufffd", text)
+                # A workbook would read _x0041_ as the letter A.
+                cell.value = re.sub("_(?=x[0-9a-fA-F]{4}_)", "_x005F_", text)
+                # Otherwise =1+1 would be stored as a formula.
+                cell.data_type = "s"
+            cell.number_format, cell.alignment = "@", wrapped
+            if place % 4 in (3, 0):
+                cell.fill = shade
+    for cell, values in zip(sheet[1], zip(*table, strict=True), strict=True):
+        cell.font = Font(bold=True)
+        width = max(len(value or "") for value in values)
+        sheet.column_dimensions[cell.column_letter].width = min(40, width + 4)
+    choices = DataValidation(type="list", formula1='"yes,no"', showErrorMessage=False)
+    choices.add(f"B2:B{len(table)}")
+    sheet.add_data_validation(choices)
+    sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = "Same or not", "C2", sheet.dimensions
+    # A mounted volume may refuse the seeks with which a zip file is written.
+    book.save(stream := io.BytesIO())
+    Path(name).write_bytes(stream.getvalue())
+
+
+def read_answers(name: str, encoding: str) -> dict[str, Answer]:
+    """Return the answer for each pair's code, from a workbook or a CSV file."""
+    try:
+        if Path(name).stat().st_size > MAX_FILE_BYTES:
+            raise OSError(f"it has more than {MAX_FILE_BYTES:,} bytes")
+        data = Path(name).read_bytes()
+        is_workbook = Path(name).suffix.lower() in (".xlsx", ".xlsm")
+        tables = (
+            _sheets(data) if is_workbook else _by_each_separator(data.decode(encoding, "replace"))
+        )
+        found = [answers for rows in tables if (answers := _answers_in(rows, name)) is not None]
+    except (OSError, LookupError, csv.Error, SyntaxError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {name}: {error}.") from None
+    if not found:
+        raise InputError(
+            f"{name} has no header with the columns pair and match. Keep those two "
+            "headings, and save it as .xlsx or as CSV. For a CSV file that is not in UTF-8 or a "
+            "Western encoding, name its encoding (--answers-encoding in the job)."
+        )
+    if found[1:]:
+        raise InputError(f"{name} has answers in several sheets. Keep one of them.")
+    samples = {code.partition("-")[0] for code in found[0]}
+    if len(samples) != 1:
+        problem = "pairs of several sheets. Score one at a time" if samples else "no pairs"
+        raise InputError(f"{name} holds {problem}.")
+    return found[0]
+
+
+def _sheets(data: bytes) -> Iterator[Iterable[Sequence[Any]]]:
+    require_openpyxl()
+    from openpyxl import load_workbook
+
+    return (sheet.values for sheet in load_workbook(io.BytesIO(data), data_only=True).worksheets)
+
+
+def _by_each_separator(text: str) -> Iterator[Iterable[Sequence[Any]]]:
+    text = text.removeprefix("\ufeff")
+    return (csv.reader(io.StringIO(text, newline=""), delimiter=each) for each in ",;\t|")
+
+
+def _answers_in(rows: Iterable[Sequence[Any]], name: str) -> dict[str, Answer] | None:
+    """Return the answers below the header, or None if these rows have no header."""
+    numbered = enumerate(([_text(value) for value in row] for row in rows), 1)
+    header: list[str] = []
+    for number, row in numbered:
+        header = [text.lower() for text in row]
+        if {"pair", "match"} <= set(header) or number == _HEADER_ROWS:
+            break
+    if not {"pair", "match"} <= set(header):
+        return None
+    if header.count("pair") + header.count("match") > 2:
+        raise InputError(f"{name} has several columns called pair or match. Keep one of each.")
+    answers: dict[str, Answer] = {}
+    for number, row in numbered:
+        if not any(row):
+            continue
+        code, text = ("".join(row[header.index(key) :][:1]) for key in ("pair", "match"))
+        code, where = code.lower(), f"Row {number} of {name}"
+        if not PAIR_CODE.fullmatch(code):
+            raise InputError(
+                f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore "
+                "the code, or remove the row."
+            )
+        answer = Answer(where, parse_answer(text, f"{where} (pair {code})"))
+        earlier = answers.get(code, answer)
+        if {earlier.match, answer.match} == {True, False}:
+            raise InputError(f"{earlier.row} and row {number} give pair {code} different answers.")
+        answers[code] = earlier if answer.match is None else answer
+    return answers
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip()

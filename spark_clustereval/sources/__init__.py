@@ -1,0 +1,1 @@
+"""Reading a job's tables and files, so that all of its queries see the same rows."""

@@ -1,0 +1,145 @@
+"""Reading a table or files of any supported format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.changes import watch_rows
+from spark_clustereval.log import log
+from spark_clustereval.sources.csv.files import read_csv
+from spark_clustereval.sources.files import Files
+from spark_clustereval.sources.parquet_files import read_parquet
+from spark_clustereval.sources.snapshots import read_snapshot
+from spark_clustereval.sources.source import Source, keep_rows
+from spark_clustereval.sources.table_formats import refuse_files_of_a_table, table_format_at
+from spark_clustereval.sources.text_vectors import with_vector
+from spark_clustereval.spark.errors import explained
+
+_FORMATS = {
+    **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),
+    **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    "orc": "orc",
+}
+
+
+class Reader:
+    """Reads the sources of one run, so that all of the run's queries see the same rows."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        self._spark = spark
+        # The version that was read of each Delta or Iceberg table, by the source's role.
+        self.versions: dict[str, str] = {}
+        # For every other source, a function that describes how it has changed since.
+        self._watched: list[tuple[Source, Callable[[], str | None]]] = []
+
+    def read(
+        self,
+        source: Source,
+        *,
+        ids: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        vectors: Sequence[str] = (),
+        either: Sequence[str] = (),
+    ) -> DataFrame:
+        """Read a source's table or files, and apply its filter.
+
+        `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they
+        identify the header and decide the types. A column in `either` holds numbers there if all
+        of its values are numbers, and otherwise text.
+        """
+        with explained(f"Cannot read {source}"):
+            format = source.path and (source.format or table_format_at(self._spark, source.path))
+            if source.path is None or format in ("delta", "iceberg"):
+                df = self._table(source, format, [*ids, *numbers, *vectors, *either])
+            else:
+                df = self._files(source, ids, numbers, vectors, either)
+            wanted = [name.lower() for name in vectors]
+            for name, kind in df.dtypes:
+                if kind == "string" and name.lower() in wanted:
+                    df = with_vector(df, name, source)
+            return df
+
+    def require_unchanged(self) -> None:
+        """Raise if a source that could not be pinned has changed since it was read."""
+        while self._watched:
+            source, describe_change = self._watched.pop()
+            if change := describe_change():
+                raise InputChanged(
+                    f"{source} changed while the job read it: {change}. The run is not stored. "
+                    "Run the job when nothing writes there, or on a copy, or on a Delta or "
+                    "Iceberg table, which it reads at one version."
+                )
+
+    def _table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
+        read_as = f" as {format.title()}" if format else ""
+        with explained(f"Cannot read {source}{read_as}"):
+            snapshot = read_snapshot(self._spark, source, format)
+        df = keep_rows(snapshot.df, source)
+        if snapshot.version is not None:
+            self.versions[source.role] = snapshot.version
+            log.info("Reading %s at version %s", source, snapshot.version)
+        else:
+            self._watched.append((source, watch_rows(df, needed)))
+        return df
+
+    def _files(
+        self,
+        source: Source,
+        ids: Sequence[str],
+        numbers: Sequence[str],
+        vectors: Sequence[str],
+        either: Sequence[str],
+    ) -> DataFrame:
+        if source.version is not None:
+            raise InputError(
+                f"{source.flag('version')} needs a Delta or Iceberg table, but {source} is plain "
+                "files, which keep no versions."
+            )
+        files = Files(self._spark, str(source.path))
+        if not files.names:
+            raise InputError(f"{source} holds no data: it has no files.")
+        self._watched.append((source, files.change))
+        examples = _file_of_each_format(files.names)
+        if {source.format, *examples} & {"parquet", "orc"}:
+            refuse_files_of_a_table(self._spark, source, files.names)
+        kind = source.format or _only_format(examples, source)
+        if kind == "csv":
+            return read_csv(
+                self._spark, source, files.names, files.partitions, ids, numbers, vectors, either
+            )
+        if kind == "parquet":
+            return read_parquet(files, source, [*ids, *numbers, *vectors])
+        if kind != "json":
+            return keep_rows(files.load(kind), source)
+        # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
+        encoding = {} if source.encoding.upper() == "UTF-8" else {"encoding": source.encoding}
+        advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
+        with explained(f"Cannot read {source}", advice):
+            df = files.load("json", None, mode="FAILFAST", **encoding)
+        return keep_rows(df, source)
+
+
+class InputChanged(InputError):
+    """A source changed during the job."""
+
+
+def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:
+    endings = (re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", f.lower()) for f in files)
+    return {_FORMATS.get(e.rpartition(".")[2]): f for e, f in zip(endings, files, strict=True)}
+
+
+def _only_format(examples: dict[str | None, str], source: Source) -> str:
+    (kind, *others) = examples
+    if kind is None or others:
+        names = " and ".join(file.rpartition("/")[2] for file in examples.values())
+        raise InputError(
+            f"Cannot tell one format from the file names of {source} ({names}). Set "
+            f"{source.flag('format')} to parquet, orc, json or csv, or pick files with a glob. "
+            "Save a workbook as CSV first."
+        )
+    return kind

@@ -1,0 +1,120 @@
+"""Temporary tables in a folder or a schema that the caller names."""
+
+from __future__ import annotations
+
+import os
+import re
+import uuid
+from abc import ABC, abstractmethod
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.spark.catalog import drop_table, quoted_name, tables_named
+from spark_clustereval.spark.folders import STRICT, files_under, literal_path, remove_folder
+
+
+class Staging(ABC):
+    """Writes tables under a name of its own, and removes only those."""
+
+    def __init__(self, spark: SparkSession, place: str, name: str) -> None:
+        self._spark, self._place, self._name = spark, place, name
+        # Whether this object has written anything that it has not removed.
+        self.used = False
+
+    def put(self, df: DataFrame, table: str | None = None) -> DataFrame:
+        """Write the rows under a name that is new, and return a DataFrame that reads them back."""
+        table, self.used = table or f"t{uuid.uuid4().hex[:12]}", True
+        self._write(df, table)
+        return self.get(table, df.schema)
+
+    def clean_up(self) -> None:
+        self._remove_all()
+        self.used = False
+
+    @abstractmethod
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame: ...
+
+    @abstractmethod
+    def tables(self) -> set[str]:
+        """Return the tables that are there, whichever process wrote them."""
+
+    @abstractmethod
+    def remove(self, table: str) -> None: ...
+
+    @abstractmethod
+    def _write(self, df: DataFrame, table: str) -> None: ...
+
+    @abstractmethod
+    def _remove_all(self) -> None: ...
+
+
+class FolderStaging(Staging):
+    @property
+    def _folder(self) -> str:
+        # Spark's readers skip a folder that begins with an underscore, so nobody else sees it.
+        return f"{self._place}/_{self._name}"
+
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame:
+        reader = self._spark.read.options(**STRICT).schema(schema)
+        return reader.parquet(literal_path(f"{self._folder}/{table}"))
+
+    def tables(self) -> set[str]:
+        files = files_under(self._spark, literal_path(self._folder))
+        return {file.split("/")[-2] for file in files}
+
+    def remove(self, table: str) -> None:
+        remove_folder(self._spark, f"{self._folder}/{table}")
+
+    def _write(self, df: DataFrame, table: str) -> None:
+        df.write.parquet(f"{self._folder}/{table}")
+
+    def _remove_all(self) -> None:
+        remove_folder(self._spark, self._folder)
+
+
+class SchemaStaging(Staging):
+    def _full_name(self, table: str) -> str:
+        return f"{self._place}.{self._name}_{table}"
+
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame:
+        return self._spark.read.options(**STRICT).table(self._full_name(table))
+
+    def tables(self) -> set[str]:
+        prefix = f"{self._name}_"
+        return {
+            name.removeprefix(prefix) for name in tables_named(self._spark, self._place, prefix)
+        }
+
+    def remove(self, table: str) -> None:
+        drop_table(self._spark, self._full_name(table))
+
+    def _write(self, df: DataFrame, table: str) -> None:
+        df.write.saveAsTable(self._full_name(table))
+
+    def _remove_all(self) -> None:
+        for table in self.tables():
+            self.remove(table)
+
+
+def staging_at(spark: SparkSession, place: str | os.PathLike[str]) -> Staging:
+    """Return a staging of a new name. A path object, or a text with a slash, is a folder."""
+    name = f"clustereval_staging_{uuid.uuid4().hex}"
+    if isinstance(place, os.PathLike) or re.search(r"[/\\]", str(place)):
+        return FolderStaging(spark, str(place).rstrip("/"), name)
+    schema = quoted_name(str(place))
+    if not (schema and _schema_exists(spark, schema)):
+        raise InputError(
+            f"staging={place!r} is not a schema that exists. Create the schema, or name a "
+            f"folder with a slash, as in './{place}'."
+        )
+    return SchemaStaging(spark, schema, name)
+
+
+def _schema_exists(spark: SparkSession, name: str) -> bool:
+    try:
+        return spark.catalog.databaseExists(name)
+    except AnalysisException:
+        return False

@@ -1,0 +1,9 @@
+"""The quantile behind every 95% interval."""
+
+from __future__ import annotations
+
+
+def student_95(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(freedom, 1), 0.975))

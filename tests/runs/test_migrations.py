@@ -1,0 +1,125 @@
+"""Outputs of earlier releases open whole, and take new runs."""
+
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import spark_clustereval as ce
+from spark_clustereval.runs import tables
+from spark_clustereval.runs.storage import key_of_run
+from spark_clustereval.runs.tables import ddl_of
+from tests.support.jobs import run
+from tests.support.oracles import partitions
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = FIXTURES / "format-1-7cf22c2"
+
+
+def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path):
+    shutil.copytree(FIXTURES / "format-1", tmp_path / "old")
+    options = {"config": tmp_path / "old" / "config.yaml", "input": tmp_path / "old" / "rows.csv"}
+
+    def stored(table):
+        return spark.read.parquet(str(tmp_path / "old" / table))
+
+    tables = [path.name for path in (tmp_path / "old").iterdir() if path.is_dir()]
+    assert len(tables) == 15
+    before = {table: stored(table).collect() for table in tables}
+    for table, rows in before.items():
+        assert rows, table
+        assert ", ".join(map(" ".join, stored(table).dtypes)) == ddl_of(table)
+    run("evaluate", output=tmp_path / "old", run_id="new", tables="per_class", **options)
+    for table, rows in before.items():
+        assert sorted(map(str, stored(table).where("run_id != 'new'").collect())) == sorted(
+            map(str, rows)
+        )
+    (drop,) = stored("gates").where("run_id = 'new'").collect()
+    assert (drop.previous_run_id, drop.judged) == ("evaluate", pytest.approx(0))
+    run("evaluate", output=tmp_path / "old", run_id="evaluate", reference_run="new", **options)
+    assert stored("runs").count() == len(before["runs"]) + 1
+    assert stored("gates").where("run_id = 'evaluate'").first().previous_run_id == "new"
+    assert stored("splits").count() == len(before["splits"])
+
+
+def copy_into(place):
+    """Lay the released tables, and the swap that was left staged, out as that release would."""
+    spark = place.spark
+
+    def as_released(df):
+        return df.where(df.run_key.isin(*map(key_of_run, ("two-tables", "staged"))))
+
+    for table in ("runs", "metrics", "splits", "merges", "id_map"):
+        rows = as_released(spark.read.parquet((RELEASED / table).as_uri()))
+        writer = rows.write.format(place.format).partitionBy("run_key")
+        if place.in_catalog:
+            writer.saveAsTable(f"{place.name}.{table}")
+        else:
+            writer.save(f"{place.name}/{table}")
+    staging = place.destination().staging(key_of_run("staged"))
+    for folder in RELEASED.glob("_clustereval_run_*/*"):
+        staging.put(spark.read.parquet(folder.as_uri()), folder.name)
+
+
+@pytest.mark.runtime
+def test_a_migration_that_is_cut_short_loses_no_run(spark, place, monkeypatch, capsys):
+    copy_into(place)
+    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
+    before = sorted(map(tuple, place.finished("id_map", "two-tables").collect()), key=str)
+    assert ce.read_runs(spark, **names).select("run_id").distinct().collect() == [("two-tables",)]
+    run("history", **place.output)
+    assert "two-tables" in capsys.readouterr().out
+    assert "entity_id" not in place.read("id_map").columns
+
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    options |= {"baseline_col": "label", "tables": "id_map", "run_id": "new"}
+    kind = type(place.destination())
+    add_column = kind.add_column
+
+    def die(*_):
+        raise KeyboardInterrupt
+
+    for step in (die, lambda *arguments: die(add_column(*arguments))):
+        monkeypatch.setattr(kind, "add_column", step)
+        with pytest.raises(KeyboardInterrupt):
+            run("compare", **options)
+    monkeypatch.undo()
+    run("compare", **options)
+    run("repair", **place.output)
+    assert "Run 'staged' is whole again" in capsys.readouterr().out
+
+    assert ", ".join(map(" ".join, place.read("id_map").dtypes)) == ddl_of("id_map")
+    kept = place.finished("id_map", "two-tables")
+    assert kept.where("entity_id IS NOT NULL").isEmpty()
+    assert sorted(map(tuple, kept.drop("entity_id").collect()), key=str) == before
+    assert all(place.finished("id_map", each).count() > 1 for each in ("new", "staged"))
+    sizes = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
+    assert sorted(sizes.collect()) == [("new", 4), ("staged", 10), ("two-tables", 14)]
+    assert place.destination().staged_keys() == set()
+
+
+def test_reading_a_released_output_writes_nothing(spark, tmp_path):
+    output = shutil.copytree(RELEASED, tmp_path / "old")
+    files = sorted(output.rglob("*"))
+    found = ce.read_runs(spark, output=output)
+    assert found.select("run_id").distinct().count() == 8
+    assert found.where("as_of != created_at").isEmpty()
+    run("history", output=output, dataset="noise")
+    assert sorted(output.rglob("*")) == files
+
+
+@pytest.mark.parametrize(
+    "table", sorted({path.parent.name for path in FIXTURES.glob("*/*/run_key=*")})
+)
+def test_a_table_differs_from_the_released_one_only_by_its_migrations(table):
+    """A changed schema without a new format, or a new format without its step, fails here."""
+    file = next(FIXTURES.glob(f"*/{table}/*/*.parquet"))
+    kinds = {"int32": "int", "int64": "bigint", "bool": "boolean", "timestamp[ns]": "timestamp"}
+    released = [
+        f"{f.name} {kinds.get(str(f.type), f.type)}" for f in pq.read_schema(file).remove(0)
+    ]
+    added = [column for name, column in tables.ADDED_COLUMNS.values() if name == table]
+    now = [f"{n} {kind}" for n, kind in tables.columns_of(table).items() if n not in added]
+    assert now == released
+    assert set(tables.ADDED_COLUMNS) == set(range(2, tables.FORMAT_VERSION + 1))
