@@ -127,7 +127,7 @@ def pairs_to_review(
     shuffled = (pairs[i] for i in rng.permutation(len(pairs)))
     scope, digits = (options.cluster_col, baseline_col), len(str(len(pairs)))
     # The same sample gets the same codes, and any other sample others.
-    name = hashlib.sha256(repr((scope, design, pairs, seed)).encode()).hexdigest()[:10]
+    name = hashlib.sha256(repr((scope, pairs, int(seed))).encode()).hexdigest()[:10]
     found = [
         (*pair, draws, *design, place, f"p{name}-{place:0{digits}}", *scope)
         for place, (pair, draws) in enumerate(shuffled, 1)

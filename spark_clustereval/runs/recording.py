@@ -52,7 +52,7 @@ class StorableResult(NamedTuple):
 def storable_result(result: Any) -> StorableResult:
     if isinstance(result, Evaluation):
         result = [result]
-    elif hasattr(type(result), "groupBy") and has_column(result, "n_pairs"):
+    elif hasattr(type(result), "columns") and has_column(result, "n_pairs"):
         result = unanswered(result)
     if isinstance(result, list | tuple) and {type(each) for each in result} == {Evaluation}:
         options = recordable(result[0].options)

@@ -45,7 +45,7 @@ def write_review_sheet(
 
     >>> ce.write_review_sheet(sample, "review.xlsx", records=df, id_col="id", show_cols=["name"])
     """
-    size = sample.count()
+    size = sample.select(find(sample, "code", _OF_THE_SAMPLE).column).count()
     shown = sheet_columns(path, records, id_col, show_cols, size)
     most = workbooks.MAX_CELL_CHARACTERS + 1
     texts = [
@@ -112,6 +112,7 @@ def read_review_sheet(
     if (sample is not None) == any(options.values()):
         raise InputError("Give either sample, or the output or schema in which it was stored.")
     if sample is not None:
+        find(sample, "code", _OF_THE_SAMPLE)
         return with_answers(sample, workbooks.read_answers(str(path), encoding))
     with normalised_options(spark, options) as own:
         return stored_with_answers(open_destination(spark, own, "read"), str(path), encoding)

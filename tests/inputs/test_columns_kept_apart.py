@@ -1,6 +1,7 @@
 """No column stands in for another: after a join, through letter case, or through our own names."""
 
 import inspect
+import re
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,10 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
         found = found.scores if isinstance(found, ce.Comparison) else found
         if isinstance(found, ce.Scores):
             return pytest.approx(dict(found))
+        if isinstance(found, ce.Report):
+            return re.findall(r"\w<b>([\d.-]+)</b>", found)
+        # A sample for review names the columns that it was drawn from.
+        found = found.drop("code", "clustering", "baseline")
         kept = found.drop(*INTERNAL.split()) if "_left" in found.columns else found
         return sorted(
             [round(v, 9) if isinstance(v, float) else v for v in r] for r in kept.collect()
@@ -134,6 +139,7 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
 
     odd = plain.withColumnsRenamed(SWAPPED).withColumns(dict.fromkeys(INTERNAL.split(), F.lit(9)))
     expected = result(plain, {column: column for column in SWAPPED})
+    assert expected != []
     assert result(odd, SWAPPED) == getattr(expected, "expected", expected)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pyspark.ml.clustering import KMeans
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
@@ -29,6 +30,7 @@ PUBLIC = {n: f for n in ce.__all__ if inspect.isfunction(f := getattr(ce, n))}
 PUBLIC |= {f"plots.{n}": getattr(ce.plots, n) for n in ce.plots.__all__}
 # These take a result or a session, and not a table.
 TAKE_NO_TABLE = {
+    "repair_runs": "must be a SparkSession",
     "plots.elbow": "ce.sweep",
     "plots.threshold_curve": "ce.threshold_curve",
     "read_runs": "SparkSession",
@@ -154,8 +156,14 @@ def test_a_pandas_frame_is_told_how_to_convert(name):
     required |= {"cluster_cols": ["a", "b"]} if name == "stability" else {}
     accepted = inspect.signature(PUBLIC[name]).parameters
     remedy = TAKE_NO_TABLE.get(name, r"pandas DataFrame.*spark\.createDataFrame")
+    first = [NOISY]
+    if name in ("write_run", "write_review_sheet", "read_review_sheet"):
+        required |= {"path": "a.xlsx", "dataset": "d", "records": NOISY, "show_cols": ["a"]}
+    if name in ("write_run", "read_review_sheet"):
+        first = [SparkSession.__new__(SparkSession)]
+        required |= {"result": NOISY} if name == "write_run" else {"sample": NOISY, "output": None}
     with pytest.raises(ce.InputError, match=remedy):
-        PUBLIC[name](NOISY, **{key: value for key, value in required.items() if key in accepted})
+        PUBLIC[name](*first, **{key: value for key, value in required.items() if key in accepted})
 
 
 def test_neither_labels_nor_features(spark, tmp_path, capsys):

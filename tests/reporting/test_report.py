@@ -139,7 +139,7 @@ def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
         "25% are in several clusters, and 0% in several classes. The clusters overlap more" in sets
     )
     assert "from 3 fully labelled classes" in ce.report(df, label_col="sampled", design="uniform")
-    with pytest.raises(ce.InputError, match="takes no features_col"):
+    with pytest.raises(ce.InputError, match="features_col does not go with membership_col"):
         ce.report(df, membership_col="p", features_col="p")
 
 
