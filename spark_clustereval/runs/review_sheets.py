@@ -45,7 +45,8 @@ def write_review_sheet(
 
     >>> ce.write_review_sheet(sample, "review.xlsx", records=df, id_col="id", show_cols=["name"])
     """
-    size = sample.select(find(sample, "code", _OF_THE_SAMPLE).column).count()
+    code = find(sample, "code", _OF_THE_SAMPLE).column
+    size = sample.select(code).count()
     shown = sheet_columns(path, records, id_col, show_cols, size)
     most = workbooks.MAX_CELL_CHARACTERS + 1
     texts = [
@@ -144,9 +145,8 @@ def stored_with_answers(destination: Destination, path: str, encoding: str) -> D
 
 
 def with_answers(sample: DataFrame, answers: dict[str, workbooks.Answer]) -> DataFrame:
-    codes = {
-        row[0] for row in sample.select(find(sample, "code", _OF_THE_SAMPLE).column).take(MAX_DRAWS)
-    }
+    column = find(sample, "code", _OF_THE_SAMPLE).column
+    codes = {row[0] for row in sample.select(column).take(MAX_DRAWS)}
     for code in sorted(answers.keys() - codes):
         raise InputError(
             f"{answers[code].row} has the code {code}, which that sample did not have."

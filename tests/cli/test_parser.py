@@ -7,10 +7,10 @@ import pytest
 from spark_clustereval import InputError
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.parser import Parser
-from spark_clustereval.options import OPTIONS
+from spark_clustereval.options import LabelArguments
 from tests.support.jobs import fails
 
-LISTS_OF_IDS = [key for key in ("noise_label", "missing_label") if key in OPTIONS]
+LISTS_OF_IDS = ["noise_label", "missing_label"]
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def parse(tmp_path):
     def parsed(*arguments, config=""):
         parser = Parser("job", None)
         flags.add_source(parser, "input", "rows")
-        flags.add_label_options(parser)
+        flags.add_label_options(parser, LabelArguments)
         flags.add_output_options(parser)
         (tmp_path / "config.yaml").write_text(config)
         return vars(parser.parse([f"--config={tmp_path}/config.yaml", *arguments]))
@@ -49,7 +49,8 @@ def test_a_new_baseline_is_only_a_flag_and_never_a_trial(parse, capsys):
     with pytest.raises(InputError, match="Give the flag --new-baseline"):
         parse(config="new-baseline: true")
     assert parse("--new-baseline")["new_baseline"]
-    assert "only one of" in fails(capsys, "evaluate", new_baseline=True, trial=True)
+    both = {"new_baseline": True, "trial": True}
+    assert "only one of" in fails(capsys, "evaluate", input="a", output="b", **both)
 
 
 def test_a_time_without_an_offset_is_in_utc(parse):

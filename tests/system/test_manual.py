@@ -90,7 +90,13 @@ def test_the_python_examples(names, page, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
     monkeypatch.chdir(tmp_path)
-    scope = dict(names)
+    scope, read = dict(names), ce.read_review_sheet
+
+    def read_once_answered(spark, sheet, **options):
+        answer_yes(sheet)
+        return read(spark, sheet, **options)
+
+    monkeypatch.setattr(ce, "read_review_sheet", read_once_answered)
     for code in blocks(page, "python"):
         # Spark resolves a relative path from the folder in which it started.
         local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{tmp_path}/results', code)
