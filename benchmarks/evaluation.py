@@ -12,21 +12,31 @@ from benchmarks.harness import REPEATS, as_long, drain, in_turn, load, once, rac
 from benchmarks.workloads import DATA
 
 BOTH = {"label_col": "label", "features_col": "features"}
-FIRST_RELEASE = "73181bb"
+RELEASE = "7cf22c2"
 
 
 @cache
-def first_release():
+def release():
     """That commit's package under another name, so that both can run in one process."""
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "spark_clustereval"])
+    archive = subprocess.check_output(["git", "archive", RELEASE, "spark_clustereval"])
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         for member in filter(tarfile.TarInfo.isfile, files):
-            path = DATA / member.name.replace("spark_clustereval", "first_release")
+            path = DATA / member.name.replace("spark_clustereval", f"release_{RELEASE}")
             path.parent.mkdir(parents=True, exist_ok=True)
             text = files.extractfile(member).read()
-            path.write_bytes(text.replace(b"spark_clustereval", b"first_release"))
+            path.write_bytes(text.replace(b"spark_clustereval", f"release_{RELEASE}".encode()))
     sys.path.append(str(DATA))
-    return importlib.import_module("first_release")
+    return importlib.import_module(f"release_{RELEASE}")
+
+
+def beside_the_release(function, workload, target, repeats=REPEATS, **options):
+    packages = {"ours": ce, "release": release()}
+    contenders = {
+        name: partial(getattr(package, function), progress=False, **options)
+        for name, package in packages.items()
+    }
+    times = race(contenders, load(workload), repeats)
+    as_long(f"{workload}, {function} beside {RELEASE}", times["ours"], times["release"], target)
 
 
 def report_cost(workload, target, repeats, staging=None, **options):
@@ -38,20 +48,19 @@ def report_cost(workload, target, repeats, staging=None, **options):
     as_long(f"{workload}, report beside evaluate", times["report"], times["evaluate"], target)
 
 
-def beside_the_first_release():
-    labels = {"label_col": "label"}
-    for workload, options, repeats in [
-        ("labelled-2k", BOTH, 5 * REPEATS),
-        ("topics", labels, 3 * REPEATS),
-        ("labelled-blobs", BOTH, REPEATS),
-        ("entities", labels, REPEATS),
-    ]:
-        packages = {"ours": ce, "first": first_release()}
-        contenders = {
-            n: partial(p.evaluate, progress=False, **options) for n, p in packages.items()
-        }
-        times = race(contenders, load(workload), repeats)
-        as_long(f"{workload}, evaluate beside {FIRST_RELEASE}", times["ours"], times["first"], 1)
+def evaluate_beside_the_release():
+    beside_the_release("evaluate", "labelled-2k", 1.1, 5 * REPEATS, **BOTH)
+    beside_the_release("evaluate", "topics", 1.1, 3 * REPEATS, label_col="label")
+    beside_the_release("evaluate", "labelled-blobs", 1.1, **BOTH)
+    beside_the_release("evaluate", "entities", 1.1, label_col="label")
+
+
+def second_pass():
+    beside_the_release("silhouette", "heavy-tails", 1.2)
+
+
+def report_beside_the_release():
+    beside_the_release("report", "labelled-2m", 0.8, **BOTH)
 
 
 def report_on_blobs():

@@ -29,6 +29,11 @@ def birch1():
     return frame[["x0", "x1"]].to_numpy(float), frame.pred_kmeans.to_numpy()
 
 
+def s1():
+    frame = pd.read_csv(folder() / "s1/points.csv")
+    return frame[["x0", "x1"]].to_numpy(float), frame.pred_kmeans.to_numpy()
+
+
 def run_job(*arguments):
     """The job's metrics table, by metric."""
     spark = session()

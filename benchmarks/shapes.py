@@ -1,13 +1,18 @@
 """Small data of awkward shapes, and the product's kernels run on it without Spark."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.cluster import KMeans
 
 from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
 from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler, first_round_size
 from spark_clustereval.features.silhouette.scorer import SampleScorer
-from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
+from spark_clustereval.features.silhouette.strategy import choose_strategy
+from spark_clustereval.features.table import ONE_PASS_ROWS
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, SilhouetteOptions
 from spark_clustereval.worker.arrays import slices
 from spark_clustereval.worker.geometry.silhouette import search
 from spark_clustereval.worker.passes.distance_sums import DistanceSumsPlan, sum_distances
@@ -28,7 +33,7 @@ def shapes(rows):
     uniform = rng.random((rows, 4))
     zipf = rng.choice(40, rows, p=(p := np.arange(1.0, 41) ** -1.5) / p.sum())
     copied = np.where(rng.random(rows) < 0.9, rng.integers(0, 30, rows), np.arange(rows))
-    order = np.argsort(cluster)
+    order, half = np.argsort(cluster), np.arange(rows) % 2
     return {
         "clean blobs": (clean, cluster),
         "k-means on uniform noise": (
@@ -42,6 +47,9 @@ def shapes(rows):
         "sorted by cluster": (clean[order], cluster[order]),
         "embeddings with far outliers": _embeddings_with_outliers(rng, rows),
         "2,000 small clusters": _small_clusters(rng, rows),
+        "rare rows of huge norm": (clean * _rare_scales(rng, rows), cluster),
+        "clusters that are two far blobs": (4 * centres[cluster + 10 * half] + noise, cluster),
+        "clusters of duplicates": _clusters_of_duplicates(rng, centres, rows),
     }
 
 
@@ -58,23 +66,47 @@ def _small_clusters(rng, rows, width=16):
     return centres[cluster] + rng.standard_normal((rows, width)), cluster
 
 
+def _rare_scales(rng, rows):
+    """One row in 500 is 10 to 10,000 times as long."""
+    return np.where(rng.random((rows, 1)) < 0.002, 10 ** rng.uniform(1, 4, (rows, 1)), 1)
+
+
+def _clusters_of_duplicates(rng, centres, rows):
+    """Two clusters are the same point. In half of the others, 1% of the rows are strays."""
+    cluster = rng.integers(0, 20, rows)
+    stray = (cluster >= 10) & (rng.random(rows) < 0.01)
+    return centres[np.where(stray, rng.integers(0, 40, rows), cluster.clip(1))], cluster
+
+
 def block_of(points, clusters, seed=0):
     names, codes = np.unique(clusters, return_inverse=True)
     priorities = np.random.default_rng(seed).random(len(points))
     return Block([[f"={n}" for n in names]], codes[None], points, np.ones(len(points)), priorities)
 
 
-def sampled_silhouette(points, clusters, seed, as_if_rows=None):
-    """The passes at the defaults. The samples begin as small as for a table of `as_if_rows`."""
+class Sampled(NamedTuple):
+    mean: Estimate
+    macro: Estimate
+    size: int
+    second_pass: bool
+
+
+def sampled_silhouette(points, clusters, seed, as_if_rows=None, one_pass=True):
+    """The passes at the defaults. A second one begins as for a table of `as_if_rows`."""
     whole = block_of(points, clusters, seed)
     blocks = [whole.take(part) for part in slices(whole.rows, 2**14)]
-    found = summarise_blocks(blocks, FirstPassPlan(min(DEFAULT_SAMPLE_SIZE, whole.rows // 2)))
+    capacity = min(ONE_PASS_ROWS, 2 * whole.rows // 3)
+    found = summarise_blocks(blocks, FirstPassPlan(capacity, far_rows=one_pass))
+    options = SilhouetteOptions(method="sampled")
+    if estimated := choose_strategy(found, options, None, one_pass).one_pass:
+        return Sampled(*estimated, second_pass=False)
     later = whole._replace(priorities=np.random.default_rng([seed, 1]).random(whole.rows))
     plan = DistanceSumsPlan("euclidean", found.moments, [], float32_suffices(found, TOLERANCE))
     passes = CentroidPasses(lambda plan: sum_distances([later], plan), plan)
     shape, scorer = Shape.of(found), SampleScorer(passes, found.priority_sample)
-    first = first_round_size(shape._replace(rows=as_if_rows or shape.rows))
-    return TwoPhaseSampler(scorer, shape, DEFAULT_SAMPLE_SIZE, TOLERANCE).run(first)[0]
+    first = first_round_size(shape._replace(rows=as_if_rows or shape.rows), "euclidean")
+    sampler = TwoPhaseSampler(scorer, shape, DEFAULT_SAMPLE_SIZE, TOLERANCE)
+    return Sampled(*sampler.run(first)[0][:3], second_pass=True)
 
 
 def row_silhouettes(points, clusters, references=0, seed=0):

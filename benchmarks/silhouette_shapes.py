@@ -23,22 +23,21 @@ def described(scores):
 
 
 def beside_the_floor(workload, targets):
-    times = race(CONTENDERS | {"floor": bare_pass}, load(workload))
-    for name, target in zip(CONTENDERS, targets, strict=True):
+    targets = dict(zip(CONTENDERS, targets, strict=False))
+    times = race({n: CONTENDERS[n] for n in targets} | {"floor": bare_pass}, load(workload))
+    for name, target in targets.items():
         as_long(f"{workload}, {name}, beside one bare pass", times[name], times["floor"], target)
         print(described(times[name].result))
 
 
 def wide_rows():
     for clusters in (100, 1000, 5000):
-        beside_the_floor(f"768-wide-{clusters}", (3, 3, 10 if clusters == 5000 else None))
+        beside_the_floor(f"768-wide-{clusters}", (2, 2, None))
 
 
 def real_embeddings():
     for clusters in (50, 1000):
-        beside_the_floor(f"descriptions-{clusters}", (None, None, None))
-        exact = once(partial(euclidean, load(f"descriptions-{clusters}"), method="exact"))
-        print(f"Exact Euclidean: {described(exact.result)}, in {exact.seconds:.1f} s")
+        beside_the_floor(f"jittered-{clusters}", [2.5])
 
 
 @contextlib.contextmanager

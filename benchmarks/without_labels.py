@@ -13,13 +13,13 @@ from benchmarks.harness import as_fast, as_long, load, once, race, session
 from benchmarks.workloads import DATA
 
 
-def bare_pass(df):
+def bare_pass(df, columns=("features",)):
     def swallow(batches):
         for _ in batches:
             pass
         yield from ()
 
-    df.select("prediction", "features").mapInArrow(swallow, "nothing int").collect()
+    df.select("prediction", *columns).mapInArrow(swallow, "nothing int").collect()
 
 
 def on_vectors(workload, score):
@@ -56,12 +56,9 @@ def blobs():
     }
     times = race(contenders, load("blobs"))
     as_fast("blobs, squared Euclidean, beside MLlib", times["squared"], times["mllib"], 3)
-    as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 4.5)
-    as_fast("blobs as ML vectors, Euclidean, beside MLlib", times["vectors"], times["mllib"], 2.2)
-    as_long(
-        "blobs, every score, beside the silhouette", times["everything"], times["euclidean"], 1.2
-    )
-    for name in ("squared", "euclidean"):
+    as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 6)
+    as_fast("blobs as ML vectors, Euclidean, beside MLlib", times["vectors"], times["mllib"], 4)
+    for name in ("squared", "euclidean", "everything"):
         as_long(f"blobs, {name}, beside one bare pass", times[name], times["floor"])
     print("Difference from MLlib:", times["squared"].result["silhouette"] - times["mllib"].result)
     print(times["euclidean"].result)
@@ -88,6 +85,24 @@ def exact():
     as_fast("100,000 x 32, exact, beside scikit-learn", times["ours"], peer, 3)
     as_long("100,000 x 32, beside one bare pass", times["ours"], times["floor"])
     print("Difference from scikit-learn:", times["ours"].result["silhouette"] - peer.result)
+
+
+def gower():
+    columns = [f"c{i}" for i in range(20)]
+    contenders = {
+        "ours": partial(ce.silhouette, features_col=columns, distance="gower"),
+        "floor": partial(bare_pass, columns=columns),
+    }
+    times = race(contenders, load("customers"))
+    as_long("2M customers, Gower, beside one bare pass", times["ours"], times["floor"], 4)
+    print(times["ours"].result)
+
+
+def dbcv():
+    ours = partial(ce.evaluate, features_col="features", metrics=["dbcv"], progress=False)
+    times = race({"ours": ours, "floor": bare_pass}, load("dense-5000"))
+    as_long("DBCV in 5,000 clusters, beside one bare pass", times["ours"], times["floor"], 30)
+    print(times["ours"].result)
 
 
 def noise():

@@ -131,6 +131,41 @@ def descriptions(clusters: int) -> Parts:
     return (table.slice(start, size) for start in range(0, len(table), size))
 
 
+def jittered(clusters: int, rows: int = 500_000) -> Parts:
+    """Those embeddings and their clusters, repeated. Each copy moves by a tenth of its length."""
+    table, rng = pq.read_table(path_of(f"descriptions-{clusters}")), np.random.default_rng(0)
+    points = table["features"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+    for chosen in np.split(rng.permutation(rows) % len(table), FILES):
+        moved = rng.standard_normal((len(chosen), 384), dtype=np.float32) * (0.1 / 384**0.5)
+        features = as_lists(points[chosen] + moved)
+        yield pa.table({"prediction": table["prediction"].take(chosen), "features": features})
+
+
+def heavy_tails() -> Parts:
+    """2M x 32 in 50 clusters, whose rows have Cauchy's tails. One pass cannot score them."""
+    rng = np.random.default_rng(0)
+    centres = 2 * rng.standard_normal((50, 32))
+    for _ in range(FILES):
+        cluster = rng.integers(0, 50, 2_000_000 // FILES, dtype=np.int32)
+        points = centres[cluster] + 0.03 * rng.standard_cauchy((len(cluster), 32))
+        yield pa.table({"prediction": cluster, "features": as_lists(points.astype(np.float32))})
+
+
+def customers() -> Parts:
+    """2M rows in 50 segments: 10 numbers, 8 texts of 12 values, and 2 booleans."""
+    rng, size = np.random.default_rng(0), 2_000_000 // FILES
+    means, usual = 2 * rng.standard_normal((10, 50)), rng.integers(0, 12, (10, 50))
+    names = pa.array([f"value {n}" for n in range(12)])
+    for _ in range(FILES):
+        cluster = rng.integers(0, 50, size, dtype=np.int32)
+        numbers = means[:, cluster] + rng.standard_normal((10, size))
+        kinds = np.where(
+            rng.random((10, size)) < 0.7, usual[:, cluster], rng.integers(0, 12, (10, size))
+        )
+        columns = [*numbers, *map(names.take, kinds[:8]), *(kinds[8:] < 6)]
+        yield pa.table({"prediction": cluster} | {f"c{i}": c for i, c in enumerate(columns)})
+
+
 def embedded_descriptions() -> Parts:
     table = packages()
     yield table.append_column("features", as_lists(embed(table["description"].to_pylist())))
@@ -194,6 +229,11 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "texts": texts,
     "embedded-descriptions": embedded_descriptions,
     **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},
+    **{f"jittered-{k}": partial(jittered, k) for k in (50, 1000)},
+    "heavy-tails": heavy_tails,
+    "customers": customers,
+    "labelled-2m": lambda: labelled(blobs(2_000_000, 24, 50), 50),
+    "dense-5000": lambda: blobs(1_000_000, 16, 5000),
     **{f"768-wide-{k}": partial(blobs, 200_000, 768, k) for k in (100, 1000, 5000)},
     **{f"{n}-files": partial(blobs, 30_000, 16, 2000, files=n) for n in (2, 40, 400)},
     **{f"{k}-clusters": partial(blobs, 300_000, 16, k) for k in CLUSTER_STEPS},

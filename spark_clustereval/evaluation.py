@@ -47,7 +47,7 @@ from spark_clustereval.reporting.page import Report, Section
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import require_plot_extra, require_projection
 from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.results.scores import Scores
+from spark_clustereval.results.scores import Scores, with_entries
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.signatures import REQUIRED, public, public_with
 from spark_clustereval.spark.staging import staging_at
@@ -359,9 +359,16 @@ class Evaluation:
             descriptions = self._breakdown("describe_clusters", asked)
         others = names_in(asked.stability_cols)
         extras = Extras(asked, descriptions, self._stability(*others) if others else None)
-        return diagnose(
-            self.scores(), labels, self._feature_state, self._feature_options.seed, extras
-        )
+        scores = self._scores_with_chance
+        return diagnose(scores, labels, self._feature_state, self._feature_options.seed, extras)
+
+    @cached_property
+    def _scores_with_chance(self) -> Scores:
+        """The scores, and the yardstick that a report judges their silhouette by."""
+        name, scores = "silhouette_chance", self.scores()
+        if self._features is None or "silhouette" not in scores or name in scores:
+            return scores
+        return with_entries(scores, {name: feature_scores(self._features, [name])[name]})
 
     @property
     def _of_the_input(self) -> LabelOptions:

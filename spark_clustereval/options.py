@@ -28,7 +28,7 @@ Unclustered = Literal["error", "singletons", "one_cluster", "drop", "no_credit"]
 Unlabelled = Literal["error", "singletons", "drop", "no_credit"]
 LabelSpelling = Literal["error", "merge", "exact"]
 InvalidFeatures = Literal["error", "drop"]
-Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan"]
+Distance = Literal["euclidean", "sqeuclidean", "cosine", "manhattan", "gower", "hamming", "jaccard"]
 Method = Literal["auto", "exact", "sampled"]
 Engine = Literal["numpy", "sql"]
 Scale = Literal["standard"] | None
@@ -150,7 +150,8 @@ class SeedArguments(TypedDict, total=False):
 
 class FeatureArguments(SeedArguments, total=False):
     features_col: Annotated[FeaturesCol | None, Option(None, affects=_with_features)]
-    """The features: a column of arrays or ML vectors, or a list of numeric columns."""
+    """The features: a column of arrays or ML vectors, or a list of numeric columns. Under gower
+    and hamming the columns may also hold text, and under jaccard the arrays hold tokens."""
     distance: Annotated[
         Distance,
         Option(
@@ -160,7 +161,8 @@ class FeatureArguments(SeedArguments, total=False):
         ),
     ]
     """The silhouette's distance. Use the one that the clustering used. MLlib's default is
-    sqeuclidean."""
+    sqeuclidean. For columns of numbers and categories there is gower, for categories alone hamming,
+    and for sets jaccard."""
     scale: Annotated[Scale, Option(None, choices=("standard",), affects=_with_features)]
     """With standard, each feature is scaled to a mean of 0 and a standard deviation of 1 before it
     is scored, so that none dominates the distances. That costs one more scan."""
@@ -175,7 +177,8 @@ class FeatureArguments(SeedArguments, total=False):
     max_sample_size: Annotated[
         int, Option(DEFAULT_SAMPLE_SIZE, int, check=whole_number(10, MAX_SAMPLE_SIZE))
     ]
-    """The most rows that the silhouette samples. If that stops it early, its note says so."""
+    """The most rows that a second pass compares with the whole table, where the silhouette needs
+    one. If that stops it early, its note says so."""
     invalid_features: Annotated[
         InvalidFeatures, Option("error", choices=get_args(InvalidFeatures), affects=_with_features)
     ]
@@ -449,6 +452,16 @@ class SilhouetteOptions(OptionGroup):
         # Without features none of these is used, whatever it is.
         if self.features_col is not None:
             super()._check()
+            for name, value in {"scale": "standard", "engine": "sql"}.items():
+                if getattr(self, name) == value and not self.has_centroids:
+                    raise InputError(
+                        f"{name}={value!r} is for numeric features, and does not go with "
+                        f"distance={self.distance!r}. Leave {name} out."
+                    )
+
+    @property
+    def has_centroids(self) -> bool:
+        return DISTANCES[self.distance].has_centroids
 
     @property
     def cosine(self) -> bool:

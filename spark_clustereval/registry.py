@@ -45,8 +45,8 @@ class Distance(NamedTuple):
     # The mean distance to a cluster follows from its centroid and variance, so no pair is needed.
     closed_form: bool = False
     on_unit_sphere: bool = False
-    # Squared distances give even noise a high silhouette, so the usual readings do not apply.
-    has_usual_scale: bool = True
+    # If not, it compares categories or sets, and rows have no mean.
+    has_centroids: bool = True
 
 
 def _metrics(
@@ -144,6 +144,14 @@ METRICS: dict[str, Metric] = {
         silhouette="How much closer an item is to its own cluster than to the nearest other.",
         silhouette_macro="The silhouette, with every cluster counting alike.",
         calinski_harabasz="The variance between clusters over the variance within them.",
+    ),
+    **_metrics(
+        "features",
+        None,
+        whole_weights=True,
+        several_clusters=True,
+        on_request=True,
+        silhouette_chance="The silhouette of k-means on rows like these that have no groups.",
     ),
     **_metrics(
         "features",
@@ -250,10 +258,10 @@ METRICS: dict[str, Metric] = {
     ),
 }
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
-OF_FEATURES = [name for name, metric in METRICS.items() if metric.needs == "features"]
 SILHOUETTES = ("silhouette", "silhouette_macro")
+OF_CENTROIDS = ("sse", "davies_bouldin", "calinski_harabasz")
 # These leave noise out, so a clustering looks better by them the more rows it gives up on.
-FLATTERED_BY_NOISE = ("sse", "davies_bouldin", "calinski_harabasz")
+FLATTERED_BY_NOISE = OF_CENTROIDS
 
 # The scores that stand at the top of a report and in a trend, with their titles there.
 HEADLINES = {
@@ -337,9 +345,12 @@ DISTANCES = {
     each.name: each
     for each in (
         Distance("euclidean"),
-        Distance("sqeuclidean", closed_form=True, has_usual_scale=False),
-        Distance("cosine", closed_form=True, on_unit_sphere=True, has_usual_scale=False),
+        Distance("sqeuclidean", closed_form=True),
+        Distance("cosine", closed_form=True, on_unit_sphere=True),
         Distance("manhattan"),
+        Distance("gower", has_centroids=False),
+        Distance("hamming", has_centroids=False),
+        Distance("jaccard", has_centroids=False),
     )
 }
 

@@ -103,7 +103,7 @@ def spark(request, runtime, platform, tmp_path_factory):
 @pytest.fixture
 def large_table_paths(monkeypatch):
     """Treat tables of over 100 rows as too large for the driver."""
-    monkeypatch.setattr("spark_clustereval.features.table.sample_capacity", lambda _: 100)
+    monkeypatch.setattr("spark_clustereval.features.table.sample_capacity", lambda *_: 100)
 
 
 @pytest.fixture

@@ -109,7 +109,7 @@ def add_feature_options(parser: Parser, *without: str) -> None:
     title = "scoring with features"
     flag = parser.add_options(title, FeatureArguments, without=["features_col", *without])
     flag("--features-col", "The column that holds the features, as arrays or ML vectors.")
-    flag("--feature-cols", "Numeric columns that are the features, in place of that one.", list)
+    flag("--feature-cols", "Plain columns that are the features, in place of that one.", list)
 
 
 def add_destination(parser: Parser, title: str) -> AddFlag:

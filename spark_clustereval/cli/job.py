@@ -13,6 +13,7 @@ from spark_clustereval.cli.truth_pairs import truth_of_pairs
 from spark_clustereval.declaring import declared_in
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.log import phase
+from spark_clustereval.registry import DISTANCES
 from spark_clustereval.runs.overlap import Input
 from spark_clustereval.runs.recording import Result, storable_result
 from spark_clustereval.runs.writer import Inputs, RunWriter
@@ -34,13 +35,16 @@ class Job(Inputs):
         draws = [] if has_truth and not self.options.truth_pairs else named("draws_col")
         # A column that is described as well keeps its numbers.
         shown = [name for name in named("show_cols") if name not in named("cols")]
+        distance = DISTANCES[vars(self.options).get("distance") or "euclidean"]
+        features = named("feature_cols")
+        mixed = [] if distance.has_centroids else features
         with phase("Reading the input"):
             df = self.reader.read(
                 source,
                 ids=[*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown],
-                numbers=[*named("weight_col", "feature_cols"), *draws],
+                numbers=[*named("weight_col"), *([] if mixed else features), *draws],
                 vectors=named("features_col", "membership_col"),
-                either=named("cols"),
+                either=[*named("cols"), *mixed],
             )
         # Looked up now, because after a join the other table's column of that name would be found.
         for name in (*cluster_cols, *named("membership_col")):

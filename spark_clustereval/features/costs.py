@@ -23,6 +23,11 @@ def pair_seconds(width: float) -> float:
     return _A_PAIR + _A_PAIRS_VALUE * width
 
 
+def gathered_pair_seconds(width: float) -> float:
+    """Return the cost of a distance that is no part of a matrix product."""
+    return 3e-8 + 6e-10 * width
+
+
 class Shape(NamedTuple):
     rows: int
     # The mean number of values that a row stores.

@@ -57,7 +57,7 @@ def davies_bouldin(clustering: Clustering) -> Score | float:
 def cluster_shapes(state: FeatureState) -> DataFrame:
     """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`."""
     clusters = state.totals[0].clusters
-    compare = 1 < clusters <= MAX_COMPARED_CLUSTERS
+    compare = 1 < clusters <= MAX_COMPARED_CLUSTERS and state.options.has_centroids
     if state.summary.moments is None or state.shape.clusters > MAX_COMPARED_CLUSTERS:
         found = shuffled.cluster_scores(state.table, state.summary, clusters, compare)
         shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")

@@ -67,7 +67,7 @@ def score_ahead(state: FeatureState) -> None:
     )
     if broadcast and state.strategy is Strategy.CONTROL_VARIATE and state.totals[0].clusters > 1:
         rows = [
-            state.sampler.begin(first_round_size(state.shape)),
+            state.sampler.begin(first_round_size(state.shape, state.options.distance)),
             plot_sample(state, PLOTTED_ROWS).positions,
             *([sample_by_cluster(state)[0]] if on_the_driver(state) else []),
         ]

@@ -26,7 +26,11 @@ def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
     table, distance = state.table, state.options.distance
     found = cluster_silhouettes(state).join(cluster_shapes(state), "key")
     kind, value, half = table.ids[0].type, F.col("silhouette"), F.col("half_width")
-    sampled = half.isNotNull()
+    sampled, unranked = half.isNotNull(), f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}"
+    if not state.options.has_centroids:
+        nothing = F.lit(None).cast("double")
+        found = found.withColumns(dict.fromkeys(("spread", "davies_bouldin_term"), nothing))
+        unranked = "spread and davies_bouldin_term are undefined: this distance has no centroids"
     return found.where(~F.col("key").startswith(ALONE)).select(
         id_of(F.col("key"), kind).alias("cluster"),
         F.col("weight").alias("size"),
@@ -39,7 +43,7 @@ def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
         "davies_bouldin_term",
         F.when(sampled, f"sampled, {distance}").otherwise(f"exact, {distance}").alias("method"),
         F.when(value.isNull(), "undefined: there is only one cluster")
-        .when(F.isnull("davies_bouldin_term"), f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}")
+        .when(F.isnull("davies_bouldin_term"), unranked)
         .alias("note"),
     )
 

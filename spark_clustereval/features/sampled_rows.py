@@ -11,10 +11,13 @@ from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.examples import Lookup
 from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
+from spark_clustereval.worker.arrays import Points, joined_ranges
+from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block, is_sparse
 
 # Of a row's sum of magnitudes. The sample may hold its features as float32.
 _ROUNDING = 1e-7
+# The code of a category is so large that it would drown a row's numbers. Its remainder is not.
+_FOLD = 1009.0
 # A cluster's key, and the lowest and the highest digest.
 _Range = tuple[str, float, float]
 
@@ -26,6 +29,9 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
     sum of its features, which is worth taking only if its first value is one of the sample's.
     """
     points, features = block.points.astype(np.float64), table.features
+    if block.coded:
+        points = _folded(points)
+        features = features._replace(values=F.transform(features.values, lambda x: x % _FOLD))
     columns = np.unique(points.indices) if block.sparse else np.arange(points.shape[1])
     used = points[:, columns]
     digests, sizes = used @ np.sin(columns + 1.0), np.asarray(abs(used).sum(axis=1)).ravel()
@@ -79,6 +85,16 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
         )
 
     return Lookup(cases, mark)
+
+
+def _folded(points: Points) -> Points:
+    """Return the remainders of the codes, each at the place that it has in its row's list."""
+    if not is_sparse(points):
+        return np.fmod(points, _FOLD)
+    sizes = np.diff(points.indptr)
+    places = joined_ranges(np.zeros_like(sizes), sizes)
+    parts = points.indices % _FOLD, places, points.indptr
+    return type(points)(parts, (len(sizes), max(1, sizes.max())))
 
 
 def _joined(ranges: list[_Range]) -> tuple[list[int], list[_Range]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 # Importing these modules registers their metrics and breakdowns.
-from spark_clustereval.features import dbcv, dispersion, profiles  # noqa: F401
+from spark_clustereval.features import chance, dbcv, dispersion, profiles  # noqa: F401
 from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
 from spark_clustereval.features.state import Clustering
 from spark_clustereval.features.table import OnlyNoise
@@ -80,6 +80,9 @@ def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
             return undefined("there is only one cluster")
         if sizes.singletons == sizes.weight:
             return undefined("every item is alone in its cluster")
+    options = clustering.features.options
+    if of_features and not options.has_centroids and metric.name not in SILHOUETTES:
+        return undefined(f"it needs coordinates, which distance={options.distance!r} does not have")
     if of_features and clustering.by_sql and metric.name not in SILHOUETTES:
         return undefined("engine='sql' computes the silhouette alone")
     return None

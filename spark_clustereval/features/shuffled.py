@@ -139,7 +139,7 @@ def cluster_scores(
     table: FeatureTable, summary: FeatureSummary, clusters: float, compare: bool
 ) -> DataFrame:
     """Return a lazy table of each cluster's spread and, if `compare`, Davies-Bouldin term."""
-    values = min(summary.values, clusters * summary.priority_sample.block.points.shape[1])
+    values = min(summary.values, clusters * summary.priority_sample.block.coordinates.shape[1])
     groups = math.ceil(max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES))
     read = table.group_reader(unit=False)
     return shuffle_states(

@@ -23,14 +23,16 @@ from spark_clustereval.features.silhouette.strategy import (
     MAX_COMPARED_CLUSTERS,
     MAX_PROFILED_ON_THE_DRIVER,
     MAX_TABLE_CLUSTERS,
+    Choice,
     Strategy,
     choose_strategy,
+    may_take_one_pass,
 )
 from spark_clustereval.features.table import FeatureTable, FirstPass, OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import DISTANCES, OF_FEATURES, SILHOUETTES
+from spark_clustereval.registry import DISTANCES, OF_CENTROIDS, SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of
 from spark_clustereval.worker.passes.distance_sums import (
@@ -74,7 +76,15 @@ class FeatureState:
             return self._for_tables
         sampled = not DISTANCES[self.options.distance].closed_form
         rounded = float32_suffices(self.summary, self.options.tolerance)
-        return sampled and not rounded and len(self.table.clusterings) == 1
+        single = len(self.table.clusterings) == 1
+        return sampled and single and not rounded and not self._in_one_pass
+
+    @property
+    def _in_one_pass(self) -> bool:
+        """Whether the silhouette is wanted, and nothing that takes a second pass anyway."""
+        single = len(self.table.clusterings) == 1
+        alone = single and self._wants(*SILHOUETTES) and not self._wants("davies_bouldin")
+        return alone and may_take_one_pass(self.options)
 
     @property
     def scores_anything(self) -> bool:
@@ -83,13 +93,16 @@ class FeatureState:
     @property
     def first_pass(self) -> FirstPass:
         closed_form = DISTANCES[self.options.distance].closed_form
-        return self._first_pass or self._run_first_pass(self._for_tables or not closed_form)
+        sampling = not closed_form or self._in_one_pass or self._wants("silhouette_chance")
+        return self._first_pass or self._run_first_pass(sampling)
 
     def _run_first_pass(self, sampling: bool) -> FirstPass:
         if self.options.engine == "sql":
             raise InputError("Tables and plots of the features need engine='numpy'.")
-        dispersion = self._wants(*(n for n in OF_FEATURES if n not in SILHOUETTES))
-        self._first_pass = self.table.first_pass(dispersion, sampling, self.tagged)
+        dispersion = self._wants(*OF_CENTROIDS)
+        self._first_pass = self.table.first_pass(
+            dispersion, sampling, self.tagged, self._in_one_pass
+        )
         return self._first_pass
 
     @property
@@ -120,12 +133,19 @@ class FeatureState:
             )
         return self.summary
 
-    @cached_property
+    @property
     def strategy(self) -> Strategy:
-        choice = choose_strategy(self.summary, self.options, lambda: self._tallied.clusters)
+        return self.choice.strategy
+
+    @cached_property
+    def choice(self) -> Choice:
+        summary, alone = self.summary, self._in_one_pass
+        if alone and not summary.priority_sample.complete:
+            self.summary_for_sampling()
+        choice = choose_strategy(summary, self.options, lambda: self._tallied.clusters, alone)
         name = choice.strategy.name.lower().replace("_", " ")
         log.info("The silhouette's strategy is %r, because %s.", name, choice.reason)
-        return choice.strategy
+        return choice
 
     @cached_property
     def totals(self) -> list[Totals]:
@@ -193,7 +213,7 @@ class FeatureState:
         table, summary, shape = self.table, self.summary, self.shape
         if summary.priority_sample.complete and plan.rates is None:
             return sum_distances([summary.priority_sample.block], plan)
-        queries = 0 if plan.queries is None else len(plan.queries)
+        queries = 0 if plan.queries is None else plan.queries.shape[0]
         work = queries * shape.against_rows + plan.every_row * shape.rows * shape.against_centroids
         against = f"{queries:,} of them" if queries else "the centroids"
         rows = table.rows(drawing=plan.rates is not None)

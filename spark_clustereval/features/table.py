@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.progress import working
+from spark_clustereval.inputs.categories import coded_features, refuse_indicators, within_ranges
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import Field, find, names_in, weight_column
 from spark_clustereval.inputs.keys import key_of
@@ -24,6 +25,7 @@ from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
+from spark_clustereval.registry import DISTANCES
 from spark_clustereval.spark.executors import Batches, fold, pairwise
 from spark_clustereval.worker.passes.first_pass import (
     MAX_BROADCAST_CLUSTERS,
@@ -35,6 +37,9 @@ from spark_clustereval.worker.passes.first_pass import (
 from spark_clustereval.worker.rows.blocks import ALONE, POOLED, Block
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.decoding import INVALID, Decoder, Tally
+
+# Enough for the default tolerance where the rows' silhouettes have a deviation of 0.2.
+ONE_PASS_ROWS = 45_000
 
 State = TypeVar("State")
 _Partial = tuple[Tally, bool, FeatureSummary | None]
@@ -54,12 +59,12 @@ class OnlyNoise(InputError):
         self.counts = counts or RowCounts(0)
 
 
-def sample_capacity(options: SilhouetteOptions) -> int:
+def sample_capacity(options: SilhouetteOptions, alone: bool) -> int:
     """Return how many rows the priority sample may hold.
 
     That is enough for the largest sample, and to score a small table on the driver after one pass.
     """
-    return max(MAX_AUTO_EXACT_ROWS, options.max_sample_size)
+    return max(ONE_PASS_ROWS if alone else MAX_AUTO_EXACT_ROWS, options.max_sample_size)
 
 
 class FeatureTable:
@@ -70,7 +75,11 @@ class FeatureTable:
     ) -> None:
         self.df, self.clusterings, self.options = df, list(clusterings), options
         self.clustering = self.clusterings[0]
-        self._raw_features = resolve_features(df, options.features_col)
+        self._raw_features = (
+            resolve_features(df, options.features_col)
+            if options.has_centroids
+            else coded_features(df, options.features_col, options.distance)
+        )
         self.ids = [cluster_field(df, each) for each in clusterings]
         self._raw_weight = weight_column(df, self.clustering.weight_col).cast("double")
         self._priority = self.priority().alias("priority")
@@ -79,6 +88,9 @@ class FeatureTable:
 
     @cached_property
     def features(self) -> Features:
+        if self.options.distance == "gower":
+            with self.working("Finding the ranges of the features"):
+                return within_ranges(self.df, self._raw_features, self._raw_weight)
         if self.options.scale is None:
             return self._raw_features
         with self.working("Standardising the features"):
@@ -144,7 +156,7 @@ class FeatureTable:
         return working(what, self.options.progress)
 
     def decoder(self) -> Callable[..., Decoder]:
-        return functools.partial(Decoder, len(self.ids), self.options.cosine)
+        return functools.partial(Decoder, len(self.ids), DISTANCES[self.options.distance])
 
     def rows(self, drawing: bool) -> DataFrame:
         """Return the rows for a later pass. If `drawing`, they have priorities of their own."""
@@ -210,15 +222,22 @@ class FeatureTable:
 
         return read
 
-    def first_pass(self, dispersion: bool, sampling: bool, tagged: bool) -> FirstPass:
+    def first_pass(self, dispersion: bool, sampling: bool, tagged: bool, alone: bool) -> FirstPass:
         """Count the rows, gather the clusters' moments and draw the priority sample.
 
         It raises for bad input, so later passes need not. If `tagged`, each row of the sample
-        carries its label.
+        carries its label. If `alone`, it gathers enough for the silhouette to need no other pass.
         """
         options, decoder = self.options, self.decoder()
-        capacity = sample_capacity(options)
-        plan = FirstPassPlan(capacity, MAX_BROADCAST_CLUSTERS, options.cosine, dispersion, sampling)
+        capacity, far_rows = sample_capacity(options, alone), options.distance == "euclidean"
+        plan = FirstPassPlan(
+            capacity,
+            MAX_BROADCAST_CLUSTERS,
+            options.cosine,
+            dispersion,
+            sampling,
+            alone and far_rows,
+        )
 
         def summarise(batches: Batches) -> _Partial:
             reader = decoder()
@@ -251,6 +270,8 @@ class FeatureTable:
             check_rows(count, clustering)
         if found is None:
             raise self.nothing_left(counts[0])
+        if options.distance == "jaccard":
+            refuse_indicators(self.df, options.features_col, found.priority_sample.block.points)
         self._all_weigh_one = found.rows == rows and self.clustering.weight_col is None
         return FirstPass(found, counts, fractional > 0)
 

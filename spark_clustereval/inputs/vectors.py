@@ -28,6 +28,8 @@ class Features(NamedTuple):
     indices: Column | None = None
     # The numeric columns that the values were gathered from, if they were.
     parts: tuple[str, ...] = ()
+    # For codes of categories or tokens, what `faults` returns. The values are then null.
+    own_faults: dict[tuple[str, str], Column] | None = None
 
     @property
     def max_width(self) -> int:
@@ -62,6 +64,8 @@ class Features(NamedTuple):
 
     def faults(self, cosine: bool) -> dict[tuple[str, str], Column]:
         """Return a test for each way in which a row can be invalid, by column and description."""
+        if self.own_faults is not None:
+            return self.own_faults
         values = self.values
         of_numbers: dict[str, Callable[[Column], Column]] = {
             "holds a null": lambda x: x.isNull(),
@@ -87,6 +91,8 @@ class Features(NamedTuple):
         return tests
 
     def invalid(self, cosine: bool) -> Column:
+        if self.own_faults is not None:
+            return self.values.isNull()
         tests = self._replace(parts=()).faults(cosine).values()
         return F.coalesce(reduce(lambda first, second: first | second, tests), F.lit(False))
 
@@ -103,6 +109,8 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
     if not isinstance(features_col, str):
         if not isinstance(features_col, Sequence) or not features_col:
             raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
+        for name in features_col:
+            _refuse_text(find(df, name, "features_col"))
         numbers = [number_column(df, name, "features_col") for name in features_col]
         return Features(
             ", ".join(features_col),
@@ -113,6 +121,7 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
     field = find(df, features_col, "features_col")
     if isinstance(field.type, T.NumericType):
         return resolve_features(df, [features_col])
+    _refuse_text(field)
     features = as_vector(field)
     if features is None:
         raise InputError(
@@ -120,6 +129,16 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
             f"not {field.type.simpleString()}. A list of numeric columns works too."
         )
     return features
+
+
+def _refuse_text(field: Field) -> None:
+    if isinstance(getattr(field.type, "elementType", field.type), T.StringType):
+        raise InputError(
+            f"Column {field.name!r} (features_col) must hold numbers, not "
+            f"{field.type.simpleString()}. For text, choose another distance: 'gower' for columns "
+            "of numbers and categories, 'hamming' for categories alone, or 'jaccard' for arrays "
+            "of tokens."
+        )
 
 
 def as_vector(field: Field) -> Features | None:

@@ -36,7 +36,6 @@ from spark_clustereval.results.scores import Scores, with_entries
 from spark_clustereval.results.stability import Stability, stability_scores
 
 _TOOLTIP_BYTES = 110
-_EMBEDDING_WIDTH = 100
 
 
 class Extras(NamedTuple):
@@ -74,9 +73,6 @@ def diagnose(
     )
     if features is not None:
         tables += _with_features(section, scores, features)
-        if features.shape.width >= _EMBEDDING_WIDTH and scores["silhouette"] < 0.25:
-            text = "In this many dimensions even useful clusters score low, so read their cards."
-            section.findings.append(Finding(text, "The clusters"))
         section.findings += shapes.of_dominant_feature(features)
         if not asked.cols:
             shapes.add_feature_traits(cards, features)
@@ -249,4 +245,7 @@ def _with_features(
     if scores.get("singleton_share", 0) > 0:
         remark += " Clusters of one item are not listed."
     columns = "cluster size silhouette negative_share nearest_cluster spread method"
+    if not features.options.has_centroids:
+        remark = remark.replace(" The spread is the mean distance to the centroid.", "")
+        columns = columns.replace(" spread", "")
     return [_first("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")]

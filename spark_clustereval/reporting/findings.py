@@ -11,9 +11,9 @@ from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FLATTERED_BY_NOISE
 from spark_clustereval.reporting.page import Finding, clipped, shown
+from spark_clustereval.results.chance import MARGIN, beats_chance
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores
-from spark_clustereval.results.sweep import has_plain_silhouette
 
 # A gap between two scores that is worth a reader's time.
 _GAP = 0.05
@@ -70,7 +70,7 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
                 f"{'small' if macro < by_item else 'large'} classes fare worse.",
                 "BCubed by class",
             )
-    if has_plain_silhouette(scores) and not math.isnan(scores["silhouette"]):
+    if not math.isnan(get("silhouette")):
         distance = scores.method("silhouette").rpartition(" ")[2]
         yield Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
     if not math.isnan(density := get("dbcv")):
@@ -128,32 +128,37 @@ def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
 
 
 def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
-    def reading(value: float) -> str:
-        return "stand well apart" if value >= 0.5 else "touch" if value >= 0.25 else "overlap"
-
-    value = scores["silhouette"]
+    value, coverage = scores["silhouette"], Coverage.of(scores, unclustered)
     low, high = scores.interval("silhouette") or (value, value)
-    if high - low > 2 * _GAP and reading(low) != reading(high):
+    better, chance = beats_chance(scores), scores.get("silhouette_chance", math.nan)
+    if high - low > 2 * _GAP and not better and not high <= chance + MARGIN:
         return (
             f"The silhouette lies between {low:.2f} and {high:.2f}, which is too wide to judge "
             "the clusters by. Raise max_sample_size."
         )
-    alone, caveat = scores.get("singleton_share", 0), Coverage.of(scores, unclustered).caveat
-    which = "alone"
-    if unclustered in (None, "no_credit"):
-        which = "noise or alone,"
-    if unclustered == "no_credit":
-        alone = 1 - (1 - alone) * Coverage.of(scores, unclustered).clustered_share
-    # Those items score 0, so the others' mean follows.
-    if _GAP <= alone < 1 and reading(value / (1 - alone)) != reading(value):
-        return (
-            f"The silhouette of {value:.2f} is held down by the {alone:.0%} of the items that are "
-            f"{which} and score 0; the others average {value / (1 - alone):.2f}{caveat}."
+    if better is None:
+        closer = "closer" if value > 0 else "no closer"
+        text = (
+            f"With a silhouette of {value:.2f}, the average row is {closer} to its own cluster "
+            f"than to the next{coverage.caveat}. What chance would score is not known here."
         )
-    return (
-        f"With a silhouette of {value:.2f}, the clusters {reading(value)} in feature space"
-        f"{', or are not round' if value < 0.5 else ''}{caveat}."
-    )
+    else:
+        text = (
+            f"With a silhouette of {value:.3f}, the clusters are {'' if better else 'no '}better "
+            f"than chance{coverage.caveat}: k-means scores {chance:.3f} on rows like these that "
+            f"have no groups.{'' if better else ' Clusters that are not round also score low.'}"
+        )
+    alone = scores.get("singleton_share", 0)
+    if unclustered == "no_credit":
+        alone = 1 - (1 - alone) * coverage.clustered_share
+    # Those items score 0, so the others' mean follows.
+    if alone < 1 and value / (1 - alone) - value >= _GAP:
+        which = "noise or alone," if unclustered in (None, "no_credit") else "alone"
+        text += (
+            f" The score is held down by the {alone:.0%} of the items that are {which} and score "
+            f"0; the others average {value / (1 - alone):.2f}."
+        )
+    return text
 
 
 def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
@@ -205,7 +210,7 @@ def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:
     """
     spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
     # Spreads are Euclidean, and say nothing about angles.
-    if not spreads or row.method.endswith("cosine"):
+    if not spreads or row.spread is None or row.method.endswith("cosine"):
         return ""
     usual, nearest = statistics.median(spreads.values()), spreads.get(row.nearest_cluster, 0)
     if row.spread > _WIDER * max(usual, nearest):

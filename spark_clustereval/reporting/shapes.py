@@ -29,7 +29,8 @@ def _variances(state: FeatureState) -> Array:
 
 
 def of_dominant_feature(state: FeatureState) -> Iterator[str]:
-    if state.options.scale or plot_sample(state, PLOTTED_ROWS).block.sparse:
+    block = plot_sample(state, PLOTTED_ROWS).block
+    if state.options.scale or block.sparse or block.coded:
         return
     variances, features = _variances(state), state.table.features
     if len(variances) > 1 and variances.max() > _DOMINANT * variances.sum():
@@ -46,7 +47,8 @@ def of_dominant_feature(state: FeatureState) -> Iterator[str]:
 
 def add_feature_traits(cards: Cards, state: FeatureState) -> None:
     """Describe the cards by their centroids, if the features have names."""
-    names, summary = state.table.features.parts, state.summary
+    names = state.table.features.parts if state.options.has_centroids else ()
+    summary = state.summary
     if not names or summary.moments is None or (state.options.cosine and not summary.raw_moments):
         return
     (moments,) = summary.raw_moments or summary.moments

@@ -10,7 +10,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from spark_clustereval.errors import InputError, percent
-from spark_clustereval.registry import DISTANCES, FLATTERED_BY_NOISE, METRICS, SILHOUETTES
+from spark_clustereval.registry import FLATTERED_BY_NOISE, METRICS, OF_CENTROIDS, SILHOUETTES
+from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.elbow import CLEAR, sharpest_bend, sse_curve
 from spark_clustereval.results.scores import (
@@ -27,13 +28,22 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
-# The usual floor for "reasonable structure". Uniform noise in a square scores 0.41.
+# Where chance is not known, a silhouette must reach this. Noise in a square scores 0.41.
 _GOOD_SILHOUETTE = 0.5
 _ZERO_MEANS_NO_STRUCTURE = (*SILHOUETTES, "dbcv")
 _PURE = ("purity", "mutual_info")
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
-_SHOWN = ("n_clusters", "noise_share", "sse", *INDICES, "dbcv", "bcubed_f1", "adjusted_rand")
+_SHOWN = (
+    "n_clusters",
+    "noise_share",
+    "sse",
+    *INDICES,
+    "silhouette_chance",
+    "dbcv",
+    "bcubed_f1",
+    "adjusted_rand",
+)
 
 
 class Sweep:
@@ -46,8 +56,8 @@ class Sweep:
         elbow_clarity: How many times as steeply it falls into its sharpest bend as after. From 4,
             the bend is an elbow.
         recommended: The best by `metric`, if there is one. Otherwise the elbow; or the k that the
-            silhouette and Calinski-Harabasz both prefer, if that silhouette is at least 0.5;
-            or None.
+            silhouette and Calinski-Harabasz both prefer; or None. Those two must be better
+            than chance.
         indices_agree: Whether those two and Davies-Bouldin prefer one k.
         notes: The same in sentences, with whatever calls for caution.
 
@@ -101,6 +111,7 @@ class Sweep:
         self.notes = (
             self._recommendation(can_bend=len(curve) >= 3),
             *remarks,
+            *self._against_chance(),
             *(self._preferences() if self._has_features else ()),
             *(self._rises(minimised_sse) if curve else ()),
             *self._cautions(),
@@ -171,8 +182,10 @@ class Sweep:
             return None
         if self._equal_noise and k != self.best("calinski_harabasz"):
             return None
-        plain = has_plain_silhouette(self.scores[k])
-        return k if plain and self._merits("silhouette")[k] >= _GOOD_SILHOUETTE else None
+        if (better := beats_chance(self.scores[k])) is None:
+            squared = self.scores[k].method("silhouette").endswith(("sqeuclidean", "cosine"))
+            better = not squared and self._merits("silhouette")[k] >= _GOOD_SILHOUETTE
+        return k if better and self._merits("silhouette")[k] > 0 else None
 
     @property
     def _equal_noise(self) -> bool:
@@ -195,6 +208,11 @@ class Sweep:
 
     def _without_structure(self, k: Key) -> str | None:
         """Say why nothing is recommended, if the scores of the first choice show no clusters."""
+        if self._metric is None and k is not None and beats_chance(self.scores[k]) is False:
+            return (
+                f"Nothing is recommended: SSE bends at {self._called(k)}, but those clusters are "
+                "no better than chance."
+            )
         name = self._metric or "silhouette"
         if name not in _ZERO_MEANS_NO_STRUCTURE:
             return None
@@ -262,10 +280,30 @@ class Sweep:
             )
         if not can_bend:
             return f"No {self._parameter} can be recommended: {no_elbow}."
+        if any(map(beats_chance, self.scores.values())):
+            return (
+                f"No {self._parameter} stands out: {no_elbow}, and the indices do not settle it. "
+                "Choose by one score with metric=, or by how fine you want the clusters."
+            )
         return (
             f"There is no clear structure in this range: {no_elbow}. "
             "These scores look for round clusters, and can miss other shapes."
         )
+
+    def _against_chance(self) -> Iterator[str]:
+        verdicts = {k: beats_chance(each) for k, each in self.scores.items()}
+        better = [k for k, verdict in verdicts.items() if verdict]
+        if (k := self.recommended) is not None and verdicts[k] is not None:
+            value, chance = (self.scores[k][name] for name in ("silhouette", "silhouette_chance"))
+            yield (
+                f"Its silhouette of {value:.3f} is {'' if verdicts[k] else 'no '}better than "
+                f"chance, which scores {chance:.3f}."
+            )
+        elif better:
+            which = ", ".join(map(key_text, better[:10])) + (" and more" if better[10:] else "")
+            yield f"The silhouette is better than chance for {which}."
+        elif False in verdicts.values():
+            yield "No silhouette here is better than chance."
 
     def _preferences(self) -> Iterator[str]:
         leaders = {name: self._leaders(name) for name in INDICES}
@@ -347,13 +385,9 @@ def shown_metrics(sweep: Sweep) -> list[str]:
     names = dict.fromkeys([*_SHOWN[:-2], *sides, *_SHOWN[-2:], *filter(None, [sweep._metric])])
     if not any(each.get("noise_share") for each in sweep.scores.values()):
         del names["noise_share"]
+    if "sse" in first and all(math.isnan(each["sse"]) for each in sweep.scores.values()):
+        names = {name: None for name in names if name not in (*OF_CENTROIDS, "silhouette_chance")}
     return [name for name in names if any(name in each for each in sweep.scores.values())]
-
-
-def has_plain_silhouette(scores: Scores) -> bool:
-    """Tell whether the usual readings of a silhouette, such as a floor of 0.5, apply."""
-    plain = tuple(f" {name}" for name, each in DISTANCES.items() if each.has_usual_scale)
-    return "silhouette" in scores and scores.method("silhouette").endswith(plain)
 
 
 def sweep_cells(sweep: Sweep) -> list[list[str]]:

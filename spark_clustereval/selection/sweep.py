@@ -78,6 +78,9 @@ def sweep(
     has_features = used["features_col"] is not None
     if metric is None and used["label_col"] and (not has_features or isinstance(keys[0], str)):
         metric = "bcubed_f1"
+    if metric is None and has_features and not SilhouetteOptions.of(used).has_centroids:
+        # There is no SSE to bend.
+        metric = "silhouette"
     metrics = _metrics(metric, LabelOptions.of(used), has_features)
     recorded = recordable(used) | {"metric": options["metric"], "parameter_name": parameter}
     if stages is None:
@@ -207,10 +210,11 @@ def _check_parameter(stages: Stages, name: str, keys: Sequence[Any]) -> None:
 
 
 def _metrics(metric: str | None, options: LabelOptions, features: bool) -> list[str]:
-    """Return the usual metrics, and the one to choose by even if it is computed only on request."""
+    """Return the usual metrics, the silhouette's yardstick, and the one to choose by."""
+    usual = [*default_metrics(options, features), *(["silhouette_chance"] if features else [])]
     if metric is None:
-        return list(default_metrics(options, features))
+        return usual
     wanted_metrics([metric], options, features)
     if METRICS[metric].larger_is_better is None:
         raise InputError(f"metric={metric!r} has no best value to choose by.")
-    return [*default_metrics(options, features), metric]
+    return [*usual, metric]

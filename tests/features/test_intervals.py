@@ -8,8 +8,9 @@ from benchmarks.shapes import shapes
 
 
 @pytest.mark.slow
-def test_intervals_cover_on_awkward_shapes():
-    found = {name: coverage_of(*shape, seeds=30) for name, shape in shapes(5000).items()}
+@pytest.mark.parametrize("one_pass", [True, False])
+def test_intervals_cover_on_awkward_shapes(one_pass):
+    found = {name: coverage_of(*shape, 30, one_pass) for name, shape in shapes(5000).items()}
     covered = np.array([each.covered[0] for each in found.values()])
     assert covered.mean() >= 0.92
     assert covered.min() >= 0.8

@@ -23,7 +23,7 @@ def awkward_report(spark):
     df = points_table(spark, points, clusters, label=np.array(NAMES)[labels])
     df = df.unionByName(spark.sql("SELECT '$x$' AS label"), allowMissingColumns=True)
     options = {"label_col": "label", "features_col": "features", "unclustered": "drop"}
-    return ce.report(df, title="<i>title</i>", **options)
+    return ce.report(df, title="<i>title</i>", id_col="id", **options)
 
 
 def figure_texts(page):

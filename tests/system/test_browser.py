@@ -56,7 +56,7 @@ def test_the_page_is_whole_and_users_text_stays_text(opened, report, scripts):
 
 
 def test_sorting_and_searching_by_keyboard(spark, opened):
-    ids = [-3, 2, 10, 100, 2**62, 2**62 + 1]
+    ids = [-30, 2, 10, 100, 2**62, 2**62 + 1]
     page = opened(ce.report(spark.createDataFrame([(each,) for each in ids[::-1]], ["prediction"])))
     table = page.get_by_role("group", name="The clusters")
     cells = table.locator("tbody tr:visible td:first-child")

@@ -9,6 +9,7 @@ from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
 from spark_clustereval.labels.expected_mutual_info import expected_mutual_info
+from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.rows import decoding
 
@@ -63,6 +64,8 @@ def test_decoder_honours_slices_and_bounds_its_blocks(monkeypatch):
     points = np.arange(200.0).reshape(100, 2)
     columns = {"key0": ["=a"] * 100, "values": points.tolist(), "priority": [0.5] * 100}
     batch = pa.RecordBatch.from_pydict(columns)
-    blocks = list(decoding.Decoder(1, False).blocks([batch.slice(0, 0), batch.slice(7, 80)]))
+    blocks = list(
+        decoding.Decoder(1, DISTANCES["euclidean"]).blocks([batch.slice(0, 0), batch.slice(7, 80)])
+    )
     assert max(block.rows for block in blocks) <= 30
     np.testing.assert_array_equal(np.vstack([block.points for block in blocks]), points[7:87])

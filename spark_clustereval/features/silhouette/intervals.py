@@ -35,6 +35,19 @@ def rows_for_any_spread(tolerance: float) -> int:
     return max(100, math.ceil(min(2 / tolerance, 1e6) ** 2))
 
 
+def in_strata(
+    sample: Sample, shares: Array, cluster_weights: Array, stratified: bool
+) -> tuple[Sample, Array]:
+    """Return a sample whose `strata` are clusters, and their shares, as `estimate_mean` takes them.
+
+    If it was not drawn cluster by cluster, it is one stratum whose weights hold the shares.
+    """
+    if stratified:
+        return sample, shares
+    weights = sample.weights * (shares / cluster_weights)[sample.strata]
+    return sample._replace(strata=np.zeros_like(sample.strata), weights=weights), np.ones(1)
+
+
 def control_slope(sample: Sample, shares: Array) -> float:
     """Return the multiple of the control variate that leaves the least variance, within bounds."""
     value, control = (

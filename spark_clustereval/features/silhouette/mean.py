@@ -51,6 +51,7 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
         with state.table.working("Cross-joining in SQL"):
             return [sql_silhouettes(state.table, state.sql_counts)]
     return {
+        Strategy.ONE_PASS: _one_pass,
         Strategy.CLOSED_FORM: _closed_form,
         Strategy.CLOSED_FORM_SAMPLE: _closed_form_sample,
         Strategy.ON_THE_DRIVER: _sampled,
@@ -58,6 +59,11 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
         Strategy.CROSS_JOIN: _cross_join,
         Strategy.POOLED_SAMPLE: _pooled,
     }[state.strategy](state)
+
+
+def _one_pass(state: FeatureState) -> list[dict[str, Score]]:
+    assert state.choice.one_pass is not None
+    return [estimated_scores(*state.choice.one_pass, state.summary.rows, state.options)]
 
 
 def _closed_form(state: FeatureState) -> list[dict[str, Score]]:
@@ -90,7 +96,7 @@ def _closed_form_sample(state: FeatureState) -> list[dict[str, Score]]:
 def _sampled(state: FeatureState) -> list[dict[str, Score]]:
     """A sample of every row is exact, which is how a small table is scored."""
     rows = state.summary.rows
-    first = rows if state.strategy.exact else first_round_size(state.shape)
+    first = rows if state.strategy.exact else first_round_size(state.shape, state.options.distance)
     return [
         estimated_scores(mean, macro, size, rows, state.options)
         for mean, macro, size, _ in state.sampler.run(first)

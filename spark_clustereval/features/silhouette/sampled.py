@@ -19,8 +19,10 @@ from spark_clustereval.features.silhouette.intervals import (
     Sample,
     control_slope,
     estimate_mean,
+    in_strata,
 )
-from spark_clustereval.features.silhouette.scorer import SampleScorer
+from spark_clustereval.features.silhouette.scorer import ROWS_A_STRATUM, SampleScorer
+from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
 
 # In seconds of one core. Less work than this would not make a pass noticeably faster.
@@ -29,7 +31,8 @@ MIN_FIRST_ROUND = 256
 _MIN_FIRST_PHASE = 4096
 # The share of the tolerance that the first phase aims at. It leaves 0.6 to the second.
 _FIRST_PHASE_SHARE = 0.8
-_ROWS_A_STRATUM = 4
+# Without centroids there is no first phase, to find the rare rows that a small sample misses.
+_FIRST_ROUND_ALONE = 10_000
 
 
 class SampledSilhouette(NamedTuple):
@@ -40,9 +43,11 @@ class SampledSilhouette(NamedTuple):
     first_phase_half_width: float
 
 
-def first_round_size(shape: Shape) -> int:
+def first_round_size(shape: Shape, distance: str) -> int:
+    if not DISTANCES[distance].has_centroids:
+        return _FIRST_ROUND_ALONE
     size = max(MIN_FIRST_ROUND, int(_CHEAP_EXACT / shape.against_rows))
-    stratified = int(_ROWS_A_STRATUM * shape.clusters)
+    stratified = int(ROWS_A_STRATUM * shape.clusters)
     return max(size, stratified) if stratified <= 2 * size else size
 
 
@@ -54,6 +59,8 @@ class TwoPhaseSampler:
     def begin(self, size: int) -> Array:
         """Make the next pass gather the first phase, and return the first round's rows."""
         rows = self._rows([min(size, self.cap)] * len(self.scorer.moments))
+        if not self.control.size and self.scorer.sample.block.coded:
+            self.control.expect(math.inf)
         if not self.control.size:
             self.scorer.passes.expect(spreads=True)
             spread = self.scorer.centroid_based(rows[:1024]).std(axis=1).max(initial=0)
@@ -94,30 +101,17 @@ class TwoPhaseSampler:
         # Overshoot: one more pass costs more than the extra rows do.
         return math.ceil(min(self.cap, size * max(2, 1.5 * excess)))
 
-    def _stratified(self, index: int, size: int) -> bool:
-        enough = _ROWS_A_STRATUM * len(self.scorer.moments[index].keys) <= size
-        return enough and self.scorer.sample.holds_every_cluster
-
-    def _draw(self, index: int, size: int) -> tuple[Array, Array]:
-        if self._stratified(index, size):
-            return self.scorer.stratified_draw(index, size)
-        return self.scorer.pooled_draw(index, size)
-
     def _rows(self, sizes: list[int]) -> Array:
-        return np.unique(np.concatenate([self._draw(*each)[0] for each in enumerate(sizes)]))
+        return np.unique(np.concatenate([self.scorer.draw(*each)[0] for each in enumerate(sizes)]))
 
     def _estimate(self, index: int, size: int) -> SampledSilhouette:
-        scorer, (drawn, chances) = self.scorer, self._draw(index, size)
+        scorer, (drawn, chances) = self.scorer, self.scorer.draw(index, size)
         moments, controls, found = scorer.moments[index], self.control.estimates(index), []
         sample = scored_sample(scorer, index, drawn, chances)
         for shares, control in zip(importances(moments), controls, strict=True):
             weights = sample.weights * (shares / moments.weights)[sample.strata]
             unseen = self._unseen_variance(index, shares, sample._replace(weights=weights))
-            if self._stratified(index, size):
-                own, strata = sample, shares
-            else:
-                own = sample._replace(strata=np.zeros_like(sample.strata), weights=weights)
-                strata = np.ones(1)
+            own, strata = in_strata(sample, shares, moments.weights, scorer.stratifies(index, size))
             found.append(estimate_mean(own, strata, control, unseen))
             if len(found) == 1:
                 first_phase = control_slope(own, strata) * control.half_width
@@ -131,10 +125,13 @@ class TwoPhaseSampler:
         and the outlier's own is wrong in another way.
         """
         passes, moments = self.scorer.passes, self.scorer.moments[index]
+        weights = sample.weights / sample.weights.sum()
+        if self.scorer.sample.block.coded:
+            # The rule of three: rows that make up 3 / n of the table may not have been drawn.
+            return float(2 * weights**2 @ (1 - sample.chances)) ** 2
         spreads, remote = passes.cluster_means(passes.spreads, index)
         deviations = np.sqrt(moments.variances)
         gaps = 1 - np.divide(spreads, deviations, out=np.ones(len(spreads)), where=deviations > 0)
-        weights = sample.weights / sample.weights.sum()
         usual = np.median(gaps[sample.strata])
         risks = np.maximum(gaps - 2 * usual, 0) ** 2
         # A sample with half of its due share of such rows shows their variance by itself.

@@ -8,6 +8,7 @@ import numpy as np
 
 from spark_clustereval.features.centroid_passes import CentroidPasses
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.pair_sums import pairs_of
 from spark_clustereval.worker.geometry.silhouette import (
     Neighbours,
@@ -28,9 +29,30 @@ from spark_clustereval.worker.sampling.priority_sample import (
 MAX_PAIRS_A_PASS = 2**22
 # One shuffle of the rows costs about as much as this many passes.
 _MAX_PASSES = 4
+ROWS_A_STRATUM = 4
 
 
-class SampleScorer:
+class Draws:
+    """Draws rows of the priority sample. Each method returns their positions and their chances."""
+
+    def __init__(self, sample: PrioritySample, moments: list[Moments]) -> None:
+        self.sample, self.moments = sample, moments
+        self.own = sample.block.recoded([each.keys for each in moments])
+
+    def stratifies(self, index: int, size: int) -> bool:
+        enough = ROWS_A_STRATUM * len(self.moments[index].keys) <= size
+        return enough and self.sample.holds_every_cluster
+
+    def draw(self, index: int, size: int) -> tuple[Array, Array]:
+        if self.stratifies(index, size):
+            return self.stratified_draw(index, size)
+        return pooled_draw(self.sample, size, self.moments[index].boosts[self.own[index]])
+
+    def stratified_draw(self, index: int, size: int) -> tuple[Array, Array]:
+        return stratified_draw(self.sample, self.own[index], self.moments[index].rows, size)
+
+
+class SampleScorer(Draws):
     """Holds, for each clustering, the scores of the rows of the priority sample.
 
     Args:
@@ -44,18 +66,11 @@ class SampleScorer:
         sample: PrioritySample,
         by_shuffle: Callable[[Block], Neighbours] | None = None,
     ) -> None:
-        self.passes, self.sample, self.by_shuffle = passes, sample, by_shuffle
-        self.moments, self.distance = passes.plan.moments, passes.plan.distance
-        self.own = sample.block.recoded([each.keys for each in self.moments])
+        super().__init__(sample, passes.plan.moments)
+        self.passes, self.distance, self.by_shuffle = passes, passes.plan.distance, by_shuffle
         self.exact, self._controls = np.full((2, *self.own.shape), np.nan)
         self.nearest = np.empty(self.own.shape, dtype=np.intp)
         self._offsets = np.array([[span.start] for span in passes.centroids.ranges])
-
-    def stratified_draw(self, index: int, size: int) -> tuple[Array, Array]:
-        return stratified_draw(self.sample, self.own[index], self.moments[index].rows, size)
-
-    def pooled_draw(self, index: int, size: int) -> tuple[Array, Array]:
-        return pooled_draw(self.sample, size, self.moments[index].boosts[self.own[index]])
 
     def centroid_based(self, rows: Array) -> Array:
         """Return the centroid-based silhouettes of some rows, which takes no pass."""

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.silhouette.one_pass import NeedsSecondPass, OnePass, one_pass
 from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, MAX_AUTO_EXACT_ROWS, SilhouetteOptions
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
@@ -25,6 +26,8 @@ _NEGLIGIBLE = 0.2
 
 
 class Strategy(Enum):
+    # The driver scores a sample against what the first pass gathered.
+    ONE_PASS = auto()
     # Every task holds all the centroids, so no row is shuffled.
     CLOSED_FORM = auto()
     CLOSED_FORM_SAMPLE = auto()
@@ -46,6 +49,7 @@ class Strategy(Enum):
 class Choice(NamedTuple):
     strategy: Strategy
     reason: str
+    one_pass: OnePass | None = None
 
 
 def estimated_seconds(strategy: Strategy, shape: Shape, options: SilhouetteOptions) -> float:
@@ -72,9 +76,36 @@ def estimated_seconds(strategy: Strategy, shape: Shape, options: SilhouetteOptio
 
 
 def choose_strategy(
+    summary: FeatureSummary,
+    options: SilhouetteOptions,
+    count_clusters: Callable[[], float],
+    alone: bool,
+) -> Choice:
+    """Choose from the first pass, and try to do with that `alone` if nothing else needs a second.
+
+    `count_clusters` costs a pass, and is called only if need be.
+    """
+    small = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
+    # A table that is all on the driver is not scanned again anyway.
+    if not alone or small or summary.priority_sample.complete or (summary.clusters or 0) < 2:
+        return _with_more_passes(summary, options, count_clusters)
+    try:
+        found = one_pass(summary, Shape.of(summary), options.distance, options.tolerance)
+    except NeedsSecondPass as why:
+        strategy, reason, _ = _with_more_passes(summary, options, count_clusters)
+        return Choice(strategy, f"one pass is not enough, as {why}; and {reason}")
+    return Choice(Strategy.ONE_PASS, "the first pass alone meets the tolerance", found)
+
+
+def may_take_one_pass(options: SilhouetteOptions) -> bool:
+    if DISTANCES[options.distance].closed_form:
+        return options.method == "sampled"
+    return options.distance == "euclidean" and options.method != "exact"
+
+
+def _with_more_passes(
     summary: FeatureSummary, options: SilhouetteOptions, count_clusters: Callable[[], float]
 ) -> Choice:
-    """Choose from the first pass. `count_clusters` costs a pass, and is called only if need be."""
     closed_form, broadcast = DISTANCES[options.distance].closed_form, summary.moments is not None
     if not broadcast:
         exact, sampled = Strategy.CROSS_JOIN, Strategy.POOLED_SAMPLE

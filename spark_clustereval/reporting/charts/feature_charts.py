@@ -12,7 +12,11 @@ from matplotlib.figure import Figure
 from spark_clustereval.errors import InputError, percent, rows_phrase
 from spark_clustereval.features.plot_sample import PlotSample
 from spark_clustereval.options import FeaturesCol, SilhouetteOptions
-from spark_clustereval.reporting.charts.projection import principal_components, tsne
+from spark_clustereval.reporting.charts.projection import (
+    coordinates_for_codes,
+    principal_components,
+    tsne,
+)
 from spark_clustereval.reporting.charts.style import (
     BLUE,
     COLORS,
@@ -77,6 +81,11 @@ def _remark(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
 def _columns(
     sample: PlotSample, features_col: FeaturesCol, dimensions: Dimensions
 ) -> tuple[Array, list[str]]:
+    if sample.block.coded:
+        raise InputError(
+            "Under this distance, single features have no axes. Use the plot points without "
+            "dimensions, or give numeric features and another distance."
+        )
     points = sample.block.points
     names, width = [] if isinstance(features_col, str) else list(features_col), points.shape[1]
     chosen: list[Any] = [names.index(d) if d in names else d for d in dimensions]
@@ -126,12 +135,14 @@ def place_rows(
     projection: str,
 ) -> Placement:
     block = sample.block
+    if block.coded:
+        block = block._replace(points=coordinates_for_codes(block.points))
     if projection == "tsne":
         if dimensions is not None:
             raise InputError("Give either dimensions or projection='tsne'.")
         points = (block.on_unit_sphere() if options.cosine else block).points
         return Placement(tsne(points, components, options.seed), [""] * components, True)
-    if dimensions is None and block.points.shape[1] != components:
+    if dimensions is None and (block.coded or block.points.shape[1] != components):
         values, shares = principal_components(block.points, components)
         return Placement(
             values,

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.sparse.linalg import aslinearoperator, svds
 
 from spark_clustereval.worker.arrays import Array, Points
+from spark_clustereval.worker.geometry.mismatches import prepared
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 # Up to this many rows or columns, the full decomposition is the quicker.
 _NARROW = 64
 _TSNE_WIDTH = 50
+_LANDMARKS = 300
 
 
 def principal_components(points: Points, count: int) -> tuple[Array, Array]:
@@ -52,3 +54,16 @@ def tsne(points: Points, count: int, seed: int) -> Array:
     return TSNE(count, perplexity=perplexity, init="pca", random_state=seed % 2**32).fit_transform(
         reduced
     )
+
+
+def coordinates_for_codes(points: Points) -> Array:
+    """Place rows that have only distances, by classical scaling from some of them as landmarks."""
+    distances = prepared(points).distances(points[:_LANDMARKS])
+    # The square roots of these distances are those of points in a Euclidean space.
+    offsets = distances[:_LANDMARKS].mean(axis=0) - distances
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(offsets[:_LANDMARKS] / 2)
+    kept = values > 1e-3 * values.max()
+    if not kept.any():
+        return np.zeros((len(distances), 1))
+    return offsets / 2 @ vectors[:, kept] / np.sqrt(values[kept])

@@ -56,6 +56,10 @@ def curves(sweep: Sweep) -> Figure:
             axes.vlines(x, low, high, color=BLUE, alpha=0.25, lw=8)
         else:
             axes.fill_between(x, low, high, color=BLUE, alpha=0.25, lw=0)
+        if name == "silhouette" and "silhouette_chance" in results[0]:
+            chance = [each["silhouette_chance"] for each in results]
+            axes.plot(x, chance, "_" if named else ":", color=GREY, label="chance")
+            axes.legend(fontsize=8)
         marked = sweep.elbow if name == "sse" and bends else sweep.best(name)
         if marked is not None:
             axes.scatter(

@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.arrays import Array, Points, run_starts, slices
 from spark_clustereval.worker.geometry.distances import manhattan_tiles, squared_tiles
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 # The distances of a cluster of up to this many rows are computed once and kept.
 _KEPT_ROWS = 2048
 _TILE = 2**17
+# Gives the distances from some of a cluster's rows to all of them.
+Lengths = Callable[[slice | Array], Array]
 
 
 class Tree(NamedTuple):
@@ -118,8 +120,7 @@ def _even_lengths(rows: Points, columns: Points, distance: str) -> Array:
     return cdist(rows, columns, "cityblock" if distance == "manhattan" else "euclidean")
 
 
-def _lengths_within(points: Points, distance: str) -> Callable[[slice], Array]:
-    """Return a function that gives the distances from some of the rows to all of them."""
+def _lengths_within(points: Points, distance: str) -> Lengths:
     if is_sparse(points):
         # A sparse product takes time for every column, whether or not a row uses it.
         points = points[:, np.union1d(points.indices, [0])]
@@ -128,7 +129,7 @@ def _lengths_within(points: Points, distance: str) -> Callable[[slice], Array]:
     return _even_lengths(points, points, distance).__getitem__
 
 
-def _core_distances(lengths_from: Callable[[slice], Array], shares: Array, exponent: int) -> Array:
+def _core_distances(lengths_from: Lengths, shares: Array, exponent: int) -> Array:
     """Return each row's all-points core distance. Its own duplicates add nothing to its density."""
     cores = np.zeros(len(shares))
     for part in slices(len(shares), max(16, _TILE // len(shares))):
@@ -147,30 +148,47 @@ def _core_distances(lengths_from: Callable[[slice], Array], shares: Array, expon
     return cores
 
 
-def _spanning_tree(lengths_from: Callable[[slice], Array], cores: Array) -> tuple[Array, Array]:
-    """Return the mutual reachability and the two ends of each edge.
+def _spanning_tree(lengths_from: Lengths, cores: Array) -> tuple[Array, Array]:
+    """Return the mutual reachability and the two ends of each edge, by Borůvka's rounds.
 
     Edges are ordered by mutual reachability, the smaller core distance, the distance, and then
-    their ends. That leaves no tie, so Prim's algorithm finds the one tree of that order.
+    their ends. That leaves no tie, so there is one tree of that order.
     """
     count = len(cores)
-    # For each row outside the tree, the four keys of its best edge into it.
-    best = np.full((4, count), np.inf)
-    # NaN for a row in the tree, which no comparison then chooses.
-    outside = cores.copy()
-    reach, edges, newest = best[0], np.empty((count - 1, 4)), 0
-    for edge in edges:
-        outside[newest], reach[newest] = np.nan, np.inf
-        lengths = lengths_from(slice(newest, newest + 1))[0]
-        mutual = np.maximum(np.maximum(lengths, outside), cores[newest])
-        rows = (mutual <= reach).nonzero()[0]
-        if len(rows):
-            ends = np.minimum(rows, newest) * count + np.maximum(rows, newest)
-            smaller = np.minimum(cores[rows], cores[newest])
-            offered, held = np.array([mutual[rows], smaller, lengths[rows], ends]), best[:, rows]
-            deciding = (offered != held).argmax(axis=0), np.arange(len(rows))
-            best[:, rows] = np.where((offered < held)[deciding], offered, held)
-        tied = (reach == reach.min()).nonzero()[0]
-        newest = tied[0] if len(tied) == 1 else tied[np.lexsort(best[::-1, tied])[0]]
-        edge[:] = best[:, newest]
-    return edges[:, 0], np.column_stack(np.divmod(edges[:, 3].astype(np.int64), count))
+    parts, edges = np.arange(count), []
+    # For each row, the four keys of its best edge out of its part, and that edge's other end.
+    keys, partners = np.empty((4, count)), np.arange(count)
+    while (sizes := np.bincount(parts, minlength=count)).max() < count:
+        # The largest part can wait to be reached, which spares most of the later rounds' work.
+        rows = np.flatnonzero(parts != sizes.argmax())
+        stale = rows[parts[partners[rows]] == parts[rows]]
+        for some in slices(len(stale), max(16, _TILE // count)):
+            own = stale[some]
+            keys[:, own], partners[own] = _best_edges(own, lengths_from(own), cores, parts)
+        rows = rows[np.lexsort((*keys[::-1, rows], parts[rows]))]
+        rows = rows[run_starts(parts[rows])]
+        joined, ours, theirs = np.arange(count), parts[rows], parts[partners[rows]]
+        joined[ours] = theirs
+        # Two parts that choose each other choose the same edge.
+        twice = (joined[theirs] == ours) & (ours < theirs)
+        joined[ours[twice]] = ours[twice]
+        edges.append(keys[:, rows[~twice]])
+        while (joined != (further := joined[joined])).any():
+            joined = further
+        parts = joined[parts]
+    found = np.hstack(edges)
+    return found[0], np.column_stack(np.divmod(found[3].astype(np.int64), count))
+
+
+def _best_edges(rows: Array, lengths: Array, cores: Array, parts: Array) -> tuple[Array, Array]:
+    """Return the keys and the other end of each row's best edge out of its part."""
+    reach = np.maximum(lengths, cores)
+    np.putmask(reach, parts[rows, None] == parts, np.inf)
+    least = np.maximum(reach.min(axis=1), cores[rows])
+    tied = reach <= least[:, None]
+    smaller = np.minimum(np.where(tied, cores, np.inf).min(axis=1), cores[rows])
+    tied &= cores <= np.where(smaller < cores[rows], smaller, np.inf)[:, None]
+    # Among equal lengths, the first other end gives the first pair of ends.
+    partners = np.where(tied, lengths, np.inf).argmin(axis=1)
+    ends = np.minimum(rows, partners) * len(cores) + np.maximum(rows, partners)
+    return np.array([least, smaller, lengths[np.arange(len(rows)), partners], ends]), partners

@@ -64,7 +64,7 @@ def of_block(block: Block) -> list[Moments]:
     """
     starts = np.unique(np.concatenate([run_starts(codes) for codes in block.codes]))
     rows = np.diff(starts, append=block.rows)
-    cells = Moments([], rows, *_pool(block.points, block.weights, starts))
+    cells = Moments([], rows, *_pool(block.coordinates, block.weights, starts))
     return [
         _pooled(cells, keys, codes[starts])
         for keys, codes in zip(block.keys, block.codes, strict=True)

@@ -7,8 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points, joined_ranges, slices, stable_order
+from spark_clustereval.worker.arrays import (
+    Array,
+    Points,
+    joined_ranges,
+    run_starts,
+    slices,
+    stable_order,
+)
 from spark_clustereval.worker.geometry.distances import References, manhattan_tiles, squared_tiles
+from spark_clustereval.worker.geometry.mismatches import ColumnQueries, SetQueries, prepared
 from spark_clustereval.worker.rows.blocks import Block, is_sparse
 
 _SPAN_ROWS, _MIN_SPAN_ROWS = 512, 64
@@ -44,6 +52,7 @@ class PairSums:
         # The prepared queries of each cluster; and under None, all of them.
         self._prepared: dict[int | None, References] = {}
         self._room = _KEPT_VALUES
+        self._coded: ColumnQueries | SetQueries | None = None
 
     def add(self, block: Block, codes: Array) -> None:
         """Add a block that is sorted by cluster.
@@ -51,6 +60,9 @@ class PairSums:
         `codes` gives each row its cluster in each clustering, numbered as in the pairs. One tile of
         distances serves every clustering.
         """
+        if block.coded:
+            self._add_coded(block, codes)
+            return
         # A product of wide rows is efficient only if it has many.
         wide = self._by_products and self.queries.shape[1] >= 256
         for span in _spans(codes, _MIN_SPAN_ROWS * (1 + wide)):
@@ -60,6 +72,15 @@ class PairSums:
                 self._add_one_cluster(rows, weights, int(cluster))
             else:
                 self._add_several(rows, weights, codes[:, span])
+
+    def _add_coded(self, block: Block, codes: Array) -> None:
+        queries = self._coded = self._coded or prepared(self.queries)
+        for own in codes:
+            order = stable_order(own)
+            for rows in np.split(order, run_starts(own[order])[1:]):
+                listed = slice(*self.pairs.bounds[own[rows[0]] :][:2])
+                sums = queries.sums(block.points[rows], block.weights[rows])
+                self.sums[listed] += sums[self.pairs.queries[listed]]
 
     def _add_one_cluster(self, rows: Array, weights: Array, cluster: int) -> None:
         listed = slice(self.pairs.bounds[cluster], self.pairs.bounds[cluster + 1])

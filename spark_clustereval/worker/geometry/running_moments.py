@@ -25,8 +25,18 @@ class RunningMoments:
         self.weights, self.squares = np.zeros((2, capacity))
         self.rows = np.zeros(capacity, dtype=np.int64)
 
-    def add_rows(self, keys: Sequence[str], codes: Array, points: Array, weights: Array) -> Array:
-        """Add rows whose clusters are `keys[codes]`, and return the slots of the keys in use."""
+    def add_rows(
+        self,
+        keys: Sequence[str],
+        codes: Array,
+        points: Array,
+        weights: Array,
+        squares: Array | None = None,
+    ) -> Array:
+        """Add rows whose clusters are `keys[codes]`, and return the slots of the keys in use.
+
+        `squares`, if given, is filled with the rows' squared distances to their centroids so far.
+        """
         rows = np.bincount(codes, minlength=len(keys))
         used, slots = np.flatnonzero(rows), np.zeros(len(keys), dtype=np.intp)
         slots[used] = [self.slots.setdefault(keys[i], len(self.slots)) for i in used.tolist()]
@@ -35,7 +45,9 @@ class RunningMoments:
             order = stable_order(codes)
             for part in slices(len(order), _CHUNK // points.shape[1]):
                 some = order[part]
-                self._update(slots[codes[some]], points.take(some, axis=0), weights[some])
+                found = self._update(slots[codes[some]], points.take(some, axis=0), weights[some])
+                if squares is not None:
+                    squares[some] = found
             self.rows[slots[used]] += rows[used]
         return slots[used]
 
@@ -46,7 +58,7 @@ class RunningMoments:
             self.rows[slots] += other.rows - 1
             self.squares[slots] += other.squares
 
-    def _update(self, slots: Array, points: Array, weights: Array) -> None:
+    def _update(self, slots: Array, points: Array, weights: Array) -> Array:
         # Measured from the centroid so far, or from a new cluster's first row, sums do not cancel
         # far from the origin, and equal rows have a spread of exactly zero.
         starts = run_starts(slots)
@@ -56,11 +68,16 @@ class RunningMoments:
         offsets = np.repeat(centroids, lengths, axis=0)
         np.subtract(points, offsets, out=offsets)
         totals = self.weights[clusters] + np.add.reduceat(weights, starts)
-        squares = np.add.reduceat(squared_norms(offsets) * weights, starts)
+        by_row = squared_norms(offsets)
+        squares = np.add.reduceat(by_row * weights, starts)
         shifts = _run_sums(offsets, weights / np.repeat(totals, lengths), starts, lengths)
         self.squares[clusters] += np.maximum(squares - totals * squared_norms(shifts), 0)
         centroids += shifts
         self.centroids[clusters], self.weights[clusters] = centroids, totals
+        if (anchored := np.repeat(new & (lengths > 1), lengths)).any():
+            # Their cluster's first row may itself be the far one.
+            by_row[anchored] = squared_norms(points[anchored] - self.centroids[slots[anchored]])
+        return by_row
 
     def moments(self) -> Moments:
         """Return the moments so far, in the order of their keys."""

@@ -82,7 +82,7 @@ def candidates(
     its separation so far.
     """
     count, variances = len(moments.keys), moments.variances[:, None]
-    if distance == "manhattan":
+    if distance == "manhattan" or not DISTANCES[distance].has_centroids:
         for part in slices(len(own), 2**18 // count):
             rows, clusters = np.divmod(np.arange(part.start * count, part.stop * count), count)
             yield clusters, rows

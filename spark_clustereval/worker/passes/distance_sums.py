@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.pair_sums import Pairs, PairSums
-from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.rows.blocks import Block, enlarged
 
 # A row is remote if its squared distance to its centroid is this many times its cluster's mean.
 _REMOTE = 16
+# The queries meet each cluster of a block once, however many rows of it the block has.
+_CODED_VALUES = 2**22
 
 
 class DistanceSumsPlan(NamedTuple):
@@ -76,6 +79,8 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
         np.zeros((0 if plan.rates is None else 6, exact.count)),
         paired.sums if paired else np.zeros(0),
     )
+    if not DISTANCES[plan.distance].has_centroids:
+        blocks = enlarged(blocks, _CODED_VALUES)
     for block in blocks:
         block = block if plan.pairs is None else block.grouped()
         codes = exact.codes_of(block)
@@ -85,7 +90,7 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
             continue
         sums.rows[:] += np.bincount(codes.ravel(), minlength=exact.count)
         if plan.spreads:
-            squares = raw.own_squares(block.points, codes)
+            squares = raw.own_squares(block.coordinates, codes)
             remote = squares > _REMOTE * raw.variances[codes]
             _add(sums.spreads, codes, np.sqrt(squares) * block.weights, remote * block.weights)
         if plan.every_row:
@@ -103,7 +108,7 @@ def _add(totals: Array, codes: Array, *terms: Array) -> None:
 
 
 def points_for(block: Block, distance: str) -> Array:
-    return (block.on_unit_sphere() if distance == "cosine" else block).points
+    return (block.on_unit_sphere() if distance == "cosine" else block).coordinates
 
 
 def _add_every_row(

@@ -10,7 +10,8 @@ import numpy as np
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.running_moments import RunningMoments
-from spark_clustereval.worker.rows.blocks import Block, stored_values
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, stored_values
+from spark_clustereval.worker.sampling.far_rows import FarRowKeeper, FarRows
 from spark_clustereval.worker.sampling.priority_sample import (
     MIN_PER_CLUSTER,
     PrioritySample,
@@ -23,6 +24,8 @@ MAX_BROADCAST_VALUES = 2**22
 # The sample keeps this many rows of each cluster, within these totals of rows and of values.
 _PER_CLUSTER, _PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES = 33, 2**16, 2**21
 _MAX_WAITING = 8
+# Sets differ in size, and every task must keep the same number of them.
+_VALUES_A_SET = 64
 
 
 class FirstPassPlan(NamedTuple):
@@ -32,6 +35,8 @@ class FirstPassPlan(NamedTuple):
     dispersion: bool = False
     # If false, the priority sample is kept only while it is the whole table.
     sampling: bool = True
+    # Whether to keep the rows farthest from their centroids. It needs a single clustering.
+    far_rows: bool = False
 
 
 class FeatureSummary(NamedTuple):
@@ -42,6 +47,7 @@ class FeatureSummary(NamedTuple):
     moments: list[Moments] | None
     # Under cosine, the moments before normalisation, if dispersion is wanted. Otherwise empty.
     raw_moments: list[Moments]
+    far_rows: FarRows | None = None
     # Those that hold a row.
     partitions: int = 1
 
@@ -70,7 +76,7 @@ def summarise_blocks(blocks: Iterable[Block], plan: FirstPassPlan) -> FeatureSum
     if running is None:
         return None
     return FeatureSummary(
-        rows, values, _merged_sample(sample, waiting, running, plan), *running.moments()
+        rows, values, _merged_sample(sample, waiting, running, plan), *running.found()
     )
 
 
@@ -97,7 +103,7 @@ class SummaryMerger:
         if self.held is None:
             return None
         running, sample = self.held
-        return FeatureSummary(self.rows, self.values, sample, *running.moments(), self.partitions)
+        return FeatureSummary(self.rows, self.values, sample, *running.found(), self.partitions)
 
 
 def _merged_sample(
@@ -114,11 +120,14 @@ class _Clusterings:
     """Gathers the moments of every clustering, until they grow too large to broadcast."""
 
     def __init__(self, like: Block, plan: FirstPassPlan) -> None:
-        self.plan, self.count, self.width = plan, len(like.keys), like.points.shape[1]
+        self.plan, self.count, self.width = plan, len(like.keys), like.coordinates.shape[1]
         self.capacity = min(plan.max_clusters, MAX_BROADCAST_VALUES // self.width)
         # One for each clustering, and then one for each clustering's raw moments.
-        needed = 0 if like.sparse else self.count * (1 + (plan.cosine and plan.dispersion))
+        needed = self.count * (1 + (plan.cosine and plan.dispersion))
+        needed = 0 if is_sparse(like.coordinates) else needed
         self.running = [RunningMoments(self.capacity, self.width) for _ in range(needed)]
+        self.far = FarRowKeeper(self.width) if plan.far_rows else None
+        self.values_a_row = _VALUES_A_SET if like.sparse else like.points.shape[1]
 
     @property
     def clusters(self) -> int:
@@ -128,7 +137,12 @@ class _Clusterings:
         for start in range(0, len(self.running), self.count):
             rows = block.on_unit_sphere() if self.plan.cosine and not start else block
             if self.count == 1:
-                self.running[start].add_rows(rows.keys[0], rows.codes[0], rows.points, rows.weights)
+                squares = np.zeros(rows.rows) if self.far else None
+                self.running[start].add_rows(
+                    rows.keys[0], rows.codes[0], rows.coordinates, rows.weights, squares
+                )
+                if self.far and squares is not None:
+                    self.far.add(FarRows(rows, squares))
                 continue
             for index, found in enumerate(moments.of_block(rows.grouped())):
                 self.running[start + index].add(found)
@@ -140,6 +154,8 @@ class _Clusterings:
             return
         for running, found in zip(self.running, part.moments + part.raw_moments, strict=False):
             running.add(found)
+        if self.far and part.far_rows:
+            self.far.add(part.far_rows)
         self._drop_if_too_large()
 
     def _drop_if_too_large(self) -> None:
@@ -148,10 +164,11 @@ class _Clusterings:
 
     def rows_a_cluster(self) -> int:
         """Return how many rows of each cluster the sample keeps: enough to stratify, or none."""
-        room = min(_PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES // self.width)
+        room = min(_PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES // self.values_a_row)
         rows = min(_PER_CLUSTER, room // self.clusters) if self.running else 0
         return rows if rows >= MIN_PER_CLUSTER else 0
 
-    def moments(self) -> tuple[list[Moments] | None, list[Moments]]:
+    def found(self) -> tuple[list[Moments] | None, list[Moments], FarRows | None]:
         found = [each.moments() for each in self.running]
-        return found[: self.count] or None, found[self.count :]
+        far_rows = self.far.merged() if self.far and found else None
+        return found[: self.count] or None, found[self.count :], far_rows

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +23,17 @@ class Block(NamedTuple):
     priorities: Array
     # A text that rides along where it is needed: a hash of the row's features, or its label.
     tags: Array | None = None
+    # Whether the points are codes of categories or tokens, as `geometry.mismatches` explains.
+    coded: bool = False
 
     @property
     def rows(self) -> int:
         return len(self.weights)
+
+    @property
+    def coordinates(self) -> Points:
+        """The points that centroids are made of. Codes have none, so they all lie at one place."""
+        return np.zeros((self.rows, 1)) if self.coded else self.points
 
     def take(self, index: Array | slice) -> Block:
         dense_gather = isinstance(index, np.ndarray) and index.dtype != bool and not self.sparse
@@ -37,6 +44,7 @@ class Block(NamedTuple):
             self.weights[index],
             self.priorities[index],
             None if self.tags is None else self.tags[index],
+            self.coded,
         )
 
     @property
@@ -86,7 +94,21 @@ def concatenate(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.weights for block in blocks]),
         np.concatenate([block.priorities for block in blocks]),
         np.concatenate(tags) if tags else None,
+        blocks[0].coded,
     )
+
+
+def enlarged(blocks: Iterable[Block], values: int) -> Iterator[Block]:
+    """Join neighbouring blocks, until each holds about this many values."""
+    held, size = [], 0
+    for block in blocks:
+        held.append(block)
+        size += block.rows + int(stored_values(block.points).sum())
+        if size >= values:
+            held, size = [concatenate(held)], 0
+            yield held.pop()
+    if held:
+        yield concatenate(held)
 
 
 def is_sparse(points: Points) -> bool:

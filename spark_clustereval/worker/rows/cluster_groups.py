@@ -38,8 +38,8 @@ class ClusterGroup(NamedTuple):
 
 def centroid_distances(block: Block, moments: Moments) -> Array:
     codes = block.codes[0]
-    if not block.sparse:
-        return np.sqrt(squared_norms(block.points - moments.centroids[codes]))
+    if block.coded or not block.sparse:
+        return np.sqrt(squared_norms(block.coordinates - moments.centroids[codes]))
     products = (block.points @ moments.centroids.T).toarray()[np.arange(block.rows), codes]
     scale = squared_norms(block.points) + squared_norms(moments.centroids)[codes]
     squares = scale - 2 * products

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from spark_clustereval.registry import Distance
 from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
 
@@ -46,9 +47,9 @@ class Decoder:
     Bad features end the blocks and set `faulty`; the driver then counts them in SQL.
     """
 
-    def __init__(self, clusterings: int, needs_direction: bool) -> None:
+    def __init__(self, clusterings: int, distance: Distance) -> None:
         self.clusterings = clusterings
-        self.needs_direction = needs_direction
+        self.distance = distance
         self.faulty = False
         self.width: int | None = None
         self.tally = Tally(np.zeros(5 + clusterings, np.int64), np.zeros(clusterings, np.int64))
@@ -74,7 +75,8 @@ class Decoder:
             tags = None
             if "tag" in table.column_names:
                 tags = _numpy(_array(table, "tag"))
-            yield from _bounded(Block(keys, codes, points, weights, priorities, tags))
+            coded = not self.distance.has_centroids
+            yield from _bounded(Block(keys, codes, points, weights, priorities, tags, coded))
 
     def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
         columns = (_array(table, f"key{index}") for index in range(self.clusterings))
@@ -104,6 +106,8 @@ class Decoder:
         if lists.null_count or flat.null_count:
             return None
         values, lengths = _numpy(flat), np.diff(_numpy(lists.offsets))
+        if self.distance.name == "jaccard":
+            return _sets(values, lengths)
         is_vector = "size" in table.column_names
         widths = _numpy(_array(table, "size")) if is_vector else lengths
         width = self.width = self.width or int(widths[0])
@@ -112,7 +116,7 @@ class Decoder:
         extremes = (values.min(initial=0), values.max(initial=0))
         if not all(abs(float(extreme)) <= MAX_MAGNITUDE for extreme in extremes):
             return None
-        if self.needs_direction and not _all_have_direction(values, lengths):
+        if self.distance.on_unit_sphere and not _all_have_direction(values, lengths):
             return None
         if is_vector and (width > MAX_DENSIFIED_WIDTH or (lengths != width).any()):
             return _sparse(values, lengths, _array(table, "indices"), width)
@@ -162,6 +166,13 @@ def _all_have_direction(values: Array, lengths: Array) -> bool:
     if values[np.cumsum(lengths) - 1].all():
         return True
     return bool(np.logical_or.reduceat(values != 0, np.cumsum(lengths) - lengths).all())
+
+
+def _sets(tokens: Array, lengths: Array) -> Points:
+    from scipy import sparse
+
+    parts = np.ones(len(tokens), np.int8), tokens.astype(np.int64), np.append(0, np.cumsum(lengths))
+    return sparse.csr_matrix(parts, (len(lengths), 2**53))
 
 
 def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Points:

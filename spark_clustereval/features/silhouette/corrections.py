@@ -1,0 +1,113 @@
+"""Silhouettes from estimated mean distances, and how wrong those can make their mean."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.features.silhouette.mean_distances import PairMeans, SampledClusters
+from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.geometry.silhouette import silhouettes
+
+# Doubling the variance of the means raises the bias of a minimum over ties by 41% of itself.
+_BIAS_OF_TIES = 2.5
+# In standard errors. A larger shortfall of the sample's variance is not put down to chance.
+_SHORTFALL = 3
+
+
+class Allowance(NamedTuple):
+    # The half-width that the choice of references causes, and a bound on the bias.
+    references: float
+    bias: float
+
+
+class CorrectedScores:
+    """Scores rows from their pairs with their own cluster and with those that may be nearest."""
+
+    def __init__(self, clusters: SampledClusters, home: PairMeans, others: PairMeans) -> None:
+        self.clusters, self.sizes = clusters, clusters.moments.sizes[home.clusters]
+        starts, means = run_starts(others.rows), others.means
+
+        def scored(own: Array, other: Array) -> Array:
+            nearest = np.minimum.reduceat(other, starts)
+            return silhouettes(own.clip(0), nearest.clip(0), self.sizes)
+
+        self.values = scored(home.means, means)
+        # The silhouette is not linear in the means, so their noise biases it. More noise of the
+        # same size, added both ways, shows by how much.
+        noise = home.noise, others.noise
+        noisier = [scored(home.means + way * noise[0], means + way * noise[1]) for way in (1, -1)]
+        self._shifts = np.mean(noisier, axis=0) - self.values
+        nearest = others.take(np.lexsort((means, others.rows))[starts])
+        self._pairs = home, nearest
+        self._residuals = _residuals(home), _residuals(nearest)
+        self._slopes = _slopes(home.means, nearest.means, self.sizes)
+
+    def allowance(self, weights: Array) -> Allowance:
+        """Return what to allow in the mean of `values` under these weights, which add up to 1."""
+        clusters, count = self.clusters, len(self.clusters.counts)
+        influences, hidden = np.zeros(clusters.block.rows), np.zeros(count)
+        bias = _BIAS_OF_TIES * abs(float(weights @ self._shifts))
+        for pairs, slopes, residuals in zip(
+            self._pairs, self._slopes, self._residuals, strict=True
+        ):
+            effects = weights * slopes * pairs.scales * np.sqrt(pairs.unseen)
+            terms = effects[:, None] * residuals
+            influences += np.bincount(pairs.references.ravel(), terms.ravel(), len(influences))
+            hidden += np.bincount(pairs.clusters, effects * self._farthest_term(pairs), count)
+            # A correction that no reference measured may be wrong by as much as it is.
+            bias += float(abs(effects) @ (pairs.usual * ~pairs.shares.any(axis=1)))
+            missing = np.sqrt(pairs.roots**2 + self._unexplained[pairs.clusters]) - pairs.roots
+            bias += float(abs(weights * slopes) @ (pairs.core_share * missing))
+        # As if the sample had missed one row that is only just not among the far ones.
+        counts = np.maximum(clusters.counts, 1)
+        unseen = float((hidden**2 / counts).sum() / counts.sum())
+        return Allowance(2 * math.sqrt(influences @ influences + unseen), bias)
+
+    def _farthest_term(self, pairs: PairMeans) -> Array:
+        """Return the term of a reference that lies as far out as a row of the core can."""
+        reach = np.minimum(self.clusters.reach, self.clusters.core.squares)[pairs.clusters]
+        squares = pairs.roots**2
+        ratios = np.divide(reach, squares, out=np.zeros(len(reach)), where=squares > 0)
+        return (np.sqrt(1 + ratios) - 1) ** 2 / 2
+
+    @cached_property
+    def _unexplained(self) -> Array:
+        """Each core's variance beyond what its references show, which only unseen rows explain."""
+        clusters, core = self.clusters, self.clusters.core
+        weights = np.where(core.weights > 0, core.weights, np.inf)
+        variances = core.squares / weights
+        rows = clusters.references[variances[clusters.own[clusters.references]] > 0]
+        # Taking the far rows out of the moments has left this much rounding.
+        rounding = 1e-13 * clusters.moments.squares / weights
+        if not len(rows):
+            return rounding
+        own, stands_for = clusters.own[rows], clusters.weights[rows]
+        shortfalls = 1 - clusters.squares[rows] / variances[own]
+        deviation = math.sqrt(np.average(shortfalls**2, weights=stands_for))
+        totals = np.bincount(own, stands_for, len(weights)).clip(1e-300)
+        each = np.bincount(own, stands_for * shortfalls, len(weights)) / totals
+        each -= _SHORTFALL * deviation / np.sqrt(np.maximum(clusters.counts, 1))
+        shares = stands_for / stands_for.sum()
+        overall = shares @ shortfalls - _SHORTFALL * deviation * math.sqrt(shares @ shares)
+        return variances * np.maximum(each, max(overall, 0)) + rounding
+
+
+def _slopes(own: Array, nearest: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return how fast the silhouette changes with each of the two means."""
+    without_self = sizes / np.maximum(sizes - 1, 1)
+    larger = np.maximum(own * without_self, nearest)
+    scale = np.divide(1, larger, out=np.zeros(len(own)), where=(larger > 0) & (sizes > 1))
+    return -without_self * (nearest * scale) * scale, (own * without_self * scale) * scale
+
+
+def _residuals(pairs: PairMeans) -> Array:
+    """Return a deviation for each term, whose squares add up to the correction's variance."""
+    counts = np.count_nonzero(pairs.shares, axis=1)
+    centres = np.where(counts > 1, pairs.corrections, pairs.usual)
+    residuals = pairs.terms - centres.astype(np.float32)[:, None]
+    residuals *= np.sqrt(counts / np.maximum(counts - 1, 1)).astype(np.float32)[:, None]
+    return residuals * pairs.shares

@@ -1,0 +1,50 @@
+"""The rows farthest from their centroids, which a random sample would miss."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.blocks import Block, concatenate
+
+_MAX_ROWS, _MAX_VALUES = 1000, 2**19
+
+
+class FarRows(NamedTuple):
+    block: Block
+    # Each row's squared distance to its cluster's centroid, as far as its task knew that.
+    squares: Array
+
+
+def far_row_capacity(width: int) -> int:
+    return max(2, min(_MAX_ROWS, _MAX_VALUES // width))
+
+
+class FarRowKeeper:
+    """Keeps the farthest of the rows that it is shown."""
+
+    def __init__(self, width: int) -> None:
+        self._capacity, self._cutoff = far_row_capacity(width), -1.0
+        self._held: list[FarRows] = []
+
+    def add(self, rows: FarRows) -> None:
+        admitted = self._farthest(rows)
+        if admitted.block.rows:
+            self._held.append(admitted)
+        # Merging each block at once would copy all that is held every time.
+        if sum(each.block.rows for each in self._held) >= 2 * self._capacity:
+            self._held = [self.merged()]
+            self._cutoff = self._held[0].squares.min()
+
+    def merged(self) -> FarRows:
+        blocks, squares = zip(*self._held, strict=True)
+        self._cutoff = -1.0
+        return self._farthest(FarRows(concatenate(blocks), np.concatenate(squares)))
+
+    def _farthest(self, rows: FarRows) -> FarRows:
+        kept = np.flatnonzero(rows.squares > self._cutoff)
+        if len(kept) > self._capacity:
+            kept = kept[np.argpartition(-rows.squares[kept], self._capacity)[: self._capacity]]
+        return FarRows(rows.block.take(kept).trimmed(), rows.squares[kept])
