@@ -37,6 +37,7 @@ def said(**values):
 SPLIT = {"bcubed_precision": 0.9, "bcubed_recall": 0.6}
 MIXED = {"bcubed_precision": 0.6, "bcubed_recall": 0.9}
 NOISY = {"silhouette": 0.6, "n_unclustered": 600, "unclustered": "drop"}
+JUDGED = {"silhouette_chance": Score(0.01, (0.005, 0.015))}
 ESTIMATED = {"bcubed_f1": Score(0.8, (0.7, 0.9)), "n_classes": 40, "n_unlabelled": 900}
 # The words; scores that must give them; and a change to those scores that must not.
 SENTENCES = [
@@ -60,18 +61,18 @@ SENTENCES = [
     ),
     ("small classes fare", SPLIT | {"bcubed_recall_macro": 0.4}, {"bcubed_recall_macro": 0.58}),
     ("large classes fare", MIXED | {"bcubed_precision_macro": 0.9}, SPLIT),
-    ("stand well apart in feature space.", {"silhouette": 0.6}, NOISY),
+    ("are better than chance:", JUDGED | {"silhouette": 0.06}, {"silhouette": 0.02}),
+    ("are no better than chance", JUDGED | {"silhouette": 0.02}, {"silhouette": 0.06}),
     (
-        "stand well apart",
-        {"silhouette": 0.6},
-        {"silhouette": Score(0.6, method="exact, sqeuclidean")},
+        "are no better than chance",
+        JUDGED | {"silhouette": Score(0.03, (0.02, 0.04))},
+        {"silhouette": 0.03},
     ),
-    ("space, but only 40% of the rows were scored", NOISY, {"unclustered": "one_cluster"}),
+    ("chance, but only 40% of the rows were scored", JUDGED | NOISY, {"unclustered": "one_cluster"}),
     ("only over 99% of the rows", NOISY | {"n_unclustered": 1}, {"n_only_in_truth": 1}),
     ("only 90% of the", {"silhouette": 0.6, "n_invalid_features": 100}, {"n_invalid_features": 0}),
-    ("touch in feature space, or are not round", {"silhouette": 0.3}, {"silhouette": 0.6}),
-    ("overlap", {"silhouette": 0.1}, {"silhouette": math.nan}),
-    ("overlap", {"silhouette": 0.2}, {"singleton_share": 0.75}),
+    ("would score is not known", {"silhouette": 0.3}, JUDGED),
+    ("no closer to its own", {"silhouette": -0.1}, {"silhouette": math.nan}),
     ("others average 0.80", {"silhouette": 0.2, "singleton_share": 0.75}, {"silhouette": 0.01}),
     (
         "too wide to judge",

@@ -52,7 +52,7 @@ def test_a_report_on_mostly_noise_gives_the_share_that_was_scored(spark):
     clusters = [0] * 4 + [1] * 4 + [-1] * 12
     df = points_table(spark, 10.0 * np.array(clusters) + np.sin(range(20)), clusters)
     page = ce.report(df, features_col="features", noise_label=-1, unclustered="drop")
-    assert "stand well apart in feature space, but only 40% of the rows were scored" in page
+    assert "than chance, but only 40% of the rows were scored" in page
     assert "Rows scored<b>8</b><small>of 20" in page
     assert "Only the first" not in page
     assert "Not shown: 12 rows" in figure_texts(page)[0]
