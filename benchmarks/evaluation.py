@@ -56,7 +56,8 @@ def evaluate_beside_the_release():
 
 
 def second_pass():
-    beside_the_release("silhouette", "heavy-tails", 1.2)
+    """A tenth of the rows is misplaced, which spreads the silhouettes too far for one pass."""
+    beside_the_release("silhouette", "labelled-2m", 1.2, cluster_col="label")
 
 
 def report_beside_the_release():

@@ -141,16 +141,6 @@ def jittered(clusters: int, rows: int = 500_000) -> Parts:
         yield pa.table({"prediction": table["prediction"].take(chosen), "features": features})
 
 
-def heavy_tails() -> Parts:
-    """2M x 32 in 50 clusters, whose rows have Cauchy's tails. One pass cannot score them."""
-    rng = np.random.default_rng(0)
-    centres = 2 * rng.standard_normal((50, 32))
-    for _ in range(FILES):
-        cluster = rng.integers(0, 50, 2_000_000 // FILES, dtype=np.int32)
-        points = centres[cluster] + 0.03 * rng.standard_cauchy((len(cluster), 32))
-        yield pa.table({"prediction": cluster, "features": as_lists(points.astype(np.float32))})
-
-
 def customers() -> Parts:
     """2M rows in 50 segments: 10 numbers, 8 texts of 12 values, and 2 booleans."""
     rng, size = np.random.default_rng(0), 2_000_000 // FILES
@@ -230,7 +220,6 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "embedded-descriptions": embedded_descriptions,
     **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},
     **{f"jittered-{k}": partial(jittered, k) for k in (50, 1000)},
-    "heavy-tails": heavy_tails,
     "customers": customers,
     "labelled-2m": lambda: labelled(blobs(2_000_000, 24, 50), 50),
     "dense-5000": lambda: blobs(1_000_000, 16, 5000),

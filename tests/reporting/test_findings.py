@@ -68,7 +68,11 @@ SENTENCES = [
         JUDGED | {"silhouette": Score(0.03, (0.02, 0.04))},
         {"silhouette": 0.03},
     ),
-    ("chance, but only 40% of the rows were scored", JUDGED | NOISY, {"unclustered": "one_cluster"}),
+    (
+        "chance, but only 40% of the rows were scored",
+        JUDGED | NOISY,
+        {"unclustered": "one_cluster"},
+    ),
     ("only over 99% of the rows", NOISY | {"n_unclustered": 1}, {"n_only_in_truth": 1}),
     ("only 90% of the", {"silhouette": 0.6, "n_invalid_features": 100}, {"n_invalid_features": 0}),
     ("would score is not known", {"silhouette": 0.3}, JUDGED),

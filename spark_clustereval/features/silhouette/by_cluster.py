@@ -20,7 +20,8 @@ from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
 
-ROWS_A_CLUSTER = 200
+# The rows that are scored of each cluster, and those that do where a control variate helps.
+ROWS_A_CLUSTER, _WITH_A_CONTROL = 200, 64
 # A smaller table gets more rows a cluster, up to about this many pairs of rows.
 _MIN_PAIRS = 1e9
 _COLUMNS = {
@@ -58,7 +59,8 @@ def sample_by_cluster(state: FeatureState) -> tuple[Array, Array]:
     size = state.summary.rows
     if not state.strategy.exact:
         state.summary_for_sampling()
-        wanted = max(_MIN_PAIRS / state.shape.rows, ROWS_A_CLUSTER * state.shape.clusters)
+        each = _WITH_A_CONTROL if state.options.has_centroids else ROWS_A_CLUSTER
+        wanted = max(_MIN_PAIRS / state.shape.rows, each * state.shape.clusters)
         size = int(min(state.options.max_sample_size, wanted))
     state.passes.expect(every_row=True)
     return state.scorer.stratified_draw(0, size)

@@ -30,6 +30,8 @@ from spark_clustereval.worker.sampling.priority_sample import pooled_draw, strat
 WINDOW = 32
 # A far row's squared distance to its centroid is over this many times the median row's.
 _FAR = 6
+# No row of a tame core has a squared distance of over this many times the core's variance.
+_TAME = 16
 # A cluster is ruled out if even this multiple of its own rows' correction leaves it too far.
 _SLACK = 1.5
 _TINY = 1e-300
@@ -132,6 +134,18 @@ class SampledClusters:
         far = np.flatnonzero(squares > reach)
         far = far[stable_order(own[far])]
         return kept.take(far), own[far], float(reach)
+
+    def control_variates(self, rows: Array) -> Array:
+        """Return a number that follows a row's silhouette, and averages exactly 0 in each cluster.
+
+        It is 0 in a cluster that is so tight that an unseen row could swamp it.
+        """
+        own = self.own[rows]
+        variances = self.core.squares[own] / np.maximum(self.core.weights[own], _TINY)
+        tame = self.in_core[rows] & (self.reach < _TAME * variances)
+        return (
+            1 - np.divide(self.squares[rows], variances, out=np.ones(len(rows)), where=tame)
+        ) / 4
 
     def candidates(self, rows: Array, home: PairMeans) -> tuple[Array, Array, Array, Array]:
         """Return the pairs of a row and another cluster that may be its nearest.

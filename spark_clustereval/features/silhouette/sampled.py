@@ -22,7 +22,6 @@ from spark_clustereval.features.silhouette.intervals import (
     in_strata,
 )
 from spark_clustereval.features.silhouette.scorer import ROWS_A_STRATUM, SampleScorer
-from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
 
 # In seconds of one core. Less work than this would not make a pass noticeably faster.
@@ -32,7 +31,8 @@ _MIN_FIRST_PHASE = 4096
 # The share of the tolerance that the first phase aims at. It leaves 0.6 to the second.
 _FIRST_PHASE_SHARE = 0.8
 # Without centroids there is no first phase, to find the rare rows that a small sample misses.
-_FIRST_ROUND_ALONE = 10_000
+# Prefix sums cost little more for more rows, while every further set meets all others.
+_FIRST_ROUND_ALONE = {"gower": 20_000, "hamming": 20_000, "jaccard": 4000}
 
 
 class SampledSilhouette(NamedTuple):
@@ -44,8 +44,8 @@ class SampledSilhouette(NamedTuple):
 
 
 def first_round_size(shape: Shape, distance: str) -> int:
-    if not DISTANCES[distance].has_centroids:
-        return _FIRST_ROUND_ALONE
+    if distance in _FIRST_ROUND_ALONE:
+        return _FIRST_ROUND_ALONE[distance]
     size = max(MIN_FIRST_ROUND, int(_CHEAP_EXACT / shape.against_rows))
     stratified = int(ROWS_A_STRATUM * shape.clusters)
     return max(size, stratified) if stratified <= 2 * size else size
