@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import subprocess
 import sys
 import tarfile
@@ -56,8 +57,13 @@ def evaluate_beside_the_release():
 
 
 def second_pass():
-    """A tenth of the rows is misplaced, which spreads the silhouettes too far for one pass."""
-    beside_the_release("silhouette", "labelled-2m", 1.2, cluster_col="label")
+    """The log names each run's strategy, which shows that this shape needs the second pass."""
+    log, shown = logging.getLogger("spark_clustereval"), logging.StreamHandler(sys.stdout)
+    shown.addFilter(lambda record: "strategy" in record.getMessage())
+    log.setLevel(logging.INFO)
+    log.addHandler(shown)
+    beside_the_release("silhouette", "heavy-tails", 1.2)
+    log.removeHandler(shown)
 
 
 def report_beside_the_release():

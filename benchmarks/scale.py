@@ -64,7 +64,7 @@ def ten_times_the_rows():
     base = race({"4M": ce.silhouette}, small)["4M"]
     with peak_worker_memory() as peak:
         grown = once(lambda: ce.silhouette(large))
-    as_long("40M points, beside 4M", grown, base, 11)
+    as_long("40M points, beside 4M", grown, base, 10)
     print(f"Workers: {peak[0] / 1e6:.0f} MB\n{grown.result}")
 
 

@@ -67,6 +67,16 @@ def blobs(rows: int, width: int, clusters: int, files: int = FILES) -> Parts:
         yield pa.table({"prediction": cluster, "features": as_lists(points)})
 
 
+def heavy_tails() -> Parts:
+    """2M x 24 in 50 clusters, with Student's t of 2 degrees around each centre."""
+    rng = np.random.default_rng(0)
+    centres = 4 * rng.standard_normal((50, 24))
+    for _ in range(FILES):
+        cluster = rng.integers(0, 50, 2_000_000 // FILES, dtype=np.int32)
+        points = (centres[cluster] + rng.standard_t(2, (len(cluster), 24))).astype(np.float32)
+        yield pa.table({"prediction": cluster, "features": as_lists(points)})
+
+
 def with_noise(parts: Parts) -> Parts:
     """Adds `noisy`: the same clusters, with 30% of the rows marked -1."""
     rng = np.random.default_rng(2)
@@ -222,6 +232,7 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     **{f"jittered-{k}": partial(jittered, k) for k in (50, 1000)},
     "customers": customers,
     "labelled-2m": lambda: labelled(blobs(2_000_000, 24, 50), 50),
+    "heavy-tails": heavy_tails,
     "dense-5000": lambda: blobs(1_000_000, 16, 5000),
     **{f"768-wide-{k}": partial(blobs, 200_000, 768, k) for k in (100, 1000, 5000)},
     **{f"{n}-files": partial(blobs, 30_000, 16, 2000, files=n) for n in (2, 40, 400)},
