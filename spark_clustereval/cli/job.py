@@ -11,12 +11,14 @@ from spark_clustereval.cli.flags import source_of, sources_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.cli.truth_pairs import truth_of_pairs
 from spark_clustereval.declaring import declared_in
+from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.log import phase
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.runs.overlap import Input
 from spark_clustereval.runs.recording import Result, storable_result
 from spark_clustereval.runs.writer import Inputs, RunWriter
+from spark_clustereval.sources.csv.numbers import TextAmongNumbers
 from spark_clustereval.sources.reading import Reader
 
 
@@ -36,16 +38,24 @@ class Job(Inputs):
         # A column that is described as well keeps its numbers.
         shown = [name for name in named("show_cols") if name not in named("cols")]
         distance = DISTANCES[vars(self.options).get("distance") or "euclidean"]
-        features = named("feature_cols")
+        features = named("features_col", "feature_cols")
         mixed = [] if distance.has_centroids else features
-        with phase("Reading the input"):
-            df = self.reader.read(
-                source,
-                ids=[*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown],
-                numbers=[*named("weight_col"), *([] if mixed else features), *draws],
-                vectors=named("features_col", "membership_col"),
-                either=[*named("cols"), *mixed],
-            )
+        numbers = [*named("weight_col"), *([] if mixed else named("feature_cols")), *draws]
+        ids = [*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown]
+        try:
+            with phase("Reading the input"):
+                df = self.reader.read(
+                    source,
+                    ids=[name for name in ids if name not in mixed],
+                    numbers=numbers,
+                    vectors=[*([] if mixed else named("features_col")), *named("membership_col")],
+                    either=named("cols"),
+                    mixed=mixed,
+                )
+        except TextAmongNumbers as error:
+            if mixed or error.column not in features:
+                raise
+            raise InputError(f"{error} If it is a category, pass --distance gower.") from None
         # Looked up now, because after a join the other table's column of that name would be found.
         for name in (*cluster_cols, *named("membership_col")):
             find(df, name, f"of {source}")

@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.progress import working
-from spark_clustereval.inputs.categories import coded_features, refuse_indicators, within_ranges
+from spark_clustereval.inputs.categories import coded_features, refuse_doubtful_sets, within_ranges
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import Field, find, names_in, weight_column
 from spark_clustereval.inputs.keys import key_of
@@ -271,7 +271,7 @@ class FeatureTable:
         if found is None:
             raise self.nothing_left(counts[0])
         if options.distance == "jaccard":
-            refuse_indicators(self.df, options.features_col, found.priority_sample.block.points)
+            refuse_doubtful_sets(self.df, options.features_col, found.priority_sample.block.points)
         self._all_weigh_one = found.rows == rows and self.clustering.weight_col is None
         return FirstPass(found, counts, fractional > 0)
 

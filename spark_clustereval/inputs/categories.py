@@ -95,7 +95,7 @@ def _listed(field: Field) -> tuple[Column, T.DataType] | None:
 def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
     codes = F.transform(column, lambda value: F.coalesce(_category(value, kind), F.lit(MISSING)))
     empty = F.coalesce(F.forall(codes, lambda code: code == MISSING), F.lit(True))
-    faults = {(name, "holds only nulls"): empty}
+    faults = {(name, "is empty, as only a set under 'jaccard' may be, or holds only nulls"): empty}
     return Features(name, F.when(~empty, codes), F.size(column), own_faults=faults)
 
 
@@ -136,15 +136,28 @@ def _of_tokens(name: str, fields: list[Field]) -> Features:
     return Features(name, valid, F.lit(1), own_faults=faults)
 
 
-def refuse_indicators(df: DataFrame, features_col: FeaturesCol, sample: Points) -> None:
-    """Refuse arrays of integers that are indicators, which as sets would all be {0, 1}."""
-    name, _, kind = find(df, names_in(features_col)[0], "features_col")
-    integers = isinstance(getattr(kind, "elementType", None), T.IntegralType)
-    if integers and len(np.unique(sample.indices)) <= 2:
+def refuse_doubtful_sets(df: DataFrame, features_col: FeaturesCol, sample: Points) -> None:
+    """Refuse indicators that would be read as tokens, and tokens that would be read as indicators.
+
+    An array of indicators takes a scan of its lengths.
+    """
+    name, column, kind = find(df, names_in(features_col)[0], "features_col")
+    element = getattr(kind, "elementType", None)
+    if isinstance(element, T.IntegralType) and len(np.unique(sample.indices)) <= 2:
         raise InputError(
             f"Column {name!r} (features_col) holds arrays of only two different integers. If they "
-            "are indicators, cast them to array<boolean>. If they are tokens, to array<string>."
+            "are indicators, cast them to array<boolean>. If they are tokens, to array<string>. "
+            'In a text file, write [true, false] or ["0", "1"].'
         )
+    if isinstance(element, T.FractionalType | T.BooleanType):
+        lengths = F.when(column.isNotNull(), F.size(column))
+        least, most = df.agg(F.min(lengths), F.max(lengths)).collect()[0]
+        if least != most:
+            raise InputError(
+                f"Column {name!r} (features_col) holds {kind.simpleString()}, which is read as "
+                f"indicators, but its lengths run from {least} to {most}. If the values are "
+                "tokens, make them integers or texts."
+            )
 
 
 def _code(value: Column) -> Column:

@@ -110,7 +110,7 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
         if not isinstance(features_col, Sequence) or not features_col:
             raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
         for name in features_col:
-            _refuse_text(find(df, name, "features_col"))
+            _refuse_text_and_times(find(df, name, "features_col"))
         numbers = [number_column(df, name, "features_col") for name in features_col]
         return Features(
             ", ".join(features_col),
@@ -121,7 +121,7 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
     field = find(df, features_col, "features_col")
     if isinstance(field.type, T.NumericType):
         return resolve_features(df, [features_col])
-    _refuse_text(field)
+    _refuse_text_and_times(field)
     features = as_vector(field)
     if features is None:
         raise InputError(
@@ -131,13 +131,18 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
     return features
 
 
-def _refuse_text(field: Field) -> None:
+def _refuse_text_and_times(field: Field) -> None:
     if isinstance(getattr(field.type, "elementType", field.type), T.StringType):
         raise InputError(
             f"Column {field.name!r} (features_col) must hold numbers, not "
             f"{field.type.simpleString()}. For text, choose another distance: 'gower' for columns "
             "of numbers and categories, 'hamming' for categories alone, or 'jaccard' for arrays "
             "of tokens."
+        )
+    if isinstance(field.type, T.DateType | T.TimestampType | T.TimestampNTZType):
+        raise InputError(
+            f"Column {field.name!r} (features_col) must hold numbers, not "
+            f"{field.type.simpleString()}. For dates and times, choose distance='gower'."
         )
 
 

@@ -106,7 +106,7 @@ def _of_noise(scores: Scores) -> str:
         text += " In the scores with labels, each such row is a cluster of its own."
     if "silhouette" in scores:
         text += " In the silhouette, each scores 0."
-    if any(name in scores for name in FLATTERED_BY_NOISE):
+    if any(not math.isnan(scores.get(name, math.nan)) for name in FLATTERED_BY_NOISE):
         text += " SSE, Davies-Bouldin and Calinski-Harabasz describe only the other rows."
     return text
 
@@ -145,8 +145,9 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     else:
         text = (
             f"With a silhouette of {value:.3f}, the clusters are {'' if better else 'no '}better "
-            f"than chance{coverage.caveat}: k-means scores {chance:.3f} on rows like these that "
-            f"have no groups.{'' if better else ' Clusters that are not round also score low.'}"
+            f"than chance{coverage.caveat}: k-means scores {chance:.3f} on Gaussian or uniform "
+            "rows with the same covariance."
+            f"{'' if better else ' Clusters that are not round also score low.'}"
         )
     alone = scores.get("singleton_share", 0)
     if unclustered == "no_credit":

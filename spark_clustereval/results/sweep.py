@@ -304,6 +304,11 @@ class Sweep:
             yield f"The silhouette is better than chance for {which}."
         elif False in verdicts.values():
             yield "No silhouette here is better than chance."
+        elif k is not None and "silhouette_chance" in self.scores[k]:
+            yield (
+                "What chance would score is not known here, so this ranks the clusterings but "
+                "does not show that the rows have groups."
+            )
 
     def _preferences(self) -> Iterator[str]:
         leaders = {name: self._leaders(name) for name in INDICES}

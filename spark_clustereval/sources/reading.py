@@ -16,6 +16,7 @@ from spark_clustereval.sources.parquet_files import read_parquet
 from spark_clustereval.sources.snapshots import read_snapshot
 from spark_clustereval.sources.source import Source, keep_rows
 from spark_clustereval.sources.table_formats import refuse_files_of_a_table, table_format_at
+from spark_clustereval.sources.text_categories import with_list, with_times_or_booleans
 from spark_clustereval.sources.text_vectors import with_vector
 from spark_clustereval.spark.errors import explained
 
@@ -45,23 +46,28 @@ class Reader:
         numbers: Sequence[str] = (),
         vectors: Sequence[str] = (),
         either: Sequence[str] = (),
+        mixed: Sequence[str] = (),
     ) -> DataFrame:
         """Read a source's table or files, and apply its filter.
 
         `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they
         identify the header and decide the types. A column in `either` holds numbers there if all
-        of its values are numbers, and otherwise text.
+        of its values are numbers, and otherwise text. `mixed` names features of any type: in CSV
+        and JSON they may also hold booleans or times, and a single one may hold lists.
         """
+        either = [*either, *mixed]
         with explained(f"Cannot read {source}"):
             format = source.path and (source.format or table_format_at(self._spark, source.path))
             if source.path is None or format in ("delta", "iceberg"):
                 df = self._table(source, format, [*ids, *numbers, *vectors, *either])
             else:
-                df = self._files(source, ids, numbers, vectors, either)
-            wanted = [name.lower() for name in vectors]
-            for name, kind in df.dtypes:
-                if kind == "string" and name.lower() in wanted:
-                    df = with_vector(df, name, source)
+                df, format = self._files(source, ids, numbers, vectors, either)
+            for name in _holding_text(df, vectors):
+                df = with_vector(df, name, source)
+            for name in _holding_text(df, mixed) if len(mixed) == 1 else ():
+                df = with_list(df, name, source)
+            for name in _holding_text(df, mixed) if format in ("csv", "json") else ():
+                df = with_times_or_booleans(df, name, source)
             return df
 
     def require_unchanged(self) -> None:
@@ -94,7 +100,8 @@ class Reader:
         numbers: Sequence[str],
         vectors: Sequence[str],
         either: Sequence[str],
-    ) -> DataFrame:
+    ) -> tuple[DataFrame, str]:
+        """Return the rows of plain files, and their format."""
         if source.version is not None:
             raise InputError(
                 f"{source.flag('version')} needs a Delta or Iceberg table, but {source} is plain "
@@ -109,23 +116,27 @@ class Reader:
             refuse_files_of_a_table(self._spark, source, files.names)
         kind = source.format or _only_format(examples, source)
         if kind == "csv":
-            return read_csv(
-                self._spark, source, files.names, files.partitions, ids, numbers, vectors, either
-            )
+            columns = ids, numbers, vectors, either
+            return read_csv(self._spark, source, files.names, files.partitions, *columns), kind
         if kind == "parquet":
-            return read_parquet(files, source, [*ids, *numbers, *vectors])
+            return read_parquet(files, source, [*ids, *numbers, *vectors]), kind
         if kind != "json":
-            return keep_rows(files.load(kind), source)
+            return keep_rows(files.load(kind), source), kind
         # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
         encoding = {} if source.encoding.upper() == "UTF-8" else {"encoding": source.encoding}
         advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
         with explained(f"Cannot read {source}", advice):
             df = files.load("json", None, mode="FAILFAST", **encoding)
-        return keep_rows(df, source)
+        return keep_rows(df, source), kind
 
 
 class InputChanged(InputError):
     """A source changed during the job."""
+
+
+def _holding_text(df: DataFrame, names: Sequence[str]) -> list[str]:
+    wanted = [name.lower() for name in names]
+    return [name for name, kind in df.dtypes if kind == "string" and name.lower() in wanted]
 
 
 def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:

@@ -9,7 +9,7 @@ from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.sources.source import Source
 
-_NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|nan)$"
+NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|nan)$"
 
 
 def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
@@ -24,7 +24,7 @@ def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
     )
     # JSON has no NaN, so its writers put quotes around it.
     items = F.transform(items, lambda item: F.btrim(item, F.lit('"')))
-    is_list = F.forall(items, lambda item: item.rlike(_NUMBER) | item.isin("null", "None"))
+    is_list = F.forall(items, lambda item: item.rlike(NUMBER) | item.isin("null", "None"))
     faulty = df.where(text.isNotNull() & ~F.coalesce(is_list, F.lit(False)))
     rows, example, cut = faulty.agg(
         F.count("*"), F.min(F.substring(text, 1, 60)), F.max(text.contains("..."))
@@ -44,4 +44,4 @@ def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
 
 
 def _number(item: Column) -> Column:
-    return F.when(item.rlike(_NUMBER), item.cast("double"))
+    return F.when(item.rlike(NUMBER), item.cast("double"))

@@ -204,3 +204,18 @@ def test_a_job_reads_mixed_columns_from_csv(spark, tmp_path):
     )
     found = metric_values(spark, tmp_path / "out")
     assert found["silhouette"] == pytest.approx(expected(rows, "gower").mean())
+
+
+def test_tokens_held_as_floats_are_not_taken_for_indicators(spark):
+    df = spark.createDataFrame(
+        [(0, [1.0, 2.0]), (0, [1.0]), (1, [7.0]), (1, [7.0, 9.0])],
+        "prediction int, x array<double>",
+    )
+    with pytest.raises(ce.InputError, match="lengths run from 1 to 2"):
+        ce.silhouette(df, features_col="x", distance="jaccard")
+
+
+def test_a_date_under_a_numeric_distance_is_sent_to_gower(spark):
+    df = spark.sql("SELECT 0 prediction, 1 age, DATE '2024-01-01' joined")
+    with pytest.raises(ce.InputError, match="distance='gower'"):
+        ce.silhouette(df, features_col=["age", "joined"])

@@ -74,7 +74,7 @@ def read_csv(
     # A column without lists holds numbers, as it would in Parquet. Lists stay text for now.
     singles = [name for name in vectors if df.where(quoted(name).rlike(r"^[\[(]")).isEmpty()]
     df = with_numbers(df, [*numbers, *singles], source, semicolons)
-    for name in (name for name in either if name not in (*ids, *numbers, *vectors)):
+    for name in (name for name in dict.fromkeys(either) if name not in (*ids, *numbers, *vectors)):
         if holds_numbers(df, name):
             df = with_numbers(df, [name], source, semicolons)
     return df

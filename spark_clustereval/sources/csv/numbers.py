@@ -12,14 +12,22 @@ from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.sources.source import Source
 
 # What R, pandas, databases and spreadsheets write where a number is missing.
-_GAP = r"(?i)^(#?n/?a|n\.a\.|<na>|null|none|nil|missing|\\N|[-.?\u2013\u2014]+|#[a-z/0]+[!?])$"
+GAP = r"(?i)^(#?n/?a|n\.a\.|<na>|null|none|nil|missing|\\N|[-.?\u2013\u2014]+|#[a-z/0]+[!?])$"
+
+
+class TextAmongNumbers(InputError):
+    """A column that must hold numbers holds other text."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 def holds_numbers(df: DataFrame, name: str) -> bool:
     """Tell a column of numbers, which may have text for its gaps, from one of categories."""
     text = quoted(name)
     # A code such as 007 is a category, though it reads as a number.
-    category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(_GAP))
+    category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(GAP))
     return df.where(category).isEmpty() and not df.where(is_number(text)).isEmpty()
 
 
@@ -51,9 +59,10 @@ def with_numbers(
     for row in sorted(found, key=lambda row: (row.kind != "text", row.name)):
         where = f"Column {row.name!r} of {source} holds {row.example!r}"
         if row.kind == "text":
-            raise InputError(
+            raise TextAmongNumbers(
                 f"{where}, which is no number. Such text is in {rows_phrase(row.rows)}. Correct "
-                f"it, or name it in {source.flag('null')} if it stands for a missing value."
+                f"it, or name it in {source.flag('null')} if it stands for a missing value.",
+                row.name,
             )
         if row.kind == mark:
             raise InputError(
