@@ -61,7 +61,7 @@ def chance_of(
     mean = np.average(points, axis=0, weights=weights)
     centred = points - mean
     variances, axes = np.linalg.eigh((centred.T * (weights / weights.sum())) @ centred)
-    deviations, random = np.sqrt(variances.clip(0)), np.random.default_rng(seed % 2**64)
+    deviations, random = np.sqrt(variances.clip(0)), np.random.default_rng(int(seed) % 2**64)
     shape = (rows, len(deviations))
 
     def scored(draw: Callable[[], Array]) -> float:

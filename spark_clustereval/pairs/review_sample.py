@@ -48,7 +48,7 @@ def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFra
     require_seed("seed", seed)
     require_free_names(df, ["draws"], "sample_for_labelling")
     ids = item_id(df, id_col)
-    drawn = np.random.default_rng(seed % 2**64).integers(0, count_unique_ids(df, ids), size)
+    drawn = np.random.default_rng(int(seed) % 2**64).integers(0, count_unique_ids(df, ids), size)
     # Any rows will do for the different numbers that were drawn, if they are random themselves.
     draws = np.unique(drawn, return_counts=True)[1].tolist()
     order = _uniform(seed, ids.column), ids.column
@@ -102,7 +102,7 @@ def pairs_to_review(
         .orderBy("arrival", "id")
         .take(size)
     )
-    rng = np.random.default_rng(seed % 2**64)
+    rng = np.random.default_rng(int(seed) % 2**64)
     times, rates = np.array([(row.arrival, abs(row.weight)) for row in first]).T
     anchors = [first[index] for index in first_arrivals(times, rates, size, rng)]
     places = [partner_place(row, int(rng.integers(row.partners))) for row in anchors]

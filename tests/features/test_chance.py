@@ -71,3 +71,11 @@ def test_the_sweep_and_the_report_judge_by_it(spark):
     wide = points_table(spark, *blobs(0, 400, width=100, apart=0.35))
     assert ce.silhouette(wide)["silhouette"] < 0.1
     assert "are better than chance" in ce.report(wide, features_col="features")
+
+
+def test_a_seed_from_numpy_is_the_same_seed():
+    points = without_groups("a uniform box", 100, 0)
+    plain, typed = (
+        chance_of(points, np.ones(100), 100, 3, "euclidean", s) for s in (1, np.int64(1))
+    )
+    assert plain == typed

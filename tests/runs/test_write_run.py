@@ -117,7 +117,10 @@ def test_the_review_job(spark, inputs, tmp_path):
     folder, df, _ = inputs
     flags = {"id_col": "id", "show_cols": "label", "size": 20, "sheet": tmp_path / "job.xlsx"}
     run("review", input=folder / "rows.parquet", output=tmp_path / "job", dataset="d", **flags)
-    sample, sheet = ce.sample_for_review(df, id_col="id", size=20), tmp_path / "python.xlsx"
+    sample, sheet = (
+        ce.sample_for_review(df, id_col="id", size=20, seed=np.int64(0)),
+        tmp_path / "python.xlsx",
+    )
     ce.write_run(spark, sample, output=tmp_path / "python", dataset="d")
     ce.write_review_sheet(sample, sheet, records=df, id_col="id", show_cols=["label"])
     assert answer(sheet) == answer(flags["sheet"])

@@ -51,9 +51,9 @@ def tsne(points: Points, count: int, seed: int) -> Array:
     if len(reduced) <= count + 1 or not shares.any():
         return reduced[:, :count]
     perplexity = min(30, (len(reduced) - 1) / 3)
-    return TSNE(count, perplexity=perplexity, init="pca", random_state=seed % 2**32).fit_transform(
-        reduced
-    )
+    return TSNE(
+        count, perplexity=perplexity, init="pca", random_state=int(seed) % 2**32
+    ).fit_transform(reduced)
 
 
 def coordinates_for_codes(points: Points) -> Array:
