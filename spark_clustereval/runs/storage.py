@@ -220,11 +220,19 @@ class Store(StoredRun):
                 log.info("Finished the swap that an earlier job of this run id left.")
 
     def _create_runs(self) -> None:
-        try:
-            self._write("runs", self._no_rows("runs"), replace=False)
-        except Exception:
-            # Two jobs of one id that start an output share a folder, and one may lose its files.
-            self._write("runs", self._no_rows("runs"), replace=False)
+        """Two jobs of one id that start an output share a folder, and may undo each other's write.
+
+        Both may fail, and would fail again if both tried again at once.
+        """
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return self._write("runs", self._no_rows("runs"), replace=False)
+            except Exception:
+                if self._is_unique or attempt == _ATTEMPTS:
+                    raise
+            time.sleep(random.uniform(0, attempt))
+            if self.destination.exists("runs"):
+                return
 
     def _check_tables(self, tables: set[str]) -> None:
         for source, path, table in self._sources:
