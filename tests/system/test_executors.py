@@ -24,7 +24,7 @@ def test_executors_cannot_import_the_package_and_need_not(df):
     with pytest.raises(Exception, match="not on the executors"):
         df.mapInArrow(lambda _: __import__("spark_clustereval"), df.schema).collect()
     expected = feature_metrics(POINTS, CLUSTERS)
-    scores = ce.evaluate(df, label_col="label", features_col="features")
+    scores = ce.evaluate(df, label_col="label", missing_label=[], features_col="features")
     assert_scores(scores, expected | label_metrics(CLUSTERS, LABELS))
     profiles = ce.cluster_profiles(df).agg(F.avg("silhouette")).first()[0]
     rows = ce.silhouette_samples(df).agg(F.avg("silhouette")).first()[0]
