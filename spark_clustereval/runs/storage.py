@@ -224,14 +224,16 @@ class Store(StoredRun):
 
         Both may fail, and would fail again if both tried again at once.
         """
-        for attempt in range(1, _ATTEMPTS + 1):
+        attempts = 2 if self._is_unique else _ATTEMPTS
+        for attempt in range(1, attempts + 1):
             try:
                 return self._write("runs", self._no_rows("runs"), replace=False)
             except Exception:
-                if self._is_unique or attempt == _ATTEMPTS:
+                if attempt == attempts:
                     raise
             time.sleep(random.uniform(0, attempt))
-            if self.destination.exists("runs"):
+            # With a unique id, this write is also the proof that the output can be written.
+            if not self._is_unique and self.destination.exists("runs"):
                 return
 
     def _check_tables(self, tables: set[str]) -> None:
