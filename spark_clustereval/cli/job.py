@@ -37,9 +37,9 @@ class Job(Inputs):
         draws = [] if has_truth and not self.options.truth_pairs else named("draws_col")
         # A column that is described as well keeps its numbers.
         shown = [name for name in named("show_cols") if name not in named("cols")]
-        distance = DISTANCES[vars(self.options).get("distance") or "euclidean"]
+        distance = vars(self.options).get("distance") or "euclidean"
         features = named("features_col", "feature_cols")
-        mixed = [] if distance.has_centroids else features
+        mixed = [] if DISTANCES[distance].has_centroids else features
         numbers = [*named("weight_col"), *([] if mixed else named("feature_cols")), *draws]
         ids = [*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown]
         try:
@@ -49,8 +49,9 @@ class Job(Inputs):
                     ids=[name for name in ids if name not in mixed],
                     numbers=numbers,
                     vectors=[*([] if mixed else named("features_col")), *named("membership_col")],
-                    either=named("cols"),
-                    mixed=mixed,
+                    either=[*named("cols"), *mixed],
+                    # Hamming's distance compares every kind of column alike.
+                    mixed=[] if distance == "hamming" and mixed[1:] else mixed,
                 )
         except TextAmongNumbers as error:
             if mixed or error.column not in features:

@@ -11,13 +11,15 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import quoted
-from spark_clustereval.sources.csv.numbers import GAP
+from spark_clustereval.sources.csv.numbers import GAP, is_number
 from spark_clustereval.sources.source import Source
 from spark_clustereval.sources.text_vectors import NUMBER
 
 _BOOLEAN = r"(?i)^(true|false)$"
 _ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
 _OTHER_TIME = r"^(\d\d?[-./]\d\d?[-./](\d\d|\d{4})|\d{4}[-./]\d\d?[-./]\d\d?)([T ]\d\d?:\d\d.*)?$"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
+_NAMED_MONTH = rf"(?i)^(\d\d?[- .]+{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{2,4}}\b"
 _ITEM = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|[^\s,]+"""
 # A list has the first of these types that fits all the items of its column.
 _ITEM_TYPES = {
@@ -32,13 +34,22 @@ def with_times_or_booleans(df: DataFrame, name: str, source: Source) -> DataFram
     """Give a column of text its type if all of it is booleans or times. It takes one scan."""
     text = quoted(name)
     time = F.when(text.rlike(_ISO_TIME), F.try_to_timestamp(text))
-    like_time = text.rlike(_OTHER_TIME)
-    booleans, any_time, only_times, unreadable = df.agg(
+    like_time = text.rlike(_OTHER_TIME) | text.rlike(_NAMED_MONTH)
+    booleans, any_time, only_times, unreadable, number_share, is_code, stray = df.agg(
         F.min(text.rlike(_BOOLEAN)),
         F.max(like_time),
         F.min(like_time | text.rlike(GAP)),
         F.min(F.when(time.isNull(), F.substring(text, 1, 60))),
+        F.avg(is_number(text).cast("double")),
+        F.max(text.rlike(r"^0\d")),
+        F.min(F.when(~is_number(text), F.substring(text, 1, 60))),
     ).collect()[0]
+    # One slip of the keyboard would otherwise turn a column of numbers into categories.
+    if stray is not None and number_share > 0.5 and not is_code:
+        raise InputError(
+            f"Column {name!r} of {source} holds mostly numbers, but also {stray!r}. Correct that. "
+            "If the column holds categories, save the table as Parquet, which keeps them as text."
+        )
     if booleans:
         return df.withColumn(name, F.lower(text) == "true")
     if not (any_time and only_times):

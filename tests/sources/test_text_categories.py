@@ -51,6 +51,8 @@ def test_a_list_keeps_the_type_of_its_items(spark, tmp_path, text, value):
         (["[1 ... 9]"] * 4, "no whole list"),
         (["[1]", "[2]", "[3]", "4"], "'4', which is no whole list"),
         (["[0.5]", "['a']"] * 2, "different types"),
+        (["15 Jan 2024", "Feb 3, 2024"] * 2, "'15 Jan 2024' is not written as"),
+        (["31", "35", "52", "4 8x"], "mostly numbers, but also '4 8x'"),
         (["01/02/2024"] * 4, "'01/02/2024' is not written as"),
         (["2024-02-01", "2024-02-31"] * 2, "'2024-02-31' is not written as"),
         (["2024-02-01", "NA"] * 2, "'NA' is not written as.*--input-null"),
@@ -101,3 +103,12 @@ def test_a_number_that_is_also_an_id_stays_a_number(spark, tmp_path):
     run("evaluate", feature_cols="age", id_col="age", distance="gower", **files)
     found = metric_values(spark, tmp_path / "out")["silhouette"]
     assert found == pytest.approx(silhouette_score(ages[:, None], CLUSTERS))
+
+
+def test_hamming_takes_any_text_as_it_is(spark, tmp_path):
+    path = saved(
+        tmp_path, rooms=["1", "1", "1", "4+"], day=["1/2/24", "1/2/24", "3/2/24", "3/2/24"]
+    )
+    run("evaluate", feature_cols="rooms,day", distance="hamming", input=path, output=tmp_path / "o")
+    expected = silhouette_score([[0, 0], [0, 0], [0, 1], [1, 1]], CLUSTERS, metric="hamming")
+    assert metric_values(spark, tmp_path / "o")["silhouette"] == pytest.approx(expected)
