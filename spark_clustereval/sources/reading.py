@@ -16,7 +16,7 @@ from spark_clustereval.sources.parquet_files import read_parquet
 from spark_clustereval.sources.snapshots import read_snapshot
 from spark_clustereval.sources.source import Source, keep_rows
 from spark_clustereval.sources.table_formats import refuse_files_of_a_table, table_format_at
-from spark_clustereval.sources.text_categories import with_list, with_times_or_booleans
+from spark_clustereval.sources.text_categories import with_list, with_times_and_booleans
 from spark_clustereval.sources.text_vectors import with_vector
 from spark_clustereval.spark.errors import explained
 
@@ -66,8 +66,8 @@ class Reader:
                 df = with_vector(df, name, source)
             for name in _holding_text(df, mixed) if len(mixed) == 1 else ():
                 df = with_list(df, name, source)
-            for name in _holding_text(df, mixed) if format in ("csv", "json") else ():
-                df = with_times_or_booleans(df, name, source)
+            if format in ("csv", "json"):
+                df = with_times_and_booleans(df, _holding_text(df, mixed), source)
             return df
 
     def require_unchanged(self) -> None:

@@ -6,7 +6,9 @@ and a list of integers is a set while a list of floats holds indicators.
 
 from __future__ import annotations
 
-from pyspark.sql import Column, DataFrame
+from collections.abc import Sequence
+
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
@@ -30,37 +32,49 @@ _ITEM_TYPES = {
 }
 
 
-def with_times_or_booleans(df: DataFrame, name: str, source: Source) -> DataFrame:
-    """Give a column of text its type if all of it is booleans or times. It takes one scan."""
-    text = quoted(name)
-    time = F.when(text.rlike(_ISO_TIME), F.try_to_timestamp(text))
-    like_time = text.rlike(_OTHER_TIME) | text.rlike(_NAMED_MONTH)
-    booleans, any_time, only_times, unreadable, number_share, is_code, stray = df.agg(
-        F.min(text.rlike(_BOOLEAN)),
-        F.max(like_time),
-        F.min(like_time | text.rlike(GAP)),
-        F.min(F.when(time.isNull(), F.substring(text, 1, 60))),
-        F.avg(is_number(text).cast("double")),
-        F.max(text.rlike(r"^0\d")),
-        F.min(F.when(~is_number(text), F.substring(text, 1, 60))),
-    ).collect()[0]
-    # One slip of the keyboard would otherwise turn a column of numbers into categories.
-    if stray is not None and number_share > 0.5 and not is_code:
-        raise InputError(
-            f"Column {name!r} of {source} holds mostly numbers, but also {stray!r}. Correct that. "
-            "If the column holds categories, save the table as Parquet, which keeps them as text."
-        )
-    if booleans:
-        return df.withColumn(name, F.lower(text) == "true")
-    if not (any_time and only_times):
+def with_times_and_booleans(df: DataFrame, names: Sequence[str], source: Source) -> DataFrame:
+    """Give each column of text its type if all of it is booleans or times. It takes one scan."""
+    if not names:
         return df
-    if unreadable is not None:
+    found = df.agg(*(_survey(quoted(name)) for name in names)).collect()[0]
+    typed = {name: _typed(name, seen, source) for name, seen in zip(names, found, strict=True)}
+    return df.withColumns(typed)
+
+
+def _time(text: Column) -> Column:
+    return F.when(text.rlike(_ISO_TIME), F.try_to_timestamp(text))
+
+
+def _survey(text: Column) -> Column:
+    like_time = text.rlike(_OTHER_TIME) | text.rlike(_NAMED_MONTH)
+    start = F.substring(text, 1, 60)
+    # A code such as 007 marks a column of categories.
+    numbers = (F.avg(is_number(text).cast("double")) > 0.5) & ~F.max(text.rlike(r"^0\d"))
+    return F.struct(
+        F.min(text.rlike(_BOOLEAN)).alias("booleans"),
+        (F.max(like_time) & F.min(like_time | text.rlike(GAP))).alias("times"),
+        F.min(F.when(_time(text).isNull(), start)).alias("unreadable"),
+        F.when(numbers, F.min(F.when(~is_number(text), start))).alias("stray"),
+    )
+
+
+def _typed(name: str, seen: Row, source: Source) -> Column:
+    text, where = quoted(name), f"Column {name!r} of {source}"
+    # One slip of the keyboard would otherwise turn a column of numbers into categories.
+    if seen.stray is not None:
         raise InputError(
-            f"Column {name!r} of {source} holds dates, but {unreadable!r} is not written as "
-            "2024-12-31 or 2024-12-31 23:59:00. Write it so, or, if it stands for a missing "
-            f"value, leave it empty or name it in {source.flag('null')}."
+            f"{where} holds mostly numbers, but also {seen.stray!r}. Correct that. If the column "
+            "holds categories, save the table as Parquet, which keeps them as text."
         )
-    return df.withColumn(name, time)
+    if seen.times and seen.unreadable is not None:
+        raise InputError(
+            f"{where} holds dates, but {seen.unreadable!r} is not written as 2024-12-31 or "
+            "2024-12-31 23:59:00. Write it so, or, if it stands for a missing value, leave it "
+            f"empty or name it in {source.flag('null')}."
+        )
+    if seen.booleans:
+        return F.lower(text) == "true"
+    return _time(text) if seen.times else text
 
 
 def with_list(df: DataFrame, name: str, source: Source) -> DataFrame:
