@@ -95,6 +95,29 @@ def conll():
         print(f"| {case.case} | {max(errors):.0e} | {np.max(others):.0e} |")
 
 
+def conll_documents():
+    """The scorer's cases as the documents of one table, against its sums over them."""
+    cases = pd.read_csv(folder() / "conll/expected_bcubed.csv", dtype=str).set_index("case")
+    cases = cases[cases.repeated_response_rows == "0"]
+    mentions = session().read.csv(str(folder() / "conll/mentions.csv"), header=True)
+    mentions = mentions.where(mentions.case.isin(list(cases.index)))
+    key, response = (mentions.where(mentions.side == side) for side in ("key", "response"))
+    scores = ce.bcubed(
+        response.withColumnRenamed("entity", "prediction"),
+        truth=key,
+        id_col="mention",
+        label_col="entity",
+        group_col="case",
+        unclustered="no_credit",
+        unlabelled="no_credit",
+    )
+    for name, side in {"precision": response, "recall": key}.items():
+        sizes = dict(side.groupBy("case").count().collect())
+        total = sum(Fraction(cases[f"{name}_exact"][case]) * size for case, size in sizes.items())
+        error = abs(scores[f"bcubed_{name}"] - total / sum(sizes.values()))
+        print(f"| {name} of {scores['n_groups']:.0f} documents | {error:.0e} |")
+
+
 def patentsview():
     predictions = folder() / "patentsview/predictions.parquet"
     found = run_job(

@@ -7,7 +7,6 @@ from sklearn.cluster import KMeans
 
 from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
 from spark_clustereval.features.costs import Shape
-from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler, first_round_size
 from spark_clustereval.features.silhouette.scorer import SampleScorer
 from spark_clustereval.features.silhouette.strategy import choose_strategy
@@ -20,6 +19,7 @@ from spark_clustereval.worker.passes.first_pass import FirstPassPlan, summarise_
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import cluster_groups
 from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.intervals import Estimate
 
 TOLERANCE = 0.002
 

@@ -201,6 +201,34 @@ def texts() -> Parts:
         yield pa.table({"prediction": cluster, "text": pc.binary_join(lists, " ")})
 
 
+def name_blocks(giant: bool = False) -> Parts:
+    """20M rows in 1M groups, each with 5 classes, and a fifth of the rows in a random cluster.
+
+    The ids start again in each group, and the `unique_` columns make them unique. The giant group
+    takes every other row, in classes of the same size.
+    """
+    rng = np.random.default_rng(0)
+    for rows in np.split(rng.permutation(20_000_000), FILES):
+        group, label = rows // 20, rng.integers(0, 5, len(rows))
+        cluster = np.where(rng.random(len(rows)) < 0.2, rng.integers(0, 5, len(rows)), label)
+        unique = {"unique_prediction": 5 * group + cluster, "unique_label": 5 * group + label}
+        if giant:
+            cluster, label = (
+                np.where(group % 2, *each)
+                for each in zip(unique.values(), (cluster, label), strict=True)
+            )
+            group = np.where(group % 2, 1, group)
+        yield pa.table({"group": group, "prediction": cluster, "label": label, **unique})
+
+
+def tenants(giant: bool = False) -> Parts:
+    """2M x 32 in 20,000 groups of 5 clusters. The giant group takes every other row."""
+    rng = np.random.default_rng(1)
+    for part in blobs(2_000_000, 32, 5):
+        group = rng.integers(0, 20_000, len(part))
+        yield part.append_column("group", [np.where(group % 2 * giant, 1, group)])
+
+
 def as_lists(points: np.ndarray) -> pa.Array:
     offsets = np.arange(0, points.size + 1, points.shape[1], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, points.ravel())
@@ -226,6 +254,10 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "one-giant": one_giant,
     "matched-rows": matched_rows,
     "scored-pairs": scored_pairs,
+    "name-blocks": name_blocks,
+    "name-blocks-giant": partial(name_blocks, giant=True),
+    "tenants": tenants,
+    "tenants-giant": partial(tenants, giant=True),
     "texts": texts,
     "embedded-descriptions": embedded_descriptions,
     **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},

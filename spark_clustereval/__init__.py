@@ -21,6 +21,7 @@ from spark_clustereval.functions import (
     overlapping_bcubed,
     per_class,
     per_cluster,
+    per_group,
     per_item,
     per_slice,
     report,
@@ -29,6 +30,7 @@ from spark_clustereval.functions import (
     soft_bcubed,
     suspect_labels,
 )
+from spark_clustereval.monitoring.drift import drift
 from spark_clustereval.pair_functions import (
     clusters_from_pairs,
     estimate_from_review,
@@ -39,6 +41,7 @@ from spark_clustereval.pair_functions import (
 )
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
@@ -52,6 +55,7 @@ from spark_clustereval.version import __version__
 
 __all__ = [
     "Comparison",
+    "Drift",
     "Evaluation",
     "GatesFailed",
     "InputError",
@@ -70,6 +74,7 @@ __all__ = [
     "compare",
     "contingency",
     "describe_clusters",
+    "drift",
     "estimate_from_review",
     "estimate_from_sample",
     "evaluate",
@@ -78,6 +83,7 @@ __all__ = [
     "overlapping_bcubed",
     "per_class",
     "per_cluster",
+    "per_group",
     "per_item",
     "per_slice",
     "read_review_sheet",

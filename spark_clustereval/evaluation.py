@@ -11,17 +11,25 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.descriptions.table import described_fields
 from spark_clustereval.errors import InputError
+from spark_clustereval.features.groups.breakdowns import feature_breakdown
+from spark_clustereval.features.groups.state import GroupedFeatures
+from spark_clustereval.features.groups.table import GroupedFeatureTable
 from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.scores import feature_scores
 from spark_clustereval.features.state import Clustering, FeatureState, shared_states
 from spark_clustereval.features.table import FeatureTable, OnlyNoise
+from spark_clustereval.groups import Groups
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.examples import shown_columns
+from spark_clustereval.inputs.group_table import scores_with_groups
+from spark_clustereval.inputs.groups import refuse_groups, with_group_columns
 from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.inputs.truth import Matched, check_columns
+from spark_clustereval.labels.choosing import label_state
 from spark_clustereval.labels.comparison import compare_runs
-from spark_clustereval.labels.kinds import Labels, Memberships, label_state
+from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.kinds import Labels, Memberships
 from spark_clustereval.labels.stability import stability_of
 from spark_clustereval.labels.two_runs import side_by_side
 from spark_clustereval.options import (
@@ -42,6 +50,7 @@ from spark_clustereval.options import (
     recordable,
 )
 from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS
+from spark_clustereval.reporting.groups import of_groups
 from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.page import Report, Section
 from spark_clustereval.reporting.rendering import render
@@ -65,7 +74,8 @@ class Evaluation:
     agree with each other, and later ones are cheap. The DataFrame is never cached.
 
     For a truth that is a sample of the classes, give `design`. For soft clusters, give
-    `membership_col`. For sets of clusters and of labels, give `overlapping=True`.
+    `membership_col`. For sets of clusters and of labels, give `overlapping=True`. For a table of
+    many separate clusterings, give `group_col`. Every table then has the group's columns too.
 
     With `staging`, use the evaluation in a `with` block, or call `close`. The DataFrames that it
     returns are lazy, and are then valid only inside the block.
@@ -95,7 +105,13 @@ class Evaluation:
             find(df, self._label_options.cluster_col, option)
         else:
             check_columns(df, options["truth"], self._label_options)
-        self._features = self._new_features() if self._has_features else None
+        self._features: Clustering | None = None
+        self._grouped_features: GroupedFeatures | None = None
+        self._groups: Groups | None = None
+        if isinstance(self.label_state, GroupedLabels):
+            self._groups = self._new_groups(self.label_state)
+        elif self._has_features:
+            self._features = self._new_features()
         self._sections: dict[str, Section] = {}
         if options["metrics"] is None:
             # Any question may follow, so the first passes gather what tables need too.
@@ -110,6 +126,17 @@ class Evaluation:
         >>> ev.scores().interval("silhouette")
         """
         return self._scores
+
+    def per_group(self) -> DataFrame:
+        """Return a row for each group of `group_col`, with what `evaluate` gives on it alone.
+
+        The columns are the group's own, `n_rows`, one for each metric, and further counts. A metric
+        is null where it is undefined. Where a large group's silhouette is sampled, its 95% interval
+        is in `silhouette_ci_low` and `silhouette_ci_high`, which are otherwise null.
+
+        >>> ce.Evaluation(df, label_col="category", group_col="country").per_group().show()
+        """
+        return self._breakdown("per_group", BreakdownOptions())
 
     def contingency(self) -> DataFrame:
         """Return a row for each cluster and class that share items: `cluster`, `label` and `n`.
@@ -261,6 +288,7 @@ class Evaluation:
         """The plots, such as `ev.plots.contingency()`. They need the extra `plot`."""
         from spark_clustereval.reporting.plots import Plots
 
+        refuse_groups(self._label_options, "A plot")
         self._expect_feature_tables()
         return Plots(self.label_state, self._feature_state, self._feature_options.seed)
 
@@ -303,12 +331,27 @@ class Evaluation:
         )
         return "Evaluation(cluster_col={!r}, label_col={!r}, features_col={!r})".format(*columns)
 
-    # The one-call functions and `write_run` use the next three methods too.
+    # The one-call functions and `write_run` use the next four methods too.
 
     def _breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        table = self._table(name, options)
+        # Rows of the input have the group's columns anyway, and a slice lies across the groups.
+        has_them = name == "per_slice" or (name in BREAKDOWNS and BREAKDOWNS[name].per_row)
+        return table if has_them else with_group_columns(table, self._label_options)
+
+    def _table(self, name: str, options: BreakdownOptions) -> DataFrame:
+        """Return a breakdown with the group's columns, if there are any, as one `group_id`."""
+        if name == "per_group":
+            if self._groups is None:
+                raise InputError("per_group needs group_col.")
+            return self._groups.frame
         needs = BREAKDOWNS[name].needs
         self.label_state.require_one_cluster_an_item()
+        if needs == "clusters":
+            refuse_groups(self._label_options, name)
         if needs == "features":
+            if self._grouped_features is not None:
+                return feature_breakdown(self._grouped_features, name, options)
             self._expect_feature_tables()
             if self._feature_state is None:
                 raise InputError(f"{name} needs features_col.")
@@ -326,6 +369,8 @@ class Evaluation:
         if isinstance(self.label_state, Memberships):
             return
         needs = {BREAKDOWNS[name].needs for name in tables}
+        # A report on groups reads only their scores.
+        report = report and self._groups is None
         if report or "labels" in needs:
             (self.label_state if "labels" in needs else self._reported_labels).keep_cells()
         if report or "features" in needs:
@@ -347,6 +392,11 @@ class Evaluation:
 
         if asked.text_col or asked.cols or asked.show_cols or asked.stability_cols:
             self.label_state.require_one_cluster_an_item()
+        if self._groups is not None:
+            for name in ("text_col", "cols", "stability_cols"):
+                if getattr(asked, name):
+                    refuse_groups(self._label_options, f"In a report, {name}")
+            return of_groups(self.scores(), self._groups.frame, self._label_options)
         if isinstance(self.label_state, Memberships):
             return of_memberships(self.scores(), self.label_state)
         require_projection(asked.projection)
@@ -380,6 +430,13 @@ class Evaluation:
         table = FeatureTable(self.df, [self._of_the_input], self._feature_options)
         return Clustering(FeatureState(table, self._wanted, for_tables))
 
+    def _new_groups(self, labels: GroupedLabels) -> Groups:
+        if self._has_features:
+            rows = GroupedFeatureTable(self.df, self._of_the_input, self._feature_options)
+            self._grouped_features = GroupedFeatures(rows, self._wanted, labels.staging)
+        features = self._grouped_features if self._needs_features else None
+        return Groups(labels if self._needs_labels else None, features)
+
     def _expect_feature_tables(self) -> None:
         if self._feature_state is not None and not self._feature_state.serves_tables:
             self._features = self._new_features(for_tables=True)
@@ -400,6 +457,8 @@ class Evaluation:
 
     @cached_property
     def _scores(self) -> Scores:
+        if self._groups is not None:
+            return scores_with_groups(self._groups.scores(), self._groups, self._label_options)
         scores = self.label_state.scores(self._wanted) if self._needs_labels else {}
         if self._needs_features and self._features is not None:
             # The labels' counts take precedence.
@@ -409,6 +468,7 @@ class Evaluation:
     @computed_once
     def _stability(self, *others: str) -> Stability:
         self.label_state.require_one_cluster_an_item()
+        refuse_groups(self._label_options, "stability")
         return stability_of(
             self.df, self._label_options, [self._label_options.cluster_col, *others]
         )
@@ -448,7 +508,7 @@ def share_passes(evaluations: Sequence[Evaluation], only_scores: bool = True) ->
     for each in () if first.options["overlapping"] else others:
         each.label_state.join = first.label_state.join
     started = any(each._feature_state and each._feature_state.has_started for each in evaluations)
-    if only_scores and not started and first._needs_features:
+    if only_scores and not started and first._needs_features and first._groups is None:
         clusterings = [each._of_the_input for each in evaluations]
         states = shared_states(first.df, clusterings, first._feature_options, first._wanted)
         for each, state in zip(evaluations, states, strict=True):

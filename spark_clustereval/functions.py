@@ -13,7 +13,7 @@ from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import has_column, quoted, same_column
 from spark_clustereval.inputs.metric_names import default_metrics
 from spark_clustereval.inputs.truth import match_truth
-from spark_clustereval.labels.kinds import KIND_OPTIONS
+from spark_clustereval.labels.choosing import KIND_OPTIONS
 from spark_clustereval.options import (
     OPTIONS,
     BreakdownOptions,
@@ -29,6 +29,7 @@ from spark_clustereval.options import (
     LabelOptions,
     MembershipArguments,
     MergeArguments,
+    MetricArguments,
     ReferenceArguments,
     ReportArguments,
     RowArguments,
@@ -40,6 +41,7 @@ from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra
 from spark_clustereval.results.comparison import Comparison
+from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
@@ -78,6 +80,9 @@ class _Examples(_Features, ExampleArguments): ...
 
 
 class _Descriptions(RowArguments, DescriptionArguments): ...
+
+
+class _Grouped(LabelArguments, FeatureArguments, MetricArguments): ...
 
 
 class _Reported(EvaluationArguments, ReportArguments): ...
@@ -194,6 +199,8 @@ def compare(df: DataFrame, **options: Unpack[_Compared]) -> Comparison:
     The result has the split rate, the merge rate and the Jaccard distance, and tables of the splits
     and the merges. With `label_col`, it also has each score's change, as `<metric>_change`. If
     only sampled classes are labelled, give `design`, and each change has a paired 95% interval.
+    With `group_col`, so has each `<metric>_group_mean_change`, and `per_group` tells which groups
+    got better and which worse.
 
     Give `baseline_col` if both runs are in `df`, where a null says that a run lacks the row. Give
     `baseline` and `id_col` if the earlier run has a table of its own. A row that only one run holds
@@ -206,6 +213,17 @@ def compare(df: DataFrame, **options: Unpack[_Compared]) -> Comparison:
     """
     asked = ComparisonOptions.of(options)
     return evaluation_of(df, options).compare(**dict(asked.items()))
+
+
+@public_with({"group_col": REQUIRED})
+def per_group(df: DataFrame, **options: Unpack[_Grouped]) -> DataFrame:
+    """Return a row for each group of `group_col`, with what `evaluate` gives on that group alone.
+
+    `Evaluation.per_group` explains the columns, and is faster if you ask for several things.
+
+    >>> ce.per_group(df, group_col="country", label_col="category").orderBy("bcubed_f1").show(5)
+    """
+    return Evaluation(df, **options).per_group()
 
 
 @_with_labels
@@ -337,11 +355,11 @@ def describe_clusters(df: DataFrame, **options: Unpack[_Descriptions]) -> DataFr
 
 
 @public_with(
-    subject="A DataFrame to evaluate, or the result of `compare`, `sweep`, "
+    subject="A DataFrame to evaluate, or the result of `compare`, `drift`, `sweep`, "
     "`threshold_curve` or `stability`."
 )
 def report(
-    subject: DataFrame | Comparison | Sweep | ThresholdCurve | Stability,
+    subject: DataFrame | Comparison | Drift | Sweep | ThresholdCurve | Stability,
     **options: Unpack[_Reported],
 ) -> Report:
     """Return one HTML page that works offline, as a string. It needs the extra `plot`.

@@ -12,10 +12,10 @@ from pyspark.ml.param import Param
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import require_choice
+from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.functions import evaluate
 from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import METRICS
+from spark_clustereval.registry import GROUP_MEAN, METRICS, base_metric
 
 __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
 
@@ -63,7 +63,7 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         return lambda value: self.setParams(**{param: value})
 
     def isLargerBetter(self) -> bool:
-        return bool(METRICS[self._metric()].larger_is_better)
+        return bool(METRICS[base_metric(self._metric())].larger_is_better)
 
     def _metric(self) -> str:
         return self._checked(self.getOrDefault("metricName"))
@@ -74,7 +74,7 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
             for n, m in METRICS.items()
             if m.needs == self._needs and m.larger_is_better is not None
         ]
-        require_choice("metricName", name, known)
+        require_choice("metricName", str(name).removesuffix(GROUP_MEAN), known)
         return name
 
     def _evaluate(self, dataset: DataFrame) -> float:
@@ -84,6 +84,8 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         }
         metric = self._metric()
         scores = evaluate(dataset, metrics=[metric], **options)
+        if metric not in scores:
+            raise InputError(f"With groupCol, set metricName to '{metric}{GROUP_MEAN}'.")
         if not math.isnan(scores[metric]):
             return scores[metric]
         # Spark's tuners would pick a NaN as the best.
@@ -117,6 +119,6 @@ class SilhouetteEvaluator(_ScoreEvaluator):
     _needs = "features"
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
     _options: ClassVar = [
-        *("cluster_col", "id_col", "weight_col", "noise_label", "unclustered"),
+        *("cluster_col", "id_col", "weight_col", "group_col", "noise_label", "unclustered"),
         *SilhouetteOptions.declared,
     ]

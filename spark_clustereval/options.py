@@ -34,6 +34,7 @@ Engine = Literal["numpy", "sql"]
 Scale = Literal["standard"] | None
 Projection = Literal["pca", "tsne"]
 Design = Literal["uniform", "by_size"]
+Match = Literal["id", "centroid"]
 Format = Literal["parquet", "delta", "iceberg"]
 Place = str | PathLike[str]
 
@@ -64,7 +65,7 @@ def _with_labels(metric: Metric) -> bool:
 
 
 def _with_features(metric: Metric) -> bool:
-    return metric.needs == "features"
+    return metric.needs in ("features", "drift")
 
 
 class ItemArguments(TypedDict, total=False):
@@ -92,6 +93,10 @@ class ClusterArguments(ItemArguments, total=False):
 class RowArguments(ClusterArguments, total=False):
     weight_col: Annotated[str | None, Option(None, affects=_every_metric)]
     """The column that holds each row's weight. A whole weight acts as that many repeated rows."""
+    group_col: Annotated[IdCol | None, Option(None, list, affects=_every_metric)]
+    """The column, or several, that divides the table into separate clusterings, such as one for
+    each name, query or tenant. Cluster ids and labels then mean nothing across groups, and no row
+    is compared with a row of another group."""
 
 
 class TruthArguments(TypedDict, total=False):
@@ -157,7 +162,9 @@ class FeatureArguments(SeedArguments, total=False):
         Option(
             "euclidean",
             choices=tuple(DISTANCES),
-            affects=lambda metric: "silhouette" in metric.name or metric.name == "dbcv",
+            affects=lambda metric: (
+                "silhouette" in metric.name or metric.name == "dbcv" or metric.needs == "drift"
+            ),
         ),
     ]
     """The silhouette's distance. Use the one that the clustering used. MLlib's default is
@@ -222,10 +229,15 @@ class KindArguments(DesignArguments, MembershipArguments, total=False):
     share an id_col."""
 
 
-class EvaluationArguments(LabelArguments, FeatureArguments, KindArguments, total=False):
+class MetricArguments(TypedDict, total=False):
     metrics: Annotated[Sequence[str] | None, Option(None, list)]
     """The metrics to compute. By default, all that the columns allow, except the few that cost work
     of their own."""
+
+
+class EvaluationArguments(
+    LabelArguments, FeatureArguments, KindArguments, MetricArguments, total=False
+):
     staging: Annotated[Place | None, Option(None, parse=None)]
     """A folder, or a schema that exists, for a temporary table of the cluster-by-class counts where
     they are too many for the driver. A folder is a Path, or a text with a slash."""
@@ -336,6 +348,14 @@ class ComparisonArguments(TypedDict, total=False):
     too."""
 
 
+class DriftArguments(TypedDict, total=False):
+    match: Annotated[
+        Match, Option("id", choices=get_args(Match), affects=lambda metric: metric.needs == "drift")
+    ]
+    """How the clusters of the two tables are paired: by their ids (id), or one to one by their
+    nearest centroids (centroid), for a model that was fitted again."""
+
+
 class SweepArguments(TypedDict, total=False):
     assignments: Annotated["DataFrame | None", Option(None, parse=None)]
     """A separate DataFrame that holds the cluster columns. It is joined by id_col."""
@@ -439,6 +459,15 @@ class LabelOptions(OptionGroup):
         return self.unclustered or "no_credit"
 
     @property
+    def is_grouped(self) -> bool:
+        return self.group_col not in (None, [], ())
+
+    @property
+    def group_keys(self) -> list[str]:
+        """The columns within which the ids of a table of cells count: `group_id`, or none."""
+        return ["group_id"] if self.is_grouped else []
+
+    @property
     def has_singletons(self) -> bool:
         return "singletons" in (self.unclustered_with_labels, self.unlabelled)
 
@@ -491,6 +520,7 @@ OPTIONS = declared_in(
     ReportArguments,
     ScatterArguments,
     ComparisonArguments,
+    DriftArguments,
     SweepArguments,
     PairArguments,
     RunArguments,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-Needs = Literal["labels", "features", "baseline", "clusters", "review", "runs"]
+Needs = Literal["labels", "features", "baseline", "clusters", "review", "runs", "drift"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -202,6 +202,7 @@ METRICS: dict[str, Metric] = {
         "clusters",
         None,
         n_rows="The rows of the input, and the ids that only a separate truth has.",
+        n_groups="The separate clusterings that group_col divides the table into.",
         n_clusters="The clusters.",
         n_unclustered="The rows without a cluster.",
         n_zero_weight="The rows of weight 0.",
@@ -238,6 +239,22 @@ METRICS: dict[str, Metric] = {
         n_split_only="The baseline clusters that were split, and not merged.",
         n_merged_only="The baseline clusters that were merged, and not split.",
         n_split_and_merged="The baseline clusters that were both split and merged.",
+        n_groups_better="The groups whose BCubed F1 rose.",
+        n_groups_worse="The groups whose BCubed F1 fell.",
+    ),
+    **_metrics(
+        "drift",
+        False,
+        population_stability="How far the clusters' shares moved, beyond what sampling explains.",
+        new_cluster_share="The share of the rows that are in clusters which the baseline lacks.",
+        centroid_shift="How far the centroids moved, in units of their clusters' spread.",
+        outlier_share="The share of the rows that lie farther out than 95% of the baseline's did.",
+    ),
+    **_metrics(
+        "drift",
+        None,
+        n_baseline_rows="The rows of the baseline table.",
+        n_drifted_clusters="The clusters that changed by more than chance explains.",
     ),
     **_metrics(
         "runs",
@@ -262,23 +279,39 @@ SILHOUETTES = ("silhouette", "silhouette_macro")
 OF_CENTROIDS = ("sse", "davies_bouldin", "calinski_harabasz")
 # These leave noise out, so a clustering looks better by them the more rows it gives up on.
 FLATTERED_BY_NOISE = OF_CENTROIDS
+GROUP_MEAN = "_group_mean"
+# Over several groups, these would reward the grouping itself, so they have only a group mean.
+ONLY_BY_GROUP = (
+    *("rand", "adjusted_rand", "baseline_adjusted_rand", "calinski_harabasz", "davies_bouldin"),
+    *("mutual_info", "normalized_mutual_info", "adjusted_mutual_info", "variation_of_information"),
+    *("homogeneity", "completeness", "v_measure"),
+)
+NOT_BY_GROUP = ("silhouette_chance", "dbcv")
 
 # The scores that stand at the top of a report and in a trend, with their titles there.
 HEADLINES = {
     "bcubed_f1": "BCubed F1",
+    "bcubed_f1_group_mean": "Mean F1 of a group",
     "bcubed_precision": "Precision",
     "bcubed_recall": "Recall",
     "silhouette": "Silhouette",
+    "silhouette_group_mean": "Mean silhouette of a group",
     "dbcv": "DBCV",
+    "population_stability": "Change in shares (PSI)",
+    "new_cluster_share": "In new clusters",
+    "centroid_shift": "Centroid shift",
+    "outlier_share": "Outlier share",
     "noise_share": "Noise share",
     "stability_adjusted_rand": "Stability",
     "split_rate": "Split rate",
     "merge_rate": "Merge rate",
     "jaccard_distance": "Jaccard distance",
     "bcubed_f1_change": "Change in F1",
+    "bcubed_f1_group_mean_change": "Mean change of a group's F1",
     "recommended_k": "Recommended k",
     "best_bcubed_f1": "Best BCubed F1",
     "bcubed_precision_change": "Change in precision",
+    "n_groups": "Groups",
     "n_clusters": "Clusters",
     "n_rows": "Rows",
 }
@@ -370,7 +403,15 @@ def is_count(name: str) -> bool:
     return name.startswith("n_") or name in ("total_weight", "noise_weight")
 
 
+def base_metric(name: str) -> str:
+    """Return the metric that a name is the group mean of, or the change in, or else the name."""
+    return name.removesuffix("_change").removesuffix(GROUP_MEAN)
+
+
 def describe(name: str) -> str:
-    """Return what a metric, or a comparison's change in one, measures."""
-    metric = name.removesuffix("_change")
-    return METRICS[name].description if metric == name else f"The change in {metric}."
+    """Return what a metric, its group mean, or a comparison's change in either, measures."""
+    if name.endswith("_change"):
+        return f"The change in {name.removesuffix('_change')}."
+    if name.endswith(GROUP_MEAN):
+        return f"The mean of the groups' own {base_metric(name)}."
+    return METRICS[name].description

@@ -8,14 +8,14 @@ from spark_clustereval.options import OPTIONS, FeatureArguments, RunArguments
 from spark_clustereval.sources.source import Source
 
 
-def add_source(parser: Parser, role: str, what: str) -> AddFlag:
+def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> AddFlag:
     """Add the flags that say where one of a job's tables is, and how to read it."""
     flag = parser.add_flags_under(f"reading {what}")
     flag(f"--{role}", f"The file, folder or glob that holds {what}.", metavar="PATH")
     flag(
         f"--{role}-table", "The catalog table that holds them, in place of a path.", metavar="NAME"
     )
-    if role not in ("input", "pairs"):
+    if is_joined and role not in ("input", "pairs"):
         flag(
             f"--{role}-id-col",
             "This table's id columns, if they are not named as in --id-col.",

@@ -30,7 +30,13 @@ class Job(Inputs):
 
     def read_input(self, cluster_cols: Sequence[str]) -> DataFrame:
         """Read the input, and then make sure that the run can be stored, before any work."""
-        named, source = self._named, source_of(self.options, "input")
+        df = self.read_rows("input", cluster_cols)
+        self._open_run()
+        return df
+
+    def read_rows(self, role: str, cluster_cols: Sequence[str]) -> DataFrame:
+        """Read a table of clustered rows, with the features and whatever else the flags name."""
+        named, source = self._named, source_of(self.options, role)
         assert source is not None
         has_truth = "truth" in self.options and source_of(self.options, "truth") is not None
         labels = [] if has_truth else named("label_col")
@@ -41,9 +47,14 @@ class Job(Inputs):
         features = named("features_col", "feature_cols")
         mixed = [] if DISTANCES[distance].has_centroids else features
         numbers = [*named("weight_col"), *([] if mixed else named("feature_cols")), *draws]
-        ids = [*cluster_cols, *labels, *named("id_col", "slice_col", "text_col"), *shown]
+        ids = [
+            *cluster_cols,
+            *labels,
+            *named("id_col", "group_col", "slice_col", "text_col"),
+            *shown,
+        ]
         try:
-            with phase("Reading the input"):
+            with phase(f"Reading the {role}"):
                 df = self.reader.read(
                     source,
                     ids=[name for name in ids if name not in mixed],
@@ -60,7 +71,6 @@ class Job(Inputs):
         # Looked up now, because after a join the other table's column of that name would be found.
         for name in (*cluster_cols, *named("membership_col")):
             find(df, name, f"of {source}")
-        self._open_run()
         return df
 
     def read_beside(self, role: str, columns: Sequence[str]) -> DataFrame | None:
@@ -68,6 +78,7 @@ class Job(Inputs):
         if (source := source_of(self.options, role)) is None:
             return None
         ids = self._named(f"{role}_id_col") or self._named("id_col")
+        ids += self._named("group_col")
         with phase(f"Reading the {role}"):
             numbers = self._named("draws_col") if role == "truth" else []
             return self.reader.read(source, ids=[*ids, *columns], numbers=numbers)

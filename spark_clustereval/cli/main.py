@@ -12,10 +12,10 @@ from pyspark.sql import SparkSession
 from spark_clustereval.cli import history, repair
 from spark_clustereval.cli.flags import add_output_options, add_source, check_truth
 from spark_clustereval.cli.job import Job
-from spark_clustereval.cli.jobs import compare, evaluate, review, sweep, thresholds
+from spark_clustereval.cli.jobs import compare, drift, evaluate, review, sweep, thresholds
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
-from spark_clustereval.labels.kinds import check_kind
+from spark_clustereval.labels.choosing import check_kind
 from spark_clustereval.log import logging_to_stderr, phase
 from spark_clustereval.options import ComparisonOptions, LabelOptions, SilhouetteOptions
 from spark_clustereval.results.gates import parse_gates
@@ -29,6 +29,7 @@ from spark_clustereval.version import __version__
 JOBS = {
     "evaluate": evaluate,
     "compare": compare,
+    "drift": drift,
     "sweep": sweep,
     "thresholds": thresholds,
     "review": review,

@@ -8,7 +8,6 @@ from collections.abc import Callable
 import numpy as np
 
 from spark_clustereval.features.silhouette.estimates import with_interval
-from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.features.state import Clustering
 from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score, undefined
@@ -17,6 +16,7 @@ from spark_clustereval.worker.geometry.distances import manhattan_tiles, squared
 from spark_clustereval.worker.geometry.k_means import k_means
 from spark_clustereval.worker.geometry.silhouette import from_means, from_squares, silhouettes
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
+from spark_clustereval.worker.sampling.intervals import Estimate
 from spark_clustereval.worker.sampling.priority_sample import pooled_draw
 from spark_clustereval.worker.sampling.quantiles import student_95
 

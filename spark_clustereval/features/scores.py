@@ -10,7 +10,7 @@ from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
 from spark_clustereval.features.state import Clustering
 from spark_clustereval.features.table import OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts, count_scores, row_cautions
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import (
     FLATTERED_BY_NOISE,
     FUNCTIONS,
@@ -80,9 +80,14 @@ def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
             return undefined("there is only one cluster")
         if sizes.singletons == sizes.weight:
             return undefined("every item is alone in its cluster")
-    options = clustering.features.options
-    if of_features and not options.has_centroids and metric.name not in SILHOUETTES:
-        return undefined(f"it needs coordinates, which distance={options.distance!r} does not have")
+    if lack := why_no_coordinates(metric, clustering.features.options):
+        return lack
     if of_features and clustering.by_sql and metric.name not in SILHOUETTES:
         return undefined("engine='sql' computes the silhouette alone")
     return None
+
+
+def why_no_coordinates(metric: Metric, options: SilhouetteOptions) -> Score | None:
+    if metric.needs != "features" or options.has_centroids or metric.name in SILHOUETTES:
+        return None
+    return undefined(f"it needs coordinates, which distance={options.distance!r} does not have")

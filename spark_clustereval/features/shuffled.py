@@ -12,11 +12,6 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.progress import warn_of_cost
-from spark_clustereval.features.silhouette.intervals import (
-    Estimate,
-    plain_mean,
-    rows_for_any_spread,
-)
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.options import PLOTTED_ROWS
 from spark_clustereval.spark.executors import Batches, fold, pairwise, shuffle_states
@@ -28,6 +23,11 @@ from spark_clustereval.worker.passes import cross_join
 from spark_clustereval.worker.passes.cross_join import GROUP_ROWS, GROUP_VALUES, CrossJoinPlan
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.sampling.intervals import (
+    Estimate,
+    plain_mean,
+    rows_for_any_spread,
+)
 from spark_clustereval.worker.sampling.priority_sample import pooled_draw
 
 _Tally = tuple[Totals, Neighbours | None]

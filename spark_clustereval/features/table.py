@@ -70,6 +70,9 @@ def sample_capacity(options: SilhouetteOptions, alone: bool) -> int:
 class FeatureTable:
     """Holds features with one or more clusterings, which differ only in their cluster column."""
 
+    # The rows that agree in this column are scored in one task.
+    shuffle_key = "key0"
+
     def __init__(
         self, df: DataFrame, clusterings: Sequence[LabelOptions], options: SilhouetteOptions
     ) -> None:
@@ -158,10 +161,10 @@ class FeatureTable:
     def decoder(self) -> Callable[..., Decoder]:
         return functools.partial(Decoder, len(self.ids), DISTANCES[self.options.distance])
 
-    def rows(self, drawing: bool) -> DataFrame:
+    def rows(self, drawing: bool, *more: Column) -> DataFrame:
         """Return the rows for a later pass. If `drawing`, they have priorities of their own."""
         priority = [self.priority(stream=1).alias("priority")] if drawing else []
-        return self.df.select(*self._columns, *priority)
+        return self.df.select(*self._columns, *priority, *more)
 
     @staticmethod
     def drawn(rows: DataFrame, rate: float) -> DataFrame:
@@ -204,7 +207,7 @@ class FeatureTable:
         added = {"row": F.struct(*kept), "key": self.key(self.ids[0]), "scored": scored}
         added["is_noise"] = (self.weight < 0) & (self.weight > float(INVALID))
         named = (column.alias(name) for name, column in added.items())
-        return shuffled_once(self.df.select(*self._for_shuffle(), *named), "key0")
+        return shuffled_once(self.df.select(*self._for_shuffle(), *named), self.shuffle_key)
 
     def _for_shuffle(self) -> list[Column]:
         return [*self._with_priority, self.features.fingerprint().alias("tag")]
@@ -250,16 +253,29 @@ class FeatureTable:
             if tagged and self.clustering.label_col is not None:
                 label = label_field(self.df, self.clustering)
                 columns = [*columns, F.coalesce(key_of(label), F.lit(POOLED)).alias("tag")]
-            signs = (
-                row_signs(self.df, each.replace(label_col=None)).alias(f"signs{index}")
-                for index, each in enumerate(self.clusterings)
-            )
-            partial = fold(self.df.select(*columns, *signs), summarise, merge)
+            partial = fold(self.df.select(*columns, *self.signs()), summarise, merge)
         tally, faulty, found = partial or (decoder().tally, False, None)
+        counts = self.checked_counts(tally, faulty)
+        if found is None:
+            raise self.nothing_left(counts[0])
+        if options.distance == "jaccard":
+            refuse_doubtful_sets(self.df, options.features_col, found.priority_sample.block.points)
+        self._all_weigh_one = found.rows == counts[0].rows and self.clustering.weight_col is None
+        return FirstPass(found, counts, bool(tally.counts[3]))
+
+    def signs(self) -> list[Column]:
+        """Return the columns from which a first pass learns whether the ids are ambiguous."""
+        return [
+            row_signs(self.df, each.replace(label_col=None)).alias(f"signs{index}")
+            for index, each in enumerate(self.clusterings)
+        ]
+
+    def checked_counts(self, tally: Tally, faulty: bool) -> list[RowCounts]:
+        """Raise for the bad rows that a first pass found, or return each clustering's counts."""
         if faulty:
-            check_features(self.df.where(self.weight > 0), self.features, options.cosine)
+            check_features(self.df.where(self.weight > 0), self.features, self.options.cosine)
             raise self.changed()
-        rows, bad_weight, zero_weight, fractional, invalid, *unclustered = tally.counts.tolist()
+        rows, bad_weight, zero_weight, _, invalid, *unclustered = tally.counts.tolist()
         common = RowCounts(rows, 0, 0, bad_weight, zero_weight, invalid)
         common = common._replace(unclustered_weight=tally.unclustered_weight)
         counts = [
@@ -268,12 +284,7 @@ class FeatureTable:
         ]
         for clustering, count in zip(self.clusterings, counts, strict=True):
             check_rows(count, clustering)
-        if found is None:
-            raise self.nothing_left(counts[0])
-        if options.distance == "jaccard":
-            refuse_doubtful_sets(self.df, options.features_col, found.priority_sample.block.points)
-        self._all_weigh_one = found.rows == rows and self.clustering.weight_col is None
-        return FirstPass(found, counts, fractional > 0)
+        return counts
 
     def nothing_left(self, counts: RowCounts) -> InputError:
         error = nothing_left(counts, self.clustering)

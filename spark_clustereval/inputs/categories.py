@@ -13,7 +13,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, find, names_in
-from spark_clustereval.inputs.vectors import Features, as_vector
+from spark_clustereval.inputs.vectors import Features, as_vector, filled_in
 from spark_clustereval.options import FeaturesCol
 from spark_clustereval.worker.arrays import Points
 from spark_clustereval.worker.geometry.mismatches import CODES, FIRST_CATEGORY, MISSING
@@ -45,19 +45,30 @@ def coded_features(df: DataFrame, features_col: FeaturesCol, distance: str) -> F
 
 def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features:
     """Scale Gower's numbers by their ranges over all valid rows. It takes one scan of them."""
+    valid, ends = gower_ranges(df, features)
+    found = df.where((weight > 0) & valid).agg(*ends).collect()[0] if ends else ()
+    return gower_codes(df, features, [F.lit(each or 0.0) for each in found])
+
+
+def gower_ranges(df: DataFrame, features: Features) -> tuple[Column, list[Column]]:
+    """Return a test for the rows that count, and each number's least value and its range."""
     fields = [find(df, name, "features_col") for name in features.parts]
-    numbers = {i: _number(field) for i, field in enumerate(fields) if _is_number(field)}
-    codes = [_category(field.column, field.type) for field in fields]
-    if numbers:
-        # A row of nulls adds to no range anyway, so only the numbers need to be read.
-        valid = ~_any([F.coalesce(_is_huge(each), F.lit(False)) for each in numbers.values()])
-        ends = (end(each) for each in numbers.values() for end in (F.min, F.max))
-        found = df.where((weight > 0) & valid).agg(*ends).collect()[0]
-        for (index, number), low, high in zip(
-            numbers.items(), found[::2], found[1::2], strict=True
-        ):
-            span = math.inf if low == high else high - low
-            codes[index] = (number - (low or 0.0)) / span
+    numbers = [_number(field) for field in fields if _is_number(field)]
+    # A row of nulls adds to no range anyway, so only the numbers need to be read.
+    huge = [F.coalesce(_is_huge(each), F.lit(False)) for each in numbers]
+    ends = [end for each in numbers for end in (F.min(each), F.max(each) - F.min(each))]
+    return ~_any([F.lit(False), *huge]), ends
+
+
+def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Features:
+    """Return the codes, given what the aggregates of `gower_ranges` came to."""
+    fields, known = [find(df, name, "features_col") for name in features.parts], iter(ends)
+
+    def within_range(field: Field) -> Column:
+        low, span = next(known), next(known)
+        return (_number(field) - low) / F.when(span > 0, span).otherwise(math.inf)
+
+    codes = [within_range(f) if _is_number(f) else _category(f.column, f.type) for f in fields]
     return _of_columns(fields, codes, "gower")
 
 
@@ -84,12 +95,7 @@ def _listed(field: Field) -> tuple[Column, T.DataType] | None:
     vector = as_vector(field)
     if vector is None or vector.indices is None:
         return None
-    stored = F.map_from_arrays(vector.indices, vector.values)
-    filled = F.transform(
-        F.array_repeat(F.lit(0.0), vector.size),
-        lambda zero, index: F.coalesce(F.try_element_at(stored, index), zero),
-    )
-    return F.when(vector.indices.isNull(), vector.values).otherwise(filled), T.DoubleType()
+    return filled_in(vector), T.DoubleType()
 
 
 def _of_list(name: str, column: Column, kind: T.DataType) -> Features:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import METRICS
+from spark_clustereval.registry import GROUP_MEAN, METRICS, NOT_BY_GROUP
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:
@@ -29,13 +29,19 @@ def wanted_metrics(
     if metrics is None:
         return default_metrics(options, features)
     names = [metrics] if isinstance(metrics, str) else list(metrics)
+    if options.is_grouped:
+        names = [str(name).removesuffix(GROUP_MEAN) for name in names]
     for name in names:
+        if str(name).endswith(GROUP_MEAN):
+            raise InputError(f"The metric {name!r} needs group_col.")
+        if options.is_grouped and name in NOT_BY_GROUP:
+            raise InputError(f"The metric {name!r} does not go with group_col.")
         if name not in METRICS:
             close = difflib.get_close_matches(str(name), METRICS) or METRICS
             raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")
         if name not in allowed:
             needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
-            needs |= {"review": "estimate_from_review", "runs": "stability"}
+            needs |= {"review": "estimate_from_review", "runs": "stability", "drift": "drift"}
             lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
             lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
             raise InputError(f"The metric {name!r} needs {lacking}.")

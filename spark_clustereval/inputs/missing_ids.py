@@ -78,6 +78,11 @@ def as_labels(raw: Field, options: LabelOptions) -> Field:
     return merged_spelling(labels) if options.label_spelling == "merge" else labels
 
 
+def without_missing(raw: Field) -> Field:
+    """Return ids that have no placeholders, with null also for NaN, blank and a struct with one."""
+    return _without(raw, None, "")
+
+
 def cluster_signs(raw: Field, options: LabelOptions) -> Column:
     return _signs(raw, options.noise_label, "noise_label")
 

@@ -11,6 +11,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, MissingIdError, percent, rows_phrase
 from spark_clustereval.inputs.columns import Field, same_column, weight_column
+from spark_clustereval.inputs.groups import group_columns, group_name
 from spark_clustereval.inputs.missing_ids import (
     Sign,
     cluster_field,
@@ -48,12 +49,16 @@ class RowCounts(NamedTuple):
     lookalikes: tuple[str, str] | None = None
     # The weight of the rows that the passes over the features left out for having no cluster.
     unclustered_weight: float = 0.0
+    # The rows that `group_col` gives no group.
+    ungrouped: int = 0
 
-    def with_signs(self, signs: int | None, labels: Iterable[str] = ()) -> RowCounts:
+    def with_signs(
+        self, signs: int | None, labels: Iterable[str] = (), by_group: bool = False
+    ) -> RowCounts:
         """Add what a scan found: the `bit_or` of `row_signs`, and labels to check for spelling."""
         clusters, classes = split_signs(signs)
         return self._replace(
-            cluster_signs=clusters, label_signs=classes, lookalikes=lookalikes(labels)
+            cluster_signs=clusters, label_signs=classes, lookalikes=lookalikes(labels, by_group)
         )
 
 
@@ -84,26 +89,35 @@ def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None
         label.column.alias("label"),
         weight.alias("weight"),
         (row_signs(df, options) if signs is None else signs).alias("signs"),
+        *(column.alias(name) for name, column in group_columns(df, options).items()),
     )
-    flags = ("true", "cluster IS NULL", "label IS NULL", "weight IS NULL", "weight = 0")
+    flags = ["true", "cluster IS NULL", "label IS NULL", "weight IS NULL", "weight = 0"]
+    flags.append("group_id IS NULL" if options.is_grouped else "false")
     totals = [f"count_if({flag}) AS n{place}" for place, flag in enumerate(flags)]
     totals.append("bit_or(signs) AS signs")
     if checks_spelling(label.type, options):
-        classes = items.groupBy("label").agg(*map(F.expr, totals))
+        classes = items.groupBy(*options.group_keys, "label").agg(*map(F.expr, totals))
         sums = (f"coalesce(sum(n{place}), 0)" for place in range(len(flags)))
         found = with_sampled_spelling(classes, "label").selectExpr(
             *sums, "bit_or(signs)", "collect_list(spelling)"
         )
     else:
         found = items.selectExpr(*totals, "array()")
-    *counts, seen, labels = found.collect()[0]
-    return RowCounts(*counts).with_signs(seen, labels)
+    *counts, ungrouped, seen, labels = found.collect()[0]
+    known = RowCounts(*counts)._replace(ungrouped=ungrouped)
+    return known.with_signs(seen, labels, options.is_grouped)
 
 
 def check_rows(counts: RowCounts, options: LabelOptions) -> None:
     """Raise an InputError for ids that are ambiguous, and for rows that no policy allows."""
     if not counts.rows:
         raise InputError(f"The table is empty: column {options.cluster_col!r} has 0 rows.")
+    if counts.ungrouped:
+        raise InputError(
+            f"Column {group_name(options)!r} (group_col) is null, NaN or blank in "
+            f"{rows_phrase(counts.ungrouped)}. Every row needs a group, so fill or filter them. "
+            "Rows that only a separate truth has take their group from there."
+        )
     if counts.bad_weight:
         raise InputError(
             f"Column {options.weight_col!r} has a negative, missing or infinite weight in "

@@ -63,11 +63,16 @@ def with_sampled_spelling(classes: DataFrame, label: str) -> DataFrame:
 
     The number of classes is not known yet, so a class's chance falls with its place in the table.
     The draw goes by a hash that look-alikes share, so those with a low hash are all in the sample.
+    If the table has `group_id`, the label comes after a hash of that and a space.
     """
     text = F.col(label).cast(T.StringType())
     is_ascii = F.octet_length(text) == F.length(text)
     letters = F.when(is_ascii, text).otherwise(F.regexp_replace(text, _OF_SEVERAL_FORMS, ""))
-    draw = F.xxhash64(F.btrim(F.lower(letters), F.lit(" .\t\r\n"))) / 2.0**64 + 0.5
+    plain = [F.btrim(F.lower(letters), F.lit(" .\t\r\n"))]
+    if "group_id" in classes.columns:
+        group = F.xxhash64("group_id").cast("string")
+        plain, text = [*plain, group], F.concat(group, F.lit(" "), text)
+    draw = F.xxhash64(*plain) / 2.0**64 + 0.5
     # The number holds the partition in its high bits, and the row within it in the low 33.
     place = F.expr(f"((row_number & {2**33 - 1}) + 1D) * (shiftright(row_number, 33) + 1)")
     checked = (place <= CHECKED_CLASSES) | (draw * place < SAMPLED_CLASSES)
@@ -75,13 +80,14 @@ def with_sampled_spelling(classes: DataFrame, label: str) -> DataFrame:
     return numbered.withColumn("spelling", F.when(checked, text)).drop("row_number")
 
 
-def lookalikes(labels: Iterable[str]) -> tuple[str, str] | None:
-    """Find two labels that are one when spelt plainly."""
-    distinct, plain = sorted(set(labels)), _plain_speller()
-    keeps_case = _look_generated(distinct)
+def lookalikes(labels: Iterable[str], by_group: bool = False) -> tuple[str, str] | None:
+    """Find two labels that are one when spelt plainly. If `by_group`, each follows its group."""
+    distinct = [text.split(" ", 1) if by_group else ["", text] for text in sorted(set(labels))]
+    keeps_case, plain = _look_generated({label for _, label in distinct}), _plain_speller()
     seen: dict[object, str] = {}
-    for label in distinct:
-        key = (plain(label), keeps_case and tuple(map(str.isupper, filter(str.isalpha, label))))
+    for group, label in distinct:
+        case = keeps_case and tuple(map(str.isupper, filter(str.isalpha, label)))
+        key = (group, plain(label), case)
         if key in seen:
             return seen[key], label
         seen[key] = label

@@ -21,8 +21,10 @@ from spark_clustereval.inputs.columns import (
     id_field,
     names_in,
     quoted,
+    same_column,
     weight_column,
 )
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import IdCol, LabelOptions
@@ -77,8 +79,22 @@ def match_truth(
         options.label_col,
         *([draws_col] if draws_col and has_column(truth, draws_col) else []),
     ]
-    ids = options.id_col, options.truth_id_col
+    ids = joining_ids(df, truth, options, options.truth_id_col)
     return match_table(df, truth, "truth", wanted, *ids, options.weight_col)
+
+
+def joining_ids(
+    df: DataFrame, other: DataFrame, options: LabelOptions, other_id_col: IdCol | None
+) -> tuple[list[str], list[str] | None]:
+    """Return each table's id columns. An id counts within its group, if both tables name that."""
+    ids, theirs = names_in(options.id_col), names_in(other_id_col)
+    groups = [
+        name
+        for name in names_in(options.group_col)
+        if has_column(df, name) and has_column(other, name)
+        if not any(same_column(name, each) for each in ids)
+    ]
+    return [*ids, *groups], [*theirs, *groups] if theirs else None
 
 
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
@@ -86,6 +102,7 @@ def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions)
     cluster_field(df, options)
     if truth is None:
         ItemColumns.of(df, options)
+        group_columns(df, options)
         return
     require_truth_options(truth, options)
     for name in names_in(options.id_col):

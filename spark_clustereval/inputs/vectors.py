@@ -161,6 +161,18 @@ def as_vector(field: Field) -> Features | None:
     return None
 
 
+def filled_in(features: Features) -> Column:
+    """Return the values, with the zeros that a sparse vector leaves out."""
+    if features.indices is None:
+        return features.values
+    stored = F.map_from_arrays(features.indices, features.values)
+    filled = F.transform(
+        F.array_repeat(F.lit(0.0), features.size),
+        lambda zero, index: F.coalesce(F.try_element_at(stored, index), zero),
+    )
+    return F.when(features.indices.isNull(), features.values).otherwise(filled)
+
+
 def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     """Scan the rows once, and raise an InputError that lists the kinds of bad features found."""
     tests = features.faults(cosine)

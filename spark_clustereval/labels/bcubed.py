@@ -1,4 +1,4 @@
-"""BCubed (Bagga and Baldwin, 1998).
+"""BCubed (Bagga and Baldwin, 1998) in SQL, for the items of one cell, cluster or class.
 
 An item's precision is n / a: the share of its cluster that has its label. Its recall is n / b: the
 share of its class that is in its cluster. The two mirror each other, so each formula is written
@@ -8,8 +8,6 @@ once, for a group that is either a cluster or a class. The columns are those of 
 from __future__ import annotations
 
 from spark_clustereval.labels.cells import CREDITED
-from spark_clustereval.labels.contingency import Contingency, group_count, total_mass
-from spark_clustereval.registry import computes
 
 # The weight of a group's items that can earn anything.
 EARNING = f"sum(IF({CREDITED}, double(mass), 0))"
@@ -52,45 +50,3 @@ def f1_sql(precision: str, recall: str) -> str:
     return (
         f"IF({precision} + {recall} = 0, 0D, 2 * {precision} * {recall} / ({precision} + {recall}))"
     )
-
-
-def f_score(precision: float, recall: float, beta: float = 1.0) -> float:
-    """Return the harmonic mean, in which recall counts `beta` times as much as precision."""
-    if precision == 0 or recall == 0:
-        return 0.0
-    return (1 + beta**2) * precision * recall / (beta**2 * precision + recall)
-
-
-@computes
-def bcubed_precision(state: Contingency) -> float:
-    return state.share("precision", total_mass(state.clusters))
-
-
-@computes
-def bcubed_recall(state: Contingency) -> float:
-    return state.share("recall", total_mass(state.classes))
-
-
-@computes
-def bcubed_f1(state: Contingency) -> float:
-    return f_score(bcubed_precision(state), bcubed_recall(state))
-
-
-@computes
-def bcubed_fbeta(state: Contingency) -> float:
-    return f_score(bcubed_precision(state), bcubed_recall(state), state.options.beta)
-
-
-@computes
-def bcubed_precision_macro(state: Contingency) -> float:
-    return state.share("precision_macro", group_count(state.classes))
-
-
-@computes
-def bcubed_recall_macro(state: Contingency) -> float:
-    return state.share("recall_macro", group_count(state.classes))
-
-
-@computes
-def bcubed_f1_macro(state: Contingency) -> float:
-    return state.share("f1_macro", group_count(state.classes))

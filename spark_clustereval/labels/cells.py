@@ -3,6 +3,7 @@
 A cell is the set of rows that have one cluster and one label. Every score and breakdown with labels
 is an aggregate of these columns:
 
+    group_id         with `group_col`, the clustering within which the ids count
     cluster, label   the ids, null for "none"
     rows, mass       the cell's rows, and their total weight
     signs            what kinds of id its rows had, for `check_rows`
@@ -25,13 +26,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.columns import count_if, is_whole
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.missing_ids import row_signs
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import LabelOptions
 
 # The cell has both a cluster and a class, so its items can earn precision and recall.
 CREDITED = "(in_cluster AND in_class)"
-OVER_CLASS = "OVER (PARTITION BY label, class_spread)"
 # These follow from the other columns at no cost, so they are never stored.
 DERIVED = ("n", "in_cluster", "in_class", "clustered", "cluster_spread", "class_spread")
 
@@ -44,7 +45,7 @@ def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
         hashable = "collate" not in cluster.type.simpleString()
         made_up = F.pmod(F.hash(cluster.column if hashable else F.lit(0)), F.lit(1024))
         label = cluster._replace(column=made_up)
-    keys = {"cluster": cluster.column, "label": label.column}
+    keys = {**group_columns(df, options), "cluster": cluster.column, "label": label.column}
     if options.has_singletons:
         policies = {"cluster": options.unclustered_with_labels, "label": options.unlabelled}
         alone = (keys[side].isNull() for side, each in policies.items() if each == "singletons")
@@ -133,7 +134,16 @@ def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
 def over_cluster(options: LabelOptions) -> str:
     """Return the SQL window that covers the cells of one cluster."""
     spread = options.unclustered not in ("error", "one_cluster")
-    return f"OVER (PARTITION BY cluster{', cluster_spread' if spread else ''})"
+    return _over(options, "cluster", *(["cluster_spread"] if spread else []))
+
+
+def over_class(options: LabelOptions, *more: str) -> str:
+    """Return the SQL window that covers the cells of one class, or those that agree in `more`."""
+    return _over(options, "label", "class_spread", *more)
+
+
+def _over(options: LabelOptions, *keys: str) -> str:
+    return f"OVER (PARTITION BY {', '.join([*options.group_keys, *keys])})"
 
 
 def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> str:
@@ -145,7 +155,7 @@ def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> 
 
 def class_total(value: str, options: LabelOptions) -> str:
     """Return SQL for a class's total of the value, on each of its cells."""
-    total = f"sum({value}) {OVER_CLASS}"
+    total = f"sum({value}) {over_class(options)}"
     return f"IF(label IS NULL, piece, {total})" if options.unlabelled == "singletons" else total
 
 
@@ -164,7 +174,7 @@ def with_sizes(cells: DataFrame, options: LabelOptions, *names: str) -> DataFram
         "cluster_cells": f"count(*) {window}",
         "b": class_total("IF(in_class, mass, NULL)", options),
         # Marks one cell of each class.
-        "first": f"cluster <=> min(IF(in_class, cluster, NULL)) {OVER_CLASS}",
+        "first": f"cluster <=> min(IF(in_class, cluster, NULL)) {over_class(options)}",
     }
     return cells.selectExpr("*", *(f"{columns[name]} AS {name}" for name in names or columns))
 

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, percent
 from spark_clustereval.inputs.columns import Field, same_column, weight_column
+from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
+from spark_clustereval.inputs.groups import group_columns, with_group_columns
 from spark_clustereval.inputs.missing_ids import joined_signs, split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.group_changes import group_changes
 from spark_clustereval.labels.kinds import Labels
-from spark_clustereval.labels.pair_counting import adjusted_rand_of
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, Scores, cautioned
+from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
+from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
+_PAIRS = ("shared", "new", "old", "items", "uncredited")
 
 
 def compare_runs(
@@ -42,6 +46,7 @@ def compare_runs(
         "in_new": runs.new.holds,
         "in_old": runs.old.holds,
         "compared": compared,
+        **group_columns(df, options),
     }
     # The baseline takes the place of the classes.
     items = df.select(
@@ -63,21 +68,49 @@ def compare_runs(
     cells = cells.withColumn(
         "n", F.when(F.col("compared") & (F.col("mass") > 0), F.coalesce("piece", "mass"))
     )
-    with runs.matched.explaining_gaps():
-        scores = _changes(cells, options, (new, old), given["min_overlap"])
+    shared = None
     if options.label_col is not None:
         shared = labels.of_rows(runs.matched._replace(df=df.where(compared)))
-        with runs.matched.explaining_gaps():
+    by_group = None
+    with runs.matched.explaining_gaps():
+        scores, rates = _changes(cells, options, (new, old), given["min_overlap"])
+        if options.is_grouped:
+            del scores["baseline_adjusted_rand"]
+            by_group = group_changes(rates, shared, baseline_col, labels.staging)
+            scores |= by_group.scores
+        elif shared is not None:
             scores |= shared.changes(baseline_col, wanted)
     scores = cautioned(scores, _left_out(scores, options, baseline_col)) | runs.matched.counts
     both = cells.where("n IS NOT NULL").withColumnRenamed("label", "baseline_cluster")
-    return Comparison(
-        Scores(scores),
+    tables = _Tables(
         _divided(both, "baseline_cluster", "cluster", options),
         _divided(both, "cluster", "baseline_cluster", options),
-        StableIds(cells, df.where(compared), new, old, runs.marks),
-        given,
+        StableIds(cells, df.where(compared), (new, old), runs.marks, options),
+        by_group and by_group.table,
+        options,
     )
+    return Comparison(
+        scores_with_groups(scores, by_group and by_group.table, options), tables, given
+    )
+
+
+class _Tables(NamedTuple):
+    splits: DataFrame
+    merges: DataFrame
+    ids: StableIds
+    groups: GroupTable | None
+    options: LabelOptions
+
+    def stored(self, name: str) -> DataFrame:
+        if name == "per_group":
+            if self.groups is None:
+                raise InputError("per_group needs group_col.")
+            return self.groups.frame
+        return getattr(self, name) if name in self._fields else getattr(self.ids, name)()
+
+    def shown(self, name: str) -> DataFrame:
+        table = self.stored(name)
+        return table if name == "moved_items" else with_group_columns(table, self.options)
 
 
 def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str) -> list[str]:
@@ -101,8 +134,10 @@ def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str
 
 def _changes(
     cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field], min_overlap: float
-) -> dict[str, Score]:
+) -> tuple[dict[str, Score], DataFrame]:
     """Return the split and merge rates and the counts of what changed, from one query.
+
+    The second result is lazy, and has the rates of each group.
 
     A cell holds `copies` groups of `n` items. They are several only where each row is alone.
     """
@@ -113,9 +148,10 @@ def _changes(
 
     def over(key: str, other: str, aggregate: Column, if_alone: Column) -> Column:
         if options.unclustered == "one_cluster":
-            return aggregate.over(Window.partitionBy(key))
+            return aggregate.over(Window.partitionBy(*options.group_keys, key))
         # Cells without this key have nothing to do with each other, so they need not share a task.
-        total = aggregate.over(Window.partitionBy(key, F.when(F.isnull(key), F.col(other))))
+        spread = F.when(F.isnull(key), F.col(other))
+        total = aggregate.over(Window.partitionBy(*options.group_keys, key, spread))
         return F.when(F.isnull(key), if_alone).otherwise(total)
 
     in_both = F.col("compared") & F.lit(options.unclustered is None)
@@ -176,22 +212,27 @@ def _changes(
     # Twice the pairs in one cell, in one cluster and in one baseline cluster, as exact numbers.
     twice = [F.sum(_exact(mass) * _exact(size - 1)) for size in (n, a, b)]
     uncredited = F.max(n.isNotNull() & ~(has_new & has_old))
-    totals["pairs"] = F.struct(*twice, F.sum(mass), uncredited)
+    parts = zip((*twice, F.sum(mass), uncredited), _PAIRS, strict=True)
+    totals["pairs"] = F.struct(*(part.alias(name) for part, name in parts))
     if options.weight_col:
         totals["fractional"] = F.sum(F.when(n.isNotNull(), F.col("fractional")))
         totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
         totals |= {"total_weight": F.sum(mass)}
-    checks = [in_new, in_new & ~new, in_old, in_old & ~old, in_new & in_old]
+    own = [name for name in totals if name.endswith(("_rate", "_distance", "pairs", "fractional"))]
+    rates = sized.where("compared").groupBy(*options.group_keys)
+    by_group = rates.agg(*(totals[name].alias(name) for name in ["n_rows", *own]))
+    no_group = F.isnull("group_id") if options.is_grouped else F.lit(False)
+    checks = [in_new, in_new & ~new, in_old, in_old & ~old, in_new & in_old, in_new & no_group]
     row = sized.agg(*totals.values(), *map(rows_with, checks), F.bit_or("signs")).collect()[0]
     found: dict[str, Any] = {name: value or 0 for name, value in zip(totals, row, strict=False)}
-    new_rows, new_noise, old_rows, old_noise, shared_rows, signs = (
+    new_rows, new_noise, old_rows, old_noise, shared_rows, ungrouped, signs = (
         value or 0 for value in row[len(totals) :]
     )
     bad_weight, cautions = found.pop("bad_weight", 0), []
     for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
         side = options.replace(cluster_col=field.name, label_col=None)
         counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)
-        check_rows(counts, side)
+        check_rows(counts._replace(ungrouped=ungrouped), side)
         cautions += row_cautions(counts, side)
     larger = max((new_rows, ids[0].name), (old_rows, ids[1].name))
     _require_overlap(shared_rows, *larger, min_overlap)
@@ -208,7 +249,7 @@ def _changes(
     scores = {name: Score(value) for name, value in found.items()}
     scores |= {"n_unclustered": Score(new_noise), "noise_share": Score(new_noise / new_rows)}
     scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
-    return cautioned(scores, cautions)
+    return cautioned(scores, cautions), by_group
 
 
 def _require_overlap(shared: int, rows: int, column: str, min_overlap: float) -> None:
@@ -227,7 +268,7 @@ def _exact(size: Column) -> Column:
 def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:
     if options.unclustered != "one_cluster":
         cells = cells.dropna(subset=key)
-    groups = cells.groupBy(key).agg(
+    groups = cells.groupBy(*options.group_keys, key).agg(
         F.sum("mass").alias("size"),
         F.round(F.sum(F.col("mass") / F.col("n"))).cast("long").alias("pieces"),
         F.expr(largest("n", other)).alias("main"),
@@ -235,11 +276,12 @@ def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> D
     return (
         groups.where("pieces > 1")
         .select(
+            *options.group_keys,
             key,
             "size",
             F.col("pieces").alias(f"n_{other}s"),
             F.col("main.id").alias(f"main_{other}"),
             (F.col("size") + F.col("main.minus")).alias("moved"),
         )
-        .orderBy(F.desc("moved"), key)
+        .orderBy(F.desc("moved"), *options.group_keys, key)
     )

@@ -2,76 +2,41 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from spark_clustereval.inputs.policies import RowCounts
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.worker.labels.totals import LabelTotals
+
+# Doubles hold every whole number up to here.
+MAX_WHOLE_WEIGHT = 2**53
 
 
-class SizeBin(NamedTuple):
-    """All groups of one whole size or, where `size` is None, all groups of fractional size."""
-
-    size: int | None
-    groups: int
-    mass: float
-    mass_log_size: float
-
-
-Sizes = Sequence[SizeBin]
-
-
-def group_count(sizes: Sizes) -> int:
-    return sum(bin.groups for bin in sizes)
-
-
-def total_mass(sizes: Sizes) -> float:
-    return math.fsum(bin.mass for bin in sizes)
-
-
-def histogram(sizes: Sizes) -> dict[int, int]:
-    """Return the number of groups of each whole size."""
-    return {bin.size: bin.groups for bin in sizes if bin.size is not None}
-
-
-@dataclass(frozen=True)
-class Contingency:
-    """The table of clusters by classes, reduced to histograms of sizes and a few sums."""
+class Contingency(NamedTuple):
+    """The table of clusters by classes, reduced to a few sums."""
 
     options: LabelOptions
     counts: RowCounts
-    small_class_rows: int
-    # Whether any weight is a fraction.
-    fractional: bool
-    # The sizes of the clusters, of the classes, and of the cells in which they meet.
-    clusters: Sizes
-    classes: Sizes
-    cells: Sizes
-    # These include the rows that only the scores with labels leave out.
-    sizes: ClusterSizes
-    # Over items: precision, recall, purity, top. Over classes: those that end in _macro.
-    sums: Mapping[str, float]
-    # The rows of the table of cells, and their ids as text if they are very few.
-    n_cells: int
-    listed: Sequence[Mapping[str, Any]] | None
+    totals: LabelTotals
+    # The cells with their ids as text, if they are very few.
+    listed: Sequence[Mapping[str, Any]] | None = None
 
-    @property
-    def uncredited(self) -> bool:
-        """Whether some rows count on one side only, under "no_credit"."""
-        return bool(
-            (self.options.unclustered == "no_credit" and self.counts.unclustered)
-            or (self.options.unlabelled == "no_credit" and self.counts.unlabelled)
+
+def checked_contingency(
+    totals: LabelTotals, options: LabelOptions, spellings: Iterable[str], ungrouped: int = 0
+) -> Contingency:
+    """Raise for bad rows. `spellings` are the labels that were sampled to find look-alikes."""
+    rows = totals.rows, totals.unclustered, totals.unlabelled, totals.bad_weight, totals.zero_weight
+    counts = RowCounts(*map(round, rows))._replace(ungrouped=ungrouped)
+    counts = counts.with_signs(round(totals.signs), spellings, options.is_grouped)
+    check_rows(counts, options)
+    if not (totals.clusters and totals.classes):
+        raise nothing_left(counts, options, round(totals.small_class_rows))
+    if max(totals.weight, totals.labelled) > MAX_WHOLE_WEIGHT:
+        raise InputError(
+            f"The weights in column {options.weight_col!r} add up to more than 2^53. Scale them "
+            "down."
         )
-
-    @property
-    def identical(self) -> bool:
-        """Whether the clusters and the classes are the same partition."""
-        groups = set(map(group_count, (self.clusters, self.classes, self.cells)))
-        return len(groups) == 1 and not self.uncredited
-
-    def share(self, name: str, whole: float) -> float:
-        """Return one of the sums as a share, which rounding keeps neither above 1 nor from it."""
-        return 1.0 if self.identical else min(1.0, self.sums[name] / whole)
+    return Contingency(options, counts, totals)

@@ -15,7 +15,6 @@ from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.labels.bcubed import item_score
 from spark_clustereval.labels.breakdowns.groups import CLASSES, CLUSTERS, Side, by_group
 from spark_clustereval.labels.breakdowns.merges import merge_candidates
-from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.worker.arrays import Array
@@ -55,7 +54,7 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
     def orders(size: str) -> list[tuple[list[Column], int]]:
         return [([priority(size)], SAMPLED_CLASSES), ([F.desc(size), F.col("label")], HEAT_CLASSES)]
 
-    many = group_count(state.contingency.classes) > SAMPLED_CLASSES
+    many = state.contingency.totals.classes > SAMPLED_CLASSES
     if many and state.cells.kept == "in staging":
         classes = cells.where("first AND b > 0").select("label", "b")
         chosen = _first(classes, orders("b")).select("label")
@@ -96,7 +95,7 @@ def worst_clusters(state: LabelState, sampled_truth: bool) -> list[Any]:
 def largest_clusters(state: LabelState, count: int, also: Sequence[str]) -> list[Any]:
     """Return the rows of `per_cluster` of the largest clusters, and of these others."""
     cells = state.cells.frame.where("cluster IS NOT NULL AND in_cluster")
-    if state.contingency.sizes.clusters > count:
+    if state.contingency.totals.real_clusters > count:
         sizes = cells.groupBy("cluster").agg(F.sum("mass").alias("size"))
         largest = with_text_ids(sizes.orderBy(F.desc("size"), "cluster").limit(count), "cluster")
         texts = {*also, *(row.cluster for row in largest.collect())}

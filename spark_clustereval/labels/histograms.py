@@ -7,33 +7,38 @@ is emitted once for every histogram, and one aggregation serves them all.
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.keys import text_of
-from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
 from spark_clustereval.inputs.spelling import checks_spelling, with_sampled_spelling
 from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import CREDITED
-from spark_clustereval.labels.contingency import Contingency, SizeBin, group_count, total_mass
+from spark_clustereval.labels.contingency import Contingency, checked_contingency
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.worker.labels.totals import (
+    ALL_CLUSTERS,
+    CELLS,
+    CLASSES,
+    CLUSTERS,
+    LISTED,
+    LONE_CLASSES,
+    SIGNS,
+    SMALL,
+    UNCLUSTERED,
+    UNLABELLED,
+    UNSCORED,
+    TotalsPlan,
+    totals_of,
+)
 
 MAX_DISTINCT_SIZES = 2_000_000
-# Doubles hold every whole number up to here.
-MAX_WHOLE_WEIGHT = 2**53
-
-# `side` names the histogram. A cell's side also carries its faults, as bits.
-_CLASSES, _CLUSTERS, _ALL_CLUSTERS, _LONE_CLASSES, _LISTED, _CELLS = 0, 1, 2, 3, 4, 64
-_UNSCORED, _UNCLUSTERED, _UNLABELLED, _SMALL = 1, 4, 8, 16
-# The bits from this one up hold the cell's `signs`.
-_SIGNS = 2**7
 # About so many cells ride along as they are, so that a small table's ids need no scan of their own.
 MAX_LISTED_CELLS = 10_000
 
@@ -45,36 +50,49 @@ def summarise_cells(cells: DataFrame, options: LabelOptions, listing: Sequence[s
 
     If the cells are very few, the result lists their totals by the keys in `listing`.
     """
-    histograms = _histograms(_emit(cells, options, listing), options)
+    histograms = histograms_of(cells, options, listing)
     records = [row.asDict() for row in histograms.limit(MAX_DISTINCT_SIZES + 1).collect()]
     if len(records) > MAX_DISTINCT_SIZES:
         raise InputError(
             f"The weights in column {options.weight_col!r} make more than {MAX_DISTINCT_SIZES:,} "
             "distinct group sizes. Scale them down, to fractions."
         )
-    state = _read(records, options, listing)
-    check_rows(state.counts, options)
-    if not (state.clusters and state.classes):
-        raise nothing_left(state.counts, options, state.small_class_rows)
-    if max(state.sizes.weight, total_mass(state.classes)) > MAX_WHOLE_WEIGHT:
-        raise InputError(
-            f"The weights in column {options.weight_col!r} add up to more than 2^53. Scale them "
-            "down."
-        )
-    return state
+    listed = [record for record in records if record["side"] == LISTED]
+    numbers = (name for name in histograms.columns if name not in ("listed", "spelling"))
+    table = pa.table({name: np.array([r[name] for r in records], float) for name in numbers})
+    totals = totals_of(table, np.zeros(len(records), int), totals_plan(options)).only()
+    spellings = (record["spelling"] for record in records if record.get("spelling") is not None)
+    state = checked_contingency(totals, options, spellings)
+    if sum(record["rows"] for record in listed) != totals.rows:
+        return state
+    return state._replace(listed=[_with_ids(record, listing) for record in listed])
+
+
+def totals_plan(options: LabelOptions, with_chance: bool = True) -> TotalsPlan:
+    policies = {UNCLUSTERED: options.unclustered, UNLABELLED: options.unlabelled}
+    uncredited = sum(fault for fault, policy in policies.items() if policy == "no_credit")
+    with_chance = with_chance and options.label_col is not None
+    return TotalsPlan(options.unclustered is None, uncredited, float(options.beta), with_chance)
+
+
+def histograms_of(
+    cells: DataFrame, options: LabelOptions, listing: Sequence[str] = ()
+) -> DataFrame:
+    """Return the records that `totals_of` reads. With `group_col`, each group has its own."""
+    return _histograms(_emit(cells, options, listing), options)
 
 
 def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> DataFrame:
     """Repeat each cell for every `side` that it counts on, with its group's `size` there."""
-    sides = {_CLASSES: "in_class", _CLUSTERS: "in_cluster"}
-    size_of = f"WHEN side = {_CLUSTERS} THEN a WHEN side >= {_CELLS} THEN n"
+    sides = {CLASSES: "in_class", CLUSTERS: "in_cluster"}
+    size_of = f"WHEN side = {CLUSTERS} THEN a WHEN side >= {CELLS} THEN n"
     if options.unlabelled == "drop" or options.min_class_size > 1:
-        sides[_ALL_CLUSTERS] = "clustered AND mass > 0"
-        size_of += f" WHEN side = {_ALL_CLUSTERS} THEN a_all"
+        sides[ALL_CLUSTERS] = "clustered AND mass > 0"
+        size_of += f" WHEN side = {ALL_CLUSTERS} THEN a_all"
     if options.unlabelled == "singletons":
-        sides[_CLASSES] += " AND label IS NOT NULL"
-        sides[_LONE_CLASSES] = "in_class AND label IS NULL"
-        size_of += f" WHEN side = {_LONE_CLASSES} THEN n"
+        sides[CLASSES] += " AND label IS NOT NULL"
+        sides[LONE_CLASSES] = "in_class AND label IS NULL"
+        size_of += f" WHEN side = {LONE_CLASSES} THEN n"
     kinds = {field.name: field.dataType for field in cells.schema}
     listed = []
     if listing:
@@ -84,12 +102,12 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
         cells = cells.selectExpr("*", "monotonically_increasing_id() AS place").withColumns(texts)
         # One key for all, because every further column widens the shuffle of the classes.
         parts = ", ".join(f"coalesce(hex({name}), '-')" for name in texts)
-        listed = [f"IF(side = {_LISTED}, concat_ws(' ', {parts}), NULL) AS listed"]
-        sides[_LISTED] = early
+        listed = [f"IF(side = {LISTED}, concat_ws(' ', {parts}), NULL) AS listed"]
+        sides[LISTED] = early
     faults = (
-        f"{_CELLS} + IF(cluster IS NULL, {_UNCLUSTERED}, 0) + IF(label IS NULL, {_UNLABELLED}, 0)"
-        f" + IF({options.min_class_size > 1 and 'small'}, {_SMALL}, 0) + IF({CREDITED}, 0, "
-        f"{_UNSCORED})"
+        f"{CELLS} + IF(cluster IS NULL, {UNCLUSTERED}, 0) + IF(label IS NULL, {UNLABELLED}, 0)"
+        f" + IF({options.min_class_size > 1 and 'small'}, {SMALL}, 0) + IF({CREDITED}, 0, "
+        f"{UNSCORED})"
     )
     wanted = ", ".join(f"IF({condition}, {side}, -1)" for side, condition in sides.items())
     return (
@@ -103,7 +121,7 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
             "*",
             f"CASE {size_of} END AS size",
             # A key and not a total, so that it costs the many rows of the classes nothing.
-            f"IF(side >= {_CELLS}, side + {_SIGNS} * signs, side) AS signed_side",
+            f"IF(side >= {CELLS}, side + {SIGNS} * signs, side) AS signed_side",
             *listed,
         )
         .drop("side")
@@ -121,8 +139,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         "top": f"max(IF({CREDITED}, n, 0))",
         # Each side needs one more sum, and they share a column: the classes' matches, the
         # clusters' purity, and the number of cells.
-        "matched": f"""sum(CASE side WHEN {_CLASSES} THEN {matches(include_self)}
-            WHEN {_CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
+        "matched": f"""sum(CASE side WHEN {CLASSES} THEN {matches(include_self)}
+            WHEN {CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
     }
     of_classes = {
         "recall": "recall",
@@ -134,10 +152,10 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
     }
     size, class_size = "size", "mass"
     second = {name: f"sum({name})" for name in ("mass", "precision", "matched")}
-    second |= {name: f"sum(IF(side = {_CLASSES}, {sql}, 0))" for name, sql in of_classes.items()}
+    second |= {name: f"sum(IF(side = {CLASSES}, {sql}, 0))" for name, sql in of_classes.items()}
     second["rows"] = second["mass"]
     if lone:
-        classes = f"IF(side = {_LONE_CLASSES}, mass / n, 0)"
+        classes = f"IF(side = {LONE_CLASSES}, mass / n, 0)"
         first["lone_precision"] = f"sum({classes} * precision)"
         first["lone_f1"] = f"sum({classes} * {f1_sql('precision', '1')})"
         second |= {name: f"sum({name})" for name in ("earning", "lone_precision", "lone_f1")}
@@ -151,82 +169,21 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
             "largest": "max(size)",
         }
         second |= totals | {
-            "groups": f"sum(IF(side = {_CLASSES}, 1, groups))",
-            "mass_log": f"sum(IF(side = {_CLASSES}, mass * ln(mass), mass_log))",
+            "groups": f"sum(IF(side = {CLASSES}, 1, groups))",
+            "mass_log": f"sum(IF(side = {CLASSES}, mass * ln(mass), mass_log))",
             "largest": "max(largest)",
         }
-    keys: list[str] = [name for name in ("side", "listed") if name in emitted.columns]
+    keys: list[str] = [name for name in ("group_id", "side", "listed") if name in emitted.columns]
     groups = emitted.groupBy(
-        *keys, F.expr(f"IF(side = {_CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
+        *keys, F.expr(f"IF(side = {CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
     if checks_spelling(emitted.schema["label"].dataType, options):
         groups, keys = with_sampled_spelling(groups, "class"), [*keys, "spelling"]
     recall = group_score("mass", include_self)
     return (
-        groups.selectExpr("*", f"IF(side = {_CLASSES}, {recall}, 0) AS recall")
-        .groupBy(*keys, F.expr(f"IF(side = {_CLASSES}, {class_size}, bin) AS size"))
+        groups.selectExpr("*", f"IF(side = {CLASSES}, {recall}, 0) AS recall")
+        .groupBy(*keys, F.expr(f"IF(side = {CLASSES}, {class_size}, bin) AS size"))
         .agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
-    )
-
-
-def _read(records: list[Record], options: LabelOptions, listing: Sequence[str]) -> Contingency:
-    def side(wanted: int) -> list[Record]:
-        return [record for record in records if record["side"] == wanted]
-
-    def total(name: str, among: Sequence[Record]) -> Any:
-        return sum(record.get(name) or 0 for record in among)
-
-    cells = [record for record in records if record["side"] >= _CELLS]
-    unclustered, unlabelled, small = (
-        total("rows", [record for record in cells if record["side"] & fault])
-        for fault in (_UNCLUSTERED, _UNLABELLED, _SMALL)
-    )
-    all_clusters = side(_ALL_CLUSTERS) or side(_CLUSTERS)
-    over_classes = ("precision", "recall", "top", "precision_macro", "recall_macro", "f1_macro")
-    sums = {name: total(name, side(_CLASSES)) for name in (*over_classes, "top_macro")}
-    # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
-    lone = side(_LONE_CLASSES)
-    earning, classes = total("earning", lone), group_count(_bins(lone))
-    of_lone = {"precision": total("precision", lone), "recall": earning, "top": earning}
-    of_lone |= {
-        "precision_macro": total("lone_precision", lone),
-        "f1_macro": total("lone_f1", lone),
-    }
-    of_lone |= {"recall_macro": classes, "top_macro": classes}
-    signs = reduce(operator.or_, (record["side"] // _SIGNS for record in cells), 0)
-    spellings = (record["spelling"] for record in records if record.get("spelling") is not None)
-    # By default, noise is scored as singletons, but is not counted among the clusters.
-    noise = [r for r in cells if r["side"] & _UNCLUSTERED and options.unclustered is None]
-
-    def alone(among: Sequence[Record]) -> Any:
-        return total("mass", [record for record in among if record["size"] == 1])
-
-    all_listed = total("rows", side(_LISTED)) == total("rows", cells)
-    return Contingency(
-        options=options,
-        counts=RowCounts(
-            total("rows", cells),
-            unclustered,
-            unlabelled,
-            total("bad_weight", cells),
-            total("zero_weight", cells),
-        ).with_signs(signs, spellings),
-        small_class_rows=small,
-        fractional=total("fractional", cells) > 0,
-        clusters=_bins(side(_CLUSTERS)),
-        classes=_bins(side(_CLASSES) + lone),
-        cells=_bins([record for record in cells if not record["side"] & _UNSCORED]),
-        sizes=ClusterSizes(
-            clusters=group_count(_bins(all_clusters)) - group_count(_bins(noise)),
-            singletons=alone(all_clusters) - alone(noise),
-            largest=max((r.get("largest") or r["size"] for r in all_clusters), default=0),
-            weight=total("mass", all_clusters) - total("mass", noise),
-            noise=total("mass", noise),
-        ),
-        sums={name: sums[name] + of_lone[name] for name in sums}
-        | {"purity": total("matched", side(_CLUSTERS))},
-        n_cells=round(total("matched", cells)),
-        listed=[_with_ids(record, listing) for record in side(_LISTED)] if all_listed else None,
     )
 
 
@@ -234,15 +191,3 @@ def _with_ids(record: Record, listing: Sequence[str]) -> Record:
     parts = record["listed"].split(" ")
     ids = (None if part == "-" else bytes.fromhex(part).decode(errors="replace") for part in parts)
     return record | dict(zip(listing, ids, strict=True))
-
-
-def _bins(records: Sequence[Record]) -> list[SizeBin]:
-    whole: dict[int, int] = {}
-    bins = []
-    for record in records:
-        if record["size"] is None:
-            bins.append(SizeBin(None, round(record["groups"]), record["mass"], record["mass_log"]))
-        else:
-            size = int(record["size"])
-            whole[size] = whole.get(size, 0) + round(record["mass"] / size)
-    return bins + [SizeBin(size, n, size * n, 0.0) for size, n in sorted(whole.items())]

@@ -4,35 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NoReturn
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.declaring import declared_in
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.missing_ids import label_field
-from spark_clustereval.inputs.truth import Matched, match_truth
+from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.bcubed import f1_sql
-from spark_clustereval.labels.overlapping.gathering import one_row_an_item
 from spark_clustereval.labels.overlapping.sets import overlapping_scores
 from spark_clustereval.labels.overlapping.soft import soft_scores
 from spark_clustereval.labels.sampled_truth import ClassSample
-from spark_clustereval.labels.scores import label_scores, scores_of_table
+from spark_clustereval.labels.scores import label_scores
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import (
-    OPTIONS,
     BreakdownOptions,
-    ClusterArguments,
-    DesignArguments,
-    EvaluationArguments,
     KindOptions,
     LabelOptions,
-    TruthArguments,
-    recordable,
 )
 from spark_clustereval.registry import FUNCTIONS, METRICS, is_count
 from spark_clustereval.results.scores import (
@@ -43,14 +35,6 @@ from spark_clustereval.results.scores import (
     metric_rows,
 )
 from spark_clustereval.spark.staging import Staging
-
-_OF_EVERY_KIND = (*declared_in(ClusterArguments, TruthArguments), "seed", "progress", "staging")
-# The option that selects each kind, and the options that this kind honours.
-KIND_OPTIONS = {
-    "design": {*_OF_EVERY_KIND, *declared_in(DesignArguments)},
-    "membership_col": {*_OF_EVERY_KIND, "membership_col", "threshold", "weight_col", "beta"},
-    "overlapping": {*_OF_EVERY_KIND, "overlapping", "weight_col", "beta"},
-}
 
 
 class Labels(LabelState):
@@ -66,9 +50,9 @@ class Labels(LabelState):
         super().__init__(join, options, staging)
         self.kind = kind
 
-    def of_rows(self, matched: Matched) -> Labels:
-        """Return a state of the same kind for other rows, which have their labels."""
-        return type(self)(lambda: matched, self.given, self.kind)
+    def of_rows(self, matched: Matched, **changes: Any) -> Labels:
+        """Return a state of the same kind for rows that have their labels, or for other options."""
+        return type(self)(lambda: matched, self.given.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         return label_scores(self, wanted)
@@ -90,20 +74,8 @@ class Labels(LabelState):
 
     def changes(self, baseline_col: str, wanted: Collection[str]) -> dict[str, Score]:
         """Return each score's change from the clusters in another column, and the counts."""
-        before, after = (
-            scores_of_table(self.matched.df, self.options.replace(cluster_col=name), wanted)
-            for name in (baseline_col, self.options.cluster_col)
-        )
-        found = _label_counts(after)
-        for name, score in after.items():
-            if not is_count(name):
-                # A change is undefined if either score is, and that one's note says why.
-                change = before[name] if math.isnan(before[name].value) else score
-                cautions = tuple(dict.fromkeys((*before[name].cautions, *score.cautions)))
-                found[f"{name}_change"] = change._replace(
-                    value=score.value - before[name].value, cautions=cautions
-                )
-        return found
+        earlier = self.of_rows(self.matched, cluster_col=baseline_col)
+        return score_changes(earlier.scores(wanted), self.scores(wanted))
 
 
 class SampledLabels(Labels):
@@ -184,54 +156,18 @@ class Memberships(Labels):
         )
 
 
-def label_state(
-    df: DataFrame, options: Mapping[str, Any], staging: Staging | None = None
-) -> Labels:
-    """Choose the state for the kind of truth that an evaluation's options describe."""
-    check_kind(options)
-    labels, kind, truth = LabelOptions.of(options), KindOptions.of(options), options["truth"]
-    if kind.membership_col is not None:
-        labels = labels.replace(cluster_col=kind.membership_col)
-
-    @cache
-    def join() -> Matched:
-        rows, known = one_row_an_item(df, truth, labels) if kind.overlapping else (df, truth)
-        return match_truth(rows, known, labels, kind.draws_col)
-
-    if kind.design is not None:
-        # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
-        return SampledLabels(join, labels.replace(unlabelled="no_credit"), kind, staging)
-    several = kind.overlapping or kind.membership_col is not None
-    return (Memberships if several else Labels)(join, labels, kind, staging)
-
-
-def check_kind(options: Mapping[str, Any]) -> None:
-    """Refuse the options that the kind of truth does not honour. It reads no row."""
-    kind = KindOptions.of(options)
-    if kind.threshold is not None and kind.membership_col is None:
-        raise InputError("threshold needs membership_col.")
-    if kind.draws_col is not None and kind.design != "by_size":
-        raise InputError("draws_col needs design='by_size'.")
-    chosen = next((name for name in KIND_OPTIONS if getattr(kind, name)), None)
-    if chosen is None:
-        return
-    if options.get("label_col") is None:
-        raise InputError(f"{chosen} needs label_col.")
-    given = recordable(options)
-    for name in declared_in(EvaluationArguments).keys() & given.keys() - KIND_OPTIONS[chosen]:
-        # A function that returns a table asks for no metrics.
-        if given[name] not in (OPTIONS[name].default, []):
-            raise InputError(f"{name} does not go with {chosen}.")
-    if kind.design and options.get("unlabelled") == "singletons":
-        raise InputError(
-            "unlabelled='singletons' does not go with design: it says that the labels are "
-            "complete, and design that they are a sample. Leave one of them out."
-        )
-    if kind.design and options.get("unclustered") == "no_credit":
-        raise InputError(
-            "unclustered='no_credit' does not go with design. Set unclustered to 'singletons', "
-            "'one_cluster' or 'drop'."
-        )
+def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> dict[str, Score]:
+    """Return each score's change, and the counts that concern the labels."""
+    found = _label_counts(after)
+    for name, score in after.items():
+        if not is_count(name):
+            # A change is undefined if either score is, and that one's note says why.
+            change = before[name] if math.isnan(before[name].value) else score
+            cautions = tuple(dict.fromkeys((*before[name].cautions, *score.cautions)))
+            found[f"{name}_change"] = change._replace(
+                value=score.value - before[name].value, cautions=cautions
+            )
+    return found
 
 
 def _label_counts(scores: Mapping[str, Score]) -> dict[str, Score]:

@@ -15,10 +15,10 @@ from spark_clustereval.inputs.keys import id_of, key_of, with_text_ids
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.labels.pair_counting import adjusted_rand_of
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import FRACTIONAL, Score, Scores, cautioned
 from spark_clustereval.results.stability import DISSOLVED, Stability
+from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
 
 MAX_RUNS = 50
 _MAX_DRIVER_CLUSTERS = 20_000

@@ -9,8 +9,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.inputs.columns import Field, free_name
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.labels.cells import largest
+from spark_clustereval.options import LabelOptions
 
 
 class StableIds:
@@ -24,18 +26,26 @@ class StableIds:
     """
 
     def __init__(
-        self, cells: DataFrame, rows: DataFrame, new: Field, old: Field, marks: Sequence[str]
+        self,
+        cells: DataFrame,
+        rows: DataFrame,
+        runs: tuple[Field, Field],
+        marks: Sequence[str],
+        options: LabelOptions,
     ) -> None:
-        self._cells, self._rows, self._new, self._old, self._marks = cells, rows, new, old, marks
+        self._cells, self._rows, (self._new, self._old), self._marks = cells, rows, runs, marks
+        self._options, self._groups = options, options.group_keys
 
     def _choices(self) -> DataFrame:
         """Mark one cell of each cluster and of each baseline cluster, and the kept cells."""
-        cells = self._cells.groupBy("cluster", "label").agg(F.sum("mass").alias("overlap"))
+        ids = self._cells.groupBy(*self._groups, "cluster", "label")
+        cells = ids.agg(F.sum("mass").alias("overlap"))
         # A cell without one of its ids comes last, and stands for a cluster that has no other.
         size = "IF(cluster IS NULL OR label IS NULL, -1, overlap)"
+        within = "".join(f"{name}, " for name in self._groups)
         firsts = (
             f"{key} IS NOT NULL AND {other} <=> ({largest(size, other)} OVER (PARTITION BY {key}, "
-            f"IF({key} IS NULL, {other}, NULL))).id AS first_of_{key}"
+            f"{within}IF({key} IS NULL, {other}, NULL))).id AS first_of_{key}"
             for key, other in (("cluster", "label"), ("label", "cluster"))
         )
         marked = cells.selectExpr("*", *firsts)
@@ -49,6 +59,7 @@ class StableIds:
         rows = self._choices().selectExpr("*", f"explode({statuses}) AS status")
         rows = rows.where("status IS NOT NULL").crossJoin(F.broadcast(self._fingerprint()))
         return rows.select(
+            *self._groups,
             F.expr("IF(status = 'retired', NULL, cluster) AS cluster"),
             F.expr("IF(status = 'new', NULL, label) AS baseline_cluster"),
             "status",
@@ -71,7 +82,8 @@ class StableIds:
         new id is a hash of the cluster and of this comparison.
         """
         (cluster, baseline), is_new = self._texts(), F.col("status") == "new"
-        digest = F.sha2(F.concat_ws(" ", "fingerprint", cluster), 256)
+        groups = (F.to_json(F.struct(name)) for name in self._groups)
+        digest = F.sha2(F.concat_ws(" ", "fingerprint", cluster, *groups), 256)
         if isinstance(self._old.type, T.IntegralType):
             hashed = F.xxhash64(digest).bitwiseAND(2**62 - 1) + 2**62
             return F.when(is_new, hashed).otherwise(F.col("label").cast("long"))
@@ -79,8 +91,9 @@ class StableIds:
 
     def moved_items(self) -> DataFrame:
         new, old = self._new.column, self._old.column
-        names = free_name("_cluster", self._rows), free_name("_baseline", self._rows)
-        kept = self._choices().where("kept").select("cluster", "label").toDF(*names)
+        keys = {"cluster": new, "label": old, **group_columns(self._rows, self._options)}
+        names = {name: free_name(f"_{name}", self._rows) for name in keys}
+        kept = self._choices().where("kept").select(*keys).toDF(*names.values())
         rows = self._rows.where(new.isNotNull() | old.isNotNull())
-        moved = rows.join(kept, (new == F.col(names[0])) & (old == F.col(names[1])), "left_anti")
+        moved = rows.join(kept, [keys[name] == F.col(names[name]) for name in keys], "left_anti")
         return moved.drop(*self._marks)

@@ -50,6 +50,9 @@ class LabelState:
         join: Returns the rows with their labels. Joining a separate truth costs a scan.
     """
 
+    # The columns of `with_sizes` that the scores read.
+    _needed_sizes: tuple[str, ...] = ("a", "a_all", "top")
+
     def __init__(
         self, join: Callable[[], Matched], options: LabelOptions, staging: Staging | None = None
     ) -> None:
@@ -57,6 +60,7 @@ class LabelState:
         # The options with the columns' names as the caller gave them, before any join.
         self.given = options if options.label_col else options.replace(min_class_size=1)
         self._keys = ["cluster", "label", *(["piece"] if options.has_singletons else [])]
+        self._keys += options.group_keys
         self._listing: list[str] = []
         self._contingency: Contingency | None = None
         self._cells: Cells | None = None
@@ -75,7 +79,7 @@ class LabelState:
         if self._contingency is not None:
             return self._contingency
         cells = apply_policies(self._unsized, self.options)
-        return self._summarised(with_sizes(cells, self.options, "a", "a_all", "top"))
+        return self._summarised(with_sizes(cells, self.options, *self._needed_sizes))
 
     @property
     def known_contingency(self) -> Contingency | None:
@@ -92,6 +96,10 @@ class LabelState:
                 return Cells(self._counted(hashed=True), "nowhere")
             self._cells = self._kept_cells()
         return self._cells
+
+    def staging(self) -> Staging | None:
+        """Return the place that may hold temporary tables at this moment."""
+        return self._staging
 
     def require_one_cluster_an_item(self) -> None:
         """Raise for a kind of clustering that has no cells."""
@@ -128,7 +136,7 @@ class LabelState:
             return
         fractions = df.where(~is_whole(ItemColumns.of(df, options).weight))
         known = self._contingency
-        if not fractions.isEmpty() if known is None else known.fractional:
+        if not fractions.isEmpty() if known is None else known.totals.fractional:
             raise InputError(
                 f"include_self=False counts rows, but column {options.weight_col!r} holds "
                 "fractions."
@@ -181,7 +189,7 @@ class LabelState:
             # Staged first, the cells give the histograms without a second scan.
             staged = self._staged(self._staging)
             self._summarised(staged)
-        few = self.contingency.n_cells <= MAX_DRIVER_CELLS
+        few = self.contingency.totals.n_cells <= MAX_DRIVER_CELLS
         if few and (local := self._on_the_driver(staged)) is not None:
             return Cells(local, "on the driver")
         if self._staging is None:
@@ -206,11 +214,11 @@ class LabelState:
             self._require_same_rows(len(rows), sum(row.rows for row in rows))
         else:
             rows = [[cell[name] for name in (*keys, "rows", "mass")] for cell in listed]
-        if sum(len(text or "") for row in rows for text in row[:2]) > MAX_DRIVER_CHARACTERS:
+        if sum(len(text or "") for row in rows for text in row[:-2]) > MAX_DRIVER_CHARACTERS:
             return None
         kinds = {name: counted.schema[name].dataType for name in (*keys, "rows", "mass")}
         return self._sized(local_table(counted.sparkSession, rows, kinds))
 
     def _require_same_rows(self, cells: int, rows: int) -> None:
-        if (cells, rows) != (self.contingency.n_cells, self.contingency.counts.rows):
+        if (cells, rows) != (self.contingency.totals.n_cells, self.contingency.counts.rows):
             raise self.changed()

@@ -8,9 +8,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import Field, find, free_name, names_in
+from spark_clustereval.inputs.columns import Field, find, free_name
 from spark_clustereval.inputs.missing_ids import Sign, cluster_field, row_signs
-from spark_clustereval.inputs.truth import Matched, match_table, match_truth
+from spark_clustereval.inputs.truth import Matched, joining_ids, match_table, match_truth
 from spark_clustereval.options import ComparisonOptions, LabelOptions
 
 
@@ -58,12 +58,12 @@ def side_by_side(
     matched = match_truth(df.withColumn(marks[0], F.lit(True)), truth, options, draws_col)
     if baseline is not None:
         marks.append(free_name("_in_baseline", matched.df, baseline))
-        needed = dict.fromkeys([*names_in(baseline_id_col or options.id_col), name])
+        ids = joining_ids(matched.df, baseline, options, baseline_id_col)
+        needed = dict.fromkeys([*(ids[1] or ids[0]), name])
         fields = (find(baseline, each, "in the baseline table") for each in needed)
         earlier = baseline.select(
             *(field.column.alias(field.name) for field in fields), F.lit(True).alias(marks[1])
         )
-        ids = names_in(options.id_col), baseline_id_col
         both = match_table(matched.df, earlier, "baseline", [name], *ids, options.weight_col)
         matched, name = matched._replace(df=both.df), both.names[name]
 

@@ -18,8 +18,8 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.policies import count_scores, row_cautions
-from spark_clustereval.labels.bcubed import f1_sql, f_score
-from spark_clustereval.labels.contingency import Contingency, group_count, histogram, total_mass
+from spark_clustereval.labels.bcubed import f1_sql
+from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.kinds import Labels, SampledLabels
 from spark_clustereval.labels.ratio_estimates import Classes
 from spark_clustereval.labels.sampled_truth import ClassSample
@@ -38,6 +38,7 @@ from spark_clustereval.worker.graphs.kruskal import (
     merges,
     sample_merges,
 )
+from spark_clustereval.worker.labels.bcubed import f_score
 
 MAX_THRESHOLDS = 1000
 # With a design, each sampled class has a few sums on the driver for each threshold.
@@ -144,13 +145,13 @@ def _mean_sql(name: str, at_start: SupportsFloat, count: SupportsFloat) -> str:
 
 
 def _true_pairs(start: Contingency) -> int:
-    return sum(math.comb(size, 2) * count for size, count in histogram(start.classes).items())
+    return round(start.totals.right_pairs + start.totals.missed_pairs)
 
 
 def _exact_rankings(start: Contingency) -> list[str]:
     return _rankings(
-        _mean_sql("precision", start.sums["precision"], total_mass(start.clusters)),
-        _mean_sql("recall", start.sums["recall"], total_mass(start.classes)),
+        _mean_sql("precision", start.totals.precision, start.totals.clustered),
+        _mean_sql("recall", start.totals.recall, start.totals.labelled),
         _true_pairs(start),
     )
 
@@ -167,22 +168,26 @@ def _sizes(totals: Totals, rows: int) -> dict[str, Score]:
 
 def _exact(totals: Totals, start: Contingency) -> dict[str, Score]:
     true = _true_pairs(start)
-    precision = (start.sums["precision"] + totals.precision) / total_mass(start.clusters)
-    recall = (start.sums["recall"] + totals.recall) / total_mass(start.classes)
+    precision = (start.totals.precision + totals.precision) / start.totals.clustered
+    recall = (start.totals.recall + totals.recall) / start.totals.labelled
     # Whole counts say when a score is 1, which a long sum of fractions might miss.
-    precision = 1.0 if totals.shared == totals.predicted and not start.uncredited else precision
+    precision = (
+        1.0 if totals.shared == totals.predicted and not start.totals.uncredited else precision
+    )
     sides = {
         "bcubed": (precision, 1.0 if totals.shared == true else recall),
         "pairwise": tuple(totals.shared / n if n else 1.0 for n in (totals.predicted, true)),
     }
     scores = {
-        f"{kind}_{name}": NO_CREDIT if start.uncredited and kind == "pairwise" else Score(value)
+        f"{kind}_{name}": NO_CREDIT
+        if start.totals.uncredited and kind == "pairwise"
+        else Score(value)
         for kind, (p, r) in sides.items()
         for name, value in {"precision": p, "recall": r, "f1": f_score(p, r)}.items()
     }
     scores = cautioned(scores, row_cautions(start.counts, start.options))
     counts = count_scores(start.counts, start.options)
-    return scores | counts | {"n_classes": Score(group_count(start.classes))}
+    return scores | counts | {"n_classes": Score(start.totals.classes)}
 
 
 def _from_sample(

@@ -8,13 +8,13 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.inputs.keys import id_of_compact
 from spark_clustereval.inputs.missing_ids import cluster_field
-from spark_clustereval.labels.bcubed import bcubed_precision, bcubed_recall, f1_sql, f_score
-from spark_clustereval.labels.contingency import total_mass
+from spark_clustereval.labels.bcubed import f1_sql
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.links import Links, class_columns
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.bridges import BRIDGES, bridges
+from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_recall, f_score
 
 
 def bridges_in_clusters(
@@ -57,10 +57,10 @@ def _changes(labels: LabelState) -> list[str]:
 
     It is null where the links do not connect the cluster, since its other rows belong to no side.
     """
-    state = labels.contingency
-    before = bcubed_precision(state), bcubed_recall(state)
-    precision = f"precision / {float(total_mass(state.clusters))}D"
-    recall = f"recall / {float(total_mass(state.classes))}D"
+    state = labels.contingency.totals
+    before = float(bcubed_precision(state)), float(bcubed_recall(state))
+    precision = f"precision / {float(state.clustered)}D"
+    recall = f"recall / {float(state.labelled)}D"
     f1 = f1_sql(f"({before[0]}D + {precision})", f"({before[1]}D + {recall})")
     changes = {"precision": precision, "recall": recall, "f1": f"{f1} - {f_score(*before)}D"}
     return [f"IF(size_l + size_r = size, {sql}, NULL) AS {n}_change" for n, sql in changes.items()]

@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.labels.contingency import total_mass
 from spark_clustereval.labels.highlights import largest_clusters
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.reporting.page import ClusterCard, Table, clipped, shown
@@ -34,7 +33,7 @@ class Cards:
     def __init__(
         self, labels: LabelState, profiles: Sequence[Any], losing: Sequence[str], scored: bool
     ) -> None:
-        self._total = total = round(labels.contingency.sizes.clusters)
+        self._total = total = round(labels.contingency.totals.real_clusters)
         worst = [*dict.fromkeys([*losing, *(row.cluster for row in profiles)])][: MAX_CARDS // 2]
         count = MAX_CARDS - len(worst) if total > MAX_CARDS else MAX_CARDS
         rows = sorted(
@@ -42,7 +41,7 @@ class Cards:
         )
         self.by_id = {row.cluster: ClusterCard(row.cluster, row.size) for row in rows}
         self.main_classes = {row.cluster: row.main_class for row in rows}
-        self._any_worst, whole = bool(worst), total_mass(labels.contingency.clusters)
+        self._any_worst, whole = bool(worst), labels.contingency.totals.clustered
         for row in rows:
             card = self.by_id[row.cluster]
             card.facts["size"] = f"{shown(row.size)} ({percent(row.size / whole)})"

@@ -12,7 +12,6 @@ from spark_clustereval.features.state import FeatureState
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import same_column
 from spark_clustereval.inputs.sharing import computed_once
-from spark_clustereval.labels.contingency import group_count
 from spark_clustereval.labels.highlights import class_highlights, heat_cells, size_bins
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import (
@@ -96,7 +95,7 @@ class Plots:
             "without a label": state.counts.unlabelled
             if state.options.unlabelled != "singletons"
             else 0,
-            "in classes under min_class_size": state.small_class_rows,
+            "in classes under min_class_size": round(state.totals.small_class_rows),
         }
         listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
         return label_charts.draw_heat_map(cells, listed and f"Left out: {listed}.")
@@ -107,7 +106,7 @@ class Plots:
         >>> ev.plots.class_scores()
         """
         sample = class_highlights(self._with_labels(), self._seed).sample
-        return label_charts.draw_class_dots(sample, group_count(self._labels.contingency.classes))
+        return label_charts.draw_class_dots(sample, round(self._labels.contingency.totals.classes))
 
     def cluster_sizes(self) -> Figure:
         """Draw what share of the clusters, and of the items, each range of sizes holds.

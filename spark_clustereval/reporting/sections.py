@@ -13,6 +13,8 @@ from spark_clustereval.errors import InputError, require_choice, threshold_text
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
 from spark_clustereval.reporting import comparison_findings, findings
+from spark_clustereval.reporting.drift import of_drift
+from spark_clustereval.reporting.groups import add_group_changes
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -24,6 +26,7 @@ from spark_clustereval.reporting.page import (
     table_of,
 )
 from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, sweep_cells
@@ -84,9 +87,13 @@ def of_scores(name: str, scores: Scores, options: LabelOptions) -> Section:
 
 
 def of_comparison(comparison: Comparison) -> Section:
+    options = LabelOptions(group_col=comparison.options["group_col"])
+
     def largest(name: str, total: int) -> Table:
-        table: DataFrame = getattr(comparison, name)
-        texts = with_text_ids(table.limit(10), table.columns[0], table.columns[3])
+        table = comparison._tables.stored(name)
+        if options.is_grouped:
+            table = table.withColumn("group_id", F.col("group_id").cast("string"))
+        texts = with_text_ids(table.limit(10), table.columns[-5], table.columns[-2])
         remark = "Moved items are those outside the main piece."
         if total > 10:
             remark += f" These are the 10 largest of {total:,}."
@@ -100,7 +107,10 @@ def of_comparison(comparison: Comparison) -> Section:
         Card("Rows compared", shown(scores["n_compared"]), f"of {shown(scores['n_rows'])}"),
         Card("Clusters", shown(scores["n_clusters"]), "of the rows compared"),
     ]
-    return Section("What changed", cards, sentences, [], [*tables, all_scores(scores)])
+    section = Section("What changed", cards, sentences, [], [*tables, all_scores(scores)])
+    if options.is_grouped:
+        add_group_changes(section, scores, comparison._tables.stored("per_group"), options)
+    return section
 
 
 def of_sweep(sweep: Sweep) -> Section:
@@ -164,6 +174,7 @@ def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
 # How a report shows each kind of finished result.
 SECTIONS: dict[type, Callable[[Any], Section]] = {
     Comparison: of_comparison,
+    Drift: of_drift,
     Sweep: of_sweep,
     ThresholdCurve: of_curve,
     Stability: of_stability,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from spark_clustereval.registry import computes
 
 
@@ -29,7 +31,7 @@ def largest_cluster_size(state: HasSizes) -> float:
 
 @computes
 def largest_cluster_share(state: HasSizes) -> float:
-    return min(1.0, state.sizes.largest / (state.sizes.weight + state.sizes.noise))
+    return np.minimum(1.0, state.sizes.largest / (state.sizes.weight + state.sizes.noise))
 
 
 @computes

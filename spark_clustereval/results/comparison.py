@@ -11,37 +11,55 @@ from pyspark.sql import DataFrame
 from spark_clustereval.results.scores import Scores
 
 
-class _StableIds(Protocol):
-    def id_map(self) -> DataFrame: ...
+class _Tables(Protocol):
+    def shown(self, name: str) -> DataFrame: ...
 
-    def moved_items(self) -> DataFrame: ...
+    def stored(self, name: str) -> DataFrame:
+        """Return the table with the group's columns, if there are any, as one `group_id`."""
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Holds what changed between two clusterings. `compare` returns it.
 
-    Its tables are lazy. In `splits` and `merges`, the rows that moved most items come first.
-
-    `splits` has `baseline_cluster`, `size`, `n_clusters`, `main_cluster` and `moved`, the items
-    outside that main cluster. `merges` has `cluster`, `size`, `n_baseline_clusters`,
-    `main_baseline_cluster` and `moved`.
+    Its tables are lazy. With `group_col`, each of them has the group's columns too.
 
     Attributes:
         scores: The split and merge rates, the counts, and with labels the change in each score.
-        splits: A row for each baseline cluster whose items are now in several clusters.
-        merges: A row for each cluster whose items come from several baseline clusters.
 
     Example:
         >>> ce.compare(df, baseline_col="last_week").splits.show(5)
     """
 
     scores: Scores
-    splits: DataFrame = field(compare=False)
-    merges: DataFrame = field(compare=False)
-    _ids: _StableIds = field(compare=False)
+    _tables: _Tables = field(compare=False)
     # What it was made with, for a stored run to record.
     options: Mapping[str, Any] = field(compare=False)
+
+    @property
+    def splits(self) -> DataFrame:
+        """A row for each baseline cluster whose items are now in several, the most moved first.
+
+        It has `baseline_cluster`, `size`, `n_clusters`, `main_cluster` and `moved`, the items
+        outside that main cluster.
+        """
+        return self._tables.shown("splits")
+
+    @property
+    def merges(self) -> DataFrame:
+        """A row for each cluster that holds items of several baseline clusters, the most first.
+
+        It has `cluster`, `size`, `n_baseline_clusters`, `main_baseline_cluster` and `moved`.
+        """
+        return self._tables.shown("merges")
+
+    @property
+    def per_group(self) -> DataFrame:
+        """With `group_col`, a row for each group: its compared rows as `n_rows`, and its rates.
+
+        With labels, it also has each metric of the new clustering, and its `<metric>_change`.
+        """
+        return self._tables.shown("per_group")
 
     @property
     def id_map(self) -> DataFrame:
@@ -54,12 +72,12 @@ class Comparison:
         cluster, and one that was never used for a new cluster. It is a long if the baseline's ids
         are whole numbers, and otherwise text.
         """
-        return self._ids.id_map()
+        return self._tables.shown("id_map")
 
     @property
     def moved_items(self) -> DataFrame:
         """The compared rows whose two clusters are not a kept pair, so that their id changes."""
-        return self._ids.moved_items()
+        return self._tables.shown("moved_items")
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -5,18 +5,24 @@ from __future__ import annotations
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.registry import CURVE_RESULTS, METRICS, SWEEP_RESULTS
+from spark_clustereval.registry import (
+    CURVE_RESULTS,
+    GROUP_MEAN,
+    METRICS,
+    SWEEP_RESULTS,
+    base_metric,
+)
 from spark_clustereval.results.verdicts import GatesFailed, Verdict, failures
 
 _SYNTAX = re.compile(
-    r"(?P<overall>overall\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*(?P<sign>[<>]=)\s*"
-    r"(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
+    r"((?P<scope>overall|each)\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*"
+    r"(?P<sign>[<>]=)\s*(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
 )
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 _FLATTERED = (
     "this metric leaves out the run's noise, so it improves when the clustering gives up on more "
     "rows. Add a gate such as 'noise_share <= 0.1', or give the option unclustered."
@@ -30,6 +36,8 @@ class Gate(NamedTuple):
     kind: str
     limit: float
     overall: bool
+    # Whether it holds for every group, in place of the whole table and its slices.
+    each: bool = False
 
     @property
     def needs_baseline(self) -> bool:
@@ -54,6 +62,8 @@ class Measurement(NamedTuple):
     # How the baseline's options differ, or why the latest run is no baseline.
     remark: str | None = None
     flattered: bool = False
+    # For a group, how many others fare as it does.
+    standing: str | None = None
 
 
 class Baselines(NamedTuple):
@@ -68,6 +78,17 @@ class Baselines(NamedTuple):
     clusterings_vary: bool = False
 
 
+# Returns the groups that decide a gate on each group, given the run's value of their mean.
+OfGroups = Callable[[Gate, Measurement], list[Measurement]]
+
+
+def group_mean_of(metric: str) -> str:
+    """Return the run's value that goes with a column of `per_group`. A count has no mean."""
+    if metric.startswith("n_"):
+        return "n_groups"
+    return base_metric(metric) + GROUP_MEAN + "_change" * metric.endswith("_change")
+
+
 def parse_gates(texts: str | Iterable[str | Iterable[str]] | None) -> list[Gate]:
     """Read gates from texts, each of which may hold several with commas between them."""
     if isinstance(texts, str):
@@ -80,18 +101,22 @@ def _parse(text: str) -> Gate:
     if found is None or (found["change"] and found["sign"] == ">="):
         raise InputError(
             f"gates: cannot read {text!r}. Write 'purity >= 0.8', 'sse <= 50', "
-            "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices."
+            "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices, or "
+            "'each' to judge every group."
         )
     metric, known = found["metric"], [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
-    if metric.removesuffix("_change") not in known:
+    if base_metric(metric) not in known:
         close = difflib.get_close_matches(metric, known) or known
         raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(close)}.")
     kind = found["change"] or ("floor" if found["sign"] == ">=" else "ceiling")
-    return Gate(text, metric, kind, float(found["limit"]), bool(found["overall"]))
+    scope = found["scope"]
+    if scope == "each" and GROUP_MEAN in metric:
+        raise InputError(f"gates: in {text!r}, leave out either 'each' or {GROUP_MEAN!r}.")
+    return Gate(text, metric, kind, float(found["limit"]), scope == "overall", scope == "each")
 
 
 def check_bounds(
-    texts: Sequence[str | Sequence[str]], values: Sequence[Measurement]
+    texts: Sequence[str | Sequence[str]], values: Sequence[Measurement], groups: OfGroups | None
 ) -> list[Verdict]:
     """Judge floors and ceilings, and raise if any fails."""
     if not (gates := parse_gates(texts)):
@@ -99,27 +124,39 @@ def check_bounds(
     for gate in gates:
         if gate.needs_baseline:
             raise InputError(f"The gate {gate.text!r} needs an earlier run. Give it to write_run.")
-    verdicts = judge(gates, values, Baselines())
+    verdicts = judge(gates, values, Baselines(), groups)
     if failed := failures(verdicts):
         raise GatesFailed("\n".join(failed), verdicts)
     return verdicts
 
 
 def judge(
-    gates: Sequence[Gate], values: Sequence[Measurement], baselines: Baselines
+    gates: Sequence[Gate],
+    values: Sequence[Measurement],
+    baselines: Baselines,
+    groups: OfGroups | None = None,
 ) -> list[Verdict]:
     """Return a verdict for each gate and each value that it covers.
 
     A gate that covers no value gets one verdict, and fails.
     """
-    limits_noise = any(g.metric == "noise_share" and g.kind in ("ceiling", "rise") for g in gates)
+    limits_noise = any(
+        base_metric(g.metric) == "noise_share" and g.kind in ("ceiling", "rise") for g in gates
+    )
     by_metric = defaultdict(list)
     for each in values:
         by_metric[each.metric].append(each._replace(flattered=False) if limits_noise else each)
     verdicts: list[Verdict] = []
     for gate in gates:
         covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
-        absent = Measurement(gate.metric, None, note="this run has no such metric")
+        lack, means = "this run has no such metric", by_metric[group_mean_of(gate.metric)]
+        if gate.each and groups is None:
+            covered, lack = [], "'each' judges every group, and this run has no group_col"
+        elif gate.each and groups is not None:
+            covered = [each for mean in means for each in groups(gate, mean)]
+        elif means and not gate.metric.startswith("n_"):
+            lack = f"over several groups it has only a mean. Gate on {means[0].metric}"
+        absent = Measurement(gate.metric, None, note=lack)
         verdicts += _verdicts(gate, covered or [absent], baselines)
     return verdicts
 
@@ -143,7 +180,7 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
             note = _FLATTERED
         elif judged is not None:
             excess = gate.limit - judged if gate.kind == "floor" else judged - gate.limit
-            passed, note = excess <= _ROUNDING, (each.remark or "") if gate.needs_baseline else ""
+            passed, note = excess <= ROUNDING, (each.remark or "") if gate.needs_baseline else ""
         elif spared:
             passed, note = None, each.remark or baselines.lack
         else:
@@ -153,7 +190,7 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
             "kind": gate.kind,
             "bound": gate.limit,
             "judged": judged,
-            "note": note or None,
+            "note": "; ".join(filter(None, [each.standing, note])) or None,
         }
         yield Verdict(gate.text, passed, **shared | own)
 

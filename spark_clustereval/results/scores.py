@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from spark_clustereval.registry import METRICS, is_count
-from spark_clustereval.results.gates import Measurement, check_bounds
+from spark_clustereval.registry import GROUP_MEAN, METRICS, is_count
+from spark_clustereval.results.gates import Measurement, OfGroups, check_bounds
 from spark_clustereval.results.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -109,7 +109,8 @@ class Scores(Mapping[str, float]):
         Nothing is stored. A gate on a drop or a rise needs earlier runs, and so `write_run`.
 
         Args:
-            gates: Floors and ceilings, such as "bcubed_f1 >= 0.8" and "noise_share <= 0.1".
+            gates: Floors and ceilings, such as "bcubed_f1 >= 0.8" and "noise_share <= 0.1". With
+                `group_col`, "each bcubed_f1 >= 0.5" holds for every group that has a value.
 
         Example:
             >>> scores.check("bcubed_f1 >= 0.8")
@@ -118,7 +119,10 @@ class Scores(Mapping[str, float]):
             Measurement(*row[:4], note=row[5], flattered=self._entries[row[0]].flattered)
             for row in metric_rows(self)
         ]
-        return check_bounds(gates, values)
+        return check_bounds(gates, values, self._of_groups())
+
+    def _of_groups(self) -> OfGroups | None:
+        return None
 
     def to_df(self, spark: SparkSession) -> DataFrame:
         """Return a DataFrame with one row for each metric.
@@ -147,6 +151,8 @@ class Scores(Mapping[str, float]):
 
     def _entry(self, name: str) -> Score:
         if name not in self._entries:
+            if f"{name}{GROUP_MEAN}" in self._entries:
+                raise KeyError(f"Over several groups, {name!r} has only a mean: {name}{GROUP_MEAN}")
             raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
         return self._entries[name]
 

@@ -40,7 +40,7 @@ class _WriteArguments(RunArguments, TableArguments): ...
     {"dataset": REQUIRED},
     result=(
         "An Evaluation, or a list of those that differ only in cluster_col; or the result of "
-        "`compare`, `sweep`, `threshold_curve`, `stability`, `sample_for_review` or "
+        "`compare`, `drift`, `sweep`, `threshold_curve`, `stability`, `sample_for_review` or "
         "`estimate_from_review`."
     ),
     dataset="The name that trends and gates group runs by.",

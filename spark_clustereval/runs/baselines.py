@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.sharing import driver_table
-from spark_clustereval.results.gates import Gate, Measurement
+from spark_clustereval.results.gates import Gate, Measurement, OfGroups, group_mean_of
+from spark_clustereval.results.groups import deciding_groups
 from spark_clustereval.runs.history import CANDIDATES, History
 
 MAX_GATED_VALUES = 1_000_000
@@ -21,12 +22,14 @@ def gated_values(
     gates: Sequence[Gate], own: DataFrame, earlier: DataFrame | None, history: History
 ) -> list[Measurement]:
     """Return the values that the gates cover. `own` and `earlier` are rows of `metrics`."""
-    in_slices = [gate.metric for gate in gates if not gate.overall]
-    covered = F.col("metric").isin([gate.metric for gate in gates])
+    in_slices = [gate.metric for gate in gates if not (gate.overall or gate.each)]
+    # A gate on each group is measured from the run that the groups' mean is measured from.
+    names = sorted({name for gate in gates for name in (gate.metric, group_mean_of(gate.metric))})
+    covered = F.col("metric").isin(names)
     covered &= F.isnull("slice_col") | F.col("metric").isin(in_slices)
     values = _scoped(own.where(covered))
     if earlier is not None and history.runs:
-        previous = _previous(_scoped(earlier.where(covered)), history, gates)
+        previous = _previous(_scoped(earlier.where(covered)), history, names)
         values = values.join(previous, "scope", "left")
     columns = [name for name in Measurement._fields if name in values.columns]
     rows = values.select(*columns).limit(MAX_GATED_VALUES + 1).collect()
@@ -38,14 +41,25 @@ def gated_values(
     return [Measurement(**row.asDict()) for row in rows]
 
 
+def gated_groups(own: DataFrame, stored: Callable[[], DataFrame], group_col: str) -> OfGroups:
+    """`own` is this run's table `per_group`, and `stored` reads that of all runs."""
+
+    def deciding(gate: Gate, mean: Measurement) -> list[Measurement]:
+        of_clustering, earlier = F.col("clustering") == F.lit(mean.clustering), None
+        if gate.needs_baseline and mean.previous_run_id is not None:
+            earlier = stored().where(of_clustering & (F.col("run_id") == mean.previous_run_id))
+        return deciding_groups(gate, mean, own.where(of_clustering), group_col, earlier)
+
+    return deciding
+
+
 def _scoped(metrics: DataFrame) -> DataFrame:
     # As text, because nulls in a scope must match.
     return metrics.withColumn("scope", F.to_json(F.struct(*_SCOPE)))
 
 
-def _previous(earlier: DataFrame, history: History, gates: Sequence[Gate]) -> DataFrame:
+def _previous(earlier: DataFrame, history: History, names: Sequence[str]) -> DataFrame:
     """Return each scope's baseline. Where there is none, the first candidate stays to say why."""
-    names = sorted({gate.metric for gate in gates})
     candidates = driver_table(earlier.sparkSession, history.candidates(names), CANDIDATES)
     best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), "age")
     # The time keeps apart two runs of one id, should one replace the other meanwhile.

@@ -14,6 +14,7 @@ from spark_clustereval.registry import (
     METRICS,
     SILHOUETTES,
     SWEEP_RESULTS,
+    base_metric,
 )
 from spark_clustereval.runs import earlier_releases
 from spark_clustereval.runs.tables import FORMAT_VERSION
@@ -65,7 +66,7 @@ def settings_of(
         settings["noise_label"] = settings["noise_label"] or []
         if "truth_pairs" in given:
             settings["unlabelled"] = "singletons"
-    if job == "compare":
+    if job in ("compare", "drift"):
         settings["baseline_col"] = given.get("baseline_col") or given.get("cluster_col")
     if job == "review":
         # Answers are the truth of every review, and its sample fixed which rows count.
@@ -82,6 +83,7 @@ def settings_of(
     settings |= {key: settings[key].lower() for key in _COLUMNS if settings.get(key)}
     features = _listed(given.get("features_col") or given.get("feature_cols", []))
     settings["features_col"] = sorted(name.lower() for name in features)
+    settings["group_col"] = [name.lower() for name in _listed(given.get("group_col", []))]
     for key in ("ks", "thresholds"):
         settings[key] = sorted(set(_listed(given.get(key, []))))
     # A job may leave out the k of a column whose name tells it.
@@ -102,7 +104,7 @@ def _ids(value: Any) -> list[str] | None:
 
 def _measured(metric: str, settings: Settings) -> str:
     """Return the score from which a change, a best value or a recommendation is taken."""
-    name = metric.removesuffix("_change")
+    name = base_metric(metric)
     if name in CURVE_RESULTS:
         return "bcubed_f1"
     if name == "recommended_k":

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import Format
 from spark_clustereval.runs.redaction import without_credentials
-from spark_clustereval.runs.tables import FORMAT_VERSION, columns_of, ddl_of
+from spark_clustereval.runs.tables import columns_of, ddl_of, known_ddls
 from spark_clustereval.spark.catalog import (
     details_of,
     drop_table,
@@ -86,8 +86,7 @@ class Destination(ABC):
         return {name[: len(_FIRST_KEY)] for name in self.staged_names()}
 
     def _require_ours(self, table: str, name: str, df: DataFrame) -> None:
-        known = {ddl_of(table, version) for version in range(1, FORMAT_VERSION + 1)}
-        if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) not in known:
+        if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) not in known_ddls(table):
             raise _foreign(name, "has other columns")
 
 

@@ -11,6 +11,7 @@ from spark_clustereval.descriptions.table import described_fields
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import find, names_in
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.log import phase
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import BREAKDOWNS
@@ -54,6 +55,8 @@ def _add(contents: RunContents, evaluation: Evaluation) -> str:
         scores = with_entries(scores, stability_scores(stability))
         contents.add_table("stability", stability.clusters, clustering=name)
     contents.add_scores(scores, name)
+    if labels.given.is_grouped:
+        contents.add_table("per_group", evaluation._table("per_group", options), clustering=name)
     if options.slice_col:
         slices = labels.slice_metrics(options)
         contents.add_table("metrics", slices, clustering=name, slice_col=options.slice_col)
@@ -61,7 +64,7 @@ def _add(contents: RunContents, evaluation: Evaluation) -> str:
     for table in tables:
         with phase(f"Preparing {table} of {name}"):
             kept = _row_columns(evaluation, table, options)
-            found = evaluation._breakdown(table, options.replace(row_columns=kept))
+            found = evaluation._table(table, options.replace(row_columns=kept))
             if table == "describe_clusters" and contents.wants_report:
                 # The stored table and the report's cards read one result.
                 found = descriptions = contents.staging.put(found)
@@ -86,6 +89,7 @@ def _row_columns(evaluation: Evaluation, table: str, asked: BreakdownOptions) ->
         "weight": options.weight_col,
     }
     columns = [find(df, c, f"{key}_col").column.alias(key) for key, c in named.items() if c]
+    columns += [column.alias(key) for key, column in group_columns(df, options).items()]
     ids = [find(df, c, "id_col").column.alias(c) for c in names_in(options.id_col)]
     if ids:
         columns.append((F.struct(*ids) if len(ids) > 1 else ids[0]).alias("id"))

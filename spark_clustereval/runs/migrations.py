@@ -27,8 +27,11 @@ def migrate(destination: Destination) -> None:
     """
     # An output with no finished run may still hold the tables of one that was cut short.
     oldest = min(stored_versions(destination), default=1)
-    for since, (table, column) in tables.ADDED_COLUMNS.items():
-        if since > oldest and destination.has_own(table) and destination.lacks(table, column):
+    steps = [
+        step for since, each in tables.ADDED_COLUMNS.items() if since > oldest for step in each
+    ]
+    for table, column in steps:
+        if destination.has_own(table) and destination.lacks(table, column):
             try:
                 destination.add_column(table, column)
             except Exception:

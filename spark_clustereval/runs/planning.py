@@ -5,18 +5,29 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from spark_clustereval.declaring import declared_in
+from spark_clustereval.declaring import declared_in, flag_of
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.inputs.columns import names_in
-from spark_clustereval.options import BreakdownArguments, BreakdownOptions, TableArguments
+from spark_clustereval.inputs.groups import refuse_groups
+from spark_clustereval.options import (
+    BreakdownArguments,
+    BreakdownOptions,
+    LabelOptions,
+    TableArguments,
+)
 from spark_clustereval.pairs.pair_scores import require_threshold
-from spark_clustereval.registry import STORED_BREAKDOWNS
+from spark_clustereval.registry import GROUP_MEAN, STORED_BREAKDOWNS
 from spark_clustereval.reporting.sections import require_plot_extra, require_projection
 from spark_clustereval.results.gates import parse_gates
 from spark_clustereval.runs.report_file import check_report_path
 
 # The tables that each kind of run always writes, and the options that ask it for more.
-_ALWAYS = {"compare": ["splits", "merges"], "review": ["review_pairs"], "stability": ["stability"]}
+_ALWAYS = {
+    "compare": ["splits", "merges"],
+    "review": ["review_pairs"],
+    "stability": ["stability"],
+    "drift": ["drift"],
+}
 _ASKING = {
     "evaluate": {"tables", *declared_in(BreakdownArguments)},
     "compare": {"tables", "limit"},
@@ -44,16 +55,25 @@ def planned_tables(job: str, options: Mapping[str, Any]) -> list[str]:
             raise InputError(f"A run of {job} takes no {name}.")
     require_projection(BreakdownOptions.of(options).projection)
     tables = [*_ALWAYS.get(job, ()), *names_in(options.get("tables"))]
+    groups = LabelOptions(group_col=options.get("group_col"))
+    if "per_group" in tables and not groups.is_grouped:
+        raise InputError("The table per_group needs --group-col.")
+    if job not in ("evaluate", "compare"):
+        refuse_groups(groups, f"The job {job}")
     if job == "evaluate":
         tables = _of_an_evaluation(tables, options)
     for table in names_in(options.get("tables")) if job == "compare" else ():
-        require_choice("Each of --tables", table, ("id_map", "moved_items"))
+        require_choice("Each of --tables", table, ("id_map", "moved_items", "per_group"))
         if table == "moved_items" and not options["id_col"]:
             raise InputError("The table moved_items needs --id-col.")
     if options.get("weak_links") is not None:
         require_threshold("--weak-links", options["weak_links"])
         tables.append("weak_links")
-    asked = {"gates": parse_gates(options["gates"]), "report": options["store_report"]}
+    gates = parse_gates(options["gates"])
+    for gate in gates:
+        if (gate.each or GROUP_MEAN in gate.metric) and not groups.is_grouped:
+            raise InputError(f"The gate {gate.text!r} needs --group-col.")
+    asked = {"per_group": groups.is_grouped, "gates": gates, "report": options["store_report"]}
     return list(dict.fromkeys([*tables, *(name for name, each in asked.items() if each)]))
 
 
@@ -65,7 +85,11 @@ def _of_an_evaluation(tables: list[str], options: Mapping[str, Any]) -> list[str
     if options["slice_col"] and not options["label_col"]:
         raise InputError("--slice-col needs --label-col.")
     for name in tables:
-        _require_breakdown(name, options)
+        if name != "per_group":
+            _require_breakdown(name, options)
+    for name in ("text_col", "cols", "stability_cols"):
+        if options[name]:
+            refuse_groups(LabelOptions(group_col=options["group_col"]), flag_of(name))
     describes = options["text_col"] or options["cols"]
     asked = {"describe_clusters": describes, "stability": options["stability_cols"]}
     return [*tables, *(name for name, each in asked.items() if each)]

@@ -11,13 +11,15 @@ from pyspark.sql import DataFrame
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, has_column
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.log import log, phase
-from spark_clustereval.options import recordable
+from spark_clustereval.options import LabelOptions, recordable
 from spark_clustereval.pairs.review_estimate import ReviewScores, unanswered
 from spark_clustereval.registry import SWEEP_RESULTS
 from spark_clustereval.reporting.sections import SECTIONS, of_review, of_weak_links
 from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Score, Scores, score_of
 from spark_clustereval.results.stability import Stability, stability_scores
 from spark_clustereval.results.sweep import INDICES, Sweep
@@ -30,6 +32,7 @@ Result = (
     Evaluation
     | Sequence[Evaluation]
     | Comparison
+    | Drift
     | Sweep
     | ThresholdCurve
     | Stability
@@ -62,8 +65,8 @@ def storable_result(result: Any) -> StorableResult:
         )
     if type(result) not in _KINDS:
         raise InputError(
-            "write_run takes an Evaluation, or a list of them, or the result of compare, sweep, "
-            "threshold_curve, stability, sample_for_review or estimate_from_review; got a "
+            "write_run takes an Evaluation, or a list of them, or the result of compare, drift, "
+            "sweep, threshold_curve, stability, sample_for_review or estimate_from_review; got a "
             f"{type(result).__name__}. Other scores do not say what they measured, so give the "
             "Evaluation itself."
         )
@@ -83,24 +86,24 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
     options, limit = result.options, contents.options["limit"]
     name = column = options["baseline_col"] or options["cluster_col"]
     if options["has_baseline_table"]:
-        source = contents.options.get("baseline") or contents.options.get("baseline_table")
-        name = f"{source or 'baseline'}: {column}"
+        name = _baseline_name(contents, column)
     scope = {"clustering": options["cluster_col"], "baseline": name}
     contents.add_scores(result.scores, options["cluster_col"], baseline=name)
-    if "id_map" in contents.planned:
-        contents.add_table("id_map", result.id_map, **scope)
+    for table in {"id_map", "per_group"}.intersection(contents.planned):
+        contents.add_table(table, result._tables.stored(table), **scope)
     if "moved_items" in contents.planned:
-        moved = result.moved_items
+        moved, groups = result.moved_items, LabelOptions(group_col=options["group_col"])
         # The clusters of a baseline table are the last column, whatever they are called there.
         earlier = moved.columns[-1] if options["has_baseline_table"] else column
         moved = moved.select(
             item_id(moved, options["id_col"]).column.alias("id"),
             find(moved, options["cluster_col"], "cluster_col").column.alias("cluster"),
             find(moved, earlier, "baseline_col").column.alias("baseline_cluster"),
+            *(column.alias(key) for key, column in group_columns(moved, groups).items()),
         )
         contents.add_table("moved_items", moved, **scope)
     for table, total in table_sizes(result.scores).items():
-        contents.add_table(table, getattr(result, table).limit(limit), **scope)
+        contents.add_table(table, result._tables.stored(table).limit(limit), **scope)
         if total > limit:
             cut = (
                 f"The table {table} holds only the {limit:,} largest of {total:,}. "
@@ -109,6 +112,18 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
             log.warning(cut)
             for section in contents.sections:
                 section.findings.append(cut)
+
+
+def _baseline_name(contents: RunContents, column: str) -> str:
+    source = contents.options.get("baseline") or contents.options.get("baseline_table")
+    return f"{source or 'baseline'}: {column}"
+
+
+def _add_drift(contents: RunContents, result: Drift) -> None:
+    name = result.options["cluster_col"]
+    baseline = _baseline_name(contents, result.options["baseline_col"] or name)
+    contents.add_scores(result.scores, name, baseline=baseline)
+    contents.add_table("drift", result.clusters, clustering=name, baseline=baseline)
 
 
 def _add_sweep(contents: RunContents, result: Sweep) -> None:
@@ -170,6 +185,7 @@ def _add_review(contents: RunContents, scores: ReviewScores) -> None:
 
 _KINDS: dict[type, tuple[str, Callable[[RunContents, Any], None]]] = {
     Comparison: ("compare", _add_comparison),
+    Drift: ("drift", _add_drift),
     Sweep: ("sweep", _add_sweep),
     ThresholdCurve: ("thresholds", _add_curve),
     Stability: ("stability", _add_stability),

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
-from spark_clustereval.registry import STORED_BREAKDOWNS
+from spark_clustereval.registry import (
+    METRICS,
+    NOT_BY_GROUP,
+    SILHOUETTES,
+    STORED_BREAKDOWNS,
+    is_count,
+)
 
 FORMAT_VERSION = 2
 
+
+def _of_groups() -> str:
+    scores = [name for name in METRICS if not is_count(name) and name not in NOT_BY_GROUP]
+    with_cells = [name for name in scores if METRICS[name].needs in ("labels", "clusters")]
+    numbers = [name for name in scores if METRICS[name].needs not in ("runs", "drift")]
+    numbers += [f"{name}_{end}" for name in SILHOUETTES for end in ("ci_low", "ci_high")]
+    numbers += [f"{name}_change" for name in with_cells]
+    counts = ("rows", "clusters", "classes", "unclustered", "unlabelled", "invalid_features")
+    return ", ".join([*(f"n_{n} bigint" for n in counts), *(f"{n} double" for n in numbers)])
+
+
 # Every table begins with run_id and ends with run_key, its partition column. `runs` is
 # first, because a rerun clears them in this order.
-SCHEMAS = {
+_FIRST_COLUMNS = {
     "runs": """format_version int, status string, job string, created_at timestamp,
         duration_seconds double, dataset string, input string, options string, versions string""",
     "metrics": """created_at timestamp, dataset string, clustering string, baseline string,
@@ -24,7 +41,7 @@ SCHEMAS = {
     "merges": """clustering string, baseline string, cluster string, size double,
         n_baseline_clusters bigint, main_baseline_cluster string, moved double""",
     "id_map": """clustering string, baseline string, cluster string, baseline_cluster string,
-        status string, overlap double, entity_id string""",
+        status string, overlap double""",
     "moved_items": """clustering string, baseline string, id string, cluster string,
         baseline_cluster string""",
     "weak_links": """clustering string, parameter double, id_l string, id_r string, cluster string,
@@ -36,9 +53,21 @@ SCHEMAS = {
     "review_pairs": """clustering string, baseline string, pair string, id_l string, id_r string,
         is_match boolean, sign bigint, draws bigint, metric string, base double, gain double,
         loss double, n_pairs bigint, note string""",
+    "per_group": f"clustering string, baseline string, group_id string, {_of_groups()}",
+    "drift": """clustering string, baseline string, cluster string, baseline_cluster string,
+        size bigint, baseline_size bigint, share double, baseline_share double,
+        population_stability double, centroid_shift double, outlier_share double, change string,
+        evidence double, rank int""",
 }
-# The column that each format added to a table, as its last before run_key.
-ADDED_COLUMNS = {2: ("id_map", "entity_id")}
+_BY_GROUP = [name for name, each in STORED_BREAKDOWNS.items() if each.needs != "clusters"]
+_BY_GROUP += ["splits", "merges", "id_map", "moved_items"]
+# The columns of text that each format added to a table, in order, as its last before run_key.
+ADDED_COLUMNS = {2: [("id_map", "entity_id"), *((table, "group_id") for table in _BY_GROUP)]}
+_ADDED = [added for each in ADDED_COLUMNS.values() for added in each]
+SCHEMAS = {
+    table: ", ".join([columns, *(f"{name} string" for owner, name in _ADDED if owner == table)])
+    for table, columns in _FIRST_COLUMNS.items()
+}
 
 
 def columns_of(table: str) -> dict[str, str]:
@@ -47,7 +76,12 @@ def columns_of(table: str) -> dict[str, str]:
     return dict(fields)
 
 
-def ddl_of(table: str, version: int = FORMAT_VERSION) -> str:
-    columns = {"run_id": "string", **columns_of(table), "run_key": "string"}
-    later = [added for since, added in ADDED_COLUMNS.items() if since > version]
-    return ", ".join(f"{n} {kind}" for n, kind in columns.items() if (table, n) not in later)
+def ddl_of(table: str) -> str:
+    return known_ddls(table)[-1]
+
+
+def known_ddls(table: str) -> list[str]:
+    """Return the table's columns as it was first written, and after each step of a migration."""
+    columns = ["run_id string", *(f"{name} {kind}" for name, kind in columns_of(table).items())]
+    first = len(columns) - sum(owner == table for owner, _ in _ADDED)
+    return [", ".join([*columns[:n], "run_key string"]) for n in range(first, len(columns) + 1)]

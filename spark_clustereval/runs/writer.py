@@ -8,19 +8,21 @@ import platform
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log, phase
 from spark_clustereval.reporting.rendering import Verdicts, render
 from spark_clustereval.results.gates import Baselines, judge, parse_gates
 from spark_clustereval.results.scores import ROW_SCHEMA
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict, failures, sentences
-from spark_clustereval.runs.baselines import gated_values
+from spark_clustereval.runs.baselines import gated_groups, gated_values
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.destinations import open_destination, require_safe_commits
 from spark_clustereval.runs.history import History
@@ -65,7 +67,7 @@ class RunWriter:
         self._gates, self._created_at = parse_gates(options["gates"]), datetime.now(timezone.utc)
         self._id = options["run_id"] or f"{self._created_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         tables = planned_tables(job, options)
-        destination = open_destination(spark, options, "write to")
+        self._destination = destination = open_destination(spark, options, "write to")
         with explained(f"Cannot write to {destination.flag}"):
             require_safe_commits(destination, options["single_writer"])
         self._store = Store(destination, self._id, is_unique=not options["run_id"])
@@ -165,7 +167,12 @@ class RunWriter:
             for each in gated_values(self._gates, self._store.own("metrics"), earlier, history)
         ]
         baselines = Baselines(is_new, history.lack, history.remedy, self._job == "sweep")
-        verdicts = judge(self._gates, values, baselines)
+        groups = None
+        if "per_group" in self.contents.tables:
+            name = ", ".join(names_in(self._options["group_col"]))
+            stored = partial(self._destination.read, "per_group")
+            groups = gated_groups(self._store.own("per_group"), stored, name)
+        verdicts = judge(self._gates, values, baselines, groups)
         self._store.put("gates", driver_table(self._spark, verdicts, SCHEMAS["gates"]))
         for passed, text in sentences(verdicts, self._parameter):
             log.log(logging.ERROR if passed is False else logging.INFO, "%s", text)

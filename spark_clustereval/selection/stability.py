@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.labels.stability import MAX_RUNS, stability_of
 from spark_clustereval.options import (
@@ -64,6 +65,7 @@ def stability(
     if (estimator is None) == (cluster_cols is None):
         raise InputError("Give either estimator or cluster_cols.")
     rows, seed, id_col = LabelOptions.of(options), options["seed"], options["id_col"]
+    refuse_groups(rows, "stability")
     if cluster_cols is not None:
         return stability_of(df, rows, names_in(cluster_cols))
     require_count("runs", runs, 2, MAX_RUNS)

@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame
 from spark_clustereval.errors import InputError, require_count, rows_phrase
 from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import has_column, schema_of
+from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.inputs.metric_names import default_metrics, wanted_metrics
 from spark_clustereval.inputs.policies import DROPPING_NOISE
 from spark_clustereval.inputs.truth import Matched, match_table
@@ -70,6 +71,7 @@ def sweep(
     """
     if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
         raise InputError("Give either cluster_cols, or estimator and ks.")
+    refuse_groups(LabelOptions(group_col=options["group_col"]), "sweep")
     keys, stages = _keys(cluster_cols, ks), None if estimator is None else Stages.of(estimator)
     own = {} if stages is None else stages.settings
     used = _with_defaults(df, options, own, fits=stages is not None)

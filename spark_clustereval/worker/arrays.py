@@ -33,3 +33,9 @@ def stable_order(codes: Array) -> Array:
 def joined_ranges(starts: Array, lengths: Array) -> Array:
     """Return the integers of several ranges, one range after the other."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def quotient(numerator: Any, denominator: Any, if_zero: float) -> Array:
+    """Divide numbers or arrays, with a stated result wherever the denominator is zero."""
+    is_zero = np.equal(denominator, 0)
+    return np.where(is_zero, if_zero, numerator / np.where(is_zero, 1, denominator))

@@ -119,7 +119,7 @@ def test_a_table_differs_from_the_released_one_only_by_its_migrations(table):
     released = [
         f"{f.name} {kinds.get(str(f.type), f.type)}" for f in pq.read_schema(file).remove(0)
     ]
-    added = [column for name, column in tables.ADDED_COLUMNS.values() if name == table]
+    added = [c for each in tables.ADDED_COLUMNS.values() for name, c in each if name == table]
     now = [f"{n} {kind}" for n, kind in tables.columns_of(table).items() if n not in added]
     assert now == released
     assert set(tables.ADDED_COLUMNS) == set(range(2, tables.FORMAT_VERSION + 1))

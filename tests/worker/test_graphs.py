@@ -74,11 +74,10 @@ def test_the_matching_is_that_of_the_whole_table(seed, dense_entries, monkeypatc
     table = pd.crosstab(labels + rng.integers(0, 2 + seed % 3, 200), labels).to_numpy()
     for weights in (table, 2 * table / np.add.outer(table.sum(axis=1), table.sum(axis=0))):
         found = matching.best_matching(*np.nonzero(weights), weights[weights > 0] * 1.0, 1000)
-        assert found.weight == pytest.approx(weights[linear_sum_assignment(-weights)].sum())
+        best = weights[linear_sum_assignment(-weights)].sum()
+        assert weights[weights > 0][found.chosen].sum() == pytest.approx(best)
 
 
 def test_a_tangle_past_the_limit_is_not_matched():
     chain = np.arange(20)
-    assert (
-        matching.best_matching(chain // 2, (chain + 1) // 2, np.ones(20), 15).too_large == "group"
-    )
+    assert matching.best_matching(chain // 2, (chain + 1) // 2, np.ones(20), 15).unsolved.all()

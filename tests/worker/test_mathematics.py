@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
-from spark_clustereval.labels.expected_mutual_info import expected_mutual_info
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.labels.expected_mutual_info import Histograms, expected_information
 from spark_clustereval.worker.rows import decoding
 
 
@@ -36,7 +36,8 @@ def literal_expected_mi(first, second):
     ids=["small", "crowded octaves", "large means"],
 )
 def test_expected_mutual_info(first, second):
-    found = expected_mutual_info(Counter(first), Counter(second))
+    sides = (np.array([*Counter(each).items()], float).T for each in (first, second))
+    (found,) = expected_information(*(Histograms(np.zeros(len(n), int), n, c) for n, c in sides), 1)
     assert found == pytest.approx(literal_expected_mi(first, second), rel=1e-10, abs=1e-9)
 
 

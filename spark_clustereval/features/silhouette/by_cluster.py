@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.features import shuffled
-from spark_clustereval.features.silhouette.intervals import Estimate, Sample, estimate_mean
 from spark_clustereval.features.silhouette.sampled import scored_sample
 from spark_clustereval.features.silhouette.strategy import MAX_PROFILED_ON_THE_DRIVER, Strategy
 from spark_clustereval.features.state import FeatureState
@@ -19,6 +18,7 @@ from spark_clustereval.inputs.columns import ratio
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.sampling.intervals import Estimate, Sample, estimate_mean
 
 # The rows that are scored of each cluster, and those that do where a control variate helps.
 ROWS_A_CLUSTER, _WITH_A_CONTROL = 200, 64

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from spark_clustereval.features.centroid_passes import CentroidPasses
-from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.sampling.intervals import Estimate
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 

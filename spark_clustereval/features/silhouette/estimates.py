@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spark_clustereval.features.silhouette.intervals import Estimate
 from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.results.scores import Score
+from spark_clustereval.worker.sampling.intervals import Estimate
 
 
 def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[str, Score]:

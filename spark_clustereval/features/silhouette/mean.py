@@ -12,7 +12,6 @@ from pyspark.sql import functions as F
 from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
 from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean
 from spark_clustereval.features.silhouette.estimates import estimated_scores, exact_scores
-from spark_clustereval.features.silhouette.intervals import rows_for_any_spread
 from spark_clustereval.features.silhouette.sampled import first_round_size
 from spark_clustereval.features.silhouette.sql import sql_silhouettes
 from spark_clustereval.features.silhouette.strategy import Strategy
@@ -21,6 +20,7 @@ from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
 from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score
+from spark_clustereval.worker.sampling.intervals import rows_for_any_spread
 
 
 @computes

@@ -12,12 +12,6 @@ from spark_clustereval.features.centroid_passes import float32_suffices
 from spark_clustereval.features.costs import Shape, gathered_pair_seconds
 from spark_clustereval.features.silhouette.centroid_based import importances
 from spark_clustereval.features.silhouette.corrections import Allowance, CorrectedScores
-from spark_clustereval.features.silhouette.intervals import (
-    Estimate,
-    Sample,
-    estimate_mean,
-    in_strata,
-)
 from spark_clustereval.features.silhouette.mean_distances import SampledClusters
 from spark_clustereval.features.silhouette.scorer import ROWS_A_STRATUM, Draws
 from spark_clustereval.registry import DISTANCES
@@ -25,6 +19,12 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.passes.distance_sums import points_for
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
+from spark_clustereval.worker.sampling.intervals import (
+    Estimate,
+    Sample,
+    estimate_mean,
+    in_strata,
+)
 
 # The first round only shows how many rows are needed, unless the tolerance is wide.
 _FIRST_ROUND = 512

@@ -10,44 +10,48 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.features.shuffled import row_scores
 from spark_clustereval.features.state import FeatureState
+from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.changes import require_stable, unless_lost
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import DISTANCES, computes
 
-_ADDED = ("compactness", "separation", "nearest_cluster", "silhouette", "silhouette_method")
-_OF_EXAMPLES = ("example", "example_rank")
+ADDED = ("compactness", "separation", "nearest_cluster", "silhouette", "silhouette_method")
+OF_EXAMPLES = ("example", "example_rank")
 
 
 @computes
 def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
-    kept = kept_columns(state.table.df, breakdown.row_columns, _ADDED, "silhouette_samples")
+    kept = kept_columns(state.table.df, breakdown.row_columns, ADDED, "silhouette_samples")
     state.require_tables_in_reach("silhouette_samples")
-    return _with_silhouettes(state, kept, breakdown.reference_size).select("row.*", *_ADDED)
+    return _with_silhouettes(state, kept, breakdown.reference_size).select("row.*", *ADDED)
 
 
 @computes
 def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
-    added = (*_ADDED, *_OF_EXAMPLES)
+    added = (*ADDED, *OF_EXAMPLES)
     kept = kept_columns(state.table.df, breakdown.row_columns, added, "cluster_examples")
     state.require_tables_in_reach("cluster_examples")
-    scored = _with_silhouettes(state, kept, breakdown.reference_size).where("scored")
+    rows = _with_silhouettes(state, kept, breakdown.reference_size)
+    return examples_among(rows, state.table, breakdown.examples)
+
+
+def examples_among(rows: DataFrame, table: FeatureTable, count: int) -> DataFrame:
+    """Pick each cluster's examples from the result of `beside_their_rows`."""
     value = F.expr("IF(example = 'typical', compactness, silhouette)")
-    cluster = id_of(F.col("key"), state.table.ids[0].type)
+    cluster = id_of(F.col("key"), table.ids[0].type)
+    own = Window.partitionBy(*table.clustering.group_keys, cluster, "example")
     return (
-        scored.withColumn("example", F.explode(F.array(F.lit("typical"), F.lit("worst"))))
-        .withColumn(
-            "example_rank",
-            F.row_number().over(Window.partitionBy(cluster, "example").orderBy(value)),
-        )
-        .where(F.col("example_rank") <= breakdown.examples)
-        .select("row.*", *added)
+        rows.where("scored")
+        .withColumn("example", F.explode(F.array(F.lit("typical"), F.lit("worst"))))
+        .withColumn("example_rank", F.row_number().over(own.orderBy(value)))
+        .where(F.col("example_rank") <= count)
+        .select("row.*", *ADDED, *OF_EXAMPLES)
     )
 
 
 def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: int) -> DataFrame:
-    """Return the `kept` columns as the struct `row`, beside the cluster's `key` and the scores."""
     table, summary, distance = state.table, state.summary_for_table(), state.options.distance
     if not state.scores_anything:
         # No score's later pass would notice rows that change from scan to scan.
@@ -57,26 +61,36 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
     exact = DISTANCES[distance].closed_form or state.strategy.exact or largest <= references
     carried = table.carrying(kept)
     scored = row_scores(table, summary, references=0 if exact else references, carried=carried)
-    has_neighbour = F.col("separation") < math.inf
+    return beside_their_rows(scored.withColumn("is_exact", F.lit(bool(exact))), carried, table)
+
+
+def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureTable) -> DataFrame:
+    """Return the carried columns as the struct `row`, beside the cluster's `key` and the scores."""
+    distance, has_neighbour = table.options.distance, F.col("separation") < math.inf
+    keys = [*table.clustering.group_keys, "key"]
     values = (
         F.col("compactness"),
         F.when(has_neighbour, F.col("separation")),
-        id_of(F.col("nearest"), table.ids[0].type),
+        F.when(has_neighbour, id_of(F.col("nearest"), table.ids[0].type)),
         F.when(has_neighbour, F.col("silhouette")),
-        F.lit(f"{'exact' if exact else 'sampled references'}, {distance}"),
+        method_of(F.col("is_exact"), distance),
     )
     # Equal rows of one cluster have equal scores, so their features are enough to join on.
-    found = scored.dropDuplicates(["key", "fingerprint"]).select(
-        "key",
+    found = scored.dropDuplicates([*keys, "fingerprint"]).select(
+        *keys,
         "fingerprint",
-        *(value.alias(name) for value, name in zip(values, _ADDED, strict=True)),
+        *(value.alias(name) for value, name in zip(values, ADDED, strict=True)),
     )
     fingerprint = "IF(scored, tag, NULL) AS fingerprint"
-    rows = carried.selectExpr("row", "key", "scored", "is_noise", fingerprint)
+    rows = carried.selectExpr("row", *keys, "scored", "is_noise", fingerprint)
     lost = F.col("scored") & F.isnull("compactness")
-    columns = {name: F.col(name) for name in _ADDED}
+    columns = {name: F.col(name) for name in ADDED}
     if table.clustering.unclustered_with_features == "no_credit":
         for name, value in {"silhouette": 0.0, "silhouette_method": f"exact, {distance}"}.items():
             columns[name] = F.when(F.col("is_noise"), value).otherwise(columns[name])
     added = (unless_lost(lost, each, table.changed()).alias(n) for n, each in columns.items())
-    return rows.join(found, ["key", "fingerprint"], "left").select("row", "key", "scored", *added)
+    return rows.join(found, [*keys, "fingerprint"], "left").select("row", *keys, "scored", *added)
+
+
+def method_of(is_exact: Column, distance: str) -> Column:
+    return F.when(is_exact, f"exact, {distance}").otherwise(f"sampled references, {distance}")

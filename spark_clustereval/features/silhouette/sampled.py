@@ -14,15 +14,15 @@ import numpy as np
 
 from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean, importances
-from spark_clustereval.features.silhouette.intervals import (
+from spark_clustereval.features.silhouette.scorer import ROWS_A_STRATUM, SampleScorer
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.sampling.intervals import (
     Estimate,
     Sample,
     control_slope,
     estimate_mean,
     in_strata,
 )
-from spark_clustereval.features.silhouette.scorer import ROWS_A_STRATUM, SampleScorer
-from spark_clustereval.worker.arrays import Array
 
 # In seconds of one core. Less work than this would not make a pass noticeably faster.
 _CHEAP_EXACT, _CHEAP_CONTROL = 0.6, 0.2

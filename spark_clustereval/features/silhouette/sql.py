@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.silhouette.estimates import exact_scores, with_interval
-from spark_clustereval.features.silhouette.intervals import Estimate, plain_mean
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.policies import RowCounts, check_rows, count_rows
@@ -24,6 +23,7 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.silhouette import silhouettes
 from spark_clustereval.worker.rows.blocks import ALONE
 from spark_clustereval.worker.rows.decoding import INVALID, MAX_DENSIFIED_WIDTH
+from spark_clustereval.worker.sampling.intervals import Estimate, plain_mean
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 PAIRS = 2e7

@@ -15,9 +15,9 @@ from spark_clustereval.labels.cells import (
     apply_policies,
     count_cells,
     largest,
+    over_class,
     with_sizes,
 )
-from spark_clustereval.labels.contingency import total_mass
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import computes
@@ -43,7 +43,9 @@ CLUSTERS = Side("cluster", "in_cluster", "precision", "recall", "label", "n_clas
 @computes
 def contingency(state: LabelState, _: BreakdownOptions) -> DataFrame:
     cells = state.cells.frame.where("in_cluster OR in_class")
-    return cells.groupBy("cluster", "label").agg(F.sum("mass").alias("n"))
+    return cells.groupBy(*state.options.group_keys, "cluster", "label").agg(
+        F.sum("mass").alias("n")
+    )
 
 
 @computes
@@ -66,7 +68,7 @@ def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     state.check()
     state.require_whole_weights()
     parts = apply_policies(count_cells(df, options, extra, hashed=True), options)
-    n = "sum(mass) OVER (PARTITION BY label, class_spread, cluster)"
+    n = f"sum(mass) {over_class(options, 'cluster')}"
     n = f"coalesce(piece, {n})" if options.has_singletons else n
     # In this order, the class's size and the whole cell's share a shuffle.
     parts = with_sizes(with_sizes(parts, options, "b").withColumn("n", F.expr(n)), options, "a")
@@ -100,15 +102,16 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
         "main": largest(piece, side.other_key, CREDITED),
     }
     own = f"least(IF({pooled}, earning, {group_score('size', include_self)}), size) AS own"
+    keys = [*options.group_keys, side.key]
     groups = (
         cells.where(side.member)
-        .groupBy(side.key)
+        .groupBy(*keys)
         .agg(*(F.expr(f"{sql} AS {name}") for name, sql in totals.items()))
-        .selectExpr(side.key, "size", "other", "pieces", "main", own)
+        .selectExpr(*keys, "size", "other", "pieces", "main", own)
     )
     means = {side.own: "(own / size)", side.other: "(other / size)"}
     return _with_totals(state, groups, side).selectExpr(
-        side.key,
+        *keys,
         "size",
         f"{means['precision']} AS precision",
         f"{means['recall']} AS recall",
@@ -124,9 +127,9 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
 def _with_totals(state: LabelState, groups: DataFrame, side: Side) -> DataFrame:
     """Add `all_items` and `all_lost`: from the histograms where they are known anyway."""
     if (known := state.known_contingency) is None:
-        groups = state.cells.shared(groups, side.key)
+        groups = state.cells.shared(groups, *state.options.group_keys, side.key)
         totals = groups.selectExpr("sum(size) AS all_items", "sum(size - own) AS all_lost")
         return groups.crossJoin(totals)
-    items = total_mass(known.classes if side is CLASSES else known.clusters)
-    lost = items * (1 - known.share(side.own, items))
+    items = known.totals.labelled if side is CLASSES else known.totals.clustered
+    lost = items * (1 - known.totals.share(getattr(known.totals, side.own), items))
     return groups.selectExpr("*", f"{float(items)}D AS all_items", f"{float(lost)}D AS all_lost")

@@ -14,17 +14,16 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.labels.bcubed import (
     EARNING,
-    bcubed_precision,
-    bcubed_recall,
     group_score,
     item_score,
     matches,
 )
 from spark_clustereval.labels.cells import CREDITED
-from spark_clustereval.labels.contingency import Contingency, group_count, histogram, total_mass
+from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.state import Cells, LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import computes
+from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_recall
 
 # Keys are plain columns throughout, because Spark sorts by a struct far more slowly.
 _CLASS = ("class", "spread")
@@ -40,6 +39,10 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
     if known and state.cells.kept != "nowhere":
         # Only a class in several pieces makes a pair, and kept cells know their class's size.
         cells = cells.where("n < b")
+    if state.options.is_grouped:
+        # With its group in every id, no pair crosses one.
+        ids = ("cluster", "label", "class_spread")
+        cells = cells.withColumns({name: _within_group(name) for name in ids})
     cells = state.cells.shared(_with_summaries(cells), *_CLASS)
     ranked = _ranked(cells)
     pairs = _pairs(ranked, widest)
@@ -62,13 +65,21 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
         """try_divide(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
             AS f1_change""",
     )
-    return changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(breakdown.limit)
+    best = changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(breakdown.limit)
+    if not state.options.is_grouped:
+        return best
+    plain = {name: F.col(f"{name}.id") for name in ("cluster_a", "cluster_b", "label")}
+    return best.withColumns({"group_id": F.col("cluster_a.group_id"), **plain})
+
+
+def _within_group(name: str) -> Column:
+    return F.expr(f"IF({name} IS NULL, NULL, struct(group_id, {name} AS id))")
 
 
 def _may_have_more_pieces(state: Contingency, widest: int) -> bool:
     """A class has no more pieces than it has items, or than there are clusters."""
-    largest = math.inf if state.fractional else max(histogram(state.classes))
-    return min(largest, group_count(state.clusters)) > widest
+    largest = math.inf if state.totals.fractional else state.totals.largest_class
+    return min(largest, state.totals.clusters) > widest
 
 
 def _with_summaries(cells: DataFrame) -> DataFrame:
@@ -86,9 +97,9 @@ def _with_summaries(cells: DataFrame) -> DataFrame:
 
 
 def _known_totals(state: Contingency) -> dict[str, Column]:
-    totals = {"clustered": total_mass(state.clusters), "labelled": total_mass(state.classes)}
-    totals |= {"p": bcubed_precision(state), "r": bcubed_recall(state)}
-    return {name: F.lit(value) for name, value in totals.items()}
+    totals = {"clustered": state.totals.clustered, "labelled": state.totals.labelled}
+    totals |= {"p": bcubed_precision(state.totals), "r": bcubed_recall(state.totals)}
+    return {name: F.lit(float(value)) for name, value in totals.items()}
 
 
 def _totals(cells: DataFrame) -> DataFrame:

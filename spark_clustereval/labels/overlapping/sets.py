@@ -35,12 +35,12 @@ from spark_clustereval.inputs.policies import (
     row_cautions,
 )
 from spark_clustereval.inputs.spelling import checks_spelling, merged_members, with_sampled_spelling
-from spark_clustereval.labels.bcubed import f_score
 from spark_clustereval.labels.cells import piece_of
 from spark_clustereval.labels.overlapping.pair_sums import pair_sums
 from spark_clustereval.labels.overlapping.subsets import MAX_MEMBERS, SUMS, subset_sums
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import Score, Scores, cautioned
+from spark_clustereval.worker.labels.bcubed import f_score
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED
 
 # So few groups are compared pair by pair on the driver, whatever the size of their sets.

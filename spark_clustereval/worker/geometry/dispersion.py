@@ -56,11 +56,14 @@ def davies_bouldin_terms(
     for other, other_spreads in others:
         itself = positions(moments.keys, other.keys)
         for part, squares in squared_tiles(other.centroids, moments.centroids):
-            gaps, widths = np.sqrt(squares), other_spreads[:, None] + spreads[part]
-            # Centroids that differ by rounding alone coincide.
-            apart = gaps > 1e-14 * widths
-            ratios = np.divide(widths, gaps, out=np.full(gaps.shape, np.inf), where=apart)
+            ratios = overlap_ratios(other_spreads[:, None] + spreads[part], squares)
             columns = np.flatnonzero(itself[part] >= 0)
             ratios[itself[part][columns], columns] = 0
             terms[part] = np.maximum(terms[part], ratios.max(axis=0))
     return terms
+
+
+def overlap_ratios(widths: Array, squared_gaps: Array) -> Array:
+    gaps = np.sqrt(squared_gaps)
+    # Centroids that differ by rounding alone coincide.
+    return np.divide(widths, gaps, out=np.full(gaps.shape, np.inf), where=gaps > 1e-14 * widths)

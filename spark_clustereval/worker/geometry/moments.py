@@ -87,10 +87,11 @@ def chain(parts: Sequence[Moments]) -> Moments:
     )
 
 
-def of_centroids(moments: Moments) -> Moments:
-    """Pool the centroids into one group, whose sum of squares is that between clusters."""
+def of_centroids(moments: Moments, owners: Array | None = None) -> Moments:
+    """Pool the centroids, or each owner's, so that the squares are those between clusters."""
     bare = moments._replace(squares=np.zeros(len(moments.keys)))
-    return _pooled(bare, ["all"], np.zeros(len(moments.keys), dtype=int))
+    owners = np.zeros(len(moments.keys), dtype=int) if owners is None else owners
+    return _pooled(bare, ["all"] * (owners.max() + 1), owners)
 
 
 def _pooled(parts: Moments, keys: list[str], codes: Array) -> Moments:

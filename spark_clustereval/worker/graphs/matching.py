@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,56 +10,88 @@ import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, run_starts
 from spark_clustereval.worker.graphs.links import components, numbered
+from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 
 # Groups of up to this many clusters times classes are solved as a full matrix.
 _DENSE_ENTRIES = 4_000_000
-_CELLS_AT_ONCE = 200
+_CELLS_AT_ONCE, _CELLS_A_CHUNK = 200, 10_000
 # SciPy's sparse solver can circle for ever between weights that differ by rounding.
 _WEIGHT_STEPS = 2**24
 
 
+MATCHING_SCHEMA = "weight double, too_many_cells double, too_tangled double"
+
+
 class Matching(NamedTuple):
-    weight: float
-    # What exceeded its limit, if anything did: "cells" or "group".
-    too_large: str | None = None
+    # For each cell, whether it is matched, and whether its tangle was too large to solve.
+    chosen: Array
+    unsolved: Array
 
 
-def match_cells(batches: Iterable[pa.RecordBatch], max_cells: int, max_group: int) -> Matching:
-    """Match cells with `cluster`, `label` and `weight`. A null id is a group of its own."""
-    held, cells = [], 0
-    for batch in batches:
-        if (cells := cells + len(batch)) > max_cells:
-            return Matching(0.0, "cells")
-        held.append(batch)
-    if not cells:
-        return Matching(0.0)
-    table = pa.Table.from_batches(held)
-    rows, columns = (numbered(table[name])[0] for name in ("cluster", "label"))
-    rows, columns = (np.where(e < 0, e.max() + np.cumsum(e < 0), e) for e in (rows, columns))
-    return best_matching(rows, columns, table["weight"].to_numpy(), max_group)
+def match_cells(
+    batches: Iterable[pa.RecordBatch], max_cells: int, max_tangle: int
+) -> Iterator[pa.RecordBatch]:
+    """Match the cells of each `group_id`, and yield that id with `MATCHING_SCHEMA`.
+
+    The cells have `cluster`, `label` and `weight`. A null cluster or label stands for one of its
+    own.
+    """
+    for chunk in group_chunks(
+        batches, max(1, min(max_cells // 2, max_tangle // 4, _CELLS_A_CHUNK))
+    ):
+        held: list[pa.RecordBatch] = []
+        cells = 0
+        while cells <= max_cells and (batch := next(chunk, None)) is not None:
+            held, cells = [*held, batch], cells + len(batch)
+        table = pa.Table.from_batches(held)
+        found: list[Array]
+        if cells > max_cells:
+            found, starts = [np.zeros(1), np.ones(1), np.zeros(1)], np.zeros(1, int)
+        else:
+            owners, weights = owners_of(table), table["weight"].to_numpy()
+            ends = (_numbered_within(owners, table[name]) for name in ("cluster", "label"))
+            chosen, unsolved = best_matching(next(ends), next(ends), weights, max_tangle)
+            found = [
+                np.bincount(owners, each) for each in (weights * chosen, 0 * weights, unsolved)
+            ]
+            starts = run_starts(owners)
+        ids = table["group_id"].take(starts).combine_chunks()
+        yield pa.RecordBatch.from_arrays([ids, *map(pa.array, found)], list("abcd"))
 
 
-def best_matching(rows: Array, columns: Array, weights: Array, max_group: int) -> Matching:
-    total = 0.0
+def _numbered_within(owners: Array, ids: pa.ChunkedArray) -> Array:
+    codes = numbered(ids)[0]
+    codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+    return (
+        np.unique(owners * (codes.max() + 1) + codes, return_inverse=True)[1]
+        if owners[-1]
+        else codes
+    )
+
+
+def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) -> Matching:
+    found, places = Matching(*np.zeros((2, len(weights)), bool)), np.arange(len(weights))
     while len(weights):
         # A cell that outweighs its best rivals on both sides together is in every best matching.
         sure = weights > _best_rival(rows, weights) + _best_rival(columns, weights)
-        total += float(weights[sure].sum())
+        found.chosen[places[sure]] = True
         rest = ~(np.isin(rows, rows[sure]) | np.isin(columns, columns[sure]))
-        rows, columns, weights = rows[rest], columns[rest], weights[rest]
+        rows, columns, weights, places = rows[rest], columns[rest], weights[rest], places[rest]
         if rest.mean() > 0.95:
             break
     if not len(weights):
-        return Matching(total)
+        return found
     offset = int(rows.max()) + 1
-    groups = components(offset + int(columns.max()) + 1, rows, columns + offset)
-    if np.bincount(groups).max() > max_group:
-        return Matching(0.0, "group")
-    order = np.argsort(groups[rows], kind="stable")
-    starts = run_starts(groups[rows[order]])
+    tangles = components(offset + int(columns.max()) + 1, rows, columns + offset)
+    found.unsolved[places] = np.bincount(tangles)[tangles[rows]] > max_tangle
+    if found.unsolved.any():
+        # Only a clustering that has its chunk to itself is this large.
+        return found
+    order = np.argsort(tangles[rows], kind="stable")
+    starts = run_starts(tangles[rows[order]])
     for part in np.split(order, starts[run_starts(starts // _CELLS_AT_ONCE)][1:]):
-        total += _solved(rows[part], columns[part], weights[part])
-    return Matching(total)
+        found.chosen[places[part]] = _solved(rows[part], columns[part], weights[part])
+    return found
 
 
 def _best_rival(groups: Array, weights: Array) -> Array:
@@ -72,7 +104,8 @@ def _best_rival(groups: Array, weights: Array) -> Array:
     return rivals[np.argsort(order)]
 
 
-def _solved(rows: Array, columns: Array, weights: Array) -> float:
+def _solved(rows: Array, columns: Array, weights: Array) -> Array:
+    """Tell for each cell whether the best matching holds it."""
     from scipy.optimize import linear_sum_assignment
     from scipy.sparse import csr_matrix, hstack, identity
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -81,14 +114,13 @@ def _solved(rows: Array, columns: Array, weights: Array) -> float:
     matrix = csr_matrix((weights, cells))
     height, width = matrix.shape
     if height * width <= _DENSE_ENTRIES:
-        dense = matrix.toarray()
-        return float(dense[linear_sum_assignment(dense, maximize=True)].sum())
-    steps = weights if not (weights % 1).any() else np.rint(weights / weights.max() * _WEIGHT_STEPS)
-    # The solver matches every row, so each gets a column of its own that stands for "unmatched".
-    padded = hstack([csr_matrix((steps + 1, cells)), identity(height)], format="csr")
-    left, right = min_weight_full_bipartite_matching(padded, maximize=True)
-    return (
-        float(matrix[left[right < width], right[right < width]].sum())
-        if (right < width).any()
-        else 0.0
-    )
+        left, right = linear_sum_assignment(matrix.toarray(), maximize=True)
+    else:
+        whole = not (weights % 1).any()
+        steps = weights if whole else np.rint(weights / weights.max() * _WEIGHT_STEPS)
+        # The solver matches every row, so each gets a column of its own that means "unmatched".
+        padded = hstack([csr_matrix((steps + 1, cells)), identity(height)], format="csr")
+        left, right = min_weight_full_bipartite_matching(padded, maximize=True)
+    partners = np.full(height, -1)
+    partners[left] = right
+    return partners[cells[0]] == cells[1]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ from spark_clustereval.worker.arrays import Array, run_starts, slices
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.rows.blocks import Block, squared_norms
+from spark_clustereval.worker.rows.spool import Spool
 
 _CLUSTERS_A_GROUP = 128
-_SPOOL_BYTES = 2**25
 
 
 class ClusterGroup(NamedTuple):
@@ -77,21 +76,14 @@ class _OpenCluster:
     def __init__(self) -> None:
         self.key: str | None = None
         self.moments: list[Moments] = []
-        self.spool = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-        self.count = 0
+        self.spool = Spool()
 
     def add(self, block: Block) -> None:
         self.key = block.keys[0][0]
         self.moments = [cluster_moments.merge(self.moments + cluster_moments.of_block(block))]
-        pickle.dump(tuple(block), self.spool)
-        self.count += 1
+        self.spool.add(block)
 
     def close(self) -> Iterator[ClusterGroup]:
-        with self.spool:
+        with closing(self.spool):
             if self.moments:
-                yield ClusterGroup(self.moments[0], self._replay)
-
-    def _replay(self) -> Iterator[Block]:
-        self.spool.seek(0)
-        for _ in range(self.count):
-            yield Block(*pickle.load(self.spool))
+                yield ClusterGroup(self.moments[0], lambda: self.spool)

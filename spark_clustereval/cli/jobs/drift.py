@@ -1,0 +1,42 @@
+"""Tell whether the clusters of a fitted model still fit new rows, and which of them moved."""
+
+from __future__ import annotations
+
+from spark_clustereval.cli import flags
+from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.log import phase
+from spark_clustereval.monitoring.drift import (
+    DRIFT_HELP,
+    NOT_FOR_DRIFT,
+    DriftOptions,
+    check_drift_options,
+    drift,
+)
+from spark_clustereval.options import OPTIONS
+
+
+def add_options(parser: Parser) -> None:
+    flag = parser.add_flags_under("what to compare")
+    parser.add_declared(flag, "cluster_col", "noise_label", "match")
+    flag("--baseline-col", DRIFT_HELP["baseline_col"])
+    flag("--unclustered", DRIFT_HELP["unclustered"], choices=OPTIONS["unclustered"].choices)
+    flags.add_source(parser, "baseline", "the rows to measure from", is_joined=False)
+    flags.add_feature_options(parser, *NOT_FOR_DRIFT)
+
+
+def check(options: Options, parser: Parser) -> None:
+    if flags.source_of(options, "baseline") is None:
+        parser.error("Give --baseline, --baseline-table or --baseline-version")
+    features = options.features_col or options.feature_cols
+    check_drift_options(vars(options) | {"features_col": features})
+
+
+def execute(job: Job) -> None:
+    options = job.options
+    df = job.read_input([options.cluster_col])
+    given = job.arguments(df, DriftOptions)
+    given["baseline"] = job.read_rows("baseline", [options.baseline_col or options.cluster_col])
+    with phase("Measuring drift"):
+        result = drift(df, **given)
+    job.write(result)

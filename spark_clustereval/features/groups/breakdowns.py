@@ -1,0 +1,84 @@
+"""The tables by row and by cluster, in which a row's nearest cluster is one of its own group."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.features.groups.state import GroupedFeatures
+from spark_clustereval.features.silhouette.per_row import (
+    ADDED,
+    OF_EXAMPLES,
+    beside_their_rows,
+    examples_among,
+    method_of,
+)
+from spark_clustereval.inputs.columns import kept_columns
+from spark_clustereval.inputs.keys import id_of, id_of_compact
+from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.worker.passes.by_group import ROW_SCHEMA, scored_rows
+from spark_clustereval.worker.rows.blocks import ALONE
+
+
+def feature_breakdown(state: GroupedFeatures, name: str, asked: BreakdownOptions) -> DataFrame:
+    if name == "cluster_profiles":
+        state.require_fit_for_tables(name)
+        return _profiles(state, _scored(state, [F.lit(0)], asked.reference_size, True)[0])
+    added = ADDED if name == "silhouette_samples" else (*ADDED, *OF_EXAMPLES)
+    kept = kept_columns(state.rows.input, asked.row_columns, added, name)
+    state.require_fit_for_tables(name)
+    rows = beside_their_rows(*_scored(state, kept, asked.reference_size, False), state.rows)
+    if name == "silhouette_samples":
+        return rows.select("row.*", *ADDED)
+    return examples_among(rows, state.rows, asked.examples)
+
+
+def _scored(
+    state: GroupedFeatures, kept: Sequence[Column], references: int, with_shapes: bool
+) -> tuple[DataFrame, DataFrame]:
+    """Return the rows' scores, and the rows with the `kept` columns. They share one shuffle."""
+    plan = state.plan._replace(with_silhouette=True, with_davies_bouldin=with_shapes)
+    task, carried = (
+        partial(scored_rows, plan=plan, references=references),
+        state.rows.carrying(kept),
+    )
+    return state.mapped(state.rows.by_group(carried), task, ROW_SCHEMA), carried
+
+
+def _profiles(state: GroupedFeatures, scored: DataFrame) -> DataFrame:
+    kind, options = state.rows.ids[0].type, state.options
+    named = scored.where(~F.col("key").startswith(ALONE))
+    carried = ("spread", "davies_bouldin_term", "is_exact", "separation")
+    by_neighbour = named.groupBy("group_id", "key", "nearest").agg(
+        F.expr("sum(weight) AS weight"),
+        F.expr("sum(weight * silhouette) AS total"),
+        F.expr("sum(IF(silhouette < 0, weight, 0)) AS negative"),
+        *(F.max(name).alias(name) for name in carried),
+    )
+    found = by_neighbour.groupBy("group_id", "key").agg(
+        *(F.sum(name).alias(name) for name in ("weight", "total", "negative")),
+        F.expr("min(struct(-weight, nearest)).nearest AS nearest"),
+        *(F.max(name).alias(name) for name in carried),
+    )
+    rivals, has_centroids = F.col("separation") < math.inf, F.lit(options.has_centroids)
+    nothing = F.lit(None).cast("double")
+    return found.select(
+        id_of_compact(F.col("group_id"), state.rows.group.type).alias("group_id"),
+        id_of(F.col("key"), kind).alias("cluster"),
+        F.col("weight").alias("size"),
+        F.when(rivals, F.expr("total / weight")).alias("silhouette"),
+        nothing.alias("ci_low"),
+        nothing.alias("ci_high"),
+        F.when(rivals, F.expr("negative / weight")).alias("negative_share"),
+        F.when(rivals, id_of(F.col("nearest"), kind)).alias("nearest_cluster"),
+        F.when(has_centroids, F.col("spread")).alias("spread"),
+        F.when(rivals & has_centroids, F.col("davies_bouldin_term")).alias("davies_bouldin_term"),
+        method_of(F.col("is_exact"), options.distance).alias("method"),
+        F.when(~rivals, "undefined: its group has only one cluster")
+        .when(~F.col("is_exact"), "the mean of silhouette_samples, which has no interval")
+        .alias("note"),
+    )

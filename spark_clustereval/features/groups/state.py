@@ -1,0 +1,192 @@
+"""The scores from features of each group, and of all groups together, from one pass."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.features.groups import formulas
+from spark_clustereval.features.groups.table import GroupedFeatureTable
+from spark_clustereval.features.scores import why_no_coordinates
+from spark_clustereval.features.silhouette.estimates import with_interval
+from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
+from spark_clustereval.inputs.group_table import GroupTable
+from spark_clustereval.inputs.policies import (
+    RowCounts,
+    check_rows,
+    count_scores,
+    noise_share,
+    nothing_left,
+    row_cautions,
+)
+from spark_clustereval.inputs.vectors import check_features
+from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
+from spark_clustereval.registry import (
+    DISTANCES,
+    FLATTERED_BY_NOISE,
+    FUNCTIONS,
+    GROUP_MEAN,
+    METRICS,
+    ONLY_BY_GROUP,
+    SILHOUETTES,
+    is_count,
+)
+from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned
+from spark_clustereval.spark.executors import Batches, explaining_missing_packages, map_batches
+from spark_clustereval.spark.staging import Staging
+from spark_clustereval.worker.groups.geometry import GroupGeometry, GroupPlan
+from spark_clustereval.worker.passes.by_group import GroupCounts, group_rows
+from spark_clustereval.worker.sampling.intervals import Estimate
+
+
+class GroupedFeatures:
+    def __init__(
+        self,
+        rows: GroupedFeatureTable,
+        wanted: Collection[str],
+        staging: Callable[[], Staging | None],
+    ) -> None:
+        self.rows, self.options, self._staging = rows, rows.options, staging
+        self.metrics = [
+            name
+            for name, metric in METRICS.items()
+            if name in wanted and metric.needs in ("features", "clusters") and not is_count(name)
+        ]
+        exact_rows = {"auto": MAX_AUTO_EXACT_ROWS, "exact": math.inf, "sampled": 0}
+        self.plan = GroupPlan(
+            DISTANCES[self.options.distance],
+            any(name in wanted for name in SILHOUETTES),
+            "davies_bouldin" in wanted and self.options.has_centroids,
+            exact_rows[self.options.method],
+            MAX_COMPARED_CLUSTERS,
+            self.options.tolerance,
+            self.options.max_sample_size,
+        )
+
+    def mapped(self, rows: DataFrame, task: Callable[[Batches], Batches], schema: str) -> DataFrame:
+        """Run a task whose rows have the group's id, and then these columns."""
+        return map_batches(rows, task, f"group_id {dict(rows.dtypes)['group_id']}, {schema}")
+
+    @cached_property
+    def table(self) -> GroupTable:
+        """The groups' scores. Making it raises for bad input."""
+        rows, fields = self.rows, (*GroupCounts._fields, *GroupGeometry._fields)
+        schema = ", ".join([*(f"own_{name} double" for name in fields), "signs long", "width long"])
+        found = self.mapped(rows.by_group(), partial(group_rows, plan=self.plan), schema)
+        columns = formulas.columns(self.metrics, rows.clustering, self.options)
+        found = found.selectExpr("*", *(f"{sql} AS {name}" for name, sql in columns.items()))
+        totals = formulas.totals(self.metrics, rows.clustering)
+        working = rows.working("Scoring the features of each group")
+        with working, rows.features.refusing_too_wide(), explaining_missing_packages():
+            table = GroupTable(
+                found, rows.group.type, list(columns), self.metrics, totals, self._staging
+            )
+        if len(set(table.found["widths"])) > 1 or -1 in table.found["widths"]:
+            check_features(rows.df.where(rows.weight > 0), rows.features, self.options.cosine)
+            raise rows.changed()
+        counts = _counts(table)
+        check_rows(counts, rows.clustering)
+        if not (table.found["weight"] or (counts.unclustered_weight and self._scores_noise)):
+            raise nothing_left(counts, rows.clustering)
+        return table
+
+    @property
+    def _scores_noise(self) -> bool:
+        return self.rows.clustering.unclustered_with_features == "no_credit"
+
+    @property
+    def counts(self) -> RowCounts:
+        return _counts(self.table)
+
+    @property
+    def sizes(self) -> ClusterSizes:
+        found = self.table.found
+        noise = found["unclustered_weight"] if self.rows.clustering.unclustered is None else 0.0
+        return ClusterSizes(
+            found["clusters"], found["singletons"], found["largest"], found["weight"], noise
+        )
+
+    def scores(self) -> dict[str, Score]:
+        options, counts, found = self.rows.clustering, self.counts, self.table.found
+        scores: dict[str, Score] = {}
+        for name in self.metrics:
+            blocked = why_no_coordinates(METRICS[name], self.options)
+            if METRICS[name].whole_weights and found["fractional"]:
+                blocked = FRACTIONAL
+            own = {} if name in ONLY_BY_GROUP else {name: blocked or self._pooled(name)}
+            own[name + GROUP_MEAN] = self._mean(name, blocked)
+            flattered = (
+                name in FLATTERED_BY_NOISE and counts.unclustered and not options.unclustered
+            )
+            scores |= {key: each._replace(flattered=bool(flattered)) for key, each in own.items()}
+        numbers = {"n_groups": self.table.n_groups, "n_clusters": found["clusters"]}
+        if found["sampled_rows"]:
+            numbers["n_sampled"] = found["sampled_rows"]
+        if options.weight_col is not None:
+            numbers["total_weight"] = found["weight"]
+            if counts.unclustered_weight:
+                numbers["noise_weight"] = counts.unclustered_weight
+        if self.options.invalid_features == "drop":
+            numbers["n_invalid_features"] = counts.invalid_features
+        options = options.replace(label_col=None)
+        scores = cautioned(scores, row_cautions(counts, options)) | count_scores(counts, options)
+        return scores | {name: Score(value) for name, value in numbers.items()}
+
+    def _pooled(self, name: str) -> Score:
+        found = self.table.found
+        if name == "noise_share":
+            return Score(noise_share(self))
+        if not found[f"count of {name}"]:
+            return self.table.mean(name)
+        if name not in SILHOUETTES:
+            return Score(found["within"] if name == "sse" else float(FUNCTIONS[name](self)))
+        total, squares, whole, weight = found[f"pooled {name}"]
+        # Noise scores 0, even in a group that has no silhouette, and keeps its share of the rows.
+        scale = weight / (weight + found["unclustered_weight"] * self._scores_noise) / whole
+        note, lacking = None, self.table.n_groups - found[f"count of {name}"]
+        if lacking:
+            note = f"leaves out {lacking:,} groups with only one cluster, or with only singletons"
+        return self._silhouette(Estimate(scale * total, scale * math.sqrt(squares)), note)
+
+    def _mean(self, name: str, blocked: Score | None) -> Score:
+        mean, found = self.table.mean(name, blocked), self.table.found
+        if name not in SILHOUETTES or math.isnan(mean.value):
+            return mean
+        half_width = math.sqrt(found[f"squares of {name}"]) / found[f"count of {name}"]
+        return self._silhouette(Estimate(mean.value, half_width), mean.note)
+
+    def _silhouette(self, estimate: Estimate, note: str | None) -> Score:
+        distance, sampled = self.options.distance, self.table.found["sampled_groups"]
+        if not sampled:
+            return Score(estimate.value, method=f"exact, {distance}", note=note)
+        notes = filter(None, [f"sampled in {sampled:,} of the groups", note])
+        return with_interval(estimate, f"sampled, {distance}", "; ".join(notes))
+
+    def require_fit_for_tables(self, name: str) -> None:
+        """A table has no place for a note, so what makes a score undefined is an error here."""
+        found = self.table.found
+        if found["fractional"]:
+            raise InputError(
+                f"The silhouette counts rows, but column {self.rows.clustering.weight_col!r} holds "
+                "fractions."
+            )
+        if found["most_clusters"] > MAX_COMPARED_CLUSTERS and self.options.method != "exact":
+            raise InputError(
+                f"{name} compares the rows with every cluster of their group, and one group has "
+                f"{found['most_clusters']:,.0f} clusters, where the limit is "
+                f"{MAX_COMPARED_CLUSTERS:,}. Evaluate that group alone, or set method='exact' to "
+                "run it however long it takes."
+            )
+
+
+def _counts(table: GroupTable) -> RowCounts:
+    names = ("rows", "unclustered", "bad_weight", "zero_weight", "invalid_features", "ungrouped")
+    known: dict[str, Any] = {name: round(table.found[name] or 0) for name in names}
+    counts = RowCounts(**known, unclustered_weight=table.found["unclustered_weight"])
+    return counts.with_signs(table.found["signs"])

@@ -1,0 +1,45 @@
+"""The caller's table as the executors see it, with all the rows of a group in one task."""
+
+from __future__ import annotations
+
+from pyspark.sql import Column, DataFrame
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.features.groups.scaling import standardised_by_group, within_group_ranges
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.groups import group_field
+from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
+
+
+class GroupedFeatureTable(FeatureTable):
+    shuffle_key = "group_id"
+
+    def __init__(self, df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> None:
+        if options.engine == "sql":
+            raise InputError("group_col needs engine='numpy'.")
+        super().__init__(df, [clustering], options)
+        self.group = group_field(df, clustering)
+        # `df` is about to get further columns, which no result shows.
+        self.input = df
+        self.features, rows = self._raw_features, (self._raw_weight, self.group.column)
+        if options.distance == "gower":
+            self.df, self.features = within_group_ranges(df, self.features, *rows)
+        elif options.scale is not None:
+            self.df, self.features = standardised_by_group(df, self.features, *rows)
+
+    def by_group(self, carried: DataFrame | None = None) -> DataFrame:
+        """Return each group in one partition, sorted by cluster. `carried` is from `carrying`."""
+        if carried is None:
+            columns = self._group_id, *self._with_priority, *self.signs()
+            rows = self.df.select(*columns).repartition("group_id")
+        else:
+            rows = carried.drop("row", "key", "scored", "is_noise")
+        return rows.sortWithinPartitions("group_id", "key0")
+
+    @property
+    def _group_id(self) -> Column:
+        return compact_key(self.group).alias("group_id")
+
+    def _for_shuffle(self) -> list[Column]:
+        return [self._group_id, *super()._for_shuffle()]

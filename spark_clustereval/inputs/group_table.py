@@ -1,0 +1,98 @@
+"""A table with a row for each group, and what one query over it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.inputs.groups import group_name
+from spark_clustereval.inputs.keys import id_of_compact, storable
+from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.groups import GroupScores
+from spark_clustereval.results.scores import Score, Scores, undefined
+from spark_clustereval.spark.staging import Staging
+
+# About so many groups come back with the totals, so that their table needs no pass of its own.
+MAX_LISTED_GROUPS = 2000
+
+
+class GroupTable:
+    """Runs the query when it is made. The table is then kept if it is small or can be staged.
+
+    Args:
+        rows: A row for each group, whose `group_id` is the compact key of an id of this `kind`.
+        columns: Those that `frame` has besides.
+        metrics: Those of them that `mean` is asked for.
+        totals: SQL aggregates over the groups, for `found`.
+        staging: Returns the place for temporary tables that is open at the moment, if any is.
+    """
+
+    def __init__(
+        self,
+        rows: DataFrame,
+        kind: T.DataType,
+        columns: Sequence[str],
+        metrics: Sequence[str],
+        totals: Mapping[str, str],
+        staging: Callable[[], Staging | None],
+    ) -> None:
+        self.columns, self._kind, self._staging, self._staged_in = columns, kind, staging, staging()
+        self._rows = self._staged = rows
+        if self._staged_in is not None:
+            self._staged = self._staged_in.put(rows)
+        # Later partitions list fewer groups, so the total stays small however many there are.
+        early = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_GROUPS}"
+        listed = ["group_id", *columns]
+        aggregates = {
+            **totals,
+            **{f"mean of {name}": f"avg({name})" for name in metrics},
+            **{f"count of {name}": f"count({name})" for name in metrics},
+            "n_groups": "count(*)",
+            "ungrouped": "coalesce(sum(IF(group_id IS NULL, n_rows, 0)), 0)",
+            "listed": f"collect_list(IF({early}, struct({', '.join(listed)}), NULL))",
+        }
+        numbered = self._staged.selectExpr("*", "monotonically_increasing_id() AS place")
+        values = numbered.selectExpr(*aggregates.values()).collect()[0]
+        self.found: dict[str, Any] = dict(zip(aggregates, values, strict=True))
+        self.n_groups: int = self.found["n_groups"]
+        if len(few := self.found.pop("listed")) == self.n_groups:
+            kinds = {name: rows.schema[name].dataType for name in listed}
+            self._rows = self._staged = local_table(rows.sparkSession, few, kinds)
+
+    @property
+    def frame(self) -> DataFrame:
+        rows = self._staged if self._staging() is self._staged_in else self._rows
+        ids = id_of_compact(F.col("group_id"), self._kind).alias("group_id")
+        return rows.select(ids, *self.columns)
+
+    def mean(self, metric: str, if_none: Score | None = None) -> Score:
+        """Return the metric's mean over the groups that have it."""
+        if not (count := self.found[f"count of {metric}"]):
+            return if_none or undefined("no group has a value")
+        note = f"of the {count:,} groups that have a value, out of {self.n_groups:,}"
+        return Score(self.found[f"mean of {metric}"], note=note if count < self.n_groups else None)
+
+
+class HasFrame(Protocol):
+    @property
+    def frame(self) -> DataFrame: ...
+
+
+def scores_with_groups(
+    scores: Mapping[str, Score], table: HasFrame | None, options: LabelOptions
+) -> Scores:
+    """Return scores that can judge a gate on each group, if there are groups."""
+    if table is None:
+        return Scores(scores)
+
+    def with_stored_ids() -> DataFrame:
+        frame = table.frame
+        ids = storable(F.col("group_id"), frame.schema["group_id"].dataType)
+        return frame.withColumn("group_id", ids.cast("string"))
+
+    return GroupScores(scores, with_stored_ids, group_name(options))

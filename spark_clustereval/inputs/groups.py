@@ -1,0 +1,67 @@
+"""The columns that divide a table into separate clusterings."""
+
+from __future__ import annotations
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import Field, atomic_or_struct, names_in, quoted, same_column
+from spark_clustereval.inputs.missing_ids import without_missing
+from spark_clustereval.options import LabelOptions
+
+
+def group_field(df: DataFrame, options: LabelOptions) -> Field:
+    """Return each row's group as one id, which is null if any part of it is null, NaN or blank."""
+    fields = [atomic_or_struct(df, name, "group_col") for name in _names(options)]
+    for name in ("cluster_col", "label_col"):
+        if any(same_column(field.name, getattr(options, name)) for field in fields):
+            raise InputError(
+                f"Column {getattr(options, name)!r} is both group_col and {name}. A group is a "
+                "separate clustering. For the scores of each cluster or class, use per_cluster or "
+                "per_class."
+            )
+    if not fields[1:]:
+        return without_missing(fields[0])
+    whole = F.struct(*(field.column.alias(field.name) for field in fields))
+    kind = T.StructType([T.StructField(field.name, field.type) for field in fields])
+    return without_missing(Field(group_name(options), whole, kind))
+
+
+def group_columns(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
+    """Return the column `group_id` by its name, or nothing for a table of one clustering."""
+    return {name: group_field(df, options).column for name in options.group_keys}
+
+
+def group_name(options: LabelOptions) -> str:
+    return ", ".join(_names(options))
+
+
+def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
+    """Replace a result's `group_id` with the columns that the caller named, and put them first."""
+    if not options.is_grouped:
+        return table
+    names, others = _names(options), [name for name in table.columns if name != "group_id"]
+    for name in names:
+        if any(same_column(name, other) for other in others):
+            raise InputError(
+                f"The result has a column {name!r} of its own. Rename that column of group_col."
+            )
+    whole = F.col("group_id")
+    parts = [whole.getField(name) for name in names] if names[1:] else [whole]
+    return table.select(
+        *(part.alias(name) for part, name in zip(parts, names, strict=True)), *map(quoted, others)
+    )
+
+
+def refuse_groups(options: LabelOptions, what: str) -> None:
+    if options.is_grouped:
+        raise InputError(
+            f"{what} is for one clustering, and does not go with group_col. Filter the table to "
+            "one group, and leave group_col out."
+        )
+
+
+def _names(options: LabelOptions) -> list[str]:
+    return list(dict.fromkeys(names_in(options.group_col)))

@@ -1,0 +1,89 @@
+"""Which kind of truth an evaluation's options describe, and which options go with it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.declaring import declared_in
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.metric_names import wanted_metrics
+from spark_clustereval.inputs.truth import Matched, match_truth
+from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.kinds import Labels, Memberships, SampledLabels
+from spark_clustereval.labels.overlapping.gathering import one_row_an_item
+from spark_clustereval.options import (
+    OPTIONS,
+    ClusterArguments,
+    DesignArguments,
+    EvaluationArguments,
+    KindOptions,
+    LabelOptions,
+    TruthArguments,
+    recordable,
+)
+from spark_clustereval.spark.staging import Staging
+
+_OF_EVERY_KIND = (*declared_in(ClusterArguments, TruthArguments), "seed", "progress", "staging")
+# The option that selects each kind, and the options that this kind honours.
+KIND_OPTIONS = {
+    "design": {*_OF_EVERY_KIND, *declared_in(DesignArguments)},
+    "membership_col": {*_OF_EVERY_KIND, "membership_col", "threshold", "weight_col", "beta"},
+    "overlapping": {*_OF_EVERY_KIND, "overlapping", "weight_col", "beta"},
+}
+
+
+def label_state(
+    df: DataFrame, options: Mapping[str, Any], staging: Staging | None = None
+) -> Labels:
+    """Choose the state for the kind of truth that an evaluation's options describe."""
+    check_kind(options)
+    labels, kind, truth = LabelOptions.of(options), KindOptions.of(options), options["truth"]
+    if kind.membership_col is not None:
+        labels = labels.replace(cluster_col=kind.membership_col)
+
+    @cache
+    def join() -> Matched:
+        rows, known = one_row_an_item(df, truth, labels) if kind.overlapping else (df, truth)
+        return match_truth(rows, known, labels, kind.draws_col)
+
+    if labels.is_grouped:
+        wanted = wanted_metrics(options["metrics"], labels, options["features_col"] is not None)
+        return GroupedLabels(join, labels, wanted, staging)
+    if kind.design is not None:
+        # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
+        return SampledLabels(join, labels.replace(unlabelled="no_credit"), kind, staging)
+    several = kind.overlapping or kind.membership_col is not None
+    return (Memberships if several else Labels)(join, labels, kind, staging)
+
+
+def check_kind(options: Mapping[str, Any]) -> None:
+    """Refuse the options that the kind of truth does not honour. It reads no row."""
+    kind = KindOptions.of(options)
+    if kind.threshold is not None and kind.membership_col is None:
+        raise InputError("threshold needs membership_col.")
+    if kind.draws_col is not None and kind.design != "by_size":
+        raise InputError("draws_col needs design='by_size'.")
+    chosen = next((name for name in KIND_OPTIONS if getattr(kind, name)), None)
+    if chosen is None:
+        return
+    if options.get("label_col") is None:
+        raise InputError(f"{chosen} needs label_col.")
+    given = recordable(options)
+    for name in declared_in(EvaluationArguments).keys() & given.keys() - KIND_OPTIONS[chosen]:
+        # A function that returns a table asks for no metrics.
+        if given[name] not in (OPTIONS[name].default, []):
+            raise InputError(f"{name} does not go with {chosen}.")
+    if kind.design and options.get("unlabelled") == "singletons":
+        raise InputError(
+            "unlabelled='singletons' does not go with design: it says that the labels are "
+            "complete, and design that they are a sample. Leave one of them out."
+        )
+    if kind.design and options.get("unclustered") == "no_credit":
+        raise InputError(
+            "unclustered='no_credit' does not go with design. Set unclustered to 'singletons', "
+            "'one_cluster' or 'drop'."
+        )

@@ -1,0 +1,83 @@
+"""Which groups a new clustering made better or worse, and how sure the mean change is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import find
+from spark_clustereval.inputs.group_table import GroupTable
+from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.kinds import Labels, score_changes
+from spark_clustereval.registry import GROUP_MEAN
+from spark_clustereval.results.scores import Score
+from spark_clustereval.spark.staging import Staging
+from spark_clustereval.worker.sampling.paired import paired_interval
+
+RATES = ("split_rate", "merge_rate", "jaccard_distance", "baseline_adjusted_rand")
+# A smaller difference comes from the order of a sum, and is no change.
+_ROUNDING = 1e-12
+
+
+class GroupChanges(NamedTuple):
+    scores: dict[str, Score]
+    table: GroupTable
+
+
+def group_changes(
+    rates: DataFrame, after: Labels | None, baseline_col: str, staging: Callable[[], Staging | None]
+) -> GroupChanges:
+    """`rates` has each group's rates and counts of pairs. `after` is None without labels."""
+    rows, metrics, scores = _with_agreement(rates), [], {}
+    if isinstance(after, GroupedLabels):
+        before, metrics = after.of_rows(after.matched, cluster_col=baseline_col), after.metrics
+        scores = score_changes(before.scores(metrics), after.scores(metrics))
+        earlier = before.table.frame.selectExpr("group_id", *(f"{n} AS old_{n}" for n in metrics))
+        both = after.table.frame.select("group_id", *metrics).join(earlier, "group_id")
+        change = "IF(abs({0} - old_{0}) < {1}, 0, {0} - old_{0}) AS {0}_change"
+        changes = both.selectExpr("*", *(change.format(name, _ROUNDING) for name in metrics))
+        rows = rows.join(changes, "group_id", "left")
+    changed = [f"{name}_change" for name in metrics]
+    totals = {n: f"array(var_pop({n}), max(abs({n})), count_if({n} != 0))" for n in changed}
+    if "bcubed_f1" in metrics:
+        totals["n_groups_better"] = "count_if(bcubed_f1_change > 0)"
+        totals["n_groups_worse"] = "count_if(bcubed_f1_change < 0)"
+    group = find(rows, "group_id", "group_col")
+    columns = ["n_rows", *RATES, *(each for n in metrics for each in (n, f"{n}_change"))]
+    keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns)
+    table = GroupTable(keyed, group.type, columns, [*RATES, *changed], totals, staging)
+    for metric in metrics:
+        name = f"{metric}{GROUP_MEAN}_change"
+        scores[name] = _mean_change(table, f"{metric}_change", scores[name])
+    scores |= {name + GROUP_MEAN: table.mean(name) for name in RATES}
+    counts = {name: Score(table.found[name]) for name in table.found if name.startswith("n_groups")}
+    return GroupChanges(scores | counts, table)
+
+
+def _with_agreement(rates: DataFrame) -> DataFrame:
+    """Add each group's adjusted Rand index between the runs. Its counts are of ordered pairs."""
+    right, new, old = (F.col(f"pairs.{name}") for name in ("shared", "new", "old"))
+    items = F.col("pairs.items").cast("decimal(17,0)")
+    kinds = right, new - right, old - right, items * (items - 1) - new - old + right
+    right, wrong, missed, apart = (each.cast("double") for each in kinds)
+    most = (right + missed) * (missed + apart) + (right + wrong) * (wrong + apart)
+    agreement = F.when(most == 0, 1.0).otherwise(2 * (right * apart - wrong * missed) / most)
+    blocked = F.col("pairs.uncredited")
+    if "fractional" in rates.columns:
+        blocked |= F.col("fractional") > 0
+    return rates.withColumn("baseline_adjusted_rand", F.when(~blocked, agreement))
+
+
+def _mean_change(table: GroupTable, column: str, unpaired: Score) -> Score:
+    """Return the mean over the groups that have the metric in both runs, with its interval."""
+    mean = table.mean(column, unpaired if math.isnan(unpaired.value) else None)
+    if math.isnan(mean.value):
+        return mean
+    count, (variance, largest, changed) = table.found[f"count of {column}"], table.found[column]
+    interval = paired_interval(count, mean.value, variance, largest, round(changed))
+    return mean._replace(interval=interval, method="paired by group", cautions=unpaired.cautions)

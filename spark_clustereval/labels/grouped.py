@@ -1,0 +1,138 @@
+"""The label state of a table that holds many clusterings, one for each group.
+
+Spark reduces each group's cells to its own histograms, and a task then scores many groups at once.
+The totals of the groups add up to those of the whole table, so one query gives both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import find
+from spark_clustereval.inputs.group_table import GroupTable
+from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.truth import Matched
+from spark_clustereval.labels.cells import count_cells
+from spark_clustereval.labels.contingency import Contingency, checked_contingency
+from spark_clustereval.labels.entity_scores import entity_sums, queries_for
+from spark_clustereval.labels.histograms import histograms_of, totals_plan
+from spark_clustereval.labels.kinds import Labels
+from spark_clustereval.labels.scores import label_scores, score_of_totals, why_undefined
+from spark_clustereval.options import KindOptions, LabelOptions
+from spark_clustereval.registry import (
+    FUNCTIONS,
+    GROUP_MEAN,
+    METRICS,
+    ONLY_BY_GROUP,
+    Metric,
+    is_count,
+)
+from spark_clustereval.results.scores import Score
+from spark_clustereval.spark.executors import explaining_missing_packages, map_batches
+from spark_clustereval.spark.staging import Staging
+from spark_clustereval.worker.labels.scoring import obstacles, score_groups
+from spark_clustereval.worker.labels.totals import ENTITIES, OF_ONE_CLUSTERING, LabelTotals
+
+_POOLED = [name for name in LabelTotals._fields if name not in (*OF_ONE_CLUSTERING, "beta")]
+_NOT_SUMS = {"signs": "bit_or", "largest": "max", "largest_class": "max"}
+
+
+class GroupedLabels(Labels):
+    """Every item has one cluster and one label, whose ids count only within its group."""
+
+    _needed_sizes = ("a", "a_all", "top", "b")
+
+    def __init__(
+        self,
+        join: Callable[[], Matched],
+        options: LabelOptions,
+        wanted: Collection[str],
+        staging: Staging | None = None,
+    ) -> None:
+        super().__init__(join, options, KindOptions(), staging)
+        self.metrics = [
+            name
+            for name, metric in METRICS.items()
+            if name in wanted and metric.needs in ("labels", "clusters") and not is_count(name)
+        ]
+        self._table: GroupTable | None = None
+
+    def of_rows(self, matched: Matched, **changes: Any) -> GroupedLabels:
+        return GroupedLabels(lambda: matched, self.given.replace(**changes), self.metrics)
+
+    @property
+    def table(self) -> GroupTable:
+        self.contingency  # noqa: B018
+        assert self._table is not None
+        return self._table
+
+    def scores(self, wanted: Collection[str]) -> dict[str, Score]:
+        return label_scores(self, wanted, self._pooled_and_mean) | {
+            "n_groups": Score(self.table.n_groups)
+        }
+
+    def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
+        name, basis = metric.name, (metric, self.contingency.totals, self.options.include_self)
+        pooled = {} if name in ONLY_BY_GROUP else {name: score_of_totals(*basis)}
+        return pooled | {name + GROUP_MEAN: self.table.mean(name, why_undefined(*basis))}
+
+    @cached_property
+    def _unsized(self) -> DataFrame:
+        # After this shuffle, no window or aggregation within a group needs another.
+        return count_cells(self.matched.df, self.options).repartition("group_id")
+
+    def _summarised(self, cells: DataFrame) -> Contingency:
+        options, counts = self.options, {"rows": "n_rows", "real_clusters": "n_clusters"}
+        counts["unclustered"] = "n_unclustered"
+        if options.label_col is not None:
+            counts |= {"classes": "n_classes", "unlabelled": "n_unlabelled"}
+        rows = self._scored(cells).selectExpr(
+            "*", *(f"bigint(total_{field}) AS {name}" for field, name in counts.items())
+        )
+        totals = {name: f"{_NOT_SUMS.get(name, 'sum')}(total_{name})" for name in _POOLED}
+        totals["spellings"] = "flatten(collect_list(IF(size(spellings) > 0, spellings, NULL)))"
+        kind, columns = cells.schema["group_id"].dataType, [*counts.values(), *self.metrics]
+        with explaining_missing_packages():
+            table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging)
+        found = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
+        pooled = LabelTotals(**found | {"beta": float(options.beta)})
+        with self.matched.explaining_gaps():
+            checks = table.found["spellings"], table.found["ungrouped"]
+            self._table, self._contingency = table, checked_contingency(pooled, options, *checks)
+        return self._contingency
+
+    def _scored(self, cells: DataFrame) -> DataFrame:
+        options, queries = self.options, queries_for(self.metrics)
+        records = histograms_of(cells, options)
+        key = compact_key(find(records, "group_id", "group_col"))
+        if queries:
+            records = _with_entity_sums(
+                records.withColumn("group_id", key), cells, options, queries
+            )
+            key = F.col("group_id")
+        records = records.repartition("group_id").sortWithinPartitions("group_id")
+        records = records.withColumn("group_id", key)
+        formulas = {
+            name: (FUNCTIONS[name], obstacles(METRICS[name], options.include_self))
+            for name in self.metrics
+        }
+        plan = totals_plan(options, with_chance="adjusted_mutual_info" in formulas)
+        schema = [f"group_id {dict(records.dtypes)['group_id']}", "spellings array<string>"]
+        schema += [f"total_{n} {'bigint' if n == 'signs' else 'double'}" for n in _POOLED]
+        schema += [f"{name} double" for name in formulas]
+        score = partial(score_groups, plan=plan, formulas=formulas, fields=_POOLED)
+        return map_batches(records, score, ", ".join(schema))
+
+
+def _with_entity_sums(
+    records: DataFrame, cells: DataFrame, options: LabelOptions, queries: list[str]
+) -> DataFrame:
+    for query in queries:
+        sums = entity_sums(cells, options, query).withColumn("side", F.lit(ENTITIES))
+        records = records.unionByName(sums, allowMissingColumns=True)
+    return records

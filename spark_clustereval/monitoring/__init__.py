@@ -1,0 +1,1 @@
+"""Whether the clusters of a fitted model still fit new rows."""

@@ -1,0 +1,93 @@
+"""The first scan of a table: each cluster's rows and, with features, its centroid."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.keys import key_of
+from spark_clustereval.inputs.missing_ids import cluster_field, row_signs
+from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
+from spark_clustereval.spark.executors import fold, pairwise
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.passes.drift import (
+    MAX_CENTROID_VALUES,
+    MAX_CLUSTERS,
+    Centroids,
+    gather_centroids,
+)
+
+
+class Census(NamedTuple):
+    kind: T.DataType
+    counts: RowCounts
+    # The keys of the real clusters, and their rows.
+    keys: list[str]
+    sizes: Array
+    # None without features.
+    table: FeatureTable | None = None
+    moments: Moments | None = None
+
+
+def take_census(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
+    found = (
+        _of_ids(df, clustering)
+        if options.features_col is None
+        else _of_features(df, clustering, options)
+    )
+    if not found.keys and clustering.unclustered == "drop":
+        raise nothing_left(found.counts, clustering)
+    return found
+
+
+def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
+    field = cluster_field(df, clustering)
+    totals = F.count("*").alias("rows"), F.bit_or(row_signs(df, clustering)).alias("signs")
+    counted = df.groupBy(field.column.alias("id")).agg(*totals)
+    keyed = counted.select(key_of(field._replace(column=F.col("id"))).alias("key"), "rows", "signs")
+    rows = keyed.take(MAX_CLUSTERS + 2)
+    named = sorted(row for row in rows if row.key is not None)
+    if len(named) > MAX_CLUSTERS:
+        raise _too_many(clustering)
+    sizes, total = np.array([row.rows for row in named], float), sum(row.rows for row in rows)
+    signs = int(np.bitwise_or.reduce([0, *(row.signs for row in rows)]))
+    counts = RowCounts(total, total - round(sizes.sum())).with_signs(signs)
+    check_rows(counts, clustering)
+    return Census(field.type, counts, [row.key for row in named], sizes)
+
+
+def _of_features(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
+    if clustering.unclustered in ("singletons", "one_cluster"):
+        # Whatever the policy, rows without a cluster have no centroid to be near.
+        clustering = clustering.replace(unclustered="no_credit")
+    table = FeatureTable(df, [clustering], options)
+    decoder, rows = table.decoder(), table.rows(False, *table.signs())
+    with table.working("Finding the centroids"), table.features.refusing_too_wide():
+        found = fold(
+            rows, lambda each: gather_centroids(each, decoder()), pairwise(Centroids.merged)
+        )
+    tally, faulty, too_many, moments = found or Centroids(decoder().tally)
+    if too_many:
+        raise _too_many(clustering)
+    (counts,) = table.checked_counts(tally, faulty)
+    if moments is None:
+        if not counts.unclustered:
+            raise nothing_left(counts, clustering)
+        return Census(table.ids[0].type, counts, [], np.empty(0), table)
+    return Census(table.ids[0].type, counts, moments.keys, moments.weights, table, moments)
+
+
+def _too_many(clustering: LabelOptions) -> InputError:
+    return InputError(
+        f"Column {clustering.cluster_col!r} has too many clusters for drift. The limit is "
+        f"{MAX_CLUSTERS:,}, and with features also {MAX_CENTROID_VALUES:,} numbers in all "
+        "centroids together. To tell what changed for the same rows, use compare."
+    )

@@ -1,0 +1,105 @@
+"""The clusters of both tables side by side: the scores of drift, and its table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.monitoring import statistics
+from spark_clustereval.monitoring.census import Census
+from spark_clustereval.results.scores import Score, undefined
+from spark_clustereval.worker.arrays import Array, quotient
+
+
+class PairedClusters:
+    """`own` and `theirs` are each cluster's positions in the two tables, or -1. Noise is last."""
+
+    def __init__(
+        self, now: Census, before: Census, own: Array, theirs: Array, keeps_noise: bool
+    ) -> None:
+        self._now, self._before = now, before
+        sizes, earlier = np.append(now.sizes, 0)[own], np.append(before.sizes, 0)[theirs]
+        noise = now.counts.unclustered, before.counts.unclustered
+        if keeps_noise and any(noise):
+            own, theirs = np.append(own, -1), np.append(theirs, -1)
+            sizes, earlier = np.append(sizes, noise[0]), np.append(earlier, noise[1])
+        self.own, self.theirs, self._sizes, self._earlier = own, theirs, sizes, earlier
+        terms, nothing = statistics.stability_terms(sizes, earlier), np.full(len(own), np.nan)
+        self._columns = {
+            "share": sizes / sizes.sum(),
+            "baseline_share": earlier / earlier.sum(),
+            "population_stability": np.maximum(0, terms),
+            "centroid_shift": nothing,
+            "outlier_share": nothing,
+        }
+        growth = statistics.share_evidence(sizes, sizes.sum(), earlier, earlier.sum())
+        self._evidence = {"grew": growth, "shrank": -growth}
+        self.scores = {
+            "population_stability": Score(max(0.0, terms.sum())),
+            "new_cluster_share": Score(sizes[(own >= 0) & (theirs < 0)].sum() / sizes.sum()),
+        }
+
+    def add_shapes(self, shapes: statistics.Shapes) -> None:
+        sizes, earlier = self._sizes, self._earlier
+        shifts, self._evidence["moved"] = statistics.shifts(shapes, sizes, earlier)
+        counts = shapes.outliers, sizes, shapes.baseline_outliers, earlier + 1
+        self._evidence["spread"] = statistics.share_evidence(*counts)
+        own = {
+            "centroid_shift": (shifts, 2),
+            "outlier_share": (quotient(shapes.outliers, sizes, np.nan), 19),
+        }
+        for name, (values, least) in own.items():
+            self._columns[name], known = values, ~np.isnan(values)
+            which = f"cluster has at least {least} rows in the baseline"
+            self.scores[name] = undefined(f"no row's {which}")
+            if rows := sizes[known].sum():
+                note = f"of the {rows:,.0f} rows whose {which}" if rows < sizes.sum() else None
+                self.scores[name] = Score(
+                    np.average(values[known], weights=sizes[known]), note=note
+                )
+
+    def _strongest(self) -> tuple[Array, Array]:
+        evidence = np.nan_to_num(list(self._evidence.values()))
+        return evidence.max(axis=0), np.array(list(self._evidence), object)[evidence.argmax(axis=0)]
+
+    def changes(self) -> Array:
+        """Name each cluster's change, or give None where chance may explain it."""
+        evidence, names = self._strongest()
+        names[(self._sizes == 0) & (self.theirs >= 0)] = "emptied"
+        names[(self._earlier == 0) & (self.own >= 0)] = "new"
+        names[evidence < statistics.convincing(len(names) * (len(self._evidence) - 1))] = None
+        return names
+
+    def table(self, spark: SparkSession, by_id: bool) -> DataFrame:
+        now, before = self._now, self._before
+        ids, earlier = (
+            np.array([*(key[1:] for key in census.keys), None], object)[places]
+            for census, places in ((now, self.own), (before, self.theirs))
+        )
+        kind = now.kind
+        if by_id:
+            ids = np.where(self.own < 0, earlier, ids)
+        if by_id and kind != before.kind:
+            whole = all(isinstance(each, T.IntegralType) for each in (kind, before.kind))
+            kind = T.LongType() if whole else T.StringType()
+        evidence = self._strongest()[0]
+        order = np.argsort(-evidence, kind="stable")
+        columns: dict[str, tuple[Any, T.DataType]] = {
+            "cluster": (ids, kind),
+            "baseline_cluster": (earlier, before.kind),
+            "size": (self._sizes.astype(np.int64), T.LongType()),
+            "baseline_size": (self._earlier.astype(np.int64), T.LongType()),
+            **{
+                name: (np.where(np.isnan(v), None, v), T.DoubleType())
+                for name, v in self._columns.items()
+            },
+            "change": (self.changes(), T.StringType()),
+            "evidence": (evidence, T.DoubleType()),
+            "rank": (np.argsort(order) + 1, T.IntegerType()),
+        }
+        rows = zip(*(values[order].tolist() for values, _ in columns.values()), strict=True)
+        return local_table(spark, rows, {name: each for name, (_, each) in columns.items()})

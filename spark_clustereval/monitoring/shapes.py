@@ -1,0 +1,85 @@
+"""The second scan of each table, which measures the rows against the baseline's centroids."""
+
+from __future__ import annotations
+
+import numpy as np
+from pyspark.sql import functions as F
+
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.monitoring.census import Census
+from spark_clustereval.monitoring.statistics import Shapes
+from spark_clustereval.spark.executors import (
+    explaining_missing_packages,
+    fold,
+    map_batches,
+    pairwise,
+)
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.passes import drift as passes
+from spark_clustereval.worker.rows.blocks import squared_norms
+
+
+def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Shapes:
+    """Return the shapes of the clusters that are at these positions in the two tables."""
+    found, both = np.full((5, len(own)), np.nan), (own >= 0) & (theirs >= 0)
+    if not both.any():
+        return Shapes(found[0], found[1], found[2], 1.0, found[3], found[4])
+    assert now.moments and before.moments and now.table and before.table  # noqa: PT018
+    limits, directions = _limits(before.table, before.moments)
+    new, old, limits = (
+        now.moments.take(own[both]),
+        before.moments.take(theirs[both]),
+        limits[theirs[both]],
+    )
+    outliers = _outliers(now.table, old._replace(keys=new.keys), limits, new.weights)
+    # The row at the limit counts too: it stands for the chance that a new one lies beyond.
+    expected = old.weights + 1 - passes.outlier_rank(old.weights)
+    counts = (np.where(np.isnan(limits), np.nan, each) for each in (outliers, expected))
+    found[:, both] = [
+        squared_norms(new.centroids - old.centroids),
+        new.squares,
+        old.squares,
+        *counts,
+    ]
+    return Shapes(found[0], found[1], found[2], directions, found[3], found[4])
+
+
+def _limits(table: FeatureTable, moments: Moments) -> tuple[Array, float]:
+    """Return the distance past which a row of each cluster is an outlier, and `directions`."""
+    decoder = table.decoder()
+    distances = map_batches(
+        table.rows(False),
+        lambda each: passes.held_out_distances(passes.scaled_blocks(each, decoder()), moments),
+        passes.DISTANCE_SCHEMA,
+    )
+    place = "row_number() OVER (PARTITION BY cluster ORDER BY distance DESC) AS place"
+    totals = ["count(*)", "max(IF(place = from_top, distance, NULL))"]
+    totals += ["avg(pow(distance, 2))", "var_pop(pow(distance, 2))"]
+    by_cluster = distances.selectExpr("*", place).groupBy("cluster").agg(*map(F.expr, totals))
+    with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
+        rows = sorted(by_cluster.collect())
+    if [(row[0], row[1]) for row in rows] != list(enumerate(moments.weights.tolist())):
+        raise table.changed()
+    _, sizes, limits, means, variances = np.array(rows, float).T
+    # Around a Gaussian in v equal directions, a squared distance varies by 2 / v of its square.
+    # A few rows understate that, and count for less.
+    weights = np.where(means > 0, np.maximum(sizes - 3, 0), 0)
+    relative = quotient(variances, means**2, 0) * quotient(sizes, sizes - 2, 0)
+    usual = float(quotient(weights @ relative, weights.sum(), 2))
+    return limits, float(np.clip(quotient(2, usual, 1), 1, moments.centroids.shape[1]))
+
+
+def _outliers(table: FeatureTable, centres: Moments, limits: Array, sizes: Array) -> Array:
+    decoder = table.decoder()
+    with table.working("Measuring the new rows"):
+        found = fold(
+            table.rows(False),
+            lambda each: passes.count_outliers(
+                passes.scaled_blocks(each, decoder()), centres, limits
+            ),
+            pairwise(np.add),
+        )
+    if found is None or (found[0] != sizes).any():
+        raise table.changed()
+    return found[1]

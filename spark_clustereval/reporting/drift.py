@@ -1,0 +1,97 @@
+"""The section of a report on drift: whether the clusters still fit, and which of them moved."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from spark_clustereval.errors import percent
+from spark_clustereval.inputs.keys import with_text_ids
+from spark_clustereval.reporting.page import (
+    Card,
+    Finding,
+    Section,
+    all_scores,
+    clipped,
+    headline_cards,
+    shown,
+    table_of,
+)
+from spark_clustereval.results.drift import Drift
+from spark_clustereval.results.scores import Scores, cautions_of
+
+LISTED_CLUSTERS, _DRAWN, _NAMED = 2000, 15, 3
+_TABLE = "Clusters, by the evidence of a change"
+
+
+def of_drift(result: Drift) -> Section:
+    from spark_clustereval.reporting.charts.group_charts import draw_shares_of_drift
+
+    scores, first = result.scores, result.clusters.orderBy("rank").limit(LISTED_CLUSTERS + 1)
+    rows = with_text_ids(first, "cluster", "baseline_cluster").collect()
+    columns = ["cluster", "change", "share", "baseline_share", "size", "baseline_size"]
+    columns += ["baseline_cluster"] * (result.options["match"] == "centroid")
+    columns += [name for name in ("centroid_shift", "outlier_share") if name in scores]
+    remark = "The evidence is in standard deviations. A change is named where chance is ruled out."
+    remark += f" Only the first {LISTED_CLUSTERS:,} are shown." * (len(rows) > LISTED_CLUSTERS)
+    cells = (
+        row.asDict() | {"change": row.change or "", "cluster": _id(row)}
+        for row in rows[:LISTED_CLUSTERS]
+    )
+    table = table_of(_TABLE, remark, cells, [*columns, "evidence"])
+    drifted = [Finding(_change(row), _TABLE) for row in rows[:_NAMED] if row.change]
+    figure = draw_shares_of_drift("Shares of the rows", [*map(_id, rows[:_DRAWN])], rows[:_DRAWN])
+    cards = [card for card in headline_cards(scores) if card.name != "Rows"]
+    cards.append(
+        Card("Rows", shown(scores["n_rows"]), f"baseline: {shown(scores['n_baseline_rows'])}")
+    )
+    findings = [
+        Finding(_verdict(scores), _TABLE),
+        *drifted,
+        *_overall(scores),
+        *cautions_of(scores),
+    ]
+    title = f"Drift of “{result.options['cluster_col']}”"
+    return Section(title, cards, findings, [figure], [table, all_scores(scores)])
+
+
+def _id(row: Any) -> str:
+    if row.cluster is None:
+        return "(noise)" if row.baseline_cluster is None else f"(was {row.baseline_cluster})"
+    return row.cluster
+
+
+def _verdict(scores: Scores) -> str:
+    if not (count := scores["n_drifted_clusters"]):
+        return "No cluster changed by more than chance explains."
+    return f"{count:,.0f} cluster{'s' * (count > 1)} changed by more than chance explains."
+
+
+def _change(row: Any) -> str:
+    name = row.baseline_cluster if row.cluster is None else row.cluster
+    subject = "The noise" if name is None else f"Cluster “{clipped(name, 60)}”"
+    before, now = percent(row.baseline_share), percent(row.share)
+    if row.change == "moved":
+        return f"{subject} moved by {row.centroid_shift:.2f} times its spread."
+    if row.change == "spread":
+        return f"{subject} spread out: {percent(row.outlier_share)} of its rows are outliers."
+    if row.change == "new":
+        return f"{subject} is new, and holds {now} of the rows."
+    if row.change == "emptied":
+        return f"{subject} held {before} of the rows, and is now empty."
+    return f"{subject} {row.change} from {before} of the rows to {now}."
+
+
+def _overall(scores: Scores) -> Iterator[str]:
+    index = scores["population_stability"]
+    size = "little" if index < 0.1 else "moderately" if index < 0.25 else "much"
+    yield (
+        f"Overall the shares changed {size}: the population stability index is {index:.3f}, where "
+        "0.1 and 0.25 are the usual bounds."
+    )
+    if not math.isnan(scores.get("outlier_share", math.nan)):
+        yield (
+            f"Of the rows, {percent(scores['outlier_share'])} lie unusually far from their "
+            "cluster's centroid in the baseline. Without drift, about 5% would."
+        )

@@ -1,0 +1,145 @@
+"""What a report says of many groups: how their scores spread, and which are the worst."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import percent
+from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import GROUP_MEAN, METRICS
+from spark_clustereval.reporting.page import (
+    Finding,
+    Section,
+    Table,
+    all_scores,
+    clipped,
+    headline_cards,
+    shown,
+)
+from spark_clustereval.results.scores import Scores, cautions_of
+
+LISTED_GROUPS, _BARS = 25, 20
+# The metrics that lead, each with the columns that are shown beside it.
+_LEADING = {
+    "bcubed_f1": ("bcubed_precision", "bcubed_recall", "n_rows", "n_clusters", "n_classes"),
+    "silhouette": ("silhouette_ci_low", "silhouette_ci_high", "n_rows", "n_clusters"),
+}
+_NAMES = {"bcubed_f1": "BCubed F1", "silhouette": "silhouette"}
+
+
+def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Section:
+    """`table` is `per_group` with its `group_id`."""
+    section = Section(f"Clusters in “{options.cluster_col}”, by group", headline_cards(scores))
+    section.findings += cautions_of(scores)
+    known = [n for n in METRICS if math.isfinite(scores.get(n + GROUP_MEAN, math.nan))]
+    for metric in [name for name in _LEADING if name in known] or known[:1]:
+        name, mean = _NAMES.get(metric, metric), scores[metric + GROUP_MEAN]
+        # A metric without a direction, such as the largest cluster's size, is listed from the top.
+        first = F.asc(metric) if METRICS[metric].larger_is_better else F.desc(metric)
+        columns = [metric, *_LEADING.get(metric, ["n_rows"])]
+        worst = _listed(f"Worst groups by {name}", table, first, columns, options)
+        figure, (low, middle, high), count = _spread(f"{name} by group", table, metric, mean)
+        section.findings += [
+            Finding(
+                f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them are below "
+                f"{shown(middle)}, and eight in ten are between {shown(low)} and {shown(high)}.",
+                figure.texts[0].get_text(),
+            ),
+            Finding(_naming("The worst", worst, options), worst.title),
+        ]
+        if lacking := scores["n_groups"] - count:
+            share = percent(lacking / scores["n_groups"])
+            why = ", which takes at least two clusters" if metric == "silhouette" else ""
+            section.findings.append(f"Of the groups, {lacking:,.0f} ({share}) have no {name}{why}.")
+        section.figures.append(figure)
+        section.tables.append(worst)
+    section.tables.append(all_scores(scores))
+    return section
+
+
+def add_group_changes(
+    section: Section, scores: Scores, table: DataFrame, options: LabelOptions
+) -> None:
+    """Begin a comparison's section with the groups that changed, and whether for the better."""
+    name, column = "bcubed_f1_group_mean_change", "bcubed_f1_change"
+    if (interval := scores.interval(name) if name in scores else None) is None:
+        columns = ["jaccard_distance", "split_rate", "merge_rate", "n_rows"]
+        moved = table.where("jaccard_distance > 0")
+        most = _listed("Groups that changed most", moved, F.desc(columns[0]), columns, options)
+        section.tables.insert(0, most)
+        return
+    low, high = interval
+    verdict = "better" if low > 0 else "worse" if high < 0 else "not clearly better or worse"
+    text = (
+        f"Of {scores['n_groups']:,.0f} groups, {scores['n_groups_better']:,.0f} got better and "
+        f"{scores['n_groups_worse']:,.0f} worse. A group's BCubed F1 changed by "
+        f"{scores[name]:+.4f} on average (95%: {low:+.4f} to {high:+.4f}), so on groups like these "
+        f"the new clustering is {verdict if low or high else 'no different'}."
+    )
+    columns = [column, "bcubed_f1", "bcubed_precision_change", "bcubed_recall_change", "n_rows"]
+    worse, better = (
+        _listed(
+            f"Groups that got {way}",
+            table.where(f"{column} {sign} 0"),
+            first(column),
+            columns,
+            options,
+        )
+        for way, sign, first in (("worse", "<", F.asc), ("better", ">", F.desc))
+    )
+    figure = _spread("Change in BCubed F1 by group", table, column, scores[name])[0]
+    leading = [Finding(text, figure.texts[0].get_text())]
+    if worse.cells[1:]:
+        leading.append(Finding(_naming("The largest drop", worse, options), worse.title))
+    section.findings[:0], section.tables[:0] = leading, [worse, better]
+    section.figures.insert(0, figure)
+
+
+def _spread(title: str, table: DataFrame, column: str, mean: float) -> tuple[Any, list[float], int]:
+    """Return a histogram, the first, fifth and ninth decile, and how many groups have a value."""
+    from spark_clustereval.reporting.charts.group_charts import draw_spread
+
+    values = table.select(F.col(column).alias("value")).dropna()
+    # Rounded, the values of any number of groups are few enough to collect.
+    digits = 3 - math.ceil(math.log10(max(1, abs(mean))))
+    found = values.groupBy(F.round("value", digits + 1).alias("value")).count().orderBy("value")
+    points, counts = np.array(found.collect(), float).T
+    shares = counts.cumsum() / counts.sum()
+    deciles = points[shares.searchsorted([0.1, 0.5, 0.9])].tolist()
+    heights, edges = np.histogram(points, _BARS, weights=counts)
+    figure = draw_spread(title[0].upper() + title[1:], column, edges, heights, mean)
+    return figure, deciles, round(counts.sum())
+
+
+def _listed(
+    title: str, table: DataFrame, first: Column, columns: Sequence[str], options: LabelOptions
+) -> Table:
+    names, whole = list(dict.fromkeys(names_in(options.group_col))), F.col("group_id")
+    ids = [whole.getField(name) for name in names] if names[1:] else [whole]
+    columns = [name for name in columns if name in table.columns]
+    ranked = table.dropna(subset=columns[0]).orderBy(first, F.desc("n_rows"), "group_id")
+    rows = (
+        ranked.limit(LISTED_GROUPS + 1).select(*(i.cast("string") for i in ids), *columns).collect()
+    )
+    header = [*names, *(name.removeprefix("n_").replace("_", " ") for name in columns)]
+    filled = [i for i in range(len(header)) if not rows or any(row[i] is not None for row in rows)]
+    cells = [[shown(row[i]) for i in filled] for row in rows[:LISTED_GROUPS]]
+    remark = f"These are the first {LISTED_GROUPS}; per_group has all." * (
+        len(rows) > LISTED_GROUPS
+    )
+    return Table(title, remark, [[header[i] for i in filled], *cells])
+
+
+def _naming(what: str, listed: Table, options: LabelOptions) -> str:
+    width, (header, first, *_) = len(set(names_in(options.group_col))), listed.cells
+    group = ", ".join(
+        f"{name} “{clipped(value, 60)}”" for name, value in zip(header[:width], first, strict=False)
+    )
+    return f"{what} is at {group}, with {first[width]}."

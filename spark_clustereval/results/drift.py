@@ -1,0 +1,43 @@
+"""The result of comparing new rows with those that a clustering was made for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.results.scores import Scores
+
+
+@dataclass(frozen=True, repr=False)
+class Drift:
+    """Holds how the clusters of new rows differ from those of a baseline. `drift` returns it.
+
+    `clusters` has `cluster`, `baseline_cluster`, `size`, `baseline_size`, `share`,
+    `baseline_share`, `population_stability`, `centroid_shift`, `outlier_share`, `change`,
+    `evidence` and `rank`. The row in which both clusters are null is the noise.
+
+    `evidence` says by how many standard deviations the cluster's share, centroid or outliers differ
+    from what chance gives, whichever differs most. Where that rules chance out, `change` names it:
+    "grew", "shrank", "new", "emptied", "moved" or "spread". Otherwise it is null.
+
+    Attributes:
+        scores: The scores of the whole table, and the counts.
+        clusters: A row for each cluster of either table, the strongest evidence first.
+
+    Example:
+        >>> ce.drift(df, baseline=df).clusters.show(5)
+    """
+
+    scores: Scores
+    clusters: DataFrame = field(compare=False)
+    # What it was made with, for a stored run to record.
+    options: Mapping[str, Any] = field(compare=False)
+
+    def __repr__(self) -> str:
+        return repr(self.scores)
+
+    def _repr_html_(self) -> str:
+        return self.scores._repr_html_()

@@ -1,0 +1,1 @@
+"""The scores from features, for many separate clusterings in one task."""

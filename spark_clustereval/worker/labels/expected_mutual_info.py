@@ -1,0 +1,112 @@
+"""Expected mutual information of two random partitions with given group sizes.
+
+It is a sum over pairs of sizes (a, b) of E[n ln(n/mean)], n hypergeometric (Vinh et al., 2010).
+Each shortcut below errs by less than 1e-11, at any size.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, joined_ranges, slices
+
+_NODES = 20
+# Above this mean, the first term of the expansion about the mean is exact to rounding.
+_LARGE_MEAN = 1e6
+
+
+class Histograms(NamedTuple):
+    """For each of several partitions, in order, how many of its parts have each size."""
+
+    owners: Array
+    sizes: Array
+    counts: Array
+
+
+def expected_information(first: Histograms, second: Histograms, count: int) -> Array:
+    """Return the information that random partitions with these sizes share, for `count` pairs."""
+    totals = np.bincount(first.owners, first.sizes * first.counts, count)
+    first, second = _condensed(first), _condensed(second)
+    bounds = second.owners.searchsorted(np.arange(count + 1))
+    lengths = np.diff(bounds)[first.owners]
+    left = np.repeat(np.arange(len(lengths)), lengths)
+    right = joined_ranges(bounds[first.owners], lengths)
+    owners = first.owners[left]
+    # Small partitions have few different sizes, so the same term recurs in many of them.
+    cases, places = _distinct(first.sizes[left], second.sizes[right], totals[owners])
+    terms = _expected_terms(*cases)[places] * first.counts[left] * second.counts[right]
+    return np.bincount(owners, terms, count) / np.maximum(totals, 1)
+
+
+def _distinct(*columns: Array) -> tuple[list[Array], Array]:
+    """Return the different rows of the columns in order, and each row's place among them."""
+    order = np.lexsort(columns[::-1])
+    is_new = np.any([np.diff(each[order], prepend=-1) != 0 for each in columns], axis=0)
+    places = np.empty(len(order), np.intp)
+    places[order] = np.cumsum(is_new) - 1
+    return [each[order[is_new]] for each in columns], places
+
+
+def _condensed(histograms: Histograms) -> Histograms:
+    (owners, sizes), places = _distinct(histograms.owners, histograms.sizes)
+    counts, lengths = np.bincount(places, histograms.counts), np.bincount(owners)
+    parts = [tuple(each[lengths[owners] <= 2 * _NODES] for each in (owners, sizes, counts))]
+    for owner in np.flatnonzero(lengths > 2 * _NODES):
+        nodes, weights = _condense(sizes[owners == owner], counts[owners == owner])
+        parts.append((np.full(len(nodes), owner), nodes, weights))
+    owners, sizes, counts = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(owners, kind="stable")
+    return Histograms(owners[order], sizes[order], counts[order])
+
+
+def _condense(sizes: Array, counts: Array) -> tuple[Array, Array]:
+    """Return sizes and weights that stand for one histogram, with fewer sizes if it has many.
+
+    The term is smooth in a size, so a crowded octave is summed from a few Chebyshev nodes.
+    """
+    octaves = np.frexp(sizes)[1]
+    kept = []
+    for octave in np.unique(octaves):
+        x, weight = sizes[octaves == octave], counts[octaves == octave]
+        if len(x) > 2 * _NODES:
+            share = (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
+            nodes = np.unique(np.round(x.min() + share * (x.max() - x.min())))
+            others = [nodes[nodes != node] for node in nodes]
+            basis = [
+                np.prod((x[:, None] - rest) / (node - rest), axis=1)
+                for node, rest in zip(nodes, others, strict=True)
+            ]
+            x, weight = nodes, np.array(basis) @ weight
+        kept.append((x, weight))
+    return np.concatenate([x for x, _ in kept]), np.concatenate([weight for _, weight in kept])
+
+
+def _expected_terms(a: Array, b: Array, total: Array) -> Array:
+    mean = a * b / total
+    variance = mean * (total - a) / total * (total - b) / np.maximum(total - 1, 1)
+    terms = variance / (2 * mean)
+    reach = 10 * np.sqrt(variance) + 25
+    low = np.maximum(np.maximum(0, a + b - total), np.floor(mean - reach))
+    high = np.minimum(np.minimum(a, b), np.ceil(mean + reach))
+    widths = np.where(mean > _LARGE_MEAN, 0, 2 ** np.frexp(high - low + 1)[1])
+    for width in np.unique(widths[widths > 0]):
+        pairs = np.flatnonzero(widths == width)
+        for part in slices(len(pairs), 2**18 // width):
+            i = pairs[part, None]
+            terms[pairs[part]] = _summed(a[i], b[i], total[i], low[i] + np.arange(width), high[i])
+    return terms
+
+
+def _summed(a: Array, b: Array, total: Array, n: Array, high: Array) -> Array:
+    # Ratios of neighbouring probabilities avoid the log-gamma of huge numbers, which loses digits.
+    ratio = (a - n) * (b - n) / ((n + 1) * (total - a - b + n + 1))
+    steps = np.log(ratio, out=np.full(n.shape, -np.inf), where=n < high)
+    log_chance = np.zeros(n.shape)
+    np.cumsum(steps[:, :-1], axis=1, out=log_chance[:, 1:])
+    chance = np.exp(log_chance - log_chance.max(axis=1, keepdims=True))
+    mean = a * b / total
+    # n - mean has expectation zero; taking it off leaves terms of one sign.
+    term = n * np.log(np.maximum(n, 1) / mean) - (n - mean)
+    return (chance * term).sum(axis=1) / chance.sum(axis=1)

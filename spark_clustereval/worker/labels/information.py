@@ -1,0 +1,57 @@
+"""The scores from entropy and mutual information."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spark_clustereval.registry import computes
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.labels.totals import LabelTotals
+
+
+@computes
+def mutual_info(totals: LabelTotals) -> Array:
+    first, second = totals.cluster_entropy, totals.class_entropy
+    return np.clip(first + second - totals.cell_entropy, 0, np.minimum(first, second))
+
+
+@computes
+def normalized_mutual_info(totals: LabelTotals) -> Array:
+    return np.where(totals.identical, 1, quotient(mutual_info(totals), _mean_entropy(totals), 1))
+
+
+@computes
+def v_measure(totals: LabelTotals) -> Array:
+    """The harmonic mean of homogeneity and completeness works out to the normalized score."""
+    return normalized_mutual_info(totals)
+
+
+@computes
+def homogeneity(totals: LabelTotals) -> Array:
+    pure = totals.cells == totals.clusters
+    return np.where(pure, 1, quotient(mutual_info(totals), totals.class_entropy, 1))
+
+
+@computes
+def completeness(totals: LabelTotals) -> Array:
+    whole = totals.cells == totals.classes
+    return np.where(whole, 1, quotient(mutual_info(totals), totals.cluster_entropy, 1))
+
+
+@computes
+def variation_of_information(totals: LabelTotals) -> Array:
+    return np.where(totals.identical, 0, 2 * (_mean_entropy(totals) - mutual_info(totals)))
+
+
+@computes
+def adjusted_mutual_info(totals: LabelTotals) -> Array:
+    # With one part, or only singletons, every shuffle of the other side scores the same.
+    fewer, more = (end(totals.clusters, totals.classes) for end in (np.minimum, np.maximum))
+    no_choice = (fewer == 1) | (more == np.rint(totals.credited))
+    expected = totals.expected_information
+    adjusted = quotient(mutual_info(totals) - expected, _mean_entropy(totals) - expected, 0)
+    return np.where(totals.identical, 1, np.where(no_choice, 0, adjusted))
+
+
+def _mean_entropy(totals: LabelTotals) -> Array:
+    return (totals.cluster_entropy + totals.class_entropy) / 2

@@ -1,0 +1,75 @@
+"""The scores that count pairs of items, or links."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from spark_clustereval.registry import computes
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.labels.bcubed import harmonic_mean
+from spark_clustereval.worker.labels.totals import LabelTotals
+
+
+@computes
+def pairwise_precision(totals: LabelTotals) -> Array:
+    return quotient(totals.right_pairs, totals.right_pairs + totals.wrong_pairs, 1)
+
+
+@computes
+def pairwise_recall(totals: LabelTotals) -> Array:
+    return quotient(totals.right_pairs, totals.right_pairs + totals.missed_pairs, 1)
+
+
+@computes
+def pairwise_f1(totals: LabelTotals) -> Array:
+    return harmonic_mean(pairwise_precision(totals), pairwise_recall(totals))
+
+
+@computes
+def fowlkes_mallows(totals: LabelTotals) -> Array:
+    return np.sqrt(pairwise_precision(totals) * pairwise_recall(totals))
+
+
+@computes
+def rand(totals: LabelTotals) -> Array:
+    agreed = totals.right_pairs + totals.apart_pairs
+    return quotient(agreed, agreed + totals.wrong_pairs + totals.missed_pairs, 1)
+
+
+@computes
+def adjusted_rand(totals: LabelTotals) -> Array:
+    pairs = totals.right_pairs, totals.wrong_pairs, totals.missed_pairs, totals.apart_pairs
+    return _beyond_chance(*pairs)
+
+
+@computes
+def muc_precision(totals: LabelTotals) -> Array:
+    """A cluster of n items needs n - 1 links, and those inside its cells are right.
+
+    This is the score of Vilain et al. (1995).
+    """
+    return quotient(totals.credited - totals.cells, totals.clustered - totals.clusters, 1)
+
+
+@computes
+def muc_recall(totals: LabelTotals) -> Array:
+    return quotient(totals.credited - totals.cells, totals.labelled - totals.classes, 1)
+
+
+@computes
+def muc_f1(totals: LabelTotals) -> Array:
+    return harmonic_mean(muc_precision(totals), muc_recall(totals))
+
+
+def adjusted_rand_of(predicted: int, true: int, shared: int, pairs: int) -> float:
+    """Take the pairs in one cluster, those in one class, those in both, and all pairs."""
+    kinds = shared, predicted - shared, true - shared, pairs - predicted - true + shared
+    return float(_beyond_chance(*map(float, kinds)))
+
+
+def _beyond_chance(right: Any, wrong: Any, missed: Any, apart: Any) -> Array:
+    # In this form the denominator has no difference, so doubles are enough for any counts.
+    most = (right + missed) * (missed + apart) + (right + wrong) * (wrong + apart)
+    return quotient(2 * (right * apart - wrong * missed), most, 1)

@@ -1,0 +1,69 @@
+"""Which scores with labels a clustering has, and scoring many clusterings in one task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.registry import METRICS, Metric
+from spark_clustereval.worker.arrays import Array, run_starts
+
+# Importing these modules registers their metrics.
+from spark_clustereval.worker.labels import bcubed, entities, information, pair_counting, purity  # noqa: F401
+from spark_clustereval.worker.labels.totals import LabelTotals, TotalsPlan, totals_of
+from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
+
+MATCHED = ("matched_accuracy", "ceaf_e_precision", "ceaf_e_recall", "ceaf_e_f1")
+# The only scores that have a standard meaning for rows under "no_credit".
+_OF_THE_CONLL_SCORER = (
+    *("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta"),
+    *(name for name in METRICS if name.startswith(("muc_", "ceaf_", "lea_"))),
+)
+_RECORDS_A_CHUNK = 2**16
+
+
+def obstacles(metric: Metric, include_self: bool) -> list[str]:
+    """Name the totals that leave the metric undefined unless they are 0, the main cause first."""
+    found = ["fractional"] if metric.name.startswith("bcubed_") and not include_self else []
+    if metric.needs == "labels" and metric.name not in _OF_THE_CONLL_SCORER:
+        found.append("uncredited")
+    if metric.whole_weights:
+        found.append("fractional")
+    return [*found, "too_many_cells", "too_tangled"] if metric.name in MATCHED else found
+
+
+def score_groups(
+    batches: Iterable[pa.RecordBatch],
+    plan: TotalsPlan,
+    formulas: Mapping[str, tuple[Callable[[LabelTotals], Any], list[str]]],
+    fields: list[str],
+) -> Iterator[pa.RecordBatch]:
+    """Turn histograms that are sorted by group into a row for each group.
+
+    The row has the group's id, its sampled labels, these `fields` of its totals, and the value of
+    each formula. `formulas` pairs each with its obstacles.
+    """
+    for chunk in group_chunks(batches, _RECORDS_A_CHUNK):
+        records = pa.Table.from_batches(list(chunk))
+        owners = owners_of(records)
+        totals = totals_of(records, owners, plan)
+        is_empty = (totals.clusters == 0) | (totals.classes == 0)
+        columns = [records["group_id"].take(run_starts(owners)).combine_chunks()]
+        columns += [_spellings(records, owners), *(pa.array(getattr(totals, n)) for n in fields)]
+        for formula, causes in formulas.values():
+            blocked = np.any([is_empty, *(getattr(totals, name) > 0 for name in causes)], axis=0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                columns.append(pa.array(np.asarray(formula(totals), float), mask=blocked))
+        yield pa.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+
+
+def _spellings(records: pa.Table, owners: Array) -> pa.Array:
+    texts, drawn = pa.array([], pa.string()), np.zeros(len(owners), bool)
+    if "spelling" in records.schema.names:
+        texts = records["spelling"].combine_chunks().cast(pa.string())
+        texts, drawn = texts.drop_null(), np.asarray(texts.is_valid())
+    bounds = owners[drawn].searchsorted(np.arange(owners[-1] + 2))
+    return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), texts)

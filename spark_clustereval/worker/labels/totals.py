@@ -1,0 +1,262 @@
+"""The few sums that every score with labels is a formula of, and how histograms give them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.worker.arrays import Array, quotient, run_starts
+from spark_clustereval.worker.labels.expected_mutual_info import Histograms, expected_information
+
+# A record's `side` names its histogram. The side of a cell also carries its faults, as bits.
+CLASSES, CLUSTERS, ALL_CLUSTERS, LONE_CLASSES, LISTED, ENTITIES, CELLS = 0, 1, 2, 3, 4, 5, 64
+UNSCORED, UNCLUSTERED, UNLABELLED, SMALL = 1, 4, 8, 16
+# The bits from this one up hold the cell's `signs`.
+SIGNS = 2**7
+# The totals that take a query of their own, and arrive as records of the side ENTITIES.
+OF_ENTITIES = (
+    *("resolved_precision", "resolved_recall"),
+    *("matched_items", "matched_likeness", "too_many_cells", "too_tangled"),
+)
+# These mean nothing for several clusterings taken together. The other totals add up, or are maxima.
+OF_ONE_CLUSTERING = (
+    *("apart_pairs", "cluster_entropy", "class_entropy", "cell_entropy", "expected_information"),
+)
+
+
+class TotalsPlan(NamedTuple):
+    # By default, noise is scored as singletons, but is not counted among the clusters.
+    noise_is_no_cluster: bool
+    # The bits of the faults whose rows count on one side only, under "no_credit".
+    uncredited: int
+    beta: float
+    # Whether to work out the information that chance would give, which takes time.
+    with_chance: bool
+
+
+class LabelTotals(NamedTuple):
+    """Each field is a number for one clustering, or an array with a number for each of many."""
+
+    # Rows: all of them, and those with each fault.
+    rows: Any
+    unclustered: Any
+    unlabelled: Any
+    small_class_rows: Any
+    bad_weight: Any
+    zero_weight: Any
+    fractional: Any
+    uncredited: Any
+    signs: Any
+    # The rows of the table of cells.
+    n_cells: Any
+    # The weight of the items that have a precision, that have a recall, and that have both.
+    clustered: Any
+    labelled: Any
+    credited: Any
+    # The number of clusters and classes that are scored, and of the cells in which they meet.
+    clusters: Any
+    classes: Any
+    cells: Any
+    largest_class: Any
+    # Sums over the items.
+    precision: Any
+    recall: Any
+    top: Any
+    purity: Any
+    # Sums over the classes.
+    precision_macro: Any
+    recall_macro: Any
+    f1_macro: Any
+    top_macro: Any
+    # Pairs of items: together on both sides, in a cluster only, in a class only, and on neither.
+    right_pairs: Any
+    wrong_pairs: Any
+    missed_pairs: Any
+    apart_pairs: Any
+    cluster_entropy: Any
+    class_entropy: Any
+    cell_entropy: Any
+    expected_information: Any
+    # The fields of `sizes`. They include the rows that only the scores with labels leave out.
+    real_clusters: Any
+    singletons: Any
+    largest: Any
+    weight: Any
+    noise: Any
+    # LEA's sums over the items, the weights of two best matchings, and what stopped those.
+    resolved_precision: Any
+    resolved_recall: Any
+    matched_items: Any
+    matched_likeness: Any
+    too_many_cells: Any
+    too_tangled: Any
+    beta: float
+
+    @property
+    def sizes(self) -> ClusterSizes:
+        sizes = self.real_clusters, self.singletons, self.largest, self.weight, self.noise
+        return ClusterSizes(*sizes)
+
+    @property
+    def counts(self) -> LabelTotals:
+        """The counts of rows, under the name that the state of the features has for them."""
+        return self
+
+    @property
+    def identical(self) -> Any:
+        """Whether the clusters and the classes are the same partition."""
+        return (self.clusters == self.cells) & (self.classes == self.cells) & (self.uncredited == 0)
+
+    def share(self, part: Any, whole: Any) -> Array:
+        """Return a sum as a share, which rounding keeps neither above 1 nor from it."""
+        return np.where(self.identical, 1.0, np.minimum(1.0, quotient(part, whole, np.nan)))
+
+    def only(self) -> LabelTotals:
+        """Return arrays of one clustering as plain numbers."""
+        return LabelTotals(*(np.asarray(field).item() for field in self))
+
+
+class _Records:
+    """Some records of the histograms, each with the number of the clustering that owns it."""
+
+    def __init__(self, columns: Mapping[str, Array], owners: Array, count: int) -> None:
+        self._columns, self.owners, self.count = columns, owners, count
+
+    def __getitem__(self, name: str) -> Array:
+        return self._columns[name] if name in self._columns else np.zeros(len(self.owners))
+
+    def where(self, chosen: Array) -> _Records:
+        index = np.flatnonzero(chosen)
+        columns = {name: values[index] for name, values in self._columns.items()}
+        return _Records(columns, self.owners[index], self.count)
+
+    def total(self, values: str | Array) -> Array:
+        values = self[values] if isinstance(values, str) else values
+        # Of no records, NumPy would give integers.
+        return np.bincount(self.owners, values, self.count).astype(float)
+
+    def reduced(self, operation: np.ufunc, values: Array) -> Array:
+        found, starts = np.zeros(self.count, values.dtype), run_starts(self.owners)
+        found[self.owners[starts]] = operation.reduceat(values, starts)
+        return found
+
+    @property
+    def copies(self) -> Array:
+        """How many clusters, classes or cells each record stands for.
+
+        Fractional sizes do not repeat, so they share one record, whose size is given as 0.
+        """
+        return np.rint(
+            np.where(self["size"], quotient(self["mass"], self["size"], 0), self["groups"])
+        )
+
+    @property
+    def masses(self) -> Array:
+        return np.where(self["size"], self["size"] * self.copies, self["mass"])
+
+    def pairs(self, whole: type) -> Array:
+        sizes, copies = (_as_integers(each, whole) for each in (self["size"], self.copies))
+        return self.reduced(np.add, sizes * (sizes - 1) // 2 * copies)
+
+    def entropy(self) -> Array:
+        total = self.total(self.masses)
+        own, size = total[self.owners], np.maximum(self["size"], 1)
+        of_whole = self.masses * np.log1p(np.maximum(own - size, 0) / size)
+        terms = np.where(self["size"], of_whole, self["mass"] * np.log(own) - self["mass_log"])
+        # Never zero for two groups, however unequal their weights: scores divide by it.
+        entropy = np.maximum(quotient(self.total(terms), total, 0), np.finfo(float).tiny)
+        return np.where(self.total(self.copies) > 1, entropy, 0)
+
+    def histograms(self) -> Histograms:
+        return Histograms(self.owners, self["size"], self.copies)
+
+
+def _as_integers(values: Array, whole: type) -> Array:
+    return np.minimum(values, 2**62).astype(np.int64).astype(whole)
+
+
+def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan) -> LabelTotals:
+    """Add up the records of the histograms. `owners` numbers their clusterings, in rising order."""
+    columns = {
+        name: np.nan_to_num(np.asarray(table[name], dtype=float))
+        for name in table.schema.names
+        if name not in ("group_id", "listed", "spelling")
+    }
+    everything = _Records(columns, owners, int(owners.max(initial=0)) + 1)
+    side = everything["side"].astype(np.int64)
+    named, lone = everything.where(side == CLASSES), everything.where(side == LONE_CLASSES)
+    classes = everything.where((side == CLASSES) | (side == LONE_CLASSES))
+    clusters, all_cells = everything.where(side == CLUSTERS), everything.where(side >= CELLS)
+    faults = side[side >= CELLS]
+    cells = all_cells.where(faults & UNSCORED == 0)
+    has_all = everything.total(side == ALL_CLUSTERS)[owners] > 0
+    sized = everything.where(side == np.where(has_all, ALL_CLUSTERS, CLUSTERS))
+    noise = all_cells.where((faults & UNCLUSTERED > 0) & plan.noise_is_no_cluster)
+    entities = everything.where(side == ENTITIES)
+
+    def rows_with(fault: int) -> Array:
+        return all_cells.total(all_cells["rows"] * (faults & fault > 0))
+
+    def alone(among: _Records) -> Array:
+        return among.total(among["mass"] * (among["size"] == 1))
+
+    credited, fractional = cells.total(cells.masses), all_cells.total("fractional")
+    # Python's integers keep the counts of pairs exact at any size.
+    whole = np.int64 if all_cells.total("mass").max() < 2**31 else object
+    predicted, true, shared = (each.pairs(whole) for each in (clusters, classes, cells))
+    items = _as_integers(np.rint(credited), whole)
+    uncredited = rows_with(plan.uncredited)
+    chance = np.full(everything.count, np.nan)
+    if plan.with_chance:
+        first, second = (
+            each.where((fractional + uncredited == 0)[each.owners]) for each in (clusters, classes)
+        )
+        chance = expected_information(first.histograms(), second.histograms(), everything.count)
+    # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
+    earning, lone_classes = lone.total("earning"), lone.total(lone.copies)
+    return LabelTotals(
+        rows=all_cells.total("rows"),
+        unclustered=rows_with(UNCLUSTERED),
+        unlabelled=rows_with(UNLABELLED),
+        small_class_rows=rows_with(SMALL),
+        bad_weight=all_cells.total("bad_weight"),
+        zero_weight=all_cells.total("zero_weight"),
+        fractional=fractional,
+        uncredited=uncredited,
+        signs=all_cells.reduced(np.bitwise_or, faults // SIGNS),
+        n_cells=all_cells.total("matched"),
+        clustered=clusters.total(clusters.masses),
+        labelled=classes.total(classes.masses),
+        credited=credited,
+        clusters=clusters.total(clusters.copies),
+        classes=classes.total(classes.copies),
+        cells=cells.total(cells.copies),
+        largest_class=classes.reduced(np.maximum, classes["size"]),
+        precision=classes.total("precision"),
+        recall=named.total("recall") + earning,
+        top=named.total("top") + earning,
+        purity=clusters.total("matched"),
+        precision_macro=named.total("precision_macro") + lone.total("lone_precision"),
+        recall_macro=named.total("recall_macro") + lone_classes,
+        f1_macro=named.total("f1_macro") + lone.total("lone_f1"),
+        top_macro=named.total("top_macro") + lone_classes,
+        right_pairs=shared.astype(float),
+        wrong_pairs=(predicted - shared).astype(float),
+        missed_pairs=(true - shared).astype(float),
+        apart_pairs=(items * (items - 1) // 2 - predicted - true + shared).astype(float),
+        cluster_entropy=clusters.entropy(),
+        class_entropy=classes.entropy(),
+        cell_entropy=cells.entropy(),
+        expected_information=chance,
+        real_clusters=sized.total(sized.copies) - noise.total(noise.copies),
+        singletons=alone(sized) - alone(noise),
+        largest=sized.reduced(np.maximum, np.maximum(sized["largest"], sized["size"])),
+        weight=sized.total("mass") - noise.total("mass"),
+        noise=noise.total("mass"),
+        **{name: entities.total(name) for name in OF_ENTITIES},
+        beta=plan.beta,
+    )

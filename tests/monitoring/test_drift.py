@@ -1,0 +1,157 @@
+"""Drift between two tables of different rows."""
+
+import numpy as np
+import pytest
+from pyspark.ml.linalg import Vectors
+from pyspark.sql import functions as F
+
+import spark_clustereval as ce
+from tests.support.oracles import assert_scores, labelled, points_table
+
+CENTRES = 5 * np.random.default_rng(0).standard_normal((30, 6))
+
+
+def draw(seed, rows=3000):
+    rng = np.random.default_rng(seed)
+    clusters = rng.integers(0, 30, rows)
+    return CENTRES[clusters] + rng.standard_normal((rows, 6)), clusters
+
+
+@pytest.fixture(scope="module")
+def baseline(spark):
+    return points_table(spark, *draw(1))
+
+
+def drift_of(spark, baseline, points, clusters, **options):
+    df = points_table(spark, points, clusters)
+    return ce.drift(df, baseline=baseline, features_col="features", **options)
+
+
+@pytest.mark.runtime
+def test_the_scores_against_brute_force(spark, baseline):
+    (old, before), (new, now) = draw(1), draw(2, 2000)
+    new, now = new + 0.3, np.where(now == 4, 77, now)
+    shares = [np.bincount(each, minlength=78)[[*range(30), 77]] + 0.5 for each in (now, before)]
+    p, q = (each / each.sum() for each in shares)
+    outliers, shifts = [], []
+    for cluster in set(now) - {77}:
+        x, y = old[before == cluster], new[now == cluster]
+        held_out = sorted(np.linalg.norm(x[i] - np.delete(x, i, 0).mean(0)) for i in range(len(x)))
+        limit = held_out[int(np.ceil(round(0.95 * (len(x) + 1), 9))) - 1]
+        outliers += list(np.linalg.norm(y - x.mean(0), axis=1) > limit)
+        spreads = [each.var(0, ddof=1).sum() for each in (x, y)]
+        excess = ((x.mean(0) - y.mean(0)) ** 2).sum() - spreads[0] / len(x) - spreads[1] / len(y)
+        shifts += [np.sqrt(max(0, excess) / spreads[0])] * len(y)
+    expected = {
+        "population_stability": (p - q) @ np.log(p / q) - 30 * (1 / 2000 + 1 / 3000),
+        "new_cluster_share": np.mean(now == 77),
+        "outlier_share": np.mean(outliers),
+        "centroid_shift": np.mean(shifts),
+    }
+    result = drift_of(spark, baseline, new, now)
+    assert_scores(result.scores, expected | {"n_rows": 2000, "n_baseline_rows": 3000})
+    changes = {row.cluster: row.change for row in result.clusters.collect()}
+    assert (changes[77], changes[4]) == ("new", "emptied")
+
+
+@pytest.mark.slow
+def test_two_samples_of_small_wide_clusters_show_no_drift(spark, compiled):
+    rng, clusters = np.random.default_rng(0), np.arange(20_000) % 1000
+    centres = rng.standard_normal((1000, 384))
+    before, now = (
+        points_table(spark, centres[clusters] + rng.standard_normal((20_000, 384)), clusters)
+        for _ in "ab"
+    )
+    scores = ce.drift(now, baseline=before, features_col="features").scores
+    assert scores["population_stability"] < 0.02
+    assert 0.04 <= scores["outlier_share"] <= 0.06
+    assert scores["centroid_shift"] < 0.05
+    assert scores["n_drifted_clusters"] == 0
+
+
+@pytest.mark.parametrize("change", ["moved", "grew", "emptied", "spread"])
+def test_a_planted_change_is_ranked_first(spark, baseline, change):
+    points, clusters = draw(3)
+    own = clusters == 11
+    if change == "moved":
+        points[own] += 0.5
+    elif change == "spread":
+        points[own] = CENTRES[11] + 2 * (points[own] - CENTRES[11])
+    elif change == "grew":
+        more, theirs = draw(4)
+        points, clusters = (
+            np.vstack([points, more[theirs == 11]]),
+            np.append(clusters, theirs[theirs == 11]),
+        )
+    else:
+        points, clusters = points[~own], clusters[~own]
+    result = drift_of(spark, baseline, points, clusters)
+    first = result.clusters.first()
+    assert (first.cluster, first.change, first.rank, result.scores["n_drifted_clusters"]) == (
+        11,
+        change,
+        1,
+        1,
+    )
+    assert "Cluster &#8220;11&#8221;" in ce.report(result)
+
+
+def test_a_model_that_was_fitted_again_is_paired_by_centroid(spark, baseline):
+    points, clusters = draw(5)
+    kept = clusters != 3
+    result = drift_of(
+        spark, baseline, points[kept], [f"c{29 - n}" for n in clusters[kept]], match="centroid"
+    )
+    first, *others = result.clusters.collect()
+    assert (first.cluster, first.baseline_cluster, first.change) == (None, 3, "emptied")
+    assert all(row.cluster == f"c{29 - row.baseline_cluster}" and not row.change for row in others)
+
+
+def test_noise_is_a_share_and_ids_match_across_types(spark):
+    before = labelled(spark, [0, 1, 2, -1] * 200, [0] * 800)
+    now = labelled(spark, [0.0, 1.0, 2.0, -1.0, -1.0, -1.0] * 200, [0] * 1200)
+    result = ce.drift(now, baseline=before)
+    first = result.clusters.first()
+    assert (first.cluster, first.change, first.share, first.baseline_share) == (
+        None,
+        "grew",
+        0.5,
+        0.25,
+    )
+    assert_scores(result.scores, {"new_cluster_share": 0, "noise_share": 0.5})
+    assert "outlier_share" not in result.scores
+    assert ce.drift(now, baseline=before, unclustered="drop").scores["population_stability"] == 0
+
+
+def test_sparse_vectors_under_cosine_ignore_length(spark):
+    def rows(scale):
+        points, clusters = draw(6, 900)
+        vectors = (Vectors.sparse(2**18, range(0, 6000, 1000), scale * x) for x in points)
+        return spark.createDataFrame(
+            zip(clusters.tolist(), vectors, strict=True), ["prediction", "features"]
+        )
+
+    scores = ce.drift(rows(10), baseline=rows(1), features_col="features", distance="cosine").scores
+    assert scores["centroid_shift"] == 0
+    assert scores["outlier_share"] < 0.05
+
+
+def test_each_table_is_read_at_most_twice(baseline, scans):
+    ce.drift(scans.watch(baseline), baseline=baseline, features_col="features").clusters.collect()
+    assert scans.taken() == 2
+    ce.drift(baseline, baseline=scans.watch(baseline), features_col="features").clusters.collect()
+    assert scans.taken() == 2
+
+
+def test_bad_input_says_which_table_it_is_in(baseline):
+    def refused(cause, df=baseline, earlier=baseline, **options):
+        with pytest.raises(ce.InputError, match=cause):
+            ce.drift(df, baseline=earlier, **options)
+
+    refused("In the baseline: The table is empty", earlier=baseline.limit(0))
+    refused("In the baseline: Column 'prediction'", earlier=baseline.drop("prediction"))
+    refused("match='centroid'", df=baseline.withColumn("prediction", F.col("prediction") + 100))
+    refused("needs features_col", match="centroid")
+    shorter = baseline.withColumn("features", F.slice("features", 1, 2))
+    refused("2 dimensions in the input and 6", df=shorter, features_col="features")
+    refused("distance", features_col="features", distance="gower")
