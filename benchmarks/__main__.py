@@ -45,6 +45,7 @@ GENERATED = [
     evaluation.descriptions,
     groups.groups_with_labels,
     groups.groups_with_features,
+    groups.paired_coverage,
     groups.drift,
     entity_resolution.thresholds,
     entity_resolution.giant_component,

@@ -1,6 +1,7 @@
 """Many clusterings in one table, and drift."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import spark_clustereval as ce
 from benchmarks.harness import Timed, as_long, drain, load, once, race
 from benchmarks.scale import peak_worker_memory
 from benchmarks.without_labels import bare_pass
+from spark_clustereval.worker.sampling.paired import paired_interval
+from spark_clustereval.worker.sampling.quantiles import student_95
 
 
 def in_pandas(df, score, one_in):
@@ -77,3 +80,22 @@ def drift():
 
     times = race({"drift": against_itself, "bare": bare_pass}, load("blobs"))
     as_long("drift of 4M x 32 from as many, beside a bare pass", *times.values())
+
+
+def paired_coverage(seeds=2000):
+    for groups, changing in product((10, 30, 3000), (1, 0.2)):
+        found = []
+        for seed in range(seeds):
+            rng, mean = np.random.default_rng(seed), 0.1 * changing
+            changes = rng.exponential(0.1, groups) * (rng.random(groups) < changing)
+            moments = changes.mean(), changes.var(), abs(changes).max(), np.count_nonzero(changes)
+            low, high = paired_interval(groups, *moments)
+            plain = student_95(groups - 1) * changes.std(ddof=1) / np.sqrt(groups)
+            found.append(
+                (low <= mean <= high, abs(changes.mean() - mean) <= plain, high - low, 2 * plain)
+            )
+        ours, theirs, width, plain_width = np.mean(found, axis=0)
+        print(
+            f"| {groups:,} | {changing:.0%} | {ours:.1%} | {theirs:.1%} | "
+            f"{width / plain_width:.1f} |"
+        )

@@ -23,8 +23,7 @@ class Metric(NamedTuple):
     whole_weights: bool = False
     # It sets clusters against each other, so it is undefined for one cluster or only singletons.
     several_clusters: bool = False
-    # It costs work of its own, so it is computed only if `metrics` names it. With labels, its
-    # function takes the `LabelState`, and not only the histograms.
+    # It costs work of its own, so it is computed only if `metrics` names it.
     on_request: bool = False
 
 

@@ -34,7 +34,12 @@ def test_every_metric_and_stored_column_is_documented():
     assert [name for name in METRICS if f"`{name}`" not in page("metrics.md")] == []
     for table in SCHEMAS:
         (line,) = re.findall(rf"^\| `{table}` \|.*", page("tables.md"), re.M)
-        assert " ".join(re.findall(r"`(\w+)` (?:[a-z]+)", line)) == " ".join(columns_of(table))
+        listed = re.findall(r"`(\w+)` (?:[a-z]+)", line)
+        # The page describes the many doubles of `per_group` in words.
+        columns = [
+            n for n, kind in columns_of(table).items() if (table, kind) != ("per_group", "double")
+        ]
+        assert listed == columns
 
 
 def test_the_readme_example(spark):

@@ -35,6 +35,12 @@ def test_compare(spark, digits, tmp_path):
     assert (values["n_baseline_clusters"], values["n_clusters"]) == (8, 10)
 
 
+def test_drift(spark, digits, tmp_path):
+    run("drift", input=digits, baseline=digits, output=tmp_path, config="conf/drift.yaml")
+    values = metric_values(spark, tmp_path)
+    assert (values["n_rows"], values["n_baseline_rows"]) == (898, 899)
+
+
 def test_sweep_with_a_flag_winning(spark, digits, tmp_path):
     run("sweep", input=digits, output=tmp_path, config="conf/sweep.yaml", ks=9)
     assert metric_values(spark, tmp_path, "parameter IS NOT NULL")["n_clusters"] == 9

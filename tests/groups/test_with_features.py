@@ -9,6 +9,7 @@ import spark_clustereval as ce
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.groups.geometry import GroupPlan
 from spark_clustereval.worker.groups.large import LargeGroup
+from spark_clustereval.worker.groups.small import SmallGroups
 from spark_clustereval.worker.rows.blocks import Block
 from tests.groups.tables import WITH_FEATURES, assert_each_as_alone, grouped_rows, values_of
 from tests.support.oracles import assert_scores, feature_metrics, row_silhouettes
@@ -159,3 +160,13 @@ def test_the_report_shows_the_spread_and_the_worst(spark):
     assert f"The worst is at name &#8220;{worst.replace('<b>', '&lt;b&gt;')}&#8221;" in page
     assert "Silhouette by group" in page
     assert "<b>g" not in page
+
+
+def test_duplicates_and_close_clusters_beside_a_far_one_lose_no_digits():
+    rng, clusters = np.random.default_rng(0), np.repeat([0, 1, 2], 20)
+    points = 1e-3 * rng.standard_normal((60, 4)) + np.array([0, 1e6, 1e6 + 1e-3])[clusters, None]
+    points[25:35] = points[25]
+    block = Block([["=0", "=1", "=2"]], clusters[None], points, np.ones(60), np.zeros(60))
+    plan = GroupPlan(DISTANCES["euclidean"], True, False, 100, 100, 0.01, 100)
+    found = SmallGroups(block, np.zeros(60, int), plan).geometry().silhouette
+    assert found == pytest.approx([row_silhouettes(points, clusters).s.mean()], rel=1e-6)

@@ -1,6 +1,7 @@
 """Outputs of earlier releases open whole, and take new runs."""
 
 import shutil
+import zlib
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -123,3 +124,8 @@ def test_a_table_differs_from_the_released_one_only_by_its_migrations(table):
     now = [f"{n} {kind}" for n, kind in tables.columns_of(table).items() if n not in added]
     assert now == released
     assert set(tables.ADDED_COLUMNS) == set(range(2, tables.FORMAT_VERSION + 1))
+
+
+def test_a_new_metric_does_not_change_the_table_per_group_unnoticed():
+    """Its columns follow from the registry. One more needs a new format and a migration."""
+    assert zlib.crc32(tables.ddl_of("per_group").encode()) == 1805006217

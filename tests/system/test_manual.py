@@ -73,7 +73,7 @@ def names(spark):
     kmeans = KMeans(predictionCol="fitted", maxIter=2)
     return {
         **{"spark": spark, "ce": ce, "F": F, "Path": Path, "KMeans": KMeans},
-        **{"df": df, "truth": df.selectExpr(*truth), "last_week": df},
+        **{"df": df, "truth": df.selectExpr(*truth), "last_week": df, "training": df},
         "model": GaussianMixture(k=2, maxIter=2, seed=1, predictionCol="mixture").fit(df),
         "topics": df.withColumn("topicDistribution", F.array(F.lit(0.7), F.lit(0.3))),
         "rows": df.selectExpr("person AS id", "b AS cluster", "label AS tag"),
@@ -107,7 +107,13 @@ def save_inputs(spark, folder, page):
     rows, (records, pairs) = products(), people()
     clusters = records.assign(prediction=records.person) if page.startswith("entity") else rows
     (folder / "out/demo").mkdir(parents=True)
-    tables = {"points": rows, "out/demo/digits": rows, "records": records, "pairs": pairs}
+    tables = {
+        "points": rows,
+        "training": rows,
+        "out/demo/digits": rows,
+        "records": records,
+        "pairs": pairs,
+    }
     for name, table in (tables | {"clusters": clusters, "yesterday": clusters}).items():
         table.to_parquet(folder / f"{name}.parquet")
     rows[["id", "category"]].to_csv(folder / "truth.csv", index=False)

@@ -72,6 +72,20 @@ def squared_tiles(references: Points, queries: Points, float32: bool = False) ->
     return References(references, float32).squared_tiles(queries)
 
 
+def own_distances(points: Array) -> Array:
+    """Return the Euclidean distances among a few dense points of float64 near the origin."""
+    squares = points @ points.T
+    norms = squares.diagonal().copy()
+    squares *= -2
+    squares += norms
+    squares += norms[:, None]
+    # A point's distance to itself is known, and must not look like one that cancelled.
+    np.fill_diagonal(squares, np.inf)
+    _repair(squares, points, points, norms * _CANCELLED)
+    np.fill_diagonal(squares, 0)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
 def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> None:
     """Recompute the distances that lost precision to cancellation.
 

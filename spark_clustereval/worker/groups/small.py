@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array, Points, joined_ranges, run_starts
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.dispersion import overlap_ratios
-from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.geometry.distances import own_distances, squared_tiles
 from spark_clustereval.worker.geometry.pair_sums import PairSums, pairs_of
 from spark_clustereval.worker.geometry.silhouette import Neighbours, from_pair_means, from_squares
 from spark_clustereval.worker.groups.geometry import GroupGeometry, GroupPlan, ScoredRows
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup
+
+_SPAN_ROWS = 48
 
 
 class SmallGroups:
@@ -91,6 +94,8 @@ class SmallGroups:
         if distance.closed_form:
             squares = _squared_distances(moments.centroids, block.points, clusters, rows)
             means = from_squares(squares + moments.variances[clusters], distance.name)
+        elif distance.name == "euclidean" and not block.sparse:
+            means = self._euclidean_sums(block, clusters, rows) / moments.weights[clusters]
         else:
             pairs = pairs_of(clusters, rows, len(moments.keys))
             sums = PairSums(pairs, block.points, distance.name)
@@ -99,6 +104,19 @@ class SmallGroups:
             means = sums.sums / moments.weights[clusters]
         own, separation, nearest = from_pair_means(means, clusters, rows, self._codes)
         return Neighbours(own, moments.sizes[self._codes], separation, nearest)
+
+    def _euclidean_sums(self, block: Block, clusters: Array, rows: Array) -> Array:
+        """Sum each pair's distances, from the square matrix of a few whole groups at a time."""
+        starts, sums = run_starts(self._owners), np.empty(len(rows))
+        bounds = np.append(starts[run_starts(starts // _SPAN_ROWS)], block.rows)
+        firsts, listed = run_starts(self._codes), rows.searchsorted(bounds)
+        for (start, end), (low, high) in zip(pairwise(bounds), pairwise(listed), strict=True):
+            distances = own_distances(block.points[start:end])
+            first, last = self._codes[start], self._codes[end - 1]
+            distances *= block.weights[start:end]
+            totals = np.add.reduceat(distances, firsts[first : last + 1] - start, axis=1)
+            sums[low:high] = totals[rows[low:high] - start, clusters[low:high] - first]
+        return sums
 
 
 def _squared_distances(references: Points, queries: Points, left: Array, right: Array) -> Array:
