@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     accuracy,
+    components,
     entity_resolution,
     evaluation,
     groups,
@@ -49,6 +50,9 @@ GENERATED = [
     groups.drift,
     entity_resolution.thresholds,
     entity_resolution.giant_component,
+    components.many_pairs,
+    components.forced_rounds,
+    components.chains,
     entity_resolution.review_coverage,
     accuracy.coverage,
     accuracy.row_errors,
@@ -67,10 +71,13 @@ PUBLIC = [
     public_data.sweeps,
     accuracy.birch1_error,
     entity_resolution.febrl3,
+    entity_resolution.suspects,
     entity_resolution.paired_changes,
 ]
 
-by_name = {benchmark.__name__: benchmark for benchmark in GENERATED + PUBLIC}
+by_name = {
+    benchmark.__name__: benchmark for benchmark in [*GENERATED, *PUBLIC, components.graphframes]
+}
 default = [each.__name__ for each in GENERATED + (PUBLIC if "PUBLIC_DATA" in os.environ else [])]
 if not set(sys.argv[1:]) <= by_name.keys():
     sys.exit(f"The benchmarks are: {', '.join(by_name)}")

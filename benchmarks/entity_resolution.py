@@ -18,44 +18,37 @@ def thresholds():
     df, pairs = load("matched-rows"), load("scored-pairs")
     curve = partial(ce.threshold_curve, df, pairs=pairs, id_col="id", label_col="label")
     warm_up(partial(ce.evaluate, label_col="label"), df)
-    times = in_turn(
-        {
-            "evaluate": partial(ce.evaluate, df, label_col="label"),
-            "curve": partial(curve, component_col="block"),
-        }
-    )
-    title = f"{len(times['curve'].result.scores)} thresholds by component, beside evaluate"
-    as_long(title, times["curve"], times["evaluate"], 15)
+    contenders = {
+        "evaluate": partial(ce.evaluate, df, label_col="label"),
+        "with groups": partial(curve, component_col="block"),
+        "without": curve,
+    }
     with peak_worker_memory() as peak:
-        as_long("the same in one task", once(curve), times["evaluate"])
-    print(f"That task's worker: {peak[0] / 1e6:.0f} MB")
+        times = in_turn(contenders)
+    for name, target in {"with groups": 7, "without": 12}.items():
+        title = f"{len(times[name].result.scores)} thresholds {name}, beside evaluate"
+        as_long(title, times[name], times["evaluate"], target)
+    print(f"Workers: {peak[0] / 1e6:.0f} MB")
 
 
 def giant_component():
-    df = session().range(5_000_000).selectExpr("id", "id div 4 AS label")
-    pairs = (
-        session()
-        .range(20_000_001)
-        .selectExpr(
-            *(
-                f"pmod(xxhash64(id, {n}), 5000000) AS {name}"
-                for n, name in enumerate(("id_l", "id_r"))
-            ),
-            "rand(0) AS score",
-        )
-    )
-    curve = partial(ce.threshold_curve, df, id_col="id", label_col="label")
+    curve = partial(ce.threshold_curve, load("records-10m"), id_col="id", label_col="label")
     with peak_worker_memory() as peak:
-        seconds, found = once(partial(curve, pairs=pairs.where("score < 0.5")))
+        seconds, found = once(partial(curve, pairs=load("giant-10m"), higher_is_closer=True))
     print(f"10M random pairs: {seconds:.0f} s, {peak[0] / 1e6:.0f} MB. {found.notes}")
 
-    def refusal():
-        try:
-            return curve(pairs=pairs)
-        except ce.InputError as error:
-            return error
 
-    print("{:.1f} s: {}".format(*once(refusal)))
+def suspects():
+    """Count the impure clusters among as many first suspects, beside the mean score alone."""
+    df, pairs = (
+        session().read.parquet(str(folder() / f"febrl3/{n}.parquet")) for n in ("records", "pairs")
+    )
+    for threshold in (0.02, 0.05, 0.1, 0.3):
+        clusters = ce.clusters_from_pairs(df, pairs=pairs, id_col="id", threshold=threshold)
+        found = ce.suspect_clusters(clusters, pairs=pairs, id_col="id").toPandas()
+        impure = found.cluster.map(clusters.toPandas().groupby("prediction").entity.nunique() > 1)
+        count, by_mean = impure.sum(), impure[found.mean_score.argsort(kind="stable")]
+        print(f"| {threshold} | {count} | {impure[:count].sum()} | {by_mean[:count].sum()} |")
 
 
 def febrl3():
@@ -99,6 +92,7 @@ def febrl3():
         times["ours"],
         times["splink"],
     )
+    print("Most recall at 0.99:", ours().best("bcubed_recall", where="bcubed_precision >= 0.99"))
     clusters = ce.clusters_from_pairs(df, threshold=0.1, **given)
     links = ce.weak_links(clusters, threshold=0.1, label_col="entity", **given).toPandas()
     entity = nodes.set_index("id").entity

@@ -188,6 +188,24 @@ def scored_pairs() -> Parts:
         yield pa.table({"id_l": left, "id_r": right, "score": rng.beta(2 + 6 * true, 3)})
 
 
+def graph(pairs: int, giant: bool, records: bool) -> Parts:
+    """Half as many records as pairs, in blocks of 12 or anywhere. The ids are scattered."""
+    rng, count, files = np.random.default_rng(0), pairs // 24 * 12, pairs // 10_000_000 * FILES
+
+    def scattered(ids: np.ndarray) -> np.ndarray:
+        return ids * 2_654_435_761 % 2**40
+
+    for ids in np.array_split(np.arange(count), files):
+        left = rng.integers(0, count, pairs // files)
+        right = (
+            rng.integers(0, count, len(left))
+            if giant
+            else left - left % 12 + rng.integers(0, 12, len(left))
+        )
+        ends = {"id_l": scattered(left), "id_r": scattered(right), "score": rng.random(len(left))}
+        yield pa.table({"id": scattered(ids), "label": ids // 4} if records else ends)
+
+
 def texts() -> Parts:
     """2M documents of 20 words from 200,000, in 100 clusters that each favour 500 of them."""
     rng = np.random.default_rng(0)
@@ -258,6 +276,9 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "name-blocks-giant": partial(name_blocks, giant=True),
     "tenants": tenants,
     "tenants-giant": partial(tenants, giant=True),
+    **{f"records-{n}m": partial(graph, n * 10**6, False, True) for n in (10, 50)},
+    **{f"blocks-{n}m": partial(graph, n * 10**6, False, False) for n in (10, 50)},
+    **{f"giant-{n}m": partial(graph, n * 10**6, True, False) for n in (10, 50)},
     "texts": texts,
     "embedded-descriptions": embedded_descriptions,
     **{f"descriptions-{k}": partial(descriptions, k) for k in (50, 1000)},

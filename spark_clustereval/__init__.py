@@ -32,14 +32,16 @@ from spark_clustereval.functions import (
 )
 from spark_clustereval.monitoring.drift import drift
 from spark_clustereval.pair_functions import (
+    assign_ids,
     clusters_from_pairs,
-    estimate_from_review,
-    sample_for_labelling,
-    sample_for_review,
+    score_pairs,
+    suspect_clusters,
     threshold_curve,
     weak_links,
+    wrong_pairs,
 )
 from spark_clustereval.reporting.page import Report
+from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
@@ -47,13 +49,20 @@ from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict
-from spark_clustereval.runs.api import read_runs, repair_runs, write_run
+from spark_clustereval.review_functions import (
+    estimate_from_review,
+    sample_for_labelling,
+    sample_for_review,
+)
+from spark_clustereval.runs.api import read_registry, read_runs, repair_runs, write_run
+from spark_clustereval.runs.labelling_sheets import read_labelling_sheet, write_labelling_sheet
 from spark_clustereval.runs.review_sheets import read_review_sheet, write_review_sheet
 from spark_clustereval.selection.stability import stability
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__
 
 __all__ = [
+    "Assignment",
     "Comparison",
     "Drift",
     "Evaluation",
@@ -67,6 +76,7 @@ __all__ = [
     "ThresholdCurve",
     "Verdict",
     "__version__",
+    "assign_ids",
     "bcubed",
     "cluster_examples",
     "cluster_profiles",
@@ -86,22 +96,28 @@ __all__ = [
     "per_group",
     "per_item",
     "per_slice",
+    "read_labelling_sheet",
+    "read_registry",
     "read_review_sheet",
     "read_runs",
     "repair_runs",
     "report",
     "sample_for_labelling",
     "sample_for_review",
+    "score_pairs",
     "silhouette",
     "silhouette_samples",
     "soft_bcubed",
     "stability",
+    "suspect_clusters",
     "suspect_labels",
     "sweep",
     "threshold_curve",
     "weak_links",
+    "write_labelling_sheet",
     "write_review_sheet",
     "write_run",
+    "wrong_pairs",
 ]
 
 

@@ -276,9 +276,7 @@ class Evaluation:
         """
         labels, asked = self.label_state, ComparisonOptions(**options)
         labels.require_one_cluster_an_item()
-        runs = side_by_side(
-            self.df, self.options["truth"], self._label_options, labels.kind.draws_col, asked
-        )
+        runs = side_by_side(self.df, self.options["truth"], self._label_options, labels.kind, asked)
         given = recordable(self.options | dict(options))
         given["has_baseline_table"] = asked.baseline is not None
         return compare_runs(runs, labels, self._wanted, given)

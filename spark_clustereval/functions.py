@@ -40,6 +40,7 @@ from spark_clustereval.registry import BCUBED, SILHOUETTES
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra
+from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
@@ -356,10 +357,17 @@ def describe_clusters(df: DataFrame, **options: Unpack[_Descriptions]) -> DataFr
 
 @public_with(
     subject="A DataFrame to evaluate, or the result of `compare`, `drift`, `sweep`, "
-    "`threshold_curve` or `stability`."
+    "`threshold_curve`, `stability`, `score_pairs` or `assign_ids`."
 )
 def report(
-    subject: DataFrame | Comparison | Drift | Sweep | ThresholdCurve | Stability,
+    subject: DataFrame
+    | Comparison
+    | Drift
+    | Sweep
+    | ThresholdCurve
+    | Stability
+    | Assignment
+    | Scores,
     **options: Unpack[_Reported],
 ) -> Report:
     """Return one HTML page that works offline, as a string. It needs the extra `plot`.

@@ -204,6 +204,10 @@ class DesignArguments(TypedDict, total=False):
     classes of randomly drawn items (by_size)."""
     draws_col: Annotated[str | None, Option(None)]
     """With the design by_size, the column that says how often each class was drawn."""
+    population: Annotated["DataFrame | None", Option(None, parse=None)]
+    """With a design, a DataFrame of the ids that existed when the sample was labelled, in columns
+    named as in id_col. Later records, which nobody could label, are left out and counted, and so
+    are deleted ones."""
 
 
 class MembershipArguments(TypedDict, total=False):
@@ -235,12 +239,17 @@ class MetricArguments(TypedDict, total=False):
     of their own."""
 
 
-class EvaluationArguments(
-    LabelArguments, FeatureArguments, KindArguments, MetricArguments, total=False
-):
+class StagingArguments(TypedDict, total=False):
     staging: Annotated[Place | None, Option(None, parse=None)]
-    """A folder, or a schema that exists, for a temporary table of the cluster-by-class counts where
-    they are too many for the driver. A folder is a Path, or a text with a slash."""
+    """A folder, or a schema that exists, for temporary tables: the cluster-by-class counts where
+    they are too many for the driver, or the steps of work on pairs. A folder is a Path, or a text
+    with a slash."""
+
+
+class EvaluationArguments(
+    LabelArguments, FeatureArguments, KindArguments, MetricArguments, StagingArguments
+):
+    """The options of an evaluation."""
 
 
 class SliceArguments(TypedDict, total=False):
@@ -295,12 +304,15 @@ class ProjectionArguments(TypedDict, total=False):
     which keeps neighbours together and suits embeddings. That needs scikit-learn."""
 
 
-class ContentArguments(DescriptionArguments, ProjectionArguments, total=False):
-    """The options that say what a report shows."""
-
+class ShownArguments(TypedDict, total=False):
     show_cols: Annotated[Sequence[str] | None, Option(None, list)]
     """The columns whose values a report's example rows and a stored table by row may show. A column
     that no option names is shown nowhere."""
+
+
+class ContentArguments(DescriptionArguments, ProjectionArguments, ShownArguments, total=False):
+    """The options that say what a report shows."""
+
     stability_cols: Annotated[Sequence[str] | None, Option(None, list)]
     """The columns of other runs of the same clustering, to see which clusters come back."""
 
@@ -369,11 +381,14 @@ class SweepArguments(TypedDict, total=False):
     of."""
 
 
-class PairArguments(TypedDict, total=False):
+class EndArguments(TypedDict, total=False):
     left_col: Annotated[IdCol, Option("id_l", list)]
     """The pairs' column that holds the first item's id."""
     right_col: Annotated[IdCol, Option("id_r", list)]
     """The pairs' column that holds the second item's id."""
+
+
+class PairArguments(EndArguments, total=False):
     score_col: Annotated[str | None, Option("score")]
     """The pairs' column that holds the score. None says that every pair is a match."""
     higher_is_closer: Annotated[bool | None, Option(None, bool, affects=_every_metric)]
@@ -381,12 +396,38 @@ class PairArguments(TypedDict, total=False):
     below the threshold. By default, higher is closer, and a score whose name or labels show it to
     be a distance is refused."""
     component_col: Annotated[str | None, Option(None)]
-    """A column of the items that groups them so that no link leaves a group, such as your own
-    clusters at the loosest threshold. Each group is then solved in a task of its own."""
+    """A column of the items that groups them so that no link leaves a group, such as a blocking
+    key. It changes no result. On more pairs than one task takes, it saves the rounds that find such
+    groups."""
 
 
-class CurveArguments(ItemArguments, TruthArguments, DesignArguments, PairArguments):
-    """The options that a threshold curve honours."""
+class MatchArguments(TypedDict, total=False):
+    match_col: Annotated[str, Option("match", parse=None)]
+    """The column that says whether each judged pair is a match: yes or no, y or n, true or false,
+    or 1 or 0, in any case. Splink's clerical_match_score is a match from 0.5 up. A pair with an
+    empty answer is left out and counted."""
+
+
+class ConflictArguments(TypedDict, total=False):
+    conflict_cols: Annotated[Sequence[str] | None, Option(None, list)]
+    """The columns of which an entity has one value, such as a birth date. A cluster that has
+    several is among the first suspects."""
+
+
+class CurveArguments(
+    ItemArguments,
+    TruthArguments,
+    DesignArguments,
+    PairArguments,
+    MatchArguments,
+    ConflictArguments,
+    ShownArguments,
+    StagingArguments,
+    total=False,
+):
+    judged: Annotated["DataFrame | None", Option(None, parse=None)]
+    """In place of labels, pairs that people judged, with their ids named as in the scored pairs and
+    their answers in match_col."""
 
 
 class PlaceArguments(TypedDict, total=False):
@@ -435,8 +476,8 @@ class TableArguments(BreakdownArguments, total=False):
     """The options that say what a run stores besides its metrics."""
 
     tables: Annotated[str | Sequence[str] | None, Option(None, list)]
-    """The further tables to store: an evaluation's breakdowns, such as per_class, or a comparison's
-    id_map and moved_items."""
+    """The further tables to store: an evaluation's breakdowns, such as per_class; a comparison's
+    id_map and moved_items; or a threshold curve's suspect_clusters."""
     weak_links: Annotated[float | None, Option(None, float)]
     """With a threshold curve, also store the table weak_links, of the clusters at this
     threshold."""
@@ -522,7 +563,7 @@ OPTIONS = declared_in(
     ComparisonArguments,
     DriftArguments,
     SweepArguments,
-    PairArguments,
+    CurveArguments,
     RunArguments,
     TableArguments,
 )
@@ -539,5 +580,5 @@ def recordable(options: Mapping[str, Any]) -> dict[str, Any]:
             return [plain(each) for each in value]
         return value.tolist() if hasattr(value, "tolist") else value
 
-    left_out = ("truth", "baseline", "assignments", "staging")
+    left_out = ("truth", "baseline", "assignments", "population", "judged", "registry", "staging")
     return {name: plain(value) for name, value in options.items() if name not in left_out}

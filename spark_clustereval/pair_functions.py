@@ -1,38 +1,45 @@
-"""The one-call functions for a matcher's pairs, and for choosing what a person should review."""
+"""The one-call functions for entity resolution: from a matcher's pairs to ids that last."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import require_choice
+from spark_clustereval.curve_clusters import clusters_of_curve
+from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.functions import evaluation_of
 from spark_clustereval.inputs.columns import find, free_name, names_in
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.options import (
     ClusterArguments,
+    ConflictArguments,
     CurveArguments,
+    EndArguments,
     IdCol,
     LabelOptions,
+    MatchArguments,
     PairArguments,
     PairOptions,
-    SeedArguments,
+    StagingArguments,
     TruthArguments,
     recordable,
 )
 from spark_clustereval.pairs.components import with_components
+from spark_clustereval.pairs.judged import JudgedPairs, JudgedScores, judge_clusters
+from spark_clustereval.pairs.lasting_ids import lasting_ids
 from spark_clustereval.pairs.links import Links
-from spark_clustereval.pairs.review_estimate import scores_of_review
-from spark_clustereval.pairs.review_sample import pairs_to_review, rows_to_label
+from spark_clustereval.pairs.suspects import ranked_suspects
 from spark_clustereval.pairs.threshold_curve import curve_of
 from spark_clustereval.pairs.weak_links import bridges_in_clusters
+from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.signatures import REQUIRED, public_with
+from spark_clustereval.spark.lineage import Lineage
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,16 +48,23 @@ if TYPE_CHECKING:
 class _Links(ClusterArguments, TruthArguments, PairArguments): ...
 
 
-class _Review(ClusterArguments, SeedArguments): ...
+class _Clustered(PairArguments, StagingArguments): ...
 
 
-REVIEW_SIZE = 400
+class _Suspects(ClusterArguments, PairArguments, ConflictArguments): ...
+
+
+class _Judged(ClusterArguments, EndArguments, MatchArguments): ...
+
+
+class _Assigned(ClusterArguments, StagingArguments): ...
+
+
 _ID = "The column of unique ids, or several columns that are an id together."
 _THRESHOLD = (
     "A pair links if its score is at least this, or at most this for a distance. Without it every "
     "pair links, so pairs that have a score or a verdict are refused unless score_col is None."
 )
-_SIZE = "The number of draws. What is drawn twice is returned once, so there may be fewer rows."
 
 
 @public_with(
@@ -70,7 +84,7 @@ def clusters_from_pairs(
     threshold: float | None = None,
     output_col: str = "prediction",
     unpaired: Literal["singletons", "null"] = "singletons",
-    **options: Unpack[PairArguments],
+    **options: Unpack[_Clustered],
 ) -> DataFrame:
     """Return `df` with each row's connected component, named by the smallest id in it.
 
@@ -78,10 +92,15 @@ def clusters_from_pairs(
     An id that is blank, -1, -2 or -3 names a component only if it has no other.
     The result is lazy, so write it to a table if you will use it more than once.
 
+    There may be any number of pairs. Past what one task takes, Spark works in rounds. With
+    `staging`, those leave one table there, which the result reads.
+
     >>> ce.clusters_from_pairs(df, pairs=pairs, id_col="id", threshold=0.9)
     """
-    links = Links(df, pairs, id_col, PairOptions(**options), threshold)
-    return with_components(links, output_col, unpaired)
+    links = Links(df, pairs, id_col, PairOptions.of(options), threshold)
+    return with_components(
+        links, output_col, Lineage(df.sparkSession, options["staging"]), unpaired
+    )
 
 
 @public_with(
@@ -106,8 +125,9 @@ def threshold_curve(
     """Score the connected components of the pairs at every threshold, all at once.
 
     With labels, each threshold has its exact BCubed and pairwise scores. With `design`, they are
-    estimates with intervals. Without labels, it has the number and the sizes of the clusters, which
-    show where a giant one forms.
+    estimates with intervals. With `judged`, it has the scores of `score_pairs`. Without any of
+    these, it has the number and the sizes of the clusters, which show where a giant one forms.
+    `conflict_cols` and `show_cols` are for the suspect clusters in its report.
 
     >>> curve = ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="person")
     >>> curve.scores[curve.best("bcubed_f1")]
@@ -119,12 +139,29 @@ def threshold_curve(
     alone = free_name("_alone", df, *([] if truth is None else [truth]))
     rows = df.withColumn(alone, compact_key(item_id(df, options["id_col"])))
     # Whatever an item's id is, it marks no noise.
-    singletons = evaluation_of(rows, options, cluster_col=alone, noise_label=[], metrics=[])
-    curve = curve_of(df, pairs, singletons.label_state, PairOptions.of(options), thresholds)
+    singletons = evaluation_of(
+        rows, options, cluster_col=alone, noise_label=[], metrics=[], staging=None
+    )
+    for option, names in {
+        "conflict_cols": options["conflict_cols"],
+        "show_cols": options["show_cols"],
+    }.items():
+        for name in names_in(names):
+            find(df, name, option)
+    columns, judged = PairOptions.of(options), None
+    if options["judged"] is not None:
+        if options["label_col"] is not None:
+            raise InputError("Give either label_col or judged.")
+        judged = JudgedPairs(
+            df, options["judged"], options["id_col"], columns, options["match_col"]
+        )
+    curve = curve_of(
+        df, pairs, singletons.label_state, columns, thresholds, judged, options["staging"]
+    )
     curve.options = recordable(options) | {
         "thresholds": None if thresholds is None else [*curve.scores]
     }
-    curve.weak_links_at = partial(_weak_links_at, df, pairs, options)
+    curve.clusters_at = partial(clusters_of_curve, df, pairs, options)
     return curve
 
 
@@ -145,83 +182,103 @@ def weak_links(
     return bridges_in_clusters(labels, pairs, PairOptions.of(options), threshold)
 
 
-def _weak_links_at(
-    df: DataFrame,
-    pairs: DataFrame,
-    options: Mapping[str, Any],
-    threshold: float,
-    stage: Callable[[DataFrame], DataFrame],
-) -> DataFrame:
-    """Return the weak links of a curve's clusters at one threshold. `stage` stores the clusters."""
-    if options["design"]:
-        # Most rows have no label, so what a cut does to F1 is not known.
-        options = {**options, "label_col": None, "truth": None, "design": None, "draws_col": None}
-    own_labels = options["label_col"] if options["truth"] is None else None
-    names = (options["id_col"], own_labels, options["component_col"])
-    needed = dict.fromkeys(name for each in names for name in names_in(each))
-    items = df.select(*(find(df, name, "column").column.alias(name) for name in needed))
-    columns, name = PairOptions.of(options), free_name("cluster", items)
-    clusters = with_components(Links(items, pairs, options["id_col"], columns, threshold), name)
-    # The clusters are named by the items' ids, which mark no noise.
-    found = evaluation_of(stage(clusters), options, cluster_col=name, noise_label=[], metrics=[])
-    return bridges_in_clusters(found.label_state, pairs, columns, threshold)
+@public_with({"id_col": REQUIRED}, without=["component_col"], id_col=_ID)
+def suspect_clusters(df: DataFrame, *, pairs: DataFrame, **options: Unpack[_Suspects]) -> DataFrame:
+    """Return each cluster of two or more, those that a person should look at first.
 
+    It needs no labels. The columns are `cluster`, `size`, `mean_score` over all its pairs,
+    `weakest_link`, `n_conflicts` and `rank`. A pair that has no score counts as the table's lowest.
+    The weakest link is the threshold past which the cluster would fall apart. The conflicts are its
+    further values of `conflict_cols`. Clusters with a conflict come first, and then those whose
+    mean and weakest link add up to least. Give all the scored pairs, also those below your
+    threshold.
 
-@public_with(id_col=_ID, size=_SIZE)
-def sample_for_labelling(
-    df: DataFrame, *, id_col: IdCol, size: int = 200, **options: Unpack[SeedArguments]
-) -> DataFrame:
-    """Return random rows, for each of which a person then finds every other row of its class.
-
-    It adds `draws`, how often the row was drawn. Give each class the sum of its rows' draws, and
-    score it with `design="by_size"` and `draws_col`.
-
-    >>> ce.sample_for_labelling(df, id_col="id", size=200).show(5)
+    >>> ce.suspect_clusters(df, pairs=pairs, id_col="id").show(5)
     """
-    return rows_to_label(df, id_col, size, options["seed"])
+    links = Links.of_all_scores(df, pairs, options["id_col"], PairOptions.of(options))
+    return ranked_suspects(links, LabelOptions.of(options), names_in(options["conflict_cols"]))
+
+
+_of_judged_pairs = public_with(
+    {"id_col": REQUIRED},
+    id_col=_ID,
+    pairs="The pairs that people judged. Their order, self-pairs and repeats do not matter.",
+    unclustered=(
+        "What to do with rows that have no cluster. By default, a noise row is alone, and a null, "
+        "NaN or blank cluster is refused. To treat both kinds alike: refuse them (error), make "
+        "each a cluster of its own (singletons), or pool them (one_cluster)."
+    ),
+)
+
+
+@_of_judged_pairs
+def score_pairs(df: DataFrame, *, pairs: DataFrame, **options: Unpack[_Judged]) -> Scores:
+    """Score a clustering against pairs that people judged to be a match or not.
+
+    The result has `judged_precision`, `judged_recall`, `judged_f1` and the four counts behind them.
+    These describe the judged pairs, not the table, since they depend on how the pairs were chosen.
+
+    >>> ce.score_pairs(df, pairs=reviewed, id_col="id", match_col="match")["judged_precision"]
+    """
+    return _judged(df, pairs, options)
+
+
+@_of_judged_pairs
+def wrong_pairs(df: DataFrame, *, pairs: DataFrame, **options: Unpack[_Judged]) -> DataFrame:
+    """Return the judged pairs that the clustering has wrong.
+
+    They describe those pairs, not the table. The columns are `id_l`, `id_r`, `cluster_l`,
+    `cluster_r`, `is_match`, and `fault`, which is "wrongly merged" or "wrongly split".
+
+    >>> ce.wrong_pairs(df, pairs=reviewed, id_col="id", match_col="match").show(5)
+    """
+    return _judged(df, pairs, options).wrong
+
+
+def _judged(df: DataFrame, pairs: DataFrame, options: Mapping[str, Any]) -> JudgedScores:
+    require_choice(
+        "unclustered", options["unclustered"] or "error", ("error", "singletons", "one_cluster")
+    )
+    rows = LabelOptions.of(options)
+    judged = JudgedPairs(df, pairs, rows.id_col, PairOptions.of(options), options["match_col"])
+    return judge_clusters(judged, rows, recordable(options))
 
 
 @public_with(
     {"id_col": REQUIRED},
     id_col=_ID,
-    size=_SIZE,
-    baseline_col=(
-        "The column of an earlier clustering. With it, the sample is for the change in precision."
+    registry="The `registry` of the last result, as you stored it. Leave it out the first time.",
+    output_col="The name for the new column of entity ids.",
+    unclustered=(
+        "What to do with rows that have no cluster. By default, a noise row is an entity of its "
+        "own, and a null, NaN or blank cluster is refused. To treat both kinds alike: refuse them "
+        "(error), make each an entity (singletons), or give them no id (drop)."
+    ),
+    staging=(
+        "A folder, or a schema that exists, in which the steps are written once. The result then "
+        "reads two tables there. Without it, the steps are kept on the executors, where the "
+        "platform allows that."
     ),
 )
-def sample_for_review(
+def assign_ids(
     df: DataFrame,
     *,
-    size: int = REVIEW_SIZE,
-    baseline_col: str | None = None,
-    **options: Unpack[_Review],
-) -> DataFrame:
-    """Return pairs `id_l` and `id_r`, for a person to say whether each is one and the same thing.
+    registry: DataFrame | None = None,
+    output_col: str = "entity_id",
+    **options: Unpack[_Assigned],
+) -> Assignment:
+    """Give each cluster an id that lasts from run to run, whatever the clusters are called.
 
-    Add the answers as a column, keep the other columns as they are, and pass the rows to
-    `estimate_from_review`. Those columns say how the pairs were drawn, so the reviewer need not see
-    them. A reviewer who may stop early should answer in the order of the column `pair`.
-    `write_review_sheet` puts the pairs into a spreadsheet.
+    A cluster that has exactly the members of one in the last 30 runs gets that id back, so one bad
+    run leaves no trace. Otherwise an id follows its largest overlap, and the older id wins a tie.
+    Store the result's `registry` in a new place, and give it to the next call.
 
-    >>> ce.sample_for_review(df, id_col="id").select("id_l", "id_r").show(5)
+    >>> first = ce.assign_ids(df, id_col="id")
+    >>> ce.assign_ids(df, id_col="id", registry=first.registry).rows.show(5)
     """
-    return pairs_to_review(df, LabelOptions.of(options), baseline_col, size, options["seed"])
-
-
-@public_with(
-    reviewed="The rows of `sample_for_review`, with a column of answers.",
-    match_col=(
-        "The column of answers: yes or no, y or n, true or false, or 1 or 0, in any case. An "
-        "empty answer widens the interval: a little after the last answer in the order of `pair`, "
-        "and before it by enough to hold either answer."
-    ),
-)
-def estimate_from_review(reviewed: DataFrame, *, match_col: str = "match") -> Scores:
-    """Estimate the whole table's `bcubed_precision` from reviewed pairs, with a 95% interval.
-
-    A sample that was drawn with a baseline gives `bcubed_precision_change` instead. Pairs inside
-    clusters say nothing about recall.
-
-    >>> ce.estimate_from_review(reviewed).interval("bcubed_precision")
-    """
-    return scores_of_review(reviewed, match_col)
+    require_choice(
+        "unclustered", options["unclustered"] or "error", ("error", "singletons", "drop")
+    )
+    rows, given = LabelOptions.of(options), recordable(options) | {"output_col": output_col}
+    lineage = Lineage(df.sparkSession, options["staging"])
+    return lineage.surviving_executors(lambda: lasting_ids(df, registry, rows, given, lineage))

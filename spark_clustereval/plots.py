@@ -14,27 +14,37 @@ from pyspark.sql import DataFrame
 from spark_clustereval.declaring import declared_in
 from spark_clustereval.errors import InputError
 from spark_clustereval.functions import evaluation_of
+from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import (
+    ClusterArguments,
     FeatureArguments,
     GridArguments,
     LabelArguments,
+    LabelOptions,
+    PairArguments,
+    PairOptions,
     RowArguments,
     SampleArguments,
     ScatterArguments,
     SeedArguments,
+    ShownArguments,
 )
+from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.suspects import links_of_cluster
 from spark_clustereval.reporting.charts import sweep_charts
+from spark_clustereval.reporting.charts.graph_charts import draw_cluster_graph
 from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
-from spark_clustereval.signatures import public_with
+from spark_clustereval.signatures import REQUIRED, public_with
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
     "class_scores",
+    "cluster_graph",
     "cluster_sizes",
     "contingency",
     "elbow",
@@ -52,6 +62,9 @@ class _Grid(RowArguments, FeatureArguments, GridArguments): ...
 
 
 class _Bands(RowArguments, FeatureArguments, SampleArguments): ...
+
+
+class _Graph(ClusterArguments, PairArguments, ShownArguments): ...
 
 
 class _Classes(LabelArguments, SeedArguments): ...
@@ -146,6 +159,25 @@ def threshold_curve(curve: ThresholdCurve) -> Figure:
     """
     _require_result(curve, ThresholdCurve, "ce.threshold_curve")
     return draw_curve(curve)
+
+
+@public_with(
+    {"id_col": REQUIRED},
+    without=["component_col", "unclustered"],
+    cluster="The id of the cluster to draw.",
+)
+def cluster_graph(
+    df: DataFrame, *, pairs: DataFrame, cluster: object, **options: Unpack[_Graph]
+) -> Figure:
+    """Draw one cluster's records and the scored pairs between them, with its weakest link in red.
+
+    The records are listed by their ids and `show_cols`. Of a large cluster, 40 are drawn.
+
+    >>> ce.plots.cluster_graph(df, pairs=pairs, id_col="id", cluster=0)
+    """
+    links = Links.of_all_scores(df, pairs, options["id_col"], PairOptions.of(options))
+    shown = names_in(options["show_cols"])
+    return draw_cluster_graph(links_of_cluster(links, LabelOptions.of(options), cluster, shown))
 
 
 def _require_result(given: object, kind: type, maker: str) -> None:

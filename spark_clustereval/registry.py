@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
-Needs = Literal["labels", "features", "baseline", "clusters", "review", "runs", "drift"]
+Needs = Literal[
+    "labels", "features", "baseline", "clusters", "review", "runs", "drift", "judged", "ids"
+]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -200,7 +202,7 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "clusters",
         None,
-        n_rows="The rows of the input, and the ids that only a separate truth has.",
+        n_rows="The rows of the input, with any that only a table beside it has.",
         n_groups="The separate clusterings that group_col divides the table into.",
         n_clusters="The clusters.",
         n_unclustered="The rows without a cluster.",
@@ -216,6 +218,8 @@ METRICS: dict[str, Metric] = {
         n_small_class_rows="The rows in classes under min_class_size.",
         n_only_in_input="The ids that the truth lacks.",
         n_only_in_truth="The ids that only the truth has.",
+        n_added_since_labelling="The records that population lacks, which are left out.",
+        n_deleted_since_labelling="The ids of population that the input lacks.",
     ),
     **_metrics(
         "features",
@@ -272,6 +276,38 @@ METRICS: dict[str, Metric] = {
         n_reviewed="The pairs that were answered.",
         n_unanswered="The pairs of the sample that have no answer.",
     ),
+    **_metrics(
+        "judged",
+        True,
+        judged_precision="The share of the judged pairs in one cluster that are a match.",
+        judged_recall="The share of the judged matches that are in one cluster.",
+        judged_f1="The harmonic mean of precision and recall on the judged pairs.",
+    ),
+    **_metrics(
+        "judged",
+        None,
+        n_true_positives="The judged matches that are in one cluster.",
+        n_false_positives="The pairs in one cluster that were judged no match.",
+        n_false_negatives="The judged matches that are not in one cluster.",
+        n_true_negatives="The pairs that were judged no match, and are not in one cluster.",
+    ),
+    **_metrics(
+        "ids",
+        False,
+        changed_id_share="The share of the last run's remaining records whose id changed.",
+    ),
+    **_metrics(
+        "ids",
+        None,
+        n_entities="The entity ids of this run.",
+        n_kept_ids="The ids that the last run had too.",
+        n_new_ids="The new ids of clusters that hold no record of the last run.",
+        n_split_ids="The new ids of clusters that were split from an earlier one.",
+        n_revived_ids="The ids that came back from a run before the last.",
+        n_merged_ids="The ids that ended, and whose records are now under another.",
+        n_retired_ids="The ids that ended because none of their records is left.",
+        n_registry_runs="The runs that the registry has seen, without reruns.",
+    ),
 }
 BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
 SILHOUETTES = ("silhouette", "silhouette_macro")
@@ -293,6 +329,10 @@ HEADLINES = {
     "bcubed_f1_group_mean": "Mean F1 of a group",
     "bcubed_precision": "Precision",
     "bcubed_recall": "Recall",
+    "judged_f1": "F1 on judged pairs",
+    "judged_precision": "Judged precision",
+    "judged_recall": "Judged recall",
+    "changed_id_share": "Changed ids",
     "silhouette": "Silhouette",
     "silhouette_group_mean": "Mean silhouette of a group",
     "dbcv": "DBCV",
@@ -326,7 +366,7 @@ SWEEP_RESULTS = (
     "best_k_davies_bouldin",
 )
 # What the thresholds job stores beside each threshold's scores.
-CURVE_RESULTS = ("best_threshold", "best_bcubed_f1")
+CURVE_RESULTS = ("best_threshold", "best_bcubed_f1", "best_judged_f1", "chosen_threshold")
 
 
 def _breakdowns(needs: Needs, **schemas: str) -> dict[str, Breakdown]:

@@ -11,12 +11,14 @@ from tests.support.oracles import blobs, noisy_labels, points_table
 ROWS = 60
 # These count rows of the table, and so tell a weight from repeated rows.
 OF_ROWS = ["n_rows", "n_compared", "n_added", "n_removed", "n_in_neither"]
-SCORES = [name for name in METRICS if not is_count(name)]
+# These are scores of other things than one clustering, and have tests of their own.
+OF_OTHER_RESULTS = ("drift", "judged", "ids")
+SCORES = [n for n, m in METRICS.items() if not is_count(n) and m.needs not in OF_OTHER_RESULTS]
 
 
 def every_metric(df, **options):
     metrics = [
-        name for name in METRICS if METRICS[name].needs not in ("baseline", "review", "runs")
+        name for name in METRICS if METRICS[name].needs in ("labels", "features", "clusters")
     ]
     columns = {"label_col": "label", "features_col": "features"}
     scores = ce.evaluate(df, metrics=metrics, beta=2, **columns, **options)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from spark_clustereval.cli.parser import AddFlag, Options, Parser
 from spark_clustereval.declaring import declared_in
-from spark_clustereval.options import OPTIONS, FeatureArguments, RunArguments
+from spark_clustereval.options import OPTIONS, DesignArguments, FeatureArguments, RunArguments
 from spark_clustereval.sources.source import Source
 
 
@@ -79,12 +79,16 @@ def sources_of(options: Options) -> list[Source]:
 
 def check_truth(options: Options, parser: Parser) -> None:
     """Check the flags of a separate truth, and name the labels that its pairs will make."""
-    given = source_of(options, "truth") is not None
+    given, judged = source_of(options, "truth") is not None, vars(options).get("truth_match_col")
+    if judged and (options.label_col or not options.truth_pairs):
+        parser.error("--truth-match-col needs --truth-pairs, and takes the place of --label-col")
     if options.truth_pairs:
         if not (given and options.id_col):
             parser.error("--truth-pairs needs --truth and --id-col")
         if len(options.truth_pairs) != 2 * len(options.id_col) or options.truth_id_col:
             parser.error("--truth-pairs names the columns of both ids, in place of --truth-id-col")
+        if judged:
+            return
         options.label_col = options.label_col or "true_class"
         # The classes are named by the rows' ids, which are neither placeholders nor misspelt.
         options.missing_label, options.label_spelling = [], "exact"
@@ -105,11 +109,29 @@ def add_label_options(parser: Parser, *arguments: type) -> None:
     parser.add_options("scoring with labels", *arguments, without=["cluster_col"])
 
 
-def add_feature_options(parser: Parser, *without: str) -> None:
+def add_match_option(parser: Parser) -> None:
+    parser.add_flags_under("a truth of judged pairs")(
+        "--truth-match-col",
+        "With --truth-pairs, the column that says yes or no of each pair, or Splink's "
+        "clerical_match_score. The scores are then of those pairs alone.",
+    )
+
+
+def add_design_options(parser: Parser) -> None:
+    parser.add_options("a truth that is a sample", DesignArguments)
+    add_population(parser)
+
+
+def add_population(parser: Parser) -> None:
+    add_source(parser, "population", "the ids that existed when the sample was labelled", False)
+
+
+def add_feature_options(parser: Parser, *without: str) -> AddFlag:
     title = "scoring with features"
     flag = parser.add_options(title, FeatureArguments, without=["features_col", *without])
     flag("--features-col", "The column that holds the features, as arrays or ML vectors.")
     flag("--feature-cols", "Plain columns that are the features, in place of that one.", list)
+    return flag
 
 
 def add_destination(parser: Parser, title: str) -> AddFlag:

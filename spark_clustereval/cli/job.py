@@ -91,7 +91,17 @@ class Job(Inputs):
             found["features_col"] = flags["features_col"] or flags["feature_cols"]
         if "truth" in found:
             found["truth"] = self._read_truth(df)
+        if "population" in found:
+            found["population"] = self.read_beside("population", [])
         return {name: value for name, value in found.items() if name not in without}
+
+    @property
+    def staging(self) -> Any:
+        """The run's place for temporary tables, which the library takes as its `staging`."""
+        return self._open_run().contents.staging
+
+    def earlier_registry(self) -> DataFrame | None:
+        return self._open_run().earlier_registry()
 
     def write(self, result: Result) -> None:
         self._open_run().write(
@@ -121,9 +131,9 @@ class Job(Inputs):
         return [name for key in keys for name in names_in(vars(self.options).get(key))]
 
     def _read_truth(self, df: DataFrame) -> DataFrame | None:
+        if vars(self.options).get("truth_match_col"):
+            return None
         if self.options.truth_pairs:
             with phase("Reading the truth"):
-                return truth_of_pairs(
-                    df, self.reader, self.options, self._open_run().contents.staging
-                )
+                return truth_of_pairs(df, self.reader, self.options, self.staging)
         return self.read_beside("truth", self._named("label_col"))

@@ -12,7 +12,15 @@ from pyspark.sql import SparkSession
 from spark_clustereval.cli import history, repair
 from spark_clustereval.cli.flags import add_output_options, add_source, check_truth
 from spark_clustereval.cli.job import Job
-from spark_clustereval.cli.jobs import compare, drift, evaluate, review, sweep, thresholds
+from spark_clustereval.cli.jobs import (
+    assign_ids,
+    compare,
+    drift,
+    evaluate,
+    review,
+    sweep,
+    thresholds,
+)
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
 from spark_clustereval.labels.choosing import check_kind
@@ -33,6 +41,7 @@ JOBS = {
     "sweep": sweep,
     "thresholds": thresholds,
     "review": review,
+    "assign_ids": assign_ids,
 }
 # These work on stored runs, and store none of their own.
 COMMANDS = {"history": history, "repair": repair}

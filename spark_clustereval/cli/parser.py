@@ -23,6 +23,7 @@ _ALTERNATIVES = [
     {"truth", "truth_table"},
     {"baseline", "baseline_table"},
     {"pairs", "pairs_table"},
+    {"population", "population_table"},
     {"sheet", "answers"},
     {"assignments", "assignments_table"},
     {"cluster_cols", "estimator"},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any, cast
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -10,8 +11,9 @@ from pyspark.sql import functions as F
 from spark_clustereval.cli.flags import source_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import quoted
+from spark_clustereval.inputs.columns import find, quoted
 from spark_clustereval.inputs.item_ids import id_parts
+from spark_clustereval.log import phase
 from spark_clustereval.pair_functions import clusters_from_pairs
 from spark_clustereval.pairs.verdicts import other_fields, surveyed
 from spark_clustereval.sources.reading import Reader
@@ -40,6 +42,7 @@ def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Sta
         score_col=None,
         output_col=options.label_col,
         unpaired="null",
+        staging=cast(Any, staging),
     )
     truth = staging.put(classes)
     if options.unlabelled == "error" and not getattr(options, "design", None):
@@ -52,6 +55,23 @@ def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Sta
                 "them whole, give --unlabelled drop to score those rows alone."
             )
     return truth
+
+
+def judged_pairs(reader: Reader, options: Options, names: list[str]) -> DataFrame:
+    """Return the pairs of --truth with their answers, and with their ids under these names."""
+    source, ends, answers = (
+        source_of(options, "truth"),
+        options.truth_pairs,
+        options.truth_match_col,
+    )
+    assert source is not None
+    with phase("Reading the judged pairs"):
+        pairs = reader.read(source, ids=[*ends, answers])
+    ids = (
+        f.column.alias(n)
+        for f, n in zip(id_parts(pairs, ends, "--truth-pairs"), names, strict=True)
+    )
+    return pairs.select(*ids, find(pairs, answers, "--truth-match-col").column.alias(answers))
 
 
 def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> None:
@@ -70,7 +90,7 @@ def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> 
             f"{column.yes:,} of its {column.rows:,} values mean yes, but every pair would count as "
             f"a match. Select the matches by that column with {source.flag('where')}, as in "
             f'"{name} = 1" or "{name} = \'yes\'". If all the pairs do match, give it the '
-            "condition true."
+            "condition true. To score the pairs with their answers, give --truth-match-col."
         )
 
 

@@ -39,6 +39,11 @@ def working(what: str, shown: bool) -> Iterator[None]:
         report("done in")
 
 
+def announce(text: str) -> None:
+    """Tell of a step of work that is long whenever it happens at all."""
+    print(text, file=sys.stderr, flush=True)
+
+
 def warn_of_cost(pairs: float, values_a_row: float) -> None:
     hours = pairs * pair_seconds(values_a_row) / 3600
     if hours >= 1:

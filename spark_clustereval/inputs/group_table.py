@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.inputs.groups import group_name
-from spark_clustereval.inputs.keys import id_of_compact, storable
+from spark_clustereval.inputs.groups import group_name, stored_group
+from spark_clustereval.inputs.keys import id_of_compact
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.groups import GroupScores
@@ -92,7 +92,6 @@ def scores_with_groups(
 
     def with_stored_ids() -> DataFrame:
         frame = table.frame
-        ids = storable(F.col("group_id"), frame.schema["group_id"].dataType)
-        return frame.withColumn("group_id", ids.cast("string"))
+        return frame.withColumn("group_id", stored_group(frame))
 
     return GroupScores(scores, with_stored_ids, group_name(options))

@@ -8,6 +8,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, names_in, quoted, same_column
+from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.missing_ids import without_missing
 from spark_clustereval.options import LabelOptions
 
@@ -32,6 +33,15 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
 def group_columns(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
     """Return the column `group_id` by its name, or nothing for a table of one clustering."""
     return {name: group_field(df, options).column for name in options.group_keys}
+
+
+def stored_group(table: DataFrame) -> Column:
+    """Return `group_id` as text that is the same whether its parts were read as numbers or text."""
+    whole, kind = F.col("group_id"), table.schema["group_id"].dataType
+    if not isinstance(kind, T.StructType):
+        return storable(whole, kind).cast("string")
+    parts = (storable(whole[f.name], f.dataType).cast("string").alias(f.name) for f in kind)
+    return F.when(whole.isNotNull(), F.to_json(F.struct(*parts)))
 
 
 def group_name(options: LabelOptions) -> str:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import Field, id_field, names_in
+from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.options import IdCol
+
+# The unit separator, which no id that people type holds.
+BETWEEN_PARTS = "\x1f"
 
 
 def id_parts(df: DataFrame, id_col: IdCol | None, option: str = "id_col") -> list[Field]:
@@ -26,6 +30,21 @@ def item_id(df: DataFrame, id_col: IdCol | None) -> Field:
     struct = F.struct(*(part.column.alias(part.name) for part in parts))
     kind = T.StructType([T.StructField(part.name, part.type) for part in parts])
     return Field(", ".join(part.name for part in parts), F.when(missing.isNull(), struct), kind)
+
+
+def record_text(df: DataFrame, id_col: IdCol | None) -> Column:
+    """Return the id as text that stays the same if its columns are renamed or change their type."""
+
+    def spelt(part: Field) -> Column:
+        if not isinstance(part.type, T.FractionalType):
+            return text_of(part.column, part.type)
+        # pandas turns whole numbers into 1.0 once their column has a gap.
+        is_long = (part.column % 1 == 0) & (F.abs(part.column) < 2.0**63)
+        return F.when(is_long, part.column.cast("long").cast("string")).otherwise(
+            text_of(part.column, part.type)
+        )
+
+    return F.concat_ws(BETWEEN_PARTS, *map(spelt, id_parts(df, id_col)))
 
 
 def count_unique_ids(df: DataFrame, ids: Field) -> int:

@@ -42,6 +42,7 @@ def wanted_metrics(
         if name not in allowed:
             needs = {"labels": "label_col", "features": "features_col", "baseline": "compare"}
             needs |= {"review": "estimate_from_review", "runs": "stability", "drift": "drift"}
+            needs |= {"judged": "score_pairs", "ids": "assign_ids"}
             lacks_beta = name == "bcubed_fbeta" and options.label_col is not None
             lacking = "a beta other than 1" if lacks_beta else needs[METRICS[name].needs]
             raise InputError(f"The metric {name!r} needs {lacking}.")

@@ -179,21 +179,20 @@ def _named(column: Column, name: str) -> Column:
     return column.alias(name)
 
 
-def common_keys(left: Field, right: Field) -> tuple[Column, Column]:
-    """Cast both id columns to one type, giving null where the cast would lose something."""
-    kinds = (left.type, right.type)
-    if kinds[0].simpleString() == kinds[1].simpleString():
-        if kinds[0].simpleString() == "string":
-            return _without_exponent(left.column), _without_exponent(right.column)
-        return left.column, right.column
+def common_keys(*fields: Field) -> tuple[Column, ...]:
+    """Cast id columns to one type, giving null where the cast would lose something."""
+    kinds = list({field.type.simpleString(): field.type for field in fields}.values())
+    if len(kinds) == 1:
+        is_text = kinds[0].simpleString() == "string"
+        return tuple(_without_exponent(f.column) if is_text else f.column for f in fields)
     if not all(isinstance(kind, T.NumericType | T.StringType) for kind in kinds):
         raise InputError(
-            f"Column {left.name!r} (id_col) is {kinds[0].simpleString()} in one table and "
+            f"Column {fields[0].name!r} (id_col) is {kinds[0].simpleString()} in one table and "
             f"{kinds[1].simpleString()} in the other. Cast one of them."
         )
     if any(isinstance(kind, T.DecimalType) for kind in kinds):
-        return _whole(left, 38), _whole(right, 38)
-    return _as_long(left), _as_long(right)
+        return tuple(_whole(field, 38) for field in fields)
+    return tuple(map(_as_long, fields))
 
 
 def _as_long(field: Field) -> Column:

@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 from spark_clustereval.declaring import declared_in
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.metric_names import wanted_metrics
-from spark_clustereval.inputs.truth import Matched, match_truth
+from spark_clustereval.inputs.population import match_sampled_truth
+from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.grouped import GroupedLabels
 from spark_clustereval.labels.kinds import Labels, Memberships, SampledLabels
 from spark_clustereval.labels.overlapping.gathering import one_row_an_item
@@ -48,7 +49,7 @@ def label_state(
     @cache
     def join() -> Matched:
         rows, known = one_row_an_item(df, truth, labels) if kind.overlapping else (df, truth)
-        return match_truth(rows, known, labels, kind.draws_col)
+        return match_sampled_truth(rows, known, labels, kind)
 
     if labels.is_grouped:
         wanted = wanted_metrics(options["metrics"], labels, options["features_col"] is not None)
@@ -67,6 +68,8 @@ def check_kind(options: Mapping[str, Any]) -> None:
         raise InputError("threshold needs membership_col.")
     if kind.draws_col is not None and kind.design != "by_size":
         raise InputError("draws_col needs design='by_size'.")
+    if kind.population is not None and not (kind.design and options.get("id_col")):
+        raise InputError("population needs design and id_col.")
     chosen = next((name for name in KIND_OPTIONS if getattr(kind, name)), None)
     if chosen is None:
         return

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.missing_ids import label_field
+from spark_clustereval.inputs.population import among
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.bcubed import f1_sql
@@ -80,6 +81,13 @@ class Labels(LabelState):
 
 class SampledLabels(Labels):
     """Only a sample of the classes is labelled, so the scores of the whole table are estimates."""
+
+    @cached_property
+    def matched(self) -> Matched:
+        found, population, ids = self.join(), self.kind.population, self.given.id_col
+        if population is None:
+            return found
+        return found._replace(df=among(found.df, ids, population, ids, "population"))
 
     @cached_property
     def sample(self) -> ClassSample:

@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, find, free_name
 from spark_clustereval.inputs.missing_ids import Sign, cluster_field, row_signs
-from spark_clustereval.inputs.truth import Matched, joining_ids, match_table, match_truth
-from spark_clustereval.options import ComparisonOptions, LabelOptions
+from spark_clustereval.inputs.population import match_sampled_truth
+from spark_clustereval.inputs.truth import Matched, joining_ids, match_table
+from spark_clustereval.options import ComparisonOptions, KindOptions, LabelOptions
 
 
 class RunColumn(NamedTuple):
@@ -34,7 +35,7 @@ def side_by_side(
     df: DataFrame,
     truth: DataFrame | None,
     options: LabelOptions,
-    draws_col: str | None,
+    kind: KindOptions,
     asked: ComparisonOptions,
 ) -> TwoRuns:
     """Join the truth and the baseline's own table, if there are such.
@@ -55,7 +56,7 @@ def side_by_side(
     cluster_field(df if baseline is None else baseline, options, name, "baseline_col")
     others = [table for table in (truth, baseline) if table is not None]
     marks = [free_name("_in_input", df, *others)]
-    matched = match_truth(df.withColumn(marks[0], F.lit(True)), truth, options, draws_col)
+    matched = match_sampled_truth(df.withColumn(marks[0], F.lit(True)), truth, options, kind)
     if baseline is not None:
         marks.append(free_name("_in_baseline", matched.df, baseline))
         ids = joining_ids(matched.df, baseline, options, baseline_id_col)

@@ -22,6 +22,7 @@ class PairedClusters:
         self, now: Census, before: Census, own: Array, theirs: Array, keeps_noise: bool
     ) -> None:
         self._now, self._before = now, before
+        self.cautions: list[str] = []
         sizes, earlier = np.append(now.sizes, 0)[own], np.append(before.sizes, 0)[theirs]
         noise = now.counts.unclustered, before.counts.unclustered
         if keeps_noise and any(noise):
@@ -46,8 +47,16 @@ class PairedClusters:
     def add_shapes(self, shapes: statistics.Shapes) -> None:
         sizes, earlier = self._sizes, self._earlier
         shifts, self._evidence["moved"] = statistics.shifts(shapes, sizes, earlier)
-        counts = shapes.outliers, sizes, shapes.baseline_outliers, earlier + 1
-        self._evidence["spread"] = statistics.share_evidence(*counts)
+        # The row at the limit stands for a chance that may lie on either side of it.
+        for name, sign, at_limit in (("spread", 1, 1), ("tightened", -1, 0)):
+            counts = shapes.outliers, sizes, shapes.baseline_outliers + at_limit, earlier + 1
+            self._evidence[name] = sign * statistics.share_evidence(*counts)
+        if shapes.dominated:
+            self.cautions.append(
+                f"In {shapes.dominated:,} of the baseline's clusters, one far row makes up most of "
+                "the spread and pulls the centroid along, which hides a shift. Leave such rows out "
+                "of the baseline."
+            )
         own = {
             "centroid_shift": (shifts, 2),
             "outlier_share": (quotient(shapes.outliers, sizes, np.nan), 19),
@@ -71,7 +80,7 @@ class PairedClusters:
         evidence, names = self._strongest()
         names[(self._sizes == 0) & (self.theirs >= 0)] = "emptied"
         names[(self._earlier == 0) & (self.own >= 0)] = "new"
-        names[evidence < statistics.convincing(len(names) * (len(self._evidence) - 1))] = None
+        names[evidence < statistics.convincing(-(-len(names) * len(self._evidence) // 2))] = None
         return names
 
     def table(self, spark: SparkSession, by_id: bool) -> DataFrame:

@@ -48,7 +48,7 @@ DRIFT_HELP = {
     "one more share, and a null, NaN or blank cluster is refused. To treat both kinds alike: "
     "refuse them (error), leave them out (drop), or count them as noise (any other).",
 }
-_DISTANCES = ("euclidean", "sqeuclidean", "cosine")
+DRIFT_DISTANCES = ("euclidean", "sqeuclidean", "cosine")
 
 
 class DriftOptions(ClusterArguments, FeatureArguments, ComparisonArguments, DriftArguments): ...
@@ -81,7 +81,7 @@ def drift(df: DataFrame, **options: Unpack[DriftOptions]) -> Drift:
     )
     if features.features_col is not None:
         clusters.add_shapes(measure_shapes(now, before, clusters.own, clusters.theirs))
-    cautions = row_cautions(now.counts, clustering)
+    cautions = [*clusters.cautions, *row_cautions(now.counts, clustering)]
     cautions += [f"In the baseline: {text}" for text in row_cautions(before.counts, earlier)]
     counts: dict[str, Any] = {
         "n_rows": now.counts.rows,
@@ -101,7 +101,7 @@ def drift(df: DataFrame, **options: Unpack[DriftOptions]) -> Drift:
 
 def check_drift_options(options: Any) -> SilhouetteOptions:
     require_choice("match", options["match"], OPTIONS["match"].choices)
-    require_choice("For drift, distance", options["distance"], _DISTANCES)
+    require_choice("For drift, distance", options["distance"], DRIFT_DISTANCES)
     if options["match"] == "centroid" and options["features_col"] is None:
         raise InputError("match='centroid' needs features_col.")
     return SilhouetteOptions.of(options)

@@ -26,48 +26,55 @@ def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Sh
     if not both.any():
         return Shapes(found[0], found[1], found[2], 1.0, found[3], found[4])
     assert now.moments and before.moments and now.table and before.table  # noqa: PT018
-    limits, directions = _limits(before.table, before.moments)
+    limits, beyond, directions, dominated = _limits(before.table, before.moments)
     new, old, limits = (
         now.moments.take(own[both]),
         before.moments.take(theirs[both]),
         limits[theirs[both]],
     )
     outliers = _outliers(now.table, old._replace(keys=new.keys), limits, new.weights)
-    # The row at the limit counts too: it stands for the chance that a new one lies beyond.
-    expected = old.weights + 1 - passes.outlier_rank(old.weights)
-    counts = (np.where(np.isnan(limits), np.nan, each) for each in (outliers, expected))
+    counts = (np.where(np.isnan(limits), np.nan, each) for each in (outliers, beyond[theirs[both]]))
     found[:, both] = [
         squared_norms(new.centroids - old.centroids),
         new.squares,
         old.squares,
         *counts,
     ]
-    return Shapes(found[0], found[1], found[2], directions, found[3], found[4])
+    return Shapes(found[0], found[1], found[2], directions, found[3], found[4], dominated)
 
 
-def _limits(table: FeatureTable, moments: Moments) -> tuple[Array, float]:
-    """Return the distance past which a row of each cluster is an outlier, and `directions`."""
+def _limits(table: FeatureTable, moments: Moments) -> tuple[Array, Array, float, int]:
+    """Return the distance past which a row of each cluster is an outlier.
+
+    The other results are `baseline_outliers`, `directions` and `dominated` of `Shapes`.
+    """
     decoder = table.decoder()
     distances = map_batches(
         table.rows(False),
         lambda each: passes.held_out_distances(passes.scaled_blocks(each, decoder()), moments),
         passes.DISTANCE_SCHEMA,
     )
-    place = "row_number() OVER (PARTITION BY cluster ORDER BY distance DESC) AS place"
-    totals = ["count(*)", "max(IF(place = from_top, distance, NULL))"]
-    totals += ["avg(pow(distance, 2))", "var_pop(pow(distance, 2))"]
-    by_cluster = distances.selectExpr("*", place).groupBy("cluster").agg(*map(F.expr, totals))
+    farthest_first = "OVER (PARTITION BY cluster ORDER BY distance DESC)"
+    places = f"row_number() {farthest_first} AS place", f"rank() {farthest_first} - 1 AS beyond"
+    totals = [
+        "count(*)",
+        *(f"max(IF(place = from_top, {n}, NULL))" for n in ("distance", "beyond")),
+    ]
+    totals += [f"{total}(pow(distance, 2))" for total in ("avg", "var_pop", "max")]
+    by_cluster = distances.selectExpr("*", *places).groupBy("cluster").agg(*map(F.expr, totals))
     with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
         rows = sorted(by_cluster.collect())
     if [(row[0], row[1]) for row in rows] != list(enumerate(moments.weights.tolist())):
         raise table.changed()
-    _, sizes, limits, means, variances = np.array(rows, float).T
+    _, sizes, limits, beyond, means, variances, farthest = np.array(rows, float).T
     # Around a Gaussian in v equal directions, a squared distance varies by 2 / v of its square.
     # A few rows understate that, and count for less.
     weights = np.where(means > 0, np.maximum(sizes - 3, 0), 0)
     relative = quotient(variances, means**2, 0) * quotient(sizes, sizes - 2, 0)
     usual = float(quotient(weights @ relative, weights.sum(), 2))
-    return limits, float(np.clip(quotient(2, usual, 1), 1, moments.centroids.shape[1]))
+    directions = float(np.clip(quotient(2, usual, 1), 1, moments.centroids.shape[1]))
+    dominated = np.count_nonzero((sizes >= 100) & (farthest > 0.8 * means * sizes))
+    return limits, beyond, directions, int(dominated)
 
 
 def _outliers(table: FeatureTable, centres: Moments, limits: Array, sizes: Array) -> Array:

@@ -11,6 +11,7 @@ from spark_clustereval.worker.arrays import Array, quotient
 
 # Without any drift, some cluster is said to have changed in at most about this share of the runs.
 _FALSE_ALARMS = 0.01
+_FEW_ROWS = 50
 
 
 class Shapes(NamedTuple):
@@ -24,14 +25,35 @@ class Shapes(NamedTuple):
     # In how many directions the rows of a cluster vary, in effect.
     directions: float
     outliers: Array
+    # The baseline's rows beyond the limit, without those that tie with it.
     baseline_outliers: Array
+    # The clusters of the baseline in which one row makes up most of the squares.
+    dominated: int = 0
 
 
 def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
-    """Return each cluster's part of the population stability index, less what sampling gives it."""
-    now, before = ((each + 0.5) / (each + 0.5).sum() for each in (sizes, baseline_sizes))
-    chance = (1 - 1 / len(sizes)) * (1 / sizes.sum() + 1 / baseline_sizes.sum())
-    return (now - before) * np.log(now / before) - chance
+    """Return each cluster's part of the population stability index, less what sampling gives it.
+
+    Without drift, each of a cluster's rows is in either table in proportion to that table's rows.
+    """
+    from scipy.stats import binom
+
+    # The index is symmetric, and it is the smaller table whose counts may be few.
+    fewer, more = sorted((sizes, baseline_sizes), key=np.sum)
+    n, m = fewer.sum(), more.sum()
+
+    def term(own: Array, other: Array) -> Array:
+        p, q = (own + 0.5) / n, (other + 0.5) / m
+        return (p - q) * np.log(p / q)
+
+    totals, places = np.unique(fewer + more, return_inverse=True)
+    chance, few = np.full(len(totals), 1 / n + 1 / m), totals * n / (n + m) < _FEW_ROWS
+    # That limit is far too high for a cluster with hardly any rows, so those are summed exactly.
+    counts, both = np.arange(3 * _FEW_ROWS), totals[few, None]
+    chance[few] = (
+        binom.pmf(counts, both, n / (n + m)) * term(counts, np.maximum(both - counts, 0))
+    ).sum(axis=1)
+    return term(fewer, more) - (chance * (1 - totals / (n + m)))[places]
 
 
 def share_evidence(hits: Array, rows: Array, baseline_hits: Array, baseline_rows: Array) -> Array:

@@ -6,17 +6,22 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_choice
-from spark_clustereval.inputs.columns import Field, free_name, has_column, quoted
-from spark_clustereval.inputs.item_ids import count_unique_ids
-from spark_clustereval.inputs.keys import id_of_compact
+from spark_clustereval.inputs.columns import Field, free_name, has_column, id_field, quoted
+from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.inputs.missing_ids import as_clusters
+from spark_clustereval.log import log
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.pairs import tasks
+from spark_clustereval.pairs.contraction import Size, component_roots_of
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.spark.executors import map_batches
-from spark_clustereval.worker.graphs.links import component_roots
+from spark_clustereval.spark.lineage import Lineage
+from spark_clustereval.worker.graphs.forests import ROOTS, component_roots
 
 
-def with_components(links: Links, output_col: str, unpaired: str = "singletons") -> DataFrame:
+def with_components(
+    links: Links, output_col: str, lineage: Lineage, unpaired: str = "singletons"
+) -> DataFrame:
     """Check the rows and the pairs, and add a column with the smallest id of each component.
 
     A row in no link has its own id there, or else null if `unpaired` is "null".
@@ -27,22 +32,55 @@ def with_components(links: Links, output_col: str, unpaired: str = "singletons")
         raise InputError(f"output_col must be a column name; got {output_col!r}.")
     if has_column(df, output_col):
         raise InputError(f"Column {output_col!r} (output_col) exists already. Choose another name.")
-    count_unique_ids(df, ids)
-    if (crossing := links.check()).links:
-        raise links.refuse(crossing)
-    # A pair of an item with itself says that the item is known, and alone.
-    by_group = links.by_group(self_pairs=unpaired == "null")
-    roots = map_batches(by_group, component_roots, "id string, root string")
-    item, own, smallest = (
-        id_of_compact(F.col("id"), ids.type),
-        free_name("_id", df),
-        free_name("_min", df),
-    )
+    size = Size(links.check(), links.counts.links)
+    roots = lineage.surviving_executors(lambda: _roots(links, size, lineage))
+    if unpaired == "null":
+        # A pair of an item with itself says that the item is known, and alone.
+        known = links.linking().where("key = other").select("key").distinct()
+        roots = roots.join(known, "key", "full").selectExpr("key", "coalesce(root, key) AS root")
+    if links.is_own_key:
+        roots = roots.withColumn("id", F.col("key").cast(ids.type))
+    else:
+        roots = roots.join(links.items(ids.column.alias("id")), "key")
     # Named -1 or blank, a whole component would later be read as having no cluster.
-    plain = as_clusters(Field(ids.name, item, ids.type), LabelOptions()).column
-    name = F.coalesce(*(F.min(each).over(Window.partitionBy("root")) for each in (plain, item)))
-    named = roots.select(item.alias(own), name.alias(smallest))
+    plain = as_clusters(Field(ids.name, F.col("id"), ids.type), LabelOptions()).column
+    name = F.coalesce(
+        *(F.min(each).over(Window.partitionBy("root")) for each in (plain, F.col("id")))
+    )
+    own, smallest = free_name("_key", df), free_name("_min", df)
+    named = roots.select(F.col("key").alias(own), name.alias(smallest))
     cluster = F.col(smallest) if unpaired == "null" else F.coalesce(F.col(smallest), ids.column)
-    return df.join(named, ids.column == F.col(own), "left").select(
+    return df.join(named, links.key == F.col(own), "left").select(
         *map(quoted, df.columns), cluster.alias(output_col)
     )
+
+
+def _roots(links: Links, size: Size, lineage: Lineage) -> DataFrame:
+    groups = hinted_groups(links, size, tasks.FOR_COMPONENTS)
+    if groups is None:
+        return component_roots_of(links.items(), links.linking(), size, lineage)
+    return map_batches(
+        tasks.by_group(groups, links.linking().drop("score")), component_roots, ROOTS
+    )
+
+
+def hinted_groups(links: Links, size: Size, capacity: tasks.Capacity) -> DataFrame | None:
+    """Return each item's `key` and `group_id` from `component_col`, if that saves any rounds."""
+    name = links.options.component_col
+    if name is None or capacity.holds(*size):
+        return None
+    groups = links.items(compact_key(id_field(links.df, name, "component_col")).alias("group_id"))
+    ends = links.linking().where("key != other").join(groups, "key")
+    ends = ends.join(groups.toDF("other", "other_group"), "other")
+    if not ends.where("NOT coalesce(group_id = other_group, false)").isEmpty():
+        why = "some links leave their group"
+    elif largest_group(groups.dropna()) > capacity.items:
+        why = "a group is too large for one task"
+    else:
+        return groups
+    log.warning(f"Column {name!r} (component_col) is not used, because {why}.")
+    return None
+
+
+def largest_group(groups: DataFrame) -> int:
+    return groups.groupBy("group_id").count().agg(F.max("count")).collect()[0][0] or 0

@@ -1,8 +1,11 @@
-"""Checking a table of pairs against the items, and sending its links to tasks by group."""
+"""A table of pairs and the items that it refers to, with a whole number as each item's key."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+import operator
+from collections.abc import Mapping
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
@@ -11,8 +14,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, id_field
-from spark_clustereval.inputs.item_ids import id_parts, item_id
-from spark_clustereval.inputs.keys import compact_key
+from spark_clustereval.inputs.item_ids import count_unique_ids, id_parts, item_id
 from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.truth import common_keys
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
@@ -23,7 +25,8 @@ from spark_clustereval.pairs.pair_scores import (
     require_threshold,
 )
 
-MAX_LINKS_A_GROUP = 20_000_000
+# About so many pairs are enough to tell whether the scores point the wrong way.
+_SAMPLED_PAIRS = 100_000
 # Whether a pair is of one class under each policy for unlabelled items, or null if that is unknown.
 _SAME_CLASS = {
     "singletons": "coalesce(label_l = label_r, false)",
@@ -31,23 +34,23 @@ _SAME_CLASS = {
 }
 
 
-class Crossing(NamedTuple):
-    """Holds the links whose two items are not in one group."""
-
+class PairCounts(NamedTuple):
+    pairs: int
+    # Those that reach the threshold.
     links: int
-    closest: float | None
-    # Naming a few costs a pass.
-    examples: Callable[[], str]
+    # The least closeness of all, if there are scores.
+    lowest: float
 
 
 class Links:
-    """The pairs that reach a threshold, with what `df` says of their two items.
+    """The pairs, and which of them reach a threshold.
 
-    In the tables made here, the column `score` holds the closeness of `PairScore`.
+    An id that is a whole number is its own key. Any other id is hashed, so that neither a join nor
+    the id's length costs anything, and `check` makes sure that no two ids share a key. In the
+    tables made here, the column `score` holds the closeness of `PairScore`.
 
     Args:
         threshold: With None every pair links, and pairs that have scores are refused.
-        group: The items' groups. By default they are those of `component_col`, or else one.
     """
 
     def __init__(
@@ -57,170 +60,192 @@ class Links:
         id_col: IdCol | None,
         options: PairOptions,
         threshold: float | None,
-        group: Field | None = None,
     ) -> None:
-        self.df, self.ids, self._pairs, self._options = df, item_id(df, id_col), pairs, options
+        self.df, self.ids, self._pairs, self.options = df, item_id(df, id_col), pairs, options
         threshold = None if threshold is None else require_threshold("threshold", threshold)
-        if group is None and options.component_col is not None:
-            group = id_field(df, options.component_col, "component_col")
-        self._group, self._own = group, id_parts(df, id_col)
-        self._ends = {
-            "l": id_parts(pairs, options.left_col, "left_col, in the pairs"),
-            "r": id_parts(pairs, options.right_col, "right_col, in the pairs"),
-        }
-        if any(len(parts) != len(self._own) for parts in self._ends.values()):
-            raise InputError("id_col, left_col and right_col must name as many columns each.")
-        self.score = PairScore.of(pairs, options, threshold is not None)
-        self._cutoff = None if threshold is None else self.score.cutoff(threshold)
-
-    def check(self, labels: LabelOptions | None = None) -> Crossing:
-        """Raise for no pairs, a missing score, an unknown id or too large a group, in one read.
-
-        With the options of `labels` in `df`, also raise if they show the score to be a distance.
-        """
-        self._require_distinct_keys()
-        if self._group is None:
-            # Without the joins, so that the refusal is quick.
-            self._require_small(self._pairs.where(self._linking(self.score.closeness)).count())
-        pair = F.format_string("(%s, %s)", "spelt_l", "spelt_r")
-        linking = self._linking(F.col("score")) & F.expr("id_l != id_r")
-        together = F.coalesce(F.expr("group_l = group_r"), F.lit(False))
-        faults = {
-            "unscored": F.isnull("score") & F.lit(self._cutoff is not None),
-            "unknown": F.expr("id_l IS NULL OR id_r IS NULL"),
-            "crossing": linking & ~together,
-        }
-        # Each is an aggregate of one group, with the function that combines those of all groups.
-        totals = [
-            (F.count("*"), "sum"),
-            (F.count(F.when(linking & together, 1)), "max"),
-            (F.max(F.when(faults["crossing"], F.col("score"))), "max"),
-            *((F.count(F.when(fault, 1)), "sum") for fault in faults.values()),
+        self.id_col, self._salt = id_col, 0
+        if options.component_col is not None:
+            id_field(df, options.component_col, "component_col")
+        self._parts = [
+            id_parts(df, id_col),
+            id_parts(pairs, options.left_col, "left_col, in the pairs"),
+            id_parts(pairs, options.right_col, "right_col, in the pairs"),
         ]
-        known = {}
-        if labels is not None and self._options.higher_is_closer is None:
-            known["label"] = label_field(self.df, labels).column
-            same = _SAME_CLASS.get(labels.unlabelled, "label_l = label_r")
-            for among in (f"id_l != id_r AND {same}", f"id_l != id_r AND NOT ({same})"):
-                totals += [(F.expr(sql), over) for sql, over in Spread.aggregates("score", among)]
-        by_group = self._joined(known).groupBy("group_l")
-        found = (
-            by_group.agg(*(total.alias(f"total{i}") for i, (total, _) in enumerate(totals)))
-            .selectExpr(*(f"{over}(total{i})" for i, (_, over) in enumerate(totals)))
-            .collect()[0]
+        if len(set(map(len, self._parts))) > 1:
+            raise InputError("id_col, left_col and right_col must name as many columns each.")
+        # For the items and for each end, the parts of the id in the type that all three share.
+        self._common = list(zip(*map(common_keys, *self._parts), strict=True))
+        self._kinds = [field.dataType for field in df.select(*self._common[0]).schema]
+        self.score = PairScore.of(pairs, options, threshold is not None)
+        self._is_scored = threshold is not None
+        self.cutoff = -math.inf if threshold is None else self.score.cutoff(threshold)
+
+    @classmethod
+    def of_all_scores(
+        cls, df: DataFrame, pairs: DataFrame, id_col: IdCol | None, options: PairOptions
+    ) -> Links:
+        """Return the pairs under a threshold that every score reaches."""
+        return cls(
+            df, pairs, id_col, options, math.inf if options.higher_is_closer is False else -math.inf
         )
-        pairs, largest, closest, unscored, unknown, crossing, *spreads = found
 
-        def examples(fault: str) -> str:
-            rows = self._joined({}).where(faults[fault]).orderBy(F.desc("score"), pair)
-            lacking = F.format_string(
-                "%s in %s", F.expr("IF(id_l IS NULL, spelt_l, spelt_r)"), pair
-            )
-            shown = lacking if fault == "unknown" else pair
-            return ", ".join(row[0] for row in rows.select(shown).take(3))
+    @property
+    def is_own_key(self) -> bool:
+        return all(isinstance(kind, T.IntegralType) for kind in (self.ids.type, *self._kinds))
 
+    @property
+    def key(self) -> Column:
+        """The key of each row of `df`, or of another table that has its id columns."""
+        if self.is_own_key:
+            return self._key(0)
+        # No pair can name a text such as "x" by a number, but that row needs a key too.
+        unlinkable = F.when(
+            self.ids.column.isNotNull(), F.xxhash64(F.lit(~self._salt), self.ids.column)
+        )
+        return F.coalesce(self._key(0), unlinkable)
+
+    def items(self, *columns: Column) -> DataFrame:
+        return self.df.select(self.key.alias("key"), *columns)
+
+    def pairs(self, more: Mapping[str, Column] = {}) -> DataFrame:
+        """Return every pair as `key`, `other` and `score`. A key is null if the id is."""
+        columns = {
+            "key": self._key(1),
+            "other": self._key(2),
+            "score": self.score.closeness,
+            **more,
+        }
+        if not any("collate" in kind.simpleString() for kind in self._kinds):
+            return self._pairs.select(*(column.alias(name) for name, column in columns.items()))
+        # Texts that a collation holds equal hash differently, so the items' own spelling is used.
+        ends = {"key": F.struct(*self._common[1]), "other": F.struct(*self._common[2])}
+        found = self._pairs.select(*(column.alias(n) for n, column in (columns | ends).items()))
+        for end in ends:
+            known = self.df.select(F.struct(*self._common[0]).alias("id"), self.key.alias("known"))
+            found = found.join(known, F.col(end) == F.col("id"), "left")
+            found = found.withColumn(end, F.col("known")).drop("id", "known")
+        return found
+
+    def linking(self) -> DataFrame:
+        """Return the pairs that reach the threshold."""
+        return self.pairs().where(self._reaches(F.col("score")))
+
+    @cached_property
+    def counts(self) -> PairCounts:
+        """Raise for no pairs or a missing score, in one scan that shuffles nothing."""
+        self._require_distinct_keys()
+        score = self.score.closeness
+        totals = (
+            F.count("*"),
+            F.count(F.when(self._reaches(score), 1)),
+            F.min(score),
+            F.count(score),
+        )
+        pairs, links, lowest, scored = self._pairs.agg(*totals).collect()[0]
         if not pairs:
             raise InputError(
                 "The table of pairs is empty: it has 0 rows, so every item would be alone. Check "
                 "the step that wrote the pairs, and any filter on them."
             )
-        if unscored:
+        if self._is_scored and scored < pairs:
+            shown = _examples(self._spelt_pairs().where("score IS NULL"), F.col("pair"))
             raise InputError(
-                f"Column {self._options.score_col!r} (score_col) is null or NaN in {unscored:,} of "
-                f"the pairs, such as {examples('unscored')}. Correct or filter them."
+                f"Column {self.options.score_col!r} (score_col) is null or NaN in "
+                f"{pairs - scored:,} of the pairs, such as {shown}. Correct or filter them."
             )
+        return PairCounts(pairs, links, lowest)
+
+    def check(self) -> int:
+        """Raise also for ids that are null, repeated or unknown, and return the number of items."""
+        self.counts  # noqa: B018
+        ends = self.pairs().selectExpr("explode(array(key, other)) AS key", "0 AS items")
+        by_key = self.items(F.lit(1).alias("items")).union(ends).groupBy("key")
+        tests = "items > 1 OR (items > 0 AND key IS NULL)", "items = 0"
+        totals = ["sum(items)", *(f"count_if({test})" for test in tests)]
+        rows, doubtful, unknown = (
+            by_key.agg(F.sum("items").alias("items")).selectExpr(*totals).collect()[0]
+        )
+        if doubtful or not rows:
+            count_unique_ids(self.df, self.ids)
+            if self._salt == 3:
+                raise InputError(
+                    f"Column {self.ids.name!r} (id_col) has ids that differ only in how a number "
+                    "is written, such as 1e+05 and 100000. Write each id in one way."
+                )
+            # The ids are sound, so two of them share a hash: at a billion ids, one time in forty.
+            self._salt += 1
+            return self.check()
         if unknown:
-            raise InputError(
-                f"Column {self.ids.name!r} (id_col) lacks an id of {unknown:,} of the pairs, such "
-                f"as {examples('unknown')}. Filter those pairs, or check how the ids are spelt."
-            )
-        if spreads:
-            half = len(spreads) // 2
-            true, false = Spread(*spreads[:half]), Spread(*spreads[half:])
-            refuse_a_distance(self._options.score_col, true, false)
-        self._require_small(largest)
-        return Crossing(crossing, closest, lambda: examples("crossing"))
+            raise self._unknown_ids()
+        return rows
+
+    def require_similarity(self, labelled: DataFrame, options: LabelOptions) -> None:
+        """Raise if the labels of these items show the score to be a distance."""
+        if self.options.higher_is_closer is not None or not self._is_scored:
+            return
+        one_in = -(-self.counts.pairs // _SAMPLED_PAIRS)
+        sample = self.pairs().where(f"key != other AND pmod(xxhash64(key, other), {one_in}) = 0")
+        ends = sample.selectExpr("*", "explode(array(key, other)) AS end")
+        labels = labelled.select(
+            self.key.alias("end"), label_field(labelled, options).column.alias("label")
+        )
+        sides = (
+            F.expr(f"max(IF(end = {end}, label, NULL)) AS label_{s}")
+            for end, s in (("key", "l"), ("other", "r"))
+        )
+        pairs = labels.join(F.broadcast(ends), "end").groupBy("key", "other", "score").agg(*sides)
+        same = _SAME_CLASS.get(options.unlabelled, "label_l = label_r")
+        kinds = (Spread.aggregates("score", among) for among in (same, f"NOT ({same})"))
+        true, false = pairs.agg(*(F.struct(*map(F.expr, each)) for each in kinds)).collect()[0]
+        refuse_a_distance(self.options.score_col, Spread(*true), Spread(*false))
+
+    def _key(self, table: int) -> Column:
+        parts = self._common[table]
+        if len(parts) == 1 and isinstance(self._kinds[0], T.IntegralType):
+            return parts[0].cast("long")
+        is_whole = reduce(operator.and_, (part.isNotNull() for part in parts))
+        return F.when(is_whole, F.xxhash64(F.lit(self._salt), *parts))
+
+    def _reaches(self, score: Column) -> Column:
+        return score >= self.cutoff if self._is_scored else F.lit(True)
+
+    def _spelt_pairs(self) -> DataFrame:
+        left, right = map(_spelt, self._parts[1:])
+        return self.pairs(
+            {"spelt_l": left, "spelt_r": right, "pair": F.format_string("(%s, %s)", left, right)}
+        )
+
+    def _unknown_ids(self) -> InputError:
+        pairs = self._spelt_pairs()
+        for end in ("key", "other"):
+            pairs = pairs.join(self.items(F.lit(True)).toDF(end, f"has_{end}"), end, "left")
+        pairs = pairs.where("has_key IS NULL OR has_other IS NULL")
+        lacking = F.format_string("%s in %s", F.expr("IF(has_key, spelt_r, spelt_l)"), "pair")
+        return InputError(
+            f"Column {self.ids.name!r} (id_col) lacks an id of {pairs.count():,} of the pairs, "
+            f"such as {_examples(pairs, lacking)}. Filter those pairs, or check how the ids are "
+            "spelt."
+        )
 
     def _require_distinct_keys(self) -> None:
         """Text ids such as 007 and 7 become one if the pairs hold numbers. That takes a scan."""
-        # The two ends nearly always have the same types, and then share the scan.
-        by_types = {tuple(part.type for part in parts): parts for parts in self._ends.values()}
-        for parts in by_types.values():
-            both = list(zip(self._own, parts, strict=True))
-            if not any(isinstance(a.type, T.StringType) and a.type != b.type for a, b in both):
-                continue
-            keys = [common_keys(*two)[0].alias(f"key{i}") for i, two in enumerate(both)]
-            spelt = self.df.select(*keys, _spelt(self._own).alias("spelt")).dropna()
-            ends = spelt.groupBy(spelt.columns[:-1]).agg(
-                F.min("spelt").alias("first"), F.max("spelt").alias("last")
-            )
-            for row in ends.where("first != last").take(1):
-                raise InputError(
-                    f"Column {self.ids.name!r} (id_col) has {row.first!r} and {row.last!r}, which "
-                    "collide as numbers, and the pairs' ids are numbers. Give those as text."
-                )
-
-    def refuse(self, crossing: Crossing) -> InputError:
-        remedy = "Give groups that no link leaves"
-        if crossing.closest is not None:
-            remedy += f", or use only thresholds {self.score.stricter_than(crossing.closest)}"
-        return InputError(
-            f"Pairs link items that are not in one group of column {self._options.component_col!r} "
-            f"(component_col), such as {crossing.examples()}. {remedy}."
-        )
-
-    def by_group(self, known: Mapping[str, Column] = {}, self_pairs: bool = False) -> DataFrame:
-        """Return the links inside the groups, sorted by group, with these columns of each item."""
-        joined = self._joined(known).where("group_l = group_r")
-        if not self_pairs:
-            joined = joined.where("id_l != id_r")
-        names = [f"{name}_{end}" for name in ("id", *known) for end in "lr"]
-        links = joined.where(self._linking(F.col("score")))
-        links = links.select(F.col("group_l").alias("group"), "score", *names)
-        if self._group is None:
-            return links.repartition(1)
-        return links.repartition("group").sortWithinPartitions("group")
-
-    def _linking(self, score: Column) -> Column:
-        return F.lit(True) if self._cutoff is None else score >= self._cutoff
-
-    def _require_small(self, links: int) -> None:
-        if links <= MAX_LINKS_A_GROUP:
+        own = zip(self._parts[0], self._kinds, strict=True)
+        if not any(isinstance(part.type, T.StringType) and part.type != kind for part, kind in own):
             return
-        limit = f"{links:,} pairs, where one task takes at most {MAX_LINKS_A_GROUP:,}"
-        if self._group is None:
+        keys = (key.alias(f"key{i}") for i, key in enumerate(self._common[0]))
+        spelt = self.df.select(*keys, _spelt(self._parts[0]).alias("spelt")).dropna()
+        ends = spelt.groupBy(spelt.columns[:-1]).agg(
+            F.min("spelt").alias("first"), F.max("spelt").alias("last")
+        )
+        for row in ends.where("first != last").take(1):
             raise InputError(
-                f"There are {limit}. Give component_col: a column that groups the items so that no "
-                "link leaves a group, such as your own clusters at the loosest threshold, from "
-                "GraphFrames or Splink. Each group is then solved in a task of its own."
+                f"Column {self.ids.name!r} (id_col) has {row.first!r} and {row.last!r}, which "
+                "collide as numbers, and the pairs' ids are numbers. Give those as text."
             )
-        raise InputError(
-            f"One group of column {self._group.name!r} has {limit}. Use a stricter threshold, with "
-            "the clusters at that threshold as the groups."
-        )
 
-    def _joined(self, known: Mapping[str, Column]) -> DataFrame:
-        group = F.lit(0) if self._group is None else compact_key(self._group)
-        known = {"id": compact_key(self.ids), "group": group, **known}
-        keys = {
-            end: {
-                f"key_{end}{i}": common_keys(*two)
-                for i, two in enumerate(zip(self._own, parts, strict=True))
-            }
-            for end, parts in self._ends.items()
-        }
-        joined = self._pairs.select(
-            self.score.closeness.alias("score"),
-            *(theirs.alias(name) for each in keys.values() for name, (_, theirs) in each.items()),
-            *(_spelt(parts).alias(f"spelt_{end}") for end, parts in self._ends.items()),
-        )
-        for end, each in keys.items():
-            items = self.df.select(
-                *(ours.alias(name) for name, (ours, _) in each.items()),
-                *(column.alias(f"{name}_{end}") for name, column in known.items()),
-            )
-            joined = joined.join(items, list(each), "left")
-        return joined
+
+def _examples(pairs: DataFrame, shown: Column) -> str:
+    return ", ".join(row[0] for row in pairs.orderBy(F.desc("score"), "pair").select(shown).take(3))
 
 
 def _spelt(parts: list[Field]) -> Column:
@@ -228,17 +253,22 @@ def _spelt(parts: list[Field]) -> Column:
     return F.concat_ws("/", *texts)
 
 
-def class_columns(df: DataFrame, options: LabelOptions, in_class: Column) -> dict[str, Column]:
-    """Return each item's label and the size of its class, as `worker.graphs.links.Graph` has them.
+def class_columns(
+    df: DataFrame, options: LabelOptions, key: Column, in_class: Column
+) -> list[Column]:
+    """Return each item's `label` and the `size` of its class, as `Graph` has them.
 
-    `in_class` is false for the rows that the policy `unclustered` leaves out.
+    A class goes by its smallest key. `in_class` is false for the rows that the policy `unclustered`
+    leaves out.
     """
-    label = label_field(df, options)
+    label = label_field(df, options).column
     if_unlabelled = {"singletons": 1, "no_credit": 0}.get(options.unlabelled, -1)
     # Rows without a label have nothing to do with each other, so they need not share a task.
-    spread = F.when(label.column.isNull(), compact_key(item_id(df, options.id_col)))
-    size = F.count(F.when(in_class, 1)).over(Window.partitionBy(label.column, spread))
-    return {
-        "label": compact_key(label),
-        "size": F.when(label.column.isNull(), if_unlabelled).otherwise(size),
-    }
+    own_class = Window.partitionBy(label, F.when(label.isNull(), key))
+    size = F.when(label.isNull(), if_unlabelled).otherwise(
+        F.count(F.when(in_class, 1)).over(own_class)
+    )
+    return [
+        F.when(label.isNotNull(), F.min(key).over(own_class)).alias("label"),
+        size.alias("size"),
+    ]

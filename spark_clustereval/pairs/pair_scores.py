@@ -134,16 +134,11 @@ class Spread(NamedTuple):
     highest: float
 
     @staticmethod
-    def aggregates(closeness: str, among: str) -> Sequence[tuple[str, str]]:
-        """Return the SQL for each field, with the function that combines its parts."""
+    def aggregates(closeness: str, among: str) -> Sequence[str]:
+        """Return the SQL for each field."""
         value = f"IF({among} AND abs({closeness}) < 1e150, {closeness}, NULL)"
-        return [
-            (f"count({value})", "sum"),
-            (f"sum({value})", "sum"),
-            (f"sum(pow({value}, 2))", "sum"),
-            (f"min({value})", "min"),
-            (f"max({value})", "max"),
-        ]
+        forms = "count({})", "sum({})", "sum(pow({}, 2))", "min({})", "max({})"
+        return [form.format(value) for form in forms]
 
     @property
     def mean(self) -> float:

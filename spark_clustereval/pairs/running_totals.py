@@ -17,10 +17,12 @@ from spark_clustereval.results.threshold_curve import TIE
 from spark_clustereval.spark.executors import explaining_missing_packages
 
 GRID_SIZE = 100
+# A score that is undefined, or that a condition rules out, ranks last.
+_RANK = "coalesce(rint(({}) / {}D), double('-inf'))"
 
 
 class Totals(NamedTuple):
-    """Holds the sums of `MERGES` or `SAMPLE_MERGES` over the merges down to one cutoff."""
+    """Holds the sums of a task's columns over the merges down to one cutoff."""
 
     largest: int = 1
     merges: int = 0
@@ -31,6 +33,9 @@ class Totals(NamedTuple):
     shared: float = 0
     precision_macro: float = 0.0
     recall_macro: float = 0.0
+    joined: int = 0
+    joined_matches: int = 0
+    faults: int = 0
 
 
 def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Totals]:
@@ -69,7 +74,7 @@ def totals_on_grid(changes: DataFrame, rankings: Sequence[str]) -> dict[float, T
     running = _running(by_score, _by_step(changes.crossJoin(F.broadcast(grid)), GRID_SIZE))
     point = ["score", "largest", *names]
     # The lowest score of a step is its point of the grid.
-    ranks = [F.expr("-score"), *(F.expr(f"rint(({sql}) / {TIE}D)") for sql in rankings)]
+    ranks = [F.expr("-score"), *(F.expr(_RANK.format(sql, TIE)) for sql in rankings)]
     best = (F.max(F.struct(rank.alias("rank"), *point)) for rank in ranks)
     with explaining_missing_packages():
         steps = running.groupBy("step").agg(*best).drop("step").collect()

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.inputs.item_ids import count_unique_ids
-from spark_clustereval.inputs.keys import id_of_compact
+from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.labels.bcubed import f1_sql
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.links import Links, class_columns
+from spark_clustereval.pairs.tasks import by_group, require_small_clusters
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.bridges import BRIDGES, bridges
 from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_recall, f_score
@@ -22,31 +22,37 @@ def bridges_in_clusters(
 ) -> DataFrame:
     df, options = labels.matched.df, labels.options
     cluster = cluster_field(df, options)
-    links = Links(df, pairs, options.id_col, columns, threshold, cluster)
-    count_unique_ids(df, links.ids)
+    links = Links(df, pairs, options.id_col, columns, threshold)
+    links.check()
     labelled = options.label_col is not None
     changes = _changes(labels) if labelled else []
-    if not labelled:
+    known = []
+    if labelled:
+        links.require_similarity(df, options)
+        in_class = cluster.column.isNotNull() | F.lit(options.unclustered != "drop")
+        known = class_columns(df, options, links.key, in_class)
+    else:
         labels.check()
-    links.check(options if labelled else None)
-    in_class = cluster.column.isNotNull() | F.lit(options.unclustered != "drop")
-    known = class_columns(df, options, in_class) if labelled else {}
-    found = map_batches(links.by_group(known), bridges, BRIDGES)
-    found = found.withColumns(
-        {n: id_of_compact(F.col(n), links.ids.type) for n in ("id_l", "id_r")}
-    )
+    linking = links.linking() if threshold is not None else links.linking().drop("score")
+    rows = by_group(links.items(compact_key(cluster).alias("group_id"), *known), linking)
+    require_small_clusters(rows, links.counts.links, cluster.name)
+    found = map_batches(rows, bridges, BRIDGES)
+    if threshold is None:
+        found = found.withColumn("score", F.lit(None).cast("double"))
     clusters = df.where(cluster.column.isNotNull()).select(
+        links.key.alias("key_l"),
         links.ids.column.alias("id_l"),
         cluster.column.alias("cluster"),
         F.count("*").over(Window.partitionBy(cluster.column)).alias("size"),
     )
+    found = found.join(links.items(links.ids.column).toDF("key_r", "id_r"), "key_r")
 
     def smaller_id_first(name: str) -> list[str]:
         ends = (("l", "r"), ("r", "l"))
         return [f"IF(id_l < id_r, {name}_{a}, {name}_{b}) AS {name}_{a}" for a, b in ends]
 
     shown = [*smaller_id_first("id"), "cluster", "score", *smaller_id_first("size")]
-    found = found.join(clusters, "id_l").selectExpr(*shown, *changes)
+    found = found.join(clusters, "key_l").selectExpr(*shown, *changes)
     first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
     found = found.orderBy(first, "score", "id_l", "id_r")
     return found.withColumn("score", links.score.shown(F.col("score")))

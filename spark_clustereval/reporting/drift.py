@@ -76,6 +76,8 @@ def _change(row: Any) -> str:
         return f"{subject} moved by {row.centroid_shift:.2f} times its spread."
     if row.change == "spread":
         return f"{subject} spread out: {percent(row.outlier_share)} of its rows are outliers."
+    if row.change == "tightened":
+        return f"{subject} tightened: only {percent(row.outlier_share)} of its rows are outliers."
     if row.change == "new":
         return f"{subject} is new, and holds {now} of the rows."
     if row.change == "emptied":

@@ -52,7 +52,7 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
                 f"{shown(middle)}, and eight in ten are between {shown(low)} and {shown(high)}.",
                 figure.texts[0].get_text(),
             ),
-            Finding(_naming("The worst", worst, options), worst.title),
+            Finding(_naming(f"The worst {name}", worst, options), worst.title),
         ]
         if lacking := scores["n_groups"] - count:
             share = percent(lacking / scores["n_groups"])
@@ -139,7 +139,7 @@ def _listed(
 
 def _naming(what: str, listed: Table, options: LabelOptions) -> str:
     width, (header, first, *_) = len(set(names_in(options.group_col))), listed.cells
-    group = ", ".join(
+    group = " and ".join(
         f"{name} “{clipped(value, 60)}”" for name, value in zip(header[:width], first, strict=False)
     )
-    return f"{what} is at {group}, with {first[width]}."
+    return f"{what}, at {first[width]}, is in the group with {group}."

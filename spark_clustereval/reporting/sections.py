@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, get_args
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_choice, threshold_text
+from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
+from spark_clustereval.pairs.judged import JudgedScores
 from spark_clustereval.reporting import comparison_findings, findings
 from spark_clustereval.reporting.drift import of_drift
 from spark_clustereval.reporting.groups import add_group_changes
@@ -25,12 +25,14 @@ from spark_clustereval.reporting.page import (
     shown,
     table_of,
 )
+from spark_clustereval.reporting.pairs import of_assignment, of_curve, of_judged_pairs
+from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison, table_sizes
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, sweep_cells
-from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
+from spark_clustereval.results.threshold_curve import ThresholdCurve
 
 
 def require_plot_extra() -> None:
@@ -128,54 +130,13 @@ def of_sweep(sweep: Sweep) -> Section:
     return Section(title, cards, list(sweep.notes), [curves(sweep)], [table])
 
 
-def of_curve(curve: ThresholdCurve) -> Section:
-    from spark_clustereval.reporting.charts.threshold_charts import draw_curve
-
-    thresholds, cards = list(curve.scores), []
-    if "bcubed_f1" in curve.scores[thresholds[0]] and (best := curve.best()) is not None:
-        title = "Best threshold" if thresholds[1:] else "Threshold"
-        cards = [Card(title, threshold_text(best)), *headline_cards(curve.scores[best])]
-    table = Table("Scores by threshold", "", curve_cells(curve, thresholds))
-    return Section("Choosing a threshold", cards, list(curve.notes), [draw_curve(curve)], [table])
-
-
-def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section:
-    labelled = "f1_change" in links.columns
-    helping = F.count(F.when(F.col("f1_change") > 0, 1)) if labelled else F.lit(0)
-    count, helpful = links.agg(F.count("*"), helping).collect()[0]
-    first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
-    rows = with_text_ids(links.orderBy(first, "score").limit(most), "id_l", "id_r", "cluster")
-    sentences = [f"{count:,} links are each all that holds two parts of a cluster together."]
-    if labelled and count:
-        which = f"any one of {helpful:,} of them" if helpful else "none of them"
-        sentences.append(f"Cutting {which} would raise BCubed F1.")
-    remark = f"These are the first {most}; the table weak_links has all." if (count > most) else ""
-    # A matcher's scores crowd against 1, where three decimals would show them all alike.
-    cells = [row.asDict() | {"score": row.score and f"{row.score:.8g}"} for row in rows.collect()]
-    table = table_of("Links to check first", remark, cells, links.columns)
-    return Section(f"Weak links at {threshold_text(threshold)}", [], sentences, [], [table])
-
-
-def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
-    wrong = [{**p, "pair": p["code"]} for p in pairs if p["is_match"] == (p["sign"] < 0)]
-    cards = [*headline_cards(scores), Card("Pairs answered", shown(scores["n_reviewed"]))]
-    sentences = [
-        *cautions_of(scores),
-        f"The reviewer disagrees with the clustering about {len(wrong):,} of the pairs.",
-        "Pairs inside clusters say nothing about recall.",
-    ]
-    remark = "These are the first 200." if (len(wrong) > 200) else ""
-    table = table_of(
-        "Pairs that the clustering has wrong", remark, wrong[:200], ["pair", "id_l", "id_r"]
-    )
-    return Section("Review", cards, sentences, [], [table, all_scores(scores)])
-
-
 # How a report shows each kind of finished result.
 SECTIONS: dict[type, Callable[[Any], Section]] = {
     Comparison: of_comparison,
     Drift: of_drift,
     Sweep: of_sweep,
     ThresholdCurve: of_curve,
+    JudgedScores: of_judged_pairs,
+    Assignment: of_assignment,
     Stability: of_stability,
 }

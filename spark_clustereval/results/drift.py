@@ -21,7 +21,7 @@ class Drift:
 
     `evidence` says by how many standard deviations the cluster's share, centroid or outliers differ
     from what chance gives, whichever differs most. Where that rules chance out, `change` names it:
-    "grew", "shrank", "new", "emptied", "moved" or "spread". Otherwise it is null.
+    "grew", "shrank", "new", "emptied", "moved", "spread" or "tightened". Otherwise it is null.
 
     Attributes:
         scores: The scores of the whole table, and the counts.

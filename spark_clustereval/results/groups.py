@@ -42,11 +42,14 @@ def deciding_groups(
 ) -> list[Measurement]:
     """Return the worst groups that fail, or else the worst of all, and one that has no baseline.
 
-    `table` and `earlier` are the tables `per_group` of this run and of the baseline of `mean`.
+    `table` is `per_group`. `earlier` has `group_id`, `previous_value` and `previous_run_id`.
     """
     scope = mean._replace(metric=gate.metric, ci_low=None, ci_high=None, previous_value=None)
     if gate.metric not in table.columns:
         return []
+    if mean.flattered:
+        # The gate fails for the run's noise, and not for any one group.
+        return [scope]
     values = _judged(gate, table, earlier)
     excess = (gate.limit - F.col("judged")) * (1 if gate.kind == "floor" else -1)
     values = values.withColumn("fails", F.coalesce(excess > ROUNDING, F.lit(False)))
@@ -61,17 +64,22 @@ def deciding_groups(
         return [scope._replace(value=None, note="no group has a value")]
 
     def measured(row: Any, standing: str | None) -> Measurement:
-        own = {name: row[name] for name in ("value", "ci_low", "ci_high", "previous_value")}
+        own = {
+            name: row[name]
+            for name in ("value", "ci_low", "ci_high", "previous_value", "previous_run_id")
+        }
         return scope._replace(**own, slice_col=group_col, slice=row.group_id, standing=standing)
 
     rows = values.dropna(subset="judged").orderBy(excess.desc(), "group_id")
     worst = rows.take(max(1, min(failing, NAMED_GROUPS)))
-    standing = f"the worst of {judged:,} groups" + (f", of which {failing:,} fail" * bool(failing))
+    standing = f"the worst of {judged:,} groups" + f", with {failing:,} failing" * bool(failing)
     found = [measured(row, None if place else standing) for place, row in enumerate(worst)]
     if first_new is not None:
         (row,) = values.where(F.col("group_id") == first_new).collect()
-        new = measured(row, f"one of {defined - judged:,} groups that have no baseline")
-        found.append(new._replace(previous_run_id=None))
+        others = defined - judged - 1
+        found.append(
+            measured(row, f"{others:,} other groups have no baseline either" if others else None)
+        )
     return found
 
 
@@ -84,10 +92,11 @@ def _judged(gate: Gate, table: DataFrame, earlier: DataFrame | None) -> DataFram
     ]
     values = table.selectExpr("group_id", f"double({name}) AS value", *ends).dropna(subset="value")
     if earlier is None:
-        values = values.selectExpr("*", f"{nothing} AS previous_value")
+        values = values.selectExpr(
+            "*", f"{nothing} AS previous_value", "string(NULL) AS previous_run_id"
+        )
     else:
-        before = earlier.selectExpr("group_id", f"double({name}) AS previous_value")
-        values = values.join(before, "group_id", "left")
+        values = values.join(earlier, "group_id", "left")
     # Infinity less infinity would be NaN.
     rise = "IF(value = previous_value, 0, value - previous_value)"
     judged = {"floor": "coalesce(ci_low, value)", "ceiling": "coalesce(ci_high, value)"}

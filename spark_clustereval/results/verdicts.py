@@ -72,7 +72,8 @@ class GatesFailed(Exception):
 
     Attributes:
         verdicts: Every `Verdict`, also of the gates that passed.
-        run: The `Run`, which has been stored. It is None after `Scores.check`.
+        run: The `Run`, which has been stored. It is None after `Scores.check`, and if storing it
+            would have taken a registry of ids away.
 
     Example:
         >>> scores.check("bcubed_f1 >= 0.8")

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.options import (
@@ -21,9 +22,11 @@ from spark_clustereval.options import (
     recordable,
 )
 from spark_clustereval.results.verdicts import GatesFailed, Run
+from spark_clustereval.runs import registries
 from spark_clustereval.runs.destinations import open_destination
+from spark_clustereval.runs.migrations import stored_versions
 from spark_clustereval.runs.recording import Result, storable_result
-from spark_clustereval.runs.records import finished_metrics
+from spark_clustereval.runs.records import finished_metrics, read_records
 from spark_clustereval.runs.redaction import keeping_secrets
 from spark_clustereval.runs.repairing import Repairs, repair
 from spark_clustereval.runs.writer import Inputs, RunWriter
@@ -40,8 +43,8 @@ class _WriteArguments(RunArguments, TableArguments): ...
     {"dataset": REQUIRED},
     result=(
         "An Evaluation, or a list of those that differ only in cluster_col; or the result of "
-        "`compare`, `drift`, `sweep`, `threshold_curve`, `stability`, `sample_for_review` or "
-        "`estimate_from_review`."
+        "`compare`, `drift`, `sweep`, `threshold_curve`, `stability`, `score_pairs`, `assign_ids`, "
+        "`sample_for_review` or `estimate_from_review`."
     ),
     dataset="The name that trends and gates group runs by.",
 )
@@ -77,6 +80,40 @@ def read_runs(spark: SparkSession, **options: Unpack[PlaceArguments]) -> DataFra
     """
     with normalised_options(spark, options) as own:
         return finished_metrics(open_destination(spark, own, "read"))
+
+
+@public_with(
+    dataset="The dataset whose runs of `assign_ids` were stored.",
+    run_id="The id of a run that you are making again. The registry is that from before it.",
+)
+def read_registry(
+    spark: SparkSession,
+    *,
+    dataset: str,
+    run_id: str | None = None,
+    **options: Unpack[PlaceArguments],
+) -> DataFrame:
+    """Return the registry of the dataset's latest good run of `assign_ids`, for the next call.
+
+    A run that failed its gates, or was a trial, does not count.
+
+    >>> registry = ce.read_registry(spark, output="results", dataset="people")
+    >>> ce.assign_ids(df, id_col="id", registry=registry)
+    """
+    with normalised_options(spark, options) as own:
+        destination, found = open_destination(spark, own, "read"), None
+        if stored_versions(destination):
+            of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
+            runs = read_records(destination.read("runs").where(of_dataset))
+            ids = [run.id for run in runs]
+            earlier = runs[ids.index(run_id) + 1 :] if run_id in ids else runs
+            found = registries.latest_registry(destination, earlier)
+        if found is None:
+            raise InputError(
+                f"{destination.flag} holds no good run of assign_ids for dataset {dataset!r}. The "
+                "first time, call assign_ids without a registry."
+            )
+        return found
 
 
 @public

@@ -14,6 +14,8 @@ from spark_clustereval.results.groups import deciding_groups
 from spark_clustereval.runs.history import CANDIDATES, History
 
 MAX_GATED_VALUES = 1_000_000
+# A group that none of so many good runs has counts as new.
+SEARCHED_RUNS = 30
 # What must be the same for an earlier value to be comparable, besides the options of its run.
 _SCOPE = ("clustering", "parameter", "slice_col", "slice", "metric")
 
@@ -23,7 +25,7 @@ def gated_values(
 ) -> list[Measurement]:
     """Return the values that the gates cover. `own` and `earlier` are rows of `metrics`."""
     in_slices = [gate.metric for gate in gates if not (gate.overall or gate.each)]
-    # A gate on each group is measured from the run that the groups' mean is measured from.
+    # A gate on each group has a baseline only if the groups' mean has one.
     names = sorted({name for gate in gates for name in (gate.metric, group_mean_of(gate.metric))})
     covered = F.col("metric").isin(names)
     covered &= F.isnull("slice_col") | F.col("metric").isin(in_slices)
@@ -41,13 +43,31 @@ def gated_values(
     return [Measurement(**row.asDict()) for row in rows]
 
 
-def gated_groups(own: DataFrame, stored: Callable[[], DataFrame], group_col: str) -> OfGroups:
+def gated_groups(
+    own: DataFrame, stored: Callable[[], DataFrame], history: History, group_col: str
+) -> OfGroups:
     """`own` is this run's table `per_group`, and `stored` reads that of all runs."""
 
     def deciding(gate: Gate, mean: Measurement) -> list[Measurement]:
         of_clustering, earlier = F.col("clustering") == F.lit(mean.clustering), None
-        if gate.needs_baseline and mean.previous_run_id is not None:
-            earlier = stored().where(of_clustering & (F.col("run_id") == mean.previous_run_id))
+        if gate.needs_baseline and mean.previous_run_id is not None and gate.metric in own.columns:
+            # Groups come and go, so each is measured from the latest run that has it.
+            usable = (run for run in history.runs if history.objection(run, mean.metric) is None)
+            keys = [run.key for run in usable][:SEARCHED_RUNS]
+            age = F.array_position(F.array(*map(F.lit, keys)), F.col("run_key")).alias("age")
+            rows = (
+                stored()
+                .where(of_clustering & F.col("run_key").isin(keys))
+                .dropna(subset=gate.metric)
+            )
+            earlier = (
+                rows.select("*", age)
+                .groupBy("group_id")
+                .agg(
+                    F.min_by(gate.metric, "age").cast("double").alias("previous_value"),
+                    F.min_by("run_id", "age").alias("previous_run_id"),
+                )
+            )
         return deciding_groups(gate, mean, own.where(of_clustering), group_col, earlier)
 
     return deciding

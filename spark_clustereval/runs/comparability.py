@@ -106,7 +106,7 @@ def _measured(metric: str, settings: Settings) -> str:
     """Return the score from which a change, a best value or a recommendation is taken."""
     name = base_metric(metric)
     if name in CURVE_RESULTS:
-        return "bcubed_f1"
+        return "judged_f1" if name == "best_judged_f1" else "bcubed_f1"
     if name == "recommended_k":
         usual = "silhouette" if settings["features_col"] or not settings["label_col"] else None
         return str(settings.get("metric") or usual or "bcubed_f1")

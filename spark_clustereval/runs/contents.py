@@ -8,6 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.inputs.groups import stored_group
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.reporting.page import Section
@@ -30,6 +31,8 @@ class RunContents:
         self.flattered: set[tuple[Any, ...]] = set()
         self.tables: dict[str, DataFrame] = {}
         self.sections: list[Section] = []
+        # For a run of lasting ids, the runs that the registry had seen before it.
+        self.continued_registry: int | None = None
         self.secrets = Secrets(options)
 
     def add_scores(
@@ -50,6 +53,8 @@ class RunContents:
         values = {
             f.name: storable(F.col(f.name), f.dataType) for f in frame.schema if f.name in kinds
         }
+        if "group_id" in values:
+            values["group_id"] = stored_group(frame)
         values |= {key: F.lit(self._safe(value)) for key, value in constants.items()}
         frame = frame.select(*(value.cast(kinds[key]).alias(key) for key, value in values.items()))
         if name in self.tables:

@@ -96,7 +96,10 @@ def _cells(
     for each in verdicts:
         outcome = "FAILS" if each.failed else "passes" if each.checked else "is not judged"
         only_slices = each.failed and each.failed == each.failed_slices
-        outcome += f" in {each.failed:,} of the slices" if only_slices else ""
+        if only_slices:
+            # Of a gate on each group, only the worst verdicts are stored.
+            is_each = each.gate.startswith("each")
+            outcome += " in some groups" if is_each else f" in {each.failed:,} of the slices"
         outcomes[scope(each)].append(f"{each.gate} {outcome}")
     cells = [["as of (UTC)", "run", "status", "value", "change", "95% interval", "gates"]]
     for place, row in enumerate(rows):

@@ -50,7 +50,7 @@ class Ledger:
             self.own = self.own._replace(
                 dataset=self._datasets.default_name(self.own, self._runs())
             )
-        replaced = self._replaced()
+        replaced = self.replaced()
         if replaced is not None and self._options["as_of"] is None:
             self.own = self.own._replace(as_of=replaced.as_of)
         self._require_replaceable(replaced, gates)
@@ -59,7 +59,7 @@ class Ledger:
 
     def require_replaceable(self, gates: Sequence[Gate]) -> None:
         """Ask again at the end, since another job may have stored this id meanwhile."""
-        self._require_replaceable(self._replaced(), gates)
+        self._require_replaceable(self.replaced(), gates)
 
     def _require_replaceable(self, replaced: Record | None, gates: Sequence[Gate]) -> None:
         if replaced is None:
@@ -84,7 +84,7 @@ class Ledger:
     def _runs(self) -> DataFrame:
         return self._destination.read("runs")
 
-    def _replaced(self) -> Record | None:
+    def replaced(self) -> Record | None:
         if not self._options["run_id"]:
             return None
         found = read_records(self._runs().where(F.col("run_key") == self.own.key), 1)

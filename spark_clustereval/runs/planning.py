@@ -27,13 +27,16 @@ _ALWAYS = {
     "review": ["review_pairs"],
     "stability": ["stability"],
     "drift": ["drift"],
+    "score_pairs": ["wrong_pairs"],
+    "assign_ids": ["entity_ids", "id_events", "id_registry"],
 }
 _ASKING = {
     "evaluate": {"tables", *declared_in(BreakdownArguments)},
     "compare": {"tables", "limit"},
-    "thresholds": {"weak_links"},
+    "thresholds": {"weak_links", "tables", "show_cols"},
     "review": {"show_cols"},
 }
+_WITH_GROUPS = ("evaluate", "compare")
 _OF_THE_CLUSTERS = ("tables", "slice_col", "text_col", "cols", "show_cols", "stability_cols")
 
 
@@ -58,7 +61,7 @@ def planned_tables(job: str, options: Mapping[str, Any]) -> list[str]:
     groups = LabelOptions(group_col=options.get("group_col"))
     if "per_group" in tables and not groups.is_grouped:
         raise InputError("The table per_group needs --group-col.")
-    if job not in ("evaluate", "compare"):
+    if job not in _WITH_GROUPS:
         refuse_groups(groups, f"The job {job}")
     if job == "evaluate":
         tables = _of_an_evaluation(tables, options)
@@ -66,13 +69,18 @@ def planned_tables(job: str, options: Mapping[str, Any]) -> list[str]:
         require_choice("Each of --tables", table, ("id_map", "moved_items", "per_group"))
         if table == "moved_items" and not options["id_col"]:
             raise InputError("The table moved_items needs --id-col.")
+    for table in names_in(options.get("tables")) if job == "thresholds" else ():
+        require_choice("Each of --tables", table, ("suspect_clusters",))
     if options.get("weak_links") is not None:
         require_threshold("--weak-links", options["weak_links"])
         tables.append("weak_links")
     gates = parse_gates(options["gates"])
     for gate in gates:
         if (gate.each or GROUP_MEAN in gate.metric) and not groups.is_grouped:
-            raise InputError(f"The gate {gate.text!r} needs --group-col.")
+            lack = (
+                "needs --group-col" if job in _WITH_GROUPS else f"is for groups, which {job} lacks"
+            )
+            raise InputError(f"The gate {gate.text!r} {lack}.")
     asked = {"per_group": groups.is_grouped, "gates": gates, "report": options["store_report"]}
     return list(dict.fromkeys([*tables, *(name for name, each in asked.items() if each)]))
 

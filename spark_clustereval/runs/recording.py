@@ -10,14 +10,18 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
-from spark_clustereval.inputs.columns import find, has_column
+from spark_clustereval.inputs.columns import find, has_column, quoted
 from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.log import log, phase
 from spark_clustereval.options import LabelOptions, recordable
+from spark_clustereval.pairs.judged import JudgedScores
+from spark_clustereval.pairs.labelling import LabellingSample
 from spark_clustereval.pairs.review_estimate import ReviewScores, unanswered
 from spark_clustereval.registry import SWEEP_RESULTS
-from spark_clustereval.reporting.sections import SECTIONS, of_review, of_weak_links
+from spark_clustereval.reporting.pairs import of_curve, of_review, of_weak_links
+from spark_clustereval.reporting.sections import SECTIONS
+from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison, table_sizes
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Score, Scores, score_of
@@ -33,6 +37,8 @@ Result = (
     | Sequence[Evaluation]
     | Comparison
     | Drift
+    | Assignment
+    | LabellingSample
     | Sweep
     | ThresholdCurve
     | Stability
@@ -66,20 +72,22 @@ def storable_result(result: Any) -> StorableResult:
     if type(result) not in _KINDS:
         raise InputError(
             "write_run takes an Evaluation, or a list of them, or the result of compare, drift, "
-            "sweep, threshold_curve, stability, sample_for_review or estimate_from_review; got a "
-            f"{type(result).__name__}. Other scores do not say what they measured, so give the "
-            "Evaluation itself."
+            "sweep, threshold_curve, stability, score_pairs, assign_ids, sample_for_review or "
+            f"estimate_from_review; got a {type(result).__name__}. Other scores do not say what "
+            "they measured, so give the Evaluation itself."
         )
     job, add = _KINDS[type(result)]
 
     def add_to(contents: RunContents) -> str:
-        if contents.wants_report and type(result) in SECTIONS:
+        if contents.wants_report and type(result) in SECTIONS and job != "thresholds":
+            # A curve's section shares its clusters with the curve's tables, and is made with them.
             contents.sections.append(SECTIONS[type(result)](result))
         add(contents, result)
         return str(result)
 
     unanswered_sample = isinstance(result, ReviewScores) and not result["n_reviewed"]
-    return StorableResult(job, recordable(result.options), add_to, unanswered_sample)
+    waits = unanswered_sample or isinstance(result, LabellingSample)
+    return StorableResult(job, recordable(result.options), add_to, waits)
 
 
 def _add_comparison(contents: RunContents, result: Comparison) -> None:
@@ -151,23 +159,75 @@ def _add_sweep(contents: RunContents, result: Sweep) -> None:
 
 
 def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
-    name, threshold = str(curve.options["score_col"]), contents.options["weak_links"]
+    name, cutting = str(curve.options["score_col"]), contents.options["weak_links"]
     for each, scores in curve.scores.items():
         contents.add_scores(scores, name, parameter=each)
-    if curve.options["label_col"] is not None and (best := curve.best("bcubed_f1")) is not None:
-        choice = Score(best, method="curve", note=" ".join(curve.notes))
-        f1 = score_of(curve.scores[best], "bcubed_f1")
-        contents.add_scores(Scores({"best_threshold": choice, "best_bcubed_f1": f1}), name)
-    if threshold is None:
+    choices = {}
+    if (metric := curve.main_metric) and (best := curve.best()) is not None:
+        choices["best_threshold"] = Score(best, method="curve", note=" ".join(curve.notes))
+        choices[f"best_{metric}"] = score_of(curve.scores[best], metric)
+    if curve.choice is not None:
+        chosen = math.nan if curve.choice.threshold is None else curve.choice.threshold
+        choices["chosen_threshold"] = Score(chosen, method="curve", note=curve.choice.text)
+    contents.add_scores(Scores(choices), name)
+    threshold = curve.threshold_in_use if cutting is None else cutting
+    has_table = "suspect_clusters" in contents.planned
+    if has_table and threshold is None:
+        raise InputError(
+            "The table suspect_clusters is of one threshold, and this curve has no best one. Give "
+            "a single threshold, or name it with --weak-links."
+        )
+    if (has_table or cutting is not None) and curve.clusters_at is None:
+        raise InputError("A curve that was pickled no longer has its pairs, and so no clusters.")
+    if (
+        threshold is None
+        or curve.clusters_at is None
+        or not (contents.wants_report or has_table or cutting is not None)
+    ):
+        contents.sections += [of_curve(curve)] if contents.wants_report else []
         return
-    if curve.weak_links_at is None:
-        raise InputError("A curve that was pickled no longer has its pairs, and so no weak links.")
-    with phase("Finding the weak links"):
-        links = curve.weak_links_at(threshold, contents.staging.put)
+    with (
+        phase("Looking into the clusters"),
+        curve.clusters_at(threshold, contents.staging) as found,
+    ):
+        if has_table:
+            contents.add_table(
+                "suspect_clusters", found.suspects, clustering=name, parameter=threshold
+            )
         if contents.wants_report:
-            links = contents.staging.put(links)
-            contents.sections.append(of_weak_links(links, threshold))
-    contents.add_table("weak_links", links, clustering=name, parameter=threshold)
+            contents.sections.append(of_curve(curve, found))
+        if cutting is not None:
+            links = found.weak_links()
+            contents.add_table("weak_links", links, clustering=name, parameter=threshold)
+            contents.sections += [of_weak_links(links, threshold)] if contents.wants_report else []
+
+
+def _add_judged_pairs(contents: RunContents, scores: JudgedScores) -> None:
+    contents.add_scores(scores, scores.options["cluster_col"])
+    contents.add_table("wrong_pairs", scores.wrong, clustering=scores.options["cluster_col"])
+
+
+def _add_assignment(contents: RunContents, result: Assignment) -> None:
+    options, rows = result.options, result.rows
+    name = options["cluster_col"]
+    contents.add_scores(result.scores, name)
+    contents.continued_registry = options["earlier_runs"]
+    ids = rows.select(
+        item_id(rows, options["id_col"]).column.alias("id"),
+        find(rows, name, "cluster_col").column.alias("cluster"),
+        quoted(options["output_col"]).alias("entity_id"),
+    )
+    contents.add_table("entity_ids", ids, clustering=name)
+    contents.add_table("id_events", result.events, clustering=name)
+    contents.add_table("id_registry", result.registry)
+
+
+def _add_labelling(contents: RunContents, sample: LabellingSample) -> None:
+    contents.add_scores(
+        Scores({"n_unanswered": Score(len(sample.draws))}), sample.options["cluster_col"]
+    )
+    contents.add_rows("labelling_draws", (draw._asdict() for draw in sample.draws))
+    contents.add_table("labelling_population", sample.population)
 
 
 def _add_stability(contents: RunContents, result: Stability) -> None:
@@ -190,4 +250,7 @@ _KINDS: dict[type, tuple[str, Callable[[RunContents, Any], None]]] = {
     ThresholdCurve: ("thresholds", _add_curve),
     Stability: ("stability", _add_stability),
     ReviewScores: ("review", _add_review),
+    LabellingSample: ("review", _add_labelling),
+    JudgedScores: ("score_pairs", _add_judged_pairs),
+    Assignment: ("assign_ids", _add_assignment),
 }

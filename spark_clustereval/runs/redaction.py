@@ -42,7 +42,12 @@ def _path_keys(options: Mapping[str, Any]) -> list[str]:
 
 
 def _filter_keys(options: Mapping[str, Any]) -> list[str]:
-    return [key for key in options if key.endswith("_where") and options[key]]
+    # --best-where is a list of gates, and holds no data.
+    return [
+        key
+        for key in options
+        if key.endswith("_where") and isinstance(options[key], str) and options[key]
+    ]
 
 
 def options_to_store(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -67,7 +67,7 @@ def write_review_sheet(
             "id_col that the sample was drawn with."
         )
     cells = ([code, *(v for both in zip(a, b, strict=True) for v in both)] for code, a, b in rows)
-    workbooks.write_sheet(str(path), shown, cells)
+    workbooks.write_pairs(str(path), shown, cells)
 
 
 def sheet_columns(

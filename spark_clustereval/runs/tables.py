@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spark_clustereval.pairs import registry
 from spark_clustereval.registry import (
     METRICS,
     NOT_BY_GROUP,
@@ -11,12 +12,15 @@ from spark_clustereval.registry import (
 )
 
 FORMAT_VERSION = 2
+_OF_CELLS = ("labels", "clusters")
 
 
 def _of_groups() -> str:
     scores = [name for name in METRICS if not is_count(name) and name not in NOT_BY_GROUP]
-    with_cells = [name for name in scores if METRICS[name].needs in ("labels", "clusters")]
-    numbers = [name for name in scores if METRICS[name].needs not in ("runs", "drift")]
+    with_cells = [name for name in scores if METRICS[name].needs in _OF_CELLS]
+    numbers = [
+        name for name in scores if METRICS[name].needs in (*_OF_CELLS, "features", "baseline")
+    ]
     numbers += [f"{name}_{end}" for name in SILHOUETTES for end in ("ci_low", "ci_high")]
     numbers += [f"{name}_change" for name in with_cells]
     counts = ("rows", "clusters", "classes", "unclustered", "unlabelled", "invalid_features")
@@ -58,6 +62,15 @@ _FIRST_COLUMNS = {
         size bigint, baseline_size bigint, share double, baseline_share double,
         population_stability double, centroid_shift double, outlier_share double, change string,
         evidence double, rank int""",
+    "suspect_clusters": """clustering string, parameter double, cluster string, size bigint,
+        mean_score double, weakest_link double, n_conflicts bigint, rank int""",
+    "wrong_pairs": """clustering string, id_l string, id_r string, cluster_l string,
+        cluster_r string, is_match boolean, fault string""",
+    "labelling_draws": "code string, record string, draws bigint",
+    "labelling_population": "record string",
+    "entity_ids": "clustering string, id string, cluster string, entity_id string",
+    "id_events": "clustering string, entity_id string, event string, other_id string",
+    "id_registry": registry.SCHEMA,
 }
 _BY_GROUP = [name for name, each in STORED_BREAKDOWNS.items() if each.needs != "clusters"]
 _BY_GROUP += ["splits", "merges", "id_map", "moved_items"]

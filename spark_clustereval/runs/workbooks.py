@@ -5,10 +5,11 @@ from __future__ import annotations
 import csv
 import importlib.util
 import io
+import itertools
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,18 +49,31 @@ def check_sheet_path(name: str) -> None:
         raise InputError(f"Cannot write the sheet {name}: {error}.") from None
 
 
-def write_sheet(name: str, columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
+def write_pairs(name: str, columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
     """Write rows that hold a pair's code, and then each column's value in its two records."""
+    header = ["pair", "match", *(f"{column} ({side})" for column in columns for side in "AB")]
+    table: list[Sequence[str | None]] = [header, *([code, None, *values] for code, *values in rows)]
+    write_sheet(name, "Same or not", table, lambda _, place: place % 4 in (3, 0))
+
+
+def write_sheet(
+    name: str,
+    title: str,
+    table: Sequence[Sequence[str | None]],
+    is_shaded: Callable[[int, int], bool],
+) -> None:
+    """Write a header and rows of text, whose second column is for a yes or a no.
+
+    `is_shaded` takes the numbers of a cell's row and column, counted from 1.
+    """
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    header = ["pair", "match", *(f"{column} ({side})" for column in columns for side in "AB")]
     book = Workbook()
     sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
     shade = PatternFill("solid", fgColor="EEF2F6")
-    table: list[Sequence[str | None]] = [header, *([code, None, *values] for code, *values in rows)]
     for number, values in enumerate(table, 1):
         for place, value in enumerate(values, 1):
             cell = sheet.cell(number, place)
@@ -71,7 +85,7 @@ def write_sheet(name: str, columns: Sequence[str], rows: Iterable[Sequence[str |
                 # Otherwise =1+1 would be stored as a formula.
                 cell.data_type = "s"
             cell.number_format, cell.alignment = "@", wrapped
-            if place % 4 in (3, 0):
+            if is_shaded(number, place):
                 cell.fill = shade
     for cell, values in zip(sheet[1], zip(*table, strict=True), strict=True):
         cell.font = Font(bold=True)
@@ -80,14 +94,20 @@ def write_sheet(name: str, columns: Sequence[str], rows: Iterable[Sequence[str |
     choices = DataValidation(type="list", formula1='"yes,no"', showErrorMessage=False)
     choices.add(f"B2:B{len(table)}")
     sheet.add_data_validation(choices)
-    sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = "Same or not", "C2", sheet.dimensions
+    sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = title, "C2", sheet.dimensions
     # A mounted volume may refuse the seeks with which a zip file is written.
     book.save(stream := io.BytesIO())
     Path(name).write_bytes(stream.getvalue())
 
 
-def read_answers(name: str, encoding: str) -> dict[str, Answer]:
-    """Return the answer for each pair's code, from a workbook or a CSV file."""
+class SheetRow(NamedTuple):
+    number: int
+    # By their headings in lower case.
+    cells: dict[str, str]
+
+
+def read_rows(name: str, encoding: str) -> list[SheetRow]:
+    """Return the rows below the header of either kind of sheet, from a workbook or a CSV file."""
     try:
         if Path(name).stat().st_size > MAX_FILE_BYTES:
             raise OSError(f"it has more than {MAX_FILE_BYTES:,} bytes")
@@ -96,22 +116,44 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
         tables = (
             _sheets(data) if is_workbook else _by_each_separator(data.decode(encoding, "replace"))
         )
-        found = [answers for rows in tables if (answers := _answers_in(rows, name)) is not None]
+        found = [rows for table in tables if (rows := _below_header(table, name)) is not None]
     except (OSError, LookupError, csv.Error, SyntaxError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {name}: {error}.") from None
     if not found:
         raise InputError(
-            f"{name} has no header with the columns pair and match. Keep those two "
-            "headings, and save it as .xlsx or as CSV. For a CSV file that is not in UTF-8 or a "
-            "Western encoding, name its encoding (--answers-encoding in the job)."
+            f"{name} has no header with the columns pair and match, or draw and match. Keep those "
+            "two headings, and save it as .xlsx or as CSV. For a CSV file that is not in UTF-8 or "
+            "a Western encoding, name its encoding (--answers-encoding in the job)."
         )
     if found[1:]:
         raise InputError(f"{name} has answers in several sheets. Keep one of them.")
-    samples = {code.partition("-")[0] for code in found[0]}
+    return found[0]
+
+
+def is_for_labelling(rows: Sequence[SheetRow]) -> bool:
+    return bool(rows) and {"draw", "role"} <= rows[0].cells.keys()
+
+
+def read_answers(name: str, encoding: str) -> dict[str, Answer]:
+    """Return the answer for each pair's code."""
+    answers: dict[str, Answer] = {}
+    for number, cells in read_rows(name, encoding):
+        code, where = cells.get("pair", "").lower(), f"Row {number} of {name}"
+        if not PAIR_CODE.fullmatch(code):
+            raise InputError(
+                f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore "
+                "the code, or remove the row."
+            )
+        answer = Answer(where, parse_answer(cells["match"], f"{where} (pair {code})"))
+        earlier = answers.get(code, answer)
+        if {earlier.match, answer.match} == {True, False}:
+            raise InputError(f"{earlier.row} and row {number} give pair {code} different answers.")
+        answers[code] = earlier if answer.match is None else answer
+    samples = {code.partition("-")[0] for code in answers}
     if len(samples) != 1:
         problem = "pairs of several sheets. Score one at a time" if samples else "no pairs"
         raise InputError(f"{name} holds {problem}.")
-    return found[0]
+    return answers
 
 
 def _sheets(data: bytes) -> Iterator[Iterable[Sequence[Any]]]:
@@ -126,36 +168,26 @@ def _by_each_separator(text: str) -> Iterator[Iterable[Sequence[Any]]]:
     return (csv.reader(io.StringIO(text, newline=""), delimiter=each) for each in ",;\t|")
 
 
-def _answers_in(rows: Iterable[Sequence[Any]], name: str) -> dict[str, Answer] | None:
-    """Return the answers below the header, or None if these rows have no header."""
-    numbered = enumerate(([_text(value) for value in row] for row in rows), 1)
-    header: list[str] = []
-    for number, row in numbered:
+def _below_header(table: Iterable[Sequence[Any]], name: str) -> list[SheetRow] | None:
+    """Return the rows that are not empty, or None if there is no header."""
+    numbered = enumerate(([_text(value) for value in row] for row in table), 1)
+    for _, row in itertools.islice(numbered, _HEADER_ROWS):
         header = [text.lower() for text in row]
-        if {"pair", "match"} <= set(header) or number == _HEADER_ROWS:
-            break
-    if not {"pair", "match"} <= set(header):
-        return None
-    if header.count("pair") + header.count("match") > 2:
-        raise InputError(f"{name} has several columns called pair or match. Keep one of each.")
-    answers: dict[str, Answer] = {}
-    for number, row in numbered:
-        if not any(row):
-            continue
-        code, text = ("".join(row[header.index(key) :][:1]) for key in ("pair", "match"))
-        code, where = code.lower(), f"Row {number} of {name}"
-        if not PAIR_CODE.fullmatch(code):
-            raise InputError(
-                f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore "
-                "the code, or remove the row."
-            )
-        answer = Answer(where, parse_answer(text, f"{where} (pair {code})"))
-        earlier = answers.get(code, answer)
-        if {earlier.match, answer.match} == {True, False}:
-            raise InputError(f"{earlier.row} and row {number} give pair {code} different answers.")
-        answers[code] = earlier if answer.match is None else answer
-    return answers
+        if "match" in header and (key := next((k for k in ("pair", "draw") if k in header), None)):
+            if header.count(key) + header.count("match") > 2:
+                raise InputError(
+                    f"{name} has several columns called {key} or match. Keep one of each."
+                )
+            blank = dict.fromkeys(header, "")
+            return [
+                SheetRow(n, blank | dict(zip(header, own, strict=False)))
+                for n, own in numbered
+                if any(own)
+            ]
+    return None
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    # A spreadsheet may hold a typed id as a number.
+    whole = isinstance(value, float) and value.is_integer()
+    return "" if value is None else str(int(value) if whole else value).strip()

@@ -12,9 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log, phase
@@ -22,6 +23,7 @@ from spark_clustereval.reporting.rendering import Verdicts, render
 from spark_clustereval.results.gates import Baselines, judge, parse_gates
 from spark_clustereval.results.scores import ROW_SCHEMA
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict, failures, sentences
+from spark_clustereval.runs import registries
 from spark_clustereval.runs.baselines import gated_groups, gated_values
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.destinations import open_destination, require_safe_commits
@@ -107,6 +109,10 @@ class RunWriter:
             raise GatesFailed("\n".join(failures(run.verdicts, self._parameter)), run.verdicts, run)
         return run
 
+    def earlier_registry(self) -> DataFrame | None:
+        """Return the registry of entity ids that this run continues, if its dataset has one."""
+        return registries.latest_registry(self._destination, self._ledger.history().runs)
+
     def close(self) -> None:
         self._store.close()
 
@@ -152,8 +158,22 @@ class RunWriter:
         }
         columns = {name: F.lit(value) for name, value in record.items()} | stamp
         row = self._spark.range(0, 1, 1, 1).withColumns(columns)
+        self._require_registry_kept(run)
         store.finish(row, lambda: self._ledger.require_replaceable(self._gates))
         return run
+
+    def _require_registry_kept(self, run: Run) -> None:
+        if (continued := self.contents.continued_registry) is None:
+            return
+        registries.require_continuation(self.earlier_registry(), continued, self._options)
+        replaced = self._ledger.replaced()
+        if replaced is None or not replaced.is_good or (run.passed and not self._options["trial"]):
+            return
+        # Stored, this run would take the good one's place, and so its registry away.
+        kept = f"It is not stored, so the good run {self._id!r} and its registry stay as they are."
+        if run.passed:
+            raise InputError(f"A trial cannot replace a run that holds a registry. {kept}")
+        raise GatesFailed("\n".join([*failures(run.verdicts), kept]), run.verdicts)
 
     def _judge(self) -> Sequence[Verdict]:
         history, earlier = History(self._ledger.own, []), None
@@ -171,7 +191,7 @@ class RunWriter:
         if "per_group" in self.contents.tables:
             name = ", ".join(names_in(self._options["group_col"]))
             stored = partial(self._destination.read, "per_group")
-            groups = gated_groups(self._store.own("per_group"), stored, name)
+            groups = gated_groups(self._store.own("per_group"), stored, history, name)
         verdicts = judge(self._gates, values, baselines, groups)
         self._store.put("gates", driver_table(self._spark, verdicts, SCHEMAS["gates"]))
         for passed, text in sentences(verdicts, self._parameter):

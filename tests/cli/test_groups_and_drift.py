@@ -1,5 +1,7 @@
 """The jobs on a table of many clusterings, and the job drift."""
 
+import re
+
 import pytest
 from pyspark.sql import functions as F
 
@@ -39,15 +41,32 @@ def test_a_gate_on_each_group_over_three_nights(spark, df, tmp_path, capsys):
     ev = ce.Evaluation(renamed, label_col="label", group_col="name")
     second = ce.write_run(spark, ev, run_id="2", report=True, **options)
     assert [(v.slice, v.passed) for v in second.verdicts if v.kind == "drop"][1:] == [("new", None)]
-    worse = df.withColumn("prediction", F.expr("IF(name = 'g2', id, prediction)"))
+    worse = df.withColumn("prediction", F.expr("IF(name IN ('g1', 'g2'), id, prediction)"))
     worse.write.mode("overwrite").parquet(str(tmp_path / "in"))
     message = fails(capsys, "evaluate", 3, **options, **job)
-    assert "drop <= 0.05 fails for prediction, name = g2" in message
-    assert "in run '2'" in message
+    # The group that skipped a night is measured from the night before.
+    assert re.search("drop <= 0.05 fails for prediction, name = g2: .* in run '2'", message)
+    assert re.search("drop <= 0.05 fails for prediction, name = g1: .* in run '1'", message)
     # Without the groups, the same name measures something else.
     ungrouped = {"input": tmp_path / "in", "label_col": "label", "gates": "bcubed_f1 drop <= 1"}
     assert "--group-col was ['name']" in fails(capsys, "evaluate", 3, **options | ungrouped)
     assert "needs --group-col" in fails(capsys, "evaluate", **options, input=tmp_path / "in")
+
+
+def test_a_group_of_two_columns_is_the_same_from_csv_and_from_python(spark, df, tmp_path):
+    rows = df.selectExpr("name", "id % 2 AS initial", "prediction", "label")
+    rows.toPandas().to_csv(tmp_path / "in.csv", index=False)
+    options = {"output": tmp_path / "out", "dataset": "names", "gates": "each bcubed_f1 drop <= 0"}
+    run(
+        "evaluate",
+        input=tmp_path / "in.csv",
+        label_col="label",
+        group_col="name,initial",
+        new_baseline=True,
+        **options,
+    )
+    ev = ce.Evaluation(rows, label_col="label", group_col=["name", "initial"])
+    assert [each.passed for each in ce.write_run(spark, ev, **options).verdicts] == [True]
 
 
 def test_comparing_two_files_whose_ids_start_again(spark, df, tmp_path):

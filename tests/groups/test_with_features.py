@@ -157,7 +157,7 @@ def test_the_report_shows_the_spread_and_the_worst(spark):
     df = df.withColumn("name", F.concat(F.lit("<b>"), "name"))
     ev = ce.Evaluation(df, label_col="label", **OPTIONS)
     page, worst = ev.report(), ev.per_group().orderBy("bcubed_f1").first().name
-    assert f"The worst is at name &#8220;{worst.replace('<b>', '&lt;b&gt;')}&#8221;" in page
+    assert f"is in the group with name &#8220;{worst.replace('<b>', '&lt;b&gt;')}&#8221;" in page
     assert "Silhouette by group" in page
     assert "<b>g" not in page
 

@@ -197,9 +197,7 @@ def test_a_gate_on_each_group_names_the_worst(df):
     assert [each.slice for each in ev.scores().check("each bcubed_f1 >= 0.01")] == [worst.name]
     # The groups of one and two rows have no silhouette, and are skipped.
     assert ev.scores().check("each silhouette >= -1", "bcubed_f1_group_mean >= 0.1")
-    with pytest.raises(
-        ce.GatesFailed, match=f"name = {worst.name}: .*of 5 groups, of which 1 fail"
-    ):
+    with pytest.raises(ce.GatesFailed, match=f"name = {worst.name}: .*of 5 groups, with 1 failing"):
         ev.scores().check(f"each bcubed_f1 >= {worst.bcubed_f1 + 1e-6}")
     with pytest.raises(ce.GatesFailed, match="Gate on adjusted_rand_group_mean"):
         ev.scores().check("adjusted_rand >= 0")

@@ -6,6 +6,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from spark_clustereval.monitoring.statistics import stability_terms
 from tests.support.oracles import assert_scores, labelled, points_table
 
 CENTRES = 5 * np.random.default_rng(0).standard_normal((30, 6))
@@ -32,7 +33,7 @@ def test_the_scores_against_brute_force(spark, baseline):
     (old, before), (new, now) = draw(1), draw(2, 2000)
     new, now = new + 0.3, np.where(now == 4, 77, now)
     shares = [np.bincount(each, minlength=78)[[*range(30), 77]] + 0.5 for each in (now, before)]
-    p, q = (each / each.sum() for each in shares)
+    p, q = shares[0] / 2000, shares[1] / 3000
     outliers, shifts = [], []
     for cluster in set(now) - {77}:
         x, y = old[before == cluster], new[now == cluster]
@@ -43,13 +44,14 @@ def test_the_scores_against_brute_force(spark, baseline):
         excess = ((x.mean(0) - y.mean(0)) ** 2).sum() - spreads[0] / len(x) - spreads[1] / len(y)
         shifts += [np.sqrt(max(0, excess) / spreads[0])] * len(y)
     expected = {
-        "population_stability": (p - q) @ np.log(p / q) - 30 * (1 / 2000 + 1 / 3000),
         "new_cluster_share": np.mean(now == 77),
         "outlier_share": np.mean(outliers),
         "centroid_shift": np.mean(shifts),
     }
     result = drift_of(spark, baseline, new, now)
     assert_scores(result.scores, expected | {"n_rows": 2000, "n_baseline_rows": 3000})
+    index = (p - q) @ np.log(p / q) - 30 * (1 / 2000 + 1 / 3000)
+    assert result.scores["population_stability"] == pytest.approx(index, abs=1e-3)
     changes = {row.cluster: row.change for row in result.clusters.collect()}
     assert (changes[77], changes[4]) == ("new", "emptied")
 
@@ -69,7 +71,7 @@ def test_two_samples_of_small_wide_clusters_show_no_drift(spark, compiled):
     assert scores["n_drifted_clusters"] == 0
 
 
-@pytest.mark.parametrize("change", ["moved", "grew", "emptied", "spread"])
+@pytest.mark.parametrize("change", ["moved", "grew", "emptied", "spread", "tightened"])
 def test_a_planted_change_is_ranked_first(spark, baseline, change):
     points, clusters = draw(3)
     own = clusters == 11
@@ -77,6 +79,10 @@ def test_a_planted_change_is_ranked_first(spark, baseline, change):
         points[own] += 0.5
     elif change == "spread":
         points[own] = CENTRES[11] + 2 * (points[own] - CENTRES[11])
+    elif change == "tightened":
+        points, clusters = draw(3, 30_000)
+        own, baseline = clusters == 11, points_table(spark, *draw(1, 30_000))
+        points[own] = CENTRES[11] + 0.1 * (points[own] - CENTRES[11])
     elif change == "grew":
         more, theirs = draw(4)
         points, clusters = (
@@ -155,3 +161,25 @@ def test_bad_input_says_which_table_it_is_in(baseline):
     shorter = baseline.withColumn("features", F.slice("features", 1, 2))
     refused("2 dimensions in the input and 6", df=shorter, features_col="features")
     refused("distance", features_col="features", distance="gower")
+
+
+@pytest.mark.parametrize("rows", [200, 1000, 100_000])
+def test_a_long_tail_of_tiny_clusters_neither_hides_a_change_nor_makes_one(rows):
+    rng, shares = np.random.default_rng(0), np.array([20_000, 20_000, *[2] * 300]) / 40_600
+    moved = np.append([0.3, 0.7] * np.array(shares[:2].sum()), shares[2:])
+
+    def index(now):
+        counts = rng.multinomial(rows, now), rng.multinomial(40_600, shares)
+        kept = sum(counts) > 0
+        return stability_terms(*(each[kept] * 1.0 for each in counts)).sum()
+
+    assert np.mean([index(shares) for _ in range(50)]) == pytest.approx(0, abs=0.01)
+    true = (moved - shares) @ np.log(moved / shares)
+    assert np.mean([index(moved) for _ in range(50)]) == pytest.approx(true, abs=0.03)
+
+
+def test_one_far_row_in_the_baseline_is_named(spark):
+    points, clusters = draw(1, 6000)
+    points[0] = 1e5
+    result = drift_of(spark, points_table(spark, points, clusters), *draw(2))
+    assert "one far row" in result.scores.note("centroid_shift")

@@ -6,7 +6,6 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
@@ -57,10 +56,7 @@ def test_the_curve_has_the_scores_of_each_clustering(df, given, options):
         for t in set(PAIRS.score)
         if len({clusters_at(40, PAIRS, u).max() for u in (t, t + 0.05)}) > 1
     }
-    lowest = 0.3 if "component_col" in options else 0
-    assert list(curve.scores) == sorted(
-        options.get("thresholds", [t for t in merging if t >= lowest])
-    )
+    assert list(curve.scores) == sorted(options.get("thresholds", merging))
     for threshold, scores in curve.scores.items():
         clusters = clusters_at(40, PAIRS, threshold)
         sizes = np.bincount(clusters)
@@ -134,7 +130,7 @@ def test_weak_links_and_what_cutting_each_does(df, given):
     [
         ("1, 2, double(NULL)", {}, r"null or NaN in 1 of the pairs, such as \(1, 2\)"),
         ("1, 77, 0.1D", {}, r"lacks an id of 1 of the pairs, such as 77 in \(1, 77\)"),
-        ("1, 39, 0.6D", {"component_col": "at3"}, r"\(1, 39\).*thresholds above 0.6"),
+        ("NULL, 2, 0.6D", {}, r"lacks an id of 1 of the pairs, such as null in \(null, 2\)"),
         ("1, 2, 0.6D", {"id_col": "label"}, "repeats"),
         ("1, 2, 0.6D", {"output_col": "LABEL"}, "exists already"),
     ],
@@ -143,14 +139,9 @@ def test_bad_pairs(spark, df, given, row, options, message):
     pairs = given["pairs"].union(spark.sql(f"SELECT {row}"))
     with pytest.raises(ce.InputError, match=message):
         ce.clusters_from_pairs(df, threshold=0.5, **{"pairs": pairs, "id_col": "id"} | options)
-
-
-def test_too_many_pairs_for_one_task(df, given, monkeypatch):
-    monkeypatch.setattr("spark_clustereval.pairs.links.MAX_LINKS_A_GROUP", 20)
-    with pytest.raises(ce.InputError, match=r"51 pairs, where .* at most 20. Give component_col"):
-        ce.threshold_curve(df, **given)
-    with pytest.raises(ce.InputError, match="One group of column 'all'"):
-        ce.threshold_curve(df.withColumn("all", F.lit(1)), component_col="all", **given)
+    if "output_col" not in options:
+        with pytest.raises(ce.InputError, match=message):
+            ce.threshold_curve(df, **{"pairs": pairs, "id_col": "id"} | options)
 
 
 def test_a_printed_threshold_gives_the_same_clusters(spark):

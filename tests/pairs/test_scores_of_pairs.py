@@ -136,11 +136,10 @@ def test_a_distance_with_groups_and_a_giant(spark):
         "id AS id_l", "id + 1 AS id_r", "IF(id = 99, 9, IF(id % 2 = 0, 1, 4)) AS score"
     )
     given = {"pairs": pairs, "id_col": "id", "component_col": "block", "higher_is_closer": False}
-    giant, limit = ce.threshold_curve(df, **given).notes
-    assert "forms above 1: at 4 the largest has grown from 2 items to 100" in giant
-    assert "only thresholds below 9.0" in limit
-    with pytest.raises(ce.InputError, match=r"only thresholds below 9\.0"):
-        ce.threshold_curve(df, thresholds=[4, 9], **given)
+    curve = ce.threshold_curve(df, **given)
+    assert "forms above 1: at 4 the largest has grown from 2 items to 100" in curve.notes[0]
+    # A pair that leaves its group counts like any other.
+    assert curve.scores[9]["n_clusters"] == 1
 
 
 @pytest.mark.parametrize("pairs", [5, 30, 1000])

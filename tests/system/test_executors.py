@@ -8,6 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from spark_clustereval.pairs import tasks
 from tests.support.oracles import assert_scores, blobs, feature_metrics, label_metrics, points_table
 
 POINTS, CLUSTERS = blobs(0, 400)
@@ -51,3 +52,36 @@ def test_a_killed_executor_changes_no_result(df, tmp_path, method):
     scores = ce.evaluate(disturbed, features_col="features", **options)
     assert not psutil.pid_exists(int(victim.read_text()))
     assert_scores(scores, undisturbed, rel=1e-12)
+
+
+def test_groups_and_drift_need_no_package_on_the_executors(df):
+    rows = df.withColumn("half", F.col("id") % 2)
+    scores = ce.evaluate(
+        rows, group_col="half", label_col="label", missing_label=[], features_col="features"
+    )
+    halves = [feature_metrics(POINTS[n::2], CLUSTERS[n::2])["silhouette"] for n in (0, 1)]
+    assert scores["silhouette_group_mean"] == pytest.approx(sum(halves) / 2)
+    assert ce.drift(df, baseline=df, features_col="features").scores["centroid_shift"] == 0
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_the_rounds_outlive_a_killed_executor(spark, monkeypatch, tmp_path, staged):
+    monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(30, 30))
+    killed = []
+
+    def kill_before_the_second_round(text):
+        if "round 2" in text and not killed:
+            java = (p for p in psutil.Process().children(recursive=True) if p.name() == "java")
+            killed.append(
+                next(p for p in java if "CoarseGrainedExecutorBackend" in " ".join(p.cmdline()))
+            )
+            killed[0].kill()
+
+    monkeypatch.setattr(
+        "spark_clustereval.pairs.contraction.announce", kill_before_the_second_round
+    )
+    pairs = spark.range(199).where("id % 50 < 49").selectExpr("id AS id_l", "id + 1 AS id_r")
+    staging = tmp_path if staged else None
+    found = ce.clusters_from_pairs(spark.range(200), pairs=pairs, id_col="id", staging=staging)
+    assert found.where("prediction = id div 50 * 50").count() == 200
+    assert killed

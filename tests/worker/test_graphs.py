@@ -1,5 +1,7 @@
 """The merges, the bridges and the matching, against SciPy, NetworkX and brute force."""
 
+from functools import partial
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -7,17 +9,19 @@ import pyarrow as pa
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from spark_clustereval.worker.graphs import bridges, kruskal, links, matching
+from spark_clustereval.worker.graphs import bridges, forests, kruskal, links, matching, parts
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 
 
 def solved(work, schema, labels, pairs):
-    table = pairs.query("id_l != id_r").copy()
-    table["group"] = clusters_at(len(labels), pairs, 0)[table.id_l]
-    for end in "lr":
-        table[f"label_{end}"] = labels[table[f"id_{end}"]]
-        table[f"size_{end}"] = np.bincount(labels)[table[f"label_{end}"]]
-    batches = pa.Table.from_pandas(table.sort_values("group")).to_batches(7)
+    groups, sizes = clusters_at(len(labels), pairs, 0), np.bincount(labels)[labels]
+    items = pd.DataFrame(
+        {"group_id": groups, "key": range(len(labels)), "label": labels, "size": sizes}
+    )
+    edges = pairs.rename(columns={"id_l": "key", "id_r": "other"})
+    table = pd.concat([edges.assign(group_id=groups[edges.key]), items]).sort_values("group_id")
+    table = table.astype(dict.fromkeys(("other", "label", "size"), "Int64"))
+    batches = pa.Table.from_pandas(table, preserve_index=False).to_batches(17)
     names = [field.split()[0] for field in schema.split(",")]
     return pa.Table.from_batches(work(batches)).rename_columns(names).to_pandas()
 
@@ -25,12 +29,25 @@ def solved(work, schema, labels, pairs):
 @pytest.fixture(autouse=True)
 def few_links_at_once(monkeypatch):
     monkeypatch.setattr(links, "_LINKS_AT_ONCE", 10)
+    monkeypatch.setattr(parts, "_LINKS_AT_ONCE", 7)
+    monkeypatch.setattr(forests, "_AT_ONCE", 5)
+    monkeypatch.setattr(forests, "_SORTED_LINKS", 0)
+    monkeypatch.setattr(kruskal, "_ROWS_A_BATCH", 4)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_the_merges_add_up_to_each_threshold_s_scores(seed):
-    labels, pairs = random_pairs(seed)
-    merges = solved(kruskal.merges, kruskal.MERGES, labels, pairs)
+    labels, pairs = random_pairs(seed, links=45 + 60 * (seed % 3))
+    left, right = np.triu_indices(40, 1)
+    judged = kruskal.Judged(left, right, labels[left] == labels[right])
+    merges = solved(
+        partial(kruskal.merges, cutoff=0, judged=judged), kruskal.JUDGED_MERGES, labels, pairs
+    )
+    # With every pair judged, those that a merge joins are the pairs that it predicts.
+    assert (list(merges.joined), list(merges.joined_matches)) == (
+        list(merges.predicted),
+        list(merges.shared),
+    )
     for threshold in set(pairs.score):
         clusters, done = clusters_at(40, pairs, threshold), merges[merges.score >= threshold]
         sizes, cells = np.bincount(clusters), np.bincount(40 * clusters + labels)
@@ -45,9 +62,7 @@ def test_the_merges_add_up_to_each_threshold_s_scores(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_bridges_are_those_of_networkx(seed):
     labels, pairs = random_pairs(seed, links=30 + 2 * seed)
-    found = solved(bridges.bridges, bridges.BRIDGES, labels, pairs).astype(
-        {"id_l": int, "id_r": int}
-    )
+    found = solved(bridges.bridges, bridges.BRIDGES.replace("key_", "id_"), labels, pairs)
     graph = nx.from_pandas_edgelist(pairs.query("id_l != id_r"), "id_l", "id_r")
     ends = sorted(map(sorted, zip(found.id_l, found.id_r, strict=True)))
     assert ends == sorted(map(sorted, nx.bridges(graph)))

@@ -16,7 +16,7 @@ def add_options(parser: Parser) -> None:
     flag("--tables", "More tables to write: id_map, and moved_items, which needs --id-col.", list)
     flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")
     flags.add_label_options(parser, LabelArguments)
-    parser.add_options("a truth that is a sample", DesignArguments)
+    flags.add_design_options(parser)
 
 
 def check(options: Options, parser: Parser) -> None:

@@ -7,6 +7,7 @@ from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.log import phase
 from spark_clustereval.monitoring.drift import (
+    DRIFT_DISTANCES,
     DRIFT_HELP,
     NOT_FOR_DRIFT,
     DriftOptions,
@@ -22,7 +23,8 @@ def add_options(parser: Parser) -> None:
     flag("--baseline-col", DRIFT_HELP["baseline_col"])
     flag("--unclustered", DRIFT_HELP["unclustered"], choices=OPTIONS["unclustered"].choices)
     flags.add_source(parser, "baseline", "the rows to measure from", is_joined=False)
-    flags.add_feature_options(parser, *NOT_FOR_DRIFT)
+    flag = flags.add_feature_options(parser, "distance", *NOT_FOR_DRIFT)
+    flag("--distance", DRIFT_HELP["distance"], default="euclidean", choices=DRIFT_DISTANCES)
 
 
 def check(options: Options, parser: Parser) -> None:

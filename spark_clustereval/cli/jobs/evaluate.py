@@ -5,15 +5,21 @@ from __future__ import annotations
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.cli.truth_pairs import judged_pairs
+from spark_clustereval.declaring import declared_in, flag_of
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.metric_names import wanted_metrics
+from spark_clustereval.log import phase
 from spark_clustereval.options import (
+    OPTIONS,
     BreakdownArguments,
+    ClusterArguments,
     EvaluationArguments,
     KindArguments,
     LabelArguments,
     LabelOptions,
 )
+from spark_clustereval.pair_functions import score_pairs
 from spark_clustereval.registry import STORED_BREAKDOWNS
 
 
@@ -22,8 +28,10 @@ def add_options(parser: Parser) -> None:
     flag("--cluster-col", "One or more columns of clusters to score.", list, default=["prediction"])
     parser.add_declared(flag, "metrics")
     flags.add_label_options(parser, LabelArguments)
+    flags.add_match_option(parser)
     flags.add_feature_options(parser)
     parser.add_options("other kinds of truth and of clusters", KindArguments)
+    flags.add_population(parser)
     flag = parser.add_options("breakdowns", BreakdownArguments)
     flag("--tables", f"The breakdowns to write, out of {', '.join(STORED_BREAKDOWNS)}.", list)
 
@@ -32,14 +40,43 @@ def check(options: Options, parser: Parser) -> None:
     if not options.cluster_col:
         parser.error("Give --cluster-col")
     has_features = bool(options.features_col or options.feature_cols)
+    if options.truth_match_col:
+        used = {"truth", *declared_in(ClusterArguments)}
+        others = (n for n in declared_in(EvaluationArguments, BreakdownArguments) if n not in used)
+        given = [
+            n for n in others if vars(options).get(n, OPTIONS[n].default) != OPTIONS[n].default
+        ]
+        for name in [*given, *(n for n in ("feature_cols", "tables") if getattr(options, n))]:
+            parser.error(f"{flag_of(name)} does not go with --truth-match-col")
+        if options.cluster_col[1:]:
+            parser.error("--truth-match-col scores one --cluster-col at a time")
     wanted_metrics(options.metrics, LabelOptions.of(vars(options)), has_features)
 
 
 def execute(job: Job) -> None:
     options = job.options
+    if options.truth_match_col:
+        _score_judged_pairs(job)
+        return
     # Memberships take the place of the clusters.
     names = [] if options.membership_col else list(dict.fromkeys(options.cluster_col))
     df = job.read_input([*names, *(options.stability_cols or ())])
     given = job.arguments(df, EvaluationArguments, without=["cluster_col"])
     evaluations = [Evaluation(df, cluster_col=name, **given) for name in names or ["prediction"]]
     job.write(evaluations)
+
+
+def _score_judged_pairs(job: Job) -> None:
+    options, half = job.options, len(job.options.id_col)
+    # The runs of `score_pairs` in Python are of this kind too.
+    job.name, ends = "score_pairs", options.truth_pairs
+    df = job.read_input(options.cluster_col)
+    given = job.arguments(df, ClusterArguments) | {"cluster_col": options.cluster_col[0]}
+    given |= {
+        "left_col": ends[:half],
+        "right_col": ends[half:],
+        "match_col": options.truth_match_col,
+    }
+    with phase("Scoring the judged pairs"):
+        scores = score_pairs(df, pairs=judged_pairs(job.reader, options, ends), **given)
+    job.write(scores)

@@ -1,38 +1,61 @@
-"""Draw pairs into a sheet for a person to review, or estimate precision from its answers."""
+"""Draw pairs or whole entities into a sheet for a person, or estimate scores from its answers."""
 
 from __future__ import annotations
 
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
+from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.log import phase
-from spark_clustereval.options import ClusterArguments, SeedArguments
-from spark_clustereval.pair_functions import REVIEW_SIZE, estimate_from_review, sample_for_review
+from spark_clustereval.options import ClusterArguments, SeedArguments, ShownArguments
+from spark_clustereval.review_functions import (
+    LABELLING_SIZE,
+    REVIEW_SIZE,
+    estimate_from_review,
+    sample_for_review,
+)
 from spark_clustereval.runs.destinations import open_destination
+from spark_clustereval.runs.labelling_sheets import labelling_sample, stored_labels, write_sample
 from spark_clustereval.runs.review_sheets import (
     sheet_columns,
     stored_with_answers,
     write_review_sheet,
 )
+from spark_clustereval.runs.workbooks import is_for_labelling, read_rows
 
 
 def add_options(parser: Parser) -> None:
     flag = parser.add_options("drawing the pairs", ClusterArguments, SeedArguments)
     flag("--baseline-col", "The column of an earlier clustering, to estimate the change from it.")
-    flag("--size", "The number of pairs to draw.", int, default=REVIEW_SIZE)
+    flag(
+        "--entities",
+        "Draw records, whose whole entities a person labels, in place of pairs. That gives recall "
+        "too.",
+        bool,
+        default=False,
+    )
+    flag(
+        "--size",
+        f"The number of draws: by default {REVIEW_SIZE} pairs or {LABELLING_SIZE} entities.",
+        int,
+    )
     flag("--show-cols", "The columns that the reviewer sees. The sheet holds no others.", list)
     flag("--sheet", "Write the pairs to this new .xlsx file on the driver.", metavar="FILE")
     flag = parser.add_flags_under("reading the answers")
     flag(
         "--answers",
         "The sheet with its answers, as .xlsx or CSV on the driver. Give the same output as when "
-        "it was drawn. The input is not read.",
+        "it was drawn. For pairs, the input is not read. For entities, it is what is scored.",
         metavar="FILE",
     )
     flag("--answers-encoding", "The text encoding of a CSV file of answers.", default="UTF-8")
 
 
 def check(options: Options, parser: Parser) -> None:
+    if options.size is None:
+        options.size = LABELLING_SIZE if options.entities else REVIEW_SIZE
+    if options.entities and options.baseline_col:
+        parser.error("--baseline-col is for pairs, and does not go with --entities")
     if options.answers:
         return
     if not (options.sheet and options.id_col):
@@ -42,7 +65,44 @@ def check(options: Options, parser: Parser) -> None:
 
 
 def execute(job: Job) -> None:
-    (_score if job.options.answers else _draw)(job)
+    options = job.options
+    if not options.answers:
+        (_draw_entities if options.entities else _draw)(job)
+    elif is_for_labelling(read_rows(options.answers, options.answers_encoding)):
+        _score_entities(job)
+    else:
+        _score(job)
+
+
+def _draw_entities(job: Job) -> None:
+    options = job.options
+    df = job.read_input([options.cluster_col])
+    with phase("Drawing the records"):
+        given = job.arguments(df, ClusterArguments, SeedArguments, ShownArguments)
+        sample = labelling_sample(df, options.sheet, given | {"size": options.size})
+    job.write(sample)
+    write_sample(sample, options.sheet)
+    print(
+        f"\nIn {options.sheet}, answer yes or no for the records below each drawn one, add the ids "
+        "of any others of that entity, and then write yes beside the drawn record. Then run this "
+        "job with --answers in place of --sheet.\n"
+    )
+
+
+def _score_entities(job: Job) -> None:
+    options = job.options
+    if not ((options.input or options.input_table) and options.id_col):
+        raise InputError(
+            "To score a sheet of entities, give --input or --input-table, and --id-col."
+        )
+    df = job.read_rows("input", [options.cluster_col])
+    destination = open_destination(job.spark, vars(options), "read")
+    labels, dataset = stored_labels(
+        destination, df, options.id_col, options.answers, options.answers_encoding
+    )
+    # The config that drew the sheet may serve here too, but an estimate has no rows to show.
+    options.dataset, options.design, options.show_cols = options.dataset or dataset, "by_size", None
+    job.write(Evaluation(df, **job.arguments(df, ClusterArguments) | labels))
 
 
 def _draw(job: Job) -> None:

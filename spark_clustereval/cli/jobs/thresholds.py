@@ -5,17 +5,18 @@ from __future__ import annotations
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser, names
+from spark_clustereval.cli.truth_pairs import judged_pairs
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.log import phase
 from spark_clustereval.options import (
     CurveArguments,
-    DesignArguments,
     ItemArguments,
     PairArguments,
     TruthArguments,
 )
 from spark_clustereval.pair_functions import threshold_curve
 from spark_clustereval.pairs.threshold_curve import checked_thresholds
+from spark_clustereval.results.gates import parse_gates
 
 
 def add_options(parser: Parser) -> None:
@@ -28,9 +29,14 @@ def add_options(parser: Parser) -> None:
         list,
         type=numbers,
     )
-    parser.add_declared(flag, "weak_links")
+    flag("--best", "The metric to choose a threshold by, with --best-where. By default it is F1.")
+    flag("--best-where", "What that threshold must meet, as in 'bcubed_precision >= 0.99'.", list)
+    flag = parser.add_flags_under("looking into the clusters at one threshold")
+    parser.add_declared(flag, "weak_links", "conflict_cols", "show_cols")
+    flag("--tables", "More tables to write: suspect_clusters.", list)
     flags.add_label_options(parser, ItemArguments, TruthArguments)
-    parser.add_options("a truth that is a sample", DesignArguments)
+    flags.add_match_option(parser)
+    flags.add_design_options(parser)
 
 
 def numbers(text: str) -> list[float]:
@@ -41,16 +47,28 @@ def check(options: Options, parser: Parser) -> None:
     if flags.source_of(options, "pairs") is None or not options.id_col:
         parser.error("Give --pairs or --pairs-table, and --id-col")
     checked_thresholds(options.thresholds)
+    if options.best and not options.best_where:
+        parser.error("--best needs --best-where")
+    parse_gates(options.best_where)
 
 
 def execute(job: Job) -> None:
     options, source = job.options, flags.source_of(job.options, "pairs")
     assert source is not None
-    df = job.read_input(names_in(options.component_col))
+    df = job.read_input([*names_in(options.component_col), *names_in(options.conflict_cols)])
     given = job.arguments(df, CurveArguments)
     with phase("Reading the pairs"):
         ends = [*names_in(options.left_col), *names_in(options.right_col)]
         pairs = job.reader.read(source, ids=ends, numbers=[options.score_col])
+    if options.truth_match_col:
+        given |= {
+            "judged": judged_pairs(job.reader, options, ends),
+            "match_col": options.truth_match_col,
+        }
     with phase("Scoring the thresholds"):
-        curve = threshold_curve(df, pairs=pairs, thresholds=options.thresholds, **given)
+        curve = threshold_curve(
+            df, pairs=pairs, thresholds=options.thresholds, staging=job.staging, **given
+        )
+        if options.best_where:
+            curve.best(options.best, where=options.best_where)
     job.write(curve)

@@ -13,29 +13,33 @@ from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cell
 @styled
 def draw_curve(curve: ThresholdCurve) -> Figure:
     thresholds, results = np.array(list(curve.scores)), list(curve.scores.values())
-    best = curve.best() if "bcubed_f1" in results[0] else None
+    best = curve.best() if curve.main_metric else None
+    kind = str(curve.main_metric).removesuffix("_f1")
     bound = "at least" if curve.higher_is_closer else "at most"
     remark = f"A pair links if its score is {bound} the threshold."
     if best is not None:
         remark += " The dashed line has the best F1."
+    chosen = curve.choice and curve.choice.threshold
+    if chosen is not None:
+        remark += " The solid one is the choice."
     # A matcher's probabilities crowd against 1, where an even axis would show nothing.
     crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.median(thresholds) > 0.99
     finite = np.isfinite(thresholds)
     x = np.minimum(thresholds, 1 - 1e-7) if crowded else np.where(finite, thresholds, np.nan)
-    if best is not None and results[0].interval("bcubed_f1"):
+    if best is not None and curve.scores[best].interval(f"{kind}_f1"):
         remark += "\nThe bands are 95% intervals."
     if crowded:
         remark += "\nThe axis is stretched near 0 and 1, and ends at 0.9999999."
     figure = new_figure("Choosing a threshold", remark, 6)
     top, bottom = figure.subplots(2, sharex=True)
-    names = {"bcubed_precision": "precision", "bcubed_recall": "recall", "bcubed_f1": "F1"}
+    names = {f"{kind}_precision": "precision", f"{kind}_recall": "recall", f"{kind}_f1": "F1"}
     for (name, label), color in zip(
         ({"n_clusters": "clusters"} if best is None else names).items(), COLORS, strict=False
     ):
         top.plot(x, [each[name] for each in results], ".-", color=color, label=label, markersize=4)
         bounds = [each.interval(name) or (each[name],) * 2 for each in results]
         top.fill_between(x, *zip(*bounds, strict=True), color=color, alpha=0.2, lw=0)
-    top.set_ylabel("clusters" if best is None else "BCubed")
+    top.set_ylabel("clusters" if best is None else "BCubed" if kind == "bcubed" else "judged pairs")
     bottom.plot(
         x, [each["largest_cluster_size"] for each in results], ".-", color=COLORS[5], markersize=4
     )
@@ -58,4 +62,6 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
         top.legend()
         for axes in (top, bottom):
             axes.axvline(x[list(thresholds).index(best)], color=GREY, linestyle="--", zorder=0)
+            if chosen is not None:
+                axes.axvline(x[list(thresholds).index(chosen)], color="black", zorder=0)
     return figure

@@ -17,24 +17,25 @@ from spark_clustereval.worker.graphs.links import (
     adjacency,
     components,
     first_of_each,
-    ids_at,
-    read_graph,
-    whole_groups,
+    whole_graph,
 )
+from spark_clustereval.worker.graphs.parts import parts_of
 
 # The last two are the changes in Σ n²/a and in Σ n²/b.
 BRIDGES = (
-    "id_l string, id_r string, score double, size_l long, size_r long, precision double, "
+    "key_l long, key_r long, score double, size_l long, size_r long, precision double, "
     "recall double"
 )
 _ROWS_A_BATCH = 100_000
 
 
 def bridges(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for graph in map(read_graph, whole_groups(batches)):
+    for graph in map(whole_graph, parts_of(batches)):
+        if not len(graph.left):
+            continue
         below, above, scores, *numbers = bridges_of(graph)
         for part in slices(len(below), _ROWS_A_BATCH):
-            ends = (ids_at(graph.ids, each[part]) for each in (below, above))
+            ends = (pa.array(graph.keys[each[part]]) for each in (below, above))
             values = (pa.array(each[part], from_pandas=True) for each in (scores, *numbers))
             yield pa.record_batch([*ends, *values], list("abcdefg"))
 
@@ -45,7 +46,7 @@ def bridges_of(graph: Graph) -> tuple[Array, ...]:
     Each link outside a spanning tree marks both of its ends with one random number. The marks of a
     subtree cancel if no such link leaves it, and otherwise once in 2^63 times.
     """
-    items, left, right = len(graph.ids), graph.left, graph.right
+    items, left, right = len(graph.keys), graph.left, graph.right
     component = components(items, left, right)
     roots = first_of_each(component)
     order, parents = _spanning_forest(graph, roots)
@@ -92,7 +93,7 @@ def _spanning_forest(graph: Graph, roots: Array) -> tuple[Array, Array]:
     from scipy.sparse.csgraph import breadth_first_order
 
     # One further item ties the components together, so that one search visits them all.
-    top = len(graph.ids)
+    top = len(graph.keys)
     left, right = np.append(graph.left, roots), np.append(graph.right, np.full(len(roots), top))
     order, parents = breadth_first_order(adjacency(top + 1, left, right), top, directed=False)
     return order[1 + len(roots) :], parents[:top]

@@ -1,23 +1,24 @@
-"""Reading links from Arrow as a graph of numbered items, whole groups at a time."""
+"""A graph of numbered items that is held in memory, and what is known of their classes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.worker.arrays import Array, run_starts, slices
+from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.graphs.parts import Part
 
-# Small groups are solved together, about this many links at a time.
-_LINKS_AT_ONCE = 250_000
+# Small components are solved together, about this many links at a time.
+_LINKS_AT_ONCE = 100_000
 
 
 class Graph(NamedTuple):
-    """Holds each link once, highest score first, and what is known of each linked item."""
+    """Holds each link once, and what is known of each item. Higher scores come first."""
 
-    ids: pa.Array
+    keys: Array
     left: Array
     right: Array
     scores: Array
@@ -27,21 +28,21 @@ class Graph(NamedTuple):
     # 0 for an item that counts in no class, and -1 if it does not count in its cluster either.
     class_sizes: Array
 
-
-def whole_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Gather batches that are sorted by `group` into tables that cut no group."""
-    held: list[pa.RecordBatch] = []
-    rows = 0
-    for batch in batches:
-        rows += len(batch)
-        if rows >= _LINKS_AT_ONCE and len(batch):
-            cut = int(run_starts(batch["group"].to_numpy(zero_copy_only=False))[-1])
-            if cut:
-                yield pa.Table.from_batches([*held, batch[:cut]])
-                held, batch, rows = [], batch[cut:], len(batch) - cut
-        held.append(batch)
-    if rows:
-        yield pa.Table.from_batches(held)
+    def split(self, roots: Array) -> Iterator[Graph]:
+        """Yield graphs of a few whole components each, without the items that have no link."""
+        order = np.argsort(roots[self.left], kind="stable").astype(np.int32)
+        starts = run_starts(roots[self.left[order]])
+        numbers = np.empty(len(self.keys), np.int32)
+        for links in np.split(order, starts[run_starts(starts // _LINKS_AT_ONCE)][1:]):
+            if len(links):
+                left, right = self.left[links], self.right[links]
+                ends = np.sort(np.concatenate([left, right]))
+                items = ends[np.diff(ends, prepend=-1) > 0]
+                numbers[items] = np.arange(len(items))
+                known = self.classes[items], self.labels, self.class_sizes[items]
+                yield Graph(
+                    self.keys[items], numbers[left], numbers[right], self.scores[links], *known
+                )
 
 
 def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
@@ -53,18 +54,27 @@ def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
-def read_graph(table: pa.Table) -> Graph:
-    ends, ids = numbered(table["id_l"], table["id_r"])
-    classes, sizes, labels = np.full(len(ids), -1), np.zeros(len(ids)), pa.array([])
-    if "label_l" in table.column_names:
-        classes[ends], labels = numbered(table["label_l"], table["label_r"])
-        sizes[ends] = np.concatenate([table[f"size_{end}"].to_numpy() for end in "lr"])
-    left, right = np.sort(ends.reshape(2, -1), axis=0)
-    scores = table["score"].to_numpy()
+def graph_of(part: Part, left: Array, right: Array, scores: Array) -> Graph:
+    if part.labels is None or part.class_sizes is None:
+        nothing = np.zeros(len(part.keys), np.int32)
+        return Graph(part.keys, left, right, scores, nothing - 1, pa.array([]), nothing)
+    return Graph(part.keys, left, right, scores, *numbered(part.labels), part.class_sizes)
+
+
+def whole_graph(part: Part) -> Graph:
+    """Return all the links of a part. Of a repeated one, the highest score counts."""
+    nothing = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
+    left, right, scores = map(np.concatenate, zip(nothing, *part.links(), strict=True))
     order = np.argsort(-scores, kind="stable")
-    _, firsts = np.unique((left.astype(np.int64) * len(ids) + right)[order], return_index=True)
-    kept = order[np.sort(firsts)]
-    return Graph(ids, left[kept], right[kept], scores[kept], classes, labels, sizes)
+    kept = order[firsts_of_pairs(left[order], right[order])]
+    return graph_of(part, left[kept], right[kept], scores[kept])
+
+
+def firsts_of_pairs(left: Array, right: Array) -> Array:
+    """Return, in order, the position at which each pair first occurs, whichever way round."""
+    pairs = np.minimum(left, right).astype(np.int64) << 32 | np.maximum(left, right)
+    order = np.argsort(pairs)
+    return np.sort(np.minimum.reduceat(order, run_starts(pairs[order])))
 
 
 def adjacency(items: int, left: Array, right: Array) -> Any:
@@ -82,23 +92,14 @@ def components(items: int, left: Array, right: Array) -> Array:
 
 def first_of_each(groups: Array) -> Array:
     """Return the first item of each group, for groups that are numbered from 0."""
-    return np.unique(groups, return_index=True)[1]
+    firsts = np.empty(groups.max(initial=-1) + 1, np.intp)
+    # Of several values for one place, the last is the one that stays.
+    firsts[groups[::-1]] = np.arange(len(groups))[::-1]
+    return firsts
 
 
-def ids_at(ids: pa.Array, positions: Array) -> pa.Array:
-    """Return ids or labels as text, the one type in which they travel back."""
-    return ids.take(pa.array(positions)).cast(pa.string())
-
-
-def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Yield each linked item with one item of its connected component."""
-    for graph in map(read_graph, whole_groups(batches)):
-        found = components(len(graph.ids), graph.left, graph.right)
-        items, roots = np.arange(len(found)), first_of_each(found)[found]
-        for part in slices(len(found), _LINKS_AT_ONCE):
-            yield pa.record_batch(
-                [ids_at(graph.ids, items[part]), ids_at(graph.ids, roots[part])], ["id", "root"]
-            )
+def label_texts(graph: Graph) -> pa.Array:
+    return graph.labels.cast(pa.string())
 
 
 def sizes_of_classes(graph: Graph) -> Array:

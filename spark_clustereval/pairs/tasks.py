@@ -1,0 +1,63 @@
+"""Sending items and their links to tasks, in the form that `worker.graphs.parts` reads."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+
+
+class Capacity(NamedTuple):
+    """What one task takes. Memory sets the items, and the time of a single core the links."""
+
+    items: int
+    links: int
+
+    def holds(self, items: int, links: int) -> bool:
+        return items <= self.items and links <= self.links
+
+
+# Each keeps a worker under 1 GB.
+FOR_COMPONENTS = Capacity(30_000_000, 100_000_000)
+FOR_MERGES = Capacity(6_000_000, 50_000_000)
+# Weak links and suspects hold every link of a cluster in memory.
+MAX_LINKS_A_CLUSTER = 20_000_000
+
+
+class TooManyLinks(InputError):
+    """That is an error for a table, and a remark in a report."""
+
+
+def in_one_task(items: DataFrame, links: DataFrame) -> DataFrame:
+    """`items` has `key`, and `links` has `key` and `other`. Further columns travel along."""
+    # A link that lacks either key must not be taken for an item.
+    ends = {"key": F.expr("IF(other IS NULL, NULL, key)"), "other": F.expr("coalesce(other, 0)")}
+    rows = items.unionByName(links.withColumns(ends), allowMissingColumns=True)
+    return rows.repartition(1).withColumn("group_id", F.lit(0))
+
+
+def by_group(items: DataFrame, links: DataFrame, groups: DataFrame | None = None) -> DataFrame:
+    """Send each link to the `group_id` of its `key`, which is in `groups`, or else in `items`."""
+    if groups is None:
+        items = items.dropna(subset="group_id")
+        groups = items.select("key", "group_id")
+    else:
+        items = items.join(groups, "key")
+    rows = items.unionByName(links.join(groups, "key"), allowMissingColumns=True)
+    return rows.repartition("group_id").sortWithinPartitions("group_id")
+
+
+def require_small_clusters(rows: DataFrame, links: int, column: str) -> None:
+    """`rows` is the result of `by_group`, and holds at most so many links."""
+    if links <= MAX_LINKS_A_CLUSTER:
+        return
+    sizes = rows.groupBy("group_id").agg(F.count("other").alias("links"))
+    for row in sizes.where(F.col("links") > MAX_LINKS_A_CLUSTER).take(1):
+        raise TooManyLinks(
+            f"Cluster {str(row.group_id).removeprefix('=')} of column {column!r} has {row.links:,} "
+            f"pairs, where the limit is {MAX_LINKS_A_CLUSTER:,}. Use a stricter threshold, or "
+            "leave that cluster and its pairs out."
+        )

@@ -1,0 +1,79 @@
+"""One cluster's records, and the scored pairs between them."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from spark_clustereval.pairs.suspects import ClusterLinks
+from spark_clustereval.reporting.charts.style import BLUE, RED, Hotspot, literal, new_figure, styled
+from spark_clustereval.worker.arrays import Array
+
+# With more pairs than this, only the weak ones have their score written beside them.
+_LABELLED_PAIRS = 15
+
+
+@styled
+def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
+    count, pairs = len(cluster.records), cluster.pairs
+    remark = "A line is a scored pair. The higher it scores, the shorter and darker it is."
+    remark += "\nThe red one is the weakest link that the cluster needs to hold together."
+    if cluster.size > count:
+        remark += f"\nThese are the first {count} of its {cluster.size:,} records."
+    figure = new_figure(f"Cluster {cluster.name}", remark, max(3.4, 1.4 + 0.17 * count))
+    axes, listing = figure.subplots(1, 2, width_ratios=[4, 5])
+    scores = np.nan_to_num([pair[2] for pair in pairs], posinf=1e100, neginf=-1e100)
+    strengths = np.ones(len(pairs))
+    if len(set(scores)) > 1:
+        strengths = (scores - scores.min()) / (scores.max() - scores.min())
+    points, weakest = _layout(count, pairs, strengths), _weakest(count, pairs)
+    for place, ((one, other, _, score), strength) in enumerate(zip(pairs, strengths, strict=True)):
+        color, alpha = (RED, 1) if place == weakest else (BLUE, 0.2 + 0.7 * strength)
+        axes.plot(*points[[one, other]].T, color=color, alpha=alpha, lw=1.5, zorder=1)
+        if place == weakest or len(pairs) <= _LABELLED_PAIRS:
+            middle = 0.58 * points[one] + 0.42 * points[other]
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
+            axes.text(
+                *middle, f"{score:.3g}", size=7, ha="center", va="center", bbox=backing, zorder=2
+            )
+    axes.scatter(*points.T, 190, "white", edgecolors="black", zorder=3)
+    texts = [" | ".join(value or "" for value in record) for record in cluster.records]
+    for place, (point, text) in enumerate(zip(points, texts, strict=True)):
+        axes.text(*point, str(place + 1), size=7, ha="center", va="center", zorder=4)
+        listing.text(0, place, f"{place + 1}.  {literal(text, 66)}", size=8, va="center")
+    figure.hotspots = [
+        Hotspot(axes, [point], text) for point, text in zip(points, texts, strict=True)
+    ]
+    axes.margins(0.1)
+    listing.set_ylim(max(count, 10) - 0.5, -0.5)
+    for each in (axes, listing):
+        each.set_axis_off()
+    return figure
+
+
+def _weakest(count: int, pairs: list[tuple[int, int, float, float]]) -> int | None:
+    """Return the position of the last pair that joins two parts, from the highest score down."""
+    parts, last = list(range(count)), None
+    for place in sorted(range(len(pairs)), key=lambda each: -pairs[each][2]):
+        one, other = (parts[end] for end in pairs[place][:2])
+        if one != other:
+            parts, last = [one if part == other else part for part in parts], place
+    return last
+
+
+def _layout(count: int, pairs: list[tuple[int, int, float, float]], strengths: Array) -> Array:
+    """Place the records at distances like their shortest paths, by stress majorisation."""
+    from scipy.sparse.csgraph import shortest_path
+
+    lengths = np.zeros((count, count))
+    for (one, other, *_), strength in zip(pairs, strengths, strict=True):
+        lengths[one, other] = 3 - 2 * strength
+    wanted = shortest_path(lengths, directed=False)
+    wanted[np.isinf(wanted)] = wanted[np.isfinite(wanted)].max() + 2
+    angles = np.arange(count) * 2 * np.pi / count
+    points = np.column_stack([np.cos(angles), np.sin(angles)]) * wanted.max()
+    for _ in range(200):
+        gaps = points[:, None] - points
+        ratios = wanted / np.maximum(np.linalg.norm(gaps, axis=2), 1e-9)
+        points = (ratios[:, :, None] * gaps).sum(axis=1) / count
+    return points

@@ -1,0 +1,33 @@
+"""How well the scored pairs hold each cluster together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.graphs.forests import Clusters
+from spark_clustereval.worker.graphs.links import whole_graph
+from spark_clustereval.worker.graphs.parts import parts_of
+
+COHESION = "size long, mean_score double, weakest_link double"
+
+
+def cohesion(batches: Iterable[pa.RecordBatch], lowest: float) -> Iterator[pa.RecordBatch]:
+    """Yield the id and `COHESION` of each group of several items. An unscored pair has `lowest`."""
+    for part in parts_of(batches):
+        graph, count = whole_graph(part), len(part.group_ids)
+        owners = np.zeros(len(part.keys), int) if part.owners is None else part.owners
+        sizes, of_links = np.bincount(owners), owners[graph.left]
+        pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
+        unscored = pairs - np.bincount(of_links, minlength=count)
+        totals = (
+            np.bincount(of_links, graph.scores, count) + np.where(unscored, lowest, 0) * unscored
+        )
+        forest = Clusters(len(part.keys)).link(graph.left, graph.right, in_order=True)
+        weakest = np.full(count, np.inf)
+        np.minimum.at(weakest, of_links[forest], graph.scores[forest])
+        weakest[np.bincount(of_links[forest], minlength=count) < sizes - 1] = lowest
+        columns = [part.group_ids, *map(pa.array, (sizes, totals / pairs, weakest))]
+        yield pa.record_batch(columns, list("abcd")).filter(pa.array(sizes > 1))

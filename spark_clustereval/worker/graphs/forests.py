@@ -1,0 +1,98 @@
+"""Components and spanning forests in memory that grows with the items, and not with the links."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.arrays import Array, slices
+from spark_clustereval.worker.graphs.links import (
+    adjacency,
+    components,
+    first_of_each,
+    firsts_of_pairs,
+)
+from spark_clustereval.worker.graphs.parts import parts_of
+
+ROOTS = "key long, root long"
+_AT_ONCE = 2**19
+# Links are sorted in memory up to this many. After that, only their forest is kept.
+_SORTED_LINKS = 11_000_000
+
+
+class Clusters:
+    """Items that grow together, many links at a time. A cluster goes by its first item."""
+
+    def __init__(self, items: int) -> None:
+        self._parents = np.arange(items, dtype=np.int32)
+        self._numbers = np.empty(items, np.int32)
+
+    def roots(self, items: Array | slice) -> Array:
+        found = self._parents[items]
+        while ((above := self._parents[found]) != found).any():
+            found = above
+        self._parents[items] = found
+        return found
+
+    def link(self, left: Array, right: Array, in_order: bool = False) -> Array:
+        """Join the clusters. If `in_order`, return the positions of the links that join two."""
+        from scipy.sparse.csgraph import minimum_spanning_tree
+
+        left, right = self.roots(left), self.roots(right)
+        if not len(places := np.flatnonzero(left != right)):
+            return places
+        # A graph of only the clusters that these links touch.
+        ends = np.sort(np.concatenate([left[places], right[places]]))
+        touched = ends[np.diff(ends, prepend=-1) > 0]
+        self._numbers[touched] = np.arange(len(touched))
+        left, right = self._numbers[left[places]], self._numbers[right[places]]
+        if in_order:
+            firsts = firsts_of_pairs(left, right)
+            forest = minimum_spanning_tree(adjacency(len(touched), left[firsts], right[firsts]))
+            firsts = firsts[np.sort(forest.data).astype(np.int64) - 1]
+            places, left, right = places[firsts], left[firsts], right[firsts]
+        found = components(len(touched), left, right)
+        self._parents[touched] = touched[first_of_each(found)][found]
+        return places
+
+
+def spanning_forest(
+    items: int, links: Iterable[tuple[Array, Array, Array]]
+) -> tuple[Array, Array, Array, Array]:
+    """Return the ends and scores of the links that join two clusters, the highest score first.
+
+    The last result is each item's root.
+    """
+    held, kinds = [bytearray() for _ in range(3)], (np.int32, np.int32, np.float64)
+
+    def reduced() -> tuple[Array, Array, Array, Array]:
+        left, right, scores = map(np.frombuffer, held, kinds)
+        order, clusters, kept = np.argsort(scores)[::-1], Clusters(items), [np.empty(0, np.int32)]
+        for some in (order[part] for part in slices(len(order), _AT_ONCE)):
+            kept.append(
+                some[clusters.link(left[some], right[some], in_order=True)].astype(np.int32)
+            )
+        order = np.concatenate(kept)
+        return left[order], right[order], scores[order], clusters.roots(slice(None))
+
+    for columns in links:
+        for buffer, column in zip(held, columns, strict=True):
+            buffer.extend(column.data)
+        if len(held[0]) > 4 * max(_SORTED_LINKS, 1.5 * items):
+            held[:] = [bytearray(column.data) for column in reduced()[:3]]
+    return reduced()
+
+
+def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Yield `ROOTS` for each item that is linked to another. The root is the smallest key."""
+    for part in parts_of(batches):
+        clusters, linked = Clusters(len(part.keys)), np.zeros(len(part.keys), bool)
+        for left, right, _ in part.links():
+            clusters.link(left, right)
+            linked[left] = linked[right] = True
+        for span in slices(len(linked), _AT_ONCE):
+            items = np.flatnonzero(linked[span]) + span.start
+            columns = part.keys[items], part.keys[clusters.roots(items)]
+            yield pa.record_batch(list(map(pa.array, columns)), ["key", "root"])

@@ -1,0 +1,90 @@
+"""Reading the items and the links of some whole groups, which may be more than memory holds.
+
+A row is an item if its `other` is null, and otherwise a link from `key` to `other`.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
+
+_ROWS_A_CHUNK, _LINKS_AT_ONCE = 50_000, 2**20
+_LINK = np.dtype([("left", "i8"), ("right", "i8"), ("score", "f8")])
+
+
+class Part:
+    """Holds the items in the order of their keys. The links wait on the executor's disk."""
+
+    def __init__(self, pieces: Iterable[pa.RecordBatch]) -> None:
+        # The rows without a key or a score, the repeated keys, and the links to unknown items.
+        self.faults = 0
+        self._spool = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115
+        keys, known, owners = bytearray(), [], None
+        for piece in pieces:
+            self.faults += piece["key"].null_count
+            piece = piece.filter(piece["key"].is_valid()) if piece["key"].null_count else piece
+            is_link = np.asarray(piece["other"].is_valid())
+            if is_link.any():
+                self._add_links(piece if is_link.all() else piece.filter(pa.array(is_link)))
+            if not is_link.all():
+                items = piece.filter(pa.array(~is_link))
+                keys += np.asarray(items["key"]).data
+                known += [(items["label"], items["size"])] if "label" in items.schema.names else []
+                # Only a part of one piece can hold several groups.
+                owners, self.group_ids = owners_of(items), items["group_id"].unique()
+        self.keys = np.frombuffer(keys, np.int64)
+        several = owners is not None and owners[-1] > 0
+        order = np.argsort(self.keys) if known or several else np.empty(0, int)
+        self.keys.sort()
+        self.faults += int(np.count_nonzero(self.keys[1:] == self.keys[:-1]))
+        # Each item's position in `group_ids`, or None if there is only one group.
+        self.owners = owners[order] if several and owners is not None else None
+        self.labels = self.class_sizes = None
+        if known:
+            labels, sizes = (
+                pa.chunked_array(each).take(order) for each in zip(*known, strict=True)
+            )
+            self.labels, self.class_sizes = labels, sizes.to_numpy().astype(np.int32)
+
+    def _add_links(self, links: pa.RecordBatch) -> None:
+        rows = np.zeros(len(links), _LINK)
+        rows["left"], rows["right"] = np.asarray(links["key"]), np.asarray(links["other"])
+        if "score" in links.schema.names:
+            rows["score"] = np.asarray(links["score"])
+        self._spool.write(rows.data)
+
+    def positions(self, keys: Array) -> Array:
+        """Return where these keys are among the items, or -1."""
+        if not len(self.keys):
+            return np.full(len(keys), -1, np.int32)
+        # In order, the searches stay in the processor's cache.
+        order, found = np.argsort(keys), np.empty(len(keys), np.int32)
+        wanted = keys[order]
+        places = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        found[order] = np.where(self.keys[places] == wanted, places, -1)
+        return found
+
+    def links(self, cutoff: float = -np.inf) -> Iterator[tuple[Array, Array, Array]]:
+        """Yield, once, the ends and scores of the links between two items of one group."""
+        with self._spool as spool:
+            spool.seek(0)
+            while data := spool.read(_LINKS_AT_ONCE * _LINK.itemsize):
+                rows = np.frombuffer(data, _LINK)
+                left, right = self.positions(rows["left"]), self.positions(rows["right"])
+                sound = (left >= 0) & (right >= 0) & ~np.isnan(rows["score"])
+                self.faults += len(rows) - int(np.count_nonzero(sound))
+                kept = sound & (left != right) & (rows["score"] >= cutoff)
+                if self.owners is not None:
+                    kept &= self.owners[left] == self.owners[right]
+                yield left[kept], right[kept], rows["score"][kept]
+
+
+def parts_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Part]:
+    """The rows must be sorted by `group_id`."""
+    return map(Part, group_chunks(batches, _ROWS_A_CHUNK))
