@@ -22,7 +22,7 @@ class Capacity(NamedTuple):
 
 # Each keeps a worker under 1 GB.
 FOR_COMPONENTS = Capacity(30_000_000, 100_000_000)
-FOR_MERGES = Capacity(6_000_000, 50_000_000)
+FOR_MERGES = Capacity(5_000_000, 50_000_000)
 # Weak links and suspects hold every link of a cluster in memory.
 MAX_LINKS_A_CLUSTER = 20_000_000
 

@@ -23,7 +23,7 @@ def records(tmp_path):
         key=IDS,
         prediction=clusters,
         born=[n // 3 for n in range(60)],
-        secret="hidden",
+        secret="private",
     )
 
 
@@ -73,7 +73,7 @@ def test_judged_pairs_in_both_jobs(spark, records, tmp_path, capsys):
     )
     suspects = spark.read.parquet(str(tmp_path / "two/suspect_clusters")).orderBy("rank")
     assert (suspects.count(), suspects.first().cluster) == (20, "057")
-    assert "hidden" not in (tmp_path / "page.html").read_text()
+    assert "private" not in (tmp_path / "page.html").read_text()
     assert not list((tmp_path / "two").glob("_*"))
 
 

@@ -22,7 +22,7 @@ from spark_clustereval.worker.graphs.links import (
     label_texts,
     sizes_of_classes,
 )
-from spark_clustereval.worker.graphs.parts import parts_of
+from spark_clustereval.worker.graphs.parts import Part, parts_of
 
 # The merged cluster's size, the singletons that it took in, and the changes in Σ n²/a, in Σ n²/b,
 # in the pairs of one cluster, and in those of them that are of one class.
@@ -72,9 +72,15 @@ def sample_merges(
 
 def _forests(batches: Iterable[pa.RecordBatch], cutoff: float) -> Iterator[Graph | None]:
     """Yield the spanning forests of a few components at a time, or None for a part with faults."""
-    for part in parts_of(batches):
+
+    def split(part: Part) -> list[Graph | None]:
         left, right, scores, roots = spanning_forest(len(part.keys), part.links(cutoff))
-        yield from [None] if part.faults else graph_of(part, left, right, scores).split(roots)
+        return [None] if part.faults else [*graph_of(part, left, right, scores).split(roots)]
+
+    # In this way, the whole part is freed before the merges need their memory.
+    for forests in map(split, parts_of(batches)):
+        while forests:
+            yield forests.pop()
 
 
 def _changes(
@@ -142,19 +148,18 @@ class _Clusters:
 
     def __init__(self, forest: Graph) -> None:
         def compact(values: Array, kind: str = "i") -> Any:
-            return array(kind, values.astype(kind).tobytes())
+            found = array(kind)
+            found.frombytes(np.ascontiguousarray(values, kind).data.cast("B"))
+            return found
 
         items, self._keys = len(forest.keys), forest.keys
-        self._parents, self._sizes = compact(np.arange(items)), compact(np.ones(items))
+        self._parents, self._sizes = array("i", range(items)), array("i", [1]) * items
         self._counted = compact(forest.class_sizes >= 0)
         self._squares = compact(forest.class_sizes > 0, "q")
         # A cluster of one class has that and its count here. Only the others need a dictionary.
-        used, own = np.unique(np.append(forest.classes, _NO_CLASS), return_inverse=True)
-        self._classes, self._counts = compact(own[:-1] - 1), compact(np.ones(items))
-        self._mixed: dict[int, dict[int, int]] = {}
-        shares = np.ones(len(used))
-        shares[own[:-1]] = 1 / np.maximum(forest.class_sizes, 1)
-        self._shares = compact(shares[1:], "d")
+        self._classes, self._counts = compact(forest.classes), array("i", [1]) * items
+        self._mixed: list[dict[int, int] | None] = [None] * items
+        self._shares = compact(1 / sizes_of_classes(forest), "d")
         # The root that each merge put under another.
         self._absorbed = array("i")
 
@@ -196,8 +201,8 @@ class _Clusters:
         classes, counts, mixed = self._classes, self._counts, self._mixed
         if classes[other] == _NO_CLASS:
             return 0, 0.0
-        smaller = mixed.pop(other, None) or {classes[other]: counts[other]}
-        larger = mixed.get(one) or ({classes[one]: counts[one]} if classes[one] >= 0 else {})
+        smaller, mixed[other] = mixed[other] or {classes[other]: counts[other]}, None
+        larger = mixed[one] or ({classes[one]: counts[one]} if classes[one] >= 0 else {})
         if len(larger) < len(smaller):
             larger, smaller = smaller, larger
         pairs, weighted = 0, 0.0

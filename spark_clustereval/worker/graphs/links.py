@@ -45,20 +45,11 @@ class Graph(NamedTuple):
                 )
 
 
-def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
-    """Number the values of the columns, one column after the other. A null gets -1."""
-    joined = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    if pa.types.is_string(joined.type):
-        joined = joined.cast(pa.large_string())
-    encoded = joined.combine_chunks().dictionary_encode()
-    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
-
-
 def graph_of(part: Part, left: Array, right: Array, scores: Array) -> Graph:
-    if part.labels is None or part.class_sizes is None:
+    if part.classes is None or part.class_sizes is None:
         nothing = np.zeros(len(part.keys), np.int32)
         return Graph(part.keys, left, right, scores, nothing - 1, pa.array([]), nothing)
-    return Graph(part.keys, left, right, scores, *numbered(part.labels), part.class_sizes)
+    return Graph(part.keys, left, right, scores, part.classes, part.labels, part.class_sizes)
 
 
 def whole_graph(part: Part) -> Graph:

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, run_starts
-from spark_clustereval.worker.graphs.links import components, numbered
+from spark_clustereval.worker.graphs.links import components
+from spark_clustereval.worker.graphs.parts import numbered
 from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 
 # Groups of up to this many clusters times classes are solved as a full matrix.

@@ -25,7 +25,7 @@ class Part:
         # The rows without a key or a score, the repeated keys, and the links to unknown items.
         self.faults = 0
         self._spool = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115
-        keys, known, owners = bytearray(), [], None
+        keys, sizes, labels, owners = bytearray(), bytearray(), [], None
         for piece in pieces:
             self.faults += piece["key"].null_count
             piece = piece.filter(piece["key"].is_valid()) if piece["key"].null_count else piece
@@ -35,22 +35,26 @@ class Part:
             if not is_link.all():
                 items = piece.filter(pa.array(~is_link))
                 keys += np.asarray(items["key"]).data
-                known += [(items["label"], items["size"])] if "label" in items.schema.names else []
+                if "label" in items.schema.names:
+                    labels.append(items["label"])
+                    sizes += np.asarray(items["size"]).astype(np.int32).data
                 # Only a part of one piece can hold several groups.
                 owners, self.group_ids = owners_of(items), items["group_id"].unique()
         self.keys = np.frombuffer(keys, np.int64)
         several = owners is not None and owners[-1] > 0
-        order = np.argsort(self.keys) if known or several else np.empty(0, int)
+        order = np.argsort(self.keys) if labels or several else np.empty(0, int)
         self.keys.sort()
         self.faults += int(np.count_nonzero(self.keys[1:] == self.keys[:-1]))
         # Each item's position in `group_ids`, or None if there is only one group.
         self.owners = owners[order] if several and owners is not None else None
-        self.labels = self.class_sizes = None
-        if known:
-            labels, sizes = (
-                pa.chunked_array(each).take(order) for each in zip(*known, strict=True)
-            )
-            self.labels, self.class_sizes = labels, sizes.to_numpy().astype(np.int32)
+        # These three are as in `Graph`, or None without labels.
+        self.classes = self.labels = self.class_sizes = None
+        if labels:
+            classes, self.labels = numbered(pa.chunked_array(labels))
+            self.classes, self.class_sizes = classes[order], np.frombuffer(sizes, np.int32)[order]
+        del labels
+        # Arrow would otherwise keep this memory for itself.
+        pa.default_memory_pool().release_unused()
 
     def _add_links(self, links: pa.RecordBatch) -> None:
         rows = np.zeros(len(links), _LINK)
@@ -83,6 +87,15 @@ class Part:
                 if self.owners is not None:
                     kept &= self.owners[left] == self.owners[right]
                 yield left[kept], right[kept], rows["score"][kept]
+
+
+def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """Number the values of the columns, one column after the other. A null gets -1."""
+    joined = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    if pa.types.is_string(joined.type):
+        joined = joined.cast(pa.large_string())
+    encoded = joined.combine_chunks().dictionary_encode()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
 def parts_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Part]:
