@@ -41,6 +41,11 @@ def test_drift(spark, digits, tmp_path):
     assert (values["n_rows"], values["n_baseline_rows"]) == (898, 899)
 
 
+def test_assign_ids(spark, digits, tmp_path):
+    run("assign_ids", input=digits, output=tmp_path, config="conf/assign_ids.yaml", new_baseline=True)
+    assert metric_values(spark, tmp_path)["n_new_ids"] == 10
+
+
 def test_sweep_with_a_flag_winning(spark, digits, tmp_path):
     run("sweep", input=digits, output=tmp_path, config="conf/sweep.yaml", ks=9)
     assert metric_values(spark, tmp_path, "parameter IS NOT NULL")["n_clusters"] == 9

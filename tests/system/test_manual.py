@@ -6,6 +6,7 @@ their own. `test_platforms.py` and `test_one_input.py` run those.
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,7 @@ def names(spark):
         "rows": df.selectExpr("person AS id", "b AS cluster", "label AS tag"),
         **{"kmeans": kmeans, "grid": [{kmeans.k: 2}], "records": records, "pairs": pairs},
         "answers": same.withColumn("match", F.expr("id_l div 3 = id_r div 3")),
+        "judged": pairs.withColumn("match", F.col("match_probability") > 0.5),
         "found": records.select("unique_id", "person"),
         "yesterday": records.selectExpr("unique_id", "unique_id div 2 AS prediction"),
     }
@@ -90,13 +92,14 @@ def test_the_python_examples(names, page, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
     monkeypatch.chdir(tmp_path)
-    scope, read = dict(names), ce.read_review_sheet
+    scope = dict(names)
 
-    def read_once_answered(spark, sheet, **options):
+    def read_once_answered(read, spark, sheet, **options):
         answer_yes(sheet)
         return read(spark, sheet, **options)
 
-    monkeypatch.setattr(ce, "read_review_sheet", read_once_answered)
+    monkeypatch.setattr(ce, "read_review_sheet", partial(read_once_answered, ce.read_review_sheet))
+    monkeypatch.setattr(ce, "read_labelling_sheet", partial(read_once_answered, ce.read_labelling_sheet))
     for code in blocks(page, "python"):
         # Spark resolves a relative path from the folder in which it started.
         local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{tmp_path}/results', code)
@@ -143,10 +146,10 @@ def test_the_commands(spark, page, tmp_path):
         flagged = zip(["", *words], words, strict=False)
         words = [str(tmp_path / word) if flag in takes_a_path else word for flag, word in flagged]
         if words[0] == "review" and "--answers" in words:
-            answer_yes(tmp_path / "review.xlsx")
+            answer_yes(words[words.index("--answers") + 1])
         if words[0] == "repair":
             main(["evaluate", f"--input={tmp_path}/points.parquet", *words[1:]])
-        if any(" drop " in word for word in words):
+        if words[0] == "assign_ids" or any(" drop " in word for word in words):
             main([*words, "--new-baseline"])
         main(words)
     assert ce.read_runs(spark, output=next(tmp_path.rglob("runs")).parent).count() > 0

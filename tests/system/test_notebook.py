@@ -22,10 +22,8 @@ def test_the_tour_runs_and_shows_its_results():
 
 def test_the_notebook_of_entity_resolution_reaches_its_gate():
     pages, pictures = shown_by("entity_resolution")
-    assert all(
-        text in pages for text in ("F1 is best at", "f1_change", "reviewed pairs", "succeeded")
-    )
-    assert pictures == 1
+    assert all(text in pages for text in ("has the best bcubed_recall", "weakest_link", "reviewed pairs"))
+    assert pictures == 2
 
 
 def test_the_nightly_check_fails_on_its_third_night():
