@@ -294,7 +294,7 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "ids",
         False,
-        changed_id_share="The share of the last run's remaining records whose id changed.",
+        changed_id_share="The share of the known records whose id is not the last one they had.",
     ),
     **_metrics(
         "ids",

@@ -38,7 +38,9 @@ class LabellingSample(NamedTuple):
     options: Mapping[str, Any]
 
     def __str__(self) -> str:
-        return f"{len(self.draws):,} records were drawn for labelling."
+        return (
+            f"{self.options['size']:,} draws gave {len(self.draws):,} different records to label."
+        )
 
 
 def draw_entities(

@@ -51,17 +51,17 @@ def lasting_ids(
     entities = lineage.cut(_entities(cells, inherited_ids(ranked, lineage), run + 1))
     assigned = members.join(entities, "cluster")
     live = earlier.where("runs & 1 = 1")
-    changes = _changes(assigned, live)
-    if run and not changes["shared"]:
-        _require_known_records(members, earlier, options)
+    changes = _changes(assigned, earlier)
+    if run and not changes["known"]:
+        raise _unknown_records(members, earlier, options)
     # A run that repeats the latest one takes no place among those that are remembered.
-    is_rerun = changes["records"] == changes["shared"] == changes["before"] and not changes["moved"]
+    is_rerun = bool(run) and not (changes["moved"] or changes["came_or_went"])
     after = lineage.cut(earlier if is_rerun else registries.advanced(earlier, assigned, run + 1))
     events = lineage.cut(_events(entities, ranked, live, run + 1))
     lineage.keep_only(after, events)
     happened = {row[0]: row[1] for row in events.groupBy("event").count().collect()}
     values = {
-        "changed_id_share": changes["moved"] / max(changes["shared"], 1),
+        "changed_id_share": changes["moved"] / max(changes["known"], 1),
         "n_rows": counts.rows,
         "n_unclustered": counts.unclustered,
         "n_entities": sum(
@@ -101,26 +101,25 @@ def _entities(cells: DataFrame, inherited: DataFrame, run: int) -> DataFrame:
     )
 
 
-def _changes(assigned: DataFrame, live: DataFrame) -> dict[str, int]:
-    both = assigned.selectExpr("record", "entity_id AS now").join(live, "record", "full")
+def _changes(assigned: DataFrame, earlier: DataFrame) -> dict[str, int]:
+    """A record that missed some runs is compared with the last id that it had."""
+    latest = "min_by(entity_id, runs & -runs) AS last_id", "bit_or(runs) & 1 = 1 AS is_live"
+    known = earlier.groupBy("record").agg(*map(F.expr, latest))
     totals = {
-        "records": "count(now)",
-        "before": "count(entity_id)",
-        "shared": "count(now = entity_id)",
-        "moved": "count_if(now != entity_id)",
+        "known": "count(entity_id = last_id)",
+        "moved": "count_if(entity_id != last_id)",
+        "came_or_went": "count_if(isnotnull(entity_id) != coalesce(is_live, false))",
     }
+    both = assigned.join(known, "record", "full")
     return dict(zip(totals, both.selectExpr(*totals.values()).collect()[0], strict=True))
 
 
-def _require_known_records(members: DataFrame, earlier: DataFrame, options: LabelOptions) -> None:
-    if members.join(earlier, "record", "left_semi").isEmpty():
-        shown = (", ".join(repr(row.record) for row in each.take(3)) for each in (members, earlier))
-        raise InputError(
-            "No id of column {!r} (id_col) is in the registry, so every entity would lose its id. "
-            "The input has {}, and the registry {}. Check how they are spelt.".format(
-                options.id_col, *shown
-            )
-        )
+def _unknown_records(members: DataFrame, earlier: DataFrame, options: LabelOptions) -> InputError:
+    now, then = (", ".join(repr(row.record) for row in each.take(3)) for each in (members, earlier))
+    return InputError(
+        f"No id of column {options.id_col!r} (id_col) is in the registry, so every entity would "
+        f"lose its id. The input has {now}, and the registry {then}. Check how they are spelt."
+    )
 
 
 def _events(entities: DataFrame, ranked: DataFrame, live: DataFrame, run: int) -> DataFrame:

@@ -53,6 +53,8 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
     elif chosen is not None and curve.clusters_at is not None:
         with curve.clusters_at(chosen) as clusters_there:
             _add_suspects(section, clusters_there)
+    elif chosen is None:
+        section.findings.append("To see the clusters to check first, give a single threshold.")
     return section
 
 

@@ -155,7 +155,10 @@ class ThresholdCurve:
                 "bcubed_f1_macro is no sum over the merges, so its best of all thresholds is not "
                 "known. Give threshold_curve the thresholds to choose among."
             )
-        gates = parse_gates(where)
+        try:
+            gates = parse_gates(where)
+        except InputError:
+            raise self._bad_condition(where) from None
         self._search(metric, gates)
         values = {
             t: self._scores[t][metric] for t in self._strictest_first if self._meets(t, gates)
@@ -173,15 +176,20 @@ class ThresholdCurve:
                 or gate.each
                 or gate.metric not in next(iter(self._scores.values()))
             ):
-                raise InputError(
-                    f"where takes floors and ceilings on this curve's scores; got {gate.text!r}."
-                )
+                raise self._bad_condition(gate.text)
         if not gates or not self._searched_all or (metric, tuple(gates)) in self._searched:
             return
         if self.search is None:
             raise InputError("A curve that was pickled no longer has its pairs to search.")
         self._scores = _ByThreshold(sorted({**self.search(metric, gates), **self._scores}.items()))
         self._searched.add((metric, tuple(gates)))
+
+    def _bad_condition(self, where: object) -> InputError:
+        names = ", ".join(next(iter(self._scores.values())))
+        return InputError(
+            "where takes floors and ceilings such as 'bcubed_precision >= 0.99'; got "
+            f"{where!r}. This curve has: {names}."
+        )
 
     def _meets(self, threshold: float, gates: Sequence[Gate]) -> bool:
         values = (

@@ -42,7 +42,13 @@ def test_drift(spark, digits, tmp_path):
 
 
 def test_assign_ids(spark, digits, tmp_path):
-    run("assign_ids", input=digits, output=tmp_path, config="conf/assign_ids.yaml", new_baseline=True)
+    run(
+        "assign_ids",
+        input=digits,
+        output=tmp_path,
+        config="conf/assign_ids.yaml",
+        new_baseline=True,
+    )
     assert metric_values(spark, tmp_path)["n_new_ids"] == 10
 
 

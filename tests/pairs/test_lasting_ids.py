@@ -47,6 +47,12 @@ def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
     assert "2 revived" in ce.report(result)
 
 
+def test_records_that_come_back_under_another_id_count_as_changed(spark):
+    _, result = night(spark, "a bc de")
+    _, result = night(spark, "a", result.registry)
+    assert night(spark, "a bcde", result.registry)[1].scores["changed_id_share"] == 4 / 5
+
+
 @pytest.mark.slow
 def test_an_old_match_does_not_take_an_id_from_its_largest_heir(spark):
     first, result = night(spark, "ab")

@@ -10,7 +10,7 @@ import pytest
 import spark_clustereval as ce
 from spark_clustereval.runs import tables
 from spark_clustereval.runs.storage import key_of_run
-from spark_clustereval.runs.tables import ddl_of
+from spark_clustereval.runs.tables import ddl_of, known_ddls
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 
@@ -30,12 +30,12 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
     before = {table: stored(table).collect() for table in tables}
     for table, rows in before.items():
         assert rows, table
-        assert ", ".join(map(" ".join, stored(table).dtypes)) == ddl_of(table)
+        assert ", ".join(map(" ".join, stored(table).dtypes)) == known_ddls(table)[0]
     run("evaluate", output=tmp_path / "old", run_id="new", tables="per_class", **options)
     for table, rows in before.items():
-        assert sorted(map(str, stored(table).where("run_id != 'new'").collect())) == sorted(
-            map(str, rows)
-        )
+        kept = stored(table).where("run_id != 'new'")
+        assert ", ".join(map(" ".join, kept.dtypes)) == ddl_of(table)
+        assert sorted(map(str, kept.drop("group_id").collect())) == sorted(map(str, rows))
     (drop,) = stored("gates").where("run_id = 'new'").collect()
     assert (drop.previous_run_id, drop.judged) == ("evaluate", pytest.approx(0))
     run("evaluate", output=tmp_path / "old", run_id="evaluate", reference_run="new", **options)
@@ -93,7 +93,7 @@ def test_a_migration_that_is_cut_short_loses_no_run(spark, place, monkeypatch, c
     assert ", ".join(map(" ".join, place.read("id_map").dtypes)) == ddl_of("id_map")
     kept = place.finished("id_map", "two-tables")
     assert kept.where("entity_id IS NOT NULL").isEmpty()
-    assert sorted(map(tuple, kept.drop("entity_id").collect()), key=str) == before
+    assert sorted(map(tuple, kept.drop("entity_id", "group_id").collect()), key=str) == before
     assert all(place.finished("id_map", each).count() > 1 for each in ("new", "staged"))
     sizes = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
     assert sorted(sizes.collect()) == [("new", 4), ("staged", 10), ("two-tables", 14)]

@@ -99,7 +99,9 @@ def test_the_python_examples(names, page, tmp_path, monkeypatch):
         return read(spark, sheet, **options)
 
     monkeypatch.setattr(ce, "read_review_sheet", partial(read_once_answered, ce.read_review_sheet))
-    monkeypatch.setattr(ce, "read_labelling_sheet", partial(read_once_answered, ce.read_labelling_sheet))
+    monkeypatch.setattr(
+        ce, "read_labelling_sheet", partial(read_once_answered, ce.read_labelling_sheet)
+    )
     for code in blocks(page, "python"):
         # Spark resolves a relative path from the folder in which it started.
         local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{tmp_path}/results', code)

@@ -22,7 +22,9 @@ def test_the_tour_runs_and_shows_its_results():
 
 def test_the_notebook_of_entity_resolution_reaches_its_gate():
     pages, pictures = shown_by("entity_resolution")
-    assert all(text in pages for text in ("has the best bcubed_recall", "weakest_link", "reviewed pairs"))
+    assert all(
+        text in pages for text in ("has the best bcubed_recall", "weakest_link", "reviewed pairs")
+    )
     assert pictures == 2
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spark_clustereval.pairs.suspects import ClusterLinks
-from spark_clustereval.reporting.charts.style import BLUE, RED, Hotspot, literal, new_figure, styled
+from spark_clustereval.reporting.charts.style import BLUE, Hotspot, literal, new_figure, styled
 from spark_clustereval.worker.arrays import Array
 
 # With more pairs than this, only the weak ones have their score written beside them.
@@ -28,13 +28,19 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
         strengths = (scores - scores.min()) / (scores.max() - scores.min())
     points, weakest = _layout(count, pairs, strengths), _weakest(count, pairs)
     for place, ((one, other, _, score), strength) in enumerate(zip(pairs, strengths, strict=True)):
-        color, alpha = (RED, 1) if place == weakest else (BLUE, 0.2 + 0.7 * strength)
+        color, alpha = ("#C00000", 1) if place == weakest else (BLUE, 0.2 + 0.7 * strength)
         axes.plot(*points[[one, other]].T, color=color, alpha=alpha, lw=1.5, zorder=1)
         if place == weakest or len(pairs) <= _LABELLED_PAIRS:
             middle = 0.58 * points[one] + 0.42 * points[other]
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
             axes.text(
-                *middle, f"{score:.3g}", size=7, ha="center", va="center", bbox=backing, zorder=2
+                *middle,
+                f"{score:.7g}" if 0.999 < score < 1 else f"{score:.3g}",
+                size=7,
+                ha="center",
+                va="center",
+                bbox=backing,
+                zorder=2,
             )
     axes.scatter(*points.T, 190, "white", edgecolors="black", zorder=3)
     texts = [" | ".join(value or "" for value in record) for record in cluster.records]

@@ -23,7 +23,7 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     if chosen is not None:
         remark += " The solid one is the choice."
     # A matcher's probabilities crowd against 1, where an even axis would show nothing.
-    crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.median(thresholds) > 0.99
+    crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.mean(thresholds > 0.99) > 0.25
     finite = np.isfinite(thresholds)
     x = np.minimum(thresholds, 1 - 1e-7) if crowded else np.where(finite, thresholds, np.nan)
     if best is not None and curve.scores[best].interval(f"{kind}_f1"):
