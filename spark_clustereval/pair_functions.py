@@ -280,5 +280,6 @@ def assign_ids(
         "unclustered", options["unclustered"] or "error", ("error", "singletons", "drop")
     )
     rows, given = LabelOptions.of(options), recordable(options) | {"output_col": output_col}
+    item_id(df, rows.id_col)
     lineage = Lineage(df.sparkSession, options["staging"])
     return lineage.surviving_executors(lambda: lasting_ids(df, registry, rows, given, lineage))

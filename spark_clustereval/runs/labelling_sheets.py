@@ -123,6 +123,7 @@ def read_labelling_sheet(
     >>> labels = ce.read_labelling_sheet(df, "label.xlsx", id_col="id", output="results")
     >>> ce.estimate_from_sample(df, **labels).interval("bcubed_recall")
     """
+    id_parts(df, id_col)
     with normalised_options(df.sparkSession, options) as own:
         destination = open_destination(df.sparkSession, own, "read")
         return stored_labels(destination, df, id_col, str(path), encoding)[0]

@@ -100,6 +100,8 @@ FUNCTIONS = [
     for name in ce.__all__
     if inspect.isfunction(getattr(ce, name))
     and "cluster_col" in inspect.signature(getattr(ce, name)).parameters
+    # This one returns nothing to compare.
+    and name != "write_labelling_sheet"
 ]
 
 
@@ -108,7 +110,7 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
     rng = np.random.default_rng(0)
     plain = pd.DataFrame({column: rng.integers(1, 4, 24) for column in "ctwsb"})
     plain = spark.createDataFrame(
-        plain.assign(f=rng.random(24), g=rng.random(24), i=range(24))
+        plain.assign(f=rng.random(24), g=rng.random(24), i=range(24), h=[0, 1] * 12)
     ).coalesce(1)
     pairs = plain.selectExpr("c", "i AS id_l").join(plain.selectExpr("c", "i AS id_r"), "c")
     pairs = pairs.groupBy("id_l").agg(F.min("id_r").alias("id_r"), F.lit(1.0).alias("score"))
@@ -119,15 +121,23 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
         "weak_links": {"id_col": "i", "pairs": pairs, "threshold": 0.5},
         "sample_for_review": {"id_col": "i"},
         "describe_clusters": {"cols": "g"},
+        "assign_ids": {"id_col": "i"},
+        "per_group": {"group_col": "h"},
+        "suspect_clusters": {"id_col": "i", "pairs": pairs},
+        "score_pairs": {"id_col": "i", "pairs": pairs, "match_col": "score"},
+        "wrong_pairs": {"id_col": "i", "pairs": pairs.withColumn("match", F.lit("no"))},
     }.get(name, {})
     fixed = {key: value for key, value in fixed.items() if key in accepted}
 
     def result(df, names):
         roles = {role: names[column] for role, column in ROLES.items() if role in accepted}
+        if name == "drift":
+            roles |= {"baseline": df}
         found = function(df, **roles, **fixed)
-        found = found.scores if isinstance(found, ce.Comparison) else found
+        found = found.scores if isinstance(found, ce.Comparison | ce.Drift) else found
+        found = found.rows if isinstance(found, ce.Assignment) else found
         if isinstance(found, ce.Scores):
-            return pytest.approx(dict(found))
+            return pytest.approx(dict(found), nan_ok=True)
         if isinstance(found, ce.Report):
             return re.findall(r"\w<b>([\d.-]+)</b>", found)
         # A sample for review names the columns that it was drawn from.

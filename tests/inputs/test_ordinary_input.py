@@ -34,6 +34,7 @@ TAKE_NO_TABLE = {
     "plots.elbow": "ce.sweep",
     "plots.threshold_curve": "ce.threshold_curve",
     "read_runs": "SparkSession",
+    "read_registry": "SparkSession",
 }
 
 
@@ -157,7 +158,13 @@ def test_a_pandas_frame_is_told_how_to_convert(name):
     accepted = inspect.signature(PUBLIC[name]).parameters
     remedy = TAKE_NO_TABLE.get(name, r"pandas DataFrame.*spark\.createDataFrame")
     first = [NOISY]
-    if name in ("write_run", "write_review_sheet", "read_review_sheet"):
+    own = {
+        "drift": {"baseline": NOISY},
+        "per_group": {"group_col": "b"},
+        "plots.cluster_graph": {"cluster": 0},
+    }
+    required |= own.get(name, {})
+    if name in ("write_run", "read_registry") or name.endswith("_sheet"):
         required |= {"path": "a.xlsx", "dataset": "d", "records": NOISY, "show_cols": ["a"]}
     if name in ("write_run", "read_review_sheet"):
         first = [SparkSession.__new__(SparkSession)]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import functions as F
 
@@ -50,6 +51,11 @@ def given(spark, runtime, tmp_path):
     return lambda pairs: {"pairs": spark.createDataFrame(pairs), "id_col": "id", **staging}
 
 
+def staged_tables(folder):
+    """Spark Connect can empty a folder, but not remove it."""
+    return {each.parent for each in folder.rglob("*.parquet") if pq.read_metadata(each).num_rows}
+
+
 def assert_components(found, pairs, threshold):
     rows = found.orderBy("id").toPandas()
     expected = rows.id.groupby(clusters_at(ITEMS, pairs, threshold)).transform("min")
@@ -86,7 +92,7 @@ def test_struct_ids_in_rounds_leave_one_table_in_staging(spark, df, monkeypatch,
     )
     number = F.expr("10 * int(substring(prediction.source, 2)) + prediction.n")
     assert_components(found.withColumn("prediction", number), pairs, 0.3)
-    assert len(list(tmp_path.glob("*/*"))) == 1
+    assert len(staged_tables(tmp_path)) == 1
 
 
 def assert_curve(curve, pairs, most):
@@ -116,7 +122,7 @@ def test_the_curve_is_whole_down_to_where_a_cluster_outgrows_a_task(
     is_cut = shape != "cliques"
     assert any("more than the 16 items" in note for note in curve.notes) == is_cut
     assert (curve.best() is None) == (shape == "chain tied")
-    assert list(tmp_path.iterdir()) == []
+    assert not staged_tables(tmp_path)
 
 
 @pytest.mark.slow
