@@ -136,7 +136,8 @@ def stored_labels(
     rows, spark = workbooks.read_rows(path, encoding), df.sparkSession
     if not workbooks.is_for_labelling(rows):
         raise InputError(
-            f"{path} lacks the columns draw and role of a sheet for labelling entities."
+            f"{path} has no rows under the headings draw and role of a sheet for labelling "
+            "entities."
         )
     draws, population, dataset = _stored(destination, rows[0].cells["draw"].lower(), path)
     labelled = entities_of(_members(rows, draws, names_in(id_col), path))
@@ -202,6 +203,11 @@ def _members(
             raise InputError(
                 f"{where} has {code[:60]!r} in the column draw, which is no draw's code. Restore "
                 "it."
+            )
+        if role not in (_DRAWN, _CANDIDATE, _ADDED, ""):
+            raise InputError(
+                f"{where} has {role[:60]!r} in the column role. Restore it, or leave it empty for "
+                "a record that you add."
             )
         if lacking := [name for name in ids if name.lower() not in cells]:
             raise InputError(f"{path} has no column {lacking[0]!r} (id_col).")

@@ -114,6 +114,9 @@ def test_labelled_entities_remember_their_population(spark, records, tmp_path, c
     book.active.append([book.active["A2"].value, None, None, "typo"])
     book.save(sheet)
     assert "'typo', which no record has or had" in fails(capsys, "review", answers=sheet, **options)
+    book.active["C2"] = "done"
+    book.save(sheet)
+    assert "in the column role" in fails(capsys, "review", answers=sheet, **options)
 
 
 def test_the_same_from_python_with_a_sheet_that_is_half_done(spark, tmp_path):
