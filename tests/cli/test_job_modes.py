@@ -39,7 +39,7 @@ def test_every_breakdown_is_stored_whole(spark, tmp_path):
     options |= {"show_cols": "id", "cols": "shop,x"}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
     stored = {name: pd.read_parquet(tmp_path / name) for name in TABLES}
-    may_be_null = {"id", "weight", "ci_low", "ci_high", "note"}
+    may_be_null = {"id", "group_id", "weight", "ci_low", "ci_high", "note"}
     for name, frame in stored.items():
         assert len(frame), name
         assert set(frame.columns[frame.isna().all()]) <= may_be_null, name

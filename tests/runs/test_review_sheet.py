@@ -4,14 +4,14 @@ import pytest
 from openpyxl import load_workbook
 
 from spark_clustereval import InputError
-from spark_clustereval.runs.workbooks import check_sheet_path, read_answers, write_sheet
+from spark_clustereval.runs.workbooks import check_sheet_path, read_answers, write_pairs
 
 A, B, C = (f"p0123456789-{n}" for n in "123")
 
 
 def test_values_stay_text(tmp_path):
     path, values = str(tmp_path / "a.xlsx"), ["=1+1", "007", "1234567890123456789", "#N/A"]
-    write_sheet(path, ["=x", "y"], [[A, *values], [B, "a\0b\uffff", None, None, None]])
+    write_pairs(path, ["=x", "y"], [[A, *values], [B, "a\0b\uffff", None, None, None]])
     (sheet,) = (book := load_workbook(path)).worksheets
     assert [cell.value for cell in sheet[1]][:4] == ["pair", "match", "=x (A)", "=x (B)"]
     assert [(c.value, c.data_type, c.number_format) for c in sheet[2][2:]] == [
