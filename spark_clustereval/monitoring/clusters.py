@@ -22,7 +22,6 @@ class PairedClusters:
         self, now: Census, before: Census, own: Array, theirs: Array, keeps_noise: bool
     ) -> None:
         self._now, self._before = now, before
-        self.cautions: list[str] = []
         sizes, earlier = np.append(now.sizes, 0)[own], np.append(before.sizes, 0)[theirs]
         noise = now.counts.unclustered, before.counts.unclustered
         if keeps_noise and any(noise):
@@ -51,12 +50,6 @@ class PairedClusters:
         for name, sign, at_limit in (("spread", 1, 1), ("tightened", -1, 0)):
             counts = shapes.outliers, sizes, shapes.baseline_outliers + at_limit, earlier + 1
             self._evidence[name] = sign * statistics.share_evidence(*counts)
-        if shapes.dominated:
-            self.cautions.append(
-                f"In {shapes.dominated:,} of the baseline's clusters, one far row makes up most of "
-                "the spread and pulls the centroid along, which hides a shift. Leave such rows out "
-                "of the baseline."
-            )
         own = {
             "centroid_shift": (shifts, 2),
             "outlier_share": (quotient(shapes.outliers, sizes, np.nan), 19),
@@ -65,7 +58,13 @@ class PairedClusters:
             self._columns[name], known = values, ~np.isnan(values)
             which = f"cluster has at least {least} rows in the baseline"
             self.scores[name] = undefined(f"no row's {which}")
-            if rows := sizes[known].sum():
+            if shapes.dominated:
+                self.scores[name] = undefined(
+                    f"in {shapes.dominated:,} of the baseline's clusters, one far row makes up "
+                    "most of the spread and would hide a change. Leave such rows out of the "
+                    "baseline"
+                )
+            elif rows := sizes[known].sum():
                 note = f"of the {rows:,.0f} rows whose {which}" if rows < sizes.sum() else None
                 self.scores[name] = Score(
                     np.average(values[known], weights=sizes[known]), note=note

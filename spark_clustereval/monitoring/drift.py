@@ -81,7 +81,7 @@ def drift(df: DataFrame, **options: Unpack[DriftOptions]) -> Drift:
     )
     if features.features_col is not None:
         clusters.add_shapes(measure_shapes(now, before, clusters.own, clusters.theirs))
-    cautions = [*clusters.cautions, *row_cautions(now.counts, clustering)]
+    cautions = row_cautions(now.counts, clustering)
     cautions += [f"In the baseline: {text}" for text in row_cautions(before.counts, earlier)]
     counts: dict[str, Any] = {
         "n_rows": now.counts.rows,

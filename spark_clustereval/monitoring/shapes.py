@@ -73,7 +73,9 @@ def _limits(table: FeatureTable, moments: Moments) -> tuple[Array, Array, float,
     relative = quotient(variances, means**2, 0) * quotient(sizes, sizes - 2, 0)
     usual = float(quotient(weights @ relative, weights.sum(), 2))
     directions = float(np.clip(quotient(2, usual, 1), 1, moments.centroids.shape[1]))
-    dominated = np.count_nonzero((sizes >= 100) & (farthest > 0.8 * means * sizes))
+    # Beside rows that are all equal, the one that differs hides nothing.
+    others_vary = limits > 1.000001 * quotient(np.sqrt(farthest), sizes - 1, 0)
+    dominated = np.count_nonzero((sizes >= 100) & (farthest > 0.8 * means * sizes) & others_vary)
     return limits, beyond, directions, int(dominated)
 
 

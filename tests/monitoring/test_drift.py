@@ -183,3 +183,8 @@ def test_one_far_row_in_the_baseline_is_named(spark):
     points[0] = 1e5
     result = drift_of(spark, points_table(spark, points, clusters), *draw(2))
     assert "one far row" in result.scores.note("centroid_shift")
+    for gate in ("centroid_shift <= 1", "outlier_share <= 1"):
+        with pytest.raises(ce.GatesFailed, match="one far row"):
+            result.scores.check(gate)
+    equal = points_table(spark, [0] * 199 + [1], [0] * 200)
+    assert ce.drift(equal, baseline=equal, features_col="features").scores["centroid_shift"] == 0

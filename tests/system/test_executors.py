@@ -64,9 +64,7 @@ def test_groups_and_drift_need_no_package_on_the_executors(df):
     assert ce.drift(df, baseline=df, features_col="features").scores["centroid_shift"] == 0
 
 
-@pytest.mark.parametrize("staged", [False, True])
-def test_the_rounds_outlive_a_killed_executor(spark, monkeypatch, tmp_path, staged):
-    monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(30, 30))
+def kill_an_executor_in_round_two(monkeypatch):
     killed = []
 
     def kill_before_the_second_round(text):
@@ -80,8 +78,28 @@ def test_the_rounds_outlive_a_killed_executor(spark, monkeypatch, tmp_path, stag
     monkeypatch.setattr(
         "spark_clustereval.pairs.contraction.announce", kill_before_the_second_round
     )
+    return killed
+
+
+@pytest.mark.parametrize("staged", [False, True])
+def test_the_rounds_outlive_a_killed_executor(spark, monkeypatch, tmp_path, staged):
+    monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(30, 30))
+    killed = kill_an_executor_in_round_two(monkeypatch)
     pairs = spark.range(199).where("id % 50 < 49").selectExpr("id AS id_l", "id + 1 AS id_r")
     staging = tmp_path if staged else None
     found = ce.clusters_from_pairs(spark.range(200), pairs=pairs, id_col="id", staging=staging)
     assert found.where("prediction = id div 50 * 50").count() == 200
+    assert killed
+
+
+def test_a_curve_in_rounds_outlives_a_killed_executor(spark, monkeypatch):
+    monkeypatch.setattr(tasks, "FOR_MERGES", tasks.Capacity(60, 60))
+    killed = kill_an_executor_in_round_two(monkeypatch)
+    pairs = spark.range(199).selectExpr(
+        "id AS id_l", "id + 1 AS id_r", "IF(id % 50 < 49, 0.9D, 0.5D) AS score"
+    )
+    monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(60, 60))
+    curve = ce.threshold_curve(spark.range(200), pairs=pairs, id_col="id", thresholds=[0.5, 0.9])
+    assert [each["n_clusters"] for each in curve.scores.values()] == [1, 4]
+    assert curve.scores[0.9]["largest_cluster_size"] == 50
     assert killed
