@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 import spark_clustereval as ce
-from benchmarks.harness import as_long, in_turn, load, once, session, warm_up
+from benchmarks.harness import as_long, drain, in_turn, load, once, session, warm_up
 from benchmarks.public_data import folder
 from benchmarks.sampled_truth import class_sums
 from benchmarks.scale import peak_worker_memory
@@ -36,6 +36,38 @@ def giant_component():
     with peak_worker_memory() as peak:
         seconds, found = once(partial(curve, pairs=load("giant-10m"), higher_is_closer=True))
     print(f"10M random pairs: {seconds:.0f} s, {peak[0] / 1e6:.0f} MB. {found.notes}")
+
+
+def long_ids():
+    """The workers' memory on 200,000 links, between ids of 10 and of 500 characters."""
+    for length in (10, 500):
+        left, right = (f"lpad(string({n}), {length}, 'x')" for n in ("id", "id + 1"))
+        df = session().range(200_001).selectExpr(f"{left} AS id", "id div 3 AS label")
+        pairs = (
+            session()
+            .range(200_000)
+            .selectExpr(
+                f"{left} AS id_l", f"{right} AS id_r", "IF(id % 3 = 2, 0.1D, 0.9D) AS score"
+            )
+        )
+        given = {"pairs": pairs, "id_col": "id"}
+        with peak_worker_memory() as peak:
+            ce.threshold_curve(df, label_col="label", **given)
+            drain(ce.clusters_from_pairs(df, threshold=0, **given))
+            drain(ce.weak_links(df, threshold=0, **given))
+        print(f"| ids of {length} characters | {peak[0] / 1e6:.0f} MB |")
+
+
+def ceaf_on_misplaced_rows():
+    def ceaf(rows):
+        misplaced = f"IF(pmod(hash(id), 10) > 0, pmod(hash(id, 1), {rows // 5}), id div 5)"
+        df = session().range(rows).selectExpr("id div 5 AS label", f"{misplaced} AS prediction")
+        return ce.evaluate(df, label_col="label", metrics=["ceaf_e_f1"])
+
+    ceaf(2000)
+    found = in_turn({str(rows): partial(ceaf, rows) for rows in (200_000, 20_000)})
+    as_long("CEAF with 90% of 200,000 rows misplaced, beside 20,000", *found.values())
+    print(found["200000"].result)
 
 
 def suspects():

@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from benchmarks.workloads import as_lists, path_of
+from tests.support.sessions import delta_settings
 
 REPEATS = int(os.environ.get("REPEATS", "3"))
 
@@ -29,6 +30,7 @@ def session() -> SparkSession:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     return (
         SparkSession.builder.master("local[2]")
+        .config(map=delta_settings() if os.environ.get("DELTA") else {})
         .config("spark.driver.host", "127.0.0.1")
         .config("spark.driver.memory", "2g")
         .config("spark.ui.enabled", "false")

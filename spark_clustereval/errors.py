@@ -10,6 +10,10 @@ class InputError(ValueError):
     """The data or an option cannot be scored. The message names the cause and the remedy."""
 
 
+class Interfered(InputError):
+    """Another process changed what a run was using, so a retry of the job may succeed."""
+
+
 class MissingIdError(InputError):
     """Rows lack a cluster or a label, and the policy for them is "error"."""
 

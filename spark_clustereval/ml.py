@@ -9,13 +9,19 @@ from typing import Any, ClassVar
 import numpy as np
 from pyspark.ml.evaluation import Evaluator
 from pyspark.ml.param import Param
-from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.ml.util import (
+    DefaultParamsReadable,
+    DefaultParamsWritable,
+    DefaultParamsWriter,
+    MLWriter,
+)
 from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError, require_choice
 from spark_clustereval.functions import evaluate
 from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import GROUP_MEAN, METRICS, base_metric
+from spark_clustereval.spark.folders import remove_folder
 
 __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
 
@@ -24,6 +30,12 @@ def _param_of(option: str) -> str:
     """Return an option's name in Spark ML's spelling, such as weightCol."""
     first, *rest = ("prediction_col" if option == "cluster_col" else option).split("_")
     return first + "".join(word.title() for word in rest)
+
+
+class _Writer(DefaultParamsWriter):
+    def _handleOverwrite(self, path: str) -> None:
+        # Spark's own needs a JVM in this process, which Spark Connect lacks.
+        remove_folder(self.sparkSession, path)
 
 
 class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
@@ -61,6 +73,9 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         if name[:3] == "get":
             return lambda: self.getOrDefault(param) if self.isDefined(param) else None
         return lambda value: self.setParams(**{param: value})
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
 
     def isLargerBetter(self) -> bool:
         return bool(METRICS[base_metric(self._metric())].larger_is_better)

@@ -12,7 +12,7 @@ from tests.support.cases import CRITERIA
 from tests.support.oracles import partitions
 from tests.support.places import Place
 from tests.support.scans import Scans
-from tests.support.servers import BUCKET, USER, hadoop_cluster, s3_server
+from tests.support.servers import BUCKET, USER, hadoop_cluster, iceberg_catalog, s3_server
 from tests.support.sessions import (
     INTERPRETED,
     QUICK_WORKERS,
@@ -48,7 +48,8 @@ def platform(runtime, tmp_path_factory):
         with (s3_server if runtime == "s3" else hadoop_cluster)(folder) as settings:
             yield settings
     elif runtime == "iceberg":
-        yield iceberg_settings(folder)
+        with iceberg_catalog(folder) as address:
+            yield iceberg_settings(folder, address)
     else:
         yield delta_settings() if runtime == "delta" else {}
 

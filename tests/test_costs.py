@@ -118,3 +118,24 @@ def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
         ev.cluster_examples().collect()
     ce.compare(small, baseline_col="label").splits.collect()
     assert state() == before
+
+
+def test_the_stability_of_fifty_runs_takes_a_few_scans(spark, scans):
+    runs = [f"(id + {n}) div 50 AS run{n}" for n in range(50)]
+    df = scans.watch(spark.range(0, 200, 1, 1).selectExpr(*runs))
+    assert ce.stability(df, cluster_cols=df.columns).scores["n_runs"] == 50
+    assert scans.taken() <= 3
+
+
+@pytest.mark.skipif("config.getoption('--runtime') != 'connect'", reason="needs connect")
+@pytest.mark.runtime
+@pytest.mark.parametrize("uploads", [True, False])
+def test_many_cells_are_not_spelt_out_in_a_plan(spark, monkeypatch, uploads):
+    if not uploads:
+        monkeypatch.setattr("spark_clustereval.inputs.sharing._is_uploaded", lambda *_: False)
+    df = spark.range(40_000).selectExpr("md5(string(id div 2)) AS prediction", "id % 999 AS label")
+    ev = ce.Evaluation(df, label_col="label")
+    assert ev.scores()["n_clusters"] == 20_000
+    table = ev.merge_candidates()
+    assert table._plan.to_proto(spark.client).ByteSize() < 2**20
+    assert ev.per_cluster().selectExpr("sum(size)").first()[0] == 40_000

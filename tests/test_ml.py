@@ -7,6 +7,7 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.ml.tuning import CrossValidator, TrainValidationSplit
 
 import spark_clustereval as ce
+from spark_clustereval.ml import BCubedEvaluator
 from tests.support.oracles import blobs, points_table
 
 
@@ -66,3 +67,10 @@ def test_a_refused_setting_changes_nothing():
 
 def test_numpy_numbers_become_plain_ones_that_can_be_saved():
     assert type(ce.ml.SilhouetteEvaluator(seed=np.int64(3)).getSeed()) is int
+
+
+@pytest.mark.runtime
+def test_an_evaluator_is_saved_over_an_earlier_one(spark, tmp_path):
+    for label in ("old", "new"):
+        BCubedEvaluator(labelCol=label).write().overwrite().save(str(tmp_path / "evaluator"))
+    assert BCubedEvaluator.load(str(tmp_path / "evaluator")).getLabelCol() == "new"

@@ -21,7 +21,7 @@ def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> 
             "This table's id columns, if they are not named as in --id-col.",
             list,
         )
-    formats = ("parquet", "orc", "json", "csv", "delta", "iceberg")
+    formats = ("parquet", "orc", "json", "csv", "xlsx", "delta", "iceberg")
     flag(
         f"--{role}-format",
         "The format. By default, it follows from the file names.",
@@ -58,12 +58,13 @@ def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> 
         metavar="CHAR",
     )
     flag(f"--{role}-null", "Texts in CSV files that mean a missing value, such as NA,NaN.", list)
+    flag(f"--{role}-sheet", "The sheet of a workbook, if several have the columns.", metavar="NAME")
     return flag
 
 
 def source_of(options: Options, role: str) -> Source | None:
     names = ("format", "where", "encoding", "separator", "decimal", "null", "escape", "version")
-    settings = {name: getattr(options, f"{role}_{name}") for name in names}
+    settings = {name: getattr(options, f"{role}_{name}") for name in (*names, "sheet")}
     path, table = getattr(options, role), getattr(options, f"{role}_table")
     if path is None and table is None:
         if settings["version"] is None:

@@ -22,7 +22,7 @@ from spark_clustereval.cli.jobs import (
     thresholds,
 )
 from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.labels.choosing import check_kind
 from spark_clustereval.log import logging_to_stderr, phase
 from spark_clustereval.options import ComparisonOptions, LabelOptions, SilhouetteOptions
@@ -45,7 +45,7 @@ JOBS = {
 }
 # These work on stored runs, and store none of their own.
 COMMANDS = {"history": history, "repair": repair}
-BAD_INPUT, GATES_FAILED = 2, 3
+WORTH_A_RETRY, BAD_INPUT, GATES_FAILED = 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -66,7 +66,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 (_command if job in COMMANDS else _run)(job, rest)
         except InputError as error:
             print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(BAD_INPUT) from None
+            raise SystemExit(
+                WORTH_A_RETRY if isinstance(error, Interfered) else BAD_INPUT
+            ) from None
         except GatesFailed as failure:
             print(f"quality gates failed:\n{failure}", file=sys.stderr)
             raise SystemExit(GATES_FAILED) from None

@@ -35,6 +35,10 @@ def schema_of(df: DataFrame) -> T.StructType:
     remedy = {
         "pandas": "Convert it with spark.createDataFrame(df).",
         "pyspark": "Convert a pandas-on-Spark frame with df.to_spark().",
+        "splink": (
+            "On Splink's Spark backend, pass its as_spark_dataframe(). On another, pass "
+            "spark.createDataFrame() of its as_pandas_dataframe()."
+        ),
         "builtins": "Load a table with spark.table(name) or spark.read first.",
     }.get(
         package := type(df).__module__.partition(".")[0],

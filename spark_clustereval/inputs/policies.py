@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, MissingIdError, percent, rows_phrase
-from spark_clustereval.inputs.columns import Field, same_column, weight_column
+from spark_clustereval.inputs.columns import Field, count_if, same_column, weight_column
 from spark_clustereval.inputs.groups import group_columns, group_name
 from spark_clustereval.inputs.missing_ids import (
     Sign,
@@ -106,6 +106,17 @@ def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None
     *counts, ungrouped, seen, labels = found.collect()[0]
     known = RowCounts(*counts)._replace(ungrouped=ungrouped)
     return known.with_signs(seen, labels, options.is_grouped)
+
+
+def count_rows_of_each(df: DataFrame, clusterings: Sequence[LabelOptions]) -> list[RowCounts]:
+    """Count the rows of several clusterings that have no labels and no groups, in one scan."""
+    totals = []
+    for options in clusterings:
+        cluster, _, weight = ItemColumns.of(df, options)
+        flags = F.lit(True), cluster.column.isNull(), F.lit(False), weight.isNull(), weight == 0
+        totals.append(F.struct(*map(count_if, flags), F.bit_or(row_signs(df, options))))
+    found = df.agg(*totals).collect()[0]
+    return [RowCounts(*counts).with_signs(signs, [], False) for *counts, signs in found]
 
 
 def check_rows(counts: RowCounts, options: LabelOptions) -> None:

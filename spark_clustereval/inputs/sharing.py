@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
@@ -12,11 +13,13 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.inputs.keys import from_text
+from spark_clustereval.spark.folders import is_connect
 
 State = TypeVar("State")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
-_MAX_ROWS_IN_A_PLAN = 20_000
+_MAX_ROWS_IN_A_PLAN, _MAX_REPEATED_CHARACTERS = 20_000, 2**20
+_UPLOADED_FROM = "spark.sql.session.localRelationCacheThreshold"
 _PLAIN_TYPES = {
     kind.simpleString(): kind
     for kind in (T.StringType(), T.DoubleType(), T.LongType(), T.IntegerType(), T.BooleanType())
@@ -34,6 +37,24 @@ def shuffled_once(df: DataFrame, *keys: str) -> DataFrame:
     return packed.repartition(*keys).select(*keys, F.inline("packed"))
 
 
+def _is_uploaded(spark: SparkSession, characters: int) -> bool:
+    """Tell whether Spark Connect would send so much data once, and name it in a plan by a hash."""
+    if not is_connect(spark):
+        return False
+    with suppress(Exception):
+        return characters >= int(str(spark.conf.get(_UPLOADED_FROM)))
+    return False
+
+
+def suits_a_plan(spark: SparkSession, characters: int) -> bool:
+    """Tell whether a `local_table` of this size may be used several times in one query.
+
+    Spark Connect spells a table out for each use, and limits a plan to 128 MiB.
+    """
+    is_small = characters <= _MAX_REPEATED_CHARACTERS
+    return is_small or not is_connect(spark) or _is_uploaded(spark, characters)
+
+
 def local_table(
     spark: SparkSession, rows: Iterable[Sequence[Any]], columns: Mapping[str, T.DataType]
 ) -> DataFrame:
@@ -49,7 +70,10 @@ def local_table(
     )
     # The empty piece keeps the optimizer from unpacking the text into a huge literal.
     unfolded = F.concat(F.lit(text), F.expr("substring(string(id), 1, 0)"))
-    table = spark.range(0, 1, 1, 1).select(F.explode(F.from_json(unfolded, "array<array<string>>")))
+    table = spark.range(0, 1, 1, 1)
+    if len(text) > _MAX_REPEATED_CHARACTERS and _is_uploaded(spark, len(text)):
+        table, unfolded = spark.createDataFrame([(text,)], "text string").coalesce(1), F.col("text")
+    table = table.select(F.explode(F.from_json(unfolded, "array<array<string>>")))
     typed = (
         from_text(F.expr(f"col[{i}]"), kind).alias(name)
         for i, (name, kind) in enumerate(columns.items())

@@ -232,6 +232,18 @@ def _without_exponent(text: Column) -> Column:
     return F.coalesce(F.when(text.contains("e+"), _spelt_out(text)), text)
 
 
+def saved_as_floats(one: DataFrame, other: DataFrame) -> str:
+    """Name the cause if texts in the two tables' columns `id` differ only as 1 and 1.0 do."""
+    whole = F.regexp_replace("id", r"(?<=\d)\.0+(?=$|[/,])", "").alias("whole")
+    left, right = (df.select(whole, F.col("id").alias(n)) for df, n in ((one, "a"), (other, "b")))
+    for row in left.join(right, "whole").where("a != b").take(1):
+        return (
+            f"One table has {row.a!r} where the other has {row.b!r}: pandas saves whole numbers "
+            "with .0 if their column has a gap. Save the ids as text, or with astype('Int64')."
+        )
+    return ""
+
+
 class _Side(NamedTuple):
     title: str
     df: DataFrame
@@ -294,7 +306,8 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
             for table, rows in zip(tables, keyed, strict=True)
         ]
         names = ", ".join(repr(field.name) for field in tables[0].ids)
-        raise InputError(f"No id in {names} (id_col) matches: {'; '.join(shown)}.")
+        remedy = saved_as_floats(*keyed)
+        raise InputError(f"No id in {names} (id_col) matches: {'; '.join(shown)}. {remedy}".strip())
     return {name: Score(found[name]) for name in ("n_only_in_input", "n_only_in_truth")}
 
 

@@ -13,7 +13,7 @@ from spark_clustereval.errors import InputError, require_choice, require_count
 from spark_clustereval.inputs.columns import weight_column
 from spark_clustereval.inputs.keys import id_of, key_of, with_text_ids
 from spark_clustereval.inputs.missing_ids import cluster_field
-from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
+from spark_clustereval.inputs.policies import check_rows, count_rows_of_each, row_cautions
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import FRACTIONAL, Score, Scores, cautioned
@@ -33,9 +33,9 @@ def stability_of(
     require_choice("unclustered", options.unclustered_with_labels, policies)
     ids = [cluster_field(df, options, name, "cluster_cols") for name in columns]
     cautions = []
-    for name in () if checked else columns:
-        side = options.replace(cluster_col=name, label_col=None)
-        check_rows(counts := count_rows(df, side), side)
+    sides = [options.replace(cluster_col=name, label_col=None) for name in columns]
+    for side, counts in () if checked else zip(sides, count_rows_of_each(df, sides), strict=True):
+        check_rows(counts, side)
         cautions += row_cautions(counts, side)
     weight = weight_column(df, options.weight_col)
     # Most rows agree with many others in every run, so one scan leaves few combinations.

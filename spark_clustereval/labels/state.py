@@ -15,7 +15,7 @@ from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.inputs.policies import ItemColumns, RowCounts, check_rows, count_rows
-from spark_clustereval.inputs.sharing import local_table, shuffled_once
+from spark_clustereval.inputs.sharing import local_table, shuffled_once, suits_a_plan
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
 from spark_clustereval.labels.contingency import Contingency
@@ -24,7 +24,7 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.spark.staging import Staging
 
 MAX_DRIVER_CELLS = 200_000
-# The cells travel inside every plan, which Spark Connect limits to 128 MB.
+# The cells travel inside every plan.
 MAX_DRIVER_CHARACTERS = 16_000_000
 
 
@@ -214,7 +214,10 @@ class LabelState:
             self._require_same_rows(len(rows), sum(row.rows for row in rows))
         else:
             rows = [[cell[name] for name in (*keys, "rows", "mass")] for cell in listed]
-        if sum(len(text or "") for row in rows for text in row[:-2]) > MAX_DRIVER_CHARACTERS:
+        characters = sum(len(text or "") for row in rows for text in row[:-2])
+        # A cell's counts and the marks around its texts take about this much.
+        spelt_out = characters + 20 * len(rows)
+        if characters > MAX_DRIVER_CHARACTERS or not suits_a_plan(counted.sparkSession, spelt_out):
             return None
         kinds = {name: counted.schema[name].dataType for name in (*keys, "rows", "mass")}
         return self._sized(local_table(counted.sparkSession, rows, kinds))

@@ -16,7 +16,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, id_field
 from spark_clustereval.inputs.item_ids import count_unique_ids, id_parts, item_id
 from spark_clustereval.inputs.missing_ids import label_field
-from spark_clustereval.inputs.truth import common_keys
+from spark_clustereval.inputs.truth import common_keys, saved_as_floats
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
 from spark_clustereval.pairs.pair_scores import (
     PairScore,
@@ -221,10 +221,13 @@ class Links:
             pairs = pairs.join(self.items(F.lit(True)).toDF(end, f"has_{end}"), end, "left")
         pairs = pairs.where("has_key IS NULL OR has_other IS NULL")
         lacking = F.format_string("%s in %s", F.expr("IF(has_key, spelt_r, spelt_l)"), "pair")
+        examples = _examples(pairs, lacking)
+        records = self.df.select(_spelt(self._parts[0]).alias("id"))
+        ends = pairs.selectExpr("IF(has_key, spelt_r, spelt_l) AS id")
+        remedy = saved_as_floats(records, ends)
         return InputError(
             f"Column {self.ids.name!r} (id_col) lacks an id of {pairs.count():,} of the pairs, "
-            f"such as {_examples(pairs, lacking)}. Filter those pairs, or check how the ids are "
-            "spelt."
+            f"such as {examples}. {remedy or 'Filter those pairs, or check how the ids are spelt.'}"
         )
 
     def _require_distinct_keys(self) -> None:

@@ -24,11 +24,10 @@ from spark_clustereval.options import (
 from spark_clustereval.results.verdicts import GatesFailed, Run
 from spark_clustereval.runs import registries
 from spark_clustereval.runs.destinations import open_destination
-from spark_clustereval.runs.migrations import stored_versions
 from spark_clustereval.runs.recording import Result, storable_result
-from spark_clustereval.runs.records import finished_metrics, read_records
 from spark_clustereval.runs.redaction import keeping_secrets
 from spark_clustereval.runs.repairing import Repairs, repair
+from spark_clustereval.runs.run_index import RunIndex, finished_metrics
 from spark_clustereval.runs.writer import Inputs, RunWriter
 from spark_clustereval.signatures import REQUIRED, public, public_with
 
@@ -101,13 +100,12 @@ def read_registry(
     >>> ce.assign_ids(df, id_col="id", registry=registry)
     """
     with normalised_options(spark, options) as own:
-        destination, found = open_destination(spark, own, "read"), None
-        if stored_versions(destination):
-            of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
-            runs = read_records(destination.read("runs").where(of_dataset))
-            ids = [run.id for run in runs]
-            earlier = runs[ids.index(run_id) + 1 :] if run_id in ids else runs
-            found = registries.latest_registry(destination, earlier)
+        destination = open_destination(spark, own, "read")
+        of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
+        runs = RunIndex(destination).find(of_dataset)
+        ids = [run.id for run in runs]
+        earlier = runs[ids.index(run_id) + 1 :] if run_id in ids else runs
+        found = registries.latest_registry(destination, earlier)
         if found is None:
             raise InputError(
                 f"{destination.flag} holds no good run of assign_ids for dataset {dataset!r}. The "

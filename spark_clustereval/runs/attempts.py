@@ -86,7 +86,7 @@ class Attempt:
         self.sizes: dict[str, int] = {}
 
     def put(self, table: str, rows: DataFrame) -> None:
-        self.tables[table] = self.staging.put(rows, f"{self._name}_{table}")
+        self.tables[table] = self.staging.put_named(rows, f"{self._name}_{table}")
         self.sizes[table] = self.tables[table].count()
 
     def is_whole(self) -> bool:
@@ -94,7 +94,7 @@ class Attempt:
 
     def mark(self, record: DataFrame) -> Mark:
         name = f"{self._name}_{_new_name()}{_MARK}"
-        self.staging.put(record.withColumn("tables", F.lit(" ".join(self.tables))), name)
+        self.staging.put_named(record.withColumn("tables", F.lit(" ".join(self.tables))), name)
         return Mark(self.staging, name)
 
     def take_turn(self, record: DataFrame) -> Mark:

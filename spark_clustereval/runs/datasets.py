@@ -6,11 +6,12 @@ import posixpath
 import re
 from functools import lru_cache
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_clustereval.runs.overlap import Place
-from spark_clustereval.runs.records import Record, read_records
+from spark_clustereval.runs.records import Record
+from spark_clustereval.runs.run_index import RunIndex
 
 
 def absolute(path: str, working: str | None) -> str:
@@ -49,9 +50,9 @@ class Datasets:
         usual = not _is_named(earlier) or earlier.dataset in (run.dataset, short_name(run))
         return usual and self.same_input(run, earlier)
 
-    def default_name(self, run: Record, runs: DataFrame) -> str:
+    def default_name(self, run: Record, runs: RunIndex) -> str:
         """Return the input's short name, or its whole path if another input has that name."""
-        holders = read_records(runs.where(F.col("dataset") == short_name(run)))
+        holders = runs.find(F.col("dataset") == short_name(run))
         shared = any(not self.same_input(run, other) for other in holders)
         return run.input if shared else short_name(run)
 

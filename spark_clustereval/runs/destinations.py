@@ -5,26 +5,36 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import reduce
 from typing import Any, get_args
 from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import Format
 from spark_clustereval.runs.redaction import without_credentials
-from spark_clustereval.runs.tables import columns_of, ddl_of, known_ddls
+from spark_clustereval.runs.tables import SCHEMAS, columns_of, ddl_of, known_ddls
 from spark_clustereval.spark.catalog import (
     details_of,
     drop_table,
     provider_of,
     quoted_name,
     tables_named,
+    text_literal,
 )
-from spark_clustereval.spark.errors import explained, is_bad_input
-from spark_clustereval.spark.folders import files_under, folders_named, is_delta, literal_path
+from spark_clustereval.spark.errors import explained, has_kind, is_bad_input, unlogged_errors
+from spark_clustereval.spark.folders import (
+    files_of_subfolders,
+    files_under,
+    folders_named,
+    is_delta,
+    literal_path,
+    quick_names,
+)
 from spark_clustereval.spark.staging import FolderStaging, SchemaStaging, Staging
 
 FORMATS = get_args(Format)
@@ -32,7 +42,9 @@ FORMATS = get_args(Format)
 _STAGED = "clustereval_run_"
 RUN_KEY = "r[0-9a-f]{32}"
 # No run has this key, and its folder sorts before all others.
-_FIRST_KEY = "r" + "0" * 32
+FIRST_KEY = "r" + "0" * 32
+# For more folders than this in one scan, Spark starts a task to list each.
+_KEYS_A_SCAN, _MAX_SCANS = 32, 16
 _S3 = ("s3", "s3a", "s3n")
 _FOR_ONE_DRIVER = ("S3SingleDriverLogStore", "HDFSLogStore", "LocalLogStore")
 
@@ -42,10 +54,20 @@ class Destination(ABC):
         self.spark, self.place, self.format = spark, place, format
         # The output as the user named it, for messages.
         self.flag = place
+        self._found: set[str] = set()
 
-    @abstractmethod
     def exists(self, table: str) -> bool:
         """Tell whether the table exists, and raise an InputError if something else has its name."""
+        if table not in self._found and self._exists(table):
+            self._found.add(table)
+        return table in self._found
+
+    @abstractmethod
+    def _exists(self, table: str) -> bool: ...
+
+    @abstractmethod
+    def names(self) -> Collection[str]:
+        """Return names among which those of all the tables are, without opening any."""
 
     def has_own(self, table: str) -> bool:
         """Tell whether the table exists and is one of these jobs'."""
@@ -71,6 +93,46 @@ class Destination(ABC):
     @abstractmethod
     def read(self, table: str) -> DataFrame: ...
 
+    def rows_of(self, table: str, run_keys: Collection[str]) -> DataFrame:
+        """Return the rows of some runs, without opening the files of any other."""
+        if not (run_keys and self.exists(table)):
+            return no_rows(self.spark, table)
+        folder, keys = self._parquet_folder(table), sorted(run_keys)
+        if folder is None or len(keys) > _KEYS_A_SCAN * _MAX_SCANS:
+            return self.read(table).where(_among(keys))
+        parts = []
+        for start in range(0, len(keys), _KEYS_A_SCAN):
+            some = ",".join(keys[start : start + _KEYS_A_SCAN])
+            try:
+                with unlogged_errors():
+                    part = _read_partitions(self.spark, table, folder, f"/run_key={{{some}}}")
+                    # Connect looks for the path only now.
+                    part.inputFiles()
+                    parts.append(part)
+            except AnalysisException as error:
+                if not has_kind(error, "PATH_NOT_FOUND"):
+                    raise
+        return reduce(lambda a, b: a.union(b), parts) if parts else no_rows(self.spark, table)
+
+    def files_of_runs(self) -> str | None:
+        """Return one text with the paths of the live files of `runs`, if those can be listed."""
+        if (folder := self._parquet_folder("runs")) is not None:
+            return files_of_subfolders(self.spark, folder)
+        try:
+            files = self._live_files("runs")
+        except Exception:
+            # A catalog may keep the paths to itself, and refuses in its own way.
+            return None
+        # Under Delta's column mapping, a file's path does not tell its run.
+        return " ".join(files) if all("/run_key=" in file for file in files) else None
+
+    def _live_files(self, table: str) -> list[str]:
+        return self.read(table).inputFiles()
+
+    def _parquet_folder(self, table: str) -> str | None:
+        """Return the table's folder, if it is of plain Parquet files that no log lists."""
+        return None
+
     @abstractmethod
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None: ...
 
@@ -83,7 +145,7 @@ class Destination(ABC):
         """Return the names of the staging places that exist."""
 
     def staged_keys(self) -> set[str]:
-        return {name[: len(_FIRST_KEY)] for name in self.staged_names()}
+        return {name[: len(FIRST_KEY)] for name in self.staged_names()}
 
     def _require_ours(self, table: str, name: str, df: DataFrame) -> None:
         if ", ".join(f"{column} {kind}" for column, kind in df.dtypes) not in known_ddls(table):
@@ -104,10 +166,20 @@ def _add_column(spark: SparkSession, name: str, table: str, column: str, placed:
     spark.sql(f"ALTER TABLE {name} ADD COLUMNS (`{column}` {columns[column]} {position})")
 
 
-def _read_partitions(spark: SparkSession, table: str, folder: str) -> DataFrame:
+def no_rows(spark: SparkSession, table: str) -> DataFrame:
+    fields = (field.split() for field in ddl_of(table).split(","))
+    return spark.range(0, 0, 1, 1).selectExpr(*(f"CAST(NULL AS {k}) AS `{n}`" for n, k in fields))
+
+
+def _among(run_keys: Collection[str]) -> Column:
+    # As one text, because `isin` calls Java once for each value.
+    return F.expr(f"run_key IN ({', '.join(map(text_literal, run_keys))})")
+
+
+def _read_partitions(spark: SparkSession, table: str, folder: str, glob: str = "") -> DataFrame:
     # Another run may be replacing its own files meanwhile.
-    reader = spark.read.schema(ddl_of(table)).option("ignoreMissingFiles", True)
-    return reader.parquet(literal_path(folder))
+    reader = spark.read.schema(ddl_of(table)).options(ignoreMissingFiles=True, basePath=folder)
+    return reader.parquet(literal_path(folder) + glob)
 
 
 def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) -> None:
@@ -117,6 +189,10 @@ def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) 
 
 
 class Folder(Destination):
+    def names(self) -> Collection[str]:
+        found = quick_names(self.spark, self.place)
+        return SCHEMAS if found is None else found
+
     def staging(self, name: str) -> Staging:
         return FolderStaging(self.spark, self.place, _STAGED + name)
 
@@ -125,14 +201,23 @@ class Folder(Destination):
 
 
 class ParquetFolder(Folder):
-    def exists(self, table: str) -> bool:
-        files = files_under(self.spark, literal_path(f"{self.place}/{table}"))
-        for file in files:
-            if not re.search(rf"/{table}/run_key={RUN_KEY}/[^/]+\.parquet$", file):
-                raise _foreign(f"{self.place}/{table}", f"holds {file}")
-        if files and is_delta(self.spark, literal_path(f"{self.place}/{table}")):
-            raise InputError(f"{self.place}/{table} is a Delta table. Set --output-format delta.")
-        return bool(files)
+    def _exists(self, table: str) -> bool:
+        path = f"{self.place}/{table}"
+        found: Collection[str] = [
+            n for n in quick_names(self.spark, path) or () if n[0] not in "._"
+        ]
+        # Only a folder that does not look like ours has all of its files listed.
+        if not (found and all(re.fullmatch(f"run_key={RUN_KEY}", name) for name in found)):
+            found = files_under(self.spark, literal_path(path))
+            for file in found:
+                if not re.search(rf"/{table}/run_key={RUN_KEY}/[^/]+\.parquet$", file):
+                    raise _foreign(path, f"holds {file}")
+        if found and is_delta(self.spark, literal_path(path)):
+            raise InputError(f"{path} is a Delta table. Set --output-format delta.")
+        return bool(found)
+
+    def _parquet_folder(self, table: str) -> str:
+        return f"{self.place}/{table}"
 
     def read(self, table: str) -> DataFrame:
         return _read_partitions(self.spark, table, f"{self.place}/{table}")
@@ -141,25 +226,23 @@ class ParquetFolder(Folder):
         _write_partition(rows, f"{self.place}/{table}", run_key, replace)
 
     def lacks(self, table: str, column: str) -> bool:
-        first = literal_path(f"{self.place}/{table}/run_key={_FIRST_KEY}")
+        first = literal_path(f"{self.place}/{table}/run_key={FIRST_KEY}")
         if not files_under(self.spark, first):
             return True
         return column not in self.spark.read.parquet(first).columns
 
     def add_column(self, table: str, column: str) -> None:
         # Spark and pyarrow take a folder's columns from its first file, which this one will be.
-        no_rows = self.spark.createDataFrame([], ddl_of(table)).coalesce(1)
-        self.write(table, no_rows, _FIRST_KEY, replace=True)
+        self.write(table, no_rows(self.spark, table), FIRST_KEY, replace=True)
 
 
 class DeltaFolder(Folder):
-    def exists(self, table: str) -> bool:
+    def _exists(self, table: str) -> bool:
         path = f"{self.place}/{table}"
-        files = files_under(self.spark, literal_path(path))
         if is_delta(self.spark, literal_path(path)):
             self._require_ours(table, path, self.read(table))
             return True
-        if files:
+        if files := files_under(self.spark, literal_path(path)):
             raise _foreign(path, f"holds {files[0]}, and is no Delta table")
         return False
 
@@ -170,8 +253,7 @@ class DeltaFolder(Folder):
         path = f"{self.place}/{table}"
         if not re.match(r"/|\w+:/", path):
             # SQL names a Delta table only by an absolute path.
-            literal = re.sub(r"(['\\])", r"\\\1", path)
-            path = self.spark.sql(f"DESCRIBE DETAIL '{literal}'").collect()[0].location
+            path = self.spark.sql(f"DESCRIBE DETAIL {text_literal(path)}").collect()[0].location
         _add_column(self.spark, f"delta.`{path.replace('`', '``')}`", table, column, placed=True)
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
@@ -196,8 +278,12 @@ class CatalogSchema(Destination):
         usual = "delta" if "DATABRICKS_RUNTIME_VERSION" in os.environ else "parquet"
         super().__init__(spark, schema, format or usual)
         self._format_is_open = format is None
+        self._locations: dict[str, str] = {}
 
-    def exists(self, table: str) -> bool:
+    def names(self) -> Collection[str]:
+        return tables_named(self.spark, self.place, "")
+
+    def _exists(self, table: str) -> bool:
         name = f"{self.place}.{table}"
         if not self.spark.catalog.tableExists(name):
             return False
@@ -249,7 +335,20 @@ class CatalogSchema(Destination):
             raise
 
     def _location(self, name: str) -> str:
-        return location_of(self.spark, name) or ""
+        if name not in self._locations:
+            self._locations[name] = location_of(self.spark, name) or ""
+        return self._locations[name]
+
+    def _parquet_folder(self, table: str) -> str | None:
+        return self._location(f"{self.place}.{table}") if self.format == "parquet" else None
+
+    def _live_files(self, table: str) -> list[str]:
+        # The list below is that of the main branch, whichever one the session reads.
+        if self.format != "iceberg" or self.spark.conf.get("spark.wap.branch", None):
+            return super()._live_files(table)
+        files = self.spark.table(f"{self.place}.{table}.files")
+        paths = files.selectExpr("concat('/run_key=', partition.run_key, '/', md5(file_path))")
+        return [path for (path,) in paths.collect()]
 
     def lacks(self, table: str, column: str) -> bool:
         return column not in self.spark.table(f"{self.place}.{table}").columns

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -13,11 +13,15 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.runs.comparability import caveats, conflicts
 from spark_clustereval.runs.datasets import Datasets, may_be_related, short_name
-from spark_clustereval.runs.records import Record, as_of, micros, read_records, with_findings
+from spark_clustereval.runs.records import Record, as_of, micros
+from spark_clustereval.runs.run_index import RunIndex
 
 _START = "To start a history with this run, give --new-baseline once"
 CANDIDATES = """run_key string, began bigint, age int, metric string, sliced boolean,
     comparable boolean, remark string"""
+
+# Reads the rows of `metrics` that the runs of these keys have.
+StoredMetrics = Callable[[Collection[str]], DataFrame]
 
 
 class History(NamedTuple):
@@ -35,12 +39,15 @@ class History(NamedTuple):
         """What to do about a gate that has no baseline."""
         return "Choose another --reference-run" if self.chosen else _START
 
-    def candidates(self, metrics: Sequence[str]) -> list[tuple[object, ...]]:
-        """Say, for each earlier run and metric, whether that run can be a gate's baseline.
+    @property
+    def usable(self) -> list[Record]:
+        return [run for run in self.runs if self.chosen or run.is_good]
+
+    def candidates(self, runs: Sequence[Record], metrics: Sequence[str]) -> list[tuple[Any, ...]]:
+        """Say, for each of these runs and metrics, whether that run can be a gate's baseline.
 
         The rows have the columns of `CANDIDATES`.
         """
-        usable = (run for run in self.runs if self.chosen or run.is_good)
         return [
             (
                 run.key,
@@ -50,7 +57,7 @@ class History(NamedTuple):
                 sliced,
                 *self._assess(run, metric, sliced),
             )
-            for (age, run), metric, sliced in product(enumerate(usable), metrics, (False, True))
+            for (age, run), metric, sliced in product(enumerate(runs), metrics, (False, True))
         ]
 
     def objection(self, run: Record, metric: str, sliced: bool = False) -> str | None:
@@ -70,12 +77,10 @@ class History(NamedTuple):
         return False, f"no earlier run is comparable. The last good one, {run.id!r}, {why}"
 
 
-def read_history(
-    runs: DataFrame, metrics: DataFrame | None, own: Record, datasets: Datasets
-) -> History:
-    others = runs.where((F.col("job") == own.job) & (F.col("run_key") != own.key))
-    related, in_time = others.where(may_be_related(own)), as_of() <= F.lit(own.as_of)
-    found = read_records(related.where(in_time))
+def read_history(runs: RunIndex, own: Record, datasets: Datasets) -> History:
+    others = (F.col("job") == own.job) & (F.col("run_key") != own.key)
+    related, in_time = others & may_be_related(own), as_of() <= F.lit(own.as_of)
+    found = runs.find(related & in_time)
     earlier = [run for run in found if datasets.continues(own, run)]
     namesakes = [
         run
@@ -90,10 +95,7 @@ def read_history(
             f"no earlier run of dataset {own.dataset!r} passed, but run {last.id!r} read "
             f"{last.input}. To continue its history, give --dataset {shlex.quote(last.dataset)}"
         )
-    elif any(
-        run.is_good and datasets.continues(own, run)
-        for run in read_records(related.where(~in_time))
-    ):
+    elif any(run.is_good and datasets.continues(own, run) for run in runs.find(related & ~in_time)):
         lack = (
             f"the good runs of dataset {own.dataset!r} are later than this one, which is as of "
             f"{own.as_of:%Y-%m-%d %H:%M:%S} UTC. To be judged by them, give a later --as-of"
@@ -103,30 +105,26 @@ def read_history(
         if earlier:
             why = History(own, earlier).objection(earlier[0], "n_rows")
             lack += f" that can be a baseline. The last, {earlier[0].id!r}, {why}"
-        elsewhere = others.where(
-            (F.col("status") == "succeeded") & (F.col("dataset") != own.dataset)
-        )
-        for last in read_records(elsewhere.where(in_time), 1):
+        elsewhere = others & (F.col("status") == "succeeded") & (F.col("dataset") != own.dataset)
+        for last in runs.find(elsewhere & in_time, 1):
             lack += (
                 ". If the input was renamed, give the name of its history, such as "
                 f"--dataset {shlex.quote(last.dataset)}"
             )
-    return History(own, with_findings(earlier, metrics), lack)
+    return History(own, earlier, lack)
 
 
-def reference_history(
-    runs: DataFrame, metrics: DataFrame | None, own: Record, reference: str
-) -> History:
+def reference_history(runs: RunIndex, own: Record, reference: str) -> History:
     """Return a history of the one run that the user chose, or raise if there is no such run."""
     if reference == own.id:
         raise InputError(f"--reference-run {reference} is this run's own id. Give it another.")
-    of_job = runs.where(F.col("job") == own.job)
-    found = read_records(of_job.where(F.col("run_id") == reference))
+    of_job = F.col("job") == own.job
+    found = runs.find(of_job & (F.col("run_id") == reference))
     if not found:
-        listed = ", ".join(repr(run.id) for run in read_records(of_job, 5))
+        listed = ", ".join(repr(run.id) for run in runs.find(of_job, 5))
         raise InputError(
             f"--reference-run {reference} is not a finished run of the job {own.job} in this "
             "output. " + (f"The latest are {listed}." if listed else "It has none yet.")
         )
     lack = f"the reference run {reference!r} does not have this value"
-    return History(own, with_findings(found, metrics), lack, chosen=True)
+    return History(own, found, lack, chosen=True)

@@ -14,8 +14,10 @@ from spark_clustereval.results.scores import format_number, text_table
 from spark_clustereval.runs.datasets import Datasets
 from spark_clustereval.runs.destinations import Destination
 from spark_clustereval.runs.history import History
-from spark_clustereval.runs.records import Record, finished_metrics, read_records, with_findings
+from spark_clustereval.runs.records import Record, micros
 from spark_clustereval.runs.redaction import without_credentials
+from spark_clustereval.runs.run_index import RunIndex, stored_datasets
+from spark_clustereval.spark.errors import explained
 from spark_clustereval.spark.folders import working_folder
 
 
@@ -24,45 +26,47 @@ def history_tables(
 ) -> Iterator[str]:
     """Yield a table as text for each metric and clustering of a dataset's last runs."""
     require_count("--last", last, 1, 10_000)
-    metrics = finished_metrics(destination).where("slice_col IS NULL")
-    dataset = _dataset(metrics, name, destination.flag)
-    # An earlier release may have stored a name with a signature in it.
-    title = without_credentials(dataset)
-    metrics = metrics.where(F.col("dataset") == dataset)
-    records = read_records(destination.read("runs").where(F.col("dataset") == dataset))
-    records = with_findings(records, destination.read("metrics"))
-    ids = [run.id for run in records[:last]]
-    verdicts = _verdicts(destination, ids)
-    names = metrics.where(F.col("run_id").isin(ids)).select("metric").distinct()
-    known = {row.metric for row in names.collect()}
+    index = RunIndex(destination)
+    with explained(f"Cannot read {destination.flag}"):
+        records = [] if name is None else index.find(F.col("dataset") == name)
+    if not records:
+        dataset = _only_dataset(stored_datasets(index, destination), name, destination.flag)
+        records = index.find(F.col("dataset") == dataset)
+    title, runs = records[0].dataset, {run.key: run for run in records[:last]}
+    verdicts = _verdicts(destination.rows_of("gates", runs))
+    metrics = destination.rows_of("metrics", runs).where("slice_col IS NULL")
+    candidates = asked or ["best_bcubed_f1", *HEADLINES, *(row.metric for row in verdicts)]
+    found = metrics.where(F.col("metric").isin(list(set(candidates))))
+    # The time keeps apart two runs of one id, should one replace the other meanwhile.
+    timed = found.withColumn("began", F.unix_micros("created_at")).drop("created_at")
+    rows = [row for row in timed.collect() if row.began == micros(runs[row.run_key].created_at)]
+    known = {row.metric for row in rows}
     gated = sorted({row.metric for row in verdicts} & known)
     # A curve's thresholds move from run to run, so only its best value has a trend.
     main = [each for each in ("best_bcubed_f1", *HEADLINES) if each in known]
     wanted = asked or gated or main[:1]
     for metric in wanted:
         if metric not in known:
-            listed = ", ".join(sorted(known))
+            listed = ", ".join(sorted(n for (n,) in metrics.select("metric").distinct().collect()))
             raise InputError(
                 f"The runs of {title!r} have no metric {metric!r}. They have: {listed}."
             )
-    shown = metrics.where(F.col("run_id").isin(ids) & F.col("metric").isin(wanted))
-    runs, datasets = {run.id: run for run in records}, Datasets(working_folder(destination.spark))
+    shown = [row for row in rows if row.metric in wanted]
+    datasets = Datasets(working_folder(destination.spark))
     series = defaultdict(list)
-    for row in sorted(shown.collect(), key=lambda row: runs[row.run_id].time):
-        series[wanted.index(row.metric), row.job, row.clustering, row.parameter or 0].append(row)
-    for _, each in sorted(series.items()):
+    for row in sorted(shown, key=lambda row: runs[row.run_key].time):
+        job = runs[row.run_key].job
+        series[wanted.index(row.metric), job, row.clustering, row.parameter or 0].append(row)
+    for (_, job, *_), each in sorted(series.items()):
         first = each[0]
         at = "" if first.parameter is None else f" at {threshold_text(first.parameter)}"
-        yield f"\n{first.metric} of {first.clustering}{at}, dataset {title}, job {first.job}"
+        yield f"\n{first.metric} of {first.clustering}{at}, dataset {title}, job {job}"
         yield text_table(_cells(each, verdicts, runs, datasets))
     if records[last:]:
         yield f"\nThese are the last {last:,} runs. Raise --last to see earlier ones."
 
 
-def _dataset(metrics: DataFrame, given: str | None, name: str) -> str:
-    if given is not None and not metrics.where(F.col("dataset") == given).isEmpty():
-        return given
-    found = [row[0] for row in metrics.select("dataset").distinct().orderBy("dataset").take(21)]
+def _only_dataset(found: Sequence[str], given: str | None, name: str) -> str:
     if given is None and len(found) == 1:
         return found[0]
     problem = "holds several datasets" if given is None else f"has no dataset {given!r}"
@@ -71,11 +75,8 @@ def _dataset(metrics: DataFrame, given: str | None, name: str) -> str:
     raise InputError(f"{name} {problem}. Set --dataset to one of {listed}.")
 
 
-def _verdicts(destination: Destination, ids: Sequence[str]) -> list[Row]:
+def _verdicts(gates: DataFrame) -> list[Row]:
     """Return a row for each gate of each run and clustering, with its slices counted."""
-    if not destination.exists("gates"):
-        return []
-    gates = destination.read("gates").where(F.col("run_id").isin(list(ids)))
     counts = {
         "failed": "NOT passed",
         "failed_slices": "NOT passed AND slice_col IS NOT NULL",
@@ -83,7 +84,7 @@ def _verdicts(destination: Destination, ids: Sequence[str]) -> list[Row]:
     }
     groups = gates.groupBy("run_id", "clustering", "parameter", "metric", "gate")
     totals = (F.expr(f"count_if({test}) AS {name}") for name, test in counts.items())
-    return groups.agg(*totals).orderBy("gate").collect()
+    return sorted(groups.agg(*totals).collect(), key=lambda row: row.gate)
 
 
 def _cells(
@@ -103,16 +104,17 @@ def _cells(
         outcomes[scope(each)].append(f"{each.gate} {outcome}")
     cells = [["as of (UTC)", "run", "status", "value", "change", "95% interval", "gates"]]
     for place, row in enumerate(rows):
-        run = runs[row.run_id]
+        run = runs[row.run_key]
+        status = "succeeded" if run.passed else "failed_gates"
         earlier = (each for each in reversed(rows[:place]) if each.value is not None)
         before = next(
-            (e for e in earlier if _is_baseline(runs[e.run_id], run, row.metric, datasets)), None
+            (e for e in earlier if _is_baseline(runs[e.run_key], run, row.metric, datasets)), None
         )
         cells.append(
             [
                 f"{run.as_of:%Y-%m-%d %H:%M}",
                 row.run_id,
-                f"{row.status}, trial" if row.trial else row.status,
+                f"{status}, trial" if run.settings.get("trial") else status,
                 "undefined" if row.value is None else format_number(row.value),
                 "" if before is None or row.value is None else f"{row.value - before.value:+.4g}",
                 "" if row.ci_low is None else f"{row.ci_low:.4g} to {row.ci_high:.4g}",

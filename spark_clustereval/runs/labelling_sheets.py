@@ -31,7 +31,7 @@ from spark_clustereval.review_functions import LABELLING_SIZE
 from spark_clustereval.runs import workbooks
 from spark_clustereval.runs.api import normalised_options, write_run
 from spark_clustereval.runs.destinations import Destination, open_destination
-from spark_clustereval.runs.review_sheets import sheet_columns
+from spark_clustereval.runs.review_sheets import runs_behind, sheet_columns
 from spark_clustereval.signatures import REQUIRED, public_with
 
 if TYPE_CHECKING:
@@ -174,7 +174,7 @@ def _stored(
         own = destination.read("labelling_draws").where(
             F.col("code").startswith(f"{code.partition('-')[0]}-")
         )
-        runs = destination.read("runs").selectExpr(
+        runs = runs_behind(own, destination).selectExpr(
             "run_key", "dataset", "unix_micros(created_at) AS began"
         )
         found = own.join(runs, "run_key").collect()
@@ -187,7 +187,7 @@ def _stored(
     # seen.
     first = min(found, key=lambda row: row.began)
     draws = {r.code: Draw(r.code, r.record, r.draws) for r in found if r.run_key == first.run_key}
-    population = destination.read("labelling_population").where(F.col("run_key") == first.run_key)
+    population = destination.rows_of("labelling_population", [first.run_key])
     return draws, population.select("record"), first.dataset
 
 

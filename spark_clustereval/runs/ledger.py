@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_clustereval.results.gates import Gate
 from spark_clustereval.runs.comparability import settings_of
 from spark_clustereval.runs.datasets import Datasets, absolute, short_name
 from spark_clustereval.runs.destinations import Destination
 from spark_clustereval.runs.history import History, read_history, reference_history
-from spark_clustereval.runs.records import Record, read_records
+from spark_clustereval.runs.records import Record
 from spark_clustereval.runs.redaction import options_to_store
 from spark_clustereval.runs.replacing import require_other_baseline, require_same_owner
+from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.storage import key_of_run
 from spark_clustereval.spark.folders import working_folder
 
@@ -31,6 +31,7 @@ class Ledger:
         options: Mapping[str, Any],
     ) -> None:
         self._destination, self._options = destination, options_to_store(options)
+        self.index = RunIndex(destination)
         given, working = self._options, working_folder(destination.spark)
         self._datasets = Datasets(working)
         path = given.get("input") and absolute(given["input"], working)
@@ -47,9 +48,7 @@ class Ledger:
     def settle_and_check(self, gates: Sequence[Gate]) -> None:
         """Settle the run's dataset and time, and raise if it could not be stored or judged."""
         if not self._options["dataset"]:
-            self.own = self.own._replace(
-                dataset=self._datasets.default_name(self.own, self._runs())
-            )
+            self.own = self.own._replace(dataset=self._datasets.default_name(self.own, self.index))
         replaced = self.replaced()
         if replaced is not None and self._options["as_of"] is None:
             self.own = self.own._replace(as_of=replaced.as_of)
@@ -68,24 +67,15 @@ class Ledger:
         gated = {gate.metric for gate in gates if gate.needs_baseline}
         has_other_start = self._options["new_baseline"] or self._options["reference_run"]
         if gated and not has_other_start:
-            metrics = self._destination.read("metrics")
-            require_other_baseline(replaced, self.history(), metrics, gated)
+            require_other_baseline(replaced, self.history(), self.metrics_of, gated)
 
     def history(self, reference: str | None = None) -> History:
         if reference is not None:
-            return reference_history(self._runs(), self.other_metrics(), self.own, reference)
-        return read_history(self._runs(), self.other_metrics(), self.own, self._datasets)
+            return reference_history(self.index, self.own, reference)
+        return read_history(self.index, self.own, self._datasets)
 
-    def other_metrics(self) -> DataFrame | None:
-        if not self._destination.exists("metrics"):
-            return None
-        return self._destination.read("metrics").where(F.col("run_key") != self.own.key)
-
-    def _runs(self) -> DataFrame:
-        return self._destination.read("runs")
+    def metrics_of(self, run_keys: Collection[str]) -> DataFrame:
+        return self._destination.rows_of("metrics", run_keys)
 
     def replaced(self) -> Record | None:
-        if not self._options["run_id"]:
-            return None
-        found = read_records(self._runs().where(F.col("run_key") == self.own.key), 1)
-        return found[0] if found else None
+        return self.index.with_key(self.own.key) if self._options["run_id"] else None

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
 from spark_clustereval.runs.comparability import Settings, settings_of
-from spark_clustereval.runs.destinations import Destination
 from spark_clustereval.runs.earlier_releases import CAUTIONS
-from spark_clustereval.runs.migrations import stored_versions
 from spark_clustereval.runs.redaction import options_to_store, without_credentials
-from spark_clustereval.runs.tables import columns_of
-from spark_clustereval.spark.errors import explained
 
 MAX_RECORDS = 10_000
 # The counts that tell whether an option or a default had any row to act on.
@@ -60,42 +55,41 @@ def as_of() -> Column:
     return F.coalesce(F.get_json_object("options", "$.as_of").cast("timestamp"), "created_at")
 
 
-def read_records(runs: DataFrame, most: int = MAX_RECORDS) -> list[Record]:
-    """Return the latest of these rows of `runs`, the latest first."""
+def record_columns() -> list[Column]:
+    """Return what `record_of` needs of a row of `runs`."""
+    plain = "run_key", "run_id", "job", "dataset", "input", "status", "options", "format_version"
     # As numbers, because Spark would give the times in the driver's own zone.
-    times = {"as_of": F.unix_micros(as_of()), "began": F.unix_micros("created_at")}
-    latest = runs.withColumns(times).drop("created_at").orderBy(F.desc("as_of"), F.desc("began"))
-    return [
-        Record(
-            row.run_key,
-            row.run_id,
-            row.job,
-            without_credentials(row.dataset),
-            without_credentials(row.input or ""),
-            _EPOCH + row.as_of * _MICROSECOND,
-            _EPOCH + row.began * _MICROSECOND,
-            row.status == "succeeded",
-            settings_of(row.job, options_to_store(json.loads(row.options)), row.format_version),
-        )
-        for row in latest.limit(most).collect()
-    ]
+    times = F.unix_micros(as_of()).alias("as_of"), F.unix_micros("created_at").alias("began")
+    return [*map(F.col, plain), *times]
 
 
-def with_findings(records: Sequence[Record], metrics: DataFrame | None) -> list[Record]:
-    """Add what the runs' stored counts and notes say about their rows."""
-    if metrics is None or not records:
-        return list(records)
-    rows = metrics.where(F.col("run_key").isin([r.key for r in records]) & F.isnull("slice_col"))
+def record_of(row: Row, findings: str | None) -> Record:
+    record = Record(
+        row.run_key,
+        row.run_id,
+        row.job,
+        without_credentials(row.dataset),
+        without_credentials(row.input or ""),
+        _EPOCH + row.as_of * _MICROSECOND,
+        _EPOCH + row.began * _MICROSECOND,
+        row.status == "succeeded",
+        settings_of(row.job, options_to_store(json.loads(row.options)), row.format_version),
+    )
+    return record if findings is None else record.knowing(**json.loads(findings))
+
+
+def findings_of(metrics: DataFrame) -> DataFrame:
+    """Return each `run_key` with its `findings`: what its counts and notes say about its rows."""
     counts = (F.max(F.when(F.col("metric") == n, F.col("value"))).alias(n) for n in COUNTS)
-    cautions = F.collect_set(F.regexp_extract_all("note", F.lit(CAUTIONS), 0))
-    totals = rows.groupBy("run_key").agg(F.flatten(cautions).alias("cautions"), *counts)
-    found = {row.run_key: row for row in totals.collect()}
-    return [
-        record
-        if (row := found.get(record.key)) is None
-        else record.knowing({n: row[n] for n in COUNTS if row[n] is not None}, row.cautions)
-        for record in records
-    ]
+    cautions = F.flatten(F.collect_set(F.regexp_extract_all("note", F.lit(CAUTIONS), 0)))
+    found = F.struct(F.struct(*counts).alias("counts"), cautions.alias("cautions"))
+    text = F.to_json(found, {"ignoreNullFields": "true"}).alias("findings")
+    return metrics.where("slice_col IS NULL").groupBy("run_key").agg(text)
+
+
+def nearest_first(runs: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    """Yield the runs in growing batches, for a search that usually ends at the first."""
+    return filter(None, (runs[:1], runs[1:32], runs[32:]))
 
 
 def counts_of(values: Iterable[tuple[str, Any]]) -> dict[str, float]:
@@ -105,18 +99,3 @@ def counts_of(values: Iterable[tuple[str, Any]]) -> dict[str, float]:
         if metric in COUNTS and value is not None:
             counts[metric] = max(value, counts.get(metric, 0))
     return counts
-
-
-def finished_metrics(destination: Destination) -> DataFrame:
-    with explained(f"Cannot read {destination.flag}"):
-        if not stored_versions(destination) or not destination.exists("metrics"):
-            raise InputError(
-                f"{destination.flag} holds no finished run. Name the place that runs were written "
-                "to."
-            )
-        trial = F.get_json_object("options", "$.trial").eqNullSafe("true").alias("trial")
-        runs = destination.read("runs")
-        runs = runs.select("run_id", "created_at", "job", "status", trial, as_of().alias("as_of"))
-        # The time keeps apart two runs of one id, should one replace the other during the query.
-        joined = runs.join(destination.read("metrics"), ["run_id", "created_at"])
-        return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"), "as_of")

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.runs.destinations import Destination
@@ -23,7 +22,7 @@ def latest_registry(destination: Destination, runs: Iterable[Record]) -> DataFra
     """`runs` are the dataset's runs of this job, the latest first."""
     if (run := next((each for each in runs if each.is_good), None)) is None:
         return None
-    rows = destination.read("id_registry").where(F.col("run_key") == run.key)
+    rows = destination.rows_of("id_registry", [run.key])
     if rows.isEmpty():
         raise InputError(
             f"Run {run.id!r} is the latest good one of dataset {run.dataset!r}, but the table "

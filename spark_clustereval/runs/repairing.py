@@ -8,6 +8,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.runs.attempts import marks_of
 from spark_clustereval.runs.destinations import Destination, require_safe_commits
 from spark_clustereval.runs.migrations import migrate
+from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.storage import StoredRun
 from spark_clustereval.spark.errors import explained
 
@@ -20,7 +21,8 @@ class Repairs(NamedTuple):
 def repair(destination: Destination, single_writer: bool) -> Repairs:
     with explained(f"Cannot repair {destination.flag}"):
         require_safe_commits(destination, single_writer)
-        migrate(destination)
+        RunIndex(destination).require_known_format()
+        migrate(destination, destination.names())
         names, keys = destination.staged_names(), sorted(destination.staged_keys())
         if not keys and not destination.exists("runs"):
             raise InputError(

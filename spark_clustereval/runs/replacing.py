@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.runs.datasets import Datasets
-from spark_clustereval.runs.history import History
-from spark_clustereval.runs.records import Record
+from spark_clustereval.runs.history import History, StoredMetrics
+from spark_clustereval.runs.records import Record, nearest_first
 
 
 def require_same_owner(own: Record, replaced: Record, datasets: Datasets) -> None:
@@ -34,7 +34,7 @@ def require_same_owner(own: Record, replaced: Record, datasets: Datasets) -> Non
 
 
 def require_other_baseline(
-    replaced: Record, history: History, metrics: DataFrame, gated: Collection[str]
+    replaced: Record, history: History, metrics_of: StoredMetrics, gated: Collection[str]
 ) -> None:
     """Refuse to replace a good run that no other could stand in for, as a gate's baseline."""
     if not replaced.is_good:
@@ -42,17 +42,27 @@ def require_other_baseline(
     if replaced.settings.get("new_baseline"):
         # Measured from the runs before it, a drop that was accepted would fail again.
         history = history._replace(runs=[])
-    keys = [replaced.key, *(run.key for run in history.runs)]
-    rows = metrics.where(F.col("run_key").isin(keys) & F.col("metric").isin(list(gated)))
-    rows = rows.where("value IS NOT NULL AND slice_col IS NULL")
-    # A sweep's columns come and go with its ks.
-    clustering = F.lit("") if replaced.job == "sweep" else F.col("clustering")
-    holders = rows.groupBy("metric", clustering).agg(F.collect_set("run_key")).collect()
-    for metric, _, holding in sorted(holders):
-        others = (run for run in history.runs if run.key in holding)
-        if replaced.key in holding and all(history.objection(run, metric) for run in others):
-            raise InputError(
-                f"--run-id {replaced.id} would replace the only run from which a drop or rise of "
-                f"{metric} could be measured. Give each run its own --run-id, or replace that "
-                "baseline with --new-baseline."
-            )
+
+    def holders(runs: Sequence[Record]) -> list[Row]:
+        rows = metrics_of([run.key for run in runs]).where(F.col("metric").isin(list(gated)))
+        rows = rows.where("value IS NOT NULL AND slice_col IS NULL")
+        # A sweep's columns come and go with its ks.
+        clustering = F.lit("") if replaced.job == "sweep" else F.col("clustering")
+        return rows.select("metric", clustering, "run_key").distinct().collect()
+
+    alone = {(metric, clustering) for metric, clustering, _ in holders([replaced])}
+    for runs in nearest_first(history.usable):
+        if not alone:
+            return
+        by_key = {run.key: run for run in runs}
+        alone -= {
+            (metric, clustering)
+            for metric, clustering, key in holders(runs)
+            if not history.objection(by_key[key], metric)
+        }
+    if alone:
+        raise InputError(
+            f"--run-id {replaced.id} would replace the only run from which a drop or rise of "
+            f"{min(alone)[0]} could be measured. Give each run its own --run-id, or replace that "
+            "baseline with --new-baseline."
+        )

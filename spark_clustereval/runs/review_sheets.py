@@ -17,6 +17,7 @@ from spark_clustereval.pairs.review_sample import MAX_DRAWS
 from spark_clustereval.runs import workbooks
 from spark_clustereval.runs.api import normalised_options
 from spark_clustereval.runs.destinations import Destination, open_destination
+from spark_clustereval.runs.sheet_cells import require_openpyxl
 from spark_clustereval.runs.tables import columns_of
 from spark_clustereval.signatures import public_with
 
@@ -76,7 +77,7 @@ def sheet_columns(
     """Return the columns that a sheet will show, or raise if it could not be written."""
     if not show_cols:
         raise InputError("Give show_cols: the columns that the reviewer may see, and judges by.")
-    workbooks.require_openpyxl()
+    require_openpyxl()
     workbooks.check_sheet_path(str(path))
     shown = list({n.lower(): n for n in (*names_in(id_col), *names_in(show_cols))}.values())
     for name in shown:
@@ -126,8 +127,8 @@ def stored_with_answers(destination: Destination, path: str, encoding: str) -> D
     columns = {n: kind for n, kind in columns_of("review_pairs").items() if n != "is_match"}
     rows = []
     if destination.exists("review_pairs"):
-        runs = destination.read("runs").select("run_id", "dataset", "created_at")
         stored = destination.read("review_pairs").where(F.col("pair").startswith(f"{name}-"))
+        runs = runs_behind(stored, destination).select("run_id", "dataset", "created_at")
         # If two datasets hold the same sample, the sheet does not say which it is of.
         dataset = F.when(F.min("dataset") == F.max("dataset"), F.min("dataset"))
         latest = F.max_by(F.struct(*columns), "created_at").alias("latest")
@@ -142,6 +143,12 @@ def stored_with_answers(destination: Destination, path: str, encoding: str) -> D
     sample = driver_table(spark, rows, schema).withColumnRenamed("pair", "code")
     place = F.substring_index("code", "-", -1).cast("long")
     return with_answers(sample.withColumn("pair", place), answers)
+
+
+def runs_behind(rows: DataFrame, destination: Destination) -> DataFrame:
+    """Return the rows of `runs` of the finished runs that these stored rows are of."""
+    keys = rows.select("run_key").distinct().collect()
+    return destination.rows_of("runs", [key for (key,) in keys])
 
 
 def with_answers(sample: DataFrame, answers: dict[str, workbooks.Answer]) -> DataFrame:

@@ -17,18 +17,21 @@ from functools import partial
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.log import log
 from spark_clustereval.runs.attempts import Attempt, Mark, marks_of
-from spark_clustereval.runs.destinations import Destination
+from spark_clustereval.runs.destinations import Destination, no_rows
 from spark_clustereval.runs.migrations import migrate
 from spark_clustereval.runs.overlap import Input, overlaps
+from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.tables import SCHEMAS, columns_of
-from spark_clustereval.spark.errors import cause_of, explained, kinds_of
+from spark_clustereval.spark.errors import explained, kinds_of
+from spark_clustereval.spark.staging import tidying
 
-# Two runs that create a table at once conflict, and the loser need only try again.
+# Two runs that create or commit to a table at once conflict, and the loser need only try again.
 _CONFLICTS = (
     "Concurrent",
+    "CommitFailedException",
     "ProtocolChanged",
     "MetadataChanged",
     "ALREADY_EXISTS",
@@ -38,7 +41,7 @@ _CONFLICTS = (
 _ATTEMPTS = 5
 
 
-class StagingLost(InputError):
+class StagingLost(Interfered):
     """Another process removed what this one had staged."""
 
     def __init__(self, run_id: str, run_is_gone: bool = False) -> None:
@@ -60,9 +63,10 @@ class StoredRun:
 
     def __init__(self, destination: Destination, run_key: str) -> None:
         self.destination, self.run_key = destination, run_key
+        self._migrated: set[str] = set()
 
     def stored(self, table: str) -> DataFrame:
-        return self.destination.read(table).where(F.col("run_key") == self.run_key)
+        return self.destination.rows_of(table, [self.run_key])
 
     def finish_swap(self) -> str | None:
         """Swap in a run that another job staged whole, if there is one, and return its id.
@@ -124,7 +128,8 @@ class StoredRun:
             mark.remove()
             raise StagingLost(run_id, run_is_gone=True)
         # Before the staged tables go, so that no later swap copies only some of them.
-        _tidy(mark.remove)
+        with tidying():
+            mark.remove()
 
     def _copy_all(self, attempt: Attempt, record: DataFrame, mark: Mark) -> bool:
         """Tell whether the run was copied with the mark standing from the start to the end."""
@@ -153,14 +158,17 @@ class StoredRun:
 
     def _clear(self, but: Collection[str]) -> None:
         """Remove the run's rows, from `runs` first."""
-        for table in SCHEMAS:
-            if table in but or not self.destination.has_own(table):
-                continue
-            if not self.stored(table).isEmpty():
+        if not self.stored("runs").isEmpty():
+            self._write("runs", self._no_rows("runs"))
+        # Every job writes `metrics` first, so a key without any has no rows elsewhere.
+        if self.stored("metrics").isEmpty():
+            return
+        for table in sorted(SCHEMAS.keys() & {*self.destination.names()} - {"runs", *but}):
+            if self.destination.has_own(table) and not self.stored(table).isEmpty():
                 self._write(table, self._no_rows(table))
 
     def _no_rows(self, table: str) -> DataFrame:
-        return self._shaped(table, self.destination.spark.range(0, 0, 1, 1).select(), "")
+        return no_rows(self.destination.spark, table)
 
     def _shaped(self, table: str, frame: DataFrame, run_id: str) -> DataFrame:
         present = set(frame.columns)
@@ -171,6 +179,9 @@ class StoredRun:
         return frame.select(*(value.alias(name) for name, value in values.items()))
 
     def _write(self, table: str, rows: DataFrame, replace: bool = True) -> None:
+        if table not in self._migrated:
+            migrate(self.destination, [table])
+            self._migrated.add(table)
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 return self.destination.write(table, rows, self.run_key, replace)
@@ -179,14 +190,6 @@ class StoredRun:
                 if attempt == _ATTEMPTS or not any(each in kinds for each in _CONFLICTS):
                     raise
                 time.sleep(random.uniform(0, attempt))
-
-
-def _tidy(remove: Callable[[], None]) -> None:
-    """Remove temporary tables. A failure to do so must not hide how the run ended."""
-    try:
-        remove()
-    except Exception as error:
-        log.warning("Temporary tables are left, for `repair` to remove: %s", cause_of(error))
 
 
 class Store(StoredRun):
@@ -202,15 +205,18 @@ class Store(StoredRun):
         self._checked: set[str] = set()
         self._swapping = False
 
-    def check(self, sources: Iterable[Input], planned: Collection[str]) -> None:
+    def check(self, sources: Iterable[Input], planned: Collection[str], index: RunIndex) -> None:
         """Fail now if the tables are the input, are not ours, or cannot be written.
 
-        It also migrates the tables, and finishes a swap that an earlier job of this run id left.
+        It also migrates them, finishes a swap that an earlier job of this run id left, and brings
+        the index up to date.
         """
         self._sources = list(sources)
         self._check_tables({"runs", "metrics", *planned})
         with explained(f"Cannot write to {self.flag}"):
-            migrate(self.destination)
+            index.require_known_format()
+            migrate(self.destination, planned)
+            self._migrated |= {*planned}
             if self._is_unique or not self.destination.exists("runs"):
                 self._create_runs()
             else:
@@ -218,6 +224,7 @@ class Store(StoredRun):
                 self.staging.put(self._no_rows("runs"))
             if not self._is_unique and self.finish_swap() is not None:
                 log.info("Finished the swap that an earlier job of this run id left.")
+        index.refresh(self.staging)
 
     def _create_runs(self) -> None:
         """Two jobs of one id that start an output share a folder, and may undo each other's write.
@@ -308,4 +315,4 @@ class Store(StoredRun):
                 f"again, or `spark-clustereval repair {self.flag}`."
             )
         elif self.staging.used:
-            _tidy(self.staging.clean_up)
+            self.staging.clean_up()

@@ -13,6 +13,8 @@ from spark_clustereval.registry import (
 
 FORMAT_VERSION = 2
 _OF_CELLS = ("labels", "clusters")
+_OF_A_RUN = """format_version int, status string, job string, created_at timestamp,
+    duration_seconds double, dataset string, input string, options string, versions string"""
 
 
 def _of_groups() -> str:
@@ -30,8 +32,7 @@ def _of_groups() -> str:
 # Every table begins with run_id and ends with run_key, its partition column. `runs` is
 # first, because a rerun clears them in this order.
 _FIRST_COLUMNS = {
-    "runs": """format_version int, status string, job string, created_at timestamp,
-        duration_seconds double, dataset string, input string, options string, versions string""",
+    "runs": _OF_A_RUN,
     "metrics": """created_at timestamp, dataset string, clustering string, baseline string,
         parameter double, slice_col string, slice string, metric string, value double,
         ci_low double, ci_high double, method string, note string""",
@@ -71,6 +72,7 @@ _FIRST_COLUMNS = {
     "entity_ids": "clustering string, id string, cluster string, entity_id string",
     "id_events": "clustering string, entity_id string, event string, other_id string",
     "id_registry": registry.SCHEMA,
+    "run_index": f"{_OF_A_RUN}, findings string, indexed_key string, stamp string",
 }
 _BY_GROUP = [name for name, each in STORED_BREAKDOWNS.items() if each.needs != "clusters"]
 _BY_GROUP += ["splits", "merges", "id_map", "moved_items"]

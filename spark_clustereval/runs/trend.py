@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.registry import HEADLINES
 from spark_clustereval.reporting.page import Section
 from spark_clustereval.results.trend import Point
 from spark_clustereval.runs.comparability import conflicts
-from spark_clustereval.runs.history import History
+from spark_clustereval.runs.history import History, StoredMetrics
 
 MAX_RUNS, _MAX_PANELS = 60, 6
 
 
 def trend_sections(
-    earlier: DataFrame, history: History, metrics: Sequence[tuple[Any, ...]]
+    earlier: StoredMetrics, history: History, metrics: Sequence[tuple[Any, ...]]
 ) -> list[Section]:
     """Return a section with the trends, or none if no earlier run is comparable.
 
@@ -36,13 +36,15 @@ def trend_sections(
     trends = dict(list(trends.items())[:_MAX_PANELS])
     runs = [run for run in history.runs if not run.settings.get("trial")]
     comparable = {
-        metric: [r for r in runs if not conflicts(metric, r.settings, own.settings)][:MAX_RUNS]
+        metric: list(
+            islice((r for r in runs if not conflicts(metric, r.settings, own.settings)), MAX_RUNS)
+        )
         for _, metric in trends
     }
     keys = {run.key: run for each in comparable.values() for run in each}
     if not keys:
         return []
-    rows = earlier.where(F.col("run_key").isin(list(keys)) & F.col("metric").isin(list(comparable)))
+    rows = earlier(keys).where(F.col("metric").isin(list(comparable)))
     rows = rows.where("slice_col IS NULL AND parameter IS NULL AND value IS NOT NULL")
     latest_first = sorted(
         rows.drop("created_at").collect(), key=lambda row: keys[row.run_key].time, reverse=True

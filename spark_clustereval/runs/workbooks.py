@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import csv
-import importlib.util
 import io
 import itertools
 import os
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.pairs.review_estimate import parse_answer
 from spark_clustereval.reporting.page import clipped
+from spark_clustereval.runs.sheet_cells import read_sheets
 
 MAX_FILE_BYTES = 200_000_000
 MAX_CELL_CHARACTERS = 2000
@@ -28,11 +27,6 @@ class Answer(NamedTuple):
     # Names the row, for a message.
     row: str
     match: bool | None
-
-
-def require_openpyxl() -> None:
-    if importlib.util.find_spec("openpyxl") is None:
-        raise InputError("A workbook needs openpyxl: install spark-clustereval[review].")
 
 
 def check_sheet_path(name: str) -> None:
@@ -113,11 +107,13 @@ def read_rows(name: str, encoding: str) -> list[SheetRow]:
             raise OSError(f"it has more than {MAX_FILE_BYTES:,} bytes")
         data = Path(name).read_bytes()
         is_workbook = Path(name).suffix.lower() in (".xlsx", ".xlsm")
-        tables = (
-            _sheets(data) if is_workbook else _by_each_separator(data.decode(encoding, "replace"))
+        tables: Iterable[Iterable[tuple[int, list[str]]]] = (
+            (sheet.rows.items() for sheet in read_sheets(data, name))
+            if is_workbook
+            else _by_each_separator(data.decode(encoding, "replace"))
         )
         found = [rows for table in tables if (rows := _below_header(table, name)) is not None]
-    except (OSError, LookupError, csv.Error, SyntaxError, zipfile.BadZipFile) as error:
+    except (OSError, LookupError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}.") from None
     if not found:
         raise InputError(
@@ -156,21 +152,15 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
     return answers
 
 
-def _sheets(data: bytes) -> Iterator[Iterable[Sequence[Any]]]:
-    require_openpyxl()
-    from openpyxl import load_workbook
-
-    return (sheet.values for sheet in load_workbook(io.BytesIO(data), data_only=True).worksheets)
-
-
-def _by_each_separator(text: str) -> Iterator[Iterable[Sequence[Any]]]:
-    text = text.removeprefix("\ufeff")
-    return (csv.reader(io.StringIO(text, newline=""), delimiter=each) for each in ",;\t|")
+def _by_each_separator(text: str) -> Iterator[Iterable[tuple[int, list[str]]]]:
+    for each in ",;\t|":
+        rows = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), delimiter=each)
+        yield enumerate(([value.strip() for value in row] for row in rows), 1)
 
 
-def _below_header(table: Iterable[Sequence[Any]], name: str) -> list[SheetRow] | None:
-    """Return the rows that are not empty, or None if there is no header."""
-    numbered = enumerate(([_text(value) for value in row] for row in table), 1)
+def _below_header(table: Iterable[tuple[int, list[str]]], name: str) -> list[SheetRow] | None:
+    """Return the rows that have something under a heading, or None if there is no header."""
+    numbered = iter(table)
     for _, row in itertools.islice(numbered, _HEADER_ROWS):
         header = [text.lower() for text in row]
         if "match" in header and (key := next((k for k in ("pair", "draw") if k in header), None)):
@@ -182,12 +172,6 @@ def _below_header(table: Iterable[Sequence[Any]], name: str) -> list[SheetRow] |
             return [
                 SheetRow(n, blank | dict(zip(header, own, strict=False)))
                 for n, own in numbered
-                if any(own)
+                if any(text for heading, text in zip(header, own, strict=False) if heading)
             ]
     return None
-
-
-def _text(value: Any) -> str:
-    # A spreadsheet may hold a typed id as a number.
-    whole = isinstance(value, float) and value.is_integer()
-    return "" if value is None else str(int(value) if whole else value).strip()

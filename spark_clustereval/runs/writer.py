@@ -8,7 +8,7 @@ import platform
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,7 @@ class RunWriter:
         self._ledger = Ledger(destination, job, self._id, self._created_at, options)
         self.contents = RunContents(spark, options, tables, self._store.staging)
         try:
-            self._store.check(inputs.places(), tables)
+            self._store.check(inputs.places(), tables, self._ledger.index)
             self._ledger.settle_and_check(self._gates)
         except Exception:
             self.close()
@@ -132,6 +132,7 @@ class RunWriter:
     def _store_all(self) -> Run:
         store, tables, own = self._store, self.contents.tables, self._ledger.own
         stamp = {"created_at": F.lit(self._created_at), "dataset": F.lit(own.dataset)}
+        history = cache(self._ledger.history)
         with store.blaming_lost_staging():
             # First, so that it is missing whenever staging was emptied during any later write.
             store.put("metrics", tables["metrics"].withColumns(stamp).coalesce(1))
@@ -140,10 +141,10 @@ class RunWriter:
                     store.put(table, frame)
             self._inputs.require_unchanged()
             self._log_cut_merge_candidates()
-            verdicts = self._judge() if self._gates else []
+            verdicts = self._judge(history) if self._gates else []
             run = Run(self._id, verdicts, None)
             if self.contents.wants_report:
-                run = Run(self._id, verdicts, self._page(run))
+                run = Run(self._id, verdicts, self._page(run, history(None)))
             if self._options["store_report"]:
                 store.put("report", driver_table(self._spark, [[run.report]], "html string"))
         versions = {"spark_clustereval": __version__, "spark": self._spark.version}
@@ -175,12 +176,11 @@ class RunWriter:
             raise InputError(f"A trial cannot replace a run that holds a registry. {kept}")
         raise GatesFailed("\n".join([*failures(run.verdicts), kept]), run.verdicts)
 
-    def _judge(self) -> Sequence[Verdict]:
-        history, earlier = History(self._ledger.own, []), None
+    def _judge(self, history_for: Callable[[str | None], History]) -> Sequence[Verdict]:
+        history, earlier = History(self._ledger.own, []), self._ledger.metrics_of
         is_new = self._options["new_baseline"]
         if any(gate.needs_baseline for gate in self._gates) and not is_new:
-            history = self._ledger.history(self._options["reference_run"])
-            earlier = self._ledger.other_metrics()
+            history = history_for(self._options["reference_run"])
         flattered = self.contents.flattered
         values = [
             each._replace(flattered=(each.clustering, each.parameter, each.metric) in flattered)
@@ -190,7 +190,7 @@ class RunWriter:
         groups = None
         if "per_group" in self.contents.tables:
             name = ", ".join(names_in(self._options["group_col"]))
-            stored = partial(self._destination.read, "per_group")
+            stored = partial(self._destination.rows_of, "per_group")
             groups = gated_groups(self._store.own("per_group"), stored, history, name)
         verdicts = judge(self._gates, values, baselines, groups)
         self._store.put("gates", driver_table(self._spark, verdicts, SCHEMAS["gates"]))
@@ -198,7 +198,7 @@ class RunWriter:
             log.log(logging.ERROR if passed is False else logging.INFO, "%s", text)
         return verdicts
 
-    def _page(self, run: Run) -> str:
+    def _page(self, run: Run, history: History) -> str:
         options, sections = options_to_show(self._used_options), list(self.contents.sections)
 
         def matters(key: str) -> bool:
@@ -207,10 +207,8 @@ class RunWriter:
                 return bool(options[role]) and options[key] != _USUAL_SETTINGS[setting]
             return options[key] is not False or key in _SHOWN_WHEN_FALSE
 
-        if (earlier := self._ledger.other_metrics()) is not None:
-            history = self._ledger.history()
-            history = history._replace(own=history.own._replace(passed=run.passed))
-            sections += trend_sections(earlier, history, self.contents.metrics)
+        history = history._replace(own=history.own._replace(passed=run.passed))
+        sections += trend_sections(self._ledger.metrics_of, history, self.contents.metrics)
         lines = sentences(run.verdicts, self._parameter)
         outcomes = (
             [text for passed, text in lines if passed is each] for each in (False, None, True)

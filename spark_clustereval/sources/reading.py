@@ -7,23 +7,29 @@ from collections.abc import Callable, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.inputs.changes import watch_rows
 from spark_clustereval.log import log
-from spark_clustereval.sources.csv.files import read_csv
+from spark_clustereval.sources.csv.files import read_csv, typed
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.parquet_files import read_parquet
 from spark_clustereval.sources.snapshots import read_snapshot
 from spark_clustereval.sources.source import Source, keep_rows
-from spark_clustereval.sources.table_formats import refuse_files_of_a_table, table_format_at
+from spark_clustereval.sources.table_formats import (
+    refuse_files_of_a_table,
+    require_readable_by_path,
+    table_format_at,
+)
 from spark_clustereval.sources.text_categories import with_list, with_times_and_booleans
 from spark_clustereval.sources.text_vectors import with_vector
+from spark_clustereval.sources.workbooks import read_workbooks
 from spark_clustereval.spark.errors import explained
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
     "orc": "orc",
 }
 
@@ -66,7 +72,7 @@ class Reader:
                 df = with_vector(df, name, source)
             for name in _holding_text(df, mixed) if len(mixed) == 1 else ():
                 df = with_list(df, name, source)
-            if format in ("csv", "json"):
+            if format in ("csv", "json", "xlsx"):
                 df = with_times_and_booleans(df, _holding_text(df, mixed), source)
             return df
 
@@ -82,6 +88,8 @@ class Reader:
                 )
 
     def _table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
+        if format == "iceberg":
+            require_readable_by_path(self._spark, source)
         read_as = f" as {format.title()}" if format else ""
         with explained(f"Cannot read {source}{read_as}"):
             snapshot = read_snapshot(self._spark, source, format)
@@ -115,8 +123,11 @@ class Reader:
         if {source.format, *examples} & {"parquet", "orc"}:
             refuse_files_of_a_table(self._spark, source, files.names)
         kind = source.format or _only_format(examples, source)
+        columns = ids, numbers, vectors, either
+        if kind == "xlsx":
+            text = read_workbooks(files, source, ids, [name for each in columns for name in each])
+            return typed(text, source, False, *columns), kind
         if kind == "csv":
-            columns = ids, numbers, vectors, either
             return read_csv(self._spark, source, files.names, files.partitions, *columns), kind
         if kind == "parquet":
             return read_parquet(files, source, [*ids, *numbers, *vectors]), kind
@@ -130,7 +141,7 @@ class Reader:
         return keep_rows(df, source), kind
 
 
-class InputChanged(InputError):
+class InputChanged(Interfered):
     """A source changed during the job."""
 
 
@@ -150,7 +161,7 @@ def _only_format(examples: dict[str | None, str], source: Source) -> str:
         names = " and ".join(file.rpartition("/")[2] for file in examples.values())
         raise InputError(
             f"Cannot tell one format from the file names of {source} ({names}). Set "
-            f"{source.flag('format')} to parquet, orc, json or csv, or pick files with a glob. "
-            "Save a workbook as CSV first."
+            f"{source.flag('format')} to parquet, orc, json, csv or xlsx, or pick files with a "
+            "glob. Save any other kind of spreadsheet as .xlsx first."
         )
     return kind

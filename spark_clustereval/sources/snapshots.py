@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
@@ -11,11 +12,11 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
 from spark_clustereval.sources.fresh_tables import fresh_table
 from spark_clustereval.sources.source import Source, resolved
-from spark_clustereval.spark.catalog import provider_of, quoted_name
-from spark_clustereval.spark.errors import cause_of, explained, is_bad_input
-from spark_clustereval.spark.folders import working_folder
+from spark_clustereval.spark.catalog import provider_of, quoted_name, text_literal
+from spark_clustereval.spark.errors import cause_of, explained, is_bad_input, unlogged_errors
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[+-][\d:]+)?)?")
+_OF_ONE_SNAPSHOT = re.compile(r"[#`](snapshot_id|at_timestamp)_\d+`?$|\.metadata\.json$")
 
 
 class Snapshot(NamedTuple):
@@ -32,10 +33,12 @@ def read_snapshot(spark: SparkSession, source: Source, format: str | None = None
     table = spark.read.load(source.path, format) if source.path else fresh_table(spark, source)
     current = resolved(table)
     try:
-        version = _latest_version(spark, source, format)
-        pinned = None if version is None else _as_of(spark, source, format, version)
+        with unlogged_errors():
+            whole, version = _latest_version(spark, source, format)
+            pinned = None if version is None else _as_of(spark, whole, format, version)
     except Exception as error:
-        # Some tables keep their history to themselves, such as those with a row filter.
+        # Some tables keep their history to themselves, such as those with a row filter. Delta
+        # refuses a version that is older than its file retention, even the current one.
         if not is_bad_input(error):
             raise
         log.info("Cannot pin a version of %s: %s", source, cause_of(error))
@@ -46,27 +49,50 @@ def read_snapshot(spark: SparkSession, source: Source, format: str | None = None
     return Snapshot(pinned, version)
 
 
-def _latest_version(spark: SparkSession, source: Source, format: str | None) -> str | None:
+def _latest_version(
+    spark: SparkSession, source: Source, format: str | None
+) -> tuple[Source, str | None]:
+    """Return the table, without any branch in its name, and the version that the source reads."""
     name = quoted_name(source.table or "")
-    if source.path is not None:
-        path = source.path
-        if not re.match(r"/|\w+:/", path):
-            path = f"{working_folder(spark)}/{path}"
-        name = f"delta.`{path.replace('`', '``')}`"
-    elif name is not None:
+    if source.path is None and name is not None:
         format = provider_of(spark, name)
     if format == "delta":
-        found = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").select("version")
+        table = name if source.path is None else text_literal(source.path)
+        found = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version")
     elif format == "iceberg":
+        # By its path, a table does not tell whether it follows the session's branch.
+        unsure = source.path and spark.conf.get("spark.wap.branch", None)
+        if unsure or _OF_ONE_SNAPSHOT.search(source.path or str(name)):
+            return source, None
+        source, branch = _branch_of(spark, source)
         refs = (
             spark.read.load(f"{source.path}#refs", format)
             if source.path
-            else spark.table(f"{name}.refs")
+            else spark.table(f"{quoted_name(str(source.table))}.refs")
         )
-        found = refs.where("name = 'main'").select("snapshot_id")
+        ids = {row.name: row.snapshot_id for row in refs.collect()}
+        # A session's branch that the table does not have yet stands for the main one.
+        snapshot = ids.get(branch, ids.get("main"))
+        return source, snapshot and str(snapshot)
     else:
-        return None
-    return next((str(version) for (version,) in found.collect()), None)
+        return source, None
+    return source, next((str(version) for (version,) in found.collect()), None)
+
+
+def _branch_of(spark: SparkSession, source: Source) -> tuple[Source, str]:
+    """Return the Iceberg table itself, and the branch or tag that the source reads."""
+    name = quoted_name(source.table or "")
+    if named := re.fullmatch(r"(.+)#(?:branch|tag)_(.+)", source.path or ""):
+        return replace(source, path=named[1]), named[2]
+    named = re.fullmatch(r"(.+)\.`(?:branch|tag)_(.+)`", name or "")
+    # A table may itself have such a name, and then a schema stands before it.
+    if named and spark.catalog.tableExists(named[1]):
+        return replace(source, table=named[1]), named[2].replace("``", "`")
+    branch = spark.conf.get("spark.wap.branch", None)
+    if branch is None or name is None:
+        return source, "main"
+    properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
+    return source, branch if properties.get("write.wap.enabled", "").lower() == "true" else "main"
 
 
 def _as_of(spark: SparkSession, source: Source, format: str | None, version: str) -> DataFrame:

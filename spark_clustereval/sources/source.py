@@ -26,6 +26,7 @@ class Source:
     null: Sequence[str] | None = None
     escape: str = '"'
     version: str | None = None
+    sheet: str | None = None
     # "input" or "truth": the flags that set the above begin with it.
     role: str = "input"
 

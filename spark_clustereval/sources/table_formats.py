@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from pyspark.sql import SparkSession
@@ -27,7 +28,18 @@ _FORMAT_BY_FOLDER = {mark.partition("/")[0]: format for format, mark in _MARKS.i
 def table_format_at(spark: SparkSession, path: str) -> str | None:
     if is_delta(spark, path):
         return "delta"
-    return "iceberg" if files_inside(spark, path, _MARKS["Iceberg"]) else None
+    metadata = files_inside(spark, re.sub(r"#\w[^/]*$", "", path), _MARKS["Iceberg"])
+    return "iceberg" if metadata else None
+
+
+def require_readable_by_path(spark: SparkSession, source: Source) -> None:
+    """Only a Hadoop catalog keeps in an Iceberg table's folder which of its states is current."""
+    metadata = files_inside(spark, str(source.path).partition("#")[0], _MARKS["Iceberg"])
+    if metadata and not any(re.search(r"/v\d+(\.gz)?\.metadata\.json$", f) for f in metadata):
+        raise InputError(
+            f"{source} is an Iceberg table whose current state only its catalog knows. Give its "
+            f"name there as {source.flag('table')}."
+        )
 
 
 def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence[str]) -> None:
@@ -36,6 +48,8 @@ def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence
         inside = f"{root}/data/" if format == "Iceberg" else f"{root}/"
         if not any(file.startswith(inside) for file in files):
             continue
+        if format == "Iceberg":
+            require_readable_by_path(spark, replace(source, path=root))
         if format in ("Delta", "Iceberg"):
             remedy = f"Give --{source.role} {root} without {source.flag('format')}"
         else:

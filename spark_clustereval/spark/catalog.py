@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from pyspark.sql import SparkSession
+
+from spark_clustereval.spark.errors import unlogged_errors
 
 _NAME_PART = r"`(?:[^`]|``)+`|[\w-]+"
 
@@ -16,6 +19,10 @@ def quoted_name(name: str) -> str | None:
     return ".".join(
         part if part[0] == "`" else f"`{part}`" for part in re.findall(_NAME_PART, name)
     )
+
+
+def text_literal(text: str) -> str:
+    return "'" + re.sub(r"(['\\])", r"\\\1", text) + "'"
 
 
 def details_of(spark: SparkSession, table: str) -> dict[str, str]:
@@ -37,6 +44,10 @@ def tables_named(spark: SparkSession, schema: str, prefix: str) -> set[str]:
 
 
 def drop_table(spark: SparkSession, table: str) -> None:
-    # Without PURGE, Iceberg keeps the files of a dropped table for ever.
-    purge = " PURGE" if provider_of(spark, table) == "iceberg" else ""
-    spark.sql(f"DROP TABLE {table}{purge}")
+    # Without PURGE, Iceberg keeps the files of a dropped table. A catalog that removes such files
+    # itself, as Nessie and S3 Tables do, refuses it.
+    if provider_of(spark, table) == "iceberg":
+        with suppress(Exception), unlogged_errors():
+            spark.sql(f"DROP TABLE {table} PURGE")
+            return
+    spark.sql(f"DROP TABLE IF EXISTS {table}")

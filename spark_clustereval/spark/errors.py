@@ -3,65 +3,128 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from spark_clustereval.errors import InputError
 
 _JOB_FAILED = "org.apache.spark.SparkException"
-# Spark 3.5 gives no error class to what these throw inside a task.
+# The classes of SQLSTATE for bad data, an unsupported feature, and a bad name or missing right.
+_STATES_OF_THE_INPUT = ("22", "0A", "3F", "42")
+# These name the fault themselves, whatever a client library threw beneath them.
+_OF_THE_INPUT = (
+    "FAILED_READ_FILE.FILE_NOT_EXIST",
+    "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH",
+    "java.nio.file.AccessDeniedException",
+    "org.apache.hadoop.fs.FileAlreadyExistsException",
+    "org.apache.hadoop.fs.ParentNotDirectoryException",
+    "org.apache.hadoop.fs.UnsupportedFileSystemException",
+    "org.apache.hadoop.fs.s3a.UnknownStoreException",
+    "org.apache.hadoop.security.AccessControlException",
+    "org.apache.iceberg.exceptions.Forbidden",
+    "org.apache.iceberg.exceptions.NoSuch",
+    "org.apache.iceberg.exceptions.Validation",
+)
+# Inside a task, these may be about Spark's own temporary files or classes.
+_OF_THE_INPUT_ON_THE_DRIVER = (
+    "java.io.FileNotFoundException",
+    "java.lang.ClassNotFoundException",
+    "java.lang.IllegalArgumentException",
+    "java.lang.NumberFormatException",
+    "java.lang.UnsupportedOperationException",
+    "java.net.URISyntaxException",
+)
+# What these throw of their own accord is about the bytes or the path that they were given.
 _READERS = (
-    "com.univocity.",
     "com.fasterxml.jackson.",
-    "org.apache.orc.",
-    "org.apache.parquet.",
-    "org.apache.spark.sql.AnalysisException",
-    "java.io.EOFException",
+    "com.univocity.",
     "java.io.UnsupportedEncodingException",
     "java.nio.charset.",
     "java.util.zip.",
+    "org.apache.hadoop.fs.ChecksumException",
+    "org.apache.hadoop.fs.ChecksumFileSystem",
+    "org.apache.hadoop.io.compress.",
+    "org.apache.orc.",
+    "org.apache.parquet.",
+    "org.apache.spark.sql.catalyst.",
+    "org.apache.spark.sql.execution.datasources.SchemaColumnConvertNotSupportedException",
+    "org.xerial.snappy.",
+    "shaded.parquet.",
 )
-# These count even under FAILED_READ_FILE, in which Spark wraps whatever interrupts a read.
-_OF_THE_CLUSTER = (
-    "INTERNAL_ERROR",
-    "SPARK_JOB_CANCELLED",
-    "java.lang.OutOfMemoryError",
-    "java.net.ConnectException",
-    "java.net.Socket",
-    "org.apache.spark.memory.",
-    "org.apache.spark.shuffle.",
-)
+# These count wherever they stand, since a reader may run out of memory too.
+_OF_THE_CLUSTER = ("INTERNAL_ERROR", "SPARK_JOB_CANCELLED", "java.lang.OutOfMemoryError")
+_SPARKS_OWN = ("getErrorClass", "getSqlState")
+_JAVA_CLASSES = {
+    "AnalysisException": "org.apache.spark.sql.AnalysisException",
+    "ParseException": "org.apache.spark.sql.catalyst.parser.ParseException",
+    "IllegalArgumentException": "java.lang.IllegalArgumentException",
+}
+
+
+class Cause(NamedTuple):
+    """One link in the chain of a Java exception. What is not known is empty."""
+
+    java_class: str
+    error_class: str = ""
+    sql_state: str = ""
+    # Parquet throws a plain RuntimeException, which only the class that threw it tells.
+    thrown_by: str = ""
+
+
+def causes_of(error: Exception) -> list[Cause]:
+    """List an error of Spark and its causes, outermost first."""
+    cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    if cause is None:
+        return _causes_over_connect(error)
+    causes = []
+    while cause is not None:
+        methods = dir(cause)
+        told = (name in methods and getattr(cause, name)() for name in _SPARKS_OWN)
+        causes.append(Cause(cause.getClass().getName(), *(each or "" for each in told)))
+        last, cause = cause, cause.getCause()
+        if cause is None and len(stack := last.getStackTrace()):
+            causes[-1] = causes[-1]._replace(thrown_by=stack[0].getClassName())
+    return causes
+
+
+def _causes_over_connect(error: Exception) -> list[Cause]:
+    """Connect sends the causes only as the text of a Java stack trace."""
+    if not type(error).__module__.startswith(("pyspark", "delta")):
+        return []
+    message, _, stack = str(error).partition("JVM stacktrace:\n")
+    first, *others = re.split(r"^Caused by: ", stack or message, flags=re.M)
+    found = [_cause_in(first), *map(_cause_in, others)]
+    told = (getattr(error, name, None) for name in ("getCondition", *_SPARKS_OWN))
+    condition, error_class, state = (method and method() for method in told)
+    spelt = _cause_in(message.partition("\n")[0])
+    found[0] = Cause(
+        found[0].java_class or _JAVA_CLASSES.get(type(error).__name__, ""),
+        condition or error_class or spelt.error_class,
+        state or spelt.sql_state,
+        found[0].thrown_by,
+    )
+    return found
+
+
+def _cause_in(text: str) -> Cause:
+    patterns = (
+        r"\A\(?([a-z]\w*\.[\w.$]+)",
+        r"\A.*?\[([A-Z]+_[A-Z_.]+)\]",
+        r"SQLSTATE: (\w{5})",
+        r"^\s+at (?:[\w.]+/)?([\w.$]+)\.",
+    )
+    return Cause(*((m[1] if (m := re.search(each, text, re.M)) else "") for each in patterns))
 
 
 def kinds_of(error: Exception) -> list[str]:
     """List the Java classes and Spark error classes of an error and its causes, outermost first."""
-    cause = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
-    if cause is None:
-        return _kinds_over_connect(error)
-    kinds = []
-    while cause is not None:
-        kinds.append(cause.getClass().getName())
-        if "getErrorClass" in dir(cause):
-            kinds.append(cause.getErrorClass())
-        last, cause = cause, cause.getCause()
-        if cause is None and len(stack := last.getStackTrace()):
-            # Parquet throws a plain RuntimeException, which only the class that threw it tells.
-            kinds.append(stack[0].getClassName())
-    return [kind for kind in kinds if kind]
+    return _kinds(causes_of(error))
 
 
-def _kinds_over_connect(error: Exception) -> list[str]:
-    if not type(error).__module__.startswith(("pyspark", "delta")):
-        return []
-    # Connect sends the causes only as text, and on Spark 3.5 the error class too.
-    text = str(error)
-    java = re.findall(r"(?:\A\(|^JVM stacktrace:\n|^Caused by: )([\w$]+\.[\w.$]+)", text, re.M)
-    condition = getattr(error, "getCondition", None) or getattr(error, "getErrorClass", None)
-    own = condition and condition()
-    classes = [own] if own else re.findall(r"\[([A-Z]+_[A-Z_.]+)\]", text)
-    if type(error).__name__ in ("AnalysisException", "ParseException", "IllegalArgumentException"):
-        java.insert(0, type(error).__name__)
-    return [*java, *classes]
+def _kinds(causes: Sequence[Cause]) -> list[str]:
+    named = (kind for each in causes for kind in (each.java_class, each.error_class))
+    return [kind for kind in (*named, *(each.thrown_by for each in causes[-1:])) if kind]
 
 
 def has_kind(error: Exception, *prefixes: str) -> bool:
@@ -69,16 +132,25 @@ def has_kind(error: Exception, *prefixes: str) -> bool:
 
 
 def is_bad_input(error: Exception) -> bool:
-    """Tell whether the input caused the error, rather than the cluster.
+    """Tell whether the input is known to have caused the error, so that a retry cannot help.
 
-    A job that loses its executors fails with no Spark error class, and a lost driver gives no Java
-    class either.
+    The innermost cause decides, because Spark wraps whatever interrupts a read in FAILED_READ_FILE,
+    and whatever a metastore throws in an AnalysisException.
     """
-    kinds = kinds_of(error)
+    causes = causes_of(error)
+    kinds = _kinds(causes)
     if not kinds or any(kind.startswith(_OF_THE_CLUSTER) for kind in kinds):
         return False
-    has_error_class = any(kind.isupper() for kind in kinds)
-    return kinds[0] != _JOB_FAILED or has_error_class or has_kind(error, *_READERS)
+    root, in_a_task = causes[-1], causes[0].java_class == _JOB_FAILED and not causes[0].sql_state
+    in_a_task |= any(kind.startswith("FAILED_READ_FILE") for kind in kinds)
+    return (
+        any(kind.startswith(_OF_THE_INPUT) for kind in kinds)
+        or root.sql_state.startswith(_STATES_OF_THE_INPUT)
+        or root.error_class.endswith("CANNOT_READ_FILE_FOOTER")
+        or root.java_class.endswith("AnalysisException")
+        or any(each.startswith(_READERS) for each in (root.java_class, root.thrown_by))
+        or (not in_a_task and root.java_class.startswith(_OF_THE_INPUT_ON_THE_DRIVER))
+    )
 
 
 def is_parser_error(error: Exception) -> bool:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_clustereval.log import log
 from spark_clustereval.spark.errors import has_kind
 
+Answer = TypeVar("Answer")
 # A reader with these options fails at a lost or damaged file, whatever the session would skip.
 STRICT = {"ignoreMissingFiles": "false", "ignoreCorruptFiles": "false"}
+# The first kind of store lists a folder at little cost, and the second a whole tree in one request.
+_LISTED_BY_FOLDER, _LISTED_AT_ONCE = ("file", "hdfs", "viewfs"), ("s3", "s3a", "gs")
 
 
 def literal_path(path: str) -> str:
@@ -49,6 +55,11 @@ def files_inside(spark: SparkSession, path: str, name: str) -> list[str]:
 
 
 def is_delta(spark: SparkSession, path: str) -> bool:
+    # A long log takes long to list, and has a checkpoint.
+    with suppress(Exception):
+        pointer = f"{path.rstrip('/')}/_delta_log/_last_checkpoint"
+        listing_of(spark, pointer, pointer).inputFiles()
+        return True
     return bool(files_inside(spark, path, "_delta_log"))
 
 
@@ -56,32 +67,80 @@ def is_connect(spark: SparkSession) -> bool:
     return vars(spark).get("_jvm") is None
 
 
-def _on_hadoop(spark: Any, path: str) -> tuple[Any, Any]:
-    """Return Hadoop's own file system and path, for what the DataFrame API cannot do."""
-    found = spark._jvm.org.apache.hadoop.fs.Path(path)
-    return found.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), found
+def _through_hadoop(spark: Any, path: str, action: Callable[[Any, Any], Answer]) -> Answer | None:
+    """Call the action with Hadoop's own file system and path, or return None where those fail.
+
+    Spark Connect has none, and in Unity Catalog only Spark's readers and writers get credentials.
+    The caller then asks those, which raise the error again if it is a real one.
+    """
+    if is_connect(spark):
+        return None
+    try:
+        found = spark._jvm.org.apache.hadoop.fs.Path(path)
+        system = found.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        return action(system, found)
+    except Exception as error:
+        log.debug("Hadoop's file system cannot be used: %s", type(error).__name__)
+        return None
 
 
 def working_folder(spark: SparkSession) -> str | None:
     """Return the URI at which Spark's relative paths start. Spark Connect does not tell it."""
-    return None if is_connect(spark) else _on_hadoop(spark, ".")[0].getWorkingDirectory().toString()
+    return _through_hadoop(spark, ".", lambda system, _: system.getWorkingDirectory().toString())
+
+
+def _matches(spark: Any, pattern: str) -> str | None:
+    """Return the paths of a glob as one text, since each call into Java takes time."""
+
+    def listed(system: Any, path: Any) -> str:
+        paths = spark._jvm.org.apache.hadoop.fs.FileUtil.stat2Paths(system.globStatus(path))
+        return "" if paths is None else str(spark._jvm.java.util.Arrays.toString(paths))
+
+    return _through_hadoop(spark, pattern, listed)
+
+
+def quick_names(spark: SparkSession, parent: str, prefix: str = "") -> set[str] | None:
+    """Return the names in a folder that begin with the prefix, if one listing can tell them."""
+    if (paths := _matches(spark, f"{literal_path(parent)}/{prefix}*")) is None or not paths[2:]:
+        return None if paths is None else set()
+    # Every path begins with the folder's own, in which any character may stand.
+    scheme = paths[1:].partition(":")[0]
+    return {path.rpartition("/")[2] for path in paths[1:-1].split(f", {scheme}:")}
 
 
 def folders_named(spark: SparkSession, parent: str, prefix: str) -> set[str]:
     """Return the names in a folder that begin with the prefix, which is a word."""
-    pattern = f"{literal_path(parent)}/{prefix}*"
-    if is_connect(spark):
-        return set(re.findall(rf"/({prefix}\w*)/", " ".join(files_under(spark, pattern))))
-    system, path = _on_hadoop(spark, pattern)
-    return {status.getPath().getName() for status in system.globStatus(path) or ()}
+    if (names := quick_names(spark, parent, prefix)) is not None:
+        return names
+    files = files_under(spark, f"{literal_path(parent)}/{prefix}*")
+    return set(re.findall(rf"/({prefix}\w*)/", " ".join(files)))
+
+
+def files_of_subfolders(spark: Any, folder: str) -> str:
+    """Return one text with the paths of the files in a folder's subfolders.
+
+    Spark's own listing starts a task for each subfolder, so it comes last.
+    """
+
+    def listed(system: Any, path: Any) -> str | None:
+        scheme = system.getUri().getScheme()
+        if scheme in _LISTED_BY_FOLDER:
+            return _matches(spark, f"{literal_path(folder)}/*/*")
+        if scheme in _LISTED_AT_ONCE:
+            iterators = spark._jvm.org.apache.hadoop.util.functional.RemoteIterators
+            return str(iterators.toList(system.listFiles(path, True)).toString())
+        return None
+
+    found = _through_hadoop(spark, folder, listed)
+    return " ".join(files_under(spark, literal_path(folder))) if found is None else found
 
 
 def remove_folder(spark: SparkSession, folder: str) -> None:
-    """Delete a folder with all that it holds. Spark Connect can only empty it."""
-    if is_connect(spark):
-        # A partitioned write of no rows makes no data file.
-        writer = spark.range(0, 0, 1, 1).selectExpr("id", "id AS part").write.partitionBy("part")
-        writer.option("partitionOverwriteMode", "static").parquet(folder, mode="overwrite")
-    else:
-        system, path = _on_hadoop(spark, folder)
-        system.delete(path, True)
+    """Delete a folder with all that it holds. Without Hadoop's file system it is only emptied."""
+    if _through_hadoop(
+        spark, folder, lambda fs, path: fs.delete(path, True) or not fs.exists(path)
+    ):
+        return
+    # A partitioned write of no rows makes no data file.
+    writer = spark.range(0, 0, 1, 1).selectExpr("id", "id AS part").write.partitionBy("part")
+    writer.option("partitionOverwriteMode", "static").parquet(folder, mode="overwrite")

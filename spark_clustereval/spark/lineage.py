@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
 from spark_clustereval.spark.errors import has_kind
-from spark_clustereval.spark.staging import Staging, staging_at
+from spark_clustereval.spark.staging import Staging, staging_at, tidying
 
 Result = TypeVar("Result")
 StagingPlace = str | os.PathLike[str] | Staging | None
@@ -60,7 +60,8 @@ class Lineage:
         """Remove staged tables. Spark removes a checkpoint itself, once nothing refers to it."""
         for entry in [each for each in self._staged if any(each[0] is table for table in tables)]:
             assert self._staging is not None
-            self._staging.remove(entry[1])
+            with tidying():
+                self._staging.remove(entry[1])
             self._staged = [each for each in self._staged if each is not entry]
 
     def keep_only(self, *tables: DataFrame) -> None:

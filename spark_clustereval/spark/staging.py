@@ -6,14 +6,58 @@ import os
 import re
 import uuid
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
+from spark_clustereval.log import log
 from spark_clustereval.spark.catalog import drop_table, quoted_name, tables_named
+from spark_clustereval.spark.errors import cause_of, is_bad_input
 from spark_clustereval.spark.folders import STRICT, files_under, literal_path, remove_folder
+
+Kind = TypeVar("Kind", bound=T.DataType)
+
+
+@contextmanager
+def tidying() -> Iterator[None]:
+    """Go on if temporary tables cannot be removed, since no result depends on that."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("Temporary tables could not be removed: %s", cause_of(error))
+
+
+def _nullable(kind: Kind, by_position: bool) -> Kind:
+    found: Any = kind
+    if isinstance(kind, T.StructType):
+        found = T.StructType()
+        for n, each in enumerate(kind):
+            name, metadata = (f"c{n}", None) if by_position else (each.name, each.metadata)
+            found.add(name, _nullable(each.dataType, by_position), metadata=metadata)
+    elif isinstance(kind, T.ArrayType):
+        found = T.ArrayType(_nullable(kind.elementType, by_position))
+    elif isinstance(kind, T.MapType):
+        found = T.MapType(
+            _nullable(kind.keyType, by_position), _nullable(kind.valueType, by_position)
+        )
+    return cast(Kind, found)
+
+
+def _as(df: DataFrame, schema: T.StructType) -> DataFrame:
+    """Give the columns, and the fields inside them, the names and types of the schema."""
+    numbered = df.toDF(*(f"c{n}" for n in range(len(schema))))
+    return numbered.select(
+        *(
+            F.col(f"c{n}").cast(field.dataType).alias(field.name, metadata=field.metadata)
+            for n, field in enumerate(schema)
+        )
+    )
 
 
 class Staging(ABC):
@@ -25,14 +69,24 @@ class Staging(ABC):
         self.used = False
 
     def put(self, df: DataFrame, table: str | None = None) -> DataFrame:
-        """Write the rows under a name that is new, and return a DataFrame that reads them back."""
-        table, self.used = table or f"t{uuid.uuid4().hex[:12]}", True
+        """Write the rows under a name that is new, and return a DataFrame that reads them back.
+
+        A catalog may refuse the names of the caller's columns, so they are stored by position.
+        """
+        own, stored = _nullable(df.schema, False), _nullable(df.schema, True)
+        written = self.put_named(_as(df, stored), table or f"t{uuid.uuid4().hex[:12]}")
+        return _as(written, own)
+
+    def put_named(self, df: DataFrame, table: str) -> DataFrame:
+        """Like `put`, for columns of our own naming that another process may `get`."""
+        self.used = True
         self._write(df, table)
         return self.get(table, df.schema)
 
     def clean_up(self) -> None:
-        self._remove_all()
-        self.used = False
+        with tidying():
+            self._remove_all()
+            self.used = False
 
     @abstractmethod
     def get(self, table: str, schema: T.StructType | str) -> DataFrame: ...
@@ -92,7 +146,9 @@ class SchemaStaging(Staging):
         drop_table(self._spark, self._full_name(table))
 
     def _write(self, df: DataFrame, table: str) -> None:
-        df.write.saveAsTable(self._full_name(table))
+        # In two steps, because the REST catalogs of Glue and S3 Tables stage no creation.
+        self._spark.catalog.createTable(self._full_name(table), schema=_nullable(df.schema, False))
+        df.write.insertInto(self._full_name(table))
 
     def _remove_all(self) -> None:
         for table in self.tables():
@@ -116,5 +172,7 @@ def staging_at(spark: SparkSession, place: str | os.PathLike[str]) -> Staging:
 def _schema_exists(spark: SparkSession, name: str) -> bool:
     try:
         return spark.catalog.databaseExists(name)
-    except AnalysisException:
+    except AnalysisException as error:
+        if not is_bad_input(error):
+            raise
         return False

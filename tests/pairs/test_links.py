@@ -191,3 +191,20 @@ def test_text_ids_that_collide_as_the_pairs_numbers(spark):
         ce.clusters_from_pairs(rows, **given)
     found = ce.clusters_from_pairs(rows.where("id != '7'"), **given)
     assert sorted(row.prediction for row in found.collect()) == ["007", "007", "x", "y"]
+
+
+def test_ids_that_pandas_saved_as_floats_are_named(spark):
+    df = spark.createDataFrame([("1", 0), ("2", 0)], "id string, prediction int")
+    pairs = spark.createDataFrame([("1.0", "2")], "id_l string, id_r string")
+    cause = "has '1' where the other has '1.0': pandas saves"
+    with pytest.raises(ce.InputError, match=cause):
+        ce.clusters_from_pairs(df.select("id"), pairs=pairs, id_col="id").collect()
+    truth = pairs.toDF("id", "label")
+    with pytest.raises(ce.InputError, match=cause):
+        ce.evaluate(df, truth=truth, id_col="id", label_col="label")
+
+
+def test_a_table_of_splink_gets_the_advice_that_fits_it(spark):
+    table = type("SparkDataFrame", (), {"__module__": "splink.internals.spark.dataframe"})()
+    with pytest.raises(ce.InputError, match=r"as_spark_dataframe\(\)"):
+        ce.clusters_from_pairs(spark.range(2), pairs=table, id_col="id")

@@ -1,4 +1,5 @@
 from datetime import datetime, timezone
+from functools import partial
 
 import pytest
 
@@ -12,6 +13,7 @@ from spark_clustereval.runs.comparability import settings_of
 from spark_clustereval.runs.datasets import Datasets
 from spark_clustereval.runs.history import read_history
 from spark_clustereval.runs.records import Record
+from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.tables import columns_of, ddl_of
 
 
@@ -19,6 +21,18 @@ def stored(spark, table, rows):
     names = ["run_id", *columns_of(table), "run_key"]
     full = [row | {"run_key": row["run_id"]} for row in rows]
     return spark.createDataFrame([[row.get(n) for n in names] for row in full], ddl_of(table))
+
+
+class InMemory(dict):
+    """An output whose tables are DataFrames, and which cannot list their files."""
+
+    exists, read = dict.__contains__, dict.__getitem__
+
+    def files_of_runs(self):
+        return None
+
+    def rows_of(self, table, keys):
+        return self[table].where(self[table].run_key.isin(list(keys)))
 
 
 def metric(run_id, name, value, day=9, **more):
@@ -38,8 +52,9 @@ def verdicts(spark, gates, metrics, runs, job="evaluate", **options):
     )
     now = Record("now", "now", job, "d", "rows", time, time, True, settings)
     metrics = stored(spark, "metrics", metrics)
-    own, earlier = metrics.where("run_id = 'now'"), metrics.where("run_id != 'now'")
-    history = read_history(stored(spark, "runs", runs), earlier, now, Datasets(None))
+    output = InMemory({"runs": stored(spark, "runs", runs), "metrics": metrics})
+    own, earlier = output.rows_of("metrics", ["now"]), partial(output.rows_of, "metrics")
+    history = read_history(RunIndex(output), now, Datasets(None))
     baselines = Baselines("new_baseline" in options, history.lack, history.remedy, job == "sweep")
     parsed = parse_gates(gates)
     return judge(parsed, gated_values(parsed, own, earlier, history), baselines)

@@ -55,12 +55,12 @@ def copy_into(place):
         rows = as_released(spark.read.parquet((RELEASED / table).as_uri()))
         writer = rows.write.format(place.format).partitionBy("run_key")
         if place.in_catalog:
-            writer.saveAsTable(f"{place.name}.{table}")
+            place.save(table, rows, partitions=["run_key"])
         else:
             writer.save(f"{place.name}/{table}")
     staging = place.destination().staging(key_of_run("staged"))
     for folder in RELEASED.glob("_clustereval_run_*/*"):
-        staging.put(spark.read.parquet(folder.as_uri()), folder.name)
+        staging.put_named(spark.read.parquet(folder.as_uri()), folder.name)
 
 
 @pytest.mark.runtime

@@ -4,6 +4,7 @@ import pytest
 
 from spark_clustereval.runs import storage
 from spark_clustereval.runs.destinations import ParquetFolder
+from spark_clustereval.runs.run_index import RunIndex
 
 
 @pytest.mark.parametrize(("other_succeeds", "writes"), [(False, 3), (True, 1)])
@@ -22,6 +23,6 @@ def test_a_job_outlasts_writes_that_the_other_undoes(
     monkeypatch.setattr(ParquetFolder, "write", undone_twice)
     monkeypatch.setattr(storage.random, "uniform", lambda low, high: 0)
     output = ParquetFolder(spark, str(tmp_path), "parquet")
-    storage.Store(output, "nightly", is_unique=False).check([], [])
+    storage.Store(output, "nightly", is_unique=False).check([], [], RunIndex(output))
     assert len(calls) == writes
     assert output.read("runs").isEmpty()

@@ -3,17 +3,19 @@
 import shutil
 
 import pytest
+from pyspark.sql import functions as F
 
 from spark_clustereval.runs.comparability import conflicts, settings_of
-from spark_clustereval.runs.records import read_records, with_findings
+from spark_clustereval.runs.destinations import destination_of
+from spark_clustereval.runs.run_index import RunIndex
 from tests.runs.test_migrations import RELEASED
 from tests.support.jobs import fails, run
 
 
 @pytest.fixture(scope="module")
 def released(spark):
-    runs, metrics = (spark.read.parquet(str(RELEASED / table)) for table in ("runs", "metrics"))
-    return {record.id: record.settings for record in with_findings(read_records(runs), metrics)}
+    records = RunIndex(destination_of(spark, str(RELEASED), None)).find(F.lit(True))
+    return {record.id: record.settings for record in records}
 
 
 def today(then, **changes):

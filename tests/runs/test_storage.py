@@ -4,15 +4,18 @@ import uuid
 from types import SimpleNamespace
 
 import pytest
+from pyspark.errors import PySparkException
 
 import spark_clustereval as ce
 from spark_clustereval.registry import FUNCTIONS
-from spark_clustereval.runs import attempts
+from spark_clustereval.runs import attempts, storage
 from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.destinations import DeltaFolder, require_safe_commits
+from spark_clustereval.runs.destinations import DeltaFolder, ParquetFolder, require_safe_commits
 from spark_clustereval.runs.storage import Store, StoredRun, key_of_run
+from spark_clustereval.spark import folders
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
+from tests.support.places import Place
 
 ODD_ID = '../it\'s `a` "run"/007'
 
@@ -126,7 +129,7 @@ def test_a_repair_during_a_rerun_loses_no_run(spark, place, monkeypatch, capsys)
     finish = Store.finish
     monkeypatch.setattr(Store, "finish", lambda *a: (run("repair", **place.output), finish(*a)))
     assert "staged is gone" in fails(
-        capsys, "evaluate", run_id="a", input_where="id < 'c'", **options
+        capsys, "evaluate", code=1, run_id="a", input_where="id < 'c'", **options
     )
     assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
 
@@ -275,3 +278,64 @@ def test_one_writer_may_write_to_delta_on_s3(spark, place, monkeypatch, capsys):
     output = {key: options[key] for key in place.output}
     assert "--single-writer" in fails(capsys, "repair", **output)
     run("repair", single_writer=True, **output)
+
+
+def test_a_commit_that_loses_a_race_is_tried_again(spark, tmp_path, monkeypatch):
+    write, losses = ParquetFolder.write, ["org.apache.iceberg.exceptions.CommitFailedException"] * 2
+
+    def racing(destination, table, *arguments):
+        if table == "metrics" and losses:
+            raise PySparkException(f"({losses.pop()}) Requirement failed: branch main has changed")
+        write(destination, table, *arguments)
+
+    monkeypatch.setattr(ParquetFolder, "write", racing)
+    monkeypatch.setattr(storage.random, "uniform", lambda low, high: 0)
+    ev = ce.Evaluation(partitions(spark, "ab", "ab"), label_col="label")
+    ce.write_run(spark, ev, output=tmp_path, dataset="d")
+    assert not losses
+    assert ce.read_runs(spark, output=tmp_path).where("metric = 'n_rows'").first().value == 2
+
+
+def test_a_location_that_only_sparks_readers_and_writers_may_reach(spark, tmp_path, monkeypatch):
+    """As in Unity Catalog, where Hadoop's file system gets no credentials."""
+
+    def refused(*_):
+        raise PermissionError("No credentials")
+
+    through = folders._through_hadoop
+    monkeypatch.setattr(folders, "_through_hadoop", lambda s, path, _: through(s, path, refused))
+    place = Place(spark, "local", tmp_path)
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    run("evaluate", run_id="a", tables="per_class", **options)
+    run("evaluate", run_id="a", input_where="id != 'c'", **options)
+    assert sizes_of(place) == [3, None]
+    assert staged_in(place) == set()
+    assert list(tmp_path.glob("*/_clustereval*/**/*.parquet")) == []
+
+
+def test_temporary_tables_that_cannot_be_removed_fail_no_run(spark, tmp_path, monkeypatch, capsys):
+    def refused(*_):
+        raise PermissionError("No right to delete")
+
+    monkeypatch.setattr("spark_clustereval.spark.staging.remove_folder", refused)
+    place = Place(spark, "local", tmp_path)
+    rows = partitions(spark, "ab cd", "abc d")
+    run("evaluate", run_id="a", tables="per_class", **place.options | place.source("rows", rows))
+    assert sizes_of(place) == [4, 4]
+    assert "could not be removed: No right to delete" in capsys.readouterr().err
+    with ce.Evaluation(rows, label_col="label", staging=tmp_path / "staging") as ev:
+        assert ev.per_class().count() == 2
+
+
+@pytest.mark.runtime
+def test_staging_takes_columns_of_any_name(spark, place):
+    df = spark.sql(
+        "SELECT 1Y AS `the id`, named_struct('a, b', array(named_struct('(c)', 2))) AS `x=y`, "
+        "'t' AS c0"
+    )
+    staging = place.destination().staging(key_of_run("a"))
+    staged = staging.put(df, "t")
+    assert (staged.dtypes, staged.collect()) == (df.dtypes, df.collect())
+    assert staging.get("t", "c2 string").first().c2 == "t"
+    staging.clean_up()
+    assert staging.tables() == set()

@@ -4,11 +4,12 @@ import gzip
 
 import pytest
 from py4j.protocol import Py4JJavaError, Py4JNetworkError
-from pyspark.errors import PythonException
+from pyspark.errors import PySparkException, PythonException
 
 from spark_clustereval import InputError
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
+from spark_clustereval.spark.errors import is_bad_input
 from spark_clustereval.spark.executors import explaining_missing_packages
 from tests.support.jobs import fails, run
 
@@ -89,3 +90,54 @@ def test_a_damaged_file_after_a_sound_one_is_bad_input(spark, tmp_path, capsys):
 def test_an_old_package_on_the_executors_is_not_called_missing(traceback, message):
     with pytest.raises(InputError, match=message), explaining_missing_packages():
         raise PythonException(traceback)
+
+
+UNREADABLE = "org.apache.spark.SparkException: [FAILED_READ_FILE.NO_HINT] a.parquet SQLSTATE: KD001"
+PASSING = [
+    "org.apache.hadoop.hdfs.BlockMissingException",
+    "java.net.UnknownHostException",
+    "org.apache.hadoop.ipc.StandbyException",
+    "javax.net.ssl.SSLHandshakeException",
+    "org.apache.thrift.transport.TTransportException",
+    "org.apache.iceberg.exceptions.ServiceUnavailableException",
+    "java.io.EOFException",
+    "com.example.NeverHeardOfException",
+]
+WRAPPERS = [
+    [],
+    [UNREADABLE],
+    [UNREADABLE, "org.apache.parquet.io.ParquetDecodingException"],
+    ["org.apache.spark.sql.AnalysisException", "org.apache.hadoop.hive.ql.metadata.HiveException"],
+    ["java.lang.IllegalArgumentException"],
+]
+
+
+def as_connect_sends_it(*chain, thrown_by="org.apache.hadoop.hdfs.DFSInputStream"):
+    stack = "\nCaused by: ".join(chain) + f"\n\tat {thrown_by}.read(Some.java:1)"
+    return PySparkException(f"It failed.\n\nJVM stacktrace:\n{stack}")
+
+
+@pytest.mark.parametrize("cause", PASSING)
+def test_only_a_cause_that_is_known_to_be_the_inputs_is_bad_input(cause):
+    for wrappers in WRAPPERS:
+        assert not is_bad_input(as_connect_sends_it(*wrappers, cause)), wrappers
+    parquet = "org.apache.parquet.hadoop.ParquetFileReader"
+    assert is_bad_input(
+        as_connect_sends_it(UNREADABLE, "java.lang.RuntimeException", thrown_by=parquet)
+    )
+
+
+@pytest.mark.parametrize("cause", [PASSING[1], PASSING[2], PASSING[3], PASSING[4]])
+def test_a_failure_of_the_store_while_the_output_is_checked(spark, tmp_path, monkeypatch, cause):
+    jvm = spark._jvm
+    error = Py4JJavaError(
+        "It failed.", jvm.java.lang.IllegalArgumentException("x", getattr(jvm, cause)("down"))
+    )
+
+    def failing(*_):
+        raise error
+
+    monkeypatch.setattr("spark_clustereval.runs.destinations.ParquetFolder._exists", failing)
+    (tmp_path / "rows.csv").write_text("prediction,label\n1,a\n")
+    with pytest.raises(Py4JJavaError):
+        run("evaluate", input=tmp_path / "rows.csv", label_col="label", output=tmp_path / "out")

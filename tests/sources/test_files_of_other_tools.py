@@ -53,13 +53,19 @@ def test_row_names_without_a_header_are_named(spark, tmp_path, separator):
     [
         "id,label\r\n1,a\n2,b\n",
         "id,label\r\n1,a\r\n2,b\n3,c\n",
-        "id,label\n1,a\r2,b\r",
         "id\r\n1\n2\r\n3\r\n",
-        "id,label\r\n" + "1,a\n" * 600_000,
+        'id,label\n1,"a"\r\n2,b\n',
+        "id,label\r1,a\r2,b\r",
     ],
-    ids=["after-the-header", "among-the-rows", "old-mac", "one-column", "long"],
+    ids=["after-the-header", "among-the-rows", "one-column", "quoted", "old-mac"],
 )
-def test_mixed_line_ends_are_named(spark, tmp_path, text):
+def test_any_line_ends_and_a_mix_of_crlf_and_lf_are_read(spark, tmp_path, text):
+    ids = rows_of(spark, saved(tmp_path, text), {"ids": ["id"]})
+    assert ids == [tuple(line.split(",")) for line in text.replace('"', "").splitlines()[1:]]
+
+
+@pytest.mark.parametrize("text", ["id,label\n1,a\r2,b\r", "id,label\r1,a\n2,b\n"])
+def test_a_mix_with_cr_alone_is_named(spark, tmp_path, text):
     with pytest.raises(InputError, match="one kind of line end") as refusal:
         rows_of(spark, saved(tmp_path, text), {"ids": ["id"]})
     assert "encoding" not in str(refusal.value)

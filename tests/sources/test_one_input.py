@@ -22,7 +22,7 @@ def test_rows_that_are_inserted_during_a_job(spark, place, monkeypatch, capsys):
     options["show_cols"] = "label"
     before_the_tables_are_written(monkeypatch, lambda: place.source("rows", rows, "append"))
     if place.in_catalog and place.format == "parquet":
-        message = fails(capsys, "evaluate", **options)
+        message = fails(capsys, "evaluate", code=1, **options)
         assert "changed while the job read it: it had 4 rows, and has 8 now" in message
         assert place.read("runs").isEmpty()
         return
@@ -42,7 +42,7 @@ def test_a_file_that_changes_during_a_job(spark, tmp_path, monkeypatch, capsys, 
     before_the_tables_are_written(monkeypatch, changes.get(what, file.unlink))
     options = {"label_col": "label", "tables": "per_item", "output": tmp_path / "out"}
     options["show_cols"] = "label"
-    assert f"the rows.csv was {what}" in fails(capsys, "evaluate", input=file, **options)
+    assert f"the rows.csv was {what}" in fails(capsys, "evaluate", code=1, input=file, **options)
 
 
 def test_a_view_whose_features_change_during_a_job(spark, tmp_path, monkeypatch, capsys):
@@ -52,7 +52,9 @@ def test_a_view_whose_features_change_during_a_job(spark, tmp_path, monkeypatch,
     spark.sql("CREATE VIEW of_moving AS SELECT prediction, array(x) AS v FROM moving")
     update = "INSERT OVERWRITE moving SELECT id % 2, 2D FROM range(4)"
     before_the_tables_are_written(monkeypatch, lambda: spark.sql(update))
-    message = fails(capsys, "evaluate", input_table="of_moving", features_col="v", output=tmp_path)
+    message = fails(
+        capsys, "evaluate", code=1, input_table="of_moving", features_col="v", output=tmp_path
+    )
     assert "hold other values" in message
 
 

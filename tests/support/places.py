@@ -23,10 +23,21 @@ class Place:
     def source(self, name, df, mode="error"):
         writer = df.write.format(self.format).mode(mode)
         if self.in_catalog:
-            writer.saveAsTable(f"{self.name}.{name}")
+            self.save(name, df, mode)
             return {"input_table": f"{self.name}.{name}"}
         writer.save(f"{self.name}/{name}")
         return {"input": f"{self.name}/{name}"}
+
+    def save(self, name, df, mode="error", partitions=()):
+        table = f"{self.name}.{name}"
+        if self.format != "iceberg":
+            df.write.saveAsTable(table, self.format, mode, list(partitions) or None)
+            return
+        # That catalog refuses to create a table from a query.
+        columns = ", ".join(f"`{column}` {kind}" for column, kind in df.dtypes)
+        layout = f"PARTITIONED BY ({', '.join(partitions)})" if partitions else ""
+        self.spark.sql(f"CREATE TABLE IF NOT EXISTS {table} ({columns}) USING iceberg {layout}")
+        df.write.insertInto(table, overwrite=mode == "overwrite")
 
     def destination(self):
         return destination_of(self.spark, *map(self.output.get, ("output", "output_schema")))

@@ -1,4 +1,4 @@
-"""An S3 server, and Hadoop's HDFS and YARN, each in a process of its own on loopback."""
+"""An S3 server, an Iceberg REST catalog, and HDFS and YARN, each in a process on loopback."""
 
 import contextlib
 import os
@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 
 import pyspark
+
+from tests.support.sessions import ICEBERG
 
 JARS = Path(pyspark.__file__).parent / "jars"
 HADOOP = next(JARS.glob("hadoop-client-api-*")).stem.rpartition("-")[2]
@@ -66,6 +68,54 @@ def _from_maven(folder, *artifacts):
         wanted = ["-dependency", *artifact.split(":"), "-notransitive", "-confs", "default"]
         subprocess.run([_java(), "-jar", ivy, "-error", *wanted, "-cachepath", listing], check=True)
         yield listing.read_text().strip()
+
+
+def _classifier_of(folder, artifact, classifier):
+    """Fetch a jar that its POM does not list, such as that of a project's test classes."""
+    group, name, version = artifact.split(":")
+    (folder / "ivy.xml").write_text(
+        '<ivy-module version="2.0" xmlns:m="http://ant.apache.org/ivy/maven">'
+        '<info organisation="tests" module="jars"/><dependencies>'
+        f'<dependency org="{group}" name="{name}" rev="{version}" '
+        'transitive="false" conf="*->default">'
+        f'<artifact name="{name}" type="jar" m:classifier="{classifier}"/>'
+        "</dependency></dependencies></ivy-module>"
+    )
+    wanted = ["-ivy", folder / "ivy.xml", "-cachepath", folder / "classpath"]
+    subprocess.run([_java(), "-jar", next(JARS.glob("ivy-*.jar")), "-error", *wanted], check=True)
+    return (folder / "classpath").read_text().strip()
+
+
+@contextlib.contextmanager
+def iceberg_catalog(folder):
+    """Start a REST catalog, and yield its address."""
+    jetty = (
+        f"org.eclipse.jetty:jetty-{n}:11.0.26"
+        for n in ["server", "servlet", "security", "http", "io", "util"]
+    )
+    libraries = _from_maven(
+        folder,
+        *(
+            f"org.apache.iceberg:iceberg-{n}:{ICEBERG}"
+            for n in ("core", "api", "common", "bundled-guava")
+        ),
+        *jetty,
+        "org.eclipse.jetty.toolchain:jetty-jakarta-servlet-api:5.0.2",
+        "org.apache.httpcomponents.core5:httpcore5:5.3.4",
+        "com.github.ben-manes.caffeine:caffeine:2.9.3",
+        "dev.failsafe:failsafe:3.3.2",
+        "org.xerial:sqlite-jdbc:3.50.3.0",
+    )
+    server = _classifier_of(folder, f"org.apache.iceberg:iceberg-core:{ICEBERG}", "tests")
+    path = os.pathsep.join(map(str, [folder, server, *libraries, *JARS.glob("*.jar")]))
+    source = Path(__file__).with_name("RestCatalog.java")
+    subprocess.run(
+        [_java().with_name("javac"), "-proc:none", "-cp", path, "-d", folder, source], check=True
+    )
+    command = [_java(), "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", path]
+    command += ["org.apache.iceberg.rest.RestCatalog", folder]
+    with _running(command, (folder / "port").exists, folder / "catalog.log"):
+        yield f"http://127.0.0.1:{(folder / 'port').read_text()}"
 
 
 def _java():

@@ -25,7 +25,7 @@ SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
     "spark.sql.shuffle.partitions": "2",
 }
-ICEBERG_CATALOG = "lake"
+ICEBERG, ICEBERG_CATALOG = "1.10.2", "lake"
 # Only for workers that can import from the project's folder.
 QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 # Compiling a query takes longer than running it on a few rows.
@@ -52,20 +52,20 @@ def cluster_settings(folder):
     return {"spark.executorEnv.PYTHONPATH": str(folder), "spark.task.maxFailures": "4"}
 
 
-def iceberg_settings(folder):
+def iceberg_settings(folder, address):
     catalog = f"spark.sql.catalog.{ICEBERG_CATALOG}"
     return {
-        "spark.jars.packages": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
+        "spark.jars.packages": f"org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:{ICEBERG}",
         catalog: "org.apache.iceberg.spark.SparkCatalog",
-        # Several drivers can share this kind of catalog without a server.
-        f"{catalog}.type": "hadoop",
-        f"{catalog}.warehouse": f"{folder}/tables",
+        f"{catalog}.type": "rest",
+        f"{catalog}.uri": address,
+        f"{catalog}.io-impl": "org.apache.iceberg.hadoop.HadoopFileIO",
         # Tests look at what other drivers have just written.
         f"{catalog}.cache-enabled": "false",
         # Iceberg reads a table by its path through a catalog of this name, by default Hive's.
         "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.default_iceberg.type": "hadoop",
-        "spark.sql.catalog.default_iceberg.warehouse": f"{folder}/unused",
+        "spark.sql.catalog.default_iceberg.warehouse": f"{folder}/by_path",
     }
 
 

@@ -6,7 +6,9 @@ import signal
 import threading
 
 import pytest
+from pyspark.sql import DataFrameWriter
 
+import spark_clustereval as ce
 from spark_clustereval.declaring import flag_of
 from spark_clustereval.runs.destinations import (
     CatalogSchema,
@@ -14,13 +16,15 @@ from spark_clustereval.runs.destinations import (
     ParquetFolder,
 )
 from spark_clustereval.spark.staging import FolderStaging, SchemaStaging
+from tests.runs.test_migrations import copy_into
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 from tests.support.places import Place
 from tests.system.processes import finished, submit
 
 # Everything by which a job changes what is stored.
-STEPS = [(kind, "write") for kind in (ParquetFolder, DeltaFolder, CatalogSchema)]
+STEPS = [(DataFrameWriter, "insertInto")]
+STEPS += itertools.product((ParquetFolder, DeltaFolder, CatalogSchema), ("write", "add_column"))
 STEPS += itertools.product((FolderStaging, SchemaStaging), ("_write", "remove", "_remove_all"))
 
 pytestmark = pytest.mark.runtime
@@ -72,26 +76,26 @@ def test_two_of_one_id_at_once_store_one_whole_run(spark, platform, shared):
     assert rows_counted(shared, "a") == {"succeeded": [3, 3], "failed_gates": [4, 4]}[status]
 
 
-def survives(spark, step, **options):
+def survives(spark, step, name="evaluate", **options):
     """Run a job in a process that is killed before this step. It shares the tests' warm JVM."""
 
     def dying(method):
-        def counted(*arguments):
+        def counted(*arguments, **more):
             if next(steps) == step:
                 os.kill(os.getpid(), signal.SIGKILL)
-            return method(*arguments)
+            return method(*arguments, **more)
 
         return counted
 
     def job():
         spark._jvm.SparkSession.setActiveSession(spark._jsparkSession)
-        run("evaluate", **options)
+        run(name, **options)
         os._exit(0)
 
     if (child := os.fork()) == 0:
         steps = itertools.count()
-        for kind, name in STEPS:
-            setattr(kind, name, dying(getattr(kind, name)))
+        for kind, method in STEPS:
+            setattr(kind, method, dying(getattr(kind, method)))
         # A new thread gets a connection of its own to the JVM.
         thread = threading.Thread(target=job)
         thread.start()
@@ -133,4 +137,45 @@ def test_a_kill_at_each_step_of_replacing_a_run(spark, shared, capsys):
     ]
     # Only `repair` removes what a dead job staged.
     run("repair", **shared.output)
+    assert shared.destination().staged_keys() == set()
+
+
+def stored_sizes(place):
+    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
+    rows = ce.read_runs(place.spark, **names).where("metric = 'n_rows'")
+    return dict(rows.select("run_id", "value").collect())
+
+
+def test_a_kill_at_each_step_of_writing_a_new_run_and_the_index(spark, shared, monkeypatch):
+    monkeypatch.setattr("spark_clustereval.runs.run_index.MAX_UNINDEXED", 1)
+    options = shared.options | shared.source("rows", partitions(spark, "ab cd", "abc d"))
+    options |= {"gates": "purity drop <= 0"}
+    run("evaluate", run_id="first", new_baseline=True, **options)
+    for step in itertools.count(1):
+        if survives(spark, step, **options):
+            break
+        assert stored_sizes(shared) == {"first": 4}
+    assert step > 4
+    assert list(stored_sizes(shared).values()) == [4, 4]
+    finished_gates = shared.read("gates").join(shared.read("runs"), "run_id", "left_semi")
+    assert {row.previous_run_id for row in finished_gates.collect()} == {None, "first"}
+
+
+def test_a_kill_at_each_step_of_migrating_and_repairing(spark, shared):
+    copy_into(shared)
+
+    def released():
+        tables = (shared.finished(name, "two-tables") for name in ("splits", "merges", "id_map"))
+        return [sorted(map(str, df.drop("entity_id", "group_id").collect())) for df in tables]
+
+    before = released()
+    # Each of these processes adds one more of the four columns, and the repair then starts anew.
+    for step in itertools.chain([1] * 4, itertools.count(2)):
+        if survives(spark, step, "repair", **shared.output):
+            break
+        assert released() == before
+    assert step > 10
+    assert "group_id" in shared.read("id_map").columns
+    assert stored_sizes(shared) == {"two-tables": 14, "staged": 10}
+    assert shared.finished("id_map", "staged").count() > 1
     assert shared.destination().staged_keys() == set()

@@ -1,15 +1,20 @@
-"""What is particular to Iceberg, to S3, and to HDFS and YARN."""
+"""What is particular to Delta, to Iceberg, to S3, and to HDFS and YARN."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.runs.destinations import location_of
+from spark_clustereval.sources.reading import Reader
+from spark_clustereval.sources.source import Source
 from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
@@ -24,7 +29,7 @@ def on(name):
 
 
 @on("iceberg")
-def test_an_iceberg_catalog_needs_no_format_and_keeps_no_staged_file(spark, folder, capsys):
+def test_a_rest_catalog_that_neither_purges_nor_stages(spark, folder, capsys):
     place = Place(spark, "iceberg")
     options = place.output | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"label_col": "label", "tables": "per_class", "run_id": "a"}
@@ -32,16 +37,90 @@ def test_an_iceberg_catalog_needs_no_format_and_keeps_no_staged_file(spark, fold
     run("evaluate", **options)
     run("evaluate", **options)
     assert place.finished("per_class", "a").count() == 2
+    assert place.destination().staged_names() == set()
+    with pytest.raises(Exception, match="Stage-create is not supported"):
+        spark.range(1).write.saveAsTable(f"{place.name}.from_a_query")
+    with pytest.raises(Exception, match="GC is disabled"):
+        spark.sql(f"DROP TABLE {options['input_table']} PURGE")
     rows = location_of(spark, options["input_table"])
-    assert list(Path(rows).parent.glob("clustereval*/**/*.parquet")) == []
+    assert "Give its name there as --input-table" in fails(
+        capsys, "evaluate", input=rows, output=folder
+    )
     assert "need a catalog" in fails(
         capsys, "evaluate", input=rows, output=folder, output_format="iceberg"
     )
 
 
+def in_a_hadoop_catalog(spark):
+    place = Place(spark, "iceberg")
+    place.name = place.output["output_schema"] = place.name.replace("lake", "default_iceberg")
+    spark.sql(f"CREATE SCHEMA {place.name}")
+    return place
+
+
+@on("iceberg")
+def test_a_branch_is_read_at_its_own_snapshot(spark, folder):
+    place = in_a_hadoop_catalog(spark)
+    table = place.source("rows", partitions(spark, "ab cd", "abc d"))["input_table"]
+    java = spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(
+        spark._jsparkSession, table
+    )
+    java.manageSnapshots().createBranch("audit").commit()
+    spark.sql(f"INSERT INTO {table}.branch_audit SELECT * FROM {table}")
+
+    def seen(path=None, name=table):
+        """How many rows the source has, once its branch has grown again."""
+        reader = Reader(spark)
+        df = reader.read(Source(path, None if path else name))
+        spark.sql(f"INSERT INTO {table}.branch_audit SELECT * FROM {table} LIMIT 1")
+        assert reader.versions
+        return df.count()
+
+    assert seen(name=f"{table}.branch_audit") == 8
+    assert seen(f"{location_of(spark, table)}#branch_audit") == 9
+    spark.sql(f"ALTER TABLE {table} SET TBLPROPERTIES ('write.wap.enabled' = 'true')")
+    spark.conf.set("spark.wap.branch", "audit")
+    try:
+        reader = Reader(spark)
+        df = reader.read(Source(None, table))
+        spark.sql(f"INSERT INTO {table} SELECT * FROM {table} LIMIT 1")
+        assert (df.count(), list(reader.versions)) == (10, ["input"])
+    finally:
+        spark.conf.unset("spark.wap.branch")
+    assert seen() == 4
+
+
+@on("iceberg")
+def test_a_catalog_that_purges_keeps_no_staged_file(spark, folder):
+    place = in_a_hadoop_catalog(spark)
+    source = place.source("rows", partitions(spark, "ab", "ab"))
+    staging = place.destination().staging("a")
+    staging.put(spark.range(3))
+    schema = Path(location_of(spark, source["input_table"])).parent
+    assert list(schema.glob("clustereval*/**/*.parquet"))
+    staging.clean_up()
+    assert list(schema.glob("clustereval*/**/*.parquet")) == []
+
+
+@on("delta")
+def test_a_delta_table_that_is_older_than_its_retention_or_has_a_relative_path(spark, folder):
+    partitions(spark, "ab cd", "abc d").write.save(f"{folder}/rows", "delta")
+    reader = Reader(spark)
+    assert reader.read(Source(os.path.relpath(f"{folder}/rows"))).count() == 4
+    assert reader.versions == {"input": "0"}
+    partitions(spark, "ab cd", "abc d").write.save(f"{folder}/old", "delta")
+    for file in Path(folder, "old", "_delta_log").iterdir():
+        os.utime(file, (time.time() - 30 * 86400,) * 2)
+    shutil.copytree(f"{folder}/old", f"{folder}/unseen")
+    with pytest.raises(Exception, match="deletedFileRetentionDuration"):
+        spark.read.load(f"{folder}/unseen", "delta", versionAsOf=0).count()
+    run("evaluate", input=f"{folder}/unseen", label_col="label", output=f"{folder}/out")
+    assert metric_values(spark, f"{folder}/out")["purity"] == 0.75
+
+
 @on("iceberg")
 def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
-    source = Place(spark, "iceberg").source("rows", partitions(spark, "ab cd", "abc d"))
+    source = in_a_hadoop_catalog(spark).source("rows", partitions(spark, "ab cd", "abc d"))
     path = location_of(spark, source["input_table"])
     run("evaluate", input=path, label_col="label", output=f"{folder}/a")
     assert '"input_version": "' in spark.read.parquet(f"{folder}/a/runs").first().options

@@ -10,6 +10,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from spark_clustereval.worker.graphs import bridges, forests, kruskal, links, matching, parts
+from spark_clustereval.worker.graphs.assignment import heaviest_partners
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 
 
@@ -96,3 +97,14 @@ def test_the_matching_is_that_of_the_whole_table(seed, dense_entries, monkeypatc
 def test_a_tangle_past_the_limit_is_not_matched():
     chain = np.arange(20)
     assert matching.best_matching(chain // 2, (chain + 1) // 2, np.ones(20), 15).unsolved.all()
+
+
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_the_sparse_solver_on_a_tangle_of_misplaced_rows(levels):
+    random = np.random.default_rng(levels)
+    weights = random.integers(1, levels, (400, 300)) * (random.random((400, 300)) < 0.01)
+    rows, columns = np.nonzero(weights)
+    chosen = heaviest_partners(rows, columns, weights[rows, columns] * 1.0)[rows] == columns
+    assert len(set(columns[chosen])) == chosen.sum()
+    best = weights[linear_sum_assignment(weights, maximize=True)].sum()
+    assert weights[rows, columns][chosen].sum() == best

@@ -16,12 +16,12 @@ from spark_clustereval.sources.csv.filter import filtered
 from spark_clustereval.sources.csv.header import HEADER_LINES, Layout, find_layout, wrong_encoding
 from spark_clustereval.sources.csv.numbers import holds_numbers, with_numbers
 from spark_clustereval.sources.source import Source
-from spark_clustereval.spark.errors import explained
+from spark_clustereval.spark.errors import explained, is_parser_error
 from spark_clustereval.spark.folders import STRICT, literal_path
 
 # Without a limit, a quote that never closes would pull a whole file into memory.
 MAX_FIELD_CHARACTERS = 2_000_000
-_LINE_ENDS = "Save the file with one kind of line end, because it may mix CRLF and LF."
+_LINE_ENDS = "Save the file with one kind of line end, because it may mix CR alone with others."
 
 
 def read_csv(
@@ -57,18 +57,28 @@ def read_csv(
             explained(f"Cannot read {group[0]}{encoded}"),
             explained(f"{group[0]} has too long a line", _LINE_ENDS, only_parsing=True),
         ):
-            peeks = (_lines(spark, source, [f]).limit(HEADER_LINES).collect() for f in group)
-            lines = next(filter(None, peeks), [])
+            lines, line_end = _first_lines(spark, source, group)
         if lines:
-            # Spark splits only at the kind of line end that it meets first.
-            text = [line for row in lines for line in re.split("[\r\n]", row[0] or "")]
-            layout = find_layout(text[:HEADER_LINES], needed, group[0], source)
+            layout = find_layout(lines, needed, group[0], source)._replace(line_end=line_end)
             layouts.setdefault(layout, []).extend(group)
     if not layouts:
         raise InputError(f"{source} holds no data: its files are empty.")
     frames = [_rows(spark, source, *each, partitions, needed) for each in layouts.items()]
     df = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     semicolons = any(layout.separator == ";" for layout in layouts)
+    return typed(df, source, semicolons, ids, numbers, vectors, either)
+
+
+def typed(
+    df: DataFrame,
+    source: Source,
+    semicolons: bool,
+    ids: Sequence[str],
+    numbers: Sequence[str],
+    vectors: Sequence[str],
+    either: Sequence[str],
+) -> DataFrame:
+    """Apply the source's filter to columns of text, and convert those that hold numbers."""
     if source.where:
         df = filtered(df, source, semicolons)
     # A column without lists holds numbers, as it would in Parquet. Lists stay text for now.
@@ -87,9 +97,29 @@ def _load(
     return reader.options(**STRICT).csv([literal_path(file) for file in files])
 
 
-def _lines(spark: SparkSession, source: Source, files: Sequence[str]) -> DataFrame:
-    limit = MAX_FIELD_CHARACTERS
-    return _load(spark, source, files, "line string", sep="\1", quote="\2", maxCharsPerColumn=limit)
+def _lines(spark: SparkSession, source: Source, files: Sequence[str], line_end: str) -> DataFrame:
+    options = {"sep": "\1", "quote": "\2", "maxCharsPerColumn": MAX_FIELD_CHARACTERS}
+    return _load(spark, source, files, "line string", lineSep=line_end, **options)
+
+
+def _first_lines(
+    spark: SparkSession, source: Source, files: Sequence[str]
+) -> tuple[list[str], str]:
+    """Return them with their end. LF also serves for CRLF, and for a mix of the two."""
+
+    def split_at(line_end: str) -> list[str]:
+        peeks = (_lines(spark, source, [f], line_end).limit(HEADER_LINES).collect() for f in files)
+        return [(row[0] or "").strip("\r\n") for row in next(filter(None, peeks), [])]
+
+    try:
+        lines = split_at("\n")
+        if not lines or "\r" not in lines[0]:
+            return lines, "\n"
+    except Exception as error:
+        if not is_parser_error(error):
+            raise
+    # Excel's "CSV (Macintosh)" ends its lines with CR alone.
+    return split_at("\r"), "\r"
 
 
 def _rows(
@@ -108,6 +138,7 @@ def _rows(
         files,
         ", ".join(f"{name} string" for name in columns),
         sep=layout.separator,
+        lineSep=layout.line_end,
         escape=source.escape,
         ignoreLeadingWhiteSpace=True,
         ignoreTrailingWhiteSpace=True,
@@ -145,7 +176,9 @@ def _rows(
         if source.escape != '"':
             line = F.regexp_replace(line, re.escape(source.escape) + ".", "")
         with explained(f"{name} has too long a line", _LINE_ENDS, only_parsing=True):
-            counts = _lines(spark, source, files).select(F.sum(F.regexp_count(line, F.lit('"'))))
+            counts = _lines(spark, source, files, layout.line_end).select(
+                F.sum(F.regexp_count(line, F.lit('"')))
+            )
             quotes = counts.collect()[0][0]
         if not quotes:
             raise InputError(f"{name} has a line end inside a value without quotes. {_LINE_ENDS}")
@@ -154,7 +187,11 @@ def _rows(
                 f"{name} has a quote that is never closed, which hides later rows. {quoting}"
             )
     values = (
-        F.when(~F.col(field).isin(["", *(source.null or ())]), F.col(field)) for field in fields
+        # A line break inside a value is the same, however the file spells it.
+        F.when(
+            ~F.col(field).isin(["", *(source.null or ())]), F.regexp_replace(field, "\r\n?", "\n")
+        )
+        for field in fields
     )
     named = (value.alias(name) for value, name in zip(values, layout.names, strict=True))
     return raw.where(is_row).select(*named, *map(quoted, partitions))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from spark_clustereval.errors import InputError
@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     # The rows that are not empty, down to the header and with it.
     heading: tuple[tuple[str, ...], ...]
+    line_end: str = "\n"
 
 
 def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: Source) -> Layout:
@@ -33,20 +34,15 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
         raise InputError(f"{source.flag('separator')} must be one character, or tab.")
     text = [line.lstrip("\ufeff") + "\n" for line in lines]
     escape = None if source.escape == '"' else source.escape
-    options = []
+    tables = {}
     for separator in [given] if given else _SEPARATORS:
         try:
             parsed = csv.reader(text, delimiter=separator, skipinitialspace=True, escapechar=escape)
             rows = [tuple(cell.strip() for cell in row) for row in parsed if "".join(row).strip()]
         except csv.Error:
             continue
-        for index, row in enumerate(rows):
-            missing = [name for name in needed if not _positions(name, row)]
-            # A title may name the columns too, but it is narrower than the rows below it.
-            fits = len(row) == len(rows[min(index + 1, len(rows) - 1)])
-            rank = (len(missing), not (fits and len(row) > 1), index, -len(row))
-            options.append((rank, missing, separator, rows[: index + 1]))
-    _, missing, separator, heading = min(options, default=((), list(needed), ",", [()]))
+        tables[separator] = rows
+    missing, separator, heading = best_header(tables, needed)
     if missing:
         if re.search("[\0\ufffd]", "".join(lines)):
             raise wrong_encoding(file, source)
@@ -56,7 +52,25 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
             f"{', '.join(heading[-1])[:2000]}. If that is not the header, set "
             f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines.{hint}"
         )
-    return Layout(separator, _names(heading[-1], needed, file), tuple(heading))
+    return Layout(separator, column_names(heading[-1], needed, file), tuple(heading))
+
+
+def best_header(
+    tables: Mapping[str, Sequence[tuple[str, ...]]], needed: Sequence[str]
+) -> tuple[list[str], str, Sequence[tuple[str, ...]]]:
+    """Choose among the first rows of several readings of a file.
+
+    Returns the needed columns that the header lacks, its table's key, and the rows down to it.
+    """
+    options = []
+    for key, rows in tables.items():
+        for index, row in enumerate(rows):
+            missing = [name for name in needed if not _positions(name, row)]
+            # A title may name the columns too, but it is narrower than the rows below it.
+            fits = len(row) == len(rows[min(index + 1, len(rows) - 1)])
+            rank = (len(missing), not (fits and len(row) > 1), index, -len(row))
+            options.append((rank, missing, key, rows[: index + 1]))
+    return min(options, default=((), list(needed), ",", [()]))[1:]
 
 
 def wrong_encoding(file: str, source: Source) -> InputError:
@@ -74,7 +88,7 @@ def _positions(name: str, header: Sequence[str]) -> list[int]:
     return exact or [index for index, cell in enumerate(header) if loose(cell) == loose(name)]
 
 
-def _names(header: Sequence[str], needed: Sequence[str], file: str) -> tuple[str, ...]:
+def column_names(header: Sequence[str], needed: Sequence[str], file: str) -> tuple[str, ...]:
     lowered = [cell.lower() for cell in header]
     names = [
         cell if cell and lowered.count(cell.lower()) == 1 else f"{cell}_c{index}"

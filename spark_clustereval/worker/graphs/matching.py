@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.graphs.assignment import heaviest_partners
 from spark_clustereval.worker.graphs.links import components
 from spark_clustereval.worker.graphs.parts import numbered
 from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
@@ -16,8 +17,8 @@ from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 # Groups of up to this many clusters times classes are solved as a full matrix.
 _DENSE_ENTRIES = 4_000_000
 _CELLS_AT_ONCE, _CELLS_A_CHUNK = 200, 10_000
-# SciPy's sparse solver can circle for ever between weights that differ by rounding.
-_WEIGHT_STEPS = 2**24
+# The sparse solver adds and compares weights, which is exact only for whole numbers.
+_WEIGHT_STEPS = 2**36
 
 
 MATCHING_SCHEMA = "weight double, too_many_cells double, too_tangled double"
@@ -108,20 +109,17 @@ def _best_rival(groups: Array, weights: Array) -> Array:
 def _solved(rows: Array, columns: Array, weights: Array) -> Array:
     """Tell for each cell whether the best matching holds it."""
     from scipy.optimize import linear_sum_assignment
-    from scipy.sparse import csr_matrix, hstack, identity
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    from scipy.sparse import csr_matrix
 
     cells = tuple(np.unique(each, return_inverse=True)[1] for each in (rows, columns))
     matrix = csr_matrix((weights, cells))
     height, width = matrix.shape
     if height * width <= _DENSE_ENTRIES:
         left, right = linear_sum_assignment(matrix.toarray(), maximize=True)
+        partners = np.full(height, -1)
+        partners[left] = right
     else:
         whole = not (weights % 1).any()
         steps = weights if whole else np.rint(weights / weights.max() * _WEIGHT_STEPS)
-        # The solver matches every row, so each gets a column of its own that means "unmatched".
-        padded = hstack([csr_matrix((steps + 1, cells)), identity(height)], format="csr")
-        left, right = min_weight_full_bipartite_matching(padded, maximize=True)
-    partners = np.full(height, -1)
-    partners[left] = right
+        partners = heaviest_partners(cells[0], cells[1], steps)
     return partners[cells[0]] == cells[1]

@@ -1,0 +1,95 @@
+"""The cells of an .xlsx workbook, as the text that its sheets show."""
+
+from __future__ import annotations
+
+import datetime
+import importlib.util
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from spark_clustereval.errors import InputError
+
+# A workbook is read on the driver, at about 100,000 cells a second.
+MAX_WORKBOOK_BYTES, MAX_UNPACKED_BYTES, MAX_CELLS = 50_000_000, 250_000_000, 10_000_000
+# A spreadsheet keeps 15 digits of a number.
+_EXACT_BELOW = 1e15
+
+
+class Rounded(str):
+    """The text of a number that is too long for a spreadsheet to have kept its last digits."""
+
+
+class Sheet(NamedTuple):
+    title: str
+    is_hidden: bool
+    # The rows that are not empty, by their numbers.
+    rows: dict[int, list[str]]
+
+
+def require_openpyxl() -> None:
+    if importlib.util.find_spec("openpyxl") is None:
+        raise InputError("A workbook needs openpyxl: install spark-clustereval[review].")
+
+
+def too_large(name: str, limit: str) -> InputError:
+    return InputError(f"The workbook {name} has more than {limit}. Save it as CSV.")
+
+
+def read_sheets(data: bytes, name: str) -> list[Sheet]:
+    require_openpyxl()
+    try:
+        if (
+            sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist)
+            > MAX_UNPACKED_BYTES
+        ):
+            raise too_large(name, f"{MAX_UNPACKED_BYTES:,} bytes when it is unpacked")
+        with warnings.catch_warnings():
+            # They are about styles and extensions, which are not read.
+            warnings.filterwarnings("ignore", module="openpyxl")
+            return list(_sheets(data, name))
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        # The bytes are in memory, so nothing but their content can be at fault.
+        raise InputError(
+            f"Cannot read {name}: it is damaged, has a password, or is no .xlsx workbook "
+            f"({type(error).__name__}). Open it in a spreadsheet program, and save it as .xlsx."
+        ) from None
+
+
+def _sheets(data: bytes, name: str) -> Iterator[Sheet]:
+    from openpyxl import load_workbook
+
+    cells = 0
+    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+        # Otherwise every row is filled up to the last cell that anyone ever touched.
+        sheet.reset_dimensions()
+        rows = {}
+        for number, row in enumerate(sheet.rows, 1):
+            if (cells := cells + len(row)) > MAX_CELLS:
+                raise too_large(name, f"{MAX_CELLS:,} cells")
+            if row and any(texts := [_text(cell) for cell in row]):
+                rows[number] = texts
+        yield Sheet(sheet.title, sheet.sheet_state != "visible", rows)
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None or isinstance(value, str):
+        return (value or "").strip()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if not isinstance(value, int | float) or value % 1:
+        return str(value)
+    if abs(value) >= _EXACT_BELOW:
+        return Rounded(value)
+    # The format 000 shows the number 7 as 007.
+    return str(int(value)).zfill(
+        len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
+    )

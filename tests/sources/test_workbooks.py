@@ -1,0 +1,123 @@
+"""Workbooks as people keep them give what a clean CSV file gives."""
+
+import datetime
+import zipfile
+
+import pytest
+from openpyxl import Workbook
+
+from spark_clustereval import InputError
+from spark_clustereval.runs import sheet_cells
+from spark_clustereval.runs.workbooks import read_rows
+from spark_clustereval.sources.reading import Reader
+from spark_clustereval.sources.source import Source
+from tests.support.jobs import fails, metric_values, run
+
+
+def saved(path, change=lambda sheet: None, **sheets):
+    book = Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    change(sheet)
+    book.save(path)
+    return str(path)
+
+
+def read(spark, path, numbers=(), **settings):
+    df = Reader(spark).read(Source(path, **settings), ids=["item_id", "label"], numbers=numbers)
+    return [tuple(row) for row in df.select("item_id", "label", *numbers).collect()]
+
+
+@pytest.mark.runtime
+def test_ids_stay_as_the_sheet_shows_them(spark, tmp_path):
+    def by_hand(sheet):
+        sheet["B7"].number_format = "000"
+        sheet["XFD1048576"] = "stray"
+
+    rows = [
+        ["Labels: item id, label"],
+        [],
+        [None, "Item ID", "LABEL ", "w"],
+        [None, "007", "a", 0.5],
+    ]
+    rows += [
+        [],
+        [None, 7, True, "2"],
+        [None, 8, datetime.date(2026, 5, 1), 1],
+        [None, 9.0, "NA", 3],
+    ]
+    path = saved(tmp_path / "l.XLSX", by_hand, Notes=[["Read me"]], Labels=rows)
+    assert read(spark, path, ["w"], null=["NA"]) == [
+        ("007", "a", 0.5),
+        ("7", "true", 2),
+        ("008", "2026-05-01", 1),
+        ("9", None, 3),
+    ]
+    assert read(spark, path, where="w > 2") == [("9", "NA")]
+
+
+def test_what_is_ambiguous_or_too_large_is_refused(spark, tmp_path, monkeypatch):
+    header = ["item_id", "label"]
+    two = saved(tmp_path / "two.xlsx", May=[header, [1, "a"]], June=[header, [2, "b"]])
+    assert read(spark, two, sheet="june") == [("2", "b")]
+    refused = {
+        "'May', 'June'. Choose one with --input-sheet": two,
+        "'label' is in no header.* are: item_id, kind": saved(
+            tmp_path / "a.xlsx", S=[["item_id", "kind"]]
+        ),
+        "over 15 digits in row 2": saved(
+            tmp_path / "b.xlsx", S=[header, [1234567890123456789, "a"]]
+        ),
+        "Row 3 .* repeats its header": saved(tmp_path / "c.xlsx", S=[header, [1, "a"], header]),
+        "holds no data": saved(tmp_path / "d.xlsx", S=[]),
+    }
+    for message, path in refused.items():
+        with pytest.raises(InputError, match=message):
+            read(spark, path)
+    for limit in ("MAX_CELLS", "MAX_UNPACKED_BYTES"):
+        with monkeypatch.context() as patch:
+            patch.setattr(sheet_cells, limit, 3)
+            with pytest.raises(InputError, match=r"more than 3 .* Save it as CSV"):
+                read(spark, two)
+
+
+@pytest.mark.parametrize("lost", ["end", "xl/workbook.xml", "xl/worksheets/sheet1.xml"])
+def test_a_damaged_workbook_is_bad_input(spark, tmp_path, capsys, lost):
+    whole = saved(tmp_path / "whole.xlsx", S=[["pair", "match"], ["p0123456789-1", "yes"]])
+    damaged = tmp_path / "damaged.xlsx"
+    with zipfile.ZipFile(whole) as old, zipfile.ZipFile(damaged, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name)[: -40 if name == lost else None])
+    damaged.write_bytes(damaged.read_bytes()[: -40 if lost == "end" else None])
+    assert "it is damaged" in fails(capsys, "review", answers=damaged, output=tmp_path / "out")
+    assert "it is damaged" in fails(capsys, "evaluate", input=damaged, output=tmp_path / "out")
+
+
+def test_a_stray_cell_is_no_answer_and_fills_no_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(sheet_cells, "MAX_CELLS", 20_000)
+    rows = [["pair", "match"], ["p0123456789-1", "yes"]]
+    path = saved(tmp_path / "a.xlsx", lambda sheet: sheet.cell(1_048_576, 16_384, "x"), S=rows)
+    assert read_rows(path, "UTF-8") == [(2, {"pair": "p0123456789-1", "match": "yes"})]
+
+
+def test_the_input_the_truth_and_the_pairs_of_a_job(spark, tmp_path):
+    ids = ["007", "7", "x"]
+    options = {
+        "input": saved(tmp_path / "i.xlsx", S=[["id"], *([each] for each in ids)]),
+        "truth": saved(tmp_path / "t.xlsx", S=[["id", "label"], *zip(ids, "aba", strict=True)]),
+        "pairs": saved(
+            tmp_path / "p.xlsx", S=[["id_l", "id_r", "score"], ["007", "x", 0.9], ["007", 7, 0.2]]
+        ),
+    }
+    run(
+        "thresholds",
+        id_col="id",
+        label_col="label",
+        score_col="score",
+        output=tmp_path / "out",
+        **options,
+    )
+    assert metric_values(spark, tmp_path / "out", "parameter IS NULL")["best_bcubed_f1"] == 1
