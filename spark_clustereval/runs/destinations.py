@@ -31,6 +31,7 @@ from spark_clustereval.spark.folders import (
     files_of_subfolders,
     files_under,
     folders_named,
+    is_absent,
     is_delta,
     literal_path,
     quick_names,
@@ -103,9 +104,12 @@ class Destination(ABC):
         parts = []
         for start in range(0, len(keys), _KEYS_A_SCAN):
             some = ",".join(keys[start : start + _KEYS_A_SCAN])
+            glob = f"/run_key={{{some}}}"
+            if not keys[1:] and is_absent(self.spark, literal_path(folder) + glob):
+                continue
             try:
                 with unlogged_errors():
-                    part = _read_partitions(self.spark, table, folder, f"/run_key={{{some}}}")
+                    part = _read_partitions(self.spark, table, folder, glob)
                     # Connect looks for the path only now.
                     part.inputFiles()
                     parts.append(part)

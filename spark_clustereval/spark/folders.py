@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -34,6 +33,9 @@ def listing_of(spark: SparkSession, *paths: str) -> DataFrame:
 
 def files_under(spark: SparkSession, path: str) -> list[str]:
     """Name the files of `listing_of`. A path that does not exist has none."""
+    # Spark takes many times as long to say that, by an exception.
+    if is_absent(spark, path):
+        return []
     try:
         # Twice, because Spark 4 logs a long stack trace about a single path that is missing.
         return [unquote(file) for file in listing_of(spark, path, path).inputFiles()]
@@ -56,15 +58,23 @@ def files_inside(spark: SparkSession, path: str, name: str) -> list[str]:
 
 def is_delta(spark: SparkSession, path: str) -> bool:
     # A long log takes long to list, and has a checkpoint.
-    with suppress(Exception):
-        pointer = f"{path.rstrip('/')}/_delta_log/_last_checkpoint"
-        listing_of(spark, pointer, pointer).inputFiles()
+    if is_absent(spark, f"{path.rstrip('/')}/_delta_log/_last_checkpoint") is False:
         return True
     return bool(files_inside(spark, path, "_delta_log"))
 
 
 def is_connect(spark: SparkSession) -> bool:
     return vars(spark).get("_jvm") is None
+
+
+def _java(spark: Any, name: str) -> Any:
+    # In one step, because Java would search its jars for each part of the name.
+    return getattr(spark._jvm, name)
+
+
+def is_absent(spark: SparkSession, pattern: str) -> bool | None:
+    """Tell whether a path or glob matches nothing, if Hadoop's file system can say so."""
+    return _through_hadoop(spark, pattern, lambda system, path: not system.globStatus(path))
 
 
 def _through_hadoop(spark: Any, path: str, action: Callable[[Any, Any], Answer]) -> Answer | None:
@@ -76,7 +86,7 @@ def _through_hadoop(spark: Any, path: str, action: Callable[[Any, Any], Answer])
     if is_connect(spark):
         return None
     try:
-        found = spark._jvm.org.apache.hadoop.fs.Path(path)
+        found = _java(spark, "org.apache.hadoop.fs.Path")(path)
         system = found.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
         return action(system, found)
     except Exception as error:
@@ -93,8 +103,8 @@ def _matches(spark: Any, pattern: str) -> str | None:
     """Return the paths of a glob as one text, since each call into Java takes time."""
 
     def listed(system: Any, path: Any) -> str:
-        paths = spark._jvm.org.apache.hadoop.fs.FileUtil.stat2Paths(system.globStatus(path))
-        return "" if paths is None else str(spark._jvm.java.util.Arrays.toString(paths))
+        paths = _java(spark, "org.apache.hadoop.fs.FileUtil").stat2Paths(system.globStatus(path))
+        return "" if paths is None else str(_java(spark, "java.util.Arrays").toString(paths))
 
     return _through_hadoop(spark, pattern, listed)
 
@@ -127,7 +137,7 @@ def files_of_subfolders(spark: Any, folder: str) -> str:
         if scheme in _LISTED_BY_FOLDER:
             return _matches(spark, f"{literal_path(folder)}/*/*")
         if scheme in _LISTED_AT_ONCE:
-            iterators = spark._jvm.org.apache.hadoop.util.functional.RemoteIterators
+            iterators = _java(spark, "org.apache.hadoop.util.functional.RemoteIterators")
             return str(iterators.toList(system.listFiles(path, True)).toString())
         return None
 

@@ -48,7 +48,7 @@ def _largest_matching(left: Array, right: Array, size: int) -> Array:
 
 
 def _price_changes(tails: Array, heads: Array, slack: Array, matched: Array, size: int) -> Array:
-    """Return the change of each edge's slack that makes all shortest paths from free nodes tight."""
+    """Return the changes of slack that make all shortest paths from free nodes tight."""
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import dijkstra
 
