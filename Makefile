@@ -11,11 +11,17 @@ IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
 STORAGE = -m runtime tests/runs tests/sources/test_one_input.py
 DRIVERS = tests/system/test_drivers.py
 PLATFORMS = tests/system/test_platforms.py
+# With SHORT=1, the local suites leave out what is slow, and other runtimes take a few tests each.
+LOCAL = $(if $(SHORT),-m "not slow") $(ARGS)
+ELSEWHERE = $(if $(SHORT),-m smoke) $(ARGS)
+# The longest go first.
+SUITES = test test-storage test-thorough test-system test-delta test-iceberg test-connect \
+	test-spark35 test-hdfs test-s3 test-cluster test-codegen
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
 .PHONY: demo test test-thorough test-storage lint package benchmark
 .PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
-.PHONY: test-iceberg test-s3 test-hdfs
+.PHONY: test-iceberg test-s3 test-hdfs test-all
 
 # The demo is always the first run of its dataset, so its drop gate has nothing to compare with.
 demo: $(READY)
@@ -27,7 +33,11 @@ test: $(READY)
 	@$(RUN) $(IN_PARALLEL) --suite quick $(ARGS)
 
 test-thorough test-storage: $(READY)
-	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(ARGS)
+	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(LOCAL)
+
+# Two suites at a time keep two cores busy, and each warms up only one JVM.
+test-all: .venv/.system
+	$(MAKE) -j 2 --output-sync --keep-going WORKERS=0 $(SUITES) lint
 
 lint: $(READY)
 	.venv/bin/ruff check .
@@ -44,31 +54,31 @@ benchmark: $(READY)
 
 # Compiling doubles the time of a small query, so this takes the tests of the generated SQL.
 test-codegen: $(READY)
-	@$(RUN) $(IN_PARALLEL) --codegen -m runtime tests/labels $(ARGS)
+	@$(RUN) $(IN_PARALLEL) --codegen -m runtime tests/labels $(ELSEWHERE)
 
 test-connect: .venv/.system
-	@$(RUN) OMP_NUM_THREADS=1 pytest -q -m runtime --runtime connect --ansi false $(ARGS)
+	@$(RUN) OMP_NUM_THREADS=1 pytest -q -m runtime --runtime connect --ansi false $(ELSEWHERE)
 
 test-spark35: $(READY) .venv-spark35/.ready
-	@$(call IN,.venv-spark35) $(IN_PARALLEL) -m runtime $(ARGS)
+	@$(call IN,.venv-spark35) $(IN_PARALLEL) -m runtime $(ELSEWHERE)
 
 test-cluster: .venv/.system
-	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ARGS)
+	@$(RUN) pytest -q --runtime cluster tests/system/test_executors.py $(ELSEWHERE)
 
 test-delta: $(READY) .venv-delta/.ready
-	@$(call IN,.venv-delta) pytest -q --runtime delta $(STORAGE) $(DRIVERS) $(ARGS)
+	@$(call IN,.venv-delta) pytest -q --runtime delta $(STORAGE) $(DRIVERS) $(PLATFORMS) $(ELSEWHERE)
 
 # Each starts its own catalog or servers on loopback, and takes their jars from Maven.
 test-iceberg test-s3: $(READY) .venv-spark35/.ready
-	@$(call IN,.venv-spark35) pytest -q --runtime $(@:test-%=%) $(STORAGE) $(DRIVERS) $(PLATFORMS) $(ARGS)
+	@$(call IN,.venv-spark35) pytest -q --runtime $(@:test-%=%) $(STORAGE) $(DRIVERS) $(PLATFORMS) $(ELSEWHERE)
 
 # HDFS and YARN.
 test-hdfs: $(READY) .venv-spark35/.ready
-	@$(call IN,.venv-spark35) pytest -q --runtime hdfs $(STORAGE) $(PLATFORMS) $(ARGS)
+	@$(call IN,.venv-spark35) pytest -q --runtime hdfs $(STORAGE) $(PLATFORMS) $(ELSEWHERE)
 
 # The browser test needs `chromium` on the PATH.
 test-system: .venv/.system
-	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ARGS)
+	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ELSEWHERE)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -96,6 +96,7 @@ def test_a_breakdown_and_its_totals_share_one_scan(spark, scans, breakdown, colu
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
     def state():
         found = [sorted(map(tuple, spark.sql(query).collect())) for query in ("SET", "SHOW TABLES")]
@@ -130,6 +131,7 @@ def test_the_stability_of_fifty_runs_takes_a_few_scans(spark, scans):
 @pytest.mark.skipif("config.getoption('--runtime') != 'connect'", reason="needs connect")
 @pytest.mark.runtime
 @pytest.mark.parametrize("uploads", [True, False])
+@pytest.mark.smoke
 def test_many_cells_are_not_spelt_out_in_a_plan(spark, monkeypatch, uploads):
     if not uploads:
         monkeypatch.setattr("spark_clustereval.inputs.sharing._is_uploaded", lambda *_: False)

@@ -70,6 +70,7 @@ def test_numpy_numbers_become_plain_ones_that_can_be_saved():
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_an_evaluator_is_saved_over_an_earlier_one(spark, tmp_path):
     for label in ("old", "new"):
         BCubedEvaluator(labelCol=label).write().overwrite().save(str(tmp_path / "evaluator"))

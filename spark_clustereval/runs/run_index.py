@@ -52,6 +52,7 @@ class RunIndex:
         # As of the last search: the stamps of the runs that the copy lacks, and its useless keys.
         self._unindexed: dict[str, str] = {}
         self._outdated: set[str] = set()
+        self._was_of_use = False
 
     def find(self, condition: Column, most: int = MAX_RECORDS) -> list[Record]:
         """Return the latest runs whose rows in `runs` meet the condition, the latest first."""
@@ -84,7 +85,7 @@ class RunIndex:
         destination = self._destination
         try:
             rows = self._copied(self._unindexed)
-            if destination.exists(TABLE):
+            if destination.exists(TABLE) and self._was_of_use:
                 dropped = [[key] for key in {*self._outdated, *self._unindexed}]
                 useless = driver_table(destination.spark, dropped, "indexed_key string")
                 kept = destination.read(TABLE).join(useless, "indexed_key", "left_anti")
@@ -117,6 +118,7 @@ class RunIndex:
             copied = self._read_copy(condition, columns)
             indexed = {key: row for key, stamp, row in copied if stamps.get(key) == stamp}
             self._outdated = {key for key, stamp, _ in copied if stamps.get(key) != stamp}
+            self._was_of_use = bool(indexed)
             self._unindexed = {key: stamps[key] for key in stamps.keys() - indexed.keys()}
             others = destination.rows_of("runs", self._unindexed)
         is_whole = stamps is not None and not self._unindexed

@@ -107,6 +107,12 @@ def _as_of(spark: SparkSession, source: Source, format: str | None, version: str
         return resolved(reader.load(source.path, format))
     if name is None:
         raise InputError(f"{source} is not the name of a table.")
+    in_a_branch = spark.conf.get("spark.wap.branch", None) and provider_of(spark, name) == "iceberg"
+    if in_a_branch and version.isdecimal():
+        # Iceberg refuses a snapshot beside any branch but the main one, which then has no effect.
+        return resolved(
+            spark.read.options(**{"branch": "main", "snapshot-id": version}).table(name)
+        )
     literal = version if version.isdecimal() else f"'{version}'"
     clause = "TIMESTAMP" if is_time else "VERSION"
     return resolved(spark.sql(f"SELECT * FROM {name} {clause} AS OF {literal}"))

@@ -27,6 +27,7 @@ def records(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_judged_pairs_in_both_jobs(spark, records, tmp_path, capsys):
     same = [n % 3 < 2 for n in range(59)]
     truth = save(
@@ -93,6 +94,7 @@ def label(sheet, draws=None):
     book.save(sheet)
 
 
+@pytest.mark.slow
 def test_labelled_entities_remember_their_population(spark, records, tmp_path, capsys):
     sheet, output = tmp_path / "label.xlsx", tmp_path / "out"
     options = {"input": records, "id_col": "key", "output": output}
@@ -129,6 +131,7 @@ def test_the_same_from_python_with_a_sheet_that_is_half_done(spark, tmp_path):
     assert scores["n_classes"] <= 10
 
 
+@pytest.mark.slow
 def test_the_registry_outlasts_bad_runs(spark, records, tmp_path, capsys, monkeypatch):
     output = tmp_path / "out"
     options = {

@@ -25,6 +25,7 @@ def source(rows, tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", ["orc", "json", "csv"])
+@pytest.mark.slow
 def test_formats(spark, rows, tmp_path, kind):
     rows.drop("features").write.option("header", True).save(str(tmp_path / "in"), kind)
     run("evaluate", input=tmp_path / "in", label_col="label", feature_cols="x,y", output=tmp_path)

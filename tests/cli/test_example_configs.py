@@ -19,6 +19,7 @@ def digits(spark, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_evaluate_as_the_demo_does_twice(spark, digits, tmp_path):
     (command,) = re.findall(r"--config conf/evaluate.yaml.*", Path("Makefile").read_text())
     flags = command.partition(" --report")[0].split()

@@ -15,6 +15,7 @@ def df(spark):
     return spark.createDataFrame(grouped_rows(0, [1, 20, 30, 25]))
 
 
+@pytest.mark.slow
 def test_a_gate_on_each_group_over_three_nights(spark, df, tmp_path, capsys):
     df.write.parquet(str(tmp_path / "in"))
     output, gates = tmp_path / "out", "each bcubed_f1 drop <= 0.05,each bcubed_f1 >= 0.1"
@@ -53,6 +54,7 @@ def test_a_gate_on_each_group_over_three_nights(spark, df, tmp_path, capsys):
     assert "needs --group-col" in fails(capsys, "evaluate", **options, input=tmp_path / "in")
 
 
+@pytest.mark.slow
 def test_a_group_of_two_columns_is_the_same_from_csv_and_from_python(spark, df, tmp_path):
     rows = df.selectExpr("name", "id % 2 AS initial", "prediction", "label")
     rows.toPandas().to_csv(tmp_path / "in.csv", index=False)
@@ -69,6 +71,7 @@ def test_a_group_of_two_columns_is_the_same_from_csv_and_from_python(spark, df, 
     assert [each.passed for each in ce.write_run(spark, ev, **options).verdicts] == [True]
 
 
+@pytest.mark.slow
 def test_comparing_two_files_whose_ids_start_again(spark, df, tmp_path):
     rows = df.drop("features").toPandas().replace({"name": {"g1": "007", "g2": "7"}})
     rows.to_csv(tmp_path / "new.csv", index=False)

@@ -33,6 +33,7 @@ def test_two_clusterings_with_slices(spark, files, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_every_breakdown_is_stored_whole(spark, tmp_path):
     ROWS.assign(x=ROWS.id, shop=ROWS.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
@@ -74,6 +75,7 @@ def test_sampled_truth(spark, files, tmp_path):
     assert (row.ci_low < row.value < row.ci_high, row.method) == (True, "estimated, uniform")
 
 
+@pytest.mark.slow
 def test_compare_with_an_earlier_table(spark, files, tmp_path):
     earlier = pd.DataFrame({"id": range(63), "prediction": [*OLD, 0, 0, 0]})
     earlier.to_csv(tmp_path / "earlier.csv", index=False)

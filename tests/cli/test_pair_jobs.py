@@ -28,6 +28,7 @@ def stored(options, table):
     return pd.read_parquet(options["output"] / table)
 
 
+@pytest.mark.slow
 def test_the_thresholds_job(spark, options, tmp_path, capsys):
     PAIRS.to_parquet(tmp_path / "pairs.parquet")
     options |= {"config": "conf/thresholds.yaml", "pairs": tmp_path / "pairs.parquet"}
@@ -43,6 +44,7 @@ def test_the_thresholds_job(spark, options, tmp_path, capsys):
     assert links.f1_change.notna().all()
 
 
+@pytest.mark.slow
 def test_a_truth_of_pairs_that_leaves_rows_out(spark, options, tmp_path, capsys):
     chain = [f"{i},{i + 1}" for i in range(39) if LABELS[i] == LABELS[i + 1]]
     (tmp_path / "truth.csv").write_text("\n".join(["a,b", *chain]))
@@ -57,6 +59,7 @@ def test_a_truth_of_pairs_that_leaves_rows_out(spark, options, tmp_path, capsys)
         )
 
 
+@pytest.mark.slow
 def test_a_truth_of_judged_pairs(spark, tmp_path, capsys):
     # As labels, these ids would look like noise, a missing value and two spellings of one.
     (tmp_path / "rows.csv").write_text("id,prediction\n-1,0\nb,0\nNA,1\nc,1\nX,2\ny,2\nx,3\nz,3")
@@ -75,6 +78,7 @@ def test_a_truth_of_judged_pairs(spark, tmp_path, capsys):
         assert metric_values(spark, tmp_path / "out")["bcubed_recall"] == recall
 
 
+@pytest.mark.slow
 def test_the_thresholds_job_with_distances_or_no_pairs(spark, options, tmp_path, capsys):
     pairs = PAIRS.assign(distance=10 - (10 * PAIRS.score).round()).drop(columns="score")
     pairs.to_csv(tmp_path / "pairs.csv", index=False)
@@ -89,6 +93,7 @@ def test_the_thresholds_job_with_distances_or_no_pairs(spark, options, tmp_path,
     assert stored(options, "weak_links").score.between(1, 5).all()
 
 
+@pytest.mark.slow
 def test_a_review_from_the_sheet_to_the_gate(spark, options, tmp_path, capsys):
     sheet = tmp_path / "review.xlsx"
     run("review", config="conf/review.yaml", sheet=sheet, run_id="r", size=2000, **options)

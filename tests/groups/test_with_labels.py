@@ -37,6 +37,7 @@ def unique(df):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_ids_that_start_again_in_each_group_are_not_confused(spark):
     df = table(
         spark,

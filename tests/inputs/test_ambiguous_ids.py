@@ -194,6 +194,7 @@ def test_lookalikes_are_found_among_many_classes(spark, monkeypatch):
             score(df)
 
 
+@pytest.mark.slow
 def test_the_remedies_as_flags(spark, tmp_path, capsys):
     (tmp_path / "rows.csv").write_text("prediction,label\n1,NA\n1,NA\n-1,EU\n-1,eu\n")
     given = {"input": tmp_path / "rows.csv", "label_col": "label", "output": tmp_path / "out"}

@@ -60,6 +60,7 @@ def test_weights_and_features_that_have_the_name_of_the_labels(spark):
     assert scores["sse"] == pytest.approx(30 / 11)
 
 
+@pytest.mark.slow
 def test_the_jobs_on_such_truth(spark, files, tmp_path, capsys):
     tables = {"tables": "per_cluster,per_item", "slice_col": "cluster_id"}
     fails(capsys, "evaluate", 3, cluster_col="cluster_id", gates="purity >= 0.9", **files, **tables)
@@ -106,6 +107,7 @@ FUNCTIONS = [
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.slow
 def test_every_function_ignores_what_the_columns_are_called(spark, name):
     rng = np.random.default_rng(0)
     plain = pd.DataFrame({column: rng.integers(1, 4, 24) for column in "ctwsb"})

@@ -52,6 +52,7 @@ def test_noise_is_not_a_cluster_that_matches_a_class(spark, kind):
     assert ce.bcubed(df, noise_label=[])["bcubed_f1"] == 1
 
 
+@pytest.mark.slow
 def test_every_route_to_bcubed_agrees(spark):
     df = labelled(spark, [0, 0, -1, -1, -2, -3], list("aabbbb"), part=list("xxyyyy"))
     soft = df.withColumn("probability", F.expr("map(prediction, 1.0D)"))
@@ -203,6 +204,7 @@ def runs(spark):
 
 @pytest.mark.parametrize("policy", [None, "drop"])
 @pytest.mark.parametrize("metric", [None, "silhouette", "bcubed_f1"])
+@pytest.mark.slow
 def test_a_sweep_does_not_reward_giving_up(runs, policy, metric):
     labels = {"label_col": "label"} if metric == "bcubed_f1" else {}
     result = ce.sweep(

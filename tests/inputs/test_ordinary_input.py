@@ -100,6 +100,7 @@ def test_an_id_of_two_columns_named_differently_in_the_truth(spark):
         ce.join_truth(df.union(df), truth_id_col=["from", "record"], **options)
 
 
+@pytest.mark.slow
 def test_such_ids_in_the_jobs(spark, tmp_path):
     KEYED.to_csv(tmp_path / "in.csv")
     OTHER_NAMES.to_csv(tmp_path / "other.csv")
@@ -201,6 +202,7 @@ ALONE = {"unclustered": "singletons", "unlabelled": "singletons", "weight_col": 
 
 
 @pytest.mark.parametrize("include_self", [True, False])
+@pytest.mark.slow
 def test_truth_that_lists_only_the_duplicates(spark, include_self):
     df, filled = with_gaps(spark)
     expected = label_metrics(filled.prediction, filled.label, include_self)

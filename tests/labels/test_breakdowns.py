@@ -13,6 +13,7 @@ LOOSELY = {"ignore_row_order": True, "ignore_nullable": True}
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_per_class_and_per_cluster_by_hand(spark):
     df = partitions(spark, "abcd ef", "abc def")
     classes = [

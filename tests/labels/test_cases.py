@@ -75,6 +75,7 @@ def test_products_of_pair_counts_do_not_overflow(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_pair_counts_do_not_overflow(spark):
     df = labelled(spark, [0, 0, 1, 1], [0, 1, 0, 1], w=[3 * 10**9, 10**9, 10**9, 3 * 10**9])
     scores = ce.evaluate(df, label_col="label", weight_col="w")

@@ -25,6 +25,7 @@ def test_kinds_of_change(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_weights_and_labels(spark):
     (new, labels), (old, _) = noisy_labels(0), noisy_labels(1)
     weights = np.arange(60) % 3

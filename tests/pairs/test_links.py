@@ -36,6 +36,7 @@ def test_components_are_named_by_their_smallest_id(df, given):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_ids_of_two_columns_and_of_another_type_in_the_pairs(spark):
     df = spark.sql("VALUES ('a', 1), ('b', 1), ('b', 2), ('c', 1) AS t(source, n)")
     pairs = spark.sql("VALUES ('b', '2', 'a', '1'), ('b', '1', 'b', '2') AS t(s1, n1, s2, n2)")

@@ -13,6 +13,7 @@ from tests.support.reports import NAMES, awkward_report, figure_texts
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_findings_and_text(spark):
     page = awkward_report(spark)
     text = html.unescape(page)

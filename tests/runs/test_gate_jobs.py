@@ -44,6 +44,7 @@ def test_a_trial_is_never_a_baseline_and_passing_gates_are_logged(options, capsy
     assert "WARNING" not in log
 
 
+@pytest.mark.slow
 def test_a_changed_option_fails_until_a_new_baseline_is_accepted(spark, options, capsys):
     options |= {"metrics": "purity", "gates": "purity drop <= 0.01, purity >= 0.4"}
     run("evaluate", run_id="by class", label_col="label", new_baseline=True, **options)
@@ -65,6 +66,7 @@ def test_a_changed_option_fails_until_a_new_baseline_is_accepted(spark, options,
     assert [row[2] == "+0" for row in changes] == [False, False, False, True]
 
 
+@pytest.mark.slow
 def test_a_fixed_run_id_cannot_replace_its_only_baseline(spark, options, capsys):
     options |= {"label_col": "label", "gates": "purity drop <= 0.01", "run_id": "nightly"}
     run("evaluate", input_where="day = 1", new_baseline=True, **options)
@@ -77,6 +79,7 @@ def test_a_fixed_run_id_cannot_replace_its_only_baseline(spark, options, capsys)
     assert metric_values(spark, options["output"], "run_id = 'nightly'")["purity"] == 0.5
 
 
+@pytest.mark.slow
 def test_files_of_one_name_in_two_folders_are_two_datasets(spark, options, tmp_path, capsys):
     rows = spark.read.parquet(str(options["input"]))
     for day in (1, 2):
@@ -101,6 +104,7 @@ def test_files_of_one_name_in_two_folders_are_two_datasets(spark, options, tmp_p
     }
 
 
+@pytest.mark.slow
 def test_a_backfill_is_judged_in_its_own_time(spark, options, capsys):
     options |= {"label_col": "label", "metrics": "purity", "gates": "purity drop <= 0.01"}
     good, poor = ({"input_where": f"day = {day}"} for day in (1, 2))
@@ -116,6 +120,7 @@ def test_a_backfill_is_judged_in_its_own_time(spark, options, capsys):
     assert times[1][1] == datetime(2020, 4, 1, tzinfo=timezone.utc).timestamp()
 
 
+@pytest.mark.slow
 def test_the_report_of_a_failed_run_begins_with_the_verdicts(spark, options, tmp_path, capsys):
     options |= {"label_col": "label", "report": tmp_path / "report.html", "store_report": True}
     run("evaluate", input_where="day = 1", gates="purity >= 0.9", **options)
@@ -131,6 +136,7 @@ def test_the_report_of_a_failed_run_begins_with_the_verdicts(spark, options, tmp
     assert stored.first().html == page
 
 
+@pytest.mark.slow
 def test_a_rerun_neither_revokes_a_new_baseline_nor_blocks_a_remedy(spark, tmp_path, capsys):
     for night in ("monday", "tuesday"):
         (tmp_path / night).mkdir()

@@ -20,6 +20,7 @@ def nights(spark, tmp_path_factory):
     return options | {"input": path}
 
 
+@pytest.mark.slow
 def test_a_reference_run_catches_what_the_last_run_lets_pass(spark, nights, tmp_path, capsys):
     report = tmp_path / "report.html"
     message = fails(capsys, "evaluate", 3, reference_run="n0", run_id="x", report=report, **nights)
@@ -37,6 +38,7 @@ def test_a_reference_run_catches_what_the_last_run_lets_pass(spark, nights, tmp_
     ]
 
 
+@pytest.mark.slow
 def test_a_reference_that_cannot_serve(nights, capsys):
     options = nights | {"run_id": "x"}
     assert "The latest are" in fails(capsys, "evaluate", reference_run="n9", **options)

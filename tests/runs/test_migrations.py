@@ -32,6 +32,8 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
         assert rows, table
         assert ", ".join(map(" ".join, stored(table).dtypes)) == known_ddls(table)[0]
     run("evaluate", output=tmp_path / "old", run_id="new", tables="per_class", **options)
+    assert ["group_id" in stored(name).columns for name in ("per_class", "splits")] == [True, False]
+    run("repair", output=tmp_path / "old")
     for table, rows in before.items():
         kept = stored(table).where("run_id != 'new'")
         assert ", ".join(map(" ".join, kept.dtypes)) == ddl_of(table)
@@ -64,6 +66,7 @@ def copy_into(place):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_a_migration_that_is_cut_short_loses_no_run(spark, place, monkeypatch, capsys):
     copy_into(place)
     names = {key.removeprefix("output_"): value for key, value in place.output.items()}

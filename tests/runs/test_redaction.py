@@ -56,6 +56,7 @@ def signed(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_no_table_log_or_report_holds_a_secret(spark, signed, tmp_path, capsys):
     output, report = tmp_path / f"out?token={SECRET}", tmp_path / "report.html"
     options = {"id_col": "id", "label_col": "label", "output": output, "store_report": True}

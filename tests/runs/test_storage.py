@@ -25,6 +25,7 @@ def staged_in(place):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_a_rerun_replaces_only_its_own_run(spark, place):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     run("evaluate", run_id="007", **options)
@@ -86,6 +87,7 @@ def test_an_output_under_a_glob_or_of_a_later_format(spark, tmp_path, capsys):
     assert "later release" in fails(capsys, "evaluate", input=tmp_path / "*.csv", **options)
 
 
+@pytest.mark.slow
 def test_a_rerun_that_fails_leaves_the_finished_run(spark, place, monkeypatch):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"run_id": "a", "tables": "per_class"}
@@ -123,6 +125,7 @@ def test_a_swap_that_is_cut_short_is_repaired(spark, place, monkeypatch, capsys)
     assert sorted(counts.collect()) == [("a", 3), ("another", 4)]
 
 
+@pytest.mark.slow
 def test_a_repair_during_a_rerun_loses_no_run(spark, place, monkeypatch, capsys):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     run("evaluate", run_id="a", **options)
@@ -168,6 +171,7 @@ def writing(name):
 
 
 @pytest.mark.parametrize("table", ["metrics", "runs"])
+@pytest.mark.slow
 def test_a_repair_inside_a_live_swap_leaves_a_whole_run(spark, place, monkeypatch, table):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"run_id": "a", "tables": "per_class"}
@@ -182,6 +186,7 @@ def test_a_repair_inside_a_live_swap_leaves_a_whole_run(spark, place, monkeypatc
     assert staged_in(place) == set()
 
 
+@pytest.mark.slow
 def test_two_jobs_of_one_id_judge_their_own_values(spark, place, monkeypatch, capsys):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"run_id": "a", "tables": "per_class", "gates": "purity >= 0.9"}
@@ -196,6 +201,7 @@ def test_two_jobs_of_one_id_judge_their_own_values(spark, place, monkeypatch, ca
     assert [row.status for row in place.read("runs").collect()] == ["failed_gates"]
 
 
+@pytest.mark.slow
 def test_a_job_that_is_overtaken_inside_its_swap_mixes_no_runs(spark, place, monkeypatch):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"run_id": "a", "tables": "per_class"}
@@ -221,6 +227,7 @@ def test_a_job_waits_for_its_turn_and_outwaits_a_dead_one(spark, place, monkeypa
     assert not taken.stands()
 
 
+@pytest.mark.slow
 def test_an_id_of_another_job_or_dataset_is_refused(spark, place, monkeypatch, capsys):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     run("evaluate", run_id="may", **options)
@@ -328,6 +335,7 @@ def test_temporary_tables_that_cannot_be_removed_fail_no_run(spark, tmp_path, mo
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_staging_takes_columns_of_any_name(spark, place):
     df = spark.sql(
         "SELECT 1Y AS `the id`, named_struct('a, b', array(named_struct('(c)', 2))) AS `x=y`, "

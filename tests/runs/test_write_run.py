@@ -17,6 +17,7 @@ GATES = ["bcubed_f1 >= 0.5", "bcubed_f1 drop <= 0.01"]
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_a_notebook_keeps_a_history_that_a_job_continues(spark, place, capsys):
     where = {key.removeprefix("output_"): value for key, value in place.output.items()}
     where |= {"dataset": "d", "gates": GATES, "output_format": place.format}
@@ -70,6 +71,7 @@ def assert_same_run(spark, tmp_path, job, result, flags, gate, **own):
     assert {each.judged for each in again.verdicts} == {0}
 
 
+@pytest.mark.slow
 def test_the_evaluate_job(spark, inputs, tmp_path):
     folder, df, _ = inputs
     options = {"label_col": "label", "features_col": "x", "id_col": "id"}
@@ -80,6 +82,7 @@ def test_the_evaluate_job(spark, inputs, tmp_path):
     assert_same_run(spark, tmp_path, "evaluate", both, flags, gate, tables=tables, slice_col="city")
 
 
+@pytest.mark.slow
 def test_the_compare_job(spark, inputs, tmp_path):
     folder, df, _ = inputs
     options = {"baseline_col": "old", "label_col": "label", "id_col": "id"}
@@ -96,6 +99,7 @@ def test_the_sweep_job(spark, inputs, tmp_path):
     assert_same_run(spark, tmp_path, "sweep", result, flags, "best_k_silhouette drop <= 0")
 
 
+@pytest.mark.slow
 def test_the_thresholds_job(spark, inputs, tmp_path):
     folder, df, pairs = inputs
     options = {"id_col": "id", "label_col": "label"}
@@ -113,6 +117,7 @@ def answer(path):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_the_review_job(spark, inputs, tmp_path):
     folder, df, _ = inputs
     flags = {"id_col": "id", "show_cols": "label", "size": 20, "sheet": tmp_path / "job.xlsx"}

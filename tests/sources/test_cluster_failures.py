@@ -30,6 +30,7 @@ def job_failure(spark, runtime, message, cause=None):
 @pytest.mark.parametrize("failing_scan", [1, 2])
 @pytest.mark.parametrize("kind", ["executor", "network", "driver"])
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_a_cluster_that_fails_during_a_read_is_not_bad_input(
     spark, runtime, tmp_path, monkeypatch, kind, failing_scan
 ):
@@ -57,6 +58,7 @@ def test_a_cluster_that_fails_during_a_read_is_not_bad_input(
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.orc", "a.csv.gz", "a.json.gz"])
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_a_damaged_file_is_bad_input(spark, tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(b"id\n" + b"1\n" * 50)[:-12])
     with pytest.raises(InputError, match="Cannot read"):

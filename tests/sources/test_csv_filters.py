@@ -37,6 +37,7 @@ def kept(spark, tmp_path, where, table=TABLE, **settings):
     ],
 )
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_numbers_are_compared_as_numbers_wherever_they_stand(spark, tmp_path, where, ids):
     assert kept(spark, tmp_path, where) == ids
 

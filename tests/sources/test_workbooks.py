@@ -32,6 +32,7 @@ def read(spark, path, numbers=(), **settings):
 
 
 @pytest.mark.runtime
+@pytest.mark.smoke
 def test_ids_stay_as_the_sheet_shows_them(spark, tmp_path):
     def by_hand(sheet):
         sheet["B7"].number_format = "000"

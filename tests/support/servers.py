@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pyspark
 
-from tests.support.sessions import ICEBERG
-
 JARS = Path(pyspark.__file__).parent / "jars"
 HADOOP = next(JARS.glob("hadoop-client-api-*")).stem.rpartition("-")[2]
+ICEBERG = "1.10.1"
 BUCKET, USER = "results", "analyst"
 
 
@@ -62,28 +61,26 @@ def s3_server(folder):
 
 
 def _from_maven(folder, *artifacts):
-    """Fetch jars with the Ivy that Spark ships, and return their paths."""
-    ivy, listing = next(JARS.glob("ivy-*.jar")), folder / "classpath"
-    for artifact in artifacts:
-        wanted = ["-dependency", *artifact.split(":"), "-notransitive", "-confs", "default"]
-        subprocess.run([_java(), "-jar", ivy, "-error", *wanted, "-cachepath", listing], check=True)
-        yield listing.read_text().strip()
-
-
-def _classifier_of(folder, artifact, classifier):
-    """Fetch a jar that its POM does not list, such as that of a project's test classes."""
-    group, name, version = artifact.split(":")
-    (folder / "ivy.xml").write_text(
+    """Fetch jars with the Ivy that Spark ships. A fourth part of a name is a further classifier."""
+    wanted = ""
+    for group, name, version, *classifier in (each.split(":") for each in artifacts):
+        kinds = ["", *(f'm:classifier="{each}"' for each in classifier)]
+        jars = "".join(f'<artifact name="{name}" type="jar" {kind}/>' for kind in kinds)
+        wanted += (
+            f'<dependency org="{group}" name="{name}" rev="{version}" transitive="false" '
+            f'conf="*->default">{jars}</dependency>'
+        )
+    module, listing = folder / "ivy.xml", folder / "classpath"
+    module.write_text(
         '<ivy-module version="2.0" xmlns:m="http://ant.apache.org/ivy/maven">'
-        '<info organisation="tests" module="jars"/><dependencies>'
-        f'<dependency org="{group}" name="{name}" rev="{version}" '
-        'transitive="false" conf="*->default">'
-        f'<artifact name="{name}" type="jar" m:classifier="{classifier}"/>'
-        "</dependency></dependencies></ivy-module>"
+        f'<info organisation="tests" module="{folder.parent.name}"/>'
+        f"<dependencies>{wanted}</dependencies></ivy-module>"
     )
-    wanted = ["-ivy", folder / "ivy.xml", "-cachepath", folder / "classpath"]
-    subprocess.run([_java(), "-jar", next(JARS.glob("ivy-*.jar")), "-error", *wanted], check=True)
-    return (folder / "classpath").read_text().strip()
+    ivy = next(JARS.glob("ivy-*.jar"))
+    subprocess.run(
+        [_java(), "-jar", ivy, "-error", "-ivy", module, "-cachepath", listing], check=True
+    )
+    return listing.read_text().strip().split(os.pathsep)
 
 
 @contextlib.contextmanager
@@ -95,10 +92,8 @@ def iceberg_catalog(folder):
     )
     libraries = _from_maven(
         folder,
-        *(
-            f"org.apache.iceberg:iceberg-{n}:{ICEBERG}"
-            for n in ("core", "api", "common", "bundled-guava")
-        ),
+        *(f"org.apache.iceberg:iceberg-{n}:{ICEBERG}" for n in ("api", "common", "bundled-guava")),
+        f"org.apache.iceberg:iceberg-core:{ICEBERG}:tests",
         *jetty,
         "org.eclipse.jetty.toolchain:jetty-jakarta-servlet-api:5.0.2",
         "org.apache.httpcomponents.core5:httpcore5:5.3.4",
@@ -106,8 +101,7 @@ def iceberg_catalog(folder):
         "dev.failsafe:failsafe:3.3.2",
         "org.xerial:sqlite-jdbc:3.50.3.0",
     )
-    server = _classifier_of(folder, f"org.apache.iceberg:iceberg-core:{ICEBERG}", "tests")
-    path = os.pathsep.join(map(str, [folder, server, *libraries, *JARS.glob("*.jar")]))
+    path = os.pathsep.join(map(str, [folder, *libraries, *JARS.glob("*.jar")]))
     source = Path(__file__).with_name("RestCatalog.java")
     subprocess.run(
         [_java().with_name("javac"), "-proc:none", "-cp", path, "-d", folder, source], check=True

@@ -25,7 +25,7 @@ SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "1000",
     "spark.sql.shuffle.partitions": "2",
 }
-ICEBERG, ICEBERG_CATALOG = "1.10.2", "lake"
+ICEBERG_CATALOG = "lake"
 # Only for workers that can import from the project's folder.
 QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 # Compiling a query takes longer than running it on a few rows.
@@ -55,7 +55,7 @@ def cluster_settings(folder):
 def iceberg_settings(folder, address):
     catalog = f"spark.sql.catalog.{ICEBERG_CATALOG}"
     return {
-        "spark.jars.packages": f"org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:{ICEBERG}",
+        "spark.jars.packages": "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.2",
         catalog: "org.apache.iceberg.spark.SparkCatalog",
         f"{catalog}.type": "rest",
         f"{catalog}.uri": address,

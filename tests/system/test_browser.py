@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 import spark_clustereval as ce
 from tests.support.reports import NAMES, awkward_report
 
+pytestmark = pytest.mark.smoke
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 

@@ -21,6 +21,7 @@ def df(spark, runtime, large_table_paths):
     return points_table(spark, POINTS, CLUSTERS, label=LABELS).repartition(4, "id")
 
 
+@pytest.mark.smoke
 def test_executors_cannot_import_the_package_and_need_not(df):
     with pytest.raises(Exception, match="not on the executors"):
         df.mapInArrow(lambda _: __import__("spark_clustereval"), df.schema).collect()

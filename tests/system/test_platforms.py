@@ -13,6 +13,7 @@ import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.runs.destinations import location_of
+from spark_clustereval.sources import snapshots
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
 from tests.support.jobs import fails, metric_values, run
@@ -29,6 +30,7 @@ def on(name):
 
 
 @on("iceberg")
+@pytest.mark.smoke
 def test_a_rest_catalog_that_neither_purges_nor_stages(spark, folder, capsys):
     place = Place(spark, "iceberg")
     options = place.output | place.source("rows", partitions(spark, "ab cd", "abc d"))
@@ -47,7 +49,11 @@ def test_a_rest_catalog_that_neither_purges_nor_stages(spark, folder, capsys):
         capsys, "evaluate", input=rows, output=folder
     )
     assert "need a catalog" in fails(
-        capsys, "evaluate", input=rows, output=folder, output_format="iceberg"
+        capsys,
+        "evaluate",
+        input_table=options["input_table"],
+        output=folder,
+        output_format="iceberg",
     )
 
 
@@ -59,6 +65,7 @@ def in_a_hadoop_catalog(spark):
 
 
 @on("iceberg")
+@pytest.mark.smoke
 def test_a_branch_is_read_at_its_own_snapshot(spark, folder):
     place = in_a_hadoop_catalog(spark)
     table = place.source("rows", partitions(spark, "ab cd", "abc d"))["input_table"]
@@ -103,17 +110,24 @@ def test_a_catalog_that_purges_keeps_no_staged_file(spark, folder):
 
 
 @on("delta")
-def test_a_delta_table_that_is_older_than_its_retention_or_has_a_relative_path(spark, folder):
+@pytest.mark.smoke
+def test_a_delta_table_that_is_older_than_its_retention_or_has_a_relative_path(
+    spark, folder, monkeypatch
+):
     partitions(spark, "ab cd", "abc d").write.save(f"{folder}/rows", "delta")
     reader = Reader(spark)
     assert reader.read(Source(os.path.relpath(f"{folder}/rows"))).count() == 4
     assert reader.versions == {"input": "0"}
-    partitions(spark, "ab cd", "abc d").write.save(f"{folder}/old", "delta")
+    for _ in range(2):
+        partitions(spark, "ab cd", "abc d").write.save(f"{folder}/old", "delta", "overwrite")
     for file in Path(folder, "old", "_delta_log").iterdir():
         os.utime(file, (time.time() - 30 * 86400,) * 2)
     shutil.copytree(f"{folder}/old", f"{folder}/unseen")
-    with pytest.raises(Exception, match="deletedFileRetentionDuration"):
-        spark.read.load(f"{folder}/unseen", "delta", versionAsOf=0).count()
+    assert reader.read(Source(f"{folder}/unseen")).count() == 4
+    # Some releases of Delta refuse even the current version, as this one does the one before.
+    as_of = snapshots._as_of
+    monkeypatch.setattr(snapshots, "_as_of", lambda *given: as_of(*given[:3], "0"))
+    assert snapshots.read_snapshot(spark, Source(f"{folder}/unseen"), "delta").version is None
     run("evaluate", input=f"{folder}/unseen", label_col="label", output=f"{folder}/out")
     assert metric_values(spark, f"{folder}/out")["purity"] == 0.75
 
@@ -130,6 +144,7 @@ def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
 
 
 @on("s3")
+@pytest.mark.smoke
 def test_csv_on_s3_and_the_refusal_of_delta(spark, folder, capsys):
     partitions(spark, "ab cd", "abc d").write.csv(f"{folder}/rows", header=True)
     run("evaluate", input=f"{folder}/rows", label_col="label", output=f"{folder}/out")
@@ -139,6 +154,7 @@ def test_csv_on_s3_and_the_refusal_of_delta(spark, folder, capsys):
 
 
 @on("hdfs")
+@pytest.mark.smoke
 def test_a_single_file_and_relative_paths_on_hdfs(spark, folder, capsys):
     partitions(spark, "ab cd", "abc d").coalesce(1).write.parquet(f"{folder}/rows")
     (file,) = spark.read.parquet(f"{folder}/rows").inputFiles()
