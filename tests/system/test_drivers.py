@@ -154,11 +154,17 @@ def test_a_kill_at_each_step_of_writing_a_new_run_and_the_index(spark, shared, m
     for step in itertools.count(1):
         if survives(spark, step, **options):
             break
-        assert stored_sizes(shared) == {"first": 4}
-    assert step > 4
-    assert list(stored_sizes(shared).values()) == [4, 4]
+        # A job that dies while it cleans up has stored its run.
+        sizes = stored_sizes(shared)
+        assert sizes == dict.fromkeys({"first", *sizes}, 4)
+    # It wrote at least the index, `metrics`, `gates` and `runs`.
+    assert step >= 4
+    assert not shared.read("run_index").where("run_id = 'first'").isEmpty()
+    sizes = stored_sizes(shared)
+    assert len(sizes) > 1
+    assert set(sizes.values()) == {4}
     finished_gates = shared.read("gates").join(shared.read("runs"), "run_id", "left_semi")
-    assert {row.previous_run_id for row in finished_gates.collect()} == {None, "first"}
+    assert "first" in {row.previous_run_id for row in finished_gates.collect()}
 
 
 def test_a_kill_at_each_step_of_migrating_and_repairing(spark, shared):

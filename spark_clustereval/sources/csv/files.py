@@ -59,7 +59,8 @@ def read_csv(
         ):
             lines, line_end = _first_lines(spark, source, group)
         if lines:
-            layout = find_layout(lines, needed, group[0], source)._replace(line_end=line_end)
+            text = [part for line in lines for part in re.split("[\r\n]", line)][:HEADER_LINES]
+            layout = find_layout(text, needed, group[0], source)._replace(line_end=line_end)
             layouts.setdefault(layout, []).extend(group)
     if not layouts:
         raise InputError(f"{source} holds no data: its files are empty.")
