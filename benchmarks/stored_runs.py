@@ -82,7 +82,7 @@ def beside_stored_runs() -> None:
             _nightly(rows, folder / f"new{next(_ids)}", "--new-baseline")
 
         alone()
-        jobs = in_turn({"year": lambda: _nightly(rows, year), "none": alone}, 5)
+        jobs = in_turn({"year": lambda: _nightly(rows, year), "none": alone})
         as_long(f"a job beside {RUNS:,} runs, {FORMAT}", jobs["year"], jobs["none"], 2)
         as_long("the first job there, which builds the index", first, jobs["none"])
         shown = {
@@ -110,3 +110,8 @@ def thresholds_on_eight_records() -> None:
         in_turn({"thresholds": thresholds, "evaluate": evaluate}, 2)
         found = in_turn({"thresholds": thresholds, "evaluate": evaluate}, 5)
         as_long("the job thresholds on 8 records, beside evaluate", *found.values())
+
+
+if __name__ == "__main__":
+    # Delta's environment lacks what the other benchmarks import.
+    beside_stored_runs()

@@ -96,9 +96,12 @@ class Destination(ABC):
 
     def rows_of(self, table: str, run_keys: Collection[str]) -> DataFrame:
         """Return the rows of some runs, without opening the files of any other."""
-        if not (run_keys and self.exists(table)):
+        keys = sorted(run_keys)
+        # A run's own subfolder is ours, whatever else the table's folder holds.
+        by_subfolder = isinstance(self, ParquetFolder) and len(keys) <= _KEYS_A_SCAN * _MAX_SCANS
+        if not (keys and (by_subfolder or self.exists(table))):
             return no_rows(self.spark, table)
-        folder, keys = self._parquet_folder(table), sorted(run_keys)
+        folder = self._parquet_folder(table)
         if folder is None or len(keys) > _KEYS_A_SCAN * _MAX_SCANS:
             return self.read(table).where(_among(keys))
         parts = []

@@ -95,12 +95,16 @@ def _causes_over_connect(error: Exception) -> list[Cause]:
     message, _, stack = str(error).partition("JVM stacktrace:\n")
     first, *others = re.split(r"^Caused by: ", stack or message, flags=re.M)
     found = [_cause_in(first), *map(_cause_in, others)]
-    told = (getattr(error, name, None) for name in ("getCondition", *_SPARKS_OWN))
-    condition, error_class, state = (method and method() for method in told)
+    # Spark 4 renamed the first of these.
+    told = (
+        getattr(error, "getCondition", None) or getattr(error, "getErrorClass", None),
+        getattr(error, "getSqlState", None),
+    )
+    error_class, state = (method and method() for method in told)
     spelt = _cause_in(message.partition("\n")[0])
     found[0] = Cause(
         found[0].java_class or _JAVA_CLASSES.get(type(error).__name__, ""),
-        condition or error_class or spelt.error_class,
+        error_class or spelt.error_class,
         state or spelt.sql_state,
         found[0].thrown_by,
     )

@@ -104,7 +104,8 @@ def _matches(spark: Any, pattern: str) -> str | None:
 
     def listed(system: Any, path: Any) -> str:
         paths = _java(spark, "org.apache.hadoop.fs.FileUtil").stat2Paths(system.globStatus(path))
-        return "" if paths is None else str(_java(spark, "java.util.Arrays").toString(paths))
+        # Py4J passes an array only to a method that takes any object.
+        return str(_java(spark, "org.apache.commons.lang3.ArrayUtils").toString(paths, "{}"))
 
     return _through_hadoop(spark, pattern, listed)
 
@@ -115,7 +116,7 @@ def quick_names(spark: SparkSession, parent: str, prefix: str = "") -> set[str] 
         return None if paths is None else set()
     # Every path begins with the folder's own, in which any character may stand.
     scheme = paths[1:].partition(":")[0]
-    return {path.rpartition("/")[2] for path in paths[1:-1].split(f", {scheme}:")}
+    return {path.rpartition("/")[2] for path in paths[1:-1].split(f",{scheme}:")}
 
 
 def folders_named(spark: SparkSession, parent: str, prefix: str) -> set[str]:

@@ -10,6 +10,7 @@ import spark_clustereval as ce
 from spark_clustereval.runs import run_index
 from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.storage import key_of_run
+from spark_clustereval.spark import folders
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 
@@ -105,3 +106,12 @@ def test_a_run_that_is_replaced_is_read_again(spark, results, place):
         (False, True),
     ]
     assert all(each.settings["counts"]["n_classes"] == 2 for each in records)
+
+
+def test_no_listing_starts_a_task_for_each_run(spark, results, output, monkeypatch):
+    """Spark's own listing would, and it quietly takes over wherever Hadoop's fails."""
+    listed, listing_of = [], folders.listing_of
+    monkeypatch.setattr(folders, "listing_of", lambda s, *p: listed.extend(p) or listing_of(s, *p))
+    assert baseline(spark, results, output=output, run_id="d3") == "d2"
+    assert listed
+    assert [path for path in listed if "_clustereval_run_" not in path] == []
