@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     accuracy,
+    advice,
     components,
     entity_resolution,
     evaluation,
@@ -45,6 +46,8 @@ GENERATED = [
     evaluation.report_beside_the_release,
     evaluation.second_pass,
     evaluation.descriptions,
+    advice.planted_faults,
+    advice.cost_of_advice,
     groups.groups_with_labels,
     groups.groups_with_features,
     groups.paired_coverage,

@@ -265,6 +265,7 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "blobs-100k": lambda: blobs(100_000, 32, 50),
     "blobs-40m": lambda: blobs(40_000_000, 32, 50, files=10 * FILES),
     "embeddings": lambda: blobs(500_000, 384, 200),
+    "embeddings-1m": lambda: blobs(1_000_000, 384, 200),
     "wide": lambda: blobs(100_000, 1536, 50),
     "documents": documents,
     "small-clusters": lambda: blobs(1_000_000, 32, 200_000),

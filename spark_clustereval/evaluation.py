@@ -49,7 +49,7 @@ from spark_clustereval.options import (
     SuspectArguments,
     recordable,
 )
-from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS
+from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS, WITHOUT_GROUPS
 from spark_clustereval.reporting.groups import of_groups
 from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.page import Report, Section
@@ -250,6 +250,40 @@ class Evaluation:
         """
         return self._breakdown("cluster_profiles", BreakdownOptions())
 
+    def split_candidates(self) -> DataFrame:
+        """Return the clusters that fall into two, the clearest first. It needs no labels.
+
+        The columns are `cluster`, `size`, `gain`, `larger_share`, `smaller_share` and `method`.
+        2-means cuts each cluster, and `gain` is the share of the whole clustering's sum of squares
+        which that removes, beyond what it would if the cluster were one Gaussian of the same shape.
+        A cluster is listed only if chance cannot explain its gain.
+
+        >>> ev.split_candidates().show(5)
+        """
+        return self._breakdown("split_candidates", BreakdownOptions())
+
+    def similar_clusters(self) -> DataFrame:
+        """Return the pairs of clusters that are hard to tell apart, the hardest first.
+
+        The columns are `cluster_a`, `cluster_b`, `size_a`, `size_b`, `overlap` and `method`. Along
+        the line between the two centroids, `overlap` is 1 for clusters that lie on top of each
+        other, and about 0.19 for the halves of one Gaussian. Pairs are listed from 0.1.
+
+        >>> ev.similar_clusters().show(5)
+        """
+        return self._breakdown("similar_clusters", BreakdownOptions())
+
+    def misplaced_rows(self) -> DataFrame:
+        """Return the input's rows that have over half of their 10 neighbours in one other cluster.
+
+        It adds `suggested_cluster`, that cluster's `share` of the neighbours, and
+        `suggestion_method`. On a large table the neighbours come from samples of the row's own
+        cluster and of the 3 nearest to the row, and the method says so.
+
+        >>> ev.misplaced_rows().orderBy("share", ascending=False).show(5)
+        """
+        return self._breakdown("misplaced_rows", BreakdownOptions())
+
     @public
     def describe_clusters(self, **options: Unpack[DescriptionArguments]) -> DataFrame:
         """Return the words, the numbers and the categories that set each cluster apart.
@@ -345,7 +379,7 @@ class Evaluation:
             return self._groups.frame
         needs = BREAKDOWNS[name].needs
         self.label_state.require_one_cluster_an_item()
-        if needs == "clusters":
+        if name in WITHOUT_GROUPS:
             refuse_groups(self._label_options, name)
         if needs == "features":
             if self._grouped_features is not None:

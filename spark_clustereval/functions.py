@@ -39,7 +39,7 @@ from spark_clustereval.options import (
 from spark_clustereval.registry import BCUBED, SILHOUETTES
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
-from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra
+from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra, section_of
 from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
@@ -338,6 +338,39 @@ def cluster_profiles(df: DataFrame, **options: Unpack[_Features]) -> DataFrame:
     return _table("cluster_profiles", df, options)
 
 
+@_with_features
+def split_candidates(df: DataFrame, **options: Unpack[_Features]) -> DataFrame:
+    """Return the clusters that fall into two, the clearest first. It needs no labels.
+
+    `Evaluation.split_candidates` explains the columns, and is faster if you ask for several things.
+
+    >>> ce.split_candidates(df).show(5)
+    """
+    return _table("split_candidates", df, options)
+
+
+@_with_features
+def similar_clusters(df: DataFrame, **options: Unpack[_Features]) -> DataFrame:
+    """Return the pairs of clusters that are hard to tell apart, the hardest first.
+
+    `Evaluation.similar_clusters` explains the columns, and is faster if you ask for several things.
+
+    >>> ce.similar_clusters(df).show(5)
+    """
+    return _table("similar_clusters", df, options)
+
+
+@_with_features
+def misplaced_rows(df: DataFrame, **options: Unpack[_Features]) -> DataFrame:
+    """Return the input's rows that have over half of their 10 neighbours in one other cluster.
+
+    `Evaluation.misplaced_rows` explains the columns, and is faster if you ask for several things.
+
+    >>> ce.misplaced_rows(df).show(5)
+    """
+    return _table("misplaced_rows", df, options)
+
+
 @public
 def describe_clusters(df: DataFrame, **options: Unpack[_Descriptions]) -> DataFrame:
     """Return the words, the numbers and the categories that set each cluster apart.
@@ -379,10 +412,11 @@ def report(
     """
     require_plot_extra()
     if type(subject) in SECTIONS:
-        given = [n for n, v in options.items() if n != "title" and v != OPTIONS[n].default]
+        taken = ("title", "show_cols") if isinstance(subject, Comparison) else ("title",)
+        given = [n for n, v in options.items() if n not in taken and v != OPTIONS[n].default]
         if given:
             raise InputError(f"A report on a finished result takes no {', '.join(given)}.")
-        return render(options["title"], [SECTIONS[type(subject)](subject)], {})
+        return render(options["title"], [section_of(subject, options["show_cols"])], {})
     if any(map(options.get, KIND_OPTIONS)):
         options["label_col"] = options["label_col"] or "label"
     page: Any = {name: options.get(name) for name in declared_in(ReportArguments)}

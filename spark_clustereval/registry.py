@@ -403,6 +403,12 @@ BREAKDOWNS: dict[str, Breakdown] = {
         cluster_profiles="""cluster string, size double, silhouette double, ci_low double,
             ci_high double, negative_share double, nearest_cluster string, spread double,
             davies_bouldin_term double, method string, note string""",
+        split_candidates="""cluster string, size double, gain double, larger_share double,
+            smaller_share double, method string""",
+        similar_clusters="""cluster_a string, cluster_b string, size_a double, size_b double,
+            overlap double, method string""",
+        misplaced_rows="""id string, row string, cluster string, weight double,
+            suggested_cluster string, share double, suggestion_method string""",
     ),
     **_breakdowns(
         "clusters",
@@ -411,6 +417,8 @@ BREAKDOWNS: dict[str, Breakdown] = {
     ),
 }
 
+# These describe one clustering, and so take no `group_col`.
+WITHOUT_GROUPS = ("describe_clusters", "split_candidates", "similar_clusters", "misplaced_rows")
 STORED_BREAKDOWNS = {name: each for name, each in BREAKDOWNS.items() if each.schema}
 
 DISTANCES = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 # Importing these modules registers their metrics and breakdowns.
-from spark_clustereval.features import chance, dbcv, dispersion, profiles  # noqa: F401
+from spark_clustereval.features import advice, chance, dbcv, dispersion, profiles  # noqa: F401
 from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
 from spark_clustereval.features.state import Clustering
 from spark_clustereval.features.table import OnlyNoise

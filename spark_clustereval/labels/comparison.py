@@ -13,6 +13,7 @@ from spark_clustereval.errors import InputError, percent
 from spark_clustereval.inputs.columns import Field, same_column, weight_column
 from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
 from spark_clustereval.inputs.groups import group_columns, with_group_columns
+from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.inputs.missing_ids import joined_signs, split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
@@ -27,6 +28,7 @@ from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
+_PIECES = 4
 _PAIRS = ("shared", "new", "old", "items", "uncredited")
 
 
@@ -88,6 +90,9 @@ def compare_runs(
         StableIds(cells, df.where(compared), (new, old), runs.marks, options),
         by_group and by_group.table,
         options,
+        both,
+        df.where(compared),
+        (new, old),
     )
     return Comparison(
         scores_with_groups(scores, by_group and by_group.table, options), tables, given
@@ -100,6 +105,30 @@ class _Tables(NamedTuple):
     ids: StableIds
     groups: GroupTable | None
     options: LabelOptions
+    cells: DataFrame
+    rows: DataFrame
+    # The columns of the new clusters and of the baseline's.
+    runs: tuple[Field, Field]
+
+    def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
+        return self.rows, self.runs, self.options
+
+    def largest(self, name: str, count: int) -> list[Any]:
+        own, other = ("baseline_cluster", "cluster")[:: 1 if name == "splits" else -1]
+        groups = self.options.group_keys
+        first = self.stored(name).limit(count).select(*groups, own, "size", "moved")
+        cells = self.cells.groupBy(*groups, own, other).agg(F.sum("mass").alias("mass"))
+        same = [F.col(key).eqNullSafe(F.col(f"first_{key}")) for key in (*groups, own)]
+        first = first.withColumnsRenamed({key: f"first_{key}" for key in (*groups, own)})
+        rank = F.row_number().over(Window.partitionBy(*groups, own).orderBy(F.desc("mass"), other))
+        pieces = cells.join(F.broadcast(first), same).withColumn("rank", rank)
+        pieces = with_text_ids(pieces.where(f"rank <= {_PIECES}"), own, other)
+        listed = F.sort_array(F.collect_list(F.struct("rank", F.col(other).alias("other"), "mass")))
+        keys = [F.col(key).cast("string").alias(key) for key in groups]
+        found = pieces.groupBy(*keys, F.col(own).alias("own"), "size", "moved")
+        return sorted(
+            found.agg(listed.alias("pieces")).collect(), key=lambda row: (-row.moved, row.own or "")
+        )
 
     def stored(self, name: str) -> DataFrame:
         if name == "per_group":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -11,9 +11,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.keys import from_text, text_of, with_text_ids
-from spark_clustereval.inputs.sharing import computed_once
+from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.labels.bcubed import item_score
-from spark_clustereval.labels.breakdowns.groups import CLASSES, CLUSTERS, Side, by_group
+from spark_clustereval.labels.breakdowns.groups import CLASSES, CLUSTERS, by_group
 from spark_clustereval.labels.breakdowns.merges import merge_candidates
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
@@ -22,15 +22,19 @@ from spark_clustereval.worker.arrays import Array
 HEAT_CLASSES, HEAT_CLUSTERS, SAMPLED_CLASSES = 20, 26, 2000
 # One more than the report shows, so that it can tell whether its table is cut.
 WORST, MERGES = 9, 6
+# Where the clusters are too many to list, so many of the worst are.
+LOSING_CLUSTERS, MAIN_CLASSES = 100, 3
 # A smaller loss is rounding.
 _NO_LOSS = 1e-15
+_LOSS = "size * round(2 - precision - recall, 12)"
 
 
 class ClassHighlights(NamedTuple):
     """Rows of `per_class`."""
 
     worst: list[Any]
-    largest: list[Any]
+    # Those of the heat map: all if they are few, and else the ones that lose most of either score.
+    mapped: list[Any]
     # Drawn in proportion to size, so that large classes are all but sure to be there.
     sample: list[Any]
 
@@ -41,6 +45,7 @@ class HeatCells(NamedTuple):
     # The last row pools the other classes. The last two columns hold the other clusters, and the
     # rows without a cluster.
     counts: Array
+    by_loss: bool = False
 
 
 @computed_once
@@ -58,20 +63,28 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
     if many and state.cells.kept == "in staging":
         classes = cells.where("first AND b > 0").select("label", "b")
         chosen = _first(classes, orders("b")).select("label")
-        cells, many = _of_groups(cells, chosen.union(_losing_most(state, cells, CLASSES))), False
-    table = by_group(state, cells, CLASSES)
+        losing = _losing_most(state, cells, "label", WORST, "recall")
+        losing = losing.union(
+            _losing_most(state, cells, "label", HEAT_CLASSES, "recall", "precision")
+        )
+        cells, many = _of_groups(cells, chosen.union(losing)), False
+    table = by_group(state, cells, CLASSES).selectExpr("*", f"{_LOSS} AS loss")
     if many:
         worst = [F.desc("lost_recall"), F.col("label")], WORST
-        table = _first(state.cells.shared(table, "label"), [*orders("size"), worst])
+        mapped = [F.desc("loss"), F.col("label")], HEAT_CLASSES
+        table = _first(state.cells.shared(table, "label"), [*orders("size"), worst, mapped])
     table = table.withColumn("priority", priority("size"))
     rows = {row.label: row for row in with_text_ids(table, "label", "main_cluster").collect()}
 
     def first(key: Any, count: int) -> list[Any]:
         return sorted(rows.values(), key=lambda row: (key(row), row.label))[:count]
 
+    faulty = [row for row in first(lambda row: -row.loss, HEAT_CLASSES) if row.loss > 0]
     return ClassHighlights(
         [row for row in first(lambda row: -row.lost_recall, WORST) if row.lost_recall > _NO_LOSS],
-        first(lambda row: -row.size, HEAT_CLASSES),
+        faulty
+        if faulty and len(rows) > HEAT_CLASSES
+        else first(lambda row: -row.size, HEAT_CLASSES),
         first(lambda row: row.priority, SAMPLED_CLASSES),
     )
 
@@ -81,27 +94,51 @@ def worst_clusters(state: LabelState, sampled_truth: bool) -> list[Any]:
     """Return the rows of `per_cluster` that lose most precision."""
     cells = state.cells.frame.where("cluster IS NOT NULL")
     if state.cells.kept == "in staging" and state.options.unlabelled != "no_credit":
-        cells = _of_groups(cells, _losing_most(state, cells, CLUSTERS))
+        cells = _of_groups(
+            cells, _losing_most(state, cells, "cluster", LOSING_CLUSTERS, "precision")
+        )
     table = by_group(state, cells, CLUSTERS).where("n_classes > 0")
     if sampled_truth:
         # Only the labelled items are known to lose anything.
         known = F.expr("size * main_class_share * (1 - main_class_share)")
         table = table.withColumn("lost_precision", known)
     losing = table.where(F.col("lost_precision") > _NO_LOSS)
-    worst = losing.orderBy(F.desc("lost_precision"), "cluster").limit(WORST)
+    worst = losing.orderBy(F.desc("lost_precision"), "cluster").limit(LOSING_CLUSTERS)
     return with_text_ids(worst, "cluster", "main_class").collect()
 
 
-def largest_clusters(state: LabelState, count: int, also: Sequence[str]) -> list[Any]:
-    """Return the rows of `per_cluster` of the largest clusters, and of these others."""
+def largest_clusters(state: LabelState, count: int) -> list[str]:
+    sizes = _of_clusters(state, None).groupBy("cluster").agg(F.sum("mass").alias("size"))
+    largest = with_text_ids(sizes.orderBy(F.desc("size"), "cluster").limit(count), "cluster")
+    return [row.cluster for row in largest.collect()]
+
+
+def cluster_rows(state: LabelState, chosen: Collection[str] | None) -> list[Any]:
+    """Return the rows of `per_cluster` of these clusters or of all, each with its main `classes`.
+
+    Those are the `label` and the `mass` of its largest cells, the largest first.
+    """
+    cells = state.cells.shared(_of_clusters(state, chosen), "cluster")
+    table = by_group(state, cells, CLUSTERS)
+    if state.options.label_col is not None:
+        label = text_of(F.col("label"), cells.schema["label"].dataType).alias("label")
+        rank = F.expr("row_number() OVER (PARTITION BY cluster ORDER BY mass DESC, label)")
+        first = (
+            cells.where("in_class AND label IS NOT NULL")
+            .withColumn("rank", rank)
+            .where(f"rank <= {MAIN_CLASSES}")
+        )
+        listed = F.sort_array(F.collect_list(F.struct("rank", label, "mass"))).alias("classes")
+        table = table.join(first.groupBy("cluster").agg(listed), "cluster", "left")
+    return with_text_ids(table, "cluster", "main_class").collect()
+
+
+def _of_clusters(state: LabelState, chosen: Collection[str] | None) -> DataFrame:
     cells = state.cells.frame.where("cluster IS NOT NULL AND in_cluster")
-    if state.contingency.totals.real_clusters > count:
-        sizes = cells.groupBy("cluster").agg(F.sum("mass").alias("size"))
-        largest = with_text_ids(sizes.orderBy(F.desc("size"), "cluster").limit(count), "cluster")
-        texts = {*also, *(row.cluster for row in largest.collect())}
-        kind = cells.schema["cluster"].dataType
-        cells = cells.where(F.col("cluster").isin([from_text(F.lit(text), kind) for text in texts]))
-    return with_text_ids(by_group(state, cells, CLUSTERS), "cluster", "main_class").collect()
+    if chosen is None:
+        return cells
+    kinds = {"cluster": cells.schema["cluster"].dataType}
+    return _of_groups(cells, local_table(cells.sparkSession, [[each] for each in chosen], kinds))
 
 
 @computed_once
@@ -114,8 +151,9 @@ def best_merges(state: LabelState) -> list[Any]:
 
 @computed_once
 def heat_cells(state: LabelState, seed: int) -> HeatCells:
-    """Return the cells of the largest classes and their clusters, with the rest pooled."""
-    classes = [row.label for row in class_highlights(state, seed).largest]
+    """Return the cells of the mapped classes and their clusters, with the rest pooled."""
+    mapped = class_highlights(state, seed).mapped
+    classes = [row.label for row in mapped]
     cells = state.cells.frame.where("in_class")
     kinds = {field.name: field.dataType for field in cells.schema}
 
@@ -143,7 +181,8 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
     counts = np.zeros((len(classes) + 1, len(clusters) + 2))
     for i, j, mass in cells.groupBy(row, column).agg(F.sum("mass")).collect():
         counts[i, j] = mass
-    return HeatCells(classes, clusters, counts)
+    by_loss = state.contingency.totals.classes > HEAT_CLASSES and any(row.loss for row in mapped)
+    return HeatCells(classes, clusters, counts, bool(by_loss))
 
 
 @computed_once
@@ -161,11 +200,14 @@ def _first(table: DataFrame, orders: Sequence[tuple[list[Column], int]]) -> Data
     return reduce(lambda first, second: first.union(second), parts)
 
 
-def _losing_most(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
+def _losing_most(
+    state: LabelState, cells: DataFrame, key: str, count: int, *scores: str
+) -> DataFrame:
     """Name the worst groups from one sum, which is much cheaper than their whole breakdown."""
-    lost = f"mass * (1 - {item_score(side.own, state.options.include_self)})"
-    totals = cells.where(f"{lost} > 0").groupBy(side.key).agg(F.expr(f"sum({lost}) AS lost"))
-    return totals.orderBy(F.desc("lost"), side.key).limit(WORST).select(side.key)
+    parts = (f"coalesce(1 - {item_score(name, state.options.include_self)}, 0)" for name in scores)
+    lost = f"mass * ({' + '.join(parts)})"
+    totals = cells.where(f"{lost} > 0").groupBy(key).agg(F.expr(f"sum({lost}) AS lost"))
+    return totals.orderBy(F.desc("lost"), key).limit(count).select(key)
 
 
 def _of_groups(cells: DataFrame, keys: DataFrame) -> DataFrame:

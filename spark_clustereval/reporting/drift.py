@@ -13,11 +13,10 @@ from spark_clustereval.reporting.page import (
     Finding,
     Section,
     all_scores,
-    clipped,
     headline_cards,
-    shown,
     table_of,
 )
+from spark_clustereval.reporting.wording import clipped, fixed, shown
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 
@@ -46,19 +45,16 @@ def of_drift(result: Drift) -> Section:
     cards.append(
         Card("Rows", shown(scores["n_rows"]), f"baseline: {shown(scores['n_baseline_rows'])}")
     )
-    findings = [
-        Finding(_verdict(scores), _TABLE),
-        *drifted,
-        *_overall(scores),
-        *cautions_of(scores),
-    ]
+    overall, *outliers = _overall(scores)
+    answer = [_verdict(scores), *drifted[:1], overall]
+    findings = [*drifted[1:], *outliers, *cautions_of(scores)]
     title = f"Drift of “{result.options['cluster_col']}”"
-    return Section(title, cards, findings, [figure], [table, all_scores(scores)])
+    return Section(title, cards, findings, [figure], [table, all_scores(scores)], answer=answer)
 
 
 def _id(row: Any) -> str:
     if row.cluster is None:
-        return "(noise)" if row.baseline_cluster is None else f"(was {row.baseline_cluster})"
+        return "(noise)" if row.baseline_cluster is None else f"(was {shown(row.baseline_cluster)})"
     return row.cluster
 
 
@@ -70,7 +66,7 @@ def _verdict(scores: Scores) -> str:
 
 def _change(row: Any) -> str:
     name = row.baseline_cluster if row.cluster is None else row.cluster
-    subject = "The noise" if name is None else f"Cluster “{clipped(name, 60)}”"
+    subject = "The noise" if name is None else f"Cluster “{clipped(shown(name), 60)}”"
     before, now = percent(row.baseline_share), percent(row.share)
     if row.change == "moved":
         return f"{subject} moved by {row.centroid_shift:.2f} times its spread."
@@ -89,8 +85,8 @@ def _overall(scores: Scores) -> Iterator[str]:
     index = scores["population_stability"]
     size = "little" if index < 0.1 else "moderately" if index < 0.25 else "much"
     yield (
-        f"Overall the shares changed {size}: the population stability index is {index:.3f}, where "
-        "0.1 and 0.25 are the usual bounds."
+        f"Overall the shares changed {size}: the population stability index is {fixed(index, 3)}, "
+        "where 0.1 and 0.25 are the usual bounds."
     )
     if not math.isnan(scores.get("outlier_share", math.nan)):
         yield (

@@ -28,7 +28,8 @@ from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.reporting.cards import Cards
-from spark_clustereval.reporting.page import Table, clipped
+from spark_clustereval.reporting.page import Table
+from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.worker.rows.blocks import NAMED
 
 WITH_EXAMPLES = 4
@@ -40,7 +41,9 @@ class Examples(NamedTuple):
 
     title: str
     remark: str
-    cases: Sequence[Column]
+    # For each class or cluster, its odd rows and then its usual ones.
+    cases: Sequence[tuple[Column, Column]]
+    kinds: tuple[str, str]
 
 
 class ExampleRows:
@@ -63,7 +66,7 @@ class ExampleRows:
             for n in columns
             if not any(same_column(n, own) for own in (options.cluster_col, options.label_col))
         ]
-        lookup, self._tells_rows_apart = None, bool(telling)
+        lookup, self.telling = None, telling
         if telling and cards.by_id:
             lookup = (
                 _by_class(cards, labels)
@@ -71,12 +74,21 @@ class ExampleRows:
                 else lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block)
             )
         cases = [
-            c for each in tables if isinstance(each, Examples) for c in each.cases[:WITH_EXAMPLES]
+            c
+            for each in tables
+            if isinstance(each, Examples)
+            for both in each.cases[:WITH_EXAMPLES]
+            for c in both
         ]
+        cluster = ItemColumns.of(df, options).cluster
+        for name in (name for name in columns if same_column(name, options.cluster_col)):
+            # Spelt as the cards spell it, so that it finds its own.
+            columns[name] = text_of(columns[name], cluster.type)
         found = example_rows(df, list(columns.values()), cases, lookup)
         floats = [kind in ("float", "double") for _, kind in df.select(*columns.values()).dtypes]
         found = [[list(map(_rounded, row, floats)) for row in rows] for rows in found]
         listed, looked_up = iter(found), found[len(cases) :]
+        self._looked_up = looked_up
         self.tables = [
             self._filled(each, listed) if isinstance(each, Examples) else each for each in tables
         ]
@@ -107,16 +119,30 @@ class ExampleRows:
                     )
                 ]
 
+    def values_of_plotted(self, row: int) -> list[str]:
+        """Return the `telling` columns of a row of the plotted sample."""
+        found = self._looked_up[row] if self._looked_up else []
+        return _cells(
+            [found[0][self._names.index(name)] if found else None for name in self.telling]
+        )
+
     def _filled(self, examples: Examples, found: Iterator[list[Texts]]) -> Table:
-        cells = [_cells(row) for _ in examples.cases[:WITH_EXAMPLES] for row in next(found)]
+        cells = [
+            [kind, *_cells(row)]
+            for _ in examples.cases[:WITH_EXAMPLES]
+            for kind, most in zip(examples.kinds, (ROWS_A_CASE, 1), strict=True)
+            for row in next(found)[:most]
+        ]
         of = f"of the first {WITH_EXAMPLES}" if examples.cases[WITH_EXAMPLES:] else "one"
         remark = f"{examples.remark} Up to {ROWS_A_CASE} are shown for each {of}."
-        if not self._tells_rows_apart:
+        if not self.telling:
             remark += " To see which rows they are, give id_col or show_cols."
         linked = [
-            place for place, name in enumerate(self._names) if same_column(name, self._cluster_col)
+            place
+            for place, name in enumerate(self._names, 1)
+            if same_column(name, self._cluster_col)
         ]
-        return Table(examples.title, remark, [self._names, *cells], linked)
+        return Table(examples.title, remark, [["row", *self._names], *cells], linked)
 
     def _card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
         kept = [

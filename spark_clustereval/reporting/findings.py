@@ -10,7 +10,8 @@ from typing import Any
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FLATTERED_BY_NOISE
-from spark_clustereval.reporting.page import Finding, clipped, shown
+from spark_clustereval.reporting.page import Finding, Names
+from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores
@@ -71,15 +72,17 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
                 "BCubed by class",
             )
     if not math.isnan(get("silhouette")):
-        distance = scores.method("silhouette").rpartition(" ")[2]
-        yield Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
+        yield of_silhouette(scores, options)
     if not math.isnan(density := get("dbcv")):
         reading = (
             "denser inside than between them"
             if density > 0
             else "no denser inside than between them"
         )
-        yield f"With a DBCV of {density:.2f}, the clusters are {reading}. That holds for any shape."
+        yield (
+            f"With a DBCV of {fixed(density, 2)}, the clusters are {reading}. That holds for any "
+            "shape."
+        )
     items = "clustered items" if unclustered in ("drop", "no_credit") else "items"
     if get("largest_cluster_share") > 0.5 and get("n_clusters") > 2:
         pool = "; the rows without a cluster count as one" if (unclustered == "one_cluster") else ""
@@ -127,26 +130,32 @@ def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
     )
 
 
+def of_silhouette(scores: Scores, options: LabelOptions | None) -> Finding:
+    unclustered = options.unclustered if options and scores.get("n_unclustered", 0) > 0 else "error"
+    distance = scores.method("silhouette").rpartition(" ")[2]
+    return Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
+
+
 def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     value, coverage = scores["silhouette"], Coverage.of(scores, unclustered)
     low, high = scores.interval("silhouette") or (value, value)
     better, chance = beats_chance(scores), scores.get("silhouette_chance", math.nan)
     if high - low > 2 * _GAP and not better and not high <= chance + MARGIN:
         return (
-            f"The silhouette lies between {low:.2f} and {high:.2f}, which is too wide to judge "
-            "the clusters by. Raise max_sample_size."
+            f"The silhouette lies between {fixed(low, 2)} and {fixed(high, 2)}, which is too wide "
+            "to judge the clusters by. Raise max_sample_size."
         )
     if better is None:
         closer = "closer" if value > 0 else "no closer"
         text = (
-            f"With a silhouette of {value:.2f}, the average row is {closer} to its own cluster "
-            f"than to the next{coverage.caveat}. What chance would score is not known here."
+            f"With a silhouette of {fixed(value, 2)}, the average row is {closer} to its own "
+            f"cluster than to the next{coverage.caveat}. What chance would score is not known here."
         )
     else:
         text = (
-            f"With a silhouette of {value:.3f}, the clusters are {'' if better else 'no '}better "
-            f"than chance{coverage.caveat}: k-means scores {chance:.3f} on Gaussian or uniform "
-            "rows with the same covariance."
+            f"With a silhouette of {fixed(value, 3)}, the clusters are "
+            f"{'' if better else 'no '}better than chance{coverage.caveat}: k-means scores "
+            f"{fixed(chance, 3)} on Gaussian or uniform rows with the same covariance."
             f"{'' if better else ' Clusters that are not round also score low.'}"
         )
     alone = scores.get("singleton_share", 0)
@@ -174,29 +183,29 @@ def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
         )
 
 
-def of_merges(best: Sequence[Any]) -> Iterator[str]:
+def of_merges(best: Sequence[Any], name: Names = plain_id) -> Iterator[str]:
     for row in best[:1]:
         yield Finding(
-            f"Merging clusters {_quoted([row.cluster_a])} and {_quoted([row.cluster_b])}, which "
+            f"Merging clusters “{name(row.cluster_a)}” and “{name(row.cluster_b)}”, which "
             f"split the class {_quoted([row.label])}, would raise F1 by {shown(row.f1_change)}.",
             "Merges that would help",
         )
 
 
-def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
+def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str]:
     """Yield sentences about the clusters of lowest silhouette.
 
     `profiles` are all rows of `cluster_profiles` with more than one item, the worst first.
     """
     negative = [r for r in profiles if (r.silhouette if r.ci_high is None else r.ci_high) < 0]
     for row in negative[:_NAMED_CLUSTERS] or [r for r in profiles[:1] if r.negative_share >= 0.1]:
-        nearest = f"Its nearest is {_quoted([row.nearest_cluster])}."
-        if row.nearest_cluster is None:
-            nearest = "Nearest to it are rows without a cluster."
+        nearest = "Nearest to it are rows without a cluster."
+        if row.nearest_cluster is not None:
+            nearest = f"Its nearest is “{name(row.nearest_cluster)}”."
         yield Finding(
-            f"Cluster {_quoted([row.cluster])} has {'a negative' if negative else 'the lowest'} "
-            f"silhouette ({row.silhouette:.2f}): {row.negative_share:.0%} of its rows lie closer "
-            f"to another cluster. {nearest}{_remedy(row, profiles, bool(negative))}",
+            f"Cluster “{name(row.cluster)}” has {'a negative' if negative else 'the lowest'} "
+            f"silhouette ({fixed(row.silhouette, 2)}): {row.negative_share:.0%} of its rows lie "
+            f"closer to another cluster. {nearest}{_width(row, profiles)}",
             _LOWEST,
             row.cluster,
         )
@@ -204,11 +213,8 @@ def of_profiles(profiles: Sequence[Any]) -> Iterator[str]:
         yield Finding(f"In all, {len(negative):,} clusters have a negative silhouette.", _LOWEST)
 
 
-def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:
-    """Return a sentence that suggests splitting or merging a low-scoring cluster, or "".
-
-    A catch-all and a duplicate both score low. Only their spreads tell them apart.
-    """
+def _width(row: Any, profiles: Sequence[Any]) -> str:
+    """Say so if a low-scoring cluster is a catch-all, which has no two halves to fall into."""
     spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
     # Spreads are Euclidean, and say nothing about angles.
     if not spreads or row.spread is None or row.method.endswith("cosine"):
@@ -217,8 +223,6 @@ def _remedy(row: Any, profiles: Sequence[Any], negative: bool) -> str:
     if row.spread > _WIDER * max(usual, nearest):
         return (
             f" It is much wider than most clusters (spread {shown(row.spread)} against "
-            f"{shown(usual)}), as a catch-all is: try splitting it."
+            f"{shown(usual)}), as a catch-all is."
         )
-    if negative and row.nearest_cluster is not None and max(row.spread, nearest) <= _WIDER * usual:
-        return " Neither is unusually wide: try merging the two."
     return ""

@@ -14,15 +14,8 @@ from spark_clustereval.errors import percent
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import GROUP_MEAN, METRICS
-from spark_clustereval.reporting.page import (
-    Finding,
-    Section,
-    Table,
-    all_scores,
-    clipped,
-    headline_cards,
-    shown,
-)
+from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, headline_cards
+from spark_clustereval.reporting.wording import clipped, fixed, shown
 from spark_clustereval.results.scores import Scores, cautions_of
 
 LISTED_GROUPS, _BARS = 25, 20
@@ -46,20 +39,27 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
         columns = [metric, *_LEADING.get(metric, ["n_rows"])]
         worst = _listed(f"Worst groups by {name}", table, first, columns, options)
         figure, (low, middle, high), count = _spread(f"{name} by group", table, metric, mean)
-        section.findings += [
-            Finding(
-                f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them are below "
-                f"{shown(middle)}, and eight in ten are between {shown(low)} and {shown(high)}.",
-                figure.texts[0].get_text(),
-            ),
-            Finding(_naming(f"The worst {name}", worst, options), worst.title),
-        ]
+        (section.findings if section.answer else section.answer).extend(
+            [
+                Finding(
+                    f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them are "
+                    f"below {shown(middle)}, and eight in ten are between {shown(low)} and "
+                    f"{shown(high)}.",
+                    figure.texts[0].get_text(),
+                ),
+                Finding(_naming(f"The worst {name}", worst, options), worst.title),
+            ]
+        )
         if lacking := scores["n_groups"] - count:
             share = percent(lacking / scores["n_groups"])
             why = ", which takes at least two clusters" if metric == "silhouette" else ""
             section.findings.append(f"Of the groups, {lacking:,.0f} ({share}) have no {name}{why}.")
         section.figures.append(figure)
         section.tables.append(worst)
+        section.leading_tables = 1
+    section.answer = section.answer or [
+        "No score is defined for any group. The notes below say why."
+    ]
     section.tables.append(all_scores(scores))
     return section
 
@@ -74,14 +74,17 @@ def add_group_changes(
         moved = table.where("jaccard_distance > 0")
         most = _listed("Groups that changed most", moved, F.desc(columns[0]), columns, options)
         section.tables.insert(0, most)
+        if most.cells[1:]:
+            section.answer.append(Finding(_naming("The largest change", most, options), most.title))
         return
     low, high = interval
     verdict = "better" if low > 0 else "worse" if high < 0 else "not clearly better or worse"
     text = (
         f"Of {scores['n_groups']:,.0f} groups, {scores['n_groups_better']:,.0f} got better and "
         f"{scores['n_groups_worse']:,.0f} worse. A group's BCubed F1 changed by "
-        f"{scores[name]:+.4f} on average (95%: {low:+.4f} to {high:+.4f}), so on groups like these "
-        f"the new clustering is {verdict if low or high else 'no different'}."
+        f"{fixed(scores[name], 4, '+')} on average (95%: {fixed(low, 4, '+')} to "
+        f"{fixed(high, 4, '+')}), so on groups like these the new clustering is "
+        f"{verdict if low or high else 'no different'}."
     )
     columns = [column, "bcubed_f1", "bcubed_precision_change", "bcubed_recall_change", "n_rows"]
     worse, better = (
@@ -95,10 +98,11 @@ def add_group_changes(
         for way, sign, first in (("worse", "<", F.asc), ("better", ">", F.desc))
     )
     figure = _spread("Change in BCubed F1 by group", table, column, scores[name])[0]
-    leading = [Finding(text, figure.texts[0].get_text())]
+    leading: list[str] = [Finding(text, figure.texts[0].get_text())]
     if worse.cells[1:]:
         leading.append(Finding(_naming("The largest drop", worse, options), worse.title))
-    section.findings[:0], section.tables[:0] = leading, [worse, better]
+    section.findings.insert(0, section.answer[-1])
+    section.answer, section.tables[:0] = leading, [worse, better]
     section.figures.insert(0, figure)
 
 

@@ -32,6 +32,20 @@ function makeSortable(table) {
   }
 }
 
+function textOf(item) {
+  const walker = document.createTreeWalker(item, NodeFilter.SHOW_TEXT);
+  const parts = [];
+  while (walker.nextNode()) if (!walker.currentNode.parentNode.closest(".back")) parts.push(walker.currentNode.data);
+  return parts.join(" ").toLowerCase();
+}
+
+// A word may be part of another, but 7 is neither 17 nor 0.7.
+function finder(word) {
+  if (!/^\d+$/.test(word)) return (text) => text.includes(word);
+  const whole = new RegExp(`(?<!\\d[.,]?)${word}(?![.,]?\\d)`);
+  return (text) => whole.test(text);
+}
+
 function makeSearchable(container, items, what) {
   if (items.length < MIN_SEARCHED) return;
   const input = element("input", { type: "search", placeholder: "Search", ariaLabel: `Search ${what}` });
@@ -39,10 +53,15 @@ function makeSearchable(container, items, what) {
   const box = element("div", { className: "search" });
   box.append(input, status);
   container.before(box);
-  const texts = items.map((item) => item.innerText.toLowerCase());
+  const ids = items.map((item) => (item.dataset.id ?? item.cells[0].textContent).toLowerCase());
+  let texts;
   const filter = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
-    items.forEach((item, i) => (item.hidden = !words.every((word) => texts[i].includes(word))));
+    const query = input.value.trim().toLowerCase();
+    const tests = query.split(/\s+/).map(finder);
+    texts ??= items.map(textOf);
+    // An id finds its own row, and nothing else.
+    const isId = ids.includes(query);
+    items.forEach((item, i) => (item.hidden = isId ? ids[i] !== query : !tests.every((test) => test(texts[i]))));
     const count = items.filter((item) => !item.hidden).length;
     status.textContent = input.value ? `${count} of ${items.length}` : "";
   };
@@ -65,22 +84,108 @@ for (const cards of document.querySelectorAll(".clusters")) {
   makeSearchable(cards, [...cards.children], "the cluster cards");
 }
 
-// The browser's own tooltips come late, and never on a touch screen.
-const tip = element("div", { className: "tip", role: "tooltip", hidden: true });
-document.body.append(tip);
-const tips = new Map();
-for (const title of document.querySelectorAll("figure title")) {
-  tips.set(title.parentNode, title.textContent);
-  title.remove();
+if (matchMedia("(min-width: 1400px)").matches) document.querySelector("nav details").open = true;
+
+// The browser's own tooltips come late, and never on a touch screen or from a keyboard.
+const tip = element("div", { className: "tip", role: "tooltip", ariaLive: "polite", hidden: true });
+document.querySelector("main").append(tip);
+const REACH = { mouse: 8, touch: 22 };
+const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
+let mark;
+
+function hideTip() {
+  tip.hidden = true;
+  mark?.remove();
 }
-function showTip(event) {
-  tip.hidden = !tips.has(event.target);
-  if (tip.hidden) return;
-  tip.textContent = tips.get(event.target);
-  const room = document.documentElement.clientWidth - tip.offsetWidth - 4;
-  const below = event.clientY + 16 + tip.offsetHeight < innerHeight;
-  tip.style.left = `${Math.max(4, Math.min(event.clientX + 12, room))}px`;
-  tip.style.top = `${event.clientY + (below ? 16 : -8 - tip.offsetHeight)}px`;
+
+// Returns a figure's dots and boxes in the order in which they are drawn.
+function spotsOf(svg) {
+  return [...svg.querySelectorAll("path")].flatMap((path) => {
+    const common = { text: path.textContent, link: path.closest("a") };
+    const numbers = (path.getAttribute("d").match(/-?\d+/g) ?? []).map(Number);
+    path.replaceChildren();
+    if (path.classList.contains("box")) {
+      const [left, top, right, bottom] = numbers;
+      return [{ ...common, x: (left + right) / 2, y: (top + bottom) / 2, box: [right - left, bottom - top].map(Math.abs) }];
+    }
+    return Array.from({ length: numbers.length / 3 }, (_, i) => ({ ...common, x: numbers[3 * i], y: numbers[3 * i + 1] }));
+  });
 }
-for (const kind of ["pointermove", "pointerdown"]) document.addEventListener(kind, showTip);
-for (const kind of ["scroll", "keydown"]) document.addEventListener(kind, () => (tip.hidden = true));
+
+function explore(svg) {
+  const spots = spotsOf(svg);
+  const group = svg.closest(".wide");
+  // The keys visit one dot of each cluster.
+  const stops = [...new Map(spots.map((spot) => [spot.text.split("\n")[0], spot])).values()];
+  let current, pointer;
+  if (!spots.length) return;
+  group.ariaDescription = "The arrow keys move through this figure, and Enter opens a cluster's card.";
+
+  function spotAt(event) {
+    const matrix = svg.getScreenCTM();
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix.inverse());
+    let best, least = (REACH[pointer] ?? REACH.mouse) / matrix.a;
+    for (const spot of spots) {
+      const [dx, dy] = [Math.abs(spot.x - x), Math.abs(spot.y - y)];
+      // Of the dots that cover the pointer, the last one drawn is on top.
+      const distance = spot.box ? (2 * dx <= spot.box[0] && 2 * dy <= spot.box[1] ? 0 : Infinity) : Math.max(2, Math.hypot(dx, dy));
+      if (distance <= least) [best, least] = [spot, distance];
+    }
+    return best;
+  }
+
+  function show(spot, hint) {
+    hideTip();
+    current = spot;
+    svg.classList.toggle("leads", Boolean(spot?.link));
+    if (!spot) return;
+    mark = document.createElementNS(svg.namespaceURI, "path");
+    const [width, height] = spot.box ?? [12, 12];
+    mark.setAttribute("class", "mark");
+    mark.setAttribute("d", `M${spot.x - width / 2} ${spot.y - height / 2}h${width}v${height}h${-width}z`);
+    svg.append(mark);
+    if (pointer === "keys") mark.scrollIntoView({ block: "nearest", inline: "nearest" });
+    tip.textContent = spot.text + (spot.link && hint ? `\n${hint}` : "");
+    tip.hidden = false;
+    const place = mark.getBoundingClientRect();
+    const room = document.documentElement.clientWidth - tip.offsetWidth - 4;
+    const below = place.bottom + 8 + tip.offsetHeight < innerHeight;
+    tip.style.left = `${scrollX + Math.max(4, Math.min(place.left + place.width / 2, room))}px`;
+    tip.style.top = `${scrollY + (below ? place.bottom + 8 : place.top - 8 - tip.offsetHeight)}px`;
+  }
+
+  function follow(spot) {
+    if (!spot?.link) return;
+    hideTip();
+    const link = element("a", { href: spot.link.getAttribute("href") });
+    document.body.append(link);
+    link.click();
+    link.remove();
+  }
+
+  svg.addEventListener("pointerdown", (event) => (pointer = event.pointerType));
+  svg.addEventListener("pointermove", (event) => {
+    pointer = event.pointerType;
+    if (pointer !== "touch") show(spotAt(event));
+  });
+  svg.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && hideTip());
+  svg.addEventListener("click", (event) => {
+    event.preventDefault();
+    const spot = spotAt(event);
+    if (pointer === "touch" && (spot !== current || tip.hidden)) show(spot, "Tap again for its card.");
+    else follow(spot);
+  });
+  group.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") follow(current);
+    if (event.key === "Escape") hideTip();
+    if (!(event.key in STEPS)) return;
+    event.preventDefault();
+    pointer = "keys";
+    const step = STEPS[event.key];
+    const place = stops.includes(current) ? stops.indexOf(current) + step : Math.min(0, step);
+    show(stops.at(place % stops.length), "Enter opens its card.");
+  });
+  group.addEventListener("blur", hideTip);
+}
+
+document.querySelectorAll("figure svg").forEach(explore);

@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import HEADLINES, describe
+from spark_clustereval.reporting.wording import clipped, fixed, plain_id, plain_numbers, shown
 from spark_clustereval.results.coverage import Coverage
-from spark_clustereval.results.scores import Scores, format_number, score_cells
+from spark_clustereval.results.scores import Scores, score_cells
 from spark_clustereval.results.sweep import INDICES
 
 GENERATOR = "spark_clustereval"
-_OF_CLUSTERS = ("cluster", "nearest_cluster", "main_cluster", "cluster_a", "cluster_b")
+# The title of the table that lists the clusters.
+CLUSTERS = "The clusters"
+_OF_CLUSTERS = (
+    "cluster",
+    "nearest_cluster",
+    "main_cluster",
+    "cluster_a",
+    "cluster_b",
+    "suggested_cluster",
+)
+# Returns what a page calls the cluster of this id.
+Names = Callable[[str], str]
 
 
 class Report(str):
@@ -37,6 +49,12 @@ class Report(str):
         return f"<HTML report of {len(self):,} characters>"
 
 
+class Copyable(str):
+    """A value that the reader will paste somewhere, so it stays on one line."""
+
+    is_copyable = True
+
+
 class Card(NamedTuple):
     name: str
     value: str
@@ -48,7 +66,7 @@ class Table(NamedTuple):
     remark: str
     # The header first.
     cells: Sequence[Sequence[str]]
-    # The positions of the columns that hold clusters, which link to their cards.
+    # The positions of the columns that hold clusters' ids, which a page names and links.
     linked: Sequence[int] = ()
 
 
@@ -68,13 +86,19 @@ class Finding(str):
 class ClusterCard:
     id: str
     size: float
-    # A few words for what it is, and then its scores and what describes it, each by its name.
+    # A few words that name it, and the same with the shares behind them.
+    label: str = ""
     summary: str = ""
+    # Its scores and what describes it, each by its name.
     facts: dict[str, str] = field(default_factory=dict)
     traits: dict[str, str] = field(default_factory=dict)
     nearest: str | None = None
     # Tables of example rows.
     rows: list[Table] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return " · ".join(filter(None, [clipped(plain_id(self.id), 60), self.label]))
 
 
 @dataclass
@@ -87,27 +111,33 @@ class Section:
     clusters: list[ClusterCard] = field(default_factory=list)
     # Says which clusters have a card.
     clusters_remark: str = ""
-
-
-def shown(value: Any) -> str:
-    if isinstance(value, float) and math.isfinite(value) and value % 1:
-        decimals = 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0
-        return f"{value:,.{decimals}f}" if abs(value) >= 0.001 else f"{value:.1e}"
-    if isinstance(value, int | float):
-        return format_number(value)
-    return "(none)" if value is None else clipped(str(value), 200)
-
-
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "…"
+    # Two or three sentences for the first screen.
+    answer: list[str] = field(default_factory=list)
+    # So many of the tables stand right below the first figure.
+    leading_tables: int = 0
 
 
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
     header = [name.replace("n_", "", name.startswith("n_")).replace("_", " ") for name in columns]
-    cells = [header, *([shown(row[name]) for name in columns] for row in rows)]
+    linked = [i for i, name in enumerate(columns) if name in _OF_CLUSTERS]
+
+    def cell(row: Any, name: str) -> str:
+        is_id = name in _OF_CLUSTERS and isinstance(row[name], str)
+        return row[name] if is_id else shown(row[name])
+
     return Table(
-        title, remark, cells, [i for i, name in enumerate(columns) if name in _OF_CLUSTERS]
+        title, remark, [header, *([cell(row, n) for n in columns] for row in rows)], linked
     )
+
+
+def table_of_scores(
+    title: str, remark: str, cells: Sequence[Sequence[str]], deciding: str | None
+) -> Table:
+    """Return rows of scores with the deciding one beside their key, where a phone shows it."""
+    order = sorted(range(len(cells[0])), key=lambda i: (i > 0, cells[0][i] != deciding))
+    header = [cells[0][i].removeprefix("n_").replace("_", " ") for i in order]
+    rows = ([row[0], *(plain_numbers(row[i]) for i in order[1:])] for row in cells[1:])
+    return Table(title, remark, [header, *rows])
 
 
 def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
@@ -121,7 +151,7 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
             continue
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
         remark = f"95%: {bounds}" if bounds else scores.method(name)
-        value = f"{scores[name]:.3f}" if math.isfinite(scores[name]) else "undefined"
+        value = fixed(scores[name], 3) if math.isfinite(scores[name]) else "undefined"
         count = name.startswith("n_")
         cards.append(Card(HEADLINES[name], *((shown(scores[name]),) if count else (value, remark))))
     scored = _scored_rows(scores, options) if options else []

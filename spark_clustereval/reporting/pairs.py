@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -14,19 +15,21 @@ from spark_clustereval.pairs.judged import JudgedScores
 from spark_clustereval.pairs.tasks import TooManyLinks
 from spark_clustereval.reporting.page import (
     Card,
+    Copyable,
     Finding,
     Section,
-    Table,
     all_scores,
     headline_cards,
-    shown,
     table_of,
+    table_of_scores,
 )
+from spark_clustereval.reporting.wording import plain_numbers, share_text, shown
 from spark_clustereval.results.assignment import EVENTS, Assignment
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 
 _LISTED, _DRAWN = 20, 3
+_AS_GOOD = 0.002
 _SUSPECTS = "Clusters to check first"
 
 
@@ -43,10 +46,24 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
             if thresholds[1:]
             else "Threshold"
         )
-        cards = [Card(title, threshold_text(chosen)), *headline_cards(curve.scores[chosen])]
-    table = Table("Scores by threshold", "", curve_cells(curve, thresholds))
+        cards = [
+            Card(title, Copyable(plain_numbers(threshold_text(chosen)))),
+            *headline_cards(curve.scores[chosen]),
+        ]
+    table = table_of_scores(
+        "Scores by threshold", "", curve_cells(curve, thresholds), curve.main_metric
+    )
+    table = table._replace(cells=[[plain_numbers(key), *rest] for key, *rest in table.cells])
+    answer, notes = list(_choice(curve)), list(map(plain_numbers, curve.notes))
+    # The first note is the choice, which the answer has already.
+    is_judged = curve.main_metric and chosen is not None
     section = Section(
-        "Choosing a threshold", cards, list(curve.notes), [draw_curve(curve)], [table]
+        "Choosing a threshold",
+        cards,
+        notes[1:] if is_judged else notes,
+        [draw_curve(curve)],
+        [table],
+        answer=answer,
     )
     if clusters is not None:
         _add_suspects(section, clusters)
@@ -56,6 +73,74 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
     elif chosen is None:
         section.findings.append("To see the clusters to check first, give a single threshold.")
     return section
+
+
+def _choice(curve: ThresholdCurve) -> Iterator[str]:
+    """Say which threshold to take, what it costs, and how much depends on that very one."""
+    metric, chosen = curve.main_metric, curve.threshold_in_use
+    if metric is None or chosen is None:
+        counts = sorted(each["n_clusters"] for each in curve.scores.values())
+        yield (
+            curve.choice.text
+            if curve.choice
+            else "No threshold can be chosen without a truth: give label_col or judged pairs."
+        )
+        yield f"The thresholds give from {counts[0]:,.0f} to {counts[-1]:,.0f} clusters."
+        return
+    scores, kind = curve.scores[chosen], metric.removesuffix("_f1")
+    at, name = (
+        plain_numbers(threshold_text(chosen)),
+        "BCubed F1" if kind == "bcubed" else "F1 on the judged pairs",
+    )
+    if curve.choice:
+        yield plain_numbers(curve.choice.text)
+    elif len(curve.scores) == 1:
+        yield f"At the threshold {at}, {name} is {scores[metric]:.4f}."
+    else:
+        yield (
+            f"Take the threshold {at}: {name} is {scores[metric]:.4f} there, the best of "
+            f"{curve._tried}."
+        )
+    merged, split = (share_text(1 - scores[f"{kind}_{side}"]) for side in ("precision", "recall"))
+    if kind == "bcubed":
+        yield (
+            f"There, on average, {merged} of a record's cluster is wrongly merged in, and {split} "
+            "of its entity is missed."
+        )
+    else:
+        yield (
+            f"There, {merged} of the merged pairs are wrong, and {split} of the matches are missed."
+        )
+    if len(curve.scores) > 1:
+        interval = scores.interval(metric)
+        lowest = interval[0] if interval else scores[metric] - _AS_GOOD
+        # The neighbours on both sides, up to the first that is worse.
+        sides = (
+            [t for t in curve.scores if t <= chosen][::-1],
+            [t for t in curve.scores if t >= chosen],
+        )
+        ends = [
+            [chosen, *takewhile(lambda t: curve.scores[t][metric] >= lowest, each)][-1]
+            for each in sides
+        ]
+        within = (
+            f"the estimate's 95% interval, which begins at {lowest:.4f}"
+            if interval
+            else f"{_AS_GOOD} of that"
+        )
+        if curve.choice or ends[0] == ends[1]:
+            other = (
+                "The condition decides the choice"
+                if curve.choice
+                else f"The choice is sharp: neither neighbour on the curve stays within {within}"
+            )
+            yield Finding(f"{other}, so check it again on new records.", "Scores by threshold")
+        else:
+            low, high = (plain_numbers(threshold_text(each)) for each in ends)
+            yield Finding(
+                f"The choice has room: from {low} to {high}, F1 stays within {within}.",
+                "Scores by threshold",
+            )
 
 
 def _add_suspects(section: Section, clusters: Any) -> None:
@@ -74,16 +159,18 @@ def _add_suspects(section: Section, clusters: Any) -> None:
     text = f"{at}, {count:,} clusters have several records"
     text += f", and {conflicting:,} of them hold conflicting values" * bool(conflicting)
     section.findings.append(
-        Finding(f"{text}. Look first at cluster “{rows[0].cluster}”.", _SUSPECTS)
+        Finding(f"{text}. Look first at cluster “{shown(rows[0].cluster)}”.", _SUSPECTS)
     )
     # A matcher's scores crowd against 1, where three decimals would show them all alike.
     cells = (
-        row.asDict() | {n: f"{row[n]:.6g}" for n in ("mean_score", "weakest_link")} for row in rows
+        row.asDict() | {n: plain_numbers(f"{row[n]:.6g}") for n in ("mean_score", "weakest_link")}
+        for row in rows
     )
     remark = (
         "They are ranked without labels: by conflicts, and then by how loosely they hold together."
     )
     section.tables.insert(0, table_of(_SUSPECTS, remark, cells, suspects.columns))
+    section.leading_tables = 1
     section.figures += [draw_cluster_graph(clusters.graph(row.cluster)) for row in rows[:_DRAWN]]
 
 
@@ -99,9 +186,9 @@ def of_judged_pairs(scores: JudgedScores, most: int = 200) -> Section:
         f"Of {judged:,.0f} judged pairs, {merged:,.0f} are wrongly merged and "
         f"{split:,.0f} wrongly split."
     )
-    findings = [Finding(text, table.title), *cautions_of(scores)]
+    tables, answer = [table, all_scores(scores)], Finding(text, table.title)
     return Section(
-        "Judged pairs", headline_cards(scores), findings, [], [table, all_scores(scores)]
+        "Judged pairs", headline_cards(scores), cautions_of(scores), [], tables, answer=[answer]
     )
 
 
@@ -125,7 +212,9 @@ def of_assignment(result: Assignment, most: int = 200) -> Section:
     remark = f"These are the first {most}; the events have all." * (len(rows) > most)
     table = table_of("Merged, split and revived ids", remark, rows[:most], changed.columns)
     cards = [*headline_cards(scores), Card("Entities", shown(scores["n_entities"]))]
-    return Section("Lasting ids", cards, findings, [], [table, all_scores(scores)])
+    return Section(
+        "Lasting ids", cards, findings[2:], [], [table, all_scores(scores)], answer=findings[:2]
+    )
 
 
 def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section:
@@ -140,7 +229,10 @@ def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section
         sentences.append(f"Cutting {which} would raise BCubed F1.")
     remark = f"These are the first {most}; the table weak_links has all." if (count > most) else ""
     # A matcher's scores crowd against 1, where three decimals would show them all alike.
-    cells = [row.asDict() | {"score": row.score and f"{row.score:.8g}"} for row in rows.collect()]
+    cells = [
+        row.asDict() | {"score": row.score and plain_numbers(f"{row.score:.8g}")}
+        for row in rows.collect()
+    ]
     table = table_of("Links to check first", remark, cells, links.columns)
     return Section(f"Weak links at {threshold_text(threshold)}", [], sentences, [], [table])
 
@@ -148,8 +240,7 @@ def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section
 def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
     wrong = [{**p, "pair": p["code"]} for p in pairs if p["is_match"] == (p["sign"] < 0)]
     cards = [*headline_cards(scores), Card("Pairs answered", shown(scores["n_reviewed"]))]
-    sentences = [
-        *cautions_of(scores),
+    answer = [
         f"The reviewer disagrees with the clustering about {len(wrong):,} of the pairs.",
         "Pairs inside clusters say nothing about recall.",
     ]
@@ -157,4 +248,6 @@ def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
     table = table_of(
         "Pairs that the clustering has wrong", remark, wrong[:200], ["pair", "id_l", "id_r"]
     )
-    return Section("Review", cards, sentences, [], [table, all_scores(scores)])
+    return Section(
+        "Review", cards, cautions_of(scores), [], [table, all_scores(scores)], answer=answer
+    )

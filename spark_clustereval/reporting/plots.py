@@ -22,7 +22,9 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.reporting.charts import feature_charts, label_charts
 from spark_clustereval.reporting.charts.feature_charts import Dimensions
+from spark_clustereval.reporting.page import Names
 from spark_clustereval.reporting.sections import require_projection
+from spark_clustereval.reporting.wording import plain_id
 from spark_clustereval.signatures import public
 
 if TYPE_CHECKING:
@@ -32,7 +34,15 @@ if TYPE_CHECKING:
 class Plots:
     """Draws the plots of `Evaluation.plots`. Each method returns a Matplotlib figure."""
 
-    def __init__(self, labels: LabelState, features: FeatureState | None, seed: int) -> None:
+    def __init__(
+        self,
+        labels: LabelState,
+        features: FeatureState | None,
+        seed: int,
+        names: Names | None = None,
+    ) -> None:
+        """`names` are those that a report gives the clusters."""
+        self._names = names
         self._labels, self._features, self._seed = labels, features, seed
 
     @public
@@ -48,8 +58,9 @@ class Plots:
         require_projection(projection)
         state, sample, by = self._colored(options["color_col"], size)
         chosen = None if dimensions is None else tuple(dimensions)
+        placed = placed_rows(state, size, chosen, components, projection)
         return feature_charts.scatter(
-            sample, by, placed_rows(state, size, chosen, components, projection)
+            sample, by, placed, None if options["color_col"] else self._names
         )
 
     @public
@@ -79,7 +90,7 @@ class Plots:
             column = state.table.clustering.cluster_col
             raise InputError(f"A silhouette needs two clusters; column {column!r} has one.")
         sample, values = plot_sample(state, sample_size), plotted_silhouettes(state, sample_size)
-        return feature_charts.silhouette_bands(sample, values, state.options.distance)
+        return feature_charts.silhouette_bands(sample, values, state.options.distance, self._names)
 
     def contingency(self) -> Figure:
         """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
@@ -98,7 +109,9 @@ class Plots:
             "in classes under min_class_size": round(state.totals.small_class_rows),
         }
         listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
-        return label_charts.draw_heat_map(cells, listed and f"Left out: {listed}.")
+        return label_charts.draw_heat_map(
+            cells, listed and f"Left out: {listed}.", self._names or plain_id
+        )
 
     def class_scores(self) -> Figure:
         """Draw each class's BCubed precision against its recall.

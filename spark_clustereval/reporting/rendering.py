@@ -10,10 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_clustereval.reporting.page import GENERATOR, Report, Section, Table, clipped
+from spark_clustereval.reporting.page import CLUSTERS, GENERATOR, Report, Section, Table
+from spark_clustereval.reporting.wording import plain_id, shown
 from spark_clustereval.version import __version__
 
 MAX_PAGE_BYTES = 3_000_000
+# What a page that is too large does without, one step after the other.
+_OMISSIONS = (
+    "the dots of its figures name only their cluster",
+    "only its first 100 cards have example rows",
+    "its clusters have only their row in the table, and no card",
+)
 # The width of a figure, in the units of the shapes that lie over it.
 _WIDTH = 1000
 
@@ -48,17 +55,31 @@ class Anchors:
 
     def __init__(self, number: int, section: Section, pictures: Sequence[Picture]) -> None:
         self.section = f"s{number}"
-        tables = [table.title for table in section.tables if table.cells[1:]]
-        titles = dict.fromkeys([*(picture.title for picture in pictures), *tables])
+        first, rest = (
+            section.tables[: section.leading_tables],
+            section.tables[section.leading_tables :],
+        )
+        # The pictures and the tables, as the page orders them.
+        self.shown: list[Picture | Table] = [*pictures[:1], *first, *pictures[1:], *rest]
+        self.shown = [each for each in self.shown if not isinstance(each, Table) or each.cells[1:]]
+        titles = dict.fromkeys(each.title for each in self.shown)
         self.parts = {title: f"s{number}-{index}" for index, title in enumerate(titles)}
         self.cards = {card.id: f"s{number}-c{index}" for index, card in enumerate(section.clusters)}
+        self._names = {card.id: card.name for card in section.clusters}
+        # The places from which a reader comes to a card.
+        maps = [each.title for each in pictures if any(shape.cluster for shape in each.shapes)]
+        maps = [title for title in maps if title.startswith("Rows by")] or maps[:1]
+        self.ways_back = [title for title in (CLUSTERS, *maps) if title in self.parts]
+
+    def name(self, cluster: str) -> str:
+        return self._names.get(cluster) or shown(cluster)
 
     def evidence(self, finding: str) -> tuple[str, str] | None:
         """Return the anchor and the name of what a finding rests on."""
         if (cluster := getattr(finding, "cluster", None)) in self.cards:
             return self.cards[cluster], "its card"
-        titles = (getattr(finding, "evidence", None), "All scores", *self.parts)
-        return next(((self.parts[title], title) for title in titles if title in self.parts), None)
+        title = getattr(finding, "evidence", None)
+        return (self.parts[title], title) if title in self.parts else None
 
 
 def render(
@@ -77,24 +98,37 @@ def render(
     used = [[key, _shown(value)] for key, value in options.items() if value is not None]
     pictures = [[_picture(figure) for figure in section.figures] for section in sections]
     anchors = [Anchors(n, *each) for n, each in enumerate(zip(sections, pictures, strict=True), 1)]
-    # A page that is too large does without the texts of the dots, and then without the cards' rows.
-    for omitted in range(3):
+    for omitted in range(len(_OMISSIONS) + 1):
         page = template.render(
             title=title,
             verdicts=verdicts,
-            sections=list(zip(sections, pictures, anchors, strict=True)),
+            sections=list(zip(sections, anchors, strict=True)),
             options=Table("Options used", "", [["option", "value"], *used]),
             omitted=omitted,
+            omissions=[*_OMISSIONS[:1], *_OMISSIONS[omitted - 1 : omitted]][: min(omitted, 2)],
+            fewer=_one_a_cluster,
+            listing=CLUSTERS,
+            plain_id=plain_id,
             style=style,
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            clipped=clipped,
             generator=GENERATOR,
             version=__version__,
         ).encode("ascii", "xmlcharrefreplace")
         if len(page) <= MAX_PAGE_BYTES:
             break
     return Report(page.decode())
+
+
+def _one_a_cluster(shapes: Sequence[Shape]) -> list[Shape]:
+    """Join the dots of each cluster, under the first line of their texts."""
+    joined: dict[object, Shape] = {}
+    for place, shape in enumerate(shapes):
+        name, is_row, _ = shape.text.partition("\n")
+        key = (shape.cluster, name) if is_row else place
+        path = joined[key].path if key in joined else ""
+        joined[key] = shape._replace(path=path + shape.path, text=name)
+    return list(joined.values())
 
 
 def _shown(value: Any) -> str:
@@ -114,7 +148,9 @@ def _picture(figure: Any) -> Picture:
 
 def _shapes(figure: Any, height: int) -> Iterator[Shape]:
     to_figure = figure.transFigure.inverted()
-    for axes, points, text, cluster, is_box in figure.hotspots:
+    for axes, points, text, cluster, is_box, _ in sorted(
+        figure.hotspots, key=lambda spot: spot.layer
+    ):
         shares = to_figure.transform(axes.transData.transform(np.asarray(points, float)))
         shares = shares[np.isfinite(shares).all(axis=1)]
         places = np.rint(shares * [_WIDTH, -height] + [0, height]).astype(int).tolist()

@@ -17,6 +17,12 @@ class _Tables(Protocol):
     def stored(self, name: str) -> DataFrame:
         """Return the table with the group's columns, if there are any, as one `group_id`."""
 
+    def largest(self, name: str, count: int) -> list[Any]:
+        """Return the first splits or merges, with `own`, `size`, `moved` and `pieces`."""
+
+    def compared_rows(self) -> Any:
+        """Return the rows, their new and their old clusters, and the options."""
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison:

@@ -211,6 +211,11 @@ class ThresholdCurve:
         return f"Of {among}, {at} has the best {metric} with {condition}: {values}."
 
     @property
+    def _tried(self) -> str:
+        """The thresholds among which `best` chooses, in words."""
+        return self._searched_range if self._searched_all else f"the {len(self._scores):,} tried"
+
+    @property
     def _searched_range(self) -> str:
         return f"the thresholds{self._limit.partition(',')[0]}" if self._limit else "all thresholds"
 

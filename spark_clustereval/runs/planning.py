@@ -16,7 +16,7 @@ from spark_clustereval.options import (
     TableArguments,
 )
 from spark_clustereval.pairs.pair_scores import require_threshold
-from spark_clustereval.registry import GROUP_MEAN, STORED_BREAKDOWNS
+from spark_clustereval.registry import GROUP_MEAN, STORED_BREAKDOWNS, WITHOUT_GROUPS
 from spark_clustereval.reporting.sections import require_plot_extra, require_projection
 from spark_clustereval.results.gates import parse_gates
 from spark_clustereval.runs.report_file import check_report_path
@@ -32,7 +32,7 @@ _ALWAYS = {
 }
 _ASKING = {
     "evaluate": {"tables", *declared_in(BreakdownArguments)},
-    "compare": {"tables", "limit"},
+    "compare": {"tables", "limit", "show_cols"},
     "thresholds": {"weak_links", "tables", "show_cols"},
     "review": {"show_cols"},
 }
@@ -106,6 +106,8 @@ def _of_an_evaluation(tables: list[str], options: Mapping[str, Any]) -> list[str
 def _require_breakdown(name: str, options: Mapping[str, Any]) -> None:
     require_choice("Each of --tables", name, STORED_BREAKDOWNS)
     needs = STORED_BREAKDOWNS[name].needs
+    if name in WITHOUT_GROUPS:
+        refuse_groups(LabelOptions(group_col=options["group_col"]), f"The table {name}")
     if needs == "labels" and not options["label_col"]:
         raise InputError(f"The table {name} needs --label-col.")
     if STORED_BREAKDOWNS[name].per_row and not (options["id_col"] or options["show_cols"]):

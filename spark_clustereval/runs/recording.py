@@ -20,7 +20,7 @@ from spark_clustereval.pairs.labelling import LabellingSample
 from spark_clustereval.pairs.review_estimate import ReviewScores, unanswered
 from spark_clustereval.registry import SWEEP_RESULTS
 from spark_clustereval.reporting.pairs import of_curve, of_review, of_weak_links
-from spark_clustereval.reporting.sections import SECTIONS
+from spark_clustereval.reporting.sections import SECTIONS, section_of
 from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison, table_sizes
 from spark_clustereval.results.drift import Drift
@@ -81,7 +81,7 @@ def storable_result(result: Any) -> StorableResult:
     def add_to(contents: RunContents) -> str:
         if contents.wants_report and type(result) in SECTIONS and job != "thresholds":
             # A curve's section shares its clusters with the curve's tables, and is made with them.
-            contents.sections.append(SECTIONS[type(result)](result))
+            contents.sections.append(section_of(result, contents.options.get("show_cols")))
         add(contents, result)
         return str(result)
 

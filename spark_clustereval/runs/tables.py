@@ -8,6 +8,7 @@ from spark_clustereval.registry import (
     NOT_BY_GROUP,
     SILHOUETTES,
     STORED_BREAKDOWNS,
+    WITHOUT_GROUPS,
     is_count,
 )
 
@@ -74,7 +75,7 @@ _FIRST_COLUMNS = {
     "id_registry": registry.SCHEMA,
     "run_index": f"{_OF_A_RUN}, findings string, indexed_key string, stamp string",
 }
-_BY_GROUP = [name for name, each in STORED_BREAKDOWNS.items() if each.needs != "clusters"]
+_BY_GROUP = [name for name in STORED_BREAKDOWNS if name not in WITHOUT_GROUPS]
 _BY_GROUP += ["splits", "merges", "id_map", "moved_items"]
 # The columns of text that each format added to a table, in order, as its last before run_key.
 ADDED_COLUMNS = {2: [("id_map", "entity_id"), *((table, "group_id") for table in _BY_GROUP)]}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.pairs.review_estimate import parse_answer
-from spark_clustereval.reporting.page import clipped
+from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.runs.sheet_cells import read_sheets
 
 MAX_FILE_BYTES = 200_000_000

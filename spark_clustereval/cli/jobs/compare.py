@@ -12,7 +12,7 @@ from spark_clustereval.options import ComparisonArguments, DesignArguments, Labe
 
 def add_options(parser: Parser) -> None:
     flag = parser.add_options("what to compare", ComparisonArguments)
-    parser.add_declared(flag, "cluster_col", "limit")
+    parser.add_declared(flag, "cluster_col", "limit", "show_cols")
     flag("--tables", "More tables to write: id_map, and moved_items, which needs --id-col.", list)
     flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")
     flags.add_label_options(parser, LabelArguments)

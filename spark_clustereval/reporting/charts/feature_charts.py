@@ -30,11 +30,15 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
+from spark_clustereval.reporting.page import Names
+from spark_clustereval.reporting.wording import fixed, plain_id
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED
 
 MAX_GROUPS = len(COLORS) * len(MARKERS)
-_MAX_ISLANDS = 100
+_MAX_NAME, _MAX_ON_THE_MAP = 34, 200
+# The width of a letter and the height of a line on a map, as shares of its axes.
+_LETTER, _LINE = 0.008, 0.024
 # Between two bands, as a share of the rows. It leaves the thinnest band room for its name.
 _GAP = 0.05
 Dimensions = Sequence[int | str]
@@ -48,7 +52,12 @@ class Group(NamedTuple):
     cluster: str | None = None
 
 
-def _groups(sample: PlotSample, merit: Array | None = None, most: int = MAX_GROUPS) -> list[Group]:
+def _groups(
+    sample: PlotSample,
+    merit: Array | None = None,
+    most: int = MAX_GROUPS,
+    names: Names | None = None,
+) -> list[Group]:
     """Split the sample into the groups that a chart shows.
 
     The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
@@ -58,7 +67,15 @@ def _groups(sample: PlotSample, merit: Array | None = None, most: int = MAX_GROU
     merit = -np.bincount(codes, sample.weights) if merit is None else merit
     named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]
     own = sorted(named[:most], key=lambda code: natural(keys[code]))
-    groups = [Group(literal(keys[code][1:]), codes == code, False, keys[code][1:]) for code in own]
+    groups = [
+        Group(
+            literal((names or plain_id)(keys[code][1:]), _MAX_NAME),
+            codes == code,
+            False,
+            keys[code][1:],
+        )
+        for code in own
+    ]
     groups.append(Group("all others", np.isin(codes, named[most:]), True))
     groups.append(Group("(none)", ~np.isin(codes, named), True))
     return [group for group in groups if group.rows.any()]
@@ -153,46 +170,73 @@ def place_rows(
 
 
 @styled
-def scatter(sample: PlotSample, by: str, placement: Placement) -> NotebookFigure:
+def scatter(
+    sample: PlotSample, by: str, placement: Placement, named: Names | None = None
+) -> NotebookFigure:
     values, names, by_tsne = placement
     keys, codes = sample.block.keys[0], sample.block.codes[0]
-    # Where a legend would leave most clusters grey, t-SNE's islands can carry their own names.
-    on_islands = by_tsne and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ISLANDS
-    most = _MAX_ISLANDS if on_islands else MAX_GROUPS
+    # Where a legend would leave most clusters grey, the clusters can carry their own names.
+    on_the_map = (
+        (by_tsne or named) and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ON_THE_MAP
+    )
+    most = _MAX_ON_THE_MAP if on_the_map else MAX_GROUPS
     remark = _remark(sample, "largest", most)
+    remark += " Names that would cover a larger cluster's are left out." * bool(on_the_map)
     if by_tsne:
         remark += "\nt-SNE keeps neighbours together. The islands' sizes and gaps mean little."
-    figure = new_figure(f"Rows by {by}", remark, 7 if on_islands else 5.4)
-    groups = _groups(sample, most=most)
+    elif on_the_map and names[0].startswith("component"):
+        remark += "\nIf the clusters overlap here, projection='tsne' may set them apart."
+    figure = new_figure(f"Rows by {by}", remark, 7 if on_the_map else 5.4)
+    groups = _groups(sample, most=most, names=named)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
     size = 30 if sample.block.rows < 300 else 11
     marks = _scatter(axes, values, groups, size)
-    if on_islands:
-        box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-        for group in (group for group in groups if not group.pooled):
-            axes.annotate(
-                group.name,
-                tuple(_medoid(values[group.rows])),
-                ha="center",
-                va="center",
-                weight="bold",
-                size=8,
-                bbox=box,
-            )
+    if on_the_map:
+        _write_names(axes, values, sample.weights, groups)
     else:
         _legend(figure, marks, groups, size)
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
     if by_tsne:
         axes.set_axis_off()
     if len(names) == 2:
-        ids = [key[1:] if key[0] == NAMED else None for key in keys]
-        figure.hotspots = [
-            Hotspot(
-                axes, values[codes == code], f"{by}: {'(none)' if id_ is None else id_[:60]}", id_
+        layers = {
+            group.cluster: mark.get_zorder() for group, mark in zip(groups, marks, strict=True)
+        }
+        figure.hotspots = []
+        for code, key in enumerate(keys):
+            id_ = key[1:] if key[0] == NAMED else None
+            text = f"{by}: {'(none)' if id_ is None else (named or plain_id)(id_)[:120]}"
+            figure.hotspots.append(
+                Hotspot(axes, values[codes == code], text, id_, layer=layers.get(id_, 1))
             )
-            for code, id_ in enumerate(ids)
-        ]
     return figure
+
+
+def _write_names(axes: Any, values: Array, weights: Array, groups: Sequence[Group]) -> None:
+    """Write each name on its cluster, the largest first, unless another is in the way."""
+    low, span = values.min(axis=0), np.maximum(np.ptp(values, axis=0), 1e-300)
+    box, taken = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}, np.empty((0, 3))
+    for group in sorted((g for g in groups if not g.pooled), key=lambda g: -weights[g.rows].sum()):
+        spot = _medoid(values[group.rows])
+        # As shares of the axes. A name slides inwards, so that all of it is on the map.
+        (x, y), half = (spot - low) / span, _LETTER * (len(group.name) + 1) / 2
+        x = min(max(x, half - 0.04), 1.04 - half)
+        beside = taken[abs(taken[:, 0] - x) < taken[:, 2] + half]
+        free = (
+            y + step for step in (0, _LINE, -_LINE) if (abs(beside[:, 1] - y - step) >= _LINE).all()
+        )
+        if (y := next(free, None)) is not None:
+            taken = np.vstack([taken, [x, y, half]])
+            text = axes.text(
+                *(low + span * [x, y]),
+                group.name,
+                ha="center",
+                va="center",
+                size=7,
+                bbox=box,
+                zorder=4,
+            )
+            text.set_in_layout(False)
 
 
 def _medoid(values: Array) -> Array:
@@ -225,11 +269,13 @@ def pair_grid(
 
 
 @styled
-def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure:
+def silhouette_bands(
+    sample: PlotSample, values: Array, distance: str, named: Names | None = None
+) -> Figure:
     codes, weights = sample.block.codes[0], sample.weights
     mean = np.average(values, weights=weights)
     # Ranked by their means alone, the worst of many clusters would be those seen in one row.
-    groups = _groups(sample, np.bincount(codes, weights * (values - mean)))
+    groups = _groups(sample, np.bincount(codes, weights * (values - mean)), names=named)
     groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
     remark = (
         _remark(sample, "that lower the mean most")
@@ -250,9 +296,9 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
         names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
         ticks.append(top + share / 2)
         text = (
-            f"{name if cluster is None else f'Cluster “{cluster[:60]}”'}: {percent(share)} of the "
-            "rows. Those drawn have a silhouette of "
-            f"{np.average(values[rows], weights=weights[rows]):.2f}."
+            f"{name if cluster is None else f'Cluster “{(named or plain_id)(cluster)[:120]}”'}: "
+            f"{percent(share)} of the rows. Those drawn have a silhouette of "
+            f"{fixed(np.average(values[rows], weights=weights[rows]), 2)}."
         )
         spots.append(
             Hotspot(
@@ -261,7 +307,9 @@ def silhouette_bands(sample: PlotSample, values: Array, distance: str) -> Figure
         )
         top += share + _GAP
     figure.hotspots = spots
-    label = f"mean of the rows shown {mean:.2f}" if sample.left_out else f"mean {mean:.2f}"
+    label = (
+        f"mean of the rows shown {fixed(mean, 2)}" if sample.left_out else f"mean {fixed(mean, 2)}"
+    )
     axes.axvline(mean, color="black", linestyle="--", linewidth=1, label=label)
     axes.set_yticks(ticks, names)
     axes.set(xlim=(left, 1), ylim=(top, -_GAP))

@@ -20,14 +20,20 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
+from spark_clustereval.reporting.page import Names
+from spark_clustereval.reporting.wording import plain_id, shown
 from spark_clustereval.worker.arrays import Array
 
 
 @styled
-def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
+def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) -> Figure:
     from scipy.optimize import linear_sum_assignment
 
-    classes, clusters, counts = cells
+    classes, ids, counts, by_loss = cells
+    clusters = [*map(name, ids)]
+    if by_loss:
+        # Pooled, the other classes would only say that they are in the other clusters.
+        counts = np.vstack([counts[:-1], np.zeros(counts.shape[1])])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     matched = linear_sum_assignment(shares[:-1, :-2], maximize=True)
     rows, columns = (
@@ -38,10 +44,14 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
     remark = (
         "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
     )
-    if pooled:
+    if by_loss:
+        remark += "\nThese are the classes that lose most precision and recall."
+    elif pooled:
         remark += "\nThe largest classes and their clusters are named, and the rest pooled."
     figure = new_figure(
-        "Where each class went", f"{remark}\n{left_out}".strip(), 2.4 + 0.22 * len(rows)
+        "Where each class went",
+        f"{remark}\n{left_out}".strip(),
+        2.4 + 0.22 * len(rows) + 0.05 * min(26, max(map(len, clusters), default=0)),
     )
     axes, shares = figure.add_subplot(), shares[np.ix_(rows, columns)]
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
@@ -49,14 +59,14 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
         share = shares[row, column]
         color = "white" if share > 0.55 else "black"
         axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=7, color=color)
-    names = [literal([*clusters, "all others", "(no cluster)"][i], 16) for i in columns]
+    names = [literal([*clusters, "all others", "(no cluster)"][i], 26) for i in columns]
     upright = max(map(len, names)) * len(names) < 70
     axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
     axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
     axes.set(xlabel="cluster", ylabel="class")
-    class_names = [*(f"Class “{name}”" for name in classes), "All other classes"]
+    class_names = [*(f"Class “{plain_id(each)}”" for each in classes), "All other classes"]
     places = [
-        *(f"in cluster “{name}”" for name in clusters),
+        *(f"in cluster “{each}”" for each in clusters),
         "in all other clusters",
         "in no cluster",
     ]
@@ -64,9 +74,9 @@ def draw_heat_map(cells: HeatCells, left_out: str = "") -> Figure:
         Hotspot(
             axes,
             [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)],
-            f"{class_names[i]} has {counts[i, j]:,.6g} items {places[j]}: {percent(shares[y, x])} "
-            "of the class.",
-            [*clusters, None, None][j],
+            f"{class_names[i]} has {shown(float(counts[i, j]))} items {places[j]}: "
+            f"{percent(shares[y, x])} of the class.",
+            [*ids, None, None][j],
             is_box=True,
         )
         for y, i in enumerate(rows)
@@ -98,8 +108,8 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
         Hotspot(
             axes,
             [(row.recall, row.precision)],
-            f"Class “{row.label[:60]}”: {row.size:,.6g} items, precision {row.precision:.2f}, "
-            f"recall {row.recall:.2f}.",
+            f"Class “{plain_id(row.label)[:60]}”: {shown(float(row.size))} items, precision "
+            f"{row.precision:.2f}, recall {row.recall:.2f}.",
             row.main_cluster,
         )
         for row in rows
@@ -112,7 +122,7 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
         near.sort(key=recall.__getitem__)
         side, end, gap = ("right", near[0], -1) if x > 0.6 else ("left", near[-1], 1)
         axes.annotate(
-            literal(", ".join(rows[index].label for index in near), 40),
+            literal(", ".join(plain_id(rows[index].label) for index in near), 40),
             (recall[end], precision[end]),
             (gap * (2 + areas[end] ** 0.5 / 2), 0),
             textcoords="offset points",
@@ -148,7 +158,8 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
         Hotspot(
             axes,
             [(n - 0.5, 0), (n + 0.5, axes.get_ylim()[1])],
-            f"Clusters of size {names[ticks.index(int(n))]}: {count:,.0f}, with {mass:,.6g} items.",
+            f"Clusters of size {names[ticks.index(int(n))]}: {count:,.0f}, with "
+            f"{shown(float(mass))} items.",
             is_box=True,
         )
         for n, count, mass in zip(octaves, clusters, items, strict=True)

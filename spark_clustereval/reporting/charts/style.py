@@ -14,6 +14,8 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
+from spark_clustereval.reporting.wording import plain_id
+
 Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -33,6 +35,8 @@ class Hotspot(NamedTuple):
     # The cluster whose card a click leads to.
     cluster: str | None = None
     is_box: bool = False
+    # A dot of a higher layer is drawn on top.
+    layer: float = 0
 
 
 class NotebookFigure(Figure):
@@ -78,7 +82,7 @@ def literal(text: str | None, most: int = 24) -> str:
 
     Matplotlib would otherwise typeset what stands between two dollar signs.
     """
-    text = "(none)" if text is None else re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", text)
+    text = "(none)" if text is None else re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", plain_id(text))
     return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
 
 

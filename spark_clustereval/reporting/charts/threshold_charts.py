@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter
 
 from spark_clustereval.reporting.charts.style import COLORS, GREY, Hotspot, new_figure, styled
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
+from spark_clustereval.worker.arrays import Array
 
 
 @styled
@@ -22,14 +23,17 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     chosen = curve.choice and curve.choice.threshold
     if chosen is not None:
         remark += " The solid one is the choice."
-    # A matcher's probabilities crowd against 1, where an even axis would show nothing.
-    crowded = thresholds[0] > 0 and thresholds[-1] <= 1 and np.mean(thresholds > 0.99) > 0.25
+    # A matcher's scores crowd, most often against 1, where an even axis would show nothing.
     finite = np.isfinite(thresholds)
-    x = np.minimum(thresholds, 1 - 1e-7) if crowded else np.where(finite, thresholds, np.nan)
+    quartiles = np.quantile(thresholds[finite] if finite.any() else 0, np.linspace(0, 1, 5))
+    crowded = finite.sum() > 4 and np.diff(quartiles).min() < 0.03 * np.ptp(quartiles)
+    x = np.arange(len(thresholds)) if crowded else np.where(finite, thresholds, np.nan)
     if best is not None and curve.scores[best].interval(f"{kind}_f1"):
         remark += "\nThe bands are 95% intervals."
     if crowded:
-        remark += "\nThe axis is stretched near 0 and 1, and ends at 0.9999999."
+        remark += (
+            "\nThe scores crowd together, so the thresholds stand at even steps, in their order."
+        )
     figure = new_figure("Choosing a threshold", remark, 6)
     top, bottom = figure.subplots(2, sharex=True)
     names = {f"{kind}_precision": "precision", f"{kind}_recall": "recall", f"{kind}_f1": "F1"}
@@ -54,10 +58,8 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
         for point, text in zip(np.asarray(line.get_xydata()), texts, strict=True)
     ]
     if crowded:
-        bottom.set_xscale("logit")
-        bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.8g}"))
-        bottom.tick_params("x", labelrotation=45)
-        bottom.xaxis.set_minor_formatter(NullFormatter())
+        ticks = np.unique(np.linspace(0, len(x) - 1, 11).round().astype(int))
+        bottom.set_xticks(ticks, _told_apart(thresholds[ticks]), rotation=35, ha="right")
     if best is not None:
         top.legend()
         for axes in (top, bottom):
@@ -65,3 +67,14 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
             if chosen is not None:
                 axes.axvline(x[list(thresholds).index(chosen)], color="black", zorder=0)
     return figure
+
+
+def _told_apart(values: Array) -> list[str]:
+    """Spell each value with just enough digits to differ from its neighbours, and from 1."""
+    texts = []
+    for value in values:
+        others = np.append(values, 1)
+        gap = np.abs(others[others != value] - value).min(initial=1)
+        decimals = int(np.clip(np.ceil(-np.log10(gap)) + 1, 1, 16))
+        texts.append(np.format_float_positional(value, decimals, trim="-"))
+    return texts

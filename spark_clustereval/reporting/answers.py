@@ -1,0 +1,129 @@
+"""The first sentences of a report on one clustering: how good it is, and what to do."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from spark_clustereval.errors import percent
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.reporting import findings
+from spark_clustereval.reporting.cards import Cards
+from spark_clustereval.reporting.page import CLUSTERS, Finding
+from spark_clustereval.reporting.wording import clipped, counted, share_text, shown
+from spark_clustereval.results.scores import Scores
+
+# The lowest BCubed F1 that each word stands for.
+_GRADES = {
+    "perfectly": 1 - 1e-12,
+    "almost perfectly": 0.98,
+    "very well": 0.9,
+    "well": 0.75,
+    "only in part": 0.5,
+    "poorly": 0,
+}
+# One fault costs more from this many times the other, and one place matters from this share.
+_MORE, _MATTERS = 1.2, 0.05
+LOST_RECALL, LOST_PRECISION = "Classes that lose most recall", "Clusters that lose most precision"
+
+
+def has_bcubed(scores: Scores) -> bool:
+    return all(
+        math.isfinite(scores.get(f"bcubed_{n}", math.nan)) for n in ("f1", "precision", "recall")
+    )
+
+
+def splits_cost_more(scores: Scores) -> bool:
+    return scores["bcubed_recall"] < scores["bcubed_precision"]
+
+
+def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
+    if has_bcubed(scores):
+        yield from _against_labels(scores)
+    elif not math.isnan(scores.get("silhouette", math.nan)):
+        yield findings.of_silhouette(scores, options)
+    elif undefined := [n for n in ("bcubed_f1", "silhouette") if math.isnan(scores.get(n, 0))]:
+        yield (
+            f"This page cannot say how good the clustering is: {undefined[0]} is "
+            f"{scores.note(undefined[0])}."
+        )
+    elif options.label_col is None and "sse" not in scores:
+        yield (
+            "This page describes the clusters. To learn how good they are, give label_col or "
+            "features_col."
+        )
+    else:
+        yield "This page has only the scores that were asked for. For a verdict, leave out metrics."
+
+
+def _against_labels(scores: Scores) -> Iterator[str]:
+    f1, interval = scores["bcubed_f1"], scores.interval("bcubed_f1")
+    grade = next((word for word, lowest in _GRADES.items() if f1 >= lowest), "poorly")
+    bounds = (
+        f" (an estimate, from {shown(interval[0])} to {shown(interval[1])})" if interval else ""
+    )
+    yield (
+        f"The clusters match the labels {grade}: BCubed F1 is {shown(f1)}{bounds}, where 1 is "
+        "perfect."
+    )
+    merged, split = (max(0, 1 - scores[f"bcubed_{name}"]) for name in ("precision", "recall"))
+    if max(merged, split) < 1e-12:
+        return
+    which = "Merges and splits cost about the same"
+    if max(merged, split) > _MORE * min(merged, split):
+        which = "Splits cost more than merges" if split > merged else "Merges cost more than splits"
+    yield (
+        f"{which}: on average, {share_text(split)} of a row's class lies outside its cluster, and "
+        f"{share_text(merged)} of its cluster is not of its class."
+    )
+
+
+def of_worst_place(
+    scores: Scores, classes: Sequence[Any], clusters: Sequence[Any], cards: Cards
+) -> Iterator[str]:
+    """Say where the larger fault is largest."""
+    if classes and (splits_cost_more(scores) or not clusters):
+        row, evidence, remedy = classes[0], LOST_RECALL, "link more, or use fewer clusters"
+        place, share = f"the class “{clipped(shown(row.label), 40)}”", row.lost_recall_share
+        pieces = (
+            f"is spread over {row.n_clusters:,} clusters"
+            if row.n_clusters > 1
+            else "has rows without a cluster"
+        )
+        action = (
+            f"Start with {place}, which {pieces} and causes {percent(share)} of the lost recall."
+        )
+    elif clusters:
+        row, evidence, remedy = clusters[0], LOST_PRECISION, "link less, or use more clusters"
+        place, share = f"the cluster “{cards.name(row.cluster)}”", row.lost_precision_share
+        action = f"Start by splitting {place}, which causes {percent(share)} of the lost precision."
+        if scores.interval("bcubed_f1"):
+            share, action = 1, f"Of the labelled rows, {place} mixes the most."
+    else:
+        return
+    if share < _MATTERS:
+        action = (
+            f"The loss is spread thin, with {percent(share)} of it in the worst place, {place}, so "
+            f"change the model: {remedy}."
+        )
+    yield Finding(action, evidence)
+
+
+def of_clusters(scores: Scores, cards: Cards) -> Iterator[str]:
+    """Say what the clusters are."""
+    largest = sorted(cards.by_id.values(), key=lambda card: -card.size)[:2]
+    if not largest:
+        return
+    count = counted(scores["n_clusters"], "cluster")
+    if any(card.label for card in cards.by_id.values()):
+        named = " and ".join(f"“{card.name}”" for card in largest)
+        yield Finding(
+            f"Of {count}, the largest {'are' if largest[1:] else 'is'} {named}.", CLUSTERS
+        )
+    else:
+        share = (
+            percent(scores["largest_cluster_share"]) if "largest_cluster_share" in scores else ""
+        )
+        size = f"; the largest holds {share} of the rows" if share else ""
+        yield Finding(f"It has {count}{size}, and text_col or cols would name them.", CLUSTERS)

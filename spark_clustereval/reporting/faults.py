@@ -1,0 +1,120 @@
+"""Where a clustering loses most against its labels, as tables with example rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import Field
+from spark_clustereval.inputs.keys import from_text
+from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.labels.highlights import (
+    MERGES,
+    WORST,
+    best_merges,
+    class_highlights,
+    heat_cells,
+    worst_clusters,
+)
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.reporting.answers import LOST_PRECISION, LOST_RECALL, splits_cost_more
+from spark_clustereval.reporting.example_tables import WITH_EXAMPLES, Examples
+from spark_clustereval.reporting.page import Table, table_of
+from spark_clustereval.results.scores import Scores
+
+
+class Faults(NamedTuple):
+    # The worst rows of `per_class` and `per_cluster`, and the first of `merge_candidates`.
+    classes: list[Any]
+    clusters: list[Any]
+    merges: list[Any]
+    # Every cluster that the page will speak of.
+    mentioned: list[str]
+
+    @classmethod
+    def of(cls, scores: Scores, labels: LabelState, seed: int) -> Faults:
+        estimated = scores.interval("bcubed_f1") is not None
+        classes, clusters = class_highlights(labels, seed).worst, worst_clusters(labels, estimated)
+        merges = best_merges(labels) if not estimated and labels.options.include_self else []
+        mentioned = [*(row.cluster for row in clusters), *(row.main_cluster for row in classes)]
+        mentioned += [each for row in merges for each in (row.cluster_a, row.cluster_b)]
+        mentioned += heat_cells(labels, seed).clusters if mentioned else []
+        return cls(classes, clusters, merges, [each for each in mentioned if each is not None])
+
+    def tables(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
+        """Return those of the larger fault first."""
+        splits, merges = self._of_splits(scores, labels), self._of_merges(scores, labels)
+        return [*splits, *merges] if splits_cost_more(scores) else [*merges, *splits]
+
+    def _of_splits(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
+        cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
+        unclustered = scores.get("n_unclustered", 0) and labels.options.unclustered != "drop"
+        remark = (
+            "Each is spread over several "
+            f"clusters{', or has rows without one' * bool(unclustered)}."
+        )
+        columns = "label lost_recall_share size precision recall n_clusters main_cluster"
+        changes = "cluster_a cluster_b f1_change label precision_change recall_change"
+        return [
+            first_rows(LOST_RECALL, remark, self.classes, columns, "per_class"),
+            Examples(
+                "Example rows of those classes",
+                "Rows outside their class's main cluster, and one inside it.",
+                _cases(label, cluster, [(row.label, row.main_cluster) for row in self.classes]),
+                ("split off", "main piece"),
+            ),
+            first_rows(
+                "Merges that would help",
+                "The exact effect of each merge on its own.",
+                self.merges,
+                changes,
+                "merge_candidates",
+                MERGES - 1,
+            ),
+        ]
+
+    def _of_merges(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
+        cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
+        unlabelled = scores.get("n_unlabelled", 0) and labels.options.unlabelled != "drop"
+        remark = (
+            f"Each mixes {'a labelled class with other rows' if unlabelled else 'several classes'}."
+        )
+        columns = (
+            "cluster lost_precision_share size precision n_classes main_class main_class_share"
+        )
+        if scores.interval("bcubed_f1") is not None:
+            columns = "cluster main_class_share size main_class"
+        return [
+            first_rows(LOST_PRECISION, remark, self.clusters, columns, "per_cluster"),
+            Examples(
+                "Example rows of those clusters",
+                "Rows that are not of their cluster's main class, and one that is.",
+                _cases(cluster, label, [(row.cluster, row.main_class) for row in self.clusters]),
+                ("odd one", "main class"),
+            ),
+        ]
+
+
+def first_rows(
+    title: str, remark: str, rows: Sequence[Any], columns: str, source: str, most: int = WORST - 1
+) -> Table:
+    if len(rows) > most:
+        remark += f" Only the first {most} are shown: {source} lists more."
+    return table_of(title, remark, rows[:most], columns.split())
+
+
+def _cases(
+    own: Field | None, other: Field | None, ids: Sequence[tuple[str, str | None]]
+) -> list[tuple[Column, Column]]:
+    """For each group, select its rows outside its main piece, and those inside."""
+    assert own is not None
+    assert other is not None
+    tests = ((has_id(own, group), has_id(other, main)) for group, main in ids[: WITH_EXAMPLES + 1])
+    return [(member & ~main, member & main) for member, main in tests]
+
+
+def has_id(ids: Field, text: str | None) -> Column:
+    return ids.column.eqNullSafe(from_text(F.lit(text).cast("string"), ids.type))

@@ -1,0 +1,61 @@
+"""A cluster's name from its words: those that most of its rows hold, or that it is mixed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from spark_clustereval.errors import percent
+from spark_clustereval.reporting.wording import clipped
+
+# A word may be part of a name from the first share of the rows. Together they need the second.
+_NAMING_SHARE, MOST = 0.15, 0.5
+_WORDS_A_NAME = 3
+_ENGLISH = re.compile(
+    "a|about|all|also|an|and|any|are|as|at|be|been|but|by|can|for|from|has|have|i|if|in|into|is|it|"
+    "its|more|my|no|not|of|on|or|other|our|s|so|some|such|than|that|the|their|then|there|these|"
+    "they|this|to|use|used|using|via|was|we|were|when|which|while|who|will|with|you|your"
+)
+
+
+class Naming(NamedTuple):
+    label: str
+    summary: str
+    is_mixed: bool
+
+
+def says_something(term: Any, cluster_share: float) -> bool:
+    """Tell a row of `describe_clusters` from a word that only holds sentences together.
+
+    In any language those are short and frequent, and the other clusters use them too.
+    """
+    elsewhere = (term.overall - cluster_share * term.in_cluster) / max(1 - cluster_share, 1e-9)
+    is_everywhere = elsewhere > max(0.005, term.in_cluster / 4)
+    return not _ENGLISH.fullmatch(term.value) and not (
+        len(term.value) <= 3 and term.value.isascii() and is_everywhere
+    )
+
+
+def word_shares(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> dict[str, float]:
+    """Return the share of the rows that hold each term, the largest first."""
+    shares = {term: _share([term], coverage) for term in terms}
+    return dict(sorted(shares.items(), key=lambda each: -each[1]))
+
+
+def name_by_words(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> Naming:
+    shares = word_shares(terms, coverage)
+    chosen = [term for term, share in shares.items() if share >= _NAMING_SHARE][:_WORDS_A_NAME]
+    is_mixed = _share(chosen, coverage) < MOST
+    words = ", ".join(clipped(term, 24) for term in chosen[: 2 if is_mixed else None])
+    each = ", ".join(f"“{clipped(t, 24)}” in {percent(shares[t])}" for t in chosen or [*shares][:2])
+    if not is_mixed:
+        return Naming(words, f"{each} of its rows", False)
+    summary = "no words describe most of its rows" + (f": {each}" if each else "")
+    return Naming(f"mixed: {words}" if words else "mixed", summary, True)
+
+
+def _share(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> float:
+    """Return the share of the rows that hold any of the terms."""
+    holding = sum(weight for held, weight in coverage.items() if not held.isdisjoint(terms))
+    return holding / (sum(coverage.values()) or 1)

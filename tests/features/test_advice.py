@@ -1,0 +1,153 @@
+"""Advice finds faults that were planted, agrees with brute force, and leaves sound clusters alone."""
+
+import numpy as np
+import pytest
+from pyspark.ml.linalg import Vectors
+from scipy.stats import norm
+from sklearn.datasets import load_digits
+from sklearn.neighbors import NearestNeighbors
+
+import spark_clustereval as ce
+from spark_clustereval.worker.advice.splitting import best_split
+from tests.support.jobs import fails, run
+from tests.support.oracles import points_table
+from tests.support.planting import found_by, plant
+
+ADVICE = (ce.split_candidates, ce.similar_clusters, ce.misplaced_rows)
+
+
+def gaussians(rows, width, count, seed=0, apart=12):
+    random, clusters = np.random.default_rng(seed), np.arange(rows) % count
+    return apart * np.eye(count, width)[clusters] + random.standard_normal((rows, width)), clusters
+
+
+@pytest.mark.parametrize(("rows", "width"), [(15, 2), (200, 1), (200, 3), (40, 100), (200, 100)])
+def test_one_gaussian_of_any_shape_is_hardly_ever_split(rows, width):
+    random = np.random.default_rng(rows + width)
+    shapes = (random.random(width) ** random.integers(0, 8) for _ in range(150))
+    found = [
+        best_split(random.standard_normal((rows, width)) * s + 1e6, np.ones(rows), random)
+        for s in shapes
+    ]
+    assert sum(each is not None for each in found) <= 1
+
+
+def test_the_gain_of_two_points_is_what_a_gaussian_leaves():
+    points = np.repeat([[0.0, 0], [3, 4]], [700, 300], axis=0)
+    split = best_split(points, np.ones(1000), np.random.default_rng(0))
+    assert split.gain == pytest.approx(1 - 2 / np.pi, abs=0.01)
+    assert split.smaller.tolist() == [False] * 700 + [True] * 300
+    assert best_split(points[:701], np.ones(701), np.random.default_rng(0)) is None
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_planted_faults_in_the_digits_and_the_neighbours_of_scikit_learn(spark, distance):
+    points, digits = load_digits(return_X_y=True)
+    points = points + np.random.default_rng(0).random(points.shape) / 100
+    planted = plant(points, digits, 1)
+    df = points_table(spark, points, planted.clusters)
+    ev = ce.Evaluation(df, features_col="features", distance=distance)
+    fused, cut, moved = found_by(ev, planted)
+    assert fused
+    assert cut
+    assert moved >= 0.9
+    near = planted.clusters[
+        NearestNeighbors(n_neighbors=10, metric=distance).fit(points).kneighbors()[1]
+    ]
+    votes = np.array([np.bincount(each, minlength=11) for each in near])
+    expected = {
+        (row, each.argmax(), each.max() / 10, f"exact, {distance}")
+        for row, each in enumerate(votes)
+        if each.max() > 5 and each.argmax() != planted.clusters[row]
+    }
+    found = ev.misplaced_rows().select("id", "suggested_cluster", "share", "suggestion_method")
+    assert set(map(tuple, found.collect())) == expected
+
+
+def test_the_overlap_is_that_of_two_gaussians(spark):
+    points, clusters = gaussians(6000, 40, 3, apart=2**0.5)
+    points[clusters == 2] += 50
+    (pair,) = ce.similar_clusters(points_table(spark, points, clusters)).collect()
+    assert (pair.cluster_a, pair.cluster_b, pair.size_a) == (0, 1, 2000)
+    assert pair.overlap == pytest.approx(2 * norm.cdf(-1), abs=0.02)
+
+
+@pytest.mark.runtime
+@pytest.mark.parametrize("form", ["array", "sparse"])
+def test_a_large_table_with_noise_weights_and_text_ids(spark, large_table_paths, form):
+    points, clusters = gaussians(3000, 8, 6)
+    planted = plant(points, clusters, 0)
+    names = [f"c{each}" for each in planted.clusters]
+    vectors = [
+        each.tolist() if form == "array" else Vectors.sparse(5000, dict(enumerate(each)))
+        for each in points
+    ]
+    rows = [
+        *zip(range(3000), names, vectors, [1, 2] * 1500, strict=True),
+        (3000, "-1", vectors[0], 1),
+    ]
+    df = spark.createDataFrame(rows, ["id", "topic", "v", "w"])
+    ev = ce.Evaluation(df, cluster_col="topic", features_col="v", weight_col="w", id_col="id")
+    split, pair = ev.split_candidates().first(), ev.similar_clusters().first()
+    assert (split.cluster, split.method) == (f"c{planted.fused}", "sampled, euclidean")
+    assert split.size == sum(w for _, name, _, w in rows if name == split.cluster)
+    assert {pair.cluster_a, pair.cluster_b} == {f"c{each}" for each in planted.halves}
+    found = {row.id: row for row in ev.misplaced_rows().collect()}
+    assert [found[row].suggested_cluster for row in planted.moved] == [
+        f"c{n}" for n in planted.homes
+    ]
+    assert {row.suggestion_method for row in found.values()} == {"sampled references, euclidean"}
+    assert 3000 not in found
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_nothing_is_advised_on_clean_blobs_however_small_some_are(spark, request, large):
+    if large:
+        request.getfixturevalue("large_table_paths")
+    points, clusters = gaussians(1600, 30, 8)
+    kept = (clusters < 5) | (np.arange(1600) < 8 * (clusters - 4) ** 2)
+    ev = ce.Evaluation(points_table(spark, points[kept], clusters[kept]), features_col="features")
+    assert [getattr(ev, each.__name__)().count() for each in ADVICE] == [0, 0, 0]
+
+
+def test_the_tables_by_cluster_take_a_scan_only_if_the_sample_is_thin(spark, scans, monkeypatch):
+    df = scans.watch(
+        spark.range(0, 3000, 1, 1).selectExpr("id % 3 AS prediction", "array(sin(id)) AS features")
+    )
+    monkeypatch.setattr("spark_clustereval.features.table.sample_capacity", lambda *_: capacity)
+    for capacity, expected in ((900, 1), (90, 2)):
+        ev = ce.Evaluation(df, features_col="features")
+        assert ev.split_candidates().count() == ev.similar_clusters().count() == 3
+        assert scans.taken() == expected, capacity
+
+
+@pytest.mark.parametrize("advice", ADVICE)
+def test_what_is_refused(spark, advice):
+    df = points_table(spark, *gaussians(20, 2, 2))
+    with pytest.raises(
+        ce.InputError, match="needs distance='euclidean' or 'cosine'; got 'manhattan'"
+    ):
+        advice(df, distance="manhattan")
+    with pytest.raises(ce.InputError, match="group_col"):
+        advice(df, group_col="id")
+
+
+def test_too_many_clusters_are_refused(spark, large_table_paths, monkeypatch):
+    monkeypatch.setattr("spark_clustereval.features.references.MAX_VALUES", 100)
+    with pytest.raises(ce.InputError, match="Advice takes 12 rows of every cluster"):
+        ce.split_candidates(points_table(spark, *gaussians(200, 5, 5)))
+
+
+@pytest.mark.slow
+def test_the_job_stores_the_advice(spark, tmp_path, capsys):
+    points, clusters = gaussians(600, 6, 6)
+    planted = plant(points, clusters, 0)
+    points_table(spark, points, planted.clusters).write.parquet(str(tmp_path / "rows"))
+    options = {"input": tmp_path / "rows", "features_col": "features", "output": tmp_path / "out"}
+    options["tables"] = ",".join(each.__name__ for each in ADVICE)
+    assert "needs --id-col" in fails(capsys, "evaluate", **options)
+    run("evaluate", id_col="id", **options)
+    splits, pairs, rows = (spark.read.parquet(f"{tmp_path}/out/{each.__name__}") for each in ADVICE)
+    assert splits.orderBy("gain").tail(1)[0].cluster == str(planted.fused)
+    assert {int(each) for each in pairs.select("cluster_a", "cluster_b").first()} == planted.halves
+    assert set(planted.moved) <= {int(row.id) for row in rows.collect()}
