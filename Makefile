@@ -76,8 +76,8 @@ test-iceberg test-s3: $(READY) .venv-spark35/.ready
 test-hdfs: $(READY) .venv-spark35/.ready
 	@$(call IN,.venv-spark35) pytest -q --runtime hdfs $(STORAGE) $(PLATFORMS) $(ELSEWHERE)
 
-# The browser test needs `chromium` on the PATH.
-test-system: .venv/.system
+# The browser test needs `chromium` and `npm` on the PATH.
+test-system: .venv/.system .venv/axe
 	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ELSEWHERE)
 
 $(READY): pyproject.toml constraints.txt
@@ -87,6 +87,10 @@ $(READY): pyproject.toml constraints.txt
 
 .venv/.system: $(READY)
 	$(INSTALL) ".[system-test]"
+	touch $@
+
+.venv/axe: $(READY)
+	npm install --silent --ignore-scripts --prefix $@ axe-core@4.10.3
 	touch $@
 
 .venv-%/.ready: pyproject.toml tests/runtimes/%.txt

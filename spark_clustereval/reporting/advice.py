@@ -138,7 +138,7 @@ def _moving(state: FeatureState, rows: ExampleRows) -> Advice | None:
     remark += " To see which rows they are, give id_col or show_cols." * (not rows.telling)
     finding = f"Most of the nearest neighbours are in one other cluster for {amount}."
     return Advice(
-        f"moving {amount} to another cluster",
+        f"checking {amount} whose neighbours are in another cluster",
         [Finding(finding, _MOVE)],
         [Table(_MOVE, remark, cells, [0, 1])],
     )

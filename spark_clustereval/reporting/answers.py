@@ -75,7 +75,7 @@ def _against_labels(scores: Scores) -> Iterator[str]:
         which = "Splits cost more than merges" if split > merged else "Merges cost more than splits"
     yield (
         f"{which}: on average, {share_text(split)} of a row's class lies outside its cluster, and "
-        f"{share_text(merged)} of its cluster is not of its class."
+        f"{share_text(merged)} of its cluster belongs to other classes."
     )
 
 

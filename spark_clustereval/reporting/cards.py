@@ -39,7 +39,7 @@ class Cards:
     ) -> None:
         self._labels, totals, chosen = labels, labels.contingency.totals, None
         self._total, self._whole = round(totals.real_clusters), totals.clustered
-        self._kept = "the worst"
+        self._kept = "among the worst"
         if self._total > MAX_LISTED:
             chosen = {*losing, *(row.cluster for row in profiles[:LOSING_CLUSTERS])}
             if not losing:

@@ -60,7 +60,7 @@ def _id(row: Any) -> str:
 
 def _verdict(scores: Scores) -> str:
     if not (count := scores["n_drifted_clusters"]):
-        return "No cluster changed by more than chance explains."
+        return "No single cluster changed by more than chance explains."
     return f"{count:,.0f} cluster{'s' * (count > 1)} changed by more than chance explains."
 
 

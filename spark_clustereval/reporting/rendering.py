@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spark_clustereval.reporting.page import CLUSTERS, GENERATOR, Report, Section, Table
-from spark_clustereval.reporting.wording import plain_id, shown
+from spark_clustereval.reporting.wording import clipped, plain_id, shown
 from spark_clustereval.version import __version__
 
 MAX_PAGE_BYTES = 3_000_000
@@ -20,6 +20,7 @@ _OMISSIONS = (
     "the dots of its figures name only their cluster",
     "only its first 100 cards have example rows",
     "its clusters have only their row in the table, and no card",
+    "its clusters have only a short row in the table, no card, and no dots that lead there",
 )
 # The width of a figure, in the units of the shapes that lie over it.
 _WIDTH = 1000
@@ -71,6 +72,22 @@ class Anchors:
         maps = [title for title in maps if title.startswith("Rows by")] or maps[:1]
         self.ways_back = [title for title in (CLUSTERS, *maps) if title in self.parts]
 
+    def shorten(self) -> None:
+        """Leave out all that grows with the length of the clusters' names."""
+        self._names = {id_: clipped(name, 40) for id_, name in self._names.items()}
+        for place, part in enumerate(self.shown):
+            if isinstance(part, Picture):
+                self.shown[place] = part._replace(shapes=[])
+            elif part.title == CLUSTERS:
+                kept = [
+                    i
+                    for i, name in enumerate(part.cells[0])
+                    if name not in ("what is in it", "nearest")
+                ]
+                self.shown[place] = part._replace(
+                    cells=[[row[i] for i in kept] for row in part.cells], linked=[0]
+                )
+
     def name(self, cluster: str) -> str:
         return self._names.get(cluster) or shown(cluster)
 
@@ -99,13 +116,17 @@ def render(
     pictures = [[_picture(figure) for figure in section.figures] for section in sections]
     anchors = [Anchors(n, *each) for n, each in enumerate(zip(sections, pictures, strict=True), 1)]
     for omitted in range(len(_OMISSIONS) + 1):
+        for each in anchors if omitted == len(_OMISSIONS) else ():
+            each.shorten()
         page = template.render(
             title=title,
             verdicts=verdicts,
             sections=list(zip(sections, anchors, strict=True)),
             options=Table("Options used", "", [["option", "value"], *used]),
             omitted=omitted,
-            omissions=[*_OMISSIONS[:1], *_OMISSIONS[omitted - 1 : omitted]][: min(omitted, 2)],
+            omissions=_OMISSIONS[:omitted][:: max(1, omitted - 1)]
+            if omitted < 4
+            else _OMISSIONS[3:],
             fewer=_one_a_cluster,
             listing=CLUSTERS,
             plain_id=plain_id,

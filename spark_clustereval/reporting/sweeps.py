@@ -64,6 +64,12 @@ def _rivals(sweep: Sweep, metric: str) -> list[tuple[float, object]]:
 
 def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
     own = sweep._merits(metric).get(sweep.recommended, math.nan)
+    if sweep.recommended is None and (rivals := _rivals(sweep, metric)):
+        (best, k), (worst, _) = rivals[0], rivals[-1]
+        yield (
+            f"Among them the {metric.replace('_', ' ')} is best for {sweep._called(k)}, at "
+            f"{shown(best)}, and the worst is {shown(worst)}."
+        )
     if math.isfinite(own) and (rivals := _rivals(sweep, metric)):
         value, rival = rivals[0]
         is_best = sweep.best(metric) == sweep.recommended

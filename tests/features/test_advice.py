@@ -1,4 +1,4 @@
-"""Advice finds faults that were planted, agrees with brute force, and leaves sound clusters alone."""
+"""Advice finds planted faults, agrees with brute force, and leaves sound clusters alone."""
 
 import numpy as np
 import pytest
@@ -11,14 +11,9 @@ import spark_clustereval as ce
 from spark_clustereval.worker.advice.splitting import best_split
 from tests.support.jobs import fails, run
 from tests.support.oracles import points_table
-from tests.support.planting import found_by, plant
+from tests.support.planting import found_by, gaussians, plant
 
 ADVICE = (ce.split_candidates, ce.similar_clusters, ce.misplaced_rows)
-
-
-def gaussians(rows, width, count, seed=0, apart=12):
-    random, clusters = np.random.default_rng(seed), np.arange(rows) % count
-    return apart * np.eye(count, width)[clusters] + random.standard_normal((rows, width)), clusters
 
 
 @pytest.mark.parametrize(("rows", "width"), [(15, 2), (200, 1), (200, 3), (40, 100), (200, 100)])
@@ -74,6 +69,7 @@ def test_the_overlap_is_that_of_two_gaussians(spark):
 
 @pytest.mark.runtime
 @pytest.mark.parametrize("form", ["array", "sparse"])
+@pytest.mark.smoke
 def test_a_large_table_with_noise_weights_and_text_ids(spark, large_table_paths, form):
     points, clusters = gaussians(3000, 8, 6)
     planted = plant(points, clusters, 0)

@@ -150,12 +150,9 @@ def advice(*worst):
     return " ".join(findings.of_profiles([*worst, *(profile(name, 0.7) for name in "bcd")]))
 
 
-def test_a_catch_all_cluster_is_to_be_split_and_a_duplicate_merged():
-    catch_all, duplicate = advice(profile("a", -0.2, 6.0)), advice(profile("a", -0.2))
-    assert "splitting" in catch_all
-    assert "merging" not in catch_all
-    assert "merging" in duplicate
-    assert "splitting" not in duplicate
+def test_only_a_wide_cluster_is_called_a_catch_all():
+    assert "catch-all" in advice(profile("a", -0.2, 6.0))
+    assert "catch-all" not in advice(profile("a", -0.2))
 
 
 @pytest.mark.parametrize(
@@ -168,9 +165,9 @@ def test_a_catch_all_cluster_is_to_be_split_and_a_duplicate_merged():
     ],
     ids=["two wide clusters", "cosine", "nearest to noise", "low but positive"],
 )
-def test_no_remedy_where_the_spreads_point_to_none(worst):
+def test_no_catch_all_where_the_spreads_show_none(worst):
     assert "Cluster “a”" in advice(*worst)
-    assert "try" not in advice(*worst)
+    assert "catch-all" not in advice(*worst)
     assert "(none)" not in advice(*worst)
 
 

@@ -7,8 +7,10 @@ import pytest
 from pyspark.ml.linalg import Vectors
 
 import spark_clustereval as ce
+from spark_clustereval.reporting.wording import fixed, shown
 from tests.support.jobs import fails, run
 from tests.support.oracles import blobs, labelled, noisy_labels, points_table, row_silhouettes
+from tests.support.planting import gaussians, plant
 from tests.support.reports import NAMES, awkward_report, figure_texts
 
 
@@ -17,10 +19,13 @@ from tests.support.reports import NAMES, awkward_report, figure_texts
 def test_findings_and_text(spark):
     page = awkward_report(spark)
     text = html.unescape(page)
-    assert "Merging clusters “0” and “4”, which split the class “<b>bold</b>”" in text
+    assert (
+        "Merging clusters “0 · class <b>bold</b>” and “4 · class <b>bold</b>”, which split the "
+        "class “<b>bold</b>”" in text
+    )
     assert "Item and macro recall disagree" in text
     assert re.search(r"One class causes \d+% of the lost recall: “<b>bold</b>”", text)
-    assert "Cluster “5” has a negative silhouette" in text
+    assert re.search("Cluster “5 · mixed: [^”]*” has a negative silhouette", text)
     assert "<td>muc_f1</td>" in page
     assert page.isascii()
     assert not re.search("<script>alert|<i>|<b>bold", page)
@@ -59,11 +64,11 @@ def test_a_report_on_mostly_noise_gives_the_share_that_was_scored(spark):
     assert "Not shown: 12 rows" in figure_texts(page)[0]
 
 
-def test_a_report_advises_to_split_a_catch_all_cluster(spark):
+def test_a_report_names_a_catch_all_cluster(spark):
     clusters = np.r_[np.arange(55) % 11, [99] * 45]
     points = np.r_[10.0 * clusters[:55] + np.sin(range(55)), np.linspace(0, 100, 45)]
     page = ce.report(points_table(spark, points, clusters), features_col="features")
-    assert re.search("Cluster “99” has a negative [^<]* try splitting it", html.unescape(page))
+    assert re.search("Cluster “99” has a negative [^<]* as a catch-all is", html.unescape(page))
     assert "Only the first 8 are shown: cluster_profiles lists more" in page
 
 
@@ -108,19 +113,120 @@ def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
         assert f">{own.nearest.mode()[0]}</a></dd>" in card
 
 
-def test_many_clusters_get_cards_for_the_largest_and_the_worst(spark):
-    df = spark.range(1000).selectExpr("id", "int(sqrt(id * 10)) AS prediction")
+def test_of_too_many_entities_the_faulty_ones_come_first_with_their_records(spark):
+    """The largest classes are perfect. One small class is split, and three share a cluster."""
+    df = spark.range(7000).selectExpr("id", "IF(id < 300, id div 10, id div 3) AS label")
+    df = df.selectExpr(
+        "*", "IF(label IN (500, 501, 502), 500, IF(id = 3000, 9999, label)) AS prediction"
+    )
+    page = ce.report(df, label_col="label", id_col="id")
+    text, cards = html.unescape(page), cards_of(page)
+    assert "Merges cost more than splits" in text
+    assert "Start by splitting the cluster “500 · mixed: 500, 501”" in text
+    assert next(iter(cards)) == "500"
+    assert set(cards) == {"500", "1000", "9999"}
+    assert "“500” 33%, “501” 33%, “502” 33%" in html.unescape(cards["500"])
+    assert "<td>odd one</td>" in cards["500"]
+    assert "<td>split off</td><td>3000</td>" in page
+    assert "The other 2,260 are left out" in page
+    heat_map = figure_texts(page)[0]
+    assert all(f">{label}<" in heat_map for label in (500, 501, 502, 1000))
+    assert ">0<" not in heat_map
+    assert "all others" not in heat_map
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("word", ["w", "語" * 30])
+def test_two_thousand_clusters_are_all_reachable_within_the_size_limit(spark, word):
+    df = spark.range(12_000).selectExpr(
+        "id",
+        "id % 2000 AS prediction",
+        f"concat('{word}', id % 2000) AS label",
+        "array(id % 2000 + sin(id), cos(id)) AS features",
+        f"repeat('{word}', 4) AS text",
+    )
     page = ce.report(
-        df.selectExpr("*", "IF(prediction = 12, id, -5 - prediction) AS label"),
-        label_col="label",
-        id_col="id",
+        df, label_col="label", features_col="features", id_col="id", show_cols=["text"]
     )
-    cards = cards_of(page)
-    assert {"12", "98"} <= cards.keys()
-    assert "<td>odd one</td>" in cards["12"]
+    places = set(re.findall(r' id="(s1-c\d+)"', page))
+    assert len(page) <= 3_000_000
+    assert len(places) == 2000
+    assert set(re.findall(r'href="#(s1-c\d+)"', page)) == places
+    assert "To keep this page small" in page
+
+
+def test_the_advice_of_a_page_is_that_of_the_tables(spark):
+    points, clusters = gaussians(1200, 8, 8)
+    planted = plant(points, clusters, 0)
+    ev = ce.Evaluation(
+        points_table(spark, points, planted.clusters), features_col="features", id_col="id"
+    )
+    pair, moved = ev.similar_clusters().first(), ev.misplaced_rows().count()
     assert (
-        f"The other {df.select('prediction').distinct().count() - len(cards)} have no card" in page
+        f"Try splitting “{planted.fused}”, merging “{pair.cluster_a}” with “{pair.cluster_b}”, and "
+        f"checking {moved} rows whose"
+    ) in html.unescape(ev.report())
+    clean = ce.report(points_table(spark, points, clusters), features_col="features")
+    assert "No cluster falls into two, no two overlap" in clean
+
+
+def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
+    texts = "CASE id % 3 WHEN 0 THEN IF(id % 4 = 0, 'this is a kite', 'this is the parcel') "
+    texts += "WHEN 1 THEN concat('word', id % 40) ELSE 'password reset' END AS text"
+    page = html.unescape(
+        ce.report(spark.range(1200).selectExpr("id % 3 AS prediction", texts), text_col="text")
     )
+    assert set(re.findall("<h4>Cluster (.*?)</h4>", page)) == {
+        "0 · parcel, kite",
+        "1 · mixed",
+        "2 · password, reset",
+    }
+    assert "“parcel” in 75%, “kite” in 25% of its rows" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        (
+            {"cluster_col": "new", "baseline_col": "old", "label_col": "label"},
+            "“new”, is better than “old”",
+        ),
+        (
+            {"cluster_col": "old", "baseline_col": "new", "label_col": "label"},
+            "“old”, is worse than “new”",
+        ),
+        ({"cluster_col": "new", "baseline_col": "old"}, "is better than “old” is undecided"),
+    ],
+)
+def test_a_comparison_has_a_verdict_and_shows_pieces_and_rows(spark, options, verdict):
+    df = spark.range(9).selectExpr(
+        "id",
+        "id div 3 AS label",
+        "id div 3 AS new",
+        "id div 6 + 7 AS old",
+        "concat('n', id) AS name",
+        "'secret' AS email",
+    )
+    page = html.unescape(ce.report(ce.compare(df, **options), show_cols=["name"]))
+    assert verdict in page
+    assert "“0” (3), “1” (3)" in page
+    assert re.search("<td>7</td><td>1</td><td>n[345]</td>", page)
+    assert "secret" not in page
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (0.00021, "0.00021"),
+        (-1e-12, "0"),
+        (-0.0, "0"),
+        (-0.0004, "-0.0004"),
+        ('{"id":{"a":7,"b":"x"}}', "7 / x"),
+    ],
+)
+def test_numbers_and_ids_are_plain(value, text):
+    assert shown(value) == text
+    assert fixed(-0.0004, 3) == "0.000"
 
 
 @pytest.mark.slow
@@ -134,7 +240,7 @@ def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
     )
     soft = ce.report(df, membership_col="p")
     assert "75% have at least 90% of their membership in one cluster" in soft
-    assert "<td>1</td><td>34</td><td>0.118</td><td>false</td><td>0.882</td>" in soft
+    assert ">1</td><td>34</td><td>0.118</td><td>false</td><td>0.882</td>" in soft
     sets = ce.report(df, cluster_col="sets", overlapping=True)
     assert (
         "25% are in several clusters, and 0% in several classes. The clusters overlap more" in sets
@@ -152,4 +258,4 @@ def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
     df = spark.createDataFrame(rows, ["id", "prediction", "label", "x"])
     page = ce.report(df, label_col="label", features_col="x", id_col="id")
     table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
-    assert re.findall(r"10\.\d+", table) == ["10.123456781"]
+    assert re.findall(r"odd one</td><td>(10\.\d+)", table) == ["10.123456781"]

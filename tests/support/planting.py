@@ -14,6 +14,11 @@ class Planted(NamedTuple):
     homes: np.ndarray
 
 
+def gaussians(rows, width, count, seed=0, apart=12):
+    random, clusters = np.random.default_rng(seed), np.arange(rows) % count
+    return apart * np.eye(count, width)[clusters] + random.standard_normal((rows, width)), clusters
+
+
 def plant(points, clusters, seed, at_random=False):
     """Fuse two clusters, cut a third in half, and move 1% of the rows to their farthest cluster.
 

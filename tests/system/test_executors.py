@@ -28,6 +28,7 @@ def test_executors_cannot_import_the_package_and_need_not(df):
     expected = feature_metrics(POINTS, CLUSTERS)
     scores = ce.evaluate(df, label_col="label", missing_label=[], features_col="features")
     assert_scores(scores, expected | label_metrics(CLUSTERS, LABELS))
+    assert ce.misplaced_rows(df).count() < df.count()
     profiles = ce.cluster_profiles(df).agg(F.avg("silhouette")).first()[0]
     rows = ce.silhouette_samples(df).agg(F.avg("silhouette")).first()[0]
     assert (rows, profiles) == pytest.approx((expected["silhouette"], expected["silhouette_macro"]))
