@@ -44,6 +44,7 @@ GENERATED = [
     evaluation.second_question,
     evaluation.evaluate_beside_the_release,
     evaluation.report_beside_the_release,
+    evaluation.report_beside_a_commit,
     evaluation.second_pass,
     evaluation.descriptions,
     advice.planted_faults,

@@ -3,6 +3,7 @@
 import importlib
 import io
 import logging
+import os
 import subprocess
 import sys
 import tarfile
@@ -17,17 +18,17 @@ RELEASE = "7cf22c2"
 
 
 @cache
-def release():
+def release(commit=RELEASE):
     """That commit's package under another name, so that both can run in one process."""
-    archive = subprocess.check_output(["git", "archive", RELEASE, "spark_clustereval"])
+    archive = subprocess.check_output(["git", "archive", commit, "spark_clustereval"])
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         for member in filter(tarfile.TarInfo.isfile, files):
-            path = DATA / member.name.replace("spark_clustereval", f"release_{RELEASE}")
+            path = DATA / member.name.replace("spark_clustereval", f"release_{commit}")
             path.parent.mkdir(parents=True, exist_ok=True)
             text = files.extractfile(member).read()
-            path.write_bytes(text.replace(b"spark_clustereval", f"release_{RELEASE}".encode()))
+            path.write_bytes(text.replace(b"spark_clustereval", f"release_{commit}".encode()))
     sys.path.append(str(DATA))
-    return importlib.import_module(f"release_{RELEASE}")
+    return importlib.import_module(f"release_{commit}")
 
 
 def beside_the_release(function, workload, target, repeats=REPEATS, **options):
@@ -68,6 +69,24 @@ def second_pass():
 
 def report_beside_the_release():
     beside_the_release("report", "labelled-2m", 0.8, **BOTH)
+
+
+def report_beside_a_commit():
+    """Whether a change has slowed the report. BESIDE names the commit, by default the release."""
+    commit, features = os.environ.get("BESIDE", RELEASE), {"features_col": "features"}
+    cases = {
+        "labelled-2k": BOTH,
+        "labelled-2m": BOTH,
+        "descriptions-50": features | {"distance": "cosine", "text_col": "description"},
+        "embeddings-1m": features,
+    }
+    for workload, options in cases.items():
+        reports = {
+            name: partial(package.report, progress=False, **options)
+            for name, package in (("ours", ce), (commit, release(commit)))
+        }
+        times = race(reports, load(workload))
+        as_long(f"{workload}, report beside {commit}", *times.values(), 1.3)
 
 
 def report_on_blobs():
