@@ -1,5 +1,6 @@
 """One SparkSession for all tests. `--runtime` chooses its kind."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -99,6 +100,10 @@ def spark(request, runtime, platform, tmp_path_factory):
             refuse_as_serverless_does(patch)
         yield session
     session.stop()
+    if runtime == "connect":
+        # A client that is still open at exit would retry the stopped server for ten minutes.
+        for client in (each for each in gc.get_objects() if type(each) is type(session.client)):
+            client.close()
 
 
 @pytest.fixture

@@ -66,6 +66,7 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     monkeypatch.setattr(highlights, "SAMPLED_CLASSES", 2)
     monkeypatch.setattr(highlights, "HEAT_CLASSES", 2)
     monkeypatch.setattr(highlights, "WORST", 3)
+    monkeypatch.setattr(highlights, "LOSING_CLUSTERS", 3)
     rows = pd.DataFrame({"cluster": CLUSTERS, "label": LABELS})
     rows["precision"], rows["recall"] = 1 - np.array(item_bcubed(CLUSTERS, LABELS), float)
     with ce.Evaluation(df, label_col="label", staging=staging) as ev:
@@ -79,7 +80,8 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     ):
         expected = rows.groupby(key)[side].sum().nlargest(3) / 90
         assert [row[f"lost_{side}"] for row in found] == pytest.approx(list(expected))
-    sizes = list(rows.label.value_counts()[:2])
+    losing = (rows.precision + rows.recall).groupby(rows.label).sum().nlargest(2).index
+    sizes = list(rows.label.value_counts()[losing])
     assert heat.counts.sum(axis=1).tolist() == [*sizes, 90 - sum(sizes)]
     assert len(classes.sample) == 2
 

@@ -24,8 +24,8 @@ from spark_clustereval.options import LabelOptions, NoiseLabel
 
 # scikit-learn, HDBSCAN and BERTopic give these ids to the rows that they leave out.
 NOISE_IDS = (-1, -2, -3)
-# What pandas, R and SQL exports write in place of a missing value.
-_TEXTS = ("NaN", "nan", "None", "NULL", "null", "<NA>", "NA", "N/A")
+# What pandas, R, spreadsheets and SQL exports write in place of a missing value.
+_TEXTS = ("NaN", "nan", "None", "NULL", "null", "<NA>", "NA", "N/A", "#N/A")
 
 
 class Sign:

@@ -44,14 +44,15 @@ def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float
             "similar_clusters and misplaced_rows."
         )
     try:
-        parts = [_splitting(state, cards), _merging(state, cards), _moving(state, rows)]
+        parts = [_splitting(state, cards), _merging(state, cards)]
+        parts += [_moving(state, rows)] if clusters > 1 else []
     except TooManyClusters as error:
         return Advice(str(error))
     found = [each for each in parts if each is not None]
     if not found:
         return Advice(
-            "No cluster falls into two, no two overlap, and no row that was checked lies in "
-            "another."
+            "Nothing is advised: no cluster falls into two sizeable parts, no two overlap, and no "
+            "row that was checked lies in another."
         )
     *first, last = (each.sentence for each in found)
     text = f"Try {', '.join(first)}{', and ' * bool(first)}{last}."

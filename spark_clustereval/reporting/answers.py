@@ -40,7 +40,7 @@ def splits_cost_more(scores: Scores) -> bool:
 
 def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
     if has_bcubed(scores):
-        yield from _against_labels(scores)
+        yield from _against_labels(scores, options)
     elif not math.isnan(scores.get("silhouette", math.nan)):
         yield findings.of_silhouette(scores, options)
     elif undefined := [n for n in ("bcubed_f1", "silhouette") if math.isnan(scores.get(n, 0))]:
@@ -57,7 +57,7 @@ def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
         yield "This page has only the scores that were asked for. For a verdict, leave out metrics."
 
 
-def _against_labels(scores: Scores) -> Iterator[str]:
+def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
     f1, interval = scores["bcubed_f1"], scores.interval("bcubed_f1")
     grade = next((word for word, lowest in _GRADES.items() if f1 >= lowest), "poorly")
     bounds = (
@@ -70,24 +70,45 @@ def _against_labels(scores: Scores) -> Iterator[str]:
     merged, split = (max(0, 1 - scores[f"bcubed_{name}"]) for name in ("precision", "recall"))
     if max(merged, split) < 1e-12:
         return
-    which = "Merges and splits cost about the same"
-    if max(merged, split) > _MORE * min(merged, split):
-        which = "Splits cost more than merges" if split > merged else "Merges cost more than splits"
-    yield (
-        f"{which}: on average, {share_text(split)} of a row's class lies outside its cluster, and "
-        f"{share_text(merged)} of its cluster belongs to other classes."
-    )
+    splits = "splits and rows without a cluster" if _noise_share(scores, options) else "splits"
+    costs = [
+        f"{share_text(split)} of a row's class lies outside its cluster",
+        f"{share_text(merged)} of a row's cluster belongs to other classes",
+    ]
+    which = f"Merges cost about as much as {splits}"
+    if split > _MORE * merged:
+        which = f"{splits.capitalize()} cost more than merges"
+    elif merged > _MORE * split:
+        which, costs = f"Merges cost more than {splits}", costs[::-1]
+    yield f"{which}: on average, {costs[0]}, and {costs[1]}."
+
+
+def _noise_share(scores: Scores, options: LabelOptions) -> float:
+    """Return the share of the rows that have no cluster, if that is enough to matter."""
+    share = scores.get("n_unclustered", 0) / scores["n_rows"]
+    lost = 1 - scores["bcubed_recall"]
+    # Noise that a policy left out has cost nothing.
+    return share if share >= max(_MATTERS, lost / 4) and options.unclustered != "drop" else 0
 
 
 def of_worst_place(
-    scores: Scores, classes: Sequence[Any], clusters: Sequence[Any], cards: Cards
+    scores: Scores,
+    options: LabelOptions,
+    classes: Sequence[Any],
+    clusters: Sequence[Any],
+    cards: Cards,
 ) -> Iterator[str]:
     """Say where the larger fault is largest."""
+    if splits_cost_more(scores) and (noise := _noise_share(scores, options)):
+        yield Finding(
+            f"Start with the {percent(noise)} of the rows that have no cluster.", LOST_RECALL
+        )
+        return
     if classes and (splits_cost_more(scores) or not clusters):
         row, evidence, remedy = classes[0], LOST_RECALL, "link more, or use fewer clusters"
         place, share = f"the class “{clipped(shown(row.label), 40)}”", row.lost_recall_share
         pieces = (
-            f"is spread over {row.n_clusters:,} clusters"
+            f"is in {row.n_clusters:,} pieces"
             if row.n_clusters > 1
             else "has rows without a cluster"
         )
@@ -99,7 +120,7 @@ def of_worst_place(
         place, share = f"the cluster “{cards.name(row.cluster)}”", row.lost_precision_share
         action = f"Start by splitting {place}, which causes {percent(share)} of the lost precision."
         if scores.interval("bcubed_f1"):
-            share, action = 1, f"Of the labelled rows, {place} mixes the most."
+            share, action = 1, f"Of the labelled rows, {place} loses the most precision."
     else:
         return
     if share < _MATTERS:
@@ -126,4 +147,6 @@ def of_clusters(scores: Scores, cards: Cards) -> Iterator[str]:
             percent(scores["largest_cluster_share"]) if "largest_cluster_share" in scores else ""
         )
         size = f"; the largest holds {share} of the rows" if share else ""
-        yield Finding(f"It has {count}{size}, and text_col or cols would name them.", CLUSTERS)
+        yield Finding(
+            f"It has {count}{size}. To name each cluster, give text_col or cols.", CLUSTERS
+        )

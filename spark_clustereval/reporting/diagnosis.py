@@ -52,6 +52,8 @@ def diagnose(
     if features is not None and features.options.engine == "sql":
         section.findings.append("Pictures of the features need engine='numpy'.")
         features = None
+    # A single cluster has no silhouette, and may still fall into two.
+    advised = features if "silhouette" in scores and scores["n_clusters"] == 1 else None
     if math.isnan(scores.get("silhouette", math.nan)):
         features = None
     faults = Faults.of(scores, labels, seed) if answers.has_bcubed(scores) else None
@@ -61,7 +63,9 @@ def diagnose(
     if faults is None:
         section.answer += answers.of_clusters(scores, cards)
     else:
-        section.answer += answers.of_worst_place(scores, faults.classes, faults.clusters, cards)
+        section.answer += answers.of_worst_place(
+            scores, options, faults.classes, faults.clusters, cards
+        )
         section.findings += findings.of_classes(faults.classes, scores["n_classes"])
         section.findings += findings.of_merges(faults.merges, cards.name)
         section.figures += [plots.contingency(), plots.class_scores()]
@@ -77,8 +81,8 @@ def diagnose(
     rows = ExampleRows(tables, cards, labels, features, asked)
     section.tables = [*rows.tables, all_scores(scores)]
     # With labels, the exact merges say more than the shapes can.
-    if features is not None and faults is None:
-        advice = advise(features, cards, rows, scores["n_clusters"])
+    if (advised := features or advised) is not None and faults is None:
+        advice = advise(advised, cards, rows, scores["n_clusters"])
         section.answer.append(advice.sentence)
         section.findings[:0], section.tables[:0] = advice.findings, advice.tables
         section.leading_tables = len(advice.tables)

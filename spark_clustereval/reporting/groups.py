@@ -86,6 +86,14 @@ def add_group_changes(
         f"{fixed(high, 4, '+')}), so on groups like these the new clustering is "
         f"{verdict if low or high else 'no different'}."
     )
+    gained, lost = scores["n_groups_better"], scores["n_groups_worse"]
+    if low <= 0 <= high and bool(gained) != bool(lost):
+        text = (
+            f"The new clustering is {'better' if gained else 'worse'} in {gained + lost:,.0f} of "
+            f"{scores['n_groups']:,.0f} groups and {'worse' if gained else 'better'} in none, and "
+            f"a group's BCubed F1 changed by {fixed(scores[name], 4, '+')} on average. That is too "
+            "few to tell how it would do on other groups."
+        )
     columns = [column, "bcubed_f1", "bcubed_precision_change", "bcubed_recall_change", "n_rows"]
     worse, better = (
         _listed(

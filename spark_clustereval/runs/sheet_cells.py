@@ -23,6 +23,10 @@ class Rounded(str):
     """The text of a number that is too long for a spreadsheet to have kept its last digits."""
 
 
+class Failed(str):
+    """The error that a formula gave in place of a value, such as #N/A."""
+
+
 class Sheet(NamedTuple):
     title: str
     is_hidden: bool
@@ -79,10 +83,12 @@ def _sheets(data: bytes, name: str) -> Iterator[Sheet]:
 
 def _text(cell: Any) -> str:
     value = cell.value
+    if cell.data_type == "e":
+        return Failed(value or "#N/A")
     if value is None or isinstance(value, str):
         return (value or "").strip()
     if isinstance(value, bool):
-        return str(value).lower()
+        return str(value).upper()
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
     if not isinstance(value, int | float) or value % 1:

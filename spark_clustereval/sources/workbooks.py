@@ -13,6 +13,7 @@ from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log
 from spark_clustereval.runs.sheet_cells import (
     MAX_WORKBOOK_BYTES,
+    Failed,
     Rounded,
     Sheet,
     read_sheets,
@@ -102,6 +103,11 @@ def _rows(
             raise InputError(
                 f"Column {names[n]!r} of {where} has a number of over 15 digits in row {number:,}, "
                 "whose last digits a spreadsheet does not keep. Enter such ids as text."
+            )
+        for n in (n for n in of_ids if isinstance(row[n], Failed) and row[n] not in missing):
+            raise InputError(
+                f"Column {names[n]!r} of {where} has the error {row[n]} in row {number:,}. Correct "
+                f"it, or name it in {source.flag('null')} if it stands for a missing value."
             )
         if any(row):
             rows.append([None if text in missing else str(text) for text in row])

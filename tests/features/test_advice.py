@@ -147,3 +147,11 @@ def test_the_job_stores_the_advice(spark, tmp_path, capsys):
     assert splits.orderBy("gain").tail(1)[0].cluster == str(planted.fused)
     assert {int(each) for each in pairs.select("cluster_a", "cluster_b").first()} == planted.halves
     assert set(planted.moved) <= {int(row.id) for row in rows.collect()}
+
+
+@pytest.mark.parametrize("small", [0, 2])
+def test_equal_rows_in_two_clusters_are_a_merge_and_not_misplaced(spark, small):
+    points = np.repeat([[0.1, 0.7], [5.3, 5.1]], [60, 30], axis=0)
+    df = points_table(spark, points, np.repeat([small, 1, -5], [12, 48, 30]))
+    assert ce.misplaced_rows(df).isEmpty()
+    assert [row.overlap for row in ce.similar_clusters(df).collect()] == [1]

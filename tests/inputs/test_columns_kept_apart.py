@@ -114,6 +114,8 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
     plain = spark.createDataFrame(
         plain.assign(f=rng.random(24), g=rng.random(24), i=range(24), h=[0, 1] * 12)
     ).coalesce(1)
+    if name == "split_candidates":
+        plain = plain.withColumns({"c": F.expr("1 + i div 22"), "f": F.expr("f + h * 50")})
     pairs = plain.selectExpr("c", "i AS id_l").join(plain.selectExpr("c", "i AS id_r"), "c")
     pairs = pairs.groupBy("id_l").agg(F.min("id_r").alias("id_r"), F.lit(1.0).alias("score"))
     function = getattr(ce, name)

@@ -167,7 +167,7 @@ def test_the_advice_of_a_page_is_that_of_the_tables(spark):
         f"checking {moved} rows whose"
     ) in html.unescape(ev.report())
     clean = ce.report(points_table(spark, points, clusters), features_col="features")
-    assert "No cluster falls into two, no two overlap" in clean
+    assert "Nothing is advised" in clean
 
 
 def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
@@ -259,3 +259,11 @@ def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
     page = ce.report(df, label_col="label", features_col="x", id_col="id")
     table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
     assert re.findall(r"odd one</td><td>(10\.\d+)", table) == ["10.123456781"]
+
+
+def test_the_answer_names_noise_and_splits_a_single_cluster(spark):
+    points, labels = gaussians(100, 2, 2)
+    df = points_table(spark, points, np.where(np.arange(100) < 40, -1, labels), label=labels)
+    assert "Start with the 40% of the rows that have no cluster" in ce.report(df, label_col="label")
+    single = ce.report(points_table(spark, points, 0 * labels), features_col="features")
+    assert "Try splitting “0”" in html.unescape(single)

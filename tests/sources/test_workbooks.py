@@ -53,7 +53,7 @@ def test_ids_stay_as_the_sheet_shows_them(spark, tmp_path):
     path = saved(tmp_path / "l.XLSX", by_hand, Notes=[["Read me"]], Labels=rows)
     assert read(spark, path, ["w"], null=["NA"]) == [
         ("007", "a", 0.5),
-        ("7", "true", 2),
+        ("7", "TRUE", 2),
         ("008", "2026-05-01", 1),
         ("9", None, 3),
     ]
@@ -73,6 +73,7 @@ def test_what_is_ambiguous_or_too_large_is_refused(spark, tmp_path, monkeypatch)
             tmp_path / "b.xlsx", S=[header, [1234567890123456789, "a"]]
         ),
         "Row 3 .* repeats its header": saved(tmp_path / "c.xlsx", S=[header, [1, "a"], header]),
+        "the error #N/A in row 2": saved(tmp_path / "e.xlsx", S=[header, [1, "#N/A"]]),
         "holds no data": saved(tmp_path / "d.xlsx", S=[]),
     }
     for message, path in refused.items():

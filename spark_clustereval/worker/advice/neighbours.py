@@ -15,6 +15,8 @@ from spark_clustereval.worker.rows.blocks import Block, enlarged, is_sparse, squ
 NEIGHBOURS, RIVALS = 10, 3
 MOVES_SCHEMA = "key string, fingerprint string, suggested string, share double"
 _TILE_VALUES, _BLOCK_VALUES = 2**22, 2**23
+# Of a squared distance, as a share of those around it.
+_ROUNDING = {"float32": 1e-5, "float64": 1e-11}
 
 
 class Moves(NamedTuple):
@@ -51,7 +53,13 @@ def misplaced_in(block: Block, references: References, against_all: bool) -> Mov
     points, own = block.points if len(rows) == block.rows else block.points[rows], own[rows]
     if against_all:
         places, squares = nearest_among(points, references.points, NEIGHBOURS + 1)
-        voters = np.repeat(np.arange(len(sizes)), sizes)[places]
+        others = np.repeat(np.arange(len(sizes)), sizes)[places]
+        # Its own cluster is searched apart, or rows at an equal distance might crowd that out.
+        voters, among_own = _within(points, own[:, None], references)
+        voters, squares = (
+            np.c_[voters, others],
+            np.c_[among_own, np.where(others == own[:, None], np.inf, squares)],
+        )
     else:
         voters, squares = _of_nearest_clusters(points, own, references)
     # The row itself may be among the references, where it is its own cluster's nearest.
@@ -59,10 +67,14 @@ def misplaced_in(block: Block, references: References, against_all: bool) -> Mov
     scale = references.moments.variances[own] + np.where(np.isfinite(squares), squares, 0).max(
         axis=1
     )
-    is_itself = (voters[at] == own) & (squares[at] <= 1e-5 * scale)
+    if against_all:
+        scale += squared_norms(points if is_sparse(points) else points - references.points[0]) / 100
+    rounding = _ROUNDING[points.dtype.name] * scale
+    is_itself = (voters[at] == own) & (squares[at] <= rounding)
     squares[at] = np.where(is_itself, np.inf, squares[at])
     # At equal distances, a row's own cluster comes first.
-    order = np.lexsort((voters != own[:, None], squares))[:, :NEIGHBOURS]
+    is_other = voters != own[:, None]
+    order = np.lexsort((is_other, squares + is_other * rounding[:, None]))[:, :NEIGHBOURS]
     voters = np.where(
         np.isfinite(np.take_along_axis(squares, order, 1)), np.take_along_axis(voters, order, 1), -1
     )
@@ -81,13 +93,18 @@ def _of_nearest_clusters(points: Points, own: Array, references: References) -> 
     # The row's own cluster takes the place of the farthest, unless it is among them.
     lacking = np.flatnonzero((near != own[:, None]).all(axis=1))
     near[lacking, squares[lacking].argmax(axis=1)] = own[lacking]
+    return _within(points, near, references)
+
+
+def _within(points: Points, near: Array, references: References) -> tuple[Array, Array]:
+    """Search each of the clusters that `near` lists for a row."""
     clusters, found = near.ravel(), np.full((near.size, NEIGHBOURS + 1), np.inf)
     order = stable_order(clusters)
     for pairs in np.split(order, run_starts(clusters[order])[1:]):
         among = references.points[references.rows_of(clusters[pairs[0]])]
         each = nearest_among(points[pairs // near.shape[1]], among, NEIGHBOURS + 1)[1]
         found[pairs, : each.shape[1]] = each
-    return np.repeat(near, NEIGHBOURS + 1, axis=1), found.reshape(len(own), -1)
+    return np.repeat(near, NEIGHBOURS + 1, axis=1), found.reshape(len(near), -1)
 
 
 def moves_of(
