@@ -43,7 +43,6 @@ GENERATED = [
     evaluation.report_on_small,
     evaluation.second_question,
     evaluation.evaluate_beside_the_release,
-    evaluation.report_beside_the_release,
     evaluation.report_beside_a_commit,
     evaluation.second_pass,
     evaluation.descriptions,

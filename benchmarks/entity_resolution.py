@@ -39,23 +39,21 @@ def giant_component():
 
 
 def long_ids():
-    """The workers' memory on 200,000 links, between ids of 10 and of 500 characters."""
-    for length in (10, 500):
-        left, right = (f"lpad(string({n}), {length}, 'x')" for n in ("id", "id + 1"))
-        df = session().range(200_001).selectExpr(f"{left} AS id", "id div 3 AS label")
-        pairs = (
-            session()
-            .range(200_000)
-            .selectExpr(
-                f"{left} AS id_l", f"{right} AS id_r", "IF(id % 3 = 2, 0.1D, 0.9D) AS score"
-            )
-        )
-        given = {"pairs": pairs, "id_col": "id"}
-        with peak_worker_memory() as peak:
-            ce.threshold_curve(df, label_col="label", **given)
-            drain(ce.clusters_from_pairs(df, threshold=0, **given))
-            drain(ce.weak_links(df, threshold=0, **given))
-        print(f"| ids of {length} characters | {peak[0] / 1e6:.0f} MB |")
+    """The workers' memory on 200,000 links, between ids of 500 characters."""
+    length = 500
+    left, right = (f"lpad(string({n}), {length}, 'x')" for n in ("id", "id + 1"))
+    df = session().range(200_001).selectExpr(f"{left} AS id", "id div 3 AS label")
+    pairs = (
+        session()
+        .range(200_000)
+        .selectExpr(f"{left} AS id_l", f"{right} AS id_r", "IF(id % 3 = 2, 0.1D, 0.9D) AS score")
+    )
+    given = {"pairs": pairs, "id_col": "id"}
+    with peak_worker_memory() as peak:
+        ce.threshold_curve(df, label_col="label", **given)
+        drain(ce.clusters_from_pairs(df, threshold=0, **given))
+        drain(ce.weak_links(df.selectExpr("id", "0 AS prediction"), threshold=0, **given))
+    print(f"| ids of {length} characters | {peak[0] / 1e6:.0f} MB |")
 
 
 def ceaf_on_misplaced_rows():

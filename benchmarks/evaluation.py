@@ -67,26 +67,24 @@ def second_pass():
     log.removeHandler(shown)
 
 
-def report_beside_the_release():
-    beside_the_release("report", "labelled-2m", 0.8, **BOTH)
-
-
 def report_beside_a_commit():
     """Whether a change has slowed the report. BESIDE names the commit, by default the release."""
     commit, features = os.environ.get("BESIDE", RELEASE), {"features_col": "features"}
-    cases = {
-        "labelled-2k": BOTH,
-        "labelled-2m": BOTH,
-        "descriptions-50": features | {"distance": "cosine", "text_col": "description"},
-        "embeddings-1m": features,
-    }
-    for workload, options in cases.items():
+    cases = [
+        ("labelled-2k", BOTH),
+        ("labelled-2m", features),
+        ("labelled-2m", BOTH),
+        ("descriptions-50", features | {"distance": "cosine", "text_col": "description"}),
+    ]
+    for workload, options in cases:
         reports = {
             name: partial(package.report, progress=False, **options)
             for name, package in (("ours", ce), (commit, release(commit)))
         }
         times = race(reports, load(workload))
-        as_long(f"{workload}, report beside {commit}", *times.values(), 1.3)
+        as_long(
+            f"{workload} with {', '.join(options)}, report beside {commit}", *times.values(), 1.3
+        )
 
 
 def report_on_blobs():

@@ -22,7 +22,9 @@ from spark_clustereval.worker.rows.blocks import NAMED, Block, positions
 ROWS_A_CLUSTER, _ENOUGH = 200, 100
 # Many clusters give fewer rows each, to keep within the first number of values. At the fewest rows
 # that still tell anything, they may take the second.
-USUAL_VALUES, MAX_VALUES = 2**24, 2**26
+USUAL_VALUES, MAX_VALUES = 2**23, 2**26
+# Below so many rows a cluster, the advice gets weak enough to be worth twice the usual values.
+_FEW = 50
 
 
 class TooManyClusters(InputError):
@@ -56,7 +58,8 @@ def references(state: FeatureState) -> References | None:
                 f"{state.table.clustering.cluster_col!r} has more. Evaluate one block or slice of "
                 "the table at a time."
             )
-        most = rows_a_cluster(rows, width, USUAL_VALUES, ROWS_A_CLUSTER)
+        budgets = (USUAL_VALUES, ROWS_A_CLUSTER), (2 * USUAL_VALUES, _FEW)
+        most = max(rows_a_cluster(rows, width, *each) for each in budgets)
         spare = _fewest_held(block, keys, rows) - 1
         if spare >= min(most, _ENOUGH):
             most = int(min(most, spare))
