@@ -76,9 +76,9 @@ def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
         f"{share_text(merged)} of a row's cluster belongs to other classes",
     ]
     which = f"Merges cost about as much as {splits}"
-    if split > _MORE * merged:
+    if split > min(_MORE * merged, merged + findings.GAP):
         which = f"{splits.capitalize()} cost more than merges"
-    elif merged > _MORE * split:
+    elif merged > min(_MORE * split, split + findings.GAP):
         which, costs = f"Merges cost more than {splits}", costs[::-1]
     yield f"{which}: on average, {costs[0]}, and {costs[1]}."
 

@@ -17,7 +17,7 @@ from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores
 
 # A gap between two scores that is worth a reader's time.
-_GAP = 0.05
+GAP = 0.05
 # A cluster with this many times the spread of another is clearly the wider.
 _WIDER = 1.5
 _NAMED_CLUSTERS = 3
@@ -56,7 +56,7 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
             f"The scores are estimates for the whole table, from {get('n_classes'):,.0f} fully "
             "labelled classes. What follows about classes describes that sample."
         )
-    if abs(precision - recall) >= _GAP:
+    if abs(precision - recall) >= GAP:
         worse = _larger_fault(recall < precision, unclustered, unlabelled)
         sides = f"precision {precision:.2f}, recall {recall:.2f}"
         # The heat map leaves out the unlabelled rows, which cost an estimate its precision.
@@ -65,7 +65,7 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         yield Finding(f"{worse}: that is the larger fault ({sides}).", evidence)
     for name in ("recall", "precision"):
         by_item, macro = get(f"bcubed_{name}"), get(f"bcubed_{name}_macro")
-        if abs(by_item - macro) >= _GAP:
+        if abs(by_item - macro) >= GAP:
             yield Finding(
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
                 f"{'small' if macro < by_item else 'large'} classes fare worse.",
@@ -140,7 +140,7 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     value, coverage = scores["silhouette"], Coverage.of(scores, unclustered)
     low, high = scores.interval("silhouette") or (value, value)
     better, chance = beats_chance(scores), scores.get("silhouette_chance", math.nan)
-    if high - low > 2 * _GAP and not better and not high <= chance + MARGIN:
+    if high - low > 2 * GAP and not better and not high <= chance + MARGIN:
         return (
             f"The silhouette lies between {fixed(low, 2)} and {fixed(high, 2)}, which is too wide "
             "to judge the clusters by. Raise max_sample_size."
@@ -162,7 +162,7 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     if unclustered == "no_credit":
         alone = 1 - (1 - alone) * coverage.clustered_share
     # Those items score 0, so the others' mean follows.
-    if alone < 1 and value / (1 - alone) - value >= _GAP:
+    if alone < 1 and value / (1 - alone) - value >= GAP:
         which = "noise or alone," if unclustered in (None, "no_credit") else "alone"
         text += (
             f" The score is held down by the {alone:.0%} of the items that are {which} and score "
@@ -175,7 +175,7 @@ def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
     top = worst[: max(1, min(5, int(classes // 3)))]
     share = sum(row.lost_recall_share for row in top)
     # Where the loss is spread thin, the first few classes are no place to start.
-    if share >= _GAP:
+    if share >= GAP:
         subject = f"{len(top)} classes cause" if top[1:] else "One class causes"
         named = _quoted([row.label for row in top])
         yield Finding(
