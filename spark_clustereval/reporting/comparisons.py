@@ -28,7 +28,7 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
         Card(
             "Clusters",
             shown(scores["n_clusters"]),
-            f"{shown(scores['n_baseline_clusters'])} before",
+            f"of the rows compared, {shown(scores['n_baseline_clusters'])} before",
         ),
     ]
     tables = changed_clusters(comparison, show_cols)
@@ -38,6 +38,12 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
     section.findings += [*cautions_of(scores), *_details(scores)]
     first = next((table.title for table in tables if table.cells[1:]), None)
     section.answer += [_verdict(scores, new, old), Finding(_extent(scores), first)]
+    if (share := scores["n_compared"] / scores["n_rows"]) < 1:
+        section.answer[-1] = Finding(
+            f"{_extent(scores)} That is among the {percent(share)} of the rows that could be "
+            "compared.",
+            first,
+        )
     if (options := LabelOptions(group_col=given["group_col"])).is_grouped:
         add_group_changes(section, scores, comparison._tables.stored("per_group"), options)
     return section

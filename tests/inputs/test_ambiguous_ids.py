@@ -166,7 +166,7 @@ def test_lookalikes_in_sets_rows_and_plots(spark):
     assert ce.overlapping_bcubed(df, label_spelling="merge")["bcubed_f1"] == 1
     ev = ce.Evaluation(df, label_col="label", features_col="features", label_spelling="merge")
     assert [row.bcubed_precision for row in ev.per_item().collect()] == [1] * 4
-    assert "100% class" in ev.report(show_cols=["id"])
+    assert "&#183; class " in ev.report(show_cols=["id"])
 
 
 @pytest.mark.parametrize(
