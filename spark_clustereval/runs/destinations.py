@@ -6,16 +6,21 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import reduce
 from typing import Any, get_args
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import Format
+from spark_clustereval.runs.partitions import (
+    MAX_KEYS,
+    no_rows,
+    read_of_keys,
+    read_partitions,
+    write_partition,
+)
 from spark_clustereval.runs.redaction import without_credentials
 from spark_clustereval.runs.tables import SCHEMAS, columns_of, ddl_of, known_ddls
 from spark_clustereval.spark.catalog import (
@@ -26,12 +31,11 @@ from spark_clustereval.spark.catalog import (
     tables_named,
     text_literal,
 )
-from spark_clustereval.spark.errors import explained, has_kind, is_bad_input, unlogged_errors
+from spark_clustereval.spark.errors import explained, is_bad_input
 from spark_clustereval.spark.folders import (
     files_of_subfolders,
     files_under,
     folders_named,
-    is_absent,
     is_delta,
     literal_path,
     quick_names,
@@ -44,8 +48,6 @@ _STAGED = "clustereval_run_"
 RUN_KEY = "r[0-9a-f]{32}"
 # No run has this key, and its folder sorts before all others.
 FIRST_KEY = "r" + "0" * 32
-# For more folders than this in one scan, Spark starts a task to list each.
-_KEYS_A_SCAN, _MAX_SCANS = 32, 16
 _S3 = ("s3", "s3a", "s3n")
 _FOR_ONE_DRIVER = ("S3SingleDriverLogStore", "HDFSLogStore", "LocalLogStore")
 
@@ -96,30 +98,15 @@ class Destination(ABC):
 
     def rows_of(self, table: str, run_keys: Collection[str]) -> DataFrame:
         """Return the rows of some runs, without opening the files of any other."""
-        keys = sorted(run_keys)
-        # A run's own subfolder is ours, whatever else the table's folder holds.
-        by_subfolder = isinstance(self, ParquetFolder) and len(keys) <= _KEYS_A_SCAN * _MAX_SCANS
-        if not (keys and (by_subfolder or self.exists(table))):
+        few = len(run_keys) <= MAX_KEYS
+        if not (run_keys and (self._may_hold(table) if few else self.exists(table))):
             return no_rows(self.spark, table)
-        folder = self._parquet_folder(table)
-        if folder is None or len(keys) > _KEYS_A_SCAN * _MAX_SCANS:
-            return self.read(table).where(_among(keys))
-        parts = []
-        for start in range(0, len(keys), _KEYS_A_SCAN):
-            some = ",".join(keys[start : start + _KEYS_A_SCAN])
-            glob = f"/run_key={{{some}}}"
-            if not keys[1:] and is_absent(self.spark, literal_path(folder) + glob):
-                continue
-            try:
-                with unlogged_errors():
-                    part = _read_partitions(self.spark, table, folder, glob)
-                    # Connect looks for the path only now.
-                    part.inputFiles()
-                    parts.append(part)
-            except AnalysisException as error:
-                if not has_kind(error, "PATH_NOT_FOUND"):
-                    raise
-        return reduce(lambda a, b: a.union(b), parts) if parts else no_rows(self.spark, table)
+        if few and (folder := self._parquet_folder(table)) is not None:
+            return read_of_keys(self.spark, table, folder, run_keys)
+        return self.read(table).where(_among(run_keys))
+
+    def _may_hold(self, table: str) -> bool:
+        return self.exists(table)
 
     def files_of_runs(self) -> str | None:
         """Return one text with the paths of the live files of `runs`, if those can be listed."""
@@ -173,26 +160,9 @@ def _add_column(spark: SparkSession, name: str, table: str, column: str, placed:
     spark.sql(f"ALTER TABLE {name} ADD COLUMNS (`{column}` {columns[column]} {position})")
 
 
-def no_rows(spark: SparkSession, table: str) -> DataFrame:
-    fields = (field.split() for field in ddl_of(table).split(","))
-    return spark.range(0, 0, 1, 1).selectExpr(*(f"CAST(NULL AS {k}) AS `{n}`" for n, k in fields))
-
-
 def _among(run_keys: Collection[str]) -> Column:
     # As one text, because `isin` calls Java once for each value.
     return F.expr(f"run_key IN ({', '.join(map(text_literal, run_keys))})")
-
-
-def _read_partitions(spark: SparkSession, table: str, folder: str, glob: str = "") -> DataFrame:
-    # Another run may be replacing its own files meanwhile.
-    reader = spark.read.schema(ddl_of(table)).options(ignoreMissingFiles=True, basePath=folder)
-    return reader.parquet(literal_path(folder) + glob)
-
-
-def _write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) -> None:
-    # Writing the one subfolder gives each run a staging folder of its own, too.
-    writer = rows.drop("run_key").write.mode("overwrite" if replace else "append")
-    writer.parquet(f"{folder}/run_key={run_key}")
 
 
 class Folder(Destination):
@@ -223,14 +193,18 @@ class ParquetFolder(Folder):
             raise InputError(f"{path} is a Delta table. Set --output-format delta.")
         return bool(found)
 
+    def _may_hold(self, table: str) -> bool:
+        # Looking for the runs' own subfolders tells that, without listing all the others.
+        return True
+
     def _parquet_folder(self, table: str) -> str:
         return f"{self.place}/{table}"
 
     def read(self, table: str) -> DataFrame:
-        return _read_partitions(self.spark, table, f"{self.place}/{table}")
+        return read_partitions(self.spark, table, f"{self.place}/{table}")
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
-        _write_partition(rows, f"{self.place}/{table}", run_key, replace)
+        write_partition(rows, f"{self.place}/{table}", run_key, replace)
 
     def lacks(self, table: str, column: str) -> bool:
         first = literal_path(f"{self.place}/{table}/run_key={FIRST_KEY}")
@@ -312,7 +286,7 @@ class CatalogSchema(Destination):
         name = f"{self.place}.{table}"
         if self.format == "parquet":
             # The session remembers a table's files, and serverless compute cannot refresh them.
-            return _read_partitions(self.spark, table, self._location(name))
+            return read_partitions(self.spark, table, self._location(name))
         return self.spark.table(name)
 
     def write(self, table: str, rows: DataFrame, run_key: str, replace: bool) -> None:
@@ -320,7 +294,7 @@ class CatalogSchema(Destination):
         if not self.spark.catalog.tableExists(name):
             self._create(table, name)
         if self.format == "parquet":
-            _write_partition(rows, self._location(name), run_key, replace)
+            write_partition(rows, self._location(name), run_key, replace)
             self.spark.sql(
                 f"ALTER TABLE {name} ADD IF NOT EXISTS PARTITION (run_key = '{run_key}')"
             )

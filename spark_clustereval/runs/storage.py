@@ -20,9 +20,10 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.log import log
 from spark_clustereval.runs.attempts import Attempt, Mark, marks_of
-from spark_clustereval.runs.destinations import Destination, no_rows
+from spark_clustereval.runs.destinations import Destination
 from spark_clustereval.runs.migrations import migrate
 from spark_clustereval.runs.overlap import Input, overlaps
+from spark_clustereval.runs.partitions import no_rows
 from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.tables import SCHEMAS, columns_of
 from spark_clustereval.spark.errors import explained, kinds_of
