@@ -322,6 +322,8 @@ ONLY_BY_GROUP = (
     *("homogeneity", "completeness", "v_measure"),
 )
 NOT_BY_GROUP = ("silhouette_chance", "dbcv")
+# A small group often has a truth that doing nothing gets right, so these have no group's own value.
+ONLY_POOLED = ("bcubed_f1_trivial", "bcubed_f1_adjusted")
 
 # The scores that stand at the top of a report and in a trend, with their titles there.
 HEADLINES = {
