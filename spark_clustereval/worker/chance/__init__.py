@@ -1,0 +1,1 @@
+"""Rows without groups, drawn from a table's own rows, and the clusters that they get."""

@@ -1,0 +1,131 @@
+"""Rows without groups that have a table's own columns.
+
+Each column keeps its distribution, made unimodal, and the columns are joined by the Gaussian copula
+of their normal scores, after Helgeson, Vock and Bair. A plain shuffle would not do: it keeps two
+blobs that lie along one axis, and loses the correlations, which k-means also profits from.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.chance.unimodal import unimodal
+
+# A column with no more values than this, such as a flag or a rating, is shuffled on its own.
+FEW_VALUES = 12
+
+
+class ColumnNull:
+    """Draws tables of `rows` rows without groups, from a weighted sample of dense rows.
+
+    Every draw holds the same values in a column, in another order. A null is NaN, and the draws
+    have their nulls in the same combinations of columns as the sample.
+
+    Args:
+        categorical: Whether each column holds codes, which are shuffled however many there are.
+    """
+
+    def __init__(
+        self, points: Array, weights: Array, rows: int, categorical: Array | None = None
+    ) -> None:
+        columns = np.ascontiguousarray(points.T, np.float64)
+        shares = weights / weights.sum()
+        self._values = np.zeros((len(columns), rows))
+        scores = {}
+        flags = []
+        for place, column in enumerate(columns):
+            order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+            if not len(order):
+                continue
+            ordered = column[order]
+            self._values[place] = ordered[evenly_drawn(shares[order], rows)]
+            # One outlier can be a cluster of k-means, so no draw goes without the extremes.
+            self._values[place, [0, -1]] = ordered[[0, -1]]
+            starts = run_starts(ordered)
+            if categorical is not None and categorical[place]:
+                continue
+            if len(starts) > FEW_VALUES:
+                self._values[place] = unimodal(self._values[place])
+                scores[place] = np.full(len(column), np.nan, np.float32)
+                scores[place][order] = _normal_scores(shares[order], starts)
+            elif len(starts) == 2 and len(order) == len(column):
+                flags.append(place)
+        self._joined = np.array(list(scores), int)
+        self._factors = _factors(np.array(list(scores.values())), shares) if scores else None
+        resampled = columns[:, evenly_drawn(shares, rows)]
+        self._nulls = np.isnan(resampled)
+        # The flags of a one-hot category are one column, so they take the shuffle of the first.
+        leaders = np.arange(len(columns))
+        for places in _one_hot_categories(columns, np.array(flags, int)):
+            self._values[places] = resampled[places]
+            leaders[places] = places[0]
+        self._shuffled = np.setdiff1d(np.arange(len(columns)), self._joined)
+        self._shuffles = np.unique(leaders[self._shuffled], return_inverse=True)[1]
+
+    def draw(self, random: np.random.Generator) -> Array:
+        """Return a new table of rows by columns, whose rows are in random order."""
+        rows = self._values.shape[1]
+        orders = np.empty(self._values.shape, np.intp)
+        in_order = np.tile(np.arange(rows), (self._shuffles.max(initial=-1) + 1, 1))
+        orders[self._shuffled] = random.permuted(in_order, axis=1)[self._shuffles]
+        if self._factors is not None:
+            normal = random.standard_normal((self._factors.shape[1], rows), np.float32)
+            # NumPy sorts 16-bit integers by radix, several times as fast.
+            steps = (self._factors @ normal * 4096).clip(-32767, 32767).astype(np.int16)
+            orders[self._joined] = np.argsort(steps, axis=1, kind="stable")
+        drawn = np.empty(self._values.shape)
+        for column, order, values in zip(drawn, orders, self._values, strict=True):
+            column[order] = values
+        if self._nulls.any():
+            drawn[self._nulls[:, random.permutation(rows)]] = np.nan
+        return np.ascontiguousarray(drawn.T)
+
+
+def evenly_drawn(weights: Array, count: int) -> Array:
+    """Return `count` positions in order, each about as often as its share of the weight."""
+    totals = np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
+
+
+def _normal_scores(shares: Array, starts: Array) -> Array:
+    """Return standardised normal scores for sorted rows, whose runs of equal values begin there."""
+    from scipy.special import ndtri
+
+    masses = np.add.reduceat(shares, starts) / shares.sum()
+    scores = ndtri((np.cumsum(masses) - masses / 2).clip(1e-9, 1 - 1e-9))
+    scores -= masses @ scores
+    scores /= np.sqrt(masses @ scores**2)
+    return np.repeat(scores, np.diff(starts, append=len(shares)))
+
+
+def _factors(scores: Array, shares: Array) -> Array:
+    """Return the matrix that gives independent normal values the correlations of these columns."""
+    roots = np.sqrt(shares).astype(np.float32)
+    known = ~np.isnan(scores)
+    weighed = np.where(known, scores, np.float32(0)) * roots
+    if known.all() and len(scores) >= len(shares):
+        return weighed
+    correlations = (weighed @ weighed.T).astype(np.float64)
+    if not known.all():
+        correlations /= ((known * shares) @ known.T).clip(1e-300)
+    variances, axes = np.linalg.eigh(correlations.clip(-1, 1))
+    return (axes * np.sqrt(variances.clip(0))).astype(np.float32)
+
+
+def _one_hot_categories(columns: Array, flags: Array) -> list[Array]:
+    """Return the sets of these two-valued columns of which no row has more than one raised."""
+    raised = (columns[flags] == columns[flags].max(axis=1, keepdims=True)).astype(np.float32)
+    exclusive = raised @ raised.T == 0
+    free = np.ones(len(flags), bool)
+    categories = []
+    while free.any():
+        members = []
+        candidates = free.copy()
+        while candidates.any():
+            members.append(candidates.argmax())
+            candidates &= exclusive[members[-1]]
+        free[members] = False
+        if len(members) > 1:
+            categories.append(flags[members])
+    return categories
