@@ -29,6 +29,7 @@ from spark_clustereval.registry import (
     GROUP_MEAN,
     METRICS,
     ONLY_BY_GROUP,
+    ONLY_POOLED,
     Metric,
     is_count,
 )
@@ -55,15 +56,17 @@ class GroupedLabels(Labels):
         staging: Staging | None = None,
     ) -> None:
         super().__init__(join, options, KindOptions(), staging)
-        self.metrics = [
+        self._wanted = [
             name
             for name, metric in METRICS.items()
             if name in wanted and metric.needs in ("labels", "clusters") and not is_count(name)
         ]
+        # The metrics that are columns of the groups' table.
+        self.metrics = [name for name in self._wanted if name not in ONLY_POOLED]
         self._table: GroupTable | None = None
 
     def of_rows(self, matched: Matched, **changes: Any) -> GroupedLabels:
-        return GroupedLabels(lambda: matched, self.given.replace(**changes), self.metrics)
+        return GroupedLabels(lambda: matched, self.given.replace(**changes), self._wanted)
 
     @property
     def table(self) -> GroupTable:
@@ -72,13 +75,16 @@ class GroupedLabels(Labels):
         return self._table
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        return label_scores(self, wanted, self._pooled_and_mean) | {
-            "n_groups": Score(self.table.n_groups)
-        }
+        """Return the scores of these columns, and the wanted scores that no group has alone."""
+        only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
+        scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
+        return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
         name, basis = metric.name, (metric, self.contingency.totals, self.options.include_self)
         pooled = {} if name in ONLY_BY_GROUP else {name: score_of_totals(*basis)}
+        if name in ONLY_POOLED:
+            return pooled
         return pooled | {name + GROUP_MEAN: self.table.mean(name, why_undefined(*basis))}
 
     @cached_property

@@ -13,6 +13,7 @@ from spark_clustereval.registry import (
     CURVE_RESULTS,
     GROUP_MEAN,
     METRICS,
+    ONLY_POOLED,
     SWEEP_RESULTS,
     base_metric,
 )
@@ -112,6 +113,12 @@ def _parse(text: str) -> Gate:
     scope = found["scope"]
     if scope == "each" and GROUP_MEAN in metric:
         raise InputError(f"gates: in {text!r}, leave out either 'each' or {GROUP_MEAN!r}.")
+    if base_metric(metric) in ONLY_POOLED and (scope == "each" or GROUP_MEAN in metric):
+        raise InputError(
+            f"gates: in {text!r}, {base_metric(metric)} is a score of all groups together, and no "
+            "group has one of its own. Gate on it without 'each' and without a group mean, or "
+            "judge the groups by bcubed_f1."
+        )
     return Gate(text, metric, kind, float(found["limit"]), scope == "overall", scope == "each")
 
 

@@ -36,6 +36,7 @@ class TotalsPlan(NamedTuple):
     beta: float
     # Whether to work out the information that chance would give, which takes time.
     with_chance: bool
+    include_self: bool = True
 
 
 class LabelTotals(NamedTuple):
@@ -67,6 +68,9 @@ class LabelTotals(NamedTuple):
     recall: Any
     top: Any
     purity: Any
+    # What doing nothing would give: the recall of singletons, and the precision of one cluster.
+    singletons_recall: Any
+    one_cluster_precision: Any
     # Sums over the classes.
     precision_macro: Any
     recall_macro: Any
@@ -218,6 +222,16 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         chance = expected_information(first.histograms(), second.histograms(), everything.count)
     # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
     earning, lone_classes = lone.total("earning"), lone.total(lone.copies)
+    labelled = classes.total(classes.masses)
+    if plan.include_self:
+        singletons_recall = classes.total(classes.copies)
+        squares = classes.total(classes.masses * classes["size"])
+        one_cluster_precision = quotient(squares, labelled, 0)
+    else:
+        singletons_recall = alone(classes)
+        peers = quotient(2 * true.astype(float), labelled - 1, 0)
+        # The only item of a group has a precision of 1.
+        one_cluster_precision = np.where(labelled == 1, 1.0, peers)
     return LabelTotals(
         rows=all_cells.total("rows"),
         unclustered=rows_with(UNCLUSTERED),
@@ -230,7 +244,7 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         signs=all_cells.reduced(np.bitwise_or, faults // SIGNS),
         n_cells=all_cells.total("matched"),
         clustered=clusters.total(clusters.masses),
-        labelled=classes.total(classes.masses),
+        labelled=labelled,
         credited=credited,
         clusters=clusters.total(clusters.copies),
         classes=classes.total(classes.copies),
@@ -240,6 +254,8 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         recall=named.total("recall") + earning,
         top=named.total("top") + earning,
         purity=clusters.total("matched"),
+        singletons_recall=singletons_recall,
+        one_cluster_precision=one_cluster_precision,
         precision_macro=named.total("precision_macro") + lone.total("lone_precision"),
         recall_macro=named.total("recall_macro") + lone_classes,
         f1_macro=named.total("f1_macro") + lone.total("lone_f1"),
