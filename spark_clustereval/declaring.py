@@ -10,7 +10,7 @@ from importlib import resources
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
-from spark_clustereval.errors import InputError, require_choice, require_count
+from spark_clustereval.errors import InputError, option_text, require_choice, require_count
 from spark_clustereval.registry import Metric
 
 Check = Callable[[str, Any], None]
@@ -66,7 +66,7 @@ def whole_number(low: int, high: int) -> Check:
 def number(demand: str, holds: Callable[[Any], bool], kind: type = Real) -> Check:
     def check(name: str, value: Any) -> None:
         if not (isinstance(value, kind) and holds(value)):
-            raise InputError(f"{name} must be {demand}; got {value!r}.")
+            raise InputError(f"{option_text(name)} must be {demand}; got {value!r}.")
 
     return check
 

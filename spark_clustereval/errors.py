@@ -1,9 +1,14 @@
-"""The error that bad input raises, checks of option values, and numbers as messages spell them."""
+"""The error that bad input raises, checks of values, and how messages spell options and numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
+
+# Takes an option's name, and its value or `...` for none.
+OptionSpeller = Callable[[str, object], str]
 
 
 class InputError(ValueError):
@@ -22,6 +27,31 @@ class MissingIdError(InputError):
         self.policy = policy
 
 
+def as_argument(name: str, value: object) -> str:
+    return name if value is ... else f"{name}={value!r}"
+
+
+_SPELLER: ContextVar[OptionSpeller] = ContextVar("option_speller", default=as_argument)
+
+
+def option_text(name: str, value: object = ...) -> str:
+    """Return an option, with or without a value, as the reader of an error would write it.
+
+    That is `noise_label=[]` in Python, and `--noise-label none` in a job. Call it when the message
+    is made, not on import.
+    """
+    return _SPELLER.get()(name, value)
+
+
+@contextmanager
+def options_spelt_by(speller: OptionSpeller) -> Iterator[None]:
+    token = _SPELLER.set(speller)
+    try:
+        yield
+    finally:
+        _SPELLER.reset(token)
+
+
 def percent(share: float) -> str:
     """Return a share in whole percent, without rounding a part to none or to all."""
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
@@ -34,7 +64,8 @@ def threshold_text(threshold: float) -> str:
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{option_text(option)} must be one of {listed}; got {value!r}.")
 
 
 def rows_phrase(count: float) -> str:
@@ -43,4 +74,6 @@ def rows_phrase(count: float) -> str:
 
 def require_count(option: str, value: object, low: int, high: int) -> None:
     if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{option} must be a whole number from {low} to {high:,}; got {value!r}.")
+        raise InputError(
+            f"{option_text(option)} must be a whole number from {low} to {high:,}; got {value!r}."
+        )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql import DataFrame
 
 from spark_clustereval.descriptions.table import described_fields
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
 from spark_clustereval.features.groups.table import GroupedFeatureTable
@@ -375,7 +375,7 @@ class Evaluation:
         """Return a breakdown with the group's columns, if there are any, as one `group_id`."""
         if name == "per_group":
             if self._groups is None:
-                raise InputError("per_group needs group_col.")
+                raise InputError(f"per_group needs {option_text('group_col')}.")
             return self._groups.frame
         needs = BREAKDOWNS[name].needs
         self.label_state.require_one_cluster_an_item()
@@ -386,10 +386,10 @@ class Evaluation:
                 return feature_breakdown(self._grouped_features, name, options)
             self._expect_feature_tables()
             if self._feature_state is None:
-                raise InputError(f"{name} needs features_col.")
+                raise InputError(f"{name} needs {option_text('features_col')}.")
             return FUNCTIONS[name](self._feature_state, options)
         if needs == "labels" and self._label_options.label_col is None:
-            raise InputError(f"{name} needs label_col.")
+            raise InputError(f"{name} needs {option_text('label_col')}.")
         state = self.label_state if needs == "labels" else self._clusters
         if self._wanted:
             # The scan that checks the rows then serves the scores too.

@@ -15,7 +15,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args
 
 from spark_clustereval.declaring import Option, OptionGroup, declared_in, number, whole_number
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.registry import DISTANCES, Metric
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ def moment(value: date | str) -> datetime:
     try:
         found = datetime.fromisoformat(re.sub("Z$", "+00:00", str(value)))
     except ValueError:
-        raise InputError(f"as_of must be a date or a time in ISO 8601; got {value!r}.") from None
+        raise InputError(
+            f"{option_text('as_of')} must be a date or a time in ISO 8601; got {value!r}."
+        ) from None
     return found.astimezone(timezone.utc) if found.tzinfo else found.replace(tzinfo=timezone.utc)
 
 
@@ -525,8 +527,9 @@ class SilhouetteOptions(OptionGroup):
             for name, value in {"scale": "standard", "engine": "sql"}.items():
                 if getattr(self, name) == value and not self.has_centroids:
                     raise InputError(
-                        f"{name}={value!r} is for numeric features, and does not go with "
-                        f"distance={self.distance!r}. Leave {name} out."
+                        f"{option_text(name, value)} is for numeric features, and does not go with "
+                        f"{option_text('distance', self.distance)}. Leave "
+                        f"{option_text(name)} out."
                     )
 
     @property

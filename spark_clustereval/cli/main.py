@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 
 from pyspark.sql import SparkSession
 
@@ -21,8 +22,8 @@ from spark_clustereval.cli.jobs import (
     sweep,
     thresholds,
 )
-from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.errors import InputError, Interfered
+from spark_clustereval.cli.parser import Options, Parser, as_flag
+from spark_clustereval.errors import InputError, Interfered, options_spelt_by
 from spark_clustereval.labels.choosing import check_kind
 from spark_clustereval.log import logging_to_stderr, phase
 from spark_clustereval.options import ComparisonOptions, LabelOptions, SilhouetteOptions
@@ -87,7 +88,11 @@ def _command(name: str, arguments: Sequence[str]) -> None:
     options = parser.parse(arguments)
     if not (options.output or options.output_schema):
         parser.error("Give --output or --output-schema")
-    with keeping_secrets(vars(options)), _session(name) as spark:
+    with (
+        options_spelt_by(partial(as_flag, options)),
+        keeping_secrets(vars(options)),
+        _session(name) as spark,
+    ):
         command.execute(spark, options)
 
 
@@ -101,7 +106,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     job.add_options(parser)
     add_output_options(parser)
     options = parser.parse(arguments)
-    with keeping_secrets(vars(options)):
+    with options_spelt_by(partial(as_flag, options)), keeping_secrets(vars(options)):
         _check_and_run(name, parser, options)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -11,7 +12,7 @@ from typing import Any, NoReturn
 import yaml
 
 from spark_clustereval.declaring import declared_in, flag_of
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, as_argument
 from spark_clustereval.options import OPTIONS
 from spark_clustereval.runs.redaction import without_credentials
 
@@ -33,6 +34,12 @@ _ALTERNATIVES = [
 ]
 # For these, an empty list differs from none given, and an empty text is a value.
 _LISTS_OF_IDS = ("noise_label", "missing_label")
+# The options that a job takes under another name than Python does.
+_RENAMED = {
+    "schema": "output_schema",
+    "encoding": "answers_encoding",
+    "match_col": "truth_match_col",
+}
 
 
 class _ConfigLoader(yaml.BaseLoader):
@@ -168,6 +175,21 @@ class Parser(argparse.ArgumentParser):
         if isinstance(value, list):
             raise InputError(f"{where} takes one value, not a list.")
         return parsed[0]
+
+
+def as_flag(options: Options, name: str, value: object) -> str:
+    """Spell an option as a flag of the job that has these options, if that job has such a flag."""
+    flags = vars(options)
+    key = _RENAMED.get(name, name)
+    if name == "features_col" and flags.get("feature_cols"):
+        key = "feature_cols"
+    if key not in flags:
+        return as_argument(name, value)
+    if value is ... or value is True:
+        return flag_of(key)
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value)) or "none"
+    return f"{flag_of(key)} {'false' if value is False else shlex.quote(str(value))}"
 
 
 def boolean(text: str) -> bool:

@@ -16,7 +16,7 @@ from spark_clustereval.descriptions.columns import (
     number_scores,
 )
 from spark_clustereval.descriptions.terms import term_scores, words_of
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, find, names_in, quoted
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.labels.state import LabelState
@@ -50,7 +50,10 @@ def described_fields(
     else:
         fields = [find(df, name, "cols") for name in dict.fromkeys(names_in(breakdown.cols))]
     if not (fields or breakdown.text_col):
-        raise InputError("There is no column to describe the clusters by. Give text_col or cols.")
+        raise InputError(
+            f"There is no column to describe the clusters by. Give {option_text('text_col')} or "
+            f"{option_text('cols')}."
+        )
     if len(fields) > MAX_DESCRIBED_COLUMNS:
         raise InputError(
             f"cols takes up to {MAX_DESCRIBED_COLUMNS:,} columns; got {len(fields):,}."

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.sharing import shuffled_once
 
@@ -38,8 +38,8 @@ def words_of(field: Field) -> Column:
         )
     if not isinstance(kind, T.StringType):
         raise InputError(
-            f"Column {field.name!r} (text_col) must hold text or arrays of words, not "
-            f"{kind.simpleString()}."
+            f"Column {field.name!r} ({option_text('text_col')}) must hold text or arrays of words, "
+            f"not {kind.simpleString()}."
         )
     text = F.lower(field.column.cast(T.StringType()))
     bare = F.regexp_replace(text, _TYPOGRAPHY, "")

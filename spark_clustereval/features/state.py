@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
 from spark_clustereval.features.costs import Shape
@@ -98,7 +98,9 @@ class FeatureState:
 
     def _run_first_pass(self, sampling: bool) -> FirstPass:
         if self.options.engine == "sql":
-            raise InputError("Tables and plots of the features need engine='numpy'.")
+            raise InputError(
+                f"Tables and plots of the features need {option_text('engine', 'numpy')}."
+            )
         dispersion = self._wants(*OF_CENTROIDS)
         self._first_pass = self.table.first_pass(
             dispersion, sampling, self.tagged, self._in_one_pass
@@ -128,8 +130,9 @@ class FeatureState:
         repeats = np.count_nonzero(np.diff(block.priorities) == 0)
         if id_col and (repeats or not block.rows):
             raise InputError(
-                f"Column {id_col!r} (id_col) repeats an id, or is null, in at least "
-                f"{repeats + 1:,} rows. Sampling needs one id a row; correct it, or omit id_col."
+                f"Column {id_col!r} ({option_text('id_col')}) repeats an id, or is null, in at "
+                f"least {repeats + 1:,} rows. Sampling needs one id a row; correct it, or omit "
+                f"{option_text('id_col')}."
             )
         return self.summary
 
@@ -247,8 +250,8 @@ class FeatureState:
                 f"{name} compares the rows with every cluster, and column "
                 f"{self.table.clustering.cluster_col!r} has {self.cluster_count:,.0f} clusters, "
                 f"where the limit is {MAX_TABLE_CLUSTERS:,}. Evaluate one block or slice of the "
-                "table at a time, or set method='exact' to run it however long it takes. The mean "
-                "silhouette and the report have no such limit."
+                f"table at a time, or set {option_text('method', 'exact')} to run it however long "
+                "it takes. The mean silhouette and the report have no such limit."
             )
 
     def kept(self, by_cluster: DataFrame, what: str) -> DataFrame:

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import IdCol
 
 _FLOATS = (T.FloatType, T.DoubleType)
@@ -83,7 +83,7 @@ def find(df: DataFrame, name: str, option: str) -> Field:
     Case is ignored, as in Spark. A dot opens a struct, unless a column has that very name.
     """
     if not isinstance(name, str):
-        raise InputError(f"{option} must be a column name; got {name!r}.")
+        raise InputError(f"{option_text(option)} must be a column name; got {name!r}.")
     schema = schema_of(df)
     path = [name] if _matches(schema, name) else name.strip("`").split(".")
     if name.startswith("`") and _matches(schema, name.strip("`")):
@@ -95,7 +95,8 @@ def find(df: DataFrame, name: str, option: str) -> Field:
         if len(found) != 1:
             problem = "matches several columns" if found else "does not exist"
             raise InputError(
-                f"Column {name!r} ({option}) {problem}. The columns are: {', '.join(schema.names)}."
+                f"Column {name!r} ({option_text(option)}) {problem}. The columns are: "
+                f"{', '.join(schema.names)}."
             )
         kind = found[0].dataType
         column = quoted(found[0].name) if column is None else column.getField(found[0].name)
@@ -113,8 +114,9 @@ def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
     _, column, kind = find(df, name, option)
     if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
         raise InputError(
-            f"Column {name!r} ({option}) must hold one id a row, not {kind.simpleString()}. "
-            "Score sets with overlapping_bcubed, and probabilities with soft_bcubed."
+            f"Column {name!r} ({option_text(option)}) must hold one id a row, not "
+            f"{kind.simpleString()}. Score sets with overlapping_bcubed, and probabilities with "
+            "soft_bcubed."
         )
     return with_a_type(Field(name, column, kind))
 
@@ -141,7 +143,8 @@ def number_column(df: DataFrame, name: str, option: str) -> Column:
     field = find(df, name, option)
     if not isinstance(field.type, T.NumericType | T.BooleanType):
         raise InputError(
-            f"Column {name!r} ({option}) must hold numbers, not {field.type.simpleString()}."
+            f"Column {name!r} ({option_text(option)}) must hold numbers, not "
+            f"{field.type.simpleString()}."
         )
     return field.column.cast("double")
 

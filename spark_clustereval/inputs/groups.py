@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, names_in, quoted, same_column
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.missing_ids import without_missing
@@ -19,9 +19,9 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
     for name in ("cluster_col", "label_col"):
         if any(same_column(field.name, getattr(options, name)) for field in fields):
             raise InputError(
-                f"Column {getattr(options, name)!r} is both group_col and {name}. A group is a "
-                "separate clustering. For the scores of each cluster or class, use per_cluster or "
-                "per_class."
+                f"Column {getattr(options, name)!r} is both {option_text('group_col')} and "
+                f"{option_text(name)}. A group is a separate clustering. For the scores of each "
+                "cluster or class, use per_cluster or per_class."
             )
     if not fields[1:]:
         return without_missing(fields[0])
@@ -56,7 +56,8 @@ def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
     for name in names:
         if any(same_column(name, other) for other in others):
             raise InputError(
-                f"The result has a column {name!r} of its own. Rename that column of group_col."
+                f"The result has a column {name!r} of its own. Rename that column of "
+                f"{option_text('group_col')}."
             )
     whole = F.col("group_id")
     parts = [whole.getField(name) for name in names] if names[1:] else [whole]
@@ -68,8 +69,8 @@ def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
 def refuse_groups(options: LabelOptions, what: str) -> None:
     if options.is_grouped:
         raise InputError(
-            f"{what} is for one clustering, and does not go with group_col. Filter the table to "
-            "one group, and leave group_col out."
+            f"{what} is for one clustering, and does not go with {option_text('group_col')}. "
+            f"Filter the table to one group, and leave {option_text('group_col')} out."
         )
 
 

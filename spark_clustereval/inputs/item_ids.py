@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.errors import InputError, option_text, rows_phrase
 from spark_clustereval.inputs.columns import Field, id_field, names_in
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.options import IdCol
@@ -17,7 +17,7 @@ BETWEEN_PARTS = "\x1f"
 
 def id_parts(df: DataFrame, id_col: IdCol | None, option: str = "id_col") -> list[Field]:
     if not names_in(id_col):
-        raise InputError(f"{option} must name one or more columns; got {id_col!r}.")
+        raise InputError(f"{option_text(option)} must name one or more columns; got {id_col!r}.")
     return [id_field(df, name, option) for name in names_in(id_col)]
 
 
@@ -56,7 +56,7 @@ def count_unique_ids(df: DataFrame, ids: Field) -> int:
         "count_if(count > 1)",
         "min(IF(count > 1, string(id), NULL))",
     ).collect()[0]
-    column = f"Column {ids.name!r} (id_col)"
+    column = f"Column {ids.name!r} ({option_text('id_col')})"
     if not rows:
         raise InputError(f"The table is empty: column {ids.name!r} has 0 rows.")
     if nulls:
@@ -64,6 +64,6 @@ def count_unique_ids(df: DataFrame, ids: Field) -> int:
     if repeated:
         raise InputError(
             f"{column} repeats {repeated:,} of its ids, such as {example!r}. Keep one row an id, "
-            "or give id_col all the columns that make up the id."
+            f"or give {option_text('id_col')} all the columns that make up the id."
         )
     return rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Sequence
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import GROUP_MEAN, METRICS, NOT_BY_GROUP
 
@@ -33,9 +33,9 @@ def wanted_metrics(
         names = [str(name).removesuffix(GROUP_MEAN) for name in names]
     for name in names:
         if str(name).endswith(GROUP_MEAN):
-            raise InputError(f"The metric {name!r} needs group_col.")
+            raise InputError(f"The metric {name!r} needs {option_text('group_col')}.")
         if options.is_grouped and name in NOT_BY_GROUP:
-            raise InputError(f"The metric {name!r} does not go with group_col.")
+            raise InputError(f"The metric {name!r} does not go with {option_text('group_col')}.")
         if name not in METRICS:
             close = difflib.get_close_matches(str(name), METRICS) or METRICS
             raise InputError(f"metrics names an unknown metric, {name!r}. Try: {', '.join(close)}.")

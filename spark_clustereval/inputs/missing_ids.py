@@ -17,7 +17,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, atomic_or_struct
 from spark_clustereval.inputs.spelling import merged_spelling
 from spark_clustereval.options import LabelOptions, NoiseLabel
@@ -136,9 +136,9 @@ def require_clear_clusters(signs: int, column: str) -> None:
     numbers += [-2, -3] if signs & Sign.MINUS_TWO_OR_THREE else []
     raise InputError(
         f"Column {column!r} {cause}, so it is not clear which rows have no cluster. Set "
-        f'noise_label to the values that mean "no cluster", as in noise_label='
-        f"{[*texts, *numbers]!r}, or to [] if every value is a real cluster. In a job, [] is "
-        "written --noise-label none."
+        f'{option_text("noise_label")} to the values that mean "no cluster", as in '
+        f"{option_text('noise_label', [*texts, *numbers])}, or "
+        f"{option_text('noise_label', [])} if every value is a real cluster."
     )
 
 
@@ -151,9 +151,10 @@ def require_clear_labels(signs: int, column: str) -> None:
     if doubtful:
         raise InputError(
             f"Column {column!r} holds {' and '.join(map(repr, doubtful))}, which may be a real "
-            f'class or may mean "no label". If it means no label, set missing_label={doubtful!r}, '
-            "and unlabelled to 'drop', 'no_credit' or 'singletons'. If every value is a real "
-            "class, set missing_label=[]. In a job, [] is written --missing-label none."
+            'class or may mean "no label". If it means no label, set '
+            f"{option_text('missing_label', doubtful)}, and {option_text('unlabelled')} to 'drop', "
+            "'no_credit' or 'singletons'. If every value is a real class, set "
+            f"{option_text('missing_label', [])}."
         )
 
 
@@ -238,8 +239,8 @@ def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
                 tests.append(_equals(part, number))
             elif isinstance(raw.type, T.NumericType):
                 raise InputError(
-                    f"{option}={value!r} is no number, but column {raw.name!r} holds numbers. "
-                    "Give several values as a list."
+                    f"{option_text(option, value)} is no number, but column {raw.name!r} holds "
+                    "numbers. Give several values as a list."
                 )
     return tests
 

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, MissingIdError, percent, rows_phrase
+from spark_clustereval.errors import InputError, MissingIdError, option_text, percent, rows_phrase
 from spark_clustereval.inputs.columns import Field, count_if, same_column, weight_column
 from spark_clustereval.inputs.groups import group_columns, group_name
 from spark_clustereval.inputs.missing_ids import (
@@ -125,14 +125,15 @@ def check_rows(counts: RowCounts, options: LabelOptions) -> None:
         raise InputError(f"The table is empty: column {options.cluster_col!r} has 0 rows.")
     if counts.ungrouped:
         raise InputError(
-            f"Column {group_name(options)!r} (group_col) is null, NaN or blank in "
+            f"Column {group_name(options)!r} ({option_text('group_col')}) is null, NaN or blank in "
             f"{rows_phrase(counts.ungrouped)}. Every row needs a group, so fill or filter them. "
             "Rows that only a separate truth has take their group from there."
         )
     if counts.bad_weight:
         raise InputError(
             f"Column {options.weight_col!r} has a negative, missing or infinite weight in "
-            f"{rows_phrase(counts.bad_weight)}. Correct or filter them, or omit weight_col."
+            f"{rows_phrase(counts.bad_weight)}. Correct or filter them, or omit "
+            f"{option_text('weight_col')}."
         )
     require_clear_clusters(counts.cluster_signs, options.cluster_col)
     require_clear_labels(counts.label_signs, str(options.label_col))
@@ -142,17 +143,18 @@ def check_rows(counts: RowCounts, options: LabelOptions) -> None:
         if missing and counts.cluster_signs & Sign.NOISE:
             which = ", and some of those are not noise, but null, NaN or blank"
         raise MissingIdError(
-            f"Column {options.cluster_col!r} gives no cluster to {rows_phrase(counts.unclustered)}"
-            f" of {counts.rows:,}{which}. Set unclustered to 'singletons' to count each as a "
-            "cluster of its own, or to 'drop' to leave them out.",
+            f"Column {options.cluster_col!r} gives no cluster to {rows_phrase(counts.unclustered)} "
+            f"of {counts.rows:,}{which}. Set {option_text('unclustered')} to 'singletons' to count "
+            "each as a cluster of its own, or to 'drop' to leave them out.",
             "unclustered",
         )
     if counts.unlabelled and options.unlabelled == "error":
         raise MissingIdError(
             f"Column {options.label_col!r} gives no label to {rows_phrase(counts.unlabelled)} of "
-            f"{counts.rows:,}. Set unlabelled to 'drop' or 'no_credit', or to 'singletons' if "
-            "the labels list only the duplicates. Dropping hides wrong merges with unlabelled "
-            "rows: if whole classes were sampled for labelling, use estimate_from_sample.",
+            f"{counts.rows:,}. Set {option_text('unlabelled')} to 'drop' or 'no_credit', or to "
+            "'singletons' if the labels list only the duplicates. Dropping hides wrong merges with "
+            "unlabelled rows: if whole classes were sampled for labelling, use "
+            "estimate_from_sample.",
             "unlabelled",
         )
     if counts.lookalikes:

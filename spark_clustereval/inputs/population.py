@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import free_name, names_in
 from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.inputs.truth import Matched, common_keys, match_truth
@@ -17,9 +17,10 @@ def among(
     df: DataFrame, ids: IdCol, other: DataFrame, their_ids: IdCol, role: str, how: str = "left_semi"
 ) -> DataFrame:
     """Return the rows of `df` whose id `other` has too, or with "left_anti" those that it lacks."""
-    own, theirs = id_parts(df, ids), id_parts(other, their_ids, f"id_col, in {role}")
+    own = id_parts(df, ids)
+    theirs = id_parts(other, their_ids, f"{option_text('id_col')}, in {role}")
     if len(own) != len(theirs):
-        raise InputError(f"The ids of {role} must have as many columns as id_col.")
+        raise InputError(f"The ids of {role} must have as many columns as {option_text('id_col')}.")
     keys = [common_keys(*both) for both in zip(own, theirs, strict=True)]
     names = [free_name(f"_id{place}", df) for place in range(len(keys))]
     known = other.select(*(key[1].alias(name) for key, name in zip(keys, names, strict=True)))
@@ -33,7 +34,9 @@ def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> di
     keys = [
         common_keys(*both)
         for both in zip(
-            id_parts(df, id_col), id_parts(population, id_col, "id_col, in population"), strict=True
+            id_parts(df, id_col),
+            id_parts(population, id_col, f"{option_text('id_col')}, in population"),
+            strict=True,
         )
     ]
     sides = (
@@ -53,8 +56,8 @@ def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> di
     later, deleted, shared = by_key.selectExpr(*totals).collect()[0]
     if not shared:
         raise InputError(
-            f"No id of {', '.join(names_in(id_col))!r} (id_col) is in population. Check how they "
-            "are spelt."
+            f"No id of {', '.join(names_in(id_col))!r} ({option_text('id_col')}) is in "
+            f"{option_text('population')}. Check how they are spelt."
         )
     return {"n_added_since_labelling": Score(later), "n_deleted_since_labelling": Score(deleted)}
 

@@ -6,7 +6,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.vectors import Features
 
 MAX_SCALED_WIDTH = 65_536
@@ -42,13 +42,15 @@ def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool
     sparse = marks[2] > 0
     if listed and listed[-1][0] >= MAX_SCALED_WIDTH:
         raise InputError(
-            f"scale='standard' takes up to {MAX_SCALED_WIDTH:,} dimensions, and column "
-            f"{features.name!r} has more. Scale it yourself, or leave scale out."
+            f"{option_text('scale', 'standard')} takes up to {MAX_SCALED_WIDTH:,} dimensions, and "
+            f"column {features.name!r} has more. Scale it yourself, or leave "
+            f"{option_text('scale')} out."
         )
     if sparse and cosine:
         raise InputError(
             f"Column {features.name!r} holds sparse vectors, which centring would fill in, and "
-            "cosine distance depends on the centre. Use dense vectors, or leave scale out."
+            "cosine distance depends on the centre. Use dense vectors, or leave "
+            f"{option_text('scale')} out."
         )
     positions, masses, means, squares = np.array(listed, float).reshape(-1, 4).T
     # The zeros that sparse vectors leave out.

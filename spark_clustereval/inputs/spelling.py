@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.options import LabelOptions
 
@@ -106,6 +106,7 @@ def refuse_lookalikes(pair: tuple[str, str], column: str) -> InputError:
     shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
     return InputError(
         f"Column {column!r} holds both {shown(pair[0])} and {shown(pair[1])}. Set "
-        "label_spelling='merge' if labels that differ only in letter case, Unicode form, outer "
-        "spaces or a closing full stop are one class, or label_spelling='exact' if they are not."
+        f"{option_text('label_spelling', 'merge')} if labels that differ only in letter case, "
+        "Unicode form, outer spaces or a closing full stop are one class, or "
+        f"{option_text('label_spelling', 'exact')} if they are not."
     )

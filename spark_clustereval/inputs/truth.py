@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, MissingIdError, rows_phrase
+from spark_clustereval.errors import InputError, MissingIdError, option_text, rows_phrase
 from spark_clustereval.inputs.columns import (
     Field,
     count_if,
@@ -113,7 +113,9 @@ def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions)
 
 def require_truth_options(truth: DataFrame, options: LabelOptions) -> None:
     if not options.id_col or options.label_col is None:
-        raise InputError("A truth table needs id_col and label_col.")
+        raise InputError(
+            f"A truth table needs {option_text('id_col')} and {option_text('label_col')}."
+        )
     find(truth, options.label_col, "in the truth table")
 
 
@@ -132,9 +134,11 @@ def match_table(
     """
     columns = {name: find(other, name, f"in the {role} table").column for name in wanted}
     ids = names_in(id_col), names_in(other_id_col or id_col)
+    id_option = option_text("id_col")
+    other_option = option_text(f"{role}_id_col")
     if len(ids[0]) != len(ids[1]):
-        raise InputError(f"id_col and {role}_id_col must name the same number of columns.")
-    option = f"{role}_id_col" if other_id_col else f"id_col; or give {role}_id_col for this table"
+        raise InputError(f"{id_option} and {other_option} must name the same number of columns.")
+    option = other_option if other_id_col else f"{id_option}; or give {other_option} for this table"
     sides = (
         [id_field(df, n, "id_col") for n in ids[0]],
         [id_field(other, n, option) for n in ids[1]],
@@ -187,8 +191,8 @@ def common_keys(*fields: Field) -> tuple[Column, ...]:
         return tuple(_without_exponent(f.column) if is_text else f.column for f in fields)
     if not all(isinstance(kind, T.NumericType | T.StringType) for kind in kinds):
         raise InputError(
-            f"Column {fields[0].name!r} (id_col) is {kinds[0].simpleString()} in one table and "
-            f"{kinds[1].simpleString()} in the other. Cast one of them."
+            f"Column {fields[0].name!r} ({option_text('id_col')}) is {kinds[0].simpleString()} in "
+            f"one table and {kinds[1].simpleString()} in the other. Cast one of them."
         )
     if any(isinstance(kind, T.DecimalType) for kind in kinds):
         return tuple(_whole(field, 38) for field in fields)
@@ -262,7 +266,8 @@ class _Side(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"Column {', '.join(repr(field.name) for field in self.ids)} (id_col) of {self.title}"
+            f"Column {', '.join(repr(field.name) for field in self.ids)} "
+            f"({option_text('id_col')}) of {self.title}"
         )
 
 
@@ -298,7 +303,7 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
                 f"{table}: {' and '.join(shown)} "
                 f"{'collide as numbers' if shown[1:] else 'is repeated'}, so a join would multiply "
                 f"rows. Ids in several rows: {found[f'repeats{i}']:,}. Keep one row an id, or give "
-                "id_col all the columns that make up the id."
+                f"{option_text('id_col')} all the columns that make up the id."
             )
     if not found.both:
         shown = [
@@ -307,7 +312,8 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
         ]
         names = ", ".join(repr(field.name) for field in tables[0].ids)
         remedy = saved_as_floats(*keyed)
-        raise InputError(f"No id in {names} (id_col) matches: {'; '.join(shown)}. {remedy}".strip())
+        cause = f"No id in {names} ({option_text('id_col')}) matches: {'; '.join(shown)}."
+        raise InputError(f"{cause} {remedy}".strip())
     return {name: Score(found[name]) for name in ("n_only_in_input", "n_only_in_truth")}
 
 

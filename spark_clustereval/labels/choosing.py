@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_clustereval.declaring import declared_in
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.inputs.population import match_sampled_truth
 from spark_clustereval.inputs.truth import Matched
@@ -65,28 +65,32 @@ def check_kind(options: Mapping[str, Any]) -> None:
     """Refuse the options that the kind of truth does not honour. It reads no row."""
     kind = KindOptions.of(options)
     if kind.threshold is not None and kind.membership_col is None:
-        raise InputError("threshold needs membership_col.")
+        raise InputError(f"{option_text('threshold')} needs {option_text('membership_col')}.")
     if kind.draws_col is not None and kind.design != "by_size":
-        raise InputError("draws_col needs design='by_size'.")
+        raise InputError(f"{option_text('draws_col')} needs {option_text('design', 'by_size')}.")
     if kind.population is not None and not (kind.design and options.get("id_col")):
-        raise InputError("population needs design and id_col.")
+        raise InputError(
+            f"{option_text('population')} needs {option_text('design')} and "
+            f"{option_text('id_col')}."
+        )
     chosen = next((name for name in KIND_OPTIONS if getattr(kind, name)), None)
     if chosen is None:
         return
     if options.get("label_col") is None:
-        raise InputError(f"{chosen} needs label_col.")
+        raise InputError(f"{option_text(chosen)} needs {option_text('label_col')}.")
     given = recordable(options)
     for name in declared_in(EvaluationArguments).keys() & given.keys() - KIND_OPTIONS[chosen]:
         # A function that returns a table asks for no metrics.
         if given[name] not in (OPTIONS[name].default, []):
-            raise InputError(f"{name} does not go with {chosen}.")
+            raise InputError(f"{option_text(name)} does not go with {option_text(chosen)}.")
     if kind.design and options.get("unlabelled") == "singletons":
         raise InputError(
-            "unlabelled='singletons' does not go with design: it says that the labels are "
-            "complete, and design that they are a sample. Leave one of them out."
+            f"{option_text('unlabelled', 'singletons')} does not go with {option_text('design')}: "
+            f"it says that the labels are complete, and {option_text('design')} that they are a "
+            "sample. Leave one of them out."
         )
     if kind.design and options.get("unclustered") == "no_credit":
         raise InputError(
-            "unclustered='no_credit' does not go with design. Set unclustered to 'singletons', "
-            "'one_cluster' or 'drop'."
+            f"{option_text('unclustered', 'no_credit')} does not go with {option_text('design')}. "
+            f"Set {option_text('unclustered')} to 'singletons', 'one_cluster' or 'drop'."
         )

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.population import among
@@ -103,8 +103,8 @@ class SampledLabels(Labels):
         """Keep to what the labelled rows show."""
         if name == "merge_candidates":
             raise InputError(
-                "merge_candidates does not go with design: what a merge does to the unlabelled "
-                "rows is not known."
+                f"merge_candidates does not go with {option_text('design')}: what a merge does to "
+                "the unlabelled rows is not known."
             )
         if name == "per_slice":
             return self._per_slice(options)

@@ -8,7 +8,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, number_column
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.inputs.missing_ids import label_field
@@ -74,8 +74,8 @@ class ClassSample:
         bad = np.count_nonzero((fewest != most) | ~(fewest >= 1) | (fewest % 1 != 0))
         if bad:
             raise InputError(
-                f"Column {draws_col!r} (draws_col) must hold one whole number of at least 1 for "
-                f"each class. Classes for which it does not: {bad:,}."
+                f"Column {draws_col!r} ({option_text('draws_col')}) must hold one whole number of "
+                f"at least 1 for each class. Classes for which it does not: {bad:,}."
             )
         classes = Classes._make([*columns, fewest])
         if self._kind.design == "by_size" and draws_col is None:
@@ -88,10 +88,11 @@ class ClassSample:
             return
         if bias := bias_of_repeats(classes, self._likely_draws):
             raise InputError(
-                f"With design='by_size', some of the {len(classes.sizes):,} labelled classes were "
-                f"likely drawn more than once: the largest has {classes.sizes.max():,.0f} of the "
-                f"{self._items:,} rows. Counting each once would bias {bias[0]} by about "
-                f"{bias[1]:.2g}. Give draws_col, a column that says how often each class was drawn."
+                f"With {option_text('design', 'by_size')}, some of the {len(classes.sizes):,} "
+                "labelled classes were likely drawn more than once: the largest has "
+                f"{classes.sizes.max():,.0f} of the {self._items:,} rows. Counting each once would "
+                f"bias {bias[0]} by about {bias[1]:.2g}. Give {option_text('draws_col')}, a column "
+                "that says how often each class was drawn."
             )
 
     def weights(self, classes: Classes) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.keys import with_text_ids
@@ -138,8 +138,8 @@ class LabelState:
         known = self._contingency
         if not fractions.isEmpty() if known is None else known.totals.fractional:
             raise InputError(
-                f"include_self=False counts rows, but column {options.weight_col!r} holds "
-                "fractions."
+                f"{option_text('include_self', False)} counts rows, but column "
+                f"{options.weight_col!r} holds fractions."
             )
 
     def check(self) -> RowCounts:

@@ -9,7 +9,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, same_column
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
@@ -90,12 +90,13 @@ class JudgedPairs:
                 .take(1)
             )
             raise InputError(
-                f"Column {match_col!r} (match_col) says both yes and no of {conflicts:,} pairs, "
-                f"such as ({left}, {right}). Settle each of them."
+                f"Column {match_col!r} ({option_text('match_col')}) says both yes and no of "
+                f"{conflicts:,} pairs, such as ({left}, {right}). Settle each of them."
             )
         if not self.counts.answered:
             raise InputError(
-                f"No pair of two items has an answer in column {match_col!r} (match_col)."
+                f"No pair of two items has an answer in column {match_col!r} "
+                f"({option_text('match_col')})."
             )
         self.answered = self.answered.dropna(subset="match").drop("least")
 
@@ -120,7 +121,7 @@ class JudgedPairs:
 
 
 def _answers(pairs: DataFrame, match_col: str) -> Column:
-    text = find(pairs, match_col, "match_col, in the pairs").column.cast("string")
+    text = find(pairs, match_col, f"{option_text('match_col')}, in the pairs").column.cast("string")
     values = [row[0] for row in pairs.select(text).dropna().distinct().take(_MAX_ANSWERS + 1)]
     read = {value: _answer(value, match_col) for value in sorted(values)}
     if len(values) > _MAX_ANSWERS:
@@ -141,7 +142,7 @@ def _answer(text: str, match_col: str) -> bool | None:
     # Splink's labels are degrees, which it reads as a match from one half up.
     if number in (0, 1) or (0 < number < 1 and same_column(match_col, _SPLINK)):
         return number >= 0.5
-    return parse_answer(text, f"A row of column {match_col!r} (match_col)")
+    return parse_answer(text, f"A row of column {match_col!r} ({option_text('match_col')})")
 
 
 class JudgedScores(Scores):

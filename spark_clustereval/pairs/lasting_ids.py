@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import free_name, has_column, quoted
 from spark_clustereval.inputs.item_ids import count_unique_ids, item_id, record_text
 from spark_clustereval.inputs.keys import key_of
@@ -117,8 +117,9 @@ def _changes(assigned: DataFrame, earlier: DataFrame) -> dict[str, int]:
 def _unknown_records(members: DataFrame, earlier: DataFrame, options: LabelOptions) -> InputError:
     now, then = (", ".join(repr(row.record) for row in each.take(3)) for each in (members, earlier))
     return InputError(
-        f"No id of column {options.id_col!r} (id_col) is in the registry, so every entity would "
-        f"lose its id. The input has {now}, and the registry {then}. Check how they are spelt."
+        f"No id of column {options.id_col!r} ({option_text('id_col')}) is in the registry, so "
+        f"every entity would lose its id. The input has {now}, and the registry {then}. Check how "
+        "they are spelt."
     )
 
 

@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, id_field
 from spark_clustereval.inputs.item_ids import count_unique_ids, id_parts, item_id
 from spark_clustereval.inputs.missing_ids import label_field
@@ -68,11 +68,14 @@ class Links:
             id_field(df, options.component_col, "component_col")
         self._parts = [
             id_parts(df, id_col),
-            id_parts(pairs, options.left_col, "left_col, in the pairs"),
-            id_parts(pairs, options.right_col, "right_col, in the pairs"),
+            id_parts(pairs, options.left_col, f"{option_text('left_col')}, in the pairs"),
+            id_parts(pairs, options.right_col, f"{option_text('right_col')}, in the pairs"),
         ]
         if len(set(map(len, self._parts))) > 1:
-            raise InputError("id_col, left_col and right_col must name as many columns each.")
+            raise InputError(
+                f"{option_text('id_col')}, {option_text('left_col')} and "
+                f"{option_text('right_col')} must name as many columns each."
+            )
         # For the items and for each end, the parts of the id in the type that all three share.
         self._common = list(zip(*map(common_keys, *self._parts), strict=True))
         self._kinds = [field.dataType for field in df.select(*self._common[0]).schema]
@@ -150,7 +153,7 @@ class Links:
         if self._is_scored and scored < pairs:
             shown = _examples(self._spelt_pairs().where("score IS NULL"), F.col("pair"))
             raise InputError(
-                f"Column {self.options.score_col!r} (score_col) is null or NaN in "
+                f"Column {self.options.score_col!r} ({option_text('score_col')}) is null or NaN in "
                 f"{pairs - scored:,} of the pairs, such as {shown}. Correct or filter them."
             )
         return PairCounts(pairs, links, lowest)
@@ -169,8 +172,9 @@ class Links:
             count_unique_ids(self.df, self.ids)
             if self._salt == 3:
                 raise InputError(
-                    f"Column {self.ids.name!r} (id_col) has ids that differ only in how a number "
-                    "is written, such as 1e+05 and 100000. Write each id in one way."
+                    f"Column {self.ids.name!r} ({option_text('id_col')}) has ids that differ only "
+                    "in how a number is written, such as 1e+05 and 100000. Write each id in one "
+                    "way."
                 )
             # The ids are sound, so two of them share a hash: at a billion ids, one time in forty.
             self._salt += 1
@@ -226,8 +230,9 @@ class Links:
         ends = pairs.selectExpr("IF(has_key, spelt_r, spelt_l) AS id")
         remedy = saved_as_floats(records, ends)
         return InputError(
-            f"Column {self.ids.name!r} (id_col) lacks an id of {pairs.count():,} of the pairs, "
-            f"such as {examples}. {remedy or 'Filter those pairs, or check how the ids are spelt.'}"
+            f"Column {self.ids.name!r} ({option_text('id_col')}) lacks an id of {pairs.count():,} "
+            f"of the pairs, such as {examples}. "
+            f"{remedy or 'Filter those pairs, or check how the ids are spelt.'}"
         )
 
     def _require_distinct_keys(self) -> None:
@@ -242,8 +247,9 @@ class Links:
         )
         for row in ends.where("first != last").take(1):
             raise InputError(
-                f"Column {self.ids.name!r} (id_col) has {row.first!r} and {row.last!r}, which "
-                "collide as numbers, and the pairs' ids are numbers. Give those as text."
+                f"Column {self.ids.name!r} ({option_text('id_col')}) has {row.first!r} and "
+                f"{row.last!r}, which collide as numbers, and the pairs' ids are numbers. Give "
+                "those as text."
             )
 
 

@@ -14,7 +14,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, has_column, names_in, number_column
 from spark_clustereval.options import PairOptions
 from spark_clustereval.pairs.verdicts import other_fields, surveyed
@@ -26,16 +26,19 @@ _MEASURE = re.compile(
     r"|l[12])\b"
 )
 _SIMILARITY = re.compile(r"\b(sim|similarity|ratio|score|prob|probability|match)\b")
-_DIRECTIONS = (
-    "If a lower score means more alike, give higher_is_closer=False (in a job, "
-    "--higher-is-closer false): a pair then links at or below the threshold. If a higher score "
-    "does, give higher_is_closer=True."
-)
+
+
+def _directions() -> str:
+    return (
+        f"If a lower score means more alike, give {option_text('higher_is_closer', False)}: a pair "
+        "then links at or below the threshold. If a higher score does, give "
+        f"{option_text('higher_is_closer', True)}."
+    )
 
 
 def require_threshold(name: str, value: object) -> float:
     if not isinstance(value, Real | Decimal) or isinstance(value, bool) or math.isnan(value):
-        raise InputError(f"{name} must be a number; got {value!r}.")
+        raise InputError(f"{option_text(name)} must be a number; got {value!r}.")
     return _as_written(value) if isinstance(value, np.float32) else float(value)
 
 
@@ -55,7 +58,8 @@ class PairScore(NamedTuple):
     def of(cls, pairs: DataFrame, options: PairOptions, has_threshold: bool) -> PairScore:
         if not isinstance(options.higher_is_closer, bool | None):
             raise InputError(
-                f"higher_is_closer must be True, False or None; got {options.higher_is_closer!r}."
+                f"{option_text('higher_is_closer')} must be True, False or None; got "
+                f"{options.higher_is_closer!r}."
             )
         name = options.score_col
         if not has_threshold:
@@ -64,12 +68,15 @@ class PairScore(NamedTuple):
             return cls(F.lit(None).cast("double"))
         if name is None:
             raise InputError(
-                "score_col=None says that every pair is a match, so no threshold applies. Name "
-                "the column that holds the scores in score_col."
+                "score_col=None says that every pair is a match, so no threshold applies. Name the "
+                f"column that holds the scores in {option_text('score_col')}."
             )
-        score = number_column(pairs, name, "score_col, in the pairs")
+        score = number_column(pairs, name, f"{option_text('score_col')}, in the pairs")
         if options.higher_is_closer is None and _names_a_distance(name):
-            raise InputError(f"Column {name!r} (score_col) is named as a distance. {_DIRECTIONS}")
+            raise InputError(
+                f"Column {name!r} ({option_text('score_col')}) is named as a distance. "
+                f"{_directions()}"
+            )
         higher = options.higher_is_closer is not False
         is_float32 = isinstance(find(pairs, name, "score_col").type, T.FloatType)
         return cls(F.when(~F.isnan(score), score if higher else 0.0 - score), higher, is_float32)
@@ -118,9 +125,10 @@ def _require_unscored(pairs: DataFrame, score_col: str, options: PairOptions) ->
     ]
     if found:
         raise InputError(
-            f"There is no threshold, so every pair would link, but the pairs have what may be a "
+            "There is no threshold, so every pair would link, but the pairs have what may be a "
             f"score or a verdict in {', '.join(map(repr, found[:5]))}. Give threshold, with that "
-            "column as score_col. Or keep only the pairs that match, and give score_col=None."
+            f"column as {option_text('score_col')}. Or keep only the pairs that match, and give "
+            "score_col=None."
         )
 
 
@@ -160,7 +168,7 @@ def refuse_a_distance(score_col: str | None, true: Spread, false: Spread) -> Non
     apart = true.highest < false.lowest and true.pairs + false.pairs >= 5
     if apart or (large and sure):
         raise InputError(
-            f"Column {score_col!r} (score_col) looks like a distance: it averages {true.mean:.4g} "
-            f"over the {true.pairs:,} pairs of one class, and {false.mean:.4g} over the "
-            f"{false.pairs:,} others. {_DIRECTIONS}"
+            f"Column {score_col!r} ({option_text('score_col')}) looks like a distance: it averages "
+            f"{true.mean:.4g} over the {true.pairs:,} pairs of one class, and {false.mean:.4g} "
+            f"over the {false.pairs:,} others. {_directions()}"
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from os import PathLike
@@ -21,7 +20,7 @@ from spark_clustereval.options import (
     moment,
     recordable,
 )
-from spark_clustereval.results.verdicts import GatesFailed, Run
+from spark_clustereval.results.verdicts import Run
 from spark_clustereval.runs import registries
 from spark_clustereval.runs.destinations import open_destination
 from spark_clustereval.runs.recording import Result, storable_result
@@ -108,7 +107,7 @@ def read_registry(
         found = registries.latest_registry(destination, earlier)
         if found is None:
             raise InputError(
-                f"{destination.flag} holds no good run of assign_ids for dataset {dataset!r}. The "
+                f"{destination.title} holds no good run of assign_ids for dataset {dataset!r}. The "
                 "first time, call assign_ids without a registry."
             )
         return found
@@ -129,7 +128,7 @@ def repair_runs(spark: SparkSession, **options: Unpack[OutputArguments]) -> Repa
 
 @contextmanager
 def normalised_options(spark: SparkSession, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield the options in the form that flags give, and name them Python's way in any error."""
+    """Yield the options in the form that flags give, and keep their secrets out of any error."""
     if not hasattr(type(spark), "createDataFrame"):
         raise InputError(
             f"The first argument must be a SparkSession; got a {type(spark).__name__}."
@@ -145,16 +144,5 @@ def normalised_options(spark: SparkSession, options: Mapping[str, Any]) -> Itera
     for name, convert in (("as_of", moment), ("run_id", str), ("reference_run", str)):
         if own.get(name) is not None:
             own[name] = convert(own[name])
-    try:
-        with keeping_secrets(own):
-            yield own
-    except (InputError, GatesFailed) as error:
-        error.args = (re.sub(r"(?<![\w'-])--([a-z-]+)", _as_argument, str(error)),)
-        raise
-
-
-def _as_argument(flag: re.Match[str]) -> str:
-    name = flag[1].replace("-", "_").replace("output_schema", "schema")
-    if name not in OPTIONS:
-        return flag[0]
-    return f"{name}=True" if OPTIONS[name].default is False else name
+    with keeping_secrets(own):
+        yield own

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pyspark.sql import Column, DataFrame, DataFrameWriter, SparkSession
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import Format
 from spark_clustereval.runs.partitions import (
     MAX_KEYS,
@@ -56,7 +56,7 @@ class Destination(ABC):
     def __init__(self, spark: SparkSession, place: str, format: str) -> None:
         self.spark, self.place, self.format = spark, place, format
         # The output as the user named it, for messages.
-        self.flag = place
+        self.title = place
         self._found: set[str] = set()
 
     def exists(self, table: str) -> bool:
@@ -190,7 +190,9 @@ class ParquetFolder(Folder):
                 if not re.search(rf"/{table}/run_key={RUN_KEY}/[^/]+\.parquet$", file):
                     raise _foreign(path, f"holds {file}")
         if found and is_delta(self.spark, literal_path(path)):
-            raise InputError(f"{path} is a Delta table. Set --output-format delta.")
+            raise InputError(
+                f"{path} is a Delta table. Set {option_text('output_format', 'delta')}."
+            )
         return bool(found)
 
     def _may_hold(self, table: str) -> bool:
@@ -254,7 +256,9 @@ class CatalogSchema(Destination):
     def __init__(self, spark: SparkSession, place: str, format: str | None) -> None:
         schema = quoted_name(place)
         if schema is None:
-            raise InputError(f"--output-schema must be SCHEMA or CATALOG.SCHEMA; got {place!r}.")
+            raise InputError(
+                f"{option_text('schema')} must be SCHEMA or CATALOG.SCHEMA; got {place!r}."
+            )
         # Databricks' catalog takes no managed Parquet table.
         usual = "delta" if "DATABRICKS_RUNTIME_VERSION" in os.environ else "parquet"
         super().__init__(spark, schema, format or usual)
@@ -279,7 +283,7 @@ class CatalogSchema(Destination):
         if provider != self.format:
             raise InputError(
                 f"{name} is a table of the format {provider or 'of a view or of Hive'}, not "
-                f"{self.format}. Set --output-format."
+                f"{self.format}. Set {option_text('output_format')}."
             )
 
     def read(self, table: str) -> DataFrame:
@@ -368,7 +372,10 @@ def destination_of(
     if not folder:
         return CatalogSchema(spark, str(schema), format)
     if format == "iceberg":
-        raise InputError("Iceberg tables need a catalog. Give --output-schema, not --output.")
+        raise InputError(
+            f"Iceberg tables need a catalog. Give {option_text('schema')}, not "
+            f"{option_text('output')}."
+        )
     folder = folder.rstrip("/")
     if format is None and is_delta(spark, literal_path(f"{folder}/runs")):
         format = "delta"
@@ -378,10 +385,13 @@ def destination_of(
 def open_destination(spark: SparkSession, options: Mapping[str, Any], action: str) -> Destination:
     """Return the output that a run's options name. `action` says what for, in an error."""
     folder, schema = options["output"], options["output_schema"]
-    flag = f"--output {without_credentials(folder)}" if folder else f"--output-schema {schema}"
-    with explained(f"Cannot {action} {flag}"):
+    if folder:
+        title = option_text("output", without_credentials(folder))
+    else:
+        title = option_text("schema", schema)
+    with explained(f"Cannot {action} {title}"):
         destination = destination_of(spark, folder, schema, options.get("output_format"))
-    destination.flag = flag
+    destination.title = title
     return destination
 
 
@@ -396,7 +406,7 @@ def require_safe_commits(destination: Destination, single_writer: bool) -> None:
     stores = (destination.spark.conf.get(setting, None) for setting in settings)
     if not any(store and not store.endswith(_FOR_ONE_DRIVER) for store in stores):
         raise InputError(
-            "Delta on S3 can lose a run if two jobs write to this output at once. If only one "
-            f"ever does at a time, give --single-writer. Otherwise set {settings[0]} to "
-            "io.delta.storage.S3DynamoDBLogStore."
+            "Delta on S3 can lose a run if two jobs write to this output at once. If only one ever "
+            f"does at a time, give {option_text('single_writer', True)}. Otherwise set "
+            f"{settings[0]} to io.delta.storage.S3DynamoDBLogStore."
         )

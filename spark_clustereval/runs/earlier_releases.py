@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from spark_clustereval.errors import option_text
 from spark_clustereval.registry import SWEEP_RESULTS
 
 _AS_CLUSTER, _AS_CLASS = "scored as a real cluster", "scored as a real class"
@@ -63,7 +64,7 @@ def changed_defaults(
     if "label_col" in defining:
         found += _of_labels(metric, then, now)
     if metric == "dbcv" and now["distance"] != "euclidean":
-        found.append("its DBCV was Euclidean, whatever --distance said")
+        found.append(f"its DBCV was Euclidean, whatever {option_text('distance')} said")
     if metric == "dbcv" and _noted(then, _THIN_SAMPLE):
         found.append("its DBCV came from a sample that left many clusters a single row")
     if metric in SWEEP_RESULTS and then["counts"].get("n_unclustered"):

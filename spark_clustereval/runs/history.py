@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable, Collection, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,13 +9,12 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.runs.comparability import caveats, conflicts
 from spark_clustereval.runs.datasets import Datasets, may_be_related, short_name
 from spark_clustereval.runs.records import Record, as_of, micros
 from spark_clustereval.runs.run_index import RunIndex
 
-_START = "To start a history with this run, give --new-baseline once"
 CANDIDATES = """run_key string, began bigint, age int, metric string, sliced boolean,
     comparable boolean, remark string"""
 
@@ -37,7 +35,9 @@ class History(NamedTuple):
     @property
     def remedy(self) -> str:
         """What to do about a gate that has no baseline."""
-        return "Choose another --reference-run" if self.chosen else _START
+        if self.chosen:
+            return f"Choose another {option_text('reference_run')}"
+        return f"To start a history with this run, give {option_text('new_baseline', True)} once"
 
     @property
     def usable(self) -> list[Record]:
@@ -93,12 +93,13 @@ def read_history(runs: RunIndex, own: Record, datasets: Datasets) -> History:
         last = namesakes[0]
         lack = (
             f"no earlier run of dataset {own.dataset!r} passed, but run {last.id!r} read "
-            f"{last.input}. To continue its history, give --dataset {shlex.quote(last.dataset)}"
+            f"{last.input}. To continue its history, give {option_text('dataset', last.dataset)}"
         )
     elif any(run.is_good and datasets.continues(own, run) for run in runs.find(related & ~in_time)):
         lack = (
             f"the good runs of dataset {own.dataset!r} are later than this one, which is as of "
-            f"{own.as_of:%Y-%m-%d %H:%M:%S} UTC. To be judged by them, give a later --as-of"
+            f"{own.as_of:%Y-%m-%d %H:%M:%S} UTC. To be judged by them, give a later "
+            f"{option_text('as_of')}"
         )
     else:
         lack = f"this output holds no earlier run of dataset {own.dataset!r}"
@@ -109,7 +110,7 @@ def read_history(runs: RunIndex, own: Record, datasets: Datasets) -> History:
         for last in runs.find(elsewhere & in_time, 1):
             lack += (
                 ". If the input was renamed, give the name of its history, such as "
-                f"--dataset {shlex.quote(last.dataset)}"
+                f"{option_text('dataset', last.dataset)}"
             )
     return History(own, earlier, lack)
 
@@ -117,14 +118,16 @@ def read_history(runs: RunIndex, own: Record, datasets: Datasets) -> History:
 def reference_history(runs: RunIndex, own: Record, reference: str) -> History:
     """Return a history of the one run that the user chose, or raise if there is no such run."""
     if reference == own.id:
-        raise InputError(f"--reference-run {reference} is this run's own id. Give it another.")
+        raise InputError(
+            f"{option_text('reference_run', reference)} is this run's own id. Give it another."
+        )
     of_job = F.col("job") == own.job
     found = runs.find(of_job & (F.col("run_id") == reference))
     if not found:
         listed = ", ".join(repr(run.id) for run in runs.find(of_job, 5))
         raise InputError(
-            f"--reference-run {reference} is not a finished run of the job {own.job} in this "
-            "output. " + (f"The latest are {listed}." if listed else "It has none yet.")
+            f"{option_text('reference_run', reference)} is not a finished run of the job {own.job} "
+            "in this output. " + (f"The latest are {listed}." if listed else "It has none yet.")
         )
     lack = f"the reference run {reference!r} does not have this value"
     return History(own, found, lack, chosen=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_count, threshold_text
+from spark_clustereval.errors import InputError, option_text, require_count, threshold_text
 from spark_clustereval.registry import HEADLINES
 from spark_clustereval.results.scores import format_number, text_table
 from spark_clustereval.runs.datasets import Datasets
@@ -25,12 +25,12 @@ def history_tables(
     destination: Destination, name: str | None, asked: Sequence[str] | None, last: int
 ) -> Iterator[str]:
     """Yield a table as text for each metric and clustering of a dataset's last runs."""
-    require_count("--last", last, 1, 10_000)
+    require_count("last", last, 1, 10_000)
     index = RunIndex(destination)
-    with explained(f"Cannot read {destination.flag}"):
+    with explained(f"Cannot read {destination.title}"):
         records = [] if name is None else index.find(F.col("dataset") == name)
     if not records:
-        dataset = _only_dataset(stored_datasets(index, destination), name, destination.flag)
+        dataset = _only_dataset(stored_datasets(index, destination), name, destination.title)
         records = index.find(F.col("dataset") == dataset)
     title, runs = records[0].dataset, {run.key: run for run in records[:last]}
     verdicts = _verdicts(destination.rows_of("gates", runs))
@@ -63,7 +63,7 @@ def history_tables(
         yield f"\n{first.metric} of {first.clustering}{at}, dataset {title}, job {job}"
         yield text_table(_cells(each, verdicts, runs, datasets))
     if records[last:]:
-        yield f"\nThese are the last {last:,} runs. Raise --last to see earlier ones."
+        yield f"\nThese are the last {last:,} runs. For earlier ones, raise {option_text('last')}."
 
 
 def _only_dataset(found: Sequence[str], given: str | None, name: str) -> str:
@@ -72,7 +72,7 @@ def _only_dataset(found: Sequence[str], given: str | None, name: str) -> str:
     problem = "holds several datasets" if given is None else f"has no dataset {given!r}"
     listed = ", ".join(repr(without_credentials(each)) for each in found[:20])
     listed += " and more" if found[20:] else ""
-    raise InputError(f"{name} {problem}. Set --dataset to one of {listed}.")
+    raise InputError(f"{name} {problem}. Set {option_text('dataset')} to one of {listed}.")
 
 
 def _verdicts(gates: DataFrame) -> list[Row]:

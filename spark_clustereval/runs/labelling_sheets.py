@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import free_name, names_in
 from spark_clustereval.inputs.item_ids import BETWEEN_PARTS, id_parts, record_text
 from spark_clustereval.inputs.keys import from_text
@@ -180,7 +180,7 @@ def _stored(
         found = own.join(runs, "run_key").collect()
     if not found:
         raise InputError(
-            f"{destination.flag} does not hold the draws of {path}. Give the output of the run "
+            f"{destination.title} does not hold the draws of {path}. Give the output of the run "
             "that drew them."
         )
     # The same draws from a table that had grown meanwhile: only the first population is surely
@@ -210,7 +210,7 @@ def _members(
                 "a record that you add."
             )
         if lacking := [name for name in ids if name.lower() not in cells]:
-            raise InputError(f"{path} has no column {lacking[0]!r} (id_col).")
+            raise InputError(f"{path} has no column {lacking[0]!r} ({option_text('id_col')}).")
         parts, answer = [cells[name.lower()] for name in ids], parse_answer(cells["match"], where)
         if role == _DRAWN:
             done |= {code} if answer else set()

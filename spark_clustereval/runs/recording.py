@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, has_column, quoted
 from spark_clustereval.inputs.groups import group_columns
@@ -114,8 +114,8 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
         contents.add_table(table, result._tables.stored(table).limit(limit), **scope)
         if total > limit:
             cut = (
-                f"The table {table} holds only the {limit:,} largest of {total:,}. "
-                "Raise --limit to store them all."
+                f"The table {table} holds only the {limit:,} largest of {total:,}. Raise "
+                f"{option_text('limit')} to store them all."
             )
             log.warning(cut)
             for section in contents.sections:
@@ -175,7 +175,7 @@ def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
     if has_table and threshold is None:
         raise InputError(
             "The table suspect_clusters is of one threshold, and this curve has no best one. Give "
-            "a single threshold, or name it with --weak-links."
+            f"a single threshold, or name it with {option_text('weak_links')}."
         )
     if (has_table or cutting is not None) and curve.clusters_at is None:
         raise InputError("A curve that was pickled no longer has its pairs, and so no clusters.")

@@ -19,14 +19,14 @@ class Repairs(NamedTuple):
 
 
 def repair(destination: Destination, single_writer: bool) -> Repairs:
-    with explained(f"Cannot repair {destination.flag}"):
+    with explained(f"Cannot repair {destination.title}"):
         require_safe_commits(destination, single_writer)
         RunIndex(destination).require_known_format()
         migrate(destination, destination.names())
         names, keys = destination.staged_names(), sorted(destination.staged_keys())
         if not keys and not destination.exists("runs"):
             raise InputError(
-                f"{destination.flag} holds no tables of these jobs. Name the place that they "
+                f"{destination.title} holds no tables of these jobs. Name the place that they "
                 "wrote to."
             )
     restored = []

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Collection, Sequence
 
 from pyspark.sql import Row
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.runs.datasets import Datasets
 from spark_clustereval.runs.history import History, StoredMetrics
 from spark_clustereval.runs.records import Record, nearest_first
@@ -16,20 +15,20 @@ from spark_clustereval.runs.records import Record, nearest_first
 
 def require_same_owner(own: Record, replaced: Record, datasets: Datasets) -> None:
     """Refuse an id that another job or dataset holds."""
-    taken = f"--run-id {own.id} would replace a run of"
+    taken = f"{option_text('run_id', own.id)} would replace a run of"
     if replaced.job != own.job:
         raise InputError(
-            f"{taken} the job {replaced.job}. Give this run another --run-id, such as "
-            f"{shlex.quote(f'{own.id}-{own.job}')}."
+            f"{taken} the job {replaced.job}. Give this run another {option_text('run_id')}, such "
+            f"as {f'{own.id}-{own.job}'!r}."
         )
     read = f", which read {replaced.input}" if replaced.input else ""
     # A run that had no name may be written again under the name that continues its history.
     renamed = not replaced.settings.get("dataset") and datasets.same_input(own, replaced)
     if not (datasets.continues(own, replaced) or (renamed and not replaced.is_good)):
         raise InputError(
-            f"{taken} the dataset {replaced.dataset!r}{read}. Give this "
-            "run another --run-id. If it is meant to replace that one, give "
-            f"--dataset {shlex.quote(replaced.dataset)}."
+            f"{taken} the dataset {replaced.dataset!r}{read}. Give this run another "
+            f"{option_text('run_id')}. If it is meant to replace that one, give "
+            f"{option_text('dataset', replaced.dataset)}."
         )
 
 
@@ -62,7 +61,8 @@ def require_other_baseline(
         }
     if alone:
         raise InputError(
-            f"--run-id {replaced.id} would replace the only run from which a drop or rise of "
-            f"{min(alone)[0]} could be measured. Give each run its own --run-id, or replace that "
-            "baseline with --new-baseline."
+            f"{option_text('run_id', replaced.id)} would replace the only run from which a drop or "
+            f"rise of {min(alone)[0]} could be measured. Give each run its own "
+            f"{option_text('run_id')}, or replace that baseline with "
+            f"{option_text('new_baseline', True)}."
         )

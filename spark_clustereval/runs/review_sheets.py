@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.inputs.sharing import driver_table
@@ -65,7 +65,7 @@ def write_review_sheet(
     if len({row.code for row in rows}) != size or len(rows) != size:
         raise InputError(
             "records must have one row for each id of the sample. Give the DataFrame and the "
-            "id_col that the sample was drawn with."
+            f"{option_text('id_col')} that the sample was drawn with."
         )
     cells = ([code, *(v for both in zip(a, b, strict=True) for v in both)] for code, a, b in rows)
     workbooks.write_pairs(str(path), shown, cells)
@@ -76,7 +76,10 @@ def sheet_columns(
 ) -> list[str]:
     """Return the columns that a sheet will show, or raise if it could not be written."""
     if not show_cols:
-        raise InputError("Give show_cols: the columns that the reviewer may see, and judges by.")
+        raise InputError(
+            f"Give {option_text('show_cols')}: the columns that the reviewer may see, and judges "
+            "by."
+        )
     require_openpyxl()
     workbooks.check_sheet_path(str(path))
     shown = list({n.lower(): n for n in (*names_in(id_col), *names_in(show_cols))}.values())
@@ -84,7 +87,8 @@ def sheet_columns(
         find(records, name, "show_cols")
     if 2 * len(shown) * pairs > MAX_SHEET_CELLS:
         raise InputError(
-            f"A sheet takes {MAX_SHEET_CELLS:,} cells. Lower size, or give fewer show_cols."
+            f"A sheet takes {MAX_SHEET_CELLS:,} cells. Lower {option_text('size')}, or give fewer "
+            f"{option_text('show_cols')}."
         )
     return shown
 
@@ -136,7 +140,7 @@ def stored_with_answers(destination: Destination, path: str, encoding: str) -> D
         rows = found.select("latest.*", "dataset").take(MAX_DRAWS)
     if not rows:
         raise InputError(
-            f"{destination.flag} does not hold the pairs of {path}. Give the output of the run "
+            f"{destination.title} does not hold the pairs of {path}. Give the output of the run "
             "that drew them. If that run was replaced, draw it again with the same input and seed."
         )
     schema = ", ".join(f"{n} {kind}" for n, kind in (columns | {"dataset": "string"}).items())

@@ -127,7 +127,9 @@ class RunIndex:
             [] if is_whole else others.where(condition).select(*columns).collect(),
         )
         if any(row.format_version > FORMAT_VERSION for rows in found for row in rows):
-            raise InputError(f"{destination.flag} holds runs of a later release. Upgrade this one.")
+            raise InputError(
+                f"{destination.title} holds runs of a later release. Upgrade this one."
+            )
         return found
 
     def _read_copy(self, condition: Column, columns: Collection[Column]) -> list[Row]:
@@ -158,11 +160,11 @@ class RunIndex:
 
 
 def stored_datasets(index: RunIndex, destination: Destination) -> list[str]:
-    with explained(f"Cannot read {destination.flag}"):
+    with explained(f"Cannot read {destination.title}"):
         if (datasets := index.datasets()) and destination.exists("metrics"):
             return datasets
     raise InputError(
-        f"{destination.flag} holds no finished run. Name the place that runs were written to."
+        f"{destination.title} holds no finished run. Name the place that runs were written to."
     )
 
 

@@ -199,7 +199,7 @@ class Store(StoredRun):
     def __init__(self, destination: Destination, run_id: str, is_unique: bool) -> None:
         """`is_unique` says that no other job has this id, so that nothing need be staged."""
         super().__init__(destination, key_of_run(run_id))
-        self.flag, self.run_id, self._is_unique = destination.flag, run_id, is_unique
+        self.title, self.run_id, self._is_unique = destination.title, run_id, is_unique
         self._attempt = Attempt(destination, self.run_key)
         self.staging = self._attempt.staging
         self._sources: list[Input] = []
@@ -214,7 +214,7 @@ class Store(StoredRun):
         """
         self._sources = list(sources)
         self._check_tables({"runs", "metrics", *planned})
-        with explained(f"Cannot write to {self.flag}"):
+        with explained(f"Cannot write to {self.title}"):
             index.require_known_format()
             migrate(self.destination, planned)
             self._migrated |= {*planned}
@@ -247,8 +247,8 @@ class Store(StoredRun):
     def _check_tables(self, tables: set[str]) -> None:
         for source, path, table in self._sources:
             if overlaps(path, table, self.destination, tables):
-                raise InputError(f"{self.flag} would write into {source}. Choose another output.")
-        with explained(f"Cannot write to {self.flag}"):
+                raise InputError(f"{self.title} would write into {source}. Choose another output.")
+        with explained(f"Cannot write to {self.title}"):
             # `runs` comes first, and so decides the format of a schema's tables.
             for table in filter(tables.__contains__, SCHEMAS):
                 self.destination.exists(table)
@@ -313,7 +313,7 @@ class Store(StoredRun):
         if self._swapping:
             log.error(
                 f"Run {self.run_id!r} was not swapped in whole. To finish that, run this job "
-                f"again, or `spark-clustereval repair {self.flag}`."
+                f"again, or repair {self.title} with `spark-clustereval repair` or `repair_runs`."
             )
         elif self.staging.used:
             self.staging.clean_up()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.pairs.review_estimate import parse_answer
 from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.runs.sheet_cells import read_sheets
@@ -119,7 +119,7 @@ def read_rows(name: str, encoding: str) -> list[SheetRow]:
         raise InputError(
             f"{name} has no header with the columns pair and match, or draw and match. Keep those "
             "two headings, and save it as .xlsx or as CSV. For a CSV file that is not in UTF-8 or "
-            "a Western encoding, name its encoding (--answers-encoding in the job)."
+            f"a Western encoding, give {option_text('encoding')}."
         )
     if found[1:]:
         raise InputError(f"{name} has answers in several sheets. Keep one of them.")

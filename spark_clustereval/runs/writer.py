@@ -15,7 +15,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log, phase
@@ -70,7 +70,7 @@ class RunWriter:
         self._id = options["run_id"] or f"{self._created_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         tables = planned_tables(job, options)
         self._destination = destination = open_destination(spark, options, "write to")
-        with explained(f"Cannot write to {destination.flag}"):
+        with explained(f"Cannot write to {destination.title}"):
             require_safe_commits(destination, options["single_writer"])
         self._store = Store(destination, self._id, is_unique=not options["run_id"])
         self._ledger = Ledger(destination, job, self._id, self._created_at, options)
@@ -226,6 +226,6 @@ class RunWriter:
         ):
             if rows == self._options["limit"]:
                 log.warning(
-                    f"The table merge_candidates stops at the {rows:,} best pairs of {name}. "
-                    "Raise --limit to see more."
+                    f"The table merge_candidates stops at the {rows:,} best pairs of {name}. Raise "
+                    f"{option_text('limit')} to see more."
                 )

@@ -20,7 +20,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.worker import serialization
 from spark_clustereval.worker.serialization import EVERY_GROUP, Codec, Message, received_rows
 
@@ -230,5 +230,5 @@ def explaining_missing_packages() -> Iterator[None]:
             raise
         raise InputError(
             f"The executors' Python {fault}. Only the mean silhouette can do without, with "
-            "engine='sql'."
+            f"{option_text('engine', 'sql')}."
         ) from None

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.log import log
 from spark_clustereval.spark.catalog import drop_table, quoted_name, tables_named
 from spark_clustereval.spark.errors import cause_of, is_bad_input
@@ -163,8 +163,8 @@ def staging_at(spark: SparkSession, place: str | os.PathLike[str]) -> Staging:
     schema = quoted_name(str(place))
     if not (schema and _schema_exists(spark, schema)):
         raise InputError(
-            f"staging={place!r} is not a schema that exists. Create the schema, or name a "
-            f"folder with a slash, as in './{place}'."
+            f"{option_text('staging', place)} is not a schema that exists. Create the schema, or "
+            f"name a folder with a slash, as in './{place}'."
         )
     return SchemaStaging(spark, schema, name)
 

@@ -90,8 +90,8 @@ def test_compare_with_an_earlier_table(spark, files, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"design": "uniform", "weight_col": "w"}, "weight_col does not go with design"),
-        ({"threshold": 0.5}, "threshold needs membership_col"),
+        ({"design": "uniform", "weight_col": "w"}, "--weight-col does not go with --design"),
+        ({"threshold": 0.5}, "--threshold needs --membership-col"),
         ({"tables": "per_klass"}, "per_class"),
         ({"truth": "t.csv"}, "--truth needs --id-col"),
     ],

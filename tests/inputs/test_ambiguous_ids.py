@@ -201,6 +201,6 @@ def test_the_remedies_as_flags(spark, tmp_path, capsys):
     for flag, value in (("noise_label", "none"), ("missing_label", "none")):
         assert f"--{flag.replace('_', '-')} {value}" in fails(capsys, "evaluate", **given)
         given[flag] = value
-    assert "label_spelling='merge'" in fails(capsys, "evaluate", **given)
+    assert "--label-spelling merge" in fails(capsys, "evaluate", **given)
     run("evaluate", label_spelling="merge", **given)
     assert metric_values(spark, tmp_path / "out")["bcubed_f1"] == 1

@@ -121,12 +121,12 @@ def test_of_many_failing_slices_the_log_shows_the_worst_few_and_the_total(spark)
     ("runs", "reason"),
     [
         ([], "holds no earlier run of dataset 'd'"),
-        ([finished("old", dataset="e", input="e")], "such as --dataset e"),
+        ([finished("old", dataset="e", input="e")], "such as dataset='e'"),
         ([finished("without purity")], "no earlier run of dataset 'd' has this"),
         ([finished("old", status="failed_gates")], "'old', failed its gates"),
         ([finished("old", options='{"trial": true}')], "'old', was a trial"),
         ([finished("old", options='{"weight_col": "w"}')], "--weight-col was 'w'"),
-        ([finished("old", options='{"as_of": "2026-02-01T00:00:00+00:00"}')], "a later --as-of"),
+        ([finished("old", options='{"as_of": "2026-02-01T00:00:00+00:00"}')], "a later as_of"),
     ],
 )
 def test_a_gate_without_a_baseline_fails_and_says_why(spark, runs, reason):
@@ -134,7 +134,7 @@ def test_a_gate_without_a_baseline_fails_and_says_why(spark, runs, reason):
     ((passed, text),) = explained(spark, ["purity drop <= 1"], metrics, runs)
     assert passed is False
     assert reason in text
-    assert text.endswith("give --new-baseline once.")
+    assert text.endswith("give new_baseline=True once.")
 
 
 def outcomes(spark, gates, metrics, **options):

@@ -115,7 +115,7 @@ def test_a_swap_that_is_cut_short_is_repaired(spark, place, monkeypatch, capsys)
         patch.setattr(StoredRun, "_write", failing)
         with pytest.raises(AssertionError, match="no luck"):
             run("evaluate", run_id="a", input_where="id != 'c'", **options)
-    assert "spark-clustereval repair --output" in capsys.readouterr().err
+    assert "or repair --output" in capsys.readouterr().err
     run("evaluate", run_id="another", **options)
     assert place.finished("metrics", "a").isEmpty()
     run("repair", **place.output)
@@ -234,7 +234,7 @@ def test_an_id_of_another_job_or_dataset_is_refused(spark, place, monkeypatch, c
     with monkeypatch.context() as patch:
         patch.setattr(RunContents, "add_scores", None)
         message = fails(capsys, "compare", run_id="may", baseline_col="label", **options)
-        assert "the job evaluate. Give this run another --run-id, such as may-compare" in message
+        assert "the job evaluate. Give this run another --run-id, such as 'may-compare'" in message
         message = fails(capsys, "evaluate", run_id="may", **options | {"dataset": "e"})
         assert "the dataset 'd'" in message
     run("compare", run_id="may-compare", baseline_col="label", **options)
@@ -261,7 +261,7 @@ def test_delta_on_s3_needs_one_writer_or_a_log_store(monkeypatch):
         require_safe_commits(DeltaFolder(session, place, format), single_writer)
 
     for store in (None, "io.delta.storage.S3SingleDriverLogStore"):
-        with pytest.raises(ce.InputError, match="give --single-writer"):
+        with pytest.raises(ce.InputError, match="give single_writer=True"):
             check(store=store)
     check(single_writer=True)
     check(store="io.delta.storage.S3DynamoDBLogStore")

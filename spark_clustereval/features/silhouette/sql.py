@@ -9,7 +9,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.silhouette.estimates import exact_scores, with_interval
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.columns import is_whole
@@ -71,7 +71,9 @@ def _cluster_sizes(table: FeatureTable) -> DataFrame:
     kept = table.df.where(table.weight > 0)
     too_wide = kept.where(table.features.size > MAX_DENSIFIED_WIDTH)
     if table.features.indices is not None and not too_wide.isEmpty():
-        raise InputError(f"engine='sql' takes at most {MAX_DENSIFIED_WIDTH:,} dimensions.")
+        raise InputError(
+            f"{option_text('engine', 'sql')} takes at most {MAX_DENSIFIED_WIDTH:,} dimensions."
+        )
     check_features(kept, table.features, table.options.cosine)
     sizes = (
         _points(table)
@@ -95,7 +97,9 @@ def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
     sizes, rows, weight, keys = counts.by_key, counts.scored_rows, counts.sizes.weight, counts.keys
     options = table.options
     if options.method == "exact" and rows > MAX_AUTO_EXACT_ROWS:
-        raise InputError(f"engine='sql' is exact only up to {MAX_AUTO_EXACT_ROWS:,} rows.")
+        raise InputError(
+            f"{option_text('engine', 'sql')} is exact only up to {MAX_AUTO_EXACT_ROWS:,} rows."
+        )
     exact = options.method == "exact" or (options.method == "auto" and rows**2 <= PAIRS)
     each = max(_MIN_REFERENCES, int(PAIRS / _QUERIES / keys))
     wanted = max(_MIN_QUERIES, min(_QUERIES, PAIRS / min(rows, each * keys)))
@@ -120,7 +124,9 @@ def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
     )
     found = _neighbours(references.repartition(16, "y"), queries, options.distance).collect()
     if not found:
-        raise InputError("engine='sql' drew no row. Raise max_sample_size.")
+        raise InputError(
+            f"{option_text('engine', 'sql')} drew no row. Raise {option_text('max_sample_size')}."
+        )
     size, weights, chances, own, other = map(np.array, zip(*found, strict=True))
     values = [silhouettes(own[:, i], other[:, i], size) for i in range(_FOLDS + 1)]
     mean, macro = (_estimate(values, w / chances, chances) for w in (weights, weights / size))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import (
@@ -62,7 +62,7 @@ def per_cluster(state: LabelState, _: BreakdownOptions) -> DataFrame:
 def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     """The cells do not know their slices, so this table reads the input again."""
     if breakdown.slice_col is None:
-        raise InputError("slice_col must be a column name; got None.")
+        raise InputError(f"{option_text('slice_col')} must be a column name; got None.")
     df, options = state.matched.df, state.options
     extra = {"slice": find(df, breakdown.slice_col, "slice_col").column}
     state.check()

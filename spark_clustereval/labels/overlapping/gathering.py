@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, has_column, id_field, names_in, weight_column
 from spark_clustereval.options import LabelOptions
 
@@ -30,18 +30,19 @@ def one_row_an_item(
     for name in ids:
         if not df.where(id_field(df, name, "id_col").column.isNull()).isEmpty():
             raise InputError(
-                f"Column {name!r} (id_col) is null in some rows. Every row needs an id."
+                f"Column {name!r} ({option_text('id_col')}) is null in some rows. Every row needs "
+                "an id."
             )
     return _gathered(df, ids, [options.cluster_col, options.label_col], weight_col), None
 
 
 def _refuse_sets_as_text(df: DataFrame, name: str) -> None:
-    _, column, kind = find(df, name, "cluster_col or label_col")
+    _, column, kind = find(df, name, f"{option_text('cluster_col')} or {option_text('label_col')}")
     if isinstance(kind, T.StringType):
         for (text,) in df.where(column.rlike(r"^[\[{].*,.*[\]}]$")).select(column).take(1):
             raise InputError(
-                f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. "
-                "Give arrays, or one row for each member, with id_col."
+                f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. Give "
+                f"arrays, or one row for each member, with {option_text('id_col')}."
             )
 
 
@@ -50,7 +51,9 @@ def _gathered(
 ) -> DataFrame:
     columns = []
     for name in {name.lower(): name for name in set_cols}.values():
-        _, column, kind = find(df, name, "cluster_col or label_col")
+        _, column, kind = find(
+            df, name, f"{option_text('cluster_col')} or {option_text('label_col')}"
+        )
         members = F.collect_set(column)
         is_array = isinstance(kind, T.ArrayType)
         columns.append((F.flatten(members) if is_array else members).alias(name))

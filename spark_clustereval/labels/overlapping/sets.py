@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import (
     Field,
     atomic_or_struct,
@@ -149,8 +149,9 @@ def _too_large(options: LabelOptions, widest: int) -> InputError:
         f"The sets in {options.cluster_col!r} and {options.label_col!r} are too large: an item has "
         f"{widest:,} clusters and classes together. Past {MAX_PAIRED_GROUPS:,} different "
         f"combinations of sets, or {MAX_PAIRED_MEMBERS:,} members in them, an item may have "
-        f"{MAX_MEMBERS}, and all items {MAX_SUBSETS:.0e} subsets. Raise threshold, keep each "
-        "item's strongest memberships, or use soft_bcubed without a threshold."
+        f"{MAX_MEMBERS}, and all items {MAX_SUBSETS:.0e} subsets. Raise "
+        f"{option_text('threshold')}, keep each item's strongest memberships, or use soft_bcubed "
+        "without a threshold."
     )
 
 

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.errors import InputError, option_text, rows_phrase
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, count_if, find, weight_column
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.inputs.metric_names import default_metrics
@@ -41,8 +41,8 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
     faulty = df.agg(count_if(bad)).collect()[0][0]
     if faulty:
         raise InputError(
-            f"Column {membership_col!r} (membership_col) has a negative, missing or infinite "
-            f"membership in {rows_phrase(faulty)}. Correct or filter them."
+            f"Column {membership_col!r} ({option_text('membership_col')}) has a negative, missing "
+            f"or infinite membership in {rows_phrase(faulty)}. Correct or filter them."
         )
     counted = memberships(df, options, threshold)
     if threshold is None:
@@ -84,8 +84,8 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
     vector = as_vector(field)
     if vector is None:
         raise InputError(
-            f"Column {name!r} (membership_col) must hold ML vectors, arrays of numbers or maps to "
-            f"numbers, not {kind.simpleString()}."
+            f"Column {name!r} ({option_text('membership_col')}) must hold ML vectors, arrays of "
+            f"numbers or maps to numbers, not {kind.simpleString()}."
         )
 
     def entry(value: Column, position: Column) -> Column:
@@ -124,7 +124,8 @@ def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Sco
     if options.unlabelled == "singletons" and counts.unlabelled:
         if options.weight_col is not None:
             raise InputError(
-                "soft_bcubed takes unlabelled='singletons' with weight_col only under a threshold."
+                f"soft_bcubed takes {option_text('unlabelled', 'singletons')} with "
+                f"{option_text('weight_col')} only under a threshold."
             )
         # The parts of an item must stay one class, so each such item gets a label of its own.
         named = F.concat(F.lit(NAMED), text_of(F.col("label"), items.schema["label"].dataType))
