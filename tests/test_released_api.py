@@ -1,6 +1,6 @@
 """What a release made public keeps working. Additions are allowed.
 
-`fixtures/api-73181bb.json` lists that release's names, and never changes. In a signature there, a
+Each `fixtures/api-*.json` lists one release's names, and never changes. In a signature there, a
 slash marks an argument that may be given by position. A job's option is [default, what it takes].
 These tests use nothing but the public names, so they hold however the code behind them is laid out.
 """
@@ -19,7 +19,11 @@ import spark_clustereval as ce
 from spark_clustereval.cli.main import main
 
 ROOT = Path(__file__).parent.parent
-RELEASE = json.loads((ROOT / "tests/fixtures/api-73181bb.json").read_text())
+RELEASES = {
+    name: json.loads((ROOT / f"tests/fixtures/api-{name}.json").read_text())
+    for name in ("73181bb", "b171072")
+}
+FIRST = RELEASES["73181bb"]
 # None means the estimator's own setting here, and the released default where there is none.
 FOLLOW_THE_ESTIMATOR = {("sweep", "features_col"), ("sweep", "distance")}
 # CHANGELOG.md has the upgrade step for this default.
@@ -30,6 +34,8 @@ EXAMPLES = {
     "ks": ["2-4,7"],
     "int": ["60"],
     "float": ["1.0"],
+    "numbers": ["0.5,0.9"],
+    "moment": ["2026-04-01"],
     "switch": ["true", "false", "yes", "no"],
 }
 ROWS = {
@@ -45,6 +51,10 @@ SMALLEST_RUNS = {
 }
 
 
+def each_of(kind):
+    return [(release, name) for release, listed in RELEASES.items() for name in listed[kind]]
+
+
 def flag(key):
     return "--" + key.replace("_", "-")
 
@@ -57,18 +67,21 @@ def refusal(capsys, arguments):
 
 
 def test_names():
-    assert set(RELEASE["names"]) <= set(ce.__all__)
-    assert all(hasattr(ce, name) for name in RELEASE["names"])
+    names = {name for _, name in each_of("names")}
+    assert names <= set(ce.__all__)
+    assert all(hasattr(ce, name) for name in names)
+    for kind, attributes in RELEASES["b171072"]["attributes"].items():
+        assert [name for name in attributes if not hasattr(getattr(ce, kind), name)] == []
     assert issubclass(ce.InputError, ValueError)
     assert issubclass(ce.Report, str)
 
 
-@pytest.mark.parametrize("name", RELEASE["functions"])
-def test_arguments_and_defaults(name):
+@pytest.mark.parametrize(("release", "name"), each_of("functions"))
+def test_arguments_and_defaults(release, name):
     function = reduce(getattr, name.split("."), ce)
     now = {n: p for n, p in inspect.signature(function).parameters.items() if n != "self"}
     released = []
-    for position, entry in enumerate(RELEASE["functions"][name]):
+    for position, entry in enumerate(RELEASES[release]["functions"][name]):
         argument, _, default = entry.lstrip("/").partition("=")
         released.append(argument)
         found = now[argument]
@@ -81,8 +94,9 @@ def test_arguments_and_defaults(name):
             and not ((name, argument) in FOLLOW_THE_ESTIMATOR and found.default is None)
         ):
             assert repr(found.default) == default, argument
-    added = [p for n, p in now.items() if n not in released and p.kind != p.VAR_KEYWORD]
-    assert [p.name for p in added if p.default is p.empty] == []
+    added = [p for n, p in now.items() if n not in released]
+    named = [p for p in added if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    assert [p.name for p in named if p.default is p.empty] == []
 
 
 def test_results(spark):
@@ -103,17 +117,17 @@ def test_results(spark):
 
 
 def test_a_report_takes_every_option_of_evaluate(spark):
-    entries = (entry.split("=") for entry in RELEASE["functions"]["evaluate"][1:])
+    entries = (entry.split("=") for entry in FIRST["functions"]["evaluate"][1:])
     options = {name: eval(default) for name, default in entries} | {"label_col": "missing"}
     with pytest.raises(ce.InputError, match="'missing'"):
         ce.report(spark.createDataFrame(pd.DataFrame(ROWS)), **options)
 
 
-@pytest.mark.parametrize("name", RELEASE["evaluators"])
-def test_ml_params(name):
+@pytest.mark.parametrize(("release", "name"), each_of("evaluators"))
+def test_ml_params(release, name):
     evaluator = getattr(ce.ml, name)()
     of_evaluate = inspect.signature(ce.evaluate).parameters
-    for param, default in RELEASE["evaluators"][name].items():
+    for param, default in RELEASES[release]["evaluators"][name].items():
         title = param[0].upper() + param[1:]
         if default is None:
             argument = "".join(f"_{c.lower()}" if c.isupper() else c for c in param)
@@ -126,40 +140,49 @@ def test_ml_params(name):
         assert getattr(ce.ml, name)(**{param: default}).getOrDefault(param) == default
 
 
-@pytest.mark.parametrize("job", RELEASE["jobs"])
-def test_flags_and_config_keys(job, capsys, tmp_path):
+@pytest.mark.parametrize(("release", "job"), each_of("jobs"))
+def test_flags_and_config_keys(release, job, capsys, tmp_path):
     """Once an option has been understood, the job goes on to miss its input or its output."""
-    for key, (_, takes) in RELEASE["jobs"][job].items():
+    for key, (_, takes) in RELEASES[release]["jobs"][job].items():
         values = takes if isinstance(takes, list) else EXAMPLES[takes]
         calls = [[f"{flag(key)}={value}"] for value in values] + [[flag(key), values[0]]]
         if takes == "switch":
             calls.append([flag(key)])
         lines = [f'{key}: "{values[0]}"', f'{key.replace("_", "-")}: "{values[0]}"']
-        if takes in ("list", "ks"):
+        if takes in ("list", "ks", "numbers"):
             calls.append(2 * calls[0])
             lines.append(f"{key}: [{values[0]}]")
-        for index, line in enumerate(lines):
+        # A config may not hold this one.
+        for index, line in enumerate([] if key == "new_baseline" else lines):
             (tmp_path / f"{index}.yaml").write_text(line)
             calls.append(["--config", str(tmp_path / f"{index}.yaml")])
-        missing = "Give --output" if key in ("input", "input_table") else "Give --input"
+        missing = "Give --output" if key in ("input", "input_table", "answers") else "Give --input"
+        if "input" not in RELEASES[release]["jobs"][job]:
+            if key in ("output", "output_schema"):
+                # With that, the command has all that it needs, and would run.
+                continue
+            missing = "Give --output"
         for arguments in calls:
             assert missing in refusal(capsys, [job, *arguments]), arguments
 
 
+@pytest.mark.parametrize("job", RELEASES["b171072"]["jobs"])
+def test_each_job_has_its_script(job):
+    assert (ROOT / "jobs" / f"{job}.py").is_file()
+
+
 def test_gates_know_every_metric(capsys):
-    gates = ",".join(f"{name} >= 0" for name in RELEASE["metrics"])
+    gates = ",".join(f"{name} >= 0" for _, name in each_of("metrics"))
     arguments = ["compare", "--input=a", "--output=b", f"--gates={gates}"]
     assert "Give --baseline-col" in refusal(capsys, arguments)
 
 
-@pytest.mark.parametrize("job", RELEASE["jobs"])
+@pytest.mark.parametrize("job", FIRST["jobs"])
 def test_the_scripts_run_with_the_released_defaults(spark, job, tmp_path, monkeypatch):
     pd.DataFrame(ROWS).to_parquet(tmp_path / "rows.parquet")
     given = {"input": tmp_path / "rows.parquet", "output": tmp_path} | SMALLEST_RUNS[job]
     monkeypatch.setattr(sys, "argv", [job, *(f"{flag(key)}={v}" for key, v in given.items())])
     runpy.run_path(str(ROOT / "jobs" / f"{job}.py"), run_name="__main__")
     used = json.loads(pd.read_parquet(tmp_path / "runs").options[0])
-    defaults = {
-        key: v[0] for key, v in RELEASE["jobs"][job].items() if key not in {*given, *CHANGED}
-    }
+    defaults = {key: v[0] for key, v in FIRST["jobs"][job].items() if key not in {*given, *CHANGED}}
     assert {key: used[key] for key in defaults} == defaults
