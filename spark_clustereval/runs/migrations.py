@@ -14,7 +14,7 @@ def migrate(destination: Destination, names: Collection[str]) -> None:
     Each is added in one step that rewrites no row, so a job may be killed here and run again. A
     run keeps the `format_version` that it was written in, and has nulls in the later columns.
     """
-    for table, column in (step for each in tables.ADDED_COLUMNS.values() for step in each):
+    for _, table, column, _ in tables.ADDED_COLUMNS:
         if table in names and destination.has_own(table) and destination.lacks(table, column):
             try:
                 destination.add_column(table, column)

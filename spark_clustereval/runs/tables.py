@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from spark_clustereval.pairs import registry
 from spark_clustereval.registry import (
     METRICS,
     NOT_BY_GROUP,
+    ONLY_POOLED,
     SILHOUETTES,
     STORED_BREAKDOWNS,
     WITHOUT_GROUPS,
     is_count,
 )
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _OF_CELLS = ("labels", "clusters")
 _OF_A_RUN = """format_version int, status string, job string, created_at timestamp,
     duration_seconds double, dataset string, input string, options string, versions string"""
 
 
 def _of_groups() -> str:
-    scores = [name for name in METRICS if not is_count(name) and name not in NOT_BY_GROUP]
+    without_column = (*NOT_BY_GROUP, *ONLY_POOLED)
+    scores = [name for name in METRICS if not is_count(name) and name not in without_column]
     with_cells = [name for name in scores if METRICS[name].needs in _OF_CELLS]
     numbers = [
         name for name in scores if METRICS[name].needs in (*_OF_CELLS, "features", "baseline")
@@ -77,12 +81,31 @@ _FIRST_COLUMNS = {
 }
 _BY_GROUP = [name for name in STORED_BREAKDOWNS if name not in WITHOUT_GROUPS]
 _BY_GROUP += ["splits", "merges", "id_map", "moved_items"]
-# The columns of text that each format added to a table, in order, as its last before run_key.
-ADDED_COLUMNS = {2: [("id_map", "entity_id"), *((table, "group_id") for table in _BY_GROUP)]}
-_ADDED = [added for each in ADDED_COLUMNS.values() for added in each]
+
+
+class AddedColumn(NamedTuple):
+    """A column that a format added to a table, as its last before run_key."""
+
+    format_version: int
+    table: str
+    name: str
+    type: str
+
+
+ADDED_COLUMNS = [
+    AddedColumn(2, "id_map", "entity_id", "string"),
+    *(AddedColumn(2, table, "group_id", "string") for table in _BY_GROUP),
+    AddedColumn(3, "split_candidates", "silhouette_change", "double"),
+    AddedColumn(3, "similar_clusters", "silhouette_change", "double"),
+]
+
+
+def _added_to(table: str) -> list[str]:
+    return [f"{added.name} {added.type}" for added in ADDED_COLUMNS if added.table == table]
+
+
 SCHEMAS = {
-    table: ", ".join([columns, *(f"{name} string" for owner, name in _ADDED if owner == table)])
-    for table, columns in _FIRST_COLUMNS.items()
+    table: ", ".join([columns, *_added_to(table)]) for table, columns in _FIRST_COLUMNS.items()
 }
 
 
@@ -99,5 +122,5 @@ def ddl_of(table: str) -> str:
 def known_ddls(table: str) -> list[str]:
     """Return the table's columns as it was first written, and after each step of a migration."""
     columns = ["run_id string", *(f"{name} {kind}" for name, kind in columns_of(table).items())]
-    first = len(columns) - sum(owner == table for owner, _ in _ADDED)
+    first = len(columns) - len(_added_to(table))
     return [", ".join([*columns[:n], "run_key string"]) for n in range(first, len(columns) + 1)]

@@ -114,19 +114,24 @@ def test_reading_a_released_output_writes_nothing(spark, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "table", sorted({path.parent.name for path in FIXTURES.glob("*/*/run_key=*")})
+    ("version", "table"),
+    sorted(
+        {(int(p.parts[-3].split("-")[1]), p.parent.name) for p in FIXTURES.glob("*/*/run_key=*")}
+    ),
 )
-def test_a_table_differs_from_the_released_one_only_by_its_migrations(table):
+def test_a_table_differs_from_the_released_one_only_by_its_migrations(version, table):
     """A changed schema without a new format, or a new format without its step, fails here."""
-    file = next(FIXTURES.glob(f"*/{table}/*/*.parquet"))
+    file = next(FIXTURES.glob(f"format-{version}*/{table}/*/*.parquet"))
     kinds = {"int32": "int", "int64": "bigint", "bool": "boolean", "timestamp[ns]": "timestamp"}
     released = [
         f"{f.name} {kinds.get(str(f.type), f.type)}" for f in pq.read_schema(file).remove(0)
     ]
-    added = [c for each in tables.ADDED_COLUMNS.values() for name, c in each if name == table]
+    later = [each for each in tables.ADDED_COLUMNS if each.format_version > version]
+    added = [each.name for each in later if each.table == table]
     now = [f"{n} {kind}" for n, kind in tables.columns_of(table).items() if n not in added]
     assert now == released
-    assert set(tables.ADDED_COLUMNS) == set(range(2, tables.FORMAT_VERSION + 1))
+    formats = {each.format_version for each in tables.ADDED_COLUMNS}
+    assert formats == set(range(2, tables.FORMAT_VERSION + 1))
 
 
 def test_a_new_metric_does_not_change_the_table_per_group_unnoticed():
