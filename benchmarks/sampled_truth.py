@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spark_clustereval.labels.ratio_estimates import Classes, estimate
+from spark_clustereval.labels.ratio_estimates import Classes, estimate, estimate_doing_nothing
 
 
 def geometric_population(classes=100_000):
@@ -25,7 +25,12 @@ def class_sums(clusters, labels):
 def coverage(clusters, labels, by_size, seeds=1000, size=300):
     population = class_sums(clusters, labels)
     count = len(population.sizes)
-    truth = estimate(population, by_size=False)
+    rows = population.sizes.sum()
+
+    def estimates(classes, *design):
+        return estimate(classes, *design) | estimate_doing_nothing(classes, *design, rows)
+
+    truth = estimates(population, False, 0)
     covered = dict.fromkeys(truth, 0)
     for seed in range(seeds):
         rng = np.random.default_rng(seed)
@@ -35,8 +40,8 @@ def coverage(clusters, labels, by_size, seeds=1000, size=300):
             drawn = rng.choice(count, size, replace=False)
         chosen, draws = np.unique(drawn, return_counts=True)
         sample = Classes(*(each[chosen] for each in population[:-1]), draws)
-        share = 0 if by_size else sample.sizes.sum() / population.sizes.sum()
-        for name, found in estimate(sample, by_size, share).items():
+        share = 0 if by_size else sample.sizes.sum() / rows
+        for name, found in estimates(sample, by_size, share).items():
             covered[name] += found.interval[0] <= truth[name].value <= found.interval[1]
     return {name: hits / seeds for name, hits in covered.items()}
 

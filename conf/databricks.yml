@@ -39,4 +39,4 @@ resources:
               - --output-schema=main.cluster_quality
               - --run-id={{job.run_id}}
               - --new-baseline={{job.parameters.new_baseline}}
-              - --gates=bcubed_f1 >= 0.8, bcubed_f1 drop <= 0.01
+              - --gates=bcubed_f1_adjusted >= 0.7, bcubed_f1_adjusted drop <= 0.02

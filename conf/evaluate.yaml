@@ -14,5 +14,5 @@ output: out/demo/results
 dataset: digits
 tables: [per_class, merge_candidates]
 gates:
-  - bcubed_f1 >= 0.5
-  - bcubed_f1 drop <= 0.02
+  - bcubed_f1_adjusted >= 0.5
+  - bcubed_f1_adjusted drop <= 0.02

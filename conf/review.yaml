@@ -7,4 +7,5 @@ size: 400
 output: out/results
 dataset: people
 gates:
+  - review_match_share >= 0.5
   - bcubed_precision >= 0.8

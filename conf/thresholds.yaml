@@ -3,8 +3,9 @@ input: out/people/records.parquet
 pairs: out/people/pairs.parquet
 id_col: id
 label_col: person
+thresholds: [0.5]
 weak_links: 0.5
 output: out/results
 dataset: people
 gates:
-  - best_bcubed_f1 >= 0.8
+  - bcubed_f1_adjusted >= 0.5

@@ -36,7 +36,7 @@ from spark_clustereval.options import (
     SliceArguments,
     SuspectArguments,
 )
-from spark_clustereval.registry import BCUBED, SILHOUETTES
+from spark_clustereval.registry import BCUBED, OF_DOING_NOTHING, SILHOUETTES
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra, section_of
@@ -134,6 +134,7 @@ def bcubed(df: DataFrame, **options: Unpack[LabelArguments]) -> Scores:
     >>> ce.bcubed(df, label_col="category")["bcubed_recall"]
     """
     metrics = [name for name in BCUBED if name != "bcubed_fbeta" or options["beta"] != 1]
+    metrics += OF_DOING_NOTHING
     return Evaluation(df, metrics=metrics, **options).scores()
 
 

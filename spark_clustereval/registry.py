@@ -87,6 +87,18 @@ METRICS: dict[str, Metric] = {
         "labels",
         True,
         whole_weights=True,
+        bcubed_f1_adjusted="BCubed F1, rescaled so that doing nothing scores 0.",
+    ),
+    **_metrics(
+        "labels",
+        None,
+        whole_weights=True,
+        bcubed_f1_trivial="The BCubed F1 of doing nothing: of all singletons, or of one cluster.",
+    ),
+    **_metrics(
+        "labels",
+        True,
+        whole_weights=True,
         pairwise_precision="The share of the pairs in one cluster that are of one class.",
         pairwise_recall="The share of the pairs of one class that are in one cluster.",
         pairwise_f1="The harmonic mean of pairwise precision and recall.",
@@ -273,6 +285,7 @@ METRICS: dict[str, Metric] = {
     **_metrics(
         "review",
         None,
+        review_match_share="The share of the answered pairs that are a match.",
         n_reviewed="The pairs that were answered.",
         n_unanswered="The pairs of the sample that have no answer.",
     ),
@@ -309,7 +322,12 @@ METRICS: dict[str, Metric] = {
         n_registry_runs="The runs that the registry has seen, without reruns.",
     ),
 }
-BCUBED = [name for name in METRICS if name.startswith(("bcubed_", "best_cluster_"))]
+OF_DOING_NOTHING = ("bcubed_f1_adjusted", "bcubed_f1_trivial")
+BCUBED = [
+    name
+    for name in METRICS
+    if name.startswith(("bcubed_", "best_cluster_")) and name not in OF_DOING_NOTHING
+]
 SILHOUETTES = ("silhouette", "silhouette_macro")
 OF_CENTROIDS = ("sse", "davies_bouldin", "calinski_harabasz")
 # These leave noise out, so a clustering looks better by them the more rows it gives up on.
@@ -323,7 +341,7 @@ ONLY_BY_GROUP = (
 )
 NOT_BY_GROUP = ("silhouette_chance", "dbcv")
 # A small group often has a truth that doing nothing gets right, so these have no group's own value.
-ONLY_POOLED = ("bcubed_f1_trivial", "bcubed_f1_adjusted")
+ONLY_POOLED = OF_DOING_NOTHING
 
 # The scores that stand at the top of a report and in a trend, with their titles there.
 HEADLINES = {
@@ -331,6 +349,8 @@ HEADLINES = {
     "bcubed_f1_group_mean": "Mean F1 of a group",
     "bcubed_precision": "Precision",
     "bcubed_recall": "Recall",
+    "bcubed_f1_adjusted": "F1 beyond doing nothing",
+    "review_match_share": "Matches among the answers",
     "judged_f1": "F1 on judged pairs",
     "judged_precision": "Judged precision",
     "judged_recall": "Judged recall",

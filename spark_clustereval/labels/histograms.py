@@ -72,7 +72,13 @@ def totals_plan(options: LabelOptions, with_chance: bool = True) -> TotalsPlan:
     policies = {UNCLUSTERED: options.unclustered, UNLABELLED: options.unlabelled}
     uncredited = sum(fault for fault, policy in policies.items() if policy == "no_credit")
     with_chance = with_chance and options.label_col is not None
-    return TotalsPlan(options.unclustered is None, uncredited, float(options.beta), with_chance)
+    return TotalsPlan(
+        noise_is_no_cluster=options.unclustered is None,
+        uncredited=uncredited,
+        beta=float(options.beta),
+        with_chance=with_chance,
+        include_self=options.include_self,
+    )
 
 
 def histograms_of(

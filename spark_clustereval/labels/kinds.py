@@ -168,7 +168,8 @@ def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> di
     """Return each score's change, and the counts that concern the labels."""
     found = _label_counts(after)
     for name, score in after.items():
-        if not is_count(name):
+        # The trivial score belongs to the labels, and says nothing about either run.
+        if not is_count(name) and name != "bcubed_f1_trivial":
             # A change is undefined if either score is, and that one's note says why.
             change = before[name] if math.isnan(before[name].value) else score
             cautions = tuple(dict.fromkeys((*before[name].cautions, *score.cautions)))

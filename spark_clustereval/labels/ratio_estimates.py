@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.labels.bcubed import adjusted
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 
@@ -55,6 +56,36 @@ def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[
     """
     ratios = _ratios(classes, by_size).items()
     return {name: _with_interval(each, classes.draws, 1 - sampled_share) for name, each in ratios}
+
+
+def estimate_doing_nothing(
+    classes: Classes, by_size: bool, sampled_share: float, items: float
+) -> dict[str, RatioEstimate]:
+    """Estimate `bcubed_f1_trivial` of a table of so many items, and `bcubed_f1_adjusted`.
+
+    The adjusted score is NaN if the sample shows nothing that doing nothing would get wrong.
+    """
+    sizes, draws = classes.sizes, classes.draws
+    unsampled = 1 - sampled_share
+    weight = 1 / sizes if by_size else np.ones(len(sizes))
+    singletons_recall = _ratio(weight, weight * sizes, draws)
+    one_cluster_precision = _ratio(weight * sizes**2 / items, weight * sizes, draws)
+    other_side = max(singletons_recall, one_cluster_precision, key=lambda ratio: ratio.value)
+    trivial = _harmonic(Ratio(1.0, np.zeros(len(sizes)), other_side.shares), other_side)
+    f1 = _ratios(classes, by_size)["bcubed_f1"]
+
+    value = float(adjusted(f1.value, trivial.value))
+    estimates = {"bcubed_f1_trivial": _with_interval(trivial, draws, unsampled)}
+    if math.isnan(value):
+        return estimates | {"bcubed_f1_adjusted": RatioEstimate(value, 0.0, (value, value), 0)}
+    influence = (f1.influence - (1 - value) * trivial.influence) / (1 - trivial.value)
+    error, freedom = _error_of(influence, draws, unsampled)
+    half_width = student_95(freedom) * error
+    # The standard error misses faults that the sample happens to lack. F1's interval allows for
+    # those, but not for the error of the trivial score. So the interval spans both.
+    low, high = adjusted(np.array(_with_interval(f1, draws, unsampled).interval), trivial.value)
+    interval = min(float(low), value - half_width), min(1.0, max(float(high), value + half_width))
+    return estimates | {"bcubed_f1_adjusted": RatioEstimate(value, error, interval, freedom)}
 
 
 def estimate_change(

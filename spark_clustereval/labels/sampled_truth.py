@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -23,11 +24,12 @@ from spark_clustereval.labels.ratio_estimates import (
     class_weights,
     estimate,
     estimate_change,
+    estimate_doing_nothing,
     estimate_slice,
     likely_draws,
 )
 from spark_clustereval.options import KindOptions, LabelOptions
-from spark_clustereval.results.scores import Score, cautioned
+from spark_clustereval.results.scores import Score, cautioned, undefined
 from spark_clustereval.worker.arrays import Array
 
 MAX_SAMPLED_CLASSES = 1_000_000
@@ -100,7 +102,11 @@ class ClassSample:
 
     def scores(self, classes: Classes) -> dict[str, Score]:
         self._require_harmless_repeats(classes)
-        return self._scored(estimate(classes, *self._design(classes.sizes)), classes)
+        estimates = estimate(classes, *self._design(classes.sizes))
+        return self._scored(estimates | self.doing_nothing(classes), classes)
+
+    def doing_nothing(self, classes: Classes) -> dict[str, RatioEstimate]:
+        return estimate_doing_nothing(classes, *self._design(classes.sizes), self._items)
 
     def changes(self, baseline_col: str) -> dict[str, Score]:
         """Estimate each score's change, from the same classes under both clusterings."""
@@ -158,6 +164,8 @@ class ClassSample:
         return by_size, 0 if by_size else sizes.sum() / self._items
 
     def _score(self, found: RatioEstimate) -> Score:
+        if math.isnan(found.value):
+            return undefined("every sampled class is a single row, so doing nothing is perfect")
         return Score(found.value, found.interval, self._method, _note(found))
 
     def _scored(self, found: dict[str, RatioEstimate], classes: Classes) -> dict[str, Score]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection
 
 from pyspark.sql import DataFrame
@@ -65,9 +66,17 @@ def _of_whole_table(metric: Metric, labels: LabelState) -> Score:
 
 
 def score_of_totals(metric: Metric, totals: LabelTotals, include_self: bool) -> Score:
-    return why_undefined(metric, totals, include_self) or Score(
-        float(FUNCTIONS[metric.name](totals))
-    )
+    if why := why_undefined(metric, totals, include_self):
+        return why
+    value = float(FUNCTIONS[metric.name](totals))
+    return adjusted_score(value) if metric.name == "bcubed_f1_adjusted" else Score(value)
+
+
+def adjusted_score(value: float) -> Score:
+    """Return `bcubed_f1_adjusted`, with the reason if it has no value."""
+    if math.isnan(value):
+        return undefined("the labels are one class, or all different, so doing nothing is perfect")
+    return Score(value)
 
 
 def why_undefined(metric: Metric, totals: LabelTotals, include_self: bool) -> Score | None:

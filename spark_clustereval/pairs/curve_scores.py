@@ -21,13 +21,14 @@ from spark_clustereval.inputs.policies import count_scores, row_cautions
 from spark_clustereval.labels.bcubed import f1_sql
 from spark_clustereval.labels.kinds import Labels, SampledLabels
 from spark_clustereval.labels.ratio_estimates import Classes
+from spark_clustereval.labels.scores import adjusted_score
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.links import Links, class_columns
 from spark_clustereval.pairs.running_totals import Totals
 from spark_clustereval.results.scores import NO_CREDIT, Score, cautioned
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs import kruskal
-from spark_clustereval.worker.labels.bcubed import f_score
+from spark_clustereval.worker.labels.bcubed import adjusted, bcubed_f1_trivial, f_score
 
 # With a design, each sampled class has a few sums on the driver for each threshold.
 MAX_CLASS_SUMS = 2_000_000
@@ -116,6 +117,15 @@ class LabelledTruth(NoTruth):
             _mean_sql("recall", start.recall, start.labelled),
             start.missed_pairs,
         )
+        self._trivial = float(bcubed_f1_trivial(start))
+
+    def formulas(self) -> dict[str, str]:
+        # The adjusted score rises with F1, so it needs no ranking of its own.
+        f1, trivial = self.rankings["bcubed_f1"], f"{self._trivial}D"
+        return super().formulas() | {
+            "bcubed_f1_trivial": trivial,
+            "bcubed_f1_adjusted": f"try_divide({f1} - {trivial}, 1 - {trivial})",
+        }
 
     def items(self) -> DataFrame:
         df, options, key = self._labels.matched.df, self._labels.options, self.links.key
@@ -148,6 +158,9 @@ class LabelledTruth(NoTruth):
                 for kind, (p, r) in sides.items()
                 for name, value in {"precision": p, "recall": r, "f1": f_score(p, r)}.items()
             }
+            f1 = scores["bcubed_f1"].value
+            scores["bcubed_f1_adjusted"] = adjusted_score(float(adjusted(f1, self._trivial)))
+            scores["bcubed_f1_trivial"] = Score(self._trivial)
             scores = cautioned(scores, row_cautions(counts, options)) | count_scores(
                 counts, options
             )
@@ -171,6 +184,7 @@ class SampledTruth(LabelledTruth):
         for name in ("precision", "recall"):
             alone = self._start.precision / b if name == "precision" else self._start.squares / b**2
             self.rankings[f"bcubed_{name}_macro"] = _mean_sql(f"{name}_macro", w @ alone, w.sum())
+        self._trivial = sample.doing_nothing(self._start)["bcubed_f1_trivial"].value
         self._weights = dict(zip(self._names, w.tolist(), strict=True))
 
     def items(self) -> DataFrame:

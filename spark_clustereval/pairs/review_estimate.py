@@ -110,6 +110,7 @@ def scores_of_answers(
     return Scores(
         {
             first.metric: Score(value, (low, high), "estimated, review", note, tuple(cautions)),
+            "review_match_share": Score(sum(match for _, match in answered) / len(answered)),
             "n_reviewed": Score(len(answered)),
             "n_unanswered": Score(unanswered),
         }

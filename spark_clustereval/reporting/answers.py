@@ -14,7 +14,7 @@ from spark_clustereval.reporting.page import CLUSTERS, Finding
 from spark_clustereval.reporting.wording import clipped, counted, share_text, shown
 from spark_clustereval.results.scores import Scores
 
-# The lowest BCubed F1 that each word stands for.
+# The lowest `bcubed_f1_adjusted` that each word stands for.
 _GRADES = {
     "perfectly": 1 - 1e-12,
     "almost perfectly": 0.98,
@@ -57,16 +57,30 @@ def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
         yield "This page has only the scores that were asked for. For a verdict, leave out metrics."
 
 
+def _graded(scores: Scores) -> str:
+    """Say how well the clusters match the labels, by how far they get beyond doing nothing."""
+    f1 = f"BCubed F1 is {shown(scores['bcubed_f1'])}"
+    if interval := scores.interval("bcubed_f1"):
+        f1 += f" (an estimate, from {shown(interval[0])} to {shown(interval[1])})"
+    adjusted = scores.get("bcubed_f1_adjusted", math.nan)
+    trivial = scores.get("bcubed_f1_trivial", math.nan)
+    if math.isnan(trivial):
+        return f"{f1}, where 1 is perfect. What doing nothing would score is not known here."
+    if math.isnan(adjusted):
+        return f"{f1}. These labels cannot grade the clusters, since doing nothing scores 1."
+
+    scale = f"{f1}, where doing nothing scores {shown(trivial)} and 1 is perfect"
+    low, high = scores.interval("bcubed_f1_adjusted") or (adjusted, adjusted)
+    if adjusted <= 0 and high < _GRADES["only in part"]:
+        return f"The clusters match the labels no better than doing nothing: {scale}."
+    if low <= 0:
+        return f"The labels are too few to tell whether the clusters beat doing nothing: {scale}."
+    grade = next(word for word, lowest in _GRADES.items() if adjusted >= lowest)
+    return f"The clusters match the labels {grade}: {scale}."
+
+
 def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
-    f1, interval = scores["bcubed_f1"], scores.interval("bcubed_f1")
-    grade = next((word for word, lowest in _GRADES.items() if f1 >= lowest), "poorly")
-    bounds = (
-        f" (an estimate, from {shown(interval[0])} to {shown(interval[1])})" if interval else ""
-    )
-    yield (
-        f"The clusters match the labels {grade}: BCubed F1 is {shown(f1)}{bounds}, where 1 is "
-        "perfect."
-    )
+    yield _graded(scores)
     merged, split = (max(0, 1 - scores[f"bcubed_{name}"]) for name in ("precision", "recall"))
     if max(merged, split) < 1e-12:
         return

@@ -23,7 +23,7 @@ from spark_clustereval.reporting.page import (
     table_of,
     table_of_scores,
 )
-from spark_clustereval.reporting.wording import plain_numbers, share_text, shown
+from spark_clustereval.reporting.wording import counted, plain_numbers, share_text, shown
 from spark_clustereval.results.assignment import EVENTS, Assignment
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
@@ -94,6 +94,11 @@ def _choice(curve: ThresholdCurve) -> Iterator[str]:
     )
     if curve.choice:
         yield plain_numbers(curve.choice.text)
+    elif scores.get("bcubed_f1_adjusted", 1) <= 0:
+        yield (
+            f"No threshold that was tried beats doing nothing: {name} is at most "
+            f"{scores[metric]:.4f}, at the threshold {at}."
+        )
     elif len(curve.scores) == 1:
         yield f"At the threshold {at}, {name} is {scores[metric]:.4f}."
     else:
@@ -105,7 +110,7 @@ def _choice(curve: ThresholdCurve) -> Iterator[str]:
     if kind == "bcubed":
         yield (
             f"There, on average, {merged} of a record's cluster is wrongly merged in, and {split} "
-            "of its entity is missed."
+            f"of its entity is missed; doing nothing scores {scores['bcubed_f1_trivial']:.4f}."
         )
     else:
         yield (
@@ -240,8 +245,10 @@ def of_weak_links(links: DataFrame, threshold: float, most: int = 20) -> Section
 def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]]) -> Section:
     wrong = [{**p, "pair": p["code"]} for p in pairs if p["is_match"] == (p["sign"] < 0)]
     cards = [*headline_cards(scores), Card("Pairs answered", shown(scores["n_reviewed"]))]
+    answered = counted(scores["n_reviewed"], "answered pair")
     answer = [
-        f"The reviewer disagrees with the clustering about {len(wrong):,} of the pairs.",
+        f"Of {answered}, the reviewer found {share_text(scores['review_match_share'])} to be a "
+        f"match, and disagrees with the clustering about {len(wrong):,}.",
         "Pairs inside clusters say nothing about recall.",
     ]
     remark = "These are the first 200." if (len(wrong) > 200) else ""

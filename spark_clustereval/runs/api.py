@@ -53,7 +53,7 @@ def write_run(spark: SparkSession, result: Result, **options: Unpack[_WriteArgum
     rise gate measures from the dataset's last good run, whether a job or this function wrote it.
     The first run has none, so give it `new_baseline=True`.
 
-    >>> gates = ["bcubed_f1 >= 0.8", "bcubed_f1 drop <= 0.01"]
+    >>> gates = ["bcubed_f1_adjusted >= 0.7", "bcubed_f1_adjusted drop <= 0.02"]
     >>> ce.write_run(spark, ev, schema="main.quality", dataset="products", gates=gates)
     """
     if not (isinstance(options["dataset"], str) and options["dataset"]):

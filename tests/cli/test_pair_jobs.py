@@ -111,7 +111,7 @@ def test_a_review_from_the_sheet_to_the_gate(spark, options, tmp_path, capsys):
     assert values["bcubed_precision"] == pytest.approx(mean_bcubed(CLUSTERS, LABELS)[0], abs=0.04)
     assert (values["n_unanswered"], stored(options, "runs").dataset[0]) == (1, "people")
     assert stored(options, "review_pairs").is_match.sum() == answers.match[1:].sum()
-    assert "The reviewer disagrees" in (tmp_path / "r.html").read_text()
+    assert "to be a match, and disagrees" in (tmp_path / "r.html").read_text()
 
 
 def test_a_design_with_tables_and_slices(spark, options):

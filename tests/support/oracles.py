@@ -62,6 +62,15 @@ def muc_score(groups, others):
     return sum(len(each) - len(set(each)) for each in members) / needed if needed else 1.0
 
 
+def trivial_f1(labels, include_self=True, groups=None):
+    """Score all singletons, and one cluster in each group, item by item."""
+    groups = [0] * len(labels) if groups is None else list(groups)
+    classes = list(zip(groups, labels, strict=True))
+    sides = (item_bcubed(each, classes, include_self) for each in (range(len(labels)), groups))
+    means = ((sum(p) / len(p), sum(r) / len(r)) for p, r in sides)
+    return float(max(2 * p * r / (p + r) for p, r in means))
+
+
 def label_metrics(clusters, labels, include_self=True):
     clusters, labels = np.asarray(clusters), np.asarray(labels)
     precision, recall = (np.array(v, float) for v in item_bcubed(clusters, labels, include_self))
@@ -73,7 +82,10 @@ def label_metrics(clusters, labels, include_self=True):
     mutual = metrics.mutual_info_score
     p, r = precision.mean(), recall.mean()
     muc = muc_score(clusters, labels), muc_score(labels, clusters)
+    trivial = trivial_f1(labels.tolist(), include_self)
     return {
+        "bcubed_f1_trivial": trivial,
+        "bcubed_f1_adjusted": (2 * p * r / (p + r) - trivial) / (1 - trivial or np.nan),
         "muc_precision": muc[0],
         "muc_recall": muc[1],
         "muc_f1": 2 * muc[0] * muc[1] / sum(muc) if sum(muc) else 0,

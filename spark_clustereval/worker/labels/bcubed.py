@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from spark_clustereval.registry import computes
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.labels.totals import LabelTotals
+
+# A trivial score this close to 1 is 1: the rest is the rounding of sums.
+_ROUNDING = 1e-14
 
 
 def harmonic_mean(precision: Any, recall: Any, beta: float = 1.0) -> Array:
@@ -31,6 +36,24 @@ def bcubed_recall(totals: LabelTotals) -> Array:
 @computes
 def bcubed_f1(totals: LabelTotals) -> Array:
     return harmonic_mean(bcubed_precision(totals), bcubed_recall(totals))
+
+
+@computes
+def bcubed_f1_trivial(totals: LabelTotals) -> Array:
+    """Singletons have a precision of 1, and one cluster has a recall of 1."""
+    other_side = np.maximum(totals.singletons_recall, totals.one_cluster_precision)
+    return harmonic_mean(1.0, np.minimum(1.0, quotient(other_side, totals.labelled, np.nan)))
+
+
+@computes
+def bcubed_f1_adjusted(totals: LabelTotals) -> Array:
+    return adjusted(bcubed_f1(totals), bcubed_f1_trivial(totals))
+
+
+def adjusted(f1: Any, trivial: Any) -> Array:
+    """Return the share of the way from the trivial F1 to 1, or NaN where the trivial F1 is 1."""
+    room = np.where(1 - trivial > _ROUNDING, 1 - trivial, np.nan)
+    return np.where(np.abs(f1 - trivial) > _ROUNDING, f1 - trivial, 0) / room
 
 
 @computes

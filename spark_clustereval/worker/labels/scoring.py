@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.registry import METRICS, Metric
+from spark_clustereval.registry import METRICS, OF_DOING_NOTHING, Metric
 from spark_clustereval.worker.arrays import Array, run_starts
 
 # Importing these modules registers their metrics.
@@ -20,6 +20,7 @@ MATCHED = ("matched_accuracy", "ceaf_e_precision", "ceaf_e_recall", "ceaf_e_f1")
 # The only scores that have a standard meaning for rows under "no_credit".
 _OF_THE_CONLL_SCORER = (
     *("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta"),
+    *OF_DOING_NOTHING,
     *(name for name in METRICS if name.startswith(("muc_", "ceaf_", "lea_"))),
 )
 _RECORDS_A_CHUNK = 2**16
