@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from spark_clustereval.declaring import flag_of
+from spark_clustereval.errors import option_text
 from spark_clustereval.options import OPTIONS
 from spark_clustereval.registry import (
     CURVE_RESULTS,
@@ -45,10 +45,6 @@ _COUNTS = {
     "n_unclustered": _MEMBERS,
     "noise_share": _MEMBERS,
     "n_unlabelled": {"overlapping", "label_col", "missing_label", "baseline_col", "sampled_truth"},
-}
-_NAMES = {
-    "features_col": "--features-col or --feature-cols",
-    "sampled_truth": "the use of --design",
 }
 
 
@@ -179,13 +175,16 @@ def _default_policy(metric: str) -> str | None:
 def caveats(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
     """Describe the differences in settings that keep the meaning but may select other rows."""
     # A filter may hold personal data, so its text stays in `runs`.
-    filters = [f"{flag_of(key)} differs" for key in _FILTERS if then.get(key) != now.get(key)]
+    filters = [f"{option_text(key)} differs" for key in _FILTERS if then.get(key) != now.get(key)]
     keys = defining_options(metric, now, sliced)
     policies = [key for key in _POLICIES if key in keys and None not in (then[key], now[key])]
     return filters + _differences(["truth", "truth_table", *policies], then, now)
 
 
 def _differences(keys: Iterable[str], then: Settings, now: Settings) -> list[str]:
+    def named(key: str) -> str:
+        return f"the use of {option_text('design')}" if key == "sampled_truth" else option_text(key)
+
     def shown(key: str, settings: Settings) -> str:
         value = settings.get(key)
         if value == [] and key in ("noise_label", "missing_label"):
@@ -193,7 +192,7 @@ def _differences(keys: Iterable[str], then: Settings, now: Settings) -> list[str
         return "not set" if value in (None, []) else repr(value)
 
     return [
-        f"{_NAMES.get(key, flag_of(key))} was {shown(key, then)} and is now {shown(key, now)}"
+        f"{named(key)} was {shown(key, then)} and is now {shown(key, now)}"
         for key in keys
         if then.get(key) != now.get(key)
     ]

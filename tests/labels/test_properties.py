@@ -96,6 +96,7 @@ def test_fractional_weights_keep_what_needs_no_counting(spark):
     counted = [
         n for n in expected if n.startswith(("pairwise", "adjusted", "rand", "fowlkes", "muc"))
     ]
+    counted += ["bcubed_f1_trivial", "bcubed_f1_adjusted"]
     scores = ce.evaluate(df, label_col="label", weight_col="w")
     assert_scores(scores, expected | dict.fromkeys(counted, math.nan))
     assert "fractional" in scores.note("rand")

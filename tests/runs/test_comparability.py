@@ -116,11 +116,11 @@ def test_other_filters_and_policies_are_mentioned():
         settings_of("evaluate", options)
         for options in ({"truth_where": "a > 1"}, {"invalid_features": "drop"})
     )
-    filters = "--truth-where differs"
+    filters = "truth_where differs"
     assert caveats("purity", then, now) == [filters]
     assert caveats("sse", then, now) == [
         filters,
-        "--invalid-features was 'error' and is now 'drop'",
+        "invalid_features was 'error' and is now 'drop'",
     ]
 
 

@@ -125,7 +125,7 @@ def test_of_many_failing_slices_the_log_shows_the_worst_few_and_the_total(spark)
         ([finished("without purity")], "no earlier run of dataset 'd' has this"),
         ([finished("old", status="failed_gates")], "'old', failed its gates"),
         ([finished("old", options='{"trial": true}')], "'old', was a trial"),
-        ([finished("old", options='{"weight_col": "w"}')], "--weight-col was 'w'"),
+        ([finished("old", options='{"weight_col": "w"}')], "weight_col was 'w'"),
         ([finished("old", options='{"as_of": "2026-02-01T00:00:00+00:00"}')], "a later as_of"),
     ],
 )
