@@ -1,0 +1,59 @@
+"""What release b171072 stored opens whole, and serves the nights that follow."""
+
+import shutil
+
+import openpyxl
+import pytest
+
+import spark_clustereval as ce
+from spark_clustereval.runs.tables import ddl_of
+from tests.runs.test_migrations import FIXTURES
+from tests.support.jobs import metric_values, run
+
+RELEASED = FIXTURES / "format-2-b171072"
+
+
+@pytest.fixture
+def output(tmp_path):
+    return shutil.copytree(RELEASED, tmp_path / "old")
+
+
+def test_its_config_runs_against_its_baseline_and_its_tables_stay_whole(spark, output):
+    def stored(table):
+        return spark.read.parquet(str(output / table))
+
+    tables = ("runs", "metrics", "per_class", "split_candidates", "similar_clusters")
+    before = {table: stored(table).collect() for table in tables}
+    assert ce.read_runs(spark, output=output).count() == len(before["metrics"])
+    options = {"input": output / "rows.csv", "output": output}
+    run("evaluate", config=output / "nightly.yaml", run_id="new", **options)
+
+    for table, rows in before.items():
+        assert rows, table
+        assert ", ".join(map(" ".join, stored(table).dtypes)) == ddl_of(table)
+        kept = stored(table).where("run_id != 'new'").select(*rows[0].asDict())
+        assert sorted(map(str, kept.collect())) == sorted(map(str, rows))
+    for table in ("split_candidates", "similar_clusters"):
+        with_change = stored(table).where("silhouette_change IS NOT NULL")
+        assert {row.run_id for row in with_change.collect()} == {"new"}
+    drops = stored("gates").where("run_id = 'new' AND kind = 'drop'").collect()
+    assert [(row.previous_run_id, row.judged) for row in drops] == [("plain", pytest.approx(0))] * 3
+
+
+def test_its_registry_goes_on(spark, output):
+    options = {"input": output / "rows.csv", "output": output, "id_col": "id"}
+    run("assign_ids", dataset="ids", run_id="new", **options)
+    values = metric_values(spark, output, "run_id = 'new'")
+    assert (values["n_kept_ids"], values["n_new_ids"]) == (4, 0)
+
+
+@pytest.mark.parametrize("name", ["pairs", "entities"])
+def test_its_sheets_can_be_answered(spark, output, name):
+    sheet = output / f"{name}.xlsx"
+    book = openpyxl.load_workbook(sheet)
+    for row in book.active.iter_rows(min_row=2):
+        row[1].value = "yes"
+    book.save(sheet)
+    options = {"input": output / "rows.csv", "output": output, "id_col": "id"}
+    run("review", answers=sheet, run_id="new", **options)
+    assert metric_values(spark, output, "run_id = 'new'")["bcubed_precision"] == pytest.approx(1)
