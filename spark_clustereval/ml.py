@@ -17,10 +17,11 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError, require_choice, rows_phrase
 from spark_clustereval.functions import evaluate
 from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import GROUP_MEAN, METRICS, base_metric
+from spark_clustereval.results.scores import score_of
 from spark_clustereval.spark.folders import remove_folder
 
 __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
@@ -101,8 +102,16 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         scores = evaluate(dataset, metrics=[metric], **options)
         if metric not in scores:
             raise InputError(f"With groupCol, set metricName to '{metric}{GROUP_MEAN}'.")
-        if not math.isnan(scores[metric]):
-            return scores[metric]
+        score = score_of(scores, metric)
+        if not math.isnan(score.value):
+            if score.flattered:
+                raise InputError(
+                    f"{metric} can improve when a model gives up on more rows, and this one has "
+                    f"noise in {rows_phrase(scores['n_unclustered'])}. Choose another metricName, "
+                    "or set unclustered to say how noise counts."
+                )
+            # A tuner must not prefer a model for its noise.
+            return scores[metric] - (score.discount or 0.0)
         # Spark's tuners would pick a NaN as the best.
         warnings.warn(f"{metric} is {scores.note(metric)}; it ranks last.", stacklevel=2)
         return -math.inf if self.isLargerBetter() else math.inf
@@ -112,7 +121,8 @@ class BCubedEvaluator(_ScoreEvaluator):
     """Gives a Spark ML tuner any score with labels as `metricName`, by default `bcubed_f1`.
 
     The other params are the options of `evaluate` in Spark's spelling, such as `predictionCol` and
-    `minClassSize`. `explainParams()` lists them.
+    `minClassSize`. `explainParams()` lists them. Unless `unclustered` is set, the precisions,
+    purity, homogeneity and completeness are multiplied by the share of the rows that are not noise.
 
     >>> BCubedEvaluator(labelCol="category", metricName="adjusted_rand").evaluate(df)
     """

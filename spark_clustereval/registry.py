@@ -220,7 +220,7 @@ METRICS: dict[str, Metric] = {
         n_unclustered="The rows without a cluster.",
         n_zero_weight="The rows of weight 0.",
         total_weight="The weight of the clustered rows.",
-        noise_weight="The weight of the rows that the passes over the features left out as noise.",
+        noise_weight="The weight of the rows that are left without a cluster, as noise.",
     ),
     **_metrics(
         "labels",
@@ -332,12 +332,21 @@ SILHOUETTES = ("silhouette", "silhouette_macro")
 OF_CENTROIDS = ("sse", "davies_bouldin", "calinski_harabasz")
 # These leave noise out, so a clustering looks better by them the more rows it gives up on.
 FLATTERED_BY_NOISE = OF_CENTROIDS
+# By default these score all noise as one cluster, as scikit-learn does.
+OF_INFORMATION = (
+    *("mutual_info", "normalized_mutual_info", "adjusted_mutual_info", "variation_of_information"),
+    *("homogeneity", "completeness", "v_measure"),
+)
+# Noise can raise these, so gates, sweeps and tuners multiply them by the share of clustered rows.
+DISCOUNTED_BY_NOISE = (
+    *("purity", "homogeneity", "completeness"),
+    *(name for name, metric in METRICS.items() if metric.needs == "labels" and "precision" in name),
+)
 GROUP_MEAN = "_group_mean"
 # Over several groups, these would reward the grouping itself, so they have only a group mean.
 ONLY_BY_GROUP = (
     *("rand", "adjusted_rand", "baseline_adjusted_rand", "calinski_harabasz", "davies_bouldin"),
-    *("mutual_info", "normalized_mutual_info", "adjusted_mutual_info", "variation_of_information"),
-    *("homogeneity", "completeness", "v_measure"),
+    *OF_INFORMATION,
 )
 NOT_BY_GROUP = ("silhouette_chance", "dbcv")
 # A small group often has a truth that doing nothing gets right, so these have no group's own value.

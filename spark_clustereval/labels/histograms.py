@@ -29,6 +29,8 @@ from spark_clustereval.worker.labels.totals import (
     CLUSTERS,
     LISTED,
     LONE_CLASSES,
+    LONE_CLUSTERS,
+    NOISE_OF_CLASSES,
     SIGNS,
     SMALL,
     UNCLUSTERED,
@@ -41,6 +43,9 @@ from spark_clustereval.worker.labels.totals import (
 MAX_DISTINCT_SIZES = 2_000_000
 # About so many cells ride along as they are, so that a small table's ids need no scan of their own.
 MAX_LISTED_CELLS = 10_000
+# The sides whose cells are first added up by class.
+_BY_CLASS = f"side IN ({CLASSES}, {NOISE_OF_CLASSES})"
+_OF_CLUSTERS = f"side IN ({CLUSTERS}, {LONE_CLUSTERS})"
 
 Record = dict[str, Any]
 
@@ -91,7 +96,12 @@ def histograms_of(
 def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> DataFrame:
     """Repeat each cell for every `side` that it counts on, with its group's `size` there."""
     sides = {CLASSES: "in_class", CLUSTERS: "in_cluster"}
-    size_of = f"WHEN side = {CLUSTERS} THEN a WHEN side >= {CELLS} THEN n"
+    size_of = f"WHEN {_OF_CLUSTERS} THEN a WHEN side >= {CELLS} THEN n"
+    if options.unclustered is None and options.label_col is not None:
+        # The entropies pool the noise, so they need it apart from the real clusters.
+        sides[CLUSTERS] += " AND cluster IS NOT NULL"
+        sides[LONE_CLUSTERS] = "in_cluster AND cluster IS NULL"
+        sides[NOISE_OF_CLASSES] = "in_class AND cluster IS NULL AND label IS NOT NULL"
     if options.unlabelled == "drop" or options.min_class_size > 1:
         sides[ALL_CLUSTERS] = "clustered AND mass > 0"
         size_of += f" WHEN side = {ALL_CLUSTERS} THEN a_all"
@@ -145,8 +155,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         "top": f"max(IF({CREDITED}, n, 0))",
         # Each side needs one more sum, and they share a column: the classes' matches, the
         # clusters' purity, and the number of cells.
-        "matched": f"""sum(CASE side WHEN {CLASSES} THEN {matches(include_self)}
-            WHEN {CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
+        "matched": f"""sum(CASE WHEN side = {CLASSES} THEN {matches(include_self)}
+            WHEN {_OF_CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
     }
     of_classes = {
         "recall": "recall",
@@ -175,20 +185,20 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
             "largest": "max(size)",
         }
         second |= totals | {
-            "groups": f"sum(IF(side = {CLASSES}, 1, groups))",
-            "mass_log": f"sum(IF(side = {CLASSES}, mass * ln(mass), mass_log))",
+            "groups": f"sum(IF({_BY_CLASS}, 1, groups))",
+            "mass_log": f"sum(IF({_BY_CLASS}, mass * ln(mass), mass_log))",
             "largest": "max(largest)",
         }
     keys: list[str] = [name for name in ("group_id", "side", "listed") if name in emitted.columns]
     groups = emitted.groupBy(
-        *keys, F.expr(f"IF(side = {CLASSES}, label, NULL) AS class"), F.expr(f"{size} AS bin")
+        *keys, F.expr(f"IF({_BY_CLASS}, label, NULL) AS class"), F.expr(f"{size} AS bin")
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
     if checks_spelling(emitted.schema["label"].dataType, options):
         groups, keys = with_sampled_spelling(groups, "class"), [*keys, "spelling"]
     recall = group_score("mass", include_self)
     return (
         groups.selectExpr("*", f"IF(side = {CLASSES}, {recall}, 0) AS recall")
-        .groupBy(*keys, F.expr(f"IF(side = {CLASSES}, {class_size}, bin) AS size"))
+        .groupBy(*keys, F.expr(f"IF({_BY_CLASS}, {class_size}, bin) AS size"))
         .agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
     )
 

@@ -11,12 +11,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import find
-from spark_clustereval.inputs.missing_ids import label_field
+from spark_clustereval.inputs.columns import count_if, find
+from spark_clustereval.inputs.missing_ids import cluster_field, label_field
 from spark_clustereval.inputs.population import among
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.bcubed import f1_sql
+from spark_clustereval.labels.breakdowns.groups import slices_with_noise
 from spark_clustereval.labels.overlapping.sets import overlapping_scores
 from spark_clustereval.labels.overlapping.soft import soft_scores
 from spark_clustereval.labels.sampled_truth import ClassSample
@@ -28,6 +29,7 @@ from spark_clustereval.options import (
     LabelOptions,
 )
 from spark_clustereval.registry import FUNCTIONS, METRICS, is_count
+from spark_clustereval.results.discounts import discount_of_change, discounted
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Score,
@@ -56,7 +58,7 @@ class Labels(LabelState):
         return type(self)(lambda: matched, self.given.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        return label_scores(self, wanted)
+        return discounted(label_scores(self, wanted), self.options.unclustered)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
         return FUNCTIONS[name](self, options)
@@ -65,11 +67,16 @@ class Labels(LabelState):
         """Return a row for each slice and metric, with the columns of `Scores.to_df`."""
         columns = {f"bcubed_{name}": name for name in ("precision", "recall", "f1")}
         columns["total_weight" if self.options.weight_col else "n_rows"] = "size"
+        noise = "noise_weight" if self.options.weight_col else "n_unclustered"
+        if self.options.unclustered is None:
+            # Gates discount a slice's precision by its noise.
+            columns[noise] = "noise"
         pairs = (
             F.struct(F.lit(metric).alias("metric"), F.col(column).cast("double").alias("value"))
             for metric, column in columns.items()
         )
-        long = self.breakdown("per_slice", options).select("slice", F.inline(F.array(*pairs)))
+        long = slices_with_noise(self, options).select("slice", F.inline(F.array(*pairs)))
+        long = long.where(f"metric != '{noise}' OR value > 0")
         why = "undefined: no row of the slice has a cluster, or none a label"
         return long.withColumns({"method": F.lit("exact"), "note": F.when(F.isnull("value"), why)})
 
@@ -97,7 +104,8 @@ class SampledLabels(Labels):
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         classes = self.sample.classes_of(self.options.cluster_col)[1]
-        return self.sample.scores(classes) | self.matched.counts
+        scores = self.sample.scores(classes) | self.matched.counts
+        return discounted(scores, self.options.unclustered)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
         """Keep to what the labelled rows show."""
@@ -127,8 +135,15 @@ class SampledLabels(Labels):
         rows = [(value, *row) for value, each in found.items() for row in metric_rows(Scores(each))]
         estimates = df.sparkSession.createDataFrame(rows, f"slice string, {ROW_SCHEMA}")
         slices = find(df, options.slice_col, "slice_col").column.cast("string").alias("slice")
-        counts = "slice", "'n_rows' AS metric", "double(count) AS value", "'exact' AS method"
-        sizes = df.groupBy(slices).count().selectExpr(*counts)
+        is_noise = cluster_field(df, self.options).column.isNull()
+        is_noise &= F.lit(self.options.unclustered is None)
+        sizes = (
+            df.groupBy(slices)
+            .agg(F.count("*").alias("size"), count_if(is_noise).alias("noise"))
+            .selectExpr("slice", "stack(2, 'n_rows', size, 'n_unclustered', noise) AS (metric, n)")
+            .where("n > 0")
+            .selectExpr("slice", "metric", "double(n) AS value", "'exact' AS method")
+        )
         return estimates.unionByName(sizes, allowMissingColumns=True)
 
     def _per_slice(self, options: BreakdownOptions) -> DataFrame:
@@ -142,6 +157,11 @@ class SampledLabels(Labels):
 
     def changes(self, baseline_col: str, wanted: Collection[str]) -> dict[str, Score]:
         found = self.sample.changes(baseline_col)
+        if self.options.unclustered is None and found["n_unclustered"].value:
+            # A discount needs each run's own estimate, which the paired change does not give.
+            unpaired = super().changes(baseline_col, wanted)
+            for name in found.keys() & unpaired.keys():
+                found[name] = found[name]._replace(discount=unpaired[name].discount)
         return {name: each for name, each in found.items() if not is_count(name)} | _label_counts(
             found
         )
@@ -154,8 +174,10 @@ class Memberships(Labels):
         df, options = self.matched.df, self.options
         with self.matched.explaining_gaps():
             if self.kind.overlapping:
-                return entries_of(overlapping_scores(df, options)) | self.matched.counts
-            return entries_of(soft_scores(df, options, self.kind.threshold)) | self.matched.counts
+                scores = overlapping_scores(df, options)
+            else:
+                scores = soft_scores(df, options, self.kind.threshold)
+        return discounted(entries_of(scores) | self.matched.counts, options.unclustered)
 
     def require_one_cluster_an_item(self) -> NoReturn:
         raise InputError(
@@ -174,7 +196,9 @@ def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> di
             change = before[name] if math.isnan(before[name].value) else score
             cautions = tuple(dict.fromkeys((*before[name].cautions, *score.cautions)))
             found[f"{name}_change"] = change._replace(
-                value=score.value - before[name].value, cautions=cautions
+                value=score.value - before[name].value,
+                cautions=cautions,
+                discount=discount_of_change(before[name], score),
             )
     return found
 

@@ -40,6 +40,8 @@ def label_scores(
     scores |= count_scores(counts, options) | {"n_clusters": Score(totals.real_clusters)}
     if options.weight_col is not None:
         scores["total_weight"] = Score(totals.weight)
+        if options.unclustered is None and counts.unclustered:
+            scores["noise_weight"] = Score(totals.noise)
     if options.label_col is not None:
         cautions = row_cautions(counts, options, round(totals.small_class_rows))
         scores |= cautioned(computed("labels"), cautions) | labels.matched.counts

@@ -9,7 +9,7 @@ from typing import Any
 
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import FLATTERED_BY_NOISE
+from spark_clustereval.registry import FLATTERED_BY_NOISE, OF_INFORMATION
 from spark_clustereval.reporting.page import Finding, Names
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
@@ -47,7 +47,7 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
     # A policy that met no row explains nothing.
     unclustered = options.unclustered if options and get("n_unclustered") > 0 else "error"
     if unclustered is None:
-        yield _of_noise(scores)
+        yield of_noise(scores)
     unlabelled = options.unlabelled if options and get("n_unlabelled") > 0 else "error"
     precision, recall = get("bcubed_precision"), get("bcubed_recall")
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
@@ -102,11 +102,13 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         yield f"The table has {' and '.join(gaps)}. The options below say how they were counted."
 
 
-def _of_noise(scores: Scores) -> str:
+def of_noise(scores: Scores) -> str:
     rows, share = scores["n_unclustered"], percent(scores["n_unclustered"] / scores["n_rows"])
     text = f"The clustering calls {rows_phrase(rows)} noise, which is {share} of the table."
     if "bcubed_f1" in scores:
-        text += " In the scores with labels, each such row is a cluster of its own."
+        text += " In BCubed, each such row is a cluster of its own, which raises precision."
+    if scores.keys() & OF_INFORMATION:
+        text += " In NMI and the other scores of information, they are one cluster."
     if "silhouette" in scores:
         text += " In the silhouette, each scores 0."
     if any(not math.isnan(scores.get(name, math.nan)) for name in FLATTERED_BY_NOISE):

@@ -13,7 +13,8 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import GROUP_MEAN, METRICS
+from spark_clustereval.registry import GROUP_MEAN, METRICS, SILHOUETTES
+from spark_clustereval.reporting.findings import of_noise
 from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, headline_cards
 from spark_clustereval.reporting.wording import clipped, fixed, shown
 from spark_clustereval.results.scores import Scores, cautions_of
@@ -31,6 +32,8 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
     """`table` is `per_group` with its `group_id`."""
     section = Section(f"Clusters in “{options.cluster_col}”, by group", headline_cards(scores))
     section.findings += cautions_of(scores)
+    if options.unclustered is None and scores["n_unclustered"]:
+        section.findings.append(of_noise(scores))
     known = [n for n in METRICS if math.isfinite(scores.get(n + GROUP_MEAN, math.nan))]
     for metric in [name for name in _LEADING if name in known] or known[:1]:
         name, mean = _NAMES.get(metric, metric), scores[metric + GROUP_MEAN]
@@ -39,18 +42,24 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
         columns = [metric, *_LEADING.get(metric, ["n_rows"])]
         worst = _listed(f"Worst groups by {name}", table, first, columns, options)
         figure, (low, middle, high), count = _spread(f"{name} by group", table, metric, mean)
+        lacking = scores["n_groups"] - count
+        opening = f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them"
+        if lacking and metric in SILHOUETTES:
+            opening = (
+                f"The mean {name} of a group is {shown(mean)}, where a group of one cluster or of "
+                f"only singletons counts as 0. Of the {count:,} groups that have a value, half"
+            )
         (section.findings if section.answer else section.answer).extend(
             [
                 Finding(
-                    f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them are "
-                    f"below {shown(middle)}, and eight in ten are between {shown(low)} and "
-                    f"{shown(high)}.",
+                    f"{opening} are below {shown(middle)}, and eight in ten are between "
+                    f"{shown(low)} and {shown(high)}.",
                     figure.texts[0].get_text(),
                 ),
                 Finding(_naming(f"The worst {name}", worst, options), worst.title),
             ]
         )
-        if lacking := scores["n_groups"] - count:
+        if lacking:
             share = percent(lacking / scores["n_groups"])
             why = ", which takes at least two clusters" if metric == "silhouette" else ""
             section.findings.append(f"Of the groups, {lacking:,.0f} ({share}) have no {name}{why}.")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.registry import (
     CURVE_RESULTS,
     GROUP_MEAN,
@@ -17,17 +17,14 @@ from spark_clustereval.registry import (
     SWEEP_RESULTS,
     base_metric,
 )
-from spark_clustereval.results.verdicts import GatesFailed, Verdict, failures
+from spark_clustereval.results.verdicts import DISCOUNTED, GatesFailed, Verdict, failures
 
 _SYNTAX = re.compile(
     r"((?P<scope>overall|each)\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*"
     r"(?P<sign>[<>]=)\s*(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
 )
 ROUNDING = 1e-12
-_FLATTERED = (
-    "this metric leaves out the run's noise, so it improves when the clustering gives up on more "
-    "rows. Add a gate such as 'noise_share <= 0.1', or give the option unclustered."
-)
+_FLATTERED = "the run has noise, and this metric can improve as a clustering gives up on more rows"
 
 
 class Gate(NamedTuple):
@@ -62,7 +59,10 @@ class Measurement(NamedTuple):
     previous_run_id: str | None = None
     # How the baseline's options differ, or why the latest run is no baseline.
     remark: str | None = None
+    # The next two are as in `Score`.
     flattered: bool = False
+    discount: float | None = None
+    previous_discount: float = 0.0
     # For a group, how many others fare as it does.
     standing: str | None = None
 
@@ -152,7 +152,8 @@ def judge(
     )
     by_metric = defaultdict(list)
     for each in values:
-        by_metric[each.metric].append(each._replace(flattered=False) if limits_noise else each)
+        settled = each._replace(flattered=False, discount=None) if limits_noise else each
+        by_metric[each.metric].append(settled)
     verdicts: list[Verdict] = []
     for gate in gates:
         covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
@@ -184,10 +185,12 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
         elif each.value is None:
             note = each.note or "undefined"
         elif each.flattered:
-            note = _FLATTERED
+            note = _with_remedy(_FLATTERED)
         elif judged is not None:
             excess = gate.limit - judged if gate.kind == "floor" else judged - gate.limit
             passed, note = excess <= ROUNDING, (each.remark or "") if gate.needs_baseline else ""
+            if _withheld(gate, each) > ROUNDING:
+                note = "; ".join(filter(None, [note, _with_remedy(DISCOUNTED)]))
         elif spared:
             passed, note = None, each.remark or baselines.lack
         else:
@@ -202,15 +205,32 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
         yield Verdict(gate.text, passed, **shared | own)
 
 
+def _with_remedy(effect_of_noise: str) -> str:
+    return (
+        f"{effect_of_noise}. To judge the value alone, add a gate such as 'noise_share <= 0.1', or "
+        f"give {option_text('unclustered')}."
+    )
+
+
 def _judged(gate: Gate, each: Measurement) -> float | None:
     """Return the number that the gate holds against its limit."""
-    if not gate.needs_baseline:
-        end = each.ci_low if gate.kind == "floor" else each.ci_high
-        return each.value if end is None else end
-    if each.value is None or each.previous_value is None:
+    if each.value is None:
         return None
-    if each.value == each.previous_value:
-        # Infinity less infinity would be NaN.
+    if gate.kind == "floor":
+        return (each.value if each.ci_low is None else each.ci_low) - _withheld(gate, each)
+    if gate.kind == "ceiling":
+        return each.value if each.ci_high is None else each.ci_high
+    if each.previous_value is None:
+        return None
+    # Infinity less infinity would be NaN.
+    rise = 0.0 if each.value == each.previous_value else each.value - each.previous_value
+    return rise if gate.kind == "rise" else _withheld(gate, each) - rise
+
+
+def _withheld(gate: Gate, each: Measurement) -> float:
+    """Return what the run's noise costs the value. It never makes a gate easier to pass."""
+    if each.discount is None or gate.kind not in ("floor", "drop"):
         return 0.0
-    rise = each.value - each.previous_value
-    return rise if gate.kind == "rise" else -rise
+    if gate.kind == "floor":
+        return each.discount
+    return max(0.0, each.discount - each.previous_discount)

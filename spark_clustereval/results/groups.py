@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
+from spark_clustereval.registry import base_metric
+from spark_clustereval.results.discounts import group_discount, group_discount_of_change
 from spark_clustereval.results.gates import ROUNDING, Gate, Measurement, OfGroups
 from spark_clustereval.results.scores import Score, Scores
 
 NAMED_GROUPS = 5
+# The fields of a `Measurement` that each group has for itself.
+_OF_A_GROUP = (
+    *("value", "ci_low", "ci_high", "discount"),
+    *("previous_value", "previous_discount", "previous_run_id"),
+)
 
 
 class GroupScores(Scores):
@@ -42,63 +50,94 @@ def deciding_groups(
 ) -> list[Measurement]:
     """Return the worst groups that fail, or else the worst of all, and one that has no baseline.
 
-    `table` is `per_group`. `earlier` has `group_id`, `previous_value` and `previous_run_id`.
+    `table` is `per_group`. `earlier` has `group_id`, `previous_value`, `previous_discount` and
+    `previous_run_id`.
     """
     scope = mean._replace(metric=gate.metric, ci_low=None, ci_high=None, previous_value=None)
     if gate.metric not in table.columns:
         return []
-    if mean.flattered:
+    discount = _discount(gate, mean, table)
+    if mean.flattered or discount is None:
         # The gate fails for the run's noise, and not for any one group.
-        return [scope]
-    values = _judged(gate, table, earlier)
-    excess = (gate.limit - F.col("judged")) * (1 if gate.kind == "floor" else -1)
-    values = values.withColumn("fails", F.coalesce(excess > ROUNDING, F.lit(False)))
+        return [scope._replace(flattered=True)]
+    values = _judged(gate, table, discount, earlier)
     totals = (
-        "count(*)",
-        "count(judged)",
-        "count_if(fails)",
-        "min(IF(judged IS NULL, group_id, NULL))",
+        "count(value) AS defined",
+        "count(excess) AS judged",
+        f"count_if(excess > {ROUNDING}) AS failing",
+        "count_if(value IS NULL AND excess IS NULL) AS skipped",
+        "count_if(is_new) AS new",
+        "min(IF(is_new, group_id, NULL)) AS first_new",
     )
-    defined, judged, failing, first_new = values.selectExpr(*totals).collect()[0]
-    if not defined:
+    counts = values.selectExpr(*totals).collect()[0]
+    if not counts.defined:
         return [scope._replace(value=None, note="no group has a value")]
 
-    def measured(row: Any, standing: str | None) -> Measurement:
-        own = {
-            name: row[name]
-            for name in ("value", "ci_low", "ci_high", "previous_value", "previous_run_id")
-        }
-        return scope._replace(**own, slice_col=group_col, slice=row.group_id, standing=standing)
+    def measured(row: Row, standing: str | None = None) -> Measurement:
+        fields = {name: row[name] for name in _OF_A_GROUP}
+        if row.value is None:
+            before = f"{row.previous_value:.6g} in run {row.previous_run_id!r}"
+            fields["note"] = f"it had {before}, and now has no value"
+        return scope._replace(**fields, slice_col=group_col, slice=row.group_id, standing=standing)
 
-    rows = values.dropna(subset="judged").orderBy(excess.desc(), "group_id")
-    worst = rows.take(max(1, min(failing, NAMED_GROUPS)))
-    standing = f"the worst of {judged:,} groups" + f", with {failing:,} failing" * bool(failing)
-    found = [measured(row, None if place else standing) for place, row in enumerate(worst)]
-    if first_new is not None:
-        (row,) = values.where(F.col("group_id") == first_new).collect()
-        others = defined - judged - 1
-        found.append(
-            measured(row, f"{others:,} other groups have no baseline either" if others else None)
-        )
-    return found
+    ranked = values.dropna(subset="excess").orderBy(F.desc("excess"), "group_id")
+    deciding = [measured(row) for row in ranked.take(max(1, min(counts.failing, NAMED_GROUPS)))]
+    if counts.new:
+        (row,) = values.where(F.col("group_id") == counts.first_new).collect()
+        others = f"{counts.new - 1:,} other groups have no baseline either"
+        deciding.append(measured(row, others if counts.new > 1 else None))
+    first, *rest = deciding
+    standing = "; ".join(filter(None, [first.standing, *_standing(counts)]))
+    return [first._replace(standing=standing or None), *rest]
 
 
-def _judged(gate: Gate, table: DataFrame, earlier: DataFrame | None) -> DataFrame:
-    """Return the groups that have a value, with the number that the gate's limit is for."""
-    name, nothing = gate.metric, "double(NULL)"
+def _standing(counts: Row) -> Iterator[str]:
+    """Say how many groups were judged, how many failed, and how many were skipped."""
+    if counts.judged == 1:
+        yield "the only group that was judged"
+    elif counts.judged:
+        failing = f", with {counts.failing:,} failing" if counts.failing else ""
+        yield f"the worst of {counts.judged:,} groups{failing}"
+    if counts.skipped == 1:
+        yield "1 group has no value, and was skipped"
+    elif counts.skipped:
+        yield f"{counts.skipped:,} groups have no value, and were skipped"
+
+
+def _discount(gate: Gate, mean: Measurement, table: DataFrame) -> str | None:
+    """Return SQL for each group's discount, or None if the table cannot tell it."""
+    if mean.discount is None or gate.kind not in ("floor", "drop"):
+        return "0D"
+    if gate.metric.endswith("_change"):
+        return group_discount_of_change(base_metric(gate.metric), table.columns)
+    return group_discount(gate.metric)
+
+
+def _judged(gate: Gate, table: DataFrame, discount: str, earlier: DataFrame | None) -> DataFrame:
+    """Return every group with its `excess` over the gate's limit, which is null if not judged."""
+    name = gate.metric
     ends = [
-        f"{f'{name}_{end}' if f'{name}_{end}' in table.columns else nothing} AS {end}"
+        f"{f'{name}_{end}' if f'{name}_{end}' in table.columns else 'double(NULL)'} AS {end}"
         for end in ("ci_low", "ci_high")
     ]
-    values = table.selectExpr("group_id", f"double({name}) AS value", *ends).dropna(subset="value")
+    values = table.selectExpr(
+        "group_id", f"double({name}) AS value", f"{discount} AS discount", *ends
+    )
     if earlier is None:
-        values = values.selectExpr(
-            "*", f"{nothing} AS previous_value", "string(NULL) AS previous_run_id"
-        )
+        unknown = "double(NULL) AS previous_value", "string(NULL) AS previous_run_id"
+        values = values.selectExpr("*", *unknown, "0D AS previous_discount")
     else:
-        values = values.join(earlier, "group_id", "left")
+        values = values.join(earlier, "group_id", "left").fillna({"previous_discount": 0.0})
     # Infinity less infinity would be NaN.
     rise = "IF(value = previous_value, 0, value - previous_value)"
-    judged = {"floor": "coalesce(ci_low, value)", "ceiling": "coalesce(ci_high, value)"}
-    judged |= {"rise": rise, "drop": f"-{rise}"}
-    return values.selectExpr("*", f"{judged[gate.kind]} AS judged")
+    judged = {
+        "floor": "coalesce(ci_low, value) - discount",
+        "ceiling": "coalesce(ci_high, value)",
+        "rise": rise,
+        "drop": f"greatest(0, discount - previous_discount) - {rise}",
+    }
+    excess = (F.expr(judged[gate.kind]) - gate.limit) * (-1 if gate.kind == "floor" else 1)
+    # Otherwise a group could escape a drop gate by falling into one cluster.
+    lost_its_value = F.expr("value IS NULL AND previous_value IS NOT NULL")
+    values = values.withColumn("excess", F.when(lost_its_value, math.inf).otherwise(excess))
+    return values.selectExpr("*", "value IS NOT NULL AND excess IS NULL AS is_new")

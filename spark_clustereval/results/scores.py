@@ -27,8 +27,10 @@ class Score(NamedTuple):
     note: str | None = None
     # Sentences about the input that concern several scores alike, and so are shown once.
     cautions: tuple[str, ...] = ()
-    # The value leaves out noise that no option has settled, which a gate must not reward.
+    # Noise that no option has settled improves the value, by an amount that nothing can tell.
     flattered: bool = False
+    # What a gate takes off the value for such noise, or None if the noise does not concern it.
+    discount: float | None = None
 
 
 def undefined(why: str) -> Score:
@@ -108,6 +110,10 @@ class Scores(Mapping[str, float]):
 
         Nothing is stored. A gate on a drop or a rise needs earlier runs, and so `write_run`.
 
+        Noise raises the precisions, purity, homogeneity and completeness, so a floor judges their
+        value times the share of clustered rows. A ceiling on `noise_share` among the gates, or
+        the option `unclustered`, lifts that.
+
         Args:
             gates: Floors and ceilings, such as "bcubed_f1 >= 0.8" and "noise_share <= 0.1". With
                 `group_col`, "each bcubed_f1 >= 0.5" holds for every group that has a value.
@@ -116,7 +122,7 @@ class Scores(Mapping[str, float]):
             >>> scores.check("bcubed_f1 >= 0.8")
         """
         values = [
-            Measurement(*row[:4], note=row[5], flattered=self._entries[row[0]].flattered)
+            with_noise_of(self._entries[row[0]], Measurement(*row[:4], note=row[5]))
             for row in metric_rows(self)
         ]
         return check_bounds(gates, values, self._of_groups())
@@ -155,6 +161,11 @@ class Scores(Mapping[str, float]):
                 raise KeyError(f"Over several groups, {name!r} has only a mean: {name}{GROUP_MEAN}")
             raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
         return self._entries[name]
+
+
+def with_noise_of(score: Score, value: Measurement) -> Measurement:
+    """Tell a gate what the run's noise does to the value."""
+    return value._replace(flattered=score.flattered, discount=score.discount)
 
 
 def score_cells(scores: Scores, number: Callable[[float], str] | None = None) -> list[list[str]]:

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from spark_clustereval.errors import threshold_text
 
+DISCOUNTED = (
+    "noise can raise this metric, so it is judged at its value times the share of clustered rows"
+)
 _SHOWN = 5
 _OUTCOMES = {False: "fails", None: "is not judged", True: "passes"}
 
@@ -127,6 +130,8 @@ def _measure(each: Verdict) -> str | None:
     if each.kind in ("drop", "rise"):
         before = f"{each.previous_value:.6g} in run {each.previous_run_id!r}"
         return f"{each.judged:.6g} (from {before} to {each.value:.6g})"
+    if DISCOUNTED in (each.note or ""):
+        return f"{each.judged:.6g} (for a value of {each.value:.6g})"
     if each.judged != each.value:
         return f"{each.judged:.6g} (an end of the interval around {each.value:.6g})"
     return f"{each.judged:.6g}"

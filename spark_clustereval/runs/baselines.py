@@ -10,6 +10,8 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.sharing import driver_table
+from spark_clustereval.registry import DISCOUNTED_BY_NOISE
+from spark_clustereval.results.discounts import group_discount
 from spark_clustereval.results.gates import Gate, Measurement, OfGroups, group_mean_of
 from spark_clustereval.results.groups import deciding_groups
 from spark_clustereval.runs.history import CANDIDATES, History, StoredMetrics
@@ -76,19 +78,27 @@ def gated_groups(
             # Groups come and go, so each is measured from the latest run that has it.
             usable = (run for run in history.runs if history.objection(run, mean.metric) is None)
             keys = [run.key for run in usable][:SEARCHED_RUNS]
-            age = F.array_position(F.array(*map(F.lit, keys)), F.col("run_key")).alias("age")
-            rows = stored(keys).where(of_clustering).dropna(subset=gate.metric)
-            earlier = (
-                rows.select("*", age)
-                .groupBy("group_id")
-                .agg(
-                    F.min_by(gate.metric, "age").cast("double").alias("previous_value"),
-                    F.min_by("run_id", "age").alias("previous_run_id"),
-                )
-            )
+            earlier = _latest_of_each_group(stored(keys).where(of_clustering), keys, gate.metric)
         return deciding_groups(gate, mean, own.where(of_clustering), group_col, earlier)
 
     return deciding
+
+
+def _latest_of_each_group(rows: DataFrame, keys: Sequence[str], metric: str) -> DataFrame:
+    """Return each group's value in the first of these runs that has the group and the metric.
+
+    That value may be null, so a group whose loss of its value was accepted does not fail again.
+    """
+    with_metric = rows.dropna(subset=metric).select("run_key").distinct()
+    age = F.array_position(F.array(*map(F.lit, keys)), F.col("run_key"))
+    rows = rows.join(F.broadcast(with_metric), "run_key", "left_semi").withColumn("age", age)
+    discount = F.expr(group_discount(metric) if metric in DISCOUNTED_BY_NOISE else "0D")
+    latest = rows.groupBy("group_id").agg(
+        F.min_by(metric, "age").cast("double").alias("previous_value"),
+        F.min_by(discount, "age").alias("previous_discount"),
+        F.min_by("run_id", "age").alias("previous_run_id"),
+    )
+    return latest.dropna(subset="previous_value")
 
 
 def _scoped(metrics: DataFrame) -> DataFrame:

@@ -12,7 +12,7 @@ from spark_clustereval.inputs.groups import stored_group
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.reporting.page import Section
-from spark_clustereval.results.scores import Scores, entries_of, metric_rows
+from spark_clustereval.results.scores import Score, Scores, entries_of, metric_rows
 from spark_clustereval.runs.redaction import Secrets
 from spark_clustereval.runs.tables import SCHEMAS, columns_of
 from spark_clustereval.spark.staging import Staging
@@ -27,8 +27,8 @@ class RunContents:
         self.wants_report = bool(options["report"] or options["store_report"])
         # The rows of `metrics` that are of whole clusterings, from the column `clustering` on.
         self.metrics: list[tuple[Any, ...]] = []
-        # The clustering, parameter and name of each metric that noise flatters.
-        self.flattered: set[tuple[Any, ...]] = set()
+        # The same scores, by their clustering, parameter and name.
+        self.scores: dict[tuple[Any, ...], Score] = {}
         self.tables: dict[str, DataFrame] = {}
         self.sections: list[Section] = []
         # For a run of lasting ids, the runs that the registry had seen before it.
@@ -45,8 +45,8 @@ class RunContents:
         parameter = None if parameter is None else float(parameter)
         for row in metric_rows(scores):
             self.metrics.append(tuple(map(self._safe, (clustering, baseline, parameter, *row))))
-        flattered = (name for name, each in entries_of(scores).items() if each.flattered)
-        self.flattered |= {(clustering, parameter, name) for name in flattered}
+        for name, score in entries_of(scores).items():
+            self.scores[self._safe(clustering), parameter, name] = score
 
     def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
         kinds = columns_of(name)

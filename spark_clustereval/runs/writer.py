@@ -21,12 +21,13 @@ from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log, phase
 from spark_clustereval.reporting.rendering import Verdicts, render
 from spark_clustereval.results.gates import Baselines, judge, parse_gates
-from spark_clustereval.results.scores import ROW_SCHEMA
+from spark_clustereval.results.scores import ROW_SCHEMA, with_noise_of
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict, failures, sentences
 from spark_clustereval.runs import registries
 from spark_clustereval.runs.baselines import gated_groups, gated_values
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.destinations import open_destination, require_safe_commits
+from spark_clustereval.runs.discounts import with_previous_discounts, with_slice_discounts
 from spark_clustereval.runs.history import History
 from spark_clustereval.runs.ledger import Ledger
 from spark_clustereval.runs.overlap import Input
@@ -181,11 +182,19 @@ class RunWriter:
         is_new = self._options["new_baseline"]
         if any(gate.needs_baseline for gate in self._gates) and not is_new:
             history = history_for(self._options["reference_run"])
-        flattered = self.contents.flattered
+        scores = self.contents.scores
+        metrics = self._store.own("metrics")
         values = [
-            each._replace(flattered=(each.clustering, each.parameter, each.metric) in flattered)
-            for each in gated_values(self._gates, self._store.own("metrics"), earlier, history)
+            with_noise_of(scores[each.clustering, each.parameter, each.metric], each)
+            if each.slice_col is None
+            else each
+            for each in gated_values(self._gates, metrics, earlier, history)
         ]
+        if history.own.settings["counts"].get("n_unclustered"):
+            values = with_slice_discounts(values, metrics)
+            values = with_previous_discounts(
+                values, self._gates, self._destination.rows_of, history
+            )
         baselines = Baselines(is_new, history.lack, history.remedy, self._job == "sweep")
         groups = None
         if "per_group" in self.contents.tables:

@@ -40,15 +40,15 @@ def test_many_groups_against_scikit_learn(spark, chunks, distance):
         assert_scores(found[name], values, rel=1e-5)
     values = [each["silhouette"] for each in expected.values()]
     means = {
-        "silhouette": np.average(values, weights=scored.size()),
-        "silhouette_group_mean": np.mean(values),
+        "silhouette": np.dot(values, scored.size()) / len(rows),
+        "silhouette_group_mean": np.sum(values) / 41,
     }
     assert_scores(
         ev.scores(),
         means | {"n_groups": 41, "sse": sum(row["sse"] for row in found.values())},
         rel=1e-5,
     )
-    assert "leaves out 2 groups" in ev.scores().note("silhouette")
+    assert "counts 2 groups" in ev.scores().note("silhouette")
     assert "davies_bouldin" not in ev.scores()
 
 

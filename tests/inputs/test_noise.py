@@ -11,6 +11,7 @@ from sklearn import metrics
 from sklearn.cluster import HDBSCAN
 
 import spark_clustereval as ce
+from spark_clustereval.registry import OF_INFORMATION
 from tests.support.jobs import metric_values, run
 from tests.support.oracles import (
     assert_scores,
@@ -29,6 +30,12 @@ POINTS, CLUSTERS = [0, 1, 10, 11, -50, 60], [0, 0, 1, 1, -1, -1]
 def each_alone(clusters):
     clusters = np.asarray(clusters)
     return np.where(clusters < 0, 10**6 + np.arange(len(clusters)), clusters)
+
+
+def default_scores(clusters, classes):
+    """Noise is one cluster in the scores of information, and singletons in the others."""
+    pooled = label_metrics(np.maximum(clusters, -1), classes)
+    return label_metrics(each_alone(clusters), classes) | {n: pooled[n] for n in OF_INFORMATION}
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +133,7 @@ def test_the_labels_of_hdbscan(spark, found):
     points, clusters, classes = found
     df, kept = points_table(spark, points, clusters, label=classes), clusters >= 0
     ev = ce.Evaluation(df, label_col="label", features_col="features", id_col="id")
-    expected = label_metrics(each_alone(clusters), classes)
+    expected = default_scores(clusters, classes)
     expected |= feature_metrics(points[kept], clusters[kept])
     for name in ("silhouette", "silhouette_macro"):
         expected[name] *= kept.mean()
@@ -170,7 +177,7 @@ def test_the_jobs(spark, tmp_path, found):
     rows.to_csv(tmp_path / "topics.csv", index=False)
     given = {"input": tmp_path / "topics.csv", "cluster_col": "topic"}
     run("evaluate", label_col="section", output=tmp_path / "a", **given)
-    expected = label_metrics(each_alone(clusters), classes)
+    expected = default_scores(clusters, classes)
     assert_scores(metric_values(spark, tmp_path / "a"), expected)
     run("compare", baseline_col="section", output=tmp_path / "b", **given)
     rates = {"split_rate": 1 - expected["bcubed_recall"]}

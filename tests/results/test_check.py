@@ -59,7 +59,7 @@ def test_a_metric_that_noise_flatters_needs_the_noise_settled(spark, tmp_path):
         lambda: ev.scores().check(gates, "noise_share >= 0"),
         lambda: ce.write_run(spark, ev, output=tmp_path, dataset="d", gates=gates),
     ):
-        with pytest.raises(ce.GatesFailed, match="leaves out the run's noise") as failure:
+        with pytest.raises(ce.GatesFailed, match="gives up on more rows") as failure:
             judge()
         assert [each.passed for each in failure.value.verdicts][:4] == [False, False, False, True]
     assert ev.scores().check(gates, "noise_share <= 0.5")

@@ -46,7 +46,10 @@ def columns(
         tests += ["own_clusters > 1", "own_singletons < own_weight"] * metric.several_clusters
         tests += ["false"] * bool(why_no_coordinates(metric, options))
         defined = " AND ".join(tests)
-        found[name] = f"IF({defined}, {values[name]}, NULL)"
+        otherwise = "NULL"
+        if name in SILHOUETTES:
+            otherwise = f"IF(own_fractional = 0 AND {_only_noise(clustering)}, 0D, NULL)"
+        found[name] = f"IF({defined}, {values[name]}, {otherwise})"
         for end, sign in {"ci_low": "-", "ci_high": "+"}.items() if name in SILHOUETTES else ():
             bound = f"greatest(-1, least(1, own_{name} {sign} {_SILHOUETTES[name][0]}))"
             found[f"{name}_{end}"] = (
@@ -67,12 +70,21 @@ def totals(metrics: Sequence[str], clustering: LabelOptions) -> dict[str, str]:
     for name in set(metrics) & set(SILHOUETTES):
         half, size = _SILHOUETTES[name]
         # The groups are sampled independently, so their half widths add up as squares.
-        terms = f"own_{name} * {size}", f"pow({half} * {size}, 2)", size, "own_weight"
+        terms = f"own_{name} * {size}", f"pow({half} * {size}, 2)"
         sums = (f"sum(IF({name} IS NULL, 0, {term}))" for term in terms)
-        found[f"pooled {name}"] = f"array({', '.join(sums)})"
+        # A group of one cluster, or of only singletons, has no value, and counts as 0.
+        found[f"pooled {name}"] = f"array({', '.join(sums)}, sum({size}))"
+        counts_in_mean = f"own_fractional = 0 AND (own_weight > 0 OR {_only_noise(clustering)})"
+        found[f"groups of {name}"] = f"count_if({counts_in_mean})"
         scaled = f"{half} * {_clustered_share(clustering)}"
         found[f"squares of {name}"] = f"sum(IF({name} IS NULL, 0, pow({scaled}, 2)))"
     return found
+
+
+def _only_noise(clustering: LabelOptions) -> str:
+    """Return SQL that tells a group whose rows all score 0, because they are noise."""
+    scores_noise = clustering.unclustered_with_features == "no_credit"
+    return "(own_weight = 0 AND own_unclustered_weight > 0)" if scores_noise else "false"
 
 
 def _clustered_share(clustering: LabelOptions) -> str:

@@ -146,20 +146,31 @@ class GroupedFeatures:
             return self.table.mean(name)
         if name not in SILHOUETTES:
             return Score(found["within"] if name == "sse" else float(FUNCTIONS[name](self)))
-        total, squares, whole, weight = found[f"pooled {name}"]
-        # Noise scores 0, even in a group that has no silhouette, and keeps its share of the rows.
-        scale = weight / (weight + found["unclustered_weight"] * self._scores_noise) / whole
-        note, lacking = None, self.table.n_groups - found[f"count of {name}"]
-        if lacking:
-            note = f"leaves out {lacking:,} groups with only one cluster, or with only singletons"
-        return self._silhouette(Estimate(scale * total, scale * math.sqrt(squares)), note)
+        total, squares, whole = found[f"pooled {name}"]
+        # Noise scores 0, and keeps its share of the rows.
+        noise = found["unclustered_weight"] if self._scores_noise else 0.0
+        scale = found["weight"] / (found["weight"] + noise) / whole if whole else 0.0
+        estimate = Estimate(scale * total, scale * math.sqrt(squares))
+        return self._silhouette(estimate, self._counted_as_zero(name))
 
     def _mean(self, name: str, blocked: Score | None) -> Score:
         mean, found = self.table.mean(name, blocked), self.table.found
         if name not in SILHOUETTES or math.isnan(mean.value):
             return mean
-        half_width = math.sqrt(found[f"squares of {name}"]) / found[f"count of {name}"]
-        return self._silhouette(Estimate(mean.value, half_width), mean.note)
+        groups = found[f"groups of {name}"]
+        value = mean.value * (found[f"count of {name}"] / groups)
+        half_width = math.sqrt(found[f"squares of {name}"]) / groups
+        notes = [self._counted_as_zero(name)]
+        if groups < self.table.n_groups:
+            notes.append(f"of the {groups:,} groups that can be scored, of {self.table.n_groups:,}")
+        return self._silhouette(Estimate(value, half_width), "; ".join(filter(None, notes)) or None)
+
+    def _counted_as_zero(self, name: str) -> str | None:
+        lacking = self.table.found[f"groups of {name}"] - self.table.found[f"count of {name}"]
+        if not lacking:
+            return None
+        groups = "1 group" if lacking == 1 else f"{lacking:,} groups"
+        return f"counts {groups} with only one cluster, or with only singletons, as 0"
 
     def _silhouette(self, estimate: Estimate, note: str | None) -> Score:
         distance, sampled = self.options.distance, self.table.found["sampled_groups"]

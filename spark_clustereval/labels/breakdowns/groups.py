@@ -60,7 +60,14 @@ def per_cluster(state: LabelState, _: BreakdownOptions) -> DataFrame:
 
 @computes
 def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
-    """The cells do not know their slices, so this table reads the input again."""
+    return slices_with_noise(state, breakdown).drop("noise")
+
+
+def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return `per_slice` with `noise`, the weight of each slice's rows that have no cluster.
+
+    The cells do not know their slices, so this table reads the input again.
+    """
     if breakdown.slice_col is None:
         raise InputError(f"{option_text('slice_col')} must be a column name; got None.")
     df, options = state.matched.df, state.options
@@ -77,11 +84,14 @@ def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
         F.expr(f"sum(mass * {value}) / sum(IF({value} IS NULL, NULL, mass)) AS {side}")
         for side, value in values.items()
     )
+    noise = F.expr("sum(IF(cluster IS NULL, mass, 0)) AS noise")
+    # Under "no_credit", a slice may have only one of the two, which is then 0.
+    f1 = f"IF(precision = 0 OR recall = 0, 0D, {f1_sql('precision', 'recall')})"
     return (
         parts.where("in_cluster OR in_class")
         .groupBy("slice")
-        .agg(F.sum("mass").alias("size"), *means)
-        .selectExpr("*", f"{f1_sql('precision', 'recall')} AS f1")
+        .agg(F.sum("mass").alias("size"), *means, noise)
+        .selectExpr("*", f"{f1} AS f1")
     )
 
 

@@ -1,4 +1,4 @@
-"""The scores from entropy and mutual information."""
+"""The scores from entropy and mutual information. By default, all noise is one cluster here."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def mutual_info(totals: LabelTotals) -> Array:
 
 @computes
 def normalized_mutual_info(totals: LabelTotals) -> Array:
-    return np.where(totals.identical, 1, quotient(mutual_info(totals), _mean_entropy(totals), 1))
+    return np.where(_identical(totals), 1, quotient(mutual_info(totals), _mean_entropy(totals), 1))
 
 
 @computes
@@ -28,29 +28,40 @@ def v_measure(totals: LabelTotals) -> Array:
 
 @computes
 def homogeneity(totals: LabelTotals) -> Array:
-    pure = totals.cells == totals.clusters
-    return np.where(pure, 1, quotient(mutual_info(totals), totals.class_entropy, 1))
+    return np.where(_is_pure(totals), 1, quotient(mutual_info(totals), totals.class_entropy, 1))
 
 
 @computes
 def completeness(totals: LabelTotals) -> Array:
-    whole = totals.cells == totals.classes
-    return np.where(whole, 1, quotient(mutual_info(totals), totals.cluster_entropy, 1))
+    return np.where(_is_whole(totals), 1, quotient(mutual_info(totals), totals.cluster_entropy, 1))
 
 
 @computes
 def variation_of_information(totals: LabelTotals) -> Array:
-    return np.where(totals.identical, 0, 2 * (_mean_entropy(totals) - mutual_info(totals)))
+    return np.where(_identical(totals), 0, 2 * (_mean_entropy(totals) - mutual_info(totals)))
 
 
 @computes
 def adjusted_mutual_info(totals: LabelTotals) -> Array:
     # With one part, or only singletons, every shuffle of the other side scores the same.
-    fewer, more = (end(totals.clusters, totals.classes) for end in (np.minimum, np.maximum))
+    fewer = np.minimum(totals.entropy_clusters, totals.classes)
+    more = np.maximum(totals.entropy_clusters, totals.classes)
     no_choice = (fewer == 1) | (more == np.rint(totals.credited))
     expected = totals.expected_information
     adjusted = quotient(mutual_info(totals) - expected, _mean_entropy(totals) - expected, 0)
-    return np.where(totals.identical, 1, np.where(no_choice, 0, adjusted))
+    return np.where(_identical(totals), 1, np.where(no_choice, 0, adjusted))
+
+
+def _is_pure(totals: LabelTotals) -> Array:
+    return totals.entropy_cells == totals.entropy_clusters
+
+
+def _is_whole(totals: LabelTotals) -> Array:
+    return totals.entropy_cells == totals.classes
+
+
+def _identical(totals: LabelTotals) -> Array:
+    return _is_pure(totals) & _is_whole(totals)
 
 
 def _mean_entropy(totals: LabelTotals) -> Array:

@@ -51,14 +51,30 @@ def score_groups(
         records = pa.Table.from_batches(list(chunk))
         owners = owners_of(records)
         totals = totals_of(records, owners, plan)
-        is_empty = (totals.clusters == 0) | (totals.classes == 0)
         columns = [records["group_id"].take(run_starts(owners)).combine_chunks()]
         columns += [_spellings(records, owners), *(pa.array(getattr(totals, n)) for n in fields)]
-        for formula, causes in formulas.values():
-            blocked = np.any([is_empty, *(getattr(totals, name) > 0 for name in causes)], axis=0)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                columns.append(pa.array(np.asarray(formula(totals), float), mask=blocked))
+        for name, (formula, causes) in formulas.items():
+            columns.append(_of_each_group(name, formula, causes, totals))
         yield pa.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
+
+
+def _of_each_group(
+    name: str, formula: Callable[[LabelTotals], Any], causes: list[str], totals: LabelTotals
+) -> pa.Array:
+    """Return a metric's values, which are null where it is undefined."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.asarray(formula(totals), float)
+    if name == "noise_share":
+        return pa.array(values)
+    is_empty = (totals.clusters == 0) | (totals.classes == 0)
+    if name in _OF_THE_CONLL_SCORER:
+        # Under "no_credit" a group may have only classes, or only clusters. It earns 0 on that
+        # side, and so in F.
+        values = np.where(is_empty, 0.0, values)
+        sides = {"precision": totals.clusters, "recall": totals.classes}
+        is_empty = sides.get(name.rpartition("_")[2], totals.clusters + totals.classes) == 0
+    blocked = np.any([is_empty, *(getattr(totals, cause) > 0 for cause in causes)], axis=0)
+    return pa.array(values, mask=blocked)
 
 
 def _spellings(records: pa.Table, owners: Array) -> pa.Array:

@@ -14,6 +14,9 @@ from spark_clustereval.worker.labels.expected_mutual_info import Histograms, exp
 
 # A record's `side` names its histogram. The side of a cell also carries its faults, as bits.
 CLASSES, CLUSTERS, ALL_CLUSTERS, LONE_CLASSES, LISTED, ENTITIES, CELLS = 0, 1, 2, 3, 4, 5, 64
+# The clusters of one that rows without a cluster make, and each class's total of such rows.
+LONE_CLUSTERS = 6
+NOISE_OF_CLASSES = 7
 UNSCORED, UNCLUSTERED, UNLABELLED, SMALL = 1, 4, 8, 16
 # The bits from this one up hold the cell's `signs`.
 SIGNS = 2**7
@@ -25,11 +28,13 @@ OF_ENTITIES = (
 # These mean nothing for several clusterings taken together. The other totals add up, or are maxima.
 OF_ONE_CLUSTERING = (
     *("apart_pairs", "cluster_entropy", "class_entropy", "cell_entropy", "expected_information"),
+    *("entropy_clusters", "entropy_cells"),
 )
 
 
 class TotalsPlan(NamedTuple):
-    # By default, noise is scored as singletons, but is not counted among the clusters.
+    # By default, noise is not counted among the clusters. It is scored as singletons, except in
+    # the entropies, where it is one cluster.
     noise_is_no_cluster: bool
     # The bits of the faults whose rows count on one side only, under "no_credit".
     uncredited: int
@@ -81,6 +86,9 @@ class LabelTotals(NamedTuple):
     wrong_pairs: Any
     missed_pairs: Any
     apart_pairs: Any
+    # The clusters and the cells that the entropies are of, in which noise may be one cluster.
+    entropy_clusters: Any
+    entropy_cells: Any
     cluster_entropy: Any
     class_entropy: Any
     cell_entropy: Any
@@ -138,6 +146,18 @@ class _Records:
         columns = {name: values[index] for name, values in self._columns.items()}
         return _Records(columns, self.owners[index], self.count)
 
+    def with_parts(self, sizes: Array) -> _Records:
+        """Add one part of the given size to each clustering, unless that size is 0."""
+        owners = np.flatnonzero(sizes)
+        added = {"size": sizes[owners], "mass": sizes[owners]}
+        all_owners = np.concatenate([self.owners, owners])
+        order = np.argsort(all_owners, kind="stable")
+        columns = {
+            name: np.concatenate([self[name], added.get(name, np.zeros(len(owners)))])[order]
+            for name in ("size", "mass", "groups", "mass_log")
+        }
+        return _Records(columns, all_owners[order], self.count)
+
     def total(self, values: str | Array) -> Array:
         values = self[values] if isinstance(values, str) else values
         # Of no records, NumPy would give integers.
@@ -168,7 +188,7 @@ class _Records:
 
     def entropy(self) -> Array:
         total = self.total(self.masses)
-        own, size = total[self.owners], np.maximum(self["size"], 1)
+        own, size = total[self.owners], np.where(self["size"], self["size"], 1)
         of_whole = self.masses * np.log1p(np.maximum(own - size, 0) / size)
         terms = np.where(self["size"], of_whole, self["mass"] * np.log(own) - self["mass_log"])
         # Never zero for two groups, however unequal their weights: scores divide by it.
@@ -183,6 +203,20 @@ def _as_integers(values: Array, whole: type) -> Array:
     return np.minimum(values, 2**62).astype(np.int64).astype(whole)
 
 
+def _with_noise_as_one_cluster(everything: _Records) -> tuple[_Records, _Records]:
+    """Return the clusters and the cells, with all noise in one cluster.
+
+    As singletons, noise rows would tell their classes exactly, and so would count as information.
+    """
+    side = everything["side"].astype(np.int64)
+    lone = everything.where(side == LONE_CLUSTERS)
+    clusters = everything.where(side == CLUSTERS).with_parts(lone.total(lone.masses))
+    # A noise row without a label is a class of its own, so it remains a cell of its own.
+    is_merged = side & (UNCLUSTERED | UNLABELLED) == UNCLUSTERED
+    is_kept = (side >= CELLS) & (side & UNSCORED == 0) & ~is_merged
+    return clusters, everything.where(is_kept | (side == NOISE_OF_CLASSES))
+
+
 def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan) -> LabelTotals:
     """Add up the records of the histograms. `owners` numbers their clusterings, in rising order."""
     columns = {
@@ -194,11 +228,13 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
     side = everything["side"].astype(np.int64)
     named, lone = everything.where(side == CLASSES), everything.where(side == LONE_CLASSES)
     classes = everything.where((side == CLASSES) | (side == LONE_CLASSES))
-    clusters, all_cells = everything.where(side == CLUSTERS), everything.where(side >= CELLS)
+    is_cluster = (side == CLUSTERS) | (side == LONE_CLUSTERS)
+    clusters = everything.where(is_cluster)
+    all_cells = everything.where(side >= CELLS)
     faults = side[side >= CELLS]
     cells = all_cells.where(faults & UNSCORED == 0)
     has_all = everything.total(side == ALL_CLUSTERS)[owners] > 0
-    sized = everything.where(side == np.where(has_all, ALL_CLUSTERS, CLUSTERS))
+    sized = everything.where(np.where(has_all, side == ALL_CLUSTERS, is_cluster))
     noise = all_cells.where((faults & UNCLUSTERED > 0) & plan.noise_is_no_cluster)
     entities = everything.where(side == ENTITIES)
 
@@ -214,11 +250,15 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
     predicted, true, shared = (each.pairs(whole) for each in (clusters, classes, cells))
     items = _as_integers(np.rint(credited), whole)
     uncredited = rows_with(plan.uncredited)
+    entropy_clusters = clusters
+    entropy_cells = cells
+    if plan.noise_is_no_cluster:
+        entropy_clusters, entropy_cells = _with_noise_as_one_cluster(everything)
     chance = np.full(everything.count, np.nan)
     if plan.with_chance:
-        first, second = (
-            each.where((fractional + uncredited == 0)[each.owners]) for each in (clusters, classes)
-        )
+        has_chance = fractional + uncredited == 0
+        first = entropy_clusters.where(has_chance[entropy_clusters.owners])
+        second = classes.where(has_chance[classes.owners])
         chance = expected_information(first.histograms(), second.histograms(), everything.count)
     # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
     earning, lone_classes = lone.total("earning"), lone.total(lone.copies)
@@ -264,9 +304,11 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         wrong_pairs=(predicted - shared).astype(float),
         missed_pairs=(true - shared).astype(float),
         apart_pairs=(items * (items - 1) // 2 - predicted - true + shared).astype(float),
-        cluster_entropy=clusters.entropy(),
+        entropy_clusters=entropy_clusters.total(entropy_clusters.copies),
+        entropy_cells=entropy_cells.total(entropy_cells.copies),
+        cluster_entropy=entropy_clusters.entropy(),
         class_entropy=classes.entropy(),
-        cell_entropy=cells.entropy(),
+        cell_entropy=entropy_cells.entropy(),
         expected_information=chance,
         real_clusters=sized.total(sized.copies) - noise.total(noise.copies),
         singletons=alone(sized) - alone(noise),

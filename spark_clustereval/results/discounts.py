@@ -1,0 +1,62 @@
+"""How much of a score a gate withholds, because the clustering earned it by giving up on rows.
+
+A noise row is never wrongly merged, so a run of nothing but noise has a precision of 1. Such a
+score is reported as it is defined, and is judged at its value times the share of clustered rows.
+The difference between the two is its discount. Discounts subtract and average as the scores do, so
+the one rule also serves a drop, a comparison's change and a group mean.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from spark_clustereval.registry import DISCOUNTED_BY_NOISE, base_metric
+from spark_clustereval.results.scores import Score
+
+NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight")
+
+
+def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float:
+    """Return the share of the items that are noise, by weight if the counts have weights."""
+    if "noise_weight" in counts:
+        noise = counts["noise_weight"]
+        # A slice's weight includes its noise, and that of a whole table does not.
+        return noise / (counts["total_weight"] + (0 if of_slice else noise))
+    if "n_unclustered" in counts:
+        return counts["n_unclustered"] / counts["n_rows"]
+    return 0.0
+
+
+def discounted(scores: Mapping[str, Score], unclustered: str | None) -> dict[str, Score]:
+    """Mark the scores with labels that noise improves, unless a policy has settled the noise."""
+    marked = dict(scores)
+    if unclustered is not None or not scores["n_unclustered"].value:
+        return marked
+    noise = share_of_noise({name: scores[name].value for name in NOISE_COUNTS if name in scores})
+    for name, score in scores.items():
+        if name in DISCOUNTED_BY_NOISE:
+            marked[name] = score._replace(discount=score.value * noise)
+        elif base_metric(name) == "variation_of_information":
+            # It has no worst value that noise could be charged at.
+            marked[name] = score._replace(flattered=True)
+    return marked
+
+
+def discount_of_change(before: Score, after: Score) -> float | None:
+    """A change pays for added noise. Less noise does not make up for a score that fell."""
+    if after.discount is None:
+        return None
+    return max(0.0, after.discount - (before.discount or 0.0))
+
+
+def group_discount(column: str) -> str:
+    """Return SQL for a group's discount of a score, from its row of `per_group`."""
+    return f"{column} * n_unclustered / n_rows"
+
+
+def group_discount_of_change(metric: str, columns: Collection[str]) -> str | None:
+    """Return SQL for the same of a score's change, or None if a comparison lacks the noise."""
+    if "noise_share_change" not in columns:
+        return None
+    before = f"({metric} - {metric}_change) * (noise_share - noise_share_change)"
+    return f"greatest(0, {metric} * noise_share - {before})"
