@@ -6,6 +6,7 @@ import sys
 from benchmarks import (
     accuracy,
     advice,
+    chance,
     components,
     entity_resolution,
     evaluation,
@@ -64,7 +65,7 @@ GENERATED = [
     stored_runs.thresholds_on_eight_records,
     accuracy.coverage,
     accuracy.row_errors,
-    accuracy.chance,
+    chance.cost_of_chance,
     accuracy.sql_errors,
     scale.worker_memory,
     scale.ten_times_the_rows,

@@ -2,22 +2,16 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.datasets import load_digits
 from sklearn.metrics import silhouette_samples, silhouette_score
 from threadpoolctl import threadpool_limits
 
 import spark_clustereval as ce
 from benchmarks import public_data
-from benchmarks.harness import load, once, points_frame
+from benchmarks.harness import once, points_frame
 from benchmarks.shapes import TOLERANCE, row_silhouettes, sampled_silhouette, shapes
-from spark_clustereval.features.chance import chance_of
-from spark_clustereval.results.chance import beats_chance
-from spark_clustereval.results.scores import Score, Scores
 
 ROWS, SEEDS = 30_000, int(os.environ.get("SEEDS", "1000"))
 # A table this large begins with the smallest first round, which is the hardest case.
@@ -80,47 +74,6 @@ def coverage():
     with ProcessPoolExecutor(2) as pool:
         for row in pool.map(_coverage_row, reversed(every_shape().items())):
             print(row, flush=True)
-
-
-def without_groups(kind, rows, seed):
-    rng = np.random.default_rng(seed)
-    if kind == "a stretched Gaussian":
-        return rng.standard_normal((rows, 6)) * [8, 3, 1, 1, 1, 1]
-    return rng.random((rows, 3)) * [3, 2, 1]
-
-
-def judged(points, clusters, seed=0, distance="euclidean"):
-    """The silhouette of all rows or of 5,000 of them, and its yardstick."""
-    some = np.random.default_rng(seed).permutation(len(points))[:10_000]
-    value = silhouette_score(points[some[:5000]], clusters[some[:5000]], metric=distance)
-    count = len(np.unique(clusters))
-    chance = chance_of(points[some], np.ones(len(some)), len(points), count, distance, seed)
-    return Scores({"silhouette": Score(value), "silhouette_chance": chance})
-
-
-def false_alarms(kind, rows, k):
-    """In how many of 10 seeds k-means on rows without groups is called better than chance."""
-    tables = [without_groups(kind, rows, seed) for seed in range(10)]
-    fits = (KMeans(k, n_init=1, random_state=0).fit_predict(points) for points in tables)
-    return sum(map(beats_chance, map(judged, tables, fits, range(10))))
-
-
-def chance():
-    for kind in ("a stretched Gaussian", "a uniform box"):
-        for rows, k in ((300, 3), (5000, 2), (5000, 8), (2000, 100)):
-            print(f"| {kind} | {rows:,} in {k} | {false_alarms(kind, rows, k)} of 10 |", flush=True)
-    digits = load_digits().data
-    tables = {"digits": points_frame(digits, KMeans(10, random_state=0).fit_predict(digits))}
-    if "PUBLIC_DATA" in os.environ:
-        tables["s1"] = points_frame(*public_data.s1())
-    tables |= {name: load(name) for name in ("descriptions-50", "descriptions-1000")}
-    for name, df in tables.items():
-        distance = "cosine" if name.startswith("descriptions") else "euclidean"
-        options = {"features_col": "features", "metrics": ["silhouette", "silhouette_chance"]}
-        seconds, scores = once(partial(ce.evaluate, df, distance=distance, **options))
-        low, high = scores.interval("silhouette_chance")
-        cells = f"{scores['silhouette']:.3f} | {low:.3f} to {high:.3f} | {beats_chance(scores)}"
-        print(f"| {name}, {distance} | {cells} | {seconds:.1f} s |", flush=True)
 
 
 def row_errors():

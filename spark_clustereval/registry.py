@@ -164,7 +164,7 @@ METRICS: dict[str, Metric] = {
         whole_weights=True,
         several_clusters=True,
         on_request=True,
-        silhouette_chance="The silhouette of k-means on rows like these that have no groups.",
+        silhouette_chance="The silhouette reached on rows with these columns and no groups.",
     ),
     **_metrics(
         "features",

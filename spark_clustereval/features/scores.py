@@ -88,6 +88,7 @@ def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
 
 
 def why_no_coordinates(metric: Metric, options: SilhouetteOptions) -> Score | None:
-    if metric.needs != "features" or options.has_centroids or metric.name in SILHOUETTES:
+    by_distances = metric.name in (*SILHOUETTES, "silhouette_chance")
+    if metric.needs != "features" or options.has_centroids or by_distances:
         return None
     return undefined(f"it needs coordinates, which distance={options.distance!r} does not have")

@@ -156,10 +156,13 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
     else:
         text = (
             f"With a silhouette of {fixed(value, 3)}, the clusters are "
-            f"{'' if better else 'no '}better than chance{coverage.caveat}: k-means scores "
-            f"{fixed(chance, 3)} on Gaussian or uniform rows with the same covariance."
-            f"{'' if better else ' Clusters that are not round also score low.'}"
+            f"{'' if better else 'no '}better than chance{coverage.caveat}: rows with like "
+            f"columns and no groups score {fixed(chance, 3)}."
         )
+        if better:
+            text += " So the clusters show more than the columns give on their own."
+        else:
+            text += " Groups that overlap much, or are not round, also score this low."
     alone = scores.get("singleton_share", 0)
     if unclustered == "no_credit":
         alone = 1 - (1 - alone) * coverage.clustered_share

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
+from sklearn.metrics import adjusted_rand_score
 
 from spark_clustereval.worker.chance.columns import ColumnNull
+from spark_clustereval.worker.chance.sparse_rows import SparseNull, most_common_first
 from spark_clustereval.worker.chance.unimodal import unimodal
+from spark_clustereval.worker.geometry.k_medoids import k_medoids
 
 ROWS = 3000
 
@@ -76,3 +79,24 @@ def test_nulls_stay_together_and_do_not_weaken_a_correlation(random):
     assert (np.isnan(drawn[:, 1]) == np.isnan(drawn[:, 2])).all()
     known = drawn[~np.isnan(drawn[:, 1])]
     assert np.corrcoef(known[:, 0], known[:, 1])[0, 1] == pytest.approx(0.8, abs=0.04)
+
+
+def test_sparse_draws_keep_common_columns_and_the_rows_shares_of_rare_ones(random):
+    lengths = random.choice([2, 20], 500)
+    points = np.zeros((500, 4000))
+    for row, length in zip(points, lengths, strict=True):
+        row[random.choice(3999, length, replace=False)] = random.random(length)
+    points[:, -1] = random.random(500) < 0.4
+    ordered = most_common_first(sparse.csr_matrix(points))
+    drawn = SparseNull(ordered, np.ones(500), 500).draw(random)
+    assert drawn[:, 0].sum() == points[:, -1].sum()
+    assert drawn.toarray().sum(axis=0) == pytest.approx(ordered.toarray().sum(axis=0))
+    assert np.count_nonzero(drawn[:, 1:].getnnz(axis=1) > 10) == np.count_nonzero(lengths == 20)
+    products = (drawn[:, 1:] @ ordered[:, 1:].T).toarray()
+    assert products.diagonal().sum() < 0.05 * ordered[:, 1:].power(2).sum()
+
+
+def test_k_medoids_finds_groups_of_unequal_size(random):
+    groups = np.repeat(np.arange(4), [200, 50, 10, 5])
+    values = 20 * groups + random.normal(size=len(groups))
+    assert adjusted_rand_score(groups, k_medoids(abs(values[:, None] - values), 4, random)) == 1

@@ -46,32 +46,40 @@ def _with_one_mode(ordered: Array) -> Array:
     reach = -ndtri(0.5 / count)
     knots = np.unique((ndtr(np.linspace(-reach, reach, _QUANTILES)) * count).astype(int))
     widths = np.diff(knots)
-    span = ordered[-1] - ordered[0]
-    gaps = np.diff(ordered[knots]) / span
-    falling_fit = _falling(gaps, widths)[1]
-    rising_fit = _falling(gaps[::-1], widths[::-1])[1]
-    mode = int(np.argmax(falling_fit + rising_fit[::-1]))
-    before = _falling(gaps[:mode], widths[:mode])[0]
-    after = _falling(gaps[mode:][::-1], widths[mode:][::-1])[0][::-1]
-    rises = np.cumsum(np.concatenate([[0], before, after]) * np.append(0, widths))
-    return ordered[0] + span * np.interp(np.arange(count), knots, rises)
+    gaps = np.diff(ordered[knots]) / (ordered[-1] - ordered[0])
+    falling = _FallingFits(gaps, widths)
+    rising = _FallingFits(gaps[::-1], widths[::-1])
+    mode = int(np.argmax(np.add(falling.explained, rising.explained[::-1])))
+    # Between the ends of its pools, the fit is a straight line.
+    ends = [*falling.ends(mode), *(len(gaps) - end for end in rising.ends(len(gaps) - mode))]
+    kept = knots[np.unique(ends)]
+    return np.interp(np.arange(count), kept, ordered[kept])
 
 
-def _falling(gaps: Array, widths: Array) -> tuple[Array, Array]:
-    """Fit falling slopes to gaps ÷ widths by isotonic regression, pooling adjacent violators.
+class _FallingFits:
+    """The isotonic regressions of all leading parts of the slopes, gaps ÷ widths, in one sweep.
 
-    Also return, for each number of leading gaps from 0, the sum of squares that their fit explains.
+    Attributes:
+        explained: For each number of leading gaps, the sum of squares that their fit explains.
     """
-    pools: list[tuple[float, float, int]] = []
-    explained = [0.0]
-    for gap, width in zip(gaps.tolist(), widths.tolist(), strict=True):
-        length = 1
-        while pools and pools[-1][0] * width < gap * pools[-1][1]:
-            pooled_gap, pooled_width, pooled_length = pools.pop()
-            gap += pooled_gap
-            width += pooled_width
-            length += pooled_length
-        pools.append((gap, width, length))
-        explained.append(explained[-length] + gap * gap / width)
-    slopes = [gap / width for gap, width, length in pools for _ in range(length)]
-    return np.array(slopes), np.array(explained)
+
+    def __init__(self, gaps: Array, widths: Array) -> None:
+        self.explained = [0.0]
+        # For each number of leading gaps, the start, the gap and the width of their last pool.
+        self._pools = [(0, np.inf, 1)]
+        for start, (gap, width) in enumerate(zip(gaps.tolist(), widths.tolist(), strict=True)):
+            earlier_start, earlier_gap, earlier_width = self._pools[start]
+            while earlier_gap * width < gap * earlier_width:
+                start = earlier_start
+                gap += earlier_gap
+                width += earlier_width
+                earlier_start, earlier_gap, earlier_width = self._pools[start]
+            self._pools.append((start, gap, width))
+            self.explained.append(self.explained[start] + gap * gap / width)
+
+    def ends(self, count: int) -> list[int]:
+        """Return the ends of the pools in the fit of so many leading gaps, down to 0."""
+        ends = [count]
+        while ends[-1]:
+            ends.append(self._pools[ends[-1]][0])
+        return ends

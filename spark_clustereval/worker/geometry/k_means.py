@@ -6,53 +6,102 @@ import math
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, slices
+from spark_clustereval.worker.arrays import Array, Points, slices
+from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 _MAX_ROUNDS, _SETTLED = 100, 0.002
 # With more clusters than this, each step of the seeding places several.
 _SEEDING_STEPS = 128
+# Centres are dense, so wider sparse rows are folded onto this many columns, as hashing would.
+_MAX_SPARSE_WIDTH = 2**14
 
 
-def k_means(points: Array, count: int, random: np.random.Generator) -> Array:
-    """Return each row's cluster, by greedy k-means++ and Lloyd's rounds."""
-    from scipy import sparse
+def k_means(
+    points: Points, count: int, random: np.random.Generator, start: Points | None = None
+) -> Array:
+    """Return each row's cluster, by Lloyd's rounds.
 
-    points = points - points.mean(axis=0)
-    points = (points / (abs(points).max() or 1)).astype(np.float32)
-    centres, rows = _seeds(points, count, random), np.arange(len(points))
-    clusters = np.full(len(points), -1)
+    They begin at those centres of `start` that are nearest to some row. Greedy k-means++ places
+    the other centres. Without `start`, the first row is the first centre.
+    """
+    points, centres = _in_float32(points, points[:1] if start is None else start)
+    centres = centres[np.unique(_closest(points, centres))]
+    if len(centres) < count:
+        centres = np.concatenate([centres, _seeds(points, centres, count - len(centres), random)])
+    clusters = np.full(points.shape[0], -1)
     for _ in range(_MAX_ROUNDS):
-        before, halves = clusters, np.einsum("ij,ij->i", centres, centres) / 2
-        clusters = np.concatenate(
-            [
-                (points[part] @ centres.T - halves).argmax(axis=1)
-                for part in slices(len(points), 2**18 // count)
-            ]
-        )
-        if np.count_nonzero(clusters != before) <= _SETTLED * len(points):
+        before = clusters
+        clusters = _closest(points, centres)
+        if np.count_nonzero(clusters != before) <= _SETTLED * len(clusters):
             break
-        sizes = np.bincount(clusters, minlength=count)
-        shares = (1 / sizes[clusters]).astype(np.float32)
-        means = sparse.csc_matrix(
-            (shares, clusters, np.append(rows, len(rows))), (count, len(rows))
-        )
-        centres[sizes > 0] = (means @ points)[sizes > 0]
+        centres[np.unique(clusters)] = _dense(averaging(clusters).astype(np.float32) @ points)
     return clusters
 
 
-def _seeds(points: Array, count: int, random: np.random.Generator) -> Array:
-    norms = np.einsum("ij,ij->i", points, points)
+def averaging(clusters: Array, weights: Array | None = None) -> Points:
+    """Return the sparse matrix of clusters by rows that takes the mean of each cluster."""
+    from scipy import sparse
 
-    def squares_to(rows: Array) -> Array:
-        return np.maximum(norms[rows, None] - 2 * (points[rows] @ points.T) + norms, 0)
+    weights = np.ones(len(clusters)) if weights is None else weights
+    masses = np.bincount(clusters, weights)
+    places = np.cumsum(masses > 0) - 1
+    parts = weights / masses[clusters], places[clusters], np.arange(len(clusters) + 1)
+    return sparse.csc_matrix(parts, (places[-1] + 1, len(clusters)))
 
-    chosen = [int(random.integers(len(points)))]
-    nearest, batch = squares_to(np.array(chosen))[0], math.ceil(count / _SEEDING_STEPS)
+
+def _in_float32(points: Points, centres: Points) -> tuple[Points, Array]:
+    """Move and scale the rows and the centres alike, so that float32 holds them."""
+    if is_sparse(points):
+        points = _folded(points)
+        centres = _folded(centres).toarray()
+    else:
+        mean = points.mean(axis=0)
+        points = points - mean
+        centres = centres - mean
+    scale = max(points.max(), -points.min()) or 1
+    return (points / scale).astype(np.float32), (centres / scale).astype(np.float32)
+
+
+def _folded(points: Points) -> Points:
+    from scipy import sparse
+
+    points = points.tocsr()
+    width = min(points.shape[1], _MAX_SPARSE_WIDTH)
+    parts = points.data, points.indices % width, points.indptr
+    folded = sparse.csr_matrix(parts, (points.shape[0], width), copy=True)
+    folded.sum_duplicates()
+    return folded
+
+
+def _closest(points: Points, centres: Array) -> Array:
+    halves = np.einsum("ij,ij->i", centres, centres) / 2
+    columns = np.ascontiguousarray(centres.T)
+    parts = slices(points.shape[0], 2**18 // len(centres))
+    return np.concatenate([(points[part] @ columns - halves).argmax(axis=1) for part in parts])
+
+
+def _seeds(points: Points, centres: Array, count: int, random: np.random.Generator) -> Array:
+    """Return `count` rows that are far from these centres and from each other."""
+    norms = squared_norms(points).astype(np.float32)
+
+    def squares_to(others: Array) -> Array:
+        squares = np.einsum("ij,ij->i", others, others)[:, None] - 2 * (others @ points.T) + norms
+        return np.maximum(squares, 0)
+
+    parts = slices(len(centres), _SEEDING_STEPS)
+    nearest = np.min([squares_to(centres[part]).min(axis=0) for part in parts], axis=0)
+    batch = math.ceil(count / _SEEDING_STEPS)
+    chosen: list[int] = []
     while len(chosen) < count:
         totals = np.cumsum(nearest, dtype=np.float64)
-        turns = random.random(batch + 1 + int(math.log(count))) * totals[-1]
+        turns = random.random(batch + 1 + int(math.log(count + 1))) * totals[-1]
         tried = np.searchsorted(totals, turns)
-        left = np.minimum(squares_to(tried), nearest)
+        left = np.minimum(squares_to(_dense(points[tried])), nearest)
         best = np.argsort(left.sum(axis=1))[: min(batch, count - len(chosen))]
-        chosen, nearest = [*chosen, *tried[best].tolist()], left[best].min(axis=0)
-    return points[chosen]
+        chosen += tried[best].tolist()
+        nearest = left[best].min(axis=0)
+    return _dense(points[chosen])
+
+
+def _dense(points: Points) -> Array:
+    return points.toarray() if is_sparse(points) else points

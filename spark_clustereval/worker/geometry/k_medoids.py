@@ -1,0 +1,38 @@
+"""K-medoids on a matrix of distances, for the yardstick of the silhouette."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array
+
+_MAX_ROUNDS = 30
+# Each further seed is the best of this many rows.
+_TRIED = 32
+
+
+def k_medoids(distances: Array, count: int, random: np.random.Generator) -> Array:
+    """Return each row's cluster, by greedy seeding and rounds that move each medoid."""
+    medoids = _seeds(distances, count, random)
+    for _ in range(_MAX_ROUNDS):
+        clusters = distances[medoids].argmin(axis=0)
+        before = medoids.copy()
+        for cluster in np.unique(clusters):
+            members = np.flatnonzero(clusters == cluster)
+            medoids[cluster] = members[distances[np.ix_(members, members)].sum(axis=1).argmin()]
+        if (medoids == before).all():
+            break
+    return clusters
+
+
+def _seeds(distances: Array, count: int, random: np.random.Generator) -> Array:
+    chosen = [distances.sum(axis=1).argmin()]
+    nearest = distances[chosen[0]]
+    while len(chosen) < count and nearest.any():
+        totals = np.cumsum(nearest, dtype=np.float64)
+        tried = np.searchsorted(totals, random.random(_TRIED) * totals[-1])
+        left = np.minimum(distances[tried], nearest)
+        best = left.sum(axis=1).argmin()
+        chosen.append(tried[best])
+        nearest = left[best]
+    return np.array(chosen)
