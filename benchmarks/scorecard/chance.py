@@ -86,6 +86,18 @@ def box(rows, random):
     return (random.random((rows, 3)) * [3, 2, 1]) @ np.linalg.qr(random.normal(size=(3, 3)))[0]
 
 
+def one_column(rows, random):
+    """Gaussian, skewed or even values, in which k-means finds every clump of chance."""
+    kinds = (random.normal, random.lognormal, random.uniform)
+    return kinds[random.integers(len(kinds))](size=(rows, 1))
+
+
+def flags_with_one_raised(rows, random):
+    """Independent flags without the rows of zeros, which cosine distance refuses."""
+    flags = random.random((rows, random.choice([4, 8]))) < 0.3
+    return flags[flags.any(axis=1)].astype(float)
+
+
 def correlated_amounts(rows, random):
     return np.exp(0.6 * random.normal(size=(rows, 1)) + 0.5 * random.normal(size=(rows, 4)))
 
@@ -174,10 +186,17 @@ def rates(shapes, seeds=SEEDS):
     """
     few = max(1, seeds * 2 // 5)
     yield from shared_rates(shapes, seeds, few)
-    others = {"a uniform box": box, "correlated amounts": correlated_amounts, "one-hot": one_hot}
+    others = {
+        "a uniform box": box,
+        "one column": one_column,
+        "correlated amounts": correlated_amounts,
+        "one-hot": one_hot,
+    }
     for name, draw in (others | CORRELATED).items():
         trials = few if name in CORRELATED else seeds
         yield _rate(name, "false", partial(by_k_means, draw), "euclidean", trials)
+    draw = partial(by_k_means, flags_with_one_raised, distance="cosine")
+    yield _rate("flags, by cosine", "false", draw, "cosine", seeds)
     yield _rate("skewed segments that overlap less", "found", skewed_segments, "euclidean", few)
     for shape in GENERATED[:2]:
         draw = partial(by_linkage, shape.without_groups)

@@ -62,6 +62,14 @@ def test_a_one_hot_category_is_shuffled_as_one_column(random):
     assert abs(np.corrcoef(drawn[:, 0], drawn[:, 3])[0, 1]) < 0.06
 
 
+def test_a_table_without_rows_of_zeros_gets_none(random):
+    flags = random.random((ROWS, 4)) < 0.3
+    points = flags[flags.any(axis=1)].astype(float)
+    raised = drawn_like(points, random).sum(axis=1)
+    assert raised.min() == 1
+    assert np.mean(raised == 1) == pytest.approx(np.mean(points.sum(axis=1) == 1), abs=0.03)
+
+
 def test_weights_count_as_repeated_rows(random):
     points = np.column_stack([random.lognormal(size=1000), random.random(1000) < 0.5])
     weights = np.where(points[:, 1] > 0, 5, 1)

@@ -11,6 +11,7 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array, run_starts
 from spark_clustereval.worker.chance.unimodal import unimodal
+from spark_clustereval.worker.sampling.priority_sample import ranks_within
 
 # A column with no more values than this, such as a flag or a rating, is shuffled on its own.
 FEW_VALUES = 12
@@ -19,8 +20,8 @@ FEW_VALUES = 12
 class ColumnNull:
     """Draws tables of `rows` rows without groups, from a weighted sample of dense rows.
 
-    Every draw holds the same values in a column, in another order. A null is NaN, and the draws
-    have their nulls in the same combinations of columns as the sample.
+    Every draw has each column's extremes, and the same shares of a shuffled column's values. A
+    null is NaN, and the draws have their nulls in the same combinations of columns as the sample.
 
     Args:
         categorical: Whether each column holds codes, which are shuffled however many there are.
@@ -55,6 +56,7 @@ class ColumnNull:
         self._factors = _factors(np.array(list(scores.values())), shares) if scores else None
         resampled = columns[:, evenly_drawn(shares, rows)]
         self._nulls = np.isnan(resampled)
+        self._has_empty_rows = not points.any(axis=1).all()
         # The flags of a one-hot category are one column, so they take the shuffle of the first.
         leaders = np.arange(len(columns))
         for places in _one_hot_categories(columns, np.array(flags, int)):
@@ -66,17 +68,21 @@ class ColumnNull:
     def draw(self, random: np.random.Generator) -> Array:
         """Return a new table of rows by columns, whose rows are in random order."""
         rows = self._values.shape[1]
-        orders = np.empty(self._values.shape, np.intp)
+        drawn = np.empty(self._values.shape)
         in_order = np.tile(np.arange(rows), (self._shuffles.max(initial=-1) + 1, 1))
-        orders[self._shuffled] = random.permuted(in_order, axis=1)[self._shuffles]
+        orders = random.permuted(in_order, axis=1)
+        for place, shuffle in zip(self._shuffled, self._shuffles, strict=True):
+            drawn[place] = self._values[place][orders[shuffle]]
         if self._factors is not None:
             normal = random.standard_normal((self._factors.shape[1], rows), np.float32)
             # NumPy sorts 16-bit integers by radix, several times as fast.
             steps = (self._factors @ normal * 4096).clip(-32767, 32767).astype(np.int16)
-            orders[self._joined] = np.argsort(steps, axis=1, kind="stable")
-        drawn = np.empty(self._values.shape)
-        for column, order, values in zip(drawn, orders, self._values, strict=True):
-            column[order] = values
+            orders = np.argsort(steps, axis=1, kind="stable")
+            ranks = _random_ranks(rows, random)
+            for place, order in zip(self._joined, orders, strict=True):
+                drawn[place][order] = np.interp(ranks, np.arange(rows), self._values[place])
+        if not self._has_empty_rows:
+            _fill_empty_rows(drawn.T, random)
         if self._nulls.any():
             drawn[self._nulls[:, random.permutation(rows)]] = np.nan
         return np.ascontiguousarray(drawn.T)
@@ -86,6 +92,36 @@ def evenly_drawn(weights: Array, count: int) -> Array:
     """Return `count` positions in order, each about as often as its share of the weight."""
     totals = np.cumsum(weights)
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
+
+
+def _random_ranks(count: int, random: np.random.Generator) -> Array:
+    """Return sorted, fractional ranks at which to read a column's sorted values.
+
+    Evenly spaced ranks would lack the clumps that a sample has by chance, which k-means profits
+    from. Ranks 0, 1, 2, 4 and so on from either end stay, so that the tails keep their weight.
+    """
+    steps = np.append(0, 2 ** np.arange((count // 8).bit_length()))
+    fixed = np.union1d(steps, count - 1 - steps)
+    above = np.searchsorted(fixed, np.arange(count))
+    ranks = random.uniform(fixed[(above - 1).clip(0)], fixed[above])
+    ranks[fixed] = fixed
+    return np.sort(ranks)
+
+
+def _fill_empty_rows(points: Array, random: np.random.Generator) -> None:
+    """Move a value into each row of zeros, from the rows that have several.
+
+    A table of baskets, or any table under cosine distance, holds no such row. A shuffle that made
+    some would crowd the values into the other rows, which then cluster worse than the table's.
+    """
+    empty = np.flatnonzero(~points.any(axis=1))
+    if not len(empty):
+        return
+    rows, columns = random.permutation(np.argwhere(points)).T
+    spare = np.flatnonzero(ranks_within(rows) > 0)
+    moved = random.permutation(spare)[: len(empty)]
+    points[empty[: len(moved)], columns[moved]] = points[rows[moved], columns[moved]]
+    points[rows[moved], columns[moved]] = 0
 
 
 def _normal_scores(shares: Array, starts: Array) -> Array:

@@ -14,6 +14,8 @@ from spark_clustereval.worker.geometry.silhouette import from_means, from_square
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 _SCORED = 500
+# Up to this many clusters, a dense matrix takes their means faster than a sparse one.
+_FEW_CLUSTERS = 16
 
 
 def best_silhouette(points: Points, fits: Sequence[Array], distance: str) -> float:
@@ -42,6 +44,8 @@ def _mean_distances(points: Points, by_cluster: Points, distance: str) -> Array:
         tiles = squared_tiles(centroids, points[:_SCORED])
         return np.hstack([from_squares(tile + variances[:, None], distance) for _, tile in tiles])
     queries = points[:_SCORED]
+    if by_cluster.shape[0] <= _FEW_CLUSTERS:
+        by_cluster = by_cluster.toarray()
     if distance == "manhattan":
         return np.hstack([by_cluster @ tile for _, tile in manhattan_tiles(points, queries)])
     return np.hstack([by_cluster @ np.sqrt(tile) for _, tile in squared_tiles(points, queries)])
