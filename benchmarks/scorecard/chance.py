@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import euclidean_distances, silhouette_score
 from sklearn.preprocessing import normalize
 
 from benchmarks.scorecard.rates import Rate
@@ -14,6 +14,7 @@ from benchmarks.scorecard.shapes import CORRELATED, GENERATED, Table
 from spark_clustereval.features.chance import chance_of
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.scores import Score, Scores
+from spark_clustereval.worker.chance.scoring import mean_silhouette
 from spark_clustereval.worker.chance.trials import Sample
 from spark_clustereval.worker.geometry.mismatches import FIRST_CATEGORY, MISSING, prepared
 
@@ -174,6 +175,30 @@ def _rate(name, kind, draw, distance, seeds):
     return Rate(VERDICT, name, kind, hits, seeds)
 
 
+def _rate_on_large_tables(seeds, rows=60_000, sampled=10_000, scored=1000):
+    """A draw has far fewer rows than these tables, and so less of the tail that k-means cuts up."""
+    hits = 0
+    for seed in range(seeds):
+        random = np.random.default_rng(seed)
+        points = random.lognormal(0, random.choice([0.75, 1, 1.5]), (rows, random.choice([2, 4])))
+        count = random.choice(CLUSTERS)
+        clusters = KMeans(count, n_init=1, random_state=seed).fit_predict(points)
+        means = [
+            euclidean_distances(points[clusters == each], points[:scored]).mean(axis=0)
+            for each in range(count)
+        ]
+        first_rows = np.unique(clusters, return_index=True)[1]
+        taken = np.union1d(np.arange(sampled), first_rows)
+        weights = np.where(taken < sampled, rows / sampled, 1)
+        sample = Sample(points[taken], weights, clusters[taken])
+        scores = {
+            "silhouette": Score(mean_silhouette(np.array(means), clusters)),
+            "silhouette_chance": chance_of(sample, rows, count, "euclidean", seed),
+        }
+        hits += beats_chance(Scores(scores))
+    return Rate(VERDICT, f"skewed, {rows:,} rows", "false", hits, seeds)
+
+
 def _real_rows(shape, rows, random):
     """The real tables have up to 50 clusters, which need more rows than the generated ones."""
     return shape.with_groups(1500, random)
@@ -201,6 +226,7 @@ def rates(shapes, seeds=SEEDS):
     for shape in GENERATED[:2]:
         draw = partial(by_linkage, shape.without_groups)
         yield _rate(f"{shape.name}, cut by linkage", "false", draw, "euclidean", seeds)
+    yield _rate_on_large_tables(few)
     yield from coded_rates(seeds, few)
     without_topics = partial(by_k_means, _points_of(documents), distance="cosine")
     yield _rate("TF-IDF", "false", without_topics, "cosine", few)
