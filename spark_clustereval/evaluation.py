@@ -29,6 +29,7 @@ from spark_clustereval.inputs.truth import Matched, check_columns
 from spark_clustereval.labels.choosing import label_state
 from spark_clustereval.labels.comparison import compare_runs
 from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.grouped_sets import GroupedSets
 from spark_clustereval.labels.kinds import Labels, Memberships
 from spark_clustereval.labels.stability import stability_of
 from spark_clustereval.labels.two_runs import side_by_side
@@ -108,7 +109,7 @@ class Evaluation:
         self._features: Clustering | None = None
         self._grouped_features: GroupedFeatures | None = None
         self._groups: Groups | None = None
-        if isinstance(self.label_state, GroupedLabels):
+        if isinstance(self.label_state, GroupedLabels | GroupedSets):
             self._groups = self._new_groups(self.label_state)
         elif self._has_features:
             self._features = self._new_features()
@@ -462,7 +463,7 @@ class Evaluation:
         table = FeatureTable(self.df, [self._of_the_input], self._feature_options)
         return Clustering(FeatureState(table, self._wanted, for_tables))
 
-    def _new_groups(self, labels: GroupedLabels) -> Groups:
+    def _new_groups(self, labels: GroupedLabels | GroupedSets) -> Groups:
         if self._has_features:
             rows = GroupedFeatureTable(self.df, self._of_the_input, self._feature_options)
             self._grouped_features = GroupedFeatures(rows, self._wanted, labels.staging)

@@ -30,6 +30,7 @@ from spark_clustereval.options import (
     MembershipArguments,
     MergeArguments,
     MetricArguments,
+    OverlapArguments,
     ReferenceArguments,
     ReportArguments,
     RowArguments,
@@ -83,7 +84,7 @@ class _Examples(_Features, ExampleArguments): ...
 class _Descriptions(RowArguments, DescriptionArguments): ...
 
 
-class _Grouped(LabelArguments, FeatureArguments, MetricArguments): ...
+class _Grouped(LabelArguments, FeatureArguments, MetricArguments, OverlapArguments): ...
 
 
 class _Reported(EvaluationArguments, ReportArguments): ...

@@ -6,13 +6,16 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.features.groups.state import GroupedFeatures
 from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.grouped_sets import GroupedSets
 from spark_clustereval.results.scores import Score
 
 
 class Groups:
     """Holds the states that the wanted metrics need, which is one of the two or both."""
 
-    def __init__(self, labels: GroupedLabels | None, features: GroupedFeatures | None) -> None:
+    def __init__(
+        self, labels: GroupedLabels | GroupedSets | None, features: GroupedFeatures | None
+    ) -> None:
         self._labels, self._features = labels, features
 
     def scores(self) -> dict[str, Score]:

@@ -144,6 +144,14 @@ class SilhouetteEvaluator(_ScoreEvaluator):
     _needs = "features"
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
     _options: ClassVar = [
-        *("cluster_col", "id_col", "weight_col", "group_col", "noise_label", "unclustered"),
+        *(
+            "cluster_col",
+            "id_col",
+            "weight_col",
+            "group_col",
+            "group_spelling",
+            "noise_label",
+            "unclustered",
+        ),
         *SilhouetteOptions.declared,
     ]

@@ -99,6 +99,12 @@ class RowArguments(ClusterArguments, total=False):
     """The column, or several, that divides the table into separate clusterings, such as one for
     each name, query or tenant. Cluster ids and labels then mean nothing across groups, and no row
     is compared with a row of another group."""
+    group_spelling: Annotated[
+        LabelSpelling, Option("error", choices=get_args(LabelSpelling), affects=_every_metric)
+    ]
+    """What to do with groups that differ only in letter case, Unicode form, outer spaces or a
+    closing full stop: refuse them (error), score them as one group (merge), or as different groups
+    (exact)."""
 
 
 class TruthArguments(TypedDict, total=False):
@@ -227,12 +233,14 @@ class MembershipArguments(TypedDict, total=False):
     """With this, the memberships at or above it are scored as an item's set of clusters."""
 
 
-class KindArguments(DesignArguments, MembershipArguments, total=False):
-    """The options that say which kind of truth and of clusters an evaluation has."""
-
+class OverlapArguments(TypedDict, total=False):
     overlapping: Annotated[bool, Option(False, bool)]
     """Whether an item may have several clusters and labels: as arrays, or in several rows that
     share an id_col."""
+
+
+class KindArguments(DesignArguments, MembershipArguments, OverlapArguments):
+    """The options that say which kind of truth and of clusters an evaluation has."""
 
 
 class MetricArguments(TypedDict, total=False):

@@ -22,6 +22,17 @@ class Field(NamedTuple):
     type: T.DataType
 
 
+def fields_of(struct: Field) -> list[Field]:
+    """Return a struct's fields under their own names, or none for any other type."""
+    fields = struct.type.fields if isinstance(struct.type, T.StructType) else []
+    return [Field(f.name, struct.column.getField(f.name), f.dataType) for f in fields]
+
+
+def parts_of(ids: Field) -> list[Field]:
+    """Return the values that make up an id: the id itself, or every field of a struct."""
+    return [part for field in fields_of(ids) for part in parts_of(field)] or [ids]
+
+
 def quoted(name: str) -> Column:
     """Return the top-level column of exactly this name, whatever dots or backticks it holds."""
     return F.col("`" + name.replace("`", "``") + "`")

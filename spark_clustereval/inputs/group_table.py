@@ -9,9 +9,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.groups import group_name, stored_group
 from spark_clustereval.inputs.keys import id_of_compact
 from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.inputs.spelling import (
+    checks_group_spelling,
+    require_one_spelling,
+    with_sampled_groups,
+)
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.groups import GroupScores
 from spark_clustereval.results.scores import Score, Scores, undefined
@@ -30,6 +36,7 @@ class GroupTable:
         metrics: Those of them that `mean` is asked for.
         totals: SQL aggregates over the groups, for `found`.
         staging: Returns the place for temporary tables that is open at the moment, if any is.
+        options: With these, groups that look alike are refused as `group_spelling` says.
     """
 
     def __init__(
@@ -40,6 +47,7 @@ class GroupTable:
         metrics: Sequence[str],
         totals: Mapping[str, str],
         staging: Callable[[], Staging | None],
+        options: LabelOptions | None = None,
     ) -> None:
         self.columns, self._kind, self._staging, self._staged_in = columns, kind, staging, staging()
         self._rows = self._staged = rows
@@ -57,8 +65,14 @@ class GroupTable:
             "listed": f"collect_list(IF({early}, struct({', '.join(listed)}), NULL))",
         }
         numbered = self._staged.selectExpr("*", "monotonically_increasing_id() AS place")
+        group = Field("", id_of_compact(F.col("group_id"), kind), kind)
+        if options is not None and checks_group_spelling(group, options):
+            numbered = with_sampled_groups(numbered, group)
+            aggregates["sampled groups"] = "collect_list(spelling)"
         values = numbered.selectExpr(*aggregates.values()).collect()[0]
         self.found: dict[str, Any] = dict(zip(aggregates, values, strict=True))
+        if options is not None:
+            require_one_spelling(self.found.pop("sampled groups", []), group_name(options))
         self.n_groups: int = self.found["n_groups"]
         if len(few := self.found.pop("listed")) == self.n_groups:
             kinds = {name: rows.schema[name].dataType for name in listed}

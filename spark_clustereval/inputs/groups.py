@@ -10,6 +10,7 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, names_in, quoted, same_column
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.missing_ids import without_missing
+from spark_clustereval.inputs.spelling import merged_parts
 from spark_clustereval.options import LabelOptions
 
 
@@ -23,11 +24,18 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
                 f"{option_text(name)}. A group is a separate clustering. For the scores of each "
                 "cluster or class, use per_cluster or per_class."
             )
+    fields = [as_grouped(field, options) for field in fields]
     if not fields[1:]:
         return without_missing(fields[0])
     whole = F.struct(*(field.column.alias(field.name) for field in fields))
     kind = T.StructType([T.StructField(field.name, field.type) for field in fields])
     return without_missing(Field(group_name(options), whole, kind))
+
+
+def as_grouped(field: Field, options: LabelOptions) -> Field:
+    """Return a column in the spelling that counts. Only one that `group_col` names can change."""
+    is_group = any(same_column(field.name, name) for name in _names(options))
+    return merged_parts(field) if is_group and options.group_spelling == "merge" else field
 
 
 def group_columns(df: DataFrame, options: LabelOptions) -> dict[str, Column]:

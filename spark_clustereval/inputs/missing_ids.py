@@ -18,7 +18,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import Field, atomic_or_struct
+from spark_clustereval.inputs.columns import Field, atomic_or_struct, parts_of
 from spark_clustereval.inputs.spelling import merged_spelling
 from spark_clustereval.options import LabelOptions, NoiseLabel
 
@@ -163,16 +163,16 @@ def _texts_in(signs: int) -> list[str]:
 
 
 def _without(raw: Field, named: NoiseLabel, option: str) -> Field:
-    none = _any([*map(_is_missing, _parts(raw)), *_named_tests(raw, named, option)])
+    none = _any([*map(_is_missing, parts_of(raw)), *_named_tests(raw, named, option)])
     return raw._replace(column=F.when(none, None).otherwise(raw.column))
 
 
 def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
     if named is not None:
-        missing = F.when(_any(map(_is_missing, _parts(raw))), Sign.MISSING).otherwise(0)
+        missing = F.when(_any(map(_is_missing, parts_of(raw))), Sign.MISSING).otherwise(0)
         tests = _named_tests(raw, named, option)
         return F.when(_any(tests), Sign.NAMED).otherwise(missing) if tests else missing
-    signs = [_sign_of_value(part) for part in _parts(raw)]
+    signs = [_sign_of_value(part) for part in parts_of(raw)]
     if isinstance(raw.type, T.StructType):
         signs.append(F.lit(Sign.IN_A_STRUCT))
     return reduce(lambda first, second: first.bitwiseOR(second), signs)
@@ -202,14 +202,6 @@ def _sign_of_value(part: Field) -> Column:
     return sign.otherwise(Sign.OTHER)
 
 
-def _parts(field: Field) -> list[Field]:
-    """Return the values that make up an id: the id itself, or every field of a struct."""
-    if not isinstance(field.type, T.StructType) or not field.type.fields:
-        return [field]
-    inner = (Field(field.name, field.column.getField(f.name), f.dataType) for f in field.type)
-    return [part for each in inner for part in _parts(each)]
-
-
 def _any(tests: Iterable[Column]) -> Column:
     return reduce(operator.or_, tests)
 
@@ -229,7 +221,7 @@ def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
     values: Iterable[object] = named if several else [named]  # type: ignore[assignment]
     values = [value for value in values if value is not None]
     tests = []
-    for part in _parts(raw) if values else ():
+    for part in parts_of(raw) if values else ():
         if not isinstance(part.type, T.NumericType):
             texts = [text for value in values for text in _spellings(value)]
             tests.append(part.column.cast("string").isin(texts))

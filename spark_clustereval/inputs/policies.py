@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, MissingIdError, option_text, percent, rows_phrase
-from spark_clustereval.inputs.columns import Field, count_if, same_column, weight_column
+from spark_clustereval.inputs.columns import Field, count_if, find, same_column, weight_column
 from spark_clustereval.inputs.groups import group_columns, group_name
 from spark_clustereval.inputs.missing_ids import (
     Sign,
@@ -22,9 +22,12 @@ from spark_clustereval.inputs.missing_ids import (
     split_signs,
 )
 from spark_clustereval.inputs.spelling import (
+    checks_group_spelling,
     checks_spelling,
     lookalikes,
     refuse_lookalikes,
+    require_one_spelling,
+    with_sampled_groups,
     with_sampled_spelling,
 )
 from spark_clustereval.options import LabelOptions
@@ -93,17 +96,31 @@ def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None
     )
     flags = ["true", "cluster IS NULL", "label IS NULL", "weight IS NULL", "weight = 0"]
     flags.append("group_id IS NULL" if options.is_grouped else "false")
-    totals = [f"count_if({flag}) AS n{place}" for place, flag in enumerate(flags)]
+    names = [f"n{place}" for place in range(len(flags))]
+    totals = [f"count_if({flag}) AS {name}" for name, flag in zip(names, flags, strict=True)]
     totals.append("bit_or(signs) AS signs")
+    sums = [f"coalesce(sum({name}), 0) AS {name}" for name in names]
+    sums.append("bit_or(signs) AS signs")
+    # Each check of spelling first reduces the rows to one for each class, or for each group.
+    sampled_labels = "array()"
+    sampled_groups = "array()"
     if checks_spelling(label.type, options):
         classes = items.groupBy(*options.group_keys, "label").agg(*map(F.expr, totals))
-        sums = (f"coalesce(sum(n{place}), 0)" for place in range(len(flags)))
-        found = with_sampled_spelling(classes, "label").selectExpr(
-            *sums, "bit_or(signs)", "collect_list(spelling)"
+        items = with_sampled_spelling(classes, "label")
+        totals = sums
+        sampled_labels = "collect_list(spelling)"
+    group = find(items, "group_id", "group_col") if options.is_grouped else None
+    if group is not None and checks_group_spelling(group, options):
+        groups = items.groupBy("group_id").agg(
+            *map(F.expr, [*totals, f"{sampled_labels} AS labels"])
         )
-    else:
-        found = items.selectExpr(*totals, "array()")
-    *counts, ungrouped, seen, labels = found.collect()[0]
+        items = with_sampled_groups(groups, group)
+        totals = sums
+        sampled_labels = "flatten(collect_list(IF(size(labels) > 0, labels, NULL)))"
+        sampled_groups = "collect_list(spelling)"
+    found = items.selectExpr(*totals, sampled_labels, sampled_groups)
+    *counts, ungrouped, seen, labels, spellings = found.collect()[0]
+    require_one_spelling(spellings, group_name(options))
     known = RowCounts(*counts)._replace(ungrouped=ungrouped)
     return known.with_signs(seen, labels, options.is_grouped)
 

@@ -1,9 +1,10 @@
-"""Labels that differ only in letter case, Unicode form, outer spaces or a closing full stop."""
+"""Labels or groups that differ only in letter case, Unicode form, outer spaces or a full stop."""
 
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import zip_longest
 from typing import Any, cast
 
 from pyspark.sql import Column, DataFrame
@@ -11,13 +12,17 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import Field
+from spark_clustereval.inputs.columns import Field, fields_of, parts_of
 from spark_clustereval.options import LabelOptions
 
-# Up to so many classes are all checked. Of more, a sample of at least the second number is.
+# Up to so many classes or groups are all checked. Of more, at least the second number are.
 CHECKED_CLASSES, SAMPLED_CLASSES = 10_000, 2000
 # Spark has no Unicode forms, so the hash skips the letters that have several, and odd spaces.
 _OF_SEVERAL_FORMS = r"\P{M}\p{M}+|[\p{IsLatin}\p{Z}&&[^\p{ASCII}]]"
+# Stands between the texts of a group that has several columns.
+_BETWEEN_PARTS = "\x1f"
+# At some position, generated ids have at least so many different letters in each case.
+_LETTERS_OF_A_CASE = 10
 
 
 def _plain_speller() -> Callable[[str], str]:
@@ -53,60 +58,121 @@ def _on_batches(function: Callable[[Any], Any], kind: str) -> Callable[[Column],
     return cast(Any, F).pandas_udf(function, kind)
 
 
+def merged_parts(ids: Field) -> Field:
+    """Do as `merged_spelling` does, also for the texts in a struct. A null struct is not kept."""
+    if not isinstance(ids.type, T.StructType):
+        return merged_spelling(ids)
+    parts = [merged_parts(part) for part in fields_of(ids)]
+    whole = F.struct(*(part.column.alias(part.name) for part in parts))
+    return Field(ids.name, whole, T.StructType([T.StructField(p.name, p.type) for p in parts]))
+
+
 def checks_spelling(kind: T.DataType, options: LabelOptions) -> bool:
     is_text = options.label_col is not None and isinstance(kind, T.StringType)
     return is_text and options.label_spelling == "error"
 
 
+def checks_group_spelling(group: Field, options: LabelOptions) -> bool:
+    has_text = any(isinstance(part.type, T.StringType) for part in parts_of(group))
+    return has_text and options.group_spelling == "error"
+
+
 def with_sampled_spelling(classes: DataFrame, label: str) -> DataFrame:
     """Add `spelling` to a table with a row for each class: its label if it is to be checked.
 
-    The number of classes is not known yet, so a class's chance falls with its place in the table.
-    The draw goes by a hash that look-alikes share, so those with a low hash are all in the sample.
     If the table has `group_id`, the label comes after a hash of that and a space.
     """
-    text = F.col(label).cast(T.StringType())
-    is_ascii = F.octet_length(text) == F.length(text)
-    letters = F.when(is_ascii, text).otherwise(F.regexp_replace(text, _OF_SEVERAL_FORMS, ""))
-    plain = [F.btrim(F.lower(letters), F.lit(" .\t\r\n"))]
-    if "group_id" in classes.columns:
-        group = F.xxhash64("group_id").cast("string")
-        plain, text = [*plain, group], F.concat(group, F.lit(" "), text)
+    scope = F.xxhash64("group_id") if "group_id" in classes.columns else None
+    return _with_sample(classes, [F.col(label)], scope)
+
+
+def with_sampled_groups(groups: DataFrame, group: Field) -> DataFrame:
+    """Add `spelling` to a table with a row for each group, for `require_one_spelling`."""
+    parts = parts_of(group)
+    texts = [part.column for part in parts if isinstance(part.type, T.StringType)]
+    others = [part.column for part in parts if not isinstance(part.type, T.StringType)]
+    return _with_sample(groups, texts, F.xxhash64(F.lit(0), *others))
+
+
+def _with_sample(table: DataFrame, parts: Sequence[Column], scope: Column | None) -> DataFrame:
+    """Draw ids, which consist of these texts and can look alike only within one `scope`.
+
+    The number of ids is not known yet, so an id's chance falls with its place in the table. The
+    draw goes by a hash that look-alikes share, so those with a low hash are all in the sample.
+    """
+    texts = [part.cast(T.StringType()) for part in parts]
+    plain = [_roughly_plain(text) for text in texts]
+    spelling = F.array_join(F.array(*texts), _BETWEEN_PARTS) if texts[1:] else texts[0]
+    if scope is not None:
+        plain.append(scope)
+        spelling = F.concat(scope.cast("string"), F.lit(" "), spelling)
     draw = F.xxhash64(*plain) / 2.0**64 + 0.5
     # The number holds the partition in its high bits, and the row within it in the low 33.
     place = F.expr(f"((row_number & {2**33 - 1}) + 1D) * (shiftright(row_number, 33) + 1)")
     checked = (place <= CHECKED_CLASSES) | (draw * place < SAMPLED_CLASSES)
-    numbered = classes.withColumn("row_number", F.monotonically_increasing_id())
-    return numbered.withColumn("spelling", F.when(checked, text)).drop("row_number")
+    numbered = table.withColumn("row_number", F.monotonically_increasing_id())
+    return numbered.withColumn("spelling", F.when(checked, spelling)).drop("row_number")
 
 
-def lookalikes(labels: Iterable[str], by_group: bool = False) -> tuple[str, str] | None:
-    """Find two labels that are one when spelt plainly. If `by_group`, each follows its group."""
-    distinct = [text.split(" ", 1) if by_group else ["", text] for text in sorted(set(labels))]
-    keeps_case, plain = _look_generated({label for _, label in distinct}), _plain_speller()
+def _roughly_plain(text: Column) -> Column:
+    is_ascii = F.octet_length(text) == F.length(text)
+    letters = F.when(is_ascii, text).otherwise(F.regexp_replace(text, _OF_SEVERAL_FORMS, ""))
+    return F.btrim(F.lower(letters), F.lit(" .\t\r\n"))
+
+
+def lookalikes(ids: Iterable[str], scoped: bool = False) -> tuple[str, str] | None:
+    """Find two ids that are one when spelt plainly. If `scoped`, each follows its scope."""
+    distinct = [text.split(" ", 1) if scoped else ["", text] for text in sorted(set(ids))]
+    columns = zip_longest(*(text.split(_BETWEEN_PARTS) for _, text in distinct), fillvalue="")
+    keeps_case = [_look_generated(set(column)) for column in columns]
+    plain = _plain_speller()
     seen: dict[object, str] = {}
-    for group, label in distinct:
-        case = keeps_case and tuple(map(str.isupper, filter(str.isalpha, label)))
-        key = (group, plain(label), case)
+    for scope, text in distinct:
+        parts = text.split(_BETWEEN_PARTS)
+        cases = (_cases(part) for part, keeps in zip(parts, keeps_case, strict=False) if keeps)
+        key = (scope, *map(plain, parts), *cases)
+        shown = ", ".join(parts)
         if key in seen:
-            return seen[key], label
-        seen[key] = label
+            return seen[key], shown
+        seen[key] = shown
     return None
 
 
-def _look_generated(labels: Collection[str]) -> bool:
-    """Tell whether the labels are codes such as a3Xf, among which case tells two apart."""
-    with_digits = sum(any(map(str.isdigit, label)) for label in labels)
-    one_word = not any(" " in label for label in labels)
-    return len(set(map(len, labels))) == 1 and one_word and 3 * with_digits > len(labels)
+def _cases(text: str) -> tuple[bool, ...]:
+    return tuple(letter.isupper() for letter in text if letter.isalpha())
 
 
-def refuse_lookalikes(pair: tuple[str, str], column: str) -> InputError:
+def _look_generated(texts: Collection[str]) -> bool:
+    """Tell whether the texts are codes such as base64's, among which case tells two apart.
+
+    Codes that people type, such as Q1 or Type1, are in capitals, in small letters or capitalised,
+    even where two sources disagree. In generated ones, any letter may have either case.
+    """
+    if len(set(map(len, texts))) != 1 or any(" " in text for text in texts):
+        return False
+    irregular = sum(any(cases[1:]) and not all(cases) for cases in map(_cases, texts))
+    # Of the codes of two letters or digits, a sixth are like aB.
+    if irregular < len(texts) / 10:
+        return False
+    return any(
+        min(sum(map(str.isupper, letters)), sum(map(str.islower, letters))) >= _LETTERS_OF_A_CASE
+        for letters in map(set, zip(*texts, strict=True))
+    )
+
+
+def require_one_spelling(sampled_groups: Iterable[str], column: str) -> None:
+    if pair := lookalikes(sampled_groups, scoped=True):
+        raise refuse_lookalikes(pair, column, "group_spelling", "group")
+
+
+def refuse_lookalikes(
+    pair: tuple[str, str], column: str, option: str = "label_spelling", noun: str = "class"
+) -> InputError:
     # Letters that look the same can be told apart only by their escapes.
     shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
     return InputError(
         f"Column {column!r} holds both {shown(pair[0])} and {shown(pair[1])}. Set "
-        f"{option_text('label_spelling', 'merge')} if labels that differ only in letter case, "
-        "Unicode form, outer spaces or a closing full stop are one class, or "
-        f"{option_text('label_spelling', 'exact')} if they are not."
+        f"{option_text(option, 'merge')} if texts that differ only in letter case, Unicode form, "
+        f"outer spaces or a closing full stop are one {noun}, or {option_text(option, 'exact')} if "
+        "they are not."
     )

@@ -24,7 +24,7 @@ from spark_clustereval.inputs.columns import (
     same_column,
     weight_column,
 )
-from spark_clustereval.inputs.groups import group_columns
+from spark_clustereval.inputs.groups import as_grouped, group_columns
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import IdCol, LabelOptions
@@ -80,7 +80,7 @@ def match_truth(
         *([draws_col] if draws_col and has_column(truth, draws_col) else []),
     ]
     ids = joining_ids(df, truth, options, options.truth_id_col)
-    return match_table(df, truth, "truth", wanted, *ids, options.weight_col)
+    return match_table(df, truth, "truth", wanted, *ids, options.weight_col, options)
 
 
 def joining_ids(
@@ -127,10 +127,12 @@ def match_table(
     id_col: IdCol,
     other_id_col: IdCol | None = None,
     weight_col: str | None = None,
+    groups: LabelOptions | None = None,
 ) -> Matched:
     """Join the `wanted` columns of `other`, and those of its others whose names `df` lacks.
 
-    Every column of `df` stays. Where it has a wanted column's name, that one gets another.
+    Every column of `df` stays. Where it has a wanted column's name, that one gets another. The
+    ids that `groups` names in its `group_col` match as its `group_spelling` says.
     """
     columns = {name: find(other, name, f"in the {role} table").column for name in wanted}
     ids = names_in(id_col), names_in(other_id_col or id_col)
@@ -143,7 +145,8 @@ def match_table(
         [id_field(df, n, "id_col") for n in ids[0]],
         [id_field(other, n, option) for n in ids[1]],
     )
-    keys = list(zip(*map(common_keys, *sides), strict=True))
+    respelt = ([as_grouped(field, groups or LabelOptions()) for field in side] for side in sides)
+    keys = list(zip(*map(common_keys, *respelt), strict=True))
     tables = (
         _Side("the input", df, sides[0], keys[0]),
         _Side(f"the {role} table", other, sides[1], keys[1]),

@@ -14,6 +14,7 @@ from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.inputs.population import match_sampled_truth
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.grouped import GroupedLabels
+from spark_clustereval.labels.grouped_sets import GroupedSets
 from spark_clustereval.labels.kinds import Labels, Memberships, SampledLabels
 from spark_clustereval.labels.overlapping.gathering import one_row_an_item
 from spark_clustereval.options import (
@@ -29,11 +30,12 @@ from spark_clustereval.options import (
 from spark_clustereval.spark.staging import Staging
 
 _OF_EVERY_KIND = (*declared_in(ClusterArguments, TruthArguments), "seed", "progress", "staging")
+_OF_GROUPS = ("group_col", "group_spelling")
 # The option that selects each kind, and the options that this kind honours.
 KIND_OPTIONS = {
     "design": {*_OF_EVERY_KIND, *declared_in(DesignArguments)},
     "membership_col": {*_OF_EVERY_KIND, "membership_col", "threshold", "weight_col", "beta"},
-    "overlapping": {*_OF_EVERY_KIND, "overlapping", "weight_col", "beta"},
+    "overlapping": {*_OF_EVERY_KIND, "overlapping", "weight_col", "beta", *_OF_GROUPS},
 }
 
 
@@ -51,6 +53,8 @@ def label_state(
         rows, known = one_row_an_item(df, truth, labels) if kind.overlapping else (df, truth)
         return match_sampled_truth(rows, known, labels, kind)
 
+    if labels.is_grouped and kind.overlapping:
+        return GroupedSets(join, labels, kind, staging)
     if labels.is_grouped:
         wanted = wanted_metrics(options["metrics"], labels, options["features_col"] is not None)
         return GroupedLabels(join, labels, wanted, staging)

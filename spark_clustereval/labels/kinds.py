@@ -18,7 +18,8 @@ from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.bcubed import f1_sql
 from spark_clustereval.labels.breakdowns.groups import slices_with_noise
-from spark_clustereval.labels.overlapping.sets import overlapping_scores
+from spark_clustereval.labels.overlapping.set_scores import score_sets
+from spark_clustereval.labels.overlapping.sets import cluster_sets
 from spark_clustereval.labels.overlapping.soft import soft_scores
 from spark_clustereval.labels.sampled_truth import ClassSample
 from spark_clustereval.labels.scores import label_scores
@@ -174,7 +175,7 @@ class Memberships(Labels):
         df, options = self.matched.df, self.options
         with self.matched.explaining_gaps():
             if self.kind.overlapping:
-                scores = overlapping_scores(df, options)
+                scores = score_sets(df, options, cluster_sets(df, options))
             else:
                 scores = soft_scores(df, options, self.kind.threshold)
         return discounted(entries_of(scores) | self.matched.counts, options.unclustered)

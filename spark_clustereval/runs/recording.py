@@ -100,7 +100,7 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
     for table in {"id_map", "per_group"}.intersection(contents.planned):
         contents.add_table(table, result._tables.stored(table), **scope)
     if "moved_items" in contents.planned:
-        moved, groups = result.moved_items, LabelOptions(group_col=options["group_col"])
+        moved, groups = result.moved_items, LabelOptions.of(options)
         # The clusters of a baseline table are the last column, whatever they are called there.
         earlier = moved.columns[-1] if options["has_baseline_table"] else column
         moved = moved.select(

@@ -1,7 +1,11 @@
 """Ids that may or may not mean "none" are refused, and each remedy that the error names works."""
 
 import ast
+import base64
+import hashlib
+import itertools
 import re
+import string
 
 import pytest
 from pyspark.sql import functions as F
@@ -169,19 +173,93 @@ def test_lookalikes_in_sets_rows_and_plots(spark):
     assert "&#183; class " in ev.report(show_cols=["id"])
 
 
+PAIRS_OF_CAPITALS = list(itertools.product(string.ascii_uppercase, repeat=2))
+
+
 @pytest.mark.parametrize(
     ("labels", "pair"),
     [
         (["Inc", "Inc.", "Ltd"], ("Inc", "Inc.")),
         (["Москва", "москва"], ("Москва", "москва")),
         (["Leeds", "York"], None),
-        (["a3Xf", "A3xF", "zzzz"], None),
+        (["a3Xf", "A3xF", "zzzz"], ("A3xF", "a3Xf")),
+        (["Type1", "type1", "Type2"], ("Type1", "type1")),
+        (["Q1", "q1", "Q2"], ("Q1", "q1")),
+        # Two sources that disagree, with many codes each.
+        ([f"{letter}01" for letter in string.ascii_letters], ("A01", "a01")),
+        (
+            [*map("".join, PAIRS_OF_CAPITALS), *map(str.lower, map("".join, PAIRS_OF_CAPITALS))],
+            ("AA", "aa"),
+        ),
+        (
+            [f"{kind}Type{n}" for kind in ("Big", "big") for n in range(100, 400)],
+            ("BigType100", "bigType100"),
+        ),
         (["a3Xf", "A3xF", "a longer one"], ("A3xF", "a3Xf")),
         (["Route 6", "route 6"], ("Route 6", "route 6")),
     ],
 )
 def test_what_counts_as_a_lookalike(labels, pair):
     assert lookalikes(labels) == pair
+
+
+def hashes(count, length):
+    digests = (hashlib.md5(str(n).encode()).digest() for n in range(count))
+    return [base64.b64encode(digest).decode()[:length] for digest in digests]
+
+
+@pytest.mark.parametrize(("count", "length"), [(100, 2), (2000, 3), (10_000, 4), (60, 24)])
+def test_generated_ids_may_differ_only_in_case(count, length):
+    ids = hashes(count, length)
+    assert lookalikes([*ids, *map(str.swapcase, ids[:3])]) is None
+
+
+def test_counters_in_base_62_may_differ_only_in_case():
+    digits = string.digits + string.ascii_letters
+    assert lookalikes(f"0015000000{a}{b}" for a in digits for b in digits) is None
+
+
+def in_regions(spark, regions):
+    rows = [(0, "a", 0.0), (0, "b", 1.0), (1, "b", 10.0), (1, "b", 11.0)]
+    rows = [
+        (place, region, 7, *row)
+        for place, (region, row) in enumerate(zip(regions, rows, strict=True))
+    ]
+    return spark.createDataFrame(rows, ["id", "region", "year", "prediction", "label", "x"])
+
+
+OF_GROUPS = {
+    "labels": lambda df, **given: ce.bcubed(df, **given)["n_groups"],
+    "features": lambda df, **given: ce.silhouette(df, features_col=["x"], **given)["n_groups"],
+    "sets": lambda df, **given: ce.overlapping_bcubed(df, id_col="id", **given)["n_groups"],
+    "table": lambda df, **given: ce.per_class(df, **given).select("region").distinct().count(),
+    "compare": lambda df, **given: ce.compare(df, baseline_col="label", **given).scores["n_groups"],
+}
+
+
+@pytest.mark.parametrize("scorer", OF_GROUPS)
+def test_groups_that_look_alike(spark, scorer):
+    df = in_regions(spark, ["North", "North", "North", "NORTH"])
+    with pytest.raises(ce.InputError, match=r"'region' holds both 'NORTH' and 'North'.*group_spel"):
+        OF_GROUPS[scorer](df, group_col="region")
+    assert OF_GROUPS[scorer](df, group_col="region", group_spelling="merge") == 1
+
+
+def test_groups_of_several_columns_look_alike_only_as_a_whole(spark):
+    df = in_regions(spark, ["North", "North", "North", "North."])
+    given = {"group_col": ["region", "year"]}
+    with pytest.raises(ce.InputError, match=r"both 'North' and 'North\.'"):
+        ce.bcubed(df, **given)
+    assert ce.bcubed(df, group_spelling="exact", **given)["n_groups"] == 2
+    assert ce.bcubed(df.withColumn("year", df.id == 3), **given)["n_groups"] == 2
+
+
+def test_a_truth_joins_by_the_merged_groups(spark):
+    df = in_regions(spark, ["North"] * 4).drop("label")
+    truth = in_regions(spark, ["NORTH", "North", "north", "North."]).drop("prediction")
+    given = {"id_col": "id", "group_col": ["region", "year"], "group_spelling": "merge"}
+    scores = ce.bcubed(df, truth=truth, **given)
+    assert_scores(scores, {"n_groups": 1, "n_rows": 4, "bcubed_precision_group_mean": 0.75})
 
 
 def test_lookalikes_are_found_among_many_classes(spark, monkeypatch):

@@ -235,7 +235,9 @@ def test_singleton_classes_in_merges_sets_and_memberships(spark, monkeypatch):
     ]
     expected = overlapping_metrics(members, filled.label.to_numpy()[:, None])
     assert_scores(ce.overlapping_bcubed(sets, **ALONE), expected)
-    monkeypatch.setattr("spark_clustereval.labels.overlapping.sets.MAX_PAIRED_GROUPS", 0)
+    monkeypatch.setattr(
+        "spark_clustereval.labels.overlapping.set_scores.MAX_PAIRED_COMBINATIONS", 0
+    )
     assert_scores(ce.overlapping_bcubed(sets, **ALONE), expected)
     halves = table(
         spark, [([0.5, 0.5], None), ([1.0, 0.0], None)], "probability array<double>, label int"

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pyspark.ml.clustering import GaussianMixture
 from pyspark.ml.functions import array_to_vector
@@ -6,6 +7,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from tests.support.jobs import run
 from tests.support.oracles import (
     assert_scores,
     blobs,
@@ -24,7 +26,9 @@ PLAIN = ("bcubed_precision", "bcubed_recall", "bcubed_f1")
 @pytest.fixture(params=["pairs", "subsets"])
 def either_way(request, monkeypatch):
     if request.param == "subsets":
-        monkeypatch.setattr("spark_clustereval.labels.overlapping.sets.MAX_PAIRED_GROUPS", 0)
+        monkeypatch.setattr(
+            "spark_clustereval.labels.overlapping.set_scores.MAX_PAIRED_COMBINATIONS", 0
+        )
 
 
 def sets_table(spark, clusters, labels):
@@ -125,3 +129,79 @@ def test_missing_and_bad_memberships(spark):
         assert_scores(found, {name: plain[name] for name in PLAIN})
     with pytest.raises(ce.InputError, match="membership in 3 rows"):
         ce.soft_bcubed(table(spark, [(0, [x]) for x in (-1.0, None, np.nan)], schema))
+
+
+def test_web_people_search(spark):
+    rows = [("Ann", 1, "x"), ("Ann", 2, "x"), ("Ann", 2, "y"), ("Bo", 1, "x"), ("Bo", 2, "y")]
+    df = spark.createDataFrame(rows, ["name", "page", "label"]).withColumn("prediction", F.lit("c"))
+    given = {"group_col": "name", "id_col": "page", "label_col": "label", "overlapping": True}
+    clusters = df.drop("label").distinct()
+    scores = ce.evaluate(clusters, truth=df.drop("prediction"), **given)
+    expected = {"bcubed_precision_group_mean": 0.75, "bcubed_recall_group_mean": 0.9375}
+    assert_scores(scores, expected | {"n_groups": 2, "n_rows": 4})
+    assert scores.check("each bcubed_recall >= 0.8")
+    with pytest.raises(ce.GatesFailed, match="Bo"):
+        scores.check("each bcubed_precision >= 0.8")
+
+
+def test_groups_of_sets_match_python_bcubed(spark, either_way):
+    rng = np.random.default_rng(0)
+    groups = {
+        name: [random_sets(rng, size, 3) for _ in range(2)] for name, size in enumerate([5, 20, 11])
+    }
+    rows = [(name, *row) for name, sides in groups.items() for row in zip(*sides, strict=True)]
+    df = table(spark, rows, "name int, prediction array<int>, label array<int>")
+    evaluation = ce.Evaluation(df, label_col="label", group_col="name", overlapping=True)
+    expected = [overlapping_metrics(*sides) for sides in groups.values()]
+    for row in evaluation.per_group().collect():
+        assert_scores(row.asDict(), expected[row.name])
+    for name in ("bcubed_precision", "bcubed_recall"):
+        values = [each[name] for each in expected]
+        assert evaluation.scores()[f"{name}_group_mean"] == pytest.approx(np.mean(values))
+        assert evaluation.scores()[name] == pytest.approx(np.average(values, weights=[5, 20, 11]))
+
+
+def test_a_group_of_sets_earns_no_precision_by_giving_up(spark):
+    rows = [("a", [1], [1]), ("a", [1], [1]), ("b", [-1], [1]), ("b", [-1], [2])]
+    df = table(spark, rows, "name string, prediction array<int>, label array<int>")
+    scores = ce.overlapping_bcubed(df, group_col="name")
+    for metric in ("bcubed_precision", "bcubed_precision_group_mean", "each bcubed_precision"):
+        with pytest.raises(ce.GatesFailed):
+            scores.check(f"{metric} >= 0.6")
+    assert scores.check("bcubed_precision_group_mean >= 0.5")
+
+
+@pytest.mark.parametrize(
+    ("either_way", "policy"),
+    [("pairs", "no_credit"), ("subsets", "one_cluster")],
+    indirect=["either_way"],
+)
+def test_groups_of_one_element_sets_give_plain_bcubed(spark, either_way, policy):
+    rows = [
+        ("a", 1, 1),
+        ("a", 1, 2),
+        ("a", None, 2),
+        ("b", None, 1),
+        ("b", None, 2),
+        ("c", 1, None),
+    ]
+    df = table(spark, rows, "name string, prediction int, label int")
+    given = {"group_col": "name", "label_col": "label", "beta": 2}
+    given |= {"unclustered": policy, "unlabelled": "drop"}
+    columns = ["name", "n_rows", "n_unclustered", "n_unlabelled", *PLAIN, "bcubed_fbeta"]
+    plain = ce.per_group(df, metrics=columns[4:], **given).select(columns).collect()
+    sets = ce.per_group(df, overlapping=True, **given).select(columns).collect()
+    for ours, theirs in zip(sorted(sets), sorted(plain), strict=True):
+        assert ours.asDict() == pytest.approx(theirs.asDict())
+
+
+def test_the_job_stores_and_reports_groups_of_sets(spark, tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "name,page,prediction,label\nAnn,1,c,x\nAnn,2,c,x\nAnn,2,c,y\nBo,1,c,x\nBo,2,c,y\n"
+    )
+    given = {"group_col": "name", "id_col": "page", "label_col": "label", "overlapping": True}
+    page = tmp_path / "page.html"
+    run("evaluate", input=tmp_path / "rows.csv", output=tmp_path / "out", report=page, **given)
+    stored = pd.read_parquet(tmp_path / "out" / "per_group")
+    assert sorted(stored.bcubed_recall) == [0.875, 1]
+    assert "Over 2 groups" in page.read_text()

@@ -10,6 +10,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, has_column, id_field, names_in, weight_column
+from spark_clustereval.inputs.groups import as_grouped
 from spark_clustereval.options import LabelOptions
 
 
@@ -17,7 +18,7 @@ def one_row_an_item(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions
 ) -> tuple[DataFrame, DataFrame | None]:
     """Gather the rows that share an id, in the input and in its truth."""
-    ids, weight_col = names_in(options.id_col), options.weight_col
+    ids = names_in(options.id_col)
     _refuse_sets_as_text(df, options.cluster_col)
     _refuse_sets_as_text(df if truth is None else truth, options.label_col)
     if not ids:
@@ -25,15 +26,15 @@ def one_row_an_item(
     if truth is not None:
         # The join refuses null ids.
         truth_ids = names_in(options.truth_id_col) or ids
-        truth = _gathered(truth, truth_ids, [options.label_col], weight_col)
-        return _gathered(df, ids, [options.cluster_col], weight_col), truth
+        truth = _gathered(truth, truth_ids, [options.label_col], options)
+        return _gathered(df, ids, [options.cluster_col], options), truth
     for name in ids:
         if not df.where(id_field(df, name, "id_col").column.isNull()).isEmpty():
             raise InputError(
                 f"Column {name!r} ({option_text('id_col')}) is null in some rows. Every row needs "
                 "an id."
             )
-    return _gathered(df, ids, [options.cluster_col, options.label_col], weight_col), None
+    return _gathered(df, ids, [options.cluster_col, options.label_col], options), None
 
 
 def _refuse_sets_as_text(df: DataFrame, name: str) -> None:
@@ -47,8 +48,10 @@ def _refuse_sets_as_text(df: DataFrame, name: str) -> None:
 
 
 def _gathered(
-    df: DataFrame, ids: Sequence[str], set_cols: Sequence[str], weight_col: str | None
+    df: DataFrame, ids: Sequence[str], set_cols: Sequence[str], options: LabelOptions
 ) -> DataFrame:
+    """An id counts within its group, if the table has the group's columns."""
+    weight_col = options.weight_col
     columns = []
     for name in {name.lower(): name for name in set_cols}.values():
         _, column, kind = find(
@@ -62,5 +65,7 @@ def _gathered(
         weight = weight_column(df, weight_col)
         agree = (F.min(weight) == F.max(weight)) & (F.count(weight) == F.count("*"))
         columns.append(F.when(agree, F.min(weight)).alias(weight_col))
-    keys = (id_field(df, name, "id_col").column.alias(name) for name in ids)
+    groups = [name for name in names_in(options.group_col) if has_column(df, name)]
+    names = {name.lower(): name for name in (*groups, *ids)}.values()
+    keys = (as_grouped(id_field(df, name, "id_col"), options).column.alias(name) for name in names)
     return df.groupBy(*keys).agg(*columns)

@@ -1,4 +1,4 @@
-"""Overlapping BCubed (Amigó et al., 2009) between groups of items that have the same sets.
+"""Overlapping BCubed (Amigó et al., 2009) between combinations of clusters and classes.
 
 Two items share c clusters and l classes. An item's precision is the sum of min(c, l) / c over all
 items, divided by the number with c > 0; recall swaps c and l.
@@ -39,7 +39,7 @@ def subset_coefficients(most: int) -> list[list[float]]:
 def pair_sums(
     clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
 ) -> Array:
-    """Return, for each group, the numerator and denominator of precision and then of recall."""
+    """Return each combination's numerator and denominator of precision, and then of recall."""
     from scipy import sparse
 
     sides = [_incidence(sets) for sets in (clusters, classes)]

@@ -23,7 +23,8 @@ from spark_clustereval.inputs.missing_ids import (
 )
 from spark_clustereval.inputs.policies import check_rows, count_rows, count_scores, row_cautions
 from spark_clustereval.inputs.vectors import as_vector
-from spark_clustereval.labels.overlapping.sets import Sets, as_set, score_sets
+from spark_clustereval.labels.overlapping.set_scores import score_sets
+from spark_clustereval.labels.overlapping.sets import Sets, as_set
 from spark_clustereval.labels.scores import scores_of_table
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import BCUBED

@@ -1,6 +1,8 @@
-"""Overlapping BCubed as counting: each group meets others only through its own subsets."""
+"""Overlapping BCubed as counting: combinations of sets meet only through their subsets."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -12,24 +14,24 @@ MAX_MEMBERS = 16
 SUMS = ("precision", "in_cluster", "recall", "in_class")
 
 
-def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
-    """Return each group's `weight`, `alone`, `n_clusters`, `n_classes` and the four `SUMS`.
+def subset_sums(combinations: DataFrame, widest: int, keys: Sequence[str]) -> DataFrame:
+    """Return each combination's `keys`, `weight`, `alone`, `n_clusters`, `n_classes` and `SUMS`.
 
     Those are the sums that `pair_sums` gives, found here by counting subsets.
     """
-    listed = groups.select(
-        "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
+    listed = combinations.select(
+        *keys, "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
     )
     whole = F.element_at("xs", -1), F.element_at("ys", -1)
     x, y = F.col("x"), F.col("y")
     sizes = whole[0]["size"].alias("n_clusters"), whole[1]["size"].alias("n_classes")
-    group = ("group_high", "group_low", "weight", "alone", "n_clusters", "n_classes")
+    carried = (*keys, "whole_high", "whole_low", "weight", "alone", "n_clusters", "n_classes")
     pairs = (
-        listed.select("*", *_key("group", *whole), *sizes)
+        listed.select("*", *_key("whole", *whole), *sizes)
         .withColumn("x", F.explode("xs"))
         .withColumn("y", F.explode("ys"))
         .select(
-            *group,
+            *carried,
             *_key("subset", x, y),
             x["size"].alias("s"),
             y["size"].alias("t"),
@@ -46,7 +48,7 @@ def subset_sums(groups: DataFrame, widest: int) -> DataFrame:
     having = F.sum("weight").over(Window.partitionBy("subset_high", "subset_low"))
     return (
         pairs.withColumn("items", having)
-        .groupBy(*group)
+        .groupBy(*carried)
         .agg(*(each.alias(name) for each, name in zip(sums(s, t) + sums(t, s), SUMS, strict=True)))
     )
 

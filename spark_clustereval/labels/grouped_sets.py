@@ -1,0 +1,83 @@
+"""The label state of a table that holds a clustering with overlaps for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import count_if, ratio
+from spark_clustereval.inputs.group_table import GroupTable
+from spark_clustereval.inputs.groups import group_field
+from spark_clustereval.labels.kinds import Memberships
+from spark_clustereval.labels.overlapping.set_scores import (
+    METHOD,
+    TOTALS,
+    ScoredSets,
+    f_scores,
+    scored_sets,
+    scores_of_totals,
+)
+from spark_clustereval.labels.overlapping.sets import cluster_sets
+from spark_clustereval.registry import GROUP_MEAN
+from spark_clustereval.results.discounts import discounted, group_discount
+from spark_clustereval.results.scores import Score, entries_of
+
+
+class GroupedSets(Memberships):
+    """Every item has a set of clusters and a set of labels, whose ids count within its group."""
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics that are columns of the groups' table."""
+        return ["bcubed_precision", "bcubed_recall", *f_scores(self.given)]
+
+    @cached_property
+    def table(self) -> GroupTable:
+        kind = group_field(self.matched.df, self.options).type
+        columns = ["n_rows", "n_unclustered", "n_unlabelled", *self.metrics]
+        totals = {name: f"sum({name})" for name in TOTALS}
+        totals["discount"] = f"avg({group_discount('bcubed_precision')})"
+        rows = self._scored_groups()
+        return GroupTable(rows, kind, columns, self.metrics, totals, self.staging, self.options)
+
+    def scores(self, wanted: Collection[str]) -> dict[str, Score]:
+        totals = [self.table.found[name] for name in TOTALS]
+        pooled = entries_of(scores_of_totals(totals, self._sets.counts, self.options))
+        scores = {}
+        for name, score in pooled.items():
+            scores[name] = score
+            if name in self.metrics:
+                mean = self.table.mean(name)
+                scores[name + GROUP_MEAN] = mean._replace(method=METHOD, cautions=score.cautions)
+        scores = discounted(scores, self.options.unclustered)
+        if scores["bcubed_precision"].discount is not None:
+            name = "bcubed_precision" + GROUP_MEAN
+            scores[name] = scores[name]._replace(discount=self.table.found["discount"])
+        return scores | {"n_groups": Score(self.table.n_groups)} | self.matched.counts
+
+    @cached_property
+    def _sets(self) -> ScoredSets:
+        df = self.matched.df
+        with self.matched.explaining_gaps():
+            return scored_sets(df, self.options, cluster_sets(df, self.options))
+
+    def _scored_groups(self) -> DataFrame:
+        counts = self._sets.items.groupBy("group_id").agg(
+            F.count("*").alias("n_rows"),
+            count_if(F.size("clusters") == 0).alias("n_unclustered"),
+            count_if(F.size("classes") == 0).alias("n_unlabelled"),
+        )
+        scores = {}
+        for side in ("precision", "recall"):
+            mean = ratio(F.col(f"{side}_earned"), F.col(f"{side}_weight"))
+            scores[f"bcubed_{side}"] = F.when(mean > 1, 1.0).otherwise(mean)
+        precision, recall = scores.values()
+        # Under "no_credit" a group may have only classes, or only clusters. It earns an F of 0.
+        nothing = F.when(F.coalesce(precision, recall).isNotNull(), 0.0)
+        for name, beta in f_scores(self.options).items():
+            score = ratio((1 + beta**2) * precision * recall, beta**2 * precision + recall)
+            scores[name] = F.coalesce(score, nothing)
+        return counts.join(self._sets.totals, "group_id", "left").withColumns(scores)
