@@ -53,6 +53,7 @@ GENERATED = [
     groups.groups_with_features,
     groups.paired_coverage,
     groups.drift,
+    groups.drift_beside_the_release,
     entity_resolution.thresholds,
     entity_resolution.giant_component,
     entity_resolution.long_ids,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 import spark_clustereval as ce
+from benchmarks.evaluation import release
 from benchmarks.harness import Timed, as_long, drain, load, once, race
 from benchmarks.scale import peak_worker_memory
 from benchmarks.without_labels import bare_pass
@@ -80,6 +81,17 @@ def drift():
 
     times = race({"drift": against_itself, "bare": bare_pass}, load("blobs"))
     as_long("drift of 4M x 32 from as many, beside a bare pass", *times.values())
+
+
+def drift_beside_the_release(commit="b171072"):
+    def against_itself(package, df):
+        return package.drift(df, baseline=df, features_col="features", progress=False)
+
+    packages = {"ours": ce, commit: release(commit)}
+    contenders = {name: partial(against_itself, package) for name, package in packages.items()}
+    for workload in ("noisy", "wide"):
+        times = race(contenders, load(workload))
+        as_long(f"{workload}, drift beside {commit}", *times.values(), 1.3)
 
 
 def paired_coverage(seeds=2000):

@@ -9,10 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.monitoring import statistics
+from spark_clustereval.monitoring import evidence, statistics
 from spark_clustereval.monitoring.census import Census
+from spark_clustereval.monitoring.shapes import Shapes
 from spark_clustereval.results.scores import Score, undefined
-from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.arrays import Array
 
 
 class PairedClusters:
@@ -36,29 +37,33 @@ class PairedClusters:
             "centroid_shift": nothing,
             "outlier_share": nothing,
         }
-        growth = statistics.share_evidence(sizes, sizes.sum(), earlier, earlier.sum())
-        self._evidence = {"grew": growth, "shrank": -growth}
+        self._evidence = {
+            "grew": evidence.of_growth(sizes, earlier),
+            "shrank": evidence.of_growth(earlier, sizes),
+        }
+        self._bar = evidence.convincing(len(own), with_features=False)
         self.scores = {
             "population_stability": Score(max(0.0, terms.sum())),
             "new_cluster_share": Score(sizes[(own >= 0) & (theirs < 0)].sum() / sizes.sum()),
         }
 
-    def add_shapes(self, shapes: statistics.Shapes) -> None:
-        sizes, earlier = self._sizes, self._earlier
-        shifts, self._evidence["moved"] = statistics.shifts(shapes, sizes, earlier)
-        # The row at the limit stands for a chance that may lie on either side of it.
-        for name, sign, at_limit in (("spread", 1, 1), ("tightened", -1, 0)):
-            counts = shapes.outliers, sizes, shapes.baseline_outliers + at_limit, earlier + 1
-            self._evidence[name] = sign * statistics.share_evidence(*counts)
-        own = {
-            "centroid_shift": (shifts, 2),
-            "outlier_share": (quotient(shapes.outliers, sizes, np.nan), 19),
-        }
-        for name, (values, least) in own.items():
-            self._columns[name], known = values, ~np.isnan(values)
+    def add_shapes(self, shapes: Shapes | None) -> None:
+        """Add what the features show. `shapes` is None if no cluster is in both tables."""
+        self._bar = evidence.convincing(len(self.own), with_features=True)
+        if shapes is not None:
+            for change, strengths in shapes.evidence().items():
+                self._evidence[change] = self._for_all(strengths, 0)
+            shifts = statistics.shifts(shapes.now, shapes.before)
+            self._columns["centroid_shift"] = self._for_all(shifts, np.nan)
+            outlier_shares = shapes.outliers / shapes.now.weights
+            self._columns["outlier_share"] = self._for_all(outlier_shares, np.nan)
+        sizes = self._sizes
+        for name, least in (("centroid_shift", 2), ("outlier_share", 19)):
+            values = self._columns[name]
+            known = ~np.isnan(values)
             which = f"cluster has at least {least} rows in the baseline"
             self.scores[name] = undefined(f"no row's {which}")
-            if shapes.dominated:
+            if shapes is not None and shapes.dominated:
                 self.scores[name] = undefined(
                     f"in {shapes.dominated:,} of the baseline's clusters, one far row makes up "
                     "most of the spread and would hide a change. Leave such rows out of the "
@@ -70,16 +75,26 @@ class PairedClusters:
                     np.average(values[known], weights=sizes[known]), note=note
                 )
 
+    def _for_all(self, of_pairs: Array, otherwise: float) -> Array:
+        values = np.full(len(self.own), otherwise, float)
+        values[(self.own >= 0) & (self.theirs >= 0)] = of_pairs
+        return values
+
     def _strongest(self) -> tuple[Array, Array]:
-        evidence = np.nan_to_num(list(self._evidence.values()))
-        return evidence.max(axis=0), np.array(list(self._evidence), object)[evidence.argmax(axis=0)]
+        strengths = np.array(list(self._evidence.values()))
+        names = np.array(list(self._evidence), object)
+        return strengths.max(axis=0), names[strengths.argmax(axis=0)]
+
+    def shows(self, change: str) -> Array:
+        """Tell for each cluster whether chance is ruled out for this change, strongest or not."""
+        return self._evidence.get(change, np.zeros(len(self.own))) >= self._bar
 
     def changes(self) -> Array:
         """Name each cluster's change, or give None where chance may explain it."""
-        evidence, names = self._strongest()
+        strengths, names = self._strongest()
         names[(self._sizes == 0) & (self.theirs >= 0)] = "emptied"
         names[(self._earlier == 0) & (self.own >= 0)] = "new"
-        names[evidence < statistics.convincing(-(-len(names) * len(self._evidence) // 2))] = None
+        names[strengths < self._bar] = None
         return names
 
     def table(self, spark: SparkSession, by_id: bool) -> DataFrame:
@@ -94,8 +109,8 @@ class PairedClusters:
         if by_id and kind != before.kind:
             whole = all(isinstance(each, T.IntegralType) for each in (kind, before.kind))
             kind = T.LongType() if whole else T.StringType()
-        evidence = self._strongest()[0]
-        order = np.argsort(-evidence, kind="stable")
+        strengths = self._strongest()[0]
+        order = np.argsort(-strengths, kind="stable")
         columns: dict[str, tuple[Any, T.DataType]] = {
             "cluster": (ids, kind),
             "baseline_cluster": (earlier, before.kind),
@@ -106,7 +121,7 @@ class PairedClusters:
                 for name, v in self._columns.items()
             },
             "change": (self.changes(), T.StringType()),
-            "evidence": (evidence, T.DoubleType()),
+            "evidence": (strengths, T.DoubleType()),
             "rank": (np.argsort(order) + 1, T.IntegerType()),
         }
         rows = zip(*(values[order].tolist() for values, _ in columns.values()), strict=True)

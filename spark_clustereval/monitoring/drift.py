@@ -14,6 +14,7 @@ from spark_clustereval.inputs.policies import row_cautions
 from spark_clustereval.monitoring.census import Census, take_census
 from spark_clustereval.monitoring.clusters import PairedClusters
 from spark_clustereval.monitoring.pairing import paired_clusters
+from spark_clustereval.monitoring.refitting import refuse_other_ids
 from spark_clustereval.monitoring.shapes import measure_shapes
 from spark_clustereval.options import (
     OPTIONS,
@@ -81,6 +82,8 @@ def drift(df: DataFrame, **options: Unpack[DriftOptions]) -> Drift:
     )
     if features.features_col is not None:
         clusters.add_shapes(measure_shapes(now, before, clusters.own, clusters.theirs))
+        if options["match"] == "id":
+            refuse_other_ids(now, before, clusters)
     cautions = row_cautions(now.counts, clustering)
     cautions += [f"In the baseline: {text}" for text in row_cautions(before.counts, earlier)]
     counts: dict[str, Any] = {

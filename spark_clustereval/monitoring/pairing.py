@@ -10,6 +10,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.monitoring.census import Census
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.rows.blocks import positions
 
 MAX_PAIRED_CLUSTERS = 5000
@@ -46,10 +47,16 @@ def _by_centroid(now: Census, before: Census) -> Array:
         return partners
     if max(len(now.keys), len(before.keys)) > MAX_PAIRED_CLUSTERS:
         raise InputError(f"match='centroid' pairs up to {MAX_PAIRED_CLUSTERS:,} clusters.")
-    gaps = np.empty((len(now.keys), len(before.keys)))
-    for part, tile in squared_tiles(now.moments.centroids, before.moments.centroids):
-        # Under squares, one cluster that moved far would push a chain of others off their partners.
-        gaps[:, part] = np.maximum(tile, 0) ** 0.25
+    # Under squares, one cluster that moved far would push a chain of others off their partners.
+    gaps = squared_centroid_distances(now.moments, before.moments)
+    gaps **= 0.25
     own, theirs = linear_sum_assignment(gaps)
     partners[own] = theirs
     return partners
+
+
+def squared_centroid_distances(now: Moments, before: Moments) -> Array:
+    distances = np.empty((len(now.keys), len(before.keys)))
+    for part, tile in squared_tiles(now.centroids, before.centroids):
+        distances[:, part] = np.maximum(tile, 0)
+    return distances

@@ -1,13 +1,15 @@
-"""The second scan of each table, which measures the rows against the baseline's centroids."""
+"""The second scan of each table, which measures the rows against both tables' centroids."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.monitoring import evidence, statistics
 from spark_clustereval.monitoring.census import Census
-from spark_clustereval.monitoring.statistics import Shapes
 from spark_clustereval.spark.executors import (
     explaining_missing_packages,
     fold,
@@ -15,80 +17,125 @@ from spark_clustereval.spark.executors import (
     pairwise,
 )
 from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.drift.row_scores import (
+    ALONG_THE_GAP,
+    DISTANCE,
+    SCORES,
+    PooledClusters,
+    pool,
+)
+from spark_clustereval.worker.drift.score_sums import POWERS, STATISTICS, row_counts
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.passes import drift as passes
-from spark_clustereval.worker.rows.blocks import squared_norms
+
+# A cluster has wild rows if its variance is this many times that in the baseline.
+_WILD = 10
 
 
-def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Shapes:
-    """Return the shapes of the clusters that are at these positions in the two tables."""
-    found, both = np.full((5, len(own)), np.nan), (own >= 0) & (theirs >= 0)
+class Shapes(NamedTuple):
+    """Holds what the features show of the clusters that both tables have."""
+
+    now: Moments
+    before: Moments
+    sums: Array
+    baseline_sums: Array
+    # NaN where the baseline has too few rows to set a limit.
+    outliers: Array
+    # The clusters of the baseline in which one row makes up most of the squares.
+    dominated: int = 0
+
+    def evidence(self) -> dict[str, Array]:
+        """Return the evidence that each cluster moved, that it spread, and that it tightened."""
+        along = self.sums[:, ALONG_THE_GAP], self.baseline_sums[:, ALONG_THE_GAP]
+        moved = evidence.of_move(*along)
+        spread = evidence.of_higher_scores(self.sums[:, DISTANCE], self.baseline_sums[:, DISTANCE])
+        tightened = evidence.of_higher_scores(
+            self.baseline_sums[:, DISTANCE], self.sums[:, DISTANCE]
+        )
+        current, baseline = statistics.variances(self.now, self.before)
+        # A few wild rows in the input drag the pooled centroid away, and drown both scores. The
+        # outliers are counted from the baseline's centroid, and still show what the rest did.
+        has_wild_rows = current > _WILD * baseline
+        spread = np.where(has_wild_rows, np.maximum(spread, self._more_outliers()), spread)
+        tightened[has_wild_rows] = 0
+        # A move alone also leaves the smaller table's rows farther from the pooled centroid. So it
+        # gets that evidence wherever it changes the distances more than the variance does.
+        is_move = statistics.squared_moves(self.now, self.before) > abs(current - baseline)
+        return {
+            "moved": np.where(is_move, np.max([moved, spread, tightened], axis=0), moved),
+            "spread": np.where(is_move, 0, spread),
+            "tightened": np.where(is_move, 0, tightened),
+        }
+
+    def _more_outliers(self) -> Array:
+        sizes = self.before.weights
+        at_or_past_limit = sizes + 1 - passes.outlier_rank(sizes)
+        outliers = np.nan_to_num(self.outliers)
+        return evidence.of_higher_share(outliers, self.now.weights, at_or_past_limit, sizes + 1)
+
+
+def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Shapes | None:
+    """Measure the clusters at these positions in the two tables, or return None if none has two."""
+    both = (own >= 0) & (theirs >= 0)
     if not both.any():
-        return Shapes(found[0], found[1], found[2], 1.0, found[3], found[4])
+        return None
     assert now.moments and before.moments and now.table and before.table  # noqa: PT018
-    limits, beyond, directions, dominated = _limits(before.table, before.moments)
-    new, old, limits = (
-        now.moments.take(own[both]),
-        before.moments.take(theirs[both]),
-        limits[theirs[both]],
-    )
-    outliers = _outliers(now.table, old._replace(keys=new.keys), limits, new.weights)
-    counts = (np.where(np.isnan(limits), np.nan, each) for each in (outliers, beyond[theirs[both]]))
-    found[:, both] = [
-        squared_norms(new.centroids - old.centroids),
-        new.squares,
-        old.squares,
-        *counts,
-    ]
-    return Shapes(found[0], found[1], found[2], directions, found[3], found[4], dominated)
+    new = now.moments.take(own[both])
+    old = before.moments.take(theirs[both])
+    pooled = pool(new, old)
+    baseline_sums, limits, farthest = _measure_baseline(before.table, pooled)
+    sums, outliers = _measure_input(now.table, pooled, new.keys, limits)
+    outliers = np.where(np.isnan(limits), np.nan, outliers)
+    return Shapes(new, old, sums, baseline_sums, outliers, _dominated(old, limits, farthest))
 
 
-def _limits(table: FeatureTable, moments: Moments) -> tuple[Array, Array, float, int]:
-    """Return the distance past which a row of each cluster is an outlier.
-
-    The other results are `baseline_outliers`, `directions` and `dominated` of `Shapes`.
-    """
+def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Array, Array, Array]:
+    """Return each cluster's sums of scores, its limit for outliers, and its greatest distance."""
     decoder = table.decoder()
-    distances = map_batches(
+    measured = map_batches(
         table.rows(False),
-        lambda each: passes.held_out_distances(passes.scaled_blocks(each, decoder()), moments),
-        passes.DISTANCE_SCHEMA,
+        lambda each: passes.measure_baseline(passes.scaled_blocks(each, decoder()), pooled),
+        passes.BASELINE_SCHEMA,
     )
-    farthest_first = "OVER (PARTITION BY cluster ORDER BY distance DESC)"
-    places = f"row_number() {farthest_first} AS place", f"rank() {farthest_first} - 1 AS beyond"
-    totals = [
-        "count(*)",
-        *(f"max(IF(place = from_top, {n}, NULL))" for n in ("distance", "beyond")),
-    ]
-    totals += [f"{total}(pow(distance, 2))" for total in ("avg", "var_pop", "max")]
-    by_cluster = distances.selectExpr("*", *places).groupBy("cluster").agg(*map(F.expr, totals))
+    place = "row_number() OVER (PARTITION BY cluster ORDER BY distance DESC NULLS LAST) AS place"
+    needed = measured.selectExpr("*", place).where("place IN (1, from_top) OR sums IS NOT NULL")
+    totals = ["max(IF(place = from_top, distance, NULL))", "max(distance)"]
+    for index in range(SCORES * STATISTICS):
+        merge = "sum" if index % STATISTICS < POWERS else "max"
+        totals.append(f"{merge}(sums[{index}])")
+    by_cluster = needed.groupBy("cluster").agg(*map(F.expr, totals))
     with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
         rows = sorted(by_cluster.collect())
-    if [(row[0], row[1]) for row in rows] != list(enumerate(moments.weights.tolist())):
+    if len(rows) != len(pooled.sizes):
         raise table.changed()
-    _, sizes, limits, beyond, means, variances, farthest = np.array(rows, float).T
-    # Around a Gaussian in v equal directions, a squared distance varies by 2 / v of its square.
-    # A few rows understate that, and count for less.
-    weights = np.where(means > 0, np.maximum(sizes - 3, 0), 0)
-    relative = quotient(variances, means**2, 0) * quotient(sizes, sizes - 2, 0)
-    usual = float(quotient(weights @ relative, weights.sum(), 2))
-    directions = float(np.clip(quotient(2, usual, 1), 1, moments.centroids.shape[1]))
-    # Beside rows that are all equal, the one that differs hides nothing.
-    others_vary = limits > 1.000001 * quotient(np.sqrt(farthest), sizes - 1, 0)
-    dominated = np.count_nonzero((sizes >= 100) & (farthest > 0.8 * means * sizes) & others_vary)
-    return limits, beyond, directions, int(dominated)
+    values = np.array(rows, float)
+    sums = values[:, 3:].reshape(-1, SCORES, STATISTICS)
+    if (row_counts(sums) != pooled.baseline.weights).any():
+        raise table.changed()
+    return sums, values[:, 1], values[:, 2]
 
 
-def _outliers(table: FeatureTable, centres: Moments, limits: Array, sizes: Array) -> Array:
+def _measure_input(
+    table: FeatureTable, pooled: PooledClusters, keys: list[str], limits: Array
+) -> passes.InputMeasures:
     decoder = table.decoder()
     with table.working("Measuring the new rows"):
-        found = fold(
+        measures = fold(
             table.rows(False),
-            lambda each: passes.count_outliers(
-                passes.scaled_blocks(each, decoder()), centres, limits
+            lambda each: passes.measure_input(
+                passes.scaled_blocks(each, decoder()), pooled, keys, limits
             ),
-            pairwise(np.add),
+            pairwise(passes.InputMeasures.merged),
         )
-    if found is None or (found[0] != sizes).any():
+    if measures is None or (row_counts(measures.sums) != pooled.input_sizes).any():
         raise table.changed()
-    return found[1]
+    return measures
+
+
+def _dominated(baseline: Moments, limits: Array, farthest: Array) -> int:
+    sizes = baseline.weights
+    held_out_squares = baseline.squares * passes.held_out_factors(sizes) ** 2
+    # Beside rows that are all equal, the one that differs hides nothing.
+    others_vary = limits > 1.000001 * quotient(farthest, sizes - 1, 0)
+    is_dominated = (sizes >= 100) & (farthest**2 > 0.8 * held_out_squares) & others_vary
+    return int(np.count_nonzero(is_dominated))

@@ -1,34 +1,16 @@
-"""How much each cluster changed, and how strong the evidence is that chance did not do it."""
+"""How much each cluster changed, less what sampling alone would show."""
 
 from __future__ import annotations
-
-from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.rows.blocks import squared_norms
 
-# Without any drift, some cluster is said to have changed in at most about this share of the runs.
-_FALSE_ALARMS = 0.01
+# By convention, a population stability index from here on is a moderate change.
+MODERATE_INSTABILITY = 0.1
 _FEW_ROWS = 50
-
-
-class Shapes(NamedTuple):
-    """What the features show of each cluster. A number is NaN where a table has too few rows."""
-
-    # The squared distance between the two centroids, and each table's sum of squares around its
-    # own.
-    squared_gaps: Array
-    squares: Array
-    baseline_squares: Array
-    # In how many directions the rows of a cluster vary, in effect.
-    directions: float
-    outliers: Array
-    # The baseline's rows beyond the limit, without those that tie with it.
-    baseline_outliers: Array
-    # The clusters of the baseline in which one row makes up most of the squares.
-    dominated: int = 0
 
 
 def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
@@ -56,44 +38,32 @@ def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
     return term(fewer, more) - (chance * (1 - totals / (n + m)))[places]
 
 
-def share_evidence(hits: Array, rows: Array, baseline_hits: Array, baseline_rows: Array) -> Array:
-    """Return the signed root of the likelihood ratio for two shares, which is about normal."""
-    from scipy.special import xlogy
-
-    pooled = quotient(hits + baseline_hits, rows + baseline_rows, 0)
-    deviance = sum(
-        xlogy(seen, quotient(seen, whole * chance, 1))
-        for some, whole in ((hits, rows), (baseline_hits, baseline_rows))
-        for seen, chance in ((some, pooled), (whole - some, 1 - pooled))
-    )
-    sign = np.sign(hits * baseline_rows - baseline_hits * rows)
-    return sign * np.sqrt(np.maximum(0, 2 * deviance))
+def squared_gaps(now: Moments, before: Moments) -> Array:
+    return squared_norms(now.centroids - before.centroids)
 
 
-def shifts(shapes: Shapes, sizes: Array, baseline_sizes: Array) -> tuple[Array, Array]:
-    """Return how far each centroid moved in units of its spread, and the evidence that it did."""
-    before = quotient(shapes.baseline_squares, baseline_sizes - 1, np.nan)
-    now = np.where(sizes > 1, quotient(shapes.squares, sizes - 1, 0), before)
-    # The squared gap that sampling alone opens between two centroids.
-    chance = quotient(before, baseline_sizes, np.nan) + quotient(now, sizes, np.nan)
+def variances(now: Moments, before: Moments) -> tuple[Array, Array]:
+    """Return each cluster's total variance in the input and in the baseline.
+
+    One row of the input takes the baseline's variance. For one row of the baseline it is NaN.
+    """
+    baseline = quotient(before.squares, before.weights - 1, np.nan)
+    current = np.where(now.weights > 1, quotient(now.squares, now.weights - 1, 0), baseline)
+    return current, baseline
+
+
+def squared_moves(now: Moments, before: Moments) -> Array:
+    """Return the squared gap between each two centroids, less what sampling alone opens."""
+    current, baseline = variances(now, before)
+    chance = current / now.weights + baseline / before.weights
+    return np.maximum(0, squared_gaps(now, before) - chance)
+
+
+def shifts(now: Moments, before: Moments) -> Array:
+    """Return how far each centroid moved, in units of its spread in the baseline."""
+    _, baseline = variances(now, before)
     # A cluster of equal rows has no spread, so it is measured by that of the others.
-    known = ~np.isnan(before)
-    usual = quotient(shapes.baseline_squares[known].sum(), (baseline_sizes[known] - 1).sum(), 0)
-    excess = np.maximum(0, shapes.squared_gaps - chance)
-    units = np.where(before > 0, before, usual)
-    moved = np.where(excess > 0, np.sqrt(quotient(excess, units, np.inf)), excess)
-    # The ratio of the gap to chance is an F statistic, and this the root of its likelihood ratio.
-    # Its degrees of freedom are Welch's, because the two tables' variances may differ.
-    ratio = np.clip(np.where(excess > 0, quotient(shapes.squared_gaps, chance, np.inf), 1), 1, 1e30)
-    weights = quotient(before, baseline_sizes, 0), quotient(now, sizes, 0)
-    spreads = quotient(weights[0] ** 2, baseline_sizes - 1, 0) + quotient(
-        weights[1] ** 2, np.maximum(sizes - 1, 1), 0
-    )
-    freedom = np.nan_to_num(quotient(chance**2, spreads, 1), nan=1)
-    deviance = (freedom + 1) * np.log((ratio + freedom) / (freedom + 1)) - np.log(ratio)
-    return moved, np.sqrt(np.maximum(0, shapes.directions * deviance))
-
-
-def convincing(tests: int) -> float:
-    """Return the evidence that the strongest of so many tests seldom reaches by chance."""
-    return -NormalDist().inv_cdf(_FALSE_ALARMS / (2 * tests))
+    usual = quotient(before.squares.sum(), (before.weights - 1).sum(), 0)
+    units = np.where(baseline > 0, baseline, usual)
+    moves = squared_moves(now, before)
+    return np.where(moves > 0, np.sqrt(quotient(moves, units, np.inf)), moves)

@@ -8,6 +8,8 @@ from typing import Any
 
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.keys import with_text_ids
+from spark_clustereval.monitoring.evidence import stability_by_chance
+from spark_clustereval.monitoring.statistics import MODERATE_INSTABILITY
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -45,7 +47,7 @@ def of_drift(result: Drift) -> Section:
     cards.append(
         Card("Rows", shown(scores["n_rows"]), f"baseline: {shown(scores['n_baseline_rows'])}")
     )
-    overall, *outliers = _overall(scores)
+    overall, *outliers = _overall(scores, rows)
     answer = [_verdict(scores), *drifted[:1], overall]
     findings = [*drifted[1:], *outliers, *cautions_of(scores)]
     title = f"Drift of “{result.options['cluster_col']}”"
@@ -71,9 +73,9 @@ def _change(row: Any) -> str:
     if row.change == "moved":
         return f"{subject} moved by {row.centroid_shift:.2f} times its spread."
     if row.change == "spread":
-        return f"{subject} spread out: {percent(row.outlier_share)} of its rows are outliers."
+        return f"{subject} spread out: its rows lie farther from the centroid{_outliers(row)}."
     if row.change == "tightened":
-        return f"{subject} tightened: only {percent(row.outlier_share)} of its rows are outliers."
+        return f"{subject} tightened: its rows lie closer to the centroid{_outliers(row)}."
     if row.change == "new":
         return f"{subject} is new, and holds {now} of the rows."
     if row.change == "emptied":
@@ -81,15 +83,33 @@ def _change(row: Any) -> str:
     return f"{subject} {row.change} from {before} of the rows to {now}."
 
 
-def _overall(scores: Scores) -> Iterator[str]:
+def _outliers(row: Any) -> str:
+    if row.outlier_share is None:
+        return ""
+    return f", and {percent(row.outlier_share)} of them are outliers"
+
+
+def _shares(scores: Scores, rows: list[Any]) -> str:
     index = scores["population_stability"]
-    size = "little" if index < 0.1 else "moderately" if index < 0.25 else "much"
-    yield (
+    clusters = int(max(len(rows), scores["n_clusters"], scores["n_baseline_clusters"]))
+    by_chance = stability_by_chance(clusters, scores["n_rows"], scores["n_baseline_rows"])
+    a_share_changed = any(row.change in ("grew", "shrank", "new", "emptied") for row in rows)
+    if MODERATE_INSTABILITY <= index < by_chance and not a_share_changed:
+        return (
+            f"The population stability index is {fixed(index, 3)}, but with so few rows chance "
+            "may explain that."
+        )
+    size = "little" if index < MODERATE_INSTABILITY else "moderately" if index < 0.25 else "much"
+    return (
         f"Overall the shares changed {size}: the population stability index is {fixed(index, 3)}, "
         "where 0.1 and 0.25 are the usual bounds."
     )
+
+
+def _overall(scores: Scores, rows: list[Any]) -> Iterator[str]:
+    yield _shares(scores, rows)
     if not math.isnan(scores.get("outlier_share", math.nan)):
         yield (
             f"Of the rows, {percent(scores['outlier_share'])} lie unusually far from their "
-            "cluster's centroid in the baseline. Without drift, about 5% would."
+            "cluster's centroid in the baseline. Without drift, up to about 5% would."
         )

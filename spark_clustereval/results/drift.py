@@ -19,7 +19,7 @@ class Drift:
     `baseline_share`, `population_stability`, `centroid_shift`, `outlier_share`, `change`,
     `evidence` and `rank`. The row in which both clusters are null is the noise.
 
-    `evidence` says by how many standard deviations the cluster's share, centroid or outliers differ
+    `evidence` says by how many standard deviations the cluster's share, centroid or spread differs
     from what chance gives, whichever differs most. Where that rules chance out, `change` names it:
     "grew", "shrank", "new", "emptied", "moved", "spread" or "tightened". Otherwise it is null.
 

@@ -6,6 +6,8 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from benchmarks.scorecard.drift import drift_of as drift_in_memory
+from benchmarks.scorecard.shapes import Table
 from spark_clustereval.monitoring.statistics import stability_terms
 from tests.support.oracles import assert_scores, labelled, points_table
 
@@ -80,9 +82,7 @@ def test_a_planted_change_is_ranked_first(spark, baseline, change):
     elif change == "spread":
         points[own] = CENTRES[11] + 2 * (points[own] - CENTRES[11])
     elif change == "tightened":
-        points, clusters = draw(3, 30_000)
-        own, baseline = clusters == 11, points_table(spark, *draw(1, 30_000))
-        points[own] = CENTRES[11] + 0.1 * (points[own] - CENTRES[11])
+        points[own] = CENTRES[11] + 0.5 * (points[own] - CENTRES[11])
     elif change == "grew":
         more, theirs = draw(4)
         points, clusters = (
@@ -111,6 +111,41 @@ def test_a_model_that_was_fitted_again_is_paired_by_centroid(spark, baseline):
     first, *others = result.clusters.collect()
     assert (first.cluster, first.baseline_cluster, first.change) == (None, 3, "emptied")
     assert all(row.cluster == f"c{29 - row.baseline_cluster}" and not row.change for row in others)
+
+
+def test_a_model_that_was_fitted_again_is_refused_under_its_ids(spark, baseline):
+    points, clusters = draw(5)
+    with pytest.raises(ce.InputError, match=r"'\d+' lies where '\d+' was.*match='centroid'"):
+        drift_of(spark, baseline, points, (clusters + 1) % 30)
+
+
+def test_a_table_has_not_drifted_from_itself(spark):
+    values = [-10] * 40 + [10] * 40 + [0] * 919 + [1]
+    df = points_table(spark, values, [0] * 1000)
+    row = ce.drift(df, baseline=df.repartition(3), features_col="features").clusters.first()
+    assert (row.change, row.evidence) == (None, pytest.approx(0, abs=1e-6))
+
+
+def test_spark_gathers_the_evidence_that_the_scorecard_measures(spark):
+    rng = np.random.default_rng(0)
+    now, before = (
+        Table(rng.lognormal(level, 1, (rows, 3)), np.arange(rows) % 6)
+        for level, rows in ((0.6, 120), (0, 1200))
+    )
+    result = drift_of(spark, points_table(spark, *before).repartition(3), *now)
+    evidence = [row.evidence for row in result.clusters.orderBy("cluster").collect()]
+    assert evidence == pytest.approx(drift_in_memory(now, before)._strongest()[0])
+    assert min(evidence) > 1
+
+
+def test_the_report_claims_no_change_of_shares_that_chance_explains(spark):
+    def report(times):
+        now = labelled(spark, ([0] * 14 + [1] * 6) * times, [0] * 20 * times)
+        before = labelled(spark, ([0] * 8 + [1] * 12) * times, [0] * 20 * times)
+        return ce.report(ce.drift(now, baseline=before))
+
+    assert "with so few rows chance may explain" in report(1)
+    assert "the shares changed much" in report(20)
 
 
 def test_noise_is_a_share_and_ids_match_across_types(spark):

@@ -1,4 +1,4 @@
-"""The passes of drift: the clusters' centroids, and the rows' distances from the baseline's."""
+"""The passes of drift: the clusters' centroids, and then each row's distance and scores."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.drift import score_sums
+from spark_clustereval.worker.drift.row_scores import SCORES, PooledClusters, score_rows
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.rows.blocks import Block, stored_values
-from spark_clustereval.worker.rows.cluster_groups import centroid_distances
 from spark_clustereval.worker.rows.decoding import Decoder, Tally
 
 MAX_CLUSTERS, MAX_CENTROID_VALUES = 100_000, 2**23
-DISTANCE_SCHEMA = "cluster long, from_top long, distance double"
+BASELINE_SCHEMA = "cluster long, from_top long, distance double, sums array<double>"
 
 
 class Centroids(NamedTuple):
@@ -69,25 +70,70 @@ def outlier_rank(sizes: Array) -> Array:
     return -(-19 * (sizes.astype(np.int64) + 1) // 20)
 
 
-def held_out_distances(blocks: Iterable[Block], moments: Moments) -> Iterator[pa.RecordBatch]:
-    """Yield `DISTANCE_SCHEMA`: each row's distance to the centroid of the rest of its cluster."""
-    sizes = moments.weights
+class InputMeasures(NamedTuple):
+    sums: Array
+    outliers: Array
+
+    def merged(self, other: InputMeasures) -> InputMeasures:
+        return InputMeasures(
+            score_sums.merged(self.sums, other.sums), self.outliers + other.outliers
+        )
+
+
+def measure_input(
+    blocks: Iterable[Block], pooled: PooledClusters, keys: list[str], limits: Array
+) -> InputMeasures:
+    """Sum each cluster's scores, and count its rows that lie farther out than its limit.
+
+    `keys` are the input's keys for the clusters of `pooled`.
+    """
+    sums = score_sums.no_sums(len(keys), SCORES)
+    outliers = np.zeros(len(keys))
+    for block in _of_clusters(blocks, keys):
+        clusters = block.codes[0]
+        distances, scores = score_rows(block, pooled, in_baseline=False)
+        score_sums.add_rows(sums, clusters, scores)
+        outliers += np.bincount(clusters, distances > limits[clusters], len(keys))
+    return InputMeasures(sums, outliers)
+
+
+def measure_baseline(blocks: Iterable[Block], pooled: PooledClusters) -> Iterator[pa.RecordBatch]:
+    """Yield `BASELINE_SCHEMA`, in rows of two kinds, so that one scan gives both.
+
+    First comes each row's distance to the centroid of the rest of its cluster, which Spark sorts
+    for the limit of the outliers. Then come each cluster's sums of scores, without a distance.
+    """
+    sizes = pooled.baseline.weights
     from_top = sizes.astype(np.int64) + 1 - outlier_rank(sizes)
-    for block in blocks:
-        own = block.recoded([moments.keys])
-        distances = centroid_distances(block._replace(codes=own), moments)
-        held_out = distances * quotient(sizes, sizes - 1, 0)[own[0]]
-        columns = own[0].astype(np.int64), from_top[own[0]], held_out
-        yield pa.RecordBatch.from_arrays(list(map(pa.array, columns)), list("abc"))
+    sums = score_sums.no_sums(len(sizes), SCORES)
+
+    def batch(clusters: Array, distances: pa.Array, listed_sums: pa.Array) -> pa.RecordBatch:
+        columns = [pa.array(clusters, pa.int64()), pa.array(from_top[clusters])]
+        return pa.RecordBatch.from_arrays([*columns, distances, listed_sums], list("abcd"))
+
+    for block in _of_clusters(blocks, pooled.baseline.keys):
+        clusters = block.codes[0]
+        distances, scores = score_rows(block, pooled, in_baseline=True)
+        score_sums.add_rows(sums, clusters, scores)
+        held_out = distances * held_out_factors(sizes)[clusters]
+        yield batch(clusters, pa.array(held_out), pa.nulls(block.rows, pa.list_(pa.float64())))
+    present = np.flatnonzero(score_sums.row_counts(sums))
+    if len(present):
+        values = pa.array(sums[present].ravel())
+        offsets = pa.array(np.arange(len(present) + 1) * sums[0].size, pa.int32())
+        listed_sums = pa.ListArray.from_arrays(offsets, values)
+        yield batch(present, pa.nulls(len(present), pa.float64()), listed_sums)
 
 
-def count_outliers(blocks: Iterable[Block], moments: Moments, limits: Array) -> Array:
-    """Count, for each cluster of `moments`, its rows and those farther out than its limit."""
-    counts = np.zeros((2, len(limits)))
+def held_out_factors(sizes: Array) -> Array:
+    """Return how many times as far a row is from the centroid of the others as from that of all."""
+    return quotient(sizes, sizes - 1, 0)
+
+
+def _of_clusters(blocks: Iterable[Block], keys: list[str]) -> Iterator[Block]:
+    """Yield the rows of these clusters, coded by their positions among them."""
     for block in blocks:
-        own = block.recoded([moments.keys])
-        known = block._replace(codes=own).take(own[0] >= 0)
-        if known.rows:
-            beyond = centroid_distances(known, moments) > limits[known.codes[0]]
-            counts += [np.bincount(known.codes[0], each, len(limits)) for each in (None, beyond)]
-    return counts
+        recoded = block._replace(codes=block.recoded([keys]))
+        known = recoded.codes[0] >= 0
+        if known.any():
+            yield recoded if known.all() else recoded.take(known)

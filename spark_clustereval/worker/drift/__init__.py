@@ -1,0 +1,1 @@
+"""What drift measures of each row, once both tables' centroids are known."""

@@ -1,0 +1,92 @@
+"""Two scores of a row, whose sums tell whether its cluster moved and whether it spread.
+
+Both tables' rows are scored by one formula, from the centroid of the two tables together. Without
+drift, a score then has the same distribution in both, whatever the shape of the cluster.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, Points, quotient
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
+from spark_clustereval.worker.rows.cluster_groups import centroid_distances
+
+SCORES = 2
+ALONG_THE_GAP = 0
+DISTANCE = 1
+
+
+class PooledClusters(NamedTuple):
+    """Holds what scoring a row takes, for the clusters that both tables have."""
+
+    baseline: Moments
+    input_sizes: Array
+    # The gap from the baseline's centroid to the input's is a direction times a length. Directions
+    # are float32, so that they and the centroids fit a plan of Spark Connect.
+    directions: Points
+    gap_lengths: Array
+    # The total variance of both tables' rows together.
+    variances: Array
+
+    @property
+    def sizes(self) -> Array:
+        return self.input_sizes + self.baseline.weights
+
+
+def pool(now: Moments, before: Moments) -> PooledClusters:
+    """Pool two tables' moments, which list the partners in one order."""
+    gaps = now.centroids - before.centroids
+    lengths = np.sqrt(squared_norms(gaps))
+    scales = quotient(1, lengths, 0)[:, None]
+    directions = gaps.multiply(scales).tocsr() if is_sparse(gaps) else gaps * scales
+    sizes = now.weights + before.weights
+    squares = now.squares + before.squares + lengths**2 * now.weights * before.weights / sizes
+    variances = squares / (sizes - 1)
+    # The centroids of equal rows may differ by rounding.
+    variances[variances < 1e-24 * squared_norms(before.centroids)] = 0
+    return PooledClusters(before, now.weights, directions.astype(np.float32), lengths, variances)
+
+
+def score_rows(block: Block, pooled: PooledClusters, in_baseline: bool) -> tuple[Array, Array]:
+    """Return the rows' distances from the baseline's centroids, and their scores.
+
+    The block's codes must be positions in `pooled`.
+    """
+    clusters = block.codes[0]
+    distances, along = _from_baseline_centroids(block, pooled)
+    sizes = pooled.sizes
+    # The pooled centroid lies this far along the gap.
+    centres = (pooled.gap_lengths * pooled.input_sizes / sizes)[clusters]
+    precisions = quotient(1, pooled.variances, 0)[clusters]
+    squares = np.maximum(distances**2 - centres * (2 * along - centres), 0) * precisions
+
+    # Each row draws the gap towards itself, so in many dimensions every row seems to lie on its
+    # own table's side. Without that part, the scores of a table sum to the unbiased statistic of
+    # Chen and Qin, up to a factor.
+    pulls = -1 / pooled.baseline.weights if in_baseline else 1 / pooled.input_sizes
+    pulls = quotient(pulls, sizes - 2, 0) * (pooled.variances > 0)
+    own_parts = pulls[clusters] * (sizes[clusters] * squares - 1)
+    along_the_gap = (along - centres) * pooled.gap_lengths[clusters] * precisions - own_parts
+
+    # The logarithm keeps a few far rows from drowning the rest. A typical row scores about 0, so
+    # that the sums of powers do not cancel.
+    distance = np.log((1 + np.sqrt(squares)) / 2)
+    return distances, np.array([along_the_gap, distance])
+
+
+def _from_baseline_centroids(block: Block, pooled: PooledClusters) -> tuple[Array, Array]:
+    """Return how far each row lies from its centroid in the baseline: in all, and along the gap."""
+    clusters = block.codes[0]
+    centroids = pooled.baseline.centroids
+    if not block.sparse:
+        offsets = block.points - centroids.take(clusters, axis=0)
+        along = np.einsum("ij,ij->i", offsets, pooled.directions.take(clusters, axis=0))
+        return np.sqrt(squared_norms(offsets)), along
+    products = (block.points @ pooled.directions.T).tocsr()[np.arange(block.rows), clusters]
+    origins = centroids.multiply(pooled.directions).sum(axis=1)
+    along = np.asarray(products).ravel() - np.asarray(origins).ravel()[clusters]
+    return centroid_distances(block, pooled.baseline), along
