@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.policies import row_cautions
 from spark_clustereval.monitoring.census import Census, take_census
 from spark_clustereval.monitoring.clusters import PairedClusters
@@ -106,7 +106,7 @@ def check_drift_options(options: Any) -> SilhouetteOptions:
     require_choice("match", options["match"], OPTIONS["match"].choices)
     require_choice("For drift, distance", options["distance"], DRIFT_DISTANCES)
     if options["match"] == "centroid" and options["features_col"] is None:
-        raise InputError("match='centroid' needs features_col.")
+        raise InputError(f"{option_text('match', 'centroid')} needs {option_text('features_col')}.")
     return SilhouetteOptions.of(options)
 
 

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.monitoring.census import Census
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.distances import squared_tiles
@@ -31,10 +31,11 @@ def _by_id(now: Census, before: Census) -> Array:
     is_safe = all(len(set(each)) == len(each) for each in plain)
     partners = positions(*(plain if is_safe else keys))
     if now.keys and (partners < 0).all():
-        shown = (", ".join(repr(key[1:]) for key in each[:3]) for each in keys)
+        shown = [", ".join(repr(key[1:]) for key in each[:3]) for each in keys]
         raise InputError(
-            "No cluster id is in both tables: the input has {}, and the baseline {}. If the model "
-            "was fitted again, give features_col and match='centroid'.".format(*shown)
+            f"No cluster id is in both tables: the input has {shown[0]}, and the baseline "
+            f"{shown[1]}. If the model was fitted again, give {option_text('features_col')} and "
+            f"{option_text('match', 'centroid')}."
         )
     return partners
 
@@ -46,7 +47,9 @@ def _by_centroid(now: Census, before: Census) -> Array:
     if now.moments is None or before.moments is None:
         return partners
     if max(len(now.keys), len(before.keys)) > MAX_PAIRED_CLUSTERS:
-        raise InputError(f"match='centroid' pairs up to {MAX_PAIRED_CLUSTERS:,} clusters.")
+        raise InputError(
+            f"{option_text('match', 'centroid')} pairs up to {MAX_PAIRED_CLUSTERS:,} clusters."
+        )
     # Under squares, one cluster that moved far would push a chain of others off their partners.
     gaps = squared_centroid_distances(now.moments, before.moments)
     gaps **= 0.25

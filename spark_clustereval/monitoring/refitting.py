@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.monitoring.census import Census
 from spark_clustereval.monitoring.clusters import PairedClusters
 from spark_clustereval.monitoring.pairing import squared_centroid_distances
@@ -65,7 +65,7 @@ def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> N
     raise InputError(
         "The same ids stand for other clusters in the input than in the baseline: cluster "
         f"{', and '.join(examples)}. That happens when a model is fitted again. Give "
-        "match='centroid' to pair the clusters by their centroids."
+        f"{option_text('match', 'centroid')} to pair the clusters by their centroids."
     )
 
 

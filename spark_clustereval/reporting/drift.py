@@ -71,7 +71,7 @@ def _change(row: Any) -> str:
     subject = "The noise" if name is None else f"Cluster “{clipped(shown(name), 60)}”"
     before, now = percent(row.baseline_share), percent(row.share)
     if row.change == "moved":
-        return f"{subject} moved by {row.centroid_shift:.2f} times its spread."
+        return f"{subject} moved{_distance(row.centroid_shift)}."
     if row.change == "spread":
         return f"{subject} spread out: its rows lie farther from the centroid{_outliers(row)}."
     if row.change == "tightened":
@@ -81,6 +81,12 @@ def _change(row: Any) -> str:
     if row.change == "emptied":
         return f"{subject} held {before} of the rows, and is now empty."
     return f"{subject} {row.change} from {before} of the rows to {now}."
+
+
+def _distance(shift: float) -> str:
+    if math.isinf(shift):
+        return ", and its rows in the baseline were all equal"
+    return f" by {'under 0.01' if shift < 0.01 else f'{shift:.2f}'} times its spread"
 
 
 def _outliers(row: Any) -> str:
