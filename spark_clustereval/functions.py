@@ -200,7 +200,8 @@ def compare(df: DataFrame, **options: Unpack[_Compared]) -> Comparison:
     """Tell what changed between an earlier clustering and a new one.
 
     The result has the split rate, the merge rate and the Jaccard distance, and tables of the splits
-    and the merges. With `label_col`, it also has each score's change, as `<metric>_change`. If
+    and the merges. With `label_col`, it also has each score's change, as `<metric>_change`, and
+    a `verdict`, which is "tied" if BCubed F1 changed by at most `bcubed_f1_change_margin`. If
     only sampled classes are labelled, give `design`, and each change has a paired 95% interval.
     With `group_col`, so has each `<metric>_group_mean_change`, and `per_group` tells which groups
     got better and which worse.

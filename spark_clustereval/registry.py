@@ -343,6 +343,8 @@ DISCOUNTED_BY_NOISE = (
     *(name for name, metric in METRICS.items() if metric.needs == "labels" and "precision" in name),
 )
 GROUP_MEAN = "_group_mean"
+# A change in BCubed F1 that is no larger than this score of a comparison is a tie.
+F1_MARGIN = "bcubed_f1_change_margin"
 # Over several groups, these would reward the grouping itself, so they have only a group mean.
 ONLY_BY_GROUP = (
     *("rand", "adjusted_rand", "baseline_adjusted_rand", "calinski_harabasz", "davies_bouldin"),
@@ -483,11 +485,15 @@ def is_count(name: str) -> bool:
 
 def base_metric(name: str) -> str:
     """Return the metric that a name is the group mean of, or the change in, or else the name."""
+    if name == F1_MARGIN:
+        return "bcubed_f1"
     return name.removesuffix("_change").removesuffix(GROUP_MEAN)
 
 
 def describe(name: str) -> str:
     """Return what a metric, its group mean, or a comparison's change in either, measures."""
+    if name == F1_MARGIN:
+        return "The largest change in BCubed F1 that is a tie."
     if name.endswith("_change"):
         return f"The change in {name.removesuffix('_change')}."
     if name.endswith(GROUP_MEAN):

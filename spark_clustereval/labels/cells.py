@@ -78,16 +78,18 @@ def count_cells(
     *,
     hashed: bool = False,
     signs: Column | None = None,
+    sums: Mapping[str, Column] | None = None,
 ) -> DataFrame:
     """Group the rows into cells, or by `extra` columns into parts of cells.
 
-    `signs` replaces `row_signs`, for ids in which "none" has become null already.
+    `signs` replaces `row_signs`, for ids in which "none" has become null already. `sums` are
+    further aggregates.
     """
     keys = {**cell_keys(df, options), **(extra or {})}
     # Optional, because the hash widens the shuffle of every table, skewed or not.
     if hashed:
         keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
-    totals = {"rows": F.count("*"), "mass": F.count("*")}
+    totals = {"rows": F.count("*"), "mass": F.count("*"), **(sums or {})}
     totals["signs"] = F.bit_or(row_signs(df, options) if signs is None else signs)
     if options.weight_col is not None:
         weight = ItemColumns.of(df, options).weight

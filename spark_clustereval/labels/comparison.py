@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
@@ -14,22 +15,23 @@ from spark_clustereval.inputs.columns import Field, same_column, weight_column
 from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
 from spark_clustereval.inputs.groups import group_columns, with_group_columns
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.inputs.missing_ids import joined_signs, split_signs
-from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
+from spark_clustereval.inputs.missing_ids import joined_signs
 from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.change_rates import change_rates
 from spark_clustereval.labels.group_changes import group_changes
-from spark_clustereval.labels.kinds import Labels
+from spark_clustereval.labels.kinds import Labels, SampledLabels, score_changes
+from spark_clustereval.labels.margins import MarginQuery, squares_of
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
-from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
+from spark_clustereval.registry import F1_MARGIN
+from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
+from spark_clustereval.results.scores import Score, cautioned
+from spark_clustereval.worker.sampling.paired import InfluenceSums
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
 _PIECES = 4
-_PAIRS = ("shared", "new", "old", "items", "uncredited")
 
 
 def compare_runs(
@@ -38,50 +40,26 @@ def compare_runs(
     """Compare the two columns. A row that one of the runs does not hold is never compared."""
     options = labels.given
     df, new, old = runs.matched.df, runs.new.clusters, runs.old.clusters
-    baseline_col, weight = old.name, weight_column(df, options.weight_col)
-    either, compared = new.column.isNull() | old.column.isNull(), runs.new.holds & runs.old.holds
-    if options.unclustered == "drop":
-        compared &= ~either
-    alone = either & F.lit(options.unclustered_with_labels in _APART)
-    keys = {
-        "piece": F.when(alone, piece_of(weight)),
-        "in_new": runs.new.holds,
-        "in_old": runs.old.holds,
-        "compared": compared,
-        **group_columns(df, options),
-    }
-    # The baseline takes the place of the classes.
-    items = df.select(
-        new.column.alias("cluster"),
-        old.column.alias("label"),
-        weight.alias("weight"),
-        joined_signs(runs.new.signs, runs.old.signs).alias("signs"),
-        *(key.alias(name) for name, key in keys.items()),
-    )
-    pair = LabelOptions(
-        cluster_col="cluster",
-        label_col="label",
-        weight_col=options.weight_col and "weight",
-        noise_label=[],
-        missing_label=[],
-        unclustered="drop",
-    )
-    cells = count_cells(items, pair, {name: F.col(name) for name in keys}, signs=F.col("signs"))
-    cells = cells.withColumn(
-        "n", F.when(F.col("compared") & (F.col("mass") > 0), F.coalesce("piece", "mass"))
-    )
+    baseline_col = old.name
+    compared = _compared(runs, options)
+    cells = _with_pieces(_counted(runs, options))
     shared = None
     if options.label_col is not None:
         shared = labels.of_rows(runs.matched._replace(df=df.where(compared)))
     by_group = None
     with runs.matched.explaining_gaps():
-        scores, rates = _changes(cells, options, (new, old), given["min_overlap"])
+        if shared is None or options.is_grouped or isinstance(shared, SampledLabels):
+            scores, rates, _ = change_rates(cells, options, (new, old), given["min_overlap"])
+        else:
+            scores = _with_complete_labels(runs, shared, wanted, given["min_overlap"])
         if options.is_grouped:
             del scores["baseline_adjusted_rand"]
             by_group = group_changes(rates, shared, baseline_col, labels.staging)
             scores |= by_group.scores
-        elif shared is not None:
-            scores |= shared.changes(baseline_col, wanted)
+        elif isinstance(shared, SampledLabels):
+            scores |= shared.changes(baseline_col)
+    if F1_MARGIN not in scores and judged_change(scores) in scores:
+        scores[F1_MARGIN] = _margin_of(scores[judged_change(scores)])
     scores = cautioned(scores, _left_out(scores, options, baseline_col)) | runs.matched.counts
     both = cells.where("n IS NOT NULL").withColumnRenamed("label", "baseline_cluster")
     tables = _Tables(
@@ -97,6 +75,101 @@ def compare_runs(
     return Comparison(
         scores_with_groups(scores, by_group and by_group.table, options), tables, given
     )
+
+
+def _compared(runs: TwoRuns, options: LabelOptions) -> Column:
+    in_both = runs.new.holds & runs.old.holds
+    if options.unclustered != "drop":
+        return in_both
+    return in_both & runs.new.clusters.column.isNotNull() & runs.old.clusters.column.isNotNull()
+
+
+def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = None) -> DataFrame:
+    """Return the cells in which the runs meet. For a margin, the labels cut them further."""
+    df = runs.matched.df
+    new = runs.new.clusters.column
+    old = runs.old.clusters.column
+    weight = weight_column(df, options.weight_col)
+    alone = (new.isNull() | old.isNull()) & F.lit(options.unclustered_with_labels in _APART)
+    keys = {
+        "piece": F.when(alone, piece_of(weight)),
+        "in_new": runs.new.holds,
+        "in_old": runs.old.holds,
+        "compared": _compared(runs, options),
+        **group_columns(df, options),
+        **(margin.label_keys() if margin else {}),
+    }
+    # The baseline takes the place of the classes.
+    items = df.select(
+        new.alias("cluster"),
+        old.alias("label"),
+        weight.alias("weight"),
+        joined_signs(runs.new.signs, runs.old.signs).alias("signs"),
+        *(key.alias(name) for name, key in keys.items()),
+    )
+    pair = LabelOptions(
+        cluster_col="cluster",
+        label_col="label",
+        weight_col=options.weight_col and "weight",
+        noise_label=[],
+        missing_label=[],
+        unclustered="drop",
+    )
+    extra = {name: F.col(name) for name in keys}
+    sums = {"squares": squares_of(F.col("weight"))} if margin else {}
+    return count_cells(items, pair, extra, signs=F.col("signs"), sums=sums)
+
+
+def _with_pieces(cells: DataFrame) -> DataFrame:
+    is_scored = F.col("compared") & (F.col("mass") > 0)
+    return cells.withColumn("n", F.when(is_scored, F.coalesce("piece", "mass")))
+
+
+def _with_complete_labels(
+    runs: TwoRuns, after: Labels, wanted: Collection[str], min_overlap: float
+) -> dict[str, Score]:
+    """Score each run, and then find the rates and the margin in one more scan.
+
+    The scores come first because the margin is computed around them.
+    """
+    options = after.given
+    ids = runs.new.clusters, runs.old.clusters
+    rates_of = partial(change_rates, options=options, ids=ids, min_overlap=min_overlap)
+    plain_cells = _with_pieces(_counted(runs, options))
+    before = after.of_rows(after.matched, cluster_col=runs.old.clusters.name)
+    try:
+        changes = score_changes(before.scores(wanted), after.scores(wanted))
+    except InputError:
+        # A fault of the two runs, such as having no row in common, may be the cause.
+        rates_of(plain_cells)
+        raise
+    if "bcubed_f1_change" not in changes or math.isnan(changes["bcubed_f1_change"].value):
+        return rates_of(plain_cells).scores | changes
+    margin = MarginQuery(after, before)
+    by_label = _counted(runs, options, margin).withColumnsRenamed(
+        {"cluster": "new", "label": "old"}
+    )
+    by_label = margin.shuffled(by_label)
+    sums = margin.sums(by_label.where("compared"))
+    rates = rates_of(_with_pieces(_without_labels(by_label)), beside=sums)
+    assert rates.beside is not None
+    return rates.scores | changes | {F1_MARGIN: margin.score(InfluenceSums(*rates.beside))}
+
+
+def _without_labels(cells: DataFrame) -> DataFrame:
+    """Join the cells again that the labels cut apart."""
+    keys = ("new", "old", "piece", "in_new", "in_old", "compared")
+    others = (*keys, "truth", "unit", "squares", "new_spread", "signs")
+    sums = (F.sum(name).alias(name) for name in cells.columns if name not in others)
+    joined = cells.groupBy(*keys).agg(*sums, F.bit_or("signs").alias("signs"))
+    return joined.withColumnsRenamed({"new": "cluster", "old": "label"})
+
+
+def _margin_of(change: Score) -> Score:
+    """Return the margin of a change that is undefined, or that has an interval of its own."""
+    if change.interval is None:
+        return change
+    return Score(margin_within(change.value, change.interval), method=change.method)
 
 
 class _Tables(NamedTuple):
@@ -159,139 +232,6 @@ def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str
     if same_column(options.cluster_col, baseline_col):
         found.append(f"Column {baseline_col!r} is compared with itself, so nothing can differ.")
     return found
-
-
-def _changes(
-    cells: DataFrame, options: LabelOptions, ids: tuple[Field, Field], min_overlap: float
-) -> tuple[dict[str, Score], DataFrame]:
-    """Return the split and merge rates and the counts of what changed, from one query.
-
-    The second result is lazy, and has the rates of each group.
-
-    A cell holds `copies` groups of `n` items. They are several only where each row is alone.
-    """
-    n, a, b = map(F.col, "nab")
-    mass = F.when(n.isNotNull(), F.col("mass"))
-    copies = mass / n
-    new, old = F.col("cluster").isNotNull(), F.col("label").isNotNull()
-
-    def over(key: str, other: str, aggregate: Column, if_alone: Column) -> Column:
-        if options.unclustered == "one_cluster":
-            return aggregate.over(Window.partitionBy(*options.group_keys, key))
-        # Cells without this key have nothing to do with each other, so they need not share a task.
-        spread = F.when(F.isnull(key), F.col(other))
-        total = aggregate.over(Window.partitionBy(*options.group_keys, key, spread))
-        return F.when(F.isnull(key), if_alone).otherwise(total)
-
-    in_both = F.col("compared") & F.lit(options.unclustered is None)
-    mixed = n.isNotNull() & (F.col("sources") > 1.5)
-    sized = cells.withColumns(
-        {
-            "a": over("cluster", "label", F.sum(mass), n),
-            "sources": over("cluster", "label", F.sum(copies), F.lit(1)),
-            "has_old_rows": over("cluster", "label", F.max(old | in_both), F.lit(False)),
-        }
-    )
-    sized = sized.withColumns(
-        {
-            "b": over("label", "cluster", F.sum(mass), n),
-            "pieces": over("label", "cluster", F.sum(copies), F.lit(1)),
-            "merged": over("label", "cluster", F.max(mixed), mixed),
-        }
-    )
-    split, merged = F.col("pieces") > 1.5, F.col("merged")
-    # Under "no_credit", a row counts only on the side that has it, and keeps no companion.
-    has_new, has_old = (side | F.lit(options.unclustered != "no_credit") for side in (new, old))
-    kept = F.when(has_new & has_old, n).otherwise(0)
-
-    def rate(among: Column, size: Column) -> Column:
-        return F.sum(F.when(among, mass * (1 - kept / size))) / F.sum(F.when(among, mass))
-
-    def groups(condition: Column, cells_each: str) -> Column:
-        return F.round(F.sum(F.when(condition, copies / F.col(cells_each))))
-
-    def rows_with(condition: Column) -> Column:
-        return F.sum(F.when(condition, F.col("rows")))
-
-    # By default, noise is part of its run. Under a policy that was asked for, it has no cluster.
-    in_new, in_old = F.col("in_new"), F.col("in_old")
-    is_new, is_old = (in_new, in_old) if options.unclustered is None else (new, old)
-    added = is_new & ~is_old
-    # By default noise is scored as clusters of one row, but is not counted among the clusters.
-    real_new, real_old = (new, old) if options.unclustered is None else (has_new, has_old)
-    totals = {
-        "split_rate": rate(has_old, b),
-        "merge_rate": rate(has_new, a),
-        "jaccard_distance": rate(has_old | has_new, a + b - n),
-        "n_rows": F.sum("rows"),
-        "n_compared": rows_with(F.col("compared")),
-        "n_added": rows_with(added),
-        "n_added_to_old_clusters": rows_with(added & F.col("has_old_rows")),
-        "n_added_to_new_clusters": rows_with(added & ~F.col("has_old_rows")),
-        "n_removed": rows_with(is_old & ~is_new),
-        "n_in_neither": rows_with(~is_old & ~is_new),
-        "n_clusters": groups(real_new, "sources"),
-        "n_merged_clusters": groups(mixed, "sources"),
-        "n_baseline_clusters": groups(real_old, "pieces"),
-        "n_unchanged": groups(real_old & ~split & ~merged, "pieces"),
-        "n_split_only": groups(split & ~merged, "pieces"),
-        "n_merged_only": groups(real_old & ~split & merged, "pieces"),
-        "n_split_and_merged": groups(split & merged, "pieces"),
-    }
-    # Twice the pairs in one cell, in one cluster and in one baseline cluster, as exact numbers.
-    twice = [F.sum(_exact(mass) * _exact(size - 1)) for size in (n, a, b)]
-    uncredited = F.max(n.isNotNull() & ~(has_new & has_old))
-    parts = zip((*twice, F.sum(mass), uncredited), _PAIRS, strict=True)
-    totals["pairs"] = F.struct(*(part.alias(name) for part, name in parts))
-    if options.weight_col:
-        totals["fractional"] = F.sum(F.when(n.isNotNull(), F.col("fractional")))
-        totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
-        totals |= {"total_weight": F.sum(mass)}
-    own = [name for name in totals if name.endswith(("_rate", "_distance", "pairs", "fractional"))]
-    rates = sized.where("compared").groupBy(*options.group_keys)
-    by_group = rates.agg(*(totals[name].alias(name) for name in ["n_rows", *own]))
-    no_group = F.isnull("group_id") if options.is_grouped else F.lit(False)
-    checks = [in_new, in_new & ~new, in_old, in_old & ~old, in_new & in_old, in_new & no_group]
-    row = sized.agg(*totals.values(), *map(rows_with, checks), F.bit_or("signs")).collect()[0]
-    found: dict[str, Any] = {name: value or 0 for name, value in zip(totals, row, strict=False)}
-    new_rows, new_noise, old_rows, old_noise, shared_rows, ungrouped, signs = (
-        value or 0 for value in row[len(totals) :]
-    )
-    bad_weight, cautions = found.pop("bad_weight", 0), []
-    for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
-        side = options.replace(cluster_col=field.name, label_col=None)
-        counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)
-        check_rows(counts._replace(ungrouped=ungrouped), side)
-        cautions += row_cautions(counts, side)
-    larger = max((new_rows, ids[0].name), (old_rows, ids[1].name))
-    _require_overlap(shared_rows, *larger, min_overlap)
-    *counted, items, has_uncredited = found.pop("pairs")
-    has_both = found["n_clusters"] and found["n_baseline_clusters"]
-    if not (items if options.unclustered is None else has_both):
-        raise InputError(
-            f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
-            f"{ids[1].name!r} and {ids[0].name!r}."
-        )
-    shared, predicted, true = (int(each or 0) // 2 for each in counted)
-    agreement = Score(adjusted_rand_of(predicted, true, shared, math.comb(round(items), 2)))
-    agreement = FRACTIONAL if found.pop("fractional", 0) else agreement
-    scores = {name: Score(value) for name, value in found.items()}
-    scores |= {"n_unclustered": Score(new_noise), "noise_share": Score(new_noise / new_rows)}
-    scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
-    return cautioned(scores, cautions), by_group
-
-
-def _require_overlap(shared: int, rows: int, column: str, min_overlap: float) -> None:
-    if shared and shared / rows < min_overlap:
-        raise InputError(
-            f"Only {shared:,} of the {rows:,} rows of {column!r} are in the other run too, so a "
-            "comparison would describe little of it. Check the ids and the filters. To compare "
-            f"the shared rows alone, set min_overlap={math.floor(1e4 * shared / rows) / 1e4:g}."
-        )
-
-
-def _exact(size: Column) -> Column:
-    return F.when(size < 10**17, size).cast("decimal(17,0)")
 
 
 def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:

@@ -15,13 +15,15 @@ from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.labels.grouped import GroupedLabels
 from spark_clustereval.labels.kinds import Labels, score_changes
 from spark_clustereval.registry import GROUP_MEAN
+from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.scores import Score
 from spark_clustereval.spark.staging import Staging
 from spark_clustereval.worker.sampling.paired import paired_interval
 
 RATES = ("split_rate", "merge_rate", "jaccard_distance", "baseline_adjusted_rand")
-# A smaller difference comes from the order of a sum, and is no change.
-_ROUNDING = 1e-12
+# What `paired_interval` needs of a metric's changes. Most metrics can change by at most 1.
+_SPREAD = """array(var_pop({0}_change), max(abs({0}_change)), count_if({0}_change != 0),
+    greatest(1, max(abs({0}))))"""
 
 
 class GroupChanges(NamedTuple):
@@ -40,10 +42,10 @@ def group_changes(
         earlier = before.table.frame.selectExpr("group_id", *(f"{n} AS old_{n}" for n in metrics))
         both = after.table.frame.select("group_id", *metrics).join(earlier, "group_id")
         change = "IF(abs({0} - old_{0}) < {1}, 0, {0} - old_{0}) AS {0}_change"
-        changes = both.selectExpr("*", *(change.format(name, _ROUNDING) for name in metrics))
+        changes = both.selectExpr("*", *(change.format(name, ROUNDING) for name in metrics))
         rows = rows.join(changes, "group_id", "left")
     changed = [f"{name}_change" for name in metrics]
-    totals = {n: f"array(var_pop({n}), max(abs({n})), count_if({n} != 0))" for n in changed}
+    totals = {f"{name}_change": _SPREAD.format(name) for name in metrics}
     if "bcubed_f1" in metrics:
         totals["n_groups_better"] = "count_if(bcubed_f1_change > 0)"
         totals["n_groups_worse"] = "count_if(bcubed_f1_change < 0)"
@@ -78,6 +80,7 @@ def _mean_change(table: GroupTable, column: str, unpaired: Score) -> Score:
     mean = table.mean(column, unpaired if math.isnan(unpaired.value) else None)
     if math.isnan(mean.value):
         return mean
-    count, (variance, largest, changed) = table.found[f"count of {column}"], table.found[column]
-    interval = paired_interval(count, mean.value, variance, largest, round(changed))
+    count = table.found[f"count of {column}"]
+    variance, largest, changed, scale = table.found[column]
+    interval = paired_interval(count, mean.value, variance, largest, round(changed), scale)
     return mean._replace(interval=interval, method="paired by group", cautions=unpaired.cautions)

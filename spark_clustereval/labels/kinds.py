@@ -81,11 +81,6 @@ class Labels(LabelState):
         why = "undefined: no row of the slice has a cluster, or none a label"
         return long.withColumns({"method": F.lit("exact"), "note": F.when(F.isnull("value"), why)})
 
-    def changes(self, baseline_col: str, wanted: Collection[str]) -> dict[str, Score]:
-        """Return each score's change from the clusters in another column, and the counts."""
-        earlier = self.of_rows(self.matched, cluster_col=baseline_col)
-        return score_changes(earlier.scores(wanted), self.scores(wanted))
-
 
 class SampledLabels(Labels):
     """Only a sample of the classes is labelled, so the scores of the whole table are estimates."""
@@ -156,7 +151,8 @@ class SampledLabels(Labels):
         columns += [f"{of('bcubed_f1', end)} AS f1_{end}" for end in ("ci_low", "ci_high")]
         return self.slice_metrics(options).groupBy("slice").agg(*map(F.expr, columns))
 
-    def changes(self, baseline_col: str, wanted: Collection[str]) -> dict[str, Score]:
+    def changes(self, baseline_col: str) -> dict[str, Score]:
+        """Return each score's change from the clusters in another column, and the counts."""
         found = self.sample.changes(baseline_col)
         if self.options.unclustered is None and found["n_unclustered"].value:
             # A discount needs each run's own estimate, which the paired change does not give.

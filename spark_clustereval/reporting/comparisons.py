@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 from spark_clustereval.errors import percent
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.registry import F1_MARGIN
 from spark_clustereval.reporting.changed_clusters import changed_clusters
 from spark_clustereval.reporting.groups import add_group_changes
 from spark_clustereval.reporting.page import Card, Finding, Section, all_scores, headline_cards
 from spark_clustereval.reporting.wording import clipped, counted, fixed, shown
-from spark_clustereval.results.comparison import Comparison, table_sizes
+from spark_clustereval.results.comparison import Comparison, has_too_few_groups, table_sizes
 from spark_clustereval.results.scores import Scores, cautions_of
+
+_VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied with"}
 
 
 def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None) -> Section:
@@ -21,7 +23,8 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
         f"“{clipped(name or given['cluster_col'], 60)}”"
         for name in (given["cluster_col"], given["baseline_col"])
     )
-    old += " of the baseline table" * given["has_baseline_table"]
+    if given["has_baseline_table"]:
+        old += " of the baseline table"
     cards = [card for card in headline_cards(scores) if card.name not in ("Rows", "Clusters")]
     cards += [
         Card("Rows compared", shown(scores["n_compared"]), f"of {shown(scores['n_rows'])}"),
@@ -37,7 +40,7 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
     )
     section.findings += [*cautions_of(scores), *_details(scores)]
     first = next((table.title for table in tables if table.cells[1:]), None)
-    section.answer += [_verdict(scores, new, old), Finding(_extent(scores), first)]
+    section.answer += [_verdict(comparison, new, old), Finding(_extent(scores), first)]
     if (share := scores["n_compared"] / scores["n_rows"]) < 1:
         section.answer[-1] = Finding(
             f"{_extent(scores)} That is among the {percent(share)} of the rows that could be "
@@ -46,48 +49,56 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
         )
     if (options := LabelOptions(group_col=given["group_col"])).is_grouped:
         add_group_changes(section, scores, comparison._tables.stored("per_group"), options)
+        if comparison.verdict is not None:
+            section.answer.insert(0, _verdict_by_group(comparison, new, old))
     return section
 
 
-def _verdict(scores: Scores, new: str, old: str) -> str:
-    change, subject = scores.get("bcubed_f1_change", math.nan), f"The new clustering, {new},"
+def _verdict(comparison: Comparison, new: str, old: str) -> str:
+    scores = comparison.scores
     if not scores["jaccard_distance"]:
         return (
-            f"{subject} groups the compared rows just as {old} does, so it is no better and no "
-            "worse."
+            f"The new clustering, {new}, groups the compared rows just as {old} does, so it is no "
+            "better and no worse."
         )
-    if math.isnan(change):
+    if comparison.verdict is None:
         why = (
-            f"BCubed F1 is {scores.note('bcubed_f1_change')}"
-            if "bcubed_f1_change" in scores
-            else ""
+            "there are no scores with labels. Give label_col, or review a sample of the changed "
+            "pairs"
         )
-        why = why or (
-            "there are no scores with labels. Give label_col, or review a sample of the "
-            "changed pairs"
-        )
+        if "bcubed_f1_change" in scores:
+            why = f"BCubed F1 is {scores.note('bcubed_f1_change')}"
+        elif "n_classes" in scores:
+            why = "metrics leaves out bcubed_f1"
         return f"Whether the new clustering, {new}, is better than {old} is undecided: {why}."
-    interval = scores.interval("bcubed_f1_change")
-    low, high = interval or (round(change, 12),) * 2
-    verdict = "is better than" if low > 0 else "is worse than" if high < 0 else "scores the same as"
-    if interval and low <= 0 <= high:
-        verdict = "may be better or worse than"
-    among = " among the labelled rows alone" * (
-        "unlabelled='drop'" in (scores.note("bcubed_f1_change") or "")
+    change = f"BCubed F1 changed by {_signed(scores['bcubed_f1_change'])}"
+    if interval := scores.interval("bcubed_f1_change"):
+        change += f" (an estimate, from {_signed(interval[0])} to {_signed(interval[1])})"
+    if "unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""):
+        change += " among the labelled rows alone"
+    sides = [side for side in ("precision", "recall") if f"bcubed_{side}_change" in scores]
+    details = " and ".join(
+        f"{side} by {_signed(scores[f'bcubed_{side}_change'])}" for side in sides
     )
-    bounds = f" (an estimate, from {_signed(low)} to {_signed(high)})" if interval else ""
-    precision, recall = (
-        _signed(scores[f"bcubed_{name}_change"]) for name in ("precision", "recall")
-    )
-    undecided = ", so it is undecided" * verdict.startswith("may")
+    if details:
+        change += f", {details}"
     return (
-        f"{subject} {verdict} {old}{undecided}: BCubed F1 changed by "
-        f"{_signed(change)}{bounds}{among}, precision by {precision} and recall by {recall}."
+        f"The new clustering, {new}, {_VERBS[comparison.verdict]} {old}: {change}. A change in F1 "
+        f"of up to {shown(scores[F1_MARGIN])} could be chance."
     )
+
+
+def _verdict_by_group(comparison: Comparison, new: str, old: str) -> str:
+    verb = _VERBS[str(comparison.verdict)]
+    if has_too_few_groups(comparison):
+        return f"The new clustering, {new}, {verb} {old}: they differ in too few groups to tell."
+    return f"The new clustering, {new}, {verb} {old}, by the mean BCubed F1 of a group."
 
 
 def _signed(change: float) -> str:
-    return fixed(change, 3, "+") if abs(change) >= 0.001 else "+" * (change >= 1e-9) + shown(change)
+    if abs(change) >= 0.001:
+        return fixed(change, 3, "+")
+    return f"+{shown(change)}" if change >= 1e-9 else shown(change)
 
 
 def _extent(scores: Scores) -> str:

@@ -13,7 +13,7 @@ from spark_clustereval.registry import HEADLINES, describe
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, plain_numbers, shown
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores, score_cells
-from spark_clustereval.results.sweep import INDICES
+from spark_clustereval.results.sweep_ranking import INDICES
 
 GENERATOR = "spark_clustereval"
 # The title of the table that lists the clusters.

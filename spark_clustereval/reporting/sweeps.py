@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from spark_clustereval.registry import METRICS
@@ -10,14 +9,14 @@ from spark_clustereval.reporting.page import Card, Finding, Section, Table, tabl
 from spark_clustereval.reporting.wording import plain_numbers, shown
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.sweep import (
-    INDICES,
     Sweep,
     is_named,
-    key_text,
     parameter_of,
     shown_metrics,
     sweep_cells,
 )
+from spark_clustereval.results.sweep_notes import WITH_A_MARGIN
+from spark_clustereval.results.sweep_ranking import INDICES, key_text
 
 _MEANINGS = {
     "sse": (
@@ -29,21 +28,16 @@ _MEANINGS = {
     "their number.",
     "davies_bouldin": "How wide each cluster and its most alike neighbour are, beside the gap "
     "between them.",
-    "silhouette_chance": "The silhouette that k-means reaches on rows without any groups.",
+    "silhouette_chance": "The silhouette that clustering reaches on rows with the same columns "
+    "and no groups.",
 }
 
 
 def of_sweep(sweep: Sweep) -> Section:
     from spark_clustereval.reporting.charts.sweep_charts import curves
 
-    parameter, first = parameter_of(sweep), next(iter(sweep.scores.values()))
-    ks = {f"Recommended {parameter}": sweep.recommended}
-    if "sse" in first:
-        ks |= {} if is_named(sweep) else {"Elbow": sweep.elbow}
-        ks |= {"Best silhouette": sweep.best("silhouette")}
-        ks |= {"Best Calinski-Harabasz": sweep.best("calinski_harabasz")}
-    cards = [Card(name, "none" if k is None else key_text(k)) for name, k in ks.items()]
     deciding = sweep._metric or "silhouette"
+    parameter = parameter_of(sweep)
     table = table_of_scores(f"Scores by {parameter}", "", sweep_cells(sweep), deciding)
     title = "Choosing a clustering" if is_named(sweep) else f"Choosing {parameter}"
     recommendation, *notes = map(plain_numbers, sweep.notes) if not is_named(sweep) else sweep.notes
@@ -52,60 +46,77 @@ def of_sweep(sweep: Sweep) -> Section:
         *(Finding(each, table.title) for each in _cost(sweep, deciding)),
         *_sureness(sweep, deciding),
     ]
-    return Section(title, cards, notes, [curves(sweep)], [table, _meanings(sweep)], answer=answer)
+    if any(sweep._notes.of_the_labels()):
+        # That note follows the recommendation, and belongs on the first screen with it.
+        answer.append(Finding(notes.pop(0), table.title))
+    tables = [table, _meanings(sweep)]
+    return Section(title, _cards(sweep), notes, [curves(sweep)], tables, answer=answer)
 
 
-def _rivals(sweep: Sweep, metric: str) -> list[tuple[float, object]]:
-    """Return the other clusterings with the value by which they are ranked, the best first."""
-    values = sweep._merits(metric).items()
-    others = [(value, k) for k, value in values if k != sweep.recommended and math.isfinite(value)]
-    return sorted(others, key=lambda each: each[0], reverse=bool(METRICS[metric].larger_is_better))
+def _cards(sweep: Sweep) -> list[Card]:
+    ks = {f"Recommended {parameter_of(sweep)}": sweep.recommended}
+    if sweep._notes.line:
+        ks["Elbow"] = sweep.elbow
+    if sweep._ranking.has("silhouette"):
+        ks["Best silhouette"] = sweep.best("silhouette")
+        if sweep._notes.has_centroids:
+            ks["Best Calinski-Harabasz"] = sweep.best("calinski_harabasz")
+        if sweep._ranking.has("bcubed_f1"):
+            ks["Best BCubed F1"] = sweep.best("bcubed_f1")
+    return [Card(name, "none" if k is None else key_text(k)) for name, k in ks.items()]
 
 
 def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
-    own = sweep._merits(metric).get(sweep.recommended, math.nan)
-    if sweep.recommended is None and (rivals := _rivals(sweep, metric)):
-        (best, k), (worst, _) = rivals[0], rivals[-1]
+    order = sweep._ranking.in_order(metric)
+    merits = sweep._ranking.merits(metric)
+    rivals = [k for k in order if k != sweep.recommended]
+    if not rivals:
+        return
+    name = metric.replace("_", " ")
+    rival = sweep._notes.called(rivals[0])
+    if sweep.recommended is None:
         yield (
-            f"Among them the {metric.replace('_', ' ')} is best for {sweep._called(k)}, at "
-            f"{shown(best)}, and the worst is {shown(worst)}."
+            f"Among them the {name} is best for {rival}, at {shown(merits[rivals[0]])}, and the "
+            f"worst is {shown(merits[rivals[-1]])}."
         )
-    if math.isfinite(own) and (rivals := _rivals(sweep, metric)):
-        value, rival = rivals[0]
-        is_best = sweep.best(metric) == sweep.recommended
+    elif sweep.recommended in order:
+        place = "the next best" if order[0] == sweep.recommended else "the best"
         yield (
-            f"Its {metric.replace('_', ' ')} is {shown(own)}, and "
-            f"{'the next' if is_best else 'the'} best is {shown(value)}, for "
-            f"{sweep._called(rival)}."
+            f"Its {name} is {shown(merits[sweep.recommended])}, and {place} is "
+            f"{shown(merits[rivals[0]])}, for {rival}."
         )
 
 
 def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
-    if (k := sweep.recommended) is None:
+    k = sweep.recommended
+    if k is None:
         return
     if beats_chance(sweep.scores[k]) is False:
         yield "The choice means little, since those clusters are no better than chance."
-    elif sweep._metric is None:
-        votes = sum(sweep.best(name) == k for name in INDICES)
-        word = "sure" if votes == len(INDICES) else "fairly sure" if votes > 1 else "unsure"
-        ks = sorted(sweep.scores)
-        edge = not is_named(sweep) and k == ks[-1]
-        yield (
-            f"The choice is {'unsure' if edge else word}: {votes or 'none'} of the {len(INDICES)} "
-            f"indices prefer{'s' * (votes < 2)} it{', and it is the last that was tried' * edge}."
-        )
-    elif rivals := _rivals(sweep, metric):
-        (value, rival), own = rivals[0], sweep._merits(metric)[k]
-        intervals = (sweep.scores[each].interval(metric) or (0, 0) for each in (k, rival))
-        error, lead = sum((high - low) / 2 for low, high in intervals), abs(own - value)
-        if lead <= error:
-            yield (
-                "The choice is unsure: its lead is "
-                f"{'within the sampling error' if lead else 'none'}."
-            )
+    elif sweep._metric is None and sweep._notes.line:
+        yield _by_votes(sweep)
+    elif sweep.tied[1:]:
+        yield "The choice is unsure: its lead is within the margin, so other rows may undo it."
+    elif len(sweep._ranking.in_order(metric)) > 1:
+        if metric in WITH_A_MARGIN:
+            yield "On rows like these its lead is clear. Another seed may still fit otherwise."
         else:
-            size = "narrow, under 2% of the score" if lead < 0.02 * abs(own) else "clear"
-            yield f"On these rows its lead is {size}. Another seed or other rows may change that."
+            yield "Other rows or another seed may change the order, as its lead is not tested."
+
+
+def _by_votes(sweep: Sweep) -> str:
+    k = sweep.recommended
+    votes = sum(sweep.best(name) == k for name in INDICES)
+    verb = "prefer" if votes > 1 else "prefers"
+    grounds = f"{votes or 'none'} of the {len(INDICES)} indices {verb} it"
+    if k == max(sweep.scores):
+        return f"The choice is unsure: {grounds}, and it is the last that was tried."
+    is_tied = k in sweep.tied and len(sweep.tied) > 1
+    if is_tied:
+        grounds += ", though its silhouette ties with another"
+    if votes == len(INDICES) and not is_tied:
+        return f"The choice is sure: {grounds}."
+    return f"The choice is {'fairly sure' if votes > 1 else 'unsure'}: {grounds}."
 
 
 def _meanings(sweep: Sweep) -> Table:

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import html
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.registry import F1_MARGIN
 from spark_clustereval.results.scores import Scores
+
+Outcome = Literal["better", "worse", "tied"]
+# A smaller difference comes from the order of a sum, and is no change.
+ROUNDING = 1e-12
+# Fewer changed groups than this could all go one way by chance.
+_ENOUGH_GROUPS = 6
 
 
 class _Tables(Protocol):
@@ -41,6 +50,18 @@ class Comparison:
     _tables: _Tables = field(compare=False)
     # What it was made with, for a stored run to record.
     options: Mapping[str, Any] = field(compare=False)
+
+    @property
+    def verdict(self) -> Outcome | None:
+        """Whether the new clustering is "better" or "worse" by BCubed F1, or the two are "tied".
+
+        They are tied if `bcubed_f1_change` lies within `bcubed_f1_change_margin` of 0. With
+        `group_col`, the change that is judged is `bcubed_f1_group_mean_change`. The verdict is None
+        if there is no such change, as without labels.
+        """
+        if math.isnan(self.scores.get(F1_MARGIN, math.nan)):
+            return None
+        return verdict_of(self.scores[judged_change(self.scores)], self.scores[F1_MARGIN])
 
     @property
     def splits(self) -> DataFrame:
@@ -86,10 +107,52 @@ class Comparison:
         return self._tables.shown("moved_items")
 
     def __repr__(self) -> str:
-        return repr(self.scores)
+        if self.verdict is None:
+            return repr(self.scores)
+        return f"{self._headline()}\n{self.scores!r}"
 
     def _repr_html_(self) -> str:
-        return self.scores._repr_html_()
+        if self.verdict is None:
+            return self.scores._repr_html_()
+        return f"<p>{html.escape(self._headline())}</p>{self.scores._repr_html_()}"
+
+    def _headline(self) -> str:
+        name = judged_change(self.scores)
+        place = "within" if self.verdict == "tied" else "beyond"
+        text = (
+            f"Verdict: {self.verdict}. {name} is {round(self.scores[name], 12) + 0:+.3g}, {place} "
+            f"the margin of {self.scores[F1_MARGIN]:.3g}."
+        )
+        if has_too_few_groups(self):
+            return f"{text} The runs differ in too few groups to tell."
+        return text
+
+
+def judged_change(scores: Mapping[str, object]) -> str:
+    """Return the name of the change that the margin and the verdict are of."""
+    of_groups = "bcubed_f1_group_mean_change"
+    return of_groups if of_groups in scores else "bcubed_f1_change"
+
+
+def verdict_of(change: float, margin: float) -> Outcome:
+    if abs(change) <= margin + ROUNDING:
+        return "tied"
+    return "better" if change > 0 else "worse"
+
+
+def margin_within(change: float, interval: tuple[float, float]) -> float:
+    """Return how far an interval reaches from the change towards 0, as it may be lopsided."""
+    low, high = interval
+    return change - low if change > 0 else high - change
+
+
+def has_too_few_groups(comparison: Comparison) -> bool:
+    """Tell whether the runs tie for want of groups in which they differ."""
+    scores = comparison.scores
+    if comparison.verdict != "tied" or "n_groups_better" not in scores:
+        return False
+    changed = scores["n_groups_better"] + scores["n_groups_worse"]
+    return changed < _ENOUGH_GROUPS and scores["jaccard_distance"] > 0
 
 
 def table_sizes(scores: Scores) -> dict[str, int]:

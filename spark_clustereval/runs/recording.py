@@ -26,7 +26,8 @@ from spark_clustereval.results.comparison import Comparison, table_sizes
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Score, Scores, score_of
 from spark_clustereval.results.stability import Stability, stability_scores
-from spark_clustereval.results.sweep import INDICES, Sweep
+from spark_clustereval.results.sweep import Sweep
+from spark_clustereval.results.sweep_ranking import INDICES
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.evaluations import add_evaluations

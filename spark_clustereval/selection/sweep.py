@@ -29,6 +29,7 @@ from spark_clustereval.registry import METRICS
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.selection.fitting import Fitter, Stages, conflicts
+from spark_clustereval.selection.margins import Margins
 from spark_clustereval.signatures import public_with
 
 if TYPE_CHECKING:
@@ -80,9 +81,7 @@ def sweep(
     has_features = used["features_col"] is not None
     if metric is None and used["label_col"] and (not has_features or isinstance(keys[0], str)):
         metric = "bcubed_f1"
-    if metric is None and has_features and not SilhouetteOptions.of(used).has_centroids:
-        # There is no SSE to bend.
-        metric = "silhouette"
+    features = SilhouetteOptions.of(used)
     metrics = _metrics(metric, LabelOptions.of(used), has_features)
     recorded = recordable(used) | {"metric": options["metric"], "parameter_name": parameter}
     if stages is None:
@@ -106,6 +105,7 @@ def sweep(
     with matched.explaining_gaps():
         share_passes(evaluations)
         results = [each.scores() for each in evaluations]
+    margins = Margins(dict(zip(keys, evaluations, strict=True)))
     return Sweep(
         dict(zip(keys, results, strict=True)),
         unclustered=used["unclustered"],
@@ -115,6 +115,9 @@ def sweep(
         parameter_name=parameter,
         models=fitted.models,
         options=recorded,
+        has_centroids=not has_features or features.has_centroids,
+        margin=margins.between,
+        tolerance=features.tolerance,
     )
 
 

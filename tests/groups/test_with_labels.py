@@ -224,6 +224,8 @@ def test_a_comparison_by_group(df, unique):
     expected = {
         n: v for n, v in whole.scores.items() if n.removesuffix("_change") not in ONLY_BY_GROUP
     }
+    # With groups, the margin is that of their mean change.
+    del expected["bcubed_f1_change_margin"]
     expected |= {"n_groups_better": sum(changes > 0), "n_groups_worse": sum(changes < 0)}
     assert_scores(change.scores, expected | {"bcubed_f1_group_mean_change": changes.mean()})
     low, high = change.scores.interval("bcubed_f1_group_mean_change")

@@ -12,6 +12,7 @@ def test_known_jaccard_distance(spark):
     result = ce.compare(partitions(spark, "123 45 67 8", "12 35 4 678"), baseline_col="label")
     expected = {"jaccard_distance": 47 / 96, "split_rate": 7 / 24, "merge_rate": 7 / 24}
     assert_scores(result.scores, expected)
+    assert result.verdict is None
 
 
 def test_kinds_of_change(spark):
@@ -74,7 +75,8 @@ def test_paired_changes_agree_with_a_paired_bootstrap(spark):
     old = np.where(rng.random(len(labels)) < 0.3, rng.integers(0, 600, len(labels)), labels)
     new = np.where(rng.random(len(labels)) < 0.1, labels, old)
     df = labelled(spark, new, np.where(labels < 150, labels, np.nan), old=old)
-    scores = ce.compare(df, baseline_col="old", label_col="label", design="uniform").scores
+    result = ce.compare(df, baseline_col="old", label_col="label", design="uniform")
+    scores = result.scores
     before, after = class_sums(old, labels), class_sums(new, labels)
     gains, sizes = (after.precision - before.precision)[:150], after.sizes[:150]
     drawn = rng.integers(0, 150, (4000, 150))
@@ -83,3 +85,6 @@ def test_paired_changes_agree_with_a_paired_bootstrap(spark):
     width = 2 * 1.96 * spread * np.sqrt(1 - sizes.sum() / len(labels))
     assert np.ptp(scores.interval("bcubed_precision_change")) == pytest.approx(width, rel=0.1)
     assert scores.method("bcubed_f1_change") == "estimated, uniform"
+    low, high = scores.interval("bcubed_f1_change")
+    assert scores["bcubed_f1_change_margin"] == pytest.approx((high - low) / 2)
+    assert (result.verdict, low > 0) == ("better", True)

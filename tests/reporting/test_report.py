@@ -199,18 +199,18 @@ def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
     ],
 )
 def test_a_comparison_has_a_verdict_and_shows_pieces_and_rows(spark, options, verdict):
-    df = spark.range(9).selectExpr(
+    df = spark.range(90).selectExpr(
         "id",
-        "id div 3 AS label",
-        "id div 3 AS new",
-        "id div 6 + 7 AS old",
+        "id div 30 AS label",
+        "id div 30 AS new",
+        "id div 60 + 7 AS old",
         "concat('n', id) AS name",
         "'secret' AS email",
     )
     page = html.unescape(ce.report(ce.compare(df, **options), show_cols=["name"]))
     assert verdict in page
-    assert "“0” (3), “1” (3)" in page
-    assert re.search("<td>7</td><td>1</td><td>n[345]</td>", page)
+    assert "“0” (30), “1” (30)" in page
+    assert re.search("<td>7</td><td>1</td><td>n[345][0-9]</td>", page)
     assert "secret" not in page
 
 

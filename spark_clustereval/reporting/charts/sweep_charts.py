@@ -16,7 +16,8 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
-from spark_clustereval.results.sweep import Sweep, is_named, key_text, parameter_of, shown_metrics
+from spark_clustereval.results.sweep import Sweep, is_named, parameter_of, shown_metrics
+from spark_clustereval.results.sweep_ranking import key_text
 
 
 @styled

@@ -1,25 +1,78 @@
-"""The 95% interval for the mean of paired changes, of which most may be zero and a few large."""
+"""The 95% intervals of paired changes, of which most may be zero and a few large."""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 # The largest of a few changes is well below the largest there could be, and of many is close.
 _REACH = 6
+# A variance from few changes is poorly known, so a margin allows for this many more. Changes of one
+# size and direction then tell from the sixth on, as they do in a sign test.
+_MORE_CHANGES = 2
+_NORMAL_95 = 1.96
+# Classes are entities if there are this many, and a run keeps this share of them in one piece.
+_MANY_CLASSES = 20
+_WHOLE_SHARE = 0.25
+# A smaller standard error comes from the order of a sum.
+_ROUNDING = 1e-13
+
+
+class InfluenceSums(NamedTuple):
+    """Holds sums over the influences on a change in BCubed F1, by row and by entity."""
+
+    row_squares: float
+    entity_squares: float
+    entity_fourth_powers: float
+    # The weight of all rows, and the same sum with each row's weight as one unit squared.
+    mass: float
+    mass_squares: float
+    classes: float
+    # The classes of several rows, and those of them that either run has in a single cluster.
+    larger_classes: float
+    whole_classes: float
+
+    @property
+    def of_entities(self) -> bool:
+        """Whether a run errs on a whole class at once, as with duplicates but not topics."""
+        are_whole = self.whole_classes >= _WHOLE_SHARE * self.larger_classes
+        return self.classes >= _MANY_CLASSES and are_whole
+
+    def margin(self, f1: float) -> float:
+        """Return the half-width of the change's 95% interval, near this value of BCubed F1."""
+        if self.of_entities:
+            return margin_of_units(self.entity_squares, self.entity_fourth_powers)
+        # A row that leaves a large class loses its own score, and costs the other rows as much.
+        of_a_row = 2 * f1 * self.mass_squares / self.mass**2
+        return _margin(self.row_squares, of_a_row**2)
+
+
+def margin_of_units(squares: float, fourth_powers: float) -> float:
+    """Return the 95% margin of a sum of independent influences, from these sums over them."""
+    return _margin(squares, fourth_powers / squares if squares > 0 else 0.0)
+
+
+def _margin(variance: float, square_of_a_change: float) -> float:
+    if variance < _ROUNDING**2:
+        return 0.0
+    return _NORMAL_95 * math.sqrt(variance + _MORE_CHANGES * square_of_a_change)
 
 
 def paired_interval(
-    count: int, mean: float, variance: float, largest: float, changed: int
+    count: int, mean: float, variance: float, largest: float, changed: int, scale: float = 1.0
 ) -> tuple[float, float]:
     """Take the changes' population variance, their largest size, and how many are not zero.
 
     Student's interval is too short on the side of a large change that the sample happened to miss.
     So each end is Student's for the changes and one more, which lies far out on that side.
+
+    If nothing changed, that bounds the share of the population that would, by up to `scale` each.
     """
     if not changed:
-        return 0.0, 0.0
+        bound = scale * (1 - 0.025 ** (1 / count))
+        return -bound, bound
 
     def end(side: int) -> float:
         step = side * largest * (1 + _REACH / changed) - mean

@@ -1,0 +1,50 @@
+"""One sample of rows with their clusters in every clustering, for the margins between those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spark_clustereval.features.state import Clustering, FeatureState
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.worker.rows.blocks import POOLED, positions
+from spark_clustereval.worker.sampling.influences import (
+    MAX_ROWS,
+    NOISE,
+    Influences,
+    all_distances,
+    influences_of,
+)
+from spark_clustereval.worker.sampling.priority_sample import pooled_draw
+
+
+def silhouette_influences(clusterings: Sequence[Clustering]) -> Influences:
+    """Return each sampled row's influence on the silhouette of each clustering of the same rows."""
+    state = _holding_all(clusterings)
+    sample = state.summary_for_sampling().priority_sample
+    drawn, chances = pooled_draw(sample, MAX_ROWS)
+    block = sample.block.take(drawn)
+    codes = block.codes
+    if clusterings[0].features.table.leaves_out_unclustered:
+        noise = np.array([positions([POOLED], keys) for keys in block.keys])
+        codes = np.where(codes == noise, NOISE, codes)
+    distances = all_distances(block, state.options.distance)
+    return influences_of(distances, codes, block.weights, chances)
+
+
+def _holding_all(clusterings: Sequence[Clustering]) -> FeatureState:
+    """Return the state that the clusterings share, or else one for a first pass over them all.
+
+    A row has the same priority in either, so a margin does not depend on the other clusterings.
+    """
+    first = clusterings[0].features
+    if len(first.table.clusterings) == len(clusterings):
+        return first
+    columns = [each.options for each in clusterings]
+    if first.table.leaves_out_unclustered:
+        # A row that is noise in one clustering has a cluster in another, and so must be drawn.
+        columns = [each.replace(unclustered="one_cluster") for each in columns]
+    # The scores have refused invalid features, except in rows that every clustering left out.
+    options = first.options.replace(invalid_features="drop")
+    return FeatureState(FeatureTable(first.table.df, columns, options), ["silhouette_chance"])

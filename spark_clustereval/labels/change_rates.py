@@ -1,0 +1,177 @@
+"""How much two clusterings split and merged, from the cells in which they meet."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from pyspark.sql import Column, DataFrame, Row, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.columns import Field
+from spark_clustereval.inputs.missing_ids import split_signs
+from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
+from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
+
+_PAIRS = ("shared", "new", "old", "items", "uncredited")
+
+
+class Rates(NamedTuple):
+    scores: dict[str, Score]
+    # It is lazy, and has the rates of each group.
+    by_group: DataFrame
+    # The row of the table that was computed beside the rates, if there was one.
+    beside: Row | None
+
+
+def change_rates(
+    cells: DataFrame,
+    options: LabelOptions,
+    ids: tuple[Field, Field],
+    min_overlap: float,
+    beside: DataFrame | None = None,
+) -> Rates:
+    """Return the split and merge rates and the counts of what changed, from one query.
+
+    `beside` is a table of one row that the same query computes.
+
+    A cell holds `copies` groups of `n` items. They are several only where each row is alone.
+    """
+    n, a, b = map(F.col, "nab")
+    mass = F.when(n.isNotNull(), F.col("mass"))
+    copies = mass / n
+    new, old = F.col("cluster").isNotNull(), F.col("label").isNotNull()
+
+    def over(key: str, other: str, aggregate: Column, if_alone: Column) -> Column:
+        if options.unclustered == "one_cluster":
+            return aggregate.over(Window.partitionBy(*options.group_keys, key))
+        # Cells without this key have nothing to do with each other, so they need not share a task.
+        spread = F.when(F.isnull(key), F.col(other))
+        total = aggregate.over(Window.partitionBy(*options.group_keys, key, spread))
+        return F.when(F.isnull(key), if_alone).otherwise(total)
+
+    in_both = F.col("compared") & F.lit(options.unclustered is None)
+    mixed = n.isNotNull() & (F.col("sources") > 1.5)
+    sized = cells.withColumns(
+        {
+            "a": over("cluster", "label", F.sum(mass), n),
+            "sources": over("cluster", "label", F.sum(copies), F.lit(1)),
+            "has_old_rows": over("cluster", "label", F.max(old | in_both), F.lit(False)),
+        }
+    )
+    sized = sized.withColumns(
+        {
+            "b": over("label", "cluster", F.sum(mass), n),
+            "pieces": over("label", "cluster", F.sum(copies), F.lit(1)),
+            "merged": over("label", "cluster", F.max(mixed), mixed),
+        }
+    )
+    split, merged = F.col("pieces") > 1.5, F.col("merged")
+    # Under "no_credit", a row counts only on the side that has it, and keeps no companion.
+    has_new, has_old = (side | F.lit(options.unclustered != "no_credit") for side in (new, old))
+    kept = F.when(has_new & has_old, n).otherwise(0)
+
+    def rate(among: Column, size: Column) -> Column:
+        return F.sum(F.when(among, mass * (1 - kept / size))) / F.sum(F.when(among, mass))
+
+    def groups(condition: Column, cells_each: str) -> Column:
+        return F.round(F.sum(F.when(condition, copies / F.col(cells_each))))
+
+    def rows_with(condition: Column) -> Column:
+        return F.sum(F.when(condition, F.col("rows")))
+
+    # By default, noise is part of its run. Under a policy that was asked for, it has no cluster.
+    in_new, in_old = F.col("in_new"), F.col("in_old")
+    is_new, is_old = (in_new, in_old) if options.unclustered is None else (new, old)
+    added = is_new & ~is_old
+    # By default noise is scored as clusters of one row, but is not counted among the clusters.
+    real_new, real_old = (new, old) if options.unclustered is None else (has_new, has_old)
+    totals = {
+        "split_rate": rate(has_old, b),
+        "merge_rate": rate(has_new, a),
+        "jaccard_distance": rate(has_old | has_new, a + b - n),
+        "n_rows": F.sum("rows"),
+        "n_compared": rows_with(F.col("compared")),
+        "n_added": rows_with(added),
+        "n_added_to_old_clusters": rows_with(added & F.col("has_old_rows")),
+        "n_added_to_new_clusters": rows_with(added & ~F.col("has_old_rows")),
+        "n_removed": rows_with(is_old & ~is_new),
+        "n_in_neither": rows_with(~is_old & ~is_new),
+        "n_clusters": groups(real_new, "sources"),
+        "n_merged_clusters": groups(mixed, "sources"),
+        "n_baseline_clusters": groups(real_old, "pieces"),
+        "n_unchanged": groups(real_old & ~split & ~merged, "pieces"),
+        "n_split_only": groups(split & ~merged, "pieces"),
+        "n_merged_only": groups(real_old & ~split & merged, "pieces"),
+        "n_split_and_merged": groups(split & merged, "pieces"),
+    }
+    # Twice the pairs in one cell, in one cluster and in one baseline cluster, as exact numbers.
+    twice = [F.sum(_exact(mass) * _exact(size - 1)) for size in (n, a, b)]
+    uncredited = F.max(n.isNotNull() & ~(has_new & has_old))
+    parts = zip((*twice, F.sum(mass), uncredited), _PAIRS, strict=True)
+    totals["pairs"] = F.struct(*(part.alias(name) for part, name in parts))
+    if options.weight_col:
+        totals["fractional"] = F.sum(F.when(n.isNotNull(), F.col("fractional")))
+        totals |= {"n_zero_weight": F.sum("zero_weight"), "bad_weight": F.sum("bad_weight")}
+        totals |= {"total_weight": F.sum(mass)}
+    own = [name for name in totals if name.endswith(("_rate", "_distance", "pairs", "fractional"))]
+    rates = sized.where("compared").groupBy(*options.group_keys)
+    by_group = rates.agg(*(totals[name].alias(name) for name in ["n_rows", *own]))
+    no_group = F.isnull("group_id") if options.is_grouped else F.lit(False)
+    checks = [in_new, in_new & ~new, in_old, in_old & ~old, in_new & in_old, in_new & no_group]
+    aggregates = [*totals.values(), *map(rows_with, checks), F.bit_or("signs")]
+    named = (each.alias(f"total{place}") for place, each in enumerate(aggregates))
+    row, row_beside = _in_one_query(sized.agg(*named), beside)
+    found: dict[str, Any] = {name: value or 0 for name, value in zip(totals, row, strict=False)}
+    new_rows, new_noise, old_rows, old_noise, shared_rows, ungrouped, signs = (
+        value or 0 for value in row[len(totals) :]
+    )
+    bad_weight, cautions = found.pop("bad_weight", 0), []
+    for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
+        side = options.replace(cluster_col=field.name, label_col=None)
+        counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)
+        check_rows(counts._replace(ungrouped=ungrouped), side)
+        cautions += row_cautions(counts, side)
+    larger = max((new_rows, ids[0].name), (old_rows, ids[1].name))
+    _require_overlap(shared_rows, *larger, min_overlap)
+    *counted, items, has_uncredited = found.pop("pairs")
+    has_both = found["n_clusters"] and found["n_baseline_clusters"]
+    if not (items if options.unclustered is None else has_both):
+        raise InputError(
+            f"None of the {found['n_rows']:,} rows has a weight and a cluster in both "
+            f"{ids[1].name!r} and {ids[0].name!r}."
+        )
+    shared, predicted, true = (int(each or 0) // 2 for each in counted)
+    agreement = Score(adjusted_rand_of(predicted, true, shared, math.comb(round(items), 2)))
+    agreement = FRACTIONAL if found.pop("fractional", 0) else agreement
+    scores = {name: Score(value) for name, value in found.items()}
+    scores |= {"n_unclustered": Score(new_noise), "noise_share": Score(new_noise / new_rows)}
+    scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
+    return Rates(cautioned(scores, cautions), by_group, row_beside)
+
+
+def _require_overlap(shared: int, rows: int, column: str, min_overlap: float) -> None:
+    if shared and shared / rows < min_overlap:
+        raise InputError(
+            f"Only {shared:,} of the {rows:,} rows of {column!r} are in the other run too, so a "
+            "comparison would describe little of it. Check the ids and the filters. To compare "
+            f"the shared rows alone, set min_overlap={math.floor(1e4 * shared / rows) / 1e4:g}."
+        )
+
+
+def _exact(size: Column) -> Column:
+    return F.when(size < 10**17, size).cast("decimal(17,0)")
+
+
+def _in_one_query(totals: DataFrame, beside: DataFrame | None) -> tuple[Row, Row | None]:
+    """Return the only row of each table. In one query, they can read the same shuffle."""
+    if beside is None:
+        return totals.collect()[0], None
+    both = totals.select(F.struct("*").alias("totals")).unionByName(
+        beside.select(F.struct("*").alias("beside")), allowMissingColumns=True
+    )
+    first, second = sorted(both.collect(), key=lambda row: row.totals is None)
+    return first.totals, second.beside

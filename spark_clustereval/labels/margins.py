@@ -1,0 +1,257 @@
+"""The paired margin of a change in BCubed F1, from the cells of two runs and the labels.
+
+A row's influence on BCubed precision is 2p - P(its cluster) - P, where p is its own precision, and
+recall mirrors that. The variance of the change is the sum of the squares of independent influences.
+
+Among topics, each row goes right or wrong by itself. Among entities, one wrong merge or split is
+one event for all its rows. So the influences are also summed over each class, and then over the
+classes whose worst merge is the same small cluster. `InfluenceSums` chooses between the two.
+
+A topic may have a cell for every cluster, so no window covers a class. A cell's influence is
+instead `direct + scale * peers - shift`, where `scale` and `shift` follow from sums over its
+class, and the square of that is multiplied out.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.inputs.sharing import shuffled_once
+from spark_clustereval.labels.bcubed import item_score
+from spark_clustereval.labels.cells import CREDITED, piece_of
+from spark_clustereval.labels.kinds import Labels
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.scores import Score
+from spark_clustereval.worker.labels.bcubed import f_score
+from spark_clustereval.worker.labels.totals import LabelTotals
+from spark_clustereval.worker.sampling.paired import InfluenceSums
+
+# A cluster of more classes than this is no single mistake, but many.
+MAX_MERGED_CLASSES = 20
+
+
+class Slopes(NamedTuple):
+    """Holds a run's BCubed, and how far one item's precision and recall move its F1."""
+
+    precision: float
+    recall: float
+    by_precision: float
+    by_recall: float
+
+    @classmethod
+    def of(cls, precision: float, recall: float, clustered: float, labelled: float) -> Slopes:
+        scale = 2 / (precision + recall) ** 2 if precision + recall else 0.0
+        by_precision = scale * recall**2 / clustered
+        return cls(precision, recall, by_precision, scale * precision**2 / labelled)
+
+    @classmethod
+    def of_totals(cls, totals: LabelTotals) -> Slopes:
+        precision = totals.precision / totals.clustered
+        recall = totals.recall / totals.labelled
+        return cls.of(precision, recall, totals.clustered, totals.labelled)
+
+    @property
+    def f1(self) -> float:
+        return f_score(self.precision, self.recall)
+
+
+class MarginQuery:
+    """The margin between two runs of the same rows, whose scores are known or take a scan each."""
+
+    def __init__(self, new: Labels, old: Labels) -> None:
+        self._options = new.options
+        self._slopes = {
+            "new": Slopes.of_totals(new.contingency.totals),
+            "old": Slopes.of_totals(old.contingency.totals),
+        }
+        self._new = ItemColumns.of(new.matched.df, new.options)
+        self._old = ItemColumns.of(old.matched.df, old.options)
+        self._rows = new.matched.df
+
+    def label_keys(self) -> dict[str, Column]:
+        """Return the columns of the rows that identify a cell, beside the two clusters."""
+        cluster, label, weight = self._new
+        assert label is not None
+        is_alone = (
+            cluster.column.isNull() | self._old.cluster.column.isNull() | label.column.isNull()
+        )
+        return {"truth": label.column, "unit": F.when(is_alone, piece_of(weight)).cast("double")}
+
+    def cells(self) -> DataFrame:
+        """Return the cells that `sums` takes, from a scan of their own."""
+        keys = {"new": self._new.cluster.column, "old": self._old.cluster.column}
+        named = (column.alias(name) for name, column in (keys | self.label_keys()).items())
+        weight = self._new.weight
+        totals = F.sum(weight).alias("mass"), squares_of(weight).alias("squares")
+        return self.shuffled(self._rows.groupBy(*named).agg(*totals))
+
+    def shuffled(self, cells: DataFrame) -> DataFrame:
+        """Return the cells in the shuffle that `sums` begins with, which a query can share."""
+        return shuffled_once(_with_spread(cells, "new", self._options), "new", "new_spread")
+
+    def sums(self, cells: DataFrame) -> DataFrame:
+        """Reduce the `shuffled` cells of both runs and the labels to one row of `InfluenceSums`."""
+        cells = _with_spread(_scored(cells, self._options), "old", self._options)
+        for run, slopes in self._slopes.items():
+            cells = _with_influences(cells, run, slopes, self._options)
+        return _over_entities(_by_class(cells, self._options))
+
+    def score(self, sums: InfluenceSums) -> Score:
+        margin = sums.margin(max(each.f1 for each in self._slopes.values()))
+        return Score(margin, method=f"paired by {'entity' if sums.of_entities else 'row'}")
+
+
+def margin_between(new: Labels, old: Labels) -> float:
+    """Return the margin between two clusterings of a sweep, in a scan of its own."""
+    if new.options.unclustered == "drop":
+        # Each drops other rows, and a sweep counts those as 0.
+        new = new.of_rows(new.matched, unclustered="no_credit")
+        old = old.of_rows(old.matched, unclustered="no_credit")
+    query = MarginQuery(new, old)
+    return query.score(InfluenceSums(*query.sums(query.cells()).collect()[0])).value
+
+
+def squares_of(weight: Column) -> Column:
+    """Return a cell's sum of squared weights, in which a whole weight is that many rows of 1."""
+    return F.sum(weight.cast("double") * piece_of(weight))
+
+
+def _number(value: float) -> str:
+    return f"{float(value)!r}D"
+
+
+def _is_alone(run: str, options: LabelOptions) -> str:
+    return "false" if options.unclustered == "one_cluster" else f"{run} IS NULL"
+
+
+def _with_spread(cells: DataFrame, run: str, options: LabelOptions) -> DataFrame:
+    """Cells without a cluster have nothing to do with each other, so they need not share a task."""
+    spread = f"IF({_is_alone(run, options)}, hash(new, old, truth), 0)"
+    return cells.withColumn(f"{run}_spread", F.expr(spread))
+
+
+def _scored(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Keep the cells that the scores count, and tell which of them have a recall."""
+    in_class = "true" if options.unlabelled == "singletons" else "truth IS NOT NULL"
+    columns = "new", "old", "truth", "unit", "new_spread", "double(mass) AS mass", "squares"
+    cells = cells.selectExpr(*columns, f"{in_class} AS in_class").where("mass > 0")
+    if options.min_class_size > 1:
+        window = "OVER (PARTITION BY truth, IF(truth IS NULL, hash(new, old), 0))"
+        cells = cells.selectExpr("*", f"IF(truth IS NULL, unit, sum(mass) {window}) AS size")
+        cells = cells.where(f"NOT in_class OR size >= {_number(options.min_class_size)}")
+    return cells if options.unlabelled == "no_credit" else cells.where("in_class")
+
+
+def _with_influences(
+    cells: DataFrame, run: str, slopes: Slopes, options: LabelOptions
+) -> DataFrame:
+    """Add a run's part of each cell's influence, and how wrong the cell's merge is, if any."""
+    policy = options.unclustered_with_labels
+    alone = _is_alone(run, options)
+    in_cluster = "true" if policy in ("singletons", "one_cluster") else f"{run} IS NOT NULL"
+    cluster = f"OVER (PARTITION BY {run}, {run}_spread)"
+    cell = f"OVER (PARTITION BY {run}, {run}_spread, truth)"
+    sizes = {
+        "in_cluster": in_cluster,
+        "a": f"IF({alone}, unit, sum(mass) {cluster})",
+        "n": f"IF({alone} OR truth IS NULL, unit, sum(mass) {cell})",
+    }
+    cells = cells.withColumns({name: F.expr(sql) for name, sql in sizes.items()})
+    cells = cells.withColumn("p", F.expr(item_score("precision", options.include_self)))
+    of_cluster = f"IF({alone}, p, sum(mass * p) {cluster} / a)"
+    precision = f"IF(in_cluster, 2 * p - {of_cluster} - {_number(slopes.precision)}, 0)"
+    by_recall = f"IF({CREDITED}, {_number(slopes.by_recall)}, 0)"
+    is_merge = f"a - n > 1e-9 * a AND sum(mass / n) {cluster} < {MAX_MERGED_CLASSES + 0.5}"
+    parts = {
+        "direct": f"""{_number(slopes.by_precision)} * {precision}
+            - IF(in_class, {_number(slopes.by_recall * slopes.recall)}, 0)""",
+        "peers": f"{by_recall} * (n - {int(not options.include_self)})",
+        "credit": by_recall,
+        "piece": "n",
+        # Each class of a merge of two gets the same value, so both name the same cluster.
+        "merge": f"IF({is_merge}, n * (a - n) / a, NULL)",
+    }
+    return cells.withColumns({f"{run}_{name}": F.expr(sql) for name, sql in parts.items()})
+
+
+def _by_class(cells: DataFrame, options: LabelOptions) -> DataFrame:
+    """Return each class's total influence, the sum of its rows' squares, and its worst merge.
+
+    A cell without a label stands for many classes of one row each.
+    """
+    merges = (
+        f"""IF({run}_merge IS NULL, NULL, named_struct('wrong', {run}_merge, 'cluster',
+            named_struct('is_new', {run == "new"}, 'new', IF({run == "new"}, new, NULL),
+                'old', IF({run == "old"}, old, NULL))))"""
+        for run in ("new", "old")
+    )
+    cells = cells.selectExpr(
+        "*",
+        *(f"new_{name} - old_{name} AS {name}" for name in ("direct", "peers", "credit")),
+        *(f"IF(truth IS NULL, {key}, NULL) AS lone_{key}" for key in ("new", "old", "unit")),
+    )
+    # Without weights, Spark then finds that the two kinds of sum are the same.
+    squares = "squares" if options.weight_col else "mass"
+    sums = {
+        "b": "sum(mass)",
+        **{name: f"sum(mass * {name})" for name in ("direct", "peers", "credit")},
+        "squares": f"sum({squares})",
+        **{f"by_{name}": f"sum({squares} * {name})" for name in ("direct", "peers")},
+        "direct_direct": f"sum({squares} * direct * direct)",
+        "direct_peers": f"sum({squares} * direct * peers)",
+        "peers_peers": f"sum({squares} * peers * peers)",
+        "largest": "max(greatest(new_piece, old_piece))",
+        "merge": f"max(greatest({', '.join(merges)})).cluster",
+    }
+    classes = cells.groupBy("truth", "in_class", "lone_new", "lone_old", "lone_unit")
+    others = f"(b - {int(not options.include_self)})"
+    # An item that is alone in its class has a recall of 1, unless it earns no credit.
+    is_lone = f"(truth IS NULL OR {others} = 0)"
+    return (
+        classes.agg(*(F.expr(sql).alias(name) for name, sql in sums.items()))
+        .selectExpr(
+            "*",
+            f"IF({is_lone}, 0, 2 / {others}) AS scale",
+            f"IF({is_lone}, -credit, peers / {others}) / b AS shift",
+        )
+        .selectExpr(
+            "b",
+            "squares",
+            "merge",
+            "direct + scale * peers - shift * b AS influence",
+            """greatest(0D, direct_direct + 2 * scale * direct_peers + scale * scale * peers_peers
+                - 2 * shift * (by_direct + scale * by_peers) + pow(shift, 2) * squares)
+                AS by_row""",
+            "IF(truth IS NULL, b / lone_unit, 1) AS copies",
+            "in_class",
+            "truth IS NOT NULL AND b * b > squares * (1 + 1e-9) AS is_larger",
+            "largest > b * (1 - 1e-9) AS is_whole",
+        )
+    )
+
+
+def _over_entities(classes: DataFrame) -> DataFrame:
+    """Join the classes of each merge into one unit. The other classes need no further shuffle."""
+    square = "IF(merge IS NULL, IF(copies > 1, by_row, influence * influence), 0)"
+    sums = {
+        "row_squares": "by_row",
+        "entity_squares": square,
+        "entity_fourth_powers": f"pow({square}, 2) / copies",
+        "mass": "b",
+        "mass_squares": "squares",
+        "classes": "IF(in_class, copies, 0)",
+        "larger_classes": "int(is_larger)",
+        "whole_classes": "int(is_larger AND is_whole)",
+    }
+    merges = classes.groupBy("merge").agg(
+        F.expr("sum(IF(merge IS NULL, 0, influence)) AS merged"),
+        *(F.expr(f"sum({sql}) AS {name}") for name, sql in sums.items()),
+    )
+    totals = {name: name for name in InfluenceSums._fields}
+    totals["entity_squares"] += " + pow(merged, 2)"
+    totals["entity_fourth_powers"] += " + pow(merged, 4)"
+    return merges.selectExpr(*(f"double(sum({sql})) AS {name}" for name, sql in totals.items()))

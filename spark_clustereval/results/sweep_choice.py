@@ -1,0 +1,97 @@
+"""The rule by which a sweep recommends a clustering, or none."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from spark_clustereval.results.chance import beats_chance
+from spark_clustereval.results.elbow import CLEAR, sharpest_bend, sse_curve
+from spark_clustereval.results.sweep_ranking import ZERO_MEANS_NO_STRUCTURE, Key, Ranking
+
+# Where chance is not known, a silhouette must reach this. Noise in a square scores 0.41.
+_GOOD_SILHOUETTE = 0.5
+
+
+class Reason(Enum):
+    # Why the candidate is recommended.
+    METRIC = auto()
+    ELBOW = auto()
+    SILHOUETTE = auto()
+    # Why nothing is.
+    NOT_POSITIVE = auto()
+    ELBOW_BY_CHANCE = auto()
+    SILHOUETTE_BY_CHANCE = auto()
+    TIED = auto()
+    UNSETTLED = auto()
+
+
+class Choice(NamedTuple):
+    reason: Reason
+    candidate: Key = None
+
+    @property
+    def recommended(self) -> Key:
+        is_sound = self.reason in (Reason.METRIC, Reason.ELBOW, Reason.SILHOUETTE)
+        return self.candidate if is_sound else None
+
+
+class Line(NamedTuple):
+    """Holds the numbered clusterings whose SSE can be compared, and how that SSE bends."""
+
+    ranking: Ranking
+    # How many different numbers of clusters have an SSE.
+    points: int
+    elbow: Key
+    clarity: float
+
+    @classmethod
+    def of(cls, ranking: Ranking) -> Line:
+        """Take the clusterings with the noise of the best silhouette, since SSE leaves noise out.
+
+        A clustering that loses and has other noise then neither makes nor hides an elbow.
+        """
+        leader = ranking.best("silhouette")
+        if leader is None:
+            leader = min(ranking.scores, key=lambda k: ranking.coverage[k].noise)
+        alike = ranking.with_the_noise_of(leader)
+        curve = sse_curve(alike.scores, alike.coverage)
+        bend, clarity = sharpest_bend(curve)
+        return cls(alike, len(curve), bend if clarity >= CLEAR else None, clarity)
+
+
+def by_metric(ranking: Ranking, metric: str) -> Choice:
+    order = ranking.in_order(metric)
+    if order and metric in ZERO_MEANS_NO_STRUCTURE and ranking.merits(metric)[order[0]] <= 0:
+        return Choice(Reason.NOT_POSITIVE)
+    return Choice(Reason.METRIC, order[0]) if order else Choice(Reason.UNSETTLED)
+
+
+def by_elbow(ranking: Ranking, elbow: Key) -> Choice:
+    if beats_chance(ranking.scores[elbow]) is False:
+        return Choice(Reason.ELBOW_BY_CHANCE, elbow)
+    if ranking.merits("silhouette")[elbow] <= 0:
+        return Choice(Reason.NOT_POSITIVE)
+    return Choice(Reason.ELBOW, elbow)
+
+
+def by_silhouette(
+    ranking: Ranking, line: Line | None, tied: list[Key], has_centroids: bool
+) -> Choice:
+    """Choose the best silhouette if it is clear. On a line, Calinski-Harabasz must agree."""
+    if not tied or ranking.merits("silhouette")[tied[0]] <= 0:
+        return Choice(Reason.UNSETTLED)
+    best = tied[0]
+    if line and (len(ranking.scores) < 2 or line.ranking.best("calinski_harabasz") != best):
+        return Choice(Reason.UNSETTLED)
+    is_better = beats_chance(ranking.scores[best])
+    if is_better is False:
+        return Choice(Reason.UNSETTLED if line else Reason.SILHOUETTE_BY_CHANCE, best)
+    if is_better is None and has_centroids and not _is_good_anyway(ranking, best):
+        return Choice(Reason.UNSETTLED)
+    return Choice(Reason.TIED if tied[1:] else Reason.SILHOUETTE, best)
+
+
+def _is_good_anyway(ranking: Ranking, k: Key) -> bool:
+    is_squared = ranking.scores[k].method("silhouette").endswith(("sqeuclidean", "cosine"))
+    return not is_squared and ranking.merits("silhouette")[k] >= _GOOD_SILHOUETTE

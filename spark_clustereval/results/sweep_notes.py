@@ -1,0 +1,256 @@
+"""The sentences in which a sweep explains its recommendation."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spark_clustereval.errors import percent
+from spark_clustereval.registry import METRICS
+from spark_clustereval.results.chance import beats_chance
+from spark_clustereval.results.elbow import CLEAR
+from spark_clustereval.results.scores import format_number
+from spark_clustereval.results.sweep_choice import Choice, Line, Reason
+from spark_clustereval.results.sweep_ranking import INDICES, Key, Ranking, key_text
+
+# The scores whose leads have a paired margin of their own.
+WITH_A_MARGIN = ("silhouette", "bcubed_f1", "bcubed_f1_adjusted")
+_LISTED = 10
+_OTHER_SHAPES = "Choose by one score with metric=, such as 'dbcv' for clusters of any shape."
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Puts a sweep's outcome into words."""
+
+    ranking: Ranking
+    line: Line | None
+    choice: Choice
+    tied: Sequence[Key]
+    metric: str | None
+    parameter: str
+    has_centroids: bool
+
+    def called(self, k: Key) -> str:
+        return k if isinstance(k, str) else f"{self.parameter} = {k:g}"
+
+    def sentences(self, remarks: Sequence[str], minimised_sse: bool) -> tuple[str, ...]:
+        return (
+            self._recommendation(),
+            *self.of_the_labels(),
+            *self._without_a_margin(),
+            *remarks,
+            *self._against_chance(),
+            *self._preferences(),
+            *self._rises(minimised_sse),
+            *self._single_clusters(),
+            *self._edges(),
+            *self._noise(),
+        )
+
+    def of_the_labels(self) -> Iterator[str]:
+        """Say which clustering the labels prefer, where the features decide."""
+        by_labels = self.metric is not None and METRICS[self.metric].needs == "labels"
+        order = self.ranking.in_order("bcubed_f1")
+        if by_labels or len(order) < 2:
+            return
+        merits = self.ranking.merits("bcubed_f1")
+        best, second = order[:2]
+        if merits[best] == merits[order[-1]]:
+            yield f"The labels have no preference: BCubed F1 is {merits[best]:.3f} throughout."
+            return
+        yield (
+            f"The labels prefer {self.called(best)}: its BCubed F1 is {merits[best]:.3f}, and the "
+            f"next is {merits[second]:.3f}, for {self.called(second)}. To choose by the labels, "
+            "and to see whether that lead is clear, set metric='bcubed_f1'."
+        )
+
+    def _recommendation(self) -> str:
+        reason, k = self.choice
+        if reason is Reason.NOT_POSITIVE:
+            name = self.metric or "silhouette"
+            return f"Nothing is recommended: a {name} of 0 or less shows no clusters worth keeping."
+        if reason is Reason.UNSETTLED:
+            return self._unsettled() if self.metric is None else self._unranked(self.metric)
+        called = self.called(k)
+        rivals = _listed(self.tied[1:])
+        if reason is Reason.ELBOW_BY_CHANCE:
+            return (
+                f"Nothing is recommended: SSE bends at {called}, but those clusters are no better "
+                "than chance."
+            )
+        if reason is Reason.SILHOUETTE_BY_CHANCE:
+            advice = f" {_OTHER_SHAPES}" if self.has_centroids else ""
+            return (
+                f"Nothing is recommended: {called} has the best silhouette, but those clusters are "
+                f"no better than chance.{advice}"
+            )
+        if reason is Reason.TIED:
+            return (
+                f"Nothing is recommended: {called} has the best silhouette, but it ties with "
+                f"{rivals}. These scores cannot tell them apart, so take whichever suits you."
+            )
+        recommended = f"Recommended: {called}, {self._grounds()}{self.ranking.coverage[k].caveat}."
+        if reason is Reason.METRIC and rivals:
+            return f"{recommended} It ties with {rivals}, which it does not clearly beat."
+        return recommended
+
+    def _grounds(self) -> str:
+        if self.metric is not None:
+            value = self.ranking.scores[self.choice.candidate][self.metric]
+            return f"by its {self.metric} of {format_number(value)}"
+        if self.line and self.choice.reason is Reason.ELBOW:
+            return f"the elbow of SSE ({_clarity(self.line)})"
+        if not self.ranking.has_equal_noise:
+            return "by the silhouette, in which noise counts as 0"
+        return f"though {_no_elbow(self.line)}" if self.line else "by the silhouette"
+
+    def _unranked(self, metric: str) -> str:
+        if not self.ranking.merits(metric):
+            return (
+                f"Nothing can be recommended: {metric} ranks only clusterings with equal noise. "
+                "Choose by metric='silhouette' or 'dbcv'."
+            )
+        why = next(iter(self.ranking.scores.values())).note(metric) or "infinite"
+        return f"Nothing can be recommended: {metric} is {why}."
+
+    def _unsettled(self) -> str:
+        ranking = self.ranking
+        if not self.has_centroids:
+            if not ranking.in_order("silhouette"):
+                return self._unranked("silhouette")
+            return "Nothing is recommended: no silhouette is above 0."
+        if self.line is None or not ranking.has_equal_noise:
+            return f"None is clearly best by the scores for round clusters. {_OTHER_SHAPES}"
+        if ranking.best("sse") is None:
+            why = ranking.scores[min(ranking.scores)].note("sse")
+            return f"No {self.parameter} can be recommended: SSE is {why}."
+        no_elbow = _no_elbow(self.line)
+        if self.line.points < 3:
+            return f"No {self.parameter} can be recommended: {no_elbow}."
+        if any(map(beats_chance, ranking.scores.values())):
+            return (
+                f"No {self.parameter} stands out: {no_elbow}, and the indices do not settle it. "
+                "Choose by one score with metric=, or by how fine you want the clusters."
+            )
+        return (
+            f"There is no clear structure in this range: {no_elbow}. "
+            "These scores look for round clusters, and can miss other shapes."
+        )
+
+    def _without_a_margin(self) -> Iterator[str]:
+        has_rivals = len(self.ranking.scores) > 1
+        if self.choice.reason is Reason.METRIC and has_rivals and self.metric not in WITH_A_MARGIN:
+            yield (
+                f"The margin of {self.metric} is not known, so a narrow lead may not hold on other "
+                "rows."
+            )
+
+    def _against_chance(self) -> Iterator[str]:
+        scores = self.ranking.scores
+        verdicts = {k: beats_chance(each) for k, each in scores.items()}
+        better = [k for k, verdict in verdicts.items() if verdict]
+        k = self.choice.recommended
+        if k is not None and verdicts[k] is not None:
+            yield (
+                f"Its silhouette of {scores[k]['silhouette']:.3f} is "
+                f"{'better' if verdicts[k] else 'no better'} than chance: rows with the same "
+                f"columns and no groups score {scores[k]['silhouette_chance']:.3f}."
+            )
+        elif better:
+            yield f"The silhouette is better than chance for {_listed(better)}."
+        elif False in verdicts.values():
+            yield "No silhouette here is better than chance."
+        elif k is not None and "silhouette_chance" in scores[k]:
+            yield (
+                "What chance would score is not known here, so this ranks the clusterings but "
+                "does not show that the rows have groups."
+            )
+
+    def _preferences(self) -> Iterator[str]:
+        scores = self.ranking.scores
+        if not self.ranking.has("sse"):
+            return
+        leaders = {name: self.ranking.leaders(name) for name in INDICES}
+        preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(scores)}
+        listed = ", ".join(f"{name} prefers {key_text(k)}" for name, k in preferred.items())
+        if len(preferred) > 1:
+            subject = "The indices"
+            if len(preferred) < len(INDICES):
+                subject += " that have a preference"
+            agree = len(set(preferred.values())) == 1
+            yield f"{subject} {'agree' if agree else 'disagree'}: {listed}."
+        elif preferred:
+            yield f"Only one index has a preference: {listed}."
+        values = [each["davies_bouldin"] for each in scores.values()]
+        if math.inf in values and not leaders["davies_bouldin"]:
+            yield (
+                "davies_bouldin has no preference: it is infinite wherever it is defined, "
+                "because two clusters share a centroid."
+            )
+
+    def _rises(self, minimised_sse: bool) -> Iterator[str]:
+        if self.line is None:
+            return
+        scores = self.line.ranking.scores
+        coverage = self.line.ranking.coverage
+        reading = (
+            "that fit is poor. Try another seed"
+            if minimised_sse
+            else "more clusters, yet less compact. That is a fault only if they should be round"
+        )
+        in_order = sorted(scores, key=lambda k: coverage[k].clusters)
+        for before, after in itertools.pairwise(in_order):
+            # More rows add to SSE, and only more clusters should lower it.
+            has_more_rows = coverage[after].scored > coverage[before].scored
+            is_finer = coverage[after].clusters > coverage[before].clusters
+            rises = scores[after]["sse"] > scores[before]["sse"] * (1 + 1e-9)
+            if rises and is_finer and not has_more_rows:
+                yield f"SSE rises from {self.called(before)} to {self.called(after)}: {reading}."
+
+    def _single_clusters(self) -> Iterator[str]:
+        for k, each in self.ranking.coverage.items():
+            if each.clusters == 1 and self.ranking.has("sse"):
+                yield f"{self.called(k)} gives only one cluster, so its indices are undefined."
+
+    def _edges(self) -> Iterator[str]:
+        coverage = self.ranking.coverage
+        if len(coverage) < 2 or self.ranking.is_named:
+            return
+        chosen_by = INDICES if self.metric is None else [self.metric]
+        elbow = self.line.elbow if self.line else None
+        for edge in (min(coverage), max(coverage)):
+            names = [name for name in chosen_by if self.ranking.leaders(name) == [edge]]
+            two = coverage[edge].clusters <= 2
+            # An elbow at two clusters has already been measured against one cluster.
+            if names and not (two and edge == elbow):
+                yield (
+                    f"The best {self.parameter} by {', '.join(names)}, {edge:g}, is at the edge "
+                    f"of the range: {'not clustering may do as well' if two else 'look beyond it'}."
+                )
+
+    def _noise(self) -> Iterator[str]:
+        if not self.ranking.has_equal_noise:
+            shares = sorted(each.noise / each.rows for each in self.ranking.coverage.values())
+            yield (
+                f"From {percent(shares[0])} to {percent(shares[-1])} of the rows are noise. The "
+                "ranking gives no clustering credit for rows that it gave up on, so it does not "
+                "compare SSE, Davies-Bouldin or Calinski-Harabasz across different noise."
+            )
+
+
+def _listed(keys: Sequence[Key]) -> str:
+    names = ", ".join(map(key_text, keys[:_LISTED]))
+    return f"{names} and more" if keys[_LISTED:] else names
+
+
+def _clarity(line: Line) -> str:
+    return f"clarity {line.clarity:.1f}; from {CLEAR:g} it is clear"
+
+
+def _no_elbow(line: Line) -> str:
+    if line.points < 3:
+        return "an elbow needs at least three different numbers of clusters"
+    return f"SSE has no elbow ({_clarity(line)})"

@@ -1,0 +1,119 @@
+"""The order of a sweep's clusterings by each score, and which of them tie with the best."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from spark_clustereval.registry import FLATTERED_BY_NOISE, METRICS, SILHOUETTES
+from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.scores import Scores
+
+INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
+ZERO_MEANS_NO_STRUCTURE = (*SILHOUETTES, "dbcv")
+_PURE = ("purity", "mutual_info")
+# A smaller difference comes from the order of a sum, and is no lead.
+_ROUNDING = 1e-12
+
+# A clustering goes by a number, such as its k, or by a name.
+Key = Any
+# Takes a metric and two clusterings, and returns the largest lead that other rows could undo.
+Margin = Callable[[str, Key, Key], float]
+
+
+class Ranking:
+    """Ranks clusterings of the same rows, and gives none credit for rows that it gave up on."""
+
+    def __init__(self, scores: Mapping[Key, Scores], unclustered: str | None) -> None:
+        self.scores = dict(scores)
+        self.coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
+        self._drops_noise = unclustered == "drop"
+
+    @property
+    def is_named(self) -> bool:
+        return isinstance(next(iter(self.scores)), str)
+
+    @property
+    def has_equal_noise(self) -> bool:
+        return len({each.noise for each in self.coverage.values()}) == 1
+
+    def has(self, metric: str) -> bool:
+        return metric in next(iter(self.scores.values()))
+
+    def with_the_noise_of(self, k: Key) -> Ranking:
+        """Return the ranking of the clusterings that gave up on as many rows as this one did."""
+        noise = self.coverage[k].noise
+        alike = Ranking({}, "drop" if self._drops_noise else None)
+        alike.coverage = {key: each for key, each in self.coverage.items() if each.noise == noise}
+        alike.scores = {key: self.scores[key] for key in alike.coverage}
+        return alike
+
+    def merits(self, metric: str) -> dict[Key, float]:
+        """Return the value by which each clustering is ranked, for those that can be."""
+        values = {k: each.get(metric, math.nan) for k, each in self.scores.items()}
+        # DBCV counts the noise under every policy.
+        dropped = self._drops_noise and metric != "dbcv"
+        if metric in FLATTERED_BY_NOISE or (dropped and not METRICS[metric].larger_is_better):
+            least = min(each.noise for each in self.coverage.values())
+            alike = {k: v for k, v in values.items() if self.coverage[k].noise == least}
+            return alike if len(alike) > 1 or self.has_equal_noise else {}
+        # Alone, a noise row is a pure cluster.
+        pure = any(word in metric for word in ("precision", "homogeneity")) or metric in _PURE
+        if dropped or pure:
+            return {k: value * self.coverage[k].clustered_share for k, value in values.items()}
+        return values
+
+    def in_order(self, metric: str) -> list[Key]:
+        """Return the clusterings from best to worst, without the undefined or infinitely bad."""
+        sign = 1 if METRICS[metric].larger_is_better else -1
+        values = {k: sign * value for k, value in self.merits(metric).items()}
+        ranked = (k for k, value in values.items() if value > -math.inf)
+        return sorted(ranked, key=lambda k: (-values[k], k))
+
+    def leaders(self, metric: str) -> list[Key]:
+        """Return every clustering that has the metric's best value."""
+        order = self.in_order(metric)
+        if not order:
+            return []
+        merits = self.merits(metric)
+        top = merits[order[0]]
+        if top <= 0 and metric in ZERO_MEANS_NO_STRUCTURE and not self.has_equal_noise:
+            # Below 0, giving up on more rows would only bring a clustering closer to the top.
+            return []
+        return [k for k in order if merits[k] == top]
+
+    def best(self, metric: str) -> Key:
+        return next(iter(self.leaders(metric)), None)
+
+    def tied(self, metric: str, margin: Margin | None, tolerance: float) -> list[Key]:
+        """Return the best clustering, and then those that it does not clearly beat.
+
+        Each is set against the best alone, so no third clustering bears on the outcome.
+        """
+        best = self.best(metric)
+        if best is None:
+            return []
+        merits = self.merits(metric)
+        least_lead = tolerance if metric in SILHOUETTES else _ROUNDING
+
+        def ties(rival: Key) -> bool:
+            if merits[rival] == merits[best]:
+                return True
+            lead = abs(merits[best] - merits[rival])
+            if lead <= least_lead:
+                return True
+            errors = [self._half_width(metric, best), self._half_width(metric, rival)]
+            if margin is not None:
+                errors.append(margin(metric, best, rival))
+            return lead <= math.hypot(*errors)
+
+        return [k for k in self.in_order(metric) if ties(k)]
+
+    def _half_width(self, metric: str, k: Key) -> float:
+        low, high = self.scores[k].interval(metric) or (0, 0)
+        return (high - low) / 2
+
+
+def key_text(k: Key) -> str:
+    return k if isinstance(k, str) else f"{k:g}"
