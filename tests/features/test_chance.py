@@ -197,3 +197,17 @@ def test_the_sweep_and_the_report_judge_by_it(spark, random):
     wide = points_table(spark, *blobs(0, 400, width=100, apart=0.35))
     assert ce.silhouette(wide)["silhouette"] < 0.1
     assert "are better than chance" in ce.report(wide, features_col="features")
+
+
+def test_it_ignores_the_order_of_the_rows_and_the_names_of_the_clusters(random):
+    points, clusters = blobs(0, 60)
+    weights = 1 + np.arange(60) % 3
+    order = random.permutation(np.arange(60).repeat(weights))
+    samples = [
+        Sample(points, weights, clusters),
+        Sample(points[order], np.ones(120), 9 - clusters[order]),
+    ]
+    weighted, repeated = (
+        chance_of(each, 120, clusters.max() + 1, "euclidean", 0) for each in samples
+    )
+    assert weighted.value == pytest.approx(repeated.value, rel=1e-9)

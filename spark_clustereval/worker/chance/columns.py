@@ -48,7 +48,7 @@ class ColumnNull:
                 continue
             if len(starts) > FEW_VALUES:
                 self._values[place] = unimodal(self._values[place])
-                scores[place] = np.full(len(column), np.nan, np.float32)
+                scores[place] = np.full(len(column), np.nan)
                 scores[place][order] = _normal_scores(shares[order], starts)
             elif len(starts) == 2 and len(order) == len(column):
                 flags.append(place)
@@ -137,12 +137,11 @@ def _normal_scores(shares: Array, starts: Array) -> Array:
 
 def _factors(scores: Array, shares: Array) -> Array:
     """Return the matrix that gives independent normal values the correlations of these columns."""
-    roots = np.sqrt(shares).astype(np.float32)
     known = ~np.isnan(scores)
-    weighed = np.where(known, scores, np.float32(0)) * roots
+    weighed = np.where(known, scores, 0) * np.sqrt(shares)
     if known.all() and len(scores) >= len(shares):
-        return weighed
-    correlations = (weighed @ weighed.T).astype(np.float64)
+        return weighed.astype(np.float32)
+    correlations = weighed @ weighed.T
     if not known.all():
         correlations /= ((known * shares) @ known.T).clip(1e-300)
     variances, axes = np.linalg.eigh(correlations.clip(-1, 1))
