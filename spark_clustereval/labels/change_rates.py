@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, Row, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.missing_ids import split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
@@ -155,10 +155,11 @@ def change_rates(
 
 def _require_overlap(shared: int, rows: int, column: str, min_overlap: float) -> None:
     if shared and shared / rows < min_overlap:
+        overlap = math.floor(1e4 * shared / rows) / 1e4
         raise InputError(
             f"Only {shared:,} of the {rows:,} rows of {column!r} are in the other run too, so a "
             "comparison would describe little of it. Check the ids and the filters. To compare "
-            f"the shared rows alone, set min_overlap={math.floor(1e4 * shared / rows) / 1e4:g}."
+            f"the shared rows alone, set {option_text('min_overlap', overlap)}."
         )
 
 

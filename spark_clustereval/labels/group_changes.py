@@ -77,10 +77,13 @@ def _with_agreement(rates: DataFrame) -> DataFrame:
 
 def _mean_change(table: GroupTable, column: str, unpaired: Score) -> Score:
     """Return the mean over the groups that have the metric in both runs, with its interval."""
-    mean = table.mean(column, unpaired if math.isnan(unpaired.value) else None)
+    if math.isnan(unpaired.value):
+        return unpaired
+    mean = table.mean(column)
     if math.isnan(mean.value):
         return mean
     count = table.found[f"count of {column}"]
     variance, largest, changed, scale = table.found[column]
     interval = paired_interval(count, mean.value, variance, largest, round(changed), scale)
-    return mean._replace(interval=interval, method="paired by group", cautions=unpaired.cautions)
+    paired = unpaired._replace(value=mean.value, note=mean.note)
+    return paired._replace(interval=interval, method="paired by group")

@@ -6,15 +6,17 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from spark_clustereval.registry import FLATTERED_BY_NOISE, METRICS, SILHOUETTES
+from spark_clustereval.registry import DISCOUNTED_BY_NOISE, FLATTERED_BY_NOISE, METRICS, SILHOUETTES
+from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores
 
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
 ZERO_MEANS_NO_STRUCTURE = (*SILHOUETTES, "dbcv")
-_PURE = ("purity", "mutual_info")
-# A smaller difference comes from the order of a sum, and is no lead.
-_ROUNDING = 1e-12
+# These can improve with noise, and no share of the rows makes up for that.
+_ONLY_WITH_EQUAL_NOISE = (*FLATTERED_BY_NOISE, "variation_of_information")
+# As singletons, noise rows would also raise the mutual information.
+_DISCOUNTED = (*DISCOUNTED_BY_NOISE, "mutual_info")
 
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
@@ -54,13 +56,11 @@ class Ranking:
         values = {k: each.get(metric, math.nan) for k, each in self.scores.items()}
         # DBCV counts the noise under every policy.
         dropped = self._drops_noise and metric != "dbcv"
-        if metric in FLATTERED_BY_NOISE or (dropped and not METRICS[metric].larger_is_better):
+        if metric in _ONLY_WITH_EQUAL_NOISE or (dropped and not METRICS[metric].larger_is_better):
             least = min(each.noise for each in self.coverage.values())
             alike = {k: v for k, v in values.items() if self.coverage[k].noise == least}
             return alike if len(alike) > 1 or self.has_equal_noise else {}
-        # Alone, a noise row is a pure cluster.
-        pure = any(word in metric for word in ("precision", "homogeneity")) or metric in _PURE
-        if dropped or pure:
+        if dropped or metric in _DISCOUNTED:
             return {k: value * self.coverage[k].clustered_share for k, value in values.items()}
         return values
 
@@ -95,7 +95,7 @@ class Ranking:
         if best is None:
             return []
         merits = self.merits(metric)
-        least_lead = tolerance if metric in SILHOUETTES else _ROUNDING
+        least_lead = tolerance if metric in SILHOUETTES else ROUNDING
 
         def ties(rival: Key) -> bool:
             if merits[rival] == merits[best]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError, require_count, rows_phrase
+from spark_clustereval.errors import InputError, option_text, require_count, rows_phrase
 from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import has_column, schema_of
 from spark_clustereval.inputs.groups import refuse_groups
@@ -204,7 +204,9 @@ def _keys(cluster_cols: Mapping[Any, str] | None, ks: Iterable[Any] | None) -> l
 def _check_parameter(stages: Stages, name: str, keys: Sequence[Any]) -> None:
     if not stages.clusterer.hasParam(name):
         known = ", ".join(param.name for param in stages.clusterer.params)
-        raise InputError(f"parameter_name={name!r} is not a param of the estimator: {known}.")
+        raise InputError(
+            f"{option_text('parameter_name', name)} is not a param of the estimator: {known}."
+        )
     for k in keys:
         if name == "k":
             require_count("Each of ks", k, 1, 1_000_000)
@@ -221,5 +223,5 @@ def _metrics(metric: str | None, options: LabelOptions, features: bool) -> list[
         return usual
     wanted_metrics([metric], options, features)
     if METRICS[metric].larger_is_better is None:
-        raise InputError(f"metric={metric!r} has no best value to choose by.")
+        raise InputError(f"{option_text('metric', metric)} has no best value to choose by.")
     return [*usual, metric]

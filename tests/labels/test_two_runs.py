@@ -71,7 +71,7 @@ def test_the_job_follows_the_same_rules(spark, tmp_path, capsys):
     given["output"] = tmp_path / "out"
     assert "no cluster to 1 row" in fails(capsys, "compare", **given)
     given["unclustered"] = "singletons"
-    assert "min_overlap=0.4" in fails(capsys, "compare", **given)
+    assert "--min-overlap 0.4" in fails(capsys, "compare", **given)
     run("compare", min_overlap=0.4, tables="id_map,moved_items", **given)
     assert_scores(metric_values(spark, tmp_path / "out"), {"split_rate": 0.5, "n_compared": 2})
     assert sorted(pd.read_parquet(tmp_path / "out" / "id_map").entity_id) == ["a", "b"]
