@@ -11,11 +11,10 @@ IN_PARALLEL = OMP_NUM_THREADS=1 pytest -q -n $(WORKERS) --dist loadfile
 STORAGE = -m runtime tests/runs tests/sources/test_one_input.py
 DRIVERS = tests/system/test_drivers.py
 PLATFORMS = tests/system/test_platforms.py
-# With SHORT=1, the local suites leave out what is slow, and other runtimes take a few tests each.
-LOCAL = $(if $(SHORT),-m "not slow") $(ARGS)
+# With SHORT=1, the other runtimes repeat only a few tests each. The local Spark always runs all.
 ELSEWHERE = $(if $(SHORT),-m smoke) $(ARGS)
 # The longest go first.
-SUITES = test test-storage test-thorough test-system test-delta test-iceberg test-connect \
+SUITES = test-storage test-system test test-thorough test-delta test-iceberg test-connect \
 	test-spark35 test-hdfs test-s3 test-cluster test-codegen
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
@@ -33,7 +32,7 @@ test: $(READY)
 	@$(RUN) $(IN_PARALLEL) --suite quick $(ARGS)
 
 test-thorough test-storage: $(READY)
-	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(LOCAL)
+	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(ARGS)
 
 # Two suites at a time keep two cores busy, and each warms up only one JVM.
 test-all: .venv/.system
@@ -78,7 +77,7 @@ test-hdfs: $(READY) .venv-spark35/.ready
 
 # The browser test needs `chromium` and `npm` on the PATH.
 test-system: .venv/.system .venv/axe
-	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ELSEWHERE)
+	@$(RUN) pytest -q tests/system --ignore tests/system/test_executors.py $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ import pytest
 
 from spark_clustereval.registry import METRICS
 from spark_clustereval.runs.tables import SCHEMAS, columns_of
+from spark_clustereval.version import __version__
 from tests.support.cases import CRITERIA
 from tests.support.oracles import points_table
 
@@ -40,6 +41,10 @@ def test_every_metric_and_stored_column_is_documented():
             n for n, kind in columns_of(table).items() if (table, kind) != ("per_group", "double")
         ]
         assert listed == columns
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.search(r"^## (.*)", Path("CHANGELOG.md").read_text("utf-8"), re.M)[1] == __version__
 
 
 def test_the_readme_example(spark):

@@ -12,12 +12,15 @@ from spark_clustereval.registry import (
     CURVE_RESULTS,
     FLATTERED_BY_NOISE,
     METRICS,
+    OF_INFORMATION,
     SILHOUETTES,
     SWEEP_RESULTS,
     base_metric,
 )
 from spark_clustereval.runs import earlier_releases
+from spark_clustereval.runs.changed_meanings import FIRST_RELEASE, changed_meanings, release_of
 from spark_clustereval.runs.tables import FORMAT_VERSION
+from spark_clustereval.version import __version__
 
 # A run's options, and under "counts" and "cautions" what it found in its rows.
 Settings = Mapping[str, Any]
@@ -28,7 +31,7 @@ _DEFAULTS = {name: each.default for name, each in OPTIONS.items() if each.affect
     "unclustered": None,
     "label_spelling": "error",
 }
-_POLICIES = ("unclustered", "unlabelled", "invalid_features", "label_spelling")
+_POLICIES = ("unclustered", "unlabelled", "invalid_features", "label_spelling", "group_spelling")
 _COLUMNS = ("label_col", "weight_col", "membership_col", "baseline_col")
 _FILTERS = ("input_where", "truth_where", "baseline_where", "assignments_where", "pairs_where")
 _NOISE_IDS = {"-1", "-2", "-3"}
@@ -49,12 +52,16 @@ _COUNTS = {
 
 
 def settings_of(
-    job: str, options: Mapping[str, Any], format_version: int = FORMAT_VERSION
+    job: str,
+    options: Mapping[str, Any],
+    format_version: int = FORMAT_VERSION,
+    version: str = __version__,
 ) -> Settings:
     """Normalise a run's options, so that equal meanings compare equal whichever release ran."""
     given = {key: value for key, value in options.items() if value not in (None, [], ())}
     settings: dict[str, Any] = _DEFAULTS | given
     settings |= {"job": job, "format_version": format_version, "counts": {}, "cautions": ()}
+    settings["release"] = release_of(version)
     for key in ("noise_label", "missing_label"):
         settings[key] = _ids(options.get(key))
     if format_version == 1:
@@ -132,9 +139,10 @@ def defining_options(metric: str, settings: Settings, sliced: bool = False) -> s
 def conflicts(metric: str, then: Settings, now: Settings, sliced: bool = False) -> list[str]:
     """Describe the differences between two runs that give the metric another meaning."""
     keys = defining_options(metric, now, sliced)
-    if changed := earlier_releases.changed_defaults(metric, keys, then, now):
-        return [f"it is of an earlier release, and {' and '.join(changed)}"]
     name = _measured(metric, now)
+    changed = earlier_releases.changed_defaults(metric, keys, then, now)
+    if changed := changed or changed_meanings(metric, name, sliced, then, now):
+        return [f"it is of an earlier release, and {' and '.join(changed)}"]
     apart = (
         key
         for key in sorted(keys)
@@ -153,7 +161,7 @@ def _stands_for(key: str, metric: str, run: Settings, other: Settings) -> bool:
     if key == "unclustered":
         if run[key] is not None:
             return other[key] is None and earlier_releases.dropped_only_absent_rows(run)
-        return had_none or (run["job"] != "compare" and other[key] == _default_policy(metric))
+        return had_none or (run["job"] != "compare" and other[key] == _default_policy(metric, run))
     if key == "noise_label":
         own, wanted = (_NOISE_IDS if s[key] is None else set(s[key]) for s in (run, other))
         unseen = _NOISE_IDS if earlier_releases.had_no_noise_ids(run) else set()
@@ -163,8 +171,10 @@ def _stands_for(key: str, metric: str, run: Settings, other: Settings) -> bool:
     return False
 
 
-def _default_policy(metric: str) -> str | None:
-    """Return the policy that treats noise as the default does, for this metric."""
+def _default_policy(metric: str, run: Settings) -> str | None:
+    """Return the policy that treats noise as the run's default did, for this metric."""
+    if metric in OF_INFORMATION and run["release"] > FIRST_RELEASE:
+        return "one_cluster"
     if metric in FLATTERED_BY_NOISE:
         return "drop"
     if metric in SILHOUETTES:

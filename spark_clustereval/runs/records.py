@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from spark_clustereval.runs.changed_meanings import SKIPPED_GROUPS
 from spark_clustereval.runs.comparability import Settings, settings_of
 from spark_clustereval.runs.earlier_releases import CAUTIONS
 from spark_clustereval.runs.redaction import options_to_store, without_credentials
@@ -60,10 +61,12 @@ def record_columns() -> list[Column]:
     plain = "run_key", "run_id", "job", "dataset", "input", "status", "options", "format_version"
     # As numbers, because Spark would give the times in the driver's own zone.
     times = F.unix_micros(as_of()).alias("as_of"), F.unix_micros("created_at").alias("began")
-    return [*map(F.col, plain), *times]
+    version = F.get_json_object("versions", "$.spark_clustereval").alias("version")
+    return [*map(F.col, plain), *times, version]
 
 
 def record_of(row: Row, findings: str | None) -> Record:
+    options = options_to_store(json.loads(row.options))
     record = Record(
         row.run_key,
         row.run_id,
@@ -73,7 +76,7 @@ def record_of(row: Row, findings: str | None) -> Record:
         _EPOCH + row.as_of * _MICROSECOND,
         _EPOCH + row.began * _MICROSECOND,
         row.status == "succeeded",
-        settings_of(row.job, options_to_store(json.loads(row.options)), row.format_version),
+        settings_of(row.job, options, row.format_version, row.version or "0"),
     )
     return record if findings is None else record.knowing(**json.loads(findings))
 
@@ -81,7 +84,8 @@ def record_of(row: Row, findings: str | None) -> Record:
 def findings_of(metrics: DataFrame) -> DataFrame:
     """Return each `run_key` with its `findings`: what its counts and notes say about its rows."""
     counts = (F.max(F.when(F.col("metric") == n, F.col("value"))).alias(n) for n in COUNTS)
-    cautions = F.flatten(F.collect_set(F.regexp_extract_all("note", F.lit(CAUTIONS), 0)))
+    pattern = F.lit(f"{CAUTIONS}|{SKIPPED_GROUPS}")
+    cautions = F.flatten(F.collect_set(F.regexp_extract_all("note", pattern, 0)))
     found = F.struct(F.struct(*counts).alias("counts"), cautions.alias("cautions"))
     text = F.to_json(found, {"ignoreNullFields": "true"}).alias("findings")
     return metrics.where("slice_col IS NULL").groupBy("run_key").agg(text)

@@ -37,7 +37,7 @@ TABLE = "run_index"
 # The copy is made again once it lacks so many runs. An output with fewer never has one.
 MAX_UNINDEXED = 16
 # Raise this when `findings_of` changes, so that no earlier copy is used.
-_EDITION = 1
+_EDITION = 2
 
 
 class _Search(NamedTuple):

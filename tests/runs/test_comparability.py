@@ -90,6 +90,7 @@ def test_the_default_for_noise_matters_only_if_there_was_noise(other):
 
 def test_the_default_for_noise_equals_the_policy_that_it_follows():
     usual = {"purity": "singletons", "silhouette": "no_credit", "sse": "drop"}
+    usual["v_measure"] = "one_cluster"
     for metric, policy in usual.items():
         found = [p for p in usual.values() if comparable(metric, {}, {"unclustered": p})]
         assert found == [policy]
@@ -139,7 +140,7 @@ def test_runs_of_format_version_1_agree_with_the_same_flags_today(job, flags):
     add_source(parser, "input", "rows")
     JOBS[job].add_options(parser)
     add_output_options(parser)
-    then = settings_of(job, json.loads(stored), format_version=1)
+    then = settings_of(job, json.loads(stored), format_version=1, version="0.1.0")
     now = settings_of(job, vars(parser.parse(flags.split())))
-    for metric in EVERY_METRIC:
+    for metric in set(EVERY_METRIC) - {"silhouette_chance", "silhouette_chance_change"}:
         assert conflicts(metric, then, now) + caveats(metric, then, now) == []

@@ -4,11 +4,16 @@ import shutil
 
 import openpyxl
 import pytest
+from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from spark_clustereval.runs.changed_meanings import release_of
+from spark_clustereval.runs.comparability import conflicts
+from spark_clustereval.runs.destinations import destination_of
+from spark_clustereval.runs.run_index import RunIndex
 from spark_clustereval.runs.tables import ddl_of
 from tests.runs.test_migrations import FIXTURES
-from tests.support.jobs import metric_values, run
+from tests.support.jobs import fails, metric_values, run
 
 RELEASED = FIXTURES / "format-2-b171072"
 
@@ -38,6 +43,57 @@ def test_its_config_runs_against_its_baseline_and_its_tables_stay_whole(spark, o
         assert {row.run_id for row in with_change.collect()} == {"new"}
     drops = stored("gates").where("run_id = 'new' AND kind = 'drop'").collect()
     assert [(row.previous_run_id, row.judged) for row in drops] == [("plain", pytest.approx(0))] * 3
+
+
+@pytest.fixture(scope="module")
+def released(spark):
+    records = RunIndex(destination_of(spark, str(RELEASED), None)).find(F.lit(True))
+    return {record.id: record.settings for record in records}
+
+
+@pytest.mark.parametrize(
+    ("run_id", "metric", "changes", "objection"),
+    [
+        ("plain", "normalized_mutual_info", {}, None),
+        ("plain", "silhouette", {}, None),
+        ("plain", "silhouette_chance", {}, "Gaussian or uniform rows"),
+        ("plain", "purity", {"label_spelling": "merge"}, "labels that look alike"),
+        ("plain", "silhouette", {"label_spelling": "merge"}, None),
+        ("noise", "bcubed_f1", {}, None),
+        ("noise", "purity", {}, None),
+        ("noise", "v_measure", {}, "noise as singletons"),
+        ("noise", "v_measure", {"unclustered": "one_cluster"}, "noise as singletons"),
+        ("noise", "v_measure", {"unclustered": "singletons"}, None),
+        ("groups", "silhouette_group_mean", {}, None),
+        ("groups", "bcubed_f1_group_mean", {"group_spelling": "exact"}, None),
+        ("groups", "bcubed_f1_group_mean", {"group_spelling": "merge"}, "groups that look alike"),
+        ("given-up", "silhouette_group_mean", {}, "groups that gave up"),
+        ("given-up", "silhouette", {}, "groups that gave up"),
+        ("given-up", "bcubed_f1_group_mean", {}, None),
+        ("given-up", "homogeneity_group_mean", {}, "noise as singletons"),
+        ("compare", "bcubed_f1_change", {}, None),
+        ("compare", "v_measure_change", {}, "noise as singletons"),
+        ("drift", "population_stability", {}, None),
+        ("thresholds", "bcubed_f1", {}, None),
+    ],
+)
+def test_no_drop_is_measured_across_a_change_of_meaning(
+    released, run_id, metric, changes, objection
+):
+    then = released[run_id]
+    now = then | {"release": release_of(ce.__version__)} | changes
+    for pair in ((then, now), (now, then)):
+        found = conflicts(metric, *pair)
+        assert objection in "".join(found) if objection else found == []
+    assert conflicts(metric, then, then) == conflicts(metric, now, now) == []
+
+
+def test_a_gate_across_a_change_of_meaning_names_the_way_out(spark, output, capsys):
+    options = {"input": output / "rows.csv", "output": output, "dataset": "noise"}
+    options |= {"label_col": "label", "cluster_col": "hdbscan", "gates": "v_measure drop <= 1"}
+    message = fails(capsys, "evaluate", 3, **options)
+    assert "it scored noise as singletons" in message
+    assert "--new-baseline" in message
 
 
 def test_its_registry_goes_on(spark, output):

@@ -31,7 +31,8 @@ def today(then, **changes):
     [
         ("plain", "bcubed_f1", {}, None),
         ("plain", "bcubed_f1", {"noise_label": []}, None),
-        ("plain", "bcubed_f1", {"missing_label": ["NA"], "label_spelling": "merge"}, None),
+        ("plain", "bcubed_f1", {"missing_label": ["NA"], "label_spelling": "exact"}, None),
+        ("plain", "bcubed_f1", {"label_spelling": "merge"}, "labels that look alike"),
         ("plain", "bcubed_f1", {"noise_label": ["0"]}, "noise_label was"),
         ("noise", "bcubed_f1", {}, "it scored '-1' as a real cluster"),
         ("noise", "bcubed_f1", {"noise_label": ["-1"]}, "it scored '-1' as a real cluster"),

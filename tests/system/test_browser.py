@@ -13,7 +13,6 @@ from playwright.sync_api import expect, sync_playwright
 import spark_clustereval as ce
 from tests.support.reports import NAMES, awkward_report, figure_texts
 
-pytestmark = pytest.mark.smoke
 # `make test-system` fetches it.
 AXE = Path(sys.prefix, "axe", "node_modules", "axe-core", "axe.min.js")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
