@@ -89,7 +89,7 @@ def drift_beside_the_release(commit="b171072"):
 
     packages = {"ours": ce, commit: release(commit)}
     contenders = {name: partial(against_itself, package) for name, package in packages.items()}
-    for workload in ("noisy", "wide"):
+    for workload in ("noisy", "descriptions-50"):
         times = race(contenders, load(workload))
         as_long(f"{workload}, drift beside {commit}", *times.values(), 1.3)
 
