@@ -12,7 +12,7 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array, Points, quotient
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms, stored_values
 from spark_clustereval.worker.rows.cluster_groups import centroid_distances
 
 SCORES = 2
@@ -42,7 +42,10 @@ def pool(now: Moments, before: Moments) -> PooledClusters:
     gaps = now.centroids - before.centroids
     lengths = np.sqrt(squared_norms(gaps))
     scales = quotient(1, lengths, 0)[:, None]
-    directions = gaps.multiply(scales).tocsr() if is_sparse(gaps) else gaps * scales
+    if is_sparse(gaps):
+        directions = gaps.multiply(scales).tocsr().sorted_indices()
+    else:
+        directions = gaps * scales
     sizes = now.weights + before.weights
     squares = now.squares + before.squares + lengths**2 * now.weights * before.weights / sizes
     variances = squares / (sizes - 1)
@@ -86,7 +89,20 @@ def _from_baseline_centroids(block: Block, pooled: PooledClusters) -> tuple[Arra
         offsets = block.points - centroids.take(clusters, axis=0)
         along = np.einsum("ij,ij->i", offsets, pooled.directions.take(clusters, axis=0))
         return np.sqrt(squared_norms(offsets)), along
-    products = (block.points @ pooled.directions.T).tocsr()[np.arange(block.rows), clusters]
-    origins = centroids.multiply(pooled.directions).sum(axis=1)
-    along = np.asarray(products).ravel() - np.asarray(origins).ravel()[clusters]
+    origins = np.asarray(centroids.multiply(pooled.directions).sum(axis=1)).ravel()
+    along = _sparse_products(block.points, pooled.directions, clusters) - origins[clusters]
     return centroid_distances(block, pooled.baseline), along
+
+
+def _sparse_products(points: Points, directions: Points, clusters: Array) -> Array:
+    """Multiply each row by its own cluster's direction. A matrix product would take them all."""
+    count, width = directions.shape
+    owners = np.repeat(np.arange(count), stored_values(directions))
+    # The last cell is past all others, so that every search ends at a cell.
+    cells = np.append(owners * width + directions.indices, count * width)
+    rows = np.repeat(np.arange(len(clusters)), stored_values(points))
+    wanted = clusters[rows] * width + points.indices
+    places = np.searchsorted(cells, wanted)
+    shared = cells[places] == wanted
+    products = points.data[shared] * directions.data[places[shared]]
+    return np.bincount(rows[shared], products, len(clusters))
