@@ -165,6 +165,10 @@ class FeatureArguments(SeedArguments, total=False):
     features_col: Annotated[FeaturesCol | None, Option(None, affects=_with_features)]
     """The features: a column of arrays or ML vectors, or a list of numeric columns. Under gower
     and hamming the columns may also hold text, and under jaccard the arrays hold tokens."""
+    category_cols: Annotated[Sequence[str] | None, Option(None, list, affects=_with_features)]
+    """The features whose values are categories just as they are written, though they look like
+    numbers, dates or missing values: postcodes, versions, or the region NA. Under jaccard, the
+    column of arrays whose values are tokens."""
     distance: Annotated[
         Distance,
         Option(
@@ -532,6 +536,11 @@ class SilhouetteOptions(OptionGroup):
         # Without features none of these is used, whatever it is.
         if self.features_col is not None:
             super()._check()
+            if self.category_cols and self.has_centroids:
+                raise InputError(
+                    f"{option_text('category_cols')} needs a distance that takes categories, such "
+                    f"as {option_text('distance', 'gower')}."
+                )
             for name, value in {"scale": "standard", "engine": "sql"}.items():
                 if getattr(self, name) == value and not self.has_centroids:
                     raise InputError(

@@ -15,7 +15,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.progress import working
-from spark_clustereval.inputs.categories import coded_features, refuse_doubtful_sets, within_ranges
+from spark_clustereval.inputs.categories import coded_features, within_ranges
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.columns import Field, find, names_in, weight_column
 from spark_clustereval.inputs.keys import key_of
@@ -40,6 +40,8 @@ from spark_clustereval.worker.rows.decoding import INVALID, Decoder, Tally
 
 # Enough for the default tolerance where the rows' silhouettes have a deviation of 0.2.
 ONE_PASS_ROWS = 45_000
+# The signs of a row's cluster and label lie in these low bits, and those of its features above.
+ID_SIGN_BITS = 40
 
 State = TypeVar("State")
 _Partial = tuple[Tally, bool, FeatureSummary | None]
@@ -81,7 +83,7 @@ class FeatureTable:
         self._raw_features = (
             resolve_features(df, options.features_col)
             if options.has_centroids
-            else coded_features(df, options.features_col, options.distance)
+            else coded_features(df, options)
         )
         self.ids = [cluster_field(df, each) for each in clusterings]
         self._raw_weight = weight_column(df, self.clustering.weight_col).cast("double")
@@ -258,17 +260,21 @@ class FeatureTable:
         counts = self.checked_counts(tally, faulty)
         if found is None:
             raise self.nothing_left(counts[0])
-        if options.distance == "jaccard":
-            refuse_doubtful_sets(self.df, options.features_col, found.priority_sample.block.points)
+        self.require_clear_features(int(tally.signs[0]))
         self._all_weigh_one = found.rows == counts[0].rows and self.clustering.weight_col is None
         return FirstPass(found, counts, bool(tally.counts[3]))
 
     def signs(self) -> list[Column]:
-        """Return the columns from which a first pass learns whether the ids are ambiguous."""
-        return [
-            row_signs(self.df, each.replace(label_col=None)).alias(f"signs{index}")
-            for index, each in enumerate(self.clusterings)
-        ]
+        """Return the columns from which a first pass learns whether the input is ambiguous."""
+        signs = [row_signs(self.df, each.replace(label_col=None)) for each in self.clusterings]
+        if doubts := self._raw_features.doubts:
+            signs[0] += F.shiftleft(doubts.signs.cast("long"), ID_SIGN_BITS)
+        return [column.alias(f"signs{index}") for index, column in enumerate(signs)]
+
+    def require_clear_features(self, signs: int) -> None:
+        """Refuse features that would be misread, given the `bit_or` of the column signs0."""
+        if doubts := self._raw_features.doubts:
+            doubts.refuse(signs >> ID_SIGN_BITS)
 
     def checked_counts(self, tally: Tally, faulty: bool) -> list[RowCounts]:
         """Raise for the bad rows that a first pass found, or return each clustering's counts."""

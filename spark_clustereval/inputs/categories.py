@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import math
 import operator
+from collections.abc import Sequence
 
-import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import Field, find, names_in
+from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.columns import Field, find, names_in, same_column
+from spark_clustereval.inputs.doubtful_sets import indicator_doubts, token_doubts
+from spark_clustereval.inputs.doubtful_texts import text_doubts
+from spark_clustereval.inputs.missing_ids import without_missing
 from spark_clustereval.inputs.vectors import Features, as_vector, filled_in
-from spark_clustereval.options import FeaturesCol
-from spark_clustereval.worker.arrays import Points
+from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.worker.geometry.mismatches import CODES, FIRST_CATEGORY, MISSING
 from spark_clustereval.worker.rows.decoding import MAX_MAGNITUDE
 
@@ -23,24 +25,40 @@ _TIMES = T.DateType | T.TimestampType | T.TimestampNTZType
 _PLAIN = T.NumericType | T.BooleanType | T.StringType | T.BinaryType | _TIMES
 
 
-def coded_features(df: DataFrame, features_col: FeaturesCol, distance: str) -> Features:
+def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
     """Check the columns, and return their codes. Gower's numbers still need `within_ranges`."""
+    features_col = options.features_col
+    distance = options.distance
     fields = [find(df, name, "features_col") for name in names_in(features_col)]
     if not fields:
         raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
     name = ", ".join(field.name for field in fields)
+    undeclared = _without_declared(fields, names_in(options.category_cols))
     if distance == "jaccard":
-        return _of_tokens(name, fields)
+        return _of_tokens(df, name, fields, is_declared=len(undeclared) < len(fields))
+    doubts = text_doubts(df, undeclared, measures=distance == "gower")
     if distance == "hamming" and not fields[1:] and (listed := _listed(fields[0])) is not None:
-        return _of_list(name, *listed)
+        return _of_list(name, *listed)._replace(doubts=doubts)
     for field in fields:
         if not isinstance(field.type, _PLAIN):
             raise InputError(
-                f"distance={distance!r} takes a list of columns of text, booleans, numbers or "
-                f"times, and column {field.name!r} (features_col) holds "
+                f"{option_text('distance', distance)} takes a list of columns of text, booleans, "
+                f"numbers or times, and column {field.name!r} (features_col) holds "
                 f"{field.type.simpleString()}."
             )
-    return _of_columns(fields, [_category(field.column, field.type) for field in fields], distance)
+    measured = [field.name for field in undeclared if distance == "gower" and _is_number(field)]
+    codes = [_category(field.column, field.type) for field in fields]
+    return _of_columns(fields, codes, measured)._replace(doubts=doubts)
+
+
+def _without_declared(fields: list[Field], category_cols: list[str]) -> list[Field]:
+    for name in category_cols:
+        if not any(same_column(name, field.name) for field in fields):
+            raise InputError(
+                f"Column {name!r} (category_cols) is not among the features, which are: "
+                f"{', '.join(field.name for field in fields)}."
+            )
+    return [f for f in fields if not any(same_column(f.name, name) for name in category_cols)]
 
 
 def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features:
@@ -52,8 +70,7 @@ def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features
 
 def gower_ranges(df: DataFrame, features: Features) -> tuple[Column, list[Column]]:
     """Return a test for the rows that count, and each number's least value and its range."""
-    fields = [find(df, name, "features_col") for name in features.parts]
-    numbers = [_number(field) for field in fields if _is_number(field)]
+    numbers = [_number(find(df, name, "features_col")) for name in features.measured]
     # A row of nulls adds to no range anyway, so only the numbers need to be read.
     huge = [F.coalesce(_is_huge(each), F.lit(False)) for each in numbers]
     ends = [end for each in numbers for end in (F.min(each), F.max(each) - F.min(each))]
@@ -68,14 +85,17 @@ def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Featur
         low, span = next(known), next(known)
         return (_number(field) - low) / F.when(span > 0, span).otherwise(math.inf)
 
-    codes = [within_range(f) if _is_number(f) else _category(f.column, f.type) for f in fields]
-    return _of_columns(fields, codes, "gower")
+    codes = [
+        within_range(f) if f.name in features.measured else _category(f.column, f.type)
+        for f in fields
+    ]
+    return _of_columns(fields, codes, features.measured)
 
 
-def _of_columns(fields: list[Field], codes: list[Column], distance: str) -> Features:
+def _of_columns(fields: list[Field], codes: list[Column], measured: Sequence[str]) -> Features:
     name, empty = ", ".join(field.name for field in fields), ~_any([_known(f) for f in fields])
     faults = {(name, "holds only nulls"): empty}
-    for field in filter(_is_number, fields if distance == "gower" else ()):
+    for field in (field for field in fields if field.name in measured):
         fault = f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},"
         faults[field.name, fault] = F.coalesce(_is_huge(_number(field)), F.lit(False))
     values = F.array(*(F.coalesce(code, F.lit(MISSING)) for code in codes))
@@ -85,6 +105,7 @@ def _of_columns(fields: list[Field], codes: list[Column], distance: str) -> Feat
         F.lit(len(fields)),
         parts=tuple(field.name for field in fields),
         own_faults=faults,
+        measured=tuple(measured),
     )
 
 
@@ -105,11 +126,21 @@ def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
     return Features(name, F.when(~empty, codes), F.size(column), own_faults=faults)
 
 
-def _of_tokens(name: str, fields: list[Field]) -> Features:
-    """Take an array of texts or integers as a set. Of other values, take the places not 0."""
-    first, indices = fields[0], None
+def _of_tokens(df: DataFrame, name: str, fields: list[Field], is_declared: bool) -> Features:
+    """Take an array of texts or integers as a set. Of other values, take the places not 0.
+
+    An array that `is_declared` in `category_cols` is a set, whatever it holds.
+    """
+    first = fields[0]
+    indices = width = None
     element = first.type.elementType if isinstance(first.type, T.ArrayType) else None
-    are_tokens = not fields[1:] and isinstance(element, T.StringType | T.IntegralType)
+    token_types = _PLAIN if is_declared else T.StringType | T.IntegralType
+    are_tokens = not fields[1:] and isinstance(element, token_types)
+    if is_declared and not are_tokens:
+        raise InputError(
+            f"Under Jaccard's distance, {option_text('category_cols')} names one column of arrays "
+            f"of tokens. To compare several columns, set {option_text('distance', 'hamming')}."
+        )
     if are_tokens:
         values = first.column
     elif all(isinstance(field.type, T.NumericType | T.BooleanType) for field in fields):
@@ -117,11 +148,14 @@ def _of_tokens(name: str, fields: list[Field]) -> Features:
     elif not fields[1:] and isinstance(element, T.BooleanType):
         values = first.column.cast("array<double>")
     elif not fields[1:] and (vector := as_vector(first)) is not None:
-        values, indices = vector.values, vector.indices
+        values = vector.values
+        indices = vector.indices
+        width = None if indices is None else vector.size
     else:
         raise InputError(
-            "distance='jaccard' takes one column of arrays of tokens, or indicators as booleans "
-            f"or numbers; got {', '.join(f'{f.name} ({f.type.simpleString()})' for f in fields)}. "
+            f"{option_text('distance', 'jaccard')} takes one column of arrays of tokens, or "
+            "indicators as booleans or numbers; got "
+            f"{', '.join(f'{f.name} ({f.type.simpleString()})' for f in fields)}. "
             "Split a text into its tokens first, as with F.split."
         )
 
@@ -130,7 +164,9 @@ def _of_tokens(name: str, fields: list[Field]) -> Features:
         return F.when(value != 0, position.cast("double"))
 
     def is_missing(value: Column) -> Column:
-        return value.isNull() if are_tokens else value.isNull() | F.isnan(value)
+        if are_tokens and not isinstance(element, T.FloatType | T.DoubleType):
+            return value.isNull()
+        return value.isNull() | F.isnan(value)
 
     faults = {
         (name, "is null"): values.isNull(),
@@ -139,31 +175,12 @@ def _of_tokens(name: str, fields: list[Field]) -> Features:
     tokens = F.transform(values, _code) if are_tokens else F.transform(values, place)
     tokens = F.sort_array(F.array_distinct(F.filter(tokens, lambda token: token.isNotNull())))
     valid = F.when(~_any(list(faults.values())), tokens)
-    return Features(name, valid, F.lit(1), own_faults=faults)
-
-
-def refuse_doubtful_sets(df: DataFrame, features_col: FeaturesCol, sample: Points) -> None:
-    """Refuse indicators that would be read as tokens, and tokens that would be read as indicators.
-
-    An array of indicators takes a scan of its lengths.
-    """
-    name, column, kind = find(df, names_in(features_col)[0], "features_col")
-    element = getattr(kind, "elementType", None)
-    if isinstance(element, T.IntegralType) and len(np.unique(sample.indices)) <= 2:
-        raise InputError(
-            f"Column {name!r} (features_col) holds arrays of only two different integers. If they "
-            "are indicators, cast them to array<boolean>. If they are tokens, to array<string>. "
-            'In a text file, write [true, false] or ["0", "1"].'
-        )
-    if isinstance(element, T.FractionalType | T.BooleanType):
-        lengths = F.when(column.isNotNull(), F.size(column))
-        least, most = df.agg(F.min(lengths), F.max(lengths)).collect()[0]
-        if least != most:
-            raise InputError(
-                f"Column {name!r} (features_col) holds {kind.simpleString()}, which is read as "
-                f"indicators, but its lengths run from {least} to {most}. If the values are "
-                "tokens, make them integers or texts."
-            )
+    doubts = None
+    if not are_tokens:
+        doubts = indicator_doubts(df, name, values, width)
+    elif isinstance(element, T.IntegralType) and not is_declared:
+        doubts = token_doubts(df, first)
+    return Features(name, valid, F.lit(1), own_faults=faults, doubts=doubts)
 
 
 def _code(value: Column) -> Column:
@@ -172,9 +189,9 @@ def _code(value: Column) -> Column:
 
 
 def _category(value: Column, kind: T.DataType) -> Column:
-    if isinstance(kind, T.FloatType | T.DoubleType):
-        return F.when(~F.isnan(value) & value.isNotNull(), _code(value + 0.0))
-    return F.when(value.isNotNull(), _code(value))
+    # Adding 0 makes -0.0 the same category as 0.0.
+    plain = value + 0.0 if isinstance(kind, T.FloatType | T.DoubleType) else value
+    return F.when(_known(Field("", value, kind)), _code(plain))
 
 
 def _is_number(field: Field) -> bool:
@@ -190,7 +207,7 @@ def _number(field: Field) -> Column:
 
 
 def _known(field: Field) -> Column:
-    return (_number(field) if _is_number(field) else field.column).isNotNull()
+    return without_missing(field).column.isNotNull()
 
 
 def _is_huge(number: Column) -> Column:

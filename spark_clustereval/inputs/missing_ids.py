@@ -19,6 +19,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, parts_of
+from spark_clustereval.inputs.countries import COUNTRY_CODES
 from spark_clustereval.inputs.spelling import merged_spelling
 from spark_clustereval.options import LabelOptions, NoiseLabel
 
@@ -26,6 +27,10 @@ from spark_clustereval.options import LabelOptions, NoiseLabel
 NOISE_IDS = (-1, -2, -3)
 # What pandas, R, spreadsheets and SQL exports write in place of a missing value.
 _TEXTS = ("NaN", "nan", "None", "NULL", "null", "<NA>", "NA", "N/A", "#N/A")
+# Among numbers, many more texts can only stand for a missing value.
+NUMBER_GAP = (
+    r"(?i)^(#?n/?a|n\.a\.|<na>|null|none|nil|missing|\\N|[-.?\u2013\u2014]+|#[a-z/0]+[!?])$"
+)
 
 
 class Sign:
@@ -43,8 +48,10 @@ class Sign:
     IN_A_STRUCT = 128
     # BERTopic's name for its outliers, such as -1_the_of.
     OUTLIER_NAME = 256
+    # A noise id as a spreadsheet saves it in the format 000, such as -001.
+    PADDED = 512
     # Each of `_TEXTS` has a bit of its own, from this one up.
-    FIRST_TEXT = 512
+    FIRST_TEXT = 1024
 
     DEFAULT_NOISE = MINUS_ONE | MINUS_TWO_OR_THREE
     NOISE = NAMED | DEFAULT_NOISE
@@ -81,6 +88,18 @@ def as_labels(raw: Field, options: LabelOptions) -> Field:
 def without_missing(raw: Field) -> Field:
     """Return ids that have no placeholders, with null also for NaN, blank and a struct with one."""
     return _without(raw, None, "")
+
+
+def is_placeholder(text: Column) -> Column:
+    """Test for a text that may be a real value, or may stand for a missing one."""
+    return text.isin(*_TEXTS)
+
+
+def is_country_code(text: Column) -> Column:
+    """Test for a country's code. In a column of features that has only those, NA is Namibia."""
+    # A list for `isin` would take a call to the JVM for each code.
+    is_listed = F.lit(f" {COUNTRY_CODES}").contains(F.concat(F.lit(" "), text, F.lit(" ")))
+    return (F.octet_length(text) == 2) & is_listed
 
 
 def cluster_signs(raw: Field, options: LabelOptions) -> Column:
@@ -124,6 +143,8 @@ def require_clear_clusters(signs: int, column: str) -> None:
         cause = f"holds the text {' and '.join(map(repr, texts))}"
     elif signs & Sign.OUTLIER_NAME:
         cause, texts = "holds a name that begins with -1_, as BERTopic's outliers have", ["-1_..."]
+    elif signs & Sign.PADDED:
+        cause, texts = "holds -1 with leading zeros, such as -001", ["-001"]
     elif noise and signs & Sign.IN_A_STRUCT:
         cause = f"holds {noise} in a field of its struct"
     elif noise and signs & Sign.BELOW_NOISE:
@@ -148,6 +169,8 @@ def require_clear_labels(signs: int, column: str) -> None:
     two_classes = signs & ~Sign.MISSING == Sign.MINUS_ONE | Sign.ONE
     if signs & Sign.MINUS_ONE and not two_classes:
         doubtful.append(-1)
+    if signs & Sign.PADDED:
+        doubtful.append("-001")
     if doubtful:
         raise InputError(
             f"Column {column!r} holds {' and '.join(map(repr, doubtful))}, which may be a real "
@@ -191,6 +214,7 @@ def _sign_of_value(part: Field) -> Column:
             F.when(text.isin("-1", "-1.0"), Sign.MINUS_ONE)
             .when(text.isin("-2", "-2.0", "-3", "-3.0"), Sign.MINUS_TWO_OR_THREE)
             .when(text.startswith("-1_"), Sign.OUTLIER_NAME)
+            .when(text.rlike("^-0+1$"), Sign.PADDED)
             .when(text.rlike(r"^-([4-9]|[1-9]\d+)(\.\d+)?$"), Sign.BELOW_NOISE)
             .otherwise(Sign.OTHER)
         )
@@ -240,6 +264,9 @@ def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
 def _spellings(value: object) -> list[str]:
     """pandas saves whole numbers as -1.0 once their column has a gap."""
     whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
+    if re.fullmatch("-0+1", str(value)):
+        # The message that suggests -001 does not know how many zeros the column has.
+        return [f"-{1:0{digits}}" for digits in range(2, 16)]
     return [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
 
 

@@ -12,12 +12,21 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError, rows_phrase
+from spark_clustereval.errors import InputError, option_text, rows_phrase
 from spark_clustereval.inputs.columns import Field, find, number_column
 from spark_clustereval.options import FeaturesCol
 from spark_clustereval.worker.rows.decoding import MAX_MAGNITUDE, max_width
 
 _TOO_WIDE = "<too many dimensions>"
+
+
+class Doubts(NamedTuple):
+    """A check of the features that rides on the first pass."""
+
+    # Each row's signs, in at most 23 bits.
+    signs: Column
+    # Takes the `bit_or` of those, and raises an InputError if the features would be misread.
+    refuse: Callable[[int], None]
 
 
 class Features(NamedTuple):
@@ -30,6 +39,9 @@ class Features(NamedTuple):
     parts: tuple[str, ...] = ()
     # For codes of categories or tokens, what `faults` returns. The values are then null.
     own_faults: dict[tuple[str, str], Column] | None = None
+    # The parts that Gower's distance measures. It compares the others as categories.
+    measured: tuple[str, ...] = ()
+    doubts: Doubts | None = None
 
     @property
     def max_width(self) -> int:
@@ -82,7 +94,9 @@ class Features(NamedTuple):
             by_column = {(name, fault): test(values[i]) for i, name in enumerate(self.parts)}
             tests |= by_column or {(self.name, fault): F.exists(values, test)}
         if cosine:
-            zero = "is a zero vector, which has no direction for distance='cosine',"
+            zero = (
+                f"is a zero vector, which has no direction for {option_text('distance', 'cosine')},"
+            )
             tests[self.name, zero] = F.forall(values, lambda x: x == 0)
         if self.indices is not None:
             tests[self.name, "has an index outside its vector"] = F.exists(
@@ -142,7 +156,8 @@ def _refuse_text_and_times(field: Field) -> None:
     if isinstance(field.type, T.DateType | T.TimestampType | T.TimestampNTZType):
         raise InputError(
             f"Column {field.name!r} (features_col) must hold numbers, not "
-            f"{field.type.simpleString()}. For dates and times, choose distance='gower'."
+            f"{field.type.simpleString()}. For dates and times, choose "
+            f"{option_text('distance', 'gower')}."
         )
 
 
@@ -188,7 +203,8 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
             counts[names[fault]] += rows
         elif width is not None:
             widths[width] += rows
-    remedy = ", or set invalid_features='drop' to leave them out" if counts else ""
+    dropping = option_text("invalid_features", "drop")
+    remedy = f", or set {dropping} to leave them out" if counts else ""
     if widths:
         usual, limit = max(widths, key=lambda each: (widths[each], each)), features.max_width
         if usual > limit:
