@@ -27,6 +27,10 @@ class Failed(str):
     """The error that a formula gave in place of a value, such as #N/A."""
 
 
+class Uncalculated(str):
+    """The empty text of a formula whose result was never saved."""
+
+
 class Sheet(NamedTuple):
     title: str
     is_hidden: bool
@@ -41,6 +45,14 @@ def require_openpyxl() -> None:
 
 def too_large(name: str, limit: str) -> InputError:
     return InputError(f"The workbook {name} has more than {limit}. Save it as CSV.")
+
+
+def uncalculated(column: str, row: int, where: str) -> InputError:
+    return InputError(
+        f"Column {column!r} of {where} has a formula in row {row:,} that was never calculated, as "
+        "when a program wrote the workbook. Open it in a spreadsheet program, recalculate it and "
+        "save it, or write values in place of the formulas."
+    )
 
 
 def read_sheets(data: bytes, name: str) -> list[Sheet]:
@@ -69,16 +81,53 @@ def _sheets(data: bytes, name: str) -> Iterator[Sheet]:
     from openpyxl import load_workbook
 
     cells = 0
-    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+    for sheet in load_workbook(io.BytesIO(data), read_only=True).worksheets:
         # Otherwise every row is filled up to the last cell that anyone ever touched.
         sheet.reset_dimensions()
         rows = {}
+        formulas = set()
         for number, row in enumerate(sheet.rows, 1):
             if (cells := cells + len(row)) > MAX_CELLS:
                 raise too_large(name, f"{MAX_CELLS:,} cells")
             if row and any(texts := [_text(cell) for cell in row]):
                 rows[number] = texts
+                formulas |= {(number, n) for n, cell in enumerate(row) if cell.data_type == "f"}
+        if formulas:
+            rows = _with_results(rows, formulas, data, sheet.title)
         yield Sheet(sheet.title, sheet.sheet_state != "visible", rows)
+
+
+def _with_results(
+    rows: dict[int, list[str]], formulas: set[tuple[int, int]], data: bytes, title: str
+) -> dict[int, list[str]]:
+    """Read a sheet again, to put the saved results in place of the formulas at these cells."""
+    from openpyxl import load_workbook
+
+    sheet = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[title]
+    sheet.reset_dimensions()
+    only_zeros = True
+    for number, row in enumerate(sheet.rows, 1):
+        for place, cell in enumerate(row):
+            if (number, place) in formulas:
+                # An empty result has the type of text.
+                is_unsaved = cell.value is None and cell.data_type == "n"
+                rows[number][place] = Uncalculated() if is_unsaved else _text(cell)
+                only_zeros &= cell.value == 0 and cell.data_type == "n"
+    # XlsxWriter, which pandas uses, saves 0 as every result and asks for a calculation on opening.
+    if only_zeros and _asks_for_calculation(data):
+        for number, place in formulas:
+            rows[number][place] = Uncalculated()
+    return {
+        number: row
+        for number, row in rows.items()
+        if any(text or isinstance(text, Uncalculated) for text in row)
+    }
+
+
+def _asks_for_calculation(data: bytes) -> bool:
+    # openpyxl reports this setting as true where it is absent.
+    settings = zipfile.ZipFile(io.BytesIO(data)).read("xl/workbook.xml")
+    return re.search(rb'fullCalcOnLoad="(1|true)"', settings) is not None
 
 
 def _text(cell: Any) -> str:
@@ -95,7 +144,6 @@ def _text(cell: Any) -> str:
         return str(value)
     if abs(value) >= _EXACT_BELOW:
         return Rounded(value)
-    # The format 000 shows the number 7 as 007.
-    return str(int(value)).zfill(
-        len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
-    )
+    # The format 000 shows the number 7 as 007. A negative number stays plain, as noise is written.
+    is_padded = value >= 0 and re.fullmatch("0+", cell.number_format)
+    return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.missing_ids import NUMBER_GAP
 from spark_clustereval.pairs.review_estimate import parse_answer
 from spark_clustereval.reporting.wording import clipped
-from spark_clustereval.runs.sheet_cells import read_sheets
+from spark_clustereval.runs.sheet_cells import Uncalculated, read_sheets, uncalculated
 
 MAX_FILE_BYTES = 200_000_000
 MAX_CELL_CHARACTERS = 2000
@@ -169,9 +170,20 @@ def _below_header(table: Iterable[tuple[int, list[str]]], name: str) -> list[She
                     f"{name} has several columns called {key} or match. Keep one of each."
                 )
             blank = dict.fromkeys(header, "")
-            return [
+            rows = [
                 SheetRow(n, blank | dict(zip(header, own, strict=False)))
                 for n, own in numbered
                 if any(text for heading, text in zip(header, own, strict=False) if heading)
             ]
+            for number, cells in rows:
+                if isinstance(cells["match"], Uncalculated):
+                    raise uncalculated("match", number, name)
+            return [row for row in rows if not _is_comment(row.cells, key)]
     return None
+
+
+def _is_comment(cells: dict[str, str], key: str) -> bool:
+    """A comment begins with #, and has no code of a pair or a draw under the heading `key`."""
+    first = next(iter(cells.values()))
+    has_code = re.fullmatch(r"\w+-\d+", cells[key])
+    return first.startswith("#") and not re.match(NUMBER_GAP, first) and not has_code

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.inputs.changes import watch_rows
+from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.log import log
 from spark_clustereval.sources.csv.files import read_csv, typed
 from spark_clustereval.sources.files import Files
@@ -22,6 +24,7 @@ from spark_clustereval.sources.table_formats import (
 )
 from spark_clustereval.sources.text_categories import with_list, with_times_and_booleans
 from spark_clustereval.sources.text_vectors import with_vector
+from spark_clustereval.sources.wanted import Wanted
 from spark_clustereval.sources.workbooks import read_workbooks
 from spark_clustereval.spark.errors import explained
 
@@ -53,27 +56,31 @@ class Reader:
         vectors: Sequence[str] = (),
         either: Sequence[str] = (),
         mixed: Sequence[str] = (),
+        optional: Collection[str] = (),
     ) -> DataFrame:
         """Read a source's table or files, and apply its filter.
 
         `ids`, `numbers` and `vectors` name the columns that the job needs. In a CSV file they
         identify the header and decide the types. A column in `either` holds numbers there if all
         of its values are numbers, and otherwise text. `mixed` names features of any type: in CSV
-        and JSON they may also hold booleans or times, and a single one may hold lists.
+        and JSON they may also hold booleans or times, unless they are in `ids` too, and a single
+        one may hold lists. The source may lack the `optional` ones among all those.
         """
-        either = [*either, *mixed]
+        wanted = Wanted(ids, numbers, vectors, [*either, *mixed], optional)
         with explained(f"Cannot read {source}"):
             format = source.path and (source.format or table_format_at(self._spark, source.path))
             if source.path is None or format in ("delta", "iceberg"):
-                df = self._table(source, format, [*ids, *numbers, *vectors, *either])
+                df = self._table(source, format, wanted.names)
             else:
-                df, format = self._files(source, ids, numbers, vectors, either)
+                df, format = self._files(source, wanted)
+            df = _with_nulls(df, _holding_text(df, wanted.either), source)
             for name in _holding_text(df, vectors):
                 df = with_vector(df, name, source)
             for name in _holding_text(df, mixed) if len(mixed) == 1 else ():
                 df = with_list(df, name, source)
             if format in ("csv", "json", "xlsx"):
-                df = with_times_and_booleans(df, _holding_text(df, mixed), source)
+                untyped = [name for name in mixed if name not in ids]
+                df = with_times_and_booleans(df, _holding_text(df, untyped), source)
             return df
 
     def require_unchanged(self) -> None:
@@ -101,14 +108,7 @@ class Reader:
             self._watched.append((source, watch_rows(df, needed)))
         return df
 
-    def _files(
-        self,
-        source: Source,
-        ids: Sequence[str],
-        numbers: Sequence[str],
-        vectors: Sequence[str],
-        either: Sequence[str],
-    ) -> tuple[DataFrame, str]:
+    def _files(self, source: Source, wanted: Wanted) -> tuple[DataFrame, str]:
         """Return the rows of plain files, and their format."""
         if source.version is not None:
             raise InputError(
@@ -123,14 +123,15 @@ class Reader:
         if {source.format, *examples} & {"parquet", "orc"}:
             refuse_files_of_a_table(self._spark, source, files.names)
         kind = source.format or _only_format(examples, source)
-        columns = ids, numbers, vectors, either
         if kind == "xlsx":
-            text = read_workbooks(files, source, ids, [name for each in columns for name in each])
-            return typed(text, source, False, *columns), kind
+            text = read_workbooks(files, source, wanted)
+            return typed(text, source, False, wanted), kind
         if kind == "csv":
-            return read_csv(self._spark, source, files.names, files.partitions, *columns), kind
+            return read_csv(self._spark, source, files.names, files.partitions, wanted), kind
         if kind == "parquet":
-            return read_parquet(files, source, [*ids, *numbers, *vectors]), kind
+            return read_parquet(
+                files, source, [*wanted.ids, *wanted.numbers, *wanted.vectors]
+            ), kind
         if kind != "json":
             return keep_rows(files.load(kind), source), kind
         # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
@@ -148,6 +149,13 @@ class InputChanged(Interfered):
 def _holding_text(df: DataFrame, names: Sequence[str]) -> list[str]:
     wanted = [name.lower() for name in names]
     return [name for name, kind in df.dtypes if kind == "string" and name.lower() in wanted]
+
+
+def _with_nulls(df: DataFrame, names: Sequence[str], source: Source) -> DataFrame:
+    """Apply the source's texts for a missing value, which a table in any format may have kept."""
+    if not (source.null and names):
+        return df
+    return df.withColumns({n: F.when(~quoted(n).isin(*source.null), quoted(n)) for n in names})
 
 
 def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:

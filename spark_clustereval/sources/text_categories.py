@@ -11,17 +11,14 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import quoted
-from spark_clustereval.sources.csv.numbers import GAP, is_number
+from spark_clustereval.sources.csv.numbers import is_number
 from spark_clustereval.sources.source import Source
+from spark_clustereval.sources.text_times import as_times, time_survey
 from spark_clustereval.sources.text_vectors import NUMBER
 
 _BOOLEAN = r"(?i)^(true|false)$"
-_ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?$"
-_OTHER_TIME = r"^(\d\d?[-./]\d\d?[-./](\d\d|\d{4})|\d{4}[-./]\d\d?[-./]\d\d?)([T ]\d\d?:\d\d.*)?$"
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[.]?"
-_NAMED_MONTH = rf"(?i)^(\d\d?[- .]+{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{2,4}}\b"
 _ITEM = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|[^\s,]+"""
 # A list has the first of these types that fits all the items of its column.
 _ITEM_TYPES = {
@@ -41,19 +38,13 @@ def with_times_and_booleans(df: DataFrame, names: Sequence[str], source: Source)
     return df.withColumns(typed)
 
 
-def _time(text: Column) -> Column:
-    return F.when(text.rlike(_ISO_TIME), F.try_to_timestamp(text))
-
-
 def _survey(text: Column) -> Column:
-    like_time = text.rlike(_OTHER_TIME) | text.rlike(_NAMED_MONTH)
     start = F.substring(text, 1, 60)
     # A code such as 007 marks a column of categories.
     numbers = (F.avg(is_number(text).cast("double")) > 0.5) & ~F.max(text.rlike(r"^0\d"))
     return F.struct(
         F.min(text.rlike(_BOOLEAN)).alias("booleans"),
-        (F.max(like_time) & F.min(like_time | text.rlike(GAP))).alias("times"),
-        F.min(F.when(_time(text).isNull(), start)).alias("unreadable"),
+        time_survey(text).alias("times"),
         F.when(numbers, F.min(F.when(~is_number(text), start))).alias("stray"),
     )
 
@@ -64,17 +55,11 @@ def _typed(name: str, seen: Row, source: Source) -> Column:
     if seen.stray is not None:
         raise InputError(
             f"{where} holds mostly numbers, but also {seen.stray!r}. Correct that. If the column "
-            "holds categories, save the table as Parquet, which keeps them as text."
-        )
-    if seen.times and seen.unreadable is not None:
-        raise InputError(
-            f"{where} holds dates, but {seen.unreadable!r} is not written as 2024-12-31 or "
-            "2024-12-31 23:59:00. Write it so, or, if it stands for a missing value, leave it "
-            f"empty or name it in {source.flag('null')}."
+            f"holds categories, give {option_text('category_cols', [name])}."
         )
     if seen.booleans:
         return F.lower(text) == "true"
-    return _time(text) if seen.times else text
+    return as_times(text, seen.times, name, source) if seen.times.holds_times else text
 
 
 def with_list(df: DataFrame, name: str, source: Source) -> DataFrame:

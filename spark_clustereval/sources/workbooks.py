@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, SparkSession
@@ -16,17 +17,20 @@ from spark_clustereval.runs.sheet_cells import (
     Failed,
     Rounded,
     Sheet,
+    Uncalculated,
     read_sheets,
     too_large,
+    uncalculated,
 )
+from spark_clustereval.sources.comments import comment_kinds, kind_of_row
 from spark_clustereval.sources.csv.header import HEADER_LINES, best_header, column_names
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.source import Source
+from spark_clustereval.sources.totals import refuse_totals
+from spark_clustereval.sources.wanted import Wanted
 
 
-def read_workbooks(
-    files: Files, source: Source, ids: Sequence[str], needed: Sequence[str]
-) -> DataFrame:
+def read_workbooks(files: Files, source: Source, wanted: Wanted) -> DataFrame:
     """Return the rows below each workbook's header, with every column as text."""
     # Excel keeps a lock file of this name beside a workbook that is open.
     found = files.load("binaryFile").where("NOT startswith(substring_index(path, '/', -1), '~$')")
@@ -35,10 +39,8 @@ def read_workbooks(
     frames = []
     for path, content in sorted(found.select("path", "content").collect()):
         name = path.rpartition("/")[2]
-        sheet = _chosen(read_sheets(bytes(content), name), needed, name, source)
-        frames.append(
-            _rows(files.spark, sheet, ids, needed, f"sheet {sheet.title!r} of {name}", source)
-        )
+        sheet = _chosen(read_sheets(bytes(content), name), wanted.needed, name, source)
+        frames.append(_rows(files.spark, sheet, wanted, f"sheet {sheet.title!r} of {name}", source))
     if not frames:
         raise InputError(f"{source} holds no data: its files are empty.")
     return functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
@@ -83,37 +85,62 @@ def _titles(sheets: Sequence[Sheet]) -> str:
 
 
 def _rows(
-    spark: SparkSession,
-    sheet: Sheet,
-    ids: Sequence[str],
-    needed: Sequence[str],
-    where: str,
-    source: Source,
+    spark: SparkSession, sheet: Sheet, wanted: Wanted, where: str, source: Source
 ) -> DataFrame:
-    heading = _header(sheet, needed)[1]
+    heading = _header(sheet, wanted.needed)[1]
     places = [place for place, text in enumerate(heading[-1]) if text]
     header = [heading[-1][place] for place in places]
-    names, missing = column_names(header, needed, where), {"", *(source.null or ())}
-    of_ids, rows, strays = [n for n, name in enumerate(names) if name in ids], [], 0
-    for number, cells in itertools.islice(sheet.rows.items(), len(heading), None):
-        row = [cells[place] if place < len(cells) else "" for place in places]
-        if row == header:
+    names = column_names(header, wanted.names, where)
+    filtered_by = (n for n in names if re.search(rf"(?i)\b{re.escape(n)}\b", source.where or ""))
+    read = {*wanted.names, *filtered_by}
+    missing = {"", *(source.null or ())}
+    rows = {}
+    strays = 0
+    for number, cells in _without_comments(sheet, len(heading), places, where).items():
+        if cells == header:
             raise InputError(f"Row {number:,} of {where} repeats its header. Remove the repeat.")
-        for n in (n for n in of_ids if isinstance(row[n], Rounded)):
-            raise InputError(
-                f"Column {names[n]!r} of {where} has a number of over 15 digits in row {number:,}, "
-                "whose last digits a spreadsheet does not keep. Enter such ids as text."
-            )
-        for n in (n for n in of_ids if isinstance(row[n], Failed) and row[n] not in missing):
-            raise InputError(
-                f"Column {names[n]!r} of {where} has the error {row[n]} in row {number:,}. Correct "
-                f"it, or name it in {source.flag('null')} if it stands for a missing value."
-            )
-        if any(row):
-            rows.append([None if text in missing else str(text) for text in row])
+        for name, cell in zip(names, cells, strict=True):
+            if isinstance(cell, Uncalculated) and name in read:
+                raise uncalculated(name, number, where)
+            if isinstance(cell, Rounded | Failed) and name in wanted.ids and cell not in missing:
+                raise _bad_id(cell, f"Column {name!r} of {where}", number, source)
+        if any(cells):
+            rows[number] = [None if text in missing else str(text) for text in cells]
         else:
             strays += 1
     if strays:
         log.info("In %s, %s with no cell under a heading are no data.", where, rows_phrase(strays))
     schema = ", ".join(f"c{n} string" for n in range(len(names)))
-    return driver_table(spark, rows, schema).toDF(*names)
+    df = driver_table(spark, list(rows.values()), schema).toDF(*names)
+    if rows:
+        last = max(rows)
+        refuse_totals(df, rows[last], f"row {last:,} of {where}", wanted.ids, source)
+    return df
+
+
+def _without_comments(
+    sheet: Sheet, skipped: int, places: Sequence[int], where: str
+) -> dict[int, list[str]]:
+    """Return the cells at these places, of the rows after the `skipped` ones, by row number."""
+    rows = {
+        number: [cells[place] if place < len(cells) else "" for place in places]
+        for number, cells in itertools.islice(sheet.rows.items(), skipped, None)
+    }
+    kinds = {n: kind_of_row(row[0], any(row[1:]) or not row[1:]) for n, row in rows.items()}
+    comments = comment_kinds([list(kinds.values())])
+    kept = {number: row for number, row in rows.items() if kinds[number] not in comments}
+    if len(kept) < len(rows):
+        log.info("Rows of %s that were skipped as comments: %d.", where, len(rows) - len(kept))
+    return kept
+
+
+def _bad_id(cell: str, column: str, row: int, source: Source) -> InputError:
+    if isinstance(cell, Rounded):
+        return InputError(
+            f"{column} has a number of over 15 digits in row {row:,}, whose last digits a "
+            "spreadsheet does not keep. Enter such ids as text."
+        )
+    return InputError(
+        f"{column} has the error {cell} in row {row:,}. Correct it, or name it in "
+        f"{source.flag('null')} if it stands for a missing value."
+    )

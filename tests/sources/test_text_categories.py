@@ -51,9 +51,11 @@ def test_a_list_keeps_the_type_of_its_items(spark, tmp_path, text, value):
         (["[1 ... 9]"] * 4, "no whole list"),
         (["[1]", "[2]", "[3]", "4"], "'4', which is no whole list"),
         (["[0.5]", "['a']"] * 2, "different types"),
-        (["15 Jan 2024", "Feb 3, 2024"] * 2, "'15 Jan 2024' is not written as"),
+        (["15 Jan 24", "Feb 3, 2024"] * 2, "'15 Jan 24' is not written as"),
+        (["13/01/2024", "01/13/2024"] * 2, "'13/01/2024' begins with the day and '01/13/2024'"),
+        (["2024.1.2", "2024.2.1"] * 2, "category_cols"),
         (["31", "35", "52", "4 8x"], "mostly numbers, but also '4 8x'"),
-        (["01/02/2024"] * 4, "'01/02/2024' is not written as"),
+        (["01/02/2024"] * 4, "'01/02/2024' may begin with the day or with the month"),
         (["2024-02-01", "2024-02-31"] * 2, "'2024-02-31' is not written as"),
         (["2024-02-01", "NA"] * 2, "'NA' is not written as.*--input-null"),
     ],
@@ -70,6 +72,37 @@ def test_dates_lie_near_or_far(spark, tmp_path, ending):
     df = read(spark, saved(tmp_path, ending, joined=dates, seen=times), "joined", "seen")
     found = ce.silhouette(df, features_col=["joined", "seen"], distance="gower")
     assert found["silhouette"] == pytest.approx(silhouette_score(days[:, None], CLUSTERS))
+
+
+@pytest.mark.runtime
+def test_dates_that_have_one_reading_are_read(spark, tmp_path):
+    days = pd.to_datetime(["2024-01-13 09:30", "2024-02-01 00:00", None, "2023-12-05 23:59"])
+    forms = ["%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%b-%Y", "%B %d, %Y"]
+    forms += ["%d/%m/%Y %H:%M", "%d %b %Y %H:%M:%S"]
+    columns = {f"c{n}": days.strftime(form) for n, form in enumerate(forms)}
+    columns["short"] = ["1/13/2024", "2/1/2024", None, "12/5/2023"]
+    df = read(spark, saved(tmp_path, **columns), *columns)
+    texts = df.selectExpr(*(f"string({name}) AS {name}" for name in columns)).collect()
+    for name, form in zip(columns, [*forms, ""], strict=True):
+        expected = days if "%H" in form else days.normalize()
+        assert [row[name] for row in texts] == [None if d is pd.NaT else str(d) for d in expected]
+
+
+def test_a_job_refuses_amounts_and_keeps_declared_codes(spark, tmp_path, capsys):
+    amounts = ["$1.50", "$2.50", "$10.50", "$1,011.50"]
+    # As numbers, the two versions would be one.
+    path = saved(tmp_path, price=amounts, version=["1.1", "1.1", "1.10", "1.10"])
+    given = {"input": path, "output": tmp_path / "out", "distance": "gower"}
+    assert "--category-cols price" in fails(capsys, "evaluate", feature_cols="price", **given)
+    run("evaluate", feature_cols="version", category_cols="Version", **given)
+    assert metric_values(spark, tmp_path / "out")["silhouette"] == 1
+
+
+def test_a_text_for_missing_is_named_for_any_format(spark, tmp_path):
+    path = tmp_path / "rows.parquet"
+    pd.DataFrame({"city": ["a", "NA"]}).to_parquet(path)
+    df = Reader(spark).read(Source(str(path), null=["NA"]), mixed=["city"])
+    assert [row.city for row in df.collect()] == ["a", None]
 
 
 @pytest.mark.parametrize(

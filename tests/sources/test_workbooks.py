@@ -1,12 +1,13 @@
 """Workbooks as people keep them give what a clean CSV file gives."""
 
 import datetime
+import re
 import zipfile
 
 import pytest
 from openpyxl import Workbook
 
-from spark_clustereval import InputError
+from spark_clustereval import InputError, evaluate
 from spark_clustereval.runs import sheet_cells
 from spark_clustereval.runs.workbooks import read_rows
 from spark_clustereval.sources.reading import Reader
@@ -123,3 +124,49 @@ def test_the_input_the_truth_and_the_pairs_of_a_job(spark, tmp_path):
         **options,
     )
     assert metric_values(spark, tmp_path / "out", "parameter IS NULL")["best_bcubed_f1"] == 1
+
+
+def with_results(path, result, asks_for_calculation):
+    """Give each formula this saved result, as a program other than openpyxl would."""
+    with zipfile.ZipFile(path) as old:
+        parts = {name: old.read(name).decode() for name in old.namelist()}
+    with zipfile.ZipFile(path, "w") as new:
+        for name, text in parts.items():
+            text = re.sub(r"</f><v ?(/>|></v>)", f"</f><v>{result}</v>", text)
+            new.writestr(
+                name, text if asks_for_calculation else text.replace('fullCalcOnLoad="1"', "")
+            )
+
+
+@pytest.mark.parametrize("result", ["", "0"], ids=["openpyxl", "xlsxwriter"])
+def test_formulas_that_were_never_calculated_are_refused(spark, tmp_path, result):
+    rows = [["item_id", "label", "w", "pair", "match"], [1, "a", "=1+1", "p0123456789-1", "=B2"]]
+    path = saved(tmp_path / "a.xlsx", S=rows)
+    with_results(path, result, asks_for_calculation=True)
+    with pytest.raises(InputError, match=r"'w' .* row 2 that was never calculated"):
+        read(spark, path, ["w"])
+    with pytest.raises(InputError, match=r"'match' .* row 2 that was never calculated"):
+        read_rows(path, "UTF-8")
+    assert read(spark, path) == [("1", "a")]
+
+
+@pytest.mark.parametrize(("result", "asks"), [("0", False), ("2", True)])
+def test_a_saved_result_is_read(tmp_path, result, asks):
+    path = saved(tmp_path / "a.xlsx", S=[["=1-1"]])
+    with_results(path, result, asks)
+    (sheet,) = sheet_cells.read_sheets((tmp_path / "a.xlsx").read_bytes(), "a.xlsx")
+    assert sheet.rows == {1: [result]}
+
+
+def test_minus_one_with_leading_zeros_is_no_cluster(spark, tmp_path):
+    def padded(sheet):
+        for (cell,) in sheet["B2:B3"]:
+            cell.number_format = "000"
+
+    path = saved(tmp_path / "a.xlsx", padded, S=[["item_id", "label"], [1, 7], [2, -1]])
+    assert read(spark, path) == [("1", "007"), ("2", "-1")]
+    # The same sheet, saved as CSV.
+    df = spark.createDataFrame([("007", "a"), ("-01", "a")], ["prediction", "label"])
+    with pytest.raises(InputError, match=r"noise_label=\['-001'\]"):
+        evaluate(df, label_col="label")
+    assert evaluate(df, label_col="label", noise_label=["-001"])["noise_share"] == 0.5

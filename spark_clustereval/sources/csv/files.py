@@ -7,15 +7,19 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, Row, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, rows_phrase
-from spark_clustereval.inputs.columns import count_if, quoted
+from spark_clustereval.inputs.columns import has_column, quoted
+from spark_clustereval.log import log
+from spark_clustereval.sources.csv.census import Census
 from spark_clustereval.sources.csv.filter import filtered
 from spark_clustereval.sources.csv.header import HEADER_LINES, Layout, find_layout, wrong_encoding
 from spark_clustereval.sources.csv.numbers import holds_numbers, with_numbers
 from spark_clustereval.sources.source import Source
+from spark_clustereval.sources.totals import refuse_totals
+from spark_clustereval.sources.wanted import Wanted
 from spark_clustereval.spark.errors import explained, is_parser_error
 from spark_clustereval.spark.folders import STRICT, literal_path
 
@@ -29,10 +33,7 @@ def read_csv(
     source: Source,
     files: Sequence[str],
     partitions: Sequence[str],
-    ids: Sequence[str],
-    numbers: Sequence[str],
-    vectors: Sequence[str],
-    either: Sequence[str],
+    wanted: Wanted,
 ) -> DataFrame:
     """Read CSV files, finding each one's header and separator, and apply the source's filter.
 
@@ -41,9 +42,7 @@ def read_csv(
     if len(source.escape) != 1:
         raise InputError(f"{source.flag('escape')} must be one character, such as \\.")
     from_folders = {name.lower() for name in partitions}
-    needed = [
-        name for name in (*ids, *numbers, *vectors, *either) if name.lower() not in from_folders
-    ]
+    in_files = wanted.among([name for name in wanted.names if name.lower() not in from_folders])
     writes: dict[str, list[str]] = {}
     for file in files:
         # The parts of one Spark write have one header.
@@ -60,26 +59,19 @@ def read_csv(
             lines, line_end = _first_lines(spark, source, group)
         if lines:
             text = [part for line in lines for part in re.split("[\r\n]", line)][:HEADER_LINES]
-            layout = find_layout(text, needed, group[0], source)._replace(line_end=line_end)
+            layout = find_layout(text, in_files, group[0], source)._replace(line_end=line_end)
             layouts.setdefault(layout, []).extend(group)
     if not layouts:
         raise InputError(f"{source} holds no data: its files are empty.")
-    frames = [_rows(spark, source, *each, partitions, needed) for each in layouts.items()]
+    frames = [_rows(spark, source, *each, partitions, in_files) for each in layouts.items()]
     df = functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
     semicolons = any(layout.separator == ";" for layout in layouts)
-    return typed(df, source, semicolons, ids, numbers, vectors, either)
+    return typed(df, source, semicolons, wanted)
 
 
-def typed(
-    df: DataFrame,
-    source: Source,
-    semicolons: bool,
-    ids: Sequence[str],
-    numbers: Sequence[str],
-    vectors: Sequence[str],
-    either: Sequence[str],
-) -> DataFrame:
+def typed(df: DataFrame, source: Source, semicolons: bool, wanted: Wanted) -> DataFrame:
     """Apply the source's filter to columns of text, and convert those that hold numbers."""
+    ids, numbers, vectors, either, _ = wanted.among([n for n in wanted.names if has_column(df, n)])
     if source.where:
         df = filtered(df, source, semicolons)
     # A column without lists holds numbers, as it would in Parquet. Lists stay text for now.
@@ -129,7 +121,7 @@ def _rows(
     layout: Layout,
     files: Sequence[str],
     partitions: Sequence[str],
-    needed: Sequence[str],
+    wanted: Wanted,
 ) -> DataFrame:
     fields = [f"_field{index}" for index in range(len(layout.names))]
     columns = [*fields, "_malformed", *(f"`{name.replace('`', '``')}`" for name in partitions)]
@@ -151,28 +143,35 @@ def _rows(
     # Spark cannot skip a file's first rows, so they are known by their text, and counted.
     noise = f'\ufeff" \t\r\n{layout.separator}{source.escape}'
     text = F.translate(F.concat_ws("", *fields), noise, "")
-    headings = ["".join(row[: len(fields)]) for row in layout.heading]
-    is_heading = text.isin([row.translate(dict.fromkeys(map(ord, noise))) for row in headings])
-    is_row = (text != "") & ~is_heading
-    used = [field for field, name in zip(fields, layout.names, strict=True) if name in needed]
+
+    def is_among(rows: Sequence[Sequence[str]]) -> Column:
+        texts = ("".join(row[: len(fields)]) for row in rows)
+        return text.isin([each.translate(dict.fromkeys(map(ord, noise))) for each in texts])
+
+    is_line = (text != "") & ~is_among(layout.heading)
+    # A comment, such as a line of dashes, may come again below the rows.
+    titles = [row for row in layout.heading[:-1] if not row[0].startswith("#")]
+    once = [*titles, layout.heading[-1]]
+    used = [field for field, name in zip(fields, layout.names, strict=True) if name in wanted.names]
     name = files[0] if len(files) == 1 else str(source)
     quoting = (
         f'Close every quote, and write a quote inside a quoted value as {source.escape}". For '
         f"files that write it otherwise, set {source.flag('escape')}: Spark's own writer uses \\."
     )
     with explained(f"{name} has a malformed row", f"{quoting} {_LINE_ENDS}", only_parsing=True):
-        found = raw.agg(*_checks(is_row, is_heading, fields[-1], used)).collect()[0]
-    if found.undecodable:
+        census = Census(raw, fields, is_line, is_among(once), used)
+    if census.in_rows("undecodable"):
         raise wrong_encoding(name, source)
-    if found.malformed:
-        remedy = _remedy(found, layout, quoting)
+    if malformed := census.in_rows("malformed"):
+        place, example = census.first_malformed()
+        remedy = _remedy(example, malformed == census.in_rows("lines"), layout, quoting)
         raise InputError(
-            f"{name} has {rows_phrase(found.malformed)} without the header's {len(fields)} "
-            f"fields. The first is {_place_of_first(raw, is_row)}. {remedy}"
+            f"{name} has {rows_phrase(malformed)} without the header's {len(fields)} "
+            f"fields. The first is {place}. {remedy}"
         )
-    if found.headings > len(layout.heading) * len(files):
+    if census.in_all_lines("headings") > len(once) * len(files):
         raise InputError(f"{name} repeats its header or title among its rows. Remove the repeats.")
-    if found.line_breaks:
+    if census.in_all_lines("line_breaks"):
         line = F.col("line")
         if source.escape != '"':
             line = F.regexp_replace(line, re.escape(source.escape) + ".", "")
@@ -194,29 +193,23 @@ def _rows(
         )
         for field in fields
     )
-    named = (value.alias(name) for value, name in zip(values, layout.names, strict=True))
-    return raw.where(is_row).select(*named, *map(quoted, partitions))
+    named = [value.alias(name) for value, name in zip(values, layout.names, strict=True)]
+    named += map(quoted, partitions)
+    rows = raw.where(census.is_row)
+    for path, place in census.ending_in_total():
+        of_file = rows.where(F.col("_metadata.file_path") == path).select(*named)
+        semicolons = layout.separator == ";"
+        refuse_totals(of_file, of_file.tail(1)[0], place, wanted.ids, source, semicolons)
+    if census.n_comments:
+        log.info("Lines of %s that were skipped as comments: %d.", name, census.n_comments)
+    return rows.select(*named)
 
 
-def _place_of_first(raw: DataFrame, is_row: Column) -> str:
-    """Say where a malformed row is. Its text may hold columns that no option names."""
-    # One task reads a file from its start to its end, so its rows get consecutive numbers.
-    numbered = raw.select(
-        F.col("_metadata.file_name").alias("file"),
-        F.col("_metadata.file_path").alias("path"),
-        F.monotonically_increasing_id().alias("number"),
-        (is_row & F.col("_malformed").isNotNull()).alias("malformed"),
-    )
-    row = F.expr("min(IF(malformed, number, NULL)) - min(number) + 1 AS row")
-    first = numbered.groupBy("path", "file").agg(row).dropna().orderBy("path").take(1)[0]
-    return f"row {first.row:,} of {first.file}, counting the header but no empty line"
-
-
-def _remedy(found: Row, layout: Layout, quoting: str) -> str:
+def _remedy(example: str, in_every_row: bool, layout: Layout, quoting: str) -> str:
     """Suggest remedies for rows with too many or too few fields, going by one example."""
-    example = found.example.strip()
+    example = example.strip()
     remedies = [_LINE_ENDS] if re.search("[\r\n]", example) else []
-    if not remedies and found.malformed == found.rows:
+    if not remedies and in_every_row:
         remedies.append(
             "If each row begins with a row name that the header lacks, as R's write.table saves "
             "row names, save it with row.names=FALSE or col.names=NA."
@@ -226,15 +219,3 @@ def _remedy(found: Row, layout: Layout, quoting: str) -> str:
     else:
         remedies.append(f"Quote values that hold {layout.separator!r}.")
     return " ".join([*remedies, quoting] if '"' in example else remedies)
-
-
-def _checks(is_row: Column, is_heading: Column, last: str, used: Sequence[str]) -> list[Column]:
-    malformed = F.when(is_row, F.substring("_malformed", 1, 200))
-    return [
-        count_if(is_row).alias("rows"),
-        F.count(malformed).alias("malformed"),
-        F.min(malformed).alias("example"),
-        count_if(is_heading).alias("headings"),
-        count_if(F.concat_ws("", *used).contains("\ufffd")).alias("undecodable"),
-        count_if(F.col(last).rlike("[\r\n]")).alias("line_breaks"),
-    ]

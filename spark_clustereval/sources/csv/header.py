@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.sources.source import Source
+from spark_clustereval.sources.wanted import Wanted
 
 HEADER_LINES = 50
 _SEPARATORS = (",", ";", "\t", "|")
@@ -27,7 +28,7 @@ class Layout(NamedTuple):
     line_end: str = "\n"
 
 
-def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: Source) -> Layout:
+def find_layout(lines: Sequence[str], wanted: Wanted, file: str, source: Source) -> Layout:
     """Find the separator and the header, which is the first row with every needed column."""
     given = source.separator and {"tab": "\t", "\\t": "\t"}.get(source.separator, source.separator)
     if given and len(given) != 1:
@@ -42,7 +43,7 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
         except csv.Error:
             continue
         tables[separator] = rows
-    missing, separator, heading = best_header(tables, needed)
+    missing, separator, heading = best_header(tables, wanted.needed)
     if missing:
         if re.search("[\0\ufffd]", "".join(lines)):
             raise wrong_encoding(file, source)
@@ -52,7 +53,7 @@ def find_layout(lines: Sequence[str], needed: Sequence[str], file: str, source: 
             f"{', '.join(heading[-1])[:2000]}. If that is not the header, set "
             f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines.{hint}"
         )
-    return Layout(separator, column_names(heading[-1], needed, file), tuple(heading))
+    return Layout(separator, column_names(heading[-1], wanted.names, file), tuple(heading))
 
 
 def best_header(
@@ -88,13 +89,14 @@ def _positions(name: str, header: Sequence[str]) -> list[int]:
     return exact or [index for index, cell in enumerate(header) if loose(cell) == loose(name)]
 
 
-def column_names(header: Sequence[str], needed: Sequence[str], file: str) -> tuple[str, ...]:
+def column_names(header: Sequence[str], wanted: Sequence[str], file: str) -> tuple[str, ...]:
+    """Return a name for each column: the job's own spelling, for those that it wants."""
     lowered = [cell.lower() for cell in header]
     names = [
         cell if cell and lowered.count(cell.lower()) == 1 else f"{cell}_c{index}"
         for index, cell in enumerate(header)
     ]
-    for name in needed:
+    for name in (name for name in wanted if _positions(name, header)):
         position, *others = _positions(name, header)
         if others:
             raise InputError(f"Column {name!r} appears more than once in the header of {file}.")

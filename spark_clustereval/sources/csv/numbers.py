@@ -9,10 +9,8 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import quoted
+from spark_clustereval.inputs.missing_ids import NUMBER_GAP
 from spark_clustereval.sources.source import Source
-
-# What R, pandas, databases and spreadsheets write where a number is missing.
-GAP = r"(?i)^(#?n/?a|n\.a\.|<na>|null|none|nil|missing|\\N|[-.?\u2013\u2014]+|#[a-z/0]+[!?])$"
 
 
 class TextAmongNumbers(InputError):
@@ -27,7 +25,7 @@ def holds_numbers(df: DataFrame, name: str) -> bool:
     """Tell a column of numbers, which may have text for its gaps, from one of categories."""
     text = quoted(name)
     # A code such as 007 is a category, though it reads as a number.
-    category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(GAP))
+    category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(NUMBER_GAP))
     return df.where(category).isEmpty() and not df.where(is_number(text)).isEmpty()
 
 

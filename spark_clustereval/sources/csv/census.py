@@ -1,0 +1,102 @@
+"""The one scan that checks the lines of CSV files, and tells their rows from comments."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import functions as F
+
+from spark_clustereval.inputs.columns import count_if
+from spark_clustereval.sources.comments import comment_kinds, kind_of_line
+from spark_clustereval.sources.totals import is_total
+
+# The kind of a line that is empty, or part of the heading.
+_NO_DATA = -1
+
+
+class Census:
+    """Counts each kind of line in each file. Making it runs the scan.
+
+    Args:
+        raw: The parsed lines, with the text of a bad one in `_malformed`.
+        fields: The names of its other columns, in the header's order.
+        is_line: Tests for a line that is neither empty nor part of the heading.
+        is_heading: Tests for a line that a file may have only once.
+        used: The fields that the job reads.
+    """
+
+    def __init__(
+        self,
+        raw: DataFrame,
+        fields: Sequence[str],
+        is_line: Column,
+        is_heading: Column,
+        used: Sequence[str],
+    ) -> None:
+        is_full = F.col("_malformed").isNull()
+        if fields[1:]:
+            is_full &= F.concat_ws("", *fields[1:]) != ""
+        kind = F.when(is_line, kind_of_line(F.col(fields[0]), is_full)).otherwise(_NO_DATA)
+        # One task reads a file from its start to its end, so its lines get consecutive numbers.
+        self._lines = raw.select(
+            "*",
+            F.col("_metadata.file_path").alias("_path"),
+            F.col("_metadata.file_name").alias("_file"),
+            F.monotonically_increasing_id().alias("_number"),
+        )
+        number = F.col("_number")
+        counts = self._lines.groupBy("_path", "_file", kind.alias("kind")).agg(
+            F.count("*").alias("lines"),
+            F.count("_malformed").alias("malformed"),
+            count_if(is_heading).alias("headings"),
+            count_if(F.concat_ws("", *used).contains("\ufffd")).alias("undecodable"),
+            count_if(F.col(fields[-1]).rlike("[\r\n]")).alias("line_breaks"),
+            F.min(number).alias("first"),
+            F.max(number).alias("last"),
+            F.max(F.when(is_total([F.col(name) for name in fields]), number)).alias("last_total"),
+        )
+        self._counts = counts.collect()
+        self._files: dict[str, list[Row]] = defaultdict(list)
+        for each in self._counts:
+            self._files[each["_path"]].append(each)
+        comments = comment_kinds(map(_kinds_in_order, self._files.values()))
+        self._not_rows = {_NO_DATA, *comments}
+        self.n_comments: int = sum(each.lines for each in self._counts if each.kind in comments)
+        self.is_row = ~kind.isin(*self._not_rows) if self.n_comments else is_line
+
+    def in_all_lines(self, count: str) -> int:
+        return sum(each[count] for each in self._counts)
+
+    def in_rows(self, count: str) -> int:
+        return sum(each[count] for each in self._counts if each.kind not in self._not_rows)
+
+    def first_malformed(self) -> tuple[str, str]:
+        """Return where a malformed row is, and its text, which may hold columns never to show."""
+        malformed = F.when(self.is_row & F.col("_malformed").isNotNull(), F.col("_number"))
+        by_file = self._lines.groupBy("_path", "_file").agg(
+            (F.min(malformed) - F.min("_number") + 1).alias("row"),
+            F.min_by(F.substring("_malformed", 1, 200), malformed).alias("text"),
+        )
+        first = by_file.dropna().orderBy("_path").take(1)[0]
+        return _place(first.row, first["_file"]), first.text
+
+    def ending_in_total(self) -> Iterator[tuple[str, str]]:
+        """Yield the path of each file whose last row is called Total, and that row's place."""
+        for path, counts in sorted(self._files.items()):
+            rows = [each for each in counts if each.kind not in self._not_rows]
+            final = max(rows, key=lambda each: each.last, default=None)
+            if final is not None and final.last == final.last_total:
+                start = min(each.first for each in counts)
+                yield path, _place(final.last - start + 1, final["_file"])
+
+
+def _kinds_in_order(counts: Sequence[Row]) -> list[int]:
+    """Return the kinds of a file's lines, of each kind only the first and the last line."""
+    ends = [(number, each.kind) for each in counts for number in (each.first, each.last)]
+    return [kind for _, kind in sorted(ends)]
+
+
+def _place(row: int, file: str) -> str:
+    return f"row {row:,} of {file}, counting the header but no empty line"
