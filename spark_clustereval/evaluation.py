@@ -133,7 +133,8 @@ class Evaluation:
 
         The columns are the group's own, `n_rows`, one for each metric, and further counts. A metric
         is null where it is undefined. Where a large group's silhouette is sampled, its 95% interval
-        is in `silhouette_ci_low` and `silhouette_ci_high`, which are otherwise null.
+        is in `silhouette_ci_low` and `silhouette_ci_high`, which are otherwise null. A group that
+        is all noise has a silhouette of 0, and under "no_credit" a recall and an F1 of 0.
 
         >>> ce.Evaluation(df, label_col="category", group_col="country").per_group().show()
         """

@@ -78,8 +78,9 @@ class ItemArguments(TypedDict, total=False):
         Unclustered | None, Option(None, choices=get_args(Unclustered), affects=_every_metric)
     ]
     """What to do with rows that have no cluster. By default, a noise row is a cluster of its own in
-    the scores with labels and scores 0 in the silhouette, and a null, NaN or blank cluster is
-    refused. To treat both kinds alike: refuse them (error), make each a cluster of its own
+    the scores with labels, except that all noise is one cluster in NMI and the other scores of
+    information. It scores 0 in the silhouette, and a null, NaN or blank cluster is refused.
+    To treat both kinds alike: refuse them (error), make each a cluster of its own
     (singletons), pool them (one_cluster), leave them out (drop), or count them with a score of zero
     (no_credit)."""
 

@@ -25,7 +25,6 @@ from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.labels.scores import label_scores, score_of_totals, why_undefined
 from spark_clustereval.options import KindOptions, LabelOptions
 from spark_clustereval.registry import (
-    DISCOUNTED_BY_NOISE,
     FUNCTIONS,
     GROUP_MEAN,
     METRICS,
@@ -34,7 +33,7 @@ from spark_clustereval.registry import (
     Metric,
     is_count,
 )
-from spark_clustereval.results.discounts import discounted, group_discount
+from spark_clustereval.results.discounts import discounted, discounts_over_groups
 from spark_clustereval.results.scores import NO_CREDIT, Score
 from spark_clustereval.spark.executors import explaining_missing_packages, map_batches
 from spark_clustereval.spark.staging import Staging
@@ -80,7 +79,7 @@ class GroupedLabels(Labels):
         """Return the scores of these columns, and the wanted scores that no group has alone."""
         only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
         scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
-        scores = discounted(scores, self.options.unclustered)
+        scores = discounted(scores, self.options.unclustered, self.table.found)
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
@@ -91,16 +90,11 @@ class GroupedLabels(Labels):
         return pooled | {name + GROUP_MEAN: self._mean(name, why_undefined(*basis))}
 
     def _mean(self, name: str, why_not_pooled: Score | None) -> Score:
-        policy = self.options.unclustered
-        if not self.contingency.counts.unclustered:
-            return self.table.mean(name, why_not_pooled)
-        if policy == "no_credit" and "uncredited" in obstacles(METRICS[name], True):
+        gave_up = self.options.unclustered == "no_credit" and self.contingency.counts.unclustered
+        if gave_up and "uncredited" in obstacles(METRICS[name], self.options.include_self):
             # A mean of the other groups would rise whenever a poor one gave up on a row.
             return NO_CREDIT
-        mean = self.table.mean(name, why_not_pooled)
-        if policy is None and name in DISCOUNTED_BY_NOISE:
-            return mean._replace(discount=self.table.found[f"discount of {name}"])
-        return mean
+        return self.table.mean(name, why_not_pooled)
 
     @cached_property
     def _unsized(self) -> DataFrame:
@@ -117,8 +111,7 @@ class GroupedLabels(Labels):
         )
         totals = {name: f"{_NOT_SUMS.get(name, 'sum')}(total_{name})" for name in _POOLED}
         totals["spellings"] = "flatten(collect_list(IF(size(spellings) > 0, spellings, NULL)))"
-        for name in set(self.metrics).intersection(DISCOUNTED_BY_NOISE):
-            totals[f"discount of {name}"] = f"avg({group_discount(name)})"
+        totals |= discounts_over_groups(self.metrics, options.weight_col is not None)
         kind, columns = cells.schema["group_id"].dataType, [*counts.values(), *self.metrics]
         with explaining_missing_packages():
             table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging)

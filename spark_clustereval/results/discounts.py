@@ -9,11 +9,18 @@ the one rule also serves a drop, a comparison's change and a group mean.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
-from spark_clustereval.registry import DISCOUNTED_BY_NOISE, base_metric
+from spark_clustereval.registry import DISCOUNTED_BY_NOISE, GROUP_MEAN, base_metric
 from spark_clustereval.results.scores import Score
 
 NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight")
+# The pooled scores that are weighted means of the groups' scores, each with a group's weight.
+_MEANS_OF_GROUPS = {
+    "bcubed_precision": "n_rows",
+    "purity": "n_rows",
+    "bcubed_precision_macro": "n_classes",
+}
 
 
 def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float:
@@ -27,14 +34,21 @@ def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float
     return 0.0
 
 
-def discounted(scores: Mapping[str, Score], unclustered: str | None) -> dict[str, Score]:
-    """Mark the scores with labels that noise improves, unless a policy has settled the noise."""
+def discounted(
+    scores: Mapping[str, Score], unclustered: str | None, of_groups: Mapping[str, Any] | None = None
+) -> dict[str, Score]:
+    """Mark the scores with labels that noise improves, unless a policy has settled the noise.
+
+    With groups, `of_groups` holds the values of the aggregates in `discounts_over_groups`.
+    """
     marked = dict(scores)
     if unclustered is not None or not scores["n_unclustered"].value:
         return marked
     noise = share_of_noise({name: scores[name].value for name in NOISE_COUNTS if name in scores})
     for name, score in scores.items():
-        if name in DISCOUNTED_BY_NOISE:
+        if of_groups and f"discount of {name}" in of_groups:
+            marked[name] = score._replace(discount=of_groups[f"discount of {name}"])
+        elif name in DISCOUNTED_BY_NOISE:
             marked[name] = score._replace(discount=score.value * noise)
         elif base_metric(name) == "variation_of_information":
             # It has no worst value that noise could be charged at.
@@ -52,6 +66,23 @@ def discount_of_change(before: Score, after: Score) -> float | None:
 def group_discount(column: str) -> str:
     """Return SQL for a group's discount of a score, from its row of `per_group`."""
     return f"{column} * n_unclustered / n_rows"
+
+
+def discounts_over_groups(metrics: Collection[str], has_weights: bool) -> dict[str, str]:
+    """Return SQL aggregates over `per_group`, for the scores that are discounted group by group.
+
+    A group that is all noise then adds nothing to them. One share for the whole table would leave
+    it most of its perfect score. `per_group` has no weights, so pooled scores with those take the
+    whole table's share.
+    """
+    aggregates = {}
+    for name in sorted(set(metrics).intersection(DISCOUNTED_BY_NOISE)):
+        discount = group_discount(name)
+        aggregates[f"discount of {name}{GROUP_MEAN}"] = f"avg({discount})"
+        if name in _MEANS_OF_GROUPS and not has_weights:
+            weight = f"IF({name} IS NULL, NULL, {_MEANS_OF_GROUPS[name]})"
+            aggregates[f"discount of {name}"] = f"sum({weight} * {discount}) / sum({weight})"
+    return aggregates
 
 
 def group_discount_of_change(metric: str, columns: Collection[str]) -> str | None:

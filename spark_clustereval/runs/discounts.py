@@ -8,8 +8,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.registry import DISCOUNTED_BY_NOISE, GROUP_MEAN, base_metric
-from spark_clustereval.results.discounts import NOISE_COUNTS, group_discount, share_of_noise
+from spark_clustereval.registry import DISCOUNTED_BY_NOISE, base_metric
+from spark_clustereval.results.discounts import NOISE_COUNTS, discounts_over_groups, share_of_noise
 from spark_clustereval.results.gates import Gate, Measurement
 from spark_clustereval.runs.history import History
 
@@ -51,8 +51,9 @@ def with_previous_discounts(
             completed.append(each)
             continue
         key = keys[each.previous_run_id]
-        if each.metric.endswith(GROUP_MEAN):
-            discount = _mean_discount(stored("per_group", [key]), each)
+        if aggregate := _over_groups(each, history):
+            groups = stored("per_group", [key]).where(F.col("clustering") == F.lit(each.clustering))
+            discount = groups.selectExpr(aggregate).collect()[0][0] or 0.0
         else:
             if key not in shares:
                 shares[key] = _shares_of_noise(stored("metrics", [key]), with_slices)
@@ -79,7 +80,10 @@ def _shares_of_noise(metrics: DataFrame, with_slices: bool) -> dict[tuple[Any, .
     }
 
 
-def _mean_discount(groups: DataFrame, mean: Measurement) -> float:
-    of_clustering = groups.where(F.col("clustering") == F.lit(mean.clustering))
-    discounts = of_clustering.selectExpr(f"avg({group_discount(base_metric(mean.metric))})")
-    return discounts.collect()[0][0] or 0.0
+def _over_groups(value: Measurement, history: History) -> str | None:
+    """Return the SQL aggregate of the value's discount, if that is taken group by group."""
+    settings = history.own.settings
+    if value.slice_col is not None or not settings["group_col"]:
+        return None
+    aggregates = discounts_over_groups([base_metric(value.metric)], bool(settings["weight_col"]))
+    return aggregates.get(f"discount of {value.metric}")

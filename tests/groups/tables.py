@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import spark_clustereval as ce
-from spark_clustereval.registry import METRICS, NOT_BY_GROUP, is_count
+from spark_clustereval.registry import METRICS, NOT_BY_GROUP, SILHOUETTES, is_count
 from tests.support.oracles import assert_scores
 
 WITH_LABELS = [
@@ -55,5 +55,9 @@ def assert_each_as_alone(df, metrics, **options):
         except ce.InputError as error:
             assert "is left to score" in str(error)  # noqa: PT017
             alone = {name: math.nan for name in metrics if name != "noise_share"}
+        only_noise = row.n_unclustered == row.n_rows and "features_col" in options
+        if only_noise and options.get("unclustered") in (None, "no_credit"):
+            # A whole table of noise has no silhouette, while such a group scores 0.
+            alone |= dict.fromkeys(SILHOUETTES, 0)
         shared = [name for name in alone if name in metrics or name in row.asDict()]
         assert_scores(values_of(row), {name: alone[name] for name in shared}, rel=1e-8)

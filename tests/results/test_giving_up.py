@@ -175,7 +175,7 @@ def test_gates_on_stored_groups_and_slices_follow_the_noise(spark, tmp_path):
     # The noise of a is as it was, and so costs nothing.
     assert drops == pytest.approx(
         {
-            ("bcubed_precision", None): 13 / 14 - 12 / 14 * 11 / 14,
+            ("bcubed_precision", None): (7 + 2 + 4) / 14 - (7 + 0 + 2) / 14,
             ("bcubed_precision", "a"): 0,
             ("bcubed_precision", "b"): 1,
             ("bcubed_precision", "c"): 0.5,
