@@ -114,7 +114,7 @@ class GroupedLabels(Labels):
         totals |= discounts_over_groups(self.metrics, options.weight_col is not None)
         kind, columns = cells.schema["group_id"].dataType, [*counts.values(), *self.metrics]
         with explaining_missing_packages():
-            table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging)
+            table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)
         found = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
         pooled = LabelTotals(**found | {"beta": float(options.beta)})
         with self.matched.explaining_gaps():

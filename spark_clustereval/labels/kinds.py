@@ -156,7 +156,8 @@ class SampledLabels(Labels):
         found = self.sample.changes(baseline_col)
         if self.options.unclustered is None and found["n_unclustered"].value:
             # A discount needs each run's own estimate, which the paired change does not give.
-            unpaired = super().changes(baseline_col, wanted)
+            earlier = self.of_rows(self.matched, cluster_col=baseline_col)
+            unpaired = score_changes(earlier.scores(METRICS), self.scores(METRICS))
             for name in found.keys() & unpaired.keys():
                 found[name] = found[name]._replace(discount=unpaired[name].discount)
         return {name: each for name, each in found.items() if not is_count(name)} | _label_counts(

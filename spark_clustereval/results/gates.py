@@ -159,7 +159,8 @@ def judge(
         covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
         lack, means = "this run has no such metric", by_metric[group_mean_of(gate.metric)]
         if gate.each and groups is None:
-            covered, lack = [], "'each' judges every group, and this run has no group_col"
+            covered = []
+            lack = f"'each' judges every group, and this run has no {option_text('group_col')}"
         elif gate.each and groups is not None:
             covered = [each for mean in means for each in groups(gate, mean)]
         elif means and not gate.metric.startswith("n_"):

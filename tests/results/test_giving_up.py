@@ -39,6 +39,9 @@ def test_finding_two_classes_of_fifty_is_little_information(spark):
     assert sweep.scores["timid"]["v_measure"] == pytest.approx(0.095, abs=5e-4)
     assert_scores(sweep.scores["timid"], information(timid, labels))
     assert sweep.recommended == "coarse"
+    # Both have a completeness of 1, and the first would win the tie.
+    assert sweep.best("completeness") == "coarse"
+    assert sweep.best("variation_of_information") is None
     alone = ce.evaluate(df, label_col="label", unclustered="singletons")
     assert alone["normalized_mutual_info"] == pytest.approx(0.855, abs=5e-4)
 
@@ -86,11 +89,8 @@ def test_a_run_of_only_noise_fails_every_floor_on_a_pure_score(spark):
 
 def test_every_kind_of_truth_and_weights_are_discounted(spark):
     df = labelled(spark, [0, 0, 1, -1], list("aabc"), weight=[1, 1, 2, 12])
-    results = {
-        "weighted": (ce.bcubed(df, weight_col="weight"), 0.25),
-        "sets": (ce.overlapping_bcubed(df), 0.75),
-    }
-    for scores, expected in results.values():
+    weighted = ce.bcubed(df, weight_col="weight")
+    for scores, expected in [(weighted, 0.25), (ce.overlapping_bcubed(df), 0.75)]:
         (verdict,) = verdicts_of(scores.check, "bcubed_precision >= 0.9")
         assert (verdict.value, verdict.judged) == pytest.approx((1, expected))
     sampled = ce.estimate_from_sample(df, design="uniform")
@@ -134,6 +134,17 @@ def test_a_group_that_gives_up_counts_as_0_in_the_silhouette(spark, second, valu
     assert ("1 group has no value, and was skipped" in verdict.note) is (value is None)
     if second == [0] * 4:
         assert "of a group is 0.45" in html.unescape(ev.report())
+
+
+def test_a_comparison_by_group_pays_for_the_noise_of_each_group(spark):
+    df = two_groups(spark, [-1] * 4).withColumn("old", F.expr("IF(name = 'a', label, 0)"))
+    ev = ce.Evaluation(df, label_col="label", group_col="name", metrics=["purity", "noise_share"])
+    gates = ["purity_change >= 0", "purity_group_mean_change >= 0", "each purity_change >= 0"]
+    pooled, mean, group = verdicts_of(ev.compare(baseline_col="old").scores.check, gates)
+    # The purity of b went from 0.5 to 1, of which nothing counts.
+    assert (pooled.value, pooled.judged) == pytest.approx((0.25, -0.25))
+    assert mean.passed is False
+    assert (group.slice, group.value, group.judged) == ("b", 0.5, -0.5)
 
 
 def test_a_group_without_a_prediction_has_no_recall(spark):

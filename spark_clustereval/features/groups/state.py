@@ -9,7 +9,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups import formulas
 from spark_clustereval.features.groups.table import GroupedFeatureTable
 from spark_clustereval.features.scores import why_no_coordinates
@@ -85,13 +85,20 @@ class GroupedFeatures:
         working = rows.working("Scoring the features of each group")
         with working, rows.features.refusing_too_wide(), explaining_missing_packages():
             table = GroupTable(
-                found, rows.group.type, list(columns), self.metrics, totals, self._staging
+                found,
+                rows.group.type,
+                list(columns),
+                self.metrics,
+                totals,
+                self._staging,
+                rows.clustering,
             )
         if len(set(table.found["widths"])) > 1 or -1 in table.found["widths"]:
             check_features(rows.df.where(rows.weight > 0), rows.features, self.options.cosine)
             raise rows.changed()
         counts = _counts(table)
         check_rows(counts, rows.clustering)
+        rows.require_clear_features(table.found["signs"])
         if not (table.found["weight"] or (counts.unclustered_weight and self._scores_noise)):
             raise nothing_left(counts, rows.clustering)
         return table
@@ -191,8 +198,8 @@ class GroupedFeatures:
             raise InputError(
                 f"{name} compares the rows with every cluster of their group, and one group has "
                 f"{found['most_clusters']:,.0f} clusters, where the limit is "
-                f"{MAX_COMPARED_CLUSTERS:,}. Evaluate that group alone, or set method='exact' to "
-                "run it however long it takes."
+                f"{MAX_COMPARED_CLUSTERS:,}. Evaluate that group alone, or set "
+                f"{option_text('method', 'exact')} to run it however long it takes."
             )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyspark.sql import Column, DataFrame
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.scaling import standardised_by_group, within_group_ranges
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.groups import group_field
@@ -17,7 +17,7 @@ class GroupedFeatureTable(FeatureTable):
 
     def __init__(self, df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> None:
         if options.engine == "sql":
-            raise InputError("group_col needs engine='numpy'.")
+            raise InputError(f"{option_text('group_col')} needs {option_text('engine', 'numpy')}.")
         super().__init__(df, [clustering], options)
         self.group = group_field(df, clustering)
         # `df` is about to get further columns, which no result shows.
