@@ -102,8 +102,8 @@ def _surveyed(df: DataFrame, fields: Sequence[Field]) -> list[Row]:
     """Return a row of counts and examples for each field."""
     entries = []
     for name, column, kind in fields:
-        values = column.cast("array<string>") if isinstance(kind, T.ArrayType) else F.array(column)
-        entries.append(F.struct(F.lit(name).alias("name"), values.alias("values")))
+        array = column.cast("array<string>") if isinstance(kind, T.ArrayType) else F.array(column)
+        entries.append(F.struct(F.lit(name).alias("name"), array.alias("values")))
     listed = df.select(F.inline(F.array(*entries))).select("name", F.explode("values").alias("x"))
     values = listed.select("name", _text(F.col("x")).alias("text")).dropna()
     text = F.col("text")

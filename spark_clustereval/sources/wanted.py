@@ -27,7 +27,13 @@ class Wanted(NamedTuple):
 
     def among(self, present: Collection[str]) -> Wanted:
         """Return the columns that are `present`."""
-        kinds = self.ids, self.numbers, self.vectors, self.either
-        return Wanted(
-            *([name for name in kind if name in present] for kind in kinds), self.optional
+
+        def kept(names: Sequence[str]) -> list[str]:
+            return [name for name in names if name in present]
+
+        return self._replace(
+            ids=kept(self.ids),
+            numbers=kept(self.numbers),
+            vectors=kept(self.vectors),
+            either=kept(self.either),
         )

@@ -182,9 +182,8 @@ def test_the_sweep_and_the_report(spark, distance):
     df = spark.createDataFrame(customers(90), SCHEMA).selectExpr(
         "*", "id % 2 AS bad", "concat('row', id, 'of', prediction) AS name"
     )
-    assert (
-        ce.sweep(df, cluster_cols={2: "bad", 3: "prediction"}, **options(distance)).recommended == 3
-    )
+    swept = ce.sweep(df, cluster_cols={2: "bad", 3: "prediction"}, **options(distance))
+    assert swept.best("silhouette") == 3
     page = ce.report(df, show_cols=["name"], **options(distance))
     assert f"Silhouettes ({distance})" in page
     assert set(re.findall(r"row\d+of(\d)", page)) == {"0", "1", "2"}
