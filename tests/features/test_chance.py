@@ -169,7 +169,8 @@ def test_a_sweep_by_gower_does_not_recommend_a_copy_of_an_independent_column(spa
     )
     assert result.scores["copy"]["silhouette"] > 0.7 > result.scores["real"]["silhouette"]
     assert beats_chance(result.scores["copy"]) is False
-    assert result.recommended != "copy"
+    assert result.recommended is None
+    assert "no better than chance" in result.notes[0]
 
 
 def test_a_report_by_jaccard_judges_sets_of_tokens(spark, random):

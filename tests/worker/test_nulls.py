@@ -54,9 +54,11 @@ def test_amounts_keep_their_correlation_and_flags_lose_theirs(random):
     assert (drawn[:, 2:].sum(axis=0) == points[:, 2:].sum(axis=0)).all()
 
 
-def test_a_one_hot_category_is_shuffled_as_one_column(random):
+@pytest.mark.parametrize("raised", [9, 2])
+def test_a_one_hot_category_is_shuffled_as_one_column(random, raised):
     codes = random.integers(3, size=ROWS)
-    drawn = drawn_like(np.hstack([np.eye(3)[codes], np.eye(3)[codes]]), random)
+    points = np.where(np.hstack([np.eye(3)[codes], np.eye(3)[codes]]), raised, 5.0)
+    drawn = drawn_like(points, random) == raised
     assert (drawn[:, :3].sum(axis=1) == 1).all()
     assert (drawn[:, 3:].sum(axis=1) == 1).all()
     assert abs(np.corrcoef(drawn[:, 0], drawn[:, 3])[0, 1]) < 0.06

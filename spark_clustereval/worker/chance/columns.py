@@ -150,10 +150,18 @@ def _factors(scores: Array, shares: Array) -> Array:
 
 def _one_hot_categories(columns: Array, flags: Array) -> list[Array]:
     """Return the sets of these two-valued columns of which no row has more than one raised."""
-    raised = (columns[flags] == columns[flags].max(axis=1, keepdims=True)).astype(np.float32)
+    higher = (columns[flags] == columns[flags].max(axis=1, keepdims=True)).astype(np.float32)
+    # Where the values are hashes, a raised flag may have either of the two.
+    categories = _exclusive_sets(higher)
+    left = np.setdiff1d(np.arange(len(flags)), [flag for each in categories for flag in each])
+    categories += [left[each] for each in _exclusive_sets(1 - higher[left])]
+    return [flags[each] for each in categories]
+
+
+def _exclusive_sets(raised: Array) -> list[Array]:
     exclusive = raised @ raised.T == 0
-    free = np.ones(len(flags), bool)
-    categories = []
+    free = np.ones(len(raised), bool)
+    sets = []
     while free.any():
         members = []
         candidates = free.copy()
@@ -162,5 +170,5 @@ def _one_hot_categories(columns: Array, flags: Array) -> list[Array]:
             candidates &= exclusive[members[-1]]
         free[members] = False
         if len(members) > 1:
-            categories.append(flags[members])
-    return categories
+            sets.append(np.array(members))
+    return sets

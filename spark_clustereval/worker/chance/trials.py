@@ -64,7 +64,6 @@ def k_means_trials(sample: Sample, rows: int, count: int, distance: str) -> dict
     spherical = distance == "cosine" or np.ptp(norms) < 1e-5 * norms.max()
     points = _on_unit_sphere(points) if spherical else points
     centroids = averaging(sample.clusters, sample.weights) @ points
-
     outliers = _outliers_set_apart(sample, rows, count)
 
     def of_columns(random: np.random.Generator) -> float:
