@@ -54,7 +54,7 @@ def compare_runs(
             scores = _with_complete_labels(runs, shared, wanted, given["min_overlap"])
         if options.is_grouped:
             del scores["baseline_adjusted_rand"]
-            by_group = group_changes(rates, shared, baseline_col, labels.staging)
+            by_group = group_changes(rates, shared, baseline_col, labels)
             scores |= by_group.scores
         elif isinstance(shared, SampledLabels):
             scores |= shared.changes(baseline_col)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
@@ -17,7 +16,6 @@ from spark_clustereval.labels.kinds import Labels, score_changes
 from spark_clustereval.registry import GROUP_MEAN
 from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.scores import Score
-from spark_clustereval.spark.staging import Staging
 from spark_clustereval.worker.sampling.paired import paired_interval
 
 RATES = ("split_rate", "merge_rate", "jaccard_distance", "baseline_adjusted_rand")
@@ -32,9 +30,12 @@ class GroupChanges(NamedTuple):
 
 
 def group_changes(
-    rates: DataFrame, after: Labels | None, baseline_col: str, staging: Callable[[], Staging | None]
+    rates: DataFrame, after: Labels | None, baseline_col: str, labels: Labels
 ) -> GroupChanges:
-    """`rates` has each group's rates and counts of pairs. `after` is None without labels."""
+    """`rates` has each group's rates and counts of pairs. `after` is None without labels.
+
+    `labels` is the state of the whole input, which has the options and the place for staging.
+    """
     rows, metrics, scores = _with_agreement(rates), [], {}
     if isinstance(after, GroupedLabels):
         before, metrics = after.of_rows(after.matched, cluster_col=baseline_col), after.metrics
@@ -52,7 +53,9 @@ def group_changes(
     group = find(rows, "group_id", "group_col")
     columns = ["n_rows", *RATES, *(each for n in metrics for each in (n, f"{n}_change"))]
     keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns)
-    table = GroupTable(keyed, group.type, columns, [*RATES, *changed], totals, staging)
+    table = GroupTable(
+        keyed, group.type, columns, [*RATES, *changed], totals, labels.staging, labels.given
+    )
     for metric in metrics:
         name = f"{metric}{GROUP_MEAN}_change"
         scores[name] = _mean_change(table, f"{metric}_change", scores[name])

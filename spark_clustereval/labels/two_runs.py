@@ -65,7 +65,9 @@ def side_by_side(
         earlier = baseline.select(
             *(field.column.alias(field.name) for field in fields), F.lit(True).alias(marks[1])
         )
-        both = match_table(matched.df, earlier, "baseline", [name], *ids, options.weight_col)
+        both = match_table(
+            matched.df, earlier, "baseline", [name], *ids, options.weight_col, options
+        )
         matched, name = matched._replace(df=both.df), both.names[name]
 
     def run(column: str, mark: str) -> RunColumn:
