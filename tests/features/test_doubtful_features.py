@@ -94,8 +94,10 @@ def test_na_is_a_category_or_missing_as_the_user_says_and_blank_is_missing(spark
         check(df.select(F.array("x", "y").alias("x")), "hamming")
 
 
-def test_sweeps_are_checked_too(spark):
+def test_groups_and_sweeps_are_checked_too(spark):
     df = table(spark, x=COUNTS, text=["a", "nan", "b", "b"], name=["n"] * 4)
+    with pytest.raises(ce.InputError, match="one length"):
+        silhouette(df, "x", "jaccard", group_col="name")
     with pytest.raises(ce.InputError, match="'nan'"):
         ce.sweep(
             df, cluster_cols={2: "prediction", 1: "name"}, features_col="text", distance="gower"
