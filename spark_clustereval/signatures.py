@@ -10,7 +10,8 @@ from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar, cast
 
-from spark_clustereval.declaring import declared_in, require_known
+from spark_clustereval.call_checks import check_call
+from spark_clustereval.declaring import declared_in
 from spark_clustereval.options import OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,8 +58,7 @@ def public_with(
 
         @functools.wraps(function)
         def with_defaults(*positional: Any, **given: Any) -> Any:
-            require_known(given, whole.parameters, function.__qualname__)
-            whole.bind(*positional, **given)
+            check_call(_as_called(function), whole, positional, given)
             return function(*positional, **{p.name: p.default for p in options} | given)
 
         vars(with_defaults)["__signature__"] = whole
@@ -66,6 +66,14 @@ def public_with(
         return cast(Function, with_defaults)
 
     return complete
+
+
+def _as_called(function: Callable[..., Any]) -> str:
+    """Return the function's name as the manual's examples write it."""
+    owner, _, method = function.__qualname__.partition(".")
+    if method in ("", "__init__"):
+        return f"ce.plots.{owner}" if function.__module__.endswith(".plots") else f"ce.{owner}"
+    return f"ev.plots.{method}" if owner == "Plots" else f"ev.{method}"
 
 
 def _unpacked(function: Callable[..., Any]) -> type:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -39,29 +39,12 @@ def quoted(name: str) -> Column:
 
 
 def schema_of(df: DataFrame) -> T.StructType:
-    """Return the schema, or explain what to pass in place of another library's table."""
-    schema = getattr(df, "schema", None)
-    if isinstance(schema, T.StructType):
-        return schema
-    remedy = {
-        "pandas": "Convert it with spark.createDataFrame(df).",
-        "pyspark": "Convert a pandas-on-Spark frame with df.to_spark().",
-        "splink": (
-            "On Splink's Spark backend, pass its as_spark_dataframe(). On another, pass "
-            "spark.createDataFrame() of its as_pandas_dataframe()."
-        ),
-        "builtins": "Load a table with spark.table(name) or spark.read first.",
-    }.get(
-        package := type(df).__module__.partition(".")[0],
-        "Convert it to pandas, and that with spark.createDataFrame(df).",
-    )
-    kind = f"{package} {type(df).__name__}".removeprefix("builtins ")
-    raise InputError(f"A Spark DataFrame is needed here, not a {kind}. {remedy}")
+    return df.schema
 
 
 def has_column(df: DataFrame, name: str) -> bool:
     """Tell whether `name` stands for a column, or for a field of a struct column."""
-    if _matches(schema_of(df), name):
+    if _matches(df.schema, name):
         return True
     try:
         find(df, name, "column")
@@ -95,7 +78,7 @@ def find(df: DataFrame, name: str, option: str) -> Field:
     """
     if not isinstance(name, str):
         raise InputError(f"{option_text(option)} must be a column name; got {name!r}.")
-    schema = schema_of(df)
+    schema = df.schema
     path = [name] if _matches(schema, name) else name.strip("`").split(".")
     if name.startswith("`") and _matches(schema, name.strip("`")):
         path = [name.strip("`")]
@@ -122,7 +105,7 @@ def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
 
 def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
     """Return a column that holds one id a row, as it is."""
-    _, column, kind = find(df, name, option)
+    _, column, kind = without_variants(find(df, name, option), option)
     if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
         raise InputError(
             f"Column {name!r} ({option_text(option)}) must hold one id a row, not "
@@ -130,6 +113,16 @@ def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
             "soft_bcubed."
         )
     return with_a_type(Field(name, column, kind))
+
+
+def without_variants(field: Field, option: str, wanted: str = "string") -> Field:
+    """Refuse a variant, which Spark can neither group nor compare."""
+    if any(part.type.typeName() == "variant" for part in parts_of(field)):
+        raise InputError(
+            f"Column {field.name!r} ({option_text(option)}) holds a variant. Give it a type first: "
+            f"df = df.withColumn({field.name!r}, df[{field.name!r}].cast({wanted!r}))."
+        )
+    return field
 
 
 def with_a_type(field: Field) -> Field:
@@ -151,7 +144,7 @@ def id_field(df: DataFrame, name: str, option: str) -> Field:
 
 
 def number_column(df: DataFrame, name: str, option: str) -> Column:
-    field = find(df, name, option)
+    field = without_variants(find(df, name, option), option, "double")
     if not isinstance(field.type, T.NumericType | T.BooleanType):
         raise InputError(
             f"Column {name!r} ({option_text(option)}) must hold numbers, not "
@@ -181,16 +174,24 @@ def ratio(numerator: Column, denominator: Column) -> Column:
     return F.when(denominator != 0, numerator / denominator)
 
 
-def require_free_names(df: DataFrame, added: Iterable[str], function: str) -> None:
-    taken = {name.lower() for name in schema_of(df).names}.intersection(added)
-    if taken:
-        raise InputError(f"{function} adds a column {min(taken)!r}: drop or rename yours first.")
+def name_beside(name: str, ours: Iterable[str], others: Iterable[str] = ()) -> str:
+    """Return what an input column is called in a result that has the columns `ours`.
+
+    Those keep their documented names, so that no program reads a stale column in place of one.
+    An input column that has such a name gets `input_` before it, and avoids the names in `others`.
+    """
+    taken = {each.lower() for each in ours}
+    if name.lower() in taken:
+        taken |= {each.lower() for each in others}
+        while name.lower() in taken:
+            name = f"input_{name}"
+    return name
 
 
 def kept_columns(
-    df: DataFrame, chosen: Sequence[Column], added: Iterable[str], function: str
+    df: DataFrame, chosen: Sequence[Column], added: Collection[str], function: str = ""
 ) -> Sequence[Column]:
     """Return the input's columns for a table with a row per item: those chosen, or else all."""
-    if not chosen:
-        require_free_names(df, added, function)
-    return chosen or [quoted(name) for name in df.columns]
+    names = df.columns
+    renamed = {name: name_beside(name, added, names) for name in names}
+    return chosen or [quoted(n) if renamed[n] == n else quoted(n).alias(renamed[n]) for n in names]

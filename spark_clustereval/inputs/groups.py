@@ -7,7 +7,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import Field, atomic_or_struct, names_in, quoted, same_column
+from spark_clustereval.inputs.columns import (
+    Field,
+    atomic_or_struct,
+    name_beside,
+    names_in,
+    quoted,
+    same_column,
+)
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.missing_ids import without_missing
 from spark_clustereval.inputs.spelling import merged_parts
@@ -61,17 +68,11 @@ def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
     if not options.is_grouped:
         return table
     names, others = _names(options), [name for name in table.columns if name != "group_id"]
-    for name in names:
-        if any(same_column(name, other) for other in others):
-            raise InputError(
-                f"The result has a column {name!r} of its own. Rename that column of "
-                f"{option_text('group_col')}."
-            )
     whole = F.col("group_id")
     parts = [whole.getField(name) for name in names] if names[1:] else [whole]
-    return table.select(
-        *(part.alias(name) for part, name in zip(parts, names, strict=True)), *map(quoted, others)
-    )
+    named = zip(parts, names, strict=True)
+    groups = (part.alias(name_beside(name, others, names)) for part, name in named)
+    return table.select(*groups, *map(quoted, others))
 
 
 def refuse_groups(options: LabelOptions, what: str) -> None:

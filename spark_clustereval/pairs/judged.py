@@ -122,7 +122,8 @@ class JudgedPairs:
 
 def _answers(pairs: DataFrame, match_col: str) -> Column:
     text = find(pairs, match_col, f"{option_text('match_col')}, in the pairs").column.cast("string")
-    values = [row[0] for row in pairs.select(text).dropna().distinct().take(_MAX_ANSWERS + 1)]
+    given = pairs.select(text.alias("answer")).dropna().distinct()
+    values = [row.answer for row in given.take(_MAX_ANSWERS + 1)]
     read = {value: _answer(value, match_col) for value in sorted(values)}
     if len(values) > _MAX_ANSWERS:
         raise InputError(

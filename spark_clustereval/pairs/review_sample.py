@@ -19,7 +19,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, require_choice, require_count
 from spark_clustereval.inputs.changes import changed
-from spark_clustereval.inputs.columns import free_name, quoted, require_free_names
+from spark_clustereval.inputs.columns import free_name, kept_columns, quoted
 from spark_clustereval.inputs.item_ids import count_unique_ids, item_id
 from spark_clustereval.inputs.keys import key_of, text_of
 from spark_clustereval.inputs.missing_ids import cluster_field
@@ -46,7 +46,6 @@ def _uniform(seed: int, *keys: Column) -> Column:
 def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFrame:
     require_count("size", size, 1, MAX_DRAWS)
     require_seed("seed", seed)
-    require_free_names(df, ["draws"], "sample_for_labelling")
     ids = item_id(df, id_col)
     drawn = np.random.default_rng(int(seed) % 2**64).integers(0, count_unique_ids(df, ids), size)
     # Any rows will do for the different numbers that were drawn, if they are random themselves.
@@ -55,12 +54,14 @@ def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFra
     text = text_of(ids.column, ids.type)
     chosen = [row[0] for row in df.orderBy(*order).select(text).take(len(draws))]
     key = free_name("_id", df)
+    count = free_name("_draws", df)
     found = local_table(
         df.sparkSession,
         list(zip(chosen, draws, strict=True)),
-        {key: ids.type, "draws": T.LongType()},
+        {key: ids.type, count: T.LongType()},
     )
-    return df.join(F.broadcast(found), ids.column == quoted(key)).drop(key)
+    rows = df.join(F.broadcast(found), ids.column == quoted(key))
+    return rows.select(*kept_columns(df, (), ["draws"]), quoted(count).alias("draws"))
 
 
 def pairs_to_review(

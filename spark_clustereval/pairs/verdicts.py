@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.inputs.columns import Field, count_if, quoted, same_column, schema_of
+from spark_clustereval.inputs.columns import Field, count_if, quoted, same_column
 
 YES = ("yes", "y", "true", "1", "1.0")
 NO = ("no", "n", "false", "0", "0.0")
@@ -55,7 +55,7 @@ def other_fields(pairs: DataFrame, ends: Sequence[str]) -> list[Field]:
     """Return the columns of numbers, booleans or text, other than the ids."""
     return [
         Field(field.name, quoted(field.name), field.dataType)
-        for field in schema_of(pairs)
+        for field in pairs.schema
         if isinstance(field.dataType, T.NumericType | T.BooleanType | T.StringType)
         and not any(same_column(field.name, end) for end in ends)
     ]

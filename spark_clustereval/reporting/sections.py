@@ -6,7 +6,7 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
 from spark_clustereval.pairs.judged import JudgedScores
@@ -42,7 +42,10 @@ def require_plot_extra() -> None:
 def require_projection(projection: str) -> None:
     require_choice("projection", projection, get_args(Projection))
     if projection == "tsne" and importlib.util.find_spec("sklearn") is None:
-        raise InputError("projection='tsne' needs scikit-learn: install spark-clustereval[tsne].")
+        raise InputError(
+            f"{option_text('projection', 'tsne')} needs scikit-learn: install "
+            "spark-clustereval[tsne]."
+        )
 
 
 def of_stability(result: Stability) -> Section:

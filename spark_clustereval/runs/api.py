@@ -58,7 +58,7 @@ def write_run(spark: SparkSession, result: Result, **options: Unpack[_WriteArgum
     """
     if not (isinstance(options["dataset"], str) and options["dataset"]):
         raise InputError(f"dataset must be a name; got {options['dataset']!r}.")
-    with normalised_options(spark, options) as own:
+    with normalised_options(options) as own:
         recording = storable_result(result)
         writer = RunWriter(spark, recording.job, {**recording.options, **own}, Inputs())
         with closing(writer):
@@ -76,7 +76,7 @@ def read_runs(spark: SparkSession, **options: Unpack[PlaceArguments]) -> DataFra
 
     >>> ce.read_runs(spark, output="results").where("metric = 'bcubed_f1'").show()
     """
-    with normalised_options(spark, options) as own:
+    with normalised_options(options) as own:
         return finished_metrics(open_destination(spark, own, "read"))
 
 
@@ -98,7 +98,7 @@ def read_registry(
     >>> registry = ce.read_registry(spark, output="results", dataset="people")
     >>> ce.assign_ids(df, id_col="id", registry=registry)
     """
-    with normalised_options(spark, options) as own:
+    with normalised_options(options) as own:
         destination = open_destination(spark, own, "read")
         of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
         runs = RunIndex(destination).find(of_dataset)
@@ -122,17 +122,13 @@ def repair_runs(spark: SparkSession, **options: Unpack[OutputArguments]) -> Repa
 
     >>> ce.repair_runs(spark, output="results").restored
     """
-    with normalised_options(spark, options) as own:
+    with normalised_options(options) as own:
         return repair(open_destination(spark, own, "repair"), own["single_writer"])
 
 
 @contextmanager
-def normalised_options(spark: SparkSession, options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def normalised_options(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield the options in the form that flags give, and keep their secrets out of any error."""
-    if not hasattr(type(spark), "createDataFrame"):
-        raise InputError(
-            f"The first argument must be a SparkSession; got a {type(spark).__name__}."
-        )
     if bool(options["output"]) == bool(options["schema"]):
         raise InputError("Give either output or schema.")
     own = {

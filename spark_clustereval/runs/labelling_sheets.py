@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import free_name, names_in
+from spark_clustereval.inputs.columns import free_name, name_beside, names_in
 from spark_clustereval.inputs.item_ids import BETWEEN_PARTS, id_parts, record_text
 from spark_clustereval.inputs.keys import from_text
 from spark_clustereval.inputs.sharing import driver_table
@@ -80,7 +80,8 @@ def write_labelling_sheet(
 def labelling_sample(df: DataFrame, path: Place, options: Mapping[str, Any]) -> LabellingSample:
     ids = names_in(options["id_col"])
     columns = sheet_columns(path, df, ids, options["show_cols"], options["size"])
-    for name in columns:
+    # The ids are read back by their headings.
+    for name in ids:
         if name.lower() in (*_OWN_HEADINGS, "pair"):
             raise InputError(f"The sheet has a heading {name!r} of its own. Rename that column.")
     given = {name: value for name, value in options.items() if name not in ("output", "schema")}
@@ -91,7 +92,8 @@ def labelling_sample(df: DataFrame, path: Place, options: Mapping[str, Any]) -> 
 
 def write_sample(sample: LabellingSample, path: Place) -> None:
     columns = sample.options["columns"]
-    table: list[Sequence[str | None]] = [[*_OWN_HEADINGS, *columns]]
+    headings = [name_beside(name, (*_OWN_HEADINGS, "pair"), columns) for name in columns]
+    table: list[Sequence[str | None]] = [[*_OWN_HEADINGS, *headings]]
     for code, records in sample.records.items():
         for place, (record, shown) in enumerate(records):
             role = _CANDIDATE if place else _DRAWN
@@ -124,7 +126,7 @@ def read_labelling_sheet(
     >>> ce.estimate_from_sample(df, **labels).interval("bcubed_recall")
     """
     id_parts(df, id_col)
-    with normalised_options(df.sparkSession, options) as own:
+    with normalised_options(options) as own:
         destination = open_destination(df.sparkSession, own, "read")
         return stored_labels(destination, df, id_col, str(path), encoding)[0]
 

@@ -120,7 +120,7 @@ def read_review_sheet(
     if sample is not None:
         find(sample, "code", _OF_THE_SAMPLE)
         return with_answers(sample, workbooks.read_answers(str(path), encoding))
-    with normalised_options(spark, options) as own:
+    with normalised_options(options) as own:
         return stored_with_answers(open_destination(spark, own, "read"), str(path), encoding)
 
 

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.progress import working
-from spark_clustereval.inputs.columns import find, names_in, schema_of, weight_column
+from spark_clustereval.inputs.columns import find, names_in, weight_column
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.inputs.vectors import check_features, resolve_features
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
@@ -112,7 +112,7 @@ class Fitter:
         from pyspark.ml.functions import array_to_vector
 
         self._estimator, self._silhouette = stages.clusterer, silhouette
-        names = [str(name) for name in (*schema_of(df).names, *taken)]
+        names = [str(name) for name in (*df.columns, *taken)]
         # More underscores than any name starts with, so that added columns replace none.
         self._prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
         features = resolve_features(df, silhouette.features_col)

@@ -144,8 +144,6 @@ def test_bad_input_fails_at_the_call(spark):
     df = with_gaps(spark, 0)
     with pytest.raises(ce.InputError, match="gives no label to 6 rows"):
         ce.per_class(df)
-    with pytest.raises(ce.InputError, match="adds a column 'bcubed_recall'"):
-        ce.per_item(df.withColumn("BCubed_Recall", F.lit(1)))
     with pytest.raises(ce.InputError, match="fractions"):
         ce.per_item(
             df.withColumn("w", F.lit(0.5)), weight_col="w", include_self=False, unlabelled="drop"

@@ -162,7 +162,7 @@ def test_groups_of_sets_match_python_bcubed(spark, either_way):
 
 
 def test_a_group_of_sets_earns_no_precision_by_giving_up(spark):
-    rows = [("a", [1], [1]), ("a", [1], [1]), ("b", [-1], [1]), ("b", [-1], [2])]
+    rows = [("a", [0], [1]), ("a", [0], [1]), ("b", [-1], [1]), ("b", [-1], [2])]
     df = table(spark, rows, "name string, prediction array<int>, label array<int>")
     scores = ce.overlapping_bcubed(df, group_col="name")
     for metric in ("bcubed_precision", "bcubed_precision_group_mean", "each bcubed_precision"):

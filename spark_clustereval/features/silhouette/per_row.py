@@ -23,7 +23,7 @@ OF_EXAMPLES = ("example", "example_rank")
 
 @computes
 def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
-    kept = kept_columns(state.table.df, breakdown.row_columns, ADDED, "silhouette_samples")
+    kept = kept_columns(state.table.df, breakdown.row_columns, ADDED)
     state.require_tables_in_reach("silhouette_samples")
     return _with_silhouettes(state, kept, breakdown.reference_size).select("row.*", *ADDED)
 
@@ -31,7 +31,7 @@ def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> Data
 @computes
 def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
     added = (*ADDED, *OF_EXAMPLES)
-    kept = kept_columns(state.table.df, breakdown.row_columns, added, "cluster_examples")
+    kept = kept_columns(state.table.df, breakdown.row_columns, added)
     state.require_tables_in_reach("cluster_examples")
     rows = _with_silhouettes(state, kept, breakdown.reference_size)
     return examples_among(rows, state.table, breakdown.examples)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import find
+from spark_clustereval.inputs.columns import find, without_variants
 from spark_clustereval.labels.bcubed import EARNING, f1_sql, group_score, item_score, matches
 from spark_clustereval.labels.cells import (
     CREDITED,
@@ -71,7 +71,9 @@ def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFra
     if breakdown.slice_col is None:
         raise InputError(f"{option_text('slice_col')} must be a column name; got None.")
     df, options = state.matched.df, state.options
-    extra = {"slice": find(df, breakdown.slice_col, "slice_col").column}
+    extra = {
+        "slice": without_variants(find(df, breakdown.slice_col, "slice_col"), "slice_col").column
+    }
     state.check()
     state.require_whole_weights()
     parts = apply_policies(count_cells(df, options, extra, hashed=True), options)

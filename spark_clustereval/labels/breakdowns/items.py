@@ -22,7 +22,7 @@ from spark_clustereval.registry import computes
 def per_item(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     include_self = state.options.include_self
     added = {f"bcubed_{side}": item_score(side, include_self) for side in ("precision", "recall")}
-    kept = kept_columns(state.matched.df, breakdown.row_columns, added, "per_item")
+    kept = kept_columns(state.matched.df, breakdown.row_columns, added)
     cells = state.cells.frame
     state.require_whole_weights()
     return _joined(state, cells, kept, added, "left")
@@ -32,7 +32,7 @@ def per_item(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
 def suspect_labels(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     purity = "top / (a - least(n, 1))"
     added = {"suggested_label": "main.id", "cluster_purity": purity, "cluster_size": "a"}
-    kept = kept_columns(state.matched.df, breakdown.row_columns, added, "suspect_labels")
+    kept = kept_columns(state.matched.df, breakdown.row_columns, added)
     main = f"{largest('n', 'label', CREDITED)} {over_cluster(state.options)} AS main"
     suspects = (
         # A singleton has no others, and the pool of unclustered rows is no evidence.
