@@ -255,10 +255,12 @@ class Evaluation:
     def split_candidates(self) -> DataFrame:
         """Return the clusters that fall into two, the clearest first. It needs no labels.
 
-        The columns are `cluster`, `size`, `gain`, `larger_share`, `smaller_share` and `method`.
-        2-means cuts each cluster, and `gain` is the share of the whole clustering's sum of squares
-        which that removes, beyond what it would if the cluster were one Gaussian of the same shape.
-        A cluster is listed only if chance cannot explain its gain.
+        The columns are `cluster`, `size`, `gain`, `larger_share`, `smaller_share`, `method` and
+        `silhouette_change`. 2-means cuts each cluster, and `gain` is the share of the whole
+        clustering's sum of squares which that removes, beyond what it would if the cluster were one
+        Gaussian of the same shape. A cluster is listed only if few rows lie between its halves, and
+        neither a Gaussian nor its own columns explain its gain. `silhouette_change` estimates what
+        this one split would do to the mean silhouette.
 
         >>> ev.split_candidates().show(5)
         """
@@ -267,9 +269,11 @@ class Evaluation:
     def similar_clusters(self) -> DataFrame:
         """Return the pairs of clusters that are hard to tell apart, the hardest first.
 
-        The columns are `cluster_a`, `cluster_b`, `size_a`, `size_b`, `overlap` and `method`. Along
-        the line between the two centroids, `overlap` is 1 for clusters that lie on top of each
-        other, and about 0.19 for the halves of one Gaussian. Pairs are listed from 0.1.
+        The columns are `cluster_a`, `cluster_b`, `size_a`, `size_b`, `overlap`, `method` and
+        `silhouette_change`. Along the line between the two centroids, `overlap` is 1 for clusters
+        that lie on top of each other, and about 0.19 for the halves of one Gaussian. Pairs are
+        listed from 0.1. `silhouette_change` estimates what this one merge would do to the mean
+        silhouette.
 
         >>> ev.similar_clusters().show(5)
         """
@@ -279,8 +283,8 @@ class Evaluation:
         """Return the input's rows that have over half of their 10 neighbours in one other cluster.
 
         It adds `suggested_cluster`, that cluster's `share` of the neighbours, and
-        `suggestion_method`. On a large table the neighbours come from samples of the row's own
-        cluster and of the 3 nearest to the row, and the method says so.
+        `suggestion_method`. On a large table, `share` is among the row's neighbours in a sample of
+        the clusters nearest to it, and the method says so.
 
         >>> ev.misplaced_rows().orderBy("share", ascending=False).show(5)
         """

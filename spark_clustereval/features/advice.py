@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.plot_sample import plot_sample
-from spark_clustereval.features.references import cluster_sizes, references, rows_a_cluster
+from spark_clustereval.features.references import cluster_sizes, references, voters
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
@@ -28,13 +29,14 @@ from spark_clustereval.worker.advice.neighbours import (
     moves_of,
 )
 from spark_clustereval.worker.advice.overlap import overlapping_pairs
-from spark_clustereval.worker.advice.references import References, compacted
-from spark_clustereval.worker.advice.splitting import best_split
+from spark_clustereval.worker.advice.references import References
+from spark_clustereval.worker.advice.silhouette_change import Change, silhouette_changes
+from spark_clustereval.worker.advice.splitting import splits_of
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.blocks import positions
 
 ADVISING_DISTANCES = ("euclidean", "sqeuclidean", "cosine")
 ADDED = ("suggested_cluster", "share", "suggestion_method")
-# Every task gets this many rows of each cluster, or fewer to keep within this many values.
-_VOTERS, _VOTER_VALUES = 100, 2**23
 _MAX_BROADCAST_MOVES = 2_000_000
 
 
@@ -44,6 +46,7 @@ class SplitCandidate(NamedTuple):
     gain: float
     larger_share: float
     smaller_share: float
+    change: Change | None
 
 
 class SimilarPair(NamedTuple):
@@ -52,6 +55,7 @@ class SimilarPair(NamedTuple):
     size_a: float
     size_b: float
     overlap: float
+    change: Change | None
 
 
 @computes
@@ -71,12 +75,12 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
     _require_distance(state, "misplaced_rows")
     table = state.table
     kept = kept_columns(table.df, breakdown.row_columns, ADDED, "misplaced_rows")
-    voters, exact = _voters(state), state.summary.priority_sample.complete
-    if voters is None:
+    exact = state.summary.priority_sample.complete
+    if (among := voters(state)) is None:
         moves = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
     else:
         decoder = table.decoder()
-        find = partial(moves_of, references=voters, against_all=exact, unit=state.options.cosine)
+        find = partial(moves_of, voters=among, against_all=exact, unit=state.options.cosine)
         rows = table.rows(False, table.features.fingerprint().alias("tag"))
         moves = map_batches(rows, lambda batches: find(decoder().blocks(batches)), MOVES_SCHEMA)
     # Equal rows of one cluster get equal advice, so their features are enough to join on.
@@ -102,17 +106,17 @@ def splits(state: FeatureState) -> list[SplitCandidate]:
     """Return the rows of `split_candidates`, with keys for the clusters."""
     if (rows := references(state)) is None:
         return []
-    found, moments, sizes = [], rows.moments, cluster_sizes(state)
-    squares = moments.variances * [sizes[key] for key in moments.keys]
-    for cluster, key in enumerate(moments.keys):
-        random = np.random.default_rng(abs(int(state.options.seed)))
-        own = rows.rows_of(cluster)
-        weights = rows.weights[own]
-        if split := best_split(compacted(rows.points[own])[0], weights, random):
-            share = float(weights @ split.smaller / weights.sum())
-            gain = split.gain * float(squares[cluster] / squares.sum())
-            found.append(SplitCandidate(key, sizes[key], gain, 1 - share, share))
-    return sorted(found, key=lambda each: (-each.gain, each.cluster))
+    sizes = _sizes_of(state, rows)
+    squares = rows.moments.variances * sizes
+    cuts = splits_of(rows, abs(int(state.options.seed)))
+    changes = _changes(state, rows, {cluster: cut.smaller for cluster, cut in cuts.items()}, [])
+    candidates = []
+    for (cluster, cut), change in zip(cuts.items(), changes, strict=True):
+        share = float(np.average(cut.smaller, weights=rows.weights[rows.rows_of(cluster)]))
+        gain = cut.gain * float(squares[cluster] / squares.sum())
+        key = rows.moments.keys[cluster]
+        candidates.append(SplitCandidate(key, sizes[cluster], gain, 1 - share, share, change))
+    return sorted(candidates, key=lambda each: (-each.gain, each.cluster))
 
 
 @computed_once
@@ -120,23 +124,48 @@ def similar_pairs(state: FeatureState) -> list[SimilarPair]:
     """Return the rows of `similar_clusters`, with keys for the clusters."""
     if (rows := references(state)) is None:
         return []
-    found, sizes = [], cluster_sizes(state)
-    for *pair, overlap in overlapping_pairs(rows):
-        keys = sorted((rows.moments.keys[int(each)] for each in pair), key=lambda k: (-sizes[k], k))
-        found.append(SimilarPair(keys[0], keys[1], sizes[keys[0]], sizes[keys[1]], overlap))
-    return sorted(found, key=lambda each: (-each.overlap, each[:2]))
+    keys = rows.moments.keys
+    sizes = _sizes_of(state, rows)
+    overlaps = {(one, other): overlap for one, other, overlap in overlapping_pairs(rows)}
+    changes = _changes(state, rows, {}, list(overlaps))
+    pairs = []
+    for (pair, overlap), change in zip(overlaps.items(), changes, strict=True):
+        a, b = sorted(pair, key=lambda cluster: (-sizes[cluster], keys[cluster]))
+        pairs.append(SimilarPair(keys[a], keys[b], sizes[a], sizes[b], overlap, change))
+    return sorted(pairs, key=lambda each: (-each.overlap, each[:2]))
+
+
+def _sizes_of(state: FeatureState, rows: References) -> list[float]:
+    sizes = cluster_sizes(state)
+    return sizes.weights[positions(rows.moments.keys, sizes.keys)].tolist()
+
+
+def _changes(
+    state: FeatureState, rows: References, cuts: dict[int, Array], merges: list[tuple[int, int]]
+) -> Sequence[Change | None]:
+    """Return what each step would do to the silhouette of `evaluate`, or None if it is unknown."""
+    summary, (counts,), fractional = state.first_pass
+    sizes = cluster_sizes(state)
+    # A policy may score noise as one or many clusters, and those have no references.
+    if fractional or sizes.rows.sum() < summary.rows:
+        return [None] * (len(cuts) + len(merges))
+    clustered = float(sizes.weights.sum())
+    scores_noise = state.table.clustering.unclustered_with_features == "no_credit"
+    share = clustered / (clustered + counts.unclustered_weight) if scores_noise else 1.0
+    changes = silhouette_changes(rows, cuts, merges, state.options.distance != "euclidean")
+    return [Change(share * each.value, share * each.margin) for each in changes]
 
 
 @computed_once
 def plotted_moves(state: FeatureState) -> tuple[Moves, list[str]]:
     """Return the rows of `plot_sample` that `misplaced_rows` lists, and their clusters' keys."""
-    if (voters := _voters(state)) is None:
+    if (among := voters(state)) is None:
         return Moves(*np.zeros((3, 0), int)), []
     block = in_space(
-        plot_sample(state, PLOTTED_ROWS).block, state.options.cosine, voters.points.dtype
+        plot_sample(state, PLOTTED_ROWS).block, state.options.cosine, among.points.dtype
     )
-    moves = misplaced_in(block, voters, state.summary.priority_sample.complete)
-    return moves, [voters.moments.keys[each] for each in moves.suggested]
+    moves = misplaced_in(block, among, state.summary.priority_sample.complete)
+    return moves, [among.moments.keys[each] for each in moves.suggested]
 
 
 def _most_moves(state: FeatureState) -> float:
@@ -146,15 +175,6 @@ def _most_moves(state: FeatureState) -> float:
         return rows
     weights, found = plot_sample(state, PLOTTED_ROWS).weights, plotted_moves(state)[0].rows
     return rows * (1.5 * weights[found].sum() / weights.sum() + 10 / len(weights))
-
-
-@computed_once
-def _voters(state: FeatureState) -> References | None:
-    rows, summary = references(state), state.summary
-    if rows is None or summary.priority_sample.complete:
-        return rows
-    width = summary.values / summary.rows
-    return rows.first(rows_a_cluster(np.diff(rows.bounds), width, _VOTER_VALUES, _VOTERS))
 
 
 def _require_distance(state: FeatureState, name: str) -> None:
@@ -170,9 +190,12 @@ def _as_table(
     rows: list[SplitCandidate] | list[SimilarPair],
     kind: type[SplitCandidate | SimilarPair],
 ) -> DataFrame:
-    keys = [name for name in kind._fields if name.startswith("cluster")]
-    columns = {name: T.StringType() if name in keys else T.DoubleType() for name in kind._fields}
+    names = [*kind._fields[:-1], "silhouette_change"]
+    values = [(*row[:-1], row.change.value if row.change else None) for row in rows]
+    keys = [name for name in names if name.startswith("cluster")]
+    columns = {name: T.StringType() if name in keys else T.DoubleType() for name in names}
     how = "all rows" if state.summary.priority_sample.complete else "sampled"
     added = {name: id_of(F.col(name), state.table.ids[0].type) for name in keys}
     added["method"] = F.lit(f"{how}, {state.options.distance}")
-    return local_table(state.table.df.sparkSession, rows, columns).withColumns(added)
+    table = local_table(state.table.df.sparkSession, values, columns).withColumns(added)
+    return table.select(*names[:-1], "method", names[-1])

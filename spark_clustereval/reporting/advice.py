@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from spark_clustereval.errors import percent
 from spark_clustereval.features.advice import (
     ADVISING_DISTANCES,
+    SimilarPair,
+    SplitCandidate,
     plotted_moves,
     similar_pairs,
     splits,
@@ -21,16 +23,26 @@ from spark_clustereval.options import PLOTTED_ROWS
 from spark_clustereval.reporting.cards import MAX_LISTED, Cards
 from spark_clustereval.reporting.example_tables import ExampleRows
 from spark_clustereval.reporting.page import Finding, Table, table_of
-from spark_clustereval.reporting.wording import counted, shown
+from spark_clustereval.reporting.wording import counted, plain_numbers, shown
+from spark_clustereval.worker.advice.silhouette_change import Change, surest_rise
 
 _LISTED, _LISTED_ROWS = 8, 20
 _SPLIT, _MERGE, _MOVE = "Candidates to split", "Candidates to merge", "Rows to move"
+_Candidate = TypeVar("_Candidate", SplitCandidate, SimilarPair)
 
 
 class Advice(NamedTuple):
     sentence: str
     findings: Sequence[str] = ()
     tables: Sequence[Table] = ()
+
+
+class _Part(NamedTuple):
+    """One kind of advice. Its `step` is the one to try, if any clearly raises the silhouette."""
+
+    finding: str
+    table: Table
+    step: tuple[str, Change] | None = None
 
 
 def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float) -> Advice:
@@ -44,102 +56,148 @@ def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float
             "similar_clusters and misplaced_rows."
         )
     try:
-        parts = [_splitting(state, cards), _merging(state, cards)]
-        parts += [_moving(state, rows)] if clusters > 1 else []
+        parts = [each for each in (_splitting(state, cards), _merging(state, cards)) if each]
+        moving = _moving(state, rows) if clusters > 1 else None
     except TooManyClusters as error:
         return Advice(str(error))
-    found = [each for each in parts if each is not None]
-    if not found:
-        return Advice(
-            "Nothing is advised: no cluster falls into two sizeable parts, no two overlap, and no "
-            "row that was checked lies in another."
-        )
-    *first, last = (each.sentence for each in found)
-    text = f"Try {', '.join(first)}{', and ' * bool(first)}{last}."
+    sentence = _opening(state, parts, clusters)
+    if moving is not None:
+        parts.append(moving)
+    if not parts:
+        return Advice(f"{sentence} No row that was checked lies in another cluster.")
+    leading = next((each for each in parts if each.step), parts[0])
     return Advice(
-        Finding(text, found[0].tables[0].title),
-        [finding for each in found for finding in each.findings],
-        [table for each in found for table in each.tables],
+        Finding(sentence, leading.table.title),
+        [Finding(each.finding, each.table.title) for each in parts],
+        [each.table for each in parts],
     )
 
 
-def _cut(remark: str, count: int, source: str) -> str:
-    return remark + f" These are the first {_LISTED} of {count:,}; {source} has all." * (
-        count > _LISTED
-    )
+def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
+    """Advise only what raises the silhouette. Moving rows to their neighbours may lower it."""
+    if not parts:
+        return "Nothing is advised: no cluster clearly falls into two, and no two overlap."
+    if (splits(state) or similar_pairs(state))[0].change is None:
+        return (
+            "Nothing is advised: what a split or a merge does to the silhouette is not estimated "
+            "where noise is scored as clusters."
+        )
+    effect = "raise the silhouette by" if clusters > 1 else "give a silhouette of"
+    tries = [
+        f"{words}, which would {effect} about {plain_numbers(f'{change.value:.2g}')}"
+        for words, change in filter(None, (each.step for each in parts))
+    ]
+    if not tries:
+        return (
+            "Nothing is advised: no candidate to split or merge would clearly raise the silhouette."
+        )
+    return f"Try {'; or '.join(tries)}."
 
 
-def _splitting(state: FeatureState, cards: Cards) -> Advice | None:
-    if not (found := splits(state)):
+def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
+    if not (candidates := splits(state)):
         return None
-    cells = [each._asdict() | {"cluster": each.cluster[1:]} for each in found]
-    for cell, each in zip(cells, found, strict=True):
-        cell["halves"] = f"{percent(each.larger_share)} and {percent(each.smaller_share)}"
-        cards.by_id[each.cluster[1:]].facts["falls into two"] = cell["halves"]
+    for each in candidates:
+        cards.by_id[each.cluster[1:]].facts["falls into two"] = _halves(each)
+    finding = (
+        f"Cluster {_quoted(cards, candidates[0].cluster)} falls most clearly into two, of "
+        f"{_halves(candidates[0])} of its rows."
+    )
+    if len(candidates) > 1:
+        finding += f" In all, {len(candidates):,} clusters do."
+    listed, advised = _listed(candidates)
     remark = (
         "The gain is the share of the clustering's sum of squares that the cut removes, beyond "
-        "chance."
+        f"chance. {_remark(len(listed), len(candidates), 'split_candidates')}"
     )
-    table = table_of(
-        _SPLIT,
-        _cut(remark, len(found), "split_candidates"),
-        cells[:_LISTED],
-        ["cluster", "gain", "halves", "size"],
-    )
-    name = cards.name(cells[0]["cluster"])
-    finding = f"Cluster “{name}” falls most clearly into two, of {cells[0]['halves']} of its rows."
-    finding += f" In all, {len(found):,} clusters do." * bool(found[1:])
-    return Advice(f"splitting “{name}”", [Finding(finding, _SPLIT)], [table])
+    cells = [_cells(each) | {"halves": _halves(each)} for each in listed]
+    columns = ["cluster", "silhouette_change", "gain", "halves", "size"]
+    table = table_of(_SPLIT, remark, cells, columns)
+    if advised is None or advised.change is None:
+        return _Part(finding, table)
+    return _Part(finding, table, (f"splitting {_quoted(cards, advised.cluster)}", advised.change))
 
 
-def _merging(state: FeatureState, cards: Cards) -> Advice | None:
-    if not (found := similar_pairs(state)):
+def _merging(state: FeatureState, cards: Cards) -> _Part | None:
+    if not (candidates := similar_pairs(state)):
         return None
-    cells = [
-        each._asdict() | {"cluster_a": each[0][1:], "cluster_b": each[1][1:]} for each in found
-    ]
+    first = candidates[0]
+    finding = (
+        f"Clusters {_quoted(cards, first.cluster_a)} and {_quoted(cards, first.cluster_b)} are the "
+        f"hardest to tell apart, with an overlap of {first.overlap:.2f}."
+    )
+    listed, advised = _listed(candidates)
     remark = (
         "The overlap is 1 for two clusters that lie on top of each other, and 0.19 for the halves "
-        "of one Gaussian. Read both cards before you merge."
+        "of one Gaussian. Read both cards before you merge. "
+        f"{_remark(len(listed), len(candidates), 'similar_clusters')}"
     )
-    columns = ["cluster_a", "cluster_b", "overlap", "size_a", "size_b"]
-    table = table_of(_MERGE, _cut(remark, len(found), "similar_clusters"), cells[:_LISTED], columns)
-    one, other = (cards.name(cells[0][name]) for name in columns[:2])
-    finding = (
-        f"Clusters “{one}” and “{other}” are the hardest to tell apart, with an overlap of "
-        f"{found[0].overlap:.2f}."
-    )
-    return Advice(f"merging “{one}” with “{other}”", [Finding(finding, _MERGE)], [table])
+    columns = ["cluster_a", "cluster_b", "silhouette_change", "overlap", "size_a", "size_b"]
+    table = table_of(_MERGE, remark, map(_cells, listed), columns)
+    if advised is None or advised.change is None:
+        return _Part(finding, table)
+    words = f"merging {_quoted(cards, advised.cluster_a)} with {_quoted(cards, advised.cluster_b)}"
+    return _Part(finding, table, (words, advised.change))
 
 
-def _moving(state: FeatureState, rows: ExampleRows) -> Advice | None:
-    (found, _, shares), suggested = plotted_moves(state)
-    if not len(found):
+def _listed(candidates: list[_Candidate]) -> tuple[list[_Candidate], _Candidate | None]:
+    """Return the candidates to list, and the one among them to advise."""
+    listed = candidates[:_LISTED]
+    place = surest_rise([each.change for each in candidates])
+    if place is None:
+        return listed, None
+    if place >= _LISTED:
+        listed.append(candidates[place])
+    return listed, candidates[place]
+
+
+def _cells(candidate: SplitCandidate | SimilarPair) -> dict[str, Any]:
+    cells = candidate._asdict()
+    cells |= {name: key[1:] for name, key in cells.items() if name.startswith("cluster")}
+    cells["silhouette_change"] = candidate.change.value if candidate.change else None
+    return cells
+
+
+def _remark(listed: int, count: int, source: str) -> str:
+    remark = "The silhouette change estimates what this one step would do to the mean silhouette."
+    if count > listed:
+        remark += f" These are {listed} of {count:,}; {source} has all."
+    return remark
+
+
+def _halves(candidate: SplitCandidate) -> str:
+    return f"{percent(candidate.larger_share)} and {percent(candidate.smaller_share)}"
+
+
+def _quoted(cards: Cards, key: str) -> str:
+    return f"“{cards.name(key[1:])}”"
+
+
+def _moving(state: FeatureState, rows: ExampleRows) -> _Part | None:
+    (moved, _, shares), suggested = plotted_moves(state)
+    if not len(moved):
         return None
     sample = plot_sample(state, PLOTTED_ROWS)
-    is_whole, share = (
-        sample.block.rows == sample.rows,
-        sample.weights[found].sum() / sample.weights.sum(),
-    )
-    amount = (
-        counted(len(found), "row")
-        if is_whole
-        else f"{'about ' * bool(share >= 0.01)}{percent(share)} of the rows"
-    )
+    is_whole = sample.block.rows == sample.rows
+    share = sample.weights[moved].sum() / sample.weights.sum()
+    if is_whole:
+        amount = counted(len(moved), "row")
+    elif share >= 0.01:
+        amount = f"about {percent(share)} of the rows"
+    else:
+        amount = f"{percent(share)} of the rows"
     cells = [["cluster", "suggested cluster", "share", *rows.telling]]
     for place in np.argsort(-shares, kind="stable")[:_LISTED_ROWS]:
-        own = sample.block.keys[0][sample.block.codes[0, found[place]]]
-        values = rows.values_of_plotted(found[place])
-        cells.append([own[1:], suggested[place][1:], shown(float(shares[place])), *values])
-    remark = (
-        "The share is that of a row's 10 nearest neighbours which are in the suggested cluster."
-    )
-    if not is_whole or len(found) > _LISTED_ROWS:
+        key = sample.block.keys[0][sample.block.codes[0, moved[place]]]
+        values = rows.values_of_plotted(moved[place])
+        cells.append([key[1:], suggested[place][1:], shown(float(shares[place])), *values])
+    neighbours = "nearest neighbours"
+    if not state.summary.priority_sample.complete:
+        neighbours += " in a sample"
+    remark = f"The share is that of a row's 10 {neighbours} which are in the suggested cluster."
+    if not is_whole or len(moved) > _LISTED_ROWS:
         remark += " These are the clearest of the plotted rows; misplaced_rows has all."
-    remark += " To see which rows they are, give id_col or show_cols." * (not rows.telling)
-    finding = f"Most of the nearest neighbours are in one other cluster for {amount}."
-    return Advice(
-        f"checking {amount} whose neighbours are in another cluster",
-        [Finding(finding, _MOVE)],
-        [Table(_MOVE, remark, cells, [0, 1])],
-    )
+    if not rows.telling:
+        remark += " To see which rows they are, give id_col or show_cols."
+    finding = f"For {amount}, most of the {neighbours} are in one other cluster."
+    return _Part(finding, Table(_MOVE, remark, cells, [0, 1]))

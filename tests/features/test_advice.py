@@ -1,13 +1,21 @@
 """Advice finds planted faults, agrees with brute force, and leaves sound clusters alone."""
 
+import html
+
 import numpy as np
 import pytest
 from pyspark.ml.linalg import Vectors
 from scipy.stats import norm
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits
+from sklearn.metrics import silhouette_score
 from sklearn.neighbors import NearestNeighbors
 
 import spark_clustereval as ce
+from benchmarks.scorecard.advice import block_of, sampled, truly_misplaced
+from spark_clustereval.worker.advice.neighbours import misplaced_in
+from spark_clustereval.worker.advice.quotas import voter_quotas
+from spark_clustereval.worker.advice.silhouette_change import silhouette_changes
 from spark_clustereval.worker.advice.splitting import best_split
 from tests.support.jobs import fails, run
 from tests.support.oracles import points_table
@@ -28,11 +36,117 @@ def test_one_gaussian_of_any_shape_is_hardly_ever_split(rows, width):
 
 
 def test_the_gain_of_two_points_is_what_a_gaussian_leaves():
-    points = np.repeat([[0.0, 0], [3, 4]], [700, 300], axis=0)
+    points = np.repeat([[0.0, 0, 0], [3, 4, 4]], [700, 300], axis=0)
     split = best_split(points, np.ones(1000), np.random.default_rng(0))
     assert split.gain == pytest.approx(1 - 2 / np.pi, abs=0.01)
     assert split.smaller.tolist() == [False] * 700 + [True] * 300
     assert best_split(points[:701], np.ones(701), np.random.default_rng(0)) is None
+
+
+@pytest.mark.parametrize("counts", [[700, 300, 0], [210, 210, 90], [450, 450, 10]])
+def test_a_cluster_of_the_rows_with_either_of_two_flags_is_not_split(counts):
+    points = np.repeat([[1.0, 0], [0, 1], [1, 1]], counts, axis=0)
+    assert best_split(points, np.ones(len(points)), np.random.default_rng(0)) is None
+
+
+def test_a_flat_cluster_is_not_split_however_it_is_turned():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        points = random.random((1000, 2)) * [10, 1] @ random.standard_normal((2, 4))
+        assert best_split(points, np.ones(1000), random) is None
+
+
+def test_clusters_of_independent_flags_are_not_split(spark):
+    points = (np.random.default_rng(0).random((2000, 4)) < 0.3).astype(float)
+    clusters = KMeans(5, n_init=1, random_state=0).fit_predict(points)
+    assert ce.split_candidates(points_table(spark, points, clusters)).isEmpty()
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_the_silhouette_change_is_that_of_taking_the_step(spark, distance):
+    points, groups = gaussians(400, 5, 5)
+    weights = 1 + np.arange(400) % 3
+    clusters = np.where(groups == 1, 0, groups)
+    clusters[(groups == 2) & (points[:, 0] > 0)] = 5
+    clusters[groups == 4] = -1
+
+    def silhouette(clusters):
+        rows = np.repeat(np.flatnonzero(groups < 4), weights[groups < 4])
+        score = silhouette_score(points[rows], clusters[rows], metric=distance)
+        return score * len(rows) / weights.sum()
+
+    rows = zip(clusters.tolist(), points.tolist(), weights.tolist(), strict=True)
+    df = spark.createDataFrame(list(rows), ["prediction", "features", "w"])
+    ev = ce.Evaluation(df, features_col="features", weight_col="w", distance=distance)
+    before = ev.scores()["silhouette"]
+    (split,) = ev.split_candidates().collect()
+    (pair,) = ev.similar_clusters().collect()
+    after_split = silhouette(np.where(groups == 1, 1, clusters))
+    after_merge = silhouette(np.where(groups == 2, 2, clusters))
+    assert split.silhouette_change == pytest.approx(after_split - before, abs=1e-5)
+    assert pair.silhouette_change == pytest.approx(after_merge - before, abs=1e-5)
+    pooled = ce.similar_clusters(df, unclustered="one_cluster")
+    assert pooled.first().silhouette_change is None
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_the_silhouette_change_from_a_sample_of_many_clusters(distance):
+    points, groups = gaussians(3000, 30, 30, apart=7)
+    clusters = np.minimum(groups, 28)
+    random = np.random.default_rng(0)
+    rows = sampled(block_of(points, clusters, random, distance), lambda *_: 40)
+    cut = rows.points[rows.rows_of(28), 29] > rows.points[rows.rows_of(28), 28]
+    changes = silhouette_changes(rows, {28: cut}, [(0, 1)], distance == "cosine")
+    before = silhouette_score(points, clusters, metric=distance)
+    for change, after in zip(changes, [groups, np.maximum(clusters, 1)], strict=True):
+        true = silhouette_score(points, after, metric=distance) - before
+        assert abs(change.value - true) <= change.margin < abs(true) / 2
+
+
+def test_the_opening_does_not_advise_a_split_that_lowers_the_silhouette(spark):
+    points, groups = gaussians(300, 3, 3, apart=6)
+    points[groups == 2] += 100
+    ev = ce.Evaluation(points_table(spark, points, groups // 2), features_col="features")
+    true = silhouette_score(points, groups) - silhouette_score(points, groups // 2)
+    assert ev.split_candidates().first().silhouette_change == pytest.approx(true, abs=1e-5)
+    assert true < 0
+    page = html.unescape(ev.report())
+    assert "no candidate to split or merge would clearly raise the silhouette" in page
+    assert "Cluster “0” falls most clearly into two" in page
+
+
+def test_misplaced_rows_beside_a_cluster_of_a_thousandth_the_size(spark):
+    cluster = "int(id >= 200000)"
+    df = spark.range(0, 200_200, 1, 2).selectExpr(
+        f"{cluster} AS prediction", f"randn(1) + 3.5 * {cluster} AS x", "randn(11) AS y"
+    )
+    near = df.where("x > 1.5 OR prediction = 1").toPandas()
+    rows = np.flatnonzero((near.x > 2) | (near.prediction == 1))
+    true = truly_misplaced(near[["x", "y"]].to_numpy(), near.prediction.to_numpy(), rows).sum()
+    assert true / 1.5 <= ce.misplaced_rows(df, features_col=["x", "y"]).count() <= 1.5 * true
+
+
+def test_tiny_clusters_neither_lose_their_rows_nor_take_those_of_a_giant():
+    random = np.random.default_rng(0)
+    clusters = np.repeat([0, 1, 2], [100_000, 15, 15])
+    points = random.standard_normal((len(clusters), 2))
+    points[clusters == 1] += 12
+    # The other tiny cluster is a clump inside the giant, which has few voters around it.
+    points[clusters == 2] = points[clusters == 2] / 1000 + [2, 0]
+    points[0] = 12
+    block = block_of(points, clusters, random)
+    moves = misplaced_in(block, sampled(block, lambda *_: 200), against_all=False)
+    assert moves.rows.tolist() == [0]
+    assert moves.suggested.tolist() == [1]
+
+
+@pytest.mark.parametrize("width", [2, 384, 1536])
+def test_voters_are_drawn_at_one_rate_within_the_size_of_a_closure(width):
+    rows = np.array([5, 300, 1e6, 3e6, 9e6])
+    quotas = voter_quotas(rows, width)
+    assert quotas[:2].tolist() == [5, 100]
+    assert quotas[2:] / quotas[2] == pytest.approx([1, 3, 9], rel=0.01)
+    assert quotas.sum() == pytest.approx(min(8000, 2**23 / width), abs=3)
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
@@ -108,7 +222,9 @@ def test_nothing_is_advised_on_clean_blobs_however_small_some_are(spark, request
 
 def test_the_tables_by_cluster_take_a_scan_only_if_the_sample_is_thin(spark, scans, monkeypatch):
     df = scans.watch(
-        spark.range(0, 3000, 1, 1).selectExpr("id % 3 AS prediction", "array(sin(id)) AS features")
+        spark.range(0, 3000, 1, 1).selectExpr(
+            "id % 3 AS prediction", "array(sin(id) + id % 2 * 9) AS features"
+        )
     )
     monkeypatch.setattr("spark_clustereval.features.table.sample_capacity", lambda *_: capacity)
     for capacity, expected in ((900, 1), (90, 2)):

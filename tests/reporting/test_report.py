@@ -162,10 +162,10 @@ def test_the_advice_of_a_page_is_that_of_the_tables(spark):
         points_table(spark, points, planted.clusters), features_col="features", id_col="id"
     )
     pair, moved = ev.similar_clusters().first(), ev.misplaced_rows().count()
-    assert (
-        f"Try splitting “{planted.fused}”, merging “{pair.cluster_a}” with “{pair.cluster_b}”, and "
-        f"checking {moved} rows whose"
-    ) in html.unescape(ev.report())
+    page = html.unescape(ev.report())
+    assert f"Try splitting “{planted.fused}”, which would raise the silhouette by about 0." in page
+    assert f"; or merging “{pair.cluster_a}” with “{pair.cluster_b}”, which would raise" in page
+    assert f"For {moved} rows, most of the nearest neighbours are in one other cluster." in page
     clean = ce.report(points_table(spark, points, clusters), features_col="features")
     assert "Nothing is advised" in clean
 

@@ -8,15 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from spark_clustereval.worker.advice.quotas import MIN_ROWS
 from spark_clustereval.worker.advice.references import References, dense
 from spark_clustereval.worker.arrays import Array, Points, run_starts, slices, stable_order
 from spark_clustereval.worker.rows.blocks import Block, enlarged, is_sparse, squared_norms
 
-NEIGHBOURS, RIVALS = 10, 3
+NEIGHBOURS = 10
+# A row is compared with so many of the clusters nearest to it. Where they outvote it, it is
+# compared with more, because the clusters that were left out may divide the vote.
+RIVALS = 3
+MORE_RIVALS = 7
 MOVES_SCHEMA = "key string, fingerprint string, suggested string, share double"
 _TILE_VALUES, _BLOCK_VALUES = 2**22, 2**23
 # Of a squared distance, as a share of those around it.
 _ROUNDING = {"float32": 1e-5, "float64": 1e-11}
+# A row that faces over so many voters first meets one in so many of them. That settles it if so
+# many of its neighbours are in its cluster, and no rival's voters are so many times sparser.
+_MANY_VOTERS = 800
+_FIRST_LOOK = 16
+_SETTLED = 9
+_SPARSER = 4
 
 
 class Moves(NamedTuple):
@@ -24,6 +35,25 @@ class Moves(NamedTuple):
     rows: Array
     suggested: Array
     shares: Array
+
+
+class _Candidates(NamedTuple):
+    """Some voters for each row: their positions among the references, and squared distances."""
+
+    places: Array
+    squares: Array
+
+
+class _Neighbours(NamedTuple):
+    """Each row's nearest voters. Where there are too few, the cluster is -1 and has no votes."""
+
+    clusters: Array
+    votes: Array
+    # Whether the row is a voter itself.
+    is_voter: Array
+    # The squared distances to the nearest other voter of its cluster, and to that of any cluster.
+    square_to_cluster: Array
+    square_to_any: Array
 
 
 def nearest_among(queries: Points, points: Points, count: int) -> tuple[Array, Array]:
@@ -44,77 +74,147 @@ def nearest_among(queries: Points, points: Points, count: int) -> tuple[Array, A
     return places, squares + squared_norms(queries)[:, None]
 
 
-def misplaced_in(block: Block, references: References, against_all: bool) -> Moves:
-    """Find them among all references, or among those of a row's own and its nearest clusters."""
-    own, sizes = block.recoded([references.moments.keys])[0], np.diff(references.bounds)
+def misplaced_in(block: Block, voters: References, against_all: bool) -> Moves:
+    """Find them among all voters, or among those of a row's own and its nearest clusters."""
+    own = block.recoded([voters.moments.keys])[0]
     rows = np.flatnonzero(own >= 0)
     if not len(rows):
         return Moves(rows, rows, np.zeros(0))
-    points, own = block.points if len(rows) == block.rows else block.points[rows], own[rows]
+    points = block.points if len(rows) == block.rows else block.points[rows]
+    own = own[rows]
     if against_all:
-        places, squares = nearest_among(points, references.points, NEIGHBOURS + 1)
-        others = np.repeat(np.arange(len(sizes)), sizes)[places]
-        # Its own cluster is searched apart, or rows at an equal distance might crowd that out.
-        voters, among_own = _within(points, own[:, None], references)
-        voters, squares = (
-            np.c_[voters, others],
-            np.c_[among_own, np.where(others == own[:, None], np.inf, squares)],
-        )
-    else:
-        voters, squares = _of_nearest_clusters(points, own, references)
-    # The row itself may be among the references, where it is its own cluster's nearest.
-    at = np.arange(len(rows)), np.where(voters == own[:, None], squares, np.inf).argmin(axis=1)
-    scale = references.moments.variances[own] + np.where(np.isfinite(squares), squares, 0).max(
-        axis=1
+        return _outvoted(rows, own, _among_all(points, own, voters), voters)
+    near = _nearest_clusters(points, own, voters, RIVALS)
+    doubtful = np.flatnonzero(~_is_settled(points, own, near, voters))
+    moves = _outvoted_among(doubtful, points, own, near[doubtful], voters)
+    if len(moves.rows) and near.shape[1] < len(voters.moments.keys):
+        near = _nearest_clusters(points[moves.rows], own[moves.rows], voters, MORE_RIVALS)
+        moves = _outvoted_among(moves.rows, points, own, near, voters)
+    return moves._replace(rows=rows[moves.rows])
+
+
+def _outvoted_among(
+    rows: Array, points: Points, own: Array, near: Array, voters: References
+) -> Moves:
+    """Let all voters of the clusters that `near` lists for each of these rows vote on it."""
+    if not len(rows):
+        return Moves(rows, rows, np.zeros(0))
+    queries = points if len(rows) == len(own) else points[rows]
+    candidates = _within(queries, near, voters, np.diff(voters.bounds))
+    return _outvoted(rows, own[rows], _nearest(candidates, own[rows], voters), voters)
+
+
+def _outvoted(rows: Array, own: Array, neighbours: _Neighbours, voters: References) -> Moves:
+    """Count the votes. A voter has one for each row of the table that it stands for."""
+    clusters = neighbours.clusters
+    tallies = np.column_stack(
+        [(neighbours.votes * (clusters == column[:, None])).sum(axis=1) for column in clusters.T]
     )
-    if against_all:
-        scale += squared_norms(points if is_sparse(points) else points - references.points[0]) / 100
-    rounding = _ROUNDING[points.dtype.name] * scale
-    is_itself = (voters[at] == own) & (squares[at] <= rounding)
-    squares[at] = np.where(is_itself, np.inf, squares[at])
-    # At equal distances, a row's own cluster comes first.
-    is_other = voters != own[:, None]
-    order = np.lexsort((is_other, squares + is_other * rounding[:, None]))[:, :NEIGHBOURS]
-    voters = np.where(
-        np.isfinite(np.take_along_axis(squares, order, 1)), np.take_along_axis(voters, order, 1), -1
-    )
-    # A value that fills over half of a sorted list is in its middle.
-    suggested = np.sort(voters, axis=1)[:, voters.shape[1] // 2]
-    shares = (voters == suggested[:, None]).sum(axis=1) / NEIGHBOURS
+    suggested = clusters[np.arange(len(rows)), tallies.argmax(axis=1)]
+    won = tallies.max(axis=1)
+    cast = np.maximum(NEIGHBOURS, neighbours.votes.sum(axis=1))
+    # Without rounding, five voters would beat five others that stand for slightly fewer rows.
+    shares = np.rint(NEIGHBOURS * won / cast) / NEIGHBOURS
+    counts = np.diff(voters.bounds)
     # A small cluster cannot outvote its neighbour, however well it holds together.
-    is_whole = (voters == own[:, None]).sum(axis=1) >= sizes[own] - is_itself
-    found = (shares > 0.5) & (suggested != own) & (suggested >= 0) & ~is_whole
-    return Moves(rows[found], suggested[found], shares[found])
+    is_whole = (clusters == own[:, None]).sum(axis=1) >= counts[own] - neighbours.is_voter
+    # A far larger cluster may have more rows than the winner in the gap between two of its voters.
+    # That is no excuse for a row that lies far from them, and among the rows of the winner.
+    variances = voters.moments.variances
+    rounding = _ROUNDING[voters.points.dtype.name] * variances[own]
+    is_stray = neighbours.square_to_cluster > variances[own]
+    is_stray &= neighbours.square_to_any <= 4 * variances[suggested] + rounding
+    is_in_gap = ~is_stray & (won < (voters.by_cluster(voters.votes) / counts)[own] / 2)
+    # One voter of a larger cluster may outweigh all the others, but not from behind half of them.
+    is_held = (clusters[:, : NEIGHBOURS // 2] == own[:, None]).all(axis=1)
+    listed = (shares > 0.5) & (suggested != own) & ~(is_whole | is_in_gap | is_held)
+    return Moves(rows[listed], suggested[listed], shares[listed])
 
 
-def _of_nearest_clusters(points: Points, own: Array, references: References) -> tuple[Array, Array]:
-    """Return the cluster and the squared distance of each row's nearest references."""
-    near, squares = nearest_among(points, references.moments.centroids, RIVALS + 1)
+def _is_settled(points: Points, own: Array, near: Array, voters: References) -> Array:
+    """Tell from a few of the voters which rows lie deep inside their cluster, as most rows do."""
+    counts = np.diff(voters.bounds)
+    few = np.minimum(counts, np.maximum(MIN_ROWS, counts // _FIRST_LOOK))
+    rows_a_voter = voters.by_cluster(voters.votes) / few
+    is_fair = rows_a_voter[near].max(axis=1) <= _SPARSER * rows_a_voter[own]
+    rows = np.flatnonzero(is_fair & (counts[near].sum(axis=1) > _MANY_VOTERS))
+    is_settled = np.zeros(len(own), bool)
+    if len(rows):
+        neighbours = _nearest(_within(points[rows], near[rows], voters, few), own[rows], voters)
+        is_settled[rows] = (neighbours.clusters == own[rows, None]).sum(axis=1) >= _SETTLED
+    return is_settled
+
+
+def _among_all(points: Points, own: Array, voters: References) -> _Neighbours:
+    places, squares = nearest_among(points, voters.points, NEIGHBOURS + 1)
+    # Its own cluster is searched apart, or rows at an equal distance might crowd that out.
+    squares[voters.clusters[places] == own[:, None]] = np.inf
+    fellows = _within(points, own[:, None], voters, np.diff(voters.bounds))
+    candidates = _Candidates(np.c_[fellows.places, places], np.c_[fellows.squares, squares])
+    from_origin = squared_norms(points if is_sparse(points) else points - voters.points[0])
+    return _nearest(candidates, own, voters, from_origin / 100)
+
+
+def _nearest(
+    candidates: _Candidates, own: Array, voters: References, more_scale: Array | float = 0.0
+) -> _Neighbours:
+    """Keep the nearest candidates. Squares are equal within a rounding of their scale."""
+    places, squares = candidates
+    clusters = voters.clusters[places]
+    is_other = clusters != own[:, None]
+    farthest = np.where(np.isfinite(squares), squares, 0).max(axis=1)
+    scale = voters.moments.variances[own] + farthest + more_scale
+    rounding = _ROUNDING[voters.points.dtype.name] * scale
+    # The row itself may be among the voters, where it is its own cluster's nearest.
+    at = np.arange(len(own)), np.where(is_other, np.inf, squares).argmin(axis=1)
+    is_voter = ~is_other[at] & (squares[at] <= rounding)
+    squares[at] = np.where(is_voter, np.inf, squares[at])
+    # At equal distances, a row's own cluster comes first.
+    order = np.lexsort((is_other, squares + is_other * rounding[:, None]))[:, :NEIGHBOURS]
+    exists = np.isfinite(np.take_along_axis(squares, order, 1))
+    places = np.take_along_axis(places, order, 1)
+    return _Neighbours(
+        np.where(exists, np.take_along_axis(clusters, order, 1), -1),
+        np.where(exists, voters.votes[places], 0),
+        is_voter,
+        np.where(is_other, np.inf, squares).min(axis=1),
+        squares.min(axis=1),
+    )
+
+
+def _nearest_clusters(points: Points, own: Array, voters: References, rivals: int) -> Array:
+    """Return each row's cluster and the others whose centroids are nearest to it."""
+    near, squares = nearest_among(points, voters.moments.centroids, rivals + 1)
     # The row's own cluster takes the place of the farthest, unless it is among them.
     lacking = np.flatnonzero((near != own[:, None]).all(axis=1))
     near[lacking, squares[lacking].argmax(axis=1)] = own[lacking]
-    return _within(points, near, references)
+    return near
 
 
-def _within(points: Points, near: Array, references: References) -> tuple[Array, Array]:
-    """Search each of the clusters that `near` lists for a row."""
-    clusters, found = near.ravel(), np.full((near.size, NEIGHBOURS + 1), np.inf)
+def _within(points: Points, near: Array, voters: References, counts: Array) -> _Candidates:
+    """Search the first `counts` voters of each of the clusters that `near` lists for a row."""
+    clusters = near.ravel()
+    places = np.zeros((near.size, NEIGHBOURS + 1), np.intp)
+    squares = np.full(places.shape, np.inf)
     order = stable_order(clusters)
     for pairs in np.split(order, run_starts(clusters[order])[1:]):
-        among = references.points[references.rows_of(clusters[pairs[0]])]
-        each = nearest_among(points[pairs // near.shape[1]], among, NEIGHBOURS + 1)[1]
-        found[pairs, : each.shape[1]] = each
-    return np.repeat(near, NEIGHBOURS + 1, axis=1), found.reshape(len(near), -1)
+        cluster = clusters[pairs[0]]
+        start = voters.bounds[cluster]
+        among = voters.points[start : start + counts[cluster]]
+        nearest, apart = nearest_among(points[pairs // near.shape[1]], among, NEIGHBOURS + 1)
+        places[pairs, : nearest.shape[1]] = start + nearest
+        squares[pairs, : nearest.shape[1]] = apart
+    return _Candidates(places.reshape(len(near), -1), squares.reshape(len(near), -1))
 
 
 def moves_of(
-    blocks: Iterable[Block], references: References, against_all: bool, unit: bool
+    blocks: Iterable[Block], voters: References, against_all: bool, unit: bool
 ) -> Iterator[pa.RecordBatch]:
     """Yield the misplaced rows with the columns of `MOVES_SCHEMA`."""
-    keys = np.array(references.moments.keys, object)
+    keys = np.array(voters.moments.keys, object)
     for block in enlarged(blocks, _BLOCK_VALUES):
-        placed = in_space(block, unit, references.points.dtype)
-        rows, suggested, shares = misplaced_in(placed, references, against_all)
+        placed = in_space(block, unit, voters.points.dtype)
+        rows, suggested, shares = misplaced_in(placed, voters, against_all)
         assert block.tags is not None
         texts = (
             np.array(block.keys[0], object)[block.codes[0, rows]],

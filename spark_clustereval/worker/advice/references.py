@@ -7,11 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, Points
+from spark_clustereval.worker.arrays import Array, Points, stable_order
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.rows.blocks import NAMED, Block, concatenate, is_sparse
+from spark_clustereval.worker.rows.blocks import Block, concatenate, is_sparse, positions
 from spark_clustereval.worker.sampling.priority_sample import ranks_within
+
+
+class Sizes(NamedTuple):
+    """The rows and the weight of each cluster in the whole table."""
+
+    keys: list[str]
+    rows: Array
+    weights: Array
 
 
 class References(NamedTuple):
@@ -19,53 +27,65 @@ class References(NamedTuple):
     moments: Moments
     # Each cluster's rows lie between two neighbouring bounds, in a random order.
     points: Points
+    # The weight and the number of the table's rows that each of these stands for.
     weights: Array
+    votes: Array
     bounds: Array
 
-    def rows_of(self, cluster: int, most: int | None = None) -> slice:
-        start, end = self.bounds[cluster : cluster + 2]
-        return slice(start, end if most is None else min(end, start + most))
+    @property
+    def clusters(self) -> Array:
+        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
 
-    def first(self, most: int) -> References:
-        """Return at most so many rows of each cluster."""
-        counts = np.diff(self.bounds)
-        kept = np.arange(len(self.weights)) - np.repeat(self.bounds[:-1], counts) < most
-        bounds = np.append(0, np.minimum(counts, most).cumsum())
-        return References(self.moments, self.points[kept], self.weights[kept], bounds)
+    def rows_of(self, cluster: int) -> slice:
+        return slice(*self.bounds[cluster : cluster + 2])
+
+    def by_cluster(self, values: Array) -> Array:
+        """Return each cluster's sum of a value that each row has."""
+        return np.add.reduceat(values, self.bounds[:-1])
 
 
-def first_of_each(blocks: Iterable[Block], most: int) -> Block | None:
-    """Keep each cluster's rows of lowest priority. Noise is no cluster."""
+def first_of_each(blocks: Iterable[Block], quotas: Mapping[str, int]) -> Block | None:
+    """Keep each cluster's rows of lowest priority, in that order. Noise has no quota."""
     if not (held := list(blocks)):
         return None
     block = concatenate(held)
     order = np.argsort(block.priorities, kind="stable")
     codes = block.codes[0, order]
-    named = np.array([key[0] == NAMED for key in block.keys[0]], bool)
-    return block.take(order[(ranks_within(codes) < most) & named[codes]])
+    most = np.array([quotas.get(key, 0) for key in block.keys[0]], int)
+    return block.take(order[ranks_within(codes) < most[codes]])
 
 
 def references_of(
-    block: Block, most: int, known: Moments | None, rates: Mapping[str, float]
+    block: Block, sizes: Sizes, quotas: Array, known: Moments | None, rates: Mapping[str, float]
 ) -> References:
-    """Take up to `most` rows of each cluster from a block that is in order of priority.
+    """Take up to its quota of each cluster's rows from a block that is in order of priority.
 
     `rates` has the priority below which a cluster's rows were drawn, unless all of them were.
     """
-    ranks, codes = ranks_within(block.codes[0]), block.codes[0]
+    codes = block.codes[0]
+    ranks = ranks_within(codes)
+    most = quotas[block.recoded([sizes.keys])[0]]
     # A cluster's first row left out sets the chances of those drawn (Duffield et al., 2007).
     limits = np.array([rates.get(key, np.inf) for key in block.keys[0]])
     limits[codes[ranks == most]] = block.priorities[ranks == most]
     chances = np.minimum(1, block.weights * limits[codes])
-    block = block._replace(weights=block.weights / chances).take(np.flatnonzero(ranks < most))
-    block = block.trimmed().grouped()
+    kept = np.flatnonzero(ranks < most)
+    kept = kept[stable_order(codes[kept])]
+    block = block.take(kept).trimmed()
+    codes = block.codes[0]
+    places = positions(block.keys[0], sizes.keys)
+
+    def adding_up(values: Array, totals: Array) -> Array:
+        return values * (totals[places] / np.bincount(codes, values))[codes]
+
+    weights = adding_up(block.weights / chances[kept], sizes.weights)
+    votes = adding_up(1 / chances[kept], sizes.rows)
     if known is None:
-        (known,) = moments.of_block(block)
+        (known,) = moments.of_block(block._replace(weights=weights))
     else:
-        places = {key: place for place, key in enumerate(known.keys)}
-        known = known.take(np.array([places[key] for key in block.keys[0]]))
-    bounds = np.append(0, np.bincount(block.codes[0]).cumsum())
-    return References(known, block.points, block.weights, bounds)
+        known = known.take(positions(block.keys[0], known.keys))
+    bounds = np.append(0, np.bincount(codes).cumsum())
+    return References(known, block.points, weights, votes, bounds)
 
 
 def dense(points: Points) -> Array:

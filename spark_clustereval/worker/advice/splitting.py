@@ -1,4 +1,9 @@
-"""Whether a cluster falls into two, beyond what one Gaussian of its shape would."""
+"""Whether a cluster falls into two.
+
+2-means proposes a cut, which must pass three tests, because each alone is fooled. A Gaussian is cut
+less cleanly than any flag or flat column. Shuffled columns are cut less cleanly than correlated
+ratings. And values that come in steps have a valley between any two of them.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.advice.quotas import MIN_ROWS
+from spark_clustereval.worker.advice.references import References, compacted
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.chance.columns import ColumnNull
 
-MIN_ROWS = 12
 # A smaller half is a few outliers, and no cluster.
 MIN_SHARE, _MIN_HALF = 0.05, 4
 # A cut is looked for along this many principal components, and starts from the first few.
 _COMPONENTS, _STARTS, _STEPS = 6, 2, 8
 # The Gaussians that are drawn, and how many of their deviations a real cut must lie above them.
 _GAUSSIANS, _DEVIATIONS = 24, 4.5
+# The same for the tables that are drawn from the cluster's columns, and the most that they hold.
+_SHUFFLES = 12
+_SHUFFLED_DEVIATIONS = 2
+_SHUFFLED_ROWS = 500
+_SHUFFLED_COLUMNS = 32
+_COMMON_SHARE = 0.15
+# With the halves' centres at 0 and 1: where a valley is looked for, and how far a window reaches.
+_VALLEYS = np.linspace(0.35, 0.65, 5)
+_WINDOW = 1 / 6
+_VALLEY_DEVIATIONS = 2
 
 
 class Split(NamedTuple):
@@ -24,8 +41,19 @@ class Split(NamedTuple):
     smaller: Array
 
 
+def splits_of(references: References, seed: int) -> dict[int, Split]:
+    """Return the split of each cluster that has one."""
+    splits = {}
+    for cluster in range(len(references.moments.keys)):
+        rows = references.rows_of(cluster)
+        (points,) = compacted(references.points[rows])
+        if split := best_split(points, references.weights[rows], np.random.default_rng(seed)):
+            splits[cluster] = split
+    return splits
+
+
 def best_split(points: Array, weights: Array, random: np.random.Generator) -> Split | None:
-    """Cut the rows in two by 2-means, or return None if one Gaussian explains that cut."""
+    """Cut the rows in two by 2-means, or return None if rows without groups explain that cut."""
     if len(points) < MIN_ROWS:
         return None
     shares = weights / weights.sum()
@@ -43,6 +71,8 @@ def best_split(points: Array, weights: Array, random: np.random.Generator) -> Sp
         or between < 0.67 * spreads[0] ** 2
     ):
         return None
+    if not _has_valley(placed, weights / weights.max(), smaller):
+        return None
     # Given its covariance, a Gaussian's sample is any rotation of the rows, so this test is exact.
     drawn = random.standard_normal((_GAUSSIANS, *placed.shape))
     roots = np.sqrt(shares)[:, None]
@@ -50,7 +80,75 @@ def best_split(points: Array, weights: Array, random: np.random.Generator) -> Sp
     chance = _two_means(turned * spreads, shares)[0]
     if between <= chance.mean() + _DEVIATIONS * chance.std(ddof=1):
         return None
+    if not _beats_its_columns(centred, shares, smaller, random):
+        return None
     return Split(float((between - chance.mean()) / (shares @ (centred**2).sum(axis=1))), smaller)
+
+
+def _has_valley(points: Array, weights: Array, smaller: Array) -> bool:
+    """Tell whether clearly fewer rows lie between the halves than around either's centre."""
+    start, end = _centres(points, weights, smaller)
+    along = (points - start) @ (end - start) / ((end - start) ** 2).sum()
+    windows = abs(along - np.append([0, 1], _VALLEYS)[:, None]) <= _WINDOW
+    masses = windows @ weights
+    variances = windows @ weights**2
+    peak = masses[:2].argmin()
+    valley = 2 + masses[2:].argmin()
+    error = np.sqrt(variances[peak] + variances[valley])
+    return bool(masses[peak] - masses[valley] >= _VALLEY_DEVIATIONS * error > 0)
+
+
+def _beats_its_columns(
+    centred: Array, shares: Array, smaller: Array, random: np.random.Generator
+) -> bool:
+    """Tell whether the cut is cleaner than those of rows without groups that have these columns."""
+    start, end = _centres(centred, shares, smaller)
+    gaps = (end - start) ** 2
+    columns = np.argsort(-gaps, kind="stable")[:_SHUFFLED_COLUMNS]
+    # A sum of many columns is Gaussian whatever their shapes, so the Gaussians have judged it.
+    if gaps[columns].sum() < gaps.sum() / 2:
+        return True
+    table = centred[:, columns]
+    # Unequal weights make a sample as noisy as fewer rows.
+    rows = int(np.clip(np.rint(1 / (shares @ shares)), MIN_ROWS, _SHUFFLED_ROWS))
+    null = ColumnNull(table, shares, rows)
+    drawn = np.array([null.draw(random) for _ in range(_SHUFFLES)])
+    chance = _shares_removed(drawn, np.full(rows, 1 / rows))
+    lead = _shares_removed(table[None], shares)[0] - chance.mean()
+    # The borders of a cluster tie its flags together: it may hold the rows that have either of two.
+    # That adds at most the variance of one flag.
+    heights = np.array([_height_as_a_flag(column, shares) for column in table.T])
+    one_flag = np.average(heights**2 / 4, weights=gaps[columns])
+    least = max(_SHUFFLED_DEVIATIONS * chance.std(ddof=1), one_flag / (shares @ table**2).sum())
+    return bool(lead > least)
+
+
+def _height_as_a_flag(column: Array, shares: Array) -> float:
+    """Return how far the other rows lie from a value that many share, or 0 if there is none.
+
+    A rating, a small count and an amount that is mostly 0 all have such a value.
+    """
+    values, codes = np.unique(column, return_inverse=True)
+    masses = np.bincount(codes, shares)
+    if len(values) == 1 or masses.max() < _COMMON_SHARE:
+        return 0.0
+    others = np.arange(len(values)) != masses.argmax()
+    return float(np.average(abs(values - values[masses.argmax()])[others], weights=masses[others]))
+
+
+def _centres(points: Array, weights: Array, smaller: Array) -> list[Array]:
+    return [np.average(points[half], 0, weights[half]) for half in (~smaller, smaller)]
+
+
+def _shares_removed(tables: Array, shares: Array) -> Array:
+    """For each table of a few columns, return the share of its variance that 2-means removes."""
+    centred = tables - (shares @ tables)[:, None]
+    variances, axes = np.linalg.eigh((centred.transpose(0, 2, 1) * shares) @ centred)
+    placed = centred @ axes[:, :, ::-1][:, :, :_COMPONENTS]
+    # Independent flags have no principal axes to speak of, and are best cut along a column.
+    widest = centred[:, :, np.argsort(-(shares @ centred[0] ** 2), kind="stable")]
+    between = np.maximum(_two_means(placed, shares)[0], _two_means(widest, shares)[0])
+    return quotient(between, variances.sum(axis=1), 0)
 
 
 def _principal_components(centred: Array, shares: Array, random: np.random.Generator) -> Array:

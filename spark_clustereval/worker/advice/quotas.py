@@ -1,0 +1,51 @@
+"""How many rows of each cluster the advice takes from a large table."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array
+
+# Fewer rows of a cluster tell nothing about its shape, and cannot fill a row's neighbourhood.
+MIN_ROWS = 12
+# Many clusters give fewer rows each, to keep within this many feature values.
+USUAL_VALUES = 2**23
+ROWS_A_CLUSTER = 200
+# Below so many rows a cluster, the advice gets weak enough to be worth twice the usual values.
+_FEW = 50
+_VOTERS_A_CLUSTER = 100
+_VOTERS_IN_ALL = 8000
+
+
+def reference_quota(rows: Array, width: float) -> int:
+    """Return how many rows each cluster gives to judge its shape, given the clusters' rows."""
+    return max(
+        _rows_a_cluster(rows, USUAL_VALUES / width, ROWS_A_CLUSTER),
+        _rows_a_cluster(rows, 2 * USUAL_VALUES / width, _FEW),
+    )
+
+
+def voter_quotas(rows: Array, width: float) -> Array:
+    """Return how many rows of each cluster are sent to every task, as possible neighbours.
+
+    They are drawn at one rate from all clusters. A small cluster gives more than that, because a
+    handful of voters would be outvoted however well it holds together.
+    """
+    room = USUAL_VALUES / width
+    total = min(room, max(_VOTERS_IN_ALL, _VOTERS_A_CLUSTER * len(rows)))
+    least = np.minimum(rows, _rows_a_cluster(rows, total / 2, _VOTERS_A_CLUSTER))
+    # The clusters that the rate leaves under their least take that, and the others share the rest.
+    is_small = np.zeros(len(rows), bool)
+    while not is_small.all():
+        rate = min(1, (total - least[is_small].sum()) / rows[~is_small].sum())
+        falls_short = ~is_small & (rate * rows < least)
+        if not falls_short.any():
+            return np.where(is_small, least, np.ceil(rate * rows)).astype(int)
+        is_small |= falls_short
+    return least.astype(int)
+
+
+def _rows_a_cluster(rows: Array, total: float, most: int) -> int:
+    """Return how many rows each cluster may give within this total, but at least a few."""
+    fitting = (n for n in range(most, MIN_ROWS, -1) if np.minimum(rows, n).sum() <= total)
+    return next(fitting, MIN_ROWS)
