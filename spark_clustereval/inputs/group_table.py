@@ -36,7 +36,7 @@ class GroupTable:
         metrics: Those of them that `mean` is asked for.
         totals: SQL aggregates over the groups, for `found`.
         staging: Returns the place for temporary tables that is open at the moment, if any is.
-        options: With these, groups that look alike are refused as `group_spelling` says.
+        options: Their `group_spelling` says whether groups that look alike are refused.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class GroupTable:
         metrics: Sequence[str],
         totals: Mapping[str, str],
         staging: Callable[[], Staging | None],
-        options: LabelOptions | None = None,
+        options: LabelOptions,
     ) -> None:
         self.columns, self._kind, self._staging, self._staged_in = columns, kind, staging, staging()
         self._rows = self._staged = rows
@@ -66,13 +66,12 @@ class GroupTable:
         }
         numbered = self._staged.selectExpr("*", "monotonically_increasing_id() AS place")
         group = Field("", id_of_compact(F.col("group_id"), kind), kind)
-        if options is not None and checks_group_spelling(group, options):
+        if checks_group_spelling(group, options):
             numbered = with_sampled_groups(numbered, group)
             aggregates["sampled groups"] = "collect_list(spelling)"
         values = numbered.selectExpr(*aggregates.values()).collect()[0]
         self.found: dict[str, Any] = dict(zip(aggregates, values, strict=True))
-        if options is not None:
-            require_one_spelling(self.found.pop("sampled groups", []), group_name(options))
+        require_one_spelling(self.found.pop("sampled groups", []), group_name(options))
         self.n_groups: int = self.found["n_groups"]
         if len(few := self.found.pop("listed")) == self.n_groups:
             kinds = {name: rows.schema[name].dataType for name in listed}
