@@ -25,8 +25,9 @@ from tests.support.planting import plant
 SPLIT = "falls into two"
 OVERLAP = "two clusters overlap"
 MERGE = "try merging"
-RISE = "raises the silhouette"
+RISE = "advice raises the silhouette"
 COUNT = "misplaced rows, within a factor of 2"
+SHARE = "misplaced share, within 0.02"
 
 
 def block_of(points, clusters, random, distance="euclidean"):
@@ -221,6 +222,20 @@ def misplaced_counts(seeds):
     return _trials(COUNT, "sizes of 1 to 1,000", "found", trial, seeds)
 
 
+def misplaced_shares(shape, seeds, count=80, checked=8000):
+    """Return the true share of misplaced rows among some rows, and the listed one for each seed."""
+    random = np.random.default_rng(0)
+    points = shape.with_groups(_rows_of(shape), random).points
+    clusters = k_means(points, count, random)
+    rows = np.arange(checked)
+    listed = []
+    for _ in range(seeds):
+        block = block_of(points, clusters, random, shape.distance)
+        moves = misplaced_in(block.take(rows), sampled(block, voter_quotas), against_all=False)
+        listed.append(len(moves.rows) / checked)
+    return truly_misplaced(block.points, clusters, rows).mean(), np.array(listed)
+
+
 def rates(shapes, seeds=200):
     """Slow trials take a share of the seeds, and those on the whole of the descriptions less."""
     for shape in shapes:
@@ -232,6 +247,9 @@ def rates(shapes, seeds=200):
         if not is_wide:
             yield from merges(shape, seeds // 5)
         yield from rises(shape, seeds // (25 if is_wide else 10))
+        if is_wide:
+            true, listed = misplaced_shares(shape, seeds // 40)
+            yield Rate(SHARE, shape.name, "found", sum(abs(listed - true) <= 0.02), len(listed))
     for name, draw in CORRELATED.items():
         yield from false_splits(name, draw, seeds // 2)
     yield from two_lumps(seeds)

@@ -25,6 +25,10 @@ def test_planted_faults_are_found(name):
     assert min(fused.share, cut.share) >= 0.9
 
 
+def test_two_fused_groups_of_amounts_that_are_mostly_zero_are_mostly_found():
+    assert advice.planted_faults(SHAPES["mostly zeros"], 20)[0].share >= 0.6
+
+
 @pytest.mark.parametrize("name", ["skewed", "heavy-tailed"])
 def test_a_merge_is_advised_for_the_halves_of_a_group_and_not_for_true_groups(name):
     _, false, found = advice.merges(SHAPES[name], 10)

@@ -116,9 +116,9 @@ def _beats_its_columns(
     chance = _shares_removed(drawn, np.full(rows, 1 / rows))
     lead = _shares_removed(table[None], shares)[0] - chance.mean()
     # The borders of a cluster tie its flags together: it may hold the rows that have either of two.
-    # That adds at most the variance of one flag.
-    heights = np.array([_height_as_a_flag(column, shares) for column in table.T])
-    one_flag = np.average(heights**2 / 4, weights=gaps[columns])
+    # That adds at most the variance of one flag, to the part of the cut that two columns carry.
+    heights = np.array([_height_as_a_flag(column, shares) for column in table.T[:2]])
+    one_flag = heights**2 / 4 @ gaps[columns[:2]] / gaps[columns].sum()
     least = max(_SHUFFLED_DEVIATIONS * chance.std(ddof=1), one_flag / (shares @ table**2).sum())
     return bool(lead > least)
 
