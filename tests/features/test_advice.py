@@ -140,6 +140,11 @@ def test_tiny_clusters_neither_lose_their_rows_nor_take_those_of_a_giant():
     assert moves.suggested.tolist() == [1]
 
 
+def test_a_huge_table_of_like_clusters_takes_fewer_voters():
+    assert voter_quotas(np.full(4, 50_000.0), 384).tolist() == [2000] * 4
+    assert voter_quotas(np.full(4, 2.0**24), 384).tolist() == [100] * 4
+
+
 @pytest.mark.parametrize("width", [2, 384, 1536])
 def test_voters_are_drawn_at_one_rate_within_the_size_of_a_closure(width):
     rows = np.array([5, 300, 1e6, 3e6, 9e6])

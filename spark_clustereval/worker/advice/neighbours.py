@@ -26,7 +26,7 @@ _ROUNDING = {"float32": 1e-5, "float64": 1e-11}
 # many of its neighbours are in its cluster, and no rival's voters are so many times sparser.
 _MANY_VOTERS = 800
 _FIRST_LOOK = 16
-_SETTLED = 9
+_SETTLED = 8
 _SPARSER = 4
 
 

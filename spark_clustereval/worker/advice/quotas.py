@@ -15,6 +15,10 @@ ROWS_A_CLUSTER = 200
 _FEW = 50
 _VOTERS_A_CLUSTER = 100
 _VOTERS_IN_ALL = 8000
+# With few clusters, a row on a border meets all voters. So a table takes fewer of them if its rows
+# times its voters would exceed this, but enough for its smallest cluster to get so many at one rate.
+_MEETINGS = 2e9
+_VOTERS_OF_THE_SMALLEST = 10
 
 
 def reference_quota(rows: Array, width: float) -> int:
@@ -31,8 +35,10 @@ def voter_quotas(rows: Array, width: float) -> Array:
     They are drawn at one rate from all clusters. A small cluster gives more than that, because a
     handful of voters would be outvoted however well it holds together.
     """
-    room = USUAL_VALUES / width
-    total = min(room, max(_VOTERS_IN_ALL, _VOTERS_A_CLUSTER * len(rows)))
+    affordable = _MEETINGS / rows.sum()
+    needed = _VOTERS_OF_THE_SMALLEST * rows.sum() / rows.min()
+    total = max(min(_VOTERS_IN_ALL, max(affordable, needed)), _VOTERS_A_CLUSTER * len(rows))
+    total = min(total, USUAL_VALUES / width)
     least = np.minimum(rows, _rows_a_cluster(rows, total / 2, _VOTERS_A_CLUSTER))
     # The clusters that the rate leaves under their least take that, and the others share the rest.
     is_small = np.zeros(len(rows), bool)
