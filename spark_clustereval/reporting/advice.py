@@ -80,7 +80,7 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
     if (splits(state) or similar_pairs(state))[0].change is None:
         return (
             "Nothing is advised: what a split or a merge does to the silhouette is not estimated "
-            "where noise is scored as clusters."
+            "with fractional weights, or where noise is scored as clusters."
         )
     effect = "raise the silhouette by" if clusters > 1 else "give a silhouette of"
     tries = [

@@ -16,7 +16,7 @@ _FEW = 50
 _VOTERS_A_CLUSTER = 100
 _VOTERS_IN_ALL = 8000
 # With few clusters, a row on a border meets all voters. So a table takes fewer of them if its rows
-# times its voters would exceed this, but enough for its smallest cluster to get so many at one rate.
+# times its voters would exceed the first number, while the rate gives every cluster the second.
 _MEETINGS = 2e9
 _VOTERS_OF_THE_SMALLEST = 10
 
