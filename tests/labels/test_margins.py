@@ -102,6 +102,11 @@ def test_one_wrong_merge_of_large_entities_is_one_event_and_a_catch_all_is_many(
     assert change < -margin
 
 
+def test_four_rows_settle_nothing_even_if_all_of_them_improve():
+    change, margin = change_and_margin([0, 0, 1, 1], [0, 0, 0, 0], [0, 0, 1, 1])
+    assert 0 < change < margin
+
+
 def test_two_seeds_of_k_means_that_differ_in_a_few_rows_are_tied():
     from sklearn.cluster import KMeans
 

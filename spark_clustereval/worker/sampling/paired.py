@@ -51,12 +51,12 @@ class InfluenceSums(NamedTuple):
 
 def margin_of_units(squares: float, fourth_powers: float) -> float:
     """Return the 95% margin of a sum of independent influences, from these sums over them."""
-    return _margin(squares, fourth_powers / squares if squares > 0 else 0.0)
+    if squares < _ROUNDING**2:
+        return 0.0
+    return _margin(squares, fourth_powers / squares)
 
 
 def _margin(variance: float, square_of_a_change: float) -> float:
-    if variance < _ROUNDING**2:
-        return 0.0
     return _NORMAL_95 * math.sqrt(variance + _MORE_CHANGES * square_of_a_change)
 
 
