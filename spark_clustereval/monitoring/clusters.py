@@ -80,7 +80,8 @@ class PairedClusters:
         values[(self.own >= 0) & (self.theirs >= 0)] = of_pairs
         return values
 
-    def _strongest(self) -> tuple[Array, Array]:
+    def strongest(self) -> tuple[Array, Array]:
+        """Return the strongest evidence of each cluster, and the change that it is for."""
         strengths = np.array(list(self._evidence.values()))
         names = np.array(list(self._evidence), object)
         return strengths.max(axis=0), names[strengths.argmax(axis=0)]
@@ -91,7 +92,7 @@ class PairedClusters:
 
     def changes(self) -> Array:
         """Name each cluster's change, or give None where chance may explain it."""
-        strengths, names = self._strongest()
+        strengths, names = self.strongest()
         names[(self._sizes == 0) & (self.theirs >= 0)] = "emptied"
         names[(self._earlier == 0) & (self.own >= 0)] = "new"
         names[strengths < self._bar] = None
@@ -109,7 +110,7 @@ class PairedClusters:
         if by_id and kind != before.kind:
             whole = all(isinstance(each, T.IntegralType) for each in (kind, before.kind))
             kind = T.LongType() if whole else T.StringType()
-        strengths = self._strongest()[0]
+        strengths = self.strongest()[0]
         order = np.argsort(-strengths, kind="stable")
         columns: dict[str, tuple[Any, T.DataType]] = {
             "cluster": (ids, kind),

@@ -33,10 +33,11 @@ from spark_clustereval.signatures import REQUIRED, public_with
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# These concern the silhouette, or rows that both tables have.
+# These concern the silhouette, its other distances, or rows that both tables have.
 NOT_FOR_DRIFT = (
     *("id_col", "baseline_id_col", "min_overlap"),
     *("seed", "scale", "method", "tolerance", "max_sample_size", "engine"),
+    "category_cols",
 )
 DRIFT_HELP = {
     "baseline": "The rows to measure from, such as those that the model was fitted on, with their "

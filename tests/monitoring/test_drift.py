@@ -134,7 +134,7 @@ def test_spark_gathers_the_evidence_that_the_scorecard_measures(spark):
     )
     result = drift_of(spark, points_table(spark, *before).repartition(3), *now)
     evidence = [row.evidence for row in result.clusters.orderBy("cluster").collect()]
-    assert evidence == pytest.approx(drift_in_memory(now, before)._strongest()[0])
+    assert evidence == pytest.approx(drift_in_memory(now, before).strongest()[0])
     assert min(evidence) > 1
 
 

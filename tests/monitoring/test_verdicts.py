@@ -66,7 +66,7 @@ def test_many_small_clusters_raise_no_alarm(columns, width, rows, baseline_rows)
 @pytest.mark.parametrize("shape", OFFLINE, ids=lambda shape: shape.name)
 def test_no_shape_drifts_from_itself(shape):
     table = shape.with_groups(1500, np.random.default_rng(0))
-    assert drift_of(table, table)._strongest()[0].max() < 1e-6
+    assert drift_of(table, table).strongest()[0].max() < 1e-6
 
 
 def test_two_ratings_in_forty_clusters_do_not_drift():
@@ -122,7 +122,7 @@ def test_sparse_rows_give_the_evidence_of_dense_ones():
     tables[0].points[tables[0].clusters == 2, 0] = 1
     as_sparse = [Table(sparse.csr_matrix(points), clusters) for points, clusters in tables]
     result = drift_of(*as_sparse)
-    assert result._strongest()[0] == pytest.approx(drift_of(*tables)._strongest()[0], abs=1e-4)
+    assert result.strongest()[0] == pytest.approx(drift_of(*tables).strongest()[0], abs=1e-4)
     assert list(result.changes()) == [None, None, "moved", *[None] * 5]
 
 
