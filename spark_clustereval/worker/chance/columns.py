@@ -7,6 +7,8 @@ blobs that lie along one axis, and loses the correlations, which k-means also pr
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array, run_starts
@@ -15,6 +17,9 @@ from spark_clustereval.worker.sampling.priority_sample import ranks_within
 
 # A column with no more values than this, such as a flag or a rating, is shuffled on its own.
 FEW_VALUES = 12
+# Normal scores are looked up at this many levels. It is odd, so no row of equal weights lies on the
+# edge of two levels, where rounding would decide.
+_LEVELS = 2**16 + 1
 
 
 class ColumnNull:
@@ -33,14 +38,17 @@ class ColumnNull:
         columns = np.ascontiguousarray(points.T, np.float64)
         shares = weights / weights.sum()
         self._values = np.zeros((len(columns), rows))
-        scores = {}
+        known = ~np.isnan(columns)
+        scores = np.zeros(columns.shape)
+        joined: list[int] = []
         flags = []
         for place, column in enumerate(columns):
-            order = np.argsort(column)[: np.count_nonzero(~np.isnan(column))]
+            order = np.argsort(column)[: np.count_nonzero(known[place])]
             if not len(order):
                 continue
             ordered = column[order]
-            self._values[place] = ordered[evenly_drawn(shares[order], rows)]
+            totals = np.cumsum(shares[order])
+            self._values[place] = ordered[_evenly_among(totals, rows)]
             # One outlier can be a cluster of k-means, so no draw goes without the extremes.
             self._values[place, [0, -1]] = ordered[[0, -1]]
             starts = run_starts(ordered)
@@ -48,19 +56,19 @@ class ColumnNull:
                 continue
             if len(starts) > FEW_VALUES:
                 self._values[place] = unimodal(self._values[place])
-                scores[place] = np.full(len(column), np.nan)
-                scores[place][order] = _normal_scores(shares[order], starts)
+                scores[len(joined)][order] = _normal_scores(totals, starts)
+                joined.append(place)
             elif len(starts) == 2 and len(order) == len(column):
                 flags.append(place)
-        self._joined = np.array(list(scores), int)
-        self._factors = _factors(np.array(list(scores.values())), shares) if scores else None
-        resampled = columns[:, evenly_drawn(shares, rows)]
-        self._nulls = np.isnan(resampled)
+        self._joined = np.array(joined, int)
+        self._factors = _factors(scores[: len(joined)], known[joined], shares) if joined else None
+        resampled = evenly_drawn(shares, rows)
+        self._nulls = np.isnan(points[resampled]).T
         self._has_empty_rows = not points.any(axis=1).all()
         # The flags of a one-hot category are one column, so they take the shuffle of the first.
         leaders = np.arange(len(columns))
         for places in _one_hot_categories(columns, np.array(flags, int)):
-            self._values[places] = resampled[places]
+            self._values[places] = columns[np.ix_(places, resampled)]
             leaders[places] = places[0]
         self._shuffled = np.setdiff1d(np.arange(len(columns)), self._joined)
         self._shuffles = np.unique(leaders[self._shuffled], return_inverse=True)[1]
@@ -90,7 +98,10 @@ class ColumnNull:
 
 def evenly_drawn(weights: Array, count: int) -> Array:
     """Return `count` positions in order, each about as often as its share of the weight."""
-    totals = np.cumsum(weights)
+    return _evenly_among(np.cumsum(weights), count)
+
+
+def _evenly_among(totals: Array, count: int) -> Array:
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
 
 
@@ -124,25 +135,41 @@ def _fill_empty_rows(points: Array, random: np.random.Generator) -> None:
     points[rows[moved], columns[moved]] = 0
 
 
-def _normal_scores(shares: Array, starts: Array) -> Array:
-    """Return standardised normal scores for sorted rows, whose runs of equal values begin there."""
+def _normal_scores(totals: Array, starts: Array) -> Array:
+    """Return the normal scores of sorted rows. Equal values share the score of their middle.
+
+    Args:
+        totals: The running total of the rows' weights.
+        starts: Where each run of equal values begins.
+    """
+    bounds = np.append(0, totals)[np.append(starts, len(totals))]
+    middles = (bounds[:-1] + bounds[1:]) * (_LEVELS / 2 / totals[-1])
+    scores = _normal_quantiles().take(middles.astype(np.intp), mode="clip")
+    tied = len(starts) < len(totals)
+    return np.repeat(scores, np.diff(starts, append=len(totals))) if tied else scores
+
+
+@cache
+def _normal_quantiles() -> Array:
     from scipy.special import ndtri
 
-    masses = np.add.reduceat(shares, starts) / shares.sum()
-    scores = ndtri((np.cumsum(masses) - masses / 2).clip(1e-9, 1 - 1e-9))
-    scores -= masses @ scores
-    scores /= np.sqrt(masses @ scores**2)
-    return np.repeat(scores, np.diff(starts, append=len(shares)))
+    return ndtri((np.arange(_LEVELS) + 0.5) / _LEVELS)
 
 
-def _factors(scores: Array, shares: Array) -> Array:
-    """Return the matrix that gives independent normal values the correlations of these columns."""
-    known = ~np.isnan(scores)
-    weighed = np.where(known, scores, 0) * np.sqrt(shares)
-    if known.all() and len(scores) >= len(shares):
-        return weighed.astype(np.float32)
-    correlations = weighed @ weighed.T
-    if not known.all():
+def _factors(scores: Array, known: Array, shares: Array) -> Array:
+    """Return the matrix that gives independent normal values the correlations of these columns.
+
+    The scores are 0 where they are not `known`, and are altered in place.
+    """
+    complete = known.all()
+    masses = np.ones(len(scores)) if complete else known @ shares
+    np.subtract(scores, (scores @ shares / masses)[:, None], out=scores, where=complete or known)
+    scores *= np.sqrt(shares)
+    scores /= np.sqrt(np.einsum("ij,ij->i", scores, scores) / masses).clip(1e-300)[:, None]
+    if complete and len(scores) >= len(shares):
+        return scores.astype(np.float32)
+    correlations = scores @ scores.T
+    if not complete:
         correlations /= ((known * shares) @ known.T).clip(1e-300)
     variances, axes = np.linalg.eigh(correlations.clip(-1, 1))
     return (axes * np.sqrt(variances.clip(0))).astype(np.float32)
