@@ -102,12 +102,26 @@ def _missed_spellings_of_groups(value: Value) -> bool:
     return bool(value.earlier["group_col"]) and value.later["group_spelling"] == "merge"
 
 
+def _scored_blanks_as_categories(value: Value) -> bool:
+    if value.earlier["distance"] not in ("gower", "hamming"):
+        return False
+    # In these files, a blank has always been a missing value.
+    file_format = value.earlier.get("input_format") or value.earlier.get("input", "")
+    return value.measured in SILHOUETTES and not file_format.lower().endswith(("csv", "xlsx"))
+
+
 CHANGES = [
     Change((0, 2, 0), "it scored noise as singletons here", _scored_noise_as_singletons),
     Change((0, 2, 0), "it did not store this value's share of noise", _lacks_its_share_of_noise),
     Change((0, 2, 0), "it left out the groups that gave up", _left_groups_out),
     Change((0, 2, 0), "it let some labels that look alike pass", _missed_spellings_of_labels),
     Change((0, 2, 0), "it let groups that look alike pass", _missed_spellings_of_groups),
+    Change((0, 2, 0), "it scored a blank text as a category", _scored_blanks_as_categories),
+    Change(
+        (0, 2, 0),
+        "it tested each cluster's drift in another way",
+        lambda value: value.metric == "n_drifted_clusters",
+    ),
     Change(
         (0, 2, 0),
         "it took chance from Gaussian or uniform rows",

@@ -86,6 +86,8 @@ def settings_of(
     settings |= {key: settings[key].lower() for key in _COLUMNS if settings.get(key)}
     features = _listed(given.get("features_col") or given.get("feature_cols", []))
     settings["features_col"] = sorted(name.lower() for name in features)
+    categories = sorted(name.lower() for name in _listed(given.get("category_cols", [])))
+    settings["category_cols"] = categories or None
     settings["group_col"] = [name.lower() for name in _listed(given.get("group_col", []))]
     for key in ("ks", "thresholds"):
         settings[key] = sorted(set(_listed(given.get(key, []))))
@@ -140,16 +142,20 @@ def conflicts(metric: str, then: Settings, now: Settings, sliced: bool = False) 
     """Describe the differences between two runs that give the metric another meaning."""
     keys = defining_options(metric, now, sliced)
     name = _measured(metric, now)
-    changed = earlier_releases.changed_defaults(metric, keys, then, now)
-    if changed := changed or changed_meanings(metric, name, sliced, then, now):
-        return [f"it is of an earlier release, and {' and '.join(changed)}"]
+    if changed := earlier_releases.changed_defaults(metric, keys, then, now):
+        return _of_an_earlier_release(changed)
     apart = (
         key
         for key in sorted(keys)
         if then.get(key) != now.get(key)
         and not (_stands_for(key, name, then, now) or _stands_for(key, name, now, then))
     )
-    return _differences(apart, then, now)
+    changed = changed_meanings(metric, name, sliced, then, now)
+    return _differences(apart, then, now) + _of_an_earlier_release(changed)
+
+
+def _of_an_earlier_release(changes: list[str]) -> list[str]:
+    return [f"it is of an earlier release, and {' and '.join(changes)}"] if changes else []
 
 
 def _stands_for(key: str, metric: str, run: Settings, other: Settings) -> bool:

@@ -74,6 +74,7 @@ def released(spark):
         ("compare", "bcubed_f1_change", {}, None),
         ("compare", "v_measure_change", {}, "noise as singletons"),
         ("drift", "population_stability", {}, None),
+        ("drift", "n_drifted_clusters", {}, "in another way"),
         ("thresholds", "bcubed_f1", {}, None),
     ],
 )
@@ -86,6 +87,13 @@ def test_no_drop_is_measured_across_a_change_of_meaning(
         found = conflicts(metric, *pair)
         assert objection in "".join(found) if objection else found == []
     assert conflicts(metric, then, then) == conflicts(metric, now, now) == []
+
+
+@pytest.mark.parametrize(("path", "is_touched"), [("rows.CSV", False), ("rows.parquet", True)])
+def test_gower_s_distance_changed_only_where_a_blank_was_a_category(released, path, is_touched):
+    then = released["plain"] | {"distance": "gower", "input": path}
+    now = then | {"release": release_of(ce.__version__)}
+    assert bool(conflicts("silhouette", then, now)) == is_touched
 
 
 def test_a_gate_across_a_change_of_meaning_names_the_way_out(spark, output, capsys):
