@@ -9,7 +9,7 @@ from typing import Any
 
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import FLATTERED_BY_NOISE, OF_INFORMATION
+from spark_clustereval.registry import FLATTERED_BY_NOISE, OF_INFORMATION, base_metric
 from spark_clustereval.reporting.page import Finding, Names
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
@@ -107,7 +107,7 @@ def of_noise(scores: Scores) -> str:
     text = f"The clustering calls {rows_phrase(rows)} noise, which is {share} of the table."
     if "bcubed_f1" in scores:
         text += " In BCubed, each such row is a cluster of its own, which raises precision."
-    if scores.keys() & OF_INFORMATION:
+    if any(base_metric(name) in OF_INFORMATION for name in scores):
         text += " In NMI and the other scores of information, they are one cluster."
     if "silhouette" in scores:
         text += " In the silhouette, each scores 0."

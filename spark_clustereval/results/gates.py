@@ -209,7 +209,7 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
 def _with_remedy(effect_of_noise: str) -> str:
     return (
         f"{effect_of_noise}. To judge the value alone, add a gate such as 'noise_share <= 0.1', or "
-        f"give {option_text('unclustered')}."
+        f"give the option {option_text('unclustered')}."
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import spark_clustereval as ce
-from spark_clustereval.registry import METRICS, NOT_BY_GROUP, SILHOUETTES, is_count
+from spark_clustereval.registry import METRICS, NOT_BY_GROUP, ONLY_POOLED, SILHOUETTES, is_count
 from tests.support.oracles import assert_scores
 
 WITH_LABELS = [
@@ -59,5 +59,6 @@ def assert_each_as_alone(df, metrics, **options):
         if only_noise and options.get("unclustered") in (None, "no_credit"):
             # A whole table of noise has no silhouette, while such a group scores 0.
             alone |= dict.fromkeys(SILHOUETTES, 0)
-        shared = [name for name in alone if name in metrics or name in row.asDict()]
+        columns = {*metrics, *row.asDict()}.difference(ONLY_POOLED)
+        shared = [name for name in alone if name in columns]
         assert_scores(values_of(row), {name: alone[name] for name in shared}, rel=1e-8)
