@@ -90,7 +90,8 @@ def _latest_of_each_group(rows: DataFrame, keys: Sequence[str], metric: str) -> 
     That value may be null, so a group whose loss of its value was accepted does not fail again.
     """
     with_metric = rows.dropna(subset=metric).select("run_key").distinct()
-    age = F.array_position(F.array(*map(F.lit, keys)), F.col("run_key"))
+    # Spark 3.5's F.array_position takes no column as the value to find.
+    age = F.call_function("array_position", F.array(*map(F.lit, keys)), F.col("run_key"))
     rows = rows.join(F.broadcast(with_metric), "run_key", "left_semi").withColumn("age", age)
     discount = F.expr(group_discount(metric) if metric in DISCOUNTED_BY_NOISE else "0D")
     latest = rows.groupBy("group_id").agg(

@@ -8,11 +8,13 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import ONLY_BY_GROUP
+from spark_clustereval.registry import ONLY_BY_GROUP, ONLY_POOLED
 from spark_clustereval.worker.sampling.paired import paired_interval
 from tests.groups.tables import WITH_LABELS, assert_each_as_alone, grouped_rows, values_of
 from tests.support.oracles import assert_scores, label_metrics, partitions, table
 
+# With groups, doing nothing is one cluster for each group, and not one for the whole table.
+KNOW_THE_GROUPS = (*ONLY_BY_GROUP, *ONLY_POOLED)
 OPTIONS = {"label_col": "label", "group_col": "name"}
 
 
@@ -87,7 +89,7 @@ def test_each_group_scores_as_it_would_alone(spark, options):
 def test_pooled_scores_are_those_of_ids_made_unique(df, unique):
     options = {"metrics": WITH_LABELS, "beta": 2, "label_col": "label"}
     found, expected = ce.evaluate(df, group_col="name", **options), ce.evaluate(unique, **options)
-    assert_scores(found, {n: v for n, v in expected.items() if n not in ONLY_BY_GROUP})
+    assert_scores(found, {n: v for n, v in expected.items() if n not in KNOW_THE_GROUPS})
     assert not set(found) & set(ONLY_BY_GROUP)
     with pytest.raises(KeyError, match="adjusted_rand_group_mean"):
         found["adjusted_rand"]
@@ -222,7 +224,7 @@ def test_a_comparison_by_group(df, unique):
     changes = np.array([row["bcubed_f1_change"] for row in rows.values()])
     whole = ce.compare(unique, baseline_col="old", label_col="label")
     expected = {
-        n: v for n, v in whole.scores.items() if n.removesuffix("_change") not in ONLY_BY_GROUP
+        n: v for n, v in whole.scores.items() if n.removesuffix("_change") not in KNOW_THE_GROUPS
     }
     # With groups, the margin is that of their mean change.
     del expected["bcubed_f1_change_margin"]

@@ -160,6 +160,7 @@ def test_a_group_without_a_prediction_has_no_recall(spark):
     assert_scores(change, {"n_groups_worse": 1, "bcubed_f1_group_mean_change": -0.5})
 
 
+@pytest.mark.runtime
 def test_gates_on_stored_groups_and_slices_follow_the_noise(spark, tmp_path):
     rows = pd.DataFrame({"name": list("aaaaaaaabbcccc"), "label": [0, 0, 1, 1] * 3 + [2, 2]})
     rows["features"] = [[10.0 * label + place / 9] for place, label in enumerate(rows.label)]
