@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.registry import ONLY_BY_GROUP, ONLY_POOLED
-from spark_clustereval.worker.sampling.paired import paired_interval
 from tests.groups.tables import WITH_LABELS, assert_each_as_alone, grouped_rows, values_of
 from tests.support.oracles import assert_scores, label_metrics, partitions, table
 
@@ -236,17 +235,7 @@ def test_a_comparison_by_group(df, unique):
         found = getattr(change, name)
         assert (found.columns[0], found.count()) == ("name", getattr(whole, name).count())
     assert change.scores.check("each bcubed_f1_change >= -1")
-    assert "got better and" in ce.report(change)
-
-
-@pytest.mark.parametrize("groups", [30, 3000])
-@pytest.mark.parametrize("changing", [1, 0.2])
-def test_the_paired_interval_covers_the_mean_of_the_population(groups, changing):
-    covered = 0
-    for seed in range(500):
-        rng = np.random.default_rng(seed)
-        changes = rng.exponential(0.1, groups) * (rng.random(groups) < changing)
-        moments = changes.mean(), changes.var(), abs(changes).max(), np.count_nonzero(changes)
-        low, high = paired_interval(groups, *moments)
-        covered += low <= 0.1 * changing <= high
-    assert covered >= 0.92 * 500
+    page = ce.report(change)
+    assert change.verdict == "tied"
+    assert "they differ in too few groups to tell" in page
+    assert "is better in 3 of 5 groups and worse in none" in page

@@ -26,8 +26,9 @@ def test_false_winners_are_rare_and_a_lead_of_four_errors_is_named(name):
     assert found.share >= 0.9
 
 
-@pytest.mark.parametrize(("groups", "changing"), [(3, 0.2), (10, 0.2), (10, 1), (30, 0.05)])
-def test_the_interval_of_few_groups_covers(groups, changing):
+@pytest.mark.parametrize("groups", [3, 10, 30, 3000])
+@pytest.mark.parametrize("changing", [1, 0.2, 0.05])
+def test_the_paired_interval_covers_the_mean_of_the_population(groups, changing):
     covered = 0
     for seed in range(1000):
         random = np.random.default_rng(seed)
