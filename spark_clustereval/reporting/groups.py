@@ -93,7 +93,7 @@ def add_group_changes(
         f"{scores['n_groups_worse']:,.0f} worse. A group's BCubed F1 changed by "
         f"{fixed(scores[name], 4, '+')} on average (95%: {fixed(low, 4, '+')} to "
         f"{fixed(high, 4, '+')}), so on groups like these the new clustering is "
-        f"{verdict if low or high else 'no different'}."
+        f"{verdict}."
     )
     gained, lost = scores["n_groups_better"], scores["n_groups_worse"]
     if low <= 0 <= high and bool(gained) != bool(lost):
