@@ -73,7 +73,10 @@ def _scored_noise_as_singletons(value: Value) -> bool:
 
 
 def _lacks_its_share_of_noise(value: Value) -> bool:
-    if value.measured not in DISCOUNTED_BY_NOISE or value.earlier["unclustered"] is not None:
+    if value.measured not in DISCOUNTED_BY_NOISE:
+        return False
+    if value.earlier["unclustered"] is not None or value.later["unclustered"] is not None:
+        # Under a policy, gates take the values as they are.
         return False
     needs_weight = value.earlier.get("weight_col") and not value.earlier["features_col"]
     return value.may_have_noise and bool(value.sliced or needs_weight)
@@ -110,12 +113,23 @@ def _scored_blanks_as_categories(value: Value) -> bool:
     return value.measured in SILHOUETTES and not file_format.lower().endswith(("csv", "xlsx"))
 
 
+def _chose_k_by_another_rule(value: Value) -> bool:
+    if value.metric in ("elbow_k", "elbow_clarity"):
+        return value.may_have_noise
+    if value.metric != "recommended_k":
+        return False
+    if not value.earlier.get("metric"):
+        return bool(value.earlier["features_col"])
+    return value.may_have_noise and value.measured in (*OF_INFORMATION, *DISCOUNTED_BY_NOISE)
+
+
 CHANGES = [
     Change((0, 2, 0), "it scored noise as singletons here", _scored_noise_as_singletons),
     Change((0, 2, 0), "it did not store this value's share of noise", _lacks_its_share_of_noise),
     Change((0, 2, 0), "it left out the groups that gave up", _left_groups_out),
     Change((0, 2, 0), "it let some labels that look alike pass", _missed_spellings_of_labels),
     Change((0, 2, 0), "it let groups that look alike pass", _missed_spellings_of_groups),
+    Change((0, 2, 0), "it chose k by another rule", _chose_k_by_another_rule),
     Change((0, 2, 0), "it scored a blank text as a category", _scored_blanks_as_categories),
     Change(
         (0, 2, 0),

@@ -7,11 +7,12 @@ A spreadsheet fills a comment up with empty fields.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
+from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.missing_ids import NUMBER_GAP
 
 # The kinds of line. A "spaced" one begins like "# text", and a "tight" one like "#text".
@@ -39,10 +40,9 @@ def kind_of_row(first: str, is_full: bool) -> int:
     return FULL_TIGHT if is_full or re.match(_NUMBERED, first) else SHORT_TIGHT
 
 
-def comment_kinds(files: Iterable[list[int]]) -> set[int]:
-    """Return the kinds of line that are comments, given each file's kinds in their order."""
-    files = list(files)
-    if any(FULL_TIGHT in kinds for kinds in files):
+def comment_kinds(files: Sequence[tuple[str, list[int]]]) -> set[int]:
+    """Return the kinds of line that are comments, given each file's name and kinds in order."""
+    if any(FULL_TIGHT in kinds for _, kinds in files):
         # Ids begin with # here, so a short line of that form is a row that lacks something.
         return {SHORT_SPACED}
 
@@ -51,6 +51,11 @@ def comment_kinds(files: Iterable[list[int]]) -> set[int]:
         return PLAIN in kinds[:first] and PLAIN not in kinds[first:]
 
     # A comment may hold as many separators as a row, by chance.
-    if all(follow_the_rows(kinds) for kinds in files if FULL_SPACED in kinds):
-        return {SHORT_SPACED, SHORT_TIGHT, FULL_SPACED}
+    doubtful = [(name, kinds) for name, kinds in files if FULL_SPACED in kinds]
+    if doubtful and all(follow_the_rows(kinds) for _, kinds in doubtful):
+        raise InputError(
+            f"After the other rows of {min(doubtful)[0]}, a line begins with '# ' and has all of the "
+            "header's fields, so it may be a comment or a row. If it is a comment, remove it. If "
+            "it is a row, move it above the last of the others."
+        )
     return {SHORT_SPACED, SHORT_TIGHT}

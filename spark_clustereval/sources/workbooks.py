@@ -127,7 +127,7 @@ def _without_comments(
         for number, cells in itertools.islice(sheet.rows.items(), skipped, None)
     }
     kinds = {n: kind_of_row(row[0], any(row[1:]) or not row[1:]) for n, row in rows.items()}
-    comments = comment_kinds([list(kinds.values())])
+    comments = comment_kinds([(where, list(kinds.values()))])
     kept = {number: row for number, row in rows.items() if kinds[number] not in comments}
     if len(kept) < len(rows):
         log.info("Rows of %s that were skipped as comments: %d.", where, len(rows) - len(kept))

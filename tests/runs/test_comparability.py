@@ -13,7 +13,7 @@ from spark_clustereval.registry import METRICS, SWEEP_RESULTS
 from spark_clustereval.runs.comparability import caveats, conflicts, settings_of
 
 EVERY_METRIC = [*METRICS, *SWEEP_RESULTS, "purity_change"]
-CHANGED_FOR_EVERY_RUN = {"silhouette_chance", "n_drifted_clusters"}
+CHANGED_SINCE_FORMAT_1 = {"silhouette_chance", "n_drifted_clusters", "recommended_k"}
 
 
 def comparable(metric, then, now, job="evaluate", sliced=False):
@@ -143,5 +143,5 @@ def test_runs_of_format_version_1_agree_with_the_same_flags_today(job, flags):
     add_output_options(parser)
     then = settings_of(job, json.loads(stored), format_version=1, version="0.1.0")
     now = settings_of(job, vars(parser.parse(flags.split())))
-    for metric in set(EVERY_METRIC) - CHANGED_FOR_EVERY_RUN:
+    for metric in set(EVERY_METRIC) - CHANGED_SINCE_FORMAT_1:
         assert conflicts(metric, then, now) + caveats(metric, then, now) == []

@@ -75,6 +75,8 @@ def released(spark):
         ("compare", "v_measure_change", {}, "noise as singletons"),
         ("drift", "population_stability", {}, None),
         ("drift", "n_drifted_clusters", {}, "in another way"),
+        ("sweep", "recommended_k", {}, "by another rule"),
+        ("sweep", "elbow_k", {}, None),
         ("thresholds", "bcubed_f1", {}, None),
     ],
 )
@@ -94,6 +96,13 @@ def test_gower_s_distance_changed_only_where_a_blank_was_a_category(released, pa
     then = released["plain"] | {"distance": "gower", "input": path}
     now = then | {"release": release_of(ce.__version__)}
     assert bool(conflicts("silhouette", then, now)) == is_touched
+
+
+def test_a_slice_with_noise_serves_only_where_gates_discount_nothing(released):
+    then = released["noise"]
+    now = then | {"release": release_of(ce.__version__)}
+    assert "share of noise" in "".join(conflicts("bcubed_precision", then, now, sliced=True))
+    assert conflicts("bcubed_precision", then, now | {"unclustered": "singletons"}, True) == []
 
 
 def test_a_gate_across_a_change_of_meaning_names_the_way_out(spark, output, capsys):

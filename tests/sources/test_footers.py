@@ -26,7 +26,7 @@ def names_in(spark, tmp_path, text, ending="csv", **settings):
 @pytest.mark.parametrize("ending", ["csv", "xlsx"])
 def test_comments_are_skipped_wherever_they_stand(spark, tmp_path, ending):
     amid = CLEAN.replace("BP", "# checked\nBP")
-    text = f"# ---\n{amid}#Source: sales\n# by hand,,\n# May 1, 2024, 3 rows\n# ---\n"
+    text = f"# ---\n{amid}#Source: sales\n# by hand,,\n# May 1, 2024\n# ---\n"
     assert names_in(spark, tmp_path, text, ending) == NAMES
 
 
@@ -35,6 +35,12 @@ def test_ids_may_begin_with_a_hash(spark, tmp_path, ending):
     text = "name,cluster\n#a,0\n# 2,0\nb,1\n#c,\n#N/A,1\n# 3,1\n# the end\n"
     names = names_in(spark, tmp_path, text, ending, null=["#N/A"])
     assert names == ["#a", "# 2", "b", "#c", None, "# 3"]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_a_last_line_that_may_be_a_row_is_not_dropped(spark, tmp_path, ending):
+    with pytest.raises(InputError, match=r"rows\.(csv|xlsx), a line .* a comment or a row"):
+        names_in(spark, tmp_path, f"{CLEAN}# Install notes,1,5\n", ending)
 
 
 def test_a_cut_row_whose_id_begins_with_a_hash_is_no_comment(spark, tmp_path):

@@ -61,7 +61,9 @@ class Census:
         self._files: dict[str, list[Row]] = defaultdict(list)
         for each in self._counts:
             self._files[each["_path"]].append(each)
-        comments = comment_kinds(map(_kinds_in_order, self._files.values()))
+        comments = comment_kinds(
+            [(counts[0]["_file"], _kinds_in_order(counts)) for counts in self._files.values()]
+        )
         self._not_rows = {_NO_DATA, *comments}
         self.n_comments: int = sum(each.lines for each in self._counts if each.kind in comments)
         self.is_row = ~kind.isin(*self._not_rows) if self.n_comments else is_line
