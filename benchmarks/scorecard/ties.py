@@ -152,7 +152,7 @@ def of_silhouettes(shape, extra, random, rows=300):
     values = [silhouette_of(distances, run) for run in runs]
     counts = {"n_rows": Score(len(truth)), "n_clusters": Score(truth.max() + 1)}
     scores = {k: Scores(counts | {"silhouette": Score(value)}) for k, value in enumerate(values)}
-    sweep = Sweep(scores, metric="silhouette", margin=lambda _, *pair: influences.margin(*pair))
+    sweep = Sweep(scores, metric="silhouette", margin=lambda *_: influences.margin(0, 1))
     return values[0] - values[1], "tied" if sweep.tied[1:] else ("better", "worse")[sweep.tied[0]]
 
 

@@ -14,6 +14,7 @@ class, and the square of that is multiplied out.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
@@ -28,7 +29,7 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.labels.bcubed import f_score
 from spark_clustereval.worker.labels.totals import LabelTotals
-from spark_clustereval.worker.sampling.paired import InfluenceSums
+from spark_clustereval.worker.sampling.paired import InfluenceSums, margin_bound
 
 # A cluster of more classes than this is no single mistake, but many.
 MAX_MERGED_CLASSES = 20
@@ -54,6 +55,15 @@ class Slopes(NamedTuple):
         recall = totals.recall / totals.labelled
         return cls.of(precision, recall, totals.clustered, totals.labelled)
 
+    def largest_deviation(self, clustered: float, labelled: float) -> float:
+        """Bound the root of the rows' squared influences on this run's F1.
+
+        A row's precision p lies from 0 to 1, so 2p - P(its cluster) varies by at most 4P(1 - P).
+        """
+        of_precision = math.sqrt(clustered * abs(self.precision * (1 - self.precision)))
+        of_recall = math.sqrt(labelled * abs(self.recall * (1 - self.recall)))
+        return 2 * (self.by_precision * of_precision + self.by_recall * of_recall)
+
     @property
     def f1(self) -> float:
         return f_score(self.precision, self.recall)
@@ -64,10 +74,8 @@ class MarginQuery:
 
     def __init__(self, new: Labels, old: Labels) -> None:
         self._options = new.options
-        self._slopes = {
-            "new": Slopes.of_totals(new.contingency.totals),
-            "old": Slopes.of_totals(old.contingency.totals),
-        }
+        self._totals = {"new": new.contingency.totals, "old": old.contingency.totals}
+        self._slopes = {run: Slopes.of_totals(each) for run, each in self._totals.items()}
         self._new = ItemColumns.of(new.matched.df, new.options)
         self._old = ItemColumns.of(old.matched.df, old.options)
         self._rows = new.matched.df
@@ -81,13 +89,26 @@ class MarginQuery:
         )
         return {"truth": label.column, "unit": F.when(is_alone, piece_of(weight)).cast("double")}
 
-    def cells(self) -> DataFrame:
-        """Return the cells that `sums` takes, from a scan of their own."""
+    def bound(self) -> float:
+        """Return a number that the margin cannot exceed. It takes no scan."""
+        totals = self._totals["new"]
+        if totals.fractional:
+            return math.inf
+        deviation = sum(
+            self._slopes[run].largest_deviation(each.clustered, each.labelled)
+            for run, each in self._totals.items()
+        )
+        largest_entity = MAX_MERGED_CLASSES * totals.largest_class
+        return margin_bound(deviation**2, totals.classes, largest_entity, totals.labelled)
+
+    def in_a_scan(self) -> float:
+        """Return the margin, from a scan of its own."""
         keys = {"new": self._new.cluster.column, "old": self._old.cluster.column}
         named = (column.alias(name) for name, column in (keys | self.label_keys()).items())
         weight = self._new.weight
         totals = F.sum(weight).alias("mass"), squares_of(weight).alias("squares")
-        return self.shuffled(self._rows.groupBy(*named).agg(*totals))
+        cells = self.shuffled(self._rows.groupBy(*named).agg(*totals))
+        return self.score(InfluenceSums(*self.sums(cells).collect()[0])).value
 
     def shuffled(self, cells: DataFrame) -> DataFrame:
         """Return the cells in the shuffle that `sums` begins with, which a query can share."""
@@ -103,16 +124,6 @@ class MarginQuery:
     def score(self, sums: InfluenceSums) -> Score:
         margin = sums.margin(max(each.f1 for each in self._slopes.values()))
         return Score(margin, method=f"paired by {'entity' if sums.of_entities else 'row'}")
-
-
-def margin_between(new: Labels, old: Labels) -> float:
-    """Return the margin between two clusterings of a sweep, in a scan of its own."""
-    if new.options.unclustered == "drop":
-        # Each drops other rows, and a sweep counts those as 0.
-        new = new.of_rows(new.matched, unclustered="no_credit")
-        old = old.of_rows(old.matched, unclustered="no_credit")
-    query = MarginQuery(new, old)
-    return query.score(InfluenceSums(*query.sums(query.cells()).collect()[0])).value
 
 
 def squares_of(weight: Column) -> Column:

@@ -20,8 +20,9 @@ _DISCOUNTED = (*DISCOUNTED_BY_NOISE, "mutual_info")
 
 # A clustering goes by a number, such as its k, or by a name.
 Key = Any
-# Takes a metric and two clusterings, and returns the largest lead that other rows could undo.
-Margin = Callable[[str, Key, Key], float]
+# Takes a metric, two clusterings and the lead of the first, and returns the largest lead that other
+# rows could undo. A bound on that will do, if the lead exceeds it.
+Margin = Callable[[str, Key, Key, float], float]
 
 
 class Ranking:
@@ -105,7 +106,7 @@ class Ranking:
                 return True
             errors = [self._half_width(metric, best), self._half_width(metric, rival)]
             if margin is not None:
-                errors.append(margin(metric, best, rival))
+                errors.append(margin(metric, best, rival, lead))
             return lead <= math.hypot(*errors)
 
         return [k for k in self.in_order(metric) if ties(k)]

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import spark_clustereval as ce
-from benchmarks.scorecard.ties import change_and_margin, with_merges_and_splits, with_strays
+from benchmarks.scorecard.ties import (
+    bcubed_influences,
+    change_and_margin,
+    codes_of,
+    with_merges_and_splits,
+    with_strays,
+)
+from spark_clustereval.labels.margins import MAX_MERGED_CLASSES
+from spark_clustereval.worker.sampling.paired import margin_bound
 from tests.support.oracles import labelled
 
 MARGIN = "bcubed_f1_change_margin"
@@ -100,6 +108,18 @@ def test_one_wrong_merge_of_large_entities_is_one_event_and_a_catch_all_is_many(
     assert -margin < change < 0
     change, margin = change_and_margin(np.maximum(labels, 30), labels, labels)
     assert change < -margin
+
+
+@pytest.mark.parametrize("draw", [topics, entities])
+def test_no_margin_exceeds_the_bound_by_which_a_sweep_skips_it(draw):
+    for seed in range(100):
+        *runs, labels = map(codes_of, draw(seed))
+        rows = len(labels)
+        slopes = (bcubed_influences(run, labels, np.ones(rows))[0] for run in runs)
+        deviation = sum(each.largest_deviation(rows, rows) for each in slopes)
+        sizes = np.bincount(labels)
+        bound = margin_bound(deviation**2, len(sizes), MAX_MERGED_CLASSES * sizes.max(), rows)
+        assert change_and_margin(*runs, labels)[1] < bound
 
 
 def test_four_rows_settle_nothing_even_if_all_of_them_improve():

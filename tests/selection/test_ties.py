@@ -122,6 +122,12 @@ def test_one_row_is_no_lead_by_the_silhouette_and_a_noisy_loser_leaves_the_margi
     assert margins[0] == pytest.approx(margins[1])
 
 
+def test_a_lead_that_no_margin_can_reach_costs_no_scan(spark, scans):
+    rows = spark.range(0, 600, 1, 1).selectExpr("id % 3 AS label", "id % 3 AS a", "id % 2 AS b")
+    result = ce.sweep(scans.watch(rows), cluster_cols={"a": "a", "b": "b"}, label_col="label")
+    assert (result.tied, scans.taken()) == (["a"], 2)
+
+
 def test_a_sweep_by_labels_names_its_ties(runs):
     df, labels, columns = runs
     names = {"exact": "prediction", "near": "near", "noisy": "noisy"}

@@ -56,6 +56,16 @@ def margin_of_units(squares: float, fourth_powers: float) -> float:
     return _margin(squares, fourth_powers / squares)
 
 
+def margin_bound(row_squares: float, classes: float, largest_entity: float, rows: float) -> float:
+    """Bound `InfluenceSums.margin` for whole weights, from a bound on its `row_squares`."""
+    by_row = _margin(row_squares, (2 / rows) ** 2)
+    if classes < _MANY_CLASSES:
+        return by_row
+    # By Cauchy and Schwarz, the square of a sum of m influences is at most m times their squares.
+    by_entity = largest_entity * row_squares
+    return max(by_row, _margin(by_entity, by_entity))
+
+
 def _margin(variance: float, square_of_a_change: float) -> float:
     return _NORMAL_95 * math.sqrt(variance + _MORE_CHANGES * square_of_a_change)
 
