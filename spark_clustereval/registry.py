@@ -227,6 +227,7 @@ METRICS: dict[str, Metric] = {
         None,
         n_classes="The classes.",
         n_unlabelled="The rows without a label.",
+        scored_noise_share="The share of the items scored with labels that are noise, by weight.",
         n_small_class_rows="The rows in classes under min_class_size.",
         n_only_in_input="The ids that the truth lacks.",
         n_only_in_truth="The ids that only the truth has.",
@@ -480,7 +481,7 @@ def computes(function: Function) -> Function:
 
 def is_count(name: str) -> bool:
     """Counts say what happened to the rows, so every result keeps them."""
-    return name.startswith("n_") or name in ("total_weight", "noise_weight")
+    return name.startswith("n_") or name in ("total_weight", "noise_weight", "scored_noise_share")
 
 
 def base_metric(name: str) -> str:

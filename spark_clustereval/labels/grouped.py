@@ -79,7 +79,7 @@ class GroupedLabels(Labels):
         """Return the scores of these columns, and the wanted scores that no group has alone."""
         only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
         scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
-        scores = discounted(scores, self.options.unclustered, self.table.found)
+        scores = discounted(scores, self.options, self.table.found)
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
@@ -111,7 +111,7 @@ class GroupedLabels(Labels):
         )
         totals = {name: f"{_NOT_SUMS.get(name, 'sum')}(total_{name})" for name in _POOLED}
         totals["spellings"] = "flatten(collect_list(IF(size(spellings) > 0, spellings, NULL)))"
-        totals |= discounts_over_groups(self.metrics, options.weight_col is not None)
+        totals |= discounts_over_groups(self.metrics, options)
         kind, columns = cells.schema["group_id"].dataType, [*counts.values(), *self.metrics]
         with explaining_missing_packages():
             table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)

@@ -23,7 +23,7 @@ from spark_clustereval.labels.overlapping.set_scores import (
 from spark_clustereval.labels.overlapping.sets import cluster_sets
 from spark_clustereval.registry import GROUP_MEAN
 from spark_clustereval.results.discounts import discounted, discounts_over_groups
-from spark_clustereval.results.scores import Score, entries_of
+from spark_clustereval.results.scores import Score, entries_of, with_noise_share
 
 
 class GroupedSets(Memberships):
@@ -39,7 +39,7 @@ class GroupedSets(Memberships):
         kind = group_field(self.matched.df, self.options).type
         columns = ["n_rows", "n_unclustered", "n_unlabelled", *self.metrics]
         totals = {name: f"sum({name})" for name in TOTALS}
-        totals |= discounts_over_groups(self.metrics, self.options.weight_col is not None)
+        totals |= discounts_over_groups(self.metrics, self.options)
         rows = self._scored_groups()
         return GroupTable(rows, kind, columns, self.metrics, totals, self.staging, self.options)
 
@@ -52,7 +52,7 @@ class GroupedSets(Memberships):
             if name in self.metrics:
                 mean = self.table.mean(name)
                 scores[name + GROUP_MEAN] = mean._replace(method=METHOD, cautions=score.cautions)
-        scores = discounted(scores, self.options.unclustered, self.table.found)
+        scores = discounted(with_noise_share(scores), self.options, self.table.found)
         return scores | {"n_groups": Score(self.table.n_groups)} | self.matched.counts
 
     @cached_property

@@ -37,6 +37,7 @@ from spark_clustereval.results.scores import (
     Scores,
     entries_of,
     metric_rows,
+    with_noise_share,
 )
 from spark_clustereval.spark.staging import Staging
 
@@ -59,7 +60,7 @@ class Labels(LabelState):
         return type(self)(lambda: matched, self.given.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        return discounted(label_scores(self, wanted), self.options.unclustered)
+        return discounted(label_scores(self, wanted), self.options)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
         return FUNCTIONS[name](self, options)
@@ -101,7 +102,7 @@ class SampledLabels(Labels):
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         classes = self.sample.classes_of(self.options.cluster_col)[1]
         scores = self.sample.scores(classes) | self.matched.counts
-        return discounted(scores, self.options.unclustered)
+        return discounted(with_noise_share(scores), self.options)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
         """Keep to what the labelled rows show."""
@@ -175,7 +176,7 @@ class Memberships(Labels):
                 scores = score_sets(df, options, cluster_sets(df, options))
             else:
                 scores = soft_scores(df, options, self.kind.threshold)
-        return discounted(entries_of(scores) | self.matched.counts, options.unclustered)
+        return discounted(with_noise_share(entries_of(scores)) | self.matched.counts, options)
 
     def require_one_cluster_an_item(self) -> NoReturn:
         raise InputError(

@@ -13,6 +13,7 @@ from spark_clustereval.labels import entity_scores
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
+from spark_clustereval.results.discounts import scores_every_row_alike
 from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
 from spark_clustereval.worker.labels.scoring import obstacles
 from spark_clustereval.worker.labels.totals import LabelTotals
@@ -46,6 +47,9 @@ def label_scores(
         cautions = row_cautions(counts, options, round(totals.small_class_rows))
         scores |= cautioned(computed("labels"), cautions) | labels.matched.counts
         scores["n_classes"] = Score(totals.classes)
+        has_noise = options.unclustered is None and counts.unclustered
+        if has_noise and not scores_every_row_alike(options):
+            scores["scored_noise_share"] = Score(totals.scored_noise / totals.clustered)
         if options.min_class_size > 1:
             scores["n_small_class_rows"] = Score(totals.small_class_rows)
     return scores

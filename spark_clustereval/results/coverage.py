@@ -35,7 +35,9 @@ class Coverage(NamedTuple):
             weight = scores["total_weight"] - (absent if kept else 0)
         noise = 0 if unclustered == "one_cluster" else missing
         share = 1 - noise / rows
-        if "noise_weight" in scores:
+        if "scored_noise_share" in scores:
+            share = 1 - scores["scored_noise_share"]
+        elif "noise_weight" in scores:
             share = weight / (weight + scores["noise_weight"])
         scored = valid - missing if unclustered == "drop" else valid
         return cls(rows, scored, clusters, weight, noise, share)

@@ -11,10 +11,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import DISCOUNTED_BY_NOISE, GROUP_MEAN, base_metric
 from spark_clustereval.results.scores import Score
 
-NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight")
+NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight", "scored_noise_share")
 # The pooled scores that are weighted means of the groups' scores, each with a group's weight.
 _MEANS_OF_GROUPS = {
     "bcubed_precision": "n_rows",
@@ -23,8 +24,16 @@ _MEANS_OF_GROUPS = {
 }
 
 
+def scores_every_row_alike(options: LabelOptions) -> bool:
+    """Tell whether the counts of rows give the share of noise among the items that are scored."""
+    drops_rows = options.unlabelled == "drop" or options.min_class_size > 1
+    return options.weight_col is None and not drops_rows
+
+
 def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float:
-    """Return the share of the items that are noise, by weight if the counts have weights."""
+    """Return the share of the scored items that are noise, by weight if they have weights."""
+    if "scored_noise_share" in counts:
+        return counts["scored_noise_share"]
     if "noise_weight" in counts:
         noise = counts["noise_weight"]
         # A slice's weight includes its noise, and that of a whole table does not.
@@ -35,23 +44,25 @@ def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float
 
 
 def discounted(
-    scores: Mapping[str, Score], unclustered: str | None, of_groups: Mapping[str, Any] | None = None
+    scores: Mapping[str, Score], options: LabelOptions, of_groups: Mapping[str, Any] | None = None
 ) -> dict[str, Score]:
     """Mark the scores with labels that noise improves, unless a policy has settled the noise.
 
-    With groups, `of_groups` holds the values of the aggregates in `discounts_over_groups`.
+    With groups, `of_groups` holds the values of the aggregates in `discounts_over_groups`. A score
+    whose discount is not known is marked as flattered, so that no gate on it passes.
     """
     marked = dict(scores)
-    if unclustered is not None or not scores["n_unclustered"].value:
+    if options.unclustered is not None or not scores["n_unclustered"].value:
         return marked
     noise = share_of_noise({name: scores[name].value for name in NOISE_COUNTS if name in scores})
+    knows_noise = scores_every_row_alike(options) or "scored_noise_share" in scores
     for name, score in scores.items():
         if of_groups and f"discount of {name}" in of_groups:
             marked[name] = score._replace(discount=of_groups[f"discount of {name}"])
-        elif name in DISCOUNTED_BY_NOISE:
+        elif name in DISCOUNTED_BY_NOISE and knows_noise:
             marked[name] = score._replace(discount=score.value * noise)
-        elif base_metric(name) == "variation_of_information":
-            # It has no worst value that noise could be charged at.
+        # Variation of information has no worst value that noise could be charged at.
+        elif base_metric(name) in (*DISCOUNTED_BY_NOISE, "variation_of_information"):
             marked[name] = score._replace(flattered=True)
     return marked
 
@@ -68,18 +79,20 @@ def group_discount(column: str) -> str:
     return f"{column} * n_unclustered / n_rows"
 
 
-def discounts_over_groups(metrics: Collection[str], has_weights: bool) -> dict[str, str]:
+def discounts_over_groups(metrics: Collection[str], options: LabelOptions) -> dict[str, str]:
     """Return SQL aggregates over `per_group`, for the scores that are discounted group by group.
 
     A group that is all noise then adds nothing to them. One share for the whole table would leave
-    it most of its perfect score. `per_group` has no weights, so pooled scores with those take the
-    whole table's share.
+    it most of its perfect score. `per_group` counts only rows, so there are no such aggregates
+    with weights, or if rows may be left out.
     """
+    if not scores_every_row_alike(options):
+        return {}
     aggregates = {}
     for name in sorted(set(metrics).intersection(DISCOUNTED_BY_NOISE)):
         discount = group_discount(name)
         aggregates[f"discount of {name}{GROUP_MEAN}"] = f"avg({discount})"
-        if name in _MEANS_OF_GROUPS and not has_weights:
+        if name in _MEANS_OF_GROUPS:
             weight = f"IF({name} IS NULL, NULL, {_MEANS_OF_GROUPS[name]})"
             aggregates[f"discount of {name}"] = f"sum({weight} * {discount}) / sum({weight})"
     return aggregates

@@ -121,9 +121,10 @@ class Scores(Mapping[str, float]):
         Example:
             >>> scores.check("bcubed_f1 >= 0.8")
         """
+        entries = with_noise_share(self._entries)
         values = [
-            with_noise_of(self._entries[row[0]], Measurement(*row[:4], note=row[5]))
-            for row in metric_rows(self)
+            with_noise_of(entries[row[0]], Measurement(*row[:4], note=row[5]))
+            for row in metric_rows(Scores(entries))
         ]
         return check_bounds(gates, values, self._of_groups())
 
@@ -161,6 +162,14 @@ class Scores(Mapping[str, float]):
                 raise KeyError(f"Over several groups, {name!r} has only a mean: {name}{GROUP_MEAN}")
             raise KeyError(f"{name!r} is not among these scores: {', '.join(self._entries)}")
         return self._entries[name]
+
+
+def with_noise_share(scores: Mapping[str, Score]) -> dict[str, Score]:
+    """Add `noise_share` from the counts, since a gate on it is how a user accepts noise."""
+    if "n_unclustered" not in scores or "n_rows" not in scores:
+        return dict(scores)
+    share = scores["n_unclustered"].value / scores["n_rows"].value
+    return {"noise_share": Score(share), **scores}
 
 
 def with_noise_of(score: Score, value: Measurement) -> Measurement:

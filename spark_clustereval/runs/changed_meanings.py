@@ -79,7 +79,8 @@ def _lacks_its_share_of_noise(value: Value) -> bool:
         # Under a policy, gates take the values as they are.
         return False
     needs_weight = value.earlier.get("weight_col") and not value.earlier["features_col"]
-    return value.may_have_noise and bool(value.sliced or needs_weight)
+    drops_rows = value.earlier["unlabelled"] == "drop" or value.earlier["min_class_size"] > 1
+    return value.may_have_noise and bool(value.sliced or needs_weight or drops_rows)
 
 
 def _left_groups_out(value: Value) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import DISCOUNTED_BY_NOISE, base_metric
 from spark_clustereval.results.discounts import NOISE_COUNTS, discounts_over_groups, share_of_noise
 from spark_clustereval.results.gates import Gate, Measurement
@@ -85,5 +86,8 @@ def _over_groups(value: Measurement, history: History) -> str | None:
     settings = history.own.settings
     if value.slice_col is not None or not settings["group_col"]:
         return None
-    aggregates = discounts_over_groups([base_metric(value.metric)], bool(settings["weight_col"]))
+    options = LabelOptions(
+        **{name: settings[name] for name in ("weight_col", "unlabelled", "min_class_size")}
+    )
+    aggregates = discounts_over_groups([base_metric(value.metric)], options)
     return aggregates.get(f"discount of {value.metric}")

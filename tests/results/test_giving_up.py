@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.registry import DISCOUNTED_BY_NOISE, OF_INFORMATION
+from spark_clustereval.results.coverage import Coverage
 from tests.support.oracles import assert_scores, label_metrics, labelled, points_table
 
 # The silhouette of 0 1 10 11 in the clusters 0 0 1 1.
@@ -96,6 +97,40 @@ def test_every_kind_of_truth_and_weights_are_discounted(spark):
     sampled = ce.estimate_from_sample(df, design="uniform")
     (verdict,) = verdicts_of(sampled.check, "bcubed_precision >= 0.9")
     assert verdict.judged == pytest.approx(sampled.interval("bcubed_precision")[0] - 0.25)
+    assert sampled["noise_share"] == 0.25
+
+
+@pytest.mark.parametrize(("labelled_cluster", "judged"), [(-1, 0), (7, 1)])
+def test_only_the_noise_among_the_scored_rows_counts(spark, labelled_cluster, judged):
+    other_cluster = 3 if labelled_cluster == -1 else -1
+    df = labelled(spark, [labelled_cluster] * 4 + [other_cluster] * 56, ["a"] * 4 + [""] * 56)
+    scores = ce.bcubed(df, unlabelled="drop")
+    assert verdicts_of(scores.check, "bcubed_precision >= 0.9")[0].judged == judged
+    assert Coverage.of(scores, None).clustered_share == judged
+    assert scores.check("bcubed_precision >= 0.9", "noise_share <= 0.95")
+
+
+def test_a_baseline_is_discounted_by_its_scored_rows(spark, tmp_path):
+    options = {"output": tmp_path, "dataset": "d", "gates": "bcubed_precision drop <= 0"}
+    # One of the four labelled rows is noise, and then two are. Of all rows, ever fewer are.
+    for is_first, clusters in [(True, [0, 0, 0, -1, -1, -1]), (False, [0, 0, -1, -1, 5, 5])]:
+        df = labelled(spark, clusters, ["a"] * 4 + [""] * 2)
+        ev = ce.Evaluation(df, label_col="label", unlabelled="drop")
+        (verdict,) = verdicts_of(ce.write_run, spark, ev, new_baseline=is_first, **options)
+    assert (verdict.passed, verdict.judged) == (False, 0.25)
+
+
+def test_a_discount_that_rows_cannot_tell_passes_no_gate(spark):
+    df = two_groups(spark, [0, 0, 1, -1]).withColumn("weight", F.expr("IF(id = 7, 993, 1)"))
+    scores = ce.evaluate(df, label_col="label", group_col="name", weight_col="weight")
+    gates = ["purity >= 0.5", "each purity >= 0.5", "purity_group_mean >= 0.5"]
+    verdicts = verdicts_of(scores.check, gates)
+    assert [each.passed for each in verdicts] == [False] * 3
+    assert verdicts[0].judged == pytest.approx(0.007)
+    assert scores.check(gates, "noise_share <= 0.2")
+    sets = ce.overlapping_bcubed(df, weight_col="weight")
+    assert not verdicts_of(sets.check, "bcubed_precision >= 0.5")[0].passed
+    assert sets["noise_share"] == 1 / 8
 
 
 def test_a_tuner_does_not_prefer_noise(spark):

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.labels.cells import apply_policies, with_sizes
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import (
     DISCOUNTED_BY_NOISE,
     FUNCTIONS,
@@ -93,7 +94,7 @@ def discounts_of_tables(spark, groups, tables):
         groups[name] | {"table": table} for table, names in tables.items() for name in names
     ).rename(columns={f"total_{field}": name for field, name in counts.items()})
     df = spark.createDataFrame(rows[["table", *counts.values(), *DISCOUNTED_BY_NOISE]])
-    aggregates = discounts_over_groups(WITH_LABELS, has_weights=False)
+    aggregates = discounts_over_groups(WITH_LABELS, LabelOptions())
     columns = (F.expr(sql).alias(name) for name, sql in aggregates.items())
     return {row.table: row.asDict() for row in df.groupBy("table").agg(*columns).collect()}
 
@@ -112,7 +113,7 @@ def together(groups, names, discounts=None):
         values[name + GROUP_MEAN if discounts else name] = mean
     values |= {"n_rows": totals.rows, "n_unclustered": totals.unclustered}
     scores = {name: Score(float(value)) for name, value in values.items()}
-    return ce.Scores(discounted(scores, None, discounts))
+    return ce.Scores(discounted(scores, LabelOptions(), discounts))
 
 
 def verdict(scores, gate):

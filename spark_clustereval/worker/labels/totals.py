@@ -63,6 +63,8 @@ class LabelTotals(NamedTuple):
     clustered: Any
     labelled: Any
     credited: Any
+    # The part of `clustered` that is noise, under the default policy.
+    scored_noise: Any
     # The number of clusters and classes that are scored, and of the cells in which they meet.
     clusters: Any
     classes: Any
@@ -286,6 +288,7 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         clustered=clusters.total(clusters.masses),
         labelled=labelled,
         credited=credited,
+        scored_noise=everything.where(side == LONE_CLUSTERS).total("mass"),
         clusters=clusters.total(clusters.copies),
         classes=classes.total(classes.copies),
         cells=cells.total(cells.copies),
