@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.references import cluster_sizes, references, voters
 from spark_clustereval.features.state import FeatureState
@@ -74,7 +74,7 @@ def similar_clusters(state: FeatureState, _: BreakdownOptions) -> DataFrame:
 def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
     _require_distance(state, "misplaced_rows")
     table = state.table
-    kept = kept_columns(table.df, breakdown.row_columns, ADDED, "misplaced_rows")
+    kept = kept_columns(table.df, breakdown.row_columns, ADDED)
     exact = state.summary.priority_sample.complete
     if (among := voters(state)) is None:
         moves = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
@@ -180,8 +180,9 @@ def _most_moves(state: FeatureState) -> float:
 def _require_distance(state: FeatureState, name: str) -> None:
     if (distance := state.options.distance) not in ADVISING_DISTANCES:
         raise InputError(
-            f"{name} needs distance='euclidean' or 'cosine'; got {distance!r}. Under any distance, "
-            "cluster_profiles and silhouette_samples show the weakest clusters and rows."
+            f"{name} needs {option_text('distance', 'euclidean')} or 'cosine'; got {distance!r}. "
+            "Under any distance, cluster_profiles and silhouette_samples show the weakest clusters "
+            "and rows."
         )
 
 

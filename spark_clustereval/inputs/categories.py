@@ -31,7 +31,9 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
     distance = options.distance
     fields = [find(df, name, "features_col") for name in names_in(features_col)]
     if not fields:
-        raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
+        raise InputError(
+            f"{option_text('features_col')} must name one or more columns; got {features_col!r}."
+        )
     name = ", ".join(field.name for field in fields)
     undeclared = _without_declared(fields, names_in(options.category_cols))
     if distance == "jaccard":
@@ -43,8 +45,8 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
         if not isinstance(field.type, _PLAIN):
             raise InputError(
                 f"{option_text('distance', distance)} takes a list of columns of text, booleans, "
-                f"numbers or times, and column {field.name!r} (features_col) holds "
-                f"{field.type.simpleString()}."
+                f"numbers or times, and column {field.name!r} ({option_text('features_col')}) "
+                f"holds {field.type.simpleString()}."
             )
     measured = [field.name for field in undeclared if distance == "gower" and _is_number(field)]
     codes = [_category(field.column, field.type) for field in fields]
@@ -55,8 +57,8 @@ def _without_declared(fields: list[Field], category_cols: list[str]) -> list[Fie
     for name in category_cols:
         if not any(same_column(name, field.name) for field in fields):
             raise InputError(
-                f"Column {name!r} (category_cols) is not among the features, which are: "
-                f"{', '.join(field.name for field in fields)}."
+                f"Column {name!r} ({option_text('category_cols')}) is not among the features, "
+                f"which are: {', '.join(field.name for field in fields)}."
             )
     return [f for f in fields if not any(same_column(f.name, name) for name in category_cols)]
 

@@ -38,10 +38,6 @@ def quoted(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
-def schema_of(df: DataFrame) -> T.StructType:
-    return df.schema
-
-
 def has_column(df: DataFrame, name: str) -> bool:
     """Tell whether `name` stands for a column, or for a field of a struct column."""
     if _matches(df.schema, name):
@@ -189,7 +185,7 @@ def name_beside(name: str, ours: Iterable[str], others: Iterable[str] = ()) -> s
 
 
 def kept_columns(
-    df: DataFrame, chosen: Sequence[Column], added: Collection[str], function: str = ""
+    df: DataFrame, chosen: Sequence[Column], added: Collection[str]
 ) -> Sequence[Column]:
     """Return the input's columns for a table with a row per item: those chosen, or else all."""
     names = df.columns

@@ -40,10 +40,10 @@ def token_doubts(df: DataFrame, field: Field) -> Doubts:
                 cause = f"arrays of integers that all have one length, and most of which {habit}"
         if cause:
             raise InputError(
-                f"Column {field.name!r} (features_col) holds {cause}. Jaccard's distance would "
-                "take the values for tokens, whatever their places. If they are indicators or "
-                "counts, cast them to array<boolean>, or in a text file write [true, false]. If "
-                f"they are tokens, set {option_text('category_cols', [field.name])}."
+                f"Column {field.name!r} ({option_text('features_col')}) holds {cause}. Jaccard's "
+                "distance would take the values for tokens, whatever their places. If they are "
+                "indicators or counts, cast them to array<boolean>, or in a text file write [true, "
+                f"false]. If they are tokens, set {option_text('category_cols', [field.name])}."
             )
 
     signs = _length_signs(tokens) + _sign(repeats, _REPEATS) + _sign(beyond_one, _BEYOND_ONE)
@@ -65,17 +65,17 @@ def indicator_doubts(df: DataFrame, name: str, values: Column, width: Column | N
             lengths = F.when(values.isNotNull(), F.size(values))
             least, most = df.agg(F.min(lengths), F.max(lengths)).collect()[0]
             raise InputError(
-                f"Column {name!r} (features_col) holds arrays of floats or booleans, which are "
-                f"read as indicators, but its lengths run from {least} to {most}. If the values "
-                f"are tokens, make them integers or texts, or set "
+                f"Column {name!r} ({option_text('features_col')}) holds arrays of floats or "
+                f"booleans, which are read as indicators, but its lengths run from {least} to "
+                f"{most}. If the values are tokens, make them integers or texts, or set "
                 f"{option_text('category_cols', [name])}."
             )
         if seen & _MEASURED and _shares(df, values, is_measured)[0] > 0.5:
             raise InputError(
-                f"Column {name!r} (features_col) holds numbers of which none is 0 in most rows. "
-                "Jaccard's distance sees only which numbers are not 0, so those rows would all be "
-                f"alike. For measurements, set {option_text('distance', 'euclidean')} or "
-                f"{option_text('distance', 'gower')}. For indicators, convert the numbers to "
+                f"Column {name!r} ({option_text('features_col')}) holds numbers of which none is 0 "
+                "in most rows. Jaccard's distance sees only which numbers are not 0, so those rows "
+                f"would all be alike. For measurements, set {option_text('distance', 'euclidean')} "
+                f"or {option_text('distance', 'gower')}. For indicators, convert the numbers to "
                 "booleans."
             )
 

@@ -141,9 +141,9 @@ def _refuse_measurements(column: Row) -> None:
     else:
         return
     raise InputError(
-        f"Column {column.name!r} (features_col) holds {cause}. Gower's distance would take each "
-        f"value for a category, as far from its neighbour as from any other. {remedy}. If the "
-        f"values are codes, set {option_text('category_cols', [column.name])}."
+        f"Column {column.name!r} ({option_text('features_col')}) holds {cause}. Gower's distance "
+        "would take each value for a category, as far from its neighbour as from any other. "
+        f"{remedy}. If the values are codes, set {option_text('category_cols', [column.name])}."
     )
 
 
@@ -171,8 +171,8 @@ def _refuse_placeholders(column: Row) -> None:
         if not flag.startswith("--"):
             remedy = f"make it null with df.replace({column.placeholders!r}, None, {column.name!r})"
         raise InputError(
-            f"Column {column.name!r} (features_col) holds the text "
+            f"Column {column.name!r} ({option_text('features_col')}) holds the text "
             f"{' and '.join(map(repr, column.placeholders))}, which may be a real category or may "
-            f"mean a missing value. If it is a category, set "
+            "mean a missing value. If it is a category, set "
             f"{option_text('category_cols', [column.name])}. If it is missing, {remedy}."
         )

@@ -70,8 +70,9 @@ class Features(NamedTuple):
             if width is None:
                 raise
             raise InputError(
-                f"Column {self.name!r} (features_col) has {int(width):,} dimensions, where 1 to "
-                f"{self.max_width:,} are allowed. Reduce them, or use sparse ML vectors."
+                f"Column {self.name!r} ({option_text('features_col')}) has {int(width):,} "
+                f"dimensions, where 1 to {self.max_width:,} are allowed. Reduce them, or use "
+                "sparse ML vectors."
             ) from None
 
     def faults(self, cosine: bool) -> dict[tuple[str, str], Column]:
@@ -122,7 +123,10 @@ class Features(NamedTuple):
 def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Features:
     if not isinstance(features_col, str):
         if not isinstance(features_col, Sequence) or not features_col:
-            raise InputError(f"features_col must name one or more columns; got {features_col!r}.")
+            raise InputError(
+                f"{option_text('features_col')} must name one or more columns; got "
+                f"{features_col!r}."
+            )
         for name in features_col:
             _refuse_text_and_times(find(df, name, "features_col"))
         numbers = [number_column(df, name, "features_col") for name in features_col]
@@ -139,8 +143,8 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
     features = as_vector(field)
     if features is None:
         raise InputError(
-            f"Column {features_col!r} (features_col) must hold arrays of numbers or ML vectors, "
-            f"not {field.type.simpleString()}. A list of numeric columns works too."
+            f"Column {features_col!r} ({option_text('features_col')}) must hold arrays of numbers "
+            f"or ML vectors, not {field.type.simpleString()}. A list of numeric columns works too."
         )
     return features
 
@@ -148,14 +152,14 @@ def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Feature
 def _refuse_text_and_times(field: Field) -> None:
     if isinstance(getattr(field.type, "elementType", field.type), T.StringType):
         raise InputError(
-            f"Column {field.name!r} (features_col) must hold numbers, not "
+            f"Column {field.name!r} ({option_text('features_col')}) must hold numbers, not "
             f"{field.type.simpleString()}. For text, choose another distance: 'gower' for columns "
-            "of numbers and categories, 'hamming' for categories alone, or 'jaccard' for arrays "
-            "of tokens."
+            "of numbers and categories, 'hamming' for categories alone, or 'jaccard' for arrays of "
+            "tokens."
         )
     if isinstance(field.type, T.DateType | T.TimestampType | T.TimestampNTZType):
         raise InputError(
-            f"Column {field.name!r} (features_col) must hold numbers, not "
+            f"Column {field.name!r} ({option_text('features_col')}) must hold numbers, not "
             f"{field.type.simpleString()}. For dates and times, choose "
             f"{option_text('distance', 'gower')}."
         )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, percent
+from spark_clustereval.errors import InputError, option_text, percent
 from spark_clustereval.inputs.columns import Field, same_column, weight_column
 from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
 from spark_clustereval.inputs.groups import group_columns, with_group_columns
@@ -206,7 +206,7 @@ class _Tables(NamedTuple):
     def stored(self, name: str) -> DataFrame:
         if name == "per_group":
             if self.groups is None:
-                raise InputError("per_group needs group_col.")
+                raise InputError(f"per_group needs {option_text('group_col')}.")
             return self.groups.frame
         return getattr(self, name) if name in self._fields else getattr(self.ids, name)()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, find, free_name
 from spark_clustereval.inputs.missing_ids import Sign, cluster_field, row_signs
 from spark_clustereval.inputs.population import match_sampled_truth
@@ -49,9 +49,11 @@ def side_by_side(
         asked.baseline_id_col,
     )
     if baseline is None and (baseline_col is None or baseline_id_col is not None):
-        raise InputError("Give baseline_col, or a baseline table with id_col.")
+        raise InputError(
+            f"Give {option_text('baseline_col')}, or a baseline table with {option_text('id_col')}."
+        )
     if baseline is not None and not options.id_col:
-        raise InputError("A baseline table needs id_col.")
+        raise InputError(f"A baseline table needs {option_text('id_col')}.")
     name = options.cluster_col if baseline_col is None else baseline_col
     cluster_field(df if baseline is None else baseline, options, name, "baseline_col")
     others = [table for table in (truth, baseline) if table is not None]

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError, option_text, require_count, rows_phrase
 from spark_clustereval.evaluation import Evaluation, share_passes
-from spark_clustereval.inputs.columns import has_column, schema_of
+from spark_clustereval.inputs.columns import has_column
 from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.inputs.metric_names import default_metrics, wanted_metrics
 from spark_clustereval.inputs.policies import DROPPING_NOISE
@@ -71,7 +71,7 @@ def sweep(
     >>> result.recommended, result.best("silhouette")
     """
     if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
-        raise InputError("Give either cluster_cols, or estimator and ks.")
+        raise InputError(f"Give either {option_text('cluster_cols')}, or estimator and ks.")
     refuse_groups(LabelOptions(group_col=options["group_col"]), "sweep")
     keys, stages = _keys(cluster_cols, ks), None if estimator is None else Stages.of(estimator)
     own = {} if stages is None else stages.settings
@@ -142,7 +142,10 @@ def _with_assignments(
     if table is None:
         return Matched(df, {})
     if not (cluster_cols and used["id_col"]):
-        raise InputError("assignments needs id_col and cluster_cols.")
+        raise InputError(
+            f"{option_text('assignments')} needs {option_text('id_col')} and "
+            f"{option_text('cluster_cols')}."
+        )
     wanted = list(cluster_cols.values())
     return match_table(df, table, "assignments", wanted, *ids, used["weight_col"])
 
@@ -161,7 +164,7 @@ def _fit(
     _check_parameter(stages, parameter, keys)
     rows, features, truth = LabelOptions.of(used), SilhouetteOptions.of(used), used["truth"]
     df, prepared = stages.prepare(df)
-    taken = [rows.label_col, rows.weight_col, *(() if truth is None else schema_of(truth).names)]
+    taken = [rows.label_col, rows.weight_col, *(() if truth is None else truth.columns)]
     fitter, columns, models = Fitter(df, stages, rows, features, taken), {}, {}
     for k in keys:
         if (parameter, k) == ("k", 1):
@@ -185,8 +188,8 @@ def _keys(cluster_cols: Mapping[Any, str] | None, ks: Iterable[Any] | None) -> l
     """Return the numbers in order, or the names as they were given."""
     if cluster_cols is not None and not isinstance(cluster_cols, Mapping):
         raise InputError(
-            "cluster_cols must map each k or name to its column, as {2: 'k2', 3: 'k3'} or "
-            "{'kmeans': 'a', 'hdbscan': 'b'}."
+            f"{option_text('cluster_cols')} must map each k or name to its column, as {{2: 'k2', "
+            "3: 'k3'} or {'kmeans': 'a', 'hdbscan': 'b'}."
         )
     keys = list(
         dict.fromkeys(islice(cluster_cols or (() if ks is None else ks), MAX_CLUSTERINGS + 1))
@@ -196,7 +199,8 @@ def _keys(cluster_cols: Mapping[Any, str] | None, ks: Iterable[Any] | None) -> l
         return keys
     if not all(isinstance(k, Real) and math.isfinite(k) for k in keys):
         raise InputError(
-            f"Each k must be a number, or else each a name of cluster_cols; got {keys!r}."
+            f"Each k must be a number, or else each a name of {option_text('cluster_cols')}; got "
+            f"{keys!r}."
         )
     return sorted(keys)
 

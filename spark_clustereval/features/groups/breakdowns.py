@@ -29,7 +29,7 @@ def feature_breakdown(state: GroupedFeatures, name: str, asked: BreakdownOptions
         state.require_fit_for_tables(name)
         return _profiles(state, _scored(state, [F.lit(0)], asked.reference_size, True)[0])
     added = ADDED if name == "silhouette_samples" else (*ADDED, *OF_EXAMPLES)
-    kept = kept_columns(state.rows.input, asked.row_columns, added, name)
+    kept = kept_columns(state.rows.input, asked.row_columns, added)
     state.require_fit_for_tables(name)
     rows = beside_their_rows(*_scored(state, kept, asked.reference_size, False), state.rows)
     if name == "silhouette_samples":
