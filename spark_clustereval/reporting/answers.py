@@ -12,6 +12,7 @@ from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.page import CLUSTERS, Finding
 from spark_clustereval.reporting.wording import clipped, counted, share_text, shown
+from spark_clustereval.results.earned_by_noise import is_near_chance_with_noise
 from spark_clustereval.results.scores import Scores
 
 # The lowest `bcubed_f1_adjusted` that each word stands for.
@@ -73,6 +74,12 @@ def _graded(scores: Scores) -> str:
     low, high = scores.interval("bcubed_f1_adjusted") or (adjusted, adjusted)
     if adjusted <= 0 and high < _GRADES["only in part"]:
         return f"The clusters match the labels no better than doing nothing: {scale}."
+    if is_near_chance_with_noise(scores):
+        return (
+            "The clusters match the labels hardly better than random ones: the adjusted Rand index "
+            f"is {shown(scores['adjusted_rand'])}, where chance scores 0. {f1}, but there each "
+            "noise row counts as a pure cluster."
+        )
     if low <= 0:
         return f"The labels are too few to tell whether the clusters beat doing nothing: {scale}."
     grade = next(word for word, lowest in _GRADES.items() if adjusted >= lowest)

@@ -11,7 +11,13 @@ from spark_clustereval.reporting.changed_clusters import changed_clusters
 from spark_clustereval.reporting.groups import add_group_changes
 from spark_clustereval.reporting.page import Card, Finding, Section, all_scores, headline_cards
 from spark_clustereval.reporting.wording import clipped, counted, fixed, shown
-from spark_clustereval.results.comparison import Comparison, has_too_few_groups, table_sizes
+from spark_clustereval.results.comparison import (
+    LEAD_BY_NOISE,
+    Comparison,
+    has_too_few_groups,
+    is_tied_by_noise,
+    table_sizes,
+)
 from spark_clustereval.results.scores import Scores, cautions_of
 
 _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied with"}
@@ -82,14 +88,16 @@ def _verdict(comparison: Comparison, new: str, old: str) -> str:
     )
     if details:
         change += f", {details}"
-    return (
-        f"The new clustering, {new}, {_VERBS[comparison.verdict]} {old}: {change}. A change in F1 "
-        f"of up to {shown(scores[F1_MARGIN])} could be chance."
-    )
+    doubt = f"A change in F1 of up to {shown(scores[F1_MARGIN])} could be chance."
+    if is_tied_by_noise(scores):
+        doubt = LEAD_BY_NOISE
+    return f"The new clustering, {new}, {_VERBS[comparison.verdict]} {old}: {change}. {doubt}"
 
 
 def _verdict_by_group(comparison: Comparison, new: str, old: str) -> str:
     verb = _VERBS[str(comparison.verdict)]
+    if is_tied_by_noise(comparison.scores):
+        return f"The new clustering, {new}, {verb} {old}, though F1 differs. {LEAD_BY_NOISE}"
     if has_too_few_groups(comparison):
         return f"The new clustering, {new}, {verb} {old}: they differ in too few groups to tell."
     return f"The new clustering, {new}, {verb} {old}, by the mean BCubed F1 of a group."

@@ -114,8 +114,6 @@ def _by_votes(sweep: Sweep) -> str:
     is_tied = k in sweep.tied and len(sweep.tied) > 1
     if is_tied:
         grounds += ", though its silhouette ties with another"
-    if votes == len(INDICES) and not is_tied:
-        return f"The choice is sure: {grounds}."
     return f"The choice is {'fairly sure' if votes > 1 else 'unsure'}: {grounds}."
 
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol
 from pyspark.sql import DataFrame
 
 from spark_clustereval.registry import F1_MARGIN
+from spark_clustereval.results.earned_by_noise import owes_its_lead_to_noise
 from spark_clustereval.results.scores import Scores
 
 Outcome = Literal["better", "worse", "tied"]
@@ -18,6 +19,10 @@ Outcome = Literal["better", "worse", "tied"]
 ROUNDING = 1e-12
 # Fewer changed groups than this could all go one way by chance.
 _ENOUGH_GROUPS = 6
+LEAD_BY_NOISE = (
+    "That lead does not count: the run with the higher F1 has more noise, which raises precision, "
+    "and it has both the lower adjusted Rand index and the lower AMI."
+)
 
 
 class _Tables(Protocol):
@@ -58,9 +63,14 @@ class Comparison:
         They are tied if `bcubed_f1_change` lies within `bcubed_f1_change_margin` of 0. With
         `group_col`, the change that is judged is `bcubed_f1_group_mean_change`. The verdict is None
         if there is no such change, as without labels.
+
+        Noise can raise F1. So they are also tied if the run that leads has more noise, and has both
+        a lower adjusted Rand index and a lower AMI.
         """
         if math.isnan(self.scores.get(F1_MARGIN, math.nan)):
             return None
+        if is_tied_by_noise(self.scores):
+            return "tied"
         return verdict_of(self.scores[judged_change(self.scores)], self.scores[F1_MARGIN])
 
     @property
@@ -118,11 +128,14 @@ class Comparison:
 
     def _headline(self) -> str:
         name = judged_change(self.scores)
-        place = "within" if self.verdict == "tied" else "beyond"
+        by_noise = is_tied_by_noise(self.scores)
+        place = "within" if self.verdict == "tied" and not by_noise else "beyond"
         text = (
             f"Verdict: {self.verdict}. {name} is {round(self.scores[name], 12) + 0:+.3g}, {place} "
             f"the margin of {self.scores[F1_MARGIN]:.3g}."
         )
+        if by_noise:
+            return f"{text} {LEAD_BY_NOISE}"
         if has_too_few_groups(self):
             return f"{text} The runs differ in too few groups to tell."
         return text
@@ -140,6 +153,13 @@ def verdict_of(change: float, margin: float) -> Outcome:
     return "better" if change > 0 else "worse"
 
 
+def is_tied_by_noise(scores: Scores) -> bool:
+    """Tell whether a change beyond the margin names no winner, because noise explains it."""
+    name = judged_change(scores)
+    is_beyond = verdict_of(scores[name], scores[F1_MARGIN]) != "tied"
+    return is_beyond and owes_its_lead_to_noise(scores, name)
+
+
 def margin_within(change: float, interval: tuple[float, float]) -> float:
     """Return how far an interval reaches from the change towards 0, as it may be lopsided."""
     low, high = interval
@@ -149,7 +169,7 @@ def margin_within(change: float, interval: tuple[float, float]) -> float:
 def has_too_few_groups(comparison: Comparison) -> bool:
     """Tell whether the runs tie for want of groups in which they differ."""
     scores = comparison.scores
-    if comparison.verdict != "tied" or "n_groups_better" not in scores:
+    if comparison.verdict != "tied" or "n_groups_better" not in scores or is_tied_by_noise(scores):
         return False
     changed = scores["n_groups_better"] + scores["n_groups_worse"]
     return changed < _ENOUGH_GROUPS and scores["jaccard_distance"] > 0

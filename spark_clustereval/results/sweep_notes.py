@@ -232,12 +232,17 @@ class Notes:
                 )
 
     def _noise(self) -> Iterator[str]:
+        if unranked := self.ranking.near_chance_with_noise:
+            yield (
+                f"Not ranked by BCubed or its like: {_listed(unranked)}. Noise would lift them "
+                "there, though their adjusted Rand index and AMI are near those of random clusters."
+            )
         if not self.ranking.has_equal_noise:
             shares = sorted(each.noise / each.rows for each in self.ranking.coverage.values())
             yield (
                 f"From {percent(shares[0])} to {percent(shares[-1])} of the rows are noise. The "
-                "ranking gives no clustering credit for rows that it gave up on, so it does not "
-                "compare SSE, Davies-Bouldin or Calinski-Harabasz across different noise."
+                "ranking does not compare SSE, Davies-Bouldin or Calinski-Harabasz across "
+                "different noise, since those leave it out."
             )
 
 

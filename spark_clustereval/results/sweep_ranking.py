@@ -6,9 +6,16 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from spark_clustereval.registry import DISCOUNTED_BY_NOISE, FLATTERED_BY_NOISE, METRICS, SILHOUETTES
+from spark_clustereval.registry import (
+    DISCOUNTED_BY_NOISE,
+    FLATTERED_BY_NOISE,
+    METRICS,
+    OF_INFORMATION,
+    SILHOUETTES,
+)
 from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.coverage import Coverage
+from spark_clustereval.results.earned_by_noise import is_near_chance_with_noise
 from spark_clustereval.results.scores import Scores
 
 INDICES = ("silhouette", "calinski_harabasz", "davies_bouldin")
@@ -41,6 +48,11 @@ class Ranking:
     def has_equal_noise(self) -> bool:
         return len({each.noise for each in self.coverage.values()}) == 1
 
+    @property
+    def near_chance_with_noise(self) -> list[Key]:
+        """The clusterings that only their noise could lift in a ranking by the labels."""
+        return [k for k, each in self.scores.items() if is_near_chance_with_noise(each)]
+
     def has(self, metric: str) -> bool:
         return metric in next(iter(self.scores.values()))
 
@@ -55,6 +67,8 @@ class Ranking:
     def merits(self, metric: str) -> dict[Key, float]:
         """Return the value by which each clustering is ranked, for those that can be."""
         values = {k: each.get(metric, math.nan) for k, each in self.scores.items()}
+        if METRICS[metric].needs == "labels" and metric not in (*OF_INFORMATION, "adjusted_rand"):
+            values |= dict.fromkeys(self.near_chance_with_noise, math.nan)
         # DBCV counts the noise under every policy.
         dropped = self._drops_noise and metric != "dbcv"
         if metric in _ONLY_WITH_EQUAL_NOISE or (dropped and not METRICS[metric].larger_is_better):

@@ -116,12 +116,12 @@ def _scored_blanks_as_categories(value: Value) -> bool:
 
 def _chose_k_by_another_rule(value: Value) -> bool:
     if value.metric in ("elbow_k", "elbow_clarity"):
-        return value.may_have_noise
+        return value.earlier["counts"].get("n_unclustered") != 0
     if value.metric != "recommended_k":
         return False
-    if not value.earlier.get("metric"):
-        return bool(value.earlier["features_col"])
-    return value.may_have_noise and value.measured in (*OF_INFORMATION, *DISCOUNTED_BY_NOISE)
+    if METRICS[value.measured].needs == "labels":
+        return value.may_have_noise
+    return not value.earlier.get("metric")
 
 
 CHANGES = [

@@ -54,8 +54,8 @@ def comment_kinds(files: Sequence[tuple[str, list[int]]]) -> set[int]:
     doubtful = [(name, kinds) for name, kinds in files if FULL_SPACED in kinds]
     if doubtful and all(follow_the_rows(kinds) for _, kinds in doubtful):
         raise InputError(
-            f"After the other rows of {min(doubtful)[0]}, a line begins with '# ' and has all of the "
-            "header's fields, so it may be a comment or a row. If it is a comment, remove it. If "
-            "it is a row, move it above the last of the others."
+            f"After the other rows of {min(doubtful)[0]}, a line begins with '# ' and has all of "
+            "the header's fields, so it may be a comment or a row. If it is a comment, remove it. "
+            "If it is a row, move it above the last of the others."
         )
     return {SHORT_SPACED, SHORT_TIGHT}

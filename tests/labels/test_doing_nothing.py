@@ -95,3 +95,32 @@ def test_a_review_in_which_every_answer_is_no_says_so_first(spark, tmp_path):
     assert scores["review_match_share"] == 0
     run = ce.write_run(spark, scores, output=str(tmp_path), dataset="people", report=True)
     assert "Of 40 answered pairs, the reviewer found none to be a match" in run.report
+
+
+def test_a_coin_that_gives_up_on_half_of_the_rows_wins_nothing(spark):
+    random = np.random.default_rng(0)
+    topics = random.integers(0, 20, 1000)
+    model = np.where(random.random(1000) < 0.4, topics, random.integers(0, 20, 1000))
+    df = labelled(spark, random.integers(-1, 1, 1000), topics, model=model)
+
+    for new, old in (("prediction", "model"), ("model", "prediction")):
+        change = ce.compare(df, cluster_col=new, baseline_col=old, label_col="label")
+        assert abs(change.scores["bcubed_f1_change"]) > change.scores["bcubed_f1_change_margin"]
+        assert change.verdict == "tied"
+    assert "has more noise" in repr(change)
+    assert "has more noise" in ce.report(change)
+
+    sweep = ce.sweep(df, cluster_cols={"coin": "prediction", "model": "model"}, label_col="label")
+    assert sweep.scores["coin"]["bcubed_f1"] > sweep.scores["model"]["bcubed_f1"]
+    assert sweep.recommended == "model"
+    assert "hardly better than random" in ce.report(df, label_col="label")
+
+
+def test_noise_that_is_the_single_records_earns_its_score(spark):
+    found = np.where(IDS < 100, PEOPLE, -1)
+    df = labelled(spark, found, PEOPLE, nothing=IDS)
+    assert (
+        ce.compare(df, baseline_col="nothing", label_col="label", min_overlap=0).verdict == "better"
+    )
+    sweep = ce.sweep(df, cluster_cols={"all": "prediction", "none": "nothing"}, label_col="label")
+    assert sweep.recommended == "all"

@@ -142,6 +142,7 @@ def test_runs_of_format_version_1_agree_with_the_same_flags_today(job, flags):
     JOBS[job].add_options(parser)
     add_output_options(parser)
     then = settings_of(job, json.loads(stored), format_version=1, version="0.1.0")
+    then |= {"counts": {"n_unclustered": 0}}
     now = settings_of(job, vars(parser.parse(flags.split())))
     for metric in set(EVERY_METRIC) - CHANGED_SINCE_FORMAT_1:
         assert conflicts(metric, then, now) + caveats(metric, then, now) == []
