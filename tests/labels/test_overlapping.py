@@ -7,6 +7,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from spark_clustereval.registry import BCUBED
 from tests.support.jobs import run
 from tests.support.oracles import (
     assert_scores,
@@ -91,7 +92,7 @@ def test_one_hot_memberships_give_plain_bcubed(spark):
         for c, label in zip(clusters, labels, strict=True)
     ]
     df = table(spark, rows, ["label", "array", "map", "sparse"])
-    expected = {k: v for k, v in label_metrics(clusters, labels).items() if "bcubed" in k}
+    expected = {k: v for k, v in label_metrics(clusters, labels).items() if k in BCUBED}
     for column in df.columns[1:]:
         assert_scores(ce.soft_bcubed(df, membership_col=column), expected | {"n_rows": 60})
     found = ce.soft_bcubed(df, membership_col="sparse", threshold=1)
