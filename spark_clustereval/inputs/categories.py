@@ -15,7 +15,7 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, find, names_in, same_column
 from spark_clustereval.inputs.doubtful_sets import indicator_doubts, token_doubts
 from spark_clustereval.inputs.doubtful_texts import text_doubts
-from spark_clustereval.inputs.missing_ids import without_missing
+from spark_clustereval.inputs.missing_ids import has_content
 from spark_clustereval.inputs.vectors import Features, as_vector, filled_in
 from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.worker.geometry.mismatches import CODES, FIRST_CATEGORY, MISSING
@@ -38,8 +38,8 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
     undeclared = _without_declared(fields, names_in(options.category_cols))
     if distance == "jaccard":
         return _of_tokens(df, name, fields, is_declared=len(undeclared) < len(fields))
-    doubts = text_doubts(df, undeclared, measures=distance == "gower")
     if distance == "hamming" and not fields[1:] and (listed := _listed(fields[0])) is not None:
+        doubts = text_doubts(df, undeclared, measures=False)
         return _of_list(name, *listed)._replace(doubts=doubts)
     for field in fields:
         if not isinstance(field.type, _PLAIN):
@@ -48,6 +48,7 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
                 f"numbers or times, and column {field.name!r} ({option_text('features_col')}) "
                 f"holds {field.type.simpleString()}."
             )
+    doubts = text_doubts(df, undeclared, measures=distance == "gower")
     measured = [field.name for field in undeclared if distance == "gower" and _is_number(field)]
     codes = [_category(field.column, field.type) for field in fields]
     return _of_columns(fields, codes, measured)._replace(doubts=doubts)
@@ -95,8 +96,8 @@ def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Featur
 
 
 def _of_columns(fields: list[Field], codes: list[Column], measured: Sequence[str]) -> Features:
-    name, empty = ", ".join(field.name for field in fields), ~_any([_known(f) for f in fields])
-    faults = {(name, "holds only nulls"): empty}
+    name = ", ".join(field.name for field in fields)
+    faults = {(name, "holds only nulls"): ~_any_known(fields)}
     for field in (field for field in fields if field.name in measured):
         fault = f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},"
         faults[field.name, fault] = F.coalesce(_is_huge(_number(field)), F.lit(False))
@@ -165,14 +166,14 @@ def _of_tokens(df: DataFrame, name: str, fields: list[Field], is_declared: bool)
         position = index if indices is None else F.coalesce(F.get(indices, index), index)
         return F.when(value != 0, position.cast("double"))
 
-    def is_missing(value: Column) -> Column:
+    def is_null_or_nan(value: Column) -> Column:
         if are_tokens and not isinstance(element, T.FloatType | T.DoubleType):
             return value.isNull()
         return value.isNull() | F.isnan(value)
 
     faults = {
         (name, "is null"): values.isNull(),
-        (name, "holds a null or NaN"): F.coalesce(F.exists(values, is_missing), F.lit(False)),
+        (name, "holds a null or NaN"): F.coalesce(F.exists(values, is_null_or_nan), F.lit(False)),
     }
     tokens = F.transform(values, _code) if are_tokens else F.transform(values, place)
     tokens = F.sort_array(F.array_distinct(F.filter(tokens, lambda token: token.isNotNull())))
@@ -209,7 +210,19 @@ def _number(field: Field) -> Column:
 
 
 def _known(field: Field) -> Column:
-    return without_missing(field).column.isNotNull()
+    """Test for a value that is there. The test of a null text is itself null."""
+    if isinstance(field.type, T.StringType):
+        return has_content(field.column.cast(T.StringType()))
+    return (_number(field) if _is_number(field) else field.column).isNotNull()
+
+
+def _any_known(fields: list[Field]) -> Column:
+    known = [_known(field) for field in fields if not isinstance(field.type, T.StringType)]
+    texts = [f.column.cast(T.StringType()) for f in fields if isinstance(f.type, T.StringType)]
+    if texts:
+        # One lambda for all texts keeps Spark's generated method short enough for Java to compile.
+        known.append(F.coalesce(F.exists(F.array(*texts), has_content), F.lit(False)))
+    return _any(known)
 
 
 def _is_huge(number: Column) -> Column:

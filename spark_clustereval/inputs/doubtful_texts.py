@@ -1,7 +1,7 @@
 """Text among the features that may be no category: a missing value, a number or a date.
 
-The first pass gathers a few signs of each column. Only a column whose signs leave a doubt is then
-read again, to decide and to find an example for the message.
+The first pass only learns whether any text is other than a plain word. If so, the columns of text
+are read once more, and their distinct values are tested.
 """
 
 from __future__ import annotations
@@ -17,14 +17,15 @@ from spark_clustereval.inputs.columns import Field, count_if
 from spark_clustereval.inputs.missing_ids import (
     NUMBER_GAP,
     is_country_code,
+    is_missing,
     is_placeholder,
-    without_missing,
 )
 from spark_clustereval.inputs.vectors import Doubts
 
 _DIGITS = r"(\d+|\d{1,3}([.,' \u00a0\u202f]\d{3})+)"
 _DECIMAL = rf"({_DIGITS}?[.,]\d+([eE][+-]?\d+)?)"
-_UNIT = r"([A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|%)"
+_CURRENCIES = ("USD", "EUR", "GBP", "CHF")
+_UNIT = rf"([A-Z]{{0,2}}\p{{Sc}}|{'|'.join(_CURRENCIES)}|%)"
 # A fraction, or a number with a currency or a percent sign. No code is written so.
 _AMOUNT = (
     rf"^\s*[-+\u2212(]?({_UNIT}\h?-?({_DECIMAL}|{_DIGITS})|({_DECIMAL}|{_DIGITS})\h?{_UNIT}"
@@ -38,15 +39,6 @@ _CODE = r"^(0\d|\d+\.\d\d?\.\d)"
 # With more different values than this, "36 months" is a measurement and no choice from a list.
 _MAX_CHOICES = 12
 
-# A column is doubtful if it shows several of these. A country's code shows none.
-_WORD_SIGN = 1
-_WHOLE_SIGN = 2
-_NA_SIGN = 4
-_SIGN_BITS = 3
-# Further columns share these places, which can only add doubt.
-_PLACES = 7
-_ALWAYS_DOUBTFUL = _WORD_SIGN | _WHOLE_SIGN
-
 
 def text_doubts(df: DataFrame, fields: Sequence[Field], measures: bool) -> Doubts | None:
     """Return the check of those fields that hold text, or arrays of text.
@@ -56,66 +48,61 @@ def text_doubts(df: DataFrame, fields: Sequence[Field], measures: bool) -> Doubt
     texts = [f for f in fields if isinstance(getattr(f.type, "elementType", f.type), T.StringType)]
     if not texts:
         return None
-    shifts = [place % _PLACES * _SIGN_BITS for place in range(len(texts))]
-    signs = [F.shiftleft(_signs(f, measures), n) for f, n in zip(texts, shifts, strict=True)]
 
-    def refuse(seen: int) -> None:
-        shown = (seen >> shift & 2**_SIGN_BITS - 1 for shift in shifts)
-        doubtful = [f for f, bits in zip(texts, shown, strict=True) if bits.bit_count() > 1]
-        for column in _surveyed(df, doubtful) if doubtful else ():
+    def refuse(signs: int) -> None:
+        for column in _surveyed(df, texts) if signs else ():
             if measures:
                 _refuse_measurements(column)
             _refuse_placeholders(column)
 
-    return Doubts(F.aggregate(F.array(*signs), F.lit(0), _either), refuse)
+    # One lambda for all columns keeps Spark's generated method short enough for Java to compile.
+    has_doubt = F.exists(_texts_of_row(texts), lambda text: _is_doubtful(text, measures))
+    return Doubts(F.when(has_doubt, 1).otherwise(0), refuse)
 
 
-def _either(first: Column, second: Column) -> Column:
-    return first.bitwiseOR(second)
+def _texts_of_row(fields: Sequence[Field]) -> Column:
+    if isinstance(fields[0].type, T.ArrayType):
+        # An array is the only feature.
+        return fields[0].column.cast("array<string>")
+    return F.array(*(field.column.cast(T.StringType()) for field in fields))
 
 
-def _text(value: Column) -> Column:
-    return without_missing(Field("", value.cast(T.StringType()), T.StringType())).column
+def _is_doubtful(text: Column, measures: bool) -> Column:
+    """Test cheaply for a text that may be a placeholder, a number, an amount or a date."""
+    if not measures:
+        return is_placeholder(text)
+    begins_with_a_letter = (text >= "A") & (text < "{")
+    has_a_currency = text.contains("$") | F.substring(text, 1, 3).isin(*_CURRENCIES)
+    return is_placeholder(text) | ~begins_with_a_letter | has_a_currency
 
 
-def _signs(field: Field, measures: bool) -> Column:
-    if isinstance(field.type, T.ArrayType):
-        each = F.transform(field.column, lambda value: _sign_of_value(value, measures))
-        return F.coalesce(F.aggregate(each, F.lit(0), _either), F.lit(0))
-    return _sign_of_value(field.column, measures)
-
-
-def _sign_of_value(value: Column, measures: bool) -> Column:
-    text = value.cast(T.StringType())
-    sign = F.when(_text(value).isNull(), 0).when(text == "NA", _NA_SIGN)
-    sign = sign.when(is_country_code(text), 0).when(is_placeholder(text), _ALWAYS_DOUBTFUL)
-    if measures:
-        # The cheap test settles nearly every category.
-        is_one_word = F.ascii(text).between(ord("A"), ord("z")) & ~text.contains(" ")
-        sign = sign.when(is_one_word & ~text.contains("$"), _WORD_SIGN)
-        sign = sign.when(text.rlike(_WHOLE), _WHOLE_SIGN)
-        sign = sign.when(text.rlike(f"{_AMOUNT}|{_WITH_A_UNIT}|{_DATE}"), _ALWAYS_DOUBTFUL)
-    return sign.otherwise(_WORD_SIGN)
+def _distinct_values(df: DataFrame, fields: Sequence[Field]) -> DataFrame:
+    """Return each field's `name` with each `text` that it holds, and the `count` of that text."""
+    values = df.select(F.posexplode(_texts_of_row(fields)).alias("place", "text"))
+    if isinstance(fields[0].type, T.ArrayType):
+        values = values.withColumn("place", F.lit(0))
+    names = F.array(*(F.lit(field.name) for field in fields))
+    known = values.where(~is_missing(Field("", F.col("text"), T.StringType())))
+    return known.groupBy("place", "text").count().withColumn("name", F.get(names, F.col("place")))
 
 
 def _surveyed(df: DataFrame, fields: Sequence[Field]) -> list[Row]:
     """Return a row of counts and examples for each field."""
-    entries = []
-    for name, column, kind in fields:
-        array = column.cast("array<string>") if isinstance(kind, T.ArrayType) else F.array(column)
-        entries.append(F.struct(F.lit(name).alias("name"), array.alias("values")))
-    listed = df.select(F.inline(F.array(*entries))).select("name", F.explode("values").alias("x"))
-    values = listed.select("name", _text(F.col("x")).alias("text")).dropna()
     text = F.col("text")
     is_gap = is_placeholder(text) | text.rlike(NUMBER_GAP)
     is_number = text.rlike(f"{_AMOUNT}|{_WHOLE}|{_WITH_A_UNIT}")
     example = F.substring(text, 1, 60)
-    columns = values.groupBy("name").agg(
-        count_if(~is_gap).alias("n_values"),
-        count_if(is_number).alias("n_numbers"),
-        count_if(text.rlike(_DATE)).alias("n_dates"),
-        F.approx_count_distinct(F.when(is_number, text)).alias("n_different_numbers"),
-        F.approx_count_distinct(F.when(~is_number & ~is_gap, text)).alias("n_different_words"),
+
+    def rows_where(condition: Column) -> Column:
+        return F.sum(F.when(condition, F.col("count")).otherwise(0))
+
+    by_column = _distinct_values(df, fields).groupBy("name")
+    columns = by_column.agg(
+        rows_where(~is_gap).alias("n_values"),
+        rows_where(is_number).alias("n_numbers"),
+        rows_where(text.rlike(_DATE)).alias("n_dates"),
+        count_if(is_number).alias("n_different_numbers"),
+        count_if(~is_number & ~is_gap).alias("n_different_words"),
         F.max(text.rlike(_CODE) & ~text.rlike(_DATE)).alias("has_codes"),
         F.min(is_country_code(text)).alias("only_countries"),
         F.min(F.when(text.rlike(_AMOUNT), example)).alias("amount"),

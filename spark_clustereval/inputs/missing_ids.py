@@ -90,6 +90,11 @@ def without_missing(raw: Field) -> Field:
     return _without(raw, None, "")
 
 
+def has_content(text: Column) -> Column:
+    """Test for a text that is not blank. For a null, the result is null."""
+    return F.call_function("ltrim", F.lit(" \t\n\v\f\r"), text) != ""
+
+
 def is_placeholder(text: Column) -> Column:
     """Test for a text that may be a real value, or may stand for a missing one."""
     return text.isin(*_TEXTS)
@@ -186,13 +191,13 @@ def _texts_in(signs: int) -> list[str]:
 
 
 def _without(raw: Field, named: NoiseLabel, option: str) -> Field:
-    none = _any([*map(_is_missing, parts_of(raw)), *_named_tests(raw, named, option)])
+    none = _any([*map(is_missing, parts_of(raw)), *_named_tests(raw, named, option)])
     return raw._replace(column=F.when(none, None).otherwise(raw.column))
 
 
 def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
     if named is not None:
-        missing = F.when(_any(map(_is_missing, parts_of(raw))), Sign.MISSING).otherwise(0)
+        missing = F.when(_any(map(is_missing, parts_of(raw))), Sign.MISSING).otherwise(0)
         tests = _named_tests(raw, named, option)
         return F.when(_any(tests), Sign.NAMED).otherwise(missing) if tests else missing
     signs = [_sign_of_value(part) for part in parts_of(raw)]
@@ -202,7 +207,7 @@ def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
 
 
 def _sign_of_value(part: Field) -> Column:
-    sign = F.when(_is_missing(part), Sign.MISSING)
+    sign = F.when(is_missing(part), Sign.MISSING)
     if isinstance(part.type, T.NumericType):
         number = part.column
         sign = sign.when(number > 1, Sign.OTHER).when(number == 1, Sign.ONE)
@@ -230,13 +235,14 @@ def _any(tests: Iterable[Column]) -> Column:
     return reduce(operator.or_, tests)
 
 
-def _is_missing(part: Field) -> Column:
+def is_missing(part: Field) -> Column:
+    """Test a value that is no struct for null, NaN or a blank text."""
     if isinstance(part.type, T.FloatType | T.DoubleType):
         return part.column.isNull() | F.isnan(part.column)
     if isinstance(part.type, T.StringType):
         text = part.column.cast(T.StringType())
-        # The first letter spares nearly every id the pattern.
-        return text.isNull() | ((F.ascii(text) <= ord(" ")) & text.rlike(r"^\s*$"))
+        # The first letter spares nearly every id the trimming.
+        return text.isNull() | ((text < "!") & ~has_content(text))
     return part.column.isNull()
 
 

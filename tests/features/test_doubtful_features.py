@@ -76,10 +76,12 @@ def test_codes_are_categories(spark, values):
     check(table(spark, x=values), "gower")
 
 
-def test_postcodes_and_namibia_need_no_option_and_no_further_scan(spark, scans):
+def test_postcodes_and_namibia_need_no_option_and_plain_words_no_further_scan(spark, scans):
     columns = {"zip": ["90210", "90210", "2134", "2134"], "country": ["NA", "NA", "DE", "DE"]}
     df = scans.watch(table(spark, **columns, plan=["none", "none", "v1.2", "v1.2"]))
     assert silhouette(df, [*columns, "plan"], "gower") == 1
+    assert scans.taken() == 2
+    assert silhouette(df, ["plan"], "gower") == 1
     assert scans.taken() == 1
 
 
