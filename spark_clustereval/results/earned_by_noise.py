@@ -16,11 +16,12 @@ from spark_clustereval.registry import GROUP_MEAN
 # where the noise is the records that have no duplicate.
 ADJUSTED_FOR_CHANCE = ("adjusted_rand", "adjusted_mutual_info")
 _NEAR_CHANCE = 0.05
+_NOISE_THAT_MATTERS = 0.05
 
 
 def is_near_chance_with_noise(scores: Mapping[str, float]) -> bool:
-    """Tell whether a clustering has noise, and agrees with the labels about as random ones do."""
-    if not scores.get("n_unclustered"):
+    """Tell whether a clustering has much noise, and matches the labels as random ones do."""
+    if scores.get("n_unclustered", 0) < _NOISE_THAT_MATTERS * scores.get("n_rows", 1):
         return False
     return all(scores.get(name, math.nan) < _NEAR_CHANCE for name in ADJUSTED_FOR_CHANCE)
 

@@ -44,7 +44,7 @@ def test_tables_and_log(spark, source, tmp_path, capsys):
     row = metrics.first()
     assert (row.run_id, row.dataset, row.clustering) == ("007", "points", "prediction")
     (record,) = spark.read.parquet(str(tmp_path / "runs")).collect()
-    assert (record.run_id, record.status, record.format_version) == ("007", "succeeded", 2)
+    assert (record.run_id, record.status, record.format_version) == ("007", "succeeded", 3)
     assert json.loads(record.options)["label_col"] == "label"
     printed = capsys.readouterr()
     assert "bcubed_f1" in printed.out
@@ -86,4 +86,4 @@ def test_options_are_checked_before_spark_starts():
     command = [sys.executable, "jobs/evaluate.py", "--input=a", "--output=b", "--beta=0"]
     done = subprocess.run(command, capture_output=True, text=True, env={"PYTHONPATH": "."})
     assert done.returncode == 2
-    assert done.stderr.startswith("error: beta must be")
+    assert done.stderr.startswith("error: --beta must be")

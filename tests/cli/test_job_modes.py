@@ -35,7 +35,11 @@ def test_two_clusterings_with_slices(spark, files, tmp_path):
 
 @pytest.mark.slow
 def test_every_breakdown_is_stored_whole(spark, tmp_path):
-    ROWS.assign(x=ROWS.id, shop=ROWS.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
+    # The last rows lie far off in two lumps, so that their cluster is a candidate to split.
+    lumps = pd.DataFrame({"id": range(60, 100), "prediction": 99, "label": 0})
+    lumps["x"] = 500 + 100 * (lumps.id % 2) + lumps.id / 10
+    rows = pd.concat([ROWS.assign(x=ROWS.id), lumps]).drop(columns="old")
+    rows.assign(shop=rows.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
     options |= {"show_cols": "id", "cols": "shop,x"}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
@@ -44,7 +48,7 @@ def test_every_breakdown_is_stored_whole(spark, tmp_path):
     for name, frame in stored.items():
         assert len(frame), name
         assert set(frame.columns[frame.isna().all()]) <= may_be_null, name
-    assert sorted(json.loads(row)["id"] for row in stored["per_item"].row) == list(range(60))
+    assert sorted(json.loads(row)["id"] for row in stored["per_item"].row) == list(range(100))
     assert not any(len(pd.read_parquet(file)) for file in tmp_path.glob("_*/*/*.parquet"))
     recall = metric_values(spark, tmp_path)["bcubed_recall"]
     assert stored["per_class"].lost_recall.sum() == pytest.approx(1 - recall)

@@ -31,7 +31,10 @@ def stored(options, table):
 @pytest.mark.slow
 def test_the_thresholds_job(spark, options, tmp_path, capsys):
     PAIRS.to_parquet(tmp_path / "pairs.parquet")
-    options |= {"config": "conf/thresholds.yaml", "pairs": tmp_path / "pairs.parquet"}
+    options |= {"pairs": tmp_path / "pairs.parquet"}
+    nightly = options | {"config": "conf/thresholds.yaml", "output": tmp_path / "nightly"}
+    assert "bcubed_f1_adjusted >= 0.5 fails" in fails(capsys, "thresholds", 3, **nightly)
+    options |= {"label_col": "person", "weak_links": 0.5, "gates": "best_bcubed_f1 >= 0.8"}
     message = fails(capsys, "thresholds", 3, report=tmp_path / "r.html", **options)
     best = metric_values(spark, options["output"], "parameter IS NULL")
     precision, recall = mean_bcubed(clusters_at(40, PAIRS, best["best_threshold"]), LABELS)

@@ -62,10 +62,11 @@ def test_hundreds_of_groups_against_scikit_learn(spark, monkeypatch):
     expected = {
         n: label_metrics(list(own.prediction), list(own.label)) for n, own in rows.groupby("name")
     }
+    of_a_group = set(WITH_LABELS) - set(ONLY_POOLED)
     for name, values in expected.items():
-        assert_scores(found[name], {n: v for n, v in values.items() if n in WITH_LABELS}, rel=1e-8)
+        assert_scores(found[name], {n: v for n, v in values.items() if n in of_a_group}, rel=1e-8)
     means = pd.DataFrame(expected.values()).mean()
-    assert_scores(ev.scores(), {f"{n}_group_mean": v for n, v in means.items() if n in WITH_LABELS})
+    assert_scores(ev.scores(), {f"{n}_group_mean": v for n, v in means.items() if n in of_a_group})
 
 
 @pytest.mark.slow

@@ -92,6 +92,8 @@ def test_adjusted_mutual_info_with_thousands_of_groups(spark, compiled):
 def test_identical_partitions_score_one(spark, groups):
     scores = dict(ce.evaluate(partitions(spark, groups, groups), label_col="label"))
     assert scores.pop("variation_of_information") == scores.pop("noise_share") == 0
+    trivial, adjusted = scores.pop("bcubed_f1_trivial"), scores.pop("bcubed_f1_adjusted")
+    assert adjusted == 1 if groups == "ab cde" else trivial == 1
     unbounded = ("n_", "mutual_info", "largest", "singleton")
     assert {value for name, value in scores.items() if not name.startswith(unbounded)} == {1}
 

@@ -35,6 +35,7 @@ def test_weights_and_labels(spark):
     new, old, labels = (np.repeat(each, weights) for each in (new, old, labels))
     between, after, before = (label_metrics(*p) for p in ((new, old), (new, labels), (old, labels)))
     expected = {f"{name}_change": after[name] - before[name] for name in after if name[:2] != "n_"}
+    assert expected.pop("bcubed_f1_trivial_change") == 0
     assert_scores(scores, expected | {"split_rate": 1 - between["bcubed_recall"]})
 
 

@@ -50,7 +50,7 @@ def test_pairs_are_drawn_by_what_they_add_to_precision(df, baseline_col):
     name = "bcubed_precision" + "_change" * bool(baseline_col)
     true = mean_bcubed(NEW, LABELS)[0] - (mean_bcubed(OLD, LABELS)[0] if baseline_col else 0)
     low, high = scores.interval(name)
-    assert list(scores) == [name, "n_reviewed", "n_unanswered"]
+    assert set(scores) == {name, "review_match_share", "n_reviewed", "n_unanswered"}
     assert low - 0.005 < true < high + 0.005 < low + 0.03
     assert "nothing about recall" in scores.note(name)
 

@@ -82,7 +82,7 @@ def test_an_output_under_a_glob_or_of_a_later_format(spark, tmp_path, capsys):
     (tmp_path / "rows.csv").write_text("prediction,label\n1,1\n")
     options = {"label_col": "label", "output": tmp_path / "results"}
     assert "would write into" in fails(capsys, "evaluate", input=tmp_path / "*", **options)
-    later = spark.sql("SELECT 3 AS format_version")
+    later = spark.sql("SELECT 99 AS format_version")
     later.write.parquet(str(tmp_path / "results" / "runs" / f"run_key=r{'0' * 32}"))
     assert "later release" in fails(capsys, "evaluate", input=tmp_path / "*.csv", **options)
 

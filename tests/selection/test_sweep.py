@@ -146,7 +146,9 @@ def test_ids_that_only_the_truth_has_do_not_move_the_elbow(spark, unclustered):
     assert joined.recommended == joined.elbow == alone.elbow == 2
     assert joined.elbow_clarity == pytest.approx(alone.elbow_clarity)
     # The scores with labels do leave that id out, and one more note says so.
-    assert tuple(note for note in joined.notes if "(1 of 61)" not in note) == alone.notes
+    notes = [note for note in joined.notes if "(1 of 61)" not in note]
+    assert notes.pop(1).startswith("The labels prefer k = 3")
+    assert tuple(notes) == alone.notes
 
 
 def test_columns_named_like_those_that_fitting_adds(spark):
