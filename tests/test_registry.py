@@ -12,7 +12,7 @@ ROWS = 60
 # These count rows of the table, and so tell a weight from repeated rows.
 OF_ROWS = ["n_rows", "n_compared", "n_added", "n_removed", "n_in_neither"]
 # These are scores of other things than one clustering, and have tests of their own.
-OF_OTHER_RESULTS = ("drift", "judged", "ids")
+OF_OTHER_RESULTS = ("drift", "judged", "ids", "review")
 SCORES = [n for n, m in METRICS.items() if not is_count(n) and m.needs not in OF_OTHER_RESULTS]
 
 
