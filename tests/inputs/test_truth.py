@@ -82,5 +82,5 @@ def test_unlabelled_rows_count_in_the_clusters(spark):
 @pytest.mark.parametrize("by_size", [False, True])
 def test_intervals_cover(by_size):
     covered = coverage(*geometric_population(), by_size, seeds=200)
-    assert len(covered) == 9
+    assert len(covered) == 11
     assert min(covered.values()) >= 0.9
