@@ -266,6 +266,7 @@ WORKLOADS: dict[str, Callable[[], Parts]] = {
     "blobs-40m": lambda: blobs(40_000_000, 32, 50, files=10 * FILES),
     "embeddings": lambda: blobs(500_000, 384, 200),
     "embeddings-1m": lambda: blobs(1_000_000, 384, 200),
+    "embeddings-400k": lambda: blobs(400_000, 512, 150),
     "wide": lambda: blobs(100_000, 1536, 50),
     "documents": documents,
     "small-clusters": lambda: blobs(1_000_000, 32, 200_000),
