@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.features import shuffled
+from spark_clustereval.features.cross_join import cluster_scores
 from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once, local_table
@@ -59,7 +59,7 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     clusters = state.totals[0].clusters
     compare = 1 < clusters <= MAX_COMPARED_CLUSTERS and state.options.has_centroids
     if state.summary.moments is None or state.shape.clusters > MAX_COMPARED_CLUSTERS:
-        found = shuffled.cluster_scores(state.table, state.summary, clusters, compare)
+        found = cluster_scores(state.table, state.summary, clusters, compare)
         shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")
     else:
         moments, spreads, terms = _broadcast_shapes(state, 0)

@@ -20,7 +20,7 @@ def path(request, monkeypatch):
         request.getfixturevalue("large_table_paths")
     if request.param == "partitioned":
         monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
-        monkeypatch.setattr("spark_clustereval.features.shuffled.GROUP_ROWS", 200)
+        monkeypatch.setattr("spark_clustereval.features.cross_join.GROUP_ROWS", 200)
 
 
 def test_the_oracle_is_scikit_learn():

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.features import shuffled
+from spark_clustereval.features.cross_join import row_scores
 from spark_clustereval.features.silhouette.sampled import scored_sample
 from spark_clustereval.features.silhouette.strategy import MAX_PROFILED_ON_THE_DRIVER, Strategy
 from spark_clustereval.features.state import FeatureState
@@ -102,7 +102,7 @@ def _from_sample(state: FeatureState) -> Iterator[_Row]:
 
 def _from_cross_join(state: FeatureState) -> DataFrame:
     exact = state.strategy.exact or DISTANCES[state.options.distance].closed_form
-    scored = shuffled.row_scores(state.table, state.summary, 0 if exact else ROWS_A_CLUSTER)
+    scored = row_scores(state.table, state.summary, 0 if exact else ROWS_A_CLUSTER)
     value, stands_for = F.col("silhouette"), F.col("stands_for")
     chance = F.least(F.lit(1.0), ROWS_A_CLUSTER * F.col("weight") / F.col("size"))
     chance = F.lit(1.0) if exact else chance

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.features.shuffled import row_scores
+from spark_clustereval.features.cross_join import row_scores
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.changes import require_stable, unless_lost
