@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pyspark import cloudpickle
+from pyspark import TaskContext, cloudpickle
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -27,10 +27,9 @@ from spark_clustereval.worker.serialization import EVERY_GROUP, Codec, Message, 
 State = TypeVar("State")
 Batches = Iterable[pa.RecordBatch]
 
-# The driver receives at most this many states, however many partitions the input has.
-_REDUCERS = 4
-# One reducer takes this many neighbouring partitions, so that a few of them give one state.
-_NEIGHBOURS = 16
+# One task merges the states of this many partitions. Those of any further partitions are dealt
+# to as many tasks, whose results one more task merges.
+_FAN_IN = 64
 # On Spark 3.5, a batch then holds at most 82 MB of features.
 _VALUES_A_ROW = 1024
 _pickling = threading.Lock()
@@ -77,8 +76,13 @@ def pickled(function: Callable[..., Any]) -> bytes:
 def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: str) -> DataFrame:
     """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
     if df.sparkSession.version.startswith("3.") and "values" in df.columns:
-        df, function = _with_fillers(df), _without_fillers(function)
-    payload, names = pickled(function), [field.split()[0] for field in schema.split(",")]
+        df = _with_fillers(df)
+        function = _without_fillers(function)
+    return _mapped(df, pickled(function), schema)
+
+
+def _mapped(df: DataFrame, payload: bytes, schema: str) -> DataFrame:
+    names = [field.split()[0] for field in schema.split(",")]
 
     def run(batches):  # type: ignore[no-untyped-def]
         # No annotations: they would be pickled too, and name modules that may be missing.
@@ -116,31 +120,60 @@ def fold(
     summarise: Callable[[Batches], State | None],
     merge: Callable[[Iterator[State]], State],
 ) -> State | None:
-    """Summarise each partition, and merge the states in a fixed order.
+    """Summarise each partition, and merge the states in a tree, in a fixed order.
 
     `merge` gets at least one state, and each is loaded only when it asks for it.
     The result is None if no partition gives a state.
     """
     codec = _codec()
 
-    def first(batches: Batches) -> Batches:
+    def summarise_partition(batches: Batches) -> Batches:
         state = summarise(batches)
         return codec.pack([] if state is None else [Message(0, state)])
 
-    def second(batches: Batches) -> Batches:
-        tagged = codec.unpack(received_rows(batches))
-        for (group, _), items in itertools.groupby(tagged, lambda item: item[0]):
-            # A generator expression would keep each state alive while the next is loaded.
-            merged = merge(map(operator.itemgetter(1), items))
-            yield from codec.pack([Message(group, merged)])
+    def merge_received(batches: Batches) -> Batches:
+        # A generator expression would keep each state alive while the next is loaded.
+        states = map(operator.itemgetter(1), codec.unpack(received_rows(batches)))
+        # The first state waits in a list for the same reason.
+        first = list(itertools.islice(states, 1))
+        if first:
+            merged = merge(itertools.chain(map(list.pop, [first]), states))
+            yield from codec.pack([Message(0, merged)])
 
-    reducer = F.expr(f"int(source div {_NEIGHBOURS} % {_REDUCERS})")
-    sent = _sent(df, first).withColumn("group", reducer)
-    merged = map_batches(_delivered(sent.repartition("group")), second, serialization.SCHEMA)
+    tree = _merged_in_a_tree(_sent(df, summarise_partition), pickled(merge_received))
     with explaining_missing_packages():
-        rows = sorted(_collected(merged), key=lambda row: row[:2])
+        rows = sorted(_collected(tree), key=lambda row: row[:2])
     states = (state for _, state in codec.unpack(row[1:] for row in rows))
     return merge(states) if rows else None
+
+
+def _merged_in_a_tree(sent: DataFrame, merging: bytes) -> DataFrame:
+    """Return the pieces of at most two states: of the first partitions, and of all the others.
+
+    The DataFrame API does not tell how many partitions there are, and a task costs time even if it
+    is empty. So the other partitions have a branch of their own, which Spark drops if it is empty.
+    """
+
+    def merged(pieces: DataFrame, branch: int) -> DataFrame:
+        in_order = pieces.sortWithinPartitions("source", "position")
+        received = in_order.selectExpr("0 AS group", "0 AS address", "last", "bytes")
+        return _mapped(received, merging, serialization.SCHEMA).selectExpr(
+            f"{branch} AS branch", "spark_partition_id() AS source", "position", "last", "bytes"
+        )
+
+    # Spark cannot move a filter into an array, so both branches read one shuffle.
+    packed = sent.selectExpr("source", "array(struct(source, position, last, bytes)) AS piece")
+    pieces = packed.repartition("source").selectExpr("inline(piece)")
+    first = merged(pieces.where(f"source < {_FAN_IN}").coalesce(1), 0)
+    others = merged(pieces.where(f"source >= {_FAN_IN}").repartition(_FAN_IN, "source"), 1)
+    return first.union(merged(others.repartition(1), 1)).drop("source")
+
+
+def partition_number() -> int:
+    """Return the number of the partition that this task reads, counted from 0."""
+    task = TaskContext.get()
+    assert task is not None
+    return task.partitionId()
 
 
 def pairwise(merge: Callable[[State, State], State]) -> Callable[[Iterator[State]], State]:

@@ -51,3 +51,20 @@ def test_spark_35_sends_wide_rows_in_smaller_batches(spark):
     points, clusters = np.random.default_rng(0).random((30, 2500)), np.arange(30) % 3
     scores = ce.evaluate(points_table(spark, points, clusters), features_col="features")
     assert_scores(scores, feature_metrics(points, clusters))
+
+
+@pytest.mark.parametrize("partitions", [3, 70])
+@pytest.mark.runtime
+def test_a_fold_reads_each_partition_once_and_merges_in_a_tree(spark, scans, partitions):
+    def merge(states):
+        states = list(states)
+        return [n for ids, _ in states for n in ids], max(len(states), *(n for _, n in states))
+
+    def summarise(batches):
+        return [n for batch in batches for n in batch["id"].to_pylist()], 1
+
+    rows = scans.watch(spark.range(0, 140, 1, partitions), partitions)
+    ids, most_merged = executors.fold(rows, summarise, merge)
+    assert scans.taken() == 1
+    assert sorted(ids) == list(range(140))
+    assert most_merged == min(partitions, 64)
