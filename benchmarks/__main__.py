@@ -65,6 +65,7 @@ GENERATED = [
     stored_runs.beside_stored_runs,
     stored_runs.thresholds_on_eight_records,
     accuracy.coverage,
+    accuracy.cluster_coverage,
     accuracy.row_errors,
     chance.cost_of_chance,
     accuracy.sql_errors,

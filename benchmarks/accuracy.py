@@ -5,17 +5,18 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.parquet as pq
 from sklearn.metrics import silhouette_samples, silhouette_score
 from threadpoolctl import threadpool_limits
 
 import spark_clustereval as ce
 from benchmarks import public_data
 from benchmarks.harness import once, points_frame
-from benchmarks.shapes import TOLERANCE, row_silhouettes, sampled_silhouette, shapes
+from benchmarks.in_memory import sampled_clusters, sampled_silhouette
+from benchmarks.shapes import TOLERANCE, row_silhouettes, shapes
+from benchmarks.workloads import path_of
 
 ROWS, SEEDS = 30_000, int(os.environ.get("SEEDS", "1000"))
-# A table this large begins with the smallest first round, which is the hardest case.
-AS_IF_ROWS = 10**7
 
 
 def every_shape():
@@ -51,9 +52,7 @@ class Coverage(NamedTuple):
 def coverage_of(points, clusters, seeds, one_pass=True):
     exact = exact_silhouettes(points.astype(float), clusters)
     truth = exact.mean(), np.mean([exact[clusters == c].mean() for c in np.unique(clusters)])
-    results = [
-        sampled_silhouette(points, clusters, seed, AS_IF_ROWS, one_pass) for seed in range(seeds)
-    ]
+    results = [sampled_silhouette(points, clusters, seed, one_pass) for seed in range(seeds)]
     values, half_widths = np.array([result[:2] for result in results]).transpose(2, 0, 1)
     sizes, second = zip(*((result.size, result.second_pass) for result in results), strict=True)
     return Coverage(abs(values - truth), half_widths, sizes, np.mean(second))
@@ -73,6 +72,50 @@ def _coverage_row(item):
 def coverage():
     with ProcessPoolExecutor(2) as pool:
         for row in pool.map(_coverage_row, reversed(every_shape().items())):
+            print(row, flush=True)
+
+
+class ClusterCoverage(NamedTuple):
+    """Each array has a row for each seed, and a column for each cluster."""
+
+    errors: np.ndarray
+    half_widths: np.ndarray
+    by_references: float
+
+    @property
+    def covered(self):
+        # An exact cluster has no interval, and is right up to rounding.
+        return (self.errors <= self.half_widths + 1e-6).mean()
+
+
+def cluster_coverage_of(points, clusters, seeds):
+    exact = exact_silhouettes(points.astype(float), clusters)
+    codes = np.unique(clusters, return_inverse=True)[1]
+    truth = np.bincount(codes, exact) / np.bincount(codes)
+    results = [sampled_clusters(points, clusters, seed) for seed in range(seeds)]
+    values, half_widths, by_references = map(np.array, zip(*results, strict=True))
+    return ClusterCoverage(abs(values - truth), half_widths, by_references.mean())
+
+
+def _cluster_coverage_row(item):
+    name, (points, clusters) = item
+    # About as many intervals for every shape, but from at least a few samples.
+    seeds = max(5, SEEDS // len(np.unique(clusters)))
+    with threadpool_limits(1):
+        found = cluster_coverage_of(points, clusters, seeds)
+    cells = f"{found.covered:.1%} | {found.errors.mean():.4f}"
+    cells += f" | {np.median(found.half_widths):.4f} | {found.by_references:.0%}"
+    return f"| {name} | {cells} |"
+
+
+def cluster_coverage():
+    real = {}
+    for count in (50, 1000):
+        table = pq.read_table(path_of(f"descriptions-{count}"))
+        points = table["features"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+        real[f"the descriptions in {count:,} clusters"] = points, table["prediction"].to_numpy()
+    with ProcessPoolExecutor(2) as pool:
+        for row in pool.map(_cluster_coverage_row, reversed((every_shape() | real).items())):
             print(row, flush=True)
 
 

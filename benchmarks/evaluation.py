@@ -58,9 +58,9 @@ def evaluate_beside_the_release():
 
 
 def second_pass():
-    """The log names each run's strategy, which shows that this shape needs the second pass."""
+    """The log names each run's route, which shows that this shape needs the second pass."""
     log, shown = logging.getLogger("spark_clustereval"), logging.StreamHandler(sys.stdout)
-    shown.addFilter(lambda record: "strategy" in record.getMessage())
+    shown.addFilter(lambda record: "route" in record.getMessage())
     log.setLevel(logging.INFO)
     log.addHandler(shown)
     beside_the_release("silhouette", "heavy-tails", 1.2)

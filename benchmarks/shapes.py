@@ -1,25 +1,12 @@
 """Small data of awkward shapes, and the product's kernels run on it without Spark."""
 
-from typing import NamedTuple
-
 import numpy as np
 from sklearn.cluster import KMeans
 
-from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
-from spark_clustereval.features.costs import Shape
-from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler, first_round_size
-from spark_clustereval.features.silhouette.scorer import SampleScorer
-from spark_clustereval.features.silhouette.strategy import choose_strategy
-from spark_clustereval.features.table import ONE_PASS_ROWS
-from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, SilhouetteOptions
-from spark_clustereval.worker.arrays import slices
 from spark_clustereval.worker.geometry.silhouette import search
-from spark_clustereval.worker.passes.distance_sums import DistanceSumsPlan, sum_distances
-from spark_clustereval.worker.passes.first_pass import FirstPassPlan, summarise_blocks
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import cluster_groups
 from spark_clustereval.worker.sampling import subsampling
-from spark_clustereval.worker.sampling.intervals import Estimate
 
 TOLERANCE = 0.002
 
@@ -82,31 +69,6 @@ def block_of(points, clusters, seed=0):
     names, codes = np.unique(clusters, return_inverse=True)
     priorities = np.random.default_rng(seed).random(len(points))
     return Block([[f"={n}" for n in names]], codes[None], points, np.ones(len(points)), priorities)
-
-
-class Sampled(NamedTuple):
-    mean: Estimate
-    macro: Estimate
-    size: int
-    second_pass: bool
-
-
-def sampled_silhouette(points, clusters, seed, as_if_rows=None, one_pass=True):
-    """The passes at the defaults. A second one begins as for a table of `as_if_rows`."""
-    whole = block_of(points, clusters, seed)
-    blocks = [whole.take(part) for part in slices(whole.rows, 2**14)]
-    capacity = min(ONE_PASS_ROWS, 2 * whole.rows // 3)
-    found = summarise_blocks(blocks, FirstPassPlan(capacity, far_rows=one_pass))
-    options = SilhouetteOptions(method="sampled")
-    if estimated := choose_strategy(found, options, None, one_pass).one_pass:
-        return Sampled(*estimated, second_pass=False)
-    later = whole._replace(priorities=np.random.default_rng([seed, 1]).random(whole.rows))
-    plan = DistanceSumsPlan("euclidean", found.moments, [], float32_suffices(found, TOLERANCE))
-    passes = CentroidPasses(lambda plan: sum_distances([later], plan), plan)
-    shape, scorer = Shape.of(found), SampleScorer(passes, found.priority_sample)
-    first = first_round_size(shape._replace(rows=as_if_rows or shape.rows), "euclidean")
-    sampler = TwoPhaseSampler(scorer, shape, DEFAULT_SAMPLE_SIZE, TOLERANCE)
-    return Sampled(*sampler.run(first)[0][:3], second_pass=True)
 
 
 def row_silhouettes(points, clusters, references=0, seed=0):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +13,10 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
 from spark_clustereval.features.groups.table import GroupedFeatureTable
-from spark_clustereval.features.plot_sample import score_ahead
+from spark_clustereval.features.plan import Question
 from spark_clustereval.features.scores import feature_scores
 from spark_clustereval.features.state import Clustering, FeatureState, shared_states
-from spark_clustereval.features.table import FeatureTable, OnlyNoise
+from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.groups import Groups
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.examples import shown_columns
@@ -112,7 +111,8 @@ class Evaluation:
         if isinstance(self.label_state, GroupedLabels | GroupedSets):
             self._groups = self._new_groups(self.label_state)
         elif self._has_features:
-            self._features = self._new_features()
+            table = FeatureTable(df, [self._of_the_input], self._feature_options)
+            self._features = Clustering(FeatureState(table, Question(self._wanted)))
         self._sections: dict[str, Section] = {}
         if options["metrics"] is None:
             # Any question may follow, so the first passes gather what tables need too.
@@ -390,7 +390,7 @@ class Evaluation:
         if needs == "features":
             if self._grouped_features is not None:
                 return feature_breakdown(self._grouped_features, name, options)
-            self._expect_feature_tables()
+            self._expect_feature_tables(profiles=name == "cluster_profiles")
             if self._feature_state is None:
                 raise InputError(f"{name} needs {option_text('features_col')}.")
             return FUNCTIONS[name](self._feature_state, options)
@@ -412,11 +412,7 @@ class Evaluation:
         if report or "labels" in needs:
             (self.label_state if "labels" in needs else self._reported_labels).keep_cells()
         if report or "features" in needs:
-            self._expect_feature_tables()
-        numpy = self._feature_options.engine == "numpy"
-        if report and self._feature_state and numpy and "silhouette" in self._wanted:
-            with suppress(OnlyNoise):
-                score_ahead(self._feature_state)
+            self._expect_feature_tables(profiles=report or "cluster_profiles" in tables)
 
     def _section(self, asked: BreakdownOptions, descriptions: DataFrame | None = None) -> Section:
         """Return this evaluation's part of a report. `descriptions` may have been made already."""
@@ -464,10 +460,6 @@ class Evaluation:
         options = self._label_options
         return options if self.options["truth"] is None else options.replace(label_col=None)
 
-    def _new_features(self, for_tables: bool = False) -> Clustering:
-        table = FeatureTable(self.df, [self._of_the_input], self._feature_options)
-        return Clustering(FeatureState(table, self._wanted, for_tables))
-
     def _new_groups(self, labels: GroupedLabels | GroupedSets) -> Groups:
         if self._has_features:
             rows = GroupedFeatureTable(self.df, self._of_the_input, self._feature_options)
@@ -475,9 +467,19 @@ class Evaluation:
         features = self._grouped_features if self._needs_features else None
         return Groups(labels if self._needs_labels else None, features)
 
-    def _expect_feature_tables(self) -> None:
-        if self._feature_state is not None and not self._feature_state.serves_tables:
-            self._features = self._new_features(for_tables=True)
+    def _expect_feature_tables(self, profiles: bool = False) -> None:
+        """Put the question of tables to the features, and keep the first pass if it serves."""
+        state = self._feature_state
+        if state is None or (state.question.allows_tables and state.has_started):
+            return
+        first_pass = state.first_pass_for_tables()
+        table = state.table
+        if len(table.clusterings) > 1:
+            table = FeatureTable(self.df, [self._of_the_input], self._feature_options)
+        # Scores that are computed need nothing of a later pass, and one pass serves all the rest.
+        together = (profiles or state.question.wants_profiles) and not state.has_started
+        question = Question(self._wanted, allows_tables=True, wants_profiles=together)
+        self._features = Clustering(FeatureState(table, question, first_pass))
 
     @property
     def _feature_state(self) -> FeatureState | None:

@@ -107,7 +107,7 @@ def pairs(df: DataFrame, **options: Unpack[_Grid]) -> Figure:
 
 @public_with({"features_col": "features"}, without=_OF_THE_MEAN)
 def silhouette(df: DataFrame, **options: Unpack[_Bands]) -> Figure:
-    """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
+    """Draw the silhouettes of a sample of rows, in a band for each cluster.
 
     >>> ce.plots.silhouette(df)
     """

@@ -11,7 +11,7 @@ BOTH = {"label_col": "label", "features_col": "features"}
 
 @pytest.fixture
 def df(spark, scans):
-    rows = spark.range(0, 30_000, 1, 1).selectExpr(
+    rows = spark.range(0, 50_000, 1, 1).selectExpr(
         "id",
         "id % 5 AS prediction",
         "id % 7 AS label",
@@ -64,7 +64,7 @@ def test_all_answers_share_their_scans(df, scans, tmp_path, monkeypatch, cells, 
         assert scans.taken() == expected <= 6
         ask_everything(ev)
         assert scans.taken() == 0
-        assert ev.per_item().agg({"bcubed_recall": "count"}).first()[0] == 30_000
+        assert ev.per_item().agg({"bcubed_recall": "count"}).first()[0] == 50_000
         assert scans.taken() == 1
 
 

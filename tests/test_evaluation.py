@@ -231,13 +231,12 @@ def test_what_is_not_asked_for_is_not_judged(spark):
     assert ce.evaluate(df, min_class_size=5, tolerance=0)["largest_cluster_size"] == 2
 
 
-def test_a_closed_form_with_too_many_clusters_draws_its_sample_afresh(spark, monkeypatch):
+def test_a_closed_form_with_too_many_clusters_is_sampled(spark, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.table.MAX_BROADCAST_CLUSTERS", 1)
-    monkeypatch.setattr("spark_clustereval.features.silhouette.strategy._NEGLIGIBLE", -math.inf)
+    monkeypatch.setattr("spark_clustereval.features.plan._NEGLIGIBLE", -math.inf)
     points, clusters = blobs(0, 300)
     options = {"distance": "cosine", "method": "sampled", "max_sample_size": 200, "id_col": "id"}
     df = points_table(spark, points, clusters)
-    # An evaluation draws its sample in the first pass in any case.
     expected = ce.Evaluation(df, features_col="features", **options).scores()
     assert expected["n_sampled"] == 200
     assert ce.silhouette(df, **options).interval("silhouette") == pytest.approx(

@@ -75,7 +75,7 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
     _require_distance(state, "misplaced_rows")
     table = state.table
     kept = kept_columns(table.df, breakdown.row_columns, ADDED)
-    exact = state.summary.priority_sample.complete
+    exact = state.is_small
     if (among := voters(state)) is None:
         moves = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
     else:
@@ -164,7 +164,7 @@ def plotted_moves(state: FeatureState) -> tuple[Moves, list[str]]:
     block = in_space(
         plot_sample(state, PLOTTED_ROWS).block, state.options.cosine, among.points.dtype
     )
-    moves = misplaced_in(block, among, state.summary.priority_sample.complete)
+    moves = misplaced_in(block, among, state.is_small)
     return moves, [among.moments.keys[each] for each in moves.suggested]
 
 
@@ -195,7 +195,7 @@ def _as_table(
     values = [(*row[:-1], row.change.value if row.change else None) for row in rows]
     keys = [name for name in names if name.startswith("cluster")]
     columns = {name: T.StringType() if name in keys else T.DoubleType() for name in names}
-    how = "all rows" if state.summary.priority_sample.complete else "sampled"
+    how = "all rows" if state.is_small else "sampled"
     added = {name: id_of(F.col(name), state.table.ids[0].type) for name in keys}
     added["method"] = F.lit(f"{how}, {state.options.distance}")
     table = local_table(state.table.df.sparkSession, values, columns).withColumns(added)

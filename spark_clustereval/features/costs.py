@@ -34,12 +34,14 @@ class Shape(NamedTuple):
     width: float
     clusters: float
     partitions: int
+    has_moments: bool = True
 
     @classmethod
     def of(cls, summary: FeatureSummary, clusters: float | None = None) -> Shape:
         """Where the clusters were not counted, it assumes as many as there are rows."""
         clusters = clusters or summary.clusters or summary.rows
-        return cls(summary.rows, summary.values / summary.rows, clusters, summary.partitions)
+        width = summary.values / summary.rows
+        return cls(summary.rows, width, clusters, summary.partitions, summary.moments is not None)
 
     @property
     def reading(self) -> float:

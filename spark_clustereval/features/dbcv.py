@@ -53,7 +53,7 @@ def dbcv(clustering: Clustering) -> Score:
 def _excess(clustering: Clustering) -> str | None:
     """Say what makes the table too costly to solve unasked, if anything does."""
     state, sizes = clustering.features, clustering.sizes
-    rows, width = state.summary.rows, max(1.0, state.shape.width)
+    rows, width = state.summary.rows, max(1.0, state.summary.values / state.summary.rows)
     if rows > (limit := min(MAX_ROWS, int(MAX_VALUES / width))):
         return f"the table has {rows:,} rows, and the limit at this width is {limit:,}"
     limit = min(MAX_CLUSTER_ROWS, int(MAX_CLUSTER_VALUES / width))

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.features.cross_join import cluster_scores
-from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.registry import computes
@@ -43,10 +43,12 @@ def calinski_harabasz(clustering: Clustering) -> float:
 def davies_bouldin(clustering: Clustering) -> Score | float:
     state, clusters = clustering.features, clustering.totals.clusters
     # Equal rows that are each alone share a key, so the keys may be fewer than the clusters.
-    if min(clusters, state.shape.clusters) > MAX_COMPARED_CLUSTERS:
+    if min(clusters, state.summary.clusters or state.summary.rows) > MAX_COMPARED_CLUSTERS:
         return TOO_MANY_CLUSTERS
     if state.summary.moments is not None:
-        moments, _, terms = _broadcast_shapes(state, clustering.position)
+        assert state.pass_for_scores.sums is not None
+        sums = state.pass_for_scores.sums.spreads[0]
+        moments, _, terms = _shapes(state, sums, clustering.position)
         return float(np.average(terms, weights=moments.copies))
     with state.table.working(f"Comparing {clusters:,.0f} clusters"):
         total = cluster_shapes(state).selectExpr("sum(davies_bouldin_term * copies)")
@@ -58,11 +60,11 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`."""
     clusters = state.totals[0].clusters
     compare = 1 < clusters <= MAX_COMPARED_CLUSTERS and state.options.has_centroids
-    if state.summary.moments is None or state.shape.clusters > MAX_COMPARED_CLUSTERS:
+    if state.summary.moments is None:
         found = cluster_scores(state.table, state.summary, clusters, compare)
         shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")
     else:
-        moments, spreads, terms = _broadcast_shapes(state, 0)
+        moments, spreads, terms = _shapes(state, state.sums_for_profiles.spreads[0], 0)
         numbers = (each.tolist() for each in (moments.weights, moments.copies, spreads, terms))
         columns = {"key": T.StringType(), **dict.fromkeys(_NUMBERS, T.DoubleType())}
         rows = zip(moments.keys, *numbers, strict=True)
@@ -72,9 +74,11 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     )
 
 
-@computed_once
-def _broadcast_shapes(state: FeatureState, position: int) -> tuple[Moments, Array, Array]:
-    passes = state.passes
-    moments = (passes.plan.raw_moments or passes.plan.moments)[position]
-    spreads = passes.cluster_means(passes.spreads[0], position)
+def _shapes(state: FeatureState, distances: Array, position: int) -> tuple[Moments, Array, Array]:
+    """Return a clustering's moments, spreads and terms, from the sums of distances of a pass."""
+    summary = state.summary
+    moments = (summary.raw_moments or state.draws.moments)[position]
+    spreads = distances[state.scorer.centroids.ranges[position]] / moments.weights
+    if len(spreads) > MAX_COMPARED_CLUSTERS:
+        return moments, spreads, np.zeros(len(spreads))
     return moments, spreads, davies_bouldin_terms(moments, spreads, [(moments, spreads)])

@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.dispersion import TOO_MANY_CLUSTERS, cluster_shapes
-from spark_clustereval.features.plot_sample import score_ahead
 from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.keys import id_of, with_text_ids
@@ -22,7 +21,6 @@ from spark_clustereval.worker.rows.blocks import ALONE
 def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
     state.summary_for_table()
     state.require_tables_in_reach("cluster_profiles")
-    score_ahead(state)
     table, distance = state.table, state.options.distance
     found = cluster_silhouettes(state).join(cluster_shapes(state), "key")
     kind, value, half = table.ids[0].type, F.col("silhouette"), F.col("half_width")

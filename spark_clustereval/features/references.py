@@ -10,10 +10,10 @@ import numpy as np
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.features.centroid_passes import float32_suffices
-from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
+from spark_clustereval.features.precision import float32_suffices
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.sharing import computed_once, driver_table
+from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.worker.advice.neighbours import in_space
 from spark_clustereval.worker.advice.quotas import MIN_ROWS, reference_quota, voter_quotas
 from spark_clustereval.worker.advice.references import (
@@ -41,7 +41,7 @@ def references(state: FeatureState) -> References | None:
     sizes = cluster_sizes(state)
     if not sizes.keys:
         return None
-    if state.summary.priority_sample.complete:
+    if state.is_small:
         return _from_first_pass(state, sizes.rows)
     most = reference_quota(sizes.rows, _width(state))
     spare = _spare_rows(state).min()
@@ -54,7 +54,7 @@ def references(state: FeatureState) -> References | None:
 def voters(state: FeatureState) -> References | None:
     """Return the rows among which neighbours are looked for, or None if no row has a cluster."""
     sizes = cluster_sizes(state)
-    if not sizes.keys or state.summary.priority_sample.complete:
+    if not sizes.keys or state.is_small:
         return references(state)
     quotas = voter_quotas(sizes.rows, _width(state))
     if (_spare_rows(state) >= quotas).all():
@@ -147,13 +147,9 @@ def _drawn(state: FeatureState) -> tuple[Block | None, dict[str, float]]:
     wanted = quotas + 1 + 3 * np.sqrt(quotas)
     cutoffs = np.where(sizes.rows > wanted, wanted / sizes.weights, np.inf)
     rates = dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
-    listed = [(key, min(rate, 1e300)) for key, rate in rates.items()]
-    limits = driver_table(table.df.sparkSession, listed, "own string, rate double")
-    rows = table.rows(True, table.key(table.ids[0]).alias("own"))
-    weight = F.col("weight") if "weight" in rows.columns else F.lit(1)
-    # The other rows are left out before they reach Python.
-    rows = rows.join(F.broadcast(limits), "own").where(F.col("priority") <= weight * F.col("rate"))
     keep = partial(first_of_each, quotas=_with_one_more(state, quotas))
     with table.working("Drawing rows of each cluster"):
-        block = table.fold(rows.drop("own", "rate"), keep, lambda a, b: keep(filter(None, [a, b])))
+        block = table.fold(
+            table.rows_of_clusters(rates), keep, lambda a, b: keep(filter(None, [a, b]))
+        )
     return block, rates

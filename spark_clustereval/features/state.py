@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -14,102 +13,87 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features import shuffled
-from spark_clustereval.features.centroid_passes import CentroidPasses, float32_suffices
-from spark_clustereval.features.costs import Shape
-from spark_clustereval.features.silhouette.sampled import TwoPhaseSampler
-from spark_clustereval.features.silhouette.scorer import SampleScorer
+from spark_clustereval.features.draws import Draws
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS, MAX_TABLE_CLUSTERS
+from spark_clustereval.features.plan import Plan, Question, Route, choose_plan
+from spark_clustereval.features.precision import float32_suffices
+from spark_clustereval.features.silhouette.scorer import Gathered, Scorer
 from spark_clustereval.features.silhouette.sql import SqlCounts, count_clusters
-from spark_clustereval.features.silhouette.strategy import (
-    MAX_COMPARED_CLUSTERS,
-    MAX_PROFILED_ON_THE_DRIVER,
-    MAX_TABLE_CLUSTERS,
-    Choice,
-    Strategy,
-    choose_strategy,
-    may_take_one_pass,
-)
 from spark_clustereval.features.table import FeatureTable, FirstPass, OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.options import LabelOptions, SilhouetteOptions
+from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import DISTANCES, OF_CENTROIDS, SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of
-from spark_clustereval.worker.passes.distance_sums import (
-    DistanceSums,
-    DistanceSumsPlan,
-    sum_distances,
-)
+from spark_clustereval.worker.geometry.silhouette import Neighbours
+from spark_clustereval.worker.passes.distance_sums import DistanceSums, DistanceSumsPlan
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 
 log = logging.getLogger("spark_clustereval")
 
 
 class FeatureState:
-    """The states of one or more clusterings of the same rows, which share their passes.
+    """The passes of one or more clusterings of the same rows.
+
+    The question is fixed. The first pass follows from it, the plan from both, and the later passes
+    from the plan.
 
     Args:
-        wanted: The metrics that will be asked for, so that a pass gathers no more than they need.
-        for_tables: Whether the passes also gather what the tables and plots need.
+        first_pass: That of an earlier question, if it serves this one too.
     """
 
     def __init__(
-        self, table: FeatureTable, wanted: Collection[str] = (), for_tables: bool = False
+        self, table: FeatureTable, question: Question, first_pass: FirstPass | None = None
     ) -> None:
-        self.table, self.options = table, table.options
-        self._wanted, self._for_tables = wanted, for_tables
-        # Whether the sampled rows carry their labels, for a plot.
-        self.tagged = for_tables and table.clustering.label_col is not None
-        self._first_pass: FirstPass | None = None
-
-    def _wants(self, *metrics: str) -> bool:
-        return self._for_tables or any(name in self._wanted for name in metrics)
+        self.table = table
+        self.options = table.options
+        self.question = question
+        self._first_pass = first_pass
 
     @property
     def has_started(self) -> bool:
         return self._first_pass is not None
 
-    @property
-    def serves_tables(self) -> bool:
-        """Whether tables can build on this state. They need a sample, and distances in float64."""
-        if self._for_tables or not self.has_started:
-            return self._for_tables
-        sampled = not DISTANCES[self.options.distance].closed_form
-        rounded = float32_suffices(self.summary, self.options.tolerance)
-        single = len(self.table.clusterings) == 1
-        return sampled and single and not rounded and not self._in_one_pass
+    def first_pass_for_tables(self) -> FirstPass | None:
+        """Return the first pass if it has run, and has gathered all that tables need."""
+        has_dispersion = self._gathers_dispersion or not self.options.cosine
+        return self._first_pass if has_dispersion and len(self.table.clusterings) == 1 else None
 
     @property
-    def _in_one_pass(self) -> bool:
-        """Whether the silhouette is wanted, and nothing that takes a second pass anyway."""
-        single = len(self.table.clusterings) == 1
-        alone = single and self._wants(*SILHOUETTES) and not self._wants("davies_bouldin")
-        return alone and may_take_one_pass(self.options)
+    def _gathers_dispersion(self) -> bool:
+        return self.question.allows_tables or self.question.wants(*OF_CENTROIDS)
 
     @property
     def scores_anything(self) -> bool:
-        return bool(self._wanted)
+        return bool(self.question.metrics)
 
     @property
     def first_pass(self) -> FirstPass:
-        closed_form = DISTANCES[self.options.distance].closed_form
-        sampling = not closed_form or self._in_one_pass or self._wants("silhouette_chance")
-        return self._first_pass or self._run_first_pass(sampling)
-
-    def _run_first_pass(self, sampling: bool) -> FirstPass:
         if self.options.engine == "sql":
             raise InputError(
                 f"Tables and plots of the features need {option_text('engine', 'numpy')}."
             )
-        dispersion = self._wants(*OF_CENTROIDS)
-        self._first_pass = self.table.first_pass(
-            dispersion, sampling, self.tagged, self._in_one_pass
-        )
+        if self._first_pass is None:
+            tagged = self.question.allows_tables
+            self._first_pass = self.table.first_pass(self._gathers_dispersion, tagged)
         return self._first_pass
 
     @property
     def summary(self) -> FeatureSummary:
         return self.first_pass.summary
+
+    @property
+    def tagged(self) -> bool:
+        """Whether the sampled rows carry their labels, for a plot."""
+        return self.summary.priority_sample.block.tags is not None
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the driver holds all rows, and they are few enough to compare with each other."""
+        most = max(MAX_AUTO_EXACT_ROWS, self.options.max_sample_size)
+        return self.summary.priority_sample.complete and self.summary.rows <= most
 
     def summary_for_table(self) -> FeatureSummary:
         """A table has no place for a note, so what makes a score undefined is an error here."""
@@ -123,9 +107,6 @@ class FeatureState:
 
     def summary_for_sampling(self) -> FeatureSummary:
         """Return a summary whose priority sample is fit to estimate from."""
-        if not self.summary.priority_sample.block.priorities.any():
-            # A closed form draws no priorities, but the clusters turned out too many for it.
-            self._run_first_pass(sampling=True)
         id_col, block = self.table.clustering.id_col, self.summary.priority_sample.block
         repeats = np.count_nonzero(np.diff(block.priorities) == 0)
         if id_col and (repeats or not block.rows):
@@ -136,19 +117,58 @@ class FeatureState:
             )
         return self.summary
 
-    @property
-    def strategy(self) -> Strategy:
-        return self.choice.strategy
+    @cached_property
+    def draws(self) -> Draws:
+        return Draws(self.summary)
 
     @cached_property
-    def choice(self) -> Choice:
-        summary, alone = self.summary, self._in_one_pass
-        if alone and not summary.priority_sample.complete:
-            self.summary_for_sampling()
-        choice = choose_strategy(summary, self.options, lambda: self._tallied.clusters, alone)
-        name = choice.strategy.name.lower().replace("_", " ")
-        log.info("The silhouette's strategy is %r, because %s.", name, choice.reason)
-        return choice
+    def plan(self) -> Plan:
+        question = self.question
+        if self.first_pass.fractional:
+            # The silhouette is undefined then, so no pass should work for it.
+            question = Question(set(question.metrics) - set(SILHOUETTES))
+        plan = choose_plan(
+            self.summary,
+            self.draws,
+            self.options,
+            question,
+            lambda: self._tallied.clusters,
+            self.summary_for_sampling,
+        )
+        if question.wants(*SILHOUETTES):
+            log.info("The silhouette's route is %r, because %s.", plan.mean.value, plan.reason)
+        return plan
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        summary = self.summary
+        float32 = float32_suffices(summary, self.options.tolerance)
+        plan = DistanceSumsPlan(
+            self.options.distance,
+            summary.moments or [],
+            summary.raw_moments,
+            rounds_estimates=float32,
+            # A table calls a small cluster exact if all its rows were scored, so only scores round.
+            rounds_queries=float32 and not self.question.allows_tables,
+        )
+        return Scorer(self.table, summary, plan)
+
+    @cached_property
+    def pass_for_scores(self) -> Gathered:
+        return self.scorer.run(self.plan.for_scores)
+
+    @cached_property
+    def sums_for_profiles(self) -> DistanceSums:
+        """What every row adds to its cluster's profile. It needs the centroids."""
+        is_shared = self.plan.for_profiles is self.plan.for_scores
+        gathered = self.pass_for_scores if is_shared else self.scorer.run(self.plan.for_profiles)
+        assert gathered.sums is not None
+        return gathered.sums
+
+    def scores_for_profiles(self, rows: Array) -> Neighbours:
+        """Return the scores of sampled rows against all rows, which the profiles' pass finds."""
+        _ = self.sums_for_profiles
+        return self.scorer.scores_of(rows)
 
     @cached_property
     def totals(self) -> list[Totals]:
@@ -156,90 +176,23 @@ class FeatureState:
         summary = self.summary
         if summary.moments is not None:
             return [totals_of(each) for each in summary.raw_moments or summary.moments]
-        sampled_anyway = self._wants(*SILHOUETTES) and not self.first_pass.fractional
-        closed_form = DISTANCES[self.options.distance].closed_form
-        if sampled_anyway and not closed_form and self.strategy is Strategy.POOLED_SAMPLE:
-            return [self.pooled_sample.totals]
-        return [self._tallied]
+        # A closed form is planned by the number of clusters, which the totals give.
+        if DISTANCES[self.options.distance].closed_form:
+            return [self._tallied]
+        return [self.pass_for_scores.totals or self._tallied]
 
     @cached_property
     def _tallied(self) -> Totals:
         return shuffled.tally(self.table)[0]
 
     @cached_property
-    def pooled_sample(self) -> shuffled.PooledSample:
-        return shuffled.sample_silhouette(self.table, self.summary_for_sampling())
-
-    @cached_property
     def sql_counts(self) -> SqlCounts:
         return count_clusters(self.table)
 
     @cached_property
-    def shape(self) -> Shape:
-        return Shape.of(self.summary)
-
-    @cached_property
-    def passes(self) -> CentroidPasses:
-        summary, options = self.summary, self.options
-        assert summary.moments is not None
-        # A table calls a small cluster exact if all its rows were scored, so only scores round.
-        float32 = not self._for_tables and float32_suffices(summary, options.tolerance)
-        neighbours = self._for_tables and self.shape.clusters <= MAX_PROFILED_ON_THE_DRIVER
-        plan = DistanceSumsPlan(
-            options.distance,
-            summary.moments,
-            summary.raw_moments,
-            float32,
-            neighbours=neighbours and DISTANCES[options.distance].closed_form,
-        )
-        passes = CentroidPasses(self._run_pass, plan)
-        if self._wants("davies_bouldin") and self.shape.clusters <= MAX_COMPARED_CLUSTERS:
-            passes.expect(spreads=True)
-        return passes
-
-    @cached_property
-    def scorer(self) -> SampleScorer:
-        sample = self.summary.priority_sample
-        may_shuffle = len(self.table.clusterings) == 1 and not sample.complete
-        by_shuffle = functools.partial(shuffled.neighbours, self.table) if may_shuffle else None
-        return SampleScorer(self.passes, sample, by_shuffle)
-
-    @cached_property
-    def sampler(self) -> TwoPhaseSampler:
-        exact = self.strategy.exact
-        cap = self.summary.rows if exact else self.options.max_sample_size
-        if not exact:
-            self.summary_for_sampling()
-        return TwoPhaseSampler(self.scorer, self.shape, cap, self.options.tolerance)
-
-    def _run_pass(self, plan: DistanceSumsPlan) -> DistanceSums:
-        table, summary, shape = self.table, self.summary, self.shape
-        if summary.priority_sample.complete and plan.rates is None:
-            return sum_distances([summary.priority_sample.block], plan)
-        queries = 0 if plan.queries is None else plan.queries.shape[0]
-        work = queries * shape.against_rows + plan.every_row * shape.rows * shape.against_centroids
-        against = f"{queries:,} of them" if queries else "the centroids"
-        rows = table.rows(drawing=plan.rates is not None)
-        if plan.rates is not None and not plan.needs_every_row:
-            rows = table.drawn(rows, float(plan.rates.max()))
-        if tasks := shape.fewer_tasks(work):
-            rows = rows.repartition(tasks)
-        with table.working(f"Comparing {summary.rows:,} rows with {against}"):
-            summarise = functools.partial(sum_distances, plan=plan)
-            sums = table.fold(rows, summarise, DistanceSums.merged)
-        expected = np.concatenate([each.rows for each in plan.moments])
-        if not (sums.rows == expected if plan.needs_every_row else sums.rows <= expected).all():
-            raise table.changed()
-        return sums
-
-    @cached_property
     def cluster_count(self) -> float:
-        """The number of cluster keys. It takes a scan of the cluster column if no pass knows it."""
-        if self.summary.clusters is not None:
-            return self.summary.clusters
-        if "_tallied" in vars(self) or "pooled_sample" in vars(self):
-            return self.totals[0].clusters
-        return self.table.count_clusters()
+        """The number of cluster keys. If they were too many to keep, it scans their column."""
+        return self.summary.clusters or self.table.count_clusters()
 
     def require_tables_in_reach(self, name: str) -> None:
         """Refuse a table whose cost, which grows with rows times clusters, would be a surprise."""
@@ -308,13 +261,16 @@ def shared_states(
     wanted: Collection[str],
 ) -> list[Clustering]:
     """Return the clusterings on one state if they can share its passes, or else on one each."""
+    question = Question(wanted)
     if len(clusterings) > 1 and options.engine != "sql":
-        state = FeatureState(FeatureTable(df, clusterings, options), wanted)
+        state = FeatureState(FeatureTable(df, clusterings, options), question)
         with suppress(OnlyNoise):
             # Each clustering would leave out other rows.
             leaves_out = state.first_pass.counts[0].unclustered_weight > 0
-            if not leaves_out and state.summary.moments is not None and not state.strategy.shuffles:
+            has_moments = state.summary.moments is not None
+            if not leaves_out and has_moments and state.plan.mean is not Route.CROSS_JOIN:
                 return [Clustering(state, position) for position in range(len(clusterings))]
     return [
-        Clustering(FeatureState(FeatureTable(df, [each], options), wanted)) for each in clusterings
+        Clustering(FeatureState(FeatureTable(df, [each], options), question))
+        for each in clusterings
     ]

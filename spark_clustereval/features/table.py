@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
+from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.progress import working
 from spark_clustereval.inputs.categories import coded_features, within_ranges
 from spark_clustereval.inputs.changes import changed
@@ -22,11 +25,17 @@ from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.missing_ids import cluster_field, label_field, row_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_left
 from spark_clustereval.inputs.scaling import standardised
-from spark_clustereval.inputs.sharing import shuffled_once
+from spark_clustereval.inputs.sharing import driver_table, shuffled_once
 from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
-from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import DISTANCES
-from spark_clustereval.spark.executors import Batches, fold, pairwise
+from spark_clustereval.spark.executors import Batches, fold, pairwise, partition_number
+from spark_clustereval.worker.advice.references import Sizes
+from spark_clustereval.worker.passes.distance_sums import (
+    DistanceSums,
+    DistanceSumsPlan,
+    sum_distances,
+)
 from spark_clustereval.worker.passes.first_pass import (
     MAX_BROADCAST_CLUSTERS,
     FeatureSummary,
@@ -34,12 +43,20 @@ from spark_clustereval.worker.passes.first_pass import (
     SummaryMerger,
     summarise_blocks,
 )
-from spark_clustereval.worker.rows.blocks import ALONE, POOLED, Block
+from spark_clustereval.worker.rows.blocks import ALONE, NAMED, POOLED, Block
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.decoding import INVALID, Decoder, Tally
+from spark_clustereval.worker.sampling.priority_sample import (
+    MAX_SAMPLE_VALUES,
+    Limits,
+    PrioritySample,
+    SampleSize,
+    merged_samples,
+    sample_of,
+)
 
 # Enough for the default tolerance where the rows' silhouettes have a deviation of 0.2.
-ONE_PASS_ROWS = 45_000
+SAMPLED_ROWS = 45_000
 # The signs of a row's cluster and label lie in these low bits, and those of its features above.
 ID_SIGN_BITS = 40
 
@@ -61,12 +78,9 @@ class OnlyNoise(InputError):
         self.counts = counts or RowCounts(0)
 
 
-def sample_capacity(options: SilhouetteOptions, alone: bool) -> int:
-    """Return how many rows the priority sample may hold.
-
-    That is enough for the largest sample, and to score a small table on the driver after one pass.
-    """
-    return max(ONE_PASS_ROWS if alone else MAX_AUTO_EXACT_ROWS, options.max_sample_size)
+def sample_capacity(options: SilhouetteOptions) -> int:
+    """Return how many rows the priority sample may hold."""
+    return max(SAMPLED_ROWS, options.max_sample_size)
 
 
 class FeatureTable:
@@ -137,10 +151,11 @@ class FeatureTable:
 
         Integers travel faster as they are, and the decoder spells them as `key` does.
         """
-        plain = (
-            isinstance(field.type, T.IntegralType) and self.clustering.unclustered != "singletons"
-        )
-        return field.column if plain else self.key(field)
+        return field.column if self._travels_plain(field) else self.key(field)
+
+    def _travels_plain(self, field: Field) -> bool:
+        is_integer = isinstance(field.type, T.IntegralType)
+        return is_integer and self.clustering.unclustered != "singletons"
 
     def key(self, field: Field) -> Column:
         if self.clustering.unclustered == "singletons":
@@ -168,11 +183,70 @@ class FeatureTable:
         priority = [self.priority(stream=1).alias("priority")] if drawing else []
         return self.df.select(*self._columns, *priority, *more)
 
-    @staticmethod
-    def drawn(rows: DataFrame, rate: float) -> DataFrame:
-        """Leave out, before they reach Python, the rows that no draw up to this rate takes."""
-        weight = F.col("weight") if "weight" in rows.columns else F.lit(1)
-        return rows.where(F.col("priority") <= weight * rate)
+    def _below(self, rows: DataFrame, limits: Limits, unlisted: float) -> DataFrame:
+        """Leave out, before they reach Python, the rows whose priorities are above the limits.
+
+        `unlisted` is the limit of a cluster that has none.
+        """
+        names = rows.columns
+        limit = F.lit(limits.cutoff)
+        for index, by_key in enumerate(limits.by_cluster):
+            listed = [(key, min(float(each), 1e300)) for key, each in by_key.items()]
+            schema = f"listed{index} string, limit{index} double"
+            table = F.broadcast(driver_table(self.df.sparkSession, listed, schema))
+            rows = rows.join(table, self._key_of_sent(index) == F.col(f"listed{index}"), "left")
+            limit = F.greatest(limit, F.coalesce(f"limit{index}", F.lit(unlisted)))
+        weight = F.col("weight") if "weight" in names else F.lit(1)
+        # The workers divide by the weight, which rounds differently.
+        is_below = F.col("priority") <= weight * limit * (1 + 1e-12)
+        return rows.where((weight > 0) & is_below).select(*names)
+
+    def _key_of_sent(self, index: int) -> Column:
+        field, sent = self.ids[index], F.col(f"key{index}")
+        if not self._travels_plain(field):
+            return sent
+        return F.coalesce(F.concat(F.lit(NAMED), sent.cast("string")), F.lit(POOLED))
+
+    def _sample_of(self, rows: DataFrame, size: SampleSize, cutoff: float) -> PrioritySample:
+        decoder = self.decoder()
+        sample = fold(
+            rows,
+            lambda batches: sample_of(decoder().blocks(batches), size, cutoff),
+            functools.partial(merged_samples, size=size),
+        )
+        if sample is None:
+            raise self.changed()
+        return sample
+
+    def rows_of_clusters(self, limits: dict[str, float]) -> DataFrame:
+        """Return the rows of these clusters whose priorities are below their clusters' limits."""
+        return self._below(self.rows(drawing=True), Limits(0.0, [limits]), unlisted=0.0)
+
+    def first_rows_of_clusters(self, limits: dict[str, float], count: int) -> Block:
+        """Return up to `count` of those rows for each cluster, in order of priority."""
+        with self.working("Drawing rows of each cluster"):
+            rows = self.rows_of_clusters(limits)
+            return self._sample_of(rows, SampleSize(0, 0, count), 0.0).block
+
+    def sum_distances(self, plan: DistanceSumsPlan, summary: FeatureSummary) -> DistanceSums:
+        """Run a later pass, and check that it saw the rows that the first one saw."""
+        shape, wanted = Shape.of(summary), plan.wanted
+        queries = 0 if plan.queries is None else plan.queries.shape[0]
+        work = queries * shape.against_rows
+        if wanted.every_row:
+            work += shape.rows * shape.against_centroids
+        rows = self.rows(drawing=wanted.drawn > 0)
+        if not plan.needs_every_row:
+            rows = self._below(rows, Limits(float(plan.rates().max()), []), unlisted=0.0)
+        if tasks := shape.fewer_tasks(work):
+            rows = rows.repartition(tasks)
+        against = f"{queries:,} of them" if queries else "the centroids"
+        with self.working(f"Comparing {summary.rows:,} rows with {against}"):
+            sums = self.fold(rows, functools.partial(sum_distances, plan=plan), DistanceSums.merged)
+        expected = np.concatenate([each.rows for each in plan.moments])
+        if not (sums.rows == expected if plan.needs_every_row else sums.rows <= expected).all():
+            raise self.changed()
+        return sums
 
     def fold(
         self,
@@ -189,6 +263,13 @@ class FeatureTable:
     def count_clusters(self) -> int:
         keys = self.df.where(self.weight > 0).select(self.key(self.ids[0]))
         return keys.distinct().count()
+
+    def cluster_sizes(self) -> Sizes:
+        """Count the rows of each cluster key, where the first pass did not keep that."""
+        rows = self.df.select(self.key(self.ids[0]).alias("key"), self.weight.alias("weight"))
+        sums = rows.where("weight > 0").groupBy("key").agg(F.count("*"), F.sum("weight"))
+        keys, counts, weights = zip(*sorted(sums.collect()), strict=True)
+        return Sizes(list(keys), np.array(counts), np.array(weights))
 
     def by_cluster(self, carried: DataFrame | None = None) -> DataFrame:
         """Return each cluster in one partition, in an order that a retried task repeats."""
@@ -227,31 +308,26 @@ class FeatureTable:
 
         return read
 
-    def first_pass(self, dispersion: bool, sampling: bool, tagged: bool, alone: bool) -> FirstPass:
+    def first_pass(self, dispersion: bool, tagged: bool) -> FirstPass:
         """Count the rows, gather the clusters' moments and draw the priority sample.
 
         It raises for bad input, so later passes need not. If `tagged`, each row of the sample
-        carries its label. If `alone`, it gathers enough for the silhouette to need no other pass.
+        carries its label.
         """
         options, decoder = self.options, self.decoder()
-        capacity, far_rows = sample_capacity(options, alone), options.distance == "euclidean"
+        far_rows = options.distance == "euclidean" and len(self.ids) == 1
         plan = FirstPassPlan(
-            capacity,
-            MAX_BROADCAST_CLUSTERS,
-            options.cosine,
-            dispersion,
-            sampling,
-            alone and far_rows,
+            sample_capacity(options), MAX_BROADCAST_CLUSTERS, options.cosine, dispersion, far_rows
         )
 
         def summarise(batches: Batches) -> _Partial:
             reader = decoder()
-            found = summarise_blocks(reader.blocks(batches), plan)
+            found = summarise_blocks(reader.blocks(batches), plan, partition_number())
             return reader.tally, reader.faulty, found
 
         merge = functools.partial(_merge_partials, plan=plan)
         with self.working("First pass over the features"), self.features.refusing_too_wide():
-            columns = self._with_priority if sampling else self._columns
+            columns = self._with_priority
             if tagged and self.clustering.label_col is not None:
                 label = label_field(self.df, self.clustering)
                 columns = [*columns, F.coalesce(key_of(label), F.lit(POOLED)).alias("tag")]
@@ -261,8 +337,26 @@ class FeatureTable:
         if found is None:
             raise self.nothing_left(counts[0])
         self.require_clear_features(int(tally.signs[0]))
+        if found.lacks_sampled_rows:
+            found = self._with_whole_sample(found, self.df.select(*columns), plan)
         self._all_weigh_one = found.rows == counts[0].rows and self.clustering.weight_col is None
         return FirstPass(found, counts, bool(tally.counts[3]))
+
+    def _with_whole_sample(
+        self, summary: FeatureSummary, rows: DataFrame, plan: FirstPassPlan
+    ) -> FeatureSummary:
+        """Draw the sample again, because very uneven partitions sent too little of it.
+
+        The rows that are missing can only lower the limits of the sample that was found.
+        """
+        found = summary.priority_sample
+        size = SampleSize(plan.capacity, MAX_SAMPLE_VALUES, found.per_cluster)
+        with self.working("Drawing the sample from uneven partitions"):
+            rows = self._below(rows, found.limits(), unlisted=math.inf)
+            sample = self._sample_of(rows, size, found.cutoff)
+        if sample.complete and sample.block.rows != summary.rows:
+            raise self.changed()
+        return summary._replace(priority_sample=sample, sent_up_to=None)
 
     def signs(self) -> list[Column]:
         """Return the columns from which a first pass learns whether the input is ambiguous."""

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyspark.sql import DataFrame
 
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.profiles import worst_profiles
-from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.labels.highlights import (

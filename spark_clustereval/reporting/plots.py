@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from spark_clustereval.errors import InputError, require_count, rows_phrase
+from spark_clustereval.features.plan import Question, Route
 from spark_clustereval.features.plot_sample import PlotSample, plot_sample, plotted_silhouettes
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.features.table import FeatureTable
@@ -79,7 +80,7 @@ class Plots:
 
     @public
     def silhouette(self, **options: Unpack[SampleArguments]) -> Figure:
-        """Draw the exact silhouettes of a sample of rows, in a band for each cluster.
+        """Draw the silhouettes of a sample of rows, in a band for each cluster.
 
         >>> ev.plots.silhouette()
         """
@@ -90,7 +91,9 @@ class Plots:
             column = state.table.clustering.cluster_col
             raise InputError(f"A silhouette needs two clusters; column {column!r} has one.")
         sample, values = plot_sample(state, sample_size), plotted_silhouettes(state, sample_size)
-        return feature_charts.silhouette_bands(sample, values, state.options.distance, self._names)
+        is_estimated = state.plan.clusters is Route.REFERENCES
+        distance = state.options.distance
+        return feature_charts.silhouette_bands(sample, values, distance, self._names, is_estimated)
 
     def contingency(self) -> Figure:
         """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
@@ -169,5 +172,6 @@ def _grouped_by(state: FeatureState, column: str) -> FeatureState:
         cluster_col=column, label_col=None, noise_label=[], unclustered="one_cluster"
     )
     return FeatureState(
-        FeatureTable(table.df.where(table.weight > 0), [groups], table.options), for_tables=True
+        FeatureTable(table.df.where(table.weight > 0), [groups], table.options),
+        Question(allows_tables=True),
     )

@@ -12,9 +12,9 @@ from pyspark.sql import DataFrame
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups import formulas
 from spark_clustereval.features.groups.table import GroupedFeatureTable
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.scores import why_no_coordinates
 from spark_clustereval.features.silhouette.estimates import with_interval
-from spark_clustereval.features.silhouette.strategy import MAX_COMPARED_CLUSTERS
 from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.policies import (
     RowCounts,

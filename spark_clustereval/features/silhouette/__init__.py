@@ -1,1 +1,1 @@
-"""The silhouette: choosing a strategy, and each way to compute it."""
+"""The silhouette: its mean and its tables, by each route."""

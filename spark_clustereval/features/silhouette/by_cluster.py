@@ -4,139 +4,214 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_clustereval.features.cross_join import row_scores
-from spark_clustereval.features.silhouette.sampled import scored_sample
-from spark_clustereval.features.silhouette.strategy import MAX_PROFILED_ON_THE_DRIVER, Strategy
+from spark_clustereval.features import cross_join
+from spark_clustereval.features.plan import Route
+from spark_clustereval.features.precision import float32_suffices
+from spark_clustereval.features.silhouette import by_references
+from spark_clustereval.features.silhouette.against_all_rows import outlier_gaps
+from spark_clustereval.features.silhouette.centroid_based import centroid_based
+from spark_clustereval.features.silhouette.cluster_sample import (
+    MAX_BYTES_A_SCAN,
+    ClusterSample,
+    described_by_first_pass,
+    drawn_by_scans,
+)
+from spark_clustereval.features.silhouette.mean_distances import SampledClusters
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import ratio
 from spark_clustereval.inputs.sharing import computed_once, local_table
-from spark_clustereval.registry import DISTANCES
-from spark_clustereval.worker.arrays import Array
-from spark_clustereval.worker.sampling.intervals import Estimate, Sample, estimate_mean
+from spark_clustereval.worker.advice.references import Sizes
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.geometry.nearest_clusters import nearest_clusters
+from spark_clustereval.worker.geometry.silhouette import Neighbours
+from spark_clustereval.worker.passes.distance_sums import Wanted
+from spark_clustereval.worker.rows.blocks import positions
+from spark_clustereval.worker.sampling.intervals import Sample, estimate_strata
 
-# The rows that are scored of each cluster, and those that do where a control variate helps.
-ROWS_A_CLUSTER, _WITH_A_CONTROL = 200, 64
-# A smaller table gets more rows a cluster, up to about this many pairs of rows.
-_MIN_PAIRS = 1e9
 _COLUMNS = {
     **dict.fromkeys(("key", "nearest"), T.StringType()),
     **dict.fromkeys(("silhouette", "negative_share", "half_width"), T.DoubleType()),
 }
-_Row = tuple[str, str, float, float, float | None]
+
+
+class ClusterSilhouette(NamedTuple):
+    key: str
+    nearest: str | None
+    silhouette: float | None
+    negative_share: float | None
+    # None where the silhouette is exact.
+    half_width: float | None
+
+
+class _Estimates(NamedTuple):
+    """Each field has a number for each cluster of a sample."""
+
+    values: Array
+    negative_shares: Array
+    half_widths: Array
 
 
 @computed_once
 def cluster_silhouettes(state: FeatureState) -> DataFrame:
-    """Return a row for each cluster key. `half_width` is null where the silhouette is exact."""
-    if not on_the_driver(state):
-        return state.kept(_from_cross_join(state), "Scoring the rows of each cluster")
-    closed_form = DISTANCES[state.options.distance].closed_form
-    rows = _from_closed_form(state) if closed_form else _from_sample(state)
-    return local_table(state.table.df.sparkSession, rows, _COLUMNS)
+    """Return a row for each cluster key, with the columns of `ClusterSilhouette`."""
+    if state.plan.clusters is Route.CROSS_JOIN:
+        return cross_joined(state)
+    return local_table(state.table.df.sparkSession, on_the_driver(state), _COLUMNS)
 
 
-def on_the_driver(state: FeatureState) -> bool:
-    """Return whether the clusters' means follow from passes that shuffle no row."""
-    if state.strategy.shuffles or state.totals[0].clusters < 2:
-        return False
-    clusters = state.shape.clusters
-    if state.strategy is Strategy.CONTROL_VARIATE and not (
-        state.summary.priority_sample.holds_every_cluster
-        and 2 * clusters <= state.options.max_sample_size
-    ):
-        return False
-    return clusters <= MAX_PROFILED_ON_THE_DRIVER
+def on_the_driver(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    if state.plan.clusters is Route.ALL_ROWS and state.summary.moments is None:
+        return _against_all_rows(state)
+    if state.summary.clusters == 1:
+        (key,) = state.draws.moments[0].keys
+        return iter([ClusterSilhouette(key, None, None, None, None)])
+    routes = {
+        Route.CENTROIDS: _from_centroids,
+        Route.REFERENCES: _from_references,
+        Route.ALL_ROWS: _against_all_rows,
+    }
+    return routes[state.plan.clusters](state)
 
 
-def sample_by_cluster(state: FeatureState) -> tuple[Array, Array]:
-    """Draw the rows that describe the clusters, and make the next pass gather what else does."""
-    size = state.summary.rows
-    if not state.strategy.exact:
-        state.summary_for_sampling()
-        each = _WITH_A_CONTROL if state.options.has_centroids else ROWS_A_CLUSTER
-        wanted = max(_MIN_PAIRS / state.shape.rows, each * state.shape.clusters)
-        size = int(min(state.options.max_sample_size, wanted))
-    state.passes.expect(every_row=True)
-    return state.scorer.stratified_draw(0, size)
+def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    (moments,), sums = state.draws.moments, state.sums_for_profiles
+    values, negative_shares = (sums.every_row / moments.weights).tolist()
+    for index, nearest in enumerate(sums.neighbours.most_frequent()):
+        yield ClusterSilhouette(
+            moments.keys[index], moments.keys[nearest], values[index], negative_shares[index], None
+        )
 
 
-def _from_closed_form(state: FeatureState) -> Iterator[_Row]:
-    passes = state.passes
-    keys, totals = passes.plan.moments[0].keys, passes.every_row
-    means, negative = passes.cluster_means(totals.every_row, 0)
-    # The heaviest neighbour comes last, and so stays.
-    in_order = sorted(totals.neighbours, key=lambda pair: (totals.neighbours[pair], -pair))
-    nearest = dict(divmod(pair, len(keys)) for pair in in_order)
+def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    summary, references = state.summary, state.plan.references
+    sample = _from_first_pass(state)
+    if sample is None or references is None:
+        (sample,) = drawn_by_scans(state.table, summary)
+        float32 = float32_suffices(summary, state.options.tolerance)
+        references = SampledClusters(summary, sample.block, sample.draw, float32)
+    scores = by_references.scored_rows(references, sample.draw.rows)
+    scored = _with_controls(state, sample, scores.values)
+    estimates = _estimated(state, sample, scored)
+    keys = sample.sizes.keys
+    shares = scored.weights / np.bincount(scored.strata, scored.weights)[scored.strata]
+    noise, bias = scores.allowance(shares, scored.strata, len(keys))
+    # The scored rows are their own cluster's references, so the two errors are not independent.
+    half_widths = estimates.half_widths + noise + bias
+    for index, nearest in enumerate(state.sums_for_profiles.neighbours.most_frequent()):
+        yield ClusterSilhouette(
+            keys[index],
+            keys[nearest],
+            float(estimates.values[index]),
+            float(estimates.negative_shares[index]),
+            float(half_widths[index]) if sample.sizes.weights[index] > 1 else None,
+        )
+
+
+def _against_all_rows(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    if sample := _from_first_pass(state):
+        yield from _of_measured(state, sample, state.scores_for_profiles(sample.draw.rows))
+        return
+    for sample in drawn_by_scans(state.table, state.summary, MAX_BYTES_A_SCAN):
+        queries = sample.block.take(sample.draw.rows)
+        (scores,), _ = state.scorer.measure(queries, Wanted())
+        yield from _of_measured(state, sample, scores)
+
+
+def _from_first_pass(state: FeatureState) -> ClusterSample | None:
+    exact = state.plan.exact and state.plan.clusters is Route.ALL_ROWS
+    draw = described_by_first_pass(state.summary, state.draws, state.options, exact)
+    if draw is None:
+        return None
+    return ClusterSample(state.draws.sample.block, draw, Sizes(*state.draws.moments[0][:3]))
+
+
+def _of_measured(
+    state: FeatureState, sample: ClusterSample, scores: Neighbours
+) -> Iterator[ClusterSilhouette]:
+    keys = sample.sizes.keys
+    if np.isinf(scores.separation).all():
+        yield ClusterSilhouette(keys[0], None, None, None, None)
+        return
+    scored = _with_controls(state, sample, scores.silhouette)
+    estimates = _estimated(state, sample, scored)
+    neighbours, codes = np.unique(scores.nearest, return_inverse=True)
+    count = max(len(keys), len(neighbours))
+    nearest = nearest_clusters(count, scored.strata, codes, scored.weights).most_frequent()
+    is_whole = np.bincount(scored.strata, minlength=len(keys)) == sample.sizes.rows
     for index, key in enumerate(keys):
-        yield key, keys[nearest[index]], float(means[index]), float(negative[index]), None
-
-
-def _from_sample(state: FeatureState) -> Iterator[_Row]:
-    scorer, passes, (drawn, chances) = state.scorer, state.passes, sample_by_cluster(state)
-    scorer.score(drawn)
-    (moments,), sample = scorer.moments, scored_sample(scorer, 0, drawn, chances)
-    controls, negative = passes.cluster_means(passes.every_row.every_row, 0)
-    for index, key in enumerate(moments.keys):
-        member = sample.strata == index
-        own = Sample(*(field[member] for field in sample))
-        neighbour = moments.keys[
-            np.bincount(scorer.nearest[0, drawn[member]], own.weights).argmax()
-        ]
-        value, share = (
-            float(np.average(v, weights=own.weights)) for v in (own.values, own.values < 0)
+        yield ClusterSilhouette(
+            key,
+            neighbours[nearest[index]],
+            float(estimates.values[index]),
+            float(estimates.negative_shares[index]),
+            None if is_whole[index] else float(estimates.half_widths[index]),
         )
-        if len(own.values) == moments.rows[index]:
-            yield key, neighbour, value, share, None
-            continue
-        own = own._replace(strata=own.strata - index)
-        value, half_width = estimate_mean(own, np.ones(1), Estimate(controls[index], 0.0))
-        share += negative[index] - np.average(own.control_variates < 0, weights=own.weights)
-        yield key, neighbour, float(np.clip(value, -1, 1)), float(np.clip(share, 0, 1)), half_width
 
 
-def _from_cross_join(state: FeatureState) -> DataFrame:
-    exact = state.strategy.exact or DISTANCES[state.options.distance].closed_form
-    scored = row_scores(state.table, state.summary, 0 if exact else ROWS_A_CLUSTER)
-    value, stands_for = F.col("silhouette"), F.col("stands_for")
-    chance = F.least(F.lit(1.0), ROWS_A_CLUSTER * F.col("weight") / F.col("size"))
-    chance = F.lit(1.0) if exact else chance
-    scored = scored.withColumn("stands_for", F.col("weight") / chance)
-    term = F.lit(None).cast("double")
-    if not exact:
-        cluster = Window.partitionBy("key")
-        total = F.sum(stands_for).over(cluster)
-        deviation = value - F.sum(stands_for * value).over(cluster) / total
-        term = F.when(chance < 1, (1 - chance) * (stands_for * deviation / total) ** 2)
-    by_neighbour = (
-        scored.withColumn("term", term)
-        .groupBy("key", "nearest")
-        .agg(
-            F.sum(stands_for).alias("weight"),
-            F.sum(stands_for / F.col("size")).alias("share"),
-            F.sum(F.when(F.col("separation") < math.inf, stands_for * value)).alias("sum"),
-            F.sum(stands_for * (value < 0).cast("int")).alias("negative"),
-            F.sum("term").alias("variance"),
-            F.sum(F.col("term") ** 2).alias("fourth"),
-        )
+def _with_controls(state: FeatureState, sample: ClusterSample, values: Array) -> Sample:
+    block = sample.block.take(sample.draw.rows)
+    controls = np.zeros(block.rows)
+    if state.summary.moments is not None:
+        (controls,) = centroid_based(state.scorer.centroids, block, state.options.distance)
+    (own,) = block.recoded([sample.sizes.keys])
+    return Sample(values, controls, own, block.weights / sample.draw.chances, sample.draw.chances)
+
+
+def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _Estimates:
+    """Correct the clusters' centroid-based means over all rows by what their samples show."""
+    count = len(sample.sizes.keys)
+    totals = np.bincount(scored.strata, scored.weights, count)
+
+    def mean_of(values: Array) -> Array:
+        return quotient(np.bincount(scored.strata, scored.weights * values, count), totals, 0)
+
+    # The share of its cluster that one more row would stand for.
+    one_row = quotient(mean_of(scored.weights * (1 - scored.chances)), totals, 1)
+    controls = negative_controls = np.zeros(count)
+    # Without a control variate, rare kinds of row may have any silhouette.
+    unseen = 2 * one_row
+    if state.summary.moments is not None and state.options.has_centroids:
+        (moments,), sums = state.draws.moments, state.sums_for_profiles
+        clusters = positions(sample.sizes.keys, moments.keys)
+        controls, negative_controls = (sums.every_row / moments.weights)[:, clusters]
+        spreads, remote = sums.spreads / moments.weights
+        gaps = outlier_gaps(moments, spreads)[clusters]
+        unseen = gaps * np.hypot(2 * np.sqrt(remote[clusters] * one_row), one_row)
+    values, half_widths = estimate_strata(scored, controls)
+    negative_shares = mean_of(scored.values < 0)
+    is_whole = np.bincount(scored.strata, minlength=count) == sample.sizes.rows
+    corrected = negative_shares + negative_controls - mean_of(scored.control_variates < 0)
+    return _Estimates(
+        np.where(is_whole, mean_of(scored.values), values.clip(-1, 1)),
+        np.where(is_whole, negative_shares, corrected.clip(0, 1)),
+        np.where(is_whole, 0, np.hypot(half_widths, unseen)),
     )
-    return by_neighbour.groupBy("key").agg(
+
+
+@computed_once
+def cross_joined(state: FeatureState) -> DataFrame:
+    """Return the exact rows of `cluster_silhouettes`, with `scored_weight` and `share` too."""
+    scored = cross_join.row_scores(state.table, state.summary)
+    value, weight = F.col("silhouette"), F.col("weight")
+    by_neighbour = scored.groupBy("key", "nearest").agg(
+        F.sum(weight).alias("weight"),
+        F.sum(weight / F.col("size")).alias("share"),
+        F.sum(F.when(F.col("separation") < math.inf, weight * value)).alias("sum"),
+        F.sum(weight * (value < 0).cast("int")).alias("negative"),
+    )
+    by_cluster = by_neighbour.groupBy("key").agg(
         F.sum("weight").alias("scored_weight"),
         # How many clusters the key stands for: equal rows that are each alone share one.
         F.sum("share").alias("share"),
         (F.sum("sum") / F.sum("weight")).alias("silhouette"),
         F.when(F.count("sum") > 0, F.sum("negative") / F.sum("weight")).alias("negative_share"),
         F.min(F.struct(-F.col("weight"), "nearest")).getField("nearest").alias("nearest"),
-        _half_width(F.sum("variance"), F.sum("fourth")).alias("half_width"),
+        F.lit(None).cast("double").alias("half_width"),
     )
-
-
-def _half_width(variance: Column, fourth: Column) -> Column:
-    """Student's quantile, as a series in 1 / degrees of freedom, times the standard error."""
-    x = F.coalesce(ratio(fourth, variance * variance), F.lit(0.0))
-    return (1.96 + 2.373 * x + 2.823 * x**2 + 5.55 * x**4) * F.sqrt(variance)
+    return state.kept(by_cluster, "Scoring the rows of each cluster")

@@ -1,4 +1,8 @@
-"""The mean of the centroid-based silhouette, from every row or from a large sample of rows."""
+"""The mean of the centroid-based silhouette, from every row or from a large sample of rows.
+
+It is the result for a closed form, and the control variate for the other distances. The executors
+draw and score its sample, so the driver's memory does not bound that.
+"""
 
 from __future__ import annotations
 
@@ -6,42 +10,16 @@ import math
 
 import numpy as np
 
-from spark_clustereval.features.centroid_passes import CentroidPasses
+from spark_clustereval.features.silhouette.scorer import Request, Scorer
+from spark_clustereval.options import DEFAULT_SAMPLE_SIZE, SilhouetteOptions
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.sampling.intervals import Estimate
+from spark_clustereval.worker.passes.distance_sums import DistanceSums, Wanted, points_for
+from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.sampling.growing import Growth, Interval, Round, grow
+from spark_clustereval.worker.sampling.intervals import Estimate, rows_for_any_spread
 from spark_clustereval.worker.sampling.quantiles import student_95
-
-
-class CentroidBasedMean:
-    """Estimates each clustering's mean over rows and over clusters.
-
-    The executors draw and score the sample, so its size is not bounded by the driver's memory.
-    """
-
-    def __init__(self, passes: CentroidPasses) -> None:
-        self.passes = passes
-        # About how many rows are scored: infinite for all, and 0 until `expect` is called.
-        self.size = 0.0
-
-    def expect(self, size: float) -> None:
-        self.size = size
-        if size == math.inf:
-            self.passes.expect(every_row=True)
-        else:
-            rates = [_rates(moments, size) for moments in self.passes.plan.moments]
-            self.passes.expect(rates=np.concatenate(rates))
-
-    def rows_drawn(self, index: int) -> int:
-        return int(self.passes.drawn[0, self.passes.centroids.ranges[index]].sum())
-
-    def estimates(self, index: int) -> list[Estimate]:
-        passes, moments = self.passes, self.passes.plan.moments[index]
-        if self.size == math.inf:
-            means = passes.cluster_means(passes.every_row.every_row[0], index)
-            return [Estimate(float(each @ means), 0.0) for each in importances(moments)]
-        drawn = passes.drawn[:, passes.centroids.ranges[index]]
-        return [_from_drawn(drawn, each / moments.weights) for each in importances(moments)]
 
 
 def importances(moments: Moments) -> list[Array]:
@@ -49,10 +27,65 @@ def importances(moments: Moments) -> list[Array]:
     return [each / each.sum() for each in (moments.weights, moments.copies)]
 
 
-def _rates(moments: Moments, size: float) -> Array:
-    """Return the chance of a row of weight 1 in each cluster, so that about `size` are drawn."""
-    boosts = moments.boosts
-    return size * boosts / (boosts @ moments.weights)
+def centroid_based(centroids: Centroids, block: Block, distance: str) -> Array:
+    """Return the centroid-based silhouettes of some rows in each clustering. It takes no pass."""
+    return centroids.silhouettes(points_for(block, distance), centroids.codes_of(block), distance)
+
+
+def first_closed_form_size(options: SilhouetteOptions) -> int:
+    return min(_most_drawn(options), DEFAULT_SAMPLE_SIZE, rows_for_any_spread(options.tolerance))
+
+
+def _most_drawn(options: SilhouetteOptions) -> int:
+    """The number of rows that are drawn is random, and should stay within `max_sample_size`."""
+    most = options.max_sample_size
+    return int(most - min(most / 2, 4 * math.sqrt(most)))
+
+
+class CentroidBasedMeans:
+    """Holds each clustering's means, beginning with those of a pass that has run.
+
+    Args:
+        drawn: About how many rows that pass drew, or 0 if it scored every row.
+    """
+
+    def __init__(self, scorer: Scorer, sums: DistanceSums, drawn: float, rows: int) -> None:
+        self._scorer = scorer
+        self._sums = sums
+        self._drawn = int(drawn)
+        self._rows = rows
+
+    @property
+    def rounds(self) -> list[Round]:
+        centroids, rounds = self._scorer.centroids, []
+        for moments, span in zip(centroids.moments, centroids.ranges, strict=True):
+            scales = [each / moments.weights for each in importances(moments)]
+            if self._drawn:
+                sums = self._sums.drawn[:, span]
+                mean, macro = (_from_drawn(sums, scale) for scale in scales)
+                size = int(sums[0].sum())
+            else:
+                totals = self._sums.every_row[0, span]
+                mean, macro = (Estimate(float(scale @ totals), 0.0) for scale in scales)
+                size = self._rows
+            rounds.append(Round(Interval.of(mean), macro, size))
+        return rounds
+
+    def narrow_to(self, tolerance: float, options: SilhouetteOptions | None = None) -> None:
+        """Draw more rows until every mean is within the tolerance. `options` cap their number."""
+
+        def score(sizes: list[int]) -> list[Round]:
+            if max(sizes) > self._drawn > 0:
+                takes_all = options is None and 2 * max(sizes) >= self._rows
+                self._drawn = 0 if takes_all else max(sizes)
+                wanted = Wanted(every_row=takes_all, drawn=self._drawn)
+                self._sums = self._scorer.run(Request(wanted)).sums or self._sums
+            return [each._replace(size=max(sizes)) for each in self.rounds]
+
+        if self._drawn:
+            most = self._rows if options is None else _most_drawn(options)
+            # Weights and small clusters change the chances, so no number of rows is surely all.
+            grow(score, [self._drawn] * len(self.rounds), Growth(tolerance, most, math.inf))
 
 
 def _from_drawn(drawn: Array, scale: Array) -> Estimate:
@@ -60,7 +93,8 @@ def _from_drawn(drawn: Array, scale: Array) -> Estimate:
     count = drawn[0].sum()
     if count < 2:
         return Estimate(0.0, 1.0)
-    (weight, total), (constant, linear, square) = drawn[1:3] @ scale, drawn[3:] @ scale**2
+    weight, total = drawn[1:3] @ scale
+    constant, linear, square = drawn[3:] @ np.square(scale)
     mean = total / weight
     variance = max(0, square - 2 * mean * linear + mean**2 * constant) / weight**2
     # The rule of three: a kind of row that makes up 3 / n of the table may not have been drawn.

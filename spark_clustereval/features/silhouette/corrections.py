@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from spark_clustereval.features.silhouette.mean_distances import PairMeans, SampledClusters
 from spark_clustereval.worker.arrays import Array, run_starts
@@ -20,8 +21,8 @@ _SHORTFALL = 3
 
 class Allowance(NamedTuple):
     # The half-width that the choice of references causes, and a bound on the bias.
-    references: float
-    bias: float
+    references: Array
+    bias: Array
 
 
 class CorrectedScores:
@@ -46,26 +47,31 @@ class CorrectedScores:
         self._residuals = _residuals(home), _residuals(nearest)
         self._slopes = _slopes(home.means, nearest.means, self.sizes)
 
-    def allowance(self, weights: Array) -> Allowance:
-        """Return what to allow in the mean of `values` under these weights, which add up to 1."""
-        clusters, count = self.clusters, len(self.clusters.counts)
-        influences, hidden = np.zeros(clusters.block.rows), np.zeros(count)
-        bias = _BIAS_OF_TIES * abs(float(weights @ self._shifts))
+    def allowance(self, weights: Array, means: Array | None = None, count: int = 1) -> Allowance:
+        """Return what to allow in each of `count` weighted means of `values`.
+
+        `means` tells to which one each row belongs. The weights of each mean add up to 1.
+        """
+        clusters = self.clusters
+        means = np.zeros(len(weights), np.int64) if means is None else means.astype(np.int64)
+        bias = _BIAS_OF_TIES * abs(np.bincount(means, weights * self._shifts, count))
+        influences, hidden = _Sums(count, clusters.block.rows), _Sums(count, len(clusters.counts))
         for pairs, slopes, residuals in zip(
             self._pairs, self._slopes, self._residuals, strict=True
         ):
             effects = weights * slopes * pairs.scales * np.sqrt(pairs.unseen)
-            terms = effects[:, None] * residuals
-            influences += np.bincount(pairs.references.ravel(), terms.ravel(), len(influences))
-            hidden += np.bincount(pairs.clusters, effects * self._farthest_term(pairs), count)
+            influences.add(means[:, None], pairs.references, effects[:, None] * residuals)
+            hidden.add(means, pairs.clusters, effects * self._farthest_term(pairs))
             # A correction that no reference measured may be wrong by as much as it is.
-            bias += float(abs(effects) @ (pairs.usual * ~pairs.shares.any(axis=1)))
+            unmeasured = abs(effects) * pairs.usual * ~pairs.shares.any(axis=1)
             missing = np.sqrt(pairs.roots**2 + self._unexplained[pairs.clusters]) - pairs.roots
-            bias += float(abs(weights * slopes) @ (pairs.core_share * missing))
+            unexplained = abs(weights * slopes) * pairs.core_share * missing
+            bias += np.bincount(means, unmeasured + unexplained, count)
         # As if the sample had missed one row that is only just not among the far ones.
         counts = np.maximum(clusters.counts, 1)
-        unseen = float((hidden**2 / counts).sum() / counts.sum())
-        return Allowance(2 * math.sqrt(influences @ influences + unseen), bias)
+        unseen = hidden.squares() @ (1 / counts) / counts.sum()
+        seen = influences.squares() @ np.ones(clusters.block.rows)
+        return Allowance(2 * np.sqrt(seen + unseen), bias)
 
     def _farthest_term(self, pairs: PairMeans) -> Array:
         """Return the term of a reference that lies as far out as a row of the core can."""
@@ -94,6 +100,26 @@ class CorrectedScores:
         shares = stands_for / stands_for.sum()
         overall = shares @ shortfalls - _SHORTFALL * deviation * math.sqrt(shares @ shares)
         return variances * np.maximum(each, max(overall, 0)) + rounding
+
+
+class _Sums:
+    """Adds up terms in the cells of a matrix, most of which stay empty."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self._matrix = sparse.csr_matrix((rows, columns))
+
+    def add(self, rows: Array, columns: Array, terms: Array) -> None:
+        cells = np.broadcast_to(rows, columns.shape).ravel(), columns.ravel()
+        if self._matrix.shape[0] == 1:
+            # This spares the sorting of all terms.
+            self._matrix += sparse.csr_matrix(
+                np.bincount(cells[1], terms.ravel(), self._matrix.shape[1])
+            )
+        else:
+            self._matrix += sparse.csr_matrix((terms.ravel(), cells), self._matrix.shape)
+
+    def squares(self) -> Any:
+        return self._matrix.power(2)
 
 
 def _slopes(own: Array, nearest: Array, sizes: Array) -> tuple[Array, Array]:

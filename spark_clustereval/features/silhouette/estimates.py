@@ -9,6 +9,7 @@ import numpy as np
 from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.results.scores import Score
+from spark_clustereval.worker.sampling.growing import Round
 from spark_clustereval.worker.sampling.intervals import Estimate
 
 
@@ -18,13 +19,9 @@ def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[st
 
 
 def estimated_scores(
-    mean: Estimate,
-    macro: Estimate,
-    size: int,
-    rows: int,
-    options: SilhouetteOptions,
-    capped: bool = False,
+    found: Round, rows: int, options: SilhouetteOptions, capped: bool = False
 ) -> dict[str, Score]:
+    mean, macro, size = found.mean.estimate, found.macro, found.size
     if size == rows and not mean.half_width:
         return exact_scores([mean.value, macro.value], options)
     note = f"sampled {size:,} of {rows:,} rows"

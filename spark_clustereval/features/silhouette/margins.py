@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spark_clustereval.features.plan import Question
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.worker.rows.blocks import POOLED, positions
@@ -47,4 +48,4 @@ def _holding_all(clusterings: Sequence[Clustering]) -> FeatureState:
         columns = [each.replace(unclustered="one_cluster") for each in columns]
     # The scores have refused invalid features, except in rows that every clustering left out.
     options = first.options.replace(invalid_features="drop")
-    return FeatureState(FeatureTable(first.table.df, columns, options), ["silhouette_chance"])
+    return FeatureState(FeatureTable(first.table.df, columns, options), Question())

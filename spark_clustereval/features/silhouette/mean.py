@@ -1,26 +1,23 @@
-"""The mean silhouette (Rousseeuw, 1987), over items and over clusters, by each strategy.
+"""The mean silhouette (Rousseeuw, 1987), over items and over clusters, by each route.
 
 The formula for one item is in `worker.geometry.silhouette`, because the executors run it.
 """
 
 from __future__ import annotations
 
-import math
-
 from pyspark.sql import functions as F
 
-from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
-from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMean
+from spark_clustereval.features.plan import Route
+from spark_clustereval.features.silhouette import against_all_rows
+from spark_clustereval.features.silhouette.by_cluster import cross_joined
+from spark_clustereval.features.silhouette.centroid_based import CentroidBasedMeans
 from spark_clustereval.features.silhouette.estimates import estimated_scores, exact_scores
-from spark_clustereval.features.silhouette.sampled import first_round_size
 from spark_clustereval.features.silhouette.sql import sql_silhouettes
-from spark_clustereval.features.silhouette.strategy import Strategy
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once
-from spark_clustereval.options import DEFAULT_SAMPLE_SIZE
 from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score
-from spark_clustereval.worker.sampling.intervals import rows_for_any_spread
+from spark_clustereval.worker.sampling.growing import Round
 
 
 @computes
@@ -50,68 +47,35 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
     if state.options.engine == "sql":
         with state.table.working("Cross-joining in SQL"):
             return [sql_silhouettes(state.table, state.sql_counts)]
-    return {
-        Strategy.ONE_PASS: _one_pass,
-        Strategy.CLOSED_FORM: _closed_form,
-        Strategy.CLOSED_FORM_SAMPLE: _closed_form_sample,
-        Strategy.ON_THE_DRIVER: _sampled,
-        Strategy.CONTROL_VARIATE: _sampled,
-        Strategy.CROSS_JOIN: _cross_join,
-        Strategy.POOLED_SAMPLE: _pooled,
-    }[state.strategy](state)
-
-
-def _one_pass(state: FeatureState) -> list[dict[str, Score]]:
-    assert state.choice.one_pass is not None
-    return [estimated_scores(*state.choice.one_pass, state.summary.rows, state.options)]
-
-
-def _closed_form(state: FeatureState) -> list[dict[str, Score]]:
-    mean = CentroidBasedMean(state.passes)
-    mean.expect(math.inf)
-    return [
-        exact_scores([each.value for each in mean.estimates(position)], state.options)
-        for position in range(len(state.table.clusterings))
-    ]
-
-
-def _closed_form_sample(state: FeatureState) -> list[dict[str, Score]]:
-    options, rows, mean = state.options, state.summary.rows, CentroidBasedMean(state.passes)
-    positions, cap = range(len(state.table.clusterings)), options.max_sample_size
-    size = min(cap, DEFAULT_SAMPLE_SIZE, rows_for_any_spread(options.tolerance))
-    while True:
-        # The number of rows drawn is random, and should stay within the cap.
-        mean.expect(size - min(size / 2, 4 * math.sqrt(size)))
-        found = [mean.estimates(position) for position in positions]
-        excess = max(each[0].half_width for each in found) / options.tolerance
-        if excess <= 1 or size == cap:
-            break
-        size = math.ceil(min(cap, size * max(2, 1.5 * excess**2)))
-    return [
-        estimated_scores(by_row, macro, mean.rows_drawn(position), rows, options, size == cap)
-        for position, (by_row, macro) in enumerate(found)
-    ]
-
-
-def _sampled(state: FeatureState) -> list[dict[str, Score]]:
-    """A sample of every row is exact, which is how a small table is scored."""
+    route = state.plan.mean
+    if route is Route.CROSS_JOIN:
+        return _cross_join(state)
+    # Only the cap on its rows can stop a sample that the executors draw.
+    is_capped = route is Route.CENTROIDS
     rows = state.summary.rows
-    first = rows if state.strategy.exact else first_round_size(state.shape, state.options.distance)
-    return [
-        estimated_scores(mean, macro, size, rows, state.options)
-        for mean, macro, size, _ in state.sampler.run(first)
-    ]
+    return [estimated_scores(each, rows, state.options, is_capped) for each in last_rounds(state)]
 
 
-def _pooled(state: FeatureState) -> list[dict[str, Score]]:
-    _, mean, macro, values = state.pooled_sample
-    return [estimated_scores(mean, macro, len(values), state.summary.rows, state.options)]
+def last_rounds(state: FeatureState) -> list[Round]:
+    """Return each clustering's means. A sample of every row is exact."""
+    plan, summary, options = state.plan, state.summary, state.options
+    if plan.estimate is not None:
+        return [plan.estimate]
+    wanted, sums = plan.for_scores.wanted, state.pass_for_scores.sums
+    if plan.mean is Route.ALL_ROWS:
+        return against_all_rows.mean_silhouettes(
+            summary, state.draws, options, plan.exact, state.scorer, (wanted, sums)
+        )
+    assert sums is not None
+    means = CentroidBasedMeans(state.scorer, sums, wanted.drawn, summary.rows)
+    means.narrow_to(options.tolerance, options)
+    return means.rounds
 
 
 def _cross_join(state: FeatureState) -> list[dict[str, Score]]:
     table, totals, rows = state.table, state.totals[0], state.summary.rows
     # By way of the clusters' own means, which the profiles need too.
-    scored, value = cluster_silhouettes(state), F.col("silhouette")
+    scored, value = cross_joined(state), F.col("silhouette")
     sums = (
         F.sum(F.col("scored_weight") * value),
         F.sum(F.col("share") * value),

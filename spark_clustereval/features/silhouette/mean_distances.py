@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from spark_clustereval.features.draws import Draw
 from spark_clustereval.worker.arrays import Array, joined_ranges, run_starts, slices, stable_order
 from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.geometry.distances import References
@@ -24,7 +25,7 @@ from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.rows.blocks import Block, squared_norms
 from spark_clustereval.worker.sampling.far_rows import far_row_capacity
-from spark_clustereval.worker.sampling.priority_sample import pooled_draw, stratified_draw
+from spark_clustereval.worker.sampling.priority_sample import ranks_within
 
 # One row meets up to this many references of a cluster. The next row meets the next ones.
 WINDOW = 32
@@ -89,19 +90,18 @@ def _averages(terms: Array, weights: Array, otherwise: Array) -> Array:
 class SampledClusters:
     """Holds each cluster as its far rows, the moments of its core, and its references."""
 
-    def __init__(self, summary: FeatureSummary, float32: bool) -> None:
+    def __init__(self, summary: FeatureSummary, block: Block, draw: Draw, float32: bool) -> None:
+        """The references are those drawn rows of the block that are not far."""
         assert summary.moments is not None
-        (self.moments,), self.float32, sample = summary.moments, float32, summary.priority_sample
-        self.block = block = sample.block
+        (self.moments,) = summary.moments
+        self.block = block
         (self.own,) = block.recoded([self.moments.keys])
         self.far, self.far_own, self.reach = self._far_rows(summary)
         self.core = _without(self.moments, self.far, self.far_own)
-        self.in_core = ~np.isin(block.priorities, self.far.priorities)
-        drawn, chances = (
-            stratified_draw(sample, self.own, self.moments.rows, block.rows)
-            if sample.holds_every_cluster
-            else pooled_draw(sample, block.rows)
-        )
+        centred = self.moments._replace(centroids=self.core.centroids)
+        self.squares = Centroids([centred]).own_squares(block.points, self.own[None])[0]
+        self.in_core = ~self._is_far()
+        drawn, chances = draw
         self.weights = np.zeros(block.rows)
         self.weights[drawn] = block.weights[drawn] / chances
         drawn = drawn[self.in_core[drawn]]
@@ -117,8 +117,6 @@ class SampledClusters:
         self._weights_in_turn = (self.weights / self.weights.max())[self._in_turn].astype(
             np.float32
         )
-        centred = self.moments._replace(centroids=self.core.centroids)
-        self.squares = Centroids([centred]).own_squares(block.points, self.own[None])[0]
         self._centroids = References(self.core.centroids, float32)
 
     def _far_rows(self, summary: FeatureSummary) -> tuple[Block, Array, float]:
@@ -127,13 +125,26 @@ class SampledClusters:
         kept, centroids = summary.far_rows.block, Centroids([self.moments])
         (own,) = kept.recoded([self.moments.keys])
         squares = centroids.own_squares(kept.points, own[None])[0]
-        some = centroids.own_squares(self.block.points[:1000], self.own[None, :1000])
+        usual = summary.priority_sample.block.take(slice(0, 1000))
+        some = centroids.own_squares(usual.points, centroids.codes_of(usual))
         # The tasks knew the centroids only roughly, so only the farther half is surely complete.
         middle = min(len(squares) - 1, far_row_capacity(kept.points.shape[1]) // 2)
         reach = max(_FAR * np.median(some), np.sort(squares)[::-1][middle])
         far = np.flatnonzero(squares > reach)
         far = far[stable_order(own[far])]
         return kept.take(far), own[far], float(reach)
+
+    def _is_far(self) -> Array:
+        """Tell which rows of the block are among the far rows, by their cluster and features."""
+
+        def identities(points: Array, own: Array) -> list[tuple[int, bytes]]:
+            return list(zip(own.tolist(), map(np.ndarray.tobytes, points), strict=True))
+
+        far = set(identities(self.far.points, self.far_own))
+        rows = np.flatnonzero(np.isin(self.block.points[:, 0], self.far.points[:, 0]))
+        is_far = np.zeros(self.block.rows, bool)
+        is_far[rows] = [each in far for each in identities(self.block.points[rows], self.own[rows])]
+        return is_far
 
     def control_variates(self, rows: Array) -> Array:
         """Return a number that follows a row's silhouette, and averages exactly 0 in each cluster.
@@ -147,8 +158,10 @@ class SampledClusters:
             1 - np.divide(self.squares[rows], variances, out=np.ones(len(rows)), where=tame)
         ) / 4
 
-    def candidates(self, rows: Array, home: PairMeans) -> tuple[Array, Array, Array, Array]:
-        """Return the pairs of a row and another cluster that may be its nearest.
+    def candidates(
+        self, rows: Array, home: PairMeans, most: int | None = None
+    ) -> tuple[Array, Array, Array, Array]:
+        """Return the pairs of a row and another cluster that may be its nearest, or `most` of them.
 
         They come as the row's place in `rows`, the cluster, the far part and q.
         """
@@ -170,6 +183,11 @@ class SampledClusters:
                 bound[holders] = bound[holders] * shares[holders] + far_parts
                 bound[self.own[rows[part]], np.arange(bound.shape[1])] = np.inf
             places, clusters = np.nonzero((lower <= upper.min(axis=0)).T)
+            if most is not None:
+                order = np.lexsort((upper[clusters, places], places))
+                nearest = order[ranks_within(places[order]) < most]
+                places = places[nearest]
+                clusters = clusters[nearest]
             means = (squares[clusters, places] + variances[clusters, 0]).astype(np.float64)
             far_part = _picked(holders, far_parts, clusters, places)
             found.append((places + part.start, clusters, far_part, means))

@@ -58,7 +58,7 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
         read = [table.ids[0].column, table.features.values, table.weight]
         require_stable(table.df, read, table.changed())
     largest = max(summary.moments[0].rows) if summary.moments else summary.rows
-    exact = DISTANCES[distance].closed_form or state.strategy.exact or largest <= references
+    exact = DISTANCES[distance].closed_form or state.plan.exact or largest <= references
     carried = table.carrying(kept)
     scored = row_scores(table, summary, references=0 if exact else references, carried=carried)
     return beside_their_rows(scored.withColumn("is_exact", F.lit(bool(exact))), carried, table)

@@ -1,129 +1,180 @@
-"""The exact silhouettes of sampled rows, each computed once, against all rows."""
+"""The later passes, which measure sampled rows against all rows, and all rows against centroids."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.features.centroid_passes import CentroidPasses
+from spark_clustereval.features import shuffled
+from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.worker.arrays import Array
-from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.centroids import Centroids
+from spark_clustereval.worker.geometry.dispersion import Totals
 from spark_clustereval.worker.geometry.pair_sums import pairs_of
 from spark_clustereval.worker.geometry.silhouette import (
     Neighbours,
     candidates,
     from_pair_means,
     joined,
-    silhouettes,
+    search,
 )
-from spark_clustereval.worker.passes.distance_sums import points_for
-from spark_clustereval.worker.rows.blocks import Block, positions
-from spark_clustereval.worker.sampling.priority_sample import (
-    PrioritySample,
-    pooled_draw,
-    stratified_draw,
+from spark_clustereval.worker.passes.distance_sums import (
+    DistanceSums,
+    DistanceSumsPlan,
+    Wanted,
+    sum_distances,
 )
+from spark_clustereval.worker.passes.first_pass import FeatureSummary
+from spark_clustereval.worker.rows.blocks import Block, stored_values
+from spark_clustereval.worker.rows.cluster_groups import cluster_groups
 
 # Each task of a pass returns one sum for each pair of a sampled row and a cluster near it.
 MAX_PAIRS_A_PASS = 2**22
+# With the pairs and the centroids, this keeps what a pass sends to its tasks under 100 MB.
+_MAX_VALUES_A_PASS = 2**22
 # One shuffle of the rows costs about as much as this many passes.
 _MAX_PASSES = 4
-ROWS_A_STRATUM = 4
 
 
-class Draws:
-    """Draws rows of the priority sample. Each method returns their positions and their chances."""
+class Request(NamedTuple):
+    """Says what a later pass is to find."""
 
-    def __init__(self, sample: PrioritySample, moments: list[Moments]) -> None:
-        self.sample, self.moments = sample, moments
-        self.own = sample.block.recoded([each.keys for each in moments])
+    wanted: Wanted = Wanted()
+    # The positions, in the priority sample, of the rows to measure against all rows.
+    rows: Array = np.zeros(0, np.intp)
 
-    def stratifies(self, index: int, size: int) -> bool:
-        enough = ROWS_A_STRATUM * len(self.moments[index].keys) <= size
-        return enough and self.sample.holds_every_cluster
-
-    def draw(self, index: int, size: int) -> tuple[Array, Array]:
-        if self.stratifies(index, size):
-            return self.stratified_draw(index, size)
-        return pooled_draw(self.sample, size, self.moments[index].boosts[self.own[index]])
-
-    def stratified_draw(self, index: int, size: int) -> tuple[Array, Array]:
-        return stratified_draw(self.sample, self.own[index], self.moments[index].rows, size)
+    def together_with(self, other: Request) -> Request:
+        return Request(self.wanted.together_with(other.wanted), np.union1d(self.rows, other.rows))
 
 
-class SampleScorer(Draws):
-    """Holds, for each clustering, the scores of the rows of the priority sample.
+class Gathered(NamedTuple):
+    """Holds what a pass found beside the scores of its sampled rows."""
 
-    Args:
-        by_shuffle: Scores rows in a pass that shuffles the table by cluster. It serves where the
-            rows are near so many clusters that the pairs would take many passes.
-    """
+    sums: DistanceSums | None = None
+    # A pass that shuffles the rows by cluster finds these on its way.
+    totals: Totals | None = None
+
+
+class Scorer:
+    """Runs the later passes, and keeps the scores of the priority sample's rows."""
 
     def __init__(
-        self,
-        passes: CentroidPasses,
-        sample: PrioritySample,
-        by_shuffle: Callable[[Block], Neighbours] | None = None,
+        self, table: FeatureTable, summary: FeatureSummary, plan: DistanceSumsPlan
     ) -> None:
-        super().__init__(sample, passes.plan.moments)
-        self.passes, self.distance, self.by_shuffle = passes, passes.plan.distance, by_shuffle
-        self.exact, self._controls = np.full((2, *self.own.shape), np.nan)
-        self.nearest = np.empty(self.own.shape, dtype=np.intp)
-        self._offsets = np.array([[span.start] for span in passes.centroids.ranges])
+        self._table = table
+        self._summary = summary
+        self._plan = plan
+        self._block = summary.priority_sample.block
+        self._is_scored = np.zeros(self._block.rows, bool)
+        self._scores = [_unscored(self._block.rows) for _ in self._block.keys]
 
-    def centroid_based(self, rows: Array) -> Array:
-        """Return the centroid-based silhouettes of some rows, which takes no pass."""
-        new = rows[np.isnan(self._controls[0, rows])]
-        if len(new):
-            points = points_for(self.sample.block.take(new), self.distance)
-            codes = self.own[:, new] + self._offsets
-            self._controls[:, new] = self.passes.centroids.silhouettes(points, codes, self.distance)
-        return self._controls[:, rows]
+    @cached_property
+    def centroids(self) -> Centroids:
+        return Centroids(self._plan.moments, self._plan.rounds_estimates)
 
-    def score(self, rows: Array) -> None:
-        """Fill in `exact` and `nearest` for these rows."""
-        rows = rows[np.isnan(self.exact[0, rows])]
-        while len(rows):
-            found = self._pairs_of_one_pass(rows)
-            count = int(found[0][1][-1]) + 1
-            if self.by_shuffle and count * _MAX_PASSES < len(rows):
-                neighbours = self.by_shuffle(self.sample.block.take(rows).trimmed())
-                self.exact[0, rows] = neighbours.silhouette
-                self.nearest[0, rows] = positions(list(neighbours.nearest), self.moments[0].keys)
-                return
-            self._score_in_one_pass(rows[:count], found)
-            rows = rows[count:]
+    def run(self, request: Request) -> Gathered:
+        rows = request.rows[~self._is_scored[request.rows]]
+        scores, gathered = self.measure(self._block.take(rows).trimmed(), request.wanted)
+        for kept, new in zip(self._scores, scores, strict=True):
+            _fill(kept, rows, new)
+        self._is_scored[rows] = True
+        return gathered
 
-    def _pairs_of_one_pass(self, rows: Array) -> list[tuple[Array, Array]]:
-        """Return each clustering's candidate pairs, for as many of the first rows as fit."""
-        points, unbounded = self.sample.block.points[rows], np.full(len(rows), np.inf)
-        limit = MAX_PAIRS_A_PASS // len(self.moments)
-        found = [
-            joined(_up_to(limit, candidates(moments, points, own, self.distance, unbounded)))
-            for moments, own in zip(self.moments, self.own[:, rows], strict=True)
+    def scores_of(self, rows: Array, index: int = 0) -> Neighbours:
+        """Return the scores of these rows of the sample. A row that has none yet costs a pass."""
+        if not self._is_scored[rows].all():
+            self.run(Request(rows=rows))
+        return Neighbours._make(field[rows] for field in self._scores[index])
+
+    def measure(self, queries: Block, wanted: Wanted) -> tuple[list[Neighbours], Gathered]:
+        """Score any rows against all rows, in each clustering. The first pass gathers `wanted`."""
+        scores = [_unscored(queries.rows) for _ in queries.keys]
+        if not self._plan.moments:
+            if not queries.rows:
+                return scores, Gathered()
+            totals, found = self._without_centroids(queries)
+            return [found], Gathered(totals=totals)
+        may_shuffle = len(scores) == 1 and not self._summary.priority_sample.complete
+        sums, start = None, 0
+        while start < queries.rows:
+            rest = queries.take(slice(start, None))
+            count, pairs = self._pairs_of_one_pass(rest)
+            if may_shuffle and count * _MAX_PASSES < rest.rows:
+                _fill(scores[0], slice(start, None), shuffled.neighbours(self._table, rest)[1])
+                break
+            some = rest.take(slice(0, count))
+            measured, more = self._in_one_pass(some, pairs, wanted if sums is None else Wanted())
+            for kept, new in zip(scores, measured, strict=True):
+                _fill(kept, slice(start, start + count), new)
+            sums = sums or more
+            start += count
+        if sums is None and any(wanted):
+            sums = self._pass(self._plan._replace(wanted=wanted))
+        return scores, Gathered(sums)
+
+    def _pass(self, plan: DistanceSumsPlan) -> DistanceSums:
+        if self._summary.priority_sample.complete and not plan.wanted.drawn:
+            return sum_distances([self._block], plan)
+        return self._table.sum_distances(plan, self._summary)
+
+    def _without_centroids(self, queries: Block) -> tuple[Totals | None, Neighbours]:
+        if not self._summary.priority_sample.complete:
+            return shuffled.neighbours(self._table, queries)
+        whole = self._block
+        if self._table.options.cosine:
+            queries = queries.on_unit_sphere()
+            whole = whole.on_unit_sphere()
+        groups = ((group.moments, group.blocks()) for group in cluster_groups([whole.grouped()]))
+        return None, search(queries, groups, self._plan.distance)
+
+    def _pairs_of_one_pass(self, queries: Block) -> tuple[int, list[tuple[Array, Array]]]:
+        """Return how many of the first rows fit a pass, and their pairs in each clustering."""
+        moments, distance = self._plan.moments, self._plan.distance
+        room = np.searchsorted(np.cumsum(stored_values(queries.points)), _MAX_VALUES_A_PASS)
+        queries = queries.take(slice(0, max(1, int(room))))
+        own = queries.recoded([each.keys for each in moments])
+        unbounded = np.full(queries.rows, np.inf)
+        limit = MAX_PAIRS_A_PASS // len(moments)
+        pairs = [
+            joined(_up_to(limit, candidates(each, queries.points, codes, distance, unbounded)))
+            for each, codes in zip(moments, own, strict=True)
         ]
-        last = min(queries[-1] for _, queries in found)
-        return [
-            (clusters[queries <= last], queries[queries <= last]) for clusters, queries in found
-        ]
+        count = int(min(rows[-1] for _, rows in pairs)) + 1
+        return count, [(clusters[rows < count], rows[rows < count]) for clusters, rows in pairs]
 
-    def _score_in_one_pass(self, rows: Array, found: list[tuple[Array, Array]]) -> None:
-        centroids = self.passes.centroids
+    def _in_one_pass(
+        self, queries: Block, candidate_pairs: list[tuple[Array, Array]], wanted: Wanted
+    ) -> tuple[list[Neighbours], DistanceSums]:
+        all_moments, spans = self._plan.moments, self.centroids.ranges
         numbered = (
-            (clusters + span.start, queries)
-            for (clusters, queries), span in zip(found, centroids.ranges, strict=True)
+            (clusters + span.start, rows)
+            for (clusters, rows), span in zip(candidate_pairs, spans, strict=True)
         )
-        pairs = pairs_of(*joined(numbered), centroids.count)
-        sums = self.passes.run(queries=self.sample.block.points[rows], pairs=pairs).distances
+        pairs = pairs_of(*joined(numbered), self.centroids.count)
+        sums = self._pass(self._plan._replace(wanted=wanted, queries=queries.points, pairs=pairs))
         all_clusters = pairs.clusters
-        for index, (moments, span) in enumerate(zip(self.moments, centroids.ranges, strict=True)):
-            part, own = slice(*pairs.bounds[[span.start, span.stop]]), self.own[index, rows]
+        all_own = queries.recoded([each.keys for each in all_moments])
+        scores = []
+        for moments, span, own in zip(all_moments, spans, all_own, strict=True):
+            part = slice(pairs.bounds[span.start], pairs.bounds[span.stop])
             clusters = all_clusters[part] - span.start
-            means = sums[part] / moments.weights[clusters]
+            means = sums.distances[part] / moments.weights[clusters]
             to_own, separation, nearest = from_pair_means(means, clusters, pairs.queries[part], own)
-            self.exact[index, rows] = silhouettes(to_own, separation, centroids.sizes[span][own])
-            self.nearest[index, rows] = nearest
+            keys = np.array(moments.keys, dtype=object)
+            scores.append(Neighbours(to_own, moments.sizes[own], separation, keys[nearest]))
+        return scores, sums._replace(distances=np.zeros(0))
+
+
+def _unscored(rows: int) -> Neighbours:
+    return Neighbours(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.empty(rows, dtype=object))
+
+
+def _fill(scores: Neighbours, rows: Array | slice, new: Neighbours) -> None:
+    for field, values in zip(scores, new, strict=True):
+        field[rows] = values
 
 
 def _up_to(limit: int, found: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:

@@ -270,7 +270,7 @@ def pair_grid(
 
 @styled
 def silhouette_bands(
-    sample: PlotSample, values: Array, distance: str, named: Names | None = None
+    sample: PlotSample, values: Array, distance: str, named: Names | None, is_estimated: bool
 ) -> Figure:
     codes, weights = sample.block.codes[0], sample.weights
     mean = np.average(values, weights=weights)
@@ -282,6 +282,8 @@ def silhouette_bands(
         + "\nA band is a cluster's rows, best on top, and as high as its share. "
         "The worst comes first."
     )
+    if is_estimated:
+        remark += "\nEach row's value is estimated from the centroids and a sample of each cluster."
     figure = new_figure(f"Silhouettes ({distance})", remark, 4 + 0.16 * len(groups))
     axes, steps = figure.add_subplot(), np.linspace(0, 1, 200)
     left, top, names, ticks, spots = min(-0.1, values.min() - 0.02), 0.0, [], [], []

@@ -19,6 +19,7 @@ from spark_clustereval.worker.rows.blocks import Block, concatenate, enlarged, s
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.spool import Spool
 from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.growing import Growth, Interval, Round, grow
 from spark_clustereval.worker.sampling.intervals import Estimate, Sample, estimate_mean
 
 # The values of the rows that are scored at once, and of the whole sample.
@@ -147,24 +148,25 @@ class LargeGroup:
         few = self._moments is not None and len(self._moments.keys) <= _MAX_CONTROLLED_CLUSTERS
         if few and self._distance.has_centroids:
             controls, known = self._control_values(drawn)[0], self._means(self._control_values)
-        # The last row that was kept only marks where the draw ends.
-        cap = drawn.rows - (drawn.rows < self._rows)
-        size, values, sizes = min(cap, _FIRST_ROUND), np.empty(0), np.empty(0)
-        while True:
+        values = sizes = np.empty(0)
+
+        def score(wanted: list[int]) -> list[Round]:
+            nonlocal values, sizes
+            (size,) = wanted
             more = self._exact_values(drawn.take(slice(len(values), size)).trimmed())
-            values, sizes = np.append(values, more[0]), np.append(sizes, more[1])
+            values = np.append(values, more[0])
+            sizes = np.append(sizes, more[1])
             chances = np.minimum(1, rates[:size] * (turns[size] if size < drawn.rows else np.inf))
-            stands_for, one_stratum = drawn.weights[:size] / chances, np.zeros(size, int)
-            found = [
-                estimate_mean(
-                    Sample(values, controls[:size], one_stratum, each, chances), np.ones(1), mean
-                )
-                for each, mean in zip((stands_for, stands_for / sizes), known, strict=True)
-            ]
-            excess = found[0].half_width / plan.tolerance
-            if excess <= 1 or size == cap:
-                return found, size * (size < self._rows)
-            size = math.ceil(min(cap, size * max(2, 1.5 * excess**2)))
+            stands_for = drawn.weights[:size] / chances
+            sample = Sample(values, controls[:size], np.zeros(size, int), stands_for, chances)
+            mean = estimate_mean(sample, np.ones(1), known[0])
+            macro = estimate_mean(sample._replace(weights=stands_for / sizes), np.ones(1), known[1])
+            return [Round(Interval.of(mean), macro, size)]
+
+        # The last row that was kept only marks where the draw ends.
+        most = drawn.rows - (drawn.rows < self._rows)
+        (last,) = grow(score, [_FIRST_ROUND], Growth(plan.tolerance, most, self._rows))
+        return [last.mean.estimate, last.macro], last.size if last.size < self._rows else 0
 
     def _draw(self) -> tuple[Block, Array, Array]:
         """Return the rows whose turn comes first, in order, with their turns and their rates.

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,6 +11,11 @@ from spark_clustereval.registry import DISTANCES
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.nearest_clusters import (
+    NearestClusters,
+    NearestCounter,
+    merged,
+)
 from spark_clustereval.worker.geometry.pair_sums import Pairs, PairSums
 from spark_clustereval.worker.rows.blocks import Block, enlarged
 
@@ -22,28 +25,42 @@ _REMOTE = 16
 _CODED_VALUES = 2**22
 
 
-class DistanceSumsPlan(NamedTuple):
-    """Says which sums one pass gathers. Each part is optional."""
+class Wanted(NamedTuple):
+    """Says which sums against the centroids a pass gathers."""
 
-    distance: str
-    moments: list[Moments]
-    raw_moments: list[Moments]
-    # Whether distances to sampled rows may be taken in float32.
-    float32: bool = False
     # Whether to measure every row's distance to its own centroid.
     spreads: bool = False
     # Whether to score every row against the centroids, and to note which is the nearest.
     every_row: bool = False
     neighbours: bool = False
-    # For each cluster, the chance that a row of weight 1 is scored against the centroids.
-    rates: Array | None = None
+    # If not 0, about so many rows are drawn and scored against the centroids.
+    drawn: float = 0.0
+
+    def together_with(self, other: Wanted) -> Wanted:
+        return Wanted._make(map(max, self, other))
+
+
+class DistanceSumsPlan(NamedTuple):
+    distance: str
+    moments: list[Moments]
+    raw_moments: list[Moments]
+    wanted: Wanted = Wanted()
+    # Whether a control variate or a sample may be computed in float32.
+    rounds_estimates: bool = False
+    # Whether the distances from the queries may be, too.
+    rounds_queries: bool = False
     # The rows that are scored against all rows, and the clusters that each is compared with.
     queries: Array | None = None
     pairs: Pairs | None = None
 
     @property
     def needs_every_row(self) -> bool:
-        return self.spreads or self.every_row or self.pairs is not None
+        return self.wanted.spreads or self.wanted.every_row or self.pairs is not None
+
+    def rates(self) -> Array:
+        """Return, for each cluster, the chance that a row of weight 1 is drawn."""
+        boosted = [(each.boosts, each.weights) for each in self.moments]
+        return self.wanted.drawn * np.concatenate([b / (b @ weights) for b, weights in boosted])
 
 
 class DistanceSums(NamedTuple):
@@ -54,29 +71,40 @@ class DistanceSums(NamedTuple):
     spreads: Array
     # Two rows: the centroid-based silhouette, and "it is negative".
     every_row: Array
-    # The weight of the rows for each pair of own and nearest cluster, as own * clusters + nearest.
-    neighbours: Counter[int]
-    # Six rows, over the rows drawn at `rates`, with c the centroid-based silhouette and w what a
+    neighbours: NearestClusters
+    # Six rows, over the rows that were drawn, with c the centroid-based silhouette and w what a
     # row stands for: 1, w, w c, and (1 - chance) w² times 1, c and c².
     drawn: Array
     # One sum for each of the plan's pairs.
     distances: Array
 
     def merged(self, other: DistanceSums) -> DistanceSums:
-        return DistanceSums._make(map(operator.add, self, other))
+        return DistanceSums(
+            self.rows + other.rows,
+            self.spreads + other.spreads,
+            self.every_row + other.every_row,
+            merged([self.neighbours, other.neighbours]),
+            self.drawn + other.drawn,
+            self.distances + other.distances,
+        )
 
 
 def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSums:
+    wanted = plan.wanted
     exact = Centroids(plan.moments)
-    rounded = Centroids(plan.moments, float32=True) if plan.float32 else exact
+    rounded = Centroids(plan.moments, float32=True) if plan.rounds_estimates else exact
+    # For a closed form, the scores of every row are the exact result.
+    of_every_row = exact if DISTANCES[plan.distance].closed_form else rounded
     raw = Centroids(plan.raw_moments) if plan.raw_moments else exact
-    paired = plan.pairs and PairSums(plan.pairs, plan.queries, plan.distance, plan.float32)
+    paired = plan.pairs and PairSums(plan.pairs, plan.queries, plan.distance, plan.rounds_queries)
+    rates = plan.rates()
+    nearest = NearestCounter(exact.count)
     sums = DistanceSums(
         np.zeros(exact.count),
-        np.zeros((2 * plan.spreads, exact.count)),
-        np.zeros((2 * plan.every_row, exact.count)),
-        Counter(),
-        np.zeros((0 if plan.rates is None else 6, exact.count)),
+        np.zeros((2 if wanted.spreads else 0, exact.count)),
+        np.zeros((2 if wanted.every_row else 0, exact.count)),
+        nearest.counted(),
+        np.zeros((6 if wanted.drawn else 0, exact.count)),
         paired.sums if paired else np.zeros(0),
     )
     if not DISTANCES[plan.distance].has_centroids:
@@ -89,17 +117,22 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
             sums.rows[:] = np.nan
             continue
         sums.rows[:] += np.bincount(codes.ravel(), minlength=exact.count)
-        if plan.spreads:
+        if wanted.spreads:
             squares = raw.own_squares(block.coordinates, codes)
             remote = squares > _REMOTE * raw.variances[codes]
             _add(sums.spreads, codes, np.sqrt(squares) * block.weights, remote * block.weights)
-        if plan.every_row:
-            _add_every_row(sums, block, codes, exact, plan)
-        if plan.rates is not None:
-            _add_drawn(sums.drawn, block, codes, rounded, plan.rates, plan.distance)
+        if wanted.every_row:
+            which = np.empty(codes.shape, dtype=np.intp) if wanted.neighbours else None
+            points = points_for(block, plan.distance)
+            values = of_every_row.silhouettes(points, codes, plan.distance, which)
+            _add(sums.every_row, codes, values * block.weights, (values < 0) * block.weights)
+            if which is not None:
+                nearest.add(codes[0], which[0], block.weights)
+        if wanted.drawn:
+            _add_drawn(sums.drawn, block, codes, rounded, rates, plan.distance)
         if paired:
             paired.add(block, codes)
-    return sums
+    return sums._replace(neighbours=nearest.counted())
 
 
 def _add(totals: Array, codes: Array, *terms: Array) -> None:
@@ -109,18 +142,6 @@ def _add(totals: Array, codes: Array, *terms: Array) -> None:
 
 def points_for(block: Block, distance: str) -> Array:
     return (block.on_unit_sphere() if distance == "cosine" else block).coordinates
-
-
-def _add_every_row(
-    sums: DistanceSums, block: Block, codes: Array, centroids: Centroids, plan: DistanceSumsPlan
-) -> None:
-    nearest = np.empty(codes.shape, dtype=np.intp) if plan.neighbours else None
-    values = centroids.silhouettes(points_for(block, plan.distance), codes, plan.distance, nearest)
-    _add(sums.every_row, codes, values * block.weights, (values < 0) * block.weights)
-    if nearest is not None:
-        pairs, where = np.unique(codes[0] * centroids.count + nearest[0], return_inverse=True)
-        totals = np.bincount(where, block.weights).tolist()
-        sums.neighbours.update(dict(zip(pairs.tolist(), totals, strict=True)))
 
 
 def _add_drawn(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,17 +14,25 @@ from spark_clustereval.worker.geometry.running_moments import RunningMoments
 from spark_clustereval.worker.rows.blocks import Block, is_sparse, stored_values
 from spark_clustereval.worker.sampling.far_rows import FarRowKeeper, FarRows
 from spark_clustereval.worker.sampling.priority_sample import (
+    MAX_SAMPLE_VALUES,
     MIN_PER_CLUSTER,
+    Limits,
     PrioritySample,
-    keep_lowest,
+    SampleKeeper,
+    SampleSize,
 )
 
 # Past these, per-cluster state is too large to send to every task: rows go to their cluster.
 MAX_BROADCAST_CLUSTERS = 100_000
 MAX_BROADCAST_VALUES = 2**22
 # The sample keeps this many rows of each cluster, within these totals of rows and of values.
-_PER_CLUSTER, _PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES = 33, 2**16, 2**21
-_MAX_WAITING = 8
+_PER_CLUSTER = 33
+_PER_CLUSTER_ROWS = 2**16
+_PER_CLUSTER_VALUES = 2**21
+# A task may hold this many times its even share of the rows, and still send enough of them.
+_UNEVENNESS = 2.5
+# A share of very few rows needs some more, because chance decides how many of them belong.
+_SPARE_ROWS = 16
 # Sets differ in size, and every task must keep the same number of them.
 _VALUES_A_SET = 64
 
@@ -33,8 +42,6 @@ class FirstPassPlan(NamedTuple):
     max_clusters: int = MAX_BROADCAST_CLUSTERS
     cosine: bool = False
     dispersion: bool = False
-    # If false, the priority sample is kept only while it is the whole table.
-    sampling: bool = True
     # Whether to keep the rows farthest from their centroids. It needs a single clustering.
     far_rows: bool = False
 
@@ -50,33 +57,48 @@ class FeatureSummary(NamedTuple):
     far_rows: FarRows | None = None
     # Those that hold a row.
     partitions: int = 1
+    # What is known of the tasks that sent only a share of a sample, if there were any.
+    sent_up_to: Limits | None = None
 
     @property
     def clusters(self) -> int | None:
         """The most keys that one clustering has, or None if they were too many to keep."""
         return max(len(each.keys) for each in self.moments) if self.moments else None
 
+    @property
+    def lacks_sampled_rows(self) -> bool:
+        """Whether a task held so many rows that its share left out some that belong."""
+        sent = self.sent_up_to
+        return sent is not None and not self.priority_sample.limits().within(sent)
 
-def summarise_blocks(blocks: Iterable[Block], plan: FirstPassPlan) -> FeatureSummary | None:
+
+def summarise_blocks(
+    blocks: Iterable[Block], plan: FirstPassPlan, partition: int = 0
+) -> FeatureSummary | None:
+    """Summarise one partition.
+
+    A task does not know how many partitions there are, but its number shows that there are at least
+    so many. So the later it comes, the smaller is the share of a sample that it keeps.
+    """
+    share = min(1, _UNEVENNESS / (partition + 1))
     rows = values = 0
     running: _Clusterings | None = None
-    sample: PrioritySample | None = None
-    # Merging each block at once would copy the whole sample every time.
-    waiting: list[Block] = []
+    keeper = SampleKeeper()
     for block in blocks:
-        rows, values = rows + block.rows, values + int(stored_values(block.points).sum())
+        rows += block.rows
+        values += int(stored_values(block.points).sum())
         running = running or _Clusterings(block, plan)
         running.add_block(block)
-        if sample is not None and not sample.cutoff:
-            continue
-        waiting.append(block if sample is None else block.take(sample.admits(block)))
-        due = sample is None or sum(each.rows for each in waiting) > sample.block.rows
-        if due or len(waiting) == _MAX_WAITING:
-            sample, waiting = _merged_sample(sample, waiting, running, plan), []
+        keeper.add(block, running.sample_size(share))
     if running is None:
         return None
-    return FeatureSummary(
-        rows, values, _merged_sample(sample, waiting, running, plan), *running.found()
+    sample = keeper.settled(running.sample_size(share))
+    summary = FeatureSummary(rows, values, sample, *running.found())
+    if share == 1 or sample.complete:
+        return summary
+    # The cutoff of a share must not lower that of the whole sample.
+    return summary._replace(
+        priority_sample=sample._replace(cutoff=np.inf), sent_up_to=sample.limits()
     )
 
 
@@ -86,34 +108,33 @@ class SummaryMerger:
     def __init__(self, plan: FirstPassPlan) -> None:
         self.plan = plan
         self.rows = self.values = self.partitions = 0
-        self.held: tuple[_Clusterings, PrioritySample] | None = None
+        self.running: _Clusterings | None = None
+        self.keeper = SampleKeeper()
+        self.sent_up_to: Limits | None = None
 
     def add(self, part: FeatureSummary) -> None:
-        new = part.priority_sample
-        running, sample = self.held or (_Clusterings(new.block, self.plan), new)
-        running.add_summary(part)
-        if self.held:
-            lowest = sample._replace(cutoff=min(sample.cutoff, new.cutoff))
-            sample = _merged_sample(lowest, [new.block], running, self.plan)
-        self.held = running, sample
-        self.rows, self.values = self.rows + part.rows, self.values + part.values
+        self.running = self.running or _Clusterings(part.priority_sample.block, self.plan)
+        self.running.add_summary(part)
+        self.keeper.add_sample(part.priority_sample, self.running.sample_size())
+        self.rows += part.rows
+        self.values += part.values
         self.partitions += part.partitions
+        if part.sent_up_to is not None:
+            self.sent_up_to = part.sent_up_to.lowest(self.sent_up_to or part.sent_up_to)
 
     def summary(self) -> FeatureSummary | None:
-        if self.held is None:
+        if self.running is None:
             return None
-        running, sample = self.held
-        return FeatureSummary(self.rows, self.values, sample, *running.found(), self.partitions)
+        sample = self.keeper.settled(self.running.sample_size())
+        found = self.running.found()
+        return FeatureSummary(
+            self.rows, self.values, sample, *found, self.partitions, self.sent_up_to
+        )
 
 
-def _merged_sample(
-    held: PrioritySample | None, more: list[Block], running: _Clusterings, plan: FirstPassPlan
-) -> PrioritySample:
-    blocks, cutoff = (more, np.inf) if held is None else ([held.block, *more], held.cutoff)
-    sample = keep_lowest(blocks, cutoff, plan.capacity, running.rows_a_cluster())
-    if plan.sampling or sample.complete:
-        return sample
-    return PrioritySample(sample.block.take(np.arange(0)).trimmed(), 0.0, 0)
+def _with_slack(expected: float) -> int:
+    """Return a number that a count with this mean hardly ever exceeds."""
+    return math.ceil(expected + 5 * math.sqrt(expected) + 3)
 
 
 class _Clusterings:
@@ -162,11 +183,24 @@ class _Clusterings:
         if self.clusters > self.capacity:
             self.running = []
 
-    def rows_a_cluster(self) -> int:
-        """Return how many rows of each cluster the sample keeps: enough to stratify, or none."""
+    def sample_size(self, share: float = 1.0) -> SampleSize:
+        """Return the size of the sample, or of this share of it."""
         room = min(_PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES // self.values_a_row)
-        rows = min(_PER_CLUSTER, room // self.clusters) if self.running else 0
-        return rows if rows >= MIN_PER_CLUSTER else 0
+        per_cluster = min(_PER_CLUSTER, room // self.clusters) if self.running else 0
+        if per_cluster < MIN_PER_CLUSTER:
+            per_cluster = 0
+        if share == 1:
+            return SampleSize(self.plan.capacity, MAX_SAMPLE_VALUES, per_cluster)
+        if per_cluster:
+            # A task that sees few clusters may be the only one to see them, as in a sorted table.
+            of_few = int(share * room / _UNEVENNESS) // self.clusters
+            of_many = _with_slack(share * per_cluster / _UNEVENNESS)
+            per_cluster = min(per_cluster, max(of_few, of_many))
+        rows = math.ceil(share * self.plan.capacity) + _SPARE_ROWS
+        values = math.ceil(share * MAX_SAMPLE_VALUES) + _SPARE_ROWS * self.values_a_row
+        return SampleSize(
+            min(rows, self.plan.capacity), min(values, MAX_SAMPLE_VALUES), per_cluster
+        )
 
     def found(self) -> tuple[list[Moments] | None, list[Moments], FarRows | None]:
         found = [each.moments() for each in self.running]

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 # Unbounded, a few far outliers fit a slope that is wrong for every other row.
 _MAX_SLOPE = 1.5
 # One sample sets the slope, its own size and the variance, so that variance comes out a little low.
 _MARGIN = 1.05
+# Fewer rows would fit their own noise, so their slope is taken to be 1.
+_ROWS_FOR_A_SLOPE = 16
 
 
 class Estimate(NamedTuple):
@@ -75,6 +77,34 @@ def estimate_mean(
     seen = _MARGIN * student_95(freedom) * math.sqrt(variance)
     half_width = math.hypot(seen, 2 * math.sqrt(unseen_variance), slope * control.half_width)
     return Estimate(float(value), half_width)
+
+
+def estimate_strata(sample: Sample, controls: Array) -> tuple[Array, Array]:
+    """Return each stratum's mean and the half-width of its 95% interval.
+
+    `controls` has each stratum's exact mean of the control variate. A stratum with fewer than two
+    rows tells nothing of its variance, so its interval is the whole scale.
+    """
+    count = len(controls)
+
+    def total(values: Array) -> Array:
+        return np.bincount(sample.strata, values, count)
+
+    rows = np.bincount(sample.strata, minlength=count)
+    shares = sample.weights / total(sample.weights)[sample.strata]
+    scales = shares * np.sqrt((1 - sample.chances) * (rows / (rows - 1).clip(1))[sample.strata])
+    values = total(shares * sample.values)
+    sampled_controls = total(shares * sample.control_variates)
+    value_terms = scales * (sample.values - values[sample.strata])
+    control_terms = scales * (sample.control_variates - sampled_controls[sample.strata])
+    spreads = total(control_terms**2)
+    fitted = quotient(total(value_terms * control_terms), spreads, 1).clip(0, _MAX_SLOPE)
+    slopes = np.where((rows >= _ROWS_FOR_A_SLOPE) & (spreads > 1e-30), fitted, 1)
+    terms = (value_terms - slopes[sample.strata] * control_terms) ** 2
+    variances = total(terms)
+    freedom = quotient(1, total(quotient(terms, variances[sample.strata], 0) ** 2), 1)
+    half_widths = _MARGIN * np.vectorize(student_95)(freedom) * np.sqrt(variances)
+    return values + slopes * (controls - sampled_controls), np.where(rows < 2, 2, half_widths)
 
 
 def plain_mean(values: Array, weights: Array, chances: Array) -> Estimate:

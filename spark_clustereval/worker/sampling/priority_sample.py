@@ -6,17 +6,49 @@ too small to be seen. The partitions' samples merge into exactly the sample of t
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array, run_starts, stable_order
-from spark_clustereval.worker.rows.blocks import Block, concatenate, stored_values
+from spark_clustereval.worker.arrays import Array, Points, run_starts, slices, stable_order
+from spark_clustereval.worker.rows.blocks import Block, concatenate, is_sparse, stack, stored_values
 
 MAX_SAMPLE_VALUES = 2**22
 # A stratum needs two rows for its variance, and a third to set their chances.
 MIN_PER_CLUSTER = 3
+_MAX_WAITING = 64
+_CACHED_VALUES = 2**16
+
+
+class Limits(NamedTuple):
+    """Says which rows a sample holds: all below the cutoff, or below the limit of their cluster."""
+
+    cutoff: float
+    # For each clustering, by key. A cluster that is not listed has no limit.
+    by_cluster: list[dict[str, float]]
+
+    def lowest(self, other: Limits) -> Limits:
+        """Return the limits that hold for the rows of two samples together."""
+        by_cluster = [
+            mine | {key: min(limit, mine.get(key, np.inf)) for key, limit in theirs.items()}
+            for mine, theirs in zip(self.by_cluster, other.by_cluster, strict=False)
+        ]
+        return Limits(min(self.cutoff, other.cutoff), by_cluster)
+
+    def within(self, other: Limits) -> bool:
+        return self.cutoff <= other.cutoff and all(
+            mine.get(key, np.inf) <= limit
+            for mine, theirs in zip(self.by_cluster, other.by_cluster, strict=False)
+            for key, limit in theirs.items()
+        )
+
+    def admit(self, block: Block) -> Array:
+        """Return a mask of the rows of a new block that could enter the sample."""
+        admitted = block.priorities < self.cutoff
+        for limits, keys, codes in zip(self.by_cluster, block.keys, block.codes, strict=False):
+            admitted |= block.priorities < np.array([limits.get(k, np.inf) for k in keys])[codes]
+        return admitted
 
 
 class PrioritySample(NamedTuple):
@@ -34,36 +66,101 @@ class PrioritySample(NamedTuple):
     def holds_every_cluster(self) -> bool:
         return self.complete or self.per_cluster > 0
 
-    def admits(self, block: Block) -> Array:
-        """Return a mask of the rows of a new block that could enter the sample."""
-        limit = np.full(block.rows, self.cutoff)
-        if self.per_cluster:
-            held = self.block
-            for keys, codes, new in zip(
-                held.keys, held.codes, block.recoded(held.keys), strict=True
-            ):
-                # The spare slot at the end answers for clusters not seen before.
-                cutoffs = np.full(len(keys) + 1, np.inf)
-                last = ranks_within(codes) == self.per_cluster - 1
-                cutoffs[codes[last]] = held.priorities[last]
-                limit = np.maximum(limit, cutoffs[new])
-        return block.priorities < limit
+    def limits(self) -> Limits:
+        if not self.per_cluster or self.complete:
+            return Limits(self.cutoff, [])
+        by_cluster = []
+        for keys, codes in zip(self.block.keys, self.block.codes, strict=True):
+            last = ranks_within(codes) == self.per_cluster - 1
+            limits = np.maximum(self.block.priorities[last], self.cutoff).tolist()
+            by_cluster.append(
+                {keys[c]: limit for c, limit in zip(codes[last], limits, strict=True)}
+            )
+        return Limits(self.cutoff, by_cluster)
 
 
-def keep_lowest(
-    blocks: Sequence[Block], cutoff: float, capacity: int, per_cluster: int
-) -> PrioritySample:
-    block = concatenate(blocks)
-    order = np.argsort(block.priorities)
-    priorities = block.priorities[order]
-    held = np.cumsum(stored_values(block.points)[order])
-    room = min(capacity, int(np.searchsorted(held, MAX_SAMPLE_VALUES, side="right")))
-    if room < block.rows:
+class SampleSize(NamedTuple):
+    # The rows under the cutoff are at most so many, and store at most so many values.
+    rows: int
+    values: int
+    per_cluster: int
+
+
+class SampleKeeper:
+    """Keeps the rows of lowest priority among those that it is shown. Its size may only fall."""
+
+    def __init__(self, cutoff: float = np.inf) -> None:
+        self._cutoff = cutoff
+        self._blocks: list[Block] = []
+        # Of the sample as it was last settled.
+        self._limits = Limits(np.inf, [])
+        self._settled_rows = 0
+
+    def add(self, block: Block, size: SampleSize) -> None:
+        admitted = self._limits.admit(block)
+        self._blocks.append(block if admitted.all() else block.take(np.flatnonzero(admitted)))
+        # Settling each block at once would copy the whole sample every time.
+        held = sum(each.rows for each in self._blocks)
+        if held > 2 * self._settled_rows or len(self._blocks) > _MAX_WAITING:
+            self.settled(size)
+
+    def add_sample(self, sample: PrioritySample, size: SampleSize) -> None:
+        self._cutoff = min(self._cutoff, sample.cutoff)
+        self.add(sample.block, size)
+
+    def settled(self, size: SampleSize) -> PrioritySample:
+        sample = _keep_lowest(self._blocks, self._cutoff, size)
+        self._cutoff = sample.cutoff
+        self._blocks = [sample.block]
+        self._limits = sample.limits()
+        self._settled_rows = sample.block.rows
+        return sample
+
+
+def sample_of(blocks: Iterable[Block], size: SampleSize, cutoff: float) -> PrioritySample | None:
+    keeper, is_empty = SampleKeeper(cutoff), True
+    for block in blocks:
+        keeper.add(block, size)
+        is_empty = False
+    return None if is_empty else keeper.settled(size)
+
+
+def merged_samples(samples: Iterable[PrioritySample], size: SampleSize) -> PrioritySample:
+    keeper = SampleKeeper()
+    for sample in samples:
+        keeper.add_sample(sample, size)
+    return keeper.settled(size)
+
+
+def _keep_lowest(blocks: Sequence[Block], cutoff: float, size: SampleSize) -> PrioritySample:
+    # The features stay where they are until the rows have been chosen.
+    bare = concatenate([each._replace(points=np.empty((each.rows, 0))) for each in blocks])
+    order = np.argsort(bare.priorities)
+    priorities = bare.priorities[order]
+    values = np.concatenate([stored_values(each.points) for each in blocks])
+    room = min(size.rows, int(np.searchsorted(np.cumsum(values[order]), size.values, side="right")))
+    if room < bare.rows:
         cutoff = min(cutoff, priorities[room])
     kept = priorities < cutoff
-    for codes in block.codes if per_cluster else ():
-        kept |= ranks_within(codes[order]) < per_cluster
-    return PrioritySample(block.take(order[kept]).trimmed(), cutoff, per_cluster)
+    for codes in bare.codes if size.per_cluster else ():
+        kept |= ranks_within(codes[order]) < size.per_cluster
+    points = _rows_among([each.points for each in blocks], order[kept])
+    block = bare.take(order[kept]).trimmed()._replace(points=points)
+    return PrioritySample(block, cutoff, size.per_cluster)
+
+
+def _rows_among(parts: Sequence[Points], rows: Array) -> Points:
+    """Return `stack(parts)[rows]`, without a copy of the rows that are not taken."""
+    if is_sparse(parts[0]):
+        return stack(parts)[rows]
+    taken = np.empty((len(rows), parts[0].shape[1]), np.result_type(*parts))
+    start = 0
+    for part in parts:
+        places = np.flatnonzero((rows >= start) & (rows < start + len(part)))
+        for some in slices(len(places), _CACHED_VALUES // part.shape[1]):
+            taken[places[some]] = part.take(rows[places[some]] - start, axis=0)
+        start += len(part)
+    return taken
 
 
 def ranks_within(codes: Array) -> Array:

@@ -1,0 +1,240 @@
+"""The one place that chooses how silhouettes are computed, from the first pass and the question."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.features.costs import Shape
+from spark_clustereval.features.draws import Draws
+from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
+from spark_clustereval.features.precision import float32_suffices
+from spark_clustereval.features.silhouette import against_all_rows, by_references
+from spark_clustereval.features.silhouette.centroid_based import first_closed_form_size
+from spark_clustereval.features.silhouette.cluster_sample import described_by_first_pass
+from spark_clustereval.features.silhouette.mean_distances import SampledClusters
+from spark_clustereval.features.silhouette.scorer import Request
+from spark_clustereval.options import (
+    DEFAULT_SAMPLE_SIZE,
+    MAX_AUTO_EXACT_ROWS,
+    PLOTTED_ROWS,
+    SilhouetteOptions,
+)
+from spark_clustereval.registry import DISTANCES, SILHOUETTES
+from spark_clustereval.worker.passes.distance_sums import Wanted
+from spark_clustereval.worker.passes.first_pass import FeatureSummary
+from spark_clustereval.worker.sampling.growing import Round
+
+# The standard deviations that a cost assumes: of the rows' silhouettes, and of what the control
+# variate leaves of them.
+_USUAL_SPREAD = 0.2
+_USUAL_RESIDUAL = 0.02
+# In the seconds of `Shape`. A sample that saves less than this is not worth an interval.
+_NEGLIGIBLE = 0.2
+
+
+class Route(Enum):
+    """Says what a row is compared with, to find its mean distance to a cluster."""
+
+    # The cluster's centroid and variance, which is exact for a closed form.
+    CENTROIDS = "centroids"
+    # Those, and a few sampled rows of the cluster that correct them. The driver does this.
+    REFERENCES = "references"
+    # All rows of the cluster. The sampled rows are sent to them.
+    ALL_ROWS = "all rows"
+    # The same for every row of a large table, which is shuffled for that.
+    CROSS_JOIN = "cross join"
+
+
+class Question(NamedTuple):
+    metrics: Collection[str] = ()
+    # Whether tables, plots or a report may follow.
+    allows_tables: bool = False
+    # Whether the clusters' profiles are sure to follow, as in a report.
+    wants_profiles: bool = False
+
+    def wants(self, *metrics: str) -> bool:
+        return any(name in self.metrics for name in metrics)
+
+
+class Plan(NamedTuple):
+    """Says how the mean silhouette, and those of the clusters and of a plot, are computed."""
+
+    mean: Route
+    clusters: Route
+    # Whether the mean scores every row.
+    exact: bool
+    reason: str
+    # What the scores and what the profiles need of a second pass. If both are the same request,
+    # one pass serves both.
+    for_scores: Request = Request()
+    for_profiles: Request = Request()
+    # The result of the first pass alone, where that is the route.
+    estimate: Round | None = None
+    references: SampledClusters | None = None
+
+
+def choose_plan(
+    summary: FeatureSummary,
+    draws: Draws,
+    options: SilhouetteOptions,
+    question: Question,
+    count_clusters: Callable[[], float],
+    require_sound_sample: Callable[[], object],
+) -> Plan:
+    """Choose the routes, and what their second pass gathers.
+
+    `count_clusters` costs a pass, and is called only where the centroids were too many to keep.
+    """
+    plan = _with_later_passes(summary, options, count_clusters)
+    may_use_references = _may_use_references(summary, options)
+    samples = may_use_references or (plan.mean is Route.ALL_ROWS and not plan.exact)
+    if samples and (question.allows_tables or question.wants(*SILHOUETTES)):
+        require_sound_sample()
+    if may_use_references:
+        plan = _trying_references(plan, summary, draws, options, question)
+    for_scores = _request_of_scores(plan, summary, draws, options, question)
+    for_profiles = Request()
+    if question.allows_tables:
+        for_profiles = _request_of_profiles(plan, summary, draws, options)
+    # The profiles add next to nothing to a pass that sets every row against the centroids.
+    is_free = plan.mean is Route.CENTROIDS and for_scores.wanted.every_row
+    if question.wants_profiles or is_free:
+        for_scores = for_profiles = for_scores.together_with(for_profiles)
+    return plan._replace(for_scores=for_scores, for_profiles=for_profiles)
+
+
+def estimated_seconds(route: Route, exact: bool, shape: Shape, options: SilhouetteOptions) -> float:
+    """Return what the mean costs after the first pass, in seconds of one core."""
+
+    def sampled(spread: float) -> float:
+        needed = min(2 * spread / options.tolerance, 1e6) ** 2
+        return min(needed, options.max_sample_size, shape.rows)
+
+    closed_form = DISTANCES[options.distance].closed_form
+    a_row = shape.against_centroids if closed_form else shape.against_rows
+    if route is Route.CROSS_JOIN:
+        return shape.shuffle + shape.reading + shape.rows * a_row
+    if route is Route.CENTROIDS:
+        if exact:
+            return shape.scan + shape.rows * a_row
+        # The rows that are not drawn are read, but not moved to Python.
+        return shape.scan - shape.reading / 2 + min(sampled(1), DEFAULT_SAMPLE_SIZE) * a_row
+    if exact:
+        return shape.rows * a_row
+    if not shape.has_moments:
+        return shape.shuffle + sampled(_USUAL_SPREAD) * a_row
+    control = sampled(_USUAL_SPREAD) * shape.against_centroids
+    return shape.scan + sampled(_USUAL_RESIDUAL) * a_row + control
+
+
+def _with_later_passes(
+    summary: FeatureSummary, options: SilhouetteOptions, count_clusters: Callable[[], float]
+) -> Plan:
+    """Choose between the exact value and a sample, among the routes that need no references."""
+    closed_form = DISTANCES[options.distance].closed_form
+    has_moments = summary.moments is not None
+    if has_moments and closed_form:
+        exact_route = sampled_route = Route.CENTROIDS
+    else:
+        is_on_the_driver = has_moments and summary.priority_sample.complete
+        exact_route = Route.ALL_ROWS if is_on_the_driver else Route.CROSS_JOIN
+        sampled_route = Route.ALL_ROWS
+
+    def exact(reason: str) -> Plan:
+        return Plan(exact_route, exact_route, True, reason)
+
+    def sampled(reason: str) -> Plan:
+        # The clusters of a closed form are always scored exactly.
+        return Plan(sampled_route, exact_route if closed_form else sampled_route, False, reason)
+
+    if options.method == "exact":
+        return exact("the exact value was asked for")
+    if options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS:
+        return exact("the table is small")
+    if options.method == "sampled" and not closed_form:
+        return sampled("a sample was asked for")
+    shape = Shape.of(summary, count_clusters() if closed_form and not has_moments else None)
+    if options.method == "auto" and closed_form and shape.clusters <= MAX_COMPARED_CLUSTERS:
+        return exact("the distance has a closed form")
+    whole = estimated_seconds(exact_route, True, shape, options)
+    part = estimated_seconds(sampled_route, False, shape, options)
+    costs = f"the exact value takes about {whole:.2g} s of one core, and a sample {part:.2g} s"
+    return exact(costs) if whole <= part + _NEGLIGIBLE else sampled(costs)
+
+
+def _may_use_references(summary: FeatureSummary, options: SilhouetteOptions) -> bool:
+    is_small = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
+    # A table that is all on the driver is not scanned again anyway.
+    if is_small or summary.priority_sample.complete:
+        return False
+    if summary.moments is None or len(summary.moments) > 1 or len(summary.moments[0].keys) < 2:
+        return False
+    if DISTANCES[options.distance].closed_form:
+        return options.method == "sampled"
+    return options.distance == "euclidean" and options.method != "exact"
+
+
+def _trying_references(
+    plan: Plan,
+    summary: FeatureSummary,
+    draws: Draws,
+    options: SilhouetteOptions,
+    question: Question,
+) -> Plan:
+    """Take the references for the mean and for the clusters, wherever they are good enough."""
+    if not (question.allows_tables or question.wants(*SILHOUETTES)):
+        return plan
+    references = None
+    if not DISTANCES[options.distance].closed_form:
+        references = by_references.of_first_pass(summary, draws, options.tolerance)
+        if question.allows_tables and by_references.describe_clusters_well(references, draws):
+            plan = plan._replace(clusters=Route.REFERENCES, references=references)
+    if not question.wants(*SILHOUETTES):
+        return plan
+    try:
+        estimate = by_references.mean_silhouette(summary, draws, references, options)
+    except by_references.NeedsSecondPass as why:
+        return plan._replace(reason=f"one pass is not enough, as {why}; and {plan.reason}")
+    reason = "the first pass alone meets the tolerance"
+    return plan._replace(mean=Route.REFERENCES, exact=False, reason=reason, estimate=estimate)
+
+
+def _request_of_scores(
+    plan: Plan,
+    summary: FeatureSummary,
+    draws: Draws,
+    options: SilhouetteOptions,
+    question: Question,
+) -> Request:
+    is_compared = (summary.clusters or math.inf) <= MAX_COMPARED_CLUSTERS
+    request = Request(Wanted(spreads=question.wants("davies_bouldin") and is_compared))
+    if not question.wants(*SILHOUETTES) or summary.clusters == 1:
+        return request
+    if plan.mean is Route.CENTROIDS:
+        drawn = 0.0 if plan.exact else first_closed_form_size(options)
+        return request.together_with(Request(Wanted(every_row=plan.exact, drawn=drawn)))
+    if plan.mean is Route.ALL_ROWS:
+        float32 = float32_suffices(summary, options.tolerance)
+        first = against_all_rows.first_request(summary, draws, options, plan.exact, float32)
+        return request.together_with(first)
+    return request
+
+
+def _request_of_profiles(
+    plan: Plan, summary: FeatureSummary, draws: Draws, options: SilhouetteOptions
+) -> Request:
+    if summary.moments is None:
+        return Request()
+    if plan.clusters is Route.CROSS_JOIN or summary.clusters == 1:
+        return Request(Wanted(spreads=True))
+    if plan.clusters is not Route.ALL_ROWS:
+        return Request(Wanted(spreads=True, every_row=True, neighbours=True))
+    rows = draws.for_a_plot(PLOTTED_ROWS).rows
+    if described := described_by_first_pass(summary, draws, options, plan.exact):
+        rows = np.union1d(rows, described.rows)
+    return Request(Wanted(spreads=True, every_row=True), rows)

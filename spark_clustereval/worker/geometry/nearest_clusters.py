@@ -1,0 +1,64 @@
+"""Counting, for each cluster, which other clusters its rows lie nearest to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from spark_clustereval.worker.arrays import Array, run_starts
+
+# Past this many pairs of clusters, each cluster keeps only its most frequent neighbours.
+MAX_PAIRS = 2**21
+_WAITING_ROWS = 2**20
+
+
+class NearestClusters(NamedTuple):
+    """Holds the weight of the rows for each pair of their own and their nearest cluster."""
+
+    clusters: int
+    # Each is own * clusters + nearest.
+    pairs: Array
+    weights: Array
+
+    def most_frequent(self) -> Array:
+        """Return each cluster's most frequent neighbour. Among equals, the first one counts."""
+        own, nearest = np.divmod(self._heaviest(1).pairs, self.clusters)
+        found = np.zeros(self.clusters, np.intp)
+        found[own] = nearest
+        return found
+
+    def _heaviest(self, count: int) -> NearestClusters:
+        own = self.pairs // self.clusters
+        order = np.lexsort((self.pairs, -self.weights, own))
+        starts = run_starts(own[order])
+        ranks = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
+        kept = order[ranks < count]
+        return NearestClusters(self.clusters, self.pairs[kept], self.weights[kept])
+
+
+def nearest_clusters(clusters: int, own: Array, nearest: Array, weights: Array) -> NearestClusters:
+    return merged([NearestClusters(clusters, own.astype(np.int64) * clusters + nearest, weights)])
+
+
+def merged(parts: Sequence[NearestClusters]) -> NearestClusters:
+    pairs, places = np.unique(np.concatenate([each.pairs for each in parts]), return_inverse=True)
+    weights = np.bincount(places, np.concatenate([each.weights for each in parts]))
+    whole = NearestClusters(parts[0].clusters, pairs, weights)
+    return whole if len(pairs) <= MAX_PAIRS else whole._heaviest(MAX_PAIRS // whole.clusters)
+
+
+class NearestCounter:
+    def __init__(self, clusters: int) -> None:
+        self._clusters = clusters
+        self._parts = [NearestClusters(clusters, np.zeros(0, np.int64), np.zeros(0))]
+
+    def add(self, own: Array, nearest: Array, weights: Array) -> None:
+        self._parts.append(nearest_clusters(self._clusters, own, nearest, weights))
+        # Merging each block at once would sort all that is held every time.
+        if sum(len(each.pairs) for each in self._parts[1:]) > _WAITING_ROWS:
+            self._parts = [self.counted()]
+
+    def counted(self) -> NearestClusters:
+        return merged(self._parts)
