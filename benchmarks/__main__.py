@@ -8,6 +8,7 @@ from benchmarks import (
     advice,
     chance,
     components,
+    default_calls,
     entity_resolution,
     evaluation,
     groups,
@@ -21,6 +22,12 @@ from benchmarks import (
 )
 
 GENERATED = [
+    default_calls.default_scores,
+    default_calls.default_reports,
+    default_calls.reports_on_5000_clusters,
+    default_calls.default_job,
+    default_calls.other_silhouettes,
+    default_calls.the_curve,
     with_labels.topics,
     with_labels.entities,
     with_labels.breakdowns,
@@ -45,7 +52,6 @@ GENERATED = [
     evaluation.second_question,
     evaluation.evaluate_beside_the_release,
     evaluation.report_beside_a_commit,
-    evaluation.second_pass,
     evaluation.descriptions,
     advice.planted_faults,
     advice.cost_of_advice,

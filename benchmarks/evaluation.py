@@ -2,7 +2,6 @@
 
 import importlib
 import io
-import logging
 import os
 import subprocess
 import sys
@@ -55,16 +54,6 @@ def evaluate_beside_the_release():
     beside_the_release("evaluate", "topics", 1.1, 3 * REPEATS, label_col="label")
     beside_the_release("evaluate", "labelled-blobs", 1.1, **BOTH)
     beside_the_release("evaluate", "entities", 1.1, label_col="label")
-
-
-def second_pass():
-    """The log names each run's route, which shows that this shape needs the second pass."""
-    log, shown = logging.getLogger("spark_clustereval"), logging.StreamHandler(sys.stdout)
-    shown.addFilter(lambda record: "route" in record.getMessage())
-    log.setLevel(logging.INFO)
-    log.addHandler(shown)
-    beside_the_release("silhouette", "heavy-tails", 1.2)
-    log.removeHandler(shown)
 
 
 def report_beside_a_commit():

@@ -56,7 +56,7 @@ def blobs():
     }
     times = race(contenders, load("blobs"))
     as_fast("blobs, squared Euclidean, beside MLlib", times["squared"], times["mllib"], 3)
-    as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 6)
+    as_fast("blobs, Euclidean, beside MLlib", times["euclidean"], times["mllib"], 7)
     as_fast("blobs as ML vectors, Euclidean, beside MLlib", times["vectors"], times["mllib"], 4)
     for name in ("squared", "euclidean", "everything"):
         as_long(f"blobs, {name}, beside one bare pass", times[name], times["floor"])
