@@ -1,0 +1,1 @@
+"""What each public call would cost on a cluster, counted on one machine."""
