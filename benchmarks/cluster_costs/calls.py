@@ -160,20 +160,20 @@ def _write_labelling_sheet(given: Given) -> None:
 def _answered_review_sheet(given: Given) -> DataFrame:
     sample = _review_sample(given)
     _write_review_sheet(given._replace(prepared=sample))
-    _answer_no(given.sheet)
+    _answer_yes(given.sheet)
     return sample
 
 
 def _answered_labelling_sheet(given: Given) -> None:
     _write_labelling_sheet(given)
-    _answer_no(given.sheet)
+    _answer_yes(given.sheet)
 
 
-def _answer_no(path: Path) -> None:
+def _answer_yes(path: Path) -> None:
     book = load_workbook(path)
     for _, answer, role, *_ in book.active.iter_rows(min_row=2):
-        if role.value not in ("drawn", "add a record"):
-            answer.value = "no"
+        if role.value != "add a record":
+            answer.value = "yes"
     book.save(path)
 
 

@@ -52,7 +52,7 @@ def merged_states(spark: SparkSession, package: ModuleType, folder: Path) -> Non
     with counting_states(package) as states:
         costs = measure_on_features(spark, package.silhouette, tables).costs
     on_the_driver = states.pop(DRIVER, 0)
-    in_a_task = max(states.values())
+    in_a_task = max(states.values(), default=0)
     print("| `silhouette` on 1,000 partitions | count | aim |\n|---|---|---|")
     print(f"| most states merged by one task | {in_a_task} | {_verdict(in_a_task, MAX_STATES)} |")
     print(

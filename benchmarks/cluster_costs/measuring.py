@@ -14,6 +14,9 @@ from benchmarks.cluster_costs.tables import Tables
 from spark_clustereval.spark import executors
 from tests.support.event_log import Costs, costs_of
 
+# With fewer, an even share of a stage could pass for a task that takes most of it.
+MIN_SHUFFLE_PARTITIONS = 4
+
 
 class Measured(NamedTuple):
     costs: Costs
@@ -37,6 +40,7 @@ def measure(spark: SparkSession, call: Call, tables: Tables) -> Measured:
         rows[tables.pairs.folder] = tables.pairs.rows
         table_bytes += tables.pairs.bytes_of(call.input.pair_columns)
 
+    partitions = max(MIN_SHUFFLE_PARTITIONS, tables.shape.partitions)
     closures = [0]
     pickled = executors.pickled
 
@@ -50,7 +54,7 @@ def measure(spark: SparkSession, call: Call, tables: Tables) -> Measured:
         if call.prepare is not None:
             given = given._replace(prepared=call.prepare(given))
         with mock.patch.object(executors, "pickled", pickled_and_measured):
-            costs = costs_of(spark, lambda: finish(call.run(given)), rows)
+            costs = costs_of(spark, lambda: finish(call.run(given)), rows, partitions)
     return Measured(costs, max(closures), table_bytes)
 
 

@@ -21,7 +21,6 @@ Event = dict[str, Any]
 AS_ON_A_CLUSTER = {
     # Otherwise every small shuffle ends in one task, whether or not its keys spread.
     "spark.sql.adaptive.coalescePartitions.enabled": "false",
-    "spark.sql.shuffle.partitions": "4",
     # Otherwise a small side of a join goes through the driver, in place of a shuffle.
     "spark.sql.autoBroadcastJoinThreshold": "-1",
     # Each file is one partition.
@@ -47,10 +46,16 @@ class Costs(NamedTuple):
     to_driver: int
 
 
-def costs_of(spark: SparkSession, work: Callable[[], Any], tables: Mapping[Path, int]) -> Costs:
-    """Run the work and count its costs. `tables` gives the rows of each input's Parquet folder."""
+def costs_of(
+    spark: SparkSession, work: Callable[[], Any], tables: Mapping[Path, int], partitions: int
+) -> Costs:
+    """Run the work, with shuffles of so many partitions, and count its costs.
+
+    `tables` gives the rows of each input's Parquet folder.
+    """
+    settings = AS_ON_A_CLUSTER | {"spark.sql.shuffle.partitions": str(partitions)}
     with tempfile.TemporaryDirectory() as folder:
-        with _settings(spark, AS_ON_A_CLUSTER), _logging_to(spark, Path(folder)):
+        with _settings(spark, settings), _logging_to(spark, Path(folder)):
             work()
         (log,) = Path(folder).glob("[!.]*")
         with log.open(encoding="utf-8") as lines:
