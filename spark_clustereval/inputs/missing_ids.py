@@ -74,6 +74,15 @@ def label_field(df: DataFrame, options: LabelOptions) -> Field:
     return as_labels(atomic_or_struct(df, str(options.label_col), "label_col"), options)
 
 
+def check_id_columns(df: DataFrame, options: LabelOptions) -> None:
+    """Raise as `cluster_field` and `label_field` do, without the time that building those takes."""
+    clusters = atomic_or_struct(df, options.cluster_col, "cluster_col")
+    _named_tests(clusters, options.noise_label, "noise_label")
+    if options.label_col is not None:
+        labels = atomic_or_struct(df, options.label_col, "label_col")
+        _named_tests(labels, options.missing_label, "missing_label")
+
+
 def as_clusters(raw: Field, options: LabelOptions) -> Field:
     if options.noise_label is None and isinstance(raw.type, T.NumericType | T.StringType):
         return _without(raw, NOISE_IDS, "noise_label")
@@ -122,6 +131,14 @@ def row_signs(df: DataFrame, options: LabelOptions) -> Column:
         return clusters
     labels = label_signs(atomic_or_struct(df, options.label_col, "label_col"), options)
     return joined_signs(clusters, labels)
+
+
+def signs_above_one(options: LabelOptions) -> int:
+    """Return the `row_signs` of a row whose ids are numbers above 1 that do not mean "none"."""
+    signs = Sign.OTHER if options.noise_label is None else 0
+    if options.label_col is not None and options.missing_label is None:
+        signs += Sign.OTHER * _SECOND
+    return signs
 
 
 def joined_signs(first: Column, second: Column) -> Column:
@@ -256,14 +273,16 @@ def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
             texts = [text for value in values for text in _spellings(value)]
             tests.append(part.column.cast("string").isin(texts))
             continue
+        numbers = []
         for value in values:
             if (number := _as_number(value)) is not None:
-                tests.append(_equals(part, number))
+                numbers.append(number)
             elif isinstance(raw.type, T.NumericType):
                 raise InputError(
                     f"{option_text(option, value)} is no number, but column {raw.name!r} holds "
                     "numbers. Give several values as a list."
                 )
+        tests += _tests_for_numbers(part, numbers)
     return tests
 
 
@@ -283,9 +302,15 @@ def _as_number(value: object) -> Decimal | None:
         return None
 
 
-def _equals(part: Field, number: Decimal) -> Column:
-    is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
-    if isinstance(part.type, T.IntegralType) and is_long:
-        # Ids above 2^53 differ only as integers.
-        return part.column == int(number)
-    return part.column.cast("double") == float(number)
+def _tests_for_numbers(part: Field, numbers: Iterable[Decimal]) -> list[Column]:
+    longs = []
+    doubles = []
+    for number in numbers:
+        is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
+        if isinstance(part.type, T.IntegralType) and is_long:
+            # Ids above 2^53 differ only as integers.
+            longs.append(int(number))
+        else:
+            doubles.append(float(number))
+    tests = [part.column.isin(longs)] if longs else []
+    return tests + [part.column.cast("double") == number for number in doubles]

@@ -25,8 +25,7 @@ from spark_clustereval.inputs.columns import (
     weight_column,
 )
 from spark_clustereval.inputs.groups import as_grouped, group_columns
-from spark_clustereval.inputs.missing_ids import cluster_field
-from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.inputs.missing_ids import check_id_columns, cluster_field
 from spark_clustereval.options import IdCol, LabelOptions
 from spark_clustereval.results.scores import Score
 
@@ -99,11 +98,12 @@ def joining_ids(
 
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
     """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
-    cluster_field(df, options)
     if truth is None:
-        ItemColumns.of(df, options)
+        check_id_columns(df, options)
+        weight_column(df, options.weight_col)
         group_columns(df, options)
         return
+    cluster_field(df, options)
     require_truth_options(truth, options)
     for name in names_in(options.id_col):
         id_field(df, name, "id_col")

@@ -24,10 +24,11 @@ from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
-from spark_clustereval.inputs.columns import count_if, is_whole
+from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.groups import group_columns
-from spark_clustereval.inputs.missing_ids import row_signs
+from spark_clustereval.inputs.missing_ids import row_signs, signs_above_one
 from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.options import LabelOptions
 
@@ -39,18 +40,27 @@ DERIVED = ("n", "in_cluster", "in_class", "clustered", "cluster_spread", "class_
 
 def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
     """Return the columns that identify a row's cell."""
-    cluster, label, weight = ItemColumns.of(df, options)
+    columns = ItemColumns.of(df, options)
+    keys = _id_keys(df, columns, options)
+    if options.has_singletons:
+        alone = (keys[side].isNull() for side in _sides_of_singletons(options))
+        keys["piece"] = F.when(reduce(operator.or_, alone), piece_of(columns.weight))
+    return keys
+
+
+def _id_keys(df: DataFrame, columns: ItemColumns, options: LabelOptions) -> dict[str, Column]:
+    cluster, label, _ = columns
     if label is None:
         # Each cluster is then one cell. Several made-up classes keep the work spread out.
         hashable = "collate" not in cluster.type.simpleString()
         made_up = F.pmod(F.hash(cluster.column if hashable else F.lit(0)), F.lit(1024))
         label = cluster._replace(column=made_up)
-    keys = {**group_columns(df, options), "cluster": cluster.column, "label": label.column}
-    if options.has_singletons:
-        policies = {"cluster": options.unclustered_with_labels, "label": options.unlabelled}
-        alone = (keys[side].isNull() for side, each in policies.items() if each == "singletons")
-        keys["piece"] = F.when(reduce(operator.or_, alone), piece_of(weight))
-    return keys
+    return {**group_columns(df, options), "cluster": cluster.column, "label": label.column}
+
+
+def _sides_of_singletons(options: LabelOptions) -> list[str]:
+    policies = {"cluster": options.unclustered_with_labels, "label": options.unlabelled}
+    return [side for side, policy in policies.items() if policy == "singletons"]
 
 
 def piece_of(weight: Column) -> Column:
@@ -83,25 +93,53 @@ def count_cells(
     """Group the rows into cells, or by `extra` columns into parts of cells.
 
     `signs` replaces `row_signs`, for ids in which "none" has become null already. `sums` are
-    further aggregates.
+    further aggregates of the column `weight`.
+
+    A row with a null in any key misses Spark's fast hash table, and takes twice as long. So no key
+    should be null for ordinary rows.
     """
-    keys = {**cell_keys(df, options), **(extra or {})}
+    columns = ItemColumns.of(df, options)
+    keys = {**_id_keys(df, columns, options), **(extra or {})}
+    values = {"weight": columns.weight, "signs": row_signs(df, options) if signs is None else signs}
+    items = df.select(*(column.alias(name) for name, column in (keys | values).items()))
+    totals = {"rows": "count(*)", "mass": "count(*)"}
+    totals["signs"] = _signs_of_cell(columns, options) if signs is None else "bit_or(signs)"
+    if options.weight_col is not None:
+        totals |= {
+            "mass": "coalesce(sum(weight), 0D)",
+            "bad_weight": "count_if(weight IS NULL)",
+            "zero_weight": "count_if(weight = 0)",
+            "fractional": "count_if(weight != rint(weight))",
+        }
+    # These keys serve only the grouping.
+    passing = {}
     # Optional, because the hash widens the shuffle of every table, skewed or not.
     if hashed:
-        keys = {"cell_hash": cell_hash(df, keys["cluster"], keys["label"]), **keys}
-    totals = {"rows": F.count("*"), "mass": F.count("*"), **(sums or {})}
-    totals["signs"] = F.bit_or(row_signs(df, options) if signs is None else signs)
-    if options.weight_col is not None:
-        weight = ItemColumns.of(df, options).weight
-        totals |= {
-            "mass": F.coalesce(F.sum(weight), F.lit(0.0)),
-            "bad_weight": count_if(weight.isNull()),
-            "zero_weight": count_if(weight == 0),
-            "fractional": count_if(~is_whole(weight)),
-        }
-    cells = df.groupBy(*(key.alias(name) for name, key in keys.items()))
-    counted = cells.agg(*(total.alias(name) for name, total in totals.items()))
-    return counted.drop("cell_hash") if hashed else counted
+        passing["cell_hash"] = cell_hash(items, F.col("cluster"), F.col("label"))
+    if options.has_singletons:
+        alone = " OR ".join(f"{side} IS NULL" for side in _sides_of_singletons(options))
+        totals["piece"] = f"IF({alone}, 1, NULL)"
+        if options.weight_col is not None:
+            passing["row_piece"] = F.when(F.expr(alone), piece_of(F.col("weight"))).otherwise(0)
+            totals["piece"] = f"IF({alone}, row_piece, NULL)"
+    if passing:
+        items = items.withColumns(passing)
+    counted = items.groupBy(*passing, *keys).agg(
+        *(F.expr(f"{sql} AS {name}") for name, sql in totals.items()),
+        *(total.alias(name) for name, total in (sums or {}).items()),
+    )
+    return counted.drop(*passing) if passing else counted
+
+
+def _signs_of_cell(columns: ItemColumns, options: LabelOptions) -> str:
+    """Return SQL that gathers a cell's signs, and skips the rows whose signs its ids tell."""
+    ids = {"cluster": columns.cluster, "label": columns.label}
+    kinds = {name: field.type for name, field in ids.items() if field is not None}
+    if not all(isinstance(kind, T.NumericType) for kind in kinds.values()):
+        return "bit_or(signs)"
+    ordinary = " AND ".join(f"{name} > 1" for name in kinds)
+    gathered = f"bit_or(signs) FILTER (WHERE ({ordinary}) IS NOT TRUE)"
+    return f"IF({ordinary}, {signs_above_one(options)}, {gathered})"
 
 
 def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:

@@ -92,7 +92,7 @@ def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = 
     weight = weight_column(df, options.weight_col)
     alone = (new.isNull() | old.isNull()) & F.lit(options.unclustered_with_labels in _APART)
     keys = {
-        "piece": F.when(alone, piece_of(weight)),
+        "piece": F.when(alone, piece_of(weight)).otherwise(0),
         "in_new": runs.new.holds,
         "in_old": runs.old.holds,
         "compared": _compared(runs, options),
@@ -122,7 +122,7 @@ def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = 
 
 def _with_pieces(cells: DataFrame) -> DataFrame:
     is_scored = F.col("compared") & (F.col("mass") > 0)
-    return cells.withColumn("n", F.when(is_scored, F.coalesce("piece", "mass")))
+    return cells.withColumn("n", F.when(is_scored, F.expr("IF(piece > 0, piece, mass)")))
 
 
 def _with_complete_labels(

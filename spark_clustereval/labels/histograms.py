@@ -126,22 +126,13 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
         f"{UNSCORED})"
     )
     wanted = ", ".join(f"IF({condition}, {side}, -1)" for side, condition in sides.items())
+    precision = f"coalesce({item_score('precision', options.include_self)}, 0) AS precision"
+    # A key and not a total, so that it costs the many rows of the classes nothing.
+    signed = f"IF(side >= {CELLS}, side + {SIGNS} * signs, side) AS side"
     return (
-        cells.selectExpr(
-            "*",
-            f"coalesce({item_score('precision', options.include_self)}, 0) AS precision",
-            f"explode(array({wanted}, {faults})) AS side",
-        )
+        cells.selectExpr("*", f"explode(array({wanted}, {faults})) AS side")
         .where("side >= 0")
-        .selectExpr(
-            "*",
-            f"CASE {size_of} END AS size",
-            # A key and not a total, so that it costs the many rows of the classes nothing.
-            f"IF(side >= {CELLS}, side + {SIGNS} * signs, side) AS signed_side",
-            *listed,
-        )
-        .drop("side")
-        .withColumnRenamed("signed_side", "side")
+        .selectExpr(*kinds, precision, f"CASE {size_of} END AS size", signed, *listed)
     )
 
 
@@ -158,12 +149,13 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         "matched": f"""sum(CASE WHEN side = {CLASSES} THEN {matches(include_self)}
             WHEN {_OF_CLUSTERS} THEN mass * (top / a) ELSE 1 END)""",
     }
+    recall = f"({group_score('mass', include_self)})"
     of_classes = {
-        "recall": "recall",
+        "recall": recall,
         "top": "top",
         "precision_macro": "precision / mass",
-        "recall_macro": "recall / mass",
-        "f1_macro": f"{f1_sql('precision', 'recall')} / mass",
+        "recall_macro": f"{recall} / mass",
+        "f1_macro": f"{f1_sql('precision', recall)} / mass",
         "top_macro": "top / mass",
     }
     size, class_size = "size", "mass"
@@ -195,12 +187,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
     if checks_spelling(emitted.schema["label"].dataType, options):
         groups, keys = with_sampled_spelling(groups, "class"), [*keys, "spelling"]
-    recall = group_score("mass", include_self)
-    return (
-        groups.selectExpr("*", f"IF(side = {CLASSES}, {recall}, 0) AS recall")
-        .groupBy(*keys, F.expr(f"IF({_BY_CLASS}, {class_size}, bin) AS size"))
-        .agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
-    )
+    by_size = groups.groupBy(*keys, F.expr(f"IF({_BY_CLASS}, {class_size}, bin) AS size"))
+    return by_size.agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
 
 
 def _with_ids(record: Record, listing: Sequence[str]) -> Record:

@@ -87,7 +87,9 @@ class MarginQuery:
         is_alone = (
             cluster.column.isNull() | self._old.cluster.column.isNull() | label.column.isNull()
         )
-        return {"truth": label.column, "unit": F.when(is_alone, piece_of(weight)).cast("double")}
+        # A null would slow the grouping down.
+        unit = F.when(is_alone, piece_of(weight)).otherwise(0.0)
+        return {"truth": label.column, "unit": unit}
 
     def bound(self) -> float:
         """Return a number that the margin cannot exceed. It takes no scan."""
