@@ -14,9 +14,10 @@ from spark_clustereval.inputs.vectors import as_vector
 
 
 def changed(first: str, second: str | None) -> InputError:
+    columns = repr(first) if second is None else f"{first!r} or {second!r}"
     return InputError(
-        f"Column {first!r} or {second!r} changed between two passes. Write a random or changing "
-        "DataFrame to a table first, and score that."
+        f"Column {columns} changed between two passes. Write a random or changing DataFrame to a "
+        "table first, and score that."
     )
 
 

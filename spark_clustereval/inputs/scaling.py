@@ -35,7 +35,8 @@ def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool
     centre = F.sum(F.expr("mass * mean")).over(by_position) / F.sum("mass").over(by_position)
     totals = ("sum(mass)", "max(centre)", "sum(mass * (variance + pow(mean - centre, 2)))")
     found = parts.withColumn("centre", centre).groupBy("position").agg(*map(F.expr, totals))
-    collected = found.orderBy("position").take(MAX_SCALED_WIDTH + 2)
+    # Any so many positions include one that is too high, so Spark need not find the first.
+    collected = sorted(found.take(MAX_SCALED_WIDTH + 2))
     if not collected:
         return features
     marks, *listed = collected

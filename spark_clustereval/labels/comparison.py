@@ -27,6 +27,7 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.registry import F1_MARGIN
 from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
 from spark_clustereval.results.scores import Score, cautioned
+from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.sampling.paired import InfluenceSums
 
 # Under these policies, rows without a cluster are not together.
@@ -186,10 +187,14 @@ class _Tables(NamedTuple):
     def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
         return self.rows, self.runs, self.options
 
+    def first(self, name: str, count: int) -> DataFrame:
+        key = "baseline_cluster" if name == "splits" else "cluster"
+        return first_rows(self.stored(name), _most_moved_first(key, self.options), count)
+
     def largest(self, name: str, count: int) -> list[Any]:
         own, other = ("baseline_cluster", "cluster")[:: 1 if name == "splits" else -1]
         groups = self.options.group_keys
-        first = self.stored(name).limit(count).select(*groups, own, "size", "moved")
+        first = self.first(name, count).select(*groups, own, "size", "moved")
         cells = self.cells.groupBy(*groups, own, other).agg(F.sum("mass").alias("mass"))
         same = [F.col(key).eqNullSafe(F.col(f"first_{key}")) for key in (*groups, own)]
         first = first.withColumnsRenamed({key: f"first_{key}" for key in (*groups, own)})
@@ -252,5 +257,9 @@ def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> D
             F.col("main.id").alias(f"main_{other}"),
             (F.col("size") + F.col("main.minus")).alias("moved"),
         )
-        .orderBy(F.desc("moved"), *options.group_keys, key)
+        .orderBy(*_most_moved_first(key, options))
     )
+
+
+def _most_moved_first(key: str, options: LabelOptions) -> list[Column | str]:
+    return [F.desc("moved"), *options.group_keys, key]

@@ -17,6 +17,7 @@ from spark_clustereval.labels.breakdowns.groups import CLASSES, CLUSTERS, by_gro
 from spark_clustereval.labels.breakdowns.merges import merge_candidates
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.arrays import Array
 
 HEAT_CLASSES, HEAT_CLUSTERS, SAMPLED_CLASSES = 20, 26, 2000
@@ -103,13 +104,13 @@ def worst_clusters(state: LabelState, sampled_truth: bool) -> list[Any]:
         known = F.expr("size * main_class_share * (1 - main_class_share)")
         table = table.withColumn("lost_precision", known)
     losing = table.where(F.col("lost_precision") > _NO_LOSS)
-    worst = losing.orderBy(F.desc("lost_precision"), "cluster").limit(LOSING_CLUSTERS)
+    worst = first_rows(losing, [F.desc("lost_precision"), "cluster"], LOSING_CLUSTERS)
     return with_text_ids(worst, "cluster", "main_class").collect()
 
 
 def largest_clusters(state: LabelState, count: int) -> list[str]:
     sizes = _of_clusters(state, None).groupBy("cluster").agg(F.sum("mass").alias("size"))
-    largest = with_text_ids(sizes.orderBy(F.desc("size"), "cluster").limit(count), "cluster")
+    largest = with_text_ids(first_rows(sizes, [F.desc("size"), "cluster"], count), "cluster")
     return [row.cluster for row in largest.collect()]
 
 
@@ -167,14 +168,13 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
     row = position("label", classes)
     # Each shown class's main cluster comes before any second piece.
     rank = "row_number() OVER (PARTITION BY label ORDER BY mass DESC, cluster)"
-    best = (
+    candidates = (
         cells.where((row >= 0) & F.col("cluster").isNotNull())
         .selectExpr("cluster", "mass", f"{rank} = 1 AS main")
         .groupBy("cluster")
         .agg(F.max("main").alias("main"), F.sum("mass").alias("mass"))
-        .orderBy(F.desc("main"), F.desc("mass"), "cluster")
-        .limit(HEAT_CLUSTERS)
     )
+    best = first_rows(candidates, [F.desc("main"), F.desc("mass"), "cluster"], HEAT_CLUSTERS)
     clusters = [found.cluster for found in with_text_ids(best, "cluster").collect()]
     named = position("cluster", clusters)
     column = F.when(named >= 0, named).when(F.isnull("cluster"), -1).otherwise(-2)
@@ -196,7 +196,7 @@ def size_bins(state: LabelState) -> list[Any]:
 
 def _first(table: DataFrame, orders: Sequence[tuple[list[Column], int]]) -> DataFrame:
     """Return the first rows in each of several orders, in one query."""
-    parts = (table.orderBy(*order).limit(count) for order, count in orders)
+    parts = (first_rows(table, order, count) for order, count in orders)
     return reduce(lambda first, second: first.union(second), parts)
 
 
@@ -207,7 +207,7 @@ def _losing_most(
     parts = (f"coalesce(1 - {item_score(name, state.options.include_self)}, 0)" for name in scores)
     lost = f"mass * ({' + '.join(parts)})"
     totals = cells.where(f"{lost} > 0").groupBy(key).agg(F.expr(f"sum({lost}) AS lost"))
-    return totals.orderBy(F.desc("lost"), key).limit(count).select(key)
+    return first_rows(totals, [F.desc("lost"), key], count).select(key)
 
 
 def _of_groups(cells: DataFrame, keys: DataFrame) -> DataFrame:

@@ -60,16 +60,21 @@ def draw_entities(
     name = hashlib.sha256(repr([row[:2] for row in own]).encode()).hexdigest()[:10]
     draws = [Draw(f"d{name}-{place}", row.record, row.draws) for place, row in enumerate(own, 1)]
     records = {draw.code: [(row.record, row.shown)] for draw, row in zip(draws, own, strict=True)}
-    others = rows.join(F.broadcast(drawn.selectExpr("record AS drawn", "cluster")), "cluster")
-    place = F.row_number().over(Window.partitionBy("drawn").orderBy("record"))
+    # Ranked before they meet the draws, so that a giant cluster is not copied for each of its own.
+    of_draws = F.broadcast(drawn.selectExpr("record AS drawn", "cluster"))
+    place = F.row_number().over(Window.partitionBy("cluster").orderBy("record"))
     listed = (
-        others.where("record != drawn")
+        rows.join(of_draws, "cluster", "left_semi")
         .withColumn("place", place)
-        .where(f"place <= {MAX_CANDIDATES}")
+        .where(f"place <= {MAX_CANDIDATES + 1}")
+        .join(of_draws, "cluster")
+        .where("record != drawn")
     )
     codes = {draw.record: draw.code for draw in draws}
     for row in sorted(listed.select("drawn", "place", "record", "shown").collect()):
-        records[codes[row.drawn]].append((row.record, row.shown))
+        candidates = records[codes[row.drawn]]
+        if len(candidates) <= MAX_CANDIDATES:
+            candidates.append((row.record, row.shown))
     return LabellingSample(draws, records, rows.select("record"), given)
 
 

@@ -10,7 +10,9 @@ from __future__ import annotations
 
 import hashlib
 import heapq
+import math
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from pyspark.sql import Column, DataFrame, Row, Window
@@ -43,16 +45,29 @@ def _uniform(seed: int, *keys: Column) -> Column:
     return (F.xxhash64(F.lit(int(seed)), *keys).bitwiseAND(2**52 - 1) + 0.5) / float(2**52)
 
 
+def _lowest(df: DataFrame, turn: Column, bound: float, tie_break: Column) -> DataFrame:
+    """Return the rows whose turn is at most the bound, in order.
+
+    Without a bound, taking n rows would bring n of every partition to the driver.
+    """
+    return df.where(turn <= bound).orderBy(turn, tie_break)
+
+
 def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFrame:
     require_count("size", size, 1, MAX_DRAWS)
     require_seed("seed", seed)
     ids = item_id(df, id_col)
-    drawn = np.random.default_rng(int(seed) % 2**64).integers(0, count_unique_ids(df, ids), size)
+    population = count_unique_ids(df, ids)
+    drawn = np.random.default_rng(int(seed) % 2**64).integers(0, population, size)
     # Any rows will do for the different numbers that were drawn, if they are random themselves.
     draws = np.unique(drawn, return_counts=True)[1].tolist()
-    order = _uniform(seed, ids.column), ids.column
+    # Fewer than the draws fall under this bound less than once in 10^13 samples.
+    bound = (len(draws) + 8 * math.sqrt(len(draws)) + 64) / population
+    lowest = _lowest(df, _uniform(seed, ids.column), bound, ids.column)
     text = text_of(ids.column, ids.type)
-    chosen = [row[0] for row in df.orderBy(*order).select(text).take(len(draws))]
+    chosen = [row[0] for row in lowest.select(text).take(len(draws))]
+    if len(chosen) < len(draws):
+        raise changed(ids.name, None)
     key = free_name("_id", df)
     count = free_name("_draws", df)
     found = local_table(
@@ -83,12 +98,20 @@ def pairs_to_review(
         for kind, (count, each) in _PARTNERS.items()
     )
     units = items.selectExpr("*", f"inline(array({', '.join(kinds)}))")
-    rows, own, gained, lost = units.selectExpr(
-        "count(*) / 3",
-        "sum(1D / a - 1D / b) / 3",
-        "sum(greatest(weight, 0))",
-        "sum(greatest(-weight, 0))",
-    ).collect()[0]
+    uniform = _uniform(seed, F.col("id"), F.col("kind"))
+    units = units.withColumn("arrival", F.try_divide(-F.log(uniform), F.abs("weight")))
+    # The scan for the totals also counts the arrivals up to each power of two.
+    octaves = units.groupBy(F.expr("floor(log2(arrival)) + 1 AS octave")).agg(
+        F.expr("count(*) AS units"),
+        F.expr("sum(1D / a - 1D / b) AS own"),
+        F.expr("sum(greatest(weight, 0)) AS gained"),
+        F.expr("sum(greatest(-weight, 0)) AS lost"),
+    )
+    totals = octaves.collect()
+    rows = sum(each.units for each in totals) / len(_PARTNERS)
+    own = math.fsum(each.own for each in totals) / len(_PARTNERS)
+    gained = math.fsum(each.gained for each in totals)
+    lost = math.fsum(each.lost for each in totals)
     if not (gained or lost):
         why = (
             "the two clusterings are the same, so nothing changed"
@@ -96,13 +119,7 @@ def pairs_to_review(
             else "every item is alone, so the precision is 1"
         )
         raise InputError(f"There is no pair to review: {why if rows else 'no row has a cluster'}.")
-    arrival = -F.log(_uniform(seed, F.col("id"), F.col("kind"))) / F.abs("weight")
-    first = (
-        units.where("weight != 0")
-        .withColumn("arrival", arrival)
-        .orderBy("arrival", "id")
-        .take(size)
-    )
+    first = _lowest(units, F.col("arrival"), _time_of(size, totals), F.col("id")).take(size)
     rng = np.random.default_rng(int(seed) % 2**64)
     times, rates = np.array([(row.arrival, abs(row.weight)) for row in first]).T
     anchors = [first[index] for index in first_arrivals(times, rates, size, rng)]
@@ -138,6 +155,17 @@ def pairs_to_review(
     types |= {"base": double, "gain": double, "loss": double, "n_pairs": long, "note": text}
     types |= {"pair": long, "code": text, "clustering": text, "baseline": text}
     return local_table(df.sparkSession, found, types)
+
+
+def _time_of(size: int, octaves: Sequence[Row]) -> float:
+    """Return a time by which `size` units have arrived, and at most about twice as many."""
+    arrived = 0
+    for octave, units in sorted(row[:2] for row in octaves if row.octave is not None):
+        arrived += units
+        if arrived >= size:
+            # The margin covers the logarithm's rounding.
+            return 2.0**octave * (1 + 1e-9)
+    return math.inf
 
 
 def _items(df: DataFrame, options: LabelOptions, baseline_col: str | None) -> DataFrame:

@@ -10,6 +10,8 @@ from pyspark.sql import functions as F
 from scipy.stats import binom, binomtest, chisquare
 
 import spark_clustereval as ce
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.pairs import labelling
 from spark_clustereval.pairs.review_estimate import (
     Answers,
     estimate_with_interval,
@@ -118,3 +120,13 @@ def test_the_interval_covers_and_is_near_wilson_s(rate):
                 binomtest(matches, 400).proportion_ci(method="wilson")
             )
     assert covered >= 0.95
+
+
+def test_a_drawn_record_gets_the_first_others_of_its_cluster(spark, monkeypatch):
+    monkeypatch.setattr(labelling, "MAX_CANDIDATES", 3)
+    clusters = dict(zip("abcdefghi", [0, 0, 0, 0, 0, 0, 1, 1, -1], strict=True))
+    df = spark.createDataFrame(list(clusters.items()), "id string, prediction int")
+    options = LabelOptions(cluster_col="prediction", label_col=None, id_col="id")
+    sample = labelling.draw_entities(df, options, ["id"], {"size": 200, "seed": 0})
+    found = {"".join(record for record, _ in each) for each in sample.records.values()}
+    assert found == {"abcd", "bacd", "cabd", "dabc", "eabc", "fabc", "gh", "hg", "i"}

@@ -23,6 +23,7 @@ from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.state import Cells, LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import computes
+from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_recall
 
 # Keys are plain columns throughout, because Spark sorts by a struct far more slowly.
@@ -65,7 +66,7 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
         """try_divide(2 * (dp * r * (dr + r) + dr * p * (dp + p)), (dp + dr + p + r) * (p + r))
             AS f1_change""",
     )
-    best = changes.orderBy(F.desc("f1_change"), "cluster_a", "cluster_b").limit(breakdown.limit)
+    best = first_rows(changes, [F.desc("f1_change"), "cluster_a", "cluster_b"], breakdown.limit)
     if not state.options.is_grouped:
         return best
     plain = {name: F.col(f"{name}.id") for name in ("cluster_a", "cluster_b", "label")}

@@ -13,6 +13,7 @@ from spark_clustereval.labels.cells import largest
 from spark_clustereval.labels.overlapping.sets import class_sets, cluster_sets
 from spark_clustereval.labels.overlapping.soft import memberships
 from spark_clustereval.options import KindOptions, LabelOptions
+from spark_clustereval.spark.first_rows import first_rows
 
 LISTED_CLUSTERS = 60
 
@@ -85,5 +86,5 @@ def summarise_memberships(
     return MembershipSummary(
         by_degree,
         spread.collect(),
-        clusters.orderBy(F.desc("size"), "cluster").take(LISTED_CLUSTERS),
+        first_rows(clusters, [F.desc("size"), "cluster"], LISTED_CLUSTERS).collect(),
     )
