@@ -27,6 +27,7 @@ from spark_clustereval.reporting.wording import counted, plain_numbers, share_te
 from spark_clustereval.results.assignment import EVENTS, Assignment
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
+from spark_clustereval.spark.first_rows import first_rows
 
 _LISTED, _DRAWN = 20, 3
 _AS_GOOD = 0.002
@@ -182,7 +183,8 @@ def _add_suspects(section: Section, clusters: Any) -> None:
 def of_judged_pairs(scores: JudgedScores, most: int = 200) -> Section:
     merged, split = scores["n_false_positives"], scores["n_false_negatives"]
     judged = merged + split + scores["n_true_positives"] + scores["n_true_negatives"]
-    rows = with_text_ids(scores.wrong.limit(most), *scores.wrong.columns[:4]).collect()
+    first = first_rows(scores.wrong, ["is_match", "id_l", "id_r"], most)
+    rows = with_text_ids(first, *scores.wrong.columns[:4]).collect()
     remark = f"These are the first {most}; wrong_pairs has all." * (merged + split > most)
     table = table_of(
         "Pairs that the clustering has wrong", remark, rows, ["fault", *scores.wrong.columns[:4]]
@@ -213,7 +215,7 @@ def of_assignment(result: Assignment, most: int = 200) -> Section:
         *cautions_of(scores),
     ]
     changed = result.events.where("event IN ('merged_into', 'split_from', 'revived')")
-    rows = changed.orderBy("event", "entity_id").take(most + 1)
+    rows = first_rows(changed, ["event", "entity_id"], most + 1).collect()
     remark = f"These are the first {most}; the events have all." * (len(rows) > most)
     table = table_of("Merged, split and revived ids", remark, rows[:most], changed.columns)
     cards = [*headline_cards(scores), Card("Entities", shown(scores["n_entities"]))]

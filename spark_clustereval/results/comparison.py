@@ -31,6 +31,9 @@ class _Tables(Protocol):
     def stored(self, name: str) -> DataFrame:
         """Return the table with the group's columns, if there are any, as one `group_id`."""
 
+    def first(self, name: str, count: int) -> DataFrame:
+        """Return the first rows of the `stored` splits or merges."""
+
     def largest(self, name: str, count: int) -> list[Any]:
         """Return the first splits or merges, with `own`, `size`, `moved` and `pieces`."""
 

@@ -112,7 +112,7 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
         )
         contents.add_table("moved_items", moved, **scope)
     for table, total in table_sizes(result.scores).items():
-        contents.add_table(table, result._tables.stored(table).limit(limit), **scope)
+        contents.add_table(table, result._tables.first(table, limit), **scope)
         if total > limit:
             cut = (
                 f"The table {table} holds only the {limit:,} largest of {total:,}. Raise "
