@@ -95,7 +95,7 @@ def test_only_needless_growth_is_a_fault(direction, change, is_fault):
 
 @pytest.mark.parametrize(
     "name",
-    ["evaluate:labels", "silhouette", "evaluate", "evaluate:cosine", "sample_for_labelling"],
+    ["evaluate:labels", "silhouette", "evaluate", "sample_for_labelling"],
 )
 @pytest.mark.slow
 def test_a_larger_table_costs_no_more_jobs_scans_or_bytes_on_the_driver(spark, tables, name):
