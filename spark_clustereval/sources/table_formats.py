@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from pyspark.sql import SparkSession
@@ -22,7 +23,8 @@ _MARKS = {
     "Hudi": ".hoodie/hoodie.properties",
     "Paimon": "snapshot/LATEST",
 }
-_FORMAT_BY_FOLDER = {mark.partition("/")[0]: format for format, mark in _MARKS.items()}
+# For more paths than this, Spark would start a job to list them.
+_GLOBS_AT_ONCE = 32
 
 
 def table_format_at(spark: SparkSession, path: str) -> str | None:
@@ -65,20 +67,39 @@ def _tables_around(spark: SparkSession, files: Sequence[str]) -> Iterator[tuple[
     """Yield the format and the folder of tables at each level above the files, from the lowest."""
     folders = zip(*(file.split("/")[:-1] for file in files), strict=False)
     shared = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, folders))
-    deepest = max(file.count("/") for file in files) - shared.count("/") - 1
-    levels = [literal_path(shared) + "/*" * depth for depth in range(deepest, 0, -1)]
+    levels = list(_marks_below(shared, files))
     while re.match(r"[\w+.-]+:(//|/[^/])", shared):
-        levels.append(literal_path(shared))
+        levels.append([f"{literal_path(shared)}/{{{','.join(_MARKS.values())}}}"])
         shared = shared.rpartition("/")[0]
-    for level in levels:
+    for patterns in levels:
         try:
-            marks = files_under(spark, f"{level}/{{{','.join(_MARKS.values())}}}")
+            marks = files_under(spark, *patterns)
         except Exception as error:
             # The right to read a folder need not extend to the folders above it.
             if not is_bad_input(error):
                 raise
             continue
         for mark in marks:
-            root, folder, _ = one_spelling(mark, quoted=False).rsplit("/", 2)
-            if folder in _FORMAT_BY_FOLDER:
-                yield _FORMAT_BY_FOLDER[folder], root
+            root, folder, name = one_spelling(mark, quoted=False).rsplit("/", 2)
+            for format, pattern in _MARKS.items():
+                if fnmatchcase(f"{folder}/{name}", pattern):
+                    yield format, root
+
+
+def _marks_below(shared: str, files: Sequence[str]) -> Iterator[list[str]]:
+    """Yield globs for the marks in the files' folders: a list for each depth, the lowest first.
+
+    Spark's listing hides a Delta log, so each folder must be listed once more. Hadoop makes the
+    calls of one glob in turn, but Spark resolves several globs at once.
+    """
+    # Hadoop loses escapes between braces, and takes a colon for the end of a scheme.
+    paths = [re.sub(r"[*?\[\]{}\\,:]", "?", file[len(shared) + 1 :]).split("/") for file in files]
+    # Spark refuses a glob that matches nothing, so each also names one of the files.
+    known = "/".join(paths[0])
+    mark_folders, mark_files = zip(*(mark.split("/") for mark in _MARKS.values()), strict=True)
+    any_mark = f"{{{','.join(mark_folders)}}}/{{{','.join(mark_files)}}}"
+    for depth in range(max(map(len, paths)) - 1, 0, -1):
+        folders = sorted({"/".join(path[:depth]) for path in paths if len(path) > depth})
+        marks = [f"{folder}/{any_mark}" for folder in folders]
+        shares = (marks[start::_GLOBS_AT_ONCE] for start in range(min(len(marks), _GLOBS_AT_ONCE)))
+        yield [f"{literal_path(shared)}/{{{known},{','.join(share)}}}" for share in shares]

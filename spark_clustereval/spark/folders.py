@@ -31,14 +31,15 @@ def listing_of(spark: SparkSession, *paths: str) -> DataFrame:
     return reader.options(recursiveFileLookup=True, ignoreMissingFiles=True).load(list(paths))
 
 
-def files_under(spark: SparkSession, path: str) -> list[str]:
-    """Name the files of `listing_of`. A path that does not exist has none."""
+def files_under(spark: SparkSession, path: str, *others: str) -> list[str]:
+    """Name the files of `listing_of`. If a path does not exist, there are none."""
     # Spark takes many times as long to say that, by an exception.
-    if is_absent(spark, path):
+    if not others and is_absent(spark, path):
         return []
     try:
         # Twice, because Spark 4 logs a long stack trace about a single path that is missing.
-        return [unquote(file) for file in listing_of(spark, path, path).inputFiles()]
+        paths = [path, *others] if others else [path, path]
+        return [unquote(file) for file in listing_of(spark, *paths).inputFiles()]
     except AnalysisException:
         return []
 
