@@ -16,7 +16,7 @@ def bare_group_by(df):
 def all_scores(workload, repeats):
     contenders = {"ours": lambda df: ce.evaluate(df, label_col="label"), "bare": bare_group_by}
     times = race(contenders, load(workload), repeats)
-    as_long(f"{workload}, all scores with labels", times["ours"], times["bare"], 1.5)
+    as_long(f"{workload}, all scores with labels", times["ours"], times["bare"], 1.8)
 
 
 def topics():

@@ -34,7 +34,7 @@ def measure_on_features(
 def shuffled_tables(spark: SparkSession, package: ModuleType, folder: Path) -> None:
     """Print the bytes that the tables by cluster and by row shuffle, over the input's bytes."""
     print("| call | table | clusters | shuffled | tables shuffled | aim |\n" + "|---" * 6 + "|")
-    for (rows, width), clusters in product([(200_000, 16), (50_000, 256)], [50, 5000]):
+    for (rows, width), clusters in product([(200_000, 16), (200_000, 256)], [50, 5000]):
         tables = Tables(Shape(rows, clusters, partitions=4, width=width, giant=0), folder)
         for name in ("cluster_profiles", "silhouette_samples"):
             measured = measure_on_features(spark, getattr(package, name), tables)

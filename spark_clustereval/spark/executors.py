@@ -166,7 +166,8 @@ def _merged_in_a_tree(sent: DataFrame, merging: bytes) -> DataFrame:
     pieces = packed.repartition("source").selectExpr("inline(piece)")
     first = merged(pieces.where(f"source < {_FAN_IN}").coalesce(1), 0)
     others = merged(pieces.where(f"source >= {_FAN_IN}").repartition(_FAN_IN, "source"), 1)
-    return first.union(merged(others.repartition(1), 1)).drop("source")
+    # These all go to one partition of two. Spark would join two single partitions into one task.
+    return first.union(merged(others.repartition(2, "branch"), 1)).drop("source")
 
 
 def partition_number() -> int:

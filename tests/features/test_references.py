@@ -93,7 +93,7 @@ def test_every_call_takes_them_on_wide_rows(
     spark, scans, small_sample, monkeypatch, first_pass_describes, expected_scans
 ):
     if not first_pass_describes:
-        monkeypatch.setattr("spark_clustereval.features.draws.MAX_STRATIFIED_CLUSTERS", 2)
+        monkeypatch.setattr("spark_clustereval.worker.passes.first_pass._PER_CLUSTER", 3)
     # No row is measured against all rows.
     monkeypatch.setattr("spark_clustereval.features.silhouette.scorer.candidates", None)
     points, clusters = blobs(2, 4000, width=48, clusters=12, apart=0.4)

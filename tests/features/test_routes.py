@@ -135,7 +135,7 @@ def test_tables_refuse_too_many_clusters_and_the_report_does_not(spark, monkeypa
 def test_profiles_of_many_clusters_send_their_sample_to_the_rows(
     spark, large_table_paths, monkeypatch, distance, broadcast, bytes_a_scan
 ):
-    monkeypatch.setattr("spark_clustereval.features.draws.MAX_STRATIFIED_CLUSTERS", 2)
+    monkeypatch.setattr("spark_clustereval.worker.passes.first_pass._PER_CLUSTER", 3)
     monkeypatch.setattr(f"{SILHOUETTE}.cluster_sample._USUAL_ROWS", 800)
     monkeypatch.setattr(f"{SILHOUETTE}.by_cluster.MAX_BYTES_A_SCAN", bytes_a_scan)
     monkeypatch.setattr("spark_clustereval.features.cross_join.row_scores", None)

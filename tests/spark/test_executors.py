@@ -1,9 +1,11 @@
 """What travels to the executors must suit their Spark and their NumPy, not only the driver's."""
 
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
+from pyspark import TaskContext
 
 import spark_clustereval as ce
 from spark_clustereval.spark import executors
@@ -58,13 +60,15 @@ def test_spark_35_sends_wide_rows_in_smaller_batches(spark):
 def test_a_fold_reads_each_partition_once_and_merges_in_a_tree(spark, scans, partitions):
     def merge(states):
         states = list(states)
-        return [n for ids, _ in states for n in ids], max(len(states), *(n for _, n in states))
+        task = TaskContext.get()
+        merged = Counter({task and task.taskAttemptId(): len(states)})
+        return [n for ids, _ in states for n in ids], sum((each for _, each in states), merged)
 
     def summarise(batches):
-        return [n for batch in batches for n in batch["id"].to_pylist()], 1
+        return [n for batch in batches for n in batch["id"].to_pylist()], Counter()
 
     rows = scans.watch(spark.range(0, 140, 1, partitions), partitions)
-    ids, most_merged = executors.fold(rows, summarise, merge)
+    ids, by_task = executors.fold(rows, summarise, merge)
     assert scans.taken() == 1
     assert sorted(ids) == list(range(140))
-    assert most_merged == min(partitions, 64)
+    assert max(by_task.values()) == min(partitions, 64)

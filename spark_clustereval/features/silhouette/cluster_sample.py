@@ -44,15 +44,15 @@ def described_by_first_pass(
     """Draw rows of each cluster from the first pass's sample, unless it has too few of them."""
     if exact:
         return draws.by_cluster(summary.rows)
-    if not draws.shows_every_cluster:
-        return None
-    clusters = len(draws.moments[0].keys)
-    wanted = max(_MIN_PAIRS / summary.rows, _most_rows(summary, options) * clusters)
-    size = int(min(options.max_sample_size, wanted))
     sample = summary.priority_sample
     # A cluster's last row in the sample only sets the chances of the others.
-    has_enough = sample.complete or sample.per_cluster > _FEWEST
-    return draws.by_cluster(size) if has_enough and size >= _FEWEST * clusters else None
+    if summary.clusters is None or not (sample.complete or sample.per_cluster > _FEWEST):
+        return None
+    wanted = int(max(_MIN_PAIRS / summary.rows, _most_rows(summary, options) * summary.clusters))
+    if draws.shows_every_cluster and options.max_sample_size >= _FEWEST * summary.clusters:
+        return draws.by_cluster(min(wanted, options.max_sample_size))
+    # Without a control variate, the few rows that each of so many clusters has would not do.
+    return draws.by_cluster(wanted) if options.has_centroids or sample.complete else None
 
 
 def drawn_by_scans(
