@@ -5,7 +5,6 @@ A row is an item if its `other` is null, and otherwise a link from `key` to `oth
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
+from spark_clustereval.worker.rows.spool import scratch_file
 
 _ROWS_A_CHUNK, _LINKS_AT_ONCE = 50_000, 2**20
 _LINK = np.dtype([("left", "i8"), ("right", "i8"), ("score", "f8")])
@@ -24,7 +24,7 @@ class Part:
     def __init__(self, pieces: Iterable[pa.RecordBatch]) -> None:
         # The rows without a key or a score, the repeated keys, and the links to unknown items.
         self.faults = 0
-        self._spool = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115
+        self._spool = scratch_file(2**24)
         keys, sizes, labels, owners = bytearray(), bytearray(), [], None
         for piece in pieces:
             self.faults += piece["key"].null_count

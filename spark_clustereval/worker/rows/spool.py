@@ -2,30 +2,50 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import tempfile
 from collections.abc import Iterator
-
-from spark_clustereval.worker.rows.blocks import Block
+from typing import IO, Any
 
 _BYTES_IN_MEMORY = 2**25
 
 
+def scratch_file(bytes_in_memory: int) -> IO[bytes]:
+    """Return a file that moves to one of Spark's local directories once it outgrows the memory.
+
+    Spark names those directories to its Python workers. The system's temporary folder is often on
+    a small root disk, and serves only where a sandbox hides them.
+    """
+    named = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
+    folders = [each for each in named if os.access(each, os.W_OK | os.X_OK)]
+    # The workers of an executor spread over its disks.
+    folder = folders[os.getpid() % len(folders)] if folders else None
+    return tempfile.SpooledTemporaryFile(bytes_in_memory, dir=folder)
+
+
 class Spool:
-    """Several readers may go through it at once. Closing it frees the disk."""
+    """Holds blocks, or other named tuples of plain values.
+
+    Several readers may go through it at once. Closing it frees the disk.
+    """
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        self._starts: list[int] = []
+        self._file = scratch_file(_BYTES_IN_MEMORY)
+        # The types stay in memory, because an executor cannot pickle them by name.
+        self._items: list[tuple[int, Any]] = []
 
-    def add(self, block: Block) -> None:
-        self._starts.append(self._file.seek(0, 2))
-        pickle.dump(tuple(block), self._file)
+    def add(self, item: tuple[Any, ...]) -> None:
+        self._items.append((self._file.seek(0, 2), type(item)))
+        pickle.dump(tuple(item), self._file)
 
-    def __iter__(self) -> Iterator[Block]:
-        for start in self._starts:
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        for start, kind in self._items:
             self._file.seek(start)
-            yield Block(*pickle.load(self._file))
+            yield kind(*pickle.load(self._file))
 
     def close(self) -> None:
         self._file.close()
