@@ -3,6 +3,9 @@
 import numpy as np
 from sklearn.cluster import KMeans
 
+from spark_clustereval.features.cross_join import REFERENCE_BYTES
+from spark_clustereval.worker.geometry.among_references import estimate
+from spark_clustereval.worker.geometry.moments import of_block
 from spark_clustereval.worker.geometry.silhouette import search
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import cluster_groups
@@ -73,8 +76,11 @@ def block_of(points, clusters, seed=0):
 
 def row_silhouettes(points, clusters, references=0, seed=0):
     whole = block_of(points, clusters, seed)
-    stream = (
-        (run.moments, [subsampling.references(run, references)] if references else run.blocks())
-        for run in cluster_groups([whole.grouped()])
-    )
-    return search(whole, stream, "euclidean").silhouette
+    runs = cluster_groups([whole.grouped()])
+    if not references:
+        return search(whole, ((run.moments, run.blocks()) for run in runs), "euclidean").silhouette
+    (moments,) = of_block(whole.grouped())
+    budget = REFERENCE_BYTES / (points[0].nbytes + 24)
+    quotas = subsampling.quotas_within(budget, references, moments)
+    samples = subsampling.weighted(subsampling.drawn([whole], moments, quotas), moments, quotas)
+    return estimate(whole, [(moments, samples)], "euclidean").silhouette

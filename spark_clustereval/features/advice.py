@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,32 +11,33 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.features.in_place import with_row_values
 from spark_clustereval.features.plot_sample import plot_sample
-from spark_clustereval.features.references import cluster_sizes, references, voters
+from spark_clustereval.features.references import TooManyClusters, cluster_sizes, references, voters
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.registry import computes
-from spark_clustereval.spark.executors import map_batches
+from spark_clustereval.spark.added_columns import MAX_CLOSURE_BYTES, fits_a_closure
 from spark_clustereval.worker.advice.neighbours import (
     MOVES_SCHEMA,
+    MoveFinder,
     Moves,
     in_space,
     misplaced_in,
-    moves_of,
 )
 from spark_clustereval.worker.advice.overlap import overlapping_pairs
+from spark_clustereval.worker.advice.packing import packed
 from spark_clustereval.worker.advice.references import References
 from spark_clustereval.worker.advice.silhouette_change import Change, silhouette_changes
 from spark_clustereval.worker.advice.splitting import splits_of
 from spark_clustereval.worker.arrays import Array
-from spark_clustereval.worker.rows.blocks import positions
+from spark_clustereval.worker.rows.blocks import is_sparse, positions
 
 ADVISING_DISTANCES = ("euclidean", "sqeuclidean", "cosine")
 ADDED = ("suggested_cluster", "share", "suggestion_method")
-_MAX_BROADCAST_MOVES = 2_000_000
 
 
 class SplitCandidate(NamedTuple):
@@ -77,27 +77,34 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
     kept = kept_columns(table.df, breakdown.row_columns, ADDED)
     exact = state.is_small
     if (among := voters(state)) is None:
-        moves = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
+        nothing = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
+        rows = table.df.select(F.struct(*kept).alias("row")).limit(0).crossJoin(nothing)
     else:
-        decoder = table.decoder()
-        find = partial(moves_of, voters=among, against_all=exact, unit=state.options.cosine)
-        rows = table.rows(False, table.features.fingerprint().alias("tag"))
-        moves = map_batches(rows, lambda batches: find(decoder().blocks(batches)), MOVES_SCHEMA)
-    # Equal rows of one cluster get equal advice, so their features are enough to join on.
-    moves = moves.dropDuplicates(["key", "fingerprint"])
-    if _most_moves(state) <= _MAX_BROADCAST_MOVES:
-        moves = F.broadcast(moves)
-    rows = table.df.where(table.weight > 0).select(
-        F.struct(*kept).alias("row"),
-        table.key(table.ids[0]).alias("key"),
-        table.features.fingerprint().alias("fingerprint"),
-    )
+        rows = with_row_values(table, state.summary, kept, _finder(state, among), MOVES_SCHEMA)
     method = f"{'exact' if exact else 'sampled references'}, {state.options.distance}"
-    return rows.join(moves, ["key", "fingerprint"]).select(
+    return rows.where("suggested IS NOT NULL").select(
         "row.*",
         id_of(F.col("suggested"), table.ids[0].type).alias("suggested_cluster"),
         "share",
         F.lit(method).alias("suggestion_method"),
+    )
+
+
+def _finder(state: FeatureState, among: References) -> MoveFinder:
+    """Return what finds the misplaced rows, with the voters packed if a closure needs that."""
+    exact = state.summary.priority_sample.complete
+    # Measuring takes a copy, which is not worth making of rows that are plainly too many.
+    points = among.points
+    if points.size * points.dtype.itemsize <= MAX_CLOSURE_BYTES and fits_a_closure(among):
+        return MoveFinder(among, exact, state.options.cosine)
+    # Packing rounds dense rows coarsely, which only a sample of them allows.
+    if (is_sparse(points) or not exact) and fits_a_closure(smaller := packed(among)):
+        return MoveFinder(smaller, exact, state.options.cosine)
+    raise TooManyClusters(
+        f"misplaced_rows sends rows of every cluster to each task, and those of the "
+        f"{len(among.moments.keys):,} clusters in column {state.table.clustering.cluster_col!r} "
+        f"take over {MAX_CLOSURE_BYTES // 10**6} MB. Reduce the dimensions, or evaluate one block "
+        "or slice of the table at a time."
     )
 
 
@@ -166,15 +173,6 @@ def plotted_moves(state: FeatureState) -> tuple[Moves, list[str]]:
     )
     moves = misplaced_in(block, among, state.is_small)
     return moves, [among.moments.keys[each] for each in moves.suggested]
-
-
-def _most_moves(state: FeatureState) -> float:
-    """Return a number that the misplaced rows are very unlikely to exceed."""
-    rows = state.summary.rows
-    if rows <= _MAX_BROADCAST_MOVES or not state.summary.priority_sample.block.rows:
-        return rows
-    weights, found = plot_sample(state, PLOTTED_ROWS).weights, plotted_moves(state)[0].rows
-    return rows * (1.5 * weights[found].sum() / weights.sum() + 10 / len(weights))
 
 
 def _require_distance(state: FeatureState, name: str) -> None:

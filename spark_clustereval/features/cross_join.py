@@ -7,6 +7,7 @@ import math
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.features.costs import pair_seconds
 from spark_clustereval.features.progress import warn_of_cost
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.spark.executors import shuffle_states
@@ -14,6 +15,14 @@ from spark_clustereval.worker.geometry.silhouette import CLOSED_FORMS
 from spark_clustereval.worker.passes import cross_join
 from spark_clustereval.worker.passes.cross_join import GROUP_ROWS, GROUP_VALUES, CrossJoinPlan
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
+
+# The references of a Euclidean table shrink to fit this, beside 32 MiB of centroids in a closure.
+REFERENCE_BYTES = 40 * 2**20
+_FEWEST_REFERENCES = 4
+# Beside its features, a row or a centroid travels with a few numbers of its own.
+_MORE_BYTES = 24
+# Copies of up to this size cost less than the tasks that they keep busy.
+_NEGLIGIBLE_BYTES = 2**26
 
 
 def row_scores(
@@ -24,29 +33,49 @@ def row_scores(
     carried: DataFrame | None = None,
 ) -> DataFrame:
     """Return a lazy table of `cross_join.ROW_SCHEMA`. `CrossJoinPlan` explains the two sizes."""
-    clusters = summary.clusters or summary.rows
-    scored, seen = (min(summary.rows, n * clusters or summary.rows) for n in (queries, references))
-    values_a_row = summary.values / summary.rows
-    if table.options.distance not in CLOSED_FORMS:
-        warn_of_cost(scored * seen, values_a_row)
-    groups = math.ceil(scored * max(1 / GROUP_ROWS, values_a_row / GROUP_VALUES))
-    plan = CrossJoinPlan(table.options.distance, groups, queries, references)
+    plan = row_plan(summary, table.options.distance, _clusters(table, summary), queries, references)
     read = table.group_reader(unit=table.options.cosine)
     return shuffle_states(
         table.by_cluster(carried),
         lambda batches: cross_join.send_rows(read(batches), plan),
         functools.partial(cross_join.score_rows, plan=plan),
-        groups,
+        plan.groups,
         cross_join.ROW_SCHEMA,
     )
+
+
+def row_plan(
+    summary: FeatureSummary, distance: str, clusters: float, queries: int, references: int
+) -> CrossJoinPlan:
+    """Choose how many references each cluster gives, and how many groups share the rows."""
+    usual = references
+    shrinks = references > 0 and distance == "euclidean"
+    if shrinks:
+        affordable = int(affordable_references(summary) / clusters)
+        usual = min(references, max(_FEWEST_REFERENCES, affordable))
+    scored = min(summary.rows, queries * clusters or summary.rows)
+    seen = 0 if distance in CLOSED_FORMS else min(summary.rows, usual * clusters or summary.rows)
+    # With references that shrink, a row meets only those of its nearest clusters.
+    compared = 0 if shrinks else seen
+    warn_of_pairs(summary, compared * scored / summary.rows)
+    width = summary.values / summary.rows
+    groups = _groups(
+        summary,
+        most=scored * max(1 / GROUP_ROWS, width / GROUP_VALUES),
+        copied=_centroid_bytes(summary, clusters) + seen * _row_bytes(summary),
+        seconds=scored * (clusters + compared) * pair_seconds(width),
+    )
+    return CrossJoinPlan(distance, groups, queries, references, usual)
 
 
 def cluster_scores(
     table: FeatureTable, summary: FeatureSummary, clusters: float, compare: bool
 ) -> DataFrame:
     """Return a lazy table of each cluster's spread and, if `compare`, Davies-Bouldin term."""
-    values = min(summary.values, clusters * summary.priority_sample.block.coordinates.shape[1])
-    groups = math.ceil(max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES))
+    values = _centroid_values(summary, clusters)
+    most = max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES)
+    seconds = clusters**2 * pair_seconds(values / clusters)
+    groups = _groups(summary, most, _centroid_bytes(summary, clusters) if compare else 1, seconds)
     read = table.group_reader(unit=False)
     return shuffle_states(
         table.by_cluster(),
@@ -55,3 +84,44 @@ def cluster_scores(
         groups,
         cross_join.CLUSTER_SCHEMA,
     )
+
+
+def affordable_references(summary: FeatureSummary) -> float:
+    return REFERENCE_BYTES / _row_bytes(summary)
+
+
+def warn_of_pairs(summary: FeatureSummary, references: float) -> None:
+    """Warn if it will take hours to compare every row with so many others."""
+    warn_of_cost(summary.rows * references, summary.values / summary.rows)
+
+
+def _groups(summary: FeatureSummary, most: float, copied: float, seconds: float) -> int:
+    """Return the number of groups, each of which gets its own copy of `copied` bytes.
+
+    The copies add up to no more than the table, unless the work, in `seconds` of one core, needs
+    more tasks than that. Then there are as many groups as each of them takes seconds.
+    """
+    allowed = max(summary.rows * _row_bytes(summary), _NEGLIGIBLE_BYTES)
+    return math.ceil(min(most, max(allowed // copied, math.sqrt(seconds))))
+
+
+def _clusters(table: FeatureTable, summary: FeatureSummary) -> int:
+    if summary.clusters is not None:
+        return summary.clusters
+    sample = summary.priority_sample
+    return len(sample.block.keys[0]) if sample.complete else max(1, table.count_clusters())
+
+
+def _row_bytes(summary: FeatureSummary) -> float:
+    block = summary.priority_sample.block
+    a_value = block.points.dtype.itemsize + (block.points.indices.itemsize if block.sparse else 0)
+    return float(summary.values / summary.rows * a_value + _MORE_BYTES)
+
+
+def _centroid_values(summary: FeatureSummary, clusters: float) -> float:
+    return float(min(summary.values, clusters * summary.priority_sample.block.coordinates.shape[1]))
+
+
+def _centroid_bytes(summary: FeatureSummary, clusters: float) -> float:
+    a_value = 12 if summary.priority_sample.block.sparse else 8
+    return a_value * _centroid_values(summary, clusters) + _MORE_BYTES * clusters

@@ -192,29 +192,25 @@ def _collected(df: DataFrame) -> Iterable[tuple[Any, ...]]:
 def shuffle_states(
     df: DataFrame,
     send: Callable[[Batches], Iterable[Message]],
-    receive: Callable[[list[Any], Iterator[Any]], pa.RecordBatch],
+    receive: Callable[[Iterator[Any], Iterator[Any]], Batches],
     groups: int,
     schema: str,
 ) -> DataFrame:
     """Shuffle the messages that `send` yields to their groups, and run `receive` on each group.
 
-    `receive` gets the group's own messages as a list, and those for every group as a stream.
+    `receive` gets two streams, and must read the first before the second: the group's own
+    messages, and those for every group.
     """
     codec = _codec()
 
     def open_messages(batches: Batches) -> Batches:
-        own: list[Any] = []
         tagged = codec.unpack(received_rows(batches))
         for _, items in itertools.groupby(tagged, lambda item: item[0][0]):
-            shared: Iterator[Any] = iter(())
-            for (_, is_shared), content in items:
-                if is_shared:
-                    shared = itertools.chain([content], (rest for _, rest in items))
-                    break
-                own.append(content)
-            if own:
-                yield receive(own, shared)
-                own = []
+            runs = itertools.groupby(items, lambda item: item[0][1])
+            is_shared, own = next(runs)
+            if not is_shared:
+                shared = (content for _, run in runs for _, content in run)
+                yield from receive((content for _, content in own), shared)
 
     address = F.col("address")
     addressees = F.when(address == EVERY_GROUP, F.sequence(F.lit(0), F.lit(groups - 1)))

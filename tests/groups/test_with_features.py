@@ -120,6 +120,17 @@ def test_the_interval_of_a_large_group_covers(freedom):
     assert covered.min() >= 90
 
 
+def test_references_stand_for_the_clusters_of_a_large_group():
+    rng = np.random.default_rng(0)
+    clusters = np.arange(1500) // 500
+    points = 2 * rng.standard_normal((3, 5))[clusters] + rng.standard_normal((1500, 5))
+    block = Block([["=0", "=1", "=2"]], clusters[None], points, np.ones(1500), rng.random(1500))
+    plan = GroupPlan(DISTANCES["euclidean"], True, False, 0, 100, 0.01, 300)
+    found = [part.neighbours.silhouette for part in LargeGroup([block], plan).scored_rows(100)]
+    errors = abs(np.concatenate(found) - row_silhouettes(points, clusters).s)
+    assert 0 < errors.mean() < 0.006
+
+
 @pytest.mark.runtime
 def test_the_nearest_cluster_is_in_the_same_group(spark, chunks):
     rows = grouped_rows(5, [1, 15, 30]).sort_values(["name", "id"])

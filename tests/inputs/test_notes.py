@@ -99,9 +99,5 @@ def test_rows_that_change_between_scans_get_an_error_and_no_nulls(spark, tmp_pat
     with pytest.raises(ce.InputError, match="changed between two passes"):
         table(df)
     nulls = lazy.where(F.isnull(lazy.columns[-2]))
-    if table is ce.silhouette_samples:
-        # It scores the very rows that it returns, in one scan.
-        assert nulls.collect() == []
-    else:
-        with pytest.raises(Exception, match="changed between two passes"):
-            nulls.collect()
+    with pytest.raises(Exception, match="changed between two passes"):
+        nulls.collect()

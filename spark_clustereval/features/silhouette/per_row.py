@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.cross_join import row_scores
+from spark_clustereval.features.in_place import with_row_values
+from spark_clustereval.features.silhouette.row_references import neighbour_finder
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.changes import require_stable, unless_lost
@@ -16,6 +19,7 @@ from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.registry import DISTANCES, computes
+from spark_clustereval.worker.passes.row_values import SILHOUETTE_SCHEMA, silhouettes_of
 
 ADDED = ("compactness", "separation", "nearest_cluster", "silhouette", "silhouette_method")
 OF_EXAMPLES = ("example", "example_rank")
@@ -38,7 +42,7 @@ def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFr
 
 
 def examples_among(rows: DataFrame, table: FeatureTable, count: int) -> DataFrame:
-    """Pick each cluster's examples from the result of `beside_their_rows`."""
+    """Pick each cluster's examples from rows with the columns that `_finished` returns."""
     value = F.expr("IF(example = 'typical', compactness, silhouette)")
     cluster = id_of(F.col("key"), table.ids[0].type)
     own = Window.partitionBy(*table.clustering.group_keys, cluster, "example")
@@ -52,44 +56,64 @@ def examples_among(rows: DataFrame, table: FeatureTable, count: int) -> DataFram
 
 
 def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: int) -> DataFrame:
-    table, summary, distance = state.table, state.summary_for_table(), state.options.distance
+    table = state.table
+    summary = state.summary_for_table()
     if not state.scores_anything:
         # No score's later pass would notice rows that change from scan to scan.
         read = [table.ids[0].column, table.features.values, table.weight]
         require_stable(table.df, read, table.changed())
-    largest = max(summary.moments[0].rows) if summary.moments else summary.rows
-    exact = DISTANCES[distance].closed_form or state.plan.exact or largest <= references
+    if _is_exact(state, references):
+        references = 0
+    is_exact = F.lit(references == 0)
+    if finder := neighbour_finder(state, references):
+        score = partial(silhouettes_of, neighbours=finder, unit=state.options.cosine)
+        rows = with_row_values(table, summary, kept, score, SILHOUETTE_SCHEMA)
+        return _finished(rows.withColumn("is_exact", is_exact), table)
     carried = table.carrying(kept)
-    scored = row_scores(table, summary, references=0 if exact else references, carried=carried)
-    return beside_their_rows(scored.withColumn("is_exact", F.lit(bool(exact))), carried, table)
+    scored = row_scores(table, summary, references=references, carried=carried)
+    return beside_their_rows(scored.withColumn("is_exact", is_exact), carried, table)
+
+
+def _is_exact(state: FeatureState, references: int) -> bool:
+    summary = state.summary
+    distance = state.options.distance
+    if DISTANCES[distance].closed_form or state.plan.exact:
+        return True
+    largest = max(summary.moments[0].rows) if summary.moments else summary.rows
+    # Euclidean references shrink, so a large table of small clusters does not compare all pairs.
+    return largest <= references and (distance != "euclidean" or summary.priority_sample.complete)
 
 
 def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureTable) -> DataFrame:
-    """Return the carried columns as the struct `row`, beside the cluster's `key` and the scores."""
-    distance, has_neighbour = table.options.distance, F.col("separation") < math.inf
+    """Join the scores that a shuffle brought about to the rows of `carrying`."""
     keys = [*table.clustering.group_keys, "key"]
+    # Equal rows of one cluster have equal scores, so their features are enough to join on.
+    found = scored.dropDuplicates([*keys, "fingerprint"]).select(
+        *keys, "fingerprint", "compactness", "separation", "nearest", "silhouette", "is_exact"
+    )
+    fingerprint = "IF(scored, tag, NULL) AS fingerprint"
+    rows = carried.selectExpr("row", *keys, "scored", "is_noise", fingerprint)
+    return _finished(rows.join(found, [*keys, "fingerprint"], "left"), table)
+
+
+def _finished(rows: DataFrame, table: FeatureTable) -> DataFrame:
+    """Return the struct `row`, the keys of its group and cluster, `scored`, and the scores."""
+    distance = table.options.distance
+    has_neighbour = F.col("separation") < math.inf
     values = (
         F.col("compactness"),
         F.when(has_neighbour, F.col("separation")),
         F.when(has_neighbour, id_of(F.col("nearest"), table.ids[0].type)),
         F.when(has_neighbour, F.col("silhouette")),
-        method_of(F.col("is_exact"), distance),
+        F.when(F.col("scored"), method_of(F.col("is_exact"), distance)),
     )
-    # Equal rows of one cluster have equal scores, so their features are enough to join on.
-    found = scored.dropDuplicates([*keys, "fingerprint"]).select(
-        *keys,
-        "fingerprint",
-        *(value.alias(name) for value, name in zip(values, ADDED, strict=True)),
-    )
-    fingerprint = "IF(scored, tag, NULL) AS fingerprint"
-    rows = carried.selectExpr("row", *keys, "scored", "is_noise", fingerprint)
-    lost = F.col("scored") & F.isnull("compactness")
-    columns = {name: F.col(name) for name in ADDED}
+    columns = dict(zip(ADDED, values, strict=True))
     if table.clustering.unclustered_with_features == "no_credit":
         for name, value in {"silhouette": 0.0, "silhouette_method": f"exact, {distance}"}.items():
             columns[name] = F.when(F.col("is_noise"), value).otherwise(columns[name])
+    lost = F.col("scored") & F.isnull("compactness")
     added = (unless_lost(lost, each, table.changed()).alias(n) for n, each in columns.items())
-    return rows.join(found, [*keys, "fingerprint"], "left").select("row", *keys, "scored", *added)
+    return rows.select("row", *table.clustering.group_keys, "key", "scored", *added)
 
 
 def method_of(is_exact: Column, distance: str) -> Column:

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from spark_clustereval.worker.advice.packing import SparseVoters, rounded_alike, unpacked
 from spark_clustereval.worker.advice.quotas import MIN_ROWS
 from spark_clustereval.worker.advice.references import References, dense
 from spark_clustereval.worker.arrays import Array, Points, run_starts, slices, stable_order
-from spark_clustereval.worker.rows.blocks import Block, enlarged, is_sparse, squared_norms
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
 
 NEIGHBOURS = 10
 # A row is compared with so many of the clusters nearest to it. Where they outvote it, it is
 # compared with more, because the clusters that were left out may divide the vote.
 RIVALS = 3
 MORE_RIVALS = 7
-MOVES_SCHEMA = "key string, fingerprint string, suggested string, share double"
-_TILE_VALUES, _BLOCK_VALUES = 2**22, 2**23
+MOVES_SCHEMA = "suggested string, share double"
+_TILE_VALUES = 2**22
 # Of a squared distance, as a share of those around it.
 _ROUNDING = {"float32": 1e-5, "float64": 1e-11}
 # A row that faces over so many voters first meets one in so many of them. That settles it if so
@@ -207,22 +206,20 @@ def _within(points: Points, near: Array, voters: References, counts: Array) -> _
     return _Candidates(places.reshape(len(near), -1), squares.reshape(len(near), -1))
 
 
-def moves_of(
-    blocks: Iterable[Block], voters: References, against_all: bool, unit: bool
-) -> Iterator[pa.RecordBatch]:
-    """Yield the misplaced rows with the columns of `MOVES_SCHEMA`."""
-    keys = np.array(voters.moments.keys, object)
-    for block in enlarged(blocks, _BLOCK_VALUES):
-        placed = in_space(block, unit, voters.points.dtype)
-        rows, suggested, shares = misplaced_in(placed, voters, against_all)
-        assert block.tags is not None
-        texts = (
-            np.array(block.keys[0], object)[block.codes[0, rows]],
-            block.tags[rows],
-            keys[suggested],
-        )
-        columns = [*(pa.array(each, pa.string()) for each in texts), pa.array(shares, pa.float64())]
-        yield pa.RecordBatch.from_arrays(columns, list("abcd"))
+class MoveFinder:
+    """Returns the misplaced rows of a block, and their columns of `MOVES_SCHEMA`."""
+
+    def __init__(self, sent: References | SparseVoters, against_all: bool, unit: bool) -> None:
+        self._sent = sent
+        self._against_all = against_all
+        self._unit = unit
+        self._voters: References | None = None
+
+    def __call__(self, block: Block) -> tuple[Array, list[Array]]:
+        voters = self._voters = self._voters or unpacked(self._sent)
+        placed = rounded_alike(in_space(block, self._unit, voters.points.dtype), voters)
+        rows, suggested, shares = misplaced_in(placed, voters, self._against_all)
+        return rows, [np.array(voters.moments.keys, object)[suggested], shares]
 
 
 def in_space(block: Block, unit: bool, kind: Any) -> Block:

@@ -11,6 +11,7 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry import moments as cluster_moments
+from spark_clustereval.worker.geometry.among_references import estimate
 from spark_clustereval.worker.geometry.dispersion import Totals, davies_bouldin_terms, totals_of
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.silhouette import Neighbours, search, silhouettes
@@ -83,11 +84,13 @@ class LargeGroup:
             moments = []
             for clusters in () if exact else self._clusters():
                 moments.append(clusters.moments)
-                drawn.add(subsampling.references(clusters, references)._replace(tags=None))
+                drawn.add(subsampling.references(clusters, references))
             for block in self._queries():
-                fewer = zip(moments, ([each] for each in drawn), strict=True)
+                fewer = zip(moments, drawn, strict=True)
                 found = (
-                    self._neighbours(block) if exact else search(block, fewer, self._distance.name)
+                    self._neighbours(block)
+                    if exact
+                    else estimate(block, fewer, self._distance.name)
                 )
                 shapes = [np.full(block.rows, np.nan)] * 2
                 if self._raw is not None and self._spreads is not None and self._terms is not None:

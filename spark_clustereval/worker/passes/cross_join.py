@@ -1,31 +1,37 @@
 """Comparing rows with clusters where neither side is small enough to broadcast.
 
 Tasks that hold whole clusters send each query to one group, and their clusters to every group.
-A group keeps its queries in memory while the clusters stream past.
+A group holds some of its queries at a time in memory, while the clusters stream past.
 """
 
 from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.worker.arrays import slices
+from spark_clustereval.worker.arrays import Array, Points, quotient, slices
 from spark_clustereval.worker.geometry import moments as cluster_moments
+from spark_clustereval.worker.geometry.among_references import estimate
 from spark_clustereval.worker.geometry.dispersion import davies_bouldin_terms
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.geometry.silhouette import CLOSED_FORMS, search
+from spark_clustereval.worker.geometry.silhouette import CLOSED_FORMS, Neighbours, search
 from spark_clustereval.worker.rows.blocks import Block, concatenate, stored_values
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup
+from spark_clustereval.worker.rows.spool import Spool
 from spark_clustereval.worker.sampling import subsampling
 from spark_clustereval.worker.serialization import EVERY_GROUP, Message
 
+# What a group holds in memory at once.
 GROUP_ROWS = 2**14
 GROUP_VALUES = 2**22
+# A group that was dealt a little more than that still takes its rows at once.
+_MOST_LOAD = 1.25
 
 ROW_SCHEMA = (
     "key string, fingerprint string, weight double, size double, compactness double, "
@@ -42,6 +48,8 @@ class CrossJoinPlan(NamedTuple):
     # About how many rows of each cluster are scored, and how many stand for it. 0 means all.
     queries: int = 0
     references: int = 0
+    # So many are enough for a cluster whose rows lie equally far from its centroid.
+    usual_references: int = 0
 
 
 def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> Iterator[Message]:
@@ -55,32 +63,96 @@ def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> It
             per_row = max(1, stored_values(whole.points).mean())
             for part in slices(block.rows, int(min(GROUP_ROWS, GROUP_VALUES / per_row) / 16)):
                 yield Message(next(turn) % plan.groups, block.take(part))
-        if plan.distance not in CLOSED_FORMS:
-            for block in (
-                [subsampling.references(clusters, plan.references)]
-                if plan.references
-                else clusters.blocks()
-            ):
+        if plan.distance in CLOSED_FORMS:
+            continue
+        if plan.references:
+            yield Message(EVERY_GROUP, subsampling.references(clusters, _quotas(clusters, plan)))
+        else:
+            for block in clusters.blocks():
                 yield Message(EVERY_GROUP, block._replace(tags=None))
 
 
+def _quotas(clusters: ClusterGroup, plan: CrossJoinPlan) -> Array | int:
+    if plan.usual_references == plan.references:
+        return plan.references
+    # Far outliers raise the variance much more than the mean distance to the centroid.
+    inflation = quotient(clusters.moments.variances, clusters.spreads() ** 2, 1)
+    return np.minimum(plan.references, plan.usual_references * inflation)
+
+
 def score_rows(
-    own: list[Block], shared: Iterator[Moments | Block], plan: CrossJoinPlan
-) -> pa.RecordBatch:
-    queries = concatenate(own)
-    own.clear()
-    found = search(queries, _regrouped(shared), plan.distance)
-    keys = np.array(queries.keys[0], dtype=object)[queries.codes[0]]
-    return _batch(
-        keys,
-        queries.tags,
-        queries.weights,
-        found.sizes,
-        found.compactness,
-        found.separation,
-        found.nearest,
-        found.silhouette,
-    )
+    own: Iterator[Block], shared: Iterator[Any], plan: CrossJoinPlan
+) -> Iterator[pa.RecordBatch]:
+    chunks = map(concatenate, _in_lists(own, lambda block: [block.points]))
+    for queries, clusters in _each_with_all(chunks, _joined(shared, plan)):
+        found = _neighbours(queries, clusters, plan)
+        keys = np.array(queries.keys[0], dtype=object)[queries.codes[0]]
+        yield _batch(
+            keys,
+            queries.tags,
+            queries.weights,
+            found.sizes,
+            found.compactness,
+            found.separation,
+            found.nearest,
+            found.silhouette,
+        )
+
+
+def _neighbours(queries: Block, shared: Iterator[Any], plan: CrossJoinPlan) -> Neighbours:
+    if plan.references and plan.distance not in CLOSED_FORMS:
+        return estimate(queries, _in_pairs(shared), plan.distance)
+    return search(queries, _regrouped(shared), plan.distance)
+
+
+def _joined(shared: Iterator[Any], plan: CrossJoinPlan) -> Iterator[Any]:
+    """Join the clusters that came one by one, so that one matrix product serves many of them."""
+    if plan.distance in CLOSED_FORMS:
+        yield from map(cluster_moments.chain, _in_lists(shared, lambda each: [each.centroids]))
+    elif plan.references:
+        for pairs in _in_lists(_in_pairs(shared), lambda pair: [pair[0].centroids, pair[1].points]):
+            yield cluster_moments.chain([moments for moments, _ in pairs])
+            yield subsampling.chain([samples for _, samples in pairs])
+    else:
+        yield from shared
+
+
+def _in_pairs(items: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
+    return zip(items, items, strict=True)
+
+
+def _in_lists(
+    items: Iterable[Any], points_of: Callable[[Any], list[Points]]
+) -> Iterator[list[Any]]:
+    """Yield the items in lists that a group can hold in memory."""
+    held = []
+    load = 0.0
+    for item in items:
+        held.append(item)
+        for points in points_of(item):
+            load += max(points.shape[0] / GROUP_ROWS, stored_values(points).sum() / GROUP_VALUES)
+        if load >= _MOST_LOAD:
+            yield held
+            held = []
+            load = 0.0
+    if held:
+        yield held
+
+
+def _each_with_all(
+    own: Iterable[Any], shared: Iterator[Any]
+) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """Yield each of a group's own items with all the shared ones. Both wait on the disk."""
+    with closing(Spool()) as waiting, closing(Spool()) as kept:
+        for item in own:
+            waiting.add(item)
+        if len(waiting) == 1:
+            yield next(iter(waiting)), shared
+            return
+        for item in shared:
+            kept.add(item)
+        for item in waiting:
+            yield item, iter(kept)
 
 
 def _regrouped(shared: Iterator[Any]) -> Iterator[tuple[Moments, Iterator[Block]]]:
@@ -95,22 +167,43 @@ def _regrouped(shared: Iterator[Any]) -> Iterator[tuple[Moments, Iterator[Block]
         yield next(items), items  # noqa: B031
 
 
+class _Shapes(NamedTuple):
+    """The fields of `Moments`, and each cluster's mean distance to its centroid."""
+
+    keys: list[str]
+    rows: Array
+    weights: Array
+    centroids: Points
+    squares: Array
+    spreads: Array
+
+    @property
+    def moments(self) -> Moments:
+        return Moments(*self[:-1])
+
+
 def send_clusters(
     cluster_groups: Iterable[ClusterGroup], groups: int, compare: bool
 ) -> Iterator[Message]:
     for clusters in cluster_groups:
-        summary = (clusters.moments, clusters.spreads())
-        yield Message(zlib.crc32(clusters.moments.keys[0].encode()) % groups, summary)
+        shapes = _Shapes(*clusters.moments, clusters.spreads())
+        yield Message(zlib.crc32(clusters.moments.keys[0].encode()) % groups, shapes)
         if compare:
-            yield Message(EVERY_GROUP, summary)
+            yield Message(EVERY_GROUP, shapes)
 
 
-def score_clusters(own: list[Any], shared: Iterator[Any]) -> pa.RecordBatch:
-    moments = cluster_moments.chain([moments for moments, _ in own])
-    spreads = np.concatenate([spreads for _, spreads in own])
-    own.clear()
-    terms = davies_bouldin_terms(moments, spreads, shared)
-    return _batch(moments.keys, moments.weights, moments.copies, spreads, terms)
+def score_clusters(own: Iterator[_Shapes], shared: Iterator[_Shapes]) -> Iterator[pa.RecordBatch]:
+    chunks = map(_chained, _in_lists(own, lambda each: [each.centroids]))
+    for shapes, others in _each_with_all(chunks, shared):
+        moments = shapes.moments
+        rivals = ((each.moments, each.spreads) for each in others)
+        terms = davies_bouldin_terms(moments, shapes.spreads, rivals)
+        yield _batch(moments.keys, moments.weights, moments.copies, shapes.spreads, terms)
+
+
+def _chained(parts: list[_Shapes]) -> _Shapes:
+    moments = cluster_moments.chain([part.moments for part in parts])
+    return _Shapes(*moments, np.concatenate([part.spreads for part in parts]))
 
 
 def _batch(*columns: Any) -> pa.RecordBatch:

@@ -71,9 +71,11 @@ def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
     yield Message(0, Solved(None, rest))
 
 
-def score_group(own: list[Solved], shared: Iterator[Tree], distance: str) -> pa.RecordBatch:
-    sums = sums_of(own, shared, distance)
-    return pa.RecordBatch.from_arrays([pa.array([each]) for each in sums], list(Sums._fields))
+def score_group(
+    own: Iterator[Solved], shared: Iterator[Tree], distance: str
+) -> Iterator[pa.RecordBatch]:
+    sums = sums_of(list(own), shared, distance)
+    yield pa.RecordBatch.from_arrays([pa.array([each]) for each in sums], list(Sums._fields))
 
 
 def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sums:

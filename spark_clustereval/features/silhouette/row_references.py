@@ -1,0 +1,80 @@
+"""What every task is sent, so that it can find the silhouettes of its rows where they lie."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from spark_clustereval.features.cross_join import affordable_references, warn_of_pairs
+from spark_clustereval.features.state import FeatureState
+from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
+from spark_clustereval.registry import DISTANCES
+from spark_clustereval.spark.added_columns import fits_a_closure
+from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.geometry.among_references import estimate, measure
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.geometry.silhouette import Neighbours, search
+from spark_clustereval.worker.rows.blocks import Block
+from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.subsampling import ClusterSamples
+
+# References that may not shrink can take so many times the budget of those that may.
+_UNSHRUNK = 1.6
+
+
+def neighbour_finder(state: FeatureState, references: int) -> Callable[[Block], Neighbours] | None:
+    """Return a function that scores any rows, or None if it would be too large for a closure.
+
+    About `references` rows stand for each cluster. With 0, the result is exact.
+    """
+    summary = state.summary
+    distance = state.options.distance
+    if summary.moments is None or not fits_a_closure(summary.moments[0]):
+        return None
+    # Of clusters that are equally near, the one with the lowest key is named.
+    moments = summary.moments[0].take(np.argsort(np.array(summary.moments[0].keys, object)))
+    if DISTANCES[distance].closed_form:
+        return partial(search, cluster_groups=[(moments, ())], distance=distance)
+    quotas = _quotas(state, moments, references)
+    if quotas is None:
+        return None
+    if distance != "euclidean":
+        warn_of_pairs(summary, quotas.sum())
+    parts = [(moments, _drawn(state, moments, quotas))]
+    finder = partial(estimate if references else measure, parts=parts, distance=distance)
+    return finder if fits_a_closure(finder) else None
+
+
+def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | None:
+    """Return how many references each cluster gives, or None if they would be too many."""
+    summary = state.summary
+    budget = affordable_references(summary)
+    if references and state.options.distance == "euclidean":
+        return subsampling.quotas_within(budget, references, moments)
+    is_small = summary.priority_sample.complete or summary.rows <= MAX_AUTO_EXACT_ROWS
+    if not references and not is_small:
+        # The cross join spreads all pairs over many tasks, however few partitions there are.
+        return None
+    # The moments tell nothing about these distances, so fewer references would be far off.
+    quotas = np.minimum(moments.rows, references or summary.rows)
+    return quotas if quotas.sum() <= _UNSHRUNK * budget else None
+
+
+def _drawn(state: FeatureState, moments: Moments, quotas: Array) -> ClusterSamples:
+    table = state.table
+    takes_all = (quotas >= moments.rows).all()
+    sample = (state.summary if takes_all else state.summary_for_sampling()).priority_sample
+    draw = partial(subsampling.drawn, moments=moments, quotas=quotas)
+    if sample.complete:
+        blocks = draw([sample.block])
+    else:
+        with table.working("Drawing references of each cluster"):
+            blocks = table.fold(table.rows(drawing=True), draw, subsampling.merged)
+    if not blocks:
+        raise table.changed()
+    samples = subsampling.weighted(blocks, moments, quotas)
+    if (samples.counts != moments.rows)[quotas >= moments.rows].any():
+        raise table.changed()
+    return samples

@@ -1,0 +1,47 @@
+"""Computing values for each row where it lies, from what the driver sent to every task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from spark_clustereval.worker.arrays import Array, slices
+from spark_clustereval.worker.geometry.silhouette import Neighbours
+from spark_clustereval.worker.rows.blocks import Block, enlarged
+from spark_clustereval.worker.rows.decoding import Decoder
+
+SILHOUETTE_SCHEMA = "compactness double, separation double, nearest string, silhouette double"
+_BLOCK_VALUES = 2**22
+# Narrow rows need more memory for their distances than for their features.
+_MOST_ROWS = 2**17
+
+# Returns the positions of the rows that have values, and an array for each column.
+Compute = Callable[[Block], tuple[Array, Sequence[Array]]]
+
+
+def row_values(rows: pa.Table, decoder: Decoder, compute: Compute, columns: int) -> list[Array]:
+    """Return arrays with a value for each row, which is None if it is left out or unreadable."""
+    values = [np.full(len(rows), None) for _ in range(columns)]
+    places = np.flatnonzero(rows["weight"].to_numpy() > 0)
+    if len(places) < len(rows):
+        rows = rows.take(places)
+    for part in slices(len(rows), _MOST_ROWS):
+        start = part.start
+        for block in enlarged(decoder.blocks(rows[part].to_batches()), _BLOCK_VALUES):
+            listed, found = compute(block)
+            for column, each in zip(values, found, strict=True):
+                column[places[start + listed]] = each
+            start += block.rows
+    return values
+
+
+def silhouettes_of(
+    block: Block, neighbours: Callable[[Block], Neighbours], unit: bool
+) -> tuple[Array, list[Array]]:
+    """Return the columns of `SILHOUETTE_SCHEMA`, for the rows whose cluster is known."""
+    found = neighbours(block.on_unit_sphere() if unit else block)
+    known = np.flatnonzero(found.sizes > 0)
+    columns = (found.compactness, found.separation, found.nearest, found.silhouette)
+    return known, [column[known] for column in columns]
