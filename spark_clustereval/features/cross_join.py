@@ -18,7 +18,8 @@ from spark_clustereval.worker.passes.first_pass import FeatureSummary
 
 # The references of a Euclidean table shrink to fit this, beside 32 MiB of centroids in a closure.
 REFERENCE_BYTES = 40 * 2**20
-_FEWEST_REFERENCES = 4
+# Fewer would be far off on heavy tails, so they serve only where the first pass rules those out.
+FEWEST_REFERENCES = 32
 # Beside its features, a row or a centroid travels with a few numbers of its own.
 _MORE_BYTES = 24
 # Copies of up to this size cost less than the tasks that they keep busy.
@@ -28,12 +29,11 @@ _NEGLIGIBLE_BYTES = 2**26
 def row_scores(
     table: FeatureTable,
     summary: FeatureSummary,
-    queries: int = 0,
     references: int = 0,
     carried: DataFrame | None = None,
 ) -> DataFrame:
-    """Return a lazy table of `cross_join.ROW_SCHEMA`. `CrossJoinPlan` explains the two sizes."""
-    plan = row_plan(summary, table.options.distance, _clusters(table, summary), queries, references)
+    """Return a lazy table of `cross_join.ROW_SCHEMA`. With no `references`, it is exact."""
+    plan = row_plan(summary, table.options.distance, _clusters(table, summary), references)
     read = table.group_reader(unit=table.options.cosine)
     return shuffle_states(
         table.by_cluster(carried),
@@ -45,27 +45,26 @@ def row_scores(
 
 
 def row_plan(
-    summary: FeatureSummary, distance: str, clusters: float, queries: int, references: int
+    summary: FeatureSummary, distance: str, clusters: float, references: int
 ) -> CrossJoinPlan:
     """Choose how many references each cluster gives, and how many groups share the rows."""
     usual = references
     shrinks = references > 0 and distance == "euclidean"
     if shrinks:
         affordable = int(affordable_references(summary) / clusters)
-        usual = min(references, max(_FEWEST_REFERENCES, affordable))
-    scored = min(summary.rows, queries * clusters or summary.rows)
+        usual = min(references, max(FEWEST_REFERENCES, affordable))
     seen = 0 if distance in CLOSED_FORMS else min(summary.rows, usual * clusters or summary.rows)
     # With references that shrink, a row meets only those of its nearest clusters.
     compared = 0 if shrinks else seen
-    warn_of_pairs(summary, compared * scored / summary.rows)
+    warn_of_pairs(summary, compared)
     width = summary.values / summary.rows
     groups = _groups(
         summary,
-        most=scored * max(1 / GROUP_ROWS, width / GROUP_VALUES),
+        most=summary.rows * max(1 / GROUP_ROWS, width / GROUP_VALUES),
         copied=_centroid_bytes(summary, clusters) + seen * _row_bytes(summary),
-        seconds=scored * (clusters + compared) * pair_seconds(width),
+        seconds=summary.rows * (clusters + compared) * pair_seconds(width),
     )
-    return CrossJoinPlan(distance, groups, queries, references, usual)
+    return CrossJoinPlan(distance, groups, references, usual)
 
 
 def cluster_scores(

@@ -80,6 +80,17 @@ def test_closures_shrink_to_their_limit_or_are_refused(spark, large_table_paths,
         ev.misplaced_rows()
 
 
+def test_heavy_tails_keep_enough_references(spark, large_table_paths, monkeypatch):
+    # That is about three references for each cluster.
+    monkeypatch.setattr("spark_clustereval.features.cross_join.REFERENCE_BYTES", 2700)
+    rng = np.random.default_rng(0)
+    clusters = rng.integers(0, 10, 1500)
+    points = 2 * rng.standard_normal((10, 8))[clusters] + rng.standard_t(2, (1500, 8))
+    df = points_table(spark, points, clusters)
+    found = ce.silhouette_samples(df, method="sampled", id_col="id").toPandas().sort_values("id")
+    assert abs(found.silhouette.to_numpy() - row_silhouettes(points, clusters).s).mean() < 0.025
+
+
 @pytest.mark.parametrize(
     ("distance", "method", "error"),
     [("euclidean", "exact", 1e-9), ("cosine", "auto", 1e-9), ("euclidean", "sampled", 0.003)],
@@ -102,7 +113,7 @@ def test_the_copies_of_ten_thousand_wide_clusters_add_up_to_the_table(distance, 
     rows = 10**8
     block = block_of(np.ones((2, 768), np.float32), [0, 1])
     summary = summarise_blocks([block], FirstPassPlan(1))._replace(rows=rows, values=rows * 768)
-    plan = row_plan(summary, distance, 10_000, 0, references)
+    plan = row_plan(summary, distance, 10_000, references)
     a_copy = 10_000 * 768 * (8 + 4 * plan.usual_references)
     assert 0.9 < plan.groups * a_copy / (rows * 768 * 4) < 1.01
 

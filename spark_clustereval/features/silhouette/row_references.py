@@ -7,7 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from spark_clustereval.features.cross_join import affordable_references, warn_of_pairs
+from spark_clustereval.features.cross_join import (
+    FEWEST_REFERENCES,
+    affordable_references,
+    warn_of_pairs,
+)
+from spark_clustereval.features.plan import Route
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
 from spark_clustereval.registry import DISTANCES
@@ -52,6 +57,9 @@ def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | N
     summary = state.summary
     budget = affordable_references(summary)
     if references and state.options.distance == "euclidean":
+        fewest = np.minimum(moments.rows, min(references, FEWEST_REFERENCES))
+        if fewest.sum() > budget and state.plan.clusters is not Route.REFERENCES:
+            return None
         return subsampling.quotas_within(budget, references, moments)
     is_small = summary.priority_sample.complete or summary.rows <= MAX_AUTO_EXACT_ROWS
     if not references and not is_small:

@@ -45,8 +45,7 @@ CLUSTER_SCHEMA = (
 class CrossJoinPlan(NamedTuple):
     distance: str
     groups: int
-    # About how many rows of each cluster are scored, and how many stand for it. 0 means all.
-    queries: int = 0
+    # About how many rows stand for each cluster. 0 means all.
     references: int = 0
     # So many are enough for a cluster whose rows lie equally far from its centroid.
     usual_references: int = 0
@@ -58,9 +57,8 @@ def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> It
         # Dealt in turn from a start that the data fixes, so that a retried task deals alike.
         turn = turn or itertools.count(zlib.crc32(clusters.moments.keys[0].encode()))
         yield Message(EVERY_GROUP, clusters.moments)
-        for whole in clusters.blocks():
-            block = subsampling.queries(whole, clusters, plan.queries) if plan.queries else whole
-            per_row = max(1, stored_values(whole.points).mean())
+        for block in clusters.blocks():
+            per_row = max(1, stored_values(block.points).mean())
             for part in slices(block.rows, int(min(GROUP_ROWS, GROUP_VALUES / per_row) / 16)):
                 yield Message(next(turn) % plan.groups, block.take(part))
         if plan.distance in CLOSED_FORMS:

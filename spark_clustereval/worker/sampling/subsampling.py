@@ -127,8 +127,3 @@ def _shared(total: float, claims: Array, limits: Array) -> Array:
         if not exceeds.any():
             return np.where(is_full, limits, rate * claims)
         is_full |= exceeds
-
-
-def queries(block: Block, group: ClusterGroup, size: int) -> Block:
-    """Draw the rows to be scored, each with a chance of `size` times its share of its cluster."""
-    return block.take(block.priorities * group.moments.sizes[block.codes[0]] <= size)
