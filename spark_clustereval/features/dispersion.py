@@ -1,8 +1,6 @@
-"""The indices from centroids and spreads: SSE, Calinski-Harabasz and Davies-Bouldin."""
+"""The Davies-Bouldin index of a whole table, and each cluster's spread and term in it."""
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 from pyspark.sql import DataFrame
@@ -23,20 +21,6 @@ _NUMBERS = ("weight", "copies", "spread", "davies_bouldin_term")
 TOO_MANY_CLUSTERS = undefined(
     f"it compares every two clusters, and there are more than {MAX_COMPARED_CLUSTERS:,}"
 )
-
-
-@computes
-def sse(clustering: Clustering) -> float:
-    return clustering.totals.within
-
-
-@computes
-def calinski_harabasz(clustering: Clustering) -> float:
-    totals = clustering.totals
-    if totals.within == 0:
-        return math.inf
-    between = float(totals.centroids.squares[0])
-    return between * (totals.weight - totals.clusters) / (totals.within * (totals.clusters - 1))
 
 
 @computes

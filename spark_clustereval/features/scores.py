@@ -19,7 +19,14 @@ from spark_clustereval.registry import (
     Metric,
     is_count,
 )
+from spark_clustereval.results.cluster_sizes import obstacles
 from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned, undefined
+
+_UNDEFINED = {
+    "fractional": FRACTIONAL,
+    "one_cluster": undefined("there is only one cluster"),
+    "only_singletons": undefined("every item is alone in its cluster"),
+}
 
 
 def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str, Score]:
@@ -67,22 +74,17 @@ def _of_only_noise(
 
 def _computed(name: str, clustering: Clustering) -> Score:
     found = FUNCTIONS[name](clustering)
-    return found if isinstance(found, Score) else Score(found)
+    return found if isinstance(found, Score) else Score(float(found))
 
 
 def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
     """Return why the metric has no value here, if it has none."""
-    of_features, sizes = metric.needs == "features", clustering.sizes
-    if metric.whole_weights and clustering.fractional:
-        return FRACTIONAL
-    if metric.several_clusters:
-        if sizes.clusters < 2:
-            return undefined("there is only one cluster")
-        if sizes.singletons == sizes.weight:
-            return undefined("every item is alone in its cluster")
+    for cause, applies in obstacles(metric, clustering.sizes, clustering.fractional).items():
+        if applies:
+            return _UNDEFINED[cause]
     if lack := why_no_coordinates(metric, clustering.features.options):
         return lack
-    if of_features and clustering.by_sql and metric.name not in SILHOUETTES:
+    if metric.needs == "features" and clustering.by_sql and metric.name not in SILHOUETTES:
         return undefined("engine='sql' computes the silhouette alone")
     return None
 

@@ -1,12 +1,15 @@
-"""The metrics that need only the sizes of the clusters. Labels and features both yield those."""
+"""What follows from the sizes of the clusters alone. Labels and features both yield those.
+
+Each formula takes the numbers of one table, or arrays with a number for each group.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from spark_clustereval.registry import computes
+from spark_clustereval.registry import Metric, computes
 
 
 class ClusterSizes(NamedTuple):
@@ -22,6 +25,22 @@ class ClusterSizes(NamedTuple):
 class HasSizes(Protocol):
     @property
     def sizes(self) -> ClusterSizes: ...
+
+
+def obstacles(metric: Metric, sizes: ClusterSizes, fractional: Any) -> dict[str, Any]:
+    """Tell whether each cause leaves a metric from features undefined, the main cause first."""
+    causes = {}
+    if metric.whole_weights:
+        causes["fractional"] = fractional
+    if metric.several_clusters:
+        causes["one_cluster"] = sizes.clusters < 2
+        causes["only_singletons"] = sizes.singletons >= sizes.weight
+    return causes
+
+
+def clustered_share(weight: Any, noise: Any) -> Any:
+    """Return the factor by which noise, which scores 0, lowers a mean over the clustered rows."""
+    return weight / (weight + noise)
 
 
 @computes

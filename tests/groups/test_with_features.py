@@ -6,7 +6,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import DISTANCES
+from spark_clustereval.registry import DISTANCES, FUNCTIONS, METRICS, Metric
 from spark_clustereval.worker.groups.geometry import GroupPlan
 from spark_clustereval.worker.groups.large import LargeGroup
 from spark_clustereval.worker.groups.small import SmallGroups
@@ -78,6 +78,24 @@ def test_each_group_scores_as_it_would_alone(spark, chunks, options):
 
 
 @pytest.mark.slow
+def test_a_new_metric_needs_one_formula_for_a_table_and_for_groups(spark, monkeypatch):
+    def explained(state):
+        return state.totals.between / (state.totals.between + state.totals.within)
+
+    monkeypatch.setitem(METRICS, "explained", Metric("explained", "features", True, "", True, True))
+    monkeypatch.setitem(FUNCTIONS, "explained", explained)
+    rows = grouped_rows(0, [1, 30])
+    df = spark.createDataFrame(rows)
+    own = rows[rows.name == "g1"]
+    points = np.stack(own.features)
+    within = feature_metrics(points, own.prediction.to_numpy(), "euclidean")["sse"]
+    expected = pytest.approx(1 - within / (len(points) * points.var(axis=0).sum()), rel=1e-5)
+    found = ce.per_group(df, metrics=["explained"], **OPTIONS).collect()
+    assert {row.name: row.explained for row in found} == {"g0": None, "g1": expected}
+    alone = ce.evaluate(df.where("name = 'g1'"), features_col="features", metrics=["explained"])
+    assert alone["explained"] == expected
+
+
 def test_sparse_vectors(spark, chunks):
     rows = grouped_rows(3, [6, 20])
     vectors = (Vectors.sparse(9000, [n % 3, 50, 8000], x) for n, x in enumerate(rows.features))

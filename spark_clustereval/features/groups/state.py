@@ -10,7 +10,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.features.groups import formulas
+from spark_clustereval.features.groups.pooling import totals_over_groups
 from spark_clustereval.features.groups.table import GroupedFeatureTable
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.scores import why_no_coordinates
@@ -20,7 +20,6 @@ from spark_clustereval.inputs.policies import (
     RowCounts,
     check_rows,
     count_scores,
-    noise_share,
     nothing_left,
     row_cautions,
 )
@@ -36,12 +35,13 @@ from spark_clustereval.registry import (
     SILHOUETTES,
     is_count,
 )
-from spark_clustereval.results.cluster_sizes import ClusterSizes
+from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned
 from spark_clustereval.spark.executors import Batches, explaining_missing_packages, map_batches
 from spark_clustereval.spark.staging import Staging
-from spark_clustereval.worker.groups.geometry import GroupGeometry, GroupPlan
-from spark_clustereval.worker.passes.by_group import GroupCounts, group_rows
+from spark_clustereval.worker.groups.geometry import GroupCounts, GroupGeometry, GroupPlan
+from spark_clustereval.worker.groups.scoring import Groups, GroupScorer
+from spark_clustereval.worker.passes.by_group import group_rows
 from spark_clustereval.worker.sampling.intervals import Estimate
 
 
@@ -76,20 +76,24 @@ class GroupedFeatures:
     @cached_property
     def table(self) -> GroupTable:
         """The groups' scores. Making it raises for bad input."""
-        rows, fields = self.rows, (*GroupCounts._fields, *GroupGeometry._fields)
-        schema = ", ".join([*(f"own_{name} double" for name in fields), "signs long", "width long"])
-        found = self.mapped(rows.by_group(), partial(group_rows, plan=self.plan), schema)
-        columns = formulas.columns(self.metrics, rows.clustering, self.options)
-        found = found.selectExpr("*", *(f"{sql} AS {name}" for name, sql in columns.items()))
-        totals = formulas.totals(self.metrics, rows.clustering)
+        rows = self.rows
+        scorer = self._scorer
+        schema = ", ".join([*(f"{name} double" for name in scorer.names), "signs long, width long"])
+        task = partial(group_rows, plan=self.plan, scorer=scorer)
+        counted = {"n_rows": "rows", "n_clusters": "clusters", "n_unclustered": "unclustered"}
+        if self.options.invalid_features == "drop":
+            counted["n_invalid_features"] = "invalid_features"
+        found = self.mapped(rows.by_group(), task, schema).selectExpr(
+            "*", *(f"bigint(own_{field}) AS {name}" for name, field in counted.items())
+        )
         working = rows.working("Scoring the features of each group")
         with working, rows.features.refusing_too_wide(), explaining_missing_packages():
             table = GroupTable(
                 found,
                 rows.group.type,
-                list(columns),
+                [*counted, *scorer.score_names],
                 self.metrics,
-                totals,
+                totals_over_groups(self.metrics),
                 self._staging,
                 rows.clustering,
             )
@@ -104,6 +108,17 @@ class GroupedFeatures:
         return table
 
     @property
+    def _scorer(self) -> GroupScorer:
+        metrics = [METRICS[name] for name in self.metrics]
+        return GroupScorer(
+            metrics,
+            {name: FUNCTIONS[name] for name in self.metrics if name not in GroupGeometry._fields},
+            [each.name for each in metrics if why_no_coordinates(each, self.options)],
+            noise_among_items=self.rows.clustering.unclustered is None,
+            scores_noise=self._scores_noise,
+        )
+
+    @property
     def _scores_noise(self) -> bool:
         return self.rows.clustering.unclustered_with_features == "no_credit"
 
@@ -112,11 +127,13 @@ class GroupedFeatures:
         return _counts(self.table)
 
     @property
-    def sizes(self) -> ClusterSizes:
+    def _all_groups(self) -> Groups:
+        """The groups added up. What has no sum, such as Davies-Bouldin, is NaN."""
         found = self.table.found
-        noise = found["unclustered_weight"] if self.rows.clustering.unclustered is None else 0.0
-        return ClusterSizes(
-            found["clusters"], found["singletons"], found["largest"], found["weight"], noise
+        return Groups(
+            GroupCounts(*(found[name] for name in GroupCounts._fields)),
+            GroupGeometry(*(found.get(name, math.nan) for name in GroupGeometry._fields)),
+            self._scorer.noise_among_items,
         )
 
     def scores(self) -> dict[str, Score]:
@@ -147,16 +164,13 @@ class GroupedFeatures:
 
     def _pooled(self, name: str) -> Score:
         found = self.table.found
-        if name == "noise_share":
-            return Score(noise_share(self))
         if not found[f"count of {name}"]:
             return self.table.mean(name)
         if name not in SILHOUETTES:
-            return Score(found["within"] if name == "sse" else float(FUNCTIONS[name](self)))
+            return Score(float(FUNCTIONS[name](self._all_groups)))
         total, squares, whole = found[f"pooled {name}"]
-        # Noise scores 0, and keeps its share of the rows.
         noise = found["unclustered_weight"] if self._scores_noise else 0.0
-        scale = found["weight"] / (found["weight"] + noise) / whole if whole else 0.0
+        scale = clustered_share(found["weight"], noise) / whole if whole else 0.0
         estimate = Estimate(scale * total, scale * math.sqrt(squares))
         return self._silhouette(estimate, self._counted_as_zero(name))
 

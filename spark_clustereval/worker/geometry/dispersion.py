@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from spark_clustereval.worker.arrays import Array
+from spark_clustereval.registry import computes
+from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
@@ -27,6 +28,10 @@ class Totals(NamedTuple):
     def weight(self) -> float:
         return float(self.centroids.weights[0])
 
+    @property
+    def between(self) -> float:
+        return float(self.centroids.squares[0])
+
     def merged(self, other: Totals) -> Totals:
         return Totals(
             self.clusters + other.clusters,
@@ -35,6 +40,25 @@ class Totals(NamedTuple):
             self.within + other.within,
             cluster_moments.merge([self.centroids, other.centroids]),
         )
+
+
+class HasTotals(Protocol):
+    """A whole table has `Totals`. Many groups have the same names, with an array under each."""
+
+    @property
+    def totals(self) -> Any: ...
+
+
+@computes
+def sse(state: HasTotals) -> Array:
+    return state.totals.within
+
+
+@computes
+def calinski_harabasz(state: HasTotals) -> Array:
+    totals = state.totals
+    between = totals.between * (totals.weight - totals.clusters)
+    return quotient(between, totals.within * (totals.clusters - 1), np.inf)
 
 
 def totals_of(moments: Moments) -> Totals:

@@ -40,6 +40,18 @@ class GroupGeometry(NamedTuple):
     sampled_rows: Array
 
 
+class GroupCounts(NamedTuple):
+    """Each field has a number for each group."""
+
+    rows: Array
+    unclustered: Array
+    bad_weight: Array
+    zero_weight: Array
+    fractional: Array
+    invalid_features: Array
+    unclustered_weight: Array
+
+
 class ScoredRows(NamedTuple):
     block: Block
     # For each row: the number of its group, and its cluster's spread and Davies-Bouldin term.

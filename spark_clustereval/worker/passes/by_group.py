@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_clustereval.worker.arrays import Array, run_starts
-from spark_clustereval.worker.groups.geometry import GroupGeometry, GroupPlan
+from spark_clustereval.worker.groups.geometry import GroupCounts, GroupGeometry, GroupPlan
 from spark_clustereval.worker.groups.large import LargeGroup
+from spark_clustereval.worker.groups.scoring import GroupScorer
 from spark_clustereval.worker.groups.small import SmallGroups
 from spark_clustereval.worker.rows.blocks import NAMED, concatenate
 from spark_clustereval.worker.rows.decoding import INVALID, Decoder
@@ -20,22 +22,12 @@ from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 from spark_clustereval.worker.rows.spool import Spool
 
 CHUNK_ROWS = 1024
+# A formula takes about as long for the groups of so many chunks as for those of one.
+_CHUNKS_A_BATCH = 32
 ROW_SCHEMA = (
     "key string, fingerprint string, weight double, compactness double, separation double, "
     "nearest string, silhouette double, is_exact boolean, spread double, davies_bouldin_term double"
 )
-
-
-class GroupCounts(NamedTuple):
-    """Each field has a number for each group."""
-
-    rows: Array
-    unclustered: Array
-    bad_weight: Array
-    zero_weight: Array
-    fractional: Array
-    invalid_features: Array
-    unclustered_weight: Array
 
 
 class Chunk(NamedTuple):
@@ -94,18 +86,33 @@ class _Census:
         return piece
 
 
-def group_rows(batches: Iterable[pa.RecordBatch], plan: GroupPlan) -> Iterator[pa.RecordBatch]:
-    """Yield each group's id, `GroupCounts` and `GroupGeometry`, and then `signs` and `width`.
+def group_rows(
+    batches: Iterable[pa.RecordBatch], plan: GroupPlan, scorer: GroupScorer
+) -> Iterator[pa.RecordBatch]:
+    """Yield each group's id, the scorer's columns, and then `signs` and `width`.
 
     The width is -1 where features were faulty, and null where there were none.
     """
-    for ids, counts, scored, scorer, decoder in chunks(batches, plan):
-        geometry = np.zeros((len(GroupGeometry._fields), len(ids)))
-        if scorer is not None:
-            geometry[:, scored] = scorer.geometry()
-        checks = int(decoder.tally.signs[0]), -1 if decoder.faulty else decoder.width
-        columns = [pa.array(each, from_pandas=True) for each in (*counts, *geometry)]
-        yield _batch([ids, *columns, *(pa.array([each] * len(ids), pa.int64()) for each in checks)])
+    measured = map(_measured, chunks(batches, plan))
+    while some := list(islice(measured, _CHUNKS_A_BATCH)):
+        ids, counts, geometries, checks = zip(*some, strict=True)
+        columns = scorer.columns(
+            GroupCounts(*np.hstack(counts)), GroupGeometry(*np.hstack(geometries))
+        )
+        numbers = (pa.array(each, from_pandas=True) for each in columns)
+        owners = np.repeat(np.arange(len(ids)), list(map(len, ids)))
+        checked = (pa.array(each, pa.int64()).take(owners) for each in zip(*checks, strict=True))
+        yield _batch([pa.concat_arrays(ids), *numbers, *checked])
+
+
+def _measured(chunk: Chunk) -> tuple[pa.Array, GroupCounts, Array, tuple[int, int | None]]:
+    """Return the groups' ids, counts and geometry, and the chunk's signs and width."""
+    geometry = np.zeros((len(GroupGeometry._fields), len(chunk.ids)))
+    if chunk.scorer is not None:
+        geometry[:, chunk.scored] = chunk.scorer.geometry()
+    decoder = chunk.decoder
+    width = -1 if decoder.faulty else decoder.width
+    return chunk.ids, chunk.counts, geometry, (int(decoder.tally.signs[0]), width)
 
 
 def scored_rows(
