@@ -39,7 +39,10 @@ def census_of(block):
 
 def limits_of(batch, sizes):
     """Pick each cluster's limit for outliers, for which `drift` has Spark sort the distances."""
-    clusters, from_top, distances = (column.to_numpy() for column in batch.columns[:3])
+    copies = batch["copies"].to_numpy()
+    clusters, from_top, distances = (
+        np.repeat(batch[name].to_numpy(), copies) for name in ("cluster", "from_top", "distance")
+    )
     order = np.lexsort((-distances, clusters))
     places = np.arange(1, len(order) + 1) - (np.cumsum(sizes) - sizes)[clusters[order]]
     at_limit = order[places == from_top[order]]

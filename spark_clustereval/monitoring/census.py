@@ -21,6 +21,7 @@ from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.passes.drift import (
     MAX_CENTROID_VALUES,
     MAX_CLUSTERS,
+    MAX_SPARSE_CENTROID_VALUES,
     Centroids,
     gather_centroids,
 )
@@ -89,5 +90,6 @@ def _too_many(clustering: LabelOptions) -> InputError:
     return InputError(
         f"Column {clustering.cluster_col!r} has too many clusters for drift. The limit is "
         f"{MAX_CLUSTERS:,}, and with features also {MAX_CENTROID_VALUES:,} numbers in all "
-        "centroids together. To tell what changed for the same rows, use compare."
+        f"centroids together, or {MAX_SPARSE_CENTROID_VALUES:,} that are not 0 for sparse vectors. "
+        "To tell what changed for the same rows, use compare."
     )

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.monitoring import evidence, statistics
 from spark_clustereval.monitoring.census import Census
 from spark_clustereval.spark.executors import (
@@ -97,13 +99,11 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
         lambda each: passes.measure_baseline(passes.scaled_blocks(each, decoder()), pooled),
         passes.BASELINE_SCHEMA,
     )
-    place = "row_number() OVER (PARTITION BY cluster ORDER BY distance DESC NULLS LAST) AS place"
-    needed = measured.selectExpr("*", place).where("place IN (1, from_top) OR sums IS NOT NULL")
-    totals = ["max(IF(place = from_top, distance, NULL))", "max(distance)"]
+    totals = ["max(IF(place >= from_top AND copies > 0, distance, NULL))", "max(distance)"]
     for index in range(SCORES * STATISTICS):
         merge = "sum" if index % STATISTICS < POWERS else "max"
         totals.append(f"{merge}(sums[{index}])")
-    by_cluster = needed.groupBy("cluster").agg(*map(F.expr, totals))
+    by_cluster = _near_the_limits(measured).groupBy("cluster").agg(*map(F.expr, totals))
     with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
         rows = sorted(by_cluster.collect())
     if len(rows) != len(pooled.sizes):
@@ -113,6 +113,26 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
     if (row_counts(sums) != pooled.baseline.weights).any():
         raise table.changed()
     return sums, values[:, 1], values[:, 2]
+
+
+def _near_the_limits(measured: DataFrame) -> DataFrame:
+    """Keep the sums, and of each cluster's distances only the band that holds its limit.
+
+    Their `place` counts the cluster's rows that are at least as far out. Counting the bands first
+    spares the task of a large cluster from sorting all its rows.
+    """
+    # Both uses read one shuffle, so the table is scanned once. Keys that could be null would get
+    # a filter from the join, on one side only, and so a second shuffle.
+    keys = {name: F.coalesce(name, F.lit(0)) for name in ("cluster", "band")}
+    rows = shuffled_once(measured.withColumns(keys), *keys)
+    bands = rows.groupBy(*keys).agg(
+        F.expr("sum(copies) AS size"), F.expr("max(from_top) AS wanted")
+    )
+    above = "sum(size) OVER (PARTITION BY cluster ORDER BY band DESC) - size AS above"
+    chosen = bands.selectExpr("*", above).where("above < wanted AND wanted <= above + size")
+    needed = rows.join(chosen, list(keys), "left").where("above IS NOT NULL OR copies = 0")
+    place = "above + sum(copies) OVER (PARTITION BY cluster ORDER BY distance DESC) AS place"
+    return needed.selectExpr("*", place)
 
 
 def _measure_input(

@@ -119,6 +119,23 @@ def test_a_model_that_was_fitted_again_is_refused_under_its_ids(spark, baseline)
         drift_of(spark, baseline, points, (clusters + 1) % 30)
 
 
+def test_the_limit_of_the_outliers_is_exact_among_equal_and_nearly_equal_distances(spark):
+    rng = np.random.default_rng(0)
+    # The limit of the second cluster lies among 2,000 distances that differ in the sixth digit.
+    near_one = 1 + 1e-5 * rng.random(1000)
+    old = np.concatenate([rng.integers(0, 40, 2000), near_one, -near_one, np.zeros(100)])
+    before = np.repeat([0, 1], [2000, 2100])
+    new = np.concatenate([np.linspace(0, 40, 900), 2100 / 2099 * np.linspace(1, 1.00001, 900)])
+    now = np.repeat([0, 1], 900)
+    result = drift_of(spark, points_table(spark, old, before).repartition(3), new, now)
+    shares = {row.cluster: row.outlier_share for row in result.clusters.collect()}
+    for cluster in (0, 1):
+        x = old[before == cluster]
+        held_out = np.sort(abs(x - (x.sum() - x) / (len(x) - 1)))
+        limit = held_out[int(np.ceil(0.95 * (len(x) + 1))) - 1]
+        assert shares[cluster] == np.mean(abs(new[now == cluster] - x.mean()) > limit)
+
+
 def test_a_table_has_not_drifted_from_itself(spark):
     values = [-10] * 40 + [10] * 40 + [0] * 919 + [1]
     df = points_table(spark, values, [0] * 1000)
@@ -177,6 +194,7 @@ def test_sparse_vectors_under_cosine_ignore_length(spark):
     assert scores["outlier_share"] < 0.05
 
 
+@pytest.mark.runtime
 def test_each_table_is_read_at_most_twice(baseline, scans):
     ce.drift(scans.watch(baseline), baseline=baseline, features_col="features").clusters.collect()
     assert scans.taken() == 2

@@ -8,16 +8,24 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.arrays import Array, quotient, run_starts, stable_order
 from spark_clustereval.worker.drift import score_sums
 from spark_clustereval.worker.drift.row_scores import SCORES, PooledClusters, score_rows
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.moments import Moments
-from spark_clustereval.worker.rows.blocks import Block, stored_values
+from spark_clustereval.worker.rows.blocks import Block, is_sparse, stored_values
 from spark_clustereval.worker.rows.decoding import Decoder, Tally
 
-MAX_CLUSTERS, MAX_CENTROID_VALUES = 100_000, 2**23
-BASELINE_SCHEMA = "cluster long, from_top long, distance double, sums array<double>"
+MAX_CLUSTERS = 100_000
+# The second pass sends each task the baseline's centroids and the gaps to the input's. That takes
+# 12 bytes a value, and up to 28 if they are sparse, since the two may have no position in common.
+MAX_CENTROID_VALUES = 2**23
+MAX_SPARSE_CENTROID_VALUES = 3_000_000
+BASELINE_SCHEMA = (
+    "cluster long, from_top long, band long, distance double, copies long, sums array<double>"
+)
+# Without these bits, a double tells numbers apart that differ by a thousandth.
+_FINE_BITS = 42
 
 
 class Centroids(NamedTuple):
@@ -39,7 +47,8 @@ def _are_too_many(moments: Moments | None) -> bool:
     if moments is None:
         return False
     values = stored_values(moments.centroids).sum()
-    return bool(len(moments.keys) > MAX_CLUSTERS or values > MAX_CENTROID_VALUES)
+    most = MAX_SPARSE_CENTROID_VALUES if is_sparse(moments.centroids) else MAX_CENTROID_VALUES
+    return bool(len(moments.keys) > MAX_CLUSTERS or values > most)
 
 
 def scaled_blocks(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Iterator[Block]:
@@ -100,29 +109,59 @@ def measure_input(
 def measure_baseline(blocks: Iterable[Block], pooled: PooledClusters) -> Iterator[pa.RecordBatch]:
     """Yield `BASELINE_SCHEMA`, in rows of two kinds, so that one scan gives both.
 
-    First comes each row's distance to the centroid of the rest of its cluster, which Spark sorts
-    for the limit of the outliers. Then come each cluster's sums of scores, without a distance.
+    First come the distances from each row to the centroid of the rest of its cluster, among which
+    Spark finds the limit of the outliers. Equal ones are sent once, with their `copies`. Then come
+    each cluster's sums of scores, with its greatest distance and without copies.
     """
     sizes = pooled.baseline.weights
     from_top = sizes.astype(np.int64) + 1 - outlier_rank(sizes)
+    factors = held_out_factors(sizes)
+    typical = np.sqrt(pooled.baseline.variances) * factors
     sums = score_sums.no_sums(len(sizes), SCORES)
+    farthest = np.zeros(len(sizes))
+    names = [field.split()[0] for field in BASELINE_SCHEMA.split(",")]
 
-    def batch(clusters: Array, distances: pa.Array, listed_sums: pa.Array) -> pa.RecordBatch:
-        columns = [pa.array(clusters, pa.int64()), pa.array(from_top[clusters])]
-        return pa.RecordBatch.from_arrays([*columns, distances, listed_sums], list("abcd"))
+    def batch(clusters: Array, distances: Array, copies: Array, listed: pa.Array) -> pa.RecordBatch:
+        bands = distance_bands(distances, typical[clusters])
+        columns = [clusters.astype(np.int64), from_top[clusters], bands, distances, copies]
+        return pa.RecordBatch.from_arrays([*map(pa.array, columns), listed], names)
 
     for block in _of_clusters(blocks, pooled.baseline.keys):
-        clusters = block.codes[0]
         distances, scores = score_rows(block, pooled, in_baseline=True)
-        score_sums.add_rows(sums, clusters, scores)
-        held_out = distances * held_out_factors(sizes)[clusters]
-        yield batch(clusters, pa.array(held_out), pa.nulls(block.rows, pa.list_(pa.float64())))
+        score_sums.add_rows(sums, block.codes[0], scores)
+        clusters, held_out, copies = _distinct(block.codes[0], distances * factors[block.codes[0]])
+        lasts = np.append(run_starts(clusters)[1:], len(clusters)) - 1
+        farthest[clusters[lasts]] = np.maximum(farthest[clusters[lasts]], held_out[lasts])
+        yield batch(clusters, held_out, copies, pa.nulls(len(copies), pa.list_(pa.float64())))
     present = np.flatnonzero(score_sums.row_counts(sums))
     if len(present):
         values = pa.array(sums[present].ravel())
         offsets = pa.array(np.arange(len(present) + 1) * sums[0].size, pa.int32())
         listed_sums = pa.ListArray.from_arrays(offsets, values)
-        yield batch(present, pa.nulls(len(present), pa.float64()), listed_sums)
+        yield batch(present, farthest[present], np.zeros(len(present), np.int64), listed_sums)
+
+
+def _distinct(clusters: Array, distances: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct pairs of a cluster and a distance, in order, with their counts."""
+    order = np.argsort(distances)
+    order = order[stable_order(clusters[order])]
+    differs = (np.diff(clusters[order]) != 0) | (np.diff(distances[order]) != 0)
+    starts = np.flatnonzero(np.append(True, differs))
+    return clusters[order[starts]], distances[order[starts]], np.diff(starts, append=len(order))
+
+
+def distance_bands(distances: Array, typical: Array) -> Array:
+    """Number narrow bands of distances, so that a greater distance never has a lower number.
+
+    A band spans a thousandth of the distance at most. In many dimensions all distances lie near
+    the typical one, so it also spans at most a thousandth of the difference from that.
+    """
+    bands = np.zeros(len(distances), np.int64)
+    for values in (distances, distances - typical):
+        # The bits of a positive double rise with its value.
+        magnitudes = np.abs(values).view(np.int64) >> _FINE_BITS
+        bands += np.where(values < 0, -magnitudes, magnitudes)
+    return bands
 
 
 def held_out_factors(sizes: Array) -> Array:
