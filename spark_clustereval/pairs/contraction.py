@@ -57,14 +57,14 @@ def component_roots_of(
 
 
 def merge_scores(links: DataFrame, size: Size, lineage: Lineage) -> DataFrame:
-    """Return the `score` of each link of the maximum spanning forest."""
+    """Return the links of the maximum spanning forest, as rows of a `score` and its `merges`."""
     rest = _shrunk(_ends(links), links, size, tasks.FOR_MERGES, _best_links, lineage)
     task = partial(merges, cutoff=float("-inf"))
     scores = map_batches(
         tasks.in_one_task(rest.items.select("key"), rest.links), task, MERGES
-    ).select("score")
+    ).select("score", "merges")
     for chosen in rest.choices:
-        scores = scores.union(chosen.where("chosen != key").select("score"))
+        scores = scores.union(chosen.where("chosen != key").select("score", F.lit(1)))
     return scores
 
 
@@ -109,8 +109,10 @@ def _shrunk(
             # Only the items that have a link matter, and those are few enough.
             return _Shrunk(chosen, links, choices)
         announce(f"Linking, round {number}: {size.items:,} items and {size.links:,} links are left")
-        previous, links = links, lineage.cut(renamed(links, chosen.select("key", "chosen")))
-        lineage.release(*[previous] * bool(choices))
+        previous = links
+        links = lineage.cut_for_next_round(renamed(links, chosen.select("key", "chosen")))
+        if choices:
+            lineage.release(previous)
         choices.append(chosen)
         items, left = _ends(links), links.count()
         size = Size(min(size.items, 2 * left), left)

@@ -95,7 +95,12 @@ def _entities(cells: DataFrame, inherited: DataFrame, run: int) -> DataFrame:
     """Return every cluster's `entity_id` and `born`."""
     # No other cluster of this run has the same first record, and no other run the same number.
     new = f"concat('e', substring(sha2(concat('{run} ', first), 256), 1, 24))"
-    clusters = cells.select("cluster", "first").distinct().join(inherited, "cluster", "left")
+    # Both tables come from the registry. A join would square Spark's estimate of its size, which
+    # a checkpoint keeps, in every run that continues the registry of the run before.
+    both = cells.select("cluster", "first").unionByName(inherited, allowMissingColumns=True)
+    clusters = both.groupBy("cluster").agg(
+        *(F.min(name).alias(name) for name in ("first", "entity_id", "born"))
+    )
     return clusters.selectExpr(
         "cluster", f"coalesce(entity_id, {new}) AS entity_id", f"coalesce(born, {run}L) AS born"
     )

@@ -34,8 +34,8 @@ class Partition(NamedTuple):
 
     def rows(self, items: DataFrame) -> DataFrame:
         if self.groups is None:
-            # All the pairs, so that the task also finds the unknown ids of those that do not link.
-            return tasks.in_one_task(items, self.links.pairs())
+            pairs = self.links.pairs() if _task_checks_all(self.links) else self.links.linking()
+            return tasks.in_one_task(items, pairs)
         links = self.links.linking().where("key != other")
         if self.floor is not None:
             links = links.where(F.col("score") >= self.floor)
@@ -46,6 +46,8 @@ def partition_of(links: Links, items: int, cutoffs: Sequence[float], lineage: Li
     """`cutoffs` are those that were asked for, or none if every score is to be tried."""
     size = Size(items, links.counts.links)
     if tasks.FOR_MERGES.holds(*size):
+        if not _task_checks_all(links):
+            links.check()
         return Partition(links)
     links.check()
     if (groups := hinted_groups(links, size, tasks.FOR_MERGES)) is not None:
@@ -53,6 +55,11 @@ def partition_of(links: Links, items: int, cutoffs: Sequence[float], lineage: Li
     if (groups := _fitting_components(links, links.linking(), size, lineage)) is not None:
         return Partition(links, groups)
     return _above_the_giant(links, size, sorted(set(cutoffs)) or _quantiles(links), lineage)
+
+
+def _task_checks_all(links: Links) -> bool:
+    """Tell whether a task can also take the pairs that do not link, to find their unknown ids."""
+    return links.counts.pairs <= tasks.FOR_MERGES.links
 
 
 def _fitting_components(
@@ -92,5 +99,5 @@ def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Li
     floor = cutoffs[high] if high < len(cutoffs) else np.inf
     rest = lineage.cut(renamed(pairs, groups, "left"))
     scores = merge_scores(rest, size._replace(links=rest.count()), lineage)
-    totals = totals_at(scores.withColumn("size", F.lit(1)), cutoffs[:high])
+    totals = totals_at(scores.withColumn("largest", F.lit(1)), cutoffs[:high])
     return Partition(links, groups, floor, {cutoff: each.merges for cutoff, each in totals.items()})

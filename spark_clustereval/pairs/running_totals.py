@@ -15,6 +15,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.results.threshold_curve import TIE
 from spark_clustereval.spark.executors import explaining_missing_packages
+from spark_clustereval.spark.ranking import with_step
 
 GRID_SIZE = 100
 # A score that is undefined, or that a condition rules out, ranks last.
@@ -41,7 +42,7 @@ class Totals(NamedTuple):
 def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Totals]:
     """Return the totals at each of the cutoffs, which every merge must reach one of."""
     rising = sorted(set(cutoffs))
-    changes = _counted(changes).withColumn("cutoffs", F.array(*map(F.lit, rising)))
+    changes = changes.withColumn("cutoffs", F.array(*map(F.lit, rising)))
     with explaining_missing_packages():
         rows = _by_step(changes, len(rising)).collect()
     steps = {}
@@ -65,7 +66,6 @@ def totals_on_grid(changes: DataFrame, rankings: Sequence[str]) -> dict[float, T
     """
     # The grid, the steps' sums and the running sums read one shuffle, so the links are solved once.
     changes = shuffled_once(changes.withColumn("part", F.expr("hash(score) % 1024")), "part")
-    changes = _counted(changes)
     names = _summed_in(changes)
     by_score = changes.groupBy("part", "score").agg(*_sums(changes))
     # Each score counts once, or a much repeated one would take up most of the grid.
@@ -99,7 +99,7 @@ def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
         of_higher_steps("largest", "greatest(so_far, step.largest)"),
         *(of_higher_steps(name, f"so_far + step.{name}") for name in names),
     )
-    placed = _with_step(by_score.crossJoin(F.broadcast(before)), GRID_SIZE).selectExpr(
+    placed = with_step(by_score.crossJoin(F.broadcast(before)), "score", GRID_SIZE).selectExpr(
         "step",
         "score",
         "largest",
@@ -116,10 +116,6 @@ def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
     )
 
 
-def _counted(changes: DataFrame) -> DataFrame:
-    return changes.withColumnRenamed("size", "largest").withColumn("merges", F.lit(1))
-
-
 def _summed_in(changes: DataFrame) -> list[str]:
     return [name for name in Totals._fields[1:] if name in changes.columns]
 
@@ -129,16 +125,5 @@ def _sums(changes: DataFrame) -> list[Column]:
 
 
 def _by_step(changes: DataFrame, most: int) -> DataFrame:
-    steps = _with_step(changes, most).groupBy(F.expr("cutoffs[step]").alias("cutoff"))
+    steps = with_step(changes, "score", most).groupBy(F.expr("cutoffs[step]").alias("cutoff"))
     return steps.agg(*_sums(changes))
-
-
-def _with_step(changes: DataFrame, most: int) -> DataFrame:
-    """Add the position of the highest of the `cutoffs` that the score reaches, by binary search."""
-    changes = changes.withColumn("step", F.lit(0))
-    for power in reversed(range(most.bit_length())):
-        further = f"step + {2**power}"
-        changes = changes.withColumn(
-            "step", F.expr(f"IF(get(cutoffs, {further}) <= score, {further}, step)")
-        )
-    return changes

@@ -52,11 +52,11 @@ def inherited_ids(ranked: DataFrame, lineage: Lineage) -> DataFrame:
     # The matches of one age are one to one, so each step settles at least the latest age.
     while not claims.isEmpty():
         latest = (f"age = min(age) OVER ({window})" for window in (_OF_CLUSTER, _OF_ENTITY))
-        granted = (
-            claims.selectExpr("*", f"{' AND '.join(latest)} AS wins").where("wins").drop("wins")
-        )
-        taken = taken.union(lineage.cut(granted))
-        claims = _still_open(claims, taken)
+        # The next step reads only this table, so that its query is no longer than this one's.
+        judged = lineage.cut(claims.selectExpr("*", f"{' AND '.join(latest)} AS wins"))
+        granted = judged.where("wins").drop("wins")
+        taken = taken.union(granted)
+        claims = _still_open(judged.where("NOT wins").drop("wins"), granted)
     # Each id that is left goes to its largest heir, which takes its best offer.
     best = f"row_number() OVER ({_OF_CLUSTER} ORDER BY overlap DESC, born, entity_id) AS place"
     offers = _still_open(ranked.where("is_heir"), taken).selectExpr("*", best)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -15,10 +15,12 @@ from spark_clustereval.inputs.columns import Field, atomic_or_struct, find
 from spark_clustereval.inputs.keys import compact_key, id_of_compact, text_of
 from spark_clustereval.inputs.missing_ids import cluster_field, without_missing
 from spark_clustereval.inputs.policies import check_rows, count_rows
+from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.tasks import by_group, require_small_clusters
 from spark_clustereval.spark.executors import map_batches
+from spark_clustereval.spark.ranking import with_rank
 from spark_clustereval.worker.graphs.cohesion import COHESION, cohesion
 
 MAX_DRAWN_RECORDS = 40
@@ -48,16 +50,19 @@ def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence
     # The mean finds loose clusters, and the weakest link two tight ones that hang together.
     merit = F.expr("mean_score + weakest_link")
     cluster_id = id_of_compact(F.col("group_id"), cluster.type)
-    order = (conflicts == 0), merit, F.desc("size"), cluster_id
-    return found.select(
+    order = F.struct(conflicts == 0, merit, -F.col("size"), cluster_id)
+    suspects = found.select(
         cluster_id.alias("cluster"),
         "size",
         (F.col("mean_score") * (1 if links.score.higher_is_closer else -1)).alias("mean_score"),
         links.score.shown(F.col("weakest_link")).alias("weakest_link"),
         conflicts.alias("n_conflicts"),
-        # A key that Spark cannot see to be constant spares its warning about a single partition.
-        F.row_number().over(Window.partitionBy(F.col("size") > 0).orderBy(*order)).alias("rank"),
-    ).orderBy("rank")
+        order.alias("place"),
+        F.hash("group_id").alias("part"),
+    )
+    # The ranking reads this shuffle several times, so the clusters are solved only once.
+    ranked = with_rank(shuffled_once(suspects, "part"), "place")
+    return ranked.drop("part", "place").orderBy("rank")
 
 
 def _as_compared(field: Field) -> Column:

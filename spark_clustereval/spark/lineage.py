@@ -56,6 +56,18 @@ class Lineage:
         self._staged.append((self._staging.put(df, name), name))
         return self._staged[-1][0]
 
+    def cut_for_next_round(self, df: DataFrame) -> DataFrame:
+        """Like `cut`, for a table that joins of it will replace, again and again.
+
+        A checkpoint keeps Spark's estimate of the size, and a join multiplies estimates. Their
+        digits would triple in each round, until planning takes longer than the work. Spark drops
+        the estimate only for a table that has one column twice, and logs a warning when it does.
+        """
+        if self._staging is not None:
+            return self.cut(df)
+        names = df.columns
+        return self.cut(df.select(*names, names[0])).toDF(*names, "repeated").drop("repeated")
+
     def release(self, *tables: DataFrame) -> None:
         """Remove staged tables. Spark removes a checkpoint itself, once nothing refers to it."""
         for entry in [each for each in self._staged if any(each[0] is table for table in tables)]:

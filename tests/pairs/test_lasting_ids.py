@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 import spark_clustereval as ce
 from spark_clustereval.pairs import registry as registries
 from tests.support.oracles import table
+from tests.support.plans import digits_of_estimate
 
 
 def night(spark, clusters, registry=None, **options):
@@ -48,9 +49,12 @@ def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
 
 
 def test_records_that_come_back_under_another_id_count_as_changed(spark):
-    _, result = night(spark, "a bc de")
-    _, result = night(spark, "a", result.registry)
-    assert night(spark, "a bcde", result.registry)[1].scores["changed_id_share"] == 4 / 5
+    _, first = night(spark, "a bc de")
+    _, second = night(spark, "a", first.registry)
+    _, third = night(spark, "a bcde", second.registry)
+    assert third.scores["changed_id_share"] == 4 / 5
+    # Digits that doubled from night to night would soon take longer than the work.
+    assert digits_of_estimate(third.registry) <= digits_of_estimate(second.registry) + 8
 
 
 @pytest.mark.slow

@@ -7,9 +7,10 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.pairs import tasks
+from spark_clustereval.pairs import contraction, tasks
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 from tests.support.oracles import assert_scores
+from tests.support.plans import digits_of_estimate
 
 ITEMS = 60
 
@@ -69,6 +70,43 @@ def test_components_in_rounds(df, given, shape, monkeypatch, capsys):
     pairs = graph(shape)
     assert_components(ce.clusters_from_pairs(df, threshold=0.2, **given(pairs)), pairs, 0.2)
     assert "Linking, round 1" in capsys.readouterr().err
+
+
+@pytest.mark.runtime
+def test_sparks_estimate_of_the_links_does_not_grow_with_the_rounds(df, given, monkeypatch):
+    monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(4, 4))
+    renamed = contraction.renamed
+    digits = []
+
+    def watched(links, names):
+        digits.append(digits_of_estimate(links))
+        return renamed(links, names)
+
+    monkeypatch.setattr(contraction, "renamed", watched)
+    pairs = graph("chain tied")
+    assert_components(ce.clusters_from_pairs(df, threshold=0, **given(pairs)), pairs, 0)
+    assert len(digits) >= 4
+    # An unknown size is the largest long, which has 19 digits.
+    assert max(digits) <= 19
+
+
+def test_more_pairs_than_a_task_takes_are_checked_elsewhere(df, given, monkeypatch):
+    monkeypatch.setattr(tasks, "FOR_MERGES", tasks.Capacity(ITEMS, 30))
+    in_one_task = tasks.in_one_task
+    sent = []
+
+    def watched(items, links):
+        sent.append(links.count())
+        return in_one_task(items, links)
+
+    monkeypatch.setattr(tasks, "in_one_task", watched)
+    pairs = graph("chain sorted")
+    options = {"label_col": "label", "thresholds": [0.7]}
+    assert_curve(ce.threshold_curve(df, **options, **given(pairs)), pairs, ITEMS)
+    assert sent == [(pairs.score >= 0.7).sum()]
+    pairs.loc[0, "id_l"] = 777
+    with pytest.raises(ce.InputError, match="777"):
+        ce.threshold_curve(df, **options, **given(pairs))
 
 
 @pytest.mark.runtime

@@ -45,6 +45,14 @@ def test_suspects_against_brute_force(df, given):
     assert (order, list(found["rank"])) == (sorted(order), list(range(1, len(found) + 1)))
 
 
+@pytest.mark.runtime
+def test_ranking_the_suspects_reads_the_pairs_once(df, given, scans):
+    found = ce.suspect_clusters(df, pairs=scans.watch(given["pairs"]), id_col="id")
+    scans.taken()
+    assert found.collect()
+    assert scans.taken() == 1
+
+
 def test_suspects_by_a_distance_with_noise_and_missing_values(spark):
     rows = [
         ("a", 0, "Ann"),

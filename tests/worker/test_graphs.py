@@ -54,10 +54,23 @@ def test_the_merges_add_up_to_each_threshold_s_scores(seed):
         sizes, cells = np.bincount(clusters), np.bincount(40 * clusters + labels)
         found = 1 + done.precision.sum() / 40, (len(set(labels)) + done.recall.sum()) / 40
         assert found == pytest.approx(mean_bcubed(clusters, labels), abs=1e-12)
-        assert (40 - len(done), max([1, *done["size"]])) == (len(sizes), sizes.max())
+        assert (40 - done.merges.sum(), max([1, *done.largest])) == (len(sizes), sizes.max())
         assert 40 - done.singletons.sum() == (sizes == 1).sum()
         assert 2 * done.predicted.sum() == sizes @ (sizes - 1)
         assert 2 * done.shared.sum() == cells @ (cells - 1)
+
+
+def test_the_merges_of_one_score_leave_a_task_summed_up(monkeypatch):
+    monkeypatch.setattr(links, "_LINKS_AT_ONCE", 1000)
+    monkeypatch.setattr(kruskal, "_ROWS_A_BATCH", 1000)
+    ids = np.arange(200)
+    # A chain of records, linked by two rules in turn.
+    pairs = pd.DataFrame({"id_l": ids, "id_r": ids + 1, "score": 1 + ids % 2})
+    merges = solved(partial(kruskal.merges, cutoff=0), kruskal.MERGES, np.arange(201) // 3, pairs)
+    assert merges[["score", "merges", "largest"]].to_numpy().tolist() == [
+        [1, 100, 201],
+        [2, 100, 2],
+    ]
 
 
 @pytest.mark.parametrize("seed", range(30))

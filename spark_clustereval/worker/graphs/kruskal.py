@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.worker.arrays import Array, slices
+from spark_clustereval.worker.arrays import Array, run_starts, slices
 from spark_clustereval.worker.graphs.forests import spanning_forest
 from spark_clustereval.worker.graphs.links import (
     ClassCounts,
@@ -24,20 +24,21 @@ from spark_clustereval.worker.graphs.links import (
 )
 from spark_clustereval.worker.graphs.parts import Part, parts_of
 
-# The merged cluster's size, the singletons that it took in, and the changes in Σ n²/a, in Σ n²/b,
-# in the pairs of one cluster, and in those of them that are of one class.
-# A row with `faults` is no merge: it says that a task met bad rows, and solved nothing.
+# A row sums up some merges of one score: their number, the size of the largest merged cluster, the
+# singletons that they took in, and the changes in Σ n²/a, in Σ n²/b, in the pairs of one cluster,
+# and in those of them that are of one class.
+# A row with `faults` has no merge: it says that a task met bad rows, and solved nothing.
 MERGES = (
-    "score double, faults long, size long, singletons long, precision double, recall double, "
-    "predicted long, shared long"
+    "score double, faults long, merges long, largest long, singletons long, precision double, "
+    "recall double, predicted long, shared long"
 )
 # The same with judged pairs: how many of them a merge joins, and how many of those are a match.
 JUDGED_MERGES = f"{MERGES}, joined long, joined_matches long"
 # The same for a truth that is a sample, where each class has a weight w: the changes in Σ wn²/a,
 # Σ wn²/b, Σ wn(a - 1) and Σ wn(n - 1), and in the first two with w/b in place of w.
 SAMPLE_MERGES = (
-    "score double, faults long, size long, singletons long, precision double, recall double, "
-    "predicted double, shared double, precision_macro double, recall_macro double"
+    "score double, faults long, merges long, largest long, singletons long, precision double, "
+    "recall double, predicted double, shared double, precision_macro double, recall_macro double"
 )
 # At one threshold, how far a class's Σ n²/a, Σ n² and Σ n(a - 1) are from those of singletons.
 CLASS_SUMS = "step long, label string, precision double, squares double, predicted double"
@@ -89,7 +90,7 @@ def _changes(
     changes: Callable[[Graph], Iterable[Sequence[Any]]],
     schema: str,
 ) -> Iterator[pa.RecordBatch]:
-    """`changes` gives the columns after `faults`, for `_ROWS_A_BATCH` merges at a time."""
+    """`changes` gives each merge's columns from `largest` on, for `_ROWS_A_BATCH` at a time."""
     kinds = [pa.int64() if "long" in field else pa.float64() for field in schema.split(",")]
 
     def batch(*columns: Any) -> pa.RecordBatch:
@@ -100,10 +101,25 @@ def _changes(
         if forest is None:
             yield batch([np.inf], [1], *[[0]] * (len(kinds) - 2))
             continue
-        for part, columns in zip(
-            slices(len(forest.left), _ROWS_A_BATCH), changes(forest), strict=True
-        ):
-            yield batch(forest.scores[part], np.zeros(part.stop - part.start, int), *columns)
+        parts = slices(len(forest.left), _ROWS_A_BATCH)
+        for part, columns in zip(parts, changes(forest), strict=True):
+            yield batch(*_by_score(forest.scores[part], *map(np.asarray, columns)))
+
+
+def _by_score(scores: Array, sizes: Array, *changes: Array) -> list[Array]:
+    """Sum up the merges of each score, and return the columns of `MERGES`.
+
+    The rows of one score later meet in one task, and a matcher of rules has only a few scores.
+    """
+    order = np.argsort(scores)
+    starts = run_starts(scores[order])
+    return [
+        scores[order[starts]],
+        np.zeros(len(starts), int),
+        np.diff(starts, append=len(order)),
+        np.maximum.reduceat(sizes[order], starts),
+        *(np.add.reduceat(change[order], starts) for change in changes),
+    ]
 
 
 def _exact_changes(forest: Graph, judged: Judged | None) -> Iterator[Sequence[Any]]:
@@ -164,7 +180,7 @@ class _Clusters:
         self._absorbed = array("i")
 
     def merge_all(self, lefts: list[int], rights: list[int]) -> list[Any]:
-        """Make the merges in order, and return the columns of `MERGES` from `size` on."""
+        """Make the merges in order, and return the columns of `MERGES` from `largest` on."""
         parents, sizes, counted, squares = self._parents, self._sizes, self._counted, self._squares
         classes, counts, shares, absorbed = (
             self._classes,
