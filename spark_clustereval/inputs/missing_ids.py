@@ -106,7 +106,8 @@ def has_content(text: Column) -> Column:
 
 def is_placeholder(text: Column) -> Column:
     """Test for a text that may be a real value, or may stand for a missing one."""
-    return text.isin(*_TEXTS)
+    # The length spares most texts the comparisons.
+    return (F.octet_length(text) <= max(map(len, _TEXTS))) & text.isin(*_TEXTS)
 
 
 def is_country_code(text: Column) -> Column:
