@@ -23,6 +23,7 @@ from spark_clustereval.worker.rows.decoding import MAX_MAGNITUDE
 
 _TIMES = T.DateType | T.TimestampType | T.TimestampNTZType
 _PLAIN = T.NumericType | T.BooleanType | T.StringType | T.BinaryType | _TIMES
+_HUGE = f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},"
 
 
 def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
@@ -50,8 +51,7 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
             )
     doubts = text_doubts(df, undeclared, measures=distance == "gower")
     measured = [field.name for field in undeclared if distance == "gower" and _is_number(field)]
-    codes = [_category(field.column, field.type) for field in fields]
-    return _of_columns(fields, codes, measured)._replace(doubts=doubts)
+    return _of_columns(name, fields, measured)._replace(doubts=doubts)
 
 
 def _without_declared(fields: list[Field], category_cols: list[str]) -> list[Field]:
@@ -73,43 +73,58 @@ def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features
 
 def gower_ranges(df: DataFrame, features: Features) -> tuple[Column, list[Column]]:
     """Return a test for the rows that count, and each number's least value and its range."""
-    numbers = [_number(find(df, name, "features_col")) for name in features.measured]
+    ends = []
+    for name in features.measured:
+        number = _number(find(df, name, "features_col"))
+        least = F.min(number)
+        ends += [least, F.max(number) - least]
     # A row of nulls adds to no range anyway, so only the numbers need to be read.
-    huge = [F.coalesce(_is_huge(each), F.lit(False)) for each in numbers]
-    ends = [end for each in numbers for end in (F.min(each), F.max(each) - F.min(each))]
+    huge = [test for (_, fault), test in features.faults(cosine=False).items() if fault == _HUGE]
     return ~_any([F.lit(False), *huge]), ends
 
 
 def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Features:
     """Return the codes, given what the aggregates of `gower_ranges` came to."""
-    fields, known = [find(df, name, "features_col") for name in features.parts], iter(ends)
+    if not features.measured:
+        return features
+    known = iter(ends)
 
-    def within_range(field: Field) -> Column:
-        low, span = next(known), next(known)
+    def code_of(field: Field) -> Column:
+        if field.name not in features.measured:
+            return _category(field.column, field.type)
+        low = next(known)
+        span = next(known)
         return (_number(field) - low) / F.when(span > 0, span).otherwise(math.inf)
 
-    codes = [
-        within_range(f) if f.name in features.measured else _category(f.column, f.type)
-        for f in fields
-    ]
-    return _of_columns(fields, codes, features.measured)
+    codes = [code_of(find(df, name, "features_col")) for name in features.parts]
+    return features._replace(values=_row_of(codes, features.faults(cosine=False)))
 
 
-def _of_columns(fields: list[Field], codes: list[Column], measured: Sequence[str]) -> Features:
-    name = ", ".join(field.name for field in fields)
-    faults = {(name, "holds only nulls"): ~_any_known(fields)}
-    for field in (field for field in fields if field.name in measured):
-        fault = f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},"
-        faults[field.name, fault] = F.coalesce(_is_huge(_number(field)), F.lit(False))
-    values = F.array(*(F.coalesce(code, F.lit(MISSING)) for code in codes))
+def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Features:
+    # Every step of an expression takes several calls to the JVM, so each is built only once.
+    numbers = {field.name: _number(field) for field in fields if field.name in measured}
+    others = [field for field in fields if field.name not in numbers]
+    known = [number.isNotNull() for number in numbers.values()] + _known_tests(others)
+    faults = {(name, "holds only nulls"): ~_any(known)}
+    false = F.lit(False)
+    for column, number in numbers.items():
+        faults[column, _HUGE] = F.coalesce(F.abs(number) > MAX_MAGNITUDE, false)
+    codes = [numbers[f.name] if f.name in numbers else _category(f.column, f.type) for f in fields]
     return Features(
         name,
-        F.when(~_any(list(faults.values())), values),
+        _row_of(codes, faults),
         F.lit(len(fields)),
         parts=tuple(field.name for field in fields),
         own_faults=faults,
         measured=tuple(measured),
     )
+
+
+def _row_of(codes: list[Column], faults: dict[tuple[str, str], Column]) -> Column:
+    """Return the codes as one array, which is null for a row with a fault."""
+    missing = F.lit(MISSING)
+    values = F.array(*(F.coalesce(code, missing) for code in codes))
+    return F.when(~_any(list(faults.values())), values)
 
 
 def _listed(field: Field) -> tuple[Column, T.DataType] | None:
@@ -206,7 +221,9 @@ def _number(field: Field) -> Column:
         return F.unix_date(field.column).cast("double")
     if isinstance(field.type, _TIMES):
         return field.column.cast("timestamp").cast("double")
-    return F.nanvl(field.column.cast("double"), F.lit(None).cast("double"))
+    number = field.column if isinstance(field.type, T.DoubleType) else field.column.cast("double")
+    may_be_nan = isinstance(field.type, T.FloatType | T.DoubleType)
+    return F.nanvl(number, F.lit(None)) if may_be_nan else number
 
 
 def _known(field: Field) -> Column:
@@ -216,17 +233,14 @@ def _known(field: Field) -> Column:
     return (_number(field) if _is_number(field) else field.column).isNotNull()
 
 
-def _any_known(fields: list[Field]) -> Column:
+def _known_tests(fields: list[Field]) -> list[Column]:
+    """Return tests of which a row passes one or more if it has a value in any of the fields."""
     known = [_known(field) for field in fields if not isinstance(field.type, T.StringType)]
     texts = [f.column.cast(T.StringType()) for f in fields if isinstance(f.type, T.StringType)]
     if texts:
         # One lambda for all texts keeps Spark's generated method short enough for Java to compile.
         known.append(F.coalesce(F.exists(F.array(*texts), has_content), F.lit(False)))
-    return _any(known)
-
-
-def _is_huge(number: Column) -> Column:
-    return F.abs(number) > MAX_MAGNITUDE
+    return known
 
 
 def _any(tests: list[Column]) -> Column:

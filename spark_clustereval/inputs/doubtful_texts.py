@@ -6,6 +6,8 @@ are read once more, and their distinct values are tested.
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame, Row
@@ -71,8 +73,11 @@ def _is_doubtful(text: Column, measures: bool) -> Column:
     """Test cheaply for a text that may be a placeholder, a number, an amount or a date."""
     if not measures:
         return is_placeholder(text)
+    # It runs for every text of every row, so it makes no new text, as `substring` would.
+    has_a_currency = functools.reduce(
+        operator.or_, map(text.startswith, _CURRENCIES), text.contains("$")
+    )
     begins_with_a_letter = (text >= "A") & (text < "{")
-    has_a_currency = text.contains("$") | F.substring(text, 1, 3).isin(*_CURRENCIES)
     return is_placeholder(text) | ~begins_with_a_letter | has_a_currency
 
 

@@ -46,6 +46,9 @@ def test_numbers_as_text_are_refused_until_converted_or_declared(spark):
     [
         (["$437.25", "$12", "$1,200", None], "numbers as text"),
         (["12 €", "13 €", "1.200 €", "5 €"], "numbers as text"),
+        (["CHF 1.50", "CHF 2.50", "CHF 12", "CHF 8"], "numbers as text"),
+        (["US$12", "US$13", "US$7", "US$5"], "numbers as text"),
+        (["Paris", "Rome", "Oslo", "None"], "'None', which may be a real category"),
         (["12%", "13%", "50%", "12%"], "numbers as text"),
         (["1,5", "2,5", "3", "unknown"], "numbers as text"),
         (["72 kg", "80 kg", "65 kg", "91 kg"], "numbers as text"),
