@@ -10,10 +10,11 @@ from tests.support.oracles import blobs, labelled, points_table, row_silhouettes
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
-def test_projection_is_pca(form):
-    points = blobs(0, 200, width=40, apart=5)[0] + 3
+@pytest.mark.parametrize("width", [40, 100])
+def test_projection_is_pca(form, width):
+    points = blobs(0, 200, width=width, apart=5)[0] + 3
     found, shares = principal_components(form(points), 2)
-    pca = PCA(2).fit(points)
+    pca = PCA(2, svd_solver="full").fit(points)
     assert abs(found) == pytest.approx(abs(pca.transform(points)), abs=1e-6)
     assert shares == pytest.approx(pca.explained_variance_ratio_)
 

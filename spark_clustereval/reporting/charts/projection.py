@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.sparse.linalg import aslinearoperator, svds
 
 from spark_clustereval.worker.arrays import Array, Points
@@ -11,6 +12,8 @@ from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 # Up to this many rows or columns, the full decomposition is the quicker.
 _NARROW = 64
+# Up to this many dense columns, their covariance takes less time than an iteration over the rows.
+_MAX_COVARIANCE_WIDTH = 1024
 _TSNE_WIDTH = 50
 _LANDMARKS = 300
 
@@ -27,8 +30,12 @@ def principal_components(points: Points, count: int) -> tuple[Array, Array]:
     total = squared_norms(points).sum() - points.shape[0] * squared_norms(mean)[0]
     if total <= 0:
         return np.zeros((points.shape[0], count)), np.zeros(count)
+    width = points.shape[1]
     if min(points.shape) <= _NARROW:
         left, singular, _ = np.linalg.svd(points, full_matrices=False)
+    elif not is_sparse(points) and width <= _MAX_COVARIANCE_WIDTH:
+        _, axes = eigh(points.T @ points, subset_by_index=(width - count, width - 1))
+        left, singular, _ = np.linalg.svd(points @ axes, full_matrices=False)
     else:
         # As an operator, the mean comes off sparse rows without filling them in.
         means = aslinearoperator(np.ones((points.shape[0], 1))) @ aslinearoperator(mean)
