@@ -1,4 +1,7 @@
-"""Finding the sampled rows in the input again, by their cluster and their features."""
+"""Finding the sampled rows in the input again, by their ids or by their features.
+
+The sample carries no other column of the input, which would slow every pass.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import Lookup
 from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.sharing import local_table
@@ -22,11 +26,35 @@ _FOLD = 1009.0
 _Range = tuple[str, float, float]
 
 
-def lookup_of(table: FeatureTable, block: Block) -> Lookup:
-    """Return a case for each row of the block. Rows with the same features meet the same case.
+def lookup_of(table: FeatureTable, block: Block, df: DataFrame) -> Lookup:
+    """Return a case for each row of the block, which is a sample of the table, to find in `df`."""
+    # Joining a truth may spell the ids differently, and a repeated id names no single row.
+    has_same_ids = df is table.df and bool(names_in(table.clustering.id_col))
+    if has_same_ids and len(np.unique(block.priorities)) == block.rows:
+        return _by_ids(table, block)
+    return _by_features(table, block)
 
-    The sample carries no other column, which would slow every pass. A row is known by a weighted
-    sum of its features, which is worth taking only if its first value is one of the sample's.
+
+def _by_ids(table: FeatureTable, block: Block) -> Lookup:
+    """Know a row by its priority, which is a hash of its id. The scan then reads no features."""
+    rows = list(zip(range(block.rows), _keys_of(block), block.priorities.tolist(), strict=True))
+
+    def mark(df: DataFrame, name: str) -> DataFrame:
+        key = f"{name}_key"
+        priority = f"{name}_priority"
+        kinds = {name: T.IntegerType(), key: T.StringType(), priority: T.DoubleType()}
+        wanted = local_table(df.sparkSession, rows, kinds)
+        row_priority = F.when(table.weight > 0, table.priority() / table.weight)
+        is_wanted = (row_priority == F.col(priority)) & (_row_key(table) == F.col(key))
+        return df.join(F.broadcast(wanted), is_wanted, "left")
+
+    return Lookup(range(block.rows), mark)
+
+
+def _by_features(table: FeatureTable, block: Block) -> Lookup:
+    """Know a row by a weighted sum of its features, so rows with the same features share a case.
+
+    The sum is worth taking only if the row's first value is one of the sample's.
     """
     points, features = block.points.astype(np.float64), table.features
     if block.coded:
@@ -46,10 +74,7 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
         f"{value!r}D"
         for value in np.unique(np.append(firsts, 0).clip(-1e38, 1e38).astype(np.float32)).tolist()
     )
-    keys = [
-        block.keys[0][code] if block.keys[0][code][0] == NAMED else POOLED
-        for code in block.codes[0]
-    ]
+    keys = _keys_of(block)
     lows, highs = digests - _ROUNDING * sizes, digests + _ROUNDING * sizes
     cases, ranges = _joined(list(zip(keys, lows.tolist(), highs.tolist(), strict=True)))
 
@@ -76,7 +101,7 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
         df = df.withColumn(digest, F.when(F.expr(f"{first} IN ({listed})"), total))
         df = df.withColumn(
             f"{key}_own",
-            F.when(F.col(digest).isNotNull(), F.coalesce(key_of(table.ids[0]), F.lit(POOLED))),
+            F.when(F.col(digest).isNotNull(), _row_key(table)),
         )
         return df.join(
             F.broadcast(wanted),
@@ -85,6 +110,17 @@ def lookup_of(table: FeatureTable, block: Block) -> Lookup:
         )
 
     return Lookup(cases, mark)
+
+
+def _keys_of(block: Block) -> list[str]:
+    """Return the key of each sampled row's cluster. All rows without a cluster share one."""
+    keys = [key if key[0] == NAMED else POOLED for key in block.keys[0]]
+    return [keys[code] for code in block.codes[0]]
+
+
+def _row_key(table: FeatureTable) -> Column:
+    """Return the same key as `_keys_of`, for a row of the input."""
+    return F.coalesce(key_of(table.ids[0]), F.lit(POOLED))
 
 
 def _folded(points: Points) -> Points:

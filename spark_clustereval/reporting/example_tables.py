@@ -71,7 +71,7 @@ class ExampleRows:
             lookup = (
                 _by_class(cards, labels)
                 if features is None
-                else lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block)
+                else lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block, df)
             )
         cases = [
             c

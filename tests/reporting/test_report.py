@@ -86,8 +86,10 @@ def cards_of(page):
     return dict(re.findall(r"<h4>Cluster ([^ <]+)(.*?)</article>", page, re.DOTALL))
 
 
-@pytest.mark.parametrize("form", ["array", "sparse"])
-def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
+@pytest.mark.parametrize(
+    ("form", "naming"), [("array", "id_col"), ("array", "show_cols"), ("sparse", "show_cols")]
+)
+def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form, naming):
     points, clusters = blobs(2, 90, clusters=3)
     points[points < 0] = 0
     df = points_table(spark, points, clusters)
@@ -97,7 +99,7 @@ def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form):
             list(zip(range(90), clusters.tolist(), vectors, strict=True)), df.columns
         )
     cards, rows = (
-        cards_of(ce.report(df, features_col="features", id_col="id")),
+        cards_of(ce.report(df, features_col="features", **{naming: "id"})),
         row_silhouettes(points, clusters),
     )
     for cluster, own in rows.groupby("cluster"):
