@@ -70,8 +70,8 @@ def counting_states(package: ModuleType) -> Iterator[Counter[str]]:
     counts = Counter()
     with tempfile.NamedTemporaryFile("r") as marks, ExitStack() as patches:
 
-        def counted_fold(df, summarise, merge, **options):
-            return fold(df, summarise, _leaving_marks(merge, marks.name), **options)
+        def counted_fold(df, summarise, merge, *more):
+            return fold(df, summarise, _leaving_marks(merge, marks.name), *more)
 
         for name, module in list(sys.modules.items()):
             if name.startswith(f"{package.__name__}.") and vars(module).get("fold") is fold:

@@ -20,6 +20,7 @@ from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.registry import computes
+from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.spark.added_columns import MAX_CLOSURE_BYTES, fits_a_closure
 from spark_clustereval.worker.advice.neighbours import (
     MOVES_SCHEMA,
@@ -92,7 +93,7 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
 
 def _finder(state: FeatureState, among: References) -> MoveFinder:
     """Return what finds the misplaced rows, with the voters packed if a closure needs that."""
-    exact = state.summary.priority_sample.complete
+    exact = state.is_small
     # Measuring takes a copy, which is not worth making of rows that are plainly too many.
     points = among.points
     if points.size * points.dtype.itemsize <= MAX_CLOSURE_BYTES and fits_a_closure(among):
@@ -158,7 +159,7 @@ def _changes(
         return [None] * (len(cuts) + len(merges))
     clustered = float(sizes.weights.sum())
     scores_noise = state.table.clustering.unclustered_with_features == "no_credit"
-    share = clustered / (clustered + counts.unclustered_weight) if scores_noise else 1.0
+    share = clustered_share(clustered, counts.unclustered_weight) if scores_noise else 1.0
     changes = silhouette_changes(rows, cuts, merges, state.options.distance != "euclidean")
     return [Change(share * each.value, share * each.margin) for each in changes]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection
 from enum import Enum
 from typing import NamedTuple
@@ -78,6 +77,12 @@ class Plan(NamedTuple):
     references: SampledClusters | None = None
 
 
+def is_small(summary: FeatureSummary, options: SilhouetteOptions) -> bool:
+    """Tell whether the driver holds all rows, and they are few enough to compare all pairs."""
+    most = max(MAX_AUTO_EXACT_ROWS, options.max_sample_size)
+    return summary.priority_sample.complete and summary.rows <= most
+
+
 def choose_plan(
     summary: FeatureSummary,
     draws: Draws,
@@ -141,7 +146,7 @@ def _with_later_passes(
     if has_moments and closed_form:
         exact_route = sampled_route = Route.CENTROIDS
     else:
-        is_on_the_driver = has_moments and summary.priority_sample.complete
+        is_on_the_driver = has_moments and is_small(summary, options)
         exact_route = Route.ALL_ROWS if is_on_the_driver else Route.CROSS_JOIN
         sampled_route = Route.ALL_ROWS
 
@@ -168,9 +173,9 @@ def _with_later_passes(
 
 
 def _may_use_references(summary: FeatureSummary, options: SilhouetteOptions) -> bool:
-    is_small = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
+    is_exact = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
     # A table that is all on the driver is not scanned again anyway.
-    if is_small or summary.priority_sample.complete:
+    if is_exact or summary.priority_sample.complete:
         return False
     if summary.moments is None or len(summary.moments) > 1 or len(summary.moments[0].keys) < 2:
         return False
@@ -211,7 +216,7 @@ def _request_of_scores(
     options: SilhouetteOptions,
     question: Question,
 ) -> Request:
-    is_compared = (summary.clusters or math.inf) <= MAX_COMPARED_CLUSTERS
+    is_compared = any(len(each.keys) <= MAX_COMPARED_CLUSTERS for each in draws.moments)
     request = Request(Wanted(spreads=question.wants("davies_bouldin") and is_compared))
     if not question.wants(*SILHOUETTES) or summary.clusters == 1:
         return request

@@ -15,14 +15,14 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.draws import Draws
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS, MAX_TABLE_CLUSTERS
-from spark_clustereval.features.plan import Plan, Question, Route, choose_plan
+from spark_clustereval.features.plan import Plan, Question, Route, choose_plan, is_small
 from spark_clustereval.features.precision import float32_suffices
 from spark_clustereval.features.silhouette.scorer import Gathered, Scorer
 from spark_clustereval.features.silhouette.sql import SqlCounts, count_clusters
 from spark_clustereval.features.table import FeatureTable, FirstPass, OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import DISTANCES, OF_CENTROIDS, SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
 from spark_clustereval.worker.arrays import Array
@@ -91,9 +91,7 @@ class FeatureState:
 
     @property
     def is_small(self) -> bool:
-        """Whether the driver holds all rows, and they are few enough to compare with each other."""
-        most = max(MAX_AUTO_EXACT_ROWS, self.options.max_sample_size)
-        return self.summary.priority_sample.complete and self.summary.rows <= most
+        return is_small(self.summary, self.options)
 
     def summary_for_table(self) -> FeatureSummary:
         """A table has no place for a note, so what makes a score undefined is an error here."""

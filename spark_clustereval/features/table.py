@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -104,6 +105,7 @@ class FeatureTable:
         self._priority = self.priority().alias("priority")
         # Known once the first pass has counted the rows.
         self._all_weigh_one = False
+        self._filled_partitions = math.inf
 
     @cached_property
     def features(self) -> Features:
@@ -213,6 +215,7 @@ class FeatureTable:
             rows,
             lambda batches: sample_of(decoder().blocks(batches), size, cutoff),
             functools.partial(merged_samples, size=size),
+            self._filled_partitions,
         )
         if sample is None:
             raise self.changed()
@@ -255,7 +258,13 @@ class FeatureTable:
         merge: Callable[[State, State], State],
     ) -> State:
         decoder = self.decoder()
-        state = fold(rows, lambda batches: summarise(decoder().blocks(batches)), pairwise(merge))
+
+        def summarise_any(batches: Batches) -> State | None:
+            blocks = decoder().blocks(batches)
+            first = next(blocks, None)
+            return None if first is None else summarise(itertools.chain([first], blocks))
+
+        state = fold(rows, summarise_any, pairwise(merge), self._filled_partitions)
         if state is None:
             raise self.changed()
         return state
@@ -339,6 +348,7 @@ class FeatureTable:
         self.require_clear_features(int(tally.signs[0]))
         if found.lacks_sampled_rows:
             found = self._with_whole_sample(found, self.df.select(*columns), plan)
+        self._filled_partitions = found.partitions
         self._all_weigh_one = found.rows == counts[0].rows and self.clustering.weight_col is None
         return FirstPass(found, counts, bool(tally.counts[3]))
 

@@ -192,7 +192,7 @@ def _moving(state: FeatureState, rows: ExampleRows) -> _Part | None:
         values = rows.values_of_plotted(moved[place])
         cells.append([key[1:], suggested[place][1:], shown(float(shares[place])), *values])
     neighbours = "nearest neighbours"
-    if not state.summary.priority_sample.complete:
+    if not state.is_small:
         neighbours += " in a sample"
     remark = f"The share is that of a row's 10 {neighbours} which are in the suggested cluster."
     if not is_whole or len(moved) > _LISTED_ROWS:

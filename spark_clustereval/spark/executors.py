@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import itertools
+import math
 import operator
 import pickle
 import re
@@ -119,55 +120,55 @@ def fold(
     df: DataFrame,
     summarise: Callable[[Batches], State | None],
     merge: Callable[[Iterator[State]], State],
+    most_states: float = math.inf,
 ) -> State | None:
     """Summarise each partition, and merge the states in a tree, in a fixed order.
 
-    `merge` gets at least one state, and each is loaded only when it asks for it.
-    The result is None if no partition gives a state.
+    `merge` gets at least one state, and each is loaded only when it asks for it. The result is None
+    if no partition gives a state. `most_states`, where it is known, spares planning a tall tree.
     """
     codec = _codec()
 
+    # A state travels under the number of the first partition that it covers.
     def summarise_partition(batches: Batches) -> Batches:
         state = summarise(batches)
-        return codec.pack([] if state is None else [Message(0, state)])
+        return codec.pack([] if state is None else [Message(partition_number(), state)])
 
     def merge_received(batches: Batches) -> Batches:
-        # A generator expression would keep each state alive while the next is loaded.
-        states = map(operator.itemgetter(1), codec.unpack(received_rows(batches)))
-        # The first state waits in a list for the same reason.
-        first = list(itertools.islice(states, 1))
-        if first:
-            merged = merge(itertools.chain(map(list.pop, [first]), states))
-            yield from codec.pack([Message(0, merged)])
+        received = codec.unpack(received_rows(batches))
+        # The first state waits in a list, so that nothing here keeps it alive once it is merged.
+        if first := list(itertools.islice(received, 1)):
+            address = first[0][0][0]
+            tagged = itertools.chain(map(list.pop, [first]), received)
+            yield from codec.pack([Message(address, merge(map(operator.itemgetter(1), tagged)))])
 
-    tree = _merged_in_a_tree(_sent(df, summarise_partition), pickled(merge_received))
+    merging = pickled(merge_received)
+
+    def merged(pieces: DataFrame) -> DataFrame:
+        in_order = pieces.sortWithinPartitions("address", "position")
+        return _mapped(in_order, merging, serialization.SCHEMA)
+
+    sent = map_batches(df, summarise_partition, serialization.SCHEMA)
+    tree = merged(sent.repartition(1)) if most_states <= _FAN_IN else _tall_tree(sent, merged)
     with explaining_missing_packages():
         rows = sorted(_collected(tree), key=lambda row: row[:2])
-    states = (state for _, state in codec.unpack(row[1:] for row in rows))
+    states = (state for _, state in codec.unpack((None, *row[2:]) for row in rows))
     return merge(states) if rows else None
 
 
-def _merged_in_a_tree(sent: DataFrame, merging: bytes) -> DataFrame:
+def _tall_tree(sent: DataFrame, merged: Callable[[DataFrame], DataFrame]) -> DataFrame:
     """Return the pieces of at most two states: of the first partitions, and of all the others.
 
     The DataFrame API does not tell how many partitions there are, and a task costs time even if it
     is empty. So the other partitions have a branch of their own, which Spark drops if it is empty.
     """
-
-    def merged(pieces: DataFrame, branch: int) -> DataFrame:
-        in_order = pieces.sortWithinPartitions("source", "position")
-        received = in_order.selectExpr("0 AS group", "0 AS address", "last", "bytes")
-        return _mapped(received, merging, serialization.SCHEMA).selectExpr(
-            f"{branch} AS branch", "spark_partition_id() AS source", "position", "last", "bytes"
-        )
-
     # Spark cannot move a filter into an array, so both branches read one shuffle.
-    packed = sent.selectExpr("source", "array(struct(source, position, last, bytes)) AS piece")
-    pieces = packed.repartition("source").selectExpr("inline(piece)")
-    first = merged(pieces.where(f"source < {_FAN_IN}").coalesce(1), 0)
-    others = merged(pieces.where(f"source >= {_FAN_IN}").repartition(_FAN_IN, "source"), 1)
+    packed = sent.selectExpr("address AS sender", "array(struct(*)) AS piece")
+    pieces = packed.repartition("sender").selectExpr("inline(piece)")
+    first = merged(pieces.where(f"address < {_FAN_IN}").coalesce(1))
+    others = merged(pieces.where(f"address >= {_FAN_IN}").repartition(_FAN_IN, "address"))
     # These all go to one partition of two. Spark would join two single partitions into one task.
-    return first.union(merged(others.repartition(2, "branch"), 1)).drop("source")
+    return first.union(merged(others.repartition(2, F.lit(0))))
 
 
 def partition_number() -> int:

@@ -153,3 +153,25 @@ def test_profiles_of_many_clusters_send_their_sample_to_the_rows(
     assert found.silhouette[30] == pytest.approx(truth[30])
     assert truth.between(found.ci_low, found.ci_high).sum() >= 27
     assert (found.silhouette - truth).abs().mean() < (0.015 if broadcast else 0.06)
+
+
+def test_one_clustering_past_the_limit_leaves_another_its_davies_bouldin(spark, monkeypatch):
+    for module in ("plan", "dispersion"):
+        monkeypatch.setattr(f"spark_clustereval.features.{module}.MAX_COMPARED_CLUSTERS", 10)
+    points, clusters = blobs(0, 60)
+    df = points_table(spark, points, clusters, many=np.arange(60) // 2)
+    columns = {4: "prediction", 30: "many"}
+    sweep = ce.sweep(df, cluster_cols=columns, features_col="features", distance="cosine")
+    expected = feature_metrics(points, clusters)["davies_bouldin"]
+    assert sweep.scores[4]["davies_bouldin"] == pytest.approx(expected)
+    assert math.isnan(sweep.scores[30]["davies_bouldin"])
+
+
+def test_a_table_that_the_sample_holds_is_not_small_for_that(spark, monkeypatch):
+    monkeypatch.setattr("spark_clustereval.features.plan.MAX_AUTO_EXACT_ROWS", 100)
+    points, clusters = blobs(0, 400)
+    clusters[0] = (clusters[0] + 1) % 4
+    df = points_table(spark, points, clusters)
+    evaluation = ce.Evaluation(df, features_col="features", max_sample_size=100, method="exact")
+    assert evaluation.misplaced_rows().first().suggestion_method == "sampled references, euclidean"
+    assert evaluation._feature_state.plan.mean is Route.CROSS_JOIN

@@ -16,6 +16,7 @@ from spark_clustereval.features.silhouette.sql import sql_silhouettes
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.registry import computes
+from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.sampling.growing import Round
 
@@ -36,7 +37,7 @@ def _with_noise(clustering: Clustering, name: str) -> Score:
     noise = clustering.counts.unclustered_weight
     if not noise or clustering.options.unclustered_with_features != "no_credit":
         return score
-    share = clustering.sizes.weight / (clustering.sizes.weight + noise)
+    share = clustered_share(clustering.sizes.weight, noise)
     interval = score.interval and (share * score.interval[0], share * score.interval[1])
     return score._replace(value=share * score.value, interval=interval)
 

@@ -61,7 +61,7 @@ def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | N
         if fewest.sum() > budget and state.plan.clusters is not Route.REFERENCES:
             return None
         return subsampling.quotas_within(budget, references, moments)
-    is_small = summary.priority_sample.complete or summary.rows <= MAX_AUTO_EXACT_ROWS
+    is_small = state.is_small or summary.rows <= MAX_AUTO_EXACT_ROWS
     if not references and not is_small:
         # The cross join spreads all pairs over many tasks, however few partitions there are.
         return None
