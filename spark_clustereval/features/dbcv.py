@@ -34,7 +34,7 @@ def dbcv(clustering: Clustering) -> Score:
         return undefined(f"{excess}. Set method='exact' to compute it however long that takes")
     sample, distance = state.summary.priority_sample, state.options.distance
     with state.table.working("Solving the clusters for DBCV"):
-        if sample.complete:
+        if state.is_small:
             sums = sums_on_the_driver(sample.block, clustering.position, distance)
         else:
             sums = _sums_in_tasks(clustering)

@@ -125,6 +125,8 @@ def test_very_uneven_partitions_draw_the_same_sample_with_one_more_scan(
     df = points_table(spark, points, clusters, w=1 + np.arange(4000) % 2).coalesce(1)
     df = df.selectExpr("id", "features", "w", f"{ids} AS prediction")
     options = {"method": "sampled", "id_col": "id", "tolerance": 0.02, "weight_col": "w"}
+    # Only the sample is drawn again.
+    monkeypatch.setattr("spark_clustereval.worker.sampling.far_rows._SPARE_ROWS", 1000)
     first = ce.silhouette(df, **options)
     monkeypatch.setattr("spark_clustereval.worker.passes.first_pass._UNEVENNESS", 0.01)
     monkeypatch.setattr("spark_clustereval.features.progress.QUIET_SECONDS", 0.01)

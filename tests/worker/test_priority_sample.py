@@ -72,3 +72,18 @@ def test_the_most_frequent_neighbour_survives_a_bound_on_the_pairs(monkeypatch, 
     whole = nearest_clusters.merged(parts)
     assert len(whole.pairs) <= most_pairs
     assert whole.most_frequent().tolist() == [(own + 7) % 20 for own in range(20)]
+
+
+def test_a_share_of_the_far_rows_says_how_far_the_others_may_be():
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((20_000, 4))
+    points[-300:] *= 20
+    block = block_of(points, np.zeros(20_000, int))
+    plan = PLAN._replace(far_rows=True)
+    merger = SummaryMerger(plan)
+    for number, rows in enumerate(np.split(np.arange(block.rows), 20)):
+        merger.add(summarise_blocks([block.take(rows)], plan, number))
+    far = merger.summary().far_rows
+    missed = ~np.isin(block.priorities, far.block.priorities)
+    assert missed[-300:].sum() > 200
+    assert (points[missed] ** 2).sum(axis=1).max() == pytest.approx(far.unsent, rel=0.1)

@@ -129,7 +129,7 @@ class SampledClusters:
         some = centroids.own_squares(usual.points, centroids.codes_of(usual))
         # The tasks knew the centroids only roughly, so only the farther half is surely complete.
         middle = min(len(squares) - 1, far_row_capacity(kept.points.shape[1]) // 2)
-        reach = max(_FAR * np.median(some), np.sort(squares)[::-1][middle])
+        reach = max(_FAR * np.median(some), np.sort(squares)[::-1][middle], summary.far_rows.unsent)
         far = np.flatnonzero(squares > reach)
         far = far[stable_order(own[far])]
         return kept.take(far), own[far], float(reach)

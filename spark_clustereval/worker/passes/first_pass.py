@@ -30,7 +30,7 @@ _PER_CLUSTER = 33
 _PER_CLUSTER_ROWS = 2**16
 _PER_CLUSTER_VALUES = 2**21
 # A task may hold this many times its even share of the rows, and still send enough of them.
-_UNEVENNESS = 2.5
+_UNEVENNESS = 2
 # A share of very few rows needs some more, because chance decides how many of them belong.
 _SPARE_ROWS = 16
 # Sets differ in size, and every task must keep the same number of them.
@@ -94,6 +94,8 @@ def summarise_blocks(
         return None
     sample = keeper.settled(running.sample_size(share))
     summary = FeatureSummary(rows, values, sample, *running.found())
+    if summary.far_rows is not None:
+        summary = summary._replace(far_rows=summary.far_rows.share_of(share))
     if share == 1 or sample.complete:
         return summary
     # The cutoff of a share must not lower that of the whole sample.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,25 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import Block, concatenate
 
 _MAX_ROWS, _MAX_VALUES = 1000, 2**19
+_SPARE_ROWS = 16
 
 
 class FarRows(NamedTuple):
     block: Block
     # Each row's squared distance to its cluster's centroid, as far as its task knew that.
     squares: Array
+    # The largest square of a row that a task left out because it sent only a share.
+    unsent: float = 0.0
+
+    def share_of(self, share: float) -> FarRows:
+        """Return the farthest rows, for a task that is only one of many."""
+        count = math.ceil(share * far_row_capacity(self.block.points.shape[1]) / 2) + _SPARE_ROWS
+        if share == 1 or count >= self.block.rows:
+            return self
+        order = np.argsort(-self.squares)
+        kept = order[:count]
+        unsent = float(self.squares[order[count]])
+        return FarRows(self.block.take(kept).trimmed(), self.squares[kept], unsent)
 
 
 def far_row_capacity(width: int) -> int:
@@ -28,8 +42,10 @@ class FarRowKeeper:
     def __init__(self, width: int) -> None:
         self._capacity, self._cutoff = far_row_capacity(width), -1.0
         self._held: list[FarRows] = []
+        self._unsent = 0.0
 
     def add(self, rows: FarRows) -> None:
+        self._unsent = max(self._unsent, rows.unsent)
         admitted = self._farthest(rows)
         if admitted.block.rows:
             self._held.append(admitted)
@@ -39,7 +55,7 @@ class FarRowKeeper:
             self._cutoff = self._held[0].squares.min()
 
     def merged(self) -> FarRows:
-        blocks, squares = zip(*self._held, strict=True)
+        blocks, squares, _ = zip(*self._held, strict=True)
         self._cutoff = -1.0
         return self._farthest(FarRows(concatenate(blocks), np.concatenate(squares)))
 
@@ -47,4 +63,4 @@ class FarRowKeeper:
         kept = np.flatnonzero(rows.squares > self._cutoff)
         if len(kept) > self._capacity:
             kept = kept[np.argpartition(-rows.squares[kept], self._capacity)[: self._capacity]]
-        return FarRows(rows.block.take(kept).trimmed(), rows.squares[kept])
+        return FarRows(rows.block.take(kept).trimmed(), rows.squares[kept], self._unsent)
