@@ -28,7 +28,7 @@ from spark_clustereval.inputs.policies import RowCounts, check_rows, nothing_lef
 from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import driver_table, shuffled_once
 from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
-from spark_clustereval.options import LabelOptions, SilhouetteOptions
+from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
 from spark_clustereval.registry import DISTANCES
 from spark_clustereval.spark.executors import Batches, fold, pairwise, partition_number
 from spark_clustereval.worker.advice.references import Sizes
@@ -80,8 +80,10 @@ class OnlyNoise(InputError):
 
 
 def sample_capacity(options: SilhouetteOptions) -> int:
-    """Return how many rows the priority sample may hold."""
-    return max(SAMPLED_ROWS, options.max_sample_size)
+    """Return how many rows the priority sample may hold: more where it may give the mean alone."""
+    by_references = options.distance == "euclidean" or options.method == "sampled"
+    rows = SAMPLED_ROWS if by_references and options.has_centroids else MAX_AUTO_EXACT_ROWS
+    return max(rows, options.max_sample_size)
 
 
 class FeatureTable:

@@ -229,7 +229,9 @@ def _number(field: Field) -> Column:
 def _known(field: Field) -> Column:
     """Test for a value that is there. The test of a null text is itself null."""
     if isinstance(field.type, T.StringType):
-        return has_content(field.column.cast(T.StringType()))
+        text = field.column.cast(T.StringType())
+        # The comparison spares nearly every text the trimming.
+        return (text >= "!") | has_content(text)
     return (_number(field) if _is_number(field) else field.column).isNotNull()
 
 
