@@ -87,17 +87,17 @@ def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Featur
     """Return the codes, given what the aggregates of `gower_ranges` came to."""
     if not features.measured:
         return features
+    fields = [find(df, name, "features_col") for name in features.parts]
     known = iter(ends)
-
-    def code_of(field: Field) -> Column:
-        if field.name not in features.measured:
-            return _category(field.column, field.type)
-        low = next(known)
-        span = next(known)
-        return (_number(field) - low) / F.when(span > 0, span).otherwise(math.inf)
-
-    codes = [code_of(find(df, name, "features_col")) for name in features.parts]
-    return features._replace(values=_row_of(codes, features.faults(cosine=False)))
+    numbers = {}
+    for field in fields:
+        if field.name in features.measured:
+            low = next(known)
+            span = next(known)
+            numbers[field.name] = (_number(field) - low) / F.when(span > 0, span).otherwise(
+                math.inf
+            )
+    return features._replace(values=_row_of(fields, numbers, features.faults(cosine=False)))
 
 
 def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Features:
@@ -109,10 +109,9 @@ def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Feat
     false = F.lit(False)
     for column, number in numbers.items():
         faults[column, _HUGE] = F.coalesce(F.abs(number) > MAX_MAGNITUDE, false)
-    codes = [numbers[f.name] if f.name in numbers else _category(f.column, f.type) for f in fields]
     return Features(
         name,
-        _row_of(codes, faults),
+        _row_of(fields, numbers, faults),
         F.lit(len(fields)),
         parts=tuple(field.name for field in fields),
         own_faults=faults,
@@ -120,11 +119,26 @@ def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Feat
     )
 
 
-def _row_of(codes: list[Column], faults: dict[tuple[str, str], Column]) -> Column:
-    """Return the codes as one array, which is null for a row with a fault."""
+def _row_of(
+    fields: list[Field], numbers: dict[str, Column], faults: dict[tuple[str, str], Column]
+) -> Column:
+    """Return the codes as one array, with the texts last. It is null for a row with a fault."""
+    texts = [field.column for field in fields if field.type == T.StringType()]
+    codes = [
+        numbers[field.name] if field.name in numbers else _category(field.column, field.type)
+        for field in fields
+        if field.type != T.StringType()
+    ]
     missing = F.lit(MISSING)
-    values = F.array(*(F.coalesce(code, missing) for code in codes))
-    return F.when(~_any(list(faults.values())), values)
+    parts = [F.array(*(F.coalesce(code, missing) for code in codes))] if codes else []
+    if texts:
+        # One lambda for all texts keeps Spark's generated method short enough for Java to compile.
+        parts.append(_categories(F.array(*texts), T.StringType()))
+    return F.when(~_any(list(faults.values())), F.concat(*parts))
+
+
+def _categories(values: Column, kind: T.DataType) -> Column:
+    return F.transform(values, lambda value: F.coalesce(_category(value, kind), F.lit(MISSING)))
 
 
 def _listed(field: Field) -> tuple[Column, T.DataType] | None:
@@ -138,7 +152,7 @@ def _listed(field: Field) -> tuple[Column, T.DataType] | None:
 
 
 def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
-    codes = F.transform(column, lambda value: F.coalesce(_category(value, kind), F.lit(MISSING)))
+    codes = _categories(column, kind)
     empty = F.coalesce(F.forall(codes, lambda code: code == MISSING), F.lit(True))
     faults = {(name, "is empty, as only a set under 'jaccard' may be, or holds only nulls"): empty}
     return Features(name, F.when(~empty, codes), F.size(column), own_faults=faults)
@@ -240,7 +254,6 @@ def _known_tests(fields: list[Field]) -> list[Column]:
     known = [_known(field) for field in fields if not isinstance(field.type, T.StringType)]
     texts = [f.column.cast(T.StringType()) for f in fields if isinstance(f.type, T.StringType)]
     if texts:
-        # One lambda for all texts keeps Spark's generated method short enough for Java to compile.
         known.append(F.coalesce(F.exists(F.array(*texts), has_content), F.lit(False)))
     return known
 
