@@ -152,7 +152,7 @@ def fold(
     tree = merged(sent.repartition(1)) if most_states <= _FAN_IN else _tall_tree(sent, merged)
     with explaining_missing_packages():
         rows = sorted(_collected(tree), key=lambda row: row[:2])
-    states = (state for _, state in codec.unpack((None, *row[2:]) for row in rows))
+    states = (state for _, state in codec.unpack(row[1:] for row in rows))
     return merge(states) if rows else None
 
 
