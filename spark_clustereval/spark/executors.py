@@ -17,7 +17,6 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 from pyspark import TaskContext, cloudpickle
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -237,8 +236,9 @@ def _delivered(sent: DataFrame) -> DataFrame:
 def explaining_missing_packages() -> Iterator[None]:
     try:
         yield
-    except PySparkException as error:
-        # An error of a Python worker reaches the driver only as the text of its traceback.
+    except Exception as error:
+        # An error of a Python worker reaches the driver only as the text of its traceback. Its type
+        # varies, because Spark may wrap the failure of a stage that two branches read.
         text = str(error)
         missing = re.search(
             r"No module named '(numpy|pyarrow|pandas|scipy)'"

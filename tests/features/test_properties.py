@@ -140,7 +140,7 @@ def test_with_ids_the_sample_ignores_partitioning(spark):
 
 def test_more_rows_are_drawn_until_the_tolerance_is_met(spark, monkeypatch):
     monkeypatch.setattr(
-        "spark_clustereval.features.silhouette.mean.first_round_size", lambda *_: 40
+        "spark_clustereval.features.silhouette.against_all_rows._first_size", lambda *_: 40
     )
     df = points_table(spark, *blobs(7, 15_000))
     scores = ce.silhouette(df, method="sampled", tolerance=1e-4, id_col="id")

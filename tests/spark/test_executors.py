@@ -72,3 +72,11 @@ def test_a_fold_reads_each_partition_once_and_merges_in_a_tree(spark, scans, par
     assert scans.taken() == 1
     assert sorted(ids) == list(range(140))
     assert max(by_task.values()) == min(partitions, 64)
+
+
+def test_a_missing_package_is_explained_however_spark_wraps_it():
+    wrapped = RuntimeError(
+        "Multiple failures (2) in stage materialization: No module named 'numpy'"
+    )
+    with pytest.raises(ce.InputError, match="lacks numpy"), executors.explaining_missing_packages():
+        raise wrapped
