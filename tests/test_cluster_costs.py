@@ -11,6 +11,7 @@ from benchmarks.cluster_costs.growth import BASE, too_fast
 from benchmarks.cluster_costs.measuring import Measured, measure
 from benchmarks.cluster_costs.tables import Shape, Tables
 from benchmarks.harness import drain
+from spark_clustereval.spark import executors
 from tests.support.event_log import Costs, costs_of
 
 pytestmark = pytest.mark.skipif(
@@ -29,7 +30,8 @@ def tables(tmp_path_factory):
         "base": BASE,
         "grown": Shape(rows=4 * BASE.rows, clusters=4 * BASE.clusters, partitions=8),
         "few clusters": Shape(rows=50_000, clusters=50, partitions=2, width=16, giant=0),
-        "many clusters": Shape(rows=50_000, clusters=5000, partitions=2, width=16, giant=0),
+        # The samples of so many clusters would hold all rows of a smaller table.
+        "many clusters": Shape(rows=200_000, clusters=5000, partitions=2, width=128, giant=0),
     }
     return {name: Tables(shape, folder) for name, shape in shapes.items()}
 
@@ -111,3 +113,14 @@ def test_a_larger_table_costs_no_more_jobs_scans_or_bytes_on_the_driver(spark, t
 @pytest.mark.slow
 def test_the_tables_from_features_shuffle_little(spark, tables, name, clusters):
     assert measure(spark, BY_NAME[name], tables[clusters]).tables_shuffled <= MAX_TABLES_SHUFFLED
+
+
+@pytest.mark.slow
+def test_no_task_of_a_fold_receives_the_states_of_all_partitions(spark):
+    rows = spark.range(0, 200, 1, 200)
+
+    def work():
+        executors.fold(rows, lambda _: bytes(10_000), next)
+
+    # One task takes the first 64 states, and its quarter of the shuffle.
+    assert costs_of(spark, work, {}, partitions=4).received < 130 * 10_000

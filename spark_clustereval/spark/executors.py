@@ -161,10 +161,12 @@ def _tall_tree(sent: DataFrame, merged: Callable[[DataFrame], DataFrame]) -> Dat
     The DataFrame API does not tell how many partitions there are, and a task costs time even if it
     is empty. So the other partitions have a branch of their own, which Spark drops if it is empty.
     """
-    # Spark cannot move a filter into an array, so both branches read one shuffle.
-    packed = sent.selectExpr("address AS sender", "array(struct(*)) AS piece")
+    # The first partitions share a key, and so a task. Spark cannot move a filter into an array, so
+    # both branches read one shuffle.
+    sender = f"IF(address < {_FAN_IN}, 0, address) AS sender"
+    packed = sent.selectExpr(sender, "array(struct(*)) AS piece")
     pieces = packed.repartition("sender").selectExpr("inline(piece)")
-    first = merged(pieces.where(f"address < {_FAN_IN}").coalesce(1))
+    first = merged(pieces.where(f"address < {_FAN_IN}"))
     others = merged(pieces.where(f"address >= {_FAN_IN}").repartition(_FAN_IN, "address"))
     # These all go to one partition of two. Spark would join two single partitions into one task.
     return first.union(merged(others.repartition(2, F.lit(0))))
