@@ -38,6 +38,8 @@ _COLUMNS = {
     **dict.fromkeys(("key", "nearest"), T.StringType()),
     **dict.fromkeys(("silhouette", "negative_share", "half_width"), T.DoubleType()),
 }
+# With fewer rows of each cluster in the first pass, a scan for more is worth its time.
+_FEW_REFERENCES = 8
 
 
 class ClusterSilhouette(NamedTuple):
@@ -91,7 +93,11 @@ def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
 def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
     summary, references = state.summary, state.plan.references
     sample = _from_first_pass(state)
-    if sample is None or references is None:
+    if (
+        sample is None
+        or references is None
+        or summary.priority_sample.per_cluster < _FEW_REFERENCES
+    ):
         (sample,) = drawn_by_scans(state.table, summary)
         float32 = float32_suffices(summary, state.options.tolerance)
         references = SampledClusters(summary, sample.block, sample.draw, float32)

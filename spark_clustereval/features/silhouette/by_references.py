@@ -38,6 +38,9 @@ _RIVALS = 8
 # A Gaussian in d dimensions has a correction of about 1 / (4 d). Above this one, a cluster's
 # silhouette would err by more than about 0.003.
 _MAX_USUAL_CORRECTION = 0.02
+# Rows of so many dimensions are so costly to measure that they may have twice that. Tight clusters
+# of real embeddings do.
+_WIDE = 128
 
 
 class NeedsSecondPass(Exception):
@@ -67,7 +70,8 @@ def describe_clusters_well(references: SampledClusters, draws: Draws) -> bool:
     """
     home = references.to_own(draws.for_the_mean(0, 2 * _FIRST_ROUND).rows)
     corrections = home.corrections[home.shares.any(axis=1)]
-    return len(corrections) >= 100 and corrections.mean() <= _MAX_USUAL_CORRECTION
+    most = _MAX_USUAL_CORRECTION * (2 if references.block.points.shape[1] >= _WIDE else 1)
+    return len(corrections) >= 100 and corrections.mean() <= most
 
 
 def scored_rows(references: SampledClusters, rows: Array) -> CorrectedScores:
