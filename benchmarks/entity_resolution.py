@@ -11,7 +11,7 @@ from benchmarks.harness import as_long, drain, in_turn, load, once, session, war
 from benchmarks.public_data import folder
 from benchmarks.sampled_truth import class_sums
 from benchmarks.scale import peak_worker_memory
-from spark_clustereval.pairs.review_estimate import Answers, estimate_with_interval
+from spark_clustereval.review.estimates import Answers, estimate_with_interval
 
 
 def thresholds():

@@ -7,6 +7,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.shapes import block_of
+from spark_clustereval.definitions import SILHOUETTES
 from spark_clustereval.features.plan import Question, Route
 from spark_clustereval.features.silhouette import against_all_rows, by_references, cluster_sample
 from spark_clustereval.features.silhouette.by_cluster import on_the_driver
@@ -14,7 +15,6 @@ from spark_clustereval.features.silhouette.mean import last_rounds
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.features.table import SAMPLED_ROWS, FirstPass
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.worker.arrays import slices
 from spark_clustereval.worker.passes.distance_sums import sum_distances
 from spark_clustereval.worker.passes.first_pass import FirstPassPlan, summarise_blocks

@@ -14,8 +14,8 @@ from pyspark.sql import functions as F
 
 from benchmarks.harness import as_long, in_turn, once, session
 from spark_clustereval.cli.main import main
-from spark_clustereval.runs.run_index import MAX_UNINDEXED
-from spark_clustereval.runs.storage import key_of_run
+from spark_clustereval.runs.history.run_index import MAX_UNINDEXED
+from spark_clustereval.runs.store.storage import key_of_run
 
 RUNS, DATASETS = 1000, 10
 FORMAT = "delta" if os.environ.get("DELTA") else "parquet"

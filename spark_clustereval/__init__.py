@@ -5,9 +5,8 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from spark_clustereval.errors import InputError
-from spark_clustereval.evaluation import Evaluation
-from spark_clustereval.functions import (
+from spark_clustereval.api.drift import drift
+from spark_clustereval.api.evaluations import (
     bcubed,
     cluster_examples,
     cluster_profiles,
@@ -33,8 +32,7 @@ from spark_clustereval.functions import (
     split_candidates,
     suspect_labels,
 )
-from spark_clustereval.monitoring.drift import drift
-from spark_clustereval.pair_functions import (
+from spark_clustereval.api.pairs import (
     assign_ids,
     clusters_from_pairs,
     score_pairs,
@@ -43,8 +41,16 @@ from spark_clustereval.pair_functions import (
     weak_links,
     wrong_pairs,
 )
+from spark_clustereval.api.reviews import (
+    estimate_from_review,
+    sample_for_labelling,
+    sample_for_review,
+)
+from spark_clustereval.api.runs import read_registry, read_runs, repair_runs, write_run
+from spark_clustereval.entity_ids.assignment import Assignment
+from spark_clustereval.errors import InputError
+from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.reporting.page import Report
-from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
@@ -52,14 +58,8 @@ from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict
-from spark_clustereval.review_functions import (
-    estimate_from_review,
-    sample_for_labelling,
-    sample_for_review,
-)
-from spark_clustereval.runs.api import read_registry, read_runs, repair_runs, write_run
-from spark_clustereval.runs.labelling_sheets import read_labelling_sheet, write_labelling_sheet
-from spark_clustereval.runs.review_sheets import read_review_sheet, write_review_sheet
+from spark_clustereval.review.labelling_sheets import read_labelling_sheet, write_labelling_sheet
+from spark_clustereval.review.review_sheets import read_review_sheet, write_review_sheet
 from spark_clustereval.selection.stability import stability
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__

@@ -10,8 +10,8 @@ from importlib import resources
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
+from spark_clustereval.definitions import Metric
 from spark_clustereval.errors import InputError, option_text, require_choice, require_count
-from spark_clustereval.registry import Metric
 
 Check = Callable[[str, Any], None]
 Group = TypeVar("Group", bound="OptionGroup")

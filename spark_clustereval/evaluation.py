@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.descriptions.table import described_fields
+from spark_clustereval.definitions import BREAKDOWNS, FUNCTIONS, METRICS, WITHOUT_GROUPS
+from spark_clustereval.descriptions.describing import described_fields
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
@@ -49,7 +50,6 @@ from spark_clustereval.options import (
     SuspectArguments,
     recordable,
 )
-from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS, WITHOUT_GROUPS
 from spark_clustereval.reporting.groups import of_groups
 from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.page import Report, Section

@@ -17,10 +17,10 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
+from spark_clustereval.api.evaluations import evaluate
+from spark_clustereval.definitions import GROUP_MEAN, METRICS, base_metric
 from spark_clustereval.errors import InputError, require_choice, rows_phrase
-from spark_clustereval.functions import evaluate
 from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import GROUP_MEAN, METRICS, base_metric
 from spark_clustereval.results.scores import score_of
 from spark_clustereval.spark.folders import remove_folder
 

@@ -15,8 +15,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, get_args
 
 from spark_clustereval.declaring import Option, OptionGroup, declared_in, number, whole_number
+from spark_clustereval.definitions import DISTANCES, Metric
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.registry import DISTANCES, Metric
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

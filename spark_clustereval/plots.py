@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
+from spark_clustereval.api.evaluations import evaluation_of
 from spark_clustereval.declaring import declared_in
 from spark_clustereval.errors import InputError
-from spark_clustereval.functions import evaluation_of
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import (
     ClusterArguments,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from spark_clustereval.registry import METRICS
-from spark_clustereval.runs.tables import SCHEMAS, columns_of
+from spark_clustereval.definitions import METRICS
+from spark_clustereval.runs.store.tables import SCHEMAS, columns_of
 from spark_clustereval.version import __version__
 from tests.support.cases import CRITERIA
 from tests.support.oracles import points_table

@@ -15,8 +15,8 @@ from spark_clustereval import options
 from spark_clustereval.cli.flags import add_output_options
 from spark_clustereval.cli.main import JOBS
 from spark_clustereval.cli.parser import Parser
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.options import OPTIONS
-from spark_clustereval.registry import DISTANCES
 from spark_clustereval.reporting.plots import Plots
 
 FUNCTIONS = {name: each for name in ce.__all__ if inspect.isfunction(each := getattr(ce, name))}

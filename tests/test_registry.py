@@ -5,7 +5,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import BREAKDOWNS, FUNCTIONS, METRICS, is_count
+from spark_clustereval.definitions import BREAKDOWNS, FUNCTIONS, METRICS, is_count
 from tests.support.oracles import blobs, noisy_labels, points_table
 
 ROWS = 60

@@ -15,9 +15,9 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from benchmarks.harness import drain
-from spark_clustereval.runs.api import normalised_options
-from spark_clustereval.runs.destinations import open_destination
-from spark_clustereval.runs.history_tables import history_tables
+from spark_clustereval.api.runs import normalised_options
+from spark_clustereval.runs.history.printing import history_tables
+from spark_clustereval.runs.store.destinations import open_destination
 
 ALL_DIRECTIONS = ("rows", "clusters", "partitions")
 # Entities have as many clusters as their rows make.

@@ -14,7 +14,7 @@ from benchmarks.scorecard.shapes import CORRELATED, GENERATED, Table
 from spark_clustereval.features.chance import chance_of
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.scores import Score, Scores
-from spark_clustereval.worker.chance.scoring import mean_silhouette
+from spark_clustereval.worker.chance.trial_silhouette import mean_silhouette
 from spark_clustereval.worker.chance.trials import Sample
 from spark_clustereval.worker.geometry.mismatches import FIRST_CATEGORY, MISSING, prepared
 

@@ -5,15 +5,15 @@ from pyspark.sql import types as T
 
 from benchmarks.scorecard.rates import Rate
 from benchmarks.scorecard.shapes import Table
+from spark_clustereval.drift.clusters import PairedClusters
+from spark_clustereval.drift.evidence import stability_by_chance
+from spark_clustereval.drift.first_scan import Census
+from spark_clustereval.drift.pairing import paired_clusters
+from spark_clustereval.drift.refitting import refuse_other_ids
+from spark_clustereval.drift.second_scan import Shapes
+from spark_clustereval.drift.statistics import MODERATE_INSTABILITY
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.policies import RowCounts
-from spark_clustereval.monitoring.census import Census
-from spark_clustereval.monitoring.clusters import PairedClusters
-from spark_clustereval.monitoring.evidence import stability_by_chance
-from spark_clustereval.monitoring.pairing import paired_clusters
-from spark_clustereval.monitoring.refitting import refuse_other_ids
-from spark_clustereval.monitoring.shapes import Shapes
-from spark_clustereval.monitoring.statistics import MODERATE_INSTABILITY
 from spark_clustereval.worker.drift.row_scores import pool
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.passes import drift as passes

@@ -6,8 +6,8 @@ from pyspark.sql import SparkSession
 
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.runs.destinations import open_destination
-from spark_clustereval.runs.history_tables import history_tables
+from spark_clustereval.runs.history.printing import history_tables
+from spark_clustereval.runs.store.destinations import open_destination
 
 
 def add_options(parser: Parser) -> None:

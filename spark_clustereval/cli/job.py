@@ -11,12 +11,12 @@ from spark_clustereval.cli.flags import source_of, sources_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.cli.truth_pairs import truth_of_pairs
 from spark_clustereval.declaring import declared_in
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column, names_in, same_column
 from spark_clustereval.log import phase
-from spark_clustereval.registry import DISTANCES
-from spark_clustereval.runs.overlap import Input
 from spark_clustereval.runs.recording import Result, storable_result
+from spark_clustereval.runs.store.input_paths import Input
 from spark_clustereval.runs.writer import Inputs, RunWriter
 from spark_clustereval.sources.csv.numbers import TextAmongNumbers
 from spark_clustereval.sources.reading import Reader

@@ -32,7 +32,7 @@ from spark_clustereval.results.verdicts import GatesFailed
 from spark_clustereval.runs.planning import planned_tables
 from spark_clustereval.runs.redaction import keeping_secrets, without_credentials
 from spark_clustereval.sources.reading import InputChanged
-from spark_clustereval.spark.errors import has_kind, is_bad_input, message_of
+from spark_clustereval.spark.failures import has_kind, is_bad_input, message_of
 from spark_clustereval.version import __version__
 
 JOBS = {

@@ -6,8 +6,8 @@ from pyspark.sql import SparkSession
 
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.runs.destinations import open_destination
-from spark_clustereval.runs.repairing import repair
+from spark_clustereval.runs.store.destinations import open_destination
+from spark_clustereval.runs.store.repairing import repair
 
 
 def add_options(parser: Parser) -> None:

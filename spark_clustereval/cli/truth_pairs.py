@@ -8,14 +8,14 @@ from typing import Any, cast
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.api.pairs import clusters_from_pairs
 from spark_clustereval.cli.flags import source_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, quoted
 from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.log import phase
-from spark_clustereval.pair_functions import clusters_from_pairs
-from spark_clustereval.pairs.verdicts import other_fields, surveyed
+from spark_clustereval.pairs.match_columns import other_fields, surveyed
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
 from spark_clustereval.spark.staging import Staging

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.in_place import with_row_values
 from spark_clustereval.features.plot_sample import plot_sample
@@ -19,7 +20,6 @@ from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
-from spark_clustereval.registry import computes
 from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.spark.added_columns import MAX_CLOSURE_BYTES, fits_a_closure
 from spark_clustereval.worker.advice.neighbours import (

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from spark_clustereval.definitions import DISTANCES, computes
 from spark_clustereval.features.silhouette.estimates import with_interval
 from spark_clustereval.features.state import Clustering
-from spark_clustereval.registry import DISTANCES, computes
 from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.worker.arrays import Points
 from spark_clustereval.worker.chance.trials import (

@@ -11,8 +11,8 @@ import math
 
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.features.state import Clustering
-from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.spark.executors import explaining_missing_packages, shuffle_states
 from spark_clustereval.worker.arrays import stable_order

@@ -7,11 +7,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.features.cross_join import cluster_scores
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once, local_table
-from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import davies_bouldin_terms

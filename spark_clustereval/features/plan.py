@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spark_clustereval.definitions import DISTANCES, SILHOUETTES
 from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.draws import Draws
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
@@ -23,7 +24,6 @@ from spark_clustereval.options import (
     PLOTTED_ROWS,
     SilhouetteOptions,
 )
-from spark_clustereval.registry import DISTANCES, SILHOUETTES
 from spark_clustereval.worker.passes.distance_sums import Wanted
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.sampling.growing import Round

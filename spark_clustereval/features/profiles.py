@@ -7,13 +7,13 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.features.dispersion import TOO_MANY_CLUSTERS, cluster_shapes
 from spark_clustereval.features.silhouette.by_cluster import cluster_silhouettes
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.keys import id_of, with_text_ids
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.registry import computes
 from spark_clustereval.worker.rows.blocks import ALONE
 
 

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-# Importing these modules registers their metrics and breakdowns.
-from spark_clustereval.features import advice, chance, dbcv, dispersion, profiles  # noqa: F401
-from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
-from spark_clustereval.features.state import Clustering
-from spark_clustereval.features.table import OnlyNoise
-from spark_clustereval.inputs.policies import RowCounts, count_scores, row_cautions
-from spark_clustereval.options import LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import (
+from spark_clustereval.definitions import (
     FLATTERED_BY_NOISE,
     FUNCTIONS,
     METRICS,
@@ -19,6 +12,14 @@ from spark_clustereval.registry import (
     Metric,
     is_count,
 )
+
+# Importing these modules registers their metrics and breakdowns.
+from spark_clustereval.features import advice, chance, dbcv, dispersion, profiles  # noqa: F401
+from spark_clustereval.features.silhouette import mean, per_row  # noqa: F401
+from spark_clustereval.features.state import Clustering
+from spark_clustereval.features.table import OnlyNoise
+from spark_clustereval.inputs.policies import RowCounts, count_scores, row_cautions
+from spark_clustereval.options import LabelOptions, SilhouetteOptions
 from spark_clustereval.results.cluster_sizes import obstacles
 from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned, undefined
 

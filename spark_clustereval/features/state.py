@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from pyspark.sql import DataFrame
 
+from spark_clustereval.definitions import DISTANCES, OF_CENTROIDS, SILHOUETTES
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features import shuffled
 from spark_clustereval.features.draws import Draws
@@ -23,7 +24,6 @@ from spark_clustereval.features.table import FeatureTable, FirstPass, OnlyNoise
 from spark_clustereval.inputs.policies import RowCounts
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import DISTANCES, OF_CENTROIDS, SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.dispersion import Totals, totals_of

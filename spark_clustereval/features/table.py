@@ -16,6 +16,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.errors import InputError
 from spark_clustereval.features.costs import Shape
 from spark_clustereval.features.progress import working
@@ -29,7 +30,6 @@ from spark_clustereval.inputs.scaling import standardised
 from spark_clustereval.inputs.sharing import driver_table, shuffled_once
 from spark_clustereval.inputs.vectors import Features, check_features, resolve_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
-from spark_clustereval.registry import DISTANCES
 from spark_clustereval.spark.executors import Batches, fold, pairwise, partition_number
 from spark_clustereval.worker.advice.references import Sizes
 from spark_clustereval.worker.passes.distance_sums import (

@@ -5,9 +5,9 @@ from __future__ import annotations
 import difflib
 from collections.abc import Sequence
 
+from spark_clustereval.definitions import GROUP_MEAN, METRICS, NOT_BY_GROUP
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import GROUP_MEAN, METRICS, NOT_BY_GROUP
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:

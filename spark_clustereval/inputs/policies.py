@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.errors import InputError, MissingIdError, option_text, percent, rows_phrase
 from spark_clustereval.inputs.columns import Field, count_if, find, same_column, weight_column
 from spark_clustereval.inputs.groups import group_columns, group_name
@@ -31,7 +32,6 @@ from spark_clustereval.inputs.spelling import (
     with_sampled_spelling,
 )
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import computes
 from spark_clustereval.results.scores import Score
 
 DROPPING_NOISE = "which favours a clustering that gives up on hard rows"

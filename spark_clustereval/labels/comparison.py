@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.errors import InputError, option_text, percent
 from spark_clustereval.inputs.columns import Field, same_column, weight_column
 from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
@@ -24,7 +25,6 @@ from spark_clustereval.labels.margins import MarginQuery, squares_of
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import F1_MARGIN
 from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
 from spark_clustereval.results.scores import Score, cautioned
 from spark_clustereval.spark.first_rows import first_rows

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import GROUP_MEAN
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.labels.grouped import GroupedLabels
 from spark_clustereval.labels.kinds import Labels, score_changes
-from spark_clustereval.registry import GROUP_MEAN
 from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.sampling.paired import paired_interval

@@ -13,6 +13,15 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import (
+    FUNCTIONS,
+    GROUP_MEAN,
+    METRICS,
+    ONLY_BY_GROUP,
+    ONLY_POOLED,
+    Metric,
+    is_count,
+)
 from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.keys import compact_key
@@ -24,15 +33,6 @@ from spark_clustereval.labels.histograms import histograms_of, totals_plan
 from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.labels.scores import label_scores, score_of_totals, why_undefined
 from spark_clustereval.options import KindOptions, LabelOptions
-from spark_clustereval.registry import (
-    FUNCTIONS,
-    GROUP_MEAN,
-    METRICS,
-    ONLY_BY_GROUP,
-    ONLY_POOLED,
-    Metric,
-    is_count,
-)
 from spark_clustereval.results.discounts import discounted, discounts_over_groups
 from spark_clustereval.results.scores import NO_CREDIT, Score
 from spark_clustereval.spark.executors import explaining_missing_packages, map_batches

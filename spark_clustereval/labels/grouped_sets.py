@@ -8,6 +8,7 @@ from functools import cached_property
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import GROUP_MEAN
 from spark_clustereval.inputs.columns import count_if, ratio
 from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.groups import group_field
@@ -21,7 +22,6 @@ from spark_clustereval.labels.overlapping.set_scores import (
     scores_of_totals,
 )
 from spark_clustereval.labels.overlapping.sets import cluster_sets
-from spark_clustereval.registry import GROUP_MEAN
 from spark_clustereval.results.discounts import discounted, discounts_over_groups
 from spark_clustereval.results.scores import Score, entries_of, with_noise_share
 

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.keys import from_text, text_of, with_text_ids
 from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.labels.bcubed import item_score
-from spark_clustereval.labels.breakdowns.groups import CLASSES, CLUSTERS, by_group
+from spark_clustereval.labels.breakdowns.bcubed_tables import CLASSES, CLUSTERS, by_group
 from spark_clustereval.labels.breakdowns.merges import merge_candidates
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import FUNCTIONS, METRICS, is_count
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import count_if, find
 from spark_clustereval.inputs.missing_ids import cluster_field, label_field
@@ -17,7 +18,7 @@ from spark_clustereval.inputs.population import among
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import breakdowns  # noqa: F401
 from spark_clustereval.labels.bcubed import f1_sql
-from spark_clustereval.labels.breakdowns.groups import slices_with_noise
+from spark_clustereval.labels.breakdowns.bcubed_tables import slices_with_noise
 from spark_clustereval.labels.overlapping.set_scores import score_sets
 from spark_clustereval.labels.overlapping.sets import cluster_sets
 from spark_clustereval.labels.overlapping.soft import soft_scores
@@ -29,7 +30,6 @@ from spark_clustereval.options import (
     KindOptions,
     LabelOptions,
 )
-from spark_clustereval.registry import FUNCTIONS, METRICS, is_count
 from spark_clustereval.results.discounts import discount_of_change, discounted
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,

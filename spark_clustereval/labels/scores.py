@@ -7,12 +7,12 @@ from collections.abc import Callable, Collection
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.definitions import FUNCTIONS, METRICS, Metric, is_count
 from spark_clustereval.inputs.policies import count_scores, row_cautions
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels import entity_scores
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import FUNCTIONS, METRICS, Metric, is_count
 from spark_clustereval.results.discounts import scores_every_row_alike
 from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
 from spark_clustereval.worker.labels.scoring import obstacles

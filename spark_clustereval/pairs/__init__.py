@@ -1,1 +1,1 @@
-"""Scored pairs of items: their components, thresholds and weak links, and pairs to review."""
+"""Scored pairs of items: their components, thresholds, weak links and suspect clusters."""

@@ -15,7 +15,7 @@ from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
 from spark_clustereval.pairs.links import Links
-from spark_clustereval.pairs.review_estimate import parse_answer
+from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, cautioned, undefined
 from spark_clustereval.worker.graphs.kruskal import Judged
 

@@ -17,7 +17,7 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, has_column, names_in, number_column
 from spark_clustereval.options import PairOptions
-from spark_clustereval.pairs.verdicts import other_fields, surveyed
+from spark_clustereval.pairs.match_columns import other_fields, surveyed
 
 _DISTANCE = re.compile(r"distance|dissimilar|divergence|dists?\b")
 # These name a distance, unless another word says that it was turned into a similarity.

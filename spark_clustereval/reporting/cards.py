@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.descriptions.coverage import term_coverage
+from spark_clustereval.descriptions.term_coverage import term_coverage
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.inputs.sharing import driver_table

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.errors import percent
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import F1_MARGIN
 from spark_clustereval.reporting.changed_clusters import changed_clusters
 from spark_clustereval.reporting.groups import add_group_changes
 from spark_clustereval.reporting.page import Card, Finding, Section, all_scores, headline_cards

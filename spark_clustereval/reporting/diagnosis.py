@@ -19,7 +19,7 @@ from spark_clustereval.labels.highlights import (
 )
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions, Projection
-from spark_clustereval.reporting import answers, findings, shapes
+from spark_clustereval.reporting import answers, feature_traits, findings
 from spark_clustereval.reporting.advice import advise
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.example_tables import ExampleRows, Examples
@@ -73,7 +73,7 @@ def diagnose(
         section.leading_tables = len(tables)
     if features is not None:
         tables += _with_features(section, scores, features, cards)
-        section.findings += shapes.of_dominant_feature(features)
+        section.findings += feature_traits.of_dominant_feature(features)
     if extras.stability is not None:
         sentences, unstable = stability_parts(extras.stability, most=WORST - 1)
         section.findings = [*dict.fromkeys([*section.findings, *sentences])]
@@ -116,7 +116,7 @@ def _cards(
     if extras.descriptions is not None:
         cards.describe(extras.descriptions, extras.options.text_col)
     if features is not None and not extras.options.cols:
-        shapes.add_feature_traits(cards, features)
+        feature_traits.add_feature_traits(cards, features)
     if extras.stability is not None:
         cards.add_stability(extras.stability)
     return cards

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from spark_clustereval.drift.evidence import stability_by_chance
+from spark_clustereval.drift.statistics import MODERATE_INSTABILITY
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.monitoring.evidence import stability_by_chance
-from spark_clustereval.monitoring.statistics import MODERATE_INSTABILITY
 from spark_clustereval.reporting.page import (
     Card,
     Finding,

@@ -7,9 +7,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from spark_clustereval.definitions import FLATTERED_BY_NOISE, OF_INFORMATION, base_metric
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import FLATTERED_BY_NOISE, OF_INFORMATION, base_metric
 from spark_clustereval.reporting.page import Finding, Names
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance

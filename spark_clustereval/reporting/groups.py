@@ -10,10 +10,10 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import GROUP_MEAN, METRICS, SILHOUETTES
 from spark_clustereval.errors import percent
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import GROUP_MEAN, METRICS, SILHOUETTES
 from spark_clustereval.reporting.findings import of_noise
 from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, headline_cards
 from spark_clustereval.reporting.wording import clipped, fixed, shown

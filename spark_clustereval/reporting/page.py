@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from spark_clustereval.definitions import HEADLINES, describe
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import HEADLINES, describe
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, plain_numbers, shown
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores, score_cells

@@ -9,6 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.entity_ids.assignment import EVENTS, Assignment
 from spark_clustereval.errors import percent, threshold_text
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.pairs.judged import JudgedScores
@@ -24,7 +25,6 @@ from spark_clustereval.reporting.page import (
     table_of_scores,
 )
 from spark_clustereval.reporting.wording import counted, plain_numbers, share_text, shown
-from spark_clustereval.results.assignment import EVENTS, Assignment
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 from spark_clustereval.spark.first_rows import first_rows

@@ -6,6 +6,7 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
+from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
@@ -25,7 +26,6 @@ from spark_clustereval.reporting.page import (
 from spark_clustereval.reporting.pairs import of_assignment, of_curve, of_judged_pairs
 from spark_clustereval.reporting.sweeps import of_sweep
 from spark_clustereval.reporting.wording import shown
-from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from spark_clustereval.registry import METRICS
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.reporting.page import Card, Finding, Section, Table, table_of_scores
 from spark_clustereval.reporting.wording import plain_numbers, shown
 from spark_clustereval.results.chance import beats_chance

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from spark_clustereval.registry import Metric, computes
+from spark_clustereval.definitions import Metric, computes
 
 
 class ClusterSizes(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.registry import F1_MARGIN
+from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.results.earned_by_noise import owes_its_lead_to_noise
 from spark_clustereval.results.scores import Scores
 

@@ -11,8 +11,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from spark_clustereval.definitions import DISCOUNTED_BY_NOISE, GROUP_MEAN, base_metric
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import DISCOUNTED_BY_NOISE, GROUP_MEAN, base_metric
 from spark_clustereval.results.scores import Score
 
 NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight", "scored_noise_share")

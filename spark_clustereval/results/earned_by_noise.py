@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
-from spark_clustereval.registry import GROUP_MEAN
+from spark_clustereval.definitions import GROUP_MEAN
 
 # Either alone can be low for a good clustering: the first after one giant merge, and the second
 # where the noise is the records that have no duplicate.

@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.registry import (
+from spark_clustereval.definitions import (
     CURVE_RESULTS,
     GROUP_MEAN,
     METRICS,
@@ -17,6 +16,7 @@ from spark_clustereval.registry import (
     SWEEP_RESULTS,
     base_metric,
 )
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.results.verdicts import DISCOUNTED, GatesFailed, Verdict, failures
 
 _SYNTAX = re.compile(

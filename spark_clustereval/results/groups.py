@@ -9,7 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from spark_clustereval.registry import base_metric
+from spark_clustereval.definitions import base_metric
 from spark_clustereval.results.discounts import group_discount, group_discount_of_change
 from spark_clustereval.results.gates import ROUNDING, Gate, Measurement, OfGroups
 from spark_clustereval.results.scores import Score, Scores

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from spark_clustereval.registry import GROUP_MEAN, METRICS, is_count
+from spark_clustereval.definitions import GROUP_MEAN, METRICS, is_count
 from spark_clustereval.results.gates import Measurement, OfGroups, check_bounds
 from spark_clustereval.results.verdicts import Verdict
 

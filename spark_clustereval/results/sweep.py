@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from spark_clustereval.definitions import METRICS, OF_CENTROIDS
 from spark_clustereval.errors import InputError
 from spark_clustereval.options import OPTIONS
-from spark_clustereval.registry import METRICS, OF_CENTROIDS
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,

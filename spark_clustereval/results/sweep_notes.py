@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import percent
-from spark_clustereval.registry import METRICS
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.elbow import CLEAR
 from spark_clustereval.results.scores import format_number

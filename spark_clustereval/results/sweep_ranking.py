@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from spark_clustereval.registry import (
+from spark_clustereval.definitions import (
     DISCOUNTED_BY_NOISE,
     FLATTERED_BY_NOISE,
     METRICS,

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import InputError, percent, threshold_text
-from spark_clustereval.registry import METRICS
 from spark_clustereval.results.gates import Baselines, Gate, Measurement, judge, parse_gates
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,

@@ -14,7 +14,7 @@ from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.reporting.page import Section
 from spark_clustereval.results.scores import Score, Scores, entries_of, metric_rows
 from spark_clustereval.runs.redaction import Secrets
-from spark_clustereval.runs.tables import SCHEMAS, columns_of
+from spark_clustereval.runs.store.tables import SCHEMAS, columns_of
 from spark_clustereval.spark.staging import Staging
 
 

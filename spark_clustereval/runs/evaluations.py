@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.descriptions.table import described_fields
+from spark_clustereval.definitions import BREAKDOWNS
+from spark_clustereval.descriptions.describing import described_fields
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.log import phase
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.registry import BREAKDOWNS
 from spark_clustereval.results.scores import with_entries
 from spark_clustereval.results.stability import stability_scores
 from spark_clustereval.runs.contents import RunContents

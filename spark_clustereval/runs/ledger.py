@@ -9,15 +9,15 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_clustereval.results.gates import Gate
-from spark_clustereval.runs.comparability import settings_of
-from spark_clustereval.runs.datasets import Datasets, absolute, short_name
-from spark_clustereval.runs.destinations import Destination
-from spark_clustereval.runs.history import History, read_history, reference_history
-from spark_clustereval.runs.records import Record
+from spark_clustereval.runs.history.comparability import settings_of
+from spark_clustereval.runs.history.datasets import Datasets, absolute, short_name
+from spark_clustereval.runs.history.earlier_runs import History, read_history, reference_history
+from spark_clustereval.runs.history.records import Record
+from spark_clustereval.runs.history.replacing import require_other_baseline, require_same_owner
+from spark_clustereval.runs.history.run_index import RunIndex
 from spark_clustereval.runs.redaction import options_to_store
-from spark_clustereval.runs.replacing import require_other_baseline, require_same_owner
-from spark_clustereval.runs.run_index import RunIndex
-from spark_clustereval.runs.storage import key_of_run
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.storage import key_of_run
 from spark_clustereval.spark.folders import working_folder
 
 

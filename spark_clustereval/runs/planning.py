@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spark_clustereval.declaring import declared_in
+from spark_clustereval.definitions import GROUP_MEAN, STORED_BREAKDOWNS, WITHOUT_GROUPS
 from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.groups import refuse_groups
@@ -16,7 +17,6 @@ from spark_clustereval.options import (
     TableArguments,
 )
 from spark_clustereval.pairs.pair_scores import require_threshold
-from spark_clustereval.registry import GROUP_MEAN, STORED_BREAKDOWNS, WITHOUT_GROUPS
 from spark_clustereval.reporting.sections import require_plot_extra, require_projection
 from spark_clustereval.results.gates import parse_gates
 from spark_clustereval.runs.report_file import check_report_path

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.definitions import SWEEP_RESULTS
+from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.columns import find, has_column, quoted
@@ -16,12 +18,8 @@ from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.log import log, phase
 from spark_clustereval.options import LabelOptions, recordable
 from spark_clustereval.pairs.judged import JudgedScores
-from spark_clustereval.pairs.labelling import LabellingSample
-from spark_clustereval.pairs.review_estimate import ReviewScores, unanswered
-from spark_clustereval.registry import SWEEP_RESULTS
 from spark_clustereval.reporting.pairs import of_curve, of_review, of_weak_links
 from spark_clustereval.reporting.sections import SECTIONS, section_of
-from spark_clustereval.results.assignment import Assignment
 from spark_clustereval.results.comparison import Comparison, table_sizes
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Score, Scores, score_of
@@ -29,6 +27,8 @@ from spark_clustereval.results.stability import Stability, stability_scores
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.sweep_ranking import INDICES
 from spark_clustereval.results.threshold_curve import ThresholdCurve
+from spark_clustereval.review.estimates import ReviewScores, unanswered
+from spark_clustereval.review.labelling import LabellingSample
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.evaluations import add_evaluations
 

@@ -11,9 +11,9 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.runs.destinations import Destination
-from spark_clustereval.runs.records import Record
-from spark_clustereval.runs.tables import columns_of
+from spark_clustereval.runs.history.records import Record
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.tables import columns_of
 
 JOB = "assign_ids"
 

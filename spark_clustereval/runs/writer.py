@@ -24,21 +24,21 @@ from spark_clustereval.results.gates import Baselines, judge, parse_gates
 from spark_clustereval.results.scores import ROW_SCHEMA, with_noise_of
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict, failures, sentences
 from spark_clustereval.runs import registries
-from spark_clustereval.runs.baselines import gated_groups, gated_values
 from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.destinations import open_destination, require_safe_commits
-from spark_clustereval.runs.discounts import with_previous_discounts, with_slice_discounts
-from spark_clustereval.runs.history import History
+from spark_clustereval.runs.history.baselines import gated_groups, gated_values
+from spark_clustereval.runs.history.discounts import with_previous_discounts, with_slice_discounts
+from spark_clustereval.runs.history.earlier_runs import History
+from spark_clustereval.runs.history.records import counts_of
+from spark_clustereval.runs.history.trend import trend_sections
 from spark_clustereval.runs.ledger import Ledger
-from spark_clustereval.runs.overlap import Input
 from spark_clustereval.runs.planning import planned_tables
 from spark_clustereval.runs.recording import StorableResult
-from spark_clustereval.runs.records import counts_of
 from spark_clustereval.runs.redaction import options_to_show, options_to_store
-from spark_clustereval.runs.storage import StagingLost, Store
-from spark_clustereval.runs.tables import FORMAT_VERSION, SCHEMAS
-from spark_clustereval.runs.trend import trend_sections
-from spark_clustereval.spark.errors import explained
+from spark_clustereval.runs.store.destinations import open_destination, require_safe_commits
+from spark_clustereval.runs.store.input_paths import Input
+from spark_clustereval.runs.store.storage import StagingLost, Store
+from spark_clustereval.runs.store.tables import FORMAT_VERSION, SCHEMAS
+from spark_clustereval.spark.failures import explained
 from spark_clustereval.version import __version__
 
 # A report lists a flag that is off only if that changes the scores.

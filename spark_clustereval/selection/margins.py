@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 
+from spark_clustereval.definitions import METRICS, SILHOUETTES
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.features.silhouette.margins import silhouette_influences
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.labels.margins import MarginQuery
-from spark_clustereval.registry import METRICS, SILHOUETTES
 from spark_clustereval.results.sweep_ranking import Key
 from spark_clustereval.worker.sampling.influences import Influences
 

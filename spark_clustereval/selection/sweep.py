@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import InputError, option_text, require_count, rows_phrase
 from spark_clustereval.evaluation import Evaluation, share_passes
 from spark_clustereval.inputs.columns import has_column
@@ -25,7 +26,6 @@ from spark_clustereval.options import (
     SweepArguments,
     recordable,
 )
-from spark_clustereval.registry import METRICS
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.selection.fitting import Fitter, Stages, conflicts

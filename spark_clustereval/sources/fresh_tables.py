@@ -13,7 +13,7 @@ from spark_clustereval.log import log
 from spark_clustereval.sources.files import one_spelling, stamps_under
 from spark_clustereval.sources.source import Source, resolved
 from spark_clustereval.spark.catalog import details_of, quoted_name
-from spark_clustereval.spark.errors import cause_of, is_bad_input, unlogged_errors
+from spark_clustereval.spark.failures import cause_of, is_bad_input, unlogged_errors
 from spark_clustereval.spark.folders import STRICT, is_connect, literal_path
 
 # These need no options to be read, and a file of another length than remembered fails to open.

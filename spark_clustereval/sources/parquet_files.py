@@ -17,7 +17,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.source import Source, keep_rows
-from spark_clustereval.spark.errors import has_kind
+from spark_clustereval.spark.failures import has_kind
 from spark_clustereval.spark.folders import literal_path
 
 # As Spark itself reads these from Parquet.

@@ -12,7 +12,7 @@ from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.inputs.changes import watch_rows
 from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.log import log
-from spark_clustereval.sources.csv.files import read_csv, typed
+from spark_clustereval.sources.csv.reading import read_csv, typed
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.parquet_files import read_parquet
 from spark_clustereval.sources.snapshots import read_snapshot
@@ -26,7 +26,7 @@ from spark_clustereval.sources.text_categories import with_list, with_times_and_
 from spark_clustereval.sources.text_vectors import with_vector
 from spark_clustereval.sources.wanted import Wanted
 from spark_clustereval.sources.workbooks import read_workbooks
-from spark_clustereval.spark.errors import explained
+from spark_clustereval.spark.failures import explained
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),

@@ -13,7 +13,7 @@ from spark_clustereval.log import log
 from spark_clustereval.sources.fresh_tables import fresh_table
 from spark_clustereval.sources.source import Source, resolved
 from spark_clustereval.spark.catalog import provider_of, quoted_name, text_literal
-from spark_clustereval.spark.errors import cause_of, explained, is_bad_input, unlogged_errors
+from spark_clustereval.spark.failures import cause_of, explained, is_bad_input, unlogged_errors
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[+-][\d:]+)?)?")
 _OF_ONE_SNAPSHOT = re.compile(r"[#`](snapshot_id|at_timestamp)_\d+`?$|\.metadata\.json$")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from spark_clustereval.runs.redaction import without_credentials
-from spark_clustereval.spark.errors import (
+from spark_clustereval.spark.failures import (
     explained,
     unlogged_errors,
 )

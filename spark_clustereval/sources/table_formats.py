@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 from spark_clustereval.errors import InputError
 from spark_clustereval.sources.files import one_spelling
 from spark_clustereval.sources.source import Source
-from spark_clustereval.spark.errors import is_bad_input
+from spark_clustereval.spark.failures import is_bad_input
 from spark_clustereval.spark.folders import files_inside, files_under, is_delta, literal_path
 
 # The files that mark a table's folder. Each kind keeps files whose rows are not in the table.

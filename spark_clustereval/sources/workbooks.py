@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log
-from spark_clustereval.runs.sheet_cells import (
+from spark_clustereval.review.sheet_cells import (
     MAX_WORKBOOK_BYTES,
     Failed,
     Rounded,
@@ -26,7 +26,7 @@ from spark_clustereval.sources.comments import comment_kinds, kind_of_row
 from spark_clustereval.sources.csv.header import HEADER_LINES, best_header, column_names
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.source import Source
-from spark_clustereval.sources.totals import refuse_totals
+from spark_clustereval.sources.total_rows import refuse_totals
 from spark_clustereval.sources.wanted import Wanted
 
 

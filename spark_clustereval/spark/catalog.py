@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pyspark.sql import SparkSession
 
-from spark_clustereval.spark.errors import unlogged_errors
+from spark_clustereval.spark.failures import unlogged_errors
 
 _NAME_PART = r"`(?:[^`]|``)+`|[\w-]+"
 

@@ -11,7 +11,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.log import log
-from spark_clustereval.spark.errors import has_kind
+from spark_clustereval.spark.failures import has_kind
 
 Answer = TypeVar("Answer")
 # A reader with these options fails at a lost or damaged file, whatever the session would skip.

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
-from spark_clustereval.spark.errors import has_kind
+from spark_clustereval.spark.failures import has_kind
 from spark_clustereval.spark.staging import Staging, staging_at, tidying
 
 Result = TypeVar("Result")

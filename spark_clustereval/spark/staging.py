@@ -18,7 +18,7 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.log import log
 from spark_clustereval.spark.catalog import drop_table, quoted_name, tables_named
-from spark_clustereval.spark.errors import cause_of, is_bad_input
+from spark_clustereval.spark.failures import cause_of, is_bad_input
 from spark_clustereval.spark.folders import STRICT, files_under, literal_path, remove_folder
 
 Kind = TypeVar("Kind", bound=T.DataType)

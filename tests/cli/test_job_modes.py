@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from spark_clustereval.registry import STORED_BREAKDOWNS as TABLES
+from spark_clustereval.definitions import STORED_BREAKDOWNS as TABLES
 from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import assert_scores, label_metrics, noisy_labels, overlapping_metrics
 

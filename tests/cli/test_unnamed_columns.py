@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.registry import STORED_BREAKDOWNS
+from spark_clustereval.definitions import STORED_BREAKDOWNS
 from tests.support.jobs import fails, run
 
 MARKER, NUMBER = "zqsecret", 987654321

@@ -12,7 +12,7 @@ import spark_clustereval as ce
 from benchmarks.scorecard.chance import baskets, box, customers, documents, judged, one_hot
 from spark_clustereval.features.chance import chance_of
 from spark_clustereval.results.chance import beats_chance
-from spark_clustereval.worker.chance.scoring import best_silhouette
+from spark_clustereval.worker.chance.trial_silhouette import best_silhouette
 from spark_clustereval.worker.chance.trials import Sample
 from tests.support.oracles import blobs, points_table
 

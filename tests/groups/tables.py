@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import spark_clustereval as ce
-from spark_clustereval.registry import METRICS, NOT_BY_GROUP, ONLY_POOLED, SILHOUETTES, is_count
+from spark_clustereval.definitions import METRICS, NOT_BY_GROUP, ONLY_POOLED, SILHOUETTES, is_count
 from tests.support.oracles import assert_scores
 
 WITH_LABELS = [

@@ -6,7 +6,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import DISTANCES, FUNCTIONS, METRICS, Metric
+from spark_clustereval.definitions import DISTANCES, FUNCTIONS, METRICS, Metric
 from spark_clustereval.worker.groups.geometry import GroupPlan
 from spark_clustereval.worker.groups.large import LargeGroup
 from spark_clustereval.worker.groups.small import SmallGroups

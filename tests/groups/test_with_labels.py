@@ -8,7 +8,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import ONLY_BY_GROUP, ONLY_POOLED
+from spark_clustereval.definitions import ONLY_BY_GROUP, ONLY_POOLED
 from tests.groups.tables import WITH_LABELS, assert_each_as_alone, grouped_rows, values_of
 from tests.support.oracles import assert_scores, label_metrics, partitions, table
 

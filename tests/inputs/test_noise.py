@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.cluster import HDBSCAN
 
 import spark_clustereval as ce
-from spark_clustereval.registry import OF_INFORMATION
+from spark_clustereval.definitions import OF_INFORMATION
 from tests.support.jobs import metric_values, run
 from tests.support.oracles import (
     assert_scores,

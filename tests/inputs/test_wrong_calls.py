@@ -12,9 +12,9 @@ from pyspark.sql import types as T
 from sklearn import cluster
 
 import spark_clustereval as ce
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.ml import BCubedEvaluator
 from spark_clustereval.options import OPTIONS
-from spark_clustereval.registry import METRICS
 
 FUNCTIONS = [each for name in ce.__all__ if inspect.isfunction(each := getattr(ce, name))]
 FUNCTIONS += [ce.Evaluation, *(getattr(ce.plots, name) for name in ce.plots.__all__)]

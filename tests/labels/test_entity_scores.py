@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.registry import METRICS
+from spark_clustereval.definitions import METRICS
 from tests.support.oracles import assert_scores, entity_metrics, noisy_labels, partitions, table
 
 NAMES = [name for name, metric in METRICS.items() if metric.on_request and metric.needs == "labels"]

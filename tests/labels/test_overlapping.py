@@ -7,7 +7,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import BCUBED
+from spark_clustereval.definitions import BCUBED
 from tests.support.jobs import run
 from tests.support.oracles import (
     assert_scores,

@@ -7,13 +7,13 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
+from spark_clustereval.pairs.match_columns import other_fields, surveyed
 from spark_clustereval.pairs.pair_scores import (
     PairScore,
     Spread,
     _names_a_distance,
     refuse_a_distance,
 )
-from spark_clustereval.pairs.verdicts import other_fields, surveyed
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.registry import DISCOUNTED_BY_NOISE, OF_INFORMATION
+from spark_clustereval.definitions import DISCOUNTED_BY_NOISE, OF_INFORMATION
 from spark_clustereval.results.coverage import Coverage
 from tests.support.oracles import assert_scores, label_metrics, labelled, points_table
 

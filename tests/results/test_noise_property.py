@@ -13,9 +13,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.labels.cells import apply_policies, with_sizes
-from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import (
+from spark_clustereval.definitions import (
     DISCOUNTED_BY_NOISE,
     FUNCTIONS,
     GROUP_MEAN,
@@ -26,6 +24,8 @@ from spark_clustereval.registry import (
     ONLY_POOLED,
     base_metric,
 )
+from spark_clustereval.labels.cells import apply_policies, with_sizes
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.discounts import discounted, discounts_over_groups
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.labels.totals import LabelTotals

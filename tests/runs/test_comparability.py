@@ -9,8 +9,8 @@ import pytest
 from spark_clustereval.cli.flags import add_output_options, add_source
 from spark_clustereval.cli.main import JOBS
 from spark_clustereval.cli.parser import Parser
-from spark_clustereval.registry import METRICS, SWEEP_RESULTS
-from spark_clustereval.runs.comparability import caveats, conflicts, settings_of
+from spark_clustereval.definitions import METRICS, SWEEP_RESULTS
+from spark_clustereval.runs.history.comparability import caveats, conflicts, settings_of
 
 EVERY_METRIC = [*METRICS, *SWEEP_RESULTS, "purity_change"]
 CHANGED_SINCE_FORMAT_1 = {"silhouette_chance", "n_drifted_clusters", "recommended_k"}

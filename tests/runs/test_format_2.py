@@ -7,11 +7,11 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.runs.changed_meanings import release_of
-from spark_clustereval.runs.comparability import conflicts
-from spark_clustereval.runs.destinations import destination_of
-from spark_clustereval.runs.run_index import RunIndex
-from spark_clustereval.runs.tables import ddl_of
+from spark_clustereval.runs.history.changed_meanings import release_of
+from spark_clustereval.runs.history.comparability import conflicts
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.store.destinations import destination_of
+from spark_clustereval.runs.store.tables import ddl_of
 from tests.runs.test_migrations import FIXTURES
 from tests.support.jobs import fails, metric_values, run
 

@@ -8,13 +8,13 @@ from spark_clustereval.cli.flags import add_output_options
 from spark_clustereval.cli.parser import Parser
 from spark_clustereval.results.gates import Baselines, judge, parse_gates
 from spark_clustereval.results.verdicts import sentences
-from spark_clustereval.runs.baselines import gated_values
-from spark_clustereval.runs.comparability import settings_of
-from spark_clustereval.runs.datasets import Datasets
-from spark_clustereval.runs.history import read_history
-from spark_clustereval.runs.records import Record
-from spark_clustereval.runs.run_index import RunIndex
-from spark_clustereval.runs.tables import columns_of, ddl_of
+from spark_clustereval.runs.history.baselines import gated_values
+from spark_clustereval.runs.history.comparability import settings_of
+from spark_clustereval.runs.history.datasets import Datasets
+from spark_clustereval.runs.history.earlier_runs import read_history
+from spark_clustereval.runs.history.records import Record
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.store.tables import columns_of, ddl_of
 
 
 def stored(spark, table, rows):

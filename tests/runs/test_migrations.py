@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.runs import tables
-from spark_clustereval.runs.storage import key_of_run
-from spark_clustereval.runs.tables import ddl_of, known_ddls
+from spark_clustereval.runs.store import tables
+from spark_clustereval.runs.store.storage import key_of_run
+from spark_clustereval.runs.store.tables import ddl_of, known_ddls
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 

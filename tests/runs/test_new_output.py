@@ -2,9 +2,9 @@
 
 import pytest
 
-from spark_clustereval.runs import storage
-from spark_clustereval.runs.destinations import ParquetFolder
-from spark_clustereval.runs.run_index import RunIndex
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.store import storage
+from spark_clustereval.runs.store.destinations import ParquetFolder
 
 
 @pytest.mark.parametrize(("other_succeeds", "writes"), [(False, 3), (True, 1)])

@@ -1,6 +1,6 @@
 import pytest
 
-from spark_clustereval.runs.overlap import folders_overlap
+from spark_clustereval.runs.store.input_paths import folders_overlap
 from tests.support.jobs import fails
 from tests.support.oracles import partitions
 

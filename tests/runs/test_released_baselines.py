@@ -5,9 +5,9 @@ import shutil
 import pytest
 from pyspark.sql import functions as F
 
-from spark_clustereval.runs.comparability import conflicts, settings_of
-from spark_clustereval.runs.destinations import destination_of
-from spark_clustereval.runs.run_index import RunIndex
+from spark_clustereval.runs.history.comparability import conflicts, settings_of
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.store.destinations import destination_of
 from tests.runs.test_migrations import RELEASED
 from tests.support.jobs import fails, run
 

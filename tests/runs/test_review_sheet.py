@@ -4,7 +4,7 @@ import pytest
 from openpyxl import load_workbook
 
 from spark_clustereval import InputError
-from spark_clustereval.runs.workbooks import check_sheet_path, read_answers, write_pairs
+from spark_clustereval.review.sheet_files import check_sheet_path, read_answers, write_pairs
 
 A, B, C = (f"p0123456789-{n}" for n in "123")
 

@@ -7,9 +7,9 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.runs import run_index
-from spark_clustereval.runs.run_index import RunIndex
-from spark_clustereval.runs.storage import key_of_run
+from spark_clustereval.runs.history import run_index
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.store.storage import key_of_run
 from spark_clustereval.spark import folders
 from tests.support.jobs import run
 from tests.support.oracles import partitions

@@ -7,11 +7,15 @@ import pytest
 from pyspark.errors import PySparkException
 
 import spark_clustereval as ce
-from spark_clustereval.registry import FUNCTIONS
-from spark_clustereval.runs import attempts, storage
+from spark_clustereval.definitions import FUNCTIONS
 from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.destinations import DeltaFolder, ParquetFolder, require_safe_commits
-from spark_clustereval.runs.storage import Store, StoredRun, key_of_run
+from spark_clustereval.runs.store import attempts, storage
+from spark_clustereval.runs.store.destinations import (
+    DeltaFolder,
+    ParquetFolder,
+    require_safe_commits,
+)
+from spark_clustereval.runs.store.storage import Store, StoredRun, key_of_run
 from spark_clustereval.spark import folders
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
@@ -278,7 +282,7 @@ def test_one_writer_may_write_to_delta_on_s3(spark, place, monkeypatch, capsys):
     if not place.in_catalog:
         options["output"] = f"file:{place.name}"
     # The local disk stands in for S3.
-    monkeypatch.setattr("spark_clustereval.runs.destinations._S3", ("file",))
+    monkeypatch.setattr("spark_clustereval.runs.store.destinations._S3", ("file",))
     assert "--single-writer" in fails(capsys, "evaluate", **options)
     run("evaluate", single_writer=True, **options)
     assert place.read("runs").count() == 1

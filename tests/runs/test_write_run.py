@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.runs.tables import SCHEMAS
+from spark_clustereval.runs.store.tables import SCHEMAS
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
 

@@ -9,8 +9,8 @@ from pyspark.errors import PySparkException, PythonException
 from spark_clustereval import InputError
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
-from spark_clustereval.spark.errors import is_bad_input
 from spark_clustereval.spark.executors import explaining_missing_packages
+from spark_clustereval.spark.failures import is_bad_input
 from tests.support.jobs import fails, run
 
 LOST = "Job aborted due to stage failure: ExecutorLostFailure (executor 1 exited)"
@@ -139,7 +139,7 @@ def test_a_failure_of_the_store_while_the_output_is_checked(spark, tmp_path, mon
     def failing(*_):
         raise error
 
-    monkeypatch.setattr("spark_clustereval.runs.destinations.ParquetFolder._exists", failing)
+    monkeypatch.setattr("spark_clustereval.runs.store.destinations.ParquetFolder._exists", failing)
     (tmp_path / "rows.csv").write_text("prediction,label\n1,a\n")
     with pytest.raises(Py4JJavaError):
         run("evaluate", input=tmp_path / "rows.csv", label_col="label", output=tmp_path / "out")

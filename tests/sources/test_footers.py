@@ -3,7 +3,7 @@
 import pytest
 
 from spark_clustereval import InputError
-from spark_clustereval.runs.workbooks import read_answers
+from spark_clustereval.review.sheet_files import read_answers
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
 from tests.sources.test_workbooks import saved

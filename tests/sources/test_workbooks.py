@@ -8,8 +8,8 @@ import pytest
 from openpyxl import Workbook
 
 from spark_clustereval import InputError, evaluate
-from spark_clustereval.runs import sheet_cells
-from spark_clustereval.runs.workbooks import read_rows
+from spark_clustereval.review import sheet_cells
+from spark_clustereval.review.sheet_files import read_rows
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
 from tests.support.jobs import fails, metric_values, run

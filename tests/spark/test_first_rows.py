@@ -5,7 +5,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.pairs import review_sample
+from spark_clustereval.review import sampling as review_sample
 from spark_clustereval.spark import first_rows as module
 from spark_clustereval.spark.first_rows import first_rows
 

@@ -2,7 +2,7 @@
 
 import uuid
 
-from spark_clustereval.runs.destinations import destination_of
+from spark_clustereval.runs.store.destinations import destination_of
 from tests.support.sessions import ICEBERG_CATALOG
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 
 from spark_clustereval.cli.main import main
-from spark_clustereval.runs.storage import StoredRun
+from spark_clustereval.runs.store.storage import StoredRun
 
 write, group = StoredRun._write, os.getpgid(0)
 

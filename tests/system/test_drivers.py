@@ -10,7 +10,7 @@ from pyspark.sql import DataFrameWriter
 
 import spark_clustereval as ce
 from spark_clustereval.declaring import flag_of
-from spark_clustereval.runs.destinations import (
+from spark_clustereval.runs.store.destinations import (
     CatalogSchema,
     DeltaFolder,
     ParquetFolder,
@@ -147,7 +147,7 @@ def stored_sizes(place):
 
 
 def test_a_kill_at_each_step_of_writing_a_new_run_and_the_index(spark, shared, monkeypatch):
-    monkeypatch.setattr("spark_clustereval.runs.run_index.MAX_UNINDEXED", 1)
+    monkeypatch.setattr("spark_clustereval.runs.history.run_index.MAX_UNINDEXED", 1)
     options = shared.options | shared.source("rows", partitions(spark, "ab cd", "abc d"))
     options |= {"gates": "purity drop <= 0"}
     run("evaluate", run_id="first", new_baseline=True, **options)

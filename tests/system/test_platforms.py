@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.runs.destinations import location_of
+from spark_clustereval.runs.store.destinations import location_of
 from spark_clustereval.sources import snapshots
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from benchmarks.scorecard.drift import block_of, census_of
 from benchmarks.scorecard.shapes import Table
-from spark_clustereval.registry import DISTANCES
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.spark.executors import pickled
 from spark_clustereval.worker.drift.row_scores import pool
 from spark_clustereval.worker.geometry.moments import Moments

@@ -10,7 +10,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from spark_clustereval.worker.graphs import bridges, forests, kruskal, links, matching, parts
-from spark_clustereval.worker.graphs.assignment import heaviest_partners
+from spark_clustereval.worker.graphs.hungarian import heaviest_partners
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
-from spark_clustereval.registry import DISTANCES
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.labels.expected_mutual_info import Histograms, expected_information
 from spark_clustereval.worker.rows import decoding

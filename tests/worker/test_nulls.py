@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse, stats
 from sklearn.metrics import adjusted_rand_score
 
-from spark_clustereval.worker.chance.columns import ColumnNull
+from spark_clustereval.worker.chance.null_rows import ColumnNull
 from spark_clustereval.worker.chance.sparse_rows import SparseNull, most_common_first
 from spark_clustereval.worker.chance.unimodal import unimodal
 from spark_clustereval.worker.geometry.k_medoids import k_medoids

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from spark_clustereval.api.pairs import assign_ids
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import free_name
 from spark_clustereval.log import phase
 from spark_clustereval.options import ClusterArguments
-from spark_clustereval.pair_functions import assign_ids
 
 
 def add_options(parser: Parser) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from spark_clustereval.api.evaluations import compare
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.functions import compare
 from spark_clustereval.log import phase
 from spark_clustereval.options import ComparisonArguments, DesignArguments, LabelArguments
 

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from spark_clustereval.cli import flags
-from spark_clustereval.cli.job import Job
-from spark_clustereval.cli.parser import Options, Parser
-from spark_clustereval.log import phase
-from spark_clustereval.monitoring.drift import (
+from spark_clustereval.api.drift import (
     DRIFT_DISTANCES,
     DRIFT_HELP,
     NOT_FOR_DRIFT,
@@ -14,6 +10,10 @@ from spark_clustereval.monitoring.drift import (
     check_drift_options,
     drift,
 )
+from spark_clustereval.cli import flags
+from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.log import phase
 from spark_clustereval.options import OPTIONS
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from spark_clustereval.api.pairs import score_pairs
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.cli.truth_pairs import judged_pairs
 from spark_clustereval.declaring import declared_in, flag_of
+from spark_clustereval.definitions import STORED_BREAKDOWNS
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.log import phase
@@ -19,8 +21,6 @@ from spark_clustereval.options import (
     LabelArguments,
     LabelOptions,
 )
-from spark_clustereval.pair_functions import score_pairs
-from spark_clustereval.registry import STORED_BREAKDOWNS
 
 
 def add_options(parser: Parser) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from spark_clustereval.api.pairs import threshold_curve
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser, names
@@ -14,7 +15,6 @@ from spark_clustereval.options import (
     PairArguments,
     TruthArguments,
 )
-from spark_clustereval.pair_functions import threshold_curve
 from spark_clustereval.pairs.threshold_curve import checked_thresholds
 from spark_clustereval.results.gates import parse_gates
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from spark_clustereval.registry import SILHOUETTES
+from spark_clustereval.definitions import SILHOUETTES
 from spark_clustereval.worker.groups.geometry import GroupCounts
 from spark_clustereval.worker.groups.scoring import SILHOUETTE_FIELDS
 

@@ -9,6 +9,16 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.definitions import (
+    DISTANCES,
+    FLATTERED_BY_NOISE,
+    FUNCTIONS,
+    GROUP_MEAN,
+    METRICS,
+    ONLY_BY_GROUP,
+    SILHOUETTES,
+    is_count,
+)
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.pooling import totals_over_groups
 from spark_clustereval.features.groups.table import GroupedFeatureTable
@@ -25,16 +35,6 @@ from spark_clustereval.inputs.policies import (
 )
 from spark_clustereval.inputs.vectors import check_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
-from spark_clustereval.registry import (
-    DISTANCES,
-    FLATTERED_BY_NOISE,
-    FUNCTIONS,
-    GROUP_MEAN,
-    METRICS,
-    ONLY_BY_GROUP,
-    SILHOUETTES,
-    is_count,
-)
 from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned
 from spark_clustereval.spark.executors import Batches, explaining_missing_packages, map_batches

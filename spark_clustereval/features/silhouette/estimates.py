@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spark_clustereval.definitions import SILHOUETTES
 from spark_clustereval.options import SilhouetteOptions
-from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.sampling.growing import Round
 from spark_clustereval.worker.sampling.intervals import Estimate

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.features.plan import Route
 from spark_clustereval.features.silhouette import against_all_rows
 from spark_clustereval.features.silhouette.by_cluster import cross_joined
@@ -15,7 +16,6 @@ from spark_clustereval.features.silhouette.estimates import estimated_scores, ex
 from spark_clustereval.features.silhouette.sql import sql_silhouettes
 from spark_clustereval.features.state import Clustering, FeatureState
 from spark_clustereval.inputs.sharing import computed_once
-from spark_clustereval.registry import computes
 from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.sampling.growing import Round

@@ -9,6 +9,7 @@ from functools import partial
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import DISTANCES, computes
 from spark_clustereval.features.cross_join import row_scores
 from spark_clustereval.features.in_place import with_row_values
 from spark_clustereval.features.silhouette.row_references import neighbour_finder
@@ -18,7 +19,6 @@ from spark_clustereval.inputs.changes import require_stable, unless_lost
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.registry import DISTANCES, computes
 from spark_clustereval.worker.passes.row_values import SILHOUETTE_SCHEMA, silhouettes_of
 
 ADDED = ("compactness", "separation", "nearest_cluster", "silhouette", "silhouette_method")

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.features.cross_join import (
     FEWEST_REFERENCES,
     affordable_references,
@@ -15,7 +16,6 @@ from spark_clustereval.features.cross_join import (
 from spark_clustereval.features.plan import Route
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
-from spark_clustereval.registry import DISTANCES
 from spark_clustereval.spark.added_columns import fits_a_closure
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.among_references import estimate, measure

@@ -9,6 +9,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import SILHOUETTES
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.silhouette.estimates import exact_scores, with_interval
 from spark_clustereval.features.table import FeatureTable
@@ -16,7 +17,6 @@ from spark_clustereval.inputs.columns import is_whole
 from spark_clustereval.inputs.policies import RowCounts, check_rows, count_rows
 from spark_clustereval.inputs.vectors import Features, check_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS
-from spark_clustereval.registry import SILHOUETTES
 from spark_clustereval.results.cluster_sizes import ClusterSizes
 from spark_clustereval.results.scores import Score
 from spark_clustereval.worker.arrays import Array

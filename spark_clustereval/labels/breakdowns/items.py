@@ -8,6 +8,7 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.inputs.changes import require_stable, unless_lost
 from spark_clustereval.inputs.columns import free_name, kept_columns
 from spark_clustereval.inputs.policies import ItemColumns
@@ -15,7 +16,6 @@ from spark_clustereval.labels.bcubed import item_score
 from spark_clustereval.labels.cells import CREDITED, cell_hash, cell_keys, largest, over_cluster
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.registry import computes
 
 
 @computes

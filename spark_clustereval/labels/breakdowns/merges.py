@@ -12,6 +12,7 @@ import math
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.definitions import computes
 from spark_clustereval.labels.bcubed import (
     EARNING,
     group_score,
@@ -22,7 +23,6 @@ from spark_clustereval.labels.cells import CREDITED
 from spark_clustereval.labels.contingency import Contingency
 from spark_clustereval.labels.state import Cells, LabelState
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.registry import computes
 from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_recall
 

@@ -30,7 +30,7 @@ from spark_clustereval.inputs.policies import (
 from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.inputs.spelling import checks_spelling, with_sampled_spelling
 from spark_clustereval.labels.cells import piece_of
-from spark_clustereval.labels.overlapping.pair_sums import pair_sums
+from spark_clustereval.labels.overlapping.pair_terms import pair_sums
 from spark_clustereval.labels.overlapping.sets import Sets, class_sets
 from spark_clustereval.labels.overlapping.subsets import MAX_MEMBERS, SUMS, subset_sums
 from spark_clustereval.options import LabelOptions

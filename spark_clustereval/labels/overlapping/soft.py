@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.definitions import BCUBED
 from spark_clustereval.errors import InputError, option_text, rows_phrase
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, count_if, find, weight_column
 from spark_clustereval.inputs.keys import text_of
@@ -27,7 +28,6 @@ from spark_clustereval.labels.overlapping.set_scores import score_sets
 from spark_clustereval.labels.overlapping.sets import Sets, as_set
 from spark_clustereval.labels.scores import scores_of_table
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.registry import BCUBED
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.worker.rows.blocks import ALONE, NAMED
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spark_clustereval.labels.overlapping.pair_sums import subset_coefficients
+from spark_clustereval.labels.overlapping.pair_terms import subset_coefficients
 
 # The terms alternate in sign. With more members, their sum could lose its ninth digit.
 MAX_MEMBERS = 16

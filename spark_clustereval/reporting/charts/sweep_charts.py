@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from spark_clustereval.registry import METRICS
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.reporting.charts.style import (
     BLUE,
     GREY,

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from spark_clustereval.registry import HEADLINES
+from spark_clustereval.definitions import HEADLINES
 from spark_clustereval.reporting.charts.style import BLUE, RED, Hotspot, literal, new_figure, styled
 from spark_clustereval.results.trend import Point
 

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.columns import count_if
 from spark_clustereval.sources.comments import comment_kinds, kind_of_line
-from spark_clustereval.sources.totals import is_total
+from spark_clustereval.sources.total_rows import is_total
 
 # The kind of a line that is empty, or part of the heading.
 _NO_DATA = -1

@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.sources.csv.numbers import holds_numbers, is_number, with_numbers
 from spark_clustereval.sources.source import Source, keep_rows, resolved
-from spark_clustereval.spark.errors import unlogged_errors
+from spark_clustereval.spark.failures import unlogged_errors
 
 _COMPARED = r"\s*(?:[<>=!]+|(?:NOT\s+)?(?:IN\s*\(|[IR]?LIKE|BETWEEN))\s*"
 _TEXT_FUNCTION = (

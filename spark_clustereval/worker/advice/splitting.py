@@ -14,7 +14,7 @@ import numpy as np
 from spark_clustereval.worker.advice.quotas import MIN_ROWS
 from spark_clustereval.worker.advice.references import References, compacted
 from spark_clustereval.worker.arrays import Array, quotient
-from spark_clustereval.worker.chance.columns import ColumnNull
+from spark_clustereval.worker.chance.null_rows import ColumnNull
 
 # A smaller half is a few outliers, and no cluster.
 MIN_SHARE, _MIN_HALF = 0.05, 4

@@ -14,9 +14,9 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array, Points
 from spark_clustereval.worker.chance.box import BoxNull
-from spark_clustereval.worker.chance.columns import ColumnNull
-from spark_clustereval.worker.chance.scoring import best_silhouette, mean_silhouette
+from spark_clustereval.worker.chance.null_rows import ColumnNull
 from spark_clustereval.worker.chance.sparse_rows import SparseNull, most_common_first
+from spark_clustereval.worker.chance.trial_silhouette import best_silhouette, mean_silhouette
 from spark_clustereval.worker.geometry.k_means import averaging, k_means
 from spark_clustereval.worker.geometry.k_medoids import k_medoids
 from spark_clustereval.worker.geometry.mismatches import FIRST_CATEGORY, MISSING, prepared

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from spark_clustereval.registry import computes
+from spark_clustereval.definitions import computes
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.distances import squared_tiles

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.registry import DISTANCES
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.geometry.distances import References, in_chunks, squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from spark_clustereval.registry import Distance
+from spark_clustereval.definitions import Distance
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.silhouette import Neighbours
 from spark_clustereval.worker.rows.blocks import Block

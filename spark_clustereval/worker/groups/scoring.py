@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_clustereval.registry import SILHOUETTES, Metric
+from spark_clustereval.definitions import SILHOUETTES, Metric
 from spark_clustereval.results.cluster_sizes import ClusterSizes, clustered_share, obstacles
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.groups.geometry import GroupCounts, GroupGeometry

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spark_clustereval.registry import computes
+from spark_clustereval.definitions import computes
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.labels.totals import LabelTotals
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from spark_clustereval.registry import computes
+from spark_clustereval.definitions import computes
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.labels.totals import LabelTotals
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spark_clustereval.registry import computes
+from spark_clustereval.definitions import computes
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.labels.totals import LabelTotals
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.registry import METRICS, OF_DOING_NOTHING, Metric
+from spark_clustereval.definitions import METRICS, OF_DOING_NOTHING, Metric
 from spark_clustereval.worker.arrays import Array, run_starts
 
 # Importing these modules registers their metrics.

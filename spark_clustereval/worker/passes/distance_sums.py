@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.registry import DISTANCES
+from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.centroids import Centroids
 from spark_clustereval.worker.geometry.moments import Moments

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from spark_clustereval.registry import Distance
+from spark_clustereval.definitions import Distance
 from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block
 

@@ -1,0 +1,1 @@
+"""The functions that answer one question in one call."""

@@ -1,0 +1,116 @@
+"""The table `describe_clusters`: the best terms, numbers and categories of each cluster."""
+
+from __future__ import annotations
+
+import re
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_clustereval.definitions import computes
+from spark_clustereval.descriptions.terms import term_scores, words_of
+from spark_clustereval.descriptions.traits import (
+    category_entries,
+    category_scores,
+    number_entries,
+    number_scores,
+)
+from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.columns import Field, find, names_in, quoted
+from spark_clustereval.inputs.policies import ItemColumns
+from spark_clustereval.labels.state import LabelState
+from spark_clustereval.options import BreakdownOptions, LabelOptions
+
+MAX_DESCRIBED_COLUMNS = 1000
+_NAME_OF_AN_ID = re.compile(r"(?i:(.*[_ ])?(id|uuid))|.*[a-z](Id|ID)")
+_COLUMNS = ("cluster", "kind", "column", "value", "in_cluster", "overall", "score")
+
+
+def described_fields(
+    df: DataFrame, options: LabelOptions, breakdown: BreakdownOptions
+) -> list[Field]:
+    """Return the columns of numbers and categories, and check the column of text."""
+    if breakdown.text_col is not None:
+        words_of(find(df, breakdown.text_col, "text_col"))
+    if breakdown.cols is None and breakdown.text_col is None:
+        own = (options.cluster_col, options.weight_col, *names_in(options.id_col))
+        taken = {name.lower() for name in own if name}
+        plain = (
+            f
+            for f in df.schema
+            if isinstance(f.dataType, T.AtomicType) and f.name.lower() not in taken
+        )
+        fields = [
+            Field(f.name, quoted(f.name), f.dataType)
+            for f in plain
+            if not _NAME_OF_AN_ID.fullmatch(f.name)
+        ]
+    else:
+        fields = [find(df, name, "cols") for name in dict.fromkeys(names_in(breakdown.cols))]
+    if not (fields or breakdown.text_col):
+        raise InputError(
+            f"There is no column to describe the clusters by. Give {option_text('text_col')} or "
+            f"{option_text('cols')}."
+        )
+    if len(fields) > MAX_DESCRIBED_COLUMNS:
+        raise InputError(
+            f"cols takes up to {MAX_DESCRIBED_COLUMNS:,} columns; got {len(fields):,}."
+        )
+    for name, _, kind in fields:
+        if not isinstance(kind, T.AtomicType):
+            raise InputError(
+                f"Column {name!r} (cols) must hold one number or category a row, not "
+                f"{kind.simpleString()}."
+            )
+    return fields
+
+
+@computes
+def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Each kind reads its own columns of the input."""
+    df, options = state.matched.df, state.options
+    fields = described_fields(df, options, breakdown)
+    state.check()
+    cluster, _, weight = ItemColumns.of(df, options)
+    counted = cluster.column.isNotNull() | F.lit(
+        options.unclustered_with_labels in ("singletons", "one_cluster")
+    )
+    rows = df.where(counted & (weight > 0))
+
+    def items(**entries: Column) -> DataFrame:
+        named = (column.alias(name) for name, column in entries.items())
+        return rows.select(cluster.column.alias("cluster"), weight.alias("weight"), *named)
+
+    kinds = {}
+    if breakdown.text_col is not None:
+        words = words_of(find(df, breakdown.text_col, "text_col"))
+        kinds["term"] = term_scores(items(words=words), breakdown.min_count).withColumn(
+            "column", F.lit(breakdown.text_col)
+        )
+    if numbers := [field for field in fields if isinstance(field.type, T.NumericType)]:
+        kinds["number"] = number_scores(items(numbers=number_entries(numbers))).withColumn(
+            "value", F.lit(None).cast("string")
+        )
+    if categories := [field for field in fields if not isinstance(field.type, T.NumericType)]:
+        kinds["category"] = category_scores(
+            items(categories=category_entries(categories)), breakdown.min_count
+        )
+    # Rounded, so that equal scores rank by name however they were summed.
+    order = "float(abs(score)) DESC, float(in_cluster) DESC, `column`, value"
+    ranked = (
+        table.withColumn("kind", F.lit(kind))
+        .select(
+            *_COLUMNS, F.expr(f"row_number() OVER (PARTITION BY cluster ORDER BY {order}) AS rank")
+        )
+        .where(F.col("rank") <= breakdown.top)
+        for kind, table in kinds.items()
+    )
+    found = reduce(lambda first, second: first.union(second), ranked)
+    # Singletons are compared with, but have nothing in common. The rank keeps the filter last.
+    return (
+        found
+        if options.unclustered == "one_cluster"
+        else found.where("cluster IS NOT NULL OR rank < 0")
+    )

@@ -1,0 +1,105 @@
+"""Telling clusters that moved from clusters that only have other ids."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from spark_clustereval.drift.clusters import PairedClusters
+from spark_clustereval.drift.first_scan import Census
+from spark_clustereval.drift.pairing import squared_centroid_distances
+from spark_clustereval.drift.statistics import squared_gaps, variances
+from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.geometry.distances import squared_tiles
+from spark_clustereval.worker.geometry.moments import Moments
+
+# So many of the clusters that moved farthest are examined, with those that they came near to.
+_EXAMINED = 300
+# Two centroids are apart, or far apart, if their squared gap is so many times its mean by chance.
+_APART = 4
+_FAR = 25
+
+
+def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> None:
+    """Raise if at least two clusters each lie where another was, and that other one has left.
+
+    One cluster that moved cannot look like that, even if it moved onto another.
+    """
+    if now.moments is None or before.moments is None:
+        return
+    in_input = clusters.own
+    in_baseline = clusters.theirs
+    paired = np.flatnonzero((in_input >= 0) & (in_baseline >= 0))
+    new = now.moments.take(in_input[paired])
+    old = before.moments.take(in_baseline[paired])
+    gaps = np.zeros(len(in_input))
+    gaps[paired] = squared_gaps(new, old)
+    ratios = np.zeros(len(in_input))
+    ratios[paired] = quotient(gaps[paired], _gaps_by_chance(new, old), 0)
+    moved = _have_moved(clusters, ratios, len(paired))
+    if np.count_nonzero(moved) < 2:
+        return
+
+    vanished = (in_input < 0) & (in_baseline >= 0)
+    places = np.flatnonzero(moved | vanished)
+    examined = places[np.argsort(-gaps[places], kind="stable")[:_EXAMINED]]
+    for _ in range(2):
+        movers = now.moments.take(in_input[examined[moved[examined]]])
+        nearest = _nearest(movers, before.moments.take(in_baseline[places]))
+        examined = np.union1d(examined, places[nearest])
+    candidates = examined[moved[examined]]
+    partners, distances = _paired_again(
+        now.moments.take(in_input[candidates]), before.moments.take(in_baseline[examined])
+    )
+    is_nearer = distances < gaps[candidates] / 2
+    has_left = vanished.copy()
+    has_left[candidates[is_nearer]] = True
+    renamed = np.flatnonzero(is_nearer & has_left[examined[partners]])
+    if len(renamed) < 2:
+        return
+    examples = (
+        f"{now.keys[in_input[candidates[each]]][1:]!r} lies where "
+        f"{before.keys[in_baseline[examined[partners[each]]]][1:]!r} was"
+        for each in renamed[:2]
+    )
+    raise InputError(
+        "The same ids stand for other clusters in the input than in the baseline: cluster "
+        f"{', and '.join(examples)}. That happens when a model is fitted again. Give "
+        f"{option_text('match', 'centroid')} to pair the clusters by their centroids."
+    )
+
+
+def _have_moved(clusters: PairedClusters, ratios: Array, pairs: int) -> Array:
+    """Tell which clusters moved, also where a table has too few rows for the test of a move."""
+    # A large cluster that took the id of a tiny one shows in the shares.
+    resized = clusters.shows("grew") | clusters.shows("shrank")
+    moved = clusters.shows("moved") | (resized & (ratios > _APART))
+    # Among many tiny clusters a few are far by chance, but a new fit displaces most of them.
+    far = ratios > _FAR
+    return moved | far if np.count_nonzero(far) > pairs / 4 else moved
+
+
+def _gaps_by_chance(now: Moments, before: Moments) -> Array:
+    """Return the mean squared gap that sampling alone opens between each two centroids."""
+    # A few rows may understate their variance, so it counts as at least that of all clusters.
+    freedom = (now.weights + before.weights - 2).sum()
+    usual = quotient((now.squares + before.squares).sum(), freedom, 0)
+    current, baseline = np.fmax(variances(now, before), usual)
+    return current / now.weights + baseline / before.weights
+
+
+def _nearest(clusters: Moments, among: Moments) -> Array:
+    tiles = squared_tiles(among.centroids, clusters.centroids)
+    return np.concatenate([tile.argmin(axis=0) for _, tile in tiles])
+
+
+def _paired_again(now: Moments, before: Moments) -> tuple[Array, Array]:
+    """Return each cluster's partner among at least as many, and its squared distance to it.
+
+    Under squared distances, shifting or stretching all features leaves every cluster its partner.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    distances = squared_centroid_distances(now, before)
+    clusters, partners = linear_sum_assignment(distances)
+    return partners, distances[clusters, partners]

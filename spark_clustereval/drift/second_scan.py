@@ -1,0 +1,161 @@
+"""The second scan of each table, which measures the rows against both tables' centroids."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_clustereval.drift import evidence, statistics
+from spark_clustereval.drift.first_scan import Census
+from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.inputs.sharing import shuffled_once
+from spark_clustereval.spark.executors import (
+    explaining_missing_packages,
+    fold,
+    map_batches,
+    pairwise,
+)
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.drift.row_scores import (
+    ALONG_THE_GAP,
+    DISTANCE,
+    SCORES,
+    PooledClusters,
+    pool,
+)
+from spark_clustereval.worker.drift.score_sums import POWERS, STATISTICS, row_counts
+from spark_clustereval.worker.geometry.moments import Moments
+from spark_clustereval.worker.passes import drift as passes
+
+# A cluster has wild rows if its variance is this many times that in the baseline.
+_WILD = 10
+
+
+class Shapes(NamedTuple):
+    """Holds what the features show of the clusters that both tables have."""
+
+    now: Moments
+    before: Moments
+    sums: Array
+    baseline_sums: Array
+    # NaN where the baseline has too few rows to set a limit.
+    outliers: Array
+    # The clusters of the baseline in which one row makes up most of the squares.
+    dominated: int = 0
+
+    def evidence(self) -> dict[str, Array]:
+        """Return the evidence that each cluster moved, that it spread, and that it tightened."""
+        along = self.sums[:, ALONG_THE_GAP], self.baseline_sums[:, ALONG_THE_GAP]
+        moved = evidence.of_move(*along)
+        spread = evidence.of_higher_scores(self.sums[:, DISTANCE], self.baseline_sums[:, DISTANCE])
+        tightened = evidence.of_higher_scores(
+            self.baseline_sums[:, DISTANCE], self.sums[:, DISTANCE]
+        )
+        current, baseline = statistics.variances(self.now, self.before)
+        # A few wild rows in the input drag the pooled centroid away, and drown both scores. The
+        # outliers are counted from the baseline's centroid, and still show what the rest did.
+        has_wild_rows = current > _WILD * baseline
+        spread = np.where(has_wild_rows, np.maximum(spread, self._more_outliers()), spread)
+        tightened[has_wild_rows] = 0
+        # A move alone also leaves the smaller table's rows farther from the pooled centroid. So it
+        # gets that evidence wherever it changes the distances more than the variance does.
+        is_move = statistics.squared_moves(self.now, self.before) > abs(current - baseline)
+        return {
+            "moved": np.where(is_move, np.max([moved, spread, tightened], axis=0), moved),
+            "spread": np.where(is_move, 0, spread),
+            "tightened": np.where(is_move, 0, tightened),
+        }
+
+    def _more_outliers(self) -> Array:
+        sizes = self.before.weights
+        at_or_past_limit = sizes + 1 - passes.outlier_rank(sizes)
+        outliers = np.nan_to_num(self.outliers)
+        return evidence.of_higher_share(outliers, self.now.weights, at_or_past_limit, sizes + 1)
+
+
+def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Shapes | None:
+    """Measure the clusters at these positions in the two tables, or return None if none has two."""
+    both = (own >= 0) & (theirs >= 0)
+    if not both.any():
+        return None
+    assert now.moments and before.moments and now.table and before.table  # noqa: PT018
+    new = now.moments.take(own[both])
+    old = before.moments.take(theirs[both])
+    pooled = pool(new, old)
+    baseline_sums, limits, farthest = _measure_baseline(before.table, pooled)
+    sums, outliers = _measure_input(now.table, pooled, new.keys, limits)
+    outliers = np.where(np.isnan(limits), np.nan, outliers)
+    return Shapes(new, old, sums, baseline_sums, outliers, _dominated(old, limits, farthest))
+
+
+def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Array, Array, Array]:
+    """Return each cluster's sums of scores, its limit for outliers, and its greatest distance."""
+    decoder = table.decoder()
+    measured = map_batches(
+        table.rows(False),
+        lambda each: passes.measure_baseline(passes.scaled_blocks(each, decoder()), pooled),
+        passes.BASELINE_SCHEMA,
+    )
+    totals = ["max(IF(place >= from_top AND copies > 0, distance, NULL))", "max(distance)"]
+    for index in range(SCORES * STATISTICS):
+        merge = "sum" if index % STATISTICS < POWERS else "max"
+        totals.append(f"{merge}(sums[{index}])")
+    by_cluster = _near_the_limits(measured).groupBy("cluster").agg(*map(F.expr, totals))
+    with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
+        rows = sorted(by_cluster.collect())
+    if len(rows) != len(pooled.sizes):
+        raise table.changed()
+    values = np.array(rows, float)
+    sums = values[:, 3:].reshape(-1, SCORES, STATISTICS)
+    if (row_counts(sums) != pooled.baseline.weights).any():
+        raise table.changed()
+    return sums, values[:, 1], values[:, 2]
+
+
+def _near_the_limits(measured: DataFrame) -> DataFrame:
+    """Keep the sums, and of each cluster's distances only the band that holds its limit.
+
+    Their `place` counts the cluster's rows that are at least as far out. Counting the bands first
+    spares the task of a large cluster from sorting all its rows.
+    """
+    # Both uses read one shuffle, so the table is scanned once. Keys that could be null would get
+    # a filter from the join, on one side only, and so a second shuffle.
+    keys = {name: F.coalesce(name, F.lit(0)) for name in ("cluster", "band")}
+    rows = shuffled_once(measured.withColumns(keys), *keys)
+    bands = rows.groupBy(*keys).agg(
+        F.expr("sum(copies) AS size"), F.expr("max(from_top) AS wanted")
+    )
+    above = "sum(size) OVER (PARTITION BY cluster ORDER BY band DESC) - size AS above"
+    chosen = bands.selectExpr("*", above).where("above < wanted AND wanted <= above + size")
+    needed = rows.join(chosen, list(keys), "left").where("above IS NOT NULL OR copies = 0")
+    place = "above + sum(copies) OVER (PARTITION BY cluster ORDER BY distance DESC) AS place"
+    return needed.selectExpr("*", place)
+
+
+def _measure_input(
+    table: FeatureTable, pooled: PooledClusters, keys: list[str], limits: Array
+) -> passes.InputMeasures:
+    decoder = table.decoder()
+    with table.working("Measuring the new rows"):
+        measures = fold(
+            table.rows(False),
+            lambda each: passes.measure_input(
+                passes.scaled_blocks(each, decoder()), pooled, keys, limits
+            ),
+            pairwise(passes.InputMeasures.merged),
+        )
+    if measures is None or (row_counts(measures.sums) != pooled.input_sizes).any():
+        raise table.changed()
+    return measures
+
+
+def _dominated(baseline: Moments, limits: Array, farthest: Array) -> int:
+    sizes = baseline.weights
+    held_out_squares = baseline.squares * passes.held_out_factors(sizes) ** 2
+    # Beside rows that are all equal, the one that differs hides nothing.
+    others_vary = limits > 1.000001 * quotient(farthest, sizes - 1, 0)
+    is_dominated = (sizes >= 100) & (farthest**2 > 0.8 * held_out_squares) & others_vary
+    return int(np.count_nonzero(is_dominated))

@@ -1,0 +1,1 @@
+"""The earlier runs of a dataset: finding them, and measuring a new run from them."""

@@ -1,0 +1,1 @@
+"""The tables of an output, and how a run is written to them and removed from them."""

@@ -1,0 +1,172 @@
+"""The promises of assign_ids."""
+
+import itertools
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+
+import spark_clustereval as ce
+from spark_clustereval.entity_ids import registry as registries
+from tests.support.oracles import table
+from tests.support.plans import digits_of_estimate
+
+
+def night(spark, clusters, registry=None, **options):
+    """Return each record's id and the result. `clusters` is a text such as "ab c", or a dict."""
+    if isinstance(clusters, str):
+        clusters = {record: n for n, own in enumerate(clusters.split()) for record in own}
+    df = spark.createDataFrame(pd.DataFrame(clusters.items(), columns=["id", "prediction"]))
+    result = ce.assign_ids(df, id_col="id", registry=registry, **options)
+    return {row.id: row.entity_id for row in result.rows.collect()}, result
+
+
+def stored(spark, result):
+    return spark.createDataFrame(result.registry.toPandas())
+
+
+@pytest.mark.runtime
+def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
+    first, result = night(spark, "abc de f gh")
+    assert {row.event for row in result.events.collect()} == {"new"}
+    bad, result = night(spark, "abcde g h z", stored(spark, result))
+    events = {row.entity_id: (row.event, row.other_id) for row in result.events.collect()}
+    assert events == {
+        first["a"]: ("kept", None),
+        first["d"]: ("merged_into", first["a"]),
+        first["f"]: ("retired", None),
+        first["g"]: ("kept", None),
+        bad["h"]: ("split_from", first["g"]),
+        bad["z"]: ("new", None),
+    }
+    assert result.scores["changed_id_share"] == 3 / 7
+    again, result = night(spark, "gh f dex abc", stored(spark, result))
+    assert again == first | {"x": first["d"]}
+    assert (result.scores["n_revived_ids"], result.scores["n_registry_runs"]) == (2, 3)
+    assert "2 revived" in ce.report(result)
+
+
+def test_records_that_come_back_under_another_id_count_as_changed(spark):
+    _, first = night(spark, "a bc de")
+    _, second = night(spark, "a", first.registry)
+    _, third = night(spark, "a bcde", second.registry)
+    assert third.scores["changed_id_share"] == 4 / 5
+    # Digits that doubled from night to night would soon take longer than the work.
+    assert digits_of_estimate(third.registry) <= digits_of_estimate(second.registry) + 8
+
+
+@pytest.mark.slow
+def test_an_old_match_does_not_take_an_id_from_its_largest_heir(spark):
+    first, result = night(spark, "ab")
+    _, result = night(spark, "abcdef", result.registry)
+    last, _ = night(spark, "ab cdef", result.registry)
+    assert last["c"] == first["a"] != last["a"]
+
+
+@pytest.mark.slow
+def test_an_id_is_remembered_for_so_many_runs_and_a_rerun_is_none(spark, monkeypatch, tmp_path):
+    monkeypatch.setattr(registries, "REMEMBERED_RUNS", 2)
+    first, result = night(spark, "ab c")
+    for _ in range(3):
+        _, result = night(spark, "c d", result.registry)
+    assert night(spark, "ab c", result.registry, staging=tmp_path)[0] == first
+    assert len(list(tmp_path.glob("*/*"))) == 2
+    _, result = night(spark, "c e", result.registry)
+    assert night(spark, "ab c", result.registry)[0]["a"] != first["a"]
+
+
+def test_noise_types_and_bad_registries(spark):
+    df = table(spark, [(1, -1), (2, -1), (3, 0)], "id int, prediction int")
+    first = ce.assign_ids(df, id_col="id")
+    assert first.rows.select("entity_id").distinct().count() == 3
+    as_doubles = ce.assign_ids(
+        df.withColumn("id", F.col("id") * 1.0), id_col="id", registry=first.registry
+    )
+    assert as_doubles.scores["n_kept_ids"] == 3
+    refused = {
+        "several runs": first.registry.union(first.registry),
+        "0 rows": first.registry.limit(0),
+        "lacks the column": first.rows,
+        "later release": first.registry.withColumn("registry_version", F.lit(2)),
+        "every entity would lose its id": first.registry.withColumn(
+            "record", F.concat(F.lit("x"), "record")
+        ),
+    }
+    for cause, registry in refused.items():
+        with pytest.raises(ce.InputError, match=cause):
+            ce.assign_ids(df, id_col="id", registry=registry)
+
+
+def members_of(ids):
+    found = defaultdict(set)
+    for record, entity in ids.items():
+        found[entity].add(record)
+    return found
+
+
+def assert_promises(clusters, ids, history, born):
+    """`history` has the earlier nights' ids, the latest first."""
+    assert set(map(frozenset, members_of(clusters).values())) == set(
+        map(frozenset, members_of(ids).values())
+    )
+    entities, live = members_of(ids), history[0] if history else {}
+    overlaps = Counter((ids[record], live[record]) for record in ids.keys() & live.keys())
+
+    def heirs(entity):
+        sizes = {now: n for (now, then), n in overlaps.items() if then == entity}
+        return {now for now, n in sizes.items() if n == max(sizes.values())}
+
+    matches = defaultdict(list)
+    for earlier in history[:30]:
+        for then, members in members_of(earlier).items():
+            shared = members & ids.keys()
+            if shared and entities[now := ids[min(shared)]] & earlier.keys() == shared:
+                matches[now].append(then)
+    for now, members in entities.items():
+        if now in born:
+            assert any(each.get(record) == now for each in history for record in members)
+        for wanted in itertools.takewhile(now.__ne__, matches[now]):
+            # A later match was passed over, so another cluster had the better right to that id.
+            assert wanted in matches[wanted] or any(not matches[heir] for heir in heirs(wanted))
+        if now in born and now not in matches[now]:
+            assert now in heirs(now)
+        elif heirs(now) and now not in heirs(now):
+            assert any(matches[heir] for heir in heirs(now))
+    for then in set(live.values()) - entities.keys():
+        if len(heirs(then)) == 1 and (heir := min(heirs(then))) not in matches[heir]:
+            assert (overlaps[heir, heir], -born.get(heir, 99)) >= (
+                overlaps[heir, then],
+                -born[then],
+            )
+
+
+@pytest.mark.slow
+def test_thirty_nights(spark):
+    rng, truth = np.random.default_rng(0), {record: record // 4 for record in range(160)}
+    fresh, history, born, registry = itertools.count(1000), [], {}, None
+    for number in range(30):
+        if number not in (10, 11, 20, 21, 25):
+            for record in rng.choice(list(truth), 4, replace=False):
+                del truth[record]
+            for _ in range(5):
+                truth[next(fresh)] = int(rng.choice([*truth.values(), *[next(fresh)] * 40]))
+            one, other, divided, new = *rng.choice(list(truth.values()), 3).tolist(), next(fresh)
+            for record, cluster in truth.items():
+                is_split = cluster == divided and rng.random() < 0.5
+                truth[record] = one if cluster == other else new if is_split else cluster
+        bad = {10: dict.fromkeys(truth, 0), 20: {record: record for record in truth if record % 5}}
+        clusters = bad.get(number, truth)
+        ids, result = night(spark, clusters, registry)
+        assert_promises(clusters, ids, history, born)
+        if number in (11, 21):
+            assert ids == history[1]
+        if number == 15:
+            renamed = {record: 9999 - cluster for record, cluster in reversed(clusters.items())}
+            assert night(spark, renamed, registry.repartition(3))[0] == ids
+        if number == 25:
+            assert (ids, result.scores["n_registry_runs"]) == (history[0], 25)
+        else:
+            history.insert(0, ids)
+        born, registry = dict.fromkeys(ids.values(), number) | born, stored(spark, result)
