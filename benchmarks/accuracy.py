@@ -16,7 +16,8 @@ from benchmarks.in_memory import sampled_clusters, sampled_silhouette
 from benchmarks.shapes import TOLERANCE, row_silhouettes, shapes
 from benchmarks.workloads import path_of
 
-ROWS, SEEDS = 30_000, int(os.environ.get("SEEDS", "1000"))
+ROWS = 30_000
+SEEDS = int(os.environ.get("SEEDS", "1000"))
 
 
 def every_shape():
@@ -62,7 +63,8 @@ def _coverage_row(item):
     name, (points, clusters) = item
     with threadpool_limits(1):
         found = coverage_of(points, clusters, SEEDS)
-    errors, warned = found.errors[:, 0], (found.half_widths[:, 0] > TOLERANCE).mean()
+    errors = found.errors[:, 0]
+    warned = (found.half_widths[:, 0] > TOLERANCE).mean()
     cells = f"{found.covered[0]:.1%} | {found.near:.1%} | {warned:.1%} | {errors.mean():.5f}"
     cells += f" | {errors.max():.4f} | {np.median(found.sizes):,.0f} | {found.covered[1]:.1%}"
     cells += f" | {found.second_passes:.1%}"
@@ -130,7 +132,8 @@ def row_errors():
 
 def sql_errors():
     for name, (points, clusters) in list(shapes(ROWS).items())[:4]:
-        truth, df = row_silhouettes(points, clusters).mean(), points_frame(points, clusters)
+        truth = row_silhouettes(points, clusters).mean()
+        df = points_frame(points, clusters)
         found = [ce.silhouette(df, engine="sql", seed=seed, progress=False) for seed in range(3)]
         errors = " ".join(f"{scores['silhouette'] - truth:+.3f}" for scores in found)
         widths = " ".join(f"±{np.ptp(scores.interval('silhouette')) / 2:.3f}" for scores in found)
@@ -141,7 +144,8 @@ def birch1_error(seeds=20):
     import silhouette_scalable
 
     points, clusters = public_data.birch1()
-    truth, df = row_silhouettes(points, clusters).mean(), points_frame(points, clusters)
+    truth = row_silhouettes(points, clusters).mean()
+    df = points_frame(points, clusters)
     codes = np.unique(clusters, return_inverse=True)[1]
 
     def scalable(seed):

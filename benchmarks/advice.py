@@ -17,7 +17,8 @@ SEEDS = 20
 
 
 def _planted(name, points, clusters, **options):
-    found, path = [], DATA / "planted.parquet"
+    found = []
+    path = DATA / "planted.parquet"
     for seed in range(SEEDS):
         planted = plant(points, clusters, seed, at_random=bool(seed % 2))
         columns = {

@@ -13,7 +13,8 @@ from spark_clustereval.worker.chance.trials import Sample
 
 RELEASE = "b171072"
 # A table of a million rows hands over a sample of this many.
-SAMPLED, ROWS = 10_000, 10**6
+SAMPLED = 10_000
+ROWS = 10**6
 
 
 def samples():

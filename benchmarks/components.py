@@ -63,7 +63,8 @@ def chains():
 
 def graphframes():
     """It needs Spark 3.5 and the package of GraphFrames, as docs/performance.md shows."""
-    spark, df = session(), load("records-10m")
+    spark = session()
+    df = load("records-10m")
 
     def theirs(df, pairs):
         edges = pairs.selectExpr("id_l AS src", "id_r AS dst")

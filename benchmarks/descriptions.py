@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-BATCH, PADDING = 128, 0
+BATCH = 128
+PADDING = 0
 
 
 def packages():

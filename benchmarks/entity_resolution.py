@@ -15,7 +15,8 @@ from spark_clustereval.review.estimates import Answers, estimate_with_interval
 
 
 def thresholds():
-    df, pairs = load("matched-rows"), load("scored-pairs")
+    df = load("matched-rows")
+    pairs = load("scored-pairs")
     curve = partial(ce.threshold_curve, df, pairs=pairs, id_col="id", label_col="label")
     warm_up(partial(ce.evaluate, label_col="label"), df)
     contenders = {
@@ -77,7 +78,8 @@ def suspects():
         clusters = ce.clusters_from_pairs(df, pairs=pairs, id_col="id", threshold=threshold)
         found = ce.suspect_clusters(clusters, pairs=pairs, id_col="id").toPandas()
         impure = found.cluster.map(clusters.toPandas().groupby("prediction").entity.nunique() > 1)
-        count, by_mean = impure.sum(), impure[found.mean_score.argsort(kind="stable")]
+        count = impure.sum()
+        by_mean = impure[found.mean_score.argsort(kind="stable")]
         print(f"| {threshold} | {count} | {impure[:count].sum()} | {by_mean[:count].sum()} |")
 
 
@@ -146,7 +148,8 @@ def paired_changes():
     scores = ce.compare(session().createDataFrame(rows), design="by_size", **options).scores
     rows = rows.dropna(subset=["release_2021", "release_2022"])
     labels = rows.inventor.fillna(-1).to_numpy()
-    drawn, values = np.random.default_rng(0).random((20_000, len(set(labels)) - 1)), []
+    drawn = np.random.default_rng(0).random((20_000, len(set(labels)) - 1))
+    values = []
     for column in ("release_2021", "release_2022"):
         sizes, precision, squares, *_ = (
             each[1:] for each in class_sums(rows[column].to_numpy(), labels)
@@ -182,7 +185,8 @@ def review_coverage(seeds=500, size=400):
         shares = 1 / np.bincount(clusters)[pairs.cluster] / len(labels)
         return pd.Series(shares, pd.MultiIndex.from_frame(pairs[["item_x", "item_y"]]))
 
-    good, fair = misplacing(0.007), misplacing(0.1)
+    good = misplacing(0.007)
+    fair = misplacing(0.1)
     cases = {"precision": [(misplacing(s), None) for s in (0.3, 0.05, 0.007, 0.001)]}
     cases["change"] = [
         (fair, misplacing(0.05, fair)),
@@ -193,9 +197,14 @@ def review_coverage(seeds=500, size=400):
     for name, (new, old) in ((name, case) for name, each in cases.items() for case in each):
         d = weights(new) if old is None else weights(new).sub(weights(old), fill_value=0)
         i, j = (d.index.get_level_values(level) for level in (0, 1))
-        matches, base, d = (labels[i] == labels[j])[i != j], d[i == j].sum(), d[i != j].to_numpy()
-        true, gain, loss = base + d @ matches, d[d > 0].sum(), -d[d < 0].sum()
-        covered, widths = 0, [0]
+        matches = (labels[i] == labels[j])[i != j]
+        base = d[i == j].sum()
+        d = d[i != j].to_numpy()
+        true = base + d @ matches
+        gain = d[d > 0].sum()
+        loss = -d[d < 0].sum()
+        covered = 0
+        widths = [0]
         for seed in range(seeds):
             drawn = np.random.default_rng(seed).choice(len(d), size, p=abs(d) / abs(d).sum())
             sides = [drawn[sign * d[drawn] > 0] for sign in (1, -1)]

@@ -58,7 +58,8 @@ def evaluate_beside_the_release():
 
 def report_beside_a_commit():
     """Whether a change has slowed the report. BESIDE names the commit, by default the release."""
-    commit, features = os.environ.get("BESIDE", RELEASE), {"features_col": "features"}
+    commit = os.environ.get("BESIDE", RELEASE)
+    features = {"features_col": "features"}
     cases = [
         ("labelled-2k", BOTH),
         ("labelled-2m", features),
@@ -89,7 +90,8 @@ def report_on_small():
 
 
 def second_question():
-    df, evaluations = load("labelled-2k"), []
+    df = load("labelled-2k")
+    evaluations = []
 
     def first():
         evaluations.append(ce.Evaluation(df, **BOTH))

@@ -26,7 +26,8 @@ def in_pandas(df, score, one_in):
 
     # A run on next to no group gives the cost of the scan, which does not scale.
     run(10**9)
-    scan, part = once(lambda: run(10**9)).seconds, once(lambda: run(one_in)).seconds
+    scan = once(lambda: run(10**9)).seconds
+    part = once(lambda: run(one_in)).seconds
     return Timed(scan + one_in * (part - scan), None)
 
 
@@ -65,7 +66,8 @@ def groups_with_features():
 
         return silhouette_score(np.stack(rows.features), rows.prediction)
 
-    grouped, df = partial(ce.silhouette, group_col="group", progress=False), load("tenants")
+    grouped = partial(ce.silhouette, group_col="group", progress=False)
+    df = load("tenants")
     times = race({"grouped": grouped, "bare": bare_pass}, df)
     ours = times["grouped"]
     assert ours.result.interval("silhouette") is None
@@ -98,7 +100,8 @@ def paired_coverage(seeds=2000):
     for groups, changing in product((10, 30, 3000), (1, 0.2)):
         found = []
         for seed in range(seeds):
-            rng, mean = np.random.default_rng(seed), 0.1 * changing
+            rng = np.random.default_rng(seed)
+            mean = 0.1 * changing
             changes = rng.exponential(0.1, groups) * (rng.random(groups) < changing)
             moments = changes.mean(), changes.var(), abs(changes).max(), np.count_nonzero(changes)
             low, high = paired_interval(groups, *moments)

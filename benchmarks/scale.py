@@ -13,7 +13,8 @@ from benchmarks.harness import as_long, drain, load, once, race, session
 @contextlib.contextmanager
 def peak_worker_memory():
     """Yields a list whose one number is the most resident bytes of any Python worker."""
-    peak, done = [0], threading.Event()
+    peak = [0]
+    done = threading.Event()
 
     def watch():
         seen = set()
@@ -60,7 +61,8 @@ def worker_memory():
 
 
 def ten_times_the_rows():
-    small, large = load("blobs"), load("blobs-40m")
+    small = load("blobs")
+    large = load("blobs-40m")
     base = race({"4M": ce.silhouette}, small)["4M"]
     with peak_worker_memory() as peak:
         grown = once(lambda: ce.silhouette(large))

@@ -17,13 +17,15 @@ TOLERANCE = 0.002
 def shapes(rows):
     """Points and their clusters, by name."""
     rng = np.random.default_rng(0)
-    centres, cluster = 2 * rng.standard_normal((40, 8)), rng.integers(0, 10, rows)
+    centres = 2 * rng.standard_normal((40, 8))
+    cluster = rng.integers(0, 10, rows)
     noise = rng.standard_normal((rows, 8))
     clean = centres[cluster] + noise
     uniform = rng.random((rows, 4))
     zipf = rng.choice(40, rows, p=(p := np.arange(1.0, 41) ** -1.5) / p.sum())
     copied = np.where(rng.random(rows) < 0.9, rng.integers(0, 30, rows), np.arange(rows))
-    order, half = np.argsort(cluster), np.arange(rows) % 2
+    order = np.argsort(cluster)
+    half = np.arange(rows) % 2
     return {
         "clean blobs": (clean, cluster),
         "k-means on uniform noise": (

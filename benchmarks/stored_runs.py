@@ -17,7 +17,8 @@ from spark_clustereval.cli.main import main
 from spark_clustereval.runs.history.run_index import MAX_UNINDEXED
 from spark_clustereval.runs.store.storage import key_of_run
 
-RUNS, DATASETS = 1000, 10
+RUNS = 1000
+DATASETS = 10
 FORMAT = "delta" if os.environ.get("DELTA") else "parquet"
 _ids = itertools.count()
 
@@ -68,7 +69,9 @@ def _copy_a_run(one: Path, output: Path, numbers: range) -> None:
 def beside_stored_runs() -> None:
     """With DELTA=1 in the environment of `make test-delta`, the tables are Delta tables."""
     with _folder() as folder:
-        rows, one, year = folder / "rows", folder / "one", folder / "year"
+        rows = folder / "rows"
+        one = folder / "one"
+        year = folder / "year"
         made = session().range(1000).selectExpr("id % 7 AS prediction", "id % 5 AS label")
         made.write.parquet(str(rows))
         _nightly(rows, one, "--new-baseline")

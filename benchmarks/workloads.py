@@ -89,7 +89,8 @@ def labelled(parts: Parts, classes: int) -> Parts:
     """Adds a label that is the row's cluster, but for a tenth of the rows."""
     rng = np.random.default_rng(1)
     for part in parts:
-        cluster, other = part["prediction"].to_numpy(), rng.integers(0, classes, len(part))
+        cluster = part["prediction"].to_numpy()
+        other = rng.integers(0, classes, len(part))
         yield part.append_column("label", [np.where(rng.random(len(part)) < 0.1, other, cluster)])
 
 
@@ -143,7 +144,8 @@ def descriptions(clusters: int) -> Parts:
 
 def jittered(clusters: int, rows: int = 500_000) -> Parts:
     """Those embeddings and their clusters, repeated. Each copy moves by a tenth of its length."""
-    table, rng = pq.read_table(path_of(f"descriptions-{clusters}")), np.random.default_rng(0)
+    table = pq.read_table(path_of(f"descriptions-{clusters}"))
+    rng = np.random.default_rng(0)
     points = table["features"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
     for chosen in np.split(rng.permutation(rows) % len(table), FILES):
         moved = rng.standard_normal((len(chosen), 384), dtype=np.float32) * (0.1 / 384**0.5)
@@ -153,8 +155,10 @@ def jittered(clusters: int, rows: int = 500_000) -> Parts:
 
 def customers() -> Parts:
     """2M rows in 50 segments: 10 numbers, 8 texts of 12 values, and 2 booleans."""
-    rng, size = np.random.default_rng(0), 2_000_000 // FILES
-    means, usual = 2 * rng.standard_normal((10, 50)), rng.integers(0, 12, (10, 50))
+    rng = np.random.default_rng(0)
+    size = 2_000_000 // FILES
+    means = 2 * rng.standard_normal((10, 50))
+    usual = rng.integers(0, 12, (10, 50))
     names = pa.array([f"value {n}" for n in range(12)])
     for _ in range(FILES):
         cluster = rng.integers(0, 50, size, dtype=np.int32)
@@ -190,7 +194,9 @@ def scored_pairs() -> Parts:
 
 def graph(pairs: int, giant: bool, records: bool) -> Parts:
     """Half as many records as pairs, in blocks of 12 or anywhere. The ids are scattered."""
-    rng, count, files = np.random.default_rng(0), pairs // 24 * 12, pairs // 10_000_000 * FILES
+    rng = np.random.default_rng(0)
+    count = pairs // 24 * 12
+    files = pairs // 10_000_000 * FILES
 
     def scattered(ids: np.ndarray) -> np.ndarray:
         return ids * 2_654_435_761 % 2**40
@@ -227,7 +233,8 @@ def name_blocks(giant: bool = False) -> Parts:
     """
     rng = np.random.default_rng(0)
     for rows in np.split(rng.permutation(20_000_000), FILES):
-        group, label = rows // 20, rng.integers(0, 5, len(rows))
+        group = rows // 20
+        label = rng.integers(0, 5, len(rows))
         cluster = np.where(rng.random(len(rows)) < 0.2, rng.integers(0, 5, len(rows)), label)
         unique = {"unique_prediction": 5 * group + cluster, "unique_label": 5 * group + label}
         if giant:

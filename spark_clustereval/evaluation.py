@@ -89,14 +89,13 @@ class Evaluation:
         >>> ev.scores()["bcubed_f1"]
         >>> ev.per_class().show()
         """
-        self.df, self.options = df, dict[str, Any](options)
+        self.df = df
+        self.options = dict[str, Any](options)
         place = options["staging"]
         staging = None if place is None else staging_at(df.sparkSession, place)
         self.label_state = label_state(df, options, staging)
-        self._label_options, self._feature_options = (
-            self.label_state.given,
-            SilhouetteOptions.of(options),
-        )
+        self._label_options = self.label_state.given
+        self._feature_options = SilhouetteOptions.of(options)
         self._has_features = options["features_col"] is not None
         self._wanted = wanted_metrics(options["metrics"], self._label_options, self._has_features)
         if isinstance(self.label_state, Memberships):
@@ -314,7 +313,8 @@ class Evaluation:
 
         >>> ev.compare(baseline_col="yesterday").scores["split_rate"]
         """
-        labels, asked = self.label_state, ComparisonOptions(**options)
+        labels = self.label_state
+        asked = ComparisonOptions(**options)
         labels.require_one_cluster_an_item()
         runs = side_by_side(self.df, self.options["truth"], self._label_options, labels.kind, asked)
         given = recordable(self.options | dict(options))
@@ -434,7 +434,8 @@ class Evaluation:
         if isinstance(self.label_state, Memberships):
             return of_memberships(self.scores(), self.label_state)
         require_projection(asked.projection)
-        labels, describing = self._reported_labels, asked.text_col is not None or asked.cols
+        labels = self._reported_labels
+        describing = asked.text_col is not None or asked.cols
         if describing:
             described_fields(self.df, self._label_options, asked)
         shown_columns(labels.matched.df, labels.options, asked)
@@ -449,7 +450,8 @@ class Evaluation:
     @cached_property
     def _scores_with_chance(self) -> Scores:
         """The scores, and the yardstick that a report judges their silhouette by."""
-        name, scores = "silhouette_chance", self.scores()
+        name = "silhouette_chance"
+        scores = self.scores()
         if self._features is None or "silhouette" not in scores or name in scores:
             return scores
         return with_entries(scores, {name: feature_scores(self._features, [name])[name]})

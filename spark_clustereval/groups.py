@@ -16,10 +16,12 @@ class Groups:
     def __init__(
         self, labels: GroupedLabels | GroupedSets | None, features: GroupedFeatures | None
     ) -> None:
-        self._labels, self._features = labels, features
+        self._labels = labels
+        self._features = features
 
     def scores(self) -> dict[str, Score]:
-        labels, features = self._labels, self._features
+        labels = self._labels
+        features = self._features
         with_labels = {} if labels is None else labels.scores(labels.metrics)
         # The labels' counts take precedence.
         return ({} if features is None else features.scores()) | with_labels

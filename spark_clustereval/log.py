@@ -20,7 +20,8 @@ def phase(name: str) -> Iterator[None]:
 
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
-    handler, level = logging.StreamHandler(), log.level
+    handler = logging.StreamHandler()
+    level = log.level
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)

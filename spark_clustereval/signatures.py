@@ -43,7 +43,8 @@ def public_with(
     def complete(function: Function) -> Function:
         signature = inspect.signature(function)
         own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-        options, texts = [], dict(_HELP)
+        options = []
+        texts = dict(_HELP)
         if "options" in signature.parameters:
             arguments = _unpacked(function)
             for name, declared in declared_in(arguments).items():

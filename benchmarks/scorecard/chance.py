@@ -21,7 +21,8 @@ from spark_clustereval.worker.geometry.mismatches import FIRST_CATEGORY, MISSING
 VERDICT = "better than chance"
 SEEDS = 100
 # Each trial takes one of these numbers of rows, and without groups one of these of clusters.
-ROWS, CLUSTERS = (200, 500, 1500), (2, 3, 5, 8, 20)
+ROWS = (200, 500, 1500)
+CLUSTERS = (2, 3, 5, 8, 20)
 # Tables without centroids need a matrix of all distances, here and in the library.
 CODED_ROWS = (200, 400)
 CODED = ("gower", "hamming", "jaccard")

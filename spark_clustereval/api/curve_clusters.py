@@ -61,9 +61,11 @@ class ClustersOfCurve:
         )
         needed = {name.lower(): name for each in names for name in names_in(each)}.values()
         items = df.select(*(find(df, name, "column").column.alias(name) for name in needed))
-        self._columns, name = PairOptions.of(options), free_name("cluster", items)
+        self._columns = PairOptions.of(options)
+        name = free_name("cluster", items)
         links = Links(items, pairs, options["id_col"], self._columns, threshold)
-        self._df, self._pairs = lineage.cut(with_components(links, name, lineage)), pairs
+        self._df = lineage.cut(with_components(links, name, lineage))
+        self._pairs = pairs
         # The clusters are named by the items' ids, which mark no noise.
         self._options: dict[str, Any] = {
             **options,
@@ -71,7 +73,8 @@ class ClustersOfCurve:
             "noise_label": [],
             "staging": None,
         }
-        self.threshold, self._lineage = threshold, lineage
+        self.threshold = threshold
+        self._lineage = lineage
 
     def weak_links(self) -> DataFrame:
         labels = evaluation_of(self._df, self._options, metrics=[]).label_state

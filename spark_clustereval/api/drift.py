@@ -68,7 +68,8 @@ def drift(df: DataFrame, **options: Unpack[DriftOptions]) -> Drift:
     >>> result.scores["population_stability"]
     >>> result.clusters.show(5)
     """
-    clustering, features = LabelOptions.of(options), check_drift_options(options)
+    clustering = LabelOptions.of(options)
+    features = check_drift_options(options)
     now = take_census(df, clustering, features)
     earlier = clustering.replace(cluster_col=options["baseline_col"] or clustering.cluster_col)
     baseline: Any = options["baseline"]

@@ -457,6 +457,7 @@ def join_truth(
         label_col=label_col, id_col=id_col, truth_id_col=truth_id_col, weight_col=weight_col
     )
     matched = match_truth(df, truth, options)
-    joined, name = matched.df, matched.names[label_col]
+    joined = matched.df
+    name = matched.names[label_col]
     kept = (each for each in joined.columns if each == name or not same_column(each, output))
     return joined.select(*(quoted(each).alias(output if each == name else each) for each in kept))

@@ -148,7 +148,8 @@ def threshold_curve(
     }.items():
         for name in names_in(names):
             find(df, name, option)
-    columns, judged = PairOptions.of(options), None
+    columns = PairOptions.of(options)
+    judged = None
     if options["judged"] is not None:
         if options["label_col"] is not None:
             raise InputError("Give either label_col or judged.")
@@ -279,7 +280,8 @@ def assign_ids(
     require_choice(
         "unclustered", options["unclustered"] or "error", ("error", "singletons", "drop")
     )
-    rows, given = LabelOptions.of(options), recordable(options) | {"output_col": output_col}
+    rows = LabelOptions.of(options)
+    given = recordable(options) | {"output_col": output_col}
     item_id(df, rows.id_col)
     lineage = Lineage(df.sparkSession, options["staging"])
     return lineage.surviving_executors(lambda: lasting_ids(df, registry, rows, given, lineage))

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 class _Review(ClusterArguments, SeedArguments): ...
 
 
-REVIEW_SIZE, LABELLING_SIZE = 400, 200
+REVIEW_SIZE = 400
+LABELLING_SIZE = 200
 _ID = "The column of unique ids, or several columns that are an id together."
 _SIZE = "The number of draws. What is drawn twice is returned once, so there may be fewer rows."
 

@@ -65,11 +65,14 @@ def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> 
 def source_of(options: Options, role: str) -> Source | None:
     names = ("format", "where", "encoding", "separator", "decimal", "null", "escape", "version")
     settings = {name: getattr(options, f"{role}_{name}") for name in (*names, "sheet")}
-    path, table = getattr(options, role), getattr(options, f"{role}_table")
+    path = getattr(options, role)
+    table = getattr(options, f"{role}_table")
     if path is None and table is None:
         if settings["version"] is None:
             return None
-        path, table, settings["format"] = options.input, options.input_table, options.input_format
+        path = options.input
+        table = options.input_table
+        settings["format"] = options.input_format
     return Source(path, table, role=role, **settings)
 
 
@@ -80,7 +83,8 @@ def sources_of(options: Options) -> list[Source]:
 
 def check_truth(options: Options, parser: Parser) -> None:
     """Check the flags of a separate truth, and name the labels that its pairs will make."""
-    given, judged = source_of(options, "truth") is not None, vars(options).get("truth_match_col")
+    given = source_of(options, "truth") is not None
+    judged = vars(options).get("truth_match_col")
     if judged and (options.label_col or not options.truth_pairs):
         parser.error("--truth-match-col needs --truth-pairs, and takes the place of --label-col")
     if options.truth_pairs:
@@ -92,7 +96,8 @@ def check_truth(options: Options, parser: Parser) -> None:
             return
         options.label_col = options.label_col or "true_class"
         # The classes are named by the rows' ids, which are neither placeholders nor misspelt.
-        options.missing_label, options.label_spelling = [], "exact"
+        options.missing_label = []
+        options.label_spelling = "exact"
     if given and not (options.id_col and options.label_col):
         parser.error("--truth needs --id-col and --label-col")
 

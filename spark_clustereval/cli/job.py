@@ -27,7 +27,9 @@ _JOINABLE = ("weight_col", "draws_col", "group_col", "slice_col", "text_col", "s
 
 class Job(Inputs):
     def __init__(self, spark: SparkSession, name: str, options: Options) -> None:
-        self.spark, self.name, self.options = spark, name, options
+        self.spark = spark
+        self.name = name
+        self.options = options
         self.reader = Reader(spark)
         self._writer: RunWriter | None = None
         # The columns that the input lacks, and that a joined table may have.
@@ -42,7 +44,8 @@ class Job(Inputs):
 
     def read_rows(self, role: str, cluster_cols: Sequence[str]) -> DataFrame:
         """Read a table of clustered rows, with the features and whatever else the flags name."""
-        named, source = self._named, source_of(self.options, role)
+        named = self._named
+        source = source_of(self.options, role)
         assert source is not None
         has_truth = "truth" in self.options and source_of(self.options, "truth") is not None
         labels = [] if has_truth else named("label_col")

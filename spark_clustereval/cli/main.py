@@ -46,7 +46,9 @@ JOBS = {
 }
 # These work on stored runs, and store none of their own.
 COMMANDS = {"history": history, "repair": repair}
-WORTH_A_RETRY, BAD_INPUT, GATES_FAILED = 1, 2, 3
+WORTH_A_RETRY = 1
+BAD_INPUT = 2
+GATES_FAILED = 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -98,7 +100,8 @@ def _command(name: str, arguments: Sequence[str]) -> None:
 
 def _run(name: str, arguments: Sequence[str]) -> None:
     if name not in JOBS:
-        known, given = ", ".join(JOBS | COMMANDS), without_credentials(name)
+        known = ", ".join(JOBS | COMMANDS)
+        given = without_credentials(name)
         raise InputError(f"The first argument must be a job: {known}; got {given!r}.")
     job = JOBS[name]
     parser = _parser(name, job.__doc__)

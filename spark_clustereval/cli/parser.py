@@ -99,12 +99,15 @@ class Parser(argparse.ArgumentParser):
 
     def add_declared(self, flag: AddFlag, *names: str) -> None:
         for name in names:
-            declared, more = OPTIONS[name], {}
+            declared = OPTIONS[name]
+            more = {}
             if declared.parse is None:
                 continue
-            help, choices = declared.help, declared.choices or None
+            help = declared.help
+            choices = declared.choices or None
             if name in _LISTS_OF_IDS:
-                help, more = f"{help} For an empty list, write none.", {"type": ids}
+                help = f"{help} For an empty list, write none."
+                more = {"type": ids}
             flag(
                 flag_of(name),
                 help,

@@ -23,7 +23,8 @@ from spark_clustereval.spark.staging import Staging
 
 def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Staging) -> DataFrame:
     """Return the ids of `df` with their classes, which are null for the rows in no pair."""
-    source, ends = source_of(options, "truth"), options.truth_pairs
+    source = source_of(options, "truth")
+    ends = options.truth_pairs
     assert source is not None
     pairs = reader.read(source, ids=ends)
     if pairs.isEmpty():
@@ -59,11 +60,9 @@ def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Sta
 
 def judged_pairs(reader: Reader, options: Options, names: list[str]) -> DataFrame:
     """Return the pairs of --truth with their answers, and with their ids under these names."""
-    source, ends, answers = (
-        source_of(options, "truth"),
-        options.truth_pairs,
-        options.truth_match_col,
-    )
+    source = source_of(options, "truth")
+    ends = options.truth_pairs
+    answers = options.truth_match_col
     assert source is not None
     with phase("Reading the judged pairs"):
         pairs = reader.read(source, ids=[*ends, answers])
@@ -84,7 +83,8 @@ def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> 
         # A filter on some other column may have left the rejected pairs in.
         doubting = [column for column in doubting if column.no]
     if doubting:
-        column, name = doubting[0], f"`{doubting[0].name}`"
+        column = doubting[0]
+        name = f"`{doubting[0].name}`"
         raise InputError(
             f"Column {column.name!r} of {source} looks like a verdict on each pair, and only "
             f"{column.yes:,} of its {column.rows:,} values mean yes, but every pair would count as "

@@ -70,7 +70,8 @@ def described_fields(
 @computes
 def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     """Each kind reads its own columns of the input."""
-    df, options = state.matched.df, state.options
+    df = state.matched.df
+    options = state.options
     fields = described_fields(df, options, breakdown)
     state.check()
     cluster, _, weight = ItemColumns.of(df, options)

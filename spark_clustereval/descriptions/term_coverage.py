@@ -16,14 +16,16 @@ from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.labels.state import LabelState
 
 # A larger cluster is sampled, which gives a share to within about five points.
-ROWS_A_CLUSTER, _ROWS_IN_ALL = 400, 200_000
+ROWS_A_CLUSTER = 400
+_ROWS_IN_ALL = 200_000
 
 
 def term_coverage(
     state: LabelState, text_col: str, terms: Mapping[str, Sequence[str]], sizes: Mapping[str, float]
 ) -> dict[str, Counter[frozenset[str]]]:
     """For each cluster, return the weight of the rows that hold just each set of its terms."""
-    df, most = state.matched.df, min(ROWS_A_CLUSTER, _ROWS_IN_ALL / max(1, len(terms)))
+    df = state.matched.df
+    most = min(ROWS_A_CLUSTER, _ROWS_IN_ALL / max(1, len(terms)))
     cluster, _, weight = ItemColumns.of(df, state.options)
     field = find(df, text_col, "text_col")
     listed = [(name, json.dumps(each), most / sizes[name]) for name, each in terms.items()]

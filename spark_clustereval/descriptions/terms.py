@@ -14,8 +14,10 @@ from spark_clustereval.inputs.sharing import shuffled_once
 MIN_LIFT = 2
 # Clusters on one topic hide each other's terms from that test. So a term that a few of them share
 # describes them too, if it is this many times as common there as in the remaining clusters.
-MIN_SHARED_LIFT, MAX_SHARING_CLUSTERS = 10, 5
-_OVER_TERM, _OVER_CLUSTER = "OVER (PARTITION BY value)", "OVER (PARTITION BY cluster)"
+MIN_SHARED_LIFT = 10
+MAX_SHARING_CLUSTERS = 5
+_OVER_TERM = "OVER (PARTITION BY value)"
+_OVER_CLUSTER = "OVER (PARTITION BY cluster)"
 # What `min_count` applies to. Weights that are shares of 1 must not make every value rare.
 SEEN = "sum(greatest(weight, 1)) AS seen"
 _LETTERS = r"\p{L}\p{M}\p{N}_"

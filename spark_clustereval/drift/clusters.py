@@ -22,14 +22,22 @@ class PairedClusters:
     def __init__(
         self, now: Census, before: Census, own: Array, theirs: Array, keeps_noise: bool
     ) -> None:
-        self._now, self._before = now, before
-        sizes, earlier = np.append(now.sizes, 0)[own], np.append(before.sizes, 0)[theirs]
+        self._now = now
+        self._before = before
+        sizes = np.append(now.sizes, 0)[own]
+        earlier = np.append(before.sizes, 0)[theirs]
         noise = now.counts.unclustered, before.counts.unclustered
         if keeps_noise and any(noise):
-            own, theirs = np.append(own, -1), np.append(theirs, -1)
-            sizes, earlier = np.append(sizes, noise[0]), np.append(earlier, noise[1])
-        self.own, self.theirs, self._sizes, self._earlier = own, theirs, sizes, earlier
-        terms, nothing = statistics.stability_terms(sizes, earlier), np.full(len(own), np.nan)
+            own = np.append(own, -1)
+            theirs = np.append(theirs, -1)
+            sizes = np.append(sizes, noise[0])
+            earlier = np.append(earlier, noise[1])
+        self.own = own
+        self.theirs = theirs
+        self._sizes = sizes
+        self._earlier = earlier
+        terms = statistics.stability_terms(sizes, earlier)
+        nothing = np.full(len(own), np.nan)
         self._columns = {
             "share": sizes / sizes.sum(),
             "baseline_share": earlier / earlier.sum(),
@@ -99,7 +107,8 @@ class PairedClusters:
         return names
 
     def table(self, spark: SparkSession, by_id: bool) -> DataFrame:
-        now, before = self._now, self._before
+        now = self._now
+        before = self._before
         ids, earlier = (
             np.array([*(key[1:] for key in census.keys), None], object)[places]
             for census, places in ((now, self.own), (before, self.theirs))

@@ -58,7 +58,8 @@ def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
     named = sorted(row for row in rows if row.key is not None)
     if len(named) > MAX_CLUSTERS:
         raise _too_many(clustering)
-    sizes, total = np.array([row.rows for row in named], float), sum(row.rows for row in rows)
+    sizes = np.array([row.rows for row in named], float)
+    total = sum(row.rows for row in rows)
     signs = int(np.bitwise_or.reduce([0, *(row.signs for row in rows)]))
     counts = RowCounts(total, total - round(sizes.sum())).with_signs(signs)
     check_rows(counts, clustering)
@@ -70,7 +71,8 @@ def _of_features(df: DataFrame, clustering: LabelOptions, options: SilhouetteOpt
         # Whatever the policy, rows without a cluster have no centroid to be near.
         clustering = clustering.replace(unclustered="no_credit")
     table = FeatureTable(df, [clustering], options)
-    decoder, rows = table.decoder(), table.rows(False, *table.signs())
+    decoder = table.decoder()
+    rows = table.rows(False, *table.signs())
     with table.working("Finding the centroids"), table.features.refusing_too_wide():
         found = fold(
             rows, lambda each: gather_centroids(each, decoder()), pairwise(Centroids.merged)

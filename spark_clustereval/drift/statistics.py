@@ -22,16 +22,20 @@ def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
 
     # The index is symmetric, and it is the smaller table whose counts may be few.
     fewer, more = sorted((sizes, baseline_sizes), key=np.sum)
-    n, m = fewer.sum(), more.sum()
+    n = fewer.sum()
+    m = more.sum()
 
     def term(own: Array, other: Array) -> Array:
-        p, q = (own + 0.5) / n, (other + 0.5) / m
+        p = (own + 0.5) / n
+        q = (other + 0.5) / m
         return (p - q) * np.log(p / q)
 
     totals, places = np.unique(fewer + more, return_inverse=True)
-    chance, few = np.full(len(totals), 1 / n + 1 / m), totals * n / (n + m) < _FEW_ROWS
+    chance = np.full(len(totals), 1 / n + 1 / m)
+    few = totals * n / (n + m) < _FEW_ROWS
     # That limit is far too high for a cluster with hardly any rows, so those are summed exactly.
-    counts, both = np.arange(3 * _FEW_ROWS), totals[few, None]
+    counts = np.arange(3 * _FEW_ROWS)
+    both = totals[few, None]
     chance[few] = (
         binom.pmf(counts, both, n / (n + m)) * term(counts, np.maximum(both - counts, 0))
     ).sum(axis=1)

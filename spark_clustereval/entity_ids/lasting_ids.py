@@ -31,14 +31,16 @@ def lasting_ids(
     given: Mapping[str, Any],
     lineage: Lineage,
 ) -> Assignment:
-    output_col, record = given["output_col"], record_text(df, options.id_col)
+    output_col = given["output_col"]
+    record = record_text(df, options.id_col)
     if not isinstance(output_col, str) or not output_col or has_column(df, output_col):
         raise InputError(
             f"output_col must be a name that df does not have yet; got {output_col!r}."
         )
     count_unique_ids(df, item_id(df, options.id_col))
     check_rows(counts := count_rows(df, options), options)
-    earlier, run = driver_table(df.sparkSession, [], registries.SCHEMA), 0
+    earlier = driver_table(df.sparkSession, [], registries.SCHEMA)
+    run = 0
     if registry is not None:
         earlier, run = registries.opened(registry)
     cluster = key_of(cluster_field(df, options))
@@ -71,7 +73,8 @@ def lasting_ids(
         **{metric: happened.get(name, 0) for name, metric in EVENTS.items()},
     }
     scores = cautioned({n: Score(v) for n, v in values.items()}, row_cautions(counts, options))
-    own, entity = free_name("_record", df), free_name("_entity", df)
+    own = free_name("_record", df)
+    entity = free_name("_entity", df)
     latest = after.where("runs & 1 = 1").select("record", "entity_id").toDF(own, entity)
     rows = df.join(latest, record == F.col(own), "left")
     rows = rows.select(*map(quoted, df.columns), F.col(entity).alias(output_col))

@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.spark.lineage import Lineage
 
-_OF_CLUSTER, _OF_ENTITY = "PARTITION BY cluster", "PARTITION BY entity_id"
+_OF_CLUSTER = "PARTITION BY cluster"
+_OF_ENTITY = "PARTITION BY entity_id"
 _EARLIER_ROWS = "ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
 
 
@@ -48,7 +49,8 @@ def ranked_cells(cells: DataFrame) -> DataFrame:
 
 def inherited_ids(ranked: DataFrame, lineage: Lineage) -> DataFrame:
     """Return `cluster`, `entity_id` and `born` for the clusters that get an earlier id."""
-    taken, claims = ranked.limit(0), ranked.where("may_claim")
+    taken = ranked.limit(0)
+    claims = ranked.where("may_claim")
     # The matches of one age are one to one, so each step settles at least the latest age.
     while not claims.isEmpty():
         latest = (f"age = min(age) OVER ({window})" for window in (_OF_CLUSTER, _OF_ENTITY))

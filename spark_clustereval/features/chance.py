@@ -26,13 +26,18 @@ from spark_clustereval.worker.sampling.priority_sample import PrioritySample, po
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 # A draw has the table's rows, up to this many in all, or this many a cluster if that is more.
-_ROWS, _ROWS_FOR_MEDOIDS, _ROWS_A_CLUSTER = 4000, 1000, 20
+_ROWS = 4000
+_ROWS_FOR_MEDOIDS = 1000
+_ROWS_A_CLUSTER = 20
 # Of rows, times clusters, times dimensions. At this limit the draws take about a minute.
-_MAX_WORK, _LEAST_WIDTH = 2**34, 32
+_MAX_WORK = 2**34
+_LEAST_WIDTH = 32
 # K-medoids holds the distances of all pairs of rows. This limits the pairs times the columns.
-_MAX_ROWS_FOR_MEDOIDS, _MAX_WORK_FOR_MEDOIDS = 4000, 2**30
+_MAX_ROWS_FOR_MEDOIDS = 4000
+_MAX_WORK_FOR_MEDOIDS = 2**30
 _SAMPLED = 10_000
-_DRAWS_OF_EACH, _DRAWS = 2, 5
+_DRAWS_OF_EACH = 2
+_DRAWS = 5
 
 
 @computes

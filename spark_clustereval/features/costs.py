@@ -11,9 +11,12 @@ from typing import NamedTuple
 
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 
-_A_QUERY, _A_TASK = 0.4, 0.03
-_A_ROW, _A_VALUE = 5e-7, 4e-8
-_A_PAIR, _A_PAIRS_VALUE = 3e-9, 5e-11
+_A_QUERY = 0.4
+_A_TASK = 0.03
+_A_ROW = 5e-7
+_A_VALUE = 4e-8
+_A_PAIR = 3e-9
+_A_PAIRS_VALUE = 5e-11
 # Sorting and shuffling the rows by cluster, as a multiple of reading them.
 _SHUFFLING = 3
 

@@ -22,9 +22,13 @@ from spark_clustereval.worker.passes.density import Sums
 from spark_clustereval.worker.rows.blocks import NAMED, Block
 
 # A tree takes time with the square of its rows, and the separations with that of the table's.
-MAX_CLUSTER_ROWS, MAX_CLUSTER_VALUES = 50_000, 2**24
-MAX_ROWS, MAX_VALUES, MAX_CLUSTERS = 5_000_000, 2**28, 100_000
-_ROWS_A_TASK, _ROWS_A_GROUP = 20_000, 2**17
+MAX_CLUSTER_ROWS = 50_000
+MAX_CLUSTER_VALUES = 2**24
+MAX_ROWS = 5_000_000
+MAX_VALUES = 2**28
+MAX_CLUSTERS = 100_000
+_ROWS_A_TASK = 20_000
+_ROWS_A_GROUP = 2**17
 
 
 @computes
@@ -32,7 +36,8 @@ def dbcv(clustering: Clustering) -> Score:
     state = clustering.features
     if state.options.method != "exact" and (excess := _excess(clustering)):
         return undefined(f"{excess}. Set method='exact' to compute it however long that takes")
-    sample, distance = state.summary.priority_sample, state.options.distance
+    sample = state.summary.priority_sample
+    distance = state.options.distance
     with state.table.working("Solving the clusters for DBCV"):
         if state.is_small:
             sums = sums_on_the_driver(sample.block, clustering.position, distance)
@@ -52,8 +57,10 @@ def dbcv(clustering: Clustering) -> Score:
 
 def _excess(clustering: Clustering) -> str | None:
     """Say what makes the table too costly to solve unasked, if anything does."""
-    state, sizes = clustering.features, clustering.sizes
-    rows, width = state.summary.rows, max(1.0, state.summary.values / state.summary.rows)
+    state = clustering.features
+    sizes = clustering.sizes
+    rows = state.summary.rows
+    width = max(1.0, state.summary.values / state.summary.rows)
     if rows > (limit := min(MAX_ROWS, int(MAX_VALUES / width))):
         return f"the table has {rows:,} rows, and the limit at this width is {limit:,}"
     limit = min(MAX_CLUSTER_ROWS, int(MAX_CLUSTER_VALUES / width))
@@ -78,12 +85,17 @@ def sums_on_the_driver(block: Block, position: int, distance: str) -> Sums:
 
 
 def _sums_in_tasks(clustering: Clustering) -> Sums:
-    state, position = clustering.features, clustering.position
-    table, summary, distance = state.table, state.summary, state.options.distance
+    state = clustering.features
+    position = clustering.position
+    table = state.table
+    summary = state.summary
+    distance = state.options.distance
     groups = math.ceil(max(summary.rows / _ROWS_A_GROUP, summary.values / GROUP_VALUES))
     # A stated number, because Spark would coalesce these small but slow partitions.
     tasks = max(math.ceil(summary.rows / _ROWS_A_TASK), 2 * groups)
-    rows, key, decoder = table.rows(drawing=False), f"key{position}", table.decoder()
+    rows = table.rows(drawing=False)
+    key = f"key{position}"
+    decoder = table.decoder()
     if "weight" in rows.columns:
         rows = rows.where(F.col("weight") > 0)
     by_group = shuffle_states(

@@ -25,7 +25,8 @@ TOO_MANY_CLUSTERS = undefined(
 
 @computes
 def davies_bouldin(clustering: Clustering) -> Score | float:
-    state, clusters = clustering.features, clustering.totals.clusters
+    state = clustering.features
+    clusters = clustering.totals.clusters
     # Equal rows that are each alone share a key, so the keys may be fewer than the clusters.
     if min(clusters, state.summary.clusters or state.summary.rows) > MAX_COMPARED_CLUSTERS:
         return TOO_MANY_CLUSTERS

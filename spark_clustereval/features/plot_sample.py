@@ -50,7 +50,8 @@ def plot_sample(state: FeatureState, size: int) -> PlotSample:
 @computed_once
 def plotted_silhouettes(state: FeatureState, size: int) -> Array:
     """Return the silhouette of each row of `plot_sample`, by the route of the profiles."""
-    sample, plan = plot_sample(state, size), state.plan
+    sample = plot_sample(state, size)
+    plan = state.plan
     if plan.clusters is Route.CENTROIDS:
         return centroid_based(state.scorer.centroids, sample.block, state.options.distance)[0]
     if plan.references is not None:

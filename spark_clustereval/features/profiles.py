@@ -21,10 +21,14 @@ from spark_clustereval.worker.rows.blocks import ALONE
 def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
     state.summary_for_table()
     state.require_tables_in_reach("cluster_profiles")
-    table, distance = state.table, state.options.distance
+    table = state.table
+    distance = state.options.distance
     found = cluster_silhouettes(state).join(cluster_shapes(state), "key")
-    kind, value, half = table.ids[0].type, F.col("silhouette"), F.col("half_width")
-    sampled, unranked = half.isNotNull(), f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}"
+    kind = table.ids[0].type
+    value = F.col("silhouette")
+    half = F.col("half_width")
+    sampled = half.isNotNull()
+    unranked = f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}"
     if not state.options.has_centroids:
         nothing = F.lit(None).cast("double")
         found = found.withColumns(dict.fromkeys(("spread", "davies_bouldin_term"), nothing))

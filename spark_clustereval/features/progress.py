@@ -20,7 +20,8 @@ def working(what: str, shown: bool) -> Iterator[None]:
 
     The lines are plain text, which terminals, notebooks and job logs all show.
     """
-    done, start = threading.Event(), time.monotonic()
+    done = threading.Event()
+    start = time.monotonic()
 
     def report(state: str) -> None:
         print(f"{what}: {state} {time.monotonic() - start:,.0f} s", file=sys.stderr, flush=True)

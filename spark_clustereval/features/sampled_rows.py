@@ -56,13 +56,15 @@ def _by_features(table: FeatureTable, block: Block) -> Lookup:
 
     The sum is worth taking only if the row's first value is one of the sample's.
     """
-    points, features = block.points.astype(np.float64), table.features
+    points = block.points.astype(np.float64)
+    features = table.features
     if block.coded:
         points = _folded(points)
         features = features._replace(values=F.transform(features.values, lambda x: x % _FOLD))
     columns = np.unique(points.indices) if block.sparse else np.arange(points.shape[1])
     used = points[:, columns]
-    digests, sizes = used @ np.sin(columns + 1.0), np.asarray(abs(used).sum(axis=1)).ravel()
+    digests = used @ np.sin(columns + 1.0)
+    sizes = np.asarray(abs(used).sum(axis=1)).ravel()
     firsts = (
         points.data[points.indptr[:-1][np.diff(points.indptr) > 0]]
         if block.sparse
@@ -75,7 +77,8 @@ def _by_features(table: FeatureTable, block: Block) -> Lookup:
         for value in np.unique(np.append(firsts, 0).clip(-1e38, 1e38).astype(np.float32)).tolist()
     )
     keys = _keys_of(block)
-    lows, highs = digests - _ROUNDING * sizes, digests + _ROUNDING * sizes
+    lows = digests - _ROUNDING * sizes
+    highs = digests + _ROUNDING * sizes
     cases, ranges = _joined(list(zip(keys, lows.tolist(), highs.tolist(), strict=True)))
 
     def term(value: Column, position: Column) -> Column:

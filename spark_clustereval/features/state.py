@@ -105,7 +105,8 @@ class FeatureState:
 
     def summary_for_sampling(self) -> FeatureSummary:
         """Return a summary whose priority sample is fit to estimate from."""
-        id_col, block = self.table.clustering.id_col, self.summary.priority_sample.block
+        id_col = self.table.clustering.id_col
+        block = self.summary.priority_sample.block
         repeats = np.count_nonzero(np.diff(block.priorities) == 0)
         if id_col and (repeats or not block.rows):
             raise InputError(

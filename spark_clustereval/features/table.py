@@ -95,7 +95,9 @@ class FeatureTable:
     def __init__(
         self, df: DataFrame, clusterings: Sequence[LabelOptions], options: SilhouetteOptions
     ) -> None:
-        self.df, self.clusterings, self.options = df, list(clusterings), options
+        self.df = df
+        self.clusterings = list(clusterings)
+        self.options = options
         self.clustering = self.clusterings[0]
         self._raw_features = (
             resolve_features(df, options.features_col)
@@ -206,7 +208,8 @@ class FeatureTable:
         return rows.where((weight > 0) & is_below).select(*names)
 
     def _key_of_sent(self, index: int) -> Column:
-        field, sent = self.ids[index], F.col(f"key{index}")
+        field = self.ids[index]
+        sent = F.col(f"key{index}")
         if not self._travels_plain(field):
             return sent
         return F.coalesce(F.concat(F.lit(NAMED), sent.cast("string")), F.lit(POOLED))
@@ -235,7 +238,8 @@ class FeatureTable:
 
     def sum_distances(self, plan: DistanceSumsPlan, summary: FeatureSummary) -> DistanceSums:
         """Run a later pass, and check that it saw the rows that the first one saw."""
-        shape, wanted = Shape.of(summary), plan.wanted
+        shape = Shape.of(summary)
+        wanted = plan.wanted
         queries = 0 if plan.queries is None else plan.queries.shape[0]
         work = queries * shape.against_rows
         if wanted.every_row:
@@ -325,7 +329,8 @@ class FeatureTable:
         It raises for bad input, so later passes need not. If `tagged`, each row of the sample
         carries its label.
         """
-        options, decoder = self.options, self.decoder()
+        options = self.options
+        decoder = self.decoder()
         far_rows = options.distance == "euclidean" and len(self.ids) == 1
         plan = FirstPassPlan(
             sample_capacity(options), MAX_BROADCAST_CLUSTERS, options.cosine, dispersion, far_rows
@@ -410,7 +415,10 @@ class FeatureTable:
 
 
 def _merge_partials(partials: Iterator[_Partial], plan: FirstPassPlan) -> _Partial:
-    tallies, faulty, widths, merger = [], False, set(), SummaryMerger(plan)
+    tallies = []
+    faulty = False
+    widths = set()
+    merger = SummaryMerger(plan)
     for counts, bad, found in partials:
         tallies.append(counts)
         widths |= {found.priority_sample.block.points.shape[1]} if found else set()

@@ -12,9 +12,11 @@ from spark_clustereval.errors import require_count
 from spark_clustereval.inputs.columns import find, free_name, names_in
 from spark_clustereval.options import BreakdownOptions, LabelOptions
 
-MAX_LENGTH, ROWS_A_CASE = 120, 3
+MAX_LENGTH = 120
+ROWS_A_CASE = 3
 # A report's rows show the columns that describe the clusters only until they have this many.
-_FILLED_TO, MAX_SHOWN_COLUMNS = 6, 20
+_FILLED_TO = 6
+MAX_SHOWN_COLUMNS = 20
 
 
 def shown_columns(
@@ -46,10 +48,12 @@ def example_rows(
 
     The values are text, and all share one scan.
     """
-    count, reasons = len(cases), [F.when(case, index) for index, case in enumerate(cases)]
+    count = len(cases)
+    reasons = [F.when(case, index) for index, case in enumerate(cases)]
     if lookup is not None:
         name = free_name("_case", df)
-        df, count = lookup.mark(df, name), count + len(lookup.cases)
+        df = lookup.mark(df, name)
+        count = count + len(lookup.cases)
         reasons.append(F.col(name) + len(cases))
     found: list[list[list[str | None]]] = [[] for _ in range(count)]
     if not count:

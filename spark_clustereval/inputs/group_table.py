@@ -49,7 +49,10 @@ class GroupTable:
         staging: Callable[[], Staging | None],
         options: LabelOptions,
     ) -> None:
-        self.columns, self._kind, self._staging, self._staged_in = columns, kind, staging, staging()
+        self.columns = columns
+        self._kind = kind
+        self._staging = staging
+        self._staged_in = staging()
         self._rows = self._staged = rows
         if self._staged_in is not None:
             self._staged = self._staged_in.put(rows)

@@ -52,7 +52,8 @@ def group_columns(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
 
 def stored_group(table: DataFrame) -> Column:
     """Return `group_id` as text that is the same whether its parts were read as numbers or text."""
-    whole, kind = F.col("group_id"), table.schema["group_id"].dataType
+    whole = F.col("group_id")
+    kind = table.schema["group_id"].dataType
     if not isinstance(kind, T.StructType):
         return storable(whole, kind).cast("string")
     parts = (storable(whole[f.name], f.dataType).cast("string").alias(f.name) for f in kind)
@@ -67,7 +68,8 @@ def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
     """Replace a result's `group_id` with the columns that the caller named, and put them first."""
     if not options.is_grouped:
         return table
-    names, others = _names(options), [name for name in table.columns if name != "group_id"]
+    names = _names(options)
+    others = [name for name in table.columns if name != "group_id"]
     whole = F.col("group_id")
     parts = [whole.getField(name) for name in names] if names[1:] else [whole]
     named = zip(parts, names, strict=True)

@@ -165,9 +165,11 @@ def require_clear_clusters(signs: int, column: str) -> None:
     if texts := _texts_in(signs):
         cause = f"holds the text {' and '.join(map(repr, texts))}"
     elif signs & Sign.OUTLIER_NAME:
-        cause, texts = "holds a name that begins with -1_, as BERTopic's outliers have", ["-1_..."]
+        cause = "holds a name that begins with -1_, as BERTopic's outliers have"
+        texts = ["-1_..."]
     elif signs & Sign.PADDED:
-        cause, texts = "holds -1 with leading zeros, such as -001", ["-001"]
+        cause = "holds -1 with leading zeros, such as -001"
+        texts = ["-001"]
     elif noise and signs & Sign.IN_A_STRUCT:
         cause = f"holds {noise} in a field of its struct"
     elif noise and signs & Sign.BELOW_NOISE:

@@ -68,7 +68,8 @@ def match_sampled_truth(
     """Do as `match_truth` does. With a population, labelled records may have been deleted since."""
     if kind.population is None:
         return match_truth(df, truth, options, kind.draws_col)
-    counts, ids = population_counts(df, kind.population, options.id_col), options.id_col
+    counts = population_counts(df, kind.population, options.id_col)
+    ids = options.id_col
     if truth is not None:
         theirs = options.truth_id_col or ids
         # Only what the population had can have been deleted. Any other unknown id is still refused.

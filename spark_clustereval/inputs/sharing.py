@@ -18,7 +18,8 @@ from spark_clustereval.spark.folders import is_connect
 State = TypeVar("State")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
-_MAX_ROWS_IN_A_PLAN, _MAX_REPEATED_CHARACTERS = 20_000, 2**20
+_MAX_ROWS_IN_A_PLAN = 20_000
+_MAX_REPEATED_CHARACTERS = 2**20
 _UPLOADED_FROM = "spark.sql.session.localRelationCacheThreshold"
 _PLAIN_TYPES = {
     kind.simpleString(): kind
@@ -72,7 +73,8 @@ def local_table(
     unfolded = F.concat(F.lit(text), F.expr("substring(string(id), 1, 0)"))
     table = spark.range(0, 1, 1, 1)
     if len(text) > _MAX_REPEATED_CHARACTERS and _is_uploaded(spark, len(text)):
-        table, unfolded = spark.createDataFrame([(text,)], "text string").coalesce(1), F.col("text")
+        table = spark.createDataFrame([(text,)], "text string").coalesce(1)
+        unfolded = F.col("text")
     table = table.select(F.explode(F.from_json(unfolded, "array<array<string>>")))
     typed = (
         from_text(F.expr(f"col[{i}]"), kind).alias(name)

@@ -16,7 +16,8 @@ from spark_clustereval.inputs.columns import Field, fields_of, parts_of
 from spark_clustereval.options import LabelOptions
 
 # Up to so many classes or groups are all checked. Of more, at least the second number are.
-CHECKED_CLASSES, SAMPLED_CLASSES = 10_000, 2000
+CHECKED_CLASSES = 10_000
+SAMPLED_CLASSES = 2000
 # Spark has no Unicode forms, so the hash skips the letters that have several, and odd spaces.
 _OF_SEVERAL_FORMS = r"\P{M}\p{M}+|[\p{IsLatin}\p{Z}&&[^\p{ASCII}]]"
 # Stands between the texts of a group that has several columns.

@@ -86,7 +86,8 @@ def joining_ids(
     df: DataFrame, other: DataFrame, options: LabelOptions, other_id_col: IdCol | None
 ) -> tuple[list[str], list[str] | None]:
     """Return each table's id columns. An id counts within its group, if both tables name that."""
-    ids, theirs = names_in(options.id_col), names_in(other_id_col)
+    ids = names_in(options.id_col)
+    theirs = names_in(other_id_col)
     groups = [
         name
         for name in names_in(options.group_col)
@@ -259,7 +260,8 @@ class _Side(NamedTuple):
 
     def keyed(self) -> DataFrame:
         """Return each row's `key`, null if any part of it is, and its `id` as it is spelt."""
-        key, text = self.keys[0], self.ids[0].column.cast("string")
+        key = self.keys[0]
+        text = self.ids[0].column.cast("string")
         if self.keys[1:]:
             whole = reduce(lambda a, b: a & b, (each.isNotNull() for each in self.keys))
             key = F.when(whole, F.struct(*(k.alias(f"k{i}") for i, k in enumerate(self.keys))))
@@ -282,7 +284,9 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
     keyed = [table.keyed() for table in tables]
     tagged = [keyed[i].select("key", F.lit(i).alias("side")) for i in (0, 1)]
     by_key = tagged[0].union(tagged[1]).groupBy("key")
-    key, left, right = F.col("key"), F.col("n0"), F.col("n1")
+    key = F.col("key")
+    left = F.col("n0")
+    right = F.col("n1")
     counted = by_key.agg(*(count_if(F.col("side") == i).alias(f"n{i}") for i in (0, 1)))
     found = counted.agg(
         *(F.sum(F.when(key.isNull(), F.col(f"n{i}"))).alias(f"null{i}") for i in (0, 1)),

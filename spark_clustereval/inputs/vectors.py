@@ -171,7 +171,8 @@ def as_vector(field: Field) -> Features | None:
         floats = isinstance(kind.elementType, T.FloatType)
         return Features(name, column if floats else column.cast("array<double>"), F.size(column))
     if isinstance(kind, T.UserDefinedType):
-        column, kind = F.unwrap_udt(column), kind.sqlType()
+        column = F.unwrap_udt(column)
+        kind = kind.sqlType()
     # The struct alone is what formats without Spark's metadata keep of a vector.
     if isinstance(kind, T.StructType) and set(kind.names) == {"type", "size", "indices", "values"}:
         values = column.getField("values").cast("array<double>")
@@ -210,7 +211,8 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     dropping = option_text("invalid_features", "drop")
     remedy = f", or set {dropping} to leave them out" if counts else ""
     if widths:
-        usual, limit = max(widths, key=lambda each: (widths[each], each)), features.max_width
+        usual = max(widths, key=lambda each: (widths[each], each))
+        limit = features.max_width
         if usual > limit:
             too_wide = f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"
             counts[features.name, too_wide] = widths[usual]

@@ -43,7 +43,8 @@ def change_rates(
     n, a, b = map(F.col, "nab")
     mass = F.when(n.isNotNull(), F.col("mass"))
     copies = mass / n
-    new, old = F.col("cluster").isNotNull(), F.col("label").isNotNull()
+    new = F.col("cluster").isNotNull()
+    old = F.col("label").isNotNull()
 
     def over(key: str, other: str, aggregate: Column, if_alone: Column) -> Column:
         if options.unclustered == "one_cluster":
@@ -69,7 +70,8 @@ def change_rates(
             "merged": over("label", "cluster", F.max(mixed), mixed),
         }
     )
-    split, merged = F.col("pieces") > 1.5, F.col("merged")
+    split = F.col("pieces") > 1.5
+    merged = F.col("merged")
     # Under "no_credit", a row counts only on the side that has it, and keeps no companion.
     has_new, has_old = (side | F.lit(options.unclustered != "no_credit") for side in (new, old))
     kept = F.when(has_new & has_old, n).otherwise(0)
@@ -84,7 +86,8 @@ def change_rates(
         return F.sum(F.when(condition, F.col("rows")))
 
     # By default, noise is part of its run. Under a policy that was asked for, it has no cluster.
-    in_new, in_old = F.col("in_new"), F.col("in_old")
+    in_new = F.col("in_new")
+    in_old = F.col("in_old")
     is_new, is_old = (in_new, in_old) if options.unclustered is None else (new, old)
     added = is_new & ~is_old
     # By default noise is scored as clusters of one row, but is not counted among the clusters.
@@ -129,7 +132,8 @@ def change_rates(
     new_rows, new_noise, old_rows, old_noise, shared_rows, ungrouped, signs = (
         value or 0 for value in row[len(totals) :]
     )
-    bad_weight, cautions = found.pop("bad_weight", 0), []
+    bad_weight = found.pop("bad_weight", 0)
+    cautions = []
     for field, noise, seen in zip(ids, (new_noise, old_noise), split_signs(signs), strict=True):
         side = options.replace(cluster_col=field.name, label_col=None)
         counts = RowCounts(found["n_rows"], noise, bad_weight=bad_weight, cluster_signs=seen)

@@ -44,7 +44,9 @@ def label_state(
 ) -> Labels:
     """Choose the state for the kind of truth that an evaluation's options describe."""
     check_kind(options)
-    labels, kind, truth = LabelOptions.of(options), KindOptions.of(options), options["truth"]
+    labels = LabelOptions.of(options)
+    kind = KindOptions.of(options)
+    truth = options["truth"]
     if kind.membership_col is not None:
         labels = labels.replace(cluster_col=kind.membership_col)
 

@@ -40,7 +40,9 @@ def compare_runs(
 ) -> Comparison:
     """Compare the two columns. A row that one of the runs does not hold is never compared."""
     options = labels.given
-    df, new, old = runs.matched.df, runs.new.clusters, runs.old.clusters
+    df = runs.matched.df
+    new = runs.new.clusters
+    old = runs.old.clusters
     baseline_col = old.name
     compared = _compared(runs, options)
     cells = _with_pieces(_counted(runs, options))

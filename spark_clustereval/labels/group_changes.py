@@ -36,9 +36,12 @@ def group_changes(
 
     `labels` is the state of the whole input, which has the options and the place for staging.
     """
-    rows, metrics, scores = _with_agreement(rates), [], {}
+    rows = _with_agreement(rates)
+    metrics = []
+    scores = {}
     if isinstance(after, GroupedLabels):
-        before, metrics = after.of_rows(after.matched, cluster_col=baseline_col), after.metrics
+        before = after.of_rows(after.matched, cluster_col=baseline_col)
+        metrics = after.metrics
         scores = score_changes(before.scores(metrics), after.scores(metrics))
         earlier = before.table.frame.selectExpr("group_id", *(f"{n} AS old_{n}" for n in metrics))
         both = after.table.frame.select("group_id", *metrics).join(earlier, "group_id")

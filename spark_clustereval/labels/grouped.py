@@ -83,7 +83,8 @@ class GroupedLabels(Labels):
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
-        name, basis = metric.name, (metric, self.contingency.totals, self.options.include_self)
+        name = metric.name
+        basis = (metric, self.contingency.totals, self.options.include_self)
         pooled = {} if name in ONLY_BY_GROUP else {name: score_of_totals(*basis)}
         if name in ONLY_POOLED:
             return pooled
@@ -102,7 +103,8 @@ class GroupedLabels(Labels):
         return count_cells(self.matched.df, self.options).repartition("group_id")
 
     def _summarised(self, cells: DataFrame) -> Contingency:
-        options, counts = self.options, {"rows": "n_rows", "real_clusters": "n_clusters"}
+        options = self.options
+        counts = {"rows": "n_rows", "real_clusters": "n_clusters"}
         counts["unclustered"] = "n_unclustered"
         if options.label_col is not None:
             counts |= {"classes": "n_classes", "unlabelled": "n_unlabelled"}
@@ -112,18 +114,21 @@ class GroupedLabels(Labels):
         totals = {name: f"{_NOT_SUMS.get(name, 'sum')}(total_{name})" for name in _POOLED}
         totals["spellings"] = "flatten(collect_list(IF(size(spellings) > 0, spellings, NULL)))"
         totals |= discounts_over_groups(self.metrics, options)
-        kind, columns = cells.schema["group_id"].dataType, [*counts.values(), *self.metrics]
+        kind = cells.schema["group_id"].dataType
+        columns = [*counts.values(), *self.metrics]
         with explaining_missing_packages():
             table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)
         found = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
         pooled = LabelTotals(**found | {"beta": float(options.beta)})
         with self.matched.explaining_gaps():
             checks = table.found["spellings"], table.found["ungrouped"]
-            self._table, self._contingency = table, checked_contingency(pooled, options, *checks)
+            self._table = table
+            self._contingency = checked_contingency(pooled, options, *checks)
         return self._contingency
 
     def _scored(self, cells: DataFrame) -> DataFrame:
-        options, queries = self.options, queries_for(self.metrics)
+        options = self.options
+        queries = queries_for(self.metrics)
         records = histograms_of(cells, options)
         key = compact_key(find(records, "group_id", "group_col"))
         if queries:

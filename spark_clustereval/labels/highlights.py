@@ -20,11 +20,15 @@ from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.arrays import Array
 
-HEAT_CLASSES, HEAT_CLUSTERS, SAMPLED_CLASSES = 20, 26, 2000
+HEAT_CLASSES = 20
+HEAT_CLUSTERS = 26
+SAMPLED_CLASSES = 2000
 # One more than the report shows, so that it can tell whether its table is cut.
-WORST, MERGES = 9, 6
+WORST = 9
+MERGES = 6
 # Where the clusters are too many to list, so many of the worst are.
-LOSING_CLUSTERS, MAIN_CLASSES = 100, 3
+LOSING_CLUSTERS = 100
+MAIN_CLASSES = 3
 # A smaller loss is rounding.
 _NO_LOSS = 1e-15
 _LOSS = "size * round(2 - precision - recall, 12)"
@@ -68,7 +72,8 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
         losing = losing.union(
             _losing_most(state, cells, "label", HEAT_CLASSES, "recall", "precision")
         )
-        cells, many = _of_groups(cells, chosen.union(losing)), False
+        cells = _of_groups(cells, chosen.union(losing))
+        many = False
     table = by_group(state, cells, CLASSES).selectExpr("*", f"{_LOSS} AS loss")
     if many:
         worst = [F.desc("lost_recall"), F.col("label")], WORST

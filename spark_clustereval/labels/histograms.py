@@ -138,7 +138,8 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
 
 def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
     """Group by class or by size, and then the classes by their size too."""
-    include_self, lone = options.include_self, options.unlabelled == "singletons"
+    include_self = options.include_self
+    lone = options.unlabelled == "singletons"
     first = {
         "mass": "sum(mass)",
         "precision": "sum(mass * precision)",
@@ -158,7 +159,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         "f1_macro": f"{f1_sql('precision', recall)} / mass",
         "top_macro": "top / mass",
     }
-    size, class_size = "size", "mass"
+    size = "size"
+    class_size = "mass"
     second = {name: f"sum({name})" for name in ("mass", "precision", "matched")}
     second |= {name: f"sum(IF(side = {CLASSES}, {sql}, 0))" for name, sql in of_classes.items()}
     second["rows"] = second["mass"]
@@ -169,7 +171,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         second |= {name: f"sum({name})" for name in ("earning", "lone_precision", "lone_f1")}
     if options.weight_col is not None:
         # Fractional sizes do not repeat: they share the bin null, which sums what entropy needs.
-        size, class_size = "IF(size = rint(size), size, NULL)", "IF(mass = rint(mass), mass, NULL)"
+        size = "IF(size = rint(size), size, NULL)"
+        class_size = "IF(mass = rint(mass), mass, NULL)"
         totals = {n: f"sum({n})" for n in ("rows", "bad_weight", "zero_weight", "fractional")}
         first |= totals | {
             "groups": "sum(IF(size > 0, mass / size, 0))",
@@ -186,7 +189,8 @@ def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
         *keys, F.expr(f"IF({_BY_CLASS}, label, NULL) AS class"), F.expr(f"{size} AS bin")
     ).agg(*(F.expr(f"{sql} AS {name}") for name, sql in first.items()))
     if checks_spelling(emitted.schema["label"].dataType, options):
-        groups, keys = with_sampled_spelling(groups, "class"), [*keys, "spelling"]
+        groups = with_sampled_spelling(groups, "class")
+        keys = [*keys, "spelling"]
     by_size = groups.groupBy(*keys, F.expr(f"IF({_BY_CLASS}, {class_size}, bin) AS size"))
     return by_size.agg(*(F.expr(f"{sql} AS {name}") for name, sql in second.items()))
 

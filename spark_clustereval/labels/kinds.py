@@ -88,7 +88,9 @@ class SampledLabels(Labels):
 
     @cached_property
     def matched(self) -> Matched:
-        found, population, ids = self.join(), self.kind.population, self.given.id_col
+        found = self.join()
+        population = self.kind.population
+        ids = self.given.id_col
         if population is None:
             return found
         return found._replace(df=among(found.df, ids, population, ids, "population"))
@@ -128,7 +130,8 @@ class SampledLabels(Labels):
         return table.drop("known", "labelled", "lost_precision", "lost_precision_share")
 
     def slice_metrics(self, options: BreakdownOptions) -> DataFrame:
-        df, found = self.matched.df, self.sample.slices(options.slice_col)
+        df = self.matched.df
+        found = self.sample.slices(options.slice_col)
         rows = [(value, *row) for value, each in found.items() for row in metric_rows(Scores(each))]
         estimates = df.sparkSession.createDataFrame(rows, f"slice string, {ROW_SCHEMA}")
         slices = find(df, options.slice_col, "slice_col").column.cast("string").alias("slice")
@@ -170,7 +173,8 @@ class Memberships(Labels):
     """An item may be in several clusters: by degrees, or as a set, beside a set of labels."""
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        df, options = self.matched.df, self.options
+        df = self.matched.df
+        options = self.options
         with self.matched.explaining_gaps():
             if self.kind.overlapping:
                 scores = score_sets(df, options, cluster_sets(df, options))

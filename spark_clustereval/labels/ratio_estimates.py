@@ -65,7 +65,8 @@ def estimate_doing_nothing(
 
     The adjusted score is NaN if the sample shows nothing that doing nothing would get wrong.
     """
-    sizes, draws = classes.sizes, classes.draws
+    sizes = classes.sizes
+    draws = classes.draws
     unsampled = 1 - sampled_share
     weight = 1 / sizes if by_size else np.ones(len(sizes))
     singletons_recall = _ratio(weight, weight * sizes, draws)
@@ -92,7 +93,9 @@ def estimate_change(
     before: Classes, after: Classes, by_size: bool, sampled_share: float = 0
 ) -> dict[str, RatioEstimate]:
     """Estimate how each score changed. Most of a class's error is in both scores, and cancels."""
-    found, draws, old = {}, after.draws, _ratios(before, by_size)
+    found = {}
+    draws = after.draws
+    old = _ratios(before, by_size)
     for name, new in _ratios(after, by_size).items():
         change = new.value - old[name].value
         error, freedom = _error_of(new.influence - old[name].influence, draws, 1 - sampled_share)
@@ -166,7 +169,9 @@ def _ratios(classes: Classes, by_size: bool) -> dict[str, Ratio]:
     def ratio(numerator: Array, denominator: Array) -> Ratio:
         return _ratio(weight * numerator, weight * denominator, classes.draws)
 
-    precision, recall, shared = classes.precision, classes.squares / b, classes.squares - b
+    precision = classes.precision
+    recall = classes.squares / b
+    shared = classes.squares - b
     one = np.ones(len(b))
     ratios = {
         "bcubed_precision": ratio(precision, b),
@@ -183,14 +188,16 @@ def _ratios(classes: Classes, by_size: bool) -> dict[str, Ratio]:
 
 
 def _harmonic(precision: Ratio, recall: Ratio) -> Ratio:
-    p, r = precision.value, recall.value
+    p = precision.value
+    r = recall.value
     influence = 2 * (r * r * precision.influence + p * p * recall.influence) / (p + r) ** 2
     return Ratio(2 * p * r / (p + r), influence, precision.shares)
 
 
 def _error_of(influence: Array, draws: Array, unsampled: float) -> tuple[float, float]:
     """Return the standard error, and how many classes it rests on in effect."""
-    terms, count = influence**2, draws.sum()
+    terms = influence**2
+    count = draws.sum()
     error = math.sqrt(unsampled * (draws @ terms) * count / max(count - 1, 1))
     return error, (draws @ terms) ** 2 / (draws @ terms**2) if error > 1e-12 else count
 
@@ -204,7 +211,8 @@ def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimat
     """
     from scipy.special import betaincinv
 
-    value, count = min(1.0, float(ratio.value)), draws.sum()
+    value = min(1.0, float(ratio.value))
+    count = draws.sum()
     error, freedom = _error_of(ratio.influence, draws, unsampled)
     if unsampled == 0:
         return RatioEstimate(value, 0.0, (value, value), count)

@@ -52,7 +52,8 @@ class ClassSample:
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
         """Return the sampled classes' keys in order, and their sums under these clusters."""
-        options, draws_col = self.options.replace(cluster_col=cluster_col), self._kind.draws_col
+        options = self.options.replace(cluster_col=cluster_col)
+        draws_col = self._kind.draws_col
         cells = self._cells(options, {})
         sums = (
             "sum(mass)",
@@ -150,7 +151,8 @@ class ClassSample:
         return {v: {n: self._score(e) for n, e in each.items()} for v, each in found.items()}
 
     def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
-        df, draws_col = self._df, self._kind.draws_col
+        df = self._df
+        draws_col = self._kind.draws_col
         draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
         # A class whose rows disagree on its draws falls into more cells, and is refused.
         label = label_field(df, options).column

@@ -63,7 +63,8 @@ def scores_of_table(
 
 
 def _of_whole_table(metric: Metric, labels: LabelState) -> Score:
-    totals, include_self = labels.contingency.totals, labels.options.include_self
+    totals = labels.contingency.totals
+    include_self = labels.options.include_self
     if why := why_undefined(metric, totals, include_self):
         return why
     for query in entity_scores.queries_for([metric.name]):
@@ -86,7 +87,8 @@ def adjusted_score(value: float) -> Score:
 
 
 def why_undefined(metric: Metric, totals: LabelTotals, include_self: bool) -> Score | None:
-    cells, tangle = entity_scores.MAX_MATCHED_CELLS, entity_scores.MAX_MATCHED_GROUP
+    cells = entity_scores.MAX_MATCHED_CELLS
+    tangle = entity_scores.MAX_MATCHED_GROUP
     reasons = {
         "fractional": FRACTIONAL,
         "uncredited": NO_CREDIT,

@@ -34,7 +34,8 @@ class StableIds:
         options: LabelOptions,
     ) -> None:
         self._cells, self._rows, (self._new, self._old), self._marks = cells, rows, runs, marks
-        self._options, self._groups = options, options.group_keys
+        self._options = options
+        self._groups = options.group_keys
 
     def _choices(self) -> DataFrame:
         """Mark one cell of each cluster and of each baseline cluster, and the kept cells."""
@@ -90,7 +91,8 @@ class StableIds:
         return F.when(is_new, F.concat(F.lit("e"), digest.substr(1, 32))).otherwise(baseline)
 
     def moved_items(self) -> DataFrame:
-        new, old = self._new.column, self._old.column
+        new = self._new.column
+        old = self._old.column
         keys = {"cluster": new, "label": old, **group_columns(self._rows, self._options)}
         names = {name: free_name(f"_{name}", self._rows) for name in keys}
         kept = self._choices().where("kept").select(*keys).toDF(*names.values())

@@ -56,7 +56,8 @@ class LabelState:
     def __init__(
         self, join: Callable[[], Matched], options: LabelOptions, staging: Staging | None = None
     ) -> None:
-        self.join, self._staging = join, staging
+        self.join = join
+        self._staging = staging
         # The options with the columns' names as the caller gave them, before any join.
         self.given = options if options.label_col else options.replace(min_class_size=1)
         self._keys = ["cluster", "label", *(["piece"] if options.has_singletons else [])]
@@ -122,7 +123,8 @@ class LabelState:
     @contextmanager
     def staging_in(self, staging: Staging) -> Iterator[None]:
         """Use a place that someone else cleans up, unless this state has its own."""
-        own, self._staging = self._staging, self._staging or staging
+        own = self._staging
+        self._staging = self._staging or staging
         try:
             yield
         finally:
@@ -131,7 +133,8 @@ class LabelState:
 
     def require_whole_weights(self) -> None:
         """A table has no place for a note, so what makes a score undefined is an error there."""
-        df, options = self.matched.df, self.options
+        df = self.matched.df
+        options = self.options
         if options.include_self or options.weight_col is None:
             return
         fractions = df.where(~is_whole(ItemColumns.of(df, options).weight))
@@ -206,7 +209,8 @@ class LabelState:
     def _on_the_driver(self, staged: DataFrame | None) -> DataFrame | None:
         """Return the cells as a table of one partition, or None if their ids are too long."""
         counted = self._unsized if staged is None else staged
-        keys, listed = self._keys, self.contingency.listed
+        keys = self._keys
+        listed = self.contingency.listed
         rows: list[Any]
         if listed is None:
             texts = with_text_ids(counted, *keys).select(*keys, "rows", "mass")

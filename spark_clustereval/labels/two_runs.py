@@ -43,11 +43,9 @@ def side_by_side(
     In one table, a null says that the row is absent from that run, unless `unclustered` says what
     else to do with it. Between two tables, only an id that a table lacks is absent.
     """
-    baseline, baseline_col, baseline_id_col = (
-        asked.baseline,
-        asked.baseline_col,
-        asked.baseline_id_col,
-    )
+    baseline = asked.baseline
+    baseline_col = asked.baseline_col
+    baseline_id_col = asked.baseline_id_col
     if baseline is None and (baseline_col is None or baseline_id_col is not None):
         raise InputError(
             f"Give {option_text('baseline_col')}, or a baseline table with {option_text('id_col')}."
@@ -70,11 +68,13 @@ def side_by_side(
         both = match_table(
             matched.df, earlier, "baseline", [name], *ids, options.weight_col, options
         )
-        matched, name = matched._replace(df=both.df), both.names[name]
+        matched = matched._replace(df=both.df)
+        name = both.names[name]
 
     def run(column: str, mark: str) -> RunColumn:
         side = options.replace(cluster_col=column, label_col=None)
-        signs, holds = row_signs(matched.df, side), F.col(mark).isNotNull()
+        signs = row_signs(matched.df, side)
+        holds = F.col(mark).isNotNull()
         if baseline is None and options.unclustered in (None, "drop"):
             holds &= signs.bitwiseAND(Sign.MISSING) == 0
         return RunColumn(cluster_field(matched.df, side), holds, F.when(holds, signs).otherwise(0))

@@ -27,7 +27,8 @@ def with_components(
     A row in no link has its own id there, or else null if `unpaired` is "null".
     """
     require_choice("unpaired", unpaired, ("singletons", "null"))
-    df, ids = links.df, links.ids
+    df = links.df
+    ids = links.ids
     if not isinstance(output_col, str) or not output_col:
         raise InputError(f"output_col must be a column name; got {output_col!r}.")
     if has_column(df, output_col):
@@ -47,7 +48,8 @@ def with_components(
     name = F.coalesce(
         *(F.min(each).over(Window.partitionBy("root")) for each in (plain, F.col("id")))
     )
-    own, smallest = free_name("_key", df), free_name("_min", df)
+    own = free_name("_key", df)
+    smallest = free_name("_min", df)
     named = roots.select(F.col("key").alias(own), name.alias(smallest))
     cluster = F.col(smallest) if unpaired == "null" else F.coalesce(F.col(smallest), ids.column)
     return df.join(named, links.key == F.col(own), "left").select(

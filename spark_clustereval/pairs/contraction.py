@@ -114,7 +114,8 @@ def _shrunk(
         if choices:
             lineage.release(previous)
         choices.append(chosen)
-        items, left = _ends(links), links.count()
+        items = _ends(links)
+        left = links.count()
         size = Size(min(size.items, 2 * left), left)
     return _Shrunk(items, links, choices)
 
@@ -125,7 +126,8 @@ def _lowest_neighbours(both_ways: DataFrame, number: int) -> DataFrame:
     Items that choose alike are connected, and each link still ties the choices of its two ends. So
     the components stay as they are (Bögeholz, Brand and Todor, 2020).
     """
-    own, theirs = f"xxhash64(key, {number})", f"xxhash64(other, {number})"
+    own = f"xxhash64(key, {number})"
+    theirs = f"xxhash64(other, {number})"
     best = both_ways.groupBy("key").agg(F.expr(f"min_by(other, {theirs}) AS other"))
     return best.selectExpr("key", f"IF({theirs} < {own}, other, key) AS chosen")
 

@@ -38,7 +38,8 @@ class NoTruth:
     """Only the number and the sizes of the clusters. The other kinds add their scores to those."""
 
     def __init__(self, links: Links, rows: int) -> None:
-        self.links, self.rows = links, rows
+        self.links = links
+        self.rows = rows
         # SQL over the fields of `Totals` for the scores of which the curve keeps the best.
         self.rankings: dict[str, str] = {}
 
@@ -81,7 +82,8 @@ class NoTruth:
 class JudgedTruth(NoTruth):
     def __init__(self, links: Links, rows: int, judged: JudgedPairs) -> None:
         super().__init__(links, rows)
-        self._judged, matches = judged, judged.counts.matches
+        self._judged = judged
+        matches = judged.counts.matches
         self.rankings = {
             "judged_precision": "try_divide(joined_matches, joined)",
             "judged_recall": f"try_divide(joined_matches, {matches})",
@@ -103,7 +105,8 @@ class LabelledTruth(NoTruth):
     """In `singletons`, every row is a cluster of its own, which is where the curve starts from."""
 
     def __init__(self, links: Links, rows: int, singletons: Labels) -> None:
-        self._labels, self._in_input = singletons, F.col(singletons.options.cluster_col).isNotNull()
+        self._labels = singletons
+        self._in_input = F.col(singletons.options.cluster_col).isNotNull()
         if singletons.options.unclustered != "drop":
             rows += int(singletons.matched.counts.get("n_only_in_truth", Score(0)).value)
         super().__init__(links, rows)
@@ -121,14 +124,17 @@ class LabelledTruth(NoTruth):
 
     def formulas(self) -> dict[str, str]:
         # The adjusted score rises with F1, so it needs no ranking of its own.
-        f1, trivial = self.rankings["bcubed_f1"], f"{self._trivial}D"
+        f1 = self.rankings["bcubed_f1"]
+        trivial = f"{self._trivial}D"
         return super().formulas() | {
             "bcubed_f1_trivial": trivial,
             "bcubed_f1_adjusted": f"try_divide({f1} - {trivial}, 1 - {trivial})",
         }
 
     def items(self) -> DataFrame:
-        df, options, key = self._labels.matched.df, self._labels.options, self.links.key
+        df = self._labels.matched.df
+        options = self._labels.options
+        key = self.links.key
         in_class = self._in_input | F.lit(options.unclustered != "drop")
         known = class_columns(df, options, key, in_class)
         # The ids that only the truth has count in their classes, but no pair may refer to them.
@@ -175,7 +181,8 @@ class SampledTruth(LabelledTruth):
     def _prepare(self) -> None:
         self._sample = sample = self._labels.sample
         self._names, self._start = sample.classes_of(sample.options.cluster_col)
-        w, b = sample.weights(self._start), self._start.sizes
+        w = sample.weights(self._start)
+        b = self._start.sizes
         self.rankings = _rankings(
             _mean_sql("precision", w @ self._start.precision, w @ b),
             _mean_sql("recall", w @ (self._start.squares / b), w @ b),
@@ -188,7 +195,9 @@ class SampledTruth(LabelledTruth):
         self._weights = dict(zip(self._names, w.tolist(), strict=True))
 
     def items(self) -> DataFrame:
-        df, options, key = self._labels.matched.df, self._labels.options, self.links.key
+        df = self._labels.matched.df
+        options = self._labels.options
+        key = self.links.key
         size = class_columns(
             df, options, key, self._in_input | F.lit(options.unclustered != "drop")
         )[1]
@@ -208,7 +217,8 @@ class SampledTruth(LabelledTruth):
             yield self._sample.scores(classes) | self._labels.matched.counts
 
     def _classes_at(self, cutoffs: list[float], rows: DataFrame) -> Iterator[Classes]:
-        labels, start = self._names, self._start
+        labels = self._names
+        start = self._start
         if len(labels) * len(cutoffs) > MAX_CLASS_SUMS:
             raise InputError(
                 f"{len(labels):,} sampled classes at {len(cutoffs):,} thresholds are more than the "

@@ -21,7 +21,8 @@ from spark_clustereval.worker.graphs.kruskal import Judged
 
 # A curve sends the judged pairs to every task.
 MAX_JUDGED_PAIRS = 1_000_000
-_SPLINK, _MAX_ANSWERS = "clerical_match_score", 1000
+_SPLINK = "clerical_match_score"
+_MAX_ANSWERS = 1000
 _CAUTION = (
     "These scores describe the judged pairs, not the table: they depend on how those pairs were "
     "chosen. For the table's own precision, use sample_for_review."
@@ -68,7 +69,8 @@ class JudgedPairs:
         match_col: str,
     ) -> None:
         ends = PairOptions(left_col=ends.left_col, right_col=ends.right_col, score_col=None)
-        self.links, answer = Links(df, pairs, id_col, ends, None), _answers(pairs, match_col)
+        self.links = Links(df, pairs, id_col, ends, None)
+        answer = _answers(pairs, match_col)
         self.links.check()
         given = self.links.pairs({"match": answer}).where("key != other")
         keys = F.least("key", "other").alias("key"), F.greatest("key", "other").alias("other")
@@ -153,7 +155,8 @@ class JudgedScores(Scores):
         self, scores: Mapping[str, Score], wrong: DataFrame, options: Mapping[str, Any]
     ) -> None:
         super().__init__(scores)
-        self.wrong, self.options = wrong, options
+        self.wrong = wrong
+        self.options = options
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A DataFrame cannot be pickled.

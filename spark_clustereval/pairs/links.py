@@ -61,9 +61,13 @@ class Links:
         options: PairOptions,
         threshold: float | None,
     ) -> None:
-        self.df, self.ids, self._pairs, self.options = df, item_id(df, id_col), pairs, options
+        self.df = df
+        self.ids = item_id(df, id_col)
+        self._pairs = pairs
+        self.options = options
         threshold = None if threshold is None else require_threshold("threshold", threshold)
-        self.id_col, self._salt = id_col, 0
+        self.id_col = id_col
+        self._salt = 0
         if options.component_col is not None:
             id_field(df, options.component_col, "component_col")
         self._parts = [

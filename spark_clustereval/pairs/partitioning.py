@@ -81,7 +81,9 @@ def _quantiles(links: Links) -> list[float]:
 
 def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Lineage) -> Partition:
     """Bisect for the lowest cutoff whose clusters all fit. The first of them is known not to."""
-    pairs, low, high = links.linking(), 0, len(cutoffs)
+    pairs = links.linking()
+    low = 0
+    high = len(cutoffs)
     groups = links.items().limit(0).selectExpr("key", "key AS group_id")
     while high - low > 1:
         middle = (low + high) // 2
@@ -95,7 +97,8 @@ def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Li
             low = middle
         else:
             lineage.release(groups)
-            high, groups = middle, found
+            high = middle
+            groups = found
     floor = cutoffs[high] if high < len(cutoffs) else np.inf
     rest = lineage.cut(renamed(pairs, groups, "left"))
     scores = merge_scores(rest, size._replace(links=rest.count()), lineage)

@@ -50,7 +50,8 @@ def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Total
         sums = row.asDict()
         cutoff = sums.pop("cutoff")
         steps[cutoff] = Totals(**sums)
-    totals, running = {}, Totals()
+    totals = {}
+    running = Totals()
     for cutoff in reversed(rising):
         step = steps.get(cutoff, Totals())
         added = (before + more for before, more in zip(running[1:], step[1:], strict=True))

@@ -28,7 +28,8 @@ MAX_DRAWN_RECORDS = 40
 
 def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence[str]) -> DataFrame:
     """`links` has every scored pair, whatever threshold made the clusters."""
-    df, cluster = links.df, cluster_field(links.df, options)
+    df = links.df
+    cluster = cluster_field(links.df, options)
     fields = [atomic_or_struct(df, name, "conflict_cols") for name in conflict_cols]
     links.check()
     check_rows(count_rows(df, options), options)
@@ -46,7 +47,8 @@ def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence
         counted = (
             df.select(group, *values).groupBy("group_id").agg(F.expr(f"{further} AS conflicts"))
         )
-        found, conflicts = found.join(counted, "group_id"), F.col("conflicts")
+        found = found.join(counted, "group_id")
+        conflicts = F.col("conflicts")
     # The mean finds loose clusters, and the weakest link two tight ones that hang together.
     merit = F.expr("mean_score + weakest_link")
     cluster_id = id_of_compact(F.col("group_id"), cluster.type)
@@ -83,7 +85,8 @@ class ClusterLinks(NamedTuple):
 def links_of_cluster(
     links: Links, options: LabelOptions, cluster: object, show_cols: Sequence[str]
 ) -> ClusterLinks:
-    df, clusters = links.df, cluster_field(links.df, options)
+    df = links.df
+    clusters = cluster_field(links.df, options)
     wanted = F.lit(cluster) if not isinstance(cluster, tuple) else F.struct(*map(F.lit, cluster))
     if isinstance(clusters.type, T.StringType) or isinstance(cluster, str):
         own = df.where(text_of(clusters.column, clusters.type) == str(cluster))

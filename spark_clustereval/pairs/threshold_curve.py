@@ -56,7 +56,8 @@ def curve_of(
 
     Scored so, the rows give the classes' sizes, and meet the usual checks.
     """
-    given, id_col = checked_thresholds(thresholds), singletons.given.id_col
+    given = checked_thresholds(thresholds)
+    id_col = singletons.given.id_col
     if given is None:
         links = Links.of_all_scores(df, pairs, id_col, columns)
     else:
@@ -84,7 +85,10 @@ class _Search:
     def __init__(
         self, truth: NoTruth, items: int, given: Sequence[float] | None, staging: StagingPlace
     ) -> None:
-        self._truth, self._links, self._items, self._staging = truth, truth.links, items, staging
+        self._truth = truth
+        self._links = truth.links
+        self._items = items
+        self._staging = staging
         self._given = {threshold: truth.links.score.cutoff(threshold) for threshold in given or ()}
         self._limit = ""
 
@@ -155,7 +159,8 @@ class _Search:
         self, scores: dict[float, dict[str, Score]], partition: Partition
     ) -> dict[float, dict[str, Score]]:
         """Add the cutoffs at which a cluster outgrows a task. They have the number of clusters."""
-        most, last = tasks.FOR_MERGES.items, scores[min(scores)]
+        most = tasks.FOR_MERGES.items
+        last = scores[min(scores)]
         below = self._links.score.stricter_than(max(partition.merges_below))
         self._limit = (
             f" {below}, where a cluster has more than the {most:,} items that a task takes"

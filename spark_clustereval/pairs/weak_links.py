@@ -20,7 +20,8 @@ from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_reca
 def bridges_in_clusters(
     labels: LabelState, pairs: DataFrame, columns: PairOptions, threshold: float | None
 ) -> DataFrame:
-    df, options = labels.matched.df, labels.options
+    df = labels.matched.df
+    options = labels.options
     cluster = cluster_field(df, options)
     links = Links(df, pairs, options.id_col, columns, threshold)
     links.check()

@@ -26,8 +26,11 @@ from spark_clustereval.reporting.page import Finding, Table, table_of
 from spark_clustereval.reporting.wording import counted, plain_numbers, shown
 from spark_clustereval.worker.advice.silhouette_change import Change, surest_rise
 
-_LISTED, _LISTED_ROWS = 8, 20
-_SPLIT, _MERGE, _MOVE = "Candidates to split", "Candidates to merge", "Rows to move"
+_LISTED = 8
+_LISTED_ROWS = 20
+_SPLIT = "Candidates to split"
+_MERGE = "Candidates to merge"
+_MOVE = "Rows to move"
 _Candidate = TypeVar("_Candidate", SplitCandidate, SimilarPair)
 
 

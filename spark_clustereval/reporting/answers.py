@@ -25,8 +25,10 @@ _GRADES = {
     "poorly": 0,
 }
 # One fault costs more from this many times the other, and one place matters from this share.
-_MORE, _MATTERS = 1.2, 0.05
-LOST_RECALL, LOST_PRECISION = "Classes that lose most recall", "Clusters that lose most precision"
+_MORE = 1.2
+_MATTERS = 0.05
+LOST_RECALL = "Classes that lose most recall"
+LOST_PRECISION = "Clusters that lose most precision"
 
 
 def has_bcubed(scores: Scores) -> bool:
@@ -100,7 +102,8 @@ def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
     if split > min(_MORE * merged, merged + findings.GAP):
         which = f"{splits.capitalize()} cost more than merges"
     elif merged > min(_MORE * split, split + findings.GAP):
-        which, costs = f"Merges cost more than {splits}", costs[::-1]
+        which = f"Merges cost more than {splits}"
+        costs = costs[::-1]
     yield f"{which}: on average, {costs[0]}, and {costs[1]}."
 
 
@@ -126,8 +129,11 @@ def of_worst_place(
         )
         return
     if classes and (splits_cost_more(scores) or not clusters):
-        row, evidence, remedy = classes[0], LOST_RECALL, "link more, or use fewer clusters"
-        place, share = f"the class “{clipped(shown(row.label), 40)}”", row.lost_recall_share
+        row = classes[0]
+        evidence = LOST_RECALL
+        remedy = "link more, or use fewer clusters"
+        place = f"the class “{clipped(shown(row.label), 40)}”"
+        share = row.lost_recall_share
         pieces = (
             f"is in {row.n_clusters:,} pieces"
             if row.n_clusters > 1
@@ -137,11 +143,15 @@ def of_worst_place(
             f"Start with {place}, which {pieces} and causes {percent(share)} of the lost recall."
         )
     elif clusters:
-        row, evidence, remedy = clusters[0], LOST_PRECISION, "link less, or use more clusters"
-        place, share = f"the cluster “{cards.name(row.cluster)}”", row.lost_precision_share
+        row = clusters[0]
+        evidence = LOST_PRECISION
+        remedy = "link less, or use more clusters"
+        place = f"the cluster “{cards.name(row.cluster)}”"
+        share = row.lost_precision_share
         action = f"Start by splitting {place}, which causes {percent(share)} of the lost precision."
         if scores.interval("bcubed_f1"):
-            share, action = 1, f"Of the labelled rows, {place} loses the most precision."
+            share = 1
+            action = f"Of the labelled rows, {place} loses the most precision."
     else:
         return
     if share < _MATTERS:

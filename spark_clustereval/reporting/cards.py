@@ -20,7 +20,8 @@ from spark_clustereval.reporting.page import CLUSTERS, ClusterCard, Table
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.stability import Stability
 
-MAX_LISTED, _LARGEST = 2000, 200
+MAX_LISTED = 2000
+_LARGEST = 200
 # A number is worth naming if its mean is this many standard deviations from the overall one.
 NOTABLE = 0.2
 
@@ -37,8 +38,11 @@ class Cards:
     def __init__(
         self, labels: LabelState, profiles: Sequence[Any], losing: Sequence[str], scored: bool
     ) -> None:
-        self._labels, totals, chosen = labels, labels.contingency.totals, None
-        self._total, self._whole = round(totals.real_clusters), totals.clustered
+        self._labels = labels
+        totals = labels.contingency.totals
+        chosen = None
+        self._total = round(totals.real_clusters)
+        self._whole = totals.clustered
         self._kept = "among the worst"
         if self._total > MAX_LISTED:
             chosen = {*losing, *(row.cluster for row in profiles[:LOSING_CLUSTERS])}
@@ -46,12 +50,14 @@ class Cards:
                 self._kept = "the worst and the largest" if chosen else "the largest"
                 chosen.update(largest_clusters(labels, _LARGEST))
         rows = sorted(cluster_rows(labels, chosen), key=lambda row: (-row.size, row.cluster))
-        self._order, labelled = "the largest", labels.options.label_col is not None
+        self._order = "the largest"
+        labelled = labels.options.label_col is not None
         if losing and scored:
             self._order = "the one that loses most"
             rows.sort(key=lambda row: -round(row.size * (2 - row.precision - row.recall), 9))
         elif losing or profiles:
-            self._order, ranked = "the worst", losing or [row.cluster for row in profiles]
+            self._order = "the worst"
+            ranked = losing or [row.cluster for row in profiles]
             places = {name: place for place, name in enumerate(dict.fromkeys(ranked))}
             rows.sort(key=lambda row: places.get(row.cluster, len(places)))
         self.by_id = {row.cluster: ClusterCard(row.cluster, row.size) for row in rows}
@@ -109,7 +115,8 @@ class Cards:
             naming = name_by_words(terms[id_], coverage[id_])
             # A few rows have no words that set them apart, and are not mixed for that.
             if not naming.is_mixed or not (card.label or card.size < 5):
-                card.label, card.summary = naming.label, naming.summary
+                card.label = naming.label
+                card.summary = naming.summary
 
     def add_traits(self, cluster: str, title: str, traits: Sequence[tuple[str, str]]) -> None:
         """Take each trait in short and in full. Only one with a short form may name the cluster."""

@@ -17,13 +17,16 @@ from spark_clustereval.reporting.page import Table
 from spark_clustereval.reporting.wording import clipped, shown
 from spark_clustereval.results.comparison import Comparison, table_sizes
 
-_LISTED, _WITH_ROWS, _ROWS_A_PIECE = 10, 3, 2
+_LISTED = 10
+_WITH_ROWS = 3
+_ROWS_A_PIECE = 2
 _HEADINGS = {"splits": ("baseline cluster", "now in"), "merges": ("new cluster", "came from")}
 
 
 def changed_clusters(comparison: Comparison, show_cols: Sequence[str] | None) -> list[Table]:
     """Return the tables of the larger kind of change first."""
-    sizes, scores = table_sizes(comparison.scores), comparison.scores
+    sizes = table_sizes(comparison.scores)
+    scores = comparison.scores
     kinds = sorted(sizes, key=lambda kind: -scores[f"{kind[:-1]}_rate"])
     found = {
         kind: comparison._tables.largest(kind, _LISTED) if sizes[kind] else [] for kind in kinds
@@ -72,7 +75,8 @@ def _examples(
     label = [options.label_col] if options.label_col and has_column(df, options.label_col) else []
     names = list(dict.fromkeys([*names_in(options.id_col), *names_in(show_cols), *label]))
     columns = [find(df, name, "show_cols").column for name in names]
-    pieces, cases = [], list[Column]()
+    pieces = []
+    cases = list[Column]()
     for kind, rows in found.items() if names else ():
         own, other = (old, new) if kind == "splits" else (new, old)
         for row, piece in ((r, p) for r in rows[:_WITH_ROWS] for p in r.pieces[:3]):

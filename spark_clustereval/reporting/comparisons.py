@@ -24,7 +24,8 @@ _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied
 
 
 def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None) -> Section:
-    scores, given = comparison.scores, comparison.options
+    scores = comparison.scores
+    given = comparison.options
     new, old = (
         f"“{clipped(name or given['cluster_col'], 60)}”"
         for name in (given["cluster_col"], given["baseline_col"])

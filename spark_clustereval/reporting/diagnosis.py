@@ -45,7 +45,8 @@ class Extras(NamedTuple):
 def diagnose(
     scores: Scores, labels: LabelState, features: FeatureState | None, seed: int, extras: Extras
 ) -> Section:
-    options, asked = labels.options, extras.options
+    options = labels.options
+    asked = extras.options
     if extras.stability is not None:
         scores = with_entries(scores, stability_scores(extras.stability))
     section = of_scores(options.cluster_col, scores, options)
@@ -84,7 +85,8 @@ def diagnose(
     if (advised := features or advised) is not None and faults is None:
         advice = advise(advised, cards, rows, scores["n_clusters"])
         section.answer.append(advice.sentence)
-        section.findings[:0], section.tables[:0] = advice.findings, advice.tables
+        section.findings[:0] = advice.findings
+        section.tables[:0] = advice.tables
         section.leading_tables = len(advice.tables)
     section.tables.insert(section.leading_tables, cards.overview())
     section.leading_tables += 1
@@ -92,7 +94,8 @@ def diagnose(
         section.figures += _scatters(plots, features, asked.projection, cards, rows.plotted)
         section.figures.append(plots.silhouette())
     section.figures.append(plots.cluster_sizes())
-    section.clusters, section.clusters_remark = list(cards.by_id.values()), cards.remark
+    section.clusters = list(cards.by_id.values())
+    section.clusters_remark = cards.remark
     if rows.plotted:
         section.clusters_remark += (
             " The rows come from the plotted sample: typical ones have a high silhouette, and "
@@ -132,7 +135,8 @@ def _scatters(
     """Draw the rows by cluster, and by label if the input has it, with a text for each dot."""
     colors = [None, *names_in(features.table.clustering.label_col)]
     figures: list[Any] = [plots.points(color_col=each, projection=projection) for each in colors]
-    codes, spots = plot_sample(features, PLOTTED_ROWS).block.codes[0], []
+    codes = plot_sample(features, PLOTTED_ROWS).block.codes[0]
+    spots = []
     for code, spot in enumerate(figures[0].hotspots):
         if not rows:
             spots.append(spot)

@@ -22,14 +22,17 @@ from spark_clustereval.reporting.wording import clipped, fixed, shown
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 
-LISTED_CLUSTERS, _DRAWN, _NAMED = 2000, 15, 3
+LISTED_CLUSTERS = 2000
+_DRAWN = 15
+_NAMED = 3
 _TABLE = "Clusters, by the evidence of a change"
 
 
 def of_drift(result: Drift) -> Section:
     from spark_clustereval.reporting.charts.group_charts import draw_shares_of_drift
 
-    scores, first = result.scores, result.clusters.orderBy("rank").limit(LISTED_CLUSTERS + 1)
+    scores = result.scores
+    first = result.clusters.orderBy("rank").limit(LISTED_CLUSTERS + 1)
     rows = with_text_ids(first, "cluster", "baseline_cluster").collect()
     columns = ["cluster", "change", "share", "baseline_share", "size", "baseline_size"]
     columns += ["baseline_cluster"] * (result.options["match"] == "centroid")
@@ -69,7 +72,8 @@ def _verdict(scores: Scores) -> str:
 def _change(row: Any) -> str:
     name = row.baseline_cluster if row.cluster is None else row.cluster
     subject = "The noise" if name is None else f"Cluster “{clipped(shown(name), 60)}”"
-    before, now = percent(row.baseline_share), percent(row.share)
+    before = percent(row.baseline_share)
+    now = percent(row.share)
     if row.change == "moved":
         return f"{subject} moved{_distance(row.centroid_shift)}."
     if row.change == "spread":

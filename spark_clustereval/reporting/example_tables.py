@@ -57,16 +57,19 @@ class ExampleRows:
         features: FeatureState | None,
         asked: BreakdownOptions,
     ) -> None:
-        df, options = labels.matched.df, labels.options
+        df = labels.matched.df
+        options = labels.options
         columns = shown_columns(df, options, asked)
-        self._names, self._cluster_col = list(columns), options.cluster_col
+        self._names = list(columns)
+        self._cluster_col = options.cluster_col
         # A row that has only its cluster and its label tells a reader nothing new.
         telling = [
             n
             for n in columns
             if not any(same_column(n, own) for own in (options.cluster_col, options.label_col))
         ]
-        lookup, self.telling = None, telling
+        lookup = None
+        self.telling = telling
         if telling and cards.by_id:
             lookup = (
                 _by_class(cards, labels)
@@ -87,7 +90,8 @@ class ExampleRows:
         found = example_rows(df, list(columns.values()), cases, lookup)
         floats = [kind in ("float", "double") for _, kind in df.select(*columns.values()).dtypes]
         found = [[list(map(_rounded, row, floats)) for row in rows] for rows in found]
-        listed, looked_up = iter(found), found[len(cases) :]
+        listed = iter(found)
+        looked_up = found[len(cases) :]
         self._looked_up = looked_up
         self.tables = [
             self._filled(each, listed) if isinstance(each, Examples) else each for each in tables
@@ -156,10 +160,8 @@ class ExampleRows:
     def _add_by_silhouette(
         self, cards: Cards, features: FeatureState, found: Sequence[list[Texts]]
     ) -> None:
-        block, values = (
-            plot_sample(features, PLOTTED_ROWS).block,
-            plotted_silhouettes(features, PLOTTED_ROWS),
-        )
+        block = plot_sample(features, PLOTTED_ROWS).block
+        values = plotted_silhouettes(features, PLOTTED_ROWS)
         for code, key in enumerate(block.keys[0]):
             if key[0] != NAMED or key[1:] not in cards.by_id:
                 continue
@@ -196,7 +198,8 @@ def _by_class(cards: Cards, labels: LabelState) -> Lookup:
     cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
 
     def mark(df: DataFrame, name: str) -> DataFrame:
-        own, main = f"{name}_cluster", f"{name}_class"
+        own = f"{name}_cluster"
+        main = f"{name}_class"
         rows = [(2 * n, *each) for n, each in enumerate(cards.main_classes.items())]
         wanted = local_table(
             df.sparkSession, rows, {name: T.IntegerType(), own: cluster.type, main: T.StringType()}

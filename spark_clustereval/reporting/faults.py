@@ -37,7 +37,8 @@ class Faults(NamedTuple):
     @classmethod
     def of(cls, scores: Scores, labels: LabelState, seed: int) -> Faults:
         estimated = scores.interval("bcubed_f1") is not None
-        classes, clusters = class_highlights(labels, seed).worst, worst_clusters(labels, estimated)
+        classes = class_highlights(labels, seed).worst
+        clusters = worst_clusters(labels, estimated)
         merges = best_merges(labels) if not estimated and labels.options.include_self else []
         mentioned = [*(row.cluster for row in clusters), *(row.main_cluster for row in classes)]
         mentioned += [each for row in merges for each in (row.cluster_a, row.cluster_b)]
@@ -46,7 +47,8 @@ class Faults(NamedTuple):
 
     def tables(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
         """Return those of the larger fault first."""
-        splits, merges = self._of_splits(scores, labels), self._of_merges(scores, labels)
+        splits = self._of_splits(scores, labels)
+        merges = self._of_merges(scores, labels)
         return [*splits, *merges] if splits_cost_more(scores) else [*merges, *splits]
 
     def _of_splits(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:

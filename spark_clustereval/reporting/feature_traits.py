@@ -29,7 +29,8 @@ def of_dominant_feature(state: FeatureState) -> Iterator[str]:
     block = plot_sample(state, PLOTTED_ROWS).block
     if state.options.scale or block.sparse or block.coded:
         return
-    variances, features = _variances(state), state.table.features
+    variances = _variances(state)
+    features = state.table.features
     if len(variances) > 1 and variances.max() > _DOMINANT * variances.sum():
         top = int(variances.argmax())
         name = features.parts[top] if features.parts else f"{features.name}[{top}]"

@@ -49,7 +49,8 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
     if unclustered is None:
         yield of_noise(scores)
     unlabelled = options.unlabelled if options and get("n_unlabelled") > 0 else "error"
-    precision, recall = get("bcubed_precision"), get("bcubed_recall")
+    precision = get("bcubed_precision")
+    recall = get("bcubed_recall")
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
     if estimated:
         yield (
@@ -64,7 +65,8 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         evidence = "Clusters that lose most precision" if hidden else "Where each class went"
         yield Finding(f"{worse}: that is the larger fault ({sides}).", evidence)
     for name in ("recall", "precision"):
-        by_item, macro = get(f"bcubed_{name}"), get(f"bcubed_{name}_macro")
+        by_item = get(f"bcubed_{name}")
+        macro = get(f"bcubed_{name}_macro")
         if abs(by_item - macro) >= GAP:
             yield Finding(
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
@@ -103,7 +105,8 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
 
 
 def of_noise(scores: Scores) -> str:
-    rows, share = scores["n_unclustered"], percent(scores["n_unclustered"] / scores["n_rows"])
+    rows = scores["n_unclustered"]
+    share = percent(scores["n_unclustered"] / scores["n_rows"])
     text = f"The clustering calls {rows_phrase(rows)} noise, which is {share} of the table."
     if "bcubed_f1" in scores:
         text += " In BCubed, each such row is a cluster of its own, which raises precision."
@@ -139,9 +142,11 @@ def of_silhouette(scores: Scores, options: LabelOptions | None) -> Finding:
 
 
 def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
-    value, coverage = scores["silhouette"], Coverage.of(scores, unclustered)
+    value = scores["silhouette"]
+    coverage = Coverage.of(scores, unclustered)
     low, high = scores.interval("silhouette") or (value, value)
-    better, chance = beats_chance(scores), scores.get("silhouette_chance", math.nan)
+    better = beats_chance(scores)
+    chance = scores.get("silhouette_chance", math.nan)
     if high - low > 2 * GAP and not better and not high <= chance + MARGIN:
         return (
             f"The silhouette lies between {fixed(low, 2)} and {fixed(high, 2)}, which is too wide "
@@ -224,7 +229,8 @@ def _width(row: Any, profiles: Sequence[Any]) -> str:
     # Spreads are Euclidean, and say nothing about angles.
     if not spreads or row.spread is None or row.method.endswith("cosine"):
         return ""
-    usual, nearest = statistics.median(spreads.values()), spreads.get(row.nearest_cluster, 0)
+    usual = statistics.median(spreads.values())
+    nearest = spreads.get(row.nearest_cluster, 0)
     if row.spread > _WIDER * max(usual, nearest):
         return (
             f" It is much wider than most clusters (spread {shown(row.spread)} against "

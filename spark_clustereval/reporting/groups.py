@@ -19,7 +19,8 @@ from spark_clustereval.reporting.page import Finding, Section, Table, all_scores
 from spark_clustereval.reporting.wording import clipped, fixed, shown
 from spark_clustereval.results.scores import Scores, cautions_of
 
-LISTED_GROUPS, _BARS = 25, 20
+LISTED_GROUPS = 25
+_BARS = 20
 # The metrics that lead, each with the columns that are shown beside it.
 _LEADING = {
     "bcubed_f1": ("bcubed_precision", "bcubed_recall", "n_rows", "n_clusters", "n_classes"),
@@ -36,7 +37,8 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
         section.findings.append(of_noise(scores))
     known = [n for n in METRICS if math.isfinite(scores.get(n + GROUP_MEAN, math.nan))]
     for metric in [name for name in _LEADING if name in known] or known[:1]:
-        name, mean = _NAMES.get(metric, metric), scores[metric + GROUP_MEAN]
+        name = _NAMES.get(metric, metric)
+        mean = scores[metric + GROUP_MEAN]
         # A metric without a direction, such as the largest cluster's size, is listed from the top.
         first = F.asc(metric) if METRICS[metric].larger_is_better else F.desc(metric)
         columns = [metric, *_LEADING.get(metric, ["n_rows"])]
@@ -77,7 +79,8 @@ def add_group_changes(
     section: Section, scores: Scores, table: DataFrame, options: LabelOptions
 ) -> None:
     """Begin a comparison's section with the groups that changed, and whether for the better."""
-    name, column = "bcubed_f1_group_mean_change", "bcubed_f1_change"
+    name = "bcubed_f1_group_mean_change"
+    column = "bcubed_f1_change"
     if (interval := scores.interval(name) if name in scores else None) is None:
         columns = ["jaccard_distance", "split_rate", "merge_rate", "n_rows"]
         moved = table.where("jaccard_distance > 0")
@@ -95,7 +98,8 @@ def add_group_changes(
         f"{fixed(high, 4, '+')}), so on groups like these the new clustering is "
         f"{verdict}."
     )
-    gained, lost = scores["n_groups_better"], scores["n_groups_worse"]
+    gained = scores["n_groups_better"]
+    lost = scores["n_groups_worse"]
     if low <= 0 <= high and bool(gained) != bool(lost):
         text = (
             f"The new clustering is {'better' if gained else 'worse'} in {gained + lost:,.0f} of "
@@ -119,7 +123,8 @@ def add_group_changes(
     if worse.cells[1:]:
         leading.append(Finding(_naming("The largest drop", worse, options), worse.title))
     section.findings.insert(0, section.answer[-1])
-    section.answer, section.tables[:0] = leading, [worse, better]
+    section.answer = leading
+    section.tables[:0] = [worse, better]
     section.figures.insert(0, figure)
 
 
@@ -142,7 +147,8 @@ def _spread(title: str, table: DataFrame, column: str, mean: float) -> tuple[Any
 def _listed(
     title: str, table: DataFrame, first: Column, columns: Sequence[str], options: LabelOptions
 ) -> Table:
-    names, whole = list(dict.fromkeys(names_in(options.group_col))), F.col("group_id")
+    names = list(dict.fromkeys(names_in(options.group_col)))
+    whole = F.col("group_id")
     ids = [whole.getField(name) for name in names] if names[1:] else [whole]
     columns = [name for name in columns if name in table.columns]
     ranked = table.dropna(subset=columns[0]).orderBy(first, F.desc("n_rows"), "group_id")

@@ -30,7 +30,8 @@ def of_memberships(scores: Scores, labels: Memberships) -> Section:
         return counts / counts.sum()
 
     if by_degree:
-        title, top = "How sure the memberships are", shares("tenth", 10)
+        title = "How sure the memberships are"
+        top = shares("tenth", 10)
         names = [f"{10 * tenth}–{10 * tenth + 10}%" for tenth in range(10)]
         figure = draw_shares(title, "an item's largest membership", names, {"items": top})
         text = (
@@ -44,10 +45,8 @@ def of_memberships(scores: Scores, labels: Memberships) -> Section:
             "more to another cluster."
         )
     else:
-        title, sides = (
-            "Clusters and classes of an item",
-            {name: shares(name, 11) for name in ("clusters", "classes")},
-        )
+        title = "Clusters and classes of an item"
+        sides = {name: shares(name, 11) for name in ("clusters", "classes")}
         most = max(int(np.flatnonzero(each).max()) for each in sides.values()) + 1
         names = [*map(str, range(10)), "10+"][:most]
         figure = draw_shares(

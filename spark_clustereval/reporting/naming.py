@@ -10,7 +10,8 @@ from spark_clustereval.errors import percent
 from spark_clustereval.reporting.wording import clipped
 
 # A word may be part of a name from the first share of the rows. Together they need the second.
-_NAMING_SHARE, MOST = 0.15, 0.5
+_NAMING_SHARE = 0.15
+MOST = 0.5
 _WORDS_A_NAME = 3
 _ENGLISH = re.compile(
     "a|about|all|also|an|and|any|are|as|at|be|been|but|by|can|for|from|has|have|i|if|in|into|is|it|"

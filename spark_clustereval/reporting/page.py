@@ -78,7 +78,8 @@ class Finding(str):
 
     def __new__(cls, text: str, evidence: str | None = None, cluster: str | None = None) -> Finding:
         finding = super().__new__(cls, text)
-        finding.evidence, finding.cluster = evidence, cluster
+        finding.evidence = evidence
+        finding.cluster = cluster
         return finding
 
 

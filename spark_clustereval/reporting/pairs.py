@@ -29,7 +29,8 @@ from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 from spark_clustereval.spark.first_rows import first_rows
 
-_LISTED, _DRAWN = 20, 3
+_LISTED = 20
+_DRAWN = 3
 _AS_GOOD = 0.002
 _SUSPECTS = "Clusters to check first"
 
@@ -38,7 +39,9 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
     """`clusters` is what `curve.clusters_at` gave. By default they are at the curve's choice."""
     from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 
-    thresholds, cards, chosen = list(curve.scores), [], curve.threshold_in_use
+    thresholds = list(curve.scores)
+    cards = []
+    chosen = curve.threshold_in_use
     if chosen is not None:
         title = (
             "Chosen threshold"
@@ -55,7 +58,8 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
         "Scores by threshold", "", curve_cells(curve, thresholds), curve.main_metric
     )
     table = table._replace(cells=[[plain_numbers(key), *rest] for key, *rest in table.cells])
-    answer, notes = list(_choice(curve)), list(map(plain_numbers, curve.notes))
+    answer = list(_choice(curve))
+    notes = list(map(plain_numbers, curve.notes))
     # The first note is the choice, which the answer has already.
     is_judged = curve.main_metric and chosen is not None
     section = Section(
@@ -78,7 +82,8 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
 
 def _choice(curve: ThresholdCurve) -> Iterator[str]:
     """Say which threshold to take, what it costs, and how much depends on that very one."""
-    metric, chosen = curve.main_metric, curve.threshold_in_use
+    metric = curve.main_metric
+    chosen = curve.threshold_in_use
     if metric is None or chosen is None:
         counts = sorted(each["n_clusters"] for each in curve.scores.values())
         yield (
@@ -88,11 +93,10 @@ def _choice(curve: ThresholdCurve) -> Iterator[str]:
         )
         yield f"The thresholds give from {counts[0]:,.0f} to {counts[-1]:,.0f} clusters."
         return
-    scores, kind = curve.scores[chosen], metric.removesuffix("_f1")
-    at, name = (
-        plain_numbers(threshold_text(chosen)),
-        "BCubed F1" if kind == "bcubed" else "F1 on the judged pairs",
-    )
+    scores = curve.scores[chosen]
+    kind = metric.removesuffix("_f1")
+    at = plain_numbers(threshold_text(chosen))
+    name = "BCubed F1" if kind == "bcubed" else "F1 on the judged pairs"
     if curve.choice:
         yield plain_numbers(curve.choice.text)
     elif scores.get("bcubed_f1_adjusted", 1) <= 0:
@@ -181,7 +185,8 @@ def _add_suspects(section: Section, clusters: Any) -> None:
 
 
 def of_judged_pairs(scores: JudgedScores, most: int = 200) -> Section:
-    merged, split = scores["n_false_positives"], scores["n_false_negatives"]
+    merged = scores["n_false_positives"]
+    split = scores["n_false_negatives"]
     judged = merged + split + scores["n_true_positives"] + scores["n_true_negatives"]
     first = first_rows(scores.wrong, ["is_match", "id_l", "id_r"], most)
     rows = with_text_ids(first, *scores.wrong.columns[:4]).collect()
@@ -193,7 +198,8 @@ def of_judged_pairs(scores: JudgedScores, most: int = 200) -> Section:
         f"Of {judged:,.0f} judged pairs, {merged:,.0f} are wrongly merged and "
         f"{split:,.0f} wrongly split."
     )
-    tables, answer = [table, all_scores(scores)], Finding(text, table.title)
+    tables = [table, all_scores(scores)]
+    answer = Finding(text, table.title)
     return Section(
         "Judged pairs", headline_cards(scores), cautions_of(scores), [], tables, answer=[answer]
     )

@@ -44,7 +44,9 @@ class Plots:
     ) -> None:
         """`names` are those that a report gives the clusters."""
         self._names = names
-        self._labels, self._features, self._seed = labels, features, seed
+        self._labels = labels
+        self._features = features
+        self._seed = seed
 
     @public
     def points(self, **options: Unpack[ScatterArguments]) -> Figure:
@@ -52,8 +54,10 @@ class Plots:
 
         >>> ev.plots.points(color_col="category")
         """
-        dimensions, components = options["dimensions"], options["components"]
-        size, projection = options["sample_size"], options["projection"]
+        dimensions = options["dimensions"]
+        components = options["components"]
+        size = options["sample_size"]
+        projection = options["projection"]
         shown = components if dimensions is None else len(dimensions)
         require_count("The number of dimensions", shown, 2, 3)
         require_projection(projection)
@@ -90,7 +94,8 @@ class Plots:
         if moments is not None and len(moments[0].keys) < 2:
             column = state.table.clustering.cluster_col
             raise InputError(f"A silhouette needs two clusters; column {column!r} has one.")
-        sample, values = plot_sample(state, sample_size), plotted_silhouettes(state, sample_size)
+        sample = plot_sample(state, sample_size)
+        values = plotted_silhouettes(state, sample_size)
         is_estimated = state.plan.clusters is Route.REFERENCES
         distance = state.options.distance
         return feature_charts.silhouette_bands(sample, values, distance, self._names, is_estimated)

@@ -56,10 +56,8 @@ class Anchors:
 
     def __init__(self, number: int, section: Section, pictures: Sequence[Picture]) -> None:
         self.section = f"s{number}"
-        first, rest = (
-            section.tables[: section.leading_tables],
-            section.tables[section.leading_tables :],
-        )
+        first = section.tables[: section.leading_tables]
+        rest = section.tables[section.leading_tables :]
         # The pictures and the tables, as the page orders them.
         self.shown: list[Picture | Table] = [*pictures[:1], *first, *pictures[1:], *rest]
         self.shown = [each for each in self.shown if not isinstance(each, Table) or each.cells[1:]]
@@ -162,7 +160,8 @@ def _picture(figure: Any) -> Picture:
     from spark_clustereval.reporting.charts.style import data_uri
 
     # Drawing fixes the layout, and so the places of the hotspots.
-    uri, height = data_uri(figure), round(_WIDTH * figure.get_figheight() / figure.get_figwidth())
+    uri = data_uri(figure)
+    height = round(_WIDTH * figure.get_figheight() / figure.get_figwidth())
     title, caption = (text.get_text().replace(r"\$", "$") for text in figure.texts[:2])
     return Picture(title, caption, uri, height, list(_shapes(figure, height)))
 

@@ -63,7 +63,8 @@ def of_stability(result: Stability) -> Section:
 
 
 def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
-    scores, rows = result.scores, with_text_ids(result.clusters.limit(most), "cluster").collect()
+    scores = result.scores
+    rows = with_text_ids(result.clusters.limit(most), "cluster").collect()
     remark = (
         "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 "
         "it has dissolved, and from 0.75 it is stable."

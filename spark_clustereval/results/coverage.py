@@ -25,7 +25,8 @@ class Coverage(NamedTuple):
     def of(cls, scores: Scores, unclustered: str | None) -> Coverage:
         # The counts include ids that only the truth has, though those have no features.
         absent = scores.get("n_only_in_truth", 0)
-        rows, missing = scores["n_rows"] - absent, scores.get("n_unclustered", 0) - absent
+        rows = scores["n_rows"] - absent
+        missing = scores.get("n_unclustered", 0) - absent
         valid = rows - scores.get("n_invalid_features", 0)
         kept = unclustered in ("singletons", "one_cluster")
         made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}

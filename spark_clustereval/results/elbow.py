@@ -53,7 +53,8 @@ def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]
         curve.setdefault(coverage[k].clusters, (each["sse"], k))
     sse, two = curve.get(2, (0, None))
     if two is not None:
-        index, covered = scores[two]["calinski_harabasz"], coverage[two]
+        index = scores[two]["calinski_harabasz"]
+        covered = coverage[two]
         whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
         if whole and not covered.noise and math.isfinite(index):
             # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.

@@ -105,7 +105,8 @@ def _parse(text: str) -> Gate:
             "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices, or "
             "'each' to judge every group."
         )
-    metric, known = found["metric"], [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
+    metric = found["metric"]
+    known = [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
     if base_metric(metric) not in known:
         close = difflib.get_close_matches(metric, known) or known
         raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(close)}.")
@@ -157,7 +158,8 @@ def judge(
     verdicts: list[Verdict] = []
     for gate in gates:
         covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
-        lack, means = "this run has no such metric", by_metric[group_mean_of(gate.metric)]
+        lack = "this run has no such metric"
+        means = by_metric[group_mean_of(gate.metric)]
         if gate.each and groups is None:
             covered = []
             lack = f"'each' judges every group, and this run has no {option_text('group_col')}"
@@ -182,18 +184,21 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
             compared if baselines.clusterings_vary else may_be_new and each.clustering in compared
         )
         if skipped:
-            passed, note = None, "this run is a new baseline"
+            passed = None
+            note = "this run is a new baseline"
         elif each.value is None:
             note = each.note or "undefined"
         elif each.flattered:
             note = _with_remedy(_FLATTERED)
         elif judged is not None:
             excess = gate.limit - judged if gate.kind == "floor" else judged - gate.limit
-            passed, note = excess <= ROUNDING, (each.remark or "") if gate.needs_baseline else ""
+            passed = excess <= ROUNDING
+            note = (each.remark or "") if gate.needs_baseline else ""
             if _withheld(gate, each) > ROUNDING:
                 note = "; ".join(filter(None, [note, _with_remedy(DISCOUNTED)]))
         elif spared:
-            passed, note = None, each.remark or baselines.lack
+            passed = None
+            note = each.remark or baselines.lack
         else:
             note = f"{each.remark or baselines.lack}. {baselines.remedy}."
         shared = {name: getattr(each, name) for name in Verdict._fields if name in each._fields}

@@ -31,7 +31,8 @@ class GroupScores(Scores):
         self, entries: Mapping[str, Score], table: Callable[[], DataFrame], group_col: str
     ) -> None:
         super().__init__(entries)
-        self._table, self._group_col = table, group_col
+        self._table = table
+        self._group_col = group_col
 
     def _of_groups(self) -> OfGroups:
         return lambda gate, mean: deciding_groups(gate, mean, self._table(), self._group_col)

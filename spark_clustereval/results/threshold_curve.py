@@ -73,7 +73,8 @@ class ThresholdCurve:
             limit: The words that follow "thresholds" to say where the whole scores had to stop.
         """
         self._scores = _ByThreshold(sorted(scores.items()))
-        self.higher_is_closer, self._searched_all = higher_is_closer, searched_all
+        self.higher_is_closer = higher_is_closer
+        self._searched_all = searched_all
         self._limit = limit
         # What it was made with, and its clusters at a threshold, for a report and a stored run.
         self.options: Mapping[str, Any] = {}
@@ -258,7 +259,8 @@ class ThresholdCurve:
     def _best_f1(self) -> Iterator[str]:
         if (metric := self.main_metric) is None or (best := self.best()) is None:
             return
-        scores, kind = self._scores[best], metric.removesuffix("_f1")
+        scores = self._scores[best]
+        kind = metric.removesuffix("_f1")
         at = f"at the threshold {threshold_text(best)}"
         name = "BCubed F1" if kind == "bcubed" else "F1 on the judged pairs"
         if self._searched_all:

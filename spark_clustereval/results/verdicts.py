@@ -86,7 +86,8 @@ class GatesFailed(Exception):
         self, message: str, verdicts: Sequence[Verdict] = (), run: Run | None = None
     ) -> None:
         super().__init__(message)
-        self.verdicts, self.run = verdicts, run
+        self.verdicts = verdicts
+        self.run = run
 
 
 def sentences(verdicts: Sequence[Verdict], parameter: str = "k") -> list[tuple[bool | None, str]]:

@@ -89,7 +89,8 @@ def scores_of_answers(
                 f"Every answer is {said}, and {skipped:,} pairs between them have none, so an "
                 f"empty answer may mean {other}. Answer those pairs too."
             )
-        low, high = min(low, worst[1]), max(high, best[2])
+        low = min(low, worst[1])
+        high = max(high, best[2])
         cautions.append(
             f"{skipped:,} of the {int(first.n_pairs):,} pairs were skipped, so the interval is "
             "widened to hold whatever their answers are."

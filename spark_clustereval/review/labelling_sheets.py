@@ -37,8 +37,11 @@ from spark_clustereval.signatures import REQUIRED, public_with
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_OWN_HEADINGS, _BLANK_ROWS = ("draw", "match", "role"), 3
-_DRAWN, _CANDIDATE, _ADDED = "drawn", "same?", "add a record"
+_OWN_HEADINGS = ("draw", "match", "role")
+_BLANK_ROWS = 3
+_DRAWN = "drawn"
+_CANDIDATE = "same?"
+_ADDED = "add a record"
 
 
 class _SheetArguments(ClusterArguments, SeedArguments, ShownArguments, PlaceArguments): ...
@@ -135,7 +138,8 @@ def stored_labels(
     destination: Destination, df: DataFrame, id_col: IdCol, path: str, encoding: str
 ) -> tuple[dict[str, Any], str]:
     """Return the options of `read_labelling_sheet`, and the dataset that the sheet is of."""
-    rows, spark = workbooks.read_rows(path, encoding), df.sparkSession
+    rows = workbooks.read_rows(path, encoding)
+    spark = df.sparkSession
     if not workbooks.is_for_labelling(rows):
         raise InputError(
             f"{path} has no rows under the headings draw and role of a sheet for labelling "
@@ -155,7 +159,8 @@ def stored_labels(
         from_text(parts[n], part.type).alias(part.name)
         for n, part in enumerate(id_parts(df, id_col))
     ]
-    label_col, draws_col = free_name("entity", df), free_name("draws", df)
+    label_col = free_name("entity", df)
+    draws_col = free_name("draws", df)
     return {
         "truth": truth.select(
             *ids, F.col("entity").alias(label_col), F.col("draws").alias(draws_col)
@@ -198,9 +203,12 @@ def _members(
 ) -> dict[Draw, list[str]]:
     """Return the records that were found for each draw that is done."""
     found: dict[str, list[str]] = defaultdict(list)
-    done, unanswered = set(), {}
+    done = set()
+    unanswered = {}
     for number, cells in rows:
-        code, role, where = cells["draw"].lower(), cells["role"].lower(), f"Row {number} of {path}"
+        code = cells["draw"].lower()
+        role = cells["role"].lower()
+        where = f"Row {number} of {path}"
         if code not in draws:
             raise InputError(
                 f"{where} has {code[:60]!r} in the column draw, which is no draw's code. Restore "
@@ -213,7 +221,8 @@ def _members(
             )
         if lacking := [name for name in ids if name.lower() not in cells]:
             raise InputError(f"{path} has no column {lacking[0]!r} ({option_text('id_col')}).")
-        parts, answer = [cells[name.lower()] for name in ids], parse_answer(cells["match"], where)
+        parts = [cells[name.lower()] for name in ids]
+        answer = parse_answer(cells["match"], where)
         if role == _DRAWN:
             done |= {code} if answer else set()
         elif role == _CANDIDATE and answer is None:

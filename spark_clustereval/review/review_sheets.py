@@ -127,7 +127,8 @@ def read_review_sheet(
 def stored_with_answers(destination: Destination, path: str, encoding: str) -> DataFrame:
     """Find a sheet's sample among the stored runs. It also has the `dataset` of its run."""
     answers = workbooks.read_answers(path, encoding)
-    spark, name = destination.spark, next(iter(answers)).partition("-")[0]
+    spark = destination.spark
+    name = next(iter(answers)).partition("-")[0]
     columns = {n: kind for n, kind in columns_of("review_pairs").items() if n != "is_match"}
     rows = []
     if destination.exists("review_pairs"):

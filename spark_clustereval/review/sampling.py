@@ -86,7 +86,8 @@ def pairs_to_review(
     require_seed("seed", seed)
     policies = "error", "singletons", "one_cluster", "drop"
     require_choice("unclustered", options.unclustered_with_labels, policies)
-    ids, items = item_id(df, options.id_col), _items(df, options, baseline_col)
+    ids = item_id(df, options.id_col)
+    items = _items(df, options, baseline_col)
     count_unique_ids(df, ids)
     cautions: list[str] = []
     for name in filter(None, (options.cluster_col, baseline_col)):
@@ -143,14 +144,17 @@ def pairs_to_review(
     pairs = sorted(drawn.items())
     # In a random order, so that the first answers are a sample too.
     shuffled = (pairs[i] for i in rng.permutation(len(pairs)))
-    scope, digits = (options.cluster_col, baseline_col), len(str(len(pairs)))
+    scope = (options.cluster_col, baseline_col)
+    digits = len(str(len(pairs)))
     # The same sample gets the same codes, and any other sample others.
     name = hashlib.sha256(repr((scope, pairs, int(seed))).encode()).hexdigest()[:10]
     found = [
         (*pair, draws, *design, place, f"p{name}-{place:0{digits}}", *scope)
         for place, (pair, draws) in enumerate(shuffled, 1)
     ]
-    long, double, text = T.LongType(), T.DoubleType(), T.StringType()
+    long = T.LongType()
+    double = T.DoubleType()
+    text = T.StringType()
     types = {"id_l": ids.type, "id_r": ids.type, "sign": long, "draws": long, "metric": text}
     types |= {"base": double, "gain": double, "loss": double, "n_pairs": long, "note": text}
     types |= {"pair": long, "code": text, "clustering": text, "baseline": text}
@@ -201,7 +205,8 @@ def first_arrivals(times: Array, rates: Array, size: int, rng: np.random.Generat
     Each unit is a Poisson process. The first arrivals of all of them together are such draws, and
     they come only from the units whose own first arrivals, `times`, are the earliest.
     """
-    waiting, drawn = sorted(zip(times.tolist(), range(len(times)), strict=True)), []
+    waiting = sorted(zip(times.tolist(), range(len(times)), strict=True))
+    drawn = []
     for _ in range(size):
         time, unit = waiting[0]
         heapq.heapreplace(waiting, (time + rng.exponential(1 / rates[unit]), unit))

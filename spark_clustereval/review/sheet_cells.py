@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 from spark_clustereval.errors import InputError
 
 # A workbook is read on the driver, at about 100,000 cells a second.
-MAX_WORKBOOK_BYTES, MAX_UNPACKED_BYTES, MAX_CELLS = 50_000_000, 250_000_000, 10_000_000
+MAX_WORKBOOK_BYTES = 50_000_000
+MAX_UNPACKED_BYTES = 250_000_000
+MAX_CELLS = 10_000_000
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 1e15
 

@@ -67,7 +67,8 @@ def write_sheet(
     from openpyxl.worksheet.datavalidation import DataValidation
 
     book = Workbook()
-    sheet, wrapped = book.active, Alignment(wrap_text=True, vertical="top")
+    sheet = book.active
+    wrapped = Alignment(wrap_text=True, vertical="top")
     shade = PatternFill("solid", fgColor="EEF2F6")
     for number, values in enumerate(table, 1):
         for place, value in enumerate(values, 1):
@@ -79,7 +80,8 @@ def write_sheet(
                 cell.value = re.sub("_(?=x[0-9a-fA-F]{4}_)", "_x005F_", text)
                 # Otherwise =1+1 would be stored as a formula.
                 cell.data_type = "s"
-            cell.number_format, cell.alignment = "@", wrapped
+            cell.number_format = "@"
+            cell.alignment = wrapped
             if is_shaded(number, place):
                 cell.fill = shade
     for cell, values in zip(sheet[1], zip(*table, strict=True), strict=True):
@@ -135,7 +137,8 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
     """Return the answer for each pair's code."""
     answers: dict[str, Answer] = {}
     for number, cells in read_rows(name, encoding):
-        code, where = cells.get("pair", "").lower(), f"Row {number} of {name}"
+        code = cells.get("pair", "").lower()
+        where = f"Row {number} of {name}"
         if not PAIR_CODE.fullmatch(code):
             raise InputError(
                 f"{where} has {code[:60]!r} in the column pair, which is no pair's code. Restore "

@@ -23,7 +23,10 @@ class RunContents:
         self, spark: SparkSession, options: Mapping[str, Any], tables: list[str], staging: Staging
     ) -> None:
         """`tables` names those that the run must have, besides `runs` and `metrics`."""
-        self._spark, self.options, self.planned, self.staging = spark, options, tables, staging
+        self._spark = spark
+        self.options = options
+        self.planned = tables
+        self.staging = staging
         self.wants_report = bool(options["report"] or options["store_report"])
         # The rows of `metrics` that are of whole clusterings, from the column `clustering` on.
         self.metrics: list[tuple[Any, ...]] = []

@@ -42,7 +42,8 @@ def _only_scores(contents: RunContents) -> bool:
 
 
 def _add(contents: RunContents, evaluation: Evaluation) -> str:
-    labels, options = evaluation.label_state, BreakdownOptions.of(contents.options)
+    labels = evaluation.label_state
+    options = BreakdownOptions.of(contents.options)
     name = labels.given.cluster_col
     tables = [table for table in contents.planned if table in BREAKDOWNS]
     if "describe_clusters" in tables:
@@ -80,9 +81,11 @@ def _row_columns(evaluation: Evaluation, table: str, asked: BreakdownOptions) ->
     if not BREAKDOWNS[table].per_row:
         return []
     labels = evaluation.label_state
-    df, options = evaluation.df, labels.given.replace(label_col=None)
+    df = evaluation.df
+    options = labels.given.replace(label_col=None)
     if BREAKDOWNS[table].needs == "labels":
-        df, options = labels.matched.df, labels.options
+        df = labels.matched.df
+        options = labels.options
     named = {
         "cluster": options.cluster_col,
         "label": options.label_col,

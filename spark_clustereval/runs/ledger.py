@@ -30,13 +30,16 @@ class Ledger:
         created_at: datetime,
         options: Mapping[str, Any],
     ) -> None:
-        self._destination, self._options = destination, options_to_store(options)
+        self._destination = destination
+        self._options = options_to_store(options)
         self.index = RunIndex(destination)
-        given, working = self._options, working_folder(destination.spark)
+        given = self._options
+        working = working_folder(destination.spark)
         self._datasets = Datasets(working)
         path = given.get("input") and absolute(given["input"], working)
         input = given.get("answers") or given.get("input_table") or path or ""
-        as_of, settings = given["as_of"] or created_at, settings_of(job, given)
+        as_of = given["as_of"] or created_at
+        settings = settings_of(job, given)
         own = Record(key_of_run(run_id), run_id, job, "", input, as_of, created_at, True, settings)
         # Until the rows are read, they are taken to have no noise, which rules out no baseline.
         own = own.knowing({"n_unclustered": 0})

@@ -92,7 +92,8 @@ def storable_result(result: Any) -> StorableResult:
 
 
 def _add_comparison(contents: RunContents, result: Comparison) -> None:
-    options, limit = result.options, contents.options["limit"]
+    options = result.options
+    limit = contents.options["limit"]
     name = column = options["baseline_col"] or options["cluster_col"]
     if options["has_baseline_table"]:
         name = _baseline_name(contents, column)
@@ -101,7 +102,8 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
     for table in {"id_map", "per_group"}.intersection(contents.planned):
         contents.add_table(table, result._tables.stored(table), **scope)
     if "moved_items" in contents.planned:
-        moved, groups = result.moved_items, LabelOptions.of(options)
+        moved = result.moved_items
+        groups = LabelOptions.of(options)
         # The clusters of a baseline table are the last column, whatever they are called there.
         earlier = moved.columns[-1] if options["has_baseline_table"] else column
         moved = moved.select(
@@ -160,7 +162,8 @@ def _add_sweep(contents: RunContents, result: Sweep) -> None:
 
 
 def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
-    name, cutting = str(curve.options["score_col"]), contents.options["weak_links"]
+    name = str(curve.options["score_col"])
+    cutting = contents.options["weak_links"]
     for each, scores in curve.scores.items():
         contents.add_scores(scores, name, parameter=each)
     choices = {}
@@ -209,7 +212,8 @@ def _add_judged_pairs(contents: RunContents, scores: JudgedScores) -> None:
 
 
 def _add_assignment(contents: RunContents, result: Assignment) -> None:
-    options, rows = result.options, result.rows
+    options = result.options
+    rows = result.rows
     name = options["cluster_col"]
     contents.add_scores(result.scores, name)
     contents.continued_registry = options["earlier_runs"]

@@ -77,7 +77,8 @@ class Secrets:
         queries = [query for path in paths for query in _QUERY.findall(path)]
         values = [login.removesuffix("@").split(":", 1)[-1] for login in logins]
         values += [value for query in queries for value in _SECRET_VALUE.findall(query)]
-        self._logins, self._queries = _spellings(logins), _spellings(queries)
+        self._logins = _spellings(logins)
+        self._queries = _spellings(queries)
         self._values = _spellings(value for value in values if len(value) >= _SHORTEST)
         filters = [options[key] for key in _filter_keys(options)]
         literals = {"".join(groups) for each in filters for groups in _LITERAL.findall(each)}
@@ -116,7 +117,8 @@ def keeping_secrets(options: Mapping[str, Any]) -> Iterator[None]:
     secrets = Secrets(options)
 
     def hide_in(record: logging.LogRecord) -> bool:
-        record.msg, record.args = secrets.hide(record.getMessage()), None
+        record.msg = secrets.hide(record.getMessage())
+        record.args = None
         return True
 
     log.addFilter(hide_in)

@@ -66,8 +66,12 @@ class RunWriter:
     def __init__(
         self, spark: SparkSession, job: str, options: Mapping[str, Any], inputs: Inputs
     ) -> None:
-        self._spark, self._job, self._options, self._inputs = spark, job, options, inputs
-        self._gates, self._created_at = parse_gates(options["gates"]), datetime.now(timezone.utc)
+        self._spark = spark
+        self._job = job
+        self._options = options
+        self._inputs = inputs
+        self._gates = parse_gates(options["gates"])
+        self._created_at = datetime.now(timezone.utc)
         self._id = options["run_id"] or f"{self._created_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
         tables = planned_tables(job, options)
         self._destination = destination = open_destination(spark, options, "write to")
@@ -131,7 +135,9 @@ class RunWriter:
         )
 
     def _store_all(self) -> Run:
-        store, tables, own = self._store, self.contents.tables, self._ledger.own
+        store = self._store
+        tables = self.contents.tables
+        own = self._ledger.own
         stamp = {"created_at": F.lit(self._created_at), "dataset": F.lit(own.dataset)}
         history = cache(self._ledger.history)
         with store.blaming_lost_staging():
@@ -178,7 +184,8 @@ class RunWriter:
         raise GatesFailed("\n".join([*failures(run.verdicts), kept]), run.verdicts)
 
     def _judge(self, history_for: Callable[[str | None], History]) -> Sequence[Verdict]:
-        history, earlier = History(self._ledger.own, []), self._ledger.metrics_of
+        history = History(self._ledger.own, [])
+        earlier = self._ledger.metrics_of
         is_new = self._options["new_baseline"]
         if any(gate.needs_baseline for gate in self._gates) and not is_new:
             history = history_for(self._options["reference_run"])
@@ -208,7 +215,8 @@ class RunWriter:
         return verdicts
 
     def _page(self, run: Run, history: History) -> str:
-        options, sections = options_to_show(self._used_options), list(self.contents.sections)
+        options = options_to_show(self._used_options)
+        sections = list(self.contents.sections)
 
         def matters(key: str) -> bool:
             role, _, setting = key.rpartition("_")

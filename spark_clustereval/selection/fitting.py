@@ -111,7 +111,8 @@ class Fitter:
     ) -> None:
         from pyspark.ml.functions import array_to_vector
 
-        self._estimator, self._silhouette = stages.clusterer, silhouette
+        self._estimator = stages.clusterer
+        self._silhouette = silhouette
         names = [str(name) for name in (*df.columns, *taken)]
         # More underscores than any name starts with, so that added columns replace none.
         self._prefix = "_" * (1 + max(len(name) - len(name.lstrip("_")) for name in names))
@@ -142,13 +143,15 @@ class Fitter:
             copies["weightCol"] = weight_column(df, options.weight_col)
         self._columns = {name: self._prefix + name for name in (*copies, "probabilityCol")}
         self._df = df.withColumns({self._columns[name]: copy for name, copy in copies.items()})
-        self._fits, self._parts = 0, features.parts
+        self._fits = 0
+        self._parts = features.parts
 
     def fit(
         self, what: str, settings: Mapping[str, Any], chosen: Column | None = None
     ) -> tuple[str, Any]:
         """Fit on the chosen rows and predict all. Return the new column's name and the model."""
-        estimator, self._fits = self._estimator, self._fits + 1
+        estimator = self._estimator
+        self._fits = self._fits + 1
         column = f"{self._prefix}fit{self._fits}"
         given = {**self._columns, **settings, "predictionCol": column}.items()
         params = {estimator.getParam(name): v for name, v in given if estimator.hasParam(name)}

@@ -64,7 +64,9 @@ def stability(
     """
     if (estimator is None) == (cluster_cols is None):
         raise InputError("Give either estimator or cluster_cols.")
-    rows, seed, id_col = LabelOptions.of(options), options["seed"], options["id_col"]
+    rows = LabelOptions.of(options)
+    seed = options["seed"]
+    id_col = options["id_col"]
     refuse_groups(rows, "stability")
     if cluster_cols is not None:
         return stability_of(df, rows, names_in(cluster_cols))
@@ -79,7 +81,8 @@ def stability(
     features_col = options["features_col"] or own.get("features_col", "features")
     features = SilhouetteOptions.of({**options, "features_col": features_col})
     df, _ = stages.prepare(df)
-    fitter, columns = Fitter(df, stages, rows, features), []
+    fitter = Fitter(df, stages, rows, features)
+    columns = []
     for run in range(runs):
         # Spark adds the partition's number to a seed, so neighbouring seeds must lie apart.
         own_seed = (int(seed) * MAX_RUNS + run + 1) * 0x9E3779B97F4A7C15 % 2**62

@@ -73,10 +73,12 @@ def sweep(
     if (cluster_cols is None) == (estimator is None) or (estimator is None) != (ks is None):
         raise InputError(f"Give either {option_text('cluster_cols')}, or estimator and ks.")
     refuse_groups(LabelOptions(group_col=options["group_col"]), "sweep")
-    keys, stages = _keys(cluster_cols, ks), None if estimator is None else Stages.of(estimator)
+    keys = _keys(cluster_cols, ks)
+    stages = None if estimator is None else Stages.of(estimator)
     own = {} if stages is None else stages.settings
     used = _with_defaults(df, options, own, fits=stages is not None)
-    metric, parameter = used.pop("metric"), used.pop("parameter_name")
+    metric = used.pop("metric")
+    parameter = used.pop("parameter_name")
     matched = _with_assignments(df, cluster_cols, used)
     has_features = used["features_col"] is not None
     if metric is None and used["label_col"] and (not has_features or isinstance(keys[0], str)):
@@ -138,7 +140,8 @@ def _with_assignments(
     df: DataFrame, cluster_cols: Mapping[Any, str] | None, used: dict[str, Any]
 ) -> Matched:
     """Join the cluster columns if they have their own table, and take its options out of `used`."""
-    table, ids = used.pop("assignments"), (used["id_col"], used.pop("assignments_id_col"))
+    table = used.pop("assignments")
+    ids = (used["id_col"], used.pop("assignments_id_col"))
     if table is None:
         return Matched(df, {})
     if not (cluster_cols and used["id_col"]):
@@ -162,10 +165,14 @@ def _fit(
     df: DataFrame, stages: Stages, parameter: str, keys: Sequence[Any], used: Mapping[str, Any]
 ) -> _Fitted:
     _check_parameter(stages, parameter, keys)
-    rows, features, truth = LabelOptions.of(used), SilhouetteOptions.of(used), used["truth"]
+    rows = LabelOptions.of(used)
+    features = SilhouetteOptions.of(used)
+    truth = used["truth"]
     df, prepared = stages.prepare(df)
     taken = [rows.label_col, rows.weight_col, *(() if truth is None else truth.columns)]
-    fitter, columns, models = Fitter(df, stages, rows, features, taken), {}, {}
+    fitter = Fitter(df, stages, rows, features, taken)
+    columns = {}
+    models = {}
     for k in keys:
         if (parameter, k) == ("k", 1):
             columns[k] = fitter.one_cluster

@@ -16,7 +16,8 @@ from spark_clustereval.spark.folders import STRICT, is_connect, listing_of, lite
 
 class Files:
     def __init__(self, spark: SparkSession, path: str) -> None:
-        self.spark, self._path = spark, path
+        self.spark = spark
+        self._path = path
         listing = spark.read.format("binaryFile").load(path)
         self.names = sorted(map(one_spelling, listing.inputFiles()))
         # The columns that folder names such as country=fr hold.
@@ -38,7 +39,8 @@ class Files:
 
     def change(self) -> str | None:
         """Describe a change that the job may have seen, or return None if there is none."""
-        before, now = self._stamps, stamps_under(self.spark, self._path)
+        before = self._stamps
+        now = stamps_under(self.spark, self._path)
         for name in sorted(before.keys() | now.keys() if self._open_ended else self.names):
             if before.get(name) != now.get(name):
                 what = "added" if name not in before else "rewritten" if name in now else "removed"

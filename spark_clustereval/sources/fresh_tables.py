@@ -23,7 +23,8 @@ _OF_FILES = (*_SELF_DESCRIBING, "csv", "json", "text", "avro", "xml")
 
 def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
     """Return the rows that the source's table or view has now."""
-    table, name = resolved(spark.table(str(source.table))), quoted_name(str(source.table))
+    table = resolved(spark.table(str(source.table)))
+    name = quoted_name(str(source.table))
     if name is None or not (tables := _described(spark, [name])):
         return table
     is_view = "Provider" not in tables[name]
@@ -100,7 +101,8 @@ def _location(details: Mapping[str, str]) -> str:
 
 def _files_if_changed(spark: SparkSession, name: str, details: Mapping[str, str]) -> list[str]:
     """Return the table's files if the session remembers others, and otherwise none."""
-    table, location = spark.table(name), _location(details)
+    table = spark.table(name)
+    location = _location(details)
     known = set(map(one_spelling, table.inputFiles()))
     folders = {file.rpartition("/")[0] for file in known}
     partitioned = any(column.isPartition for column in spark.catalog.listColumns(name))

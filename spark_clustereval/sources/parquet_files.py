@@ -45,7 +45,8 @@ def read_parquet(files: Files, source: Source, needed: Sequence[str]) -> DataFra
             raise
     else:
         return keep_rows(df, source)
-    schema, left_out = T.StructType(), []
+    schema = T.StructType()
+    left_out = []
     for field in _arrow_schema(files.spark, str(source.path)):
         try:
             schema.add(field.name, _spark_type(field.type))

@@ -96,7 +96,8 @@ def _branch_of(spark: SparkSession, source: Source) -> tuple[Source, str]:
 
 
 def _as_of(spark: SparkSession, source: Source, format: str | None, version: str) -> DataFrame:
-    is_time, name = _DATE.fullmatch(version), quoted_name(source.table or "")
+    is_time = _DATE.fullmatch(version)
+    name = quoted_name(source.table or "")
     if not is_time and not re.fullmatch(r"[\w.-]+", version):
         raise InputError(
             f"{source.flag('version')} must be a version, a snapshot id, a tag, or a time such as "

@@ -50,7 +50,8 @@ def _survey(text: Column) -> Column:
 
 
 def _typed(name: str, seen: Row, source: Source) -> Column:
-    text, where = quoted(name), f"Column {name!r} of {source}"
+    text = quoted(name)
+    where = f"Column {name!r} of {source}"
     # One slip of the keyboard would otherwise turn a column of numbers into categories.
     if seen.stray is not None:
         raise InputError(

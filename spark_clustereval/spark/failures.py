@@ -82,7 +82,8 @@ def causes_of(error: Exception) -> list[Cause]:
         methods = dir(cause)
         told = (name in methods and getattr(cause, name)() for name in _SPARKS_OWN)
         causes.append(Cause(cause.getClass().getName(), *(each or "" for each in told)))
-        last, cause = cause, cause.getCause()
+        last = cause
+        cause = cause.getCause()
         if cause is None and len(stack := last.getStackTrace()):
             causes[-1] = causes[-1]._replace(thrown_by=stack[0].getClassName())
     return causes
@@ -145,7 +146,8 @@ def is_bad_input(error: Exception) -> bool:
     kinds = _kinds(causes)
     if not kinds or any(kind.startswith(_OF_THE_CLUSTER) for kind in kinds):
         return False
-    root, in_a_task = causes[-1], causes[0].java_class == _JOB_FAILED and not causes[0].sql_state
+    root = causes[-1]
+    in_a_task = causes[0].java_class == _JOB_FAILED and not causes[0].sql_state
     in_a_task |= any(kind.startswith("FAILED_READ_FILE") for kind in kinds)
     return (
         any(kind.startswith(_OF_THE_INPUT) for kind in kinds)
@@ -203,7 +205,8 @@ def unlogged_errors() -> Iterator[None]:
         yield
         return
     logger = PySparkLogger.getLogger("SQLQueryContextLogger")
-    disabled, logger.disabled = logger.disabled, True
+    disabled = logger.disabled
+    logger.disabled = True
     try:
         yield
     finally:

@@ -17,7 +17,8 @@ Answer = TypeVar("Answer")
 # A reader with these options fails at a lost or damaged file, whatever the session would skip.
 STRICT = {"ignoreMissingFiles": "false", "ignoreCorruptFiles": "false"}
 # The first kind of store lists a folder at little cost, and the second a whole tree in one request.
-_LISTED_BY_FOLDER, _LISTED_AT_ONCE = ("file", "hdfs", "viewfs"), ("s3", "s3a", "gs")
+_LISTED_BY_FOLDER = ("file", "hdfs", "viewfs")
+_LISTED_AT_ONCE = ("s3", "s3a", "gs")
 
 
 def literal_path(path: str) -> str:

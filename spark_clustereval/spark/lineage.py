@@ -24,7 +24,8 @@ class Lineage:
     """Writes tables to a staging place if there is one, and else to the executors' own disks."""
 
     def __init__(self, spark: SparkSession, place: StagingPlace) -> None:
-        self._spark, self._is_own = spark, not isinstance(place, Staging)
+        self._spark = spark
+        self._is_own = not isinstance(place, Staging)
         self._staging = (
             place if place is None or isinstance(place, Staging) else staging_at(spark, place)
         )

@@ -64,7 +64,9 @@ class Staging(ABC):
     """Writes tables under a name of its own, and removes only those."""
 
     def __init__(self, spark: SparkSession, place: str, name: str) -> None:
-        self._spark, self._place, self._name = spark, place, name
+        self._spark = spark
+        self._place = place
+        self._name = name
         # Whether this object has written anything that it has not removed.
         self.used = False
 
@@ -73,7 +75,8 @@ class Staging(ABC):
 
         A catalog may refuse the names of the caller's columns, so they are stored by position.
         """
-        own, stored = _nullable(df.schema, False), _nullable(df.schema, True)
+        own = _nullable(df.schema, False)
+        stored = _nullable(df.schema, True)
         written = self.put_named(_as(df, stored), table or f"t{uuid.uuid4().hex[:12]}")
         return _as(written, own)
 

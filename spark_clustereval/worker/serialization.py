@@ -51,7 +51,8 @@ class Codec:
         self.types = list(types)
 
     def dumps(self, content: Any) -> bytes:
-        types, stream = self.types, io.BytesIO()
+        types = self.types
+        stream = io.BytesIO()
 
         class Writer(pickle.Pickler):
             def persistent_id(self, value: Any) -> int | None:
@@ -117,7 +118,9 @@ def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool
         kind = np.int64 if pa.types.is_large_binary(data.type) else np.int32
         bounds = np.frombuffer(offsets, kind, data.offset + len(data) + 1)[data.offset :]
         closing = last.to_numpy(zero_copy_only=False)
-        start, groups, addresses = 0, group.to_numpy(), address.to_numpy()
+        start = 0
+        groups = group.to_numpy()
+        addresses = address.to_numpy()
         for end in np.union1d(np.flatnonzero(closing), [len(data) - 1]).tolist():
             tag = (int(groups[end]), bool(addresses[end] == EVERY_GROUP))
             yield tag, bool(closing[end]), memoryview(content)[bounds[start] : bounds[end + 1]]

@@ -67,9 +67,11 @@ def execute(job: Job) -> None:
 
 
 def _score_judged_pairs(job: Job) -> None:
-    options, half = job.options, len(job.options.id_col)
+    options = job.options
+    half = len(job.options.id_col)
     # The runs of `score_pairs` in Python are of this kind too.
-    job.name, ends = "score_pairs", options.truth_pairs
+    job.name = "score_pairs"
+    ends = options.truth_pairs
     df = job.read_input(options.cluster_col)
     given = job.arguments(df, ClusterArguments) | {"cluster_col": options.cluster_col[0]}
     given |= {

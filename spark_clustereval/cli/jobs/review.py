@@ -101,7 +101,9 @@ def _score_entities(job: Job) -> None:
         destination, df, options.id_col, options.answers, options.answers_encoding
     )
     # The config that drew the sheet may serve here too, but an estimate has no rows to show.
-    options.dataset, options.design, options.show_cols = options.dataset or dataset, "by_size", None
+    options.dataset = options.dataset or dataset
+    options.design = "by_size"
+    options.show_cols = None
     job.write(Evaluation(df, **job.arguments(df, ClusterArguments) | labels))
 
 

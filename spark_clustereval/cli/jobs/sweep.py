@@ -77,7 +77,8 @@ def check(options: Options, parser: Parser) -> None:
 
 
 def execute(job: Job) -> None:
-    options, columns = job.options, _columns(job.options)
+    options = job.options
+    columns = _columns(job.options)
     wanted = list(columns.values())
     df = job.read_input([] if flags.source_of(options, "assignments") else wanted)
     given = job.arguments(df, LabelArguments, FeatureArguments, SweepArguments)

@@ -53,7 +53,8 @@ def check(options: Options, parser: Parser) -> None:
 
 
 def execute(job: Job) -> None:
-    options, source = job.options, flags.source_of(job.options, "pairs")
+    options = job.options
+    source = flags.source_of(job.options, "pairs")
     assert source is not None
     df = job.read_input([*names_in(options.component_col), *names_in(options.conflict_cols)])
     given = job.arguments(df, CurveArguments)

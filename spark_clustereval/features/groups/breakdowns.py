@@ -42,15 +42,14 @@ def _scored(
 ) -> tuple[DataFrame, DataFrame]:
     """Return the rows' scores, and the rows with the `kept` columns. They share one shuffle."""
     plan = state.plan._replace(with_silhouette=True, with_davies_bouldin=with_shapes)
-    task, carried = (
-        partial(scored_rows, plan=plan, references=references),
-        state.rows.carrying(kept),
-    )
+    task = partial(scored_rows, plan=plan, references=references)
+    carried = state.rows.carrying(kept)
     return state.mapped(state.rows.by_group(carried), task, ROW_SCHEMA), carried
 
 
 def _profiles(state: GroupedFeatures, scored: DataFrame) -> DataFrame:
-    kind, options = state.rows.ids[0].type, state.options
+    kind = state.rows.ids[0].type
+    options = state.options
     named = scored.where(~F.col("key").startswith(ALONE))
     carried = ("spread", "davies_bouldin_term", "is_exact", "separation")
     by_neighbour = named.groupBy("group_id", "key", "nearest").agg(
@@ -64,7 +63,8 @@ def _profiles(state: GroupedFeatures, scored: DataFrame) -> DataFrame:
         F.expr("min(struct(-weight, nearest)).nearest AS nearest"),
         *(F.max(name).alias(name) for name in carried),
     )
-    rivals, has_centroids = F.col("separation") < math.inf, F.lit(options.has_centroids)
+    rivals = F.col("separation") < math.inf
+    has_centroids = F.lit(options.has_centroids)
     nothing = F.lit(None).cast("double")
     return found.select(
         id_of_compact(F.col("group_id"), state.rows.group.type).alias("group_id"),

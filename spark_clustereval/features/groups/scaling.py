@@ -53,5 +53,6 @@ def standardised_by_group(
 
 
 def _beside(df: DataFrame, group: Column, by_group: DataFrame) -> tuple[DataFrame, Column]:
-    key, scales = free_name("_group", df), free_name("_scales", df)
+    key = free_name("_group", df)
+    scales = free_name("_scales", df)
     return df.join(by_group.toDF(key, scales), group == F.col(key), "left"), F.col(scales)

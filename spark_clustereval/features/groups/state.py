@@ -52,7 +52,9 @@ class GroupedFeatures:
         wanted: Collection[str],
         staging: Callable[[], Staging | None],
     ) -> None:
-        self.rows, self.options, self._staging = rows, rows.options, staging
+        self.rows = rows
+        self.options = rows.options
+        self._staging = staging
         self.metrics = [
             name
             for name, metric in METRICS.items()
@@ -137,7 +139,9 @@ class GroupedFeatures:
         )
 
     def scores(self) -> dict[str, Score]:
-        options, counts, found = self.rows.clustering, self.counts, self.table.found
+        options = self.rows.clustering
+        counts = self.counts
+        found = self.table.found
         scores: dict[str, Score] = {}
         for name in self.metrics:
             blocked = why_no_coordinates(METRICS[name], self.options)
@@ -175,7 +179,8 @@ class GroupedFeatures:
         return self._silhouette(estimate, self._counted_as_zero(name))
 
     def _mean(self, name: str, blocked: Score | None) -> Score:
-        mean, found = self.table.mean(name, blocked), self.table.found
+        mean = self.table.mean(name, blocked)
+        found = self.table.found
         if name not in SILHOUETTES or math.isnan(mean.value):
             return mean
         groups = found[f"groups of {name}"]
@@ -194,7 +199,8 @@ class GroupedFeatures:
         return f"counts {groups} with only one cluster, or with only singletons, as 0"
 
     def _silhouette(self, estimate: Estimate, note: str | None) -> Score:
-        distance, sampled = self.options.distance, self.table.found["sampled_groups"]
+        distance = self.options.distance
+        sampled = self.table.found["sampled_groups"]
         if not sampled:
             return Score(estimate.value, method=f"exact, {distance}", note=note)
         notes = filter(None, [f"sampled in {sampled:,} of the groups", note])

@@ -150,7 +150,8 @@ def _controlled_round(
     size: int,
     control: Round,
 ) -> Round:
-    draw, moments = draws.for_the_mean(index, size), draws.moments[index]
+    draw = draws.for_the_mean(index, size)
+    moments = draws.moments[index]
     block = draws.sample.block.take(draw.rows)
     sample = Sample(
         scorer.scores_of(draw.rows, index).silhouette,

@@ -91,7 +91,8 @@ def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
-    summary, references = state.summary, state.plan.references
+    summary = state.summary
+    references = state.plan.references
     sample = _from_first_pass(state)
     if (
         sample is None
@@ -204,7 +205,8 @@ def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _E
 def cross_joined(state: FeatureState) -> DataFrame:
     """Return the exact rows of `cluster_silhouettes`, with `scored_weight` and `share` too."""
     scored = cross_join.row_scores(state.table, state.summary)
-    value, weight = F.col("silhouette"), F.col("weight")
+    value = F.col("silhouette")
+    weight = F.col("weight")
     by_neighbour = scored.groupBy("key", "nearest").agg(
         F.sum(weight).alias("weight"),
         F.sum(weight / F.col("size")).alias("share"),

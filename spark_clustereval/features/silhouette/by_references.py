@@ -91,7 +91,8 @@ def mean_silhouette(
 
     A closed form needs no references.
     """
-    shape, tolerance = Shape.of(summary), options.tolerance
+    shape = Shape.of(summary)
+    tolerance = options.tolerance
     growth = Growth(tolerance, draws.sample.block.rows, shape.rows, _AIM)
     seconds = float(np.clip(_SHARE_OF_A_PASS * shape.scan, _LEAST_SECONDS, _MOST_SECONDS))
     if references is None:

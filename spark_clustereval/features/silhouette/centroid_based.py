@@ -57,7 +57,8 @@ class CentroidBasedMeans:
 
     @property
     def rounds(self) -> list[Round]:
-        centroids, rounds = self._scorer.centroids, []
+        centroids = self._scorer.centroids
+        rounds = []
         for moments, span in zip(centroids.moments, centroids.ranges, strict=True):
             scales = [each / moments.weights for each in importances(moments)]
             if self._drawn:

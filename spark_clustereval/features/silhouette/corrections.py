@@ -29,8 +29,10 @@ class CorrectedScores:
     """Scores rows from their pairs with their own cluster and with those that may be nearest."""
 
     def __init__(self, clusters: SampledClusters, home: PairMeans, others: PairMeans) -> None:
-        self.clusters, self.sizes = clusters, clusters.moments.sizes[home.clusters]
-        starts, means = run_starts(others.rows), others.means
+        self.clusters = clusters
+        self.sizes = clusters.moments.sizes[home.clusters]
+        starts = run_starts(others.rows)
+        means = others.means
 
         def scored(own: Array, other: Array) -> Array:
             nearest = np.minimum.reduceat(other, starts)
@@ -55,7 +57,8 @@ class CorrectedScores:
         clusters = self.clusters
         means = np.zeros(len(weights), np.int64) if means is None else means.astype(np.int64)
         bias = _BIAS_OF_TIES * abs(np.bincount(means, weights * self._shifts, count))
-        influences, hidden = _Sums(count, clusters.block.rows), _Sums(count, len(clusters.counts))
+        influences = _Sums(count, clusters.block.rows)
+        hidden = _Sums(count, len(clusters.counts))
         for pairs, slopes, residuals in zip(
             self._pairs, self._slopes, self._residuals, strict=True
         ):
@@ -83,7 +86,8 @@ class CorrectedScores:
     @cached_property
     def _unexplained(self) -> Array:
         """Each core's variance beyond what its references show, which only unseen rows explain."""
-        clusters, core = self.clusters, self.clusters.core
+        clusters = self.clusters
+        core = self.clusters.core
         weights = np.where(core.weights > 0, core.weights, np.inf)
         variances = core.squares / weights
         rows = clusters.references[variances[clusters.own[clusters.references]] > 0]
@@ -91,7 +95,8 @@ class CorrectedScores:
         rounding = 1e-13 * clusters.moments.squares / weights
         if not len(rows):
             return rounding
-        own, stands_for = clusters.own[rows], clusters.weights[rows]
+        own = clusters.own[rows]
+        stands_for = clusters.weights[rows]
         shortfalls = 1 - clusters.squares[rows] / variances[own]
         deviation = math.sqrt(np.average(shortfalls**2, weights=stands_for))
         totals = np.bincount(own, stands_for, len(weights)).clip(1e-300)

@@ -21,7 +21,9 @@ def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[st
 def estimated_scores(
     found: Round, rows: int, options: SilhouetteOptions, capped: bool = False
 ) -> dict[str, Score]:
-    mean, macro, size = found.mean.estimate, found.macro, found.size
+    mean = found.mean.estimate
+    macro = found.macro
+    size = found.size
     if size == rows and not mean.half_width:
         return exact_scores([mean.value, macro.value], options)
     note = f"sampled {size:,} of {rows:,} rows"

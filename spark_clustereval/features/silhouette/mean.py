@@ -59,10 +59,13 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
 
 def last_rounds(state: FeatureState) -> list[Round]:
     """Return each clustering's means. A sample of every row is exact."""
-    plan, summary, options = state.plan, state.summary, state.options
+    plan = state.plan
+    summary = state.summary
+    options = state.options
     if plan.estimate is not None:
         return [plan.estimate]
-    wanted, sums = plan.for_scores.wanted, state.pass_for_scores.sums
+    wanted = plan.for_scores.wanted
+    sums = state.pass_for_scores.sums
     if plan.mean is Route.ALL_ROWS:
         return against_all_rows.mean_silhouettes(
             summary, state.draws, options, plan.exact, state.scorer, (wanted, sums)
@@ -74,9 +77,12 @@ def last_rounds(state: FeatureState) -> list[Round]:
 
 
 def _cross_join(state: FeatureState) -> list[dict[str, Score]]:
-    table, totals, rows = state.table, state.totals[0], state.summary.rows
+    table = state.table
+    totals = state.totals[0]
+    rows = state.summary.rows
     # By way of the clusters' own means, which the profiles need too.
-    scored, value = cross_joined(state), F.col("silhouette")
+    scored = cross_joined(state)
+    value = F.col("silhouette")
     sums = (
         F.sum(F.col("scored_weight") * value),
         F.sum(F.col("share") * value),

@@ -122,7 +122,8 @@ class SampledClusters:
     def _far_rows(self, summary: FeatureSummary) -> tuple[Block, Array, float]:
         """Return the far rows by cluster, their clusters, and the squared reach of all others."""
         assert summary.far_rows is not None
-        kept, centroids = summary.far_rows.block, Centroids([self.moments])
+        kept = summary.far_rows.block
+        centroids = Centroids([self.moments])
         (own,) = kept.recoded([self.moments.keys])
         squares = centroids.own_squares(kept.points, own[None])[0]
         usual = summary.priority_sample.block.take(slice(0, 1000))
@@ -165,7 +166,8 @@ class SampledClusters:
 
         They come as the row's place in `rows`, the cluster, the far part and q.
         """
-        kind, count = self._centroids.kind, len(self.counts)
+        kind = self._centroids.kind
+        count = len(self.counts)
         measured = home.shares.any(axis=1)
         seen = np.bincount(home.clusters, measured, count)
         totals = np.bincount(home.clusters, home.corrections * measured, count)
@@ -196,7 +198,8 @@ class SampledClusters:
 
     def to_own(self, rows: Array) -> PairMeans:
         """Return each row's pair with its own cluster, whose mean counts the row itself."""
-        places, clusters = np.arange(len(rows)), self.own[rows]
+        places = np.arange(len(rows))
+        clusters = self.own[rows]
         far_part = np.concatenate(
             [
                 _picked(*self._far_parts(rows[part]), clusters[part], places[part] - part.start)
@@ -211,7 +214,9 @@ class SampledClusters:
         self, rows: Array, places: Array, clusters: Array, far_part: Array, mean_squares: Array
     ) -> PairMeans:
         """Estimate each pair's correction from a window of its cluster's references."""
-        sampled, counts, core = rows[places], self.counts[clusters], self.core
+        sampled = rows[places]
+        counts = self.counts[clusters]
+        core = self.core
         # The row's distance to itself is known, so it is taken out of its own core.
         inside = (self.own[sampled] == clusters) & self.in_core[sampled]
         rest = core.weights[clusters] - inside * self.block.weights[sampled]
@@ -224,7 +229,8 @@ class SampledClusters:
         terms = _terms(self.block.points, sampled, references, roots)
         others = core.rows[clusters] - inside
         unseen = (others - np.count_nonzero(used, axis=1)) / np.maximum(others, 1)
-        corrections, measured = np.einsum("ij,ij->i", terms, shares), used.any(axis=1)
+        corrections = np.einsum("ij,ij->i", terms, shares)
+        measured = used.any(axis=1)
         # Nothing is left to correct in a core of equal rows.
         spread = (core.squares[clusters] > 0) & (others > 1)
         known = corrections[measured & spread]
@@ -265,7 +271,8 @@ class SampledClusters:
 
 def _picked(holders: Array, parts: Array, clusters: Array, places: Array) -> Array:
     """Return what the far rows add to these pairs, which is 0 for a cluster that has none."""
-    found, held = np.zeros(len(clusters)), np.isin(clusters, holders)
+    found = np.zeros(len(clusters))
+    held = np.isin(clusters, holders)
     found[held] = parts[np.searchsorted(holders, clusters[held]), places[held]]
     return found
 
@@ -286,7 +293,8 @@ def _terms(points: Array, rows: Array, references: Array, roots: Array) -> Array
 
 def _without(moments: Moments, block: Block, own: Array) -> Moments:
     """Return the moments that are left once these rows are taken out."""
-    count, offsets = len(moments.keys), block.points - moments.centroids[own]
+    count = len(moments.keys)
+    offsets = block.points - moments.centroids[own]
     rows = moments.rows - np.bincount(own, minlength=count)
     weights = (moments.weights - np.bincount(own, block.weights, count)) * (rows > 0)
     holders, local = np.unique(own, return_inverse=True)

@@ -98,7 +98,8 @@ class Scorer:
             totals, found = self._without_centroids(queries)
             return [found], Gathered(totals=totals)
         may_shuffle = len(scores) == 1 and not self._summary.priority_sample.complete
-        sums, start = None, 0
+        sums = None
+        start = 0
         while start < queries.rows:
             rest = queries.take(slice(start, None))
             count, pairs = self._pairs_of_one_pass(rest)
@@ -132,7 +133,8 @@ class Scorer:
 
     def _pairs_of_one_pass(self, queries: Block) -> tuple[int, list[tuple[Array, Array]]]:
         """Return how many of the first rows fit a pass, and their pairs in each clustering."""
-        moments, distance = self._plan.moments, self._plan.distance
+        moments = self._plan.moments
+        distance = self._plan.distance
         room = np.searchsorted(np.cumsum(stored_values(queries.points)), _MAX_VALUES_A_PASS)
         queries = queries.take(slice(0, max(1, int(room))))
         own = queries.recoded([each.keys for each in moments])
@@ -148,7 +150,8 @@ class Scorer:
     def _in_one_pass(
         self, queries: Block, candidate_pairs: list[tuple[Array, Array]], wanted: Wanted
     ) -> tuple[list[Neighbours], DistanceSums]:
-        all_moments, spans = self._plan.moments, self.centroids.ranges
+        all_moments = self._plan.moments
+        spans = self.centroids.ranges
         numbered = (
             (clusters + span.start, rows)
             for (clusters, rows), span in zip(candidate_pairs, spans, strict=True)

@@ -27,7 +27,9 @@ from spark_clustereval.worker.sampling.intervals import Estimate, plain_mean
 from spark_clustereval.worker.sampling.quantiles import student_95
 
 PAIRS = 2e7
-_QUERIES, _MIN_QUERIES, _MIN_REFERENCES = 2000, 200, 30
+_QUERIES = 2000
+_MIN_QUERIES = 200
+_MIN_REFERENCES = 30
 # Leaving out one fold of the references at a time shows how much their sampling matters.
 _FOLDS = 8
 
@@ -94,7 +96,10 @@ def _cluster_sizes(table: FeatureTable) -> DataFrame:
 
 
 def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
-    sizes, rows, weight, keys = counts.by_key, counts.scored_rows, counts.sizes.weight, counts.keys
+    sizes = counts.by_key
+    rows = counts.scored_rows
+    weight = counts.sizes.weight
+    keys = counts.keys
     options = table.options
     if options.method == "exact" and rows > MAX_AUTO_EXACT_ROWS:
         raise InputError(
@@ -105,7 +110,8 @@ def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
     wanted = max(_MIN_QUERIES, min(_QUERIES, PAIRS / min(rows, each * keys)))
     wanted = min(wanted, options.max_sample_size)
     points = _points(table).join(sizes, "key")
-    u, own_weight = F.col("u"), F.col("weight")
+    u = F.col("u")
+    own_weight = F.col("weight")
 
     def chance(expected: Column, everything: Column) -> Column:
         return F.when(everything | F.lit(exact), 1.0).otherwise(F.least(F.lit(1.0), expected))
@@ -159,10 +165,8 @@ def _dense(features: Features) -> Column:
     values = features.values.cast("array<double>")
     if features.indices is None:
         return values
-    stored, columns = (
-        F.map_from_arrays(features.indices, values),
-        F.sequence(F.lit(0), features.size - 1),
-    )
+    stored = F.map_from_arrays(features.indices, values)
+    columns = F.sequence(F.lit(0), features.size - 1)
     filled = F.transform(columns, lambda i: F.coalesce(F.try_element_at(stored, i), F.lit(0.0)))
     return F.when(features.indices.isNull(), values).otherwise(filled)
 

@@ -70,7 +70,8 @@ def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFra
     """
     if breakdown.slice_col is None:
         raise InputError(f"{option_text('slice_col')} must be a column name; got None.")
-    df, options = state.matched.df, state.options
+    df = state.matched.df
+    options = state.options
     extra = {
         "slice": without_variants(find(df, breakdown.slice_col, "slice_col"), "slice_col").column
     }
@@ -100,7 +101,8 @@ def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFra
 def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
     """Return one row for each class or cluster that has cells here. It must have all its cells."""
     state.require_whole_weights()
-    options, include_self = state.options, state.options.include_self
+    options = state.options
+    include_self = state.options.include_self
     policy = options.unlabelled if side is CLASSES else options.unclustered_with_labels
     pooled = f"{side.key} IS NULL AND {policy == 'singletons'}"
     # In the row that pools all singletons, the items of one cell are one piece.

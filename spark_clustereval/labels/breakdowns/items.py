@@ -47,7 +47,8 @@ def _joined(
     state: LabelState, cells: DataFrame, kept: Sequence[Column], added: dict[str, str], how: str
 ) -> DataFrame:
     """Return the `kept` columns of each row, and the `added` SQL expressions of its cell."""
-    df, options = state.matched.df, state.options
+    df = state.matched.df
+    options = state.options
     keys = cell_keys(df, options)
     if state.known_contingency is None:
         # The query would count the cells and read the rows in scans of their own.
@@ -64,7 +65,8 @@ def _joined(
         key.eqNullSafe(F.col(theirs[name])) if nulls else key == F.col(theirs[name])
         for name, key in keys.items()
     )
-    cluster, label = F.col(theirs["cluster"]), F.col(theirs["label"])
+    cluster = F.col(theirs["cluster"])
+    label = F.col(theirs["label"])
     same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(found, cluster, label)
     condition: Column = reduce(lambda first, second: first & second, equal, same_hash)
     lost = keys["cluster"].isNotNull() & keys["label"].isNotNull() & cluster.isNull()

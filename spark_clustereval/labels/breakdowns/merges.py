@@ -35,7 +35,8 @@ _SUMS = ("a1", "a2", "s1", "s2")
 
 @computes
 def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
-    cells, widest = state.cells.frame, breakdown.clusters_per_class
+    cells = state.cells.frame
+    widest = breakdown.clusters_per_class
     known = state.known_contingency if state.options.include_self else None
     if known and state.cells.kept != "nowhere":
         # Only a class in several pieces makes a pair, and kept cells know their class's size.

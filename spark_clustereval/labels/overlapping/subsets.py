@@ -23,7 +23,8 @@ def subset_sums(combinations: DataFrame, widest: int, keys: Sequence[str]) -> Da
         *keys, "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
     )
     whole = F.element_at("xs", -1), F.element_at("ys", -1)
-    x, y = F.col("x"), F.col("y")
+    x = F.col("x")
+    y = F.col("y")
     sizes = whole[0]["size"].alias("n_clusters"), whole[1]["size"].alias("n_classes")
     carried = (*keys, "whole_high", "whole_low", "weight", "alone", "n_clusters", "n_classes")
     pairs = (
@@ -38,7 +39,9 @@ def subset_sums(combinations: DataFrame, widest: int, keys: Sequence[str]) -> Da
         )
         .where("s + t > 0 OR n_clusters + n_classes = 0")
     )
-    s, t, items = F.col("s"), F.col("t"), F.col("items")
+    s = F.col("s")
+    t = F.col("t")
+    items = F.col("items")
     table = F.array(*(F.lit(value) for row in subset_coefficients(widest) for value in row))
 
     def sums(own: Column, other: Column) -> list[Column]:

@@ -35,7 +35,8 @@ def summarise_memberships(
     by_degree = form.membership_col is not None and form.threshold is None
     if form.membership_col is None:
         ids = cluster_sets(df, options).members
-        keys, degrees = F.transform(ids, lambda key: key.substr(F.lit(2), F.length(key))), None
+        keys = F.transform(ids, lambda key: key.substr(F.lit(2), F.length(key)))
+        degrees = None
     else:
         entries, kind, _ = memberships(df, options, form.threshold)
         keys = F.transform(entries, lambda entry: text_of(entry.key, kind))

@@ -36,9 +36,11 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED
 
 MAX_GROUPS = len(COLORS) * len(MARKERS)
-_MAX_NAME, _MAX_ON_THE_MAP = 34, 200
+_MAX_NAME = 34
+_MAX_ON_THE_MAP = 200
 # The width of a letter and the height of a line on a map, as shares of its axes.
-_LETTER, _LINE = 0.008, 0.024
+_LETTER = 0.008
+_LINE = 0.024
 # Between two bands, as a share of the rows. It leaves the thinnest band room for its name.
 _GAP = 0.05
 Dimensions = Sequence[int | str]
@@ -63,7 +65,8 @@ def _groups(
     The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
     and the rows without a cluster.
     """
-    keys, codes = sample.block.keys[0], sample.block.codes[0]
+    keys = sample.block.keys[0]
+    codes = sample.block.codes[0]
     merit = -np.bincount(codes, sample.weights) if merit is None else merit
     named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]
     own = sorted(named[:most], key=lambda code: natural(keys[code]))
@@ -104,7 +107,8 @@ def _columns(
             "dimensions, or give numeric features and another distance."
         )
     points = sample.block.points
-    names, width = [] if isinstance(features_col, str) else list(features_col), points.shape[1]
+    names = [] if isinstance(features_col, str) else list(features_col)
+    width = points.shape[1]
     chosen: list[Any] = [names.index(d) if d in names else d for d in dimensions]
     if not all(isinstance(d, int | np.integer) and 0 <= d < width for d in chosen):
         raise InputError(
@@ -118,9 +122,11 @@ def _columns(
 def _scatter(axes: Any, values: Array, groups: Sequence[Group], size: float) -> list[Any]:
     marks = []
     for index, (name, rows, pooled, _) in enumerate(groups):
-        color, marker = COLORS[index % len(COLORS)], MARKERS[index // len(COLORS) % len(MARKERS)]
+        color = COLORS[index % len(COLORS)]
+        marker = MARKERS[index // len(COLORS) % len(MARKERS)]
         if pooled:
-            color, marker = GREY, "X" if name == "(none)" else "o"
+            color = GREY
+            marker = "X" if name == "(none)" else "o"
         # Smaller groups lie on top.
         layer = 1 if pooled else 3 - rows.mean()
         look = {"color": color, "marker": marker, "zorder": layer, "alpha": 0.75, "linewidths": 0}
@@ -174,7 +180,8 @@ def scatter(
     sample: PlotSample, by: str, placement: Placement, named: Names | None = None
 ) -> NotebookFigure:
     values, names, by_tsne = placement
-    keys, codes = sample.block.keys[0], sample.block.codes[0]
+    keys = sample.block.keys[0]
+    codes = sample.block.codes[0]
     # Where a legend would leave most clusters grey, the clusters can carry their own names.
     on_the_map = (
         (by_tsne or named) and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ON_THE_MAP
@@ -214,8 +221,10 @@ def scatter(
 
 def _write_names(axes: Any, values: Array, weights: Array, groups: Sequence[Group]) -> None:
     """Write each name on its cluster, the largest first, unless another is in the way."""
-    low, span = values.min(axis=0), np.maximum(np.ptp(values, axis=0), 1e-300)
-    box, taken = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}, np.empty((0, 3))
+    low = values.min(axis=0)
+    span = np.maximum(np.ptp(values, axis=0), 1e-300)
+    box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
+    taken = np.empty((0, 3))
     for group in sorted((g for g in groups if not g.pooled), key=lambda g: -weights[g.rows].sum()):
         spot = _medoid(values[group.rows])
         # As shares of the axes. A name slides inwards, so that all of it is on the map.
@@ -251,7 +260,8 @@ def pair_grid(
 ) -> Figure:
     width = sample.block.points.shape[1]
     values, names = _columns(sample, features_col, dimensions or range(max(2, min(4, width))))
-    figure, groups = new_figure(f"Rows by {by}", _remark(sample, "largest"), 7), _groups(sample)
+    figure = new_figure(f"Rows by {by}", _remark(sample, "largest"), 7)
+    groups = _groups(sample)
     side = len(names) - 1
     grid = figure.subplots(side, side, sharex="col", sharey="row", squeeze=False)
     for row, column in itertools.product(range(side), repeat=2):
@@ -272,7 +282,8 @@ def pair_grid(
 def silhouette_bands(
     sample: PlotSample, values: Array, distance: str, named: Names | None, is_estimated: bool
 ) -> Figure:
-    codes, weights = sample.block.codes[0], sample.weights
+    codes = sample.block.codes[0]
+    weights = sample.weights
     mean = np.average(values, weights=weights)
     # Ranked by their means alone, the worst of many clusters would be those seen in one row.
     groups = _groups(sample, np.bincount(codes, weights * (values - mean)), names=named)
@@ -285,8 +296,13 @@ def silhouette_bands(
     if is_estimated:
         remark += "\nEach row's value is estimated from the centroids and a sample of each cluster."
     figure = new_figure(f"Silhouettes ({distance})", remark, 4 + 0.16 * len(groups))
-    axes, steps = figure.add_subplot(), np.linspace(0, 1, 200)
-    left, top, names, ticks, spots = min(-0.1, values.min() - 0.02), 0.0, [], [], []
+    axes = figure.add_subplot()
+    steps = np.linspace(0, 1, 200)
+    left = min(-0.1, values.min() - 0.02)
+    top = 0.0
+    names = []
+    ticks = []
+    spots = []
     for name, rows, pooled, cluster in groups:
         order = np.argsort(-values[rows])
         reached = np.cumsum(weights[rows][order])

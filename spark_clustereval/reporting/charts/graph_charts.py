@@ -15,7 +15,8 @@ _LABELLED_PAIRS = 15
 
 @styled
 def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
-    count, pairs = len(cluster.records), cluster.pairs
+    count = len(cluster.records)
+    pairs = cluster.pairs
     remark = "A line is a scored pair. The higher it scores, the shorter and darker it is."
     remark += "\nThe red one is the weakest link that the cluster needs to hold together."
     if cluster.size > count:
@@ -26,7 +27,8 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     strengths = np.ones(len(pairs))
     if len(set(scores)) > 1:
         strengths = (scores - scores.min()) / (scores.max() - scores.min())
-    points, weakest = _layout(count, pairs, strengths), _weakest(count, pairs)
+    points = _layout(count, pairs, strengths)
+    weakest = _weakest(count, pairs)
     for place, ((one, other, _, score), strength) in enumerate(zip(pairs, strengths, strict=True)):
         color, alpha = ("#C00000", 1) if place == weakest else (BLUE, 0.2 + 0.7 * strength)
         axes.plot(*points[[one, other]].T, color=color, alpha=alpha, lw=1.5, zorder=1)
@@ -59,11 +61,13 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
 
 def _weakest(count: int, pairs: list[tuple[int, int, float, float]]) -> int | None:
     """Return the position of the last pair that joins two parts, from the highest score down."""
-    parts, last = list(range(count)), None
+    parts = list(range(count))
+    last = None
     for place in sorted(range(len(pairs)), key=lambda each: -pairs[each][2]):
         one, other = (parts[end] for end in pairs[place][:2])
         if one != other:
-            parts, last = [one if part == other else part for part in parts], place
+            parts = [one if part == other else part for part in parts]
+            last = place
     return last
 
 

@@ -45,7 +45,8 @@ def draw_spread(title: str, axis: str, edges: Array, counts: Array, mean: float)
 def draw_shares_of_drift(title: str, names: Sequence[str], rows: Sequence[Any]) -> Figure:
     remark = "The clusters with the strongest evidence of a change come first."
     figure = new_figure(title, remark, 1.4 + 0.3 * len(rows))
-    axes, places = figure.add_subplot(), np.arange(len(rows))
+    axes = figure.add_subplot()
+    places = np.arange(len(rows))
     axes.barh(
         places - 0.2, [100 * row.baseline_share for row in rows], 0.4, color=GREY, label="baseline"
     )

@@ -53,7 +53,8 @@ def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) 
         f"{remark}\n{left_out}".strip(),
         2.4 + 0.22 * len(rows) + 0.05 * min(26, max(map(len, clusters), default=0)),
     )
-    axes, shares = figure.add_subplot(), shares[np.ix_(rows, columns)]
+    axes = figure.add_subplot()
+    shares = shares[np.ix_(rows, columns)]
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     for row, column in zip(*np.nonzero(shares >= 0.005), strict=True):
         share = shares[row, column]
@@ -116,7 +117,8 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     ]
     while worst:
         # Dots that lie close together share one line of names, in the order of the dots.
-        x, y = recall[worst[0]], precision[worst[0]]
+        x = recall[worst[0]]
+        y = precision[worst[0]]
         near = [i for i in worst if abs(recall[i] - x) < 0.08 and abs(precision[i] - y) < 0.04]
         worst = [index for index in worst if index not in near]
         near.sort(key=recall.__getitem__)
@@ -172,7 +174,9 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
 def draw_shares(title: str, what: str, names: Sequence[str], shares: Mapping[str, Array]) -> Figure:
     """Draw bars for the share of the items under each name, side by side for each series."""
     figure = new_figure(title, "All items.", 3.6)
-    axes, width, x = figure.add_subplot(), 0.8 / len(shares), np.arange(len(names))
+    axes = figure.add_subplot()
+    width = 0.8 / len(shares)
+    x = np.arange(len(names))
     for index, (label, values) in enumerate(shares.items()):
         axes.bar(
             x - 0.4 + index * width, values, width, align="edge", color=COLORS[index], label=label

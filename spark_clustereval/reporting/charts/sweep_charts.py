@@ -22,9 +22,11 @@ from spark_clustereval.results.sweep_ranking import key_text
 
 @styled
 def curves(sweep: Sweep) -> Figure:
-    ks, results = list(sweep.scores), list(sweep.scores.values())
+    ks = list(sweep.scores)
+    results = list(sweep.scores.values())
     names = [name for name in shown_metrics(sweep) if METRICS[name].larger_is_better is not None]
-    named, parameter = is_named(sweep), parameter_of(sweep)
+    named = is_named(sweep)
+    parameter = parameter_of(sweep)
     x = list(range(len(ks))) if named else ks
     found = sweep.recommended is not None
     title = f"Choosing {'a ' if named else ''}{parameter}: "

@@ -13,7 +13,8 @@ from spark_clustereval.worker.arrays import Array
 
 @styled
 def draw_curve(curve: ThresholdCurve) -> Figure:
-    thresholds, results = np.array(list(curve.scores)), list(curve.scores.values())
+    thresholds = np.array(list(curve.scores))
+    results = list(curve.scores.values())
     best = curve.best() if curve.main_metric else None
     kind = str(curve.main_metric).removesuffix("_f1")
     bound = "at least" if curve.higher_is_closer else "at most"

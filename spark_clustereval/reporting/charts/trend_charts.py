@@ -25,7 +25,8 @@ def draw_trends(trends: Mapping[tuple[str, str], Sequence[Point]]) -> Figure:
     figure = new_figure("Scores by run", remark, 0.8 + 2 * rows)
     for place, ((clustering, metric), points) in enumerate(trends.items(), 1):
         axes = figure.add_subplot(rows, min(2, len(trends)), place)
-        x, values = np.arange(len(points)), np.array([point.value for point in points])
+        x = np.arange(len(points))
+        values = np.array([point.value for point in points])
         axes.plot(x, values, "o-", color=BLUE, markersize=3)
         bounds = np.array([(point.low, point.high) for point in points], float)
         axes.vlines(x, bounds[:, 0], bounds[:, 1], color=BLUE, alpha=0.4)

@@ -73,7 +73,8 @@ def gated_groups(
     """`own` is this run's table `per_group`, and `stored` reads that of some runs' keys."""
 
     def deciding(gate: Gate, mean: Measurement) -> list[Measurement]:
-        of_clustering, earlier = F.col("clustering") == F.lit(mean.clustering), None
+        of_clustering = F.col("clustering") == F.lit(mean.clustering)
+        earlier = None
         if gate.needs_baseline and mean.previous_run_id is not None and gate.metric in own.columns:
             # Groups come and go, so each is measured from the latest run that has it.
             usable = (run for run in history.runs if history.objection(run, mean.metric) is None)

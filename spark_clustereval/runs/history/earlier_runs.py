@@ -79,7 +79,8 @@ class History(NamedTuple):
 
 def read_history(runs: RunIndex, own: Record, datasets: Datasets) -> History:
     others = (F.col("job") == own.job) & (F.col("run_key") != own.key)
-    related, in_time = others & may_be_related(own), as_of() <= F.lit(own.as_of)
+    related = others & may_be_related(own)
+    in_time = as_of() <= F.lit(own.as_of)
     found = runs.find(related & in_time)
     earlier = [run for run in found if datasets.continues(own, run)]
     namesakes = [

@@ -13,9 +13,12 @@ from typing import Any
 from spark_clustereval.definitions import SWEEP_RESULTS
 from spark_clustereval.errors import option_text
 
-_AS_CLUSTER, _AS_CLASS = "scored as a real cluster", "scored as a real class"
-_SPELLINGS, _REPEATS = "scored as different classes", "likely drawn twice"
-_LEFT_OUT, _THIN_SAMPLE = "left out of the comparison", "are the only ones of their cluster"
+_AS_CLUSTER = "scored as a real cluster"
+_AS_CLASS = "scored as a real class"
+_SPELLINGS = "scored as different classes"
+_REPEATS = "likely drawn twice"
+_LEFT_OUT = "left out of the comparison"
+_THIN_SAMPLE = "are the only ones of their cluster"
 # A pattern for Spark, which finds each of those with the values that it is about.
 CAUTIONS = "|".join(
     [

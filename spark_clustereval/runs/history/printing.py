@@ -32,7 +32,8 @@ def history_tables(
     if not records:
         dataset = _only_dataset(stored_datasets(index, destination), name, destination.title)
         records = index.find(F.col("dataset") == dataset)
-    title, runs = records[0].dataset, {run.key: run for run in records[:last]}
+    title = records[0].dataset
+    runs = {run.key: run for run in records[:last]}
     verdicts = _verdicts(destination.rows_of("gates", runs))
     metrics = destination.rows_of("metrics", runs).where("slice_col IS NULL")
     candidates = asked or ["best_bcubed_f1", *HEADLINES, *(row.metric for row in verdicts)]

@@ -18,7 +18,8 @@ from spark_clustereval.runs.redaction import options_to_store, without_credentia
 MAX_RECORDS = 10_000
 # The counts that tell whether an option or a default had any row to act on.
 COUNTS = ("n_unclustered", "n_classes", "n_compared", "n_added", "n_removed")
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=timezone.utc), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 class Record(NamedTuple):

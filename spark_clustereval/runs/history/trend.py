@@ -14,7 +14,8 @@ from spark_clustereval.results.trend import Point
 from spark_clustereval.runs.history.comparability import conflicts
 from spark_clustereval.runs.history.earlier_runs import History, StoredMetrics
 
-MAX_RUNS, _MAX_PANELS = 60, 6
+MAX_RUNS = 60
+_MAX_PANELS = 6
 
 
 def trend_sections(

@@ -76,7 +76,8 @@ class Attempt:
     """One process's copy of a run, in a staging place that no other job writes to."""
 
     def __init__(self, destination: Destination, run_key: str) -> None:
-        self._destination, self._run_key = destination, run_key
+        self._destination = destination
+        self._run_key = run_key
         self.staging = destination.staging(run_key + _new_name())
         self.start_again()
 
@@ -99,7 +100,8 @@ class Attempt:
 
     def take_turn(self, record: DataFrame) -> Mark:
         """Wait until no other process is writing this run id, and return this one's mark."""
-        deadline, waited = time.monotonic() + PATIENCE, False
+        deadline = time.monotonic() + PATIENCE
+        waited = False
         while True:
             impatient = time.monotonic() >= deadline
             if impatient or not (waited and marks_of(self._destination, self._run_key)):

@@ -54,7 +54,9 @@ _FOR_ONE_DRIVER = ("S3SingleDriverLogStore", "HDFSLogStore", "LocalLogStore")
 
 class Destination(ABC):
     def __init__(self, spark: SparkSession, place: str, format: str) -> None:
-        self.spark, self.place, self.format = spark, place, format
+        self.spark = spark
+        self.place = place
+        self.format = format
         # The output as the user named it, for messages.
         self.title = place
         self._found: set[str] = set()
@@ -279,7 +281,8 @@ class CatalogSchema(Destination):
     def _accept(self, name: str, provider: str) -> None:
         """Take the format of the first table that is seen, unless one was asked for."""
         if self._format_is_open and provider in FORMATS:
-            self.format, self._format_is_open = provider, False
+            self.format = provider
+            self._format_is_open = False
         if provider != self.format:
             raise InputError(
                 f"{name} is a table of the format {provider or 'of a view or of Hive'}, not "
@@ -384,7 +387,8 @@ def destination_of(
 
 def open_destination(spark: SparkSession, options: Mapping[str, Any], action: str) -> Destination:
     """Return the output that a run's options name. `action` says what for, in an error."""
-    folder, schema = options["output"], options["output_schema"]
+    folder = options["output"]
+    schema = options["output_schema"]
     if folder:
         title = option_text("output", without_credentials(folder))
     else:

@@ -64,7 +64,8 @@ def _split(uri: str) -> tuple[str, str, str]:
 def folders_overlap(
     input: str, output: str, working: str | None, tables: Collection[str] = SCHEMAS
 ) -> bool:
-    read, written = Place.of(input, working), Place.of(output, working)
+    read = Place.of(input, working)
+    written = Place.of(output, working)
     places = (written._replace(parts=[*written.parts, table]) for table in tables)
     return read.holds(written) or any(table.holds(read) for table in places)
 

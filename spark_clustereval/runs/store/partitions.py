@@ -39,7 +39,8 @@ def read_of_keys(
     spark: SparkSession, table: str, folder: str, run_keys: Collection[str]
 ) -> DataFrame:
     """Read the subfolders of these runs, as far as they exist."""
-    keys, parts = sorted(run_keys), []
+    keys = sorted(run_keys)
+    parts = []
     for start in range(0, len(keys), _KEYS_A_SCAN):
         glob = f"/run_key={{{','.join(keys[start : start + _KEYS_A_SCAN])}}}"
         if not keys[1:] and is_absent(spark, literal_path(folder) + glob):

@@ -23,7 +23,8 @@ def repair(destination: Destination, single_writer: bool) -> Repairs:
         require_safe_commits(destination, single_writer)
         RunIndex(destination).require_known_format()
         migrate(destination, destination.names())
-        names, keys = destination.staged_names(), sorted(destination.staged_keys())
+        names = destination.staged_names()
+        keys = sorted(destination.staged_keys())
         if not keys and not destination.exists("runs"):
             raise InputError(
                 f"{destination.title} holds no tables of these jobs. Name the place that they "

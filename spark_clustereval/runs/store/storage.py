@@ -63,7 +63,8 @@ class StoredRun:
     """The rows that one run key has in a destination, and in that destination's staging."""
 
     def __init__(self, destination: Destination, run_key: str) -> None:
-        self.destination, self.run_key = destination, run_key
+        self.destination = destination
+        self.run_key = run_key
         self._migrated: set[str] = set()
 
     def stored(self, table: str) -> DataFrame:
@@ -199,7 +200,9 @@ class Store(StoredRun):
     def __init__(self, destination: Destination, run_id: str, is_unique: bool) -> None:
         """`is_unique` says that no other job has this id, so that nothing need be staged."""
         super().__init__(destination, key_of_run(run_id))
-        self.title, self.run_id, self._is_unique = destination.title, run_id, is_unique
+        self.title = destination.title
+        self.run_id = run_id
+        self._is_unique = is_unique
         self._attempt = Attempt(destination, self.run_key)
         self.staging = self._attempt.staging
         self._sources: list[Input] = []

@@ -41,7 +41,8 @@ def with_numbers(
     listed = (F.struct(F.lit(n).alias("name"), quoted(n).alias("text")) for n in set(numbers))
     cells = df.select(F.inline(F.array(*listed))).where("text IS NOT NULL")
     text = F.col("text")
-    point, comma = number(text, "."), number(text, ",")
+    point = number(text, ".")
+    comma = number(text, ",")
     # Where semicolons separate, 1.234 is as likely a thousand as it is near one.
     doubtful = (point != comma) & (text.contains(",") | F.lit(semicolons))
     faults = {".": point.isNull(), ",": comma.isNull(), "?": doubtful, "text": ~is_number(text)}

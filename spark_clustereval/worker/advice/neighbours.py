@@ -61,11 +61,10 @@ def nearest_among(queries: Points, points: Points, count: int) -> tuple[Array, A
         # Measured from among the points, squares do not cancel far from the origin.
         origin = points[0].astype(queries.dtype)
         queries, points = queries - origin, (points - origin).astype(queries.dtype, copy=False)
-    count, halves = min(count, points.shape[0]), (squared_norms(points) / 2).astype(queries.dtype)
-    places, squares = (
-        np.empty((queries.shape[0], count), np.intp),
-        np.empty((queries.shape[0], count)),
-    )
+    count = min(count, points.shape[0])
+    halves = (squared_norms(points) / 2).astype(queries.dtype)
+    places = np.empty((queries.shape[0], count), np.intp)
+    squares = np.empty((queries.shape[0], count))
     for part in slices(queries.shape[0], max(1, _TILE_VALUES // points.shape[0])):
         apart = halves - dense(queries[part] @ points.T)
         places[part] = np.argpartition(apart, count - 1, axis=1)[:, :count]

@@ -12,7 +12,8 @@ from spark_clustereval.worker.advice.references import References, dense
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
-MIN_ROWS, RIVALS = 5, 5
+MIN_ROWS = 5
+RIVALS = 5
 # One Gaussian that is cut through its middle has 0.19.
 MIN_OVERLAP = 0.1
 
@@ -35,7 +36,8 @@ def overlapping_pairs(references: References) -> Iterator[tuple[int, int, float]
         sides |= {(own, other): side for other, side in zip(sorted(each), found, strict=True)}
     for (one, other), (reach, spread) in sides.items():
         if one < other:
-            gap, spreads = reach + sides[other, one][0], spread + sides[other, one][1]
+            gap = reach + sides[other, one][0]
+            spreads = spread + sides[other, one][1]
             overlap = 1.0 if gap <= 0 else math.erfc(gap / spreads / 2**0.5) if spreads else 0.0
             if overlap >= MIN_OVERLAP:
                 yield one, other, overlap
@@ -46,19 +48,20 @@ def _towards(references: References, own: int, others: list[int]) -> Array:
 
     Both are multiplied by the distance between the centroids.
     """
-    rows, moments = references.rows_of(own), references.moments
-    points, weights, centre = (
-        references.points[rows],
-        references.weights[rows],
-        moments.centroids[[own]],
-    )
+    rows = references.rows_of(own)
+    moments = references.moments
+    points = references.points[rows]
+    weights = references.weights[rows]
+    centre = moments.centroids[[own]]
     if is_sparse(points):
         lines = moments.centroids[others] - moments.centroids[[own] * len(others)]
         along = dense(points @ lines.T) - dense(centre @ lines.T)
         squares = squared_norms(points) - 2 * dense(points @ centre.T)[:, 0] + squared_norms(centre)
     else:
-        lines, centred = moments.centroids[others] - centre, points - centre
-        along, squares = centred @ lines.T, squared_norms(centred)
+        lines = moments.centroids[others] - centre
+        centred = points - centre
+        along = centred @ lines.T
+        squares = squared_norms(centred)
     # A row pulls its own centroid towards itself, which in many dimensions parts any two clusters.
     pull = np.average(squares, weights=weights) / max(1, moments.rows[own] - 1)
     return np.c_[squared_norms(lines) / 2 - pull, np.sqrt(np.average(along**2, 0, weights))]

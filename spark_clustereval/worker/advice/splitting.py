@@ -17,11 +17,15 @@ from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.chance.null_rows import ColumnNull
 
 # A smaller half is a few outliers, and no cluster.
-MIN_SHARE, _MIN_HALF = 0.05, 4
+MIN_SHARE = 0.05
+_MIN_HALF = 4
 # A cut is looked for along this many principal components, and starts from the first few.
-_COMPONENTS, _STARTS, _STEPS = 6, 2, 8
+_COMPONENTS = 6
+_STARTS = 2
+_STEPS = 8
 # The Gaussians that are drawn, and how many of their deviations a real cut must lie above them.
-_GAUSSIANS, _DEVIATIONS = 24, 4.5
+_GAUSSIANS = 24
+_DEVIATIONS = 4.5
 # The same for the tables that are drawn from the cluster's columns, and the most that they hold.
 _SHUFFLES = 12
 _SHUFFLED_DEVIATIONS = 2

@@ -8,7 +8,8 @@ from spark_clustereval.worker.arrays import Array, Points
 from spark_clustereval.worker.chance.null_rows import ColumnNull, evenly_drawn
 
 # A column is common if this share of the rows store it. Only so many are drawn as dense columns.
-_COMMON, _MAX_COMMON = 0.05, 250
+_COMMON = 0.05
+_MAX_COMMON = 250
 
 
 class SparseNull:

@@ -14,7 +14,8 @@ from spark_clustereval.worker.rows.blocks import Block, squared_norms, stack
 
 # From this many clusters and dimensions the nearest cluster is sought in float32 first, while that
 # leaves no more than this many clusters a row.
-_SCREENED_FROM, _MAX_CLOSE = 256, 4
+_SCREENED_FROM = 256
+_MAX_CLOSE = 4
 
 
 def cluster_ranges(moments: Sequence[Moments]) -> list[slice]:
@@ -26,7 +27,9 @@ class Centroids:
     """The clusters of one or more clusterings, numbered in one sequence and prepared once."""
 
     def __init__(self, moments: Sequence[Moments], float32: bool = False) -> None:
-        self.moments, self.ranges, self.float32 = moments, cluster_ranges(moments), float32
+        self.moments = moments
+        self.ranges = cluster_ranges(moments)
+        self.float32 = float32
         self.count = self.ranges[-1].stop
         self.variances = np.concatenate([each.variances for each in moments])
         self.points = stack([m.centroids for m in moments]) if moments[1:] else moments[0].centroids
@@ -79,7 +82,8 @@ class Centroids:
         if screened is None:
             own, nearest = self._by_tiles(points, codes, which)
         else:
-            own, nearest = self.own_squares(points, codes) + self.variances[codes], screened[0]
+            own = self.own_squares(points, codes) + self.variances[codes]
+            nearest = screened[0]
             if which is not None:
                 which[0] = screened[1]
         own, nearest = (from_squares(each.ravel(), distance) for each in (own, nearest))
@@ -89,13 +93,15 @@ class Centroids:
         """Return each row's mean squared distance to its own cluster and to the nearest other."""
         if len(codes) == 1:
             return self._by_chunks(points, codes[0], which)
-        own, nearest = np.empty(codes.shape), np.empty(codes.shape)
+        own = np.empty(codes.shape)
+        nearest = np.empty(codes.shape)
         references = self._references(self.float32)
         variances = self.variances.astype(references.kind)[:, None]
         for part, tile in references.squared_tiles(points):
             home = (codes[:, part], np.arange(tile.shape[1]))
             tile += variances
-            own[:, part], tile[home] = tile[home], np.inf
+            own[:, part] = tile[home]
+            tile[home] = np.inf
             for index, span in enumerate(self.ranges):
                 nearest[index, part] = tile[span].min(axis=0)
                 if which is not None:
@@ -105,7 +111,8 @@ class Centroids:
     def _by_chunks(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
         """Return the same for one clustering, which may have more clusters than fit a tile."""
         self._chunks = self._chunks or in_chunks(self.points, self.float32)
-        own, nearest = np.empty(len(codes)), np.full(len(codes), np.inf)
+        own = np.empty(len(codes))
+        nearest = np.full(len(codes), np.inf)
         if which is not None:
             which[:] = 0
         for span, references in self._chunks:
@@ -115,7 +122,8 @@ class Centroids:
                 rows = np.flatnonzero(inside[part])
                 home = (codes[part][rows] - span.start, rows)
                 tile += variances
-                own[part][rows], tile[home] = tile[home], np.inf
+                own[part][rows] = tile[home]
+                tile[home] = np.inf
                 lowest = tile.min(axis=0)
                 if which is not None:
                     closer = lowest < nearest[part]

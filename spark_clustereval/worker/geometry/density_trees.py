@@ -104,7 +104,8 @@ def _distinct(points: Points, weights: Array) -> tuple[Points, Array]:
 def _sort_key(points: Points, row: int) -> bytes:
     """Return bytes that order sparse rows as their dense coordinates would."""
     part = slice(points.indptr[row], points.indptr[row + 1])
-    values, columns = points.data[part], points.indices[part].astype(np.uint64)
+    values = points.data[part]
+    columns = points.indices[part].astype(np.uint64)
     # Flipped so that they order as unsigned numbers, with the row's end between the two signs.
     places = np.where(values < 0, columns, ~columns)
     bits = np.where(values < 0, ~values.view(np.uint64), values.view(np.uint64))
@@ -155,9 +156,11 @@ def _spanning_tree(lengths_from: Lengths, cores: Array) -> tuple[Array, Array]:
     their ends. That leaves no tie, so there is one tree of that order.
     """
     count = len(cores)
-    parts, edges = np.arange(count), []
+    parts = np.arange(count)
+    edges = []
     # For each row, the four keys of its best edge out of its part, and that edge's other end.
-    keys, partners = np.empty((4, count)), np.arange(count)
+    keys = np.empty((4, count))
+    partners = np.arange(count)
     while (sizes := np.bincount(parts, minlength=count)).max() < count:
         # The largest part can wait to be reached, which spares most of the later rounds' work.
         rows = np.flatnonzero(parts != sizes.argmax())
@@ -167,7 +170,9 @@ def _spanning_tree(lengths_from: Lengths, cores: Array) -> tuple[Array, Array]:
             keys[:, own], partners[own] = _best_edges(own, lengths_from(own), cores, parts)
         rows = rows[np.lexsort((*keys[::-1, rows], parts[rows]))]
         rows = rows[run_starts(parts[rows])]
-        joined, ours, theirs = np.arange(count), parts[rows], parts[partners[rows]]
+        joined = np.arange(count)
+        ours = parts[rows]
+        theirs = parts[partners[rows]]
         joined[ours] = theirs
         # Two parts that choose each other choose the same edge.
         twice = (joined[theirs] == ours) & (ours < theirs)

@@ -11,17 +11,20 @@ from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 Tiles = Iterator[tuple[slice, Array]]
 
-_TILE, _CHUNK = 2**16, 2048
+_TILE = 2**16
+_CHUNK = 2048
 # Below these shares of a point's squared norm, a squared distance has lost six of the 16 digits
 # of float64, or two of the seven of float32.
-_CANCELLED, _CANCELLED_IN_FLOAT32 = 1e-6, 1e-2
+_CANCELLED = 1e-6
+_CANCELLED_IN_FLOAT32 = 1e-2
 
 
 class References:
     """Dense points, prepared once for measuring the distances from many others to them."""
 
     def __init__(self, points: Array, float32: bool = False) -> None:
-        self.points, self.kind = points, np.float32 if float32 else np.float64
+        self.points = points
+        self.kind = np.float32 if float32 else np.float64
         self.cancelled = _CANCELLED_IN_FLOAT32 if float32 else _CANCELLED
         count, width = points.shape
         some = points[:: -(-count // 32)]
@@ -34,7 +37,8 @@ class References:
 
     def _lifted(self, points: Array, out: Array) -> Array:
         centred = np.subtract(points, self.centre, out=out[:, :-2])
-        out[:, -2], out[:, -1] = np.einsum("ij,ij->i", centred, centred), 1
+        out[:, -2] = np.einsum("ij,ij->i", centred, centred)
+        out[:, -1] = 1
         return out
 
     def squared_tiles(self, queries: Array) -> Tiles:
@@ -45,10 +49,12 @@ class References:
         count, width = self.points.shape
         step = max(_TILE // max(count, width), 64, min(width, 512))
         step = max(1, min(len(queries), step, 32 * _TILE // count))
-        lifted, products = np.empty((step, width + 2), self.kind), np.empty(count * step, self.kind)
+        lifted = np.empty((step, width + 2), self.kind)
+        products = np.empty(count * step, self.kind)
         for part in slices(len(queries), step):
             size = part.stop - part.start
-            right, out = self._lifted(queries[part], lifted[:size]), products[: count * size]
+            right = self._lifted(queries[part], lifted[:size])
+            out = products[: count * size]
             # A minimum over the references is fastest if the tile's longer side is contiguous.
             if count > max(size, 512):
                 tile = np.matmul(right, self.left.T, out=out.reshape(size, count)).T
@@ -101,7 +107,8 @@ def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> No
         crowd = np.flatnonzero(bad[member])
         near = np.flatnonzero(bad[:, crowd].any(axis=1))
         centre = references[member].astype(np.float64)
-        left, right = references[near] - centre, queries[suspects[crowd]] - centre
+        left = references[near] - centre
+        right = queries[suspects[crowd]] - centre
         norms = squared_norms(right)
         again = squared_norms(left)[:, None] - 2 * left @ right.T + norms
         tile[np.ix_(near, suspects[crowd])] = again
@@ -110,13 +117,15 @@ def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> No
             break
     rows, columns = np.nonzero(bad)
     for part in slices(len(rows), _TILE // references.shape[1]):
-        row, column = rows[part], suspects[columns[part]]
+        row = rows[part]
+        column = suspects[columns[part]]
         differences = np.subtract(references[row], queries[column], dtype=np.float64)
         tile[row, column] = squared_norms(differences)
 
 
 def _sparse_squared_tiles(references: Points, queries: Points) -> Tiles:
-    transposed, norms = references.T.tocsr(), squared_norms(references)
+    transposed = references.T.tocsr()
+    norms = squared_norms(references)
     for part in slices(queries.shape[0], 8 * _TILE // len(norms)):
         scale = norms[:, None] + squared_norms(queries[part])
         tile = scale - 2 * (queries[part] @ transposed).toarray().T
@@ -134,7 +143,8 @@ def manhattan_tiles(references: Points, queries: Points) -> Tiles:
             yield part, cdist(references, queries[part], "cityblock")
         return
     # |r - q| is |r| + |q|, less a correction in the columns that both rows store.
-    by_column, norms = references.tocsc(), np.asarray(abs(references).sum(axis=1))
+    by_column = references.tocsc()
+    norms = np.asarray(abs(references).sum(axis=1))
     for part in slices(queries.shape[0], _TILE // count // 4):
         some = queries[part]
         shared = by_column[:, some.indices].tocoo()

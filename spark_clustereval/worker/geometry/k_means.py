@@ -9,7 +9,8 @@ import numpy as np
 from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
-_MAX_ROUNDS, _SETTLED = 100, 0.002
+_MAX_ROUNDS = 100
+_SETTLED = 0.002
 # With more clusters than this, each step of the seeding places several.
 _SEEDING_STEPS = 128
 # Centres are dense, so wider sparse rows are folded onto this many columns, as hashing would.

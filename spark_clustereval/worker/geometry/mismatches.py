@@ -14,10 +14,13 @@ import numpy as np
 from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.rows.blocks import is_sparse
 
-MISSING, FIRST_CATEGORY, CODES = -1.0, 2.0, 2**52
+MISSING = -1.0
+FIRST_CATEGORY = 2.0
+CODES = 2**52
 _TILE = 2**15
 # Prefix sums pay off from this many rows of a cluster, and this many queries with the same nulls.
-_MIN_ROWS, _MIN_QUERIES = 16, 8
+_MIN_ROWS = 16
+_MIN_QUERIES = 8
 
 
 class _Alike(NamedTuple):
@@ -41,7 +44,8 @@ class ColumnQueries:
         self._rare = np.flatnonzero(counts[which] < _MIN_QUERIES)
         self._alike = []
         for pattern in np.flatnonzero(counts >= _MIN_QUERIES):
-            places, present = np.flatnonzero(which == pattern), np.flatnonzero(patterns[pattern])
+            places = np.flatnonzero(which == pattern)
+            present = np.flatnonzero(patterns[pattern])
             columns = [np.unique(points[places, each], return_inverse=True) for each in present]
             self._alike.append(_Alike(places, present, columns))
 
@@ -51,7 +55,8 @@ class ColumnQueries:
 
     def sums(self, rows: Array, weights: Array) -> Array:
         """Return each query's weighted sum of distances to the rows."""
-        columns, sums = np.ascontiguousarray(rows.T), np.empty(len(self.points))
+        columns = np.ascontiguousarray(rows.T)
+        sums = np.empty(len(self.points))
         few = len(rows) < _MIN_ROWS
         by_pairs = np.arange(len(sums)) if few else self._rare
         for part in slices(len(by_pairs), _TILE // len(rows)):
@@ -59,7 +64,8 @@ class ColumnQueries:
         if few or not self._alike:
             return sums
         order = np.argsort(columns, axis=1)
-        ordered, known = np.take_along_axis(columns, order, axis=1), columns != MISSING
+        ordered = np.take_along_axis(columns, order, axis=1)
+        known = columns != MISSING
         nulls = len(rows) - np.count_nonzero(known, axis=1)
         for places, present, listed in self._alike:
             shared = np.count_nonzero(known[present], axis=0)
@@ -84,7 +90,8 @@ def _column_sums(values: Array, ordered: Array, weights: Array) -> Array:
 
 
 def _by_pairs(queries: Array, columns: Array) -> Array:
-    present, known = queries != MISSING, columns != MISSING
+    present = queries != MISSING
+    known = columns != MISSING
     totals = np.zeros((len(queries), columns.shape[1]))
     terms = np.empty(totals.shape)
     for ours, theirs in zip(queries.T, columns, strict=True):
@@ -105,7 +112,8 @@ class SetQueries:
     """Sets of tokens, prepared for measuring their distances to many others."""
 
     def __init__(self, points: Points) -> None:
-        self._tokens, self._sizes = np.unique(points.indices), np.diff(points.indptr)
+        self._tokens = np.unique(points.indices)
+        self._sizes = np.diff(points.indptr)
         self._by_token = self._numbered(points).T.tocsr()
 
     def _numbered(self, points: Points) -> Points:
@@ -132,7 +140,8 @@ class SetQueries:
 
     def sums(self, rows: Points, weights: Array) -> Array:
         """Return each query's weighted sum of distances to the rows."""
-        numbered, sizes = self._numbered(rows), np.diff(rows.indptr)
+        numbered = self._numbered(rows)
+        sizes = np.diff(rows.indptr)
         sums = weights.sum() - (self._sizes == 0) * weights[sizes == 0].sum()
         for part in slices(len(sizes), 64 * _TILE // len(self._sizes)):
             sums -= self._similarities(numbered[part], sizes[part]).T @ weights[part]

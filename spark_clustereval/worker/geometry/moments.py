@@ -119,13 +119,15 @@ def _pool(points: Points, weights: Array, starts: Array) -> tuple[Array, Points,
 def _pool_dense(points: Array, weights: Array, starts: Array, totals: Array) -> tuple[Array, Array]:
     # Measured from each group's first row, sums do not cancel far from the origin, and equal
     # rows have a spread of exactly zero.
-    anchors, ends = points[starts].astype(np.float64), np.append(starts[1:], len(weights))
+    anchors = points[starts].astype(np.float64)
+    ends = np.append(starts[1:], len(weights))
     if points.size < _LARGE_GROUP * len(starts):
         offsets = points - np.repeat(anchors, ends - starts, axis=0)
         squares = np.add.reduceat(squared_norms(offsets) * weights, starts)
         sums = np.add.reduceat(offsets * weights[:, None], starts, axis=0)
     else:
-        squares, sums = np.empty(len(starts)), np.empty(anchors.shape)
+        squares = np.empty(len(starts))
+        sums = np.empty(anchors.shape)
         for group, rows in enumerate(map(slice, starts.tolist(), ends.tolist())):
             offsets = points[rows].astype(np.float64)
             offsets -= anchors[group]

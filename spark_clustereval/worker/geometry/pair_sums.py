@@ -19,9 +19,11 @@ from spark_clustereval.worker.geometry.distances import References, manhattan_ti
 from spark_clustereval.worker.geometry.mismatches import ColumnQueries, SetQueries, prepared
 from spark_clustereval.worker.rows.blocks import Block, is_sparse
 
-_SPAN_ROWS, _MIN_SPAN_ROWS = 512, 64
+_SPAN_ROWS = 512
+_MIN_SPAN_ROWS = 64
 # Up to this many queries are prepared once and kept, within this total of values.
-_FEW_QUERIES, _KEPT_VALUES = 1024, 2**22
+_FEW_QUERIES = 1024
+_KEPT_VALUES = 2**22
 
 
 class Pairs(NamedTuple):
@@ -45,8 +47,11 @@ class PairSums:
     """Adds up, in `sums`, each pair's weighted distances from its query to its cluster's rows."""
 
     def __init__(self, pairs: Pairs, queries: Points, distance: str, float32: bool = False) -> None:
-        self.pairs, self.queries, self.float32 = pairs, queries, float32
-        self.manhattan, self.lengths = distance == "manhattan", np.diff(pairs.bounds)
+        self.pairs = pairs
+        self.queries = queries
+        self.float32 = float32
+        self.manhattan = distance == "manhattan"
+        self.lengths = np.diff(pairs.bounds)
         self.sums = np.zeros(len(pairs.queries))
         self._by_products = not self.manhattan and not is_sparse(queries)
         # The prepared queries of each cluster; and under None, all of them.
@@ -66,7 +71,9 @@ class PairSums:
         # A product of wide rows is efficient only if it has many.
         wide = self._by_products and self.queries.shape[1] >= 256
         for span in _spans(codes, _MIN_SPAN_ROWS * (1 + wide)):
-            rows, weights, cluster = block.points[span], block.weights[span], codes[0, span.start]
+            rows = block.points[span]
+            weights = block.weights[span]
+            cluster = codes[0, span.start]
             alone = len(codes) == 1 and (codes[0, span] == cluster).all()
             if alone and self._by_products and self.lengths[cluster] <= _FEW_QUERIES:
                 self._add_one_cluster(rows, weights, int(cluster))
@@ -100,7 +107,9 @@ class PairSums:
         listed = joined_ranges(self.pairs.bounds[present], self.lengths[present])
         if not len(listed):
             return
-        wanted, count, size = self.pairs.queries[listed], self.queries.shape[0], len(weights)
+        wanted = self.pairs.queries[listed]
+        count = self.queries.shape[0]
+        size = len(weights)
         active = np.zeros(count, dtype=bool)
         active[wanted] = True
         membership = np.zeros((len(present), size), np.float32 if self.float32 else np.float64)

@@ -38,7 +38,8 @@ class RunningMoments:
         `squares`, if given, is filled with the rows' squared distances to their centroids so far.
         """
         rows = np.bincount(codes, minlength=len(keys))
-        used, slots = np.flatnonzero(rows), np.zeros(len(keys), dtype=np.intp)
+        used = np.flatnonzero(rows)
+        slots = np.zeros(len(keys), dtype=np.intp)
         slots[used] = [self.slots.setdefault(keys[i], len(self.slots)) for i in used.tolist()]
         self.full = len(self.slots) > len(self.rows)
         if not self.full:
@@ -62,8 +63,10 @@ class RunningMoments:
         # Measured from the centroid so far, or from a new cluster's first row, sums do not cancel
         # far from the origin, and equal rows have a spread of exactly zero.
         starts = run_starts(slots)
-        clusters, lengths = slots[starts], np.diff(starts, append=len(slots))
-        centroids, new = self.centroids.take(clusters, axis=0), self.weights[clusters] == 0
+        clusters = slots[starts]
+        lengths = np.diff(starts, append=len(slots))
+        centroids = self.centroids.take(clusters, axis=0)
+        new = self.weights[clusters] == 0
         centroids[new] = points[starts[new]]
         offsets = np.repeat(centroids, lengths, axis=0)
         np.subtract(points, offsets, out=offsets)
@@ -73,7 +76,8 @@ class RunningMoments:
         shifts = _run_sums(offsets, weights / np.repeat(totals, lengths), starts, lengths)
         self.squares[clusters] += np.maximum(squares - totals * squared_norms(shifts), 0)
         centroids += shifts
-        self.centroids[clusters], self.weights[clusters] = centroids, totals
+        self.centroids[clusters] = centroids
+        self.weights[clusters] = totals
         if (anchored := np.repeat(new & (lengths > 1), lengths)).any():
             # Their cluster's first row may itself be the far one.
             by_row[anchored] = squared_norms(points[anchored] - self.centroids[slots[anchored]])

@@ -81,7 +81,8 @@ def candidates(
     The rows come in order. `own` is -1 for a row whose cluster is not among these, and `best` is
     its separation so far.
     """
-    count, variances = len(moments.keys), moments.variances[:, None]
+    count = len(moments.keys)
+    variances = moments.variances[:, None]
     if distance == "manhattan" or not DISTANCES[distance].has_centroids:
         for part in slices(len(own), 2**18 // count):
             rows, clusters = np.divmod(np.arange(part.start * count, part.stop * count), count)
@@ -117,7 +118,8 @@ def _in_reach(
             lower[_home(np.where(own[part] < span.stop, own[part] - span.start, -1))] = np.inf
             # The bound so far rules out the whole chunk for most rows.
             rows = np.flatnonzero(lower.min(axis=0) <= upper[part] * (1 + 1e-8))
-            lower, rows = lower[:, rows], rows + part.start
+            lower = lower[:, rows]
+            rows = rows + part.start
             upper[rows] = np.minimum(upper[rows], (lower + variances[span]).min(axis=0))
             near, where = np.nonzero((lower <= upper[rows] * (1 + 1e-8)) & (lower < np.inf))
             found.append((near + span.start, rows[where], lower[near, where]))
@@ -144,7 +146,8 @@ def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
     """
     home = _home(own)
     to_own = np.zeros(len(own))
-    to_own[home[1]], means[home] = means[home], np.inf
+    to_own[home[1]] = means[home]
+    means[home] = np.inf
     nearest = means.argmin(axis=0)
     return to_own, means[nearest, np.arange(len(own))], nearest
 
@@ -154,7 +157,8 @@ def from_pair_means(
 ) -> tuple[Array, Array, Array]:
     """Return the same as `from_means`, from the means of some pairs of a cluster and a row."""
     home = clusters == own[rows]
-    to_own, separation = np.zeros(len(own)), np.full(len(own), np.inf)
+    to_own = np.zeros(len(own))
+    separation = np.full(len(own), np.inf)
     to_own[rows[home]] = means[home]
     means = np.where(home, np.inf, means)
     np.minimum.at(separation, rows, means)
@@ -193,7 +197,8 @@ def search(
 def _visit_closed(
     found: Neighbours, points: Points, own: Array, moments: Moments, distance: str
 ) -> None:
-    variances, keys = moments.variances[:, None], np.array(moments.keys, dtype=object)
+    variances = moments.variances[:, None]
+    keys = np.array(moments.keys, dtype=object)
     for part, tile in squared_tiles(moments.centroids, points):
         tile += variances
         active = np.flatnonzero(
@@ -215,11 +220,13 @@ def _visit_rows(
     if not len(rows):
         return
     first = np.diff(rows, prepend=-1) > 0
-    pairs, rows = pairs_of(clusters, np.cumsum(first) - 1, len(moments.keys)), rows[first]
+    pairs = pairs_of(clusters, np.cumsum(first) - 1, len(moments.keys))
+    rows = rows[first]
     sums = PairSums(pairs, points[rows], distance)
     for block in blocks:
         sums.add(block, positions(block.keys[0], moments.keys)[block.codes])
-    clusters, keys = pairs.clusters, np.array(moments.keys, dtype=object)
+    clusters = pairs.clusters
+    keys = np.array(moments.keys, dtype=object)
     means = sums.sums / moments.weights[clusters]
     _record(found, rows, keys, *from_pair_means(means, clusters, pairs.queries, own[rows]))
 

@@ -46,7 +46,9 @@ def bridges_of(graph: Graph) -> tuple[Array, ...]:
     Each link outside a spanning tree marks both of its ends with one random number. The marks of a
     subtree cancel if no such link leaves it, and otherwise once in 2^63 times.
     """
-    items, left, right = len(graph.keys), graph.left, graph.right
+    items = len(graph.keys)
+    left = graph.left
+    right = graph.right
     component = components(items, left, right)
     roots = first_of_each(component)
     order, parents = _spanning_forest(graph, roots)
@@ -77,7 +79,8 @@ def bridges_of(graph: Graph) -> tuple[Array, ...]:
     links = np.flatnonzero(in_tree)
     below = np.where(parents[left[links]] == right[links], left[links], right[links])
     is_bridge = np.array(mark)[below] == 0
-    links, below = links[is_bridge], below[is_bridge]
+    links = links[is_bridge]
+    below = below[is_bridge]
     size, a, squares, recall, overlap, weighted_overlap = (np.array(s, float) for s in sums)
     whole = roots[component[below]]
     rest = squares[whole] - 2 * overlap[below] + squares[below]
@@ -94,6 +97,7 @@ def _spanning_forest(graph: Graph, roots: Array) -> tuple[Array, Array]:
 
     # One further item ties the components together, so that one search visits them all.
     top = len(graph.keys)
-    left, right = np.append(graph.left, roots), np.append(graph.right, np.full(len(roots), top))
+    left = np.append(graph.left, roots)
+    right = np.append(graph.right, np.full(len(roots), top))
     order, parents = breadth_first_order(adjacency(top + 1, left, right), top, directed=False)
     return order[1 + len(roots) :], parents[:top]

@@ -17,9 +17,11 @@ COHESION = "size long, mean_score double, weakest_link double"
 def cohesion(batches: Iterable[pa.RecordBatch], lowest: float) -> Iterator[pa.RecordBatch]:
     """Yield the id and `COHESION` of each group of several items. An unscored pair has `lowest`."""
     for part in parts_of(batches):
-        graph, count = whole_graph(part), len(part.group_ids)
+        graph = whole_graph(part)
+        count = len(part.group_ids)
         owners = np.zeros(len(part.keys), int) if part.owners is None else part.owners
-        sizes, of_links = np.bincount(owners), owners[graph.left]
+        sizes = np.bincount(owners)
+        of_links = owners[graph.left]
         pairs = np.maximum(sizes * (sizes - 1) / 2, 1)
         unscored = pairs - np.bincount(of_links, minlength=count)
         totals = (

@@ -40,19 +40,23 @@ class Clusters:
         """Join the clusters. If `in_order`, return the positions of the links that join two."""
         from scipy.sparse.csgraph import minimum_spanning_tree
 
-        left, right = self.roots(left), self.roots(right)
+        left = self.roots(left)
+        right = self.roots(right)
         if not len(places := np.flatnonzero(left != right)):
             return places
         # A graph of only the clusters that these links touch.
         ends = np.sort(np.concatenate([left[places], right[places]]))
         touched = ends[np.diff(ends, prepend=-1) > 0]
         self._numbers[touched] = np.arange(len(touched))
-        left, right = self._numbers[left[places]], self._numbers[right[places]]
+        left = self._numbers[left[places]]
+        right = self._numbers[right[places]]
         if in_order:
             firsts = firsts_of_pairs(left, right)
             forest = minimum_spanning_tree(adjacency(len(touched), left[firsts], right[firsts]))
             firsts = firsts[np.sort(forest.data).astype(np.int64) - 1]
-            places, left, right = places[firsts], left[firsts], right[firsts]
+            places = places[firsts]
+            left = left[firsts]
+            right = right[firsts]
         found = components(len(touched), left, right)
         self._parents[touched] = touched[first_of_each(found)][found]
         return places
@@ -65,11 +69,14 @@ def spanning_forest(
 
     The last result is each item's root.
     """
-    held, kinds = [bytearray() for _ in range(3)], (np.int32, np.int32, np.float64)
+    held = [bytearray() for _ in range(3)]
+    kinds = (np.int32, np.int32, np.float64)
 
     def reduced() -> tuple[Array, Array, Array, Array]:
         left, right, scores = map(np.frombuffer, held, kinds)
-        order, clusters, kept = np.argsort(scores)[::-1], Clusters(items), [np.empty(0, np.int32)]
+        order = np.argsort(scores)[::-1]
+        clusters = Clusters(items)
+        kept = [np.empty(0, np.int32)]
         for some in (order[part] for part in slices(len(order), _AT_ONCE)):
             kept.append(
                 some[clusters.link(left[some], right[some], in_order=True)].astype(np.int32)
@@ -88,7 +95,8 @@ def spanning_forest(
 def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Yield `ROOTS` for each item that is linked to another. The root is the smallest key."""
     for part in parts_of(batches):
-        clusters, linked = Clusters(len(part.keys)), np.zeros(len(part.keys), bool)
+        clusters = Clusters(len(part.keys))
+        linked = np.zeros(len(part.keys), bool)
         for left, right, _ in part.links():
             clusters.link(left, right)
             linked[left] = linked[right] = True

@@ -12,7 +12,8 @@ from spark_clustereval.worker.arrays import Array
 
 def heaviest_partners(rows: Array, columns: Array, weights: Array) -> Array:
     """Return each row's column, or a number past the columns. The weights are whole numbers."""
-    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    height = int(rows.max()) + 1
+    width = int(columns.max()) + 1
     size = height + width
     # Beside the graph stands its mirror image, and a node that stays unmatched takes its own image.
     # Every node then has a partner, so that prices alone prove a matching to be the best.
@@ -39,7 +40,9 @@ def _largest_matching(left: Array, right: Array, size: int) -> Array:
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import maximum_flow
 
-    nodes, source, sink = np.arange(size), 2 * size, 2 * size + 1
+    nodes = np.arange(size)
+    source = 2 * size
+    sink = 2 * size + 1
     tails = np.concatenate([left, np.full(size, source), size + nodes]).astype(np.int32)
     heads = np.concatenate([size + right, nodes, np.full(size, sink)]).astype(np.int32)
     graph = csr_matrix((np.ones(len(tails), np.int32), (tails, heads)), (sink + 1, sink + 1))

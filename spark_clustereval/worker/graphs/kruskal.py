@@ -43,7 +43,8 @@ SAMPLE_MERGES = (
 # At one threshold, how far a class's Σ n²/a, Σ n² and Σ n(a - 1) are from those of singletons.
 CLASS_SUMS = "step long, label string, precision double, squares double, predicted double"
 _ROWS_A_BATCH = 100_000
-_NO_CLASS, _MIXED = -1, -2
+_NO_CLASS = -1
+_MIXED = -2
 
 
 class Judged(NamedTuple):
@@ -132,14 +133,16 @@ def _exact_changes(forest: Graph, judged: Judged | None) -> Iterator[Sequence[An
         yield from found
         return
     # Which merge joins a pair is known only once all of them are done.
-    found, counts = list(found), clusters.joining(judged)
+    found = list(found)
+    counts = clusters.joining(judged)
     for part, columns in zip(slices(len(forest.left), _ROWS_A_BATCH), found, strict=True):
         yield [*columns, *(each[part] for each in counts)]
 
 
 class _UnionFind:
     def __init__(self, items: int) -> None:
-        self._parents, self._sizes = array("i", range(items)), array("i", [1]) * items
+        self._parents = array("i", range(items))
+        self._sizes = array("i", [1]) * items
 
     def _root(self, item: int) -> int:
         parents = self._parents
@@ -150,7 +153,9 @@ class _UnionFind:
 
     def join(self, left: int, right: int) -> tuple[int, int, int, int]:
         """Return the root that stays, the other, the new size, and how many were singletons."""
-        sizes, one, other = self._sizes, self._root(left), self._root(right)
+        sizes = self._sizes
+        one = self._root(left)
+        other = self._root(right)
         if sizes[one] < sizes[other]:
             one, other = other, one
         singletons = (sizes[one] == 1) + (sizes[other] == 1)
@@ -168,12 +173,15 @@ class _Clusters:
             found.frombytes(np.ascontiguousarray(values, kind).data.cast("B"))
             return found
 
-        items, self._keys = len(forest.keys), forest.keys
-        self._parents, self._sizes = array("i", range(items)), array("i", [1]) * items
+        items = len(forest.keys)
+        self._keys = forest.keys
+        self._parents = array("i", range(items))
+        self._sizes = array("i", [1]) * items
         self._counted = compact(forest.class_sizes >= 0)
         self._squares = compact(forest.class_sizes > 0, "q")
         # A cluster of one class has that and its count here. Only the others need a dictionary.
-        self._classes, self._counts = compact(forest.classes), array("i", [1]) * items
+        self._classes = compact(forest.classes)
+        self._counts = array("i", [1]) * items
         self._mixed: list[dict[int, int] | None] = [None] * items
         self._shares = compact(1 / sizes_of_classes(forest), "d")
         # The root that each merge put under another.
@@ -181,13 +189,14 @@ class _Clusters:
 
     def merge_all(self, lefts: list[int], rights: list[int]) -> list[Any]:
         """Make the merges in order, and return the columns of `MERGES` from `largest` on."""
-        parents, sizes, counted, squares = self._parents, self._sizes, self._counted, self._squares
-        classes, counts, shares, absorbed = (
-            self._classes,
-            self._counts,
-            self._shares,
-            self._absorbed,
-        )
+        parents = self._parents
+        sizes = self._sizes
+        counted = self._counted
+        squares = self._squares
+        classes = self._classes
+        counts = self._counts
+        shares = self._shares
+        absorbed = self._absorbed
         rows: list[float] = []
         # This loop takes most of a curve's time, so it calls nothing where it can help it.
         for one, other in zip(lefts, rights, strict=True):
@@ -195,7 +204,8 @@ class _Clusters:
                 one = above
             while (above := parents[other]) != other:
                 other = above
-            size, other_size = sizes[one], sizes[other]
+            size = sizes[one]
+            other_size = sizes[other]
             if size < other_size:
                 one, other, size, other_size = other, one, other_size, size
             label = classes[one]
@@ -205,8 +215,13 @@ class _Clusters:
                 counts[one] += counts[other]
             else:
                 shared, weighted = self._mix(one, other)
-            a, b, ours, theirs = counted[one], counted[other], squares[one], squares[other]
-            parents[other], sizes[one], counted[one] = one, size + other_size, a + b
+            a = counted[one]
+            b = counted[other]
+            ours = squares[one]
+            theirs = squares[other]
+            parents[other] = one
+            sizes[one] = size + other_size
+            counted[one] = a + b
             squares[one] = ours + theirs + 2 * shared
             absorbed.append(other)
             rows += size, other_size, a, b, ours, theirs, shared, weighted
@@ -214,40 +229,47 @@ class _Clusters:
 
     def _mix(self, one: int, other: int) -> tuple[int, float]:
         """Count the pairs of one class that a merge joins, plainly and by 1 over its size."""
-        classes, counts, mixed = self._classes, self._counts, self._mixed
+        classes = self._classes
+        counts = self._counts
+        mixed = self._mixed
         if classes[other] == _NO_CLASS:
             return 0, 0.0
-        smaller, mixed[other] = mixed[other] or {classes[other]: counts[other]}, None
+        smaller = mixed[other] or {classes[other]: counts[other]}
+        mixed[other] = None
         larger = mixed[one] or ({classes[one]: counts[one]} if classes[one] >= 0 else {})
         if len(larger) < len(smaller):
             larger, smaller = smaller, larger
-        pairs, weighted = 0, 0.0
+        pairs = 0
+        weighted = 0.0
         for label, count in smaller.items():
             there = larger.get(label, 0)
             larger[label] = there + count
             if there:
                 pairs += there * count
                 weighted += there * count * self._shares[label]
-        classes[one], mixed[one] = _MIXED, larger
+        classes[one] = _MIXED
+        mixed[one] = larger
         return pairs, weighted
 
     def joining(self, judged: Judged) -> tuple[Array, Array]:
         """Count the judged pairs that each merge joined, and the matches among them."""
-        keys, count = self._keys, len(self._absorbed)
+        keys = self._keys
+        count = len(self._absorbed)
         ends = [np.minimum(keys.searchsorted(each), len(keys) - 1) for each in judged[:2]]
         here = (keys[ends[0]] == judged.left) & (keys[ends[1]] == judged.right)
-        one, other, is_match = ends[0][here], ends[1][here], judged.is_match[here]
-        parents, times = np.asarray(self._parents), np.full(len(keys), count)
+        one = ends[0][here]
+        other = ends[1][here]
+        is_match = judged.is_match[here]
+        parents = np.asarray(self._parents)
+        times = np.full(len(keys), count)
         times[np.asarray(self._absorbed)] = np.arange(count)
         # Both ends climb, the one that was absorbed earlier first, until they meet or are roots.
         last = np.zeros(len(one), int)
         while (apart := (one != other) & (last < count)).any():
             first = times[one] < times[other]
             last = np.where(apart, np.minimum(times[one], times[other]), last)
-            one, other = (
-                np.where(apart & first, parents[one], one),
-                np.where(apart & ~first, parents[other], other),
-            )
+            one = np.where(apart & first, parents[one], one)
+            other = np.where(apart & ~first, parents[other], other)
         joined, matches = (
             np.bincount(each, minlength=count + 1)[:count] for each in (last, last[is_match])
         )
@@ -273,7 +295,8 @@ class _SampledClusters:
 
     def __init__(self, graph: Graph, weights: Mapping[str, float]) -> None:
         names = label_texts(graph).to_pylist()
-        w, b = np.array([weights[name] for name in names]), sizes_of_classes(graph)
+        w = np.array([weights[name] for name in names])
+        b = sizes_of_classes(graph)
         self._classes = ClassCounts(graph, list(np.column_stack([w, w / b, w / b**2])))
         self._forest = _UnionFind(len(graph.keys))
         self._counted = array("i", (graph.class_sizes >= 0).astype("i").tobytes())
@@ -283,7 +306,8 @@ class _SampledClusters:
 
     def merge(self, left: int, right: int) -> tuple[float, ...]:
         one, other, size, singletons = self._forest.join(left, right)
-        a, other_a = self._counted[one], self._counted[other]
+        a = self._counted[one]
+        other_a = self._counted[other]
         self._counted[one] += other_a
         if one not in self._sums and other not in self._sums:
             return size, singletons, *[0.0] * 6
@@ -302,13 +326,15 @@ def class_sums(
 ) -> Iterator[pa.RecordBatch]:
     """Yield the sums of each labelled class at each threshold, for a truth that is a sample."""
     for graph in filter(None, _forests(batches, min(thresholds))):
-        labelled, kinds = np.flatnonzero(graph.classes >= 0), len(graph.labels)
+        labelled = np.flatnonzero(graph.classes >= 0)
+        kinds = len(graph.labels)
         if not len(labelled):
             continue
         # Only the components that hold a labelled item matter.
         loosest = components(len(graph.keys), graph.left, graph.right)
         kept = np.isin(loosest, loosest[labelled])
-        links, position = np.flatnonzero(kept[graph.left]), np.cumsum(kept) - 1
+        links = np.flatnonzero(kept[graph.left])
+        position = np.cumsum(kept) - 1
         counted = graph.class_sizes[kept] >= 0
         for step, threshold in enumerate(thresholds):
             active = links[graph.scores[links] >= threshold]
@@ -317,9 +343,11 @@ def class_sums(
             )
             keys = found[position[labelled]].astype(np.int64) * kinds + graph.classes[labelled]
             cells, n = np.unique(keys, return_counts=True)
-            a, classes = np.bincount(found, counted)[cells // kinds], cells % kinds
+            a = np.bincount(found, counted)[cells // kinds]
+            classes = cells % kinds
             terms = n * n / a - n, n * n - n, n * (a - 1)
             present = np.unique(classes)
             sums = (pa.array(np.bincount(classes, term)[present]) for term in terms)
-            steps, labels = pa.array(np.full(len(present), step)), label_texts(graph).take(present)
+            steps = pa.array(np.full(len(present), step))
+            labels = label_texts(graph).take(present)
             yield pa.record_batch([steps, labels, *sums], list("abcde"))

@@ -35,7 +35,8 @@ class Graph(NamedTuple):
         numbers = np.empty(len(self.keys), np.int32)
         for links in np.split(order, starts[run_starts(starts // _LINKS_AT_ONCE)][1:]):
             if len(links):
-                left, right = self.left[links], self.right[links]
+                left = self.left[links]
+                right = self.right[links]
                 ends = np.sort(np.concatenate([left, right]))
                 items = ends[np.diff(ends, prepend=-1) > 0]
                 numbers[items] = np.arange(len(items))
@@ -94,7 +95,8 @@ def label_texts(graph: Graph) -> pa.Array:
 
 
 def sizes_of_classes(graph: Graph) -> Array:
-    labelled, sizes = graph.classes >= 0, np.ones(len(graph.labels))
+    labelled = graph.classes >= 0
+    sizes = np.ones(len(graph.labels))
     sizes[graph.classes[labelled]] = graph.class_sizes[labelled]
     return sizes
 
@@ -112,7 +114,8 @@ class ClassCounts:
         self._counts: dict[int, dict[int, int]] = {}
 
     def _take(self, cluster: int) -> dict[int, int]:
-        counts, own = self._counts.pop(cluster, None), self._classes[cluster]
+        counts = self._counts.pop(cluster, None)
+        own = self._classes[cluster]
         return counts if counts is not None else {own: 1} if own >= 0 else {}
 
     def merge(self, cluster: int, other: int) -> tuple[int, Any]:
@@ -120,10 +123,12 @@ class ClassCounts:
 
         The second result is the total weight of those pairs.
         """
-        larger, smaller = self._take(cluster), self._take(other)
+        larger = self._take(cluster)
+        smaller = self._take(other)
         if len(larger) < len(smaller):
             larger, smaller = smaller, larger
-        pairs, weighted = 0, 0.0
+        pairs = 0
+        weighted = 0.0
         for label, count in smaller.items():
             there = larger.get(label, 0)
             larger[label] = there + count

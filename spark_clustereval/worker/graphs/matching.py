@@ -16,7 +16,8 @@ from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 
 # Groups of up to this many clusters times classes are solved as a full matrix.
 _DENSE_ENTRIES = 4_000_000
-_CELLS_AT_ONCE, _CELLS_A_CHUNK = 200, 10_000
+_CELLS_AT_ONCE = 200
+_CELLS_A_CHUNK = 10_000
 # The sparse solver adds and compares weights, which is exact only for whole numbers.
 _WEIGHT_STEPS = 2**36
 
@@ -44,13 +45,16 @@ def match_cells(
         held: list[pa.RecordBatch] = []
         cells = 0
         while cells <= max_cells and (batch := next(chunk, None)) is not None:
-            held, cells = [*held, batch], cells + len(batch)
+            held = [*held, batch]
+            cells = cells + len(batch)
         table = pa.Table.from_batches(held)
         found: list[Array]
         if cells > max_cells:
-            found, starts = [np.zeros(1), np.ones(1), np.zeros(1)], np.zeros(1, int)
+            found = [np.zeros(1), np.ones(1), np.zeros(1)]
+            starts = np.zeros(1, int)
         else:
-            owners, weights = owners_of(table), table["weight"].to_numpy()
+            owners = owners_of(table)
+            weights = table["weight"].to_numpy()
             ends = (_numbered_within(owners, table[name]) for name in ("cluster", "label"))
             chosen, unsolved = best_matching(next(ends), next(ends), weights, max_tangle)
             found = [
@@ -72,13 +76,17 @@ def _numbered_within(owners: Array, ids: pa.ChunkedArray) -> Array:
 
 
 def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) -> Matching:
-    found, places = Matching(*np.zeros((2, len(weights)), bool)), np.arange(len(weights))
+    found = Matching(*np.zeros((2, len(weights)), bool))
+    places = np.arange(len(weights))
     while len(weights):
         # A cell that outweighs its best rivals on both sides together is in every best matching.
         sure = weights > _best_rival(rows, weights) + _best_rival(columns, weights)
         found.chosen[places[sure]] = True
         rest = ~(np.isin(rows, rows[sure]) | np.isin(columns, columns[sure]))
-        rows, columns, weights, places = rows[rest], columns[rest], weights[rest], places[rest]
+        rows = rows[rest]
+        columns = columns[rest]
+        weights = weights[rest]
+        places = places[rest]
         if rest.mean() > 0.95:
             break
     if not len(weights):
@@ -99,7 +107,8 @@ def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) 
 def _best_rival(groups: Array, weights: Array) -> Array:
     """Return for each cell the largest weight among the other cells of its group."""
     order = np.lexsort((-weights, groups))
-    ordered, starts = weights[order], run_starts(groups[order])
+    ordered = weights[order]
+    starts = run_starts(groups[order])
     lengths = np.diff(starts, append=len(order))
     rivals = np.repeat(ordered[starts], lengths)
     rivals[starts] = np.where(lengths > 1, np.append(ordered, 0)[starts + 1], 0)

@@ -14,7 +14,8 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 from spark_clustereval.worker.rows.spool import scratch_file
 
-_ROWS_A_CHUNK, _LINKS_AT_ONCE = 50_000, 2**20
+_ROWS_A_CHUNK = 50_000
+_LINKS_AT_ONCE = 2**20
 _LINK = np.dtype([("left", "i8"), ("right", "i8"), ("score", "f8")])
 
 
@@ -25,7 +26,10 @@ class Part:
         # The rows without a key or a score, the repeated keys, and the links to unknown items.
         self.faults = 0
         self._spool = scratch_file(2**24)
-        keys, sizes, labels, owners = bytearray(), bytearray(), [], None
+        keys = bytearray()
+        sizes = bytearray()
+        labels = []
+        owners = None
         for piece in pieces:
             self.faults += piece["key"].null_count
             piece = piece.filter(piece["key"].is_valid()) if piece["key"].null_count else piece
@@ -39,7 +43,8 @@ class Part:
                     labels.append(items["label"])
                     sizes += np.asarray(items["size"]).astype(np.int32).data
                 # Only a part of one piece can hold several groups.
-                owners, self.group_ids = owners_of(items), items["group_id"].unique()
+                owners = owners_of(items)
+                self.group_ids = items["group_id"].unique()
         self.keys = np.frombuffer(keys, np.int64)
         several = owners is not None and owners[-1] > 0
         order = np.argsort(self.keys) if labels or several else np.empty(0, int)
@@ -51,14 +56,16 @@ class Part:
         self.classes = self.labels = self.class_sizes = None
         if labels:
             classes, self.labels = numbered(pa.chunked_array(labels))
-            self.classes, self.class_sizes = classes[order], np.frombuffer(sizes, np.int32)[order]
+            self.classes = classes[order]
+            self.class_sizes = np.frombuffer(sizes, np.int32)[order]
         del labels
         # Arrow would otherwise keep this memory for itself.
         pa.default_memory_pool().release_unused()
 
     def _add_links(self, links: pa.RecordBatch) -> None:
         rows = np.zeros(len(links), _LINK)
-        rows["left"], rows["right"] = np.asarray(links["key"]), np.asarray(links["other"])
+        rows["left"] = np.asarray(links["key"])
+        rows["right"] = np.asarray(links["other"])
         if "score" in links.schema.names:
             rows["score"] = np.asarray(links["score"])
         self._spool.write(rows.data)
@@ -68,7 +75,8 @@ class Part:
         if not len(self.keys):
             return np.full(len(keys), -1, np.int32)
         # In order, the searches stay in the processor's cache.
-        order, found = np.argsort(keys), np.empty(len(keys), np.int32)
+        order = np.argsort(keys)
+        found = np.empty(len(keys), np.int32)
         wanted = keys[order]
         places = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
         found[order] = np.where(self.keys[places] == wanted, places, -1)
@@ -80,7 +88,8 @@ class Part:
             spool.seek(0)
             while data := spool.read(_LINKS_AT_ONCE * _LINK.itemsize):
                 rows = np.frombuffer(data, _LINK)
-                left, right = self.positions(rows["left"]), self.positions(rows["right"])
+                left = self.positions(rows["left"])
+                right = self.positions(rows["right"])
                 sound = (left >= 0) & (right >= 0) & ~np.isnan(rows["score"])
                 self.faults += len(rows) - int(np.count_nonzero(sound))
                 kept = sound & (left != right) & (rows["score"] >= cutoff)

@@ -24,7 +24,8 @@ from spark_clustereval.worker.sampling.growing import Growth, Interval, Round, g
 from spark_clustereval.worker.sampling.intervals import Estimate, Sample, estimate_mean
 
 # The values of the rows that are scored at once, and of the whole sample.
-_QUERY_VALUES, _SAMPLE_VALUES = 2**20, 2**23
+_QUERY_VALUES = 2**20
+_SAMPLE_VALUES = 2**23
 _FIRST_ROUND = 1000
 # With more clusters, comparing every row with every centroid costs more than it saves.
 _MAX_CONTROLLED_CLUSTERS = 1024
@@ -34,10 +35,13 @@ class LargeGroup:
     """`blocks` can be read again and again, and is sorted by cluster."""
 
     def __init__(self, blocks: Iterable[Block], plan: GroupPlan) -> None:
-        self._blocks, self._plan, self._distance = blocks, plan, plan.distance
+        self._blocks = blocks
+        self._plan = plan
+        self._distance = plan.distance
         self._rows = keys = 0
         totals: list[Totals] = []
-        parts, spreads = [], []
+        parts = []
+        spreads = []
         for clusters in cluster_groups(blocks):
             totals = [reduce(Totals.merged, totals, totals_of(clusters.moments))]
             self._rows += int(clusters.moments.rows.sum())
@@ -59,10 +63,12 @@ class LargeGroup:
             )
 
     def geometry(self) -> GroupGeometry:
-        totals, index = self._totals, math.nan
+        totals = self._totals
+        index = math.nan
         if self._raw is not None and self._terms is not None:
             index = float(np.average(self._terms, weights=self._raw.copies))
-        means, sampled = [Estimate(0.0, 0.0)] * 2, 0
+        means = [Estimate(0.0, 0.0)] * 2
+        sampled = 0
         if self._plan.with_silhouette and totals.clusters > 1:
             means, sampled = (
                 (self._means(self._exact_values), 0) if self._is_exact else self._sampled()
@@ -147,10 +153,12 @@ class LargeGroup:
     def _sampled(self) -> tuple[list[Estimate], int]:
         """Score ever more of a sample against all rows, until the interval is narrow enough."""
         plan, (drawn, turns, rates) = self._plan, self._draw()
-        controls, known = np.zeros(drawn.rows), [Estimate(0.0, 0.0)] * 2
+        controls = np.zeros(drawn.rows)
+        known = [Estimate(0.0, 0.0)] * 2
         few = self._moments is not None and len(self._moments.keys) <= _MAX_CONTROLLED_CLUSTERS
         if few and self._distance.has_centroids:
-            controls, known = self._control_values(drawn)[0], self._means(self._control_values)
+            controls = self._control_values(drawn)[0]
+            known = self._means(self._control_values)
         values = sizes = np.empty(0)
 
         def score(wanted: list[int]) -> list[Round]:
@@ -177,7 +185,9 @@ class LargeGroup:
         A row's chance is its rate times the turn at which the draw stops. The rows of small
         clusters have a higher rate, since the mean over clusters needs them.
         """
-        usual, held, last = self._totals.weight / self._totals.clusters, [], np.inf
+        usual = self._totals.weight / self._totals.clusters
+        held = []
+        last = np.inf
         boosts = np.empty(0)
         for clusters in self._clusters():
             of_cluster = np.maximum(1, 0.5 * usual / clusters.moments.sizes)

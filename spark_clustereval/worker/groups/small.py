@@ -27,22 +27,29 @@ class SmallGroups:
         begins = (np.diff(block.codes[0], prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
         # Two groups may use one key, so clusters are told apart by their position alone.
         keys = [block.keys[0][code] for code in block.codes[0][begins]]
-        self._codes, self._owners, self._homes = np.cumsum(begins) - 1, owners, owners[begins]
-        self._block, self._plan = block._replace(keys=[keys], codes=self._codes[None]), plan
+        self._codes = np.cumsum(begins) - 1
+        self._owners = owners
+        self._homes = owners[begins]
+        self._block = block._replace(keys=[keys], codes=self._codes[None])
+        self._plan = plan
         self._centred = self._around_own_rows(self._block)
         self._moments = cluster_moments.of_block(self._centred)[0]
 
     def geometry(self) -> GroupGeometry:
-        moments, homes = self._moments, self._homes
-        sizes, copies = moments.sizes, moments.copies
-        clusters, weight = np.bincount(homes, copies), np.bincount(homes, moments.weights)
+        moments = self._moments
+        homes = self._homes
+        sizes = moments.sizes
+        copies = moments.copies
+        clusters = np.bincount(homes, copies)
+        weight = np.bincount(homes, moments.weights)
         zeros: Array = np.zeros(len(weight))
         index = by_row = by_cluster = zeros
         if self._plan.with_davies_bouldin:
             index = np.bincount(homes, copies * self._shapes()[1]) / clusters
         if self._plan.with_silhouette:
             sums = np.bincount(self._codes, self._block.weights * self._neighbours().silhouette)
-            by_row, by_cluster = np.bincount(homes, sums), np.bincount(homes, sums / sizes)
+            by_row = np.bincount(homes, sums)
+            by_cluster = np.bincount(homes, sums / sizes)
         return GroupGeometry(
             clusters,
             np.bincount(homes, moments.weights * (sizes == 1)),
@@ -57,7 +64,8 @@ class SmallGroups:
         )
 
     def scored_rows(self, references: int) -> Iterator[ScoredRows]:
-        found, keys = self._neighbours(), np.array(self._moments.keys, dtype=object)
+        found = self._neighbours()
+        keys = np.array(self._moments.keys, dtype=object)
         spreads, terms = (each[self._codes] for each in self._shapes())
         found = found._replace(nearest=keys[found.nearest])
         yield ScoredRows(self._block, self._owners, spreads, terms, found, exact=True)
@@ -86,7 +94,9 @@ class SmallGroups:
         return spreads, np.where(moments.copies > 1, np.inf, worst)
 
     def _neighbours(self) -> Neighbours:
-        block, moments, distance = self._centred, self._moments, self._plan.distance
+        block = self._centred
+        moments = self._moments
+        distance = self._plan.distance
         if distance.on_unit_sphere:
             block = self._around_own_rows(self._block.on_unit_sphere())
             moments = cluster_moments.of_block(block)[0]
@@ -100,19 +110,23 @@ class SmallGroups:
             pairs = pairs_of(clusters, rows, len(moments.keys))
             sums = PairSums(pairs, block.points, distance.name)
             sums.add(block, block.codes)
-            clusters, rows = pairs.clusters, pairs.queries
+            clusters = pairs.clusters
+            rows = pairs.queries
             means = sums.sums / moments.weights[clusters]
         own, separation, nearest = from_pair_means(means, clusters, rows, self._codes)
         return Neighbours(own, moments.sizes[self._codes], separation, nearest)
 
     def _euclidean_sums(self, block: Block, clusters: Array, rows: Array) -> Array:
         """Sum each pair's distances, from the square matrix of a few whole groups at a time."""
-        starts, sums = run_starts(self._owners), np.empty(len(rows))
+        starts = run_starts(self._owners)
+        sums = np.empty(len(rows))
         bounds = np.append(starts[run_starts(starts // _SPAN_ROWS)], block.rows)
-        firsts, listed = run_starts(self._codes), rows.searchsorted(bounds)
+        firsts = run_starts(self._codes)
+        listed = rows.searchsorted(bounds)
         for (start, end), (low, high) in zip(pairwise(bounds), pairwise(listed), strict=True):
             distances = own_distances(block.points[start:end])
-            first, last = self._codes[start], self._codes[end - 1]
+            first = self._codes[start]
+            last = self._codes[end - 1]
             distances *= block.weights[start:end]
             totals = np.add.reduceat(distances, firsts[first : last + 1] - start, axis=1)
             sums[low:high] = totals[rows[low:high] - start, clusters[low:high] - first]

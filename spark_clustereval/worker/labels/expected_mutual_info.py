@@ -28,7 +28,8 @@ class Histograms(NamedTuple):
 def expected_information(first: Histograms, second: Histograms, count: int) -> Array:
     """Return the information that random partitions with these sizes share, for `count` pairs."""
     totals = np.bincount(first.owners, first.sizes * first.counts, count)
-    first, second = _condensed(first), _condensed(second)
+    first = _condensed(first)
+    second = _condensed(second)
     bounds = second.owners.searchsorted(np.arange(count + 1))
     lengths = np.diff(bounds)[first.owners]
     left = np.repeat(np.arange(len(lengths)), lengths)
@@ -51,7 +52,8 @@ def _distinct(*columns: Array) -> tuple[list[Array], Array]:
 
 def _condensed(histograms: Histograms) -> Histograms:
     (owners, sizes), places = _distinct(histograms.owners, histograms.sizes)
-    counts, lengths = np.bincount(places, histograms.counts), np.bincount(owners)
+    counts = np.bincount(places, histograms.counts)
+    lengths = np.bincount(owners)
     parts = [tuple(each[lengths[owners] <= 2 * _NODES] for each in (owners, sizes, counts))]
     for owner in np.flatnonzero(lengths > 2 * _NODES):
         nodes, weights = _condense(sizes[owners == owner], counts[owners == owner])
@@ -69,7 +71,8 @@ def _condense(sizes: Array, counts: Array) -> tuple[Array, Array]:
     octaves = np.frexp(sizes)[1]
     kept = []
     for octave in np.unique(octaves):
-        x, weight = sizes[octaves == octave], counts[octaves == octave]
+        x = sizes[octaves == octave]
+        weight = counts[octaves == octave]
         if len(x) > 2 * _NODES:
             share = (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
             nodes = np.unique(np.round(x.min() + share * (x.max() - x.min())))
@@ -78,7 +81,8 @@ def _condense(sizes: Array, counts: Array) -> tuple[Array, Array]:
                 np.prod((x[:, None] - rest) / (node - rest), axis=1)
                 for node, rest in zip(nodes, others, strict=True)
             ]
-            x, weight = nodes, np.array(basis) @ weight
+            x = nodes
+            weight = np.array(basis) @ weight
         kept.append((x, weight))
     return np.concatenate([x for x, _ in kept]), np.concatenate([weight for _, weight in kept])
 

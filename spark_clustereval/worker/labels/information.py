@@ -11,7 +11,8 @@ from spark_clustereval.worker.labels.totals import LabelTotals
 
 @computes
 def mutual_info(totals: LabelTotals) -> Array:
-    first, second = totals.cluster_entropy, totals.class_entropy
+    first = totals.cluster_entropy
+    second = totals.class_entropy
     return np.clip(first + second - totals.cell_entropy, 0, np.minimum(first, second))
 
 

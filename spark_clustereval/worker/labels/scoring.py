@@ -78,7 +78,8 @@ def _of_each_group(
 
 
 def _spellings(records: pa.Table, owners: Array) -> pa.Array:
-    texts, drawn = pa.array([], pa.string()), np.zeros(len(owners), bool)
+    texts = pa.array([], pa.string())
+    drawn = np.zeros(len(owners), bool)
     if "spelling" in records.schema.names:
         texts = records["spelling"].combine_chunks().cast(pa.string())
         texts, drawn = texts.drop_null(), np.asarray(texts.is_valid())

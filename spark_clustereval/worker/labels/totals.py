@@ -13,11 +13,20 @@ from spark_clustereval.worker.arrays import Array, quotient, run_starts
 from spark_clustereval.worker.labels.expected_mutual_info import Histograms, expected_information
 
 # A record's `side` names its histogram. The side of a cell also carries its faults, as bits.
-CLASSES, CLUSTERS, ALL_CLUSTERS, LONE_CLASSES, LISTED, ENTITIES, CELLS = 0, 1, 2, 3, 4, 5, 64
+CLASSES = 0
+CLUSTERS = 1
+ALL_CLUSTERS = 2
+LONE_CLASSES = 3
+LISTED = 4
+ENTITIES = 5
+CELLS = 64
 # The clusters of one that rows without a cluster make, and each class's total of such rows.
 LONE_CLUSTERS = 6
 NOISE_OF_CLASSES = 7
-UNSCORED, UNCLUSTERED, UNLABELLED, SMALL = 1, 4, 8, 16
+UNSCORED = 1
+UNCLUSTERED = 4
+UNLABELLED = 8
+SMALL = 16
 # The bits from this one up hold the cell's `signs`.
 SIGNS = 2**7
 # The totals that take a query of their own, and arrive as records of the side ENTITIES.
@@ -138,7 +147,9 @@ class _Records:
     """Some records of the histograms, each with the number of the clustering that owns it."""
 
     def __init__(self, columns: Mapping[str, Array], owners: Array, count: int) -> None:
-        self._columns, self.owners, self.count = columns, owners, count
+        self._columns = columns
+        self.owners = owners
+        self.count = count
 
     def __getitem__(self, name: str) -> Array:
         return self._columns[name] if name in self._columns else np.zeros(len(self.owners))
@@ -166,7 +177,8 @@ class _Records:
         return np.bincount(self.owners, values, self.count).astype(float)
 
     def reduced(self, operation: np.ufunc, values: Array) -> Array:
-        found, starts = np.zeros(self.count, values.dtype), run_starts(self.owners)
+        found = np.zeros(self.count, values.dtype)
+        starts = run_starts(self.owners)
         found[self.owners[starts]] = operation.reduceat(values, starts)
         return found
 
@@ -190,7 +202,8 @@ class _Records:
 
     def entropy(self) -> Array:
         total = self.total(self.masses)
-        own, size = total[self.owners], np.where(self["size"], self["size"], 1)
+        own = total[self.owners]
+        size = np.where(self["size"], self["size"], 1)
         of_whole = self.masses * np.log1p(np.maximum(own - size, 0) / size)
         terms = np.where(self["size"], of_whole, self["mass"] * np.log(own) - self["mass_log"])
         # Never zero for two groups, however unequal their weights: scores divide by it.
@@ -228,7 +241,8 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
     }
     everything = _Records(columns, owners, int(owners.max(initial=0)) + 1)
     side = everything["side"].astype(np.int64)
-    named, lone = everything.where(side == CLASSES), everything.where(side == LONE_CLASSES)
+    named = everything.where(side == CLASSES)
+    lone = everything.where(side == LONE_CLASSES)
     classes = everything.where((side == CLASSES) | (side == LONE_CLASSES))
     is_cluster = (side == CLUSTERS) | (side == LONE_CLUSTERS)
     clusters = everything.where(is_cluster)
@@ -246,7 +260,8 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
     def alone(among: _Records) -> Array:
         return among.total(among["mass"] * (among["size"] == 1))
 
-    credited, fractional = cells.total(cells.masses), all_cells.total("fractional")
+    credited = cells.total(cells.masses)
+    fractional = all_cells.total("fractional")
     # Python's integers keep the counts of pairs exact at any size.
     whole = np.int64 if all_cells.total("mass").max() < 2**31 else object
     predicted, true, shared = (each.pairs(whole) for each in (clusters, classes, cells))
@@ -263,7 +278,8 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         second = classes.where(has_chance[classes.owners])
         chance = expected_information(first.histograms(), second.histograms(), everything.count)
     # An item that is alone in its class has a recall of 1, unless it earns nothing at all.
-    earning, lone_classes = lone.total("earning"), lone.total(lone.copies)
+    earning = lone.total("earning")
+    lone_classes = lone.total(lone.copies)
     labelled = classes.total(classes.masses)
     if plan.include_self:
         singletons_recall = classes.total(classes.copies)

@@ -42,7 +42,8 @@ class Chunk(NamedTuple):
 def chunks(batches: Iterable[pa.RecordBatch], plan: GroupPlan) -> Iterator[Chunk]:
     """Yield several small groups at a time, or one large one. Each is valid until the next."""
     for pieces in group_chunks(batches, CHUNK_ROWS):
-        decoder, census = Decoder(1, plan.distance), _Census()
+        decoder = Decoder(1, plan.distance)
+        census = _Census()
         with closing(Spool()) as spool:
             held = []
             for block in decoder.blocks(map(census.add, pieces)):
@@ -74,7 +75,9 @@ class _Census:
         return bool(self.counts[0].sum() > 2 * CHUNK_ROWS)
 
     def add(self, piece: pa.RecordBatch) -> pa.RecordBatch:
-        owners, keys, weights = owners_of(piece), piece["key0"], np.asarray(piece["weight"])
+        owners = owners_of(piece)
+        keys = piece["key0"]
+        weights = np.asarray(piece["weight"])
         named = keys.is_valid() if pa.types.is_integer(keys.type) else pc.starts_with(keys, NAMED)
         invalid = weights == INVALID
         faults = np.isnan(weights), weights == 0, weights > np.floor(weights), invalid

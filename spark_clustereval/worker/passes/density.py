@@ -21,7 +21,8 @@ from spark_clustereval.worker.serialization import EVERY_GROUP, Message
 
 SCHEMA = "validity double, clusters long, weight double"
 # The values of the trees that are compared at once, and the distances that are held at once.
-_BATCH_VALUES, _TILE = 2**22, 2**20
+_BATCH_VALUES = 2**22
+_TILE = 2**20
 
 
 class Solved(NamedTuple):
@@ -55,7 +56,8 @@ def solve(blocks: Iterable[Block], position: int, distance: str) -> Iterator[Sol
 
 def _pieces(blocks: Iterable[Block], position: int) -> Iterator[tuple[str, Block]]:
     for block in blocks:
-        keys, codes = block.keys[position], block.codes[position]
+        keys = block.keys[position]
+        codes = block.codes[position]
         for start, stop in itertools.pairwise([*run_starts(codes), block.rows]):
             yield keys[codes[start]], block.take(slice(start, stop))
 
@@ -97,13 +99,15 @@ def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sum
 
 
 def _batches(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
-    batch, values = [], 0
+    batch = []
+    values = 0
     for tree in trees:
         batch.append(tree)
         values += stored_values(tree.nodes).sum()
         if values >= _BATCH_VALUES:
             yield batch
-            batch, values = [], 0
+            batch = []
+            values = 0
     if batch:
         yield batch
 
@@ -142,9 +146,12 @@ class _Forest:
             least = self._separation(tree, nearest, least)
             bounds[nearest] = np.inf
         hopeful = np.flatnonzero(bounds < least)
-        hopeful, step = hopeful[np.argsort(lengths[hopeful])], 16
+        hopeful = hopeful[np.argsort(lengths[hopeful])]
+        step = 16
         while len(hopeful) and least > tree.cores.min():
-            some, hopeful, step = hopeful[:step], hopeful[step:], 8 * step
+            some = hopeful[:step]
+            hopeful = hopeful[step:]
+            step = 8 * step
             some = some[self._gaps(tree, some) < least]
             least = self._separation(tree, some, least)
             hopeful = hopeful[bounds[hopeful] < least]

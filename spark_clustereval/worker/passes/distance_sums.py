@@ -151,7 +151,9 @@ def _add_drawn(
     rows = np.flatnonzero(drawn.any(axis=0))
     if not len(rows):
         return
-    block, codes, drawn = block.take(rows), codes[:, rows], drawn[:, rows]
+    block = block.take(rows)
+    codes = codes[:, rows]
+    drawn = drawn[:, rows]
     values = centroids.silhouettes(points_for(block, distance), codes, distance)
     chances = np.minimum(1, rates[codes] * block.weights)
     weights = drawn * block.weights / chances

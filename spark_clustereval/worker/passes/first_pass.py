@@ -143,7 +143,9 @@ class _Clusterings:
     """Gathers the moments of every clustering, until they grow too large to broadcast."""
 
     def __init__(self, like: Block, plan: FirstPassPlan) -> None:
-        self.plan, self.count, self.width = plan, len(like.keys), like.coordinates.shape[1]
+        self.plan = plan
+        self.count = len(like.keys)
+        self.width = like.coordinates.shape[1]
         self.capacity = min(plan.max_clusters, MAX_BROADCAST_VALUES // self.width)
         # One for each clustering, and then one for each clustering's raw moments.
         needed = self.count * (1 + (plan.cosine and plan.dispersion))

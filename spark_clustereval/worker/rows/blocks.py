@@ -10,7 +10,9 @@ import numpy as np
 from spark_clustereval.worker.arrays import Array, Points
 
 # Clusters travel as text, whatever the type of their ids. The first character gives the kind.
-NAMED, POOLED, ALONE = "=", "?", "!"
+NAMED = "="
+POOLED = "?"
+ALONE = "!"
 
 
 class Block(NamedTuple):
@@ -100,12 +102,14 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 
 def enlarged(blocks: Iterable[Block], values: int) -> Iterator[Block]:
     """Join neighbouring blocks, until each holds about this many values."""
-    held, size = [], 0
+    held = []
+    size = 0
     for block in blocks:
         held.append(block)
         size += block.rows + int(stored_values(block.points).sum())
         if size >= values:
-            held, size = [concatenate(held)], 0
+            held = [concatenate(held)]
+            size = 0
             yield held.pop()
     if held:
         yield concatenate(held)

@@ -64,7 +64,9 @@ class Decoder:
             if not kept.any():
                 continue
             if not kept.all():
-                table, weights, codes = table.filter(pa.array(kept)), weights[kept], codes[:, kept]
+                table = table.filter(pa.array(kept))
+                weights = weights[kept]
+                codes = codes[:, kept]
             points = self._points(table)
             if points is None:
                 self.faulty = True
@@ -105,7 +107,8 @@ class Decoder:
         flat = lists.flatten()
         if lists.null_count or flat.null_count:
             return None
-        values, lengths = _numpy(flat), np.diff(_numpy(lists.offsets))
+        values = _numpy(flat)
+        lengths = np.diff(_numpy(lists.offsets))
         if self.distance.name == "jaccard":
             return _sets(values, lengths)
         is_vector = "size" in table.column_names
@@ -133,10 +136,13 @@ def _buffered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     for batch in batches:
         if held and (size + batch.nbytes > 4 * BLOCK_VALUES or rows + len(batch) > BLOCK_ROWS):
             yield pa.Table.from_batches(held)
-            held, size, rows = [], 0, 0
+            held = []
+            size = 0
+            rows = 0
         if len(batch):
             held.append(batch)
-            size, rows = size + batch.nbytes, rows + len(batch)
+            size = size + batch.nbytes
+            rows = rows + len(batch)
     if held:
         yield pa.Table.from_batches(held)
 
@@ -184,7 +190,8 @@ def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Poi
     if dense.any() and len(columns) == lengths[~dense].sum():
         filled = np.repeat(dense, lengths)
         mixed = np.empty(len(values), dtype=np.int32)
-        mixed[~filled], mixed[filled] = columns, np.tile(np.arange(width), np.count_nonzero(dense))
+        mixed[~filled] = columns
+        mixed[filled] = np.tile(np.arange(width), np.count_nonzero(dense))
         columns = mixed
     if len(columns) != len(values) or ((columns < 0) | (columns >= width)).any():
         return None

@@ -10,7 +10,8 @@ import numpy as np
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import Block, concatenate
 
-_MAX_ROWS, _MAX_VALUES = 1000, 2**19
+_MAX_ROWS = 1000
+_MAX_VALUES = 2**19
 _SPARE_ROWS = 16
 
 
@@ -40,7 +41,8 @@ class FarRowKeeper:
     """Keeps the farthest of the rows that it is shown."""
 
     def __init__(self, width: int) -> None:
-        self._capacity, self._cutoff = far_row_capacity(width), -1.0
+        self._capacity = far_row_capacity(width)
+        self._cutoff = -1.0
         self._held: list[FarRows] = []
         self._unsent = 0.0
 

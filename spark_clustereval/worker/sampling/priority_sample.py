@@ -118,7 +118,8 @@ class SampleKeeper:
 
 
 def sample_of(blocks: Iterable[Block], size: SampleSize, cutoff: float) -> PrioritySample | None:
-    keeper, is_empty = SampleKeeper(cutoff), True
+    keeper = SampleKeeper(cutoff)
+    is_empty = True
     for block in blocks:
         keeper.add(block, size)
         is_empty = False
@@ -180,7 +181,8 @@ def stratified_draw(
     Up to half are shared equally among the clusters, the rest in proportion to their weights.
     A larger draw contains every smaller one.
     """
-    block, clusters = priority_sample.block, len(cluster_rows)
+    block = priority_sample.block
+    clusters = len(cluster_rows)
     ranks = ranks_within(codes)
     known = (block.priorities < priority_sample.cutoff) | (ranks < priority_sample.per_cluster)
     available = np.bincount(codes[known], minlength=clusters)
