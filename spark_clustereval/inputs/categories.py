@@ -27,7 +27,10 @@ _HUGE = f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},"
 
 
 def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
-    """Check the columns, and return their codes. Gower's numbers still need `within_ranges`."""
+    """Return the feature columns as numeric codes for the Hamming, Jaccard or Gower distance.
+
+    For Gower's distance, `within_ranges` must still scale the numeric columns.
+    """
     features_col = options.features_col
     distance = options.distance
     fields = [find(df, name, "features_col") for name in names_in(features_col)]
@@ -39,9 +42,11 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
     undeclared = _without_declared(fields, names_in(options.category_cols))
     if distance == "jaccard":
         return _of_tokens(df, name, fields, is_declared=len(undeclared) < len(fields))
-    if distance == "hamming" and not fields[1:] and (listed := _listed(fields[0])) is not None:
-        doubts = text_doubts(df, undeclared, measures=False)
-        return _of_list(name, *listed)._replace(doubts=doubts)
+    if distance == "hamming" and len(fields) == 1:
+        listed = _listed(fields[0])
+        if listed is not None:
+            doubts = text_doubts(df, undeclared, measures=False)
+            return _of_list(name, *listed)._replace(doubts=doubts)
     for field in fields:
         if not isinstance(field.type, _PLAIN):
             raise InputError(
@@ -55,24 +60,31 @@ def coded_features(df: DataFrame, options: SilhouetteOptions) -> Features:
 
 
 def _without_declared(fields: list[Field], category_cols: list[str]) -> list[Field]:
+    """Return the fields that `category_cols` does not name. Raise if it names any other column."""
     for name in category_cols:
         if not any(same_column(name, field.name) for field in fields):
             raise InputError(
                 f"Column {name!r} ({option_text('category_cols')}) is not among the features, "
                 f"which are: {', '.join(field.name for field in fields)}."
             )
-    return [f for f in fields if not any(same_column(f.name, name) for name in category_cols)]
+    return [
+        feature
+        for feature in fields
+        if not any(same_column(feature.name, name) for name in category_cols)
+    ]
 
 
 def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features:
     """Scale Gower's numbers by their ranges over all valid rows. It takes one scan of them."""
     valid, ends = gower_ranges(df, features)
-    found = df.where((weight > 0) & valid).agg(*ends).collect()[0] if ends else ()
-    return gower_codes(df, features, [F.lit(each or 0.0) for each in found])
+    if not ends:
+        return gower_codes(df, features, [])
+    values = df.where((weight > 0) & valid).agg(*ends).collect()[0]
+    return gower_codes(df, features, [F.lit(value or 0.0) for value in values])
 
 
 def gower_ranges(df: DataFrame, features: Features) -> tuple[Column, list[Column]]:
-    """Return a test for the rows that count, and each number's least value and its range."""
+    """Return a test for valid rows, and aggregates of each numeric column's minimum and range."""
     ends = []
     for name in features.measured:
         number = _number(find(df, name, "features_col"))
@@ -84,7 +96,10 @@ def gower_ranges(df: DataFrame, features: Features) -> tuple[Column, list[Column
 
 
 def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Features:
-    """Return the codes, given what the aggregates of `gower_ranges` came to."""
+    """Return the features with each numeric column scaled to lie from 0 to 1.
+
+    `ends` holds each such column's minimum and then its range, in the order of `gower_ranges`.
+    """
     if not features.measured:
         return features
     fields = [find(df, name, "features_col") for name in features.parts]
@@ -94,13 +109,13 @@ def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Featur
         if field.name in features.measured:
             low = next(known)
             span = next(known)
-            numbers[field.name] = (_number(field) - low) / F.when(span > 0, span).otherwise(
-                math.inf
-            )
+            divisor = F.when(span > 0, span).otherwise(math.inf)
+            numbers[field.name] = (_number(field) - low) / divisor
     return features._replace(values=_row_of(fields, numbers, features.faults(cosine=False)))
 
 
 def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Features:
+    """Return features with a code for each column. The `measured` columns stay numbers."""
     # Every step of an expression takes several calls to the JVM, so each is built only once.
     numbers = {field.name: _number(field) for field in fields if field.name in measured}
     others = [field for field in fields if field.name not in numbers]
@@ -152,6 +167,7 @@ def _listed(field: Field) -> tuple[Column, T.DataType] | None:
 
 
 def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
+    """Return features with a category's code for each element of an array column."""
     codes = _categories(column, kind)
     empty = F.coalesce(F.forall(codes, lambda code: code == MISSING), F.lit(True))
     faults = {(name, "is empty, as only a set under 'jaccard' may be, or holds only nulls"): empty}
@@ -159,27 +175,33 @@ def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
 
 
 def _of_tokens(df: DataFrame, name: str, fields: list[Field], is_declared: bool) -> Features:
-    """Take an array of texts or integers as a set. Of other values, take the places not 0.
+    """Return each row's set for Jaccard's distance, as a sorted array of codes.
+
+    An array of texts or integers is a set of tokens. Other values give the positions that are not
+    0.
 
     An array that `is_declared` in `category_cols` is a set, whatever it holds.
     """
     first = fields[0]
-    indices = width = None
+    is_one_column = len(fields) == 1
+    indices = None
+    width = None
     element = first.type.elementType if isinstance(first.type, T.ArrayType) else None
     token_types = _PLAIN if is_declared else T.StringType | T.IntegralType
-    are_tokens = not fields[1:] and isinstance(element, token_types)
+    are_tokens = is_one_column and isinstance(element, token_types)
     if is_declared and not are_tokens:
         raise InputError(
             f"Under Jaccard's distance, {option_text('category_cols')} names one column of arrays "
             f"of tokens. To compare several columns, set {option_text('distance', 'hamming')}."
         )
+    vector = as_vector(first)
     if are_tokens:
         values = first.column
     elif all(isinstance(field.type, T.NumericType | T.BooleanType) for field in fields):
         values = F.array(*(field.column.cast("double") for field in fields))
-    elif not fields[1:] and isinstance(element, T.BooleanType):
+    elif is_one_column and isinstance(element, T.BooleanType):
         values = first.column.cast("array<double>")
-    elif not fields[1:] and (vector := as_vector(first)) is not None:
+    elif is_one_column and vector is not None:
         values = vector.values
         indices = vector.indices
         width = None if indices is None else vector.size
@@ -221,6 +243,7 @@ def _code(value: Column) -> Column:
 
 
 def _category(value: Column, kind: T.DataType) -> Column:
+    """Return the code of a value's category, or null if the value is missing."""
     # Adding 0 makes -0.0 the same category as 0.0.
     plain = value + 0.0 if isinstance(kind, T.FloatType | T.DoubleType) else value
     return F.when(_known(Field("", value, kind)), _code(plain))
@@ -231,6 +254,7 @@ def _is_number(field: Field) -> bool:
 
 
 def _number(field: Field) -> Column:
+    """Return a number, date or time as a double, with null for NaN."""
     if isinstance(field.type, T.DateType):
         return F.unix_date(field.column).cast("double")
     if isinstance(field.type, _TIMES):
@@ -250,7 +274,7 @@ def _known(field: Field) -> Column:
 
 
 def _known_tests(fields: list[Field]) -> list[Column]:
-    """Return tests of which a row passes one or more if it has a value in any of the fields."""
+    """Return tests such that a row passes at least one if any of the fields has a value."""
     known = [_known(field) for field in fields if not isinstance(field.type, T.StringType)]
     texts = [f.column.cast(T.StringType()) for f in fields if isinstance(f.type, T.StringType)]
     if texts:

@@ -14,6 +14,7 @@ from spark_clustereval.inputs.vectors import as_vector
 
 
 def changed(first: str, second: str | None) -> InputError:
+    """Return the error for one or two named columns that gave other values in a second scan."""
     columns = repr(first) if second is None else f"{first!r} or {second!r}"
     return InputError(
         f"Column {columns} changed between two passes. Write a random or changing DataFrame to a "
@@ -40,16 +41,23 @@ def watch_rows(df: DataFrame, names: Sequence[str]) -> Callable[[], str | None]:
 
     def describe_change() -> str | None:
         after = _checksum(df, columns)
-        if after[0] != before[0]:
-            return f"it had {rows_phrase(before[0])}, and has {after[0]:,} now"
+        rows_before, _ = before
+        rows_after, _ = after
+        if rows_after != rows_before:
+            return f"it had {rows_phrase(rows_before)}, and has {rows_after:,} now"
         return None if after == before else "its rows hold other values now"
 
     return describe_change
 
 
 def _hashable(field: Field) -> list[Column]:
-    """Doubles lose their last digits, in which two runs of a view's own sums may differ."""
-    if (vector := as_vector(field)) is not None:
+    """Return the columns to hash for a field's checksum.
+
+    Doubles lose their last digits, because a view that adds numbers up may round differently each
+    time.
+    """
+    vector = as_vector(field)
+    if vector is not None:
         values = vector.values.cast("array<float>")
         return [values] if vector.indices is None else [values, vector.indices]
     if isinstance(field.type, T.DoubleType):
@@ -58,4 +66,5 @@ def _hashable(field: Field) -> list[Column]:
 
 
 def _checksum(df: DataFrame, columns: Sequence[Column]) -> Row:
+    """Return the number of rows, and a sum of their hashes that does not depend on their order."""
     return df.agg(F.count("*"), F.sum(F.hash(*columns).cast("decimal(18,0)"))).collect()[0]

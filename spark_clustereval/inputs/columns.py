@@ -1,4 +1,8 @@
-"""Finding the caller's columns, and reading ids and weights from them."""
+"""Finding the caller's columns, and reading ids and weights from them.
+
+A column's name comes in, as an option gives it. `find` returns a `Field`, which is the Spark column
+with its type. For clusters and labels, `missing_ids` takes that field next.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +21,8 @@ _FLOATS = (T.FloatType, T.DoubleType)
 
 
 class Field(NamedTuple):
+    """A column of the caller's table: its name, its Spark expression and its type."""
+
     name: str
     column: Column
     type: T.DataType
@@ -25,12 +31,17 @@ class Field(NamedTuple):
 def fields_of(struct: Field) -> list[Field]:
     """Return a struct's fields under their own names, or none for any other type."""
     fields = struct.type.fields if isinstance(struct.type, T.StructType) else []
-    return [Field(f.name, struct.column.getField(f.name), f.dataType) for f in fields]
+    return [
+        Field(field.name, struct.column.getField(field.name), field.dataType) for field in fields
+    ]
 
 
 def parts_of(ids: Field) -> list[Field]:
     """Return the values that make up an id: the id itself, or every field of a struct."""
-    return [part for field in fields_of(ids) for part in parts_of(field)] or [ids]
+    fields = fields_of(ids)
+    if not fields:
+        return [ids]
+    return [part for field in fields for part in parts_of(field)]
 
 
 def quoted(name: str) -> Column:
@@ -64,6 +75,7 @@ def names_in(id_col: IdCol | None) -> list[str]:
 
 
 def same_column(first: str, second: str | None) -> bool:
+    """Tell whether two names stand for one column, ignoring case and backticks."""
     return second is not None and first.strip("`").lower() == second.strip("`").lower()
 
 
@@ -81,26 +93,27 @@ def find(df: DataFrame, name: str, option: str) -> Field:
     kind: T.DataType = schema
     column = None
     for part in path:
-        found = _matches(kind, part)
-        if len(found) != 1:
-            problem = "matches several columns" if found else "does not exist"
+        matches = _matches(kind, part)
+        if len(matches) != 1:
+            problem = "matches several columns" if matches else "does not exist"
             raise InputError(
                 f"Column {name!r} ({option_text(option)}) {problem}. The columns are: "
                 f"{', '.join(schema.names)}."
             )
-        kind = found[0].dataType
-        column = quoted(found[0].name) if column is None else column.getField(found[0].name)
+        kind = matches[0].dataType
+        column = quoted(matches[0].name) if column is None else column.getField(matches[0].name)
     assert column is not None
     return Field(name, column, kind)
 
 
 def _matches(kind: T.DataType, name: str) -> list[T.StructField]:
+    """Return the fields of a struct type that have this name, in any letter case."""
     fields = kind.fields if isinstance(kind, T.StructType) else []
     return [field for field in fields if field.name.lower() == name.lower()]
 
 
 def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
-    """Return a column that holds one id a row, as it is."""
+    """Return the named column unchanged, or raise unless it holds a single id in each row."""
     _, column, kind = without_variants(find(df, name, option), option)
     if not isinstance(kind, T.AtomicType | T.StructType | T.NullType):
         raise InputError(
@@ -140,6 +153,7 @@ def id_field(df: DataFrame, name: str, option: str) -> Field:
 
 
 def number_column(df: DataFrame, name: str, option: str) -> Column:
+    """Return the named column as doubles, or raise unless it holds numbers or booleans."""
     field = without_variants(find(df, name, option), option, "double")
     if not isinstance(field.type, T.NumericType | T.BooleanType):
         raise InputError(
@@ -171,14 +185,15 @@ def ratio(numerator: Column, denominator: Column) -> Column:
 
 
 def name_beside(name: str, ours: Iterable[str], others: Iterable[str] = ()) -> str:
-    """Return what an input column is called in a result that has the columns `ours`.
+    """Return the name that an input column gets in a result table.
 
-    Those keep their documented names, so that no program reads a stale column in place of one.
-    An input column that has such a name gets `input_` before it, and avoids the names in `others`.
+    `ours` are the columns that the library adds. They keep their documented names, so that no
+    program reads a stale input column by mistake. An input column with such a name gets the prefix
+    `input_`, repeated until the name is not in `others` either.
     """
-    taken = {each.lower() for each in ours}
+    taken = {column.lower() for column in ours}
     if name.lower() in taken:
-        taken |= {each.lower() for each in others}
+        taken |= {column.lower() for column in others}
         while name.lower() in taken:
             name = f"input_{name}"
     return name
@@ -188,6 +203,11 @@ def kept_columns(
     df: DataFrame, chosen: Sequence[Column], added: Collection[str]
 ) -> Sequence[Column]:
     """Return the input's columns for a table with a row per item: those chosen, or else all."""
+    if chosen:
+        return chosen
     names = df.columns
-    renamed = {name: name_beside(name, added, names) for name in names}
-    return chosen or [quoted(n) if renamed[n] == n else quoted(n).alias(renamed[n]) for n in names]
+    columns = []
+    for name in names:
+        new_name = name_beside(name, added, names)
+        columns.append(quoted(name) if new_name == name else quoted(name).alias(new_name))
+    return columns

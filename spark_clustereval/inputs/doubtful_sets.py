@@ -23,7 +23,7 @@ _MEASURED = _REPEATS << 2
 
 
 def token_doubts(df: DataFrame, field: Field) -> Doubts:
-    """Return the check that an array of integers lists tokens, and no value for each place."""
+    """Return a check that refuses arrays of integers that look like counts and not like tokens."""
     tokens = field.column
     repeats = F.size(F.array_distinct(tokens)) < F.size(tokens)
     beyond_one = F.exists(tokens, lambda token: ~token.between(-1, 1))
@@ -88,12 +88,14 @@ def _sign(condition: Column, bit: int) -> Column:
 
 
 def _length_signs(values: Column) -> Column:
+    """Return bits of each array's length, from whose `bit_or` `_lengths_differ` can tell."""
     length = F.size(values).bitwiseAND(_LENGTH_MASK)
     both = length + F.shiftleft(_LENGTH_MASK - length, _LENGTH_BITS)
     return F.when(values.isNotNull(), both).otherwise(0)
 
 
 def _lengths_differ(seen: int) -> bool:
+    """Tell from the `bit_or` of `_length_signs` whether arrays of different lengths were seen."""
     return bool(seen & (seen >> _LENGTH_BITS) & _LENGTH_MASK)
 
 

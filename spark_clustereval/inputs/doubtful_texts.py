@@ -43,16 +43,22 @@ _MAX_CHOICES = 12
 
 
 def text_doubts(df: DataFrame, fields: Sequence[Field], measures: bool) -> Doubts | None:
-    """Return the check of those fields that hold text, or arrays of text.
+    """Return a check that refuses misleading text in these features, or None if none holds text.
 
     `measures` says that the distance tells numbers from categories, as Gower's does.
     """
-    texts = [f for f in fields if isinstance(getattr(f.type, "elementType", f.type), T.StringType)]
+    texts = [
+        field
+        for field in fields
+        if isinstance(getattr(field.type, "elementType", field.type), T.StringType)
+    ]
     if not texts:
         return None
 
     def refuse(signs: int) -> None:
-        for column in _surveyed(df, texts) if signs else ():
+        if not signs:
+            return
+        for column in _surveyed(df, texts):
             if measures:
                 _refuse_measurements(column)
             _refuse_placeholders(column)
@@ -121,11 +127,13 @@ def _surveyed(df: DataFrame, fields: Sequence[Field]) -> list[Row]:
 
 
 def _refuse_measurements(column: Row) -> None:
+    """Raise if a column's row from `_surveyed` shows dates or numbers that were saved as text."""
+    evidence = _sign_of_numbers(column)
     if 2 * column.n_dates > column.n_values:
         cause = f"dates as text, such as {column.date!r}"
         remedy = "Convert it with F.to_timestamp, or save it as dates"
-    elif text := _sign_of_numbers(column):
-        cause = f"numbers as text, {text}"
+    elif evidence:
+        cause = f"numbers as text, {evidence}"
         remedy = (
             f'Convert it, as with F.expr("try_cast(`{column.name}` AS double)") once any unit or '
             "currency is removed, or save it as plain numbers"
@@ -140,7 +148,10 @@ def _refuse_measurements(column: Row) -> None:
 
 
 def _sign_of_numbers(column: Row) -> str | None:
-    """Say what shows a column to hold numbers. Whole numbers alone may be postcodes."""
+    """Return a phrase with the evidence that a column of text holds numbers, or None.
+
+    Whole numbers alone are no evidence, because they may be postcodes.
+    """
     if column.has_codes or 2 * column.n_numbers <= column.n_values:
         return None
     is_varied = column.n_different_numbers > min(_MAX_CHOICES, column.n_values / 2)
@@ -156,6 +167,7 @@ def _sign_of_numbers(column: Row) -> str | None:
 
 
 def _refuse_placeholders(column: Row) -> None:
+    """Raise if a column's row from `_surveyed` shows a text such as "NULL" or "N/A"."""
     if column.placeholders and not column.only_countries:
         flag = option_text("input_null", column.placeholders)
         # Only a job has that option.

@@ -24,8 +24,13 @@ def shown_columns(
 ) -> dict[str, Column]:
     """Choose the columns of a report's example rows. Each is one that an option names."""
     require_count("The number of show_cols", len(names_in(asked.show_cols)), 0, MAX_SHOWN_COLUMNS)
-    own = (*names_in(options.id_col), options.label_col, options.cluster_col, asked.text_col)
-    names = {name.lower(): name for name in (*own, *names_in(asked.show_cols)) if name}
+    main_columns = (
+        *names_in(options.id_col),
+        options.label_col,
+        options.cluster_col,
+        asked.text_col,
+    )
+    names = {name.lower(): name for name in (*main_columns, *names_in(asked.show_cols)) if name}
     for name in names_in(asked.cols):
         if len(names) < _FILLED_TO:
             names.setdefault(name.lower(), name)
@@ -33,7 +38,7 @@ def shown_columns(
 
 
 class Lookup(NamedTuple):
-    """Names many cases at once, which would be too slow as a condition each."""
+    """Finds the rows of many cases by one column, where a condition for each would be too slow."""
 
     # The number of each case. Those that the same rows meet share one.
     cases: Sequence[int]
@@ -44,9 +49,9 @@ class Lookup(NamedTuple):
 def example_rows(
     df: DataFrame, columns: Sequence[Column], cases: Sequence[Column], lookup: Lookup | None = None
 ) -> list[list[list[str | None]]]:
-    """Return a few rows that meet each of the conditions, and then each case of the lookup.
+    """Return a few example rows for each condition in `cases`, and then for each case of `lookup`.
 
-    The values are text, and all share one scan.
+    A row is a list of the `columns` as text. One scan finds all the rows.
     """
     count = len(cases)
     reasons = [F.when(case, index) for index, case in enumerate(cases)]
@@ -55,11 +60,11 @@ def example_rows(
         df = lookup.mark(df, name)
         count = count + len(lookup.cases)
         reasons.append(F.col(name) + len(cases))
-    found: list[list[list[str | None]]] = [[] for _ in range(count)]
+    examples: list[list[list[str | None]]] = [[] for _ in range(count)]
     if not count:
-        return found
+        return examples
     met = F.array(*reasons)
-    texts = F.array(*(F.substring(each.cast("string"), 1, MAX_LENGTH + 1) for each in columns))
+    texts = F.array(*(F.substring(column.cast("string"), 1, MAX_LENGTH + 1) for column in columns))
     picked = (
         df.where(F.coalesce(*reasons).isNotNull())
         .select(F.explode(met).alias("reason"), texts.alias("texts"))
@@ -68,5 +73,7 @@ def example_rows(
         .where(f"rank <= {ROWS_A_CASE}")
     )
     for row in sorted(picked.collect(), key=lambda row: row.rank):
-        found[row.reason].append(row.texts)
-    return found[: len(cases)] + [found[len(cases) + n] for n in (lookup.cases if lookup else ())]
+        examples[row.reason].append(row.texts)
+    if lookup is None:
+        return examples
+    return examples[: len(cases)] + [examples[len(cases) + number] for number in lookup.cases]

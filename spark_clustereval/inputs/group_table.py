@@ -28,13 +28,16 @@ MAX_LISTED_GROUPS = 2000
 
 
 class GroupTable:
-    """Runs the query when it is made. The table is then kept if it is small or can be staged.
+    """A table with a row for each group, and aggregates over it, which are queried at once.
+
+    The table is then kept if it is small or can be staged.
 
     Args:
-        rows: A row for each group, whose `group_id` is the compact key of an id of this `kind`.
-        columns: Those that `frame` has besides.
-        metrics: Those of them that `mean` is asked for.
-        totals: SQL aggregates over the groups, for `found`.
+        rows: A row for each group. Its `group_id` is the `keys.compact_key` of the group's id.
+        kind: The type of the group's id.
+        columns: The columns that `frame` has beside `group_id`.
+        metrics: The columns whose `mean` may be asked for.
+        totals: SQL aggregates over the groups. `found` holds their values, by the same names.
         staging: Returns the place for temporary tables that is open at the moment, if any is.
         options: Their `group_spelling` says whether groups that look alike are refused.
     """
@@ -53,7 +56,8 @@ class GroupTable:
         self._kind = kind
         self._staging = staging
         self._staged_in = staging()
-        self._rows = self._staged = rows
+        self._rows = rows
+        self._staged = rows
         if self._staged_in is not None:
             self._staged = self._staged_in.put(rows)
         # Later partitions list fewer groups, so the total stays small however many there are.
@@ -76,25 +80,31 @@ class GroupTable:
         self.found: dict[str, Any] = dict(zip(aggregates, values, strict=True))
         require_one_spelling(self.found.pop("sampled groups", []), group_name(options))
         self.n_groups: int = self.found["n_groups"]
-        if len(few := self.found.pop("listed")) == self.n_groups:
+        listed_groups = self.found.pop("listed")
+        if len(listed_groups) == self.n_groups:
             kinds = {name: rows.schema[name].dataType for name in listed}
-            self._rows = self._staged = local_table(rows.sparkSession, few, kinds)
+            self._rows = local_table(rows.sparkSession, listed_groups, kinds)
+            self._staged = self._rows
 
     @property
     def frame(self) -> DataFrame:
+        """The row of each group, with `group_id` in its original type."""
         rows = self._staged if self._staging() is self._staged_in else self._rows
         ids = id_of_compact(F.col("group_id"), self._kind).alias("group_id")
         return rows.select(ids, *self.columns)
 
     def mean(self, metric: str, if_none: Score | None = None) -> Score:
         """Return the metric's mean over the groups that have it."""
-        if not (count := self.found[f"count of {metric}"]):
+        count = self.found[f"count of {metric}"]
+        if not count:
             return if_none or undefined("no group has a value")
         note = f"of the {count:,} groups that have a value, out of {self.n_groups:,}"
         return Score(self.found[f"mean of {metric}"], note=note if count < self.n_groups else None)
 
 
 class HasFrame(Protocol):
+    """Anything whose `frame` is a table with a row for each group."""
+
     @property
     def frame(self) -> DataFrame: ...
 

@@ -32,7 +32,7 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
                 "cluster or class, use per_cluster or per_class."
             )
     fields = [as_grouped(field, options) for field in fields]
-    if not fields[1:]:
+    if len(fields) == 1:
         return without_missing(fields[0])
     whole = F.struct(*(field.column.alias(field.name) for field in fields))
     kind = T.StructType([T.StructField(field.name, field.type) for field in fields])
@@ -40,13 +40,13 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
 
 
 def as_grouped(field: Field, options: LabelOptions) -> Field:
-    """Return a column in the spelling that counts. Only one that `group_col` names can change."""
+    """Return a column respelt, if it is in `group_col` and `group_spelling` is "merge"."""
     is_group = any(same_column(field.name, name) for name in _names(options))
     return merged_parts(field) if is_group and options.group_spelling == "merge" else field
 
 
 def group_columns(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
-    """Return the column `group_id` by its name, or nothing for a table of one clustering."""
+    """Return `{"group_id": column}`, or an empty mapping if there is no `group_col`."""
     return {name: group_field(df, options).column for name in options.group_keys}
 
 
@@ -56,11 +56,15 @@ def stored_group(table: DataFrame) -> Column:
     kind = table.schema["group_id"].dataType
     if not isinstance(kind, T.StructType):
         return storable(whole, kind).cast("string")
-    parts = (storable(whole[f.name], f.dataType).cast("string").alias(f.name) for f in kind)
+    parts = (
+        storable(whole[field.name], field.dataType).cast("string").alias(field.name)
+        for field in kind
+    )
     return F.when(whole.isNotNull(), F.to_json(F.struct(*parts)))
 
 
 def group_name(options: LabelOptions) -> str:
+    """Return the names of the group's columns as one text, for messages."""
     return ", ".join(_names(options))
 
 
@@ -71,13 +75,14 @@ def with_group_columns(table: DataFrame, options: LabelOptions) -> DataFrame:
     names = _names(options)
     others = [name for name in table.columns if name != "group_id"]
     whole = F.col("group_id")
-    parts = [whole.getField(name) for name in names] if names[1:] else [whole]
+    parts = [whole.getField(name) for name in names] if len(names) > 1 else [whole]
     named = zip(parts, names, strict=True)
     groups = (part.alias(name_beside(name, others, names)) for part, name in named)
     return table.select(*groups, *map(quoted, others))
 
 
 def refuse_groups(options: LabelOptions, what: str) -> None:
+    """Raise if `group_col` is set. `what` names the feature that cannot work by group."""
     if options.is_grouped:
         raise InputError(
             f"{what} is for one clustering, and does not go with {option_text('group_col')}. "

@@ -16,6 +16,7 @@ BETWEEN_PARTS = "\x1f"
 
 
 def id_parts(df: DataFrame, id_col: IdCol | None, option: str = "id_col") -> list[Field]:
+    """Return the columns that make up a row's id, or raise if `id_col` names none."""
     if not names_in(id_col):
         raise InputError(f"{option_text(option)} must name one or more columns; got {id_col!r}.")
     return [id_field(df, name, option) for name in names_in(id_col)]
@@ -48,7 +49,7 @@ def record_text(df: DataFrame, id_col: IdCol | None) -> Column:
 
 
 def count_unique_ids(df: DataFrame, ids: Field) -> int:
-    """Return the number of rows, and raise unless each has an id of its own."""
+    """Return the number of rows. Raise if there are none, or if an id is null or repeated."""
     by_id = df.groupBy(ids.column.alias("id")).count()
     rows, nulls, repeated, example = by_id.selectExpr(
         "sum(count)",

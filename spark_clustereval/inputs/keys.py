@@ -31,7 +31,10 @@ def text_of(column: Column, kind: T.DataType) -> Column:
 
 
 def key_of(field: Field) -> Column:
-    """Return a text key that is equal for ids that Spark groups together, and null for null."""
+    """Return ids as text keys that are equal where Spark would group the ids. Null stays null.
+
+    A key is the mark `NAMED` and then the id, so it cannot clash with a key made up for noise.
+    """
     _, column, kind = field
     text = text_of(column, kind)
     if "collate" in kind.simpleString():
@@ -47,7 +50,7 @@ def compact_key(field: Field) -> Column:
 
 
 def id_of_compact(key: Column, kind: T.DataType) -> Column:
-    """Return the id behind a compact key, which may have become text."""
+    """Return the id of type `kind` behind a `compact_key`, which may have been cast to text."""
     return key.cast(kind) if isinstance(kind, T.IntegralType) else id_of(key, kind)
 
 

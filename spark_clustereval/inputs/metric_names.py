@@ -11,14 +11,20 @@ from spark_clustereval.options import LabelOptions
 
 
 def default_metrics(options: LabelOptions, features: bool) -> set[str]:
+    """Return the metrics computed when none is named.
+
+    `features` says whether there are features.
+    """
     return {name for name in _allowed_metrics(options, features) if not METRICS[name].on_request}
 
 
 def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
     """Return every metric that the given columns allow."""
-    given = {"clusters": True, "labels": options.label_col is not None, "features": features}
-    names = {name for name, metric in METRICS.items() if given.get(metric.needs)}
-    return names - ({"bcubed_fbeta"} if options.beta == 1 else set())
+    available = {"clusters": True, "labels": options.label_col is not None, "features": features}
+    names = {name for name, metric in METRICS.items() if available.get(metric.needs)}
+    if options.beta == 1:
+        names.discard("bcubed_fbeta")
+    return names
 
 
 def wanted_metrics(

@@ -3,14 +3,15 @@
 Such a value becomes null. Whether that reading is sound depends on the column's other values, so
 each row also gets a `Sign`. The scan that counts the rows gathers the signs with `bit_or`, and
 `require_clear_clusters` and `require_clear_labels` then refuse a column that is ambiguous.
+
+`cluster_field` and `label_field` take a table and the options, and return the column with those
+nulls. `policies.ItemColumns` gathers both for `labels.cells`.
 """
 
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Iterable
-from decimal import Decimal, InvalidOperation
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame
@@ -20,6 +21,7 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, parts_of
 from spark_clustereval.inputs.countries import COUNTRY_CODES
+from spark_clustereval.inputs.named_ids import named_tests
 from spark_clustereval.inputs.spelling import merged_spelling
 from spark_clustereval.options import LabelOptions, NoiseLabel
 
@@ -75,27 +77,29 @@ def label_field(df: DataFrame, options: LabelOptions) -> Field:
 
 
 def check_id_columns(df: DataFrame, options: LabelOptions) -> None:
-    """Raise as `cluster_field` and `label_field` do, without the time that building those takes."""
+    """Raise for an unusable cluster or label column, without building its Spark expression."""
     clusters = atomic_or_struct(df, options.cluster_col, "cluster_col")
-    _named_tests(clusters, options.noise_label, "noise_label")
+    named_tests(clusters, options.noise_label, "noise_label")
     if options.label_col is not None:
         labels = atomic_or_struct(df, options.label_col, "label_col")
-        _named_tests(labels, options.missing_label, "missing_label")
+        named_tests(labels, options.missing_label, "missing_label")
 
 
 def as_clusters(raw: Field, options: LabelOptions) -> Field:
+    """Return raw cluster ids with null for every value that means "no cluster"."""
     if options.noise_label is None and isinstance(raw.type, T.NumericType | T.StringType):
         return _without(raw, NOISE_IDS, "noise_label")
     return _without(raw, options.noise_label, "noise_label")
 
 
 def as_labels(raw: Field, options: LabelOptions) -> Field:
+    """Return raw labels with null for "no label", respelt if `label_spelling` is "merge"."""
     labels = _without(raw, options.missing_label, "missing_label")
     return merged_spelling(labels) if options.label_spelling == "merge" else labels
 
 
 def without_missing(raw: Field) -> Field:
-    """Return ids that have no placeholders, with null also for NaN, blank and a struct with one."""
+    """Return the ids with null in place of NaN, blank text, and a struct with such a field."""
     return _without(raw, None, "")
 
 
@@ -118,15 +122,17 @@ def is_country_code(text: Column) -> Column:
 
 
 def cluster_signs(raw: Field, options: LabelOptions) -> Column:
+    """Return the bits of `Sign` that say what kind of value each raw cluster id is."""
     return _signs(raw, options.noise_label, "noise_label")
 
 
 def label_signs(raw: Field, options: LabelOptions) -> Column:
+    """Return the bits of `Sign` that say what kind of value each raw label is."""
     return _signs(raw, options.missing_label, "missing_label")
 
 
 def row_signs(df: DataFrame, options: LabelOptions) -> Column:
-    """Return the signs of each row's cluster and label, as one number for `split_signs`."""
+    """Return the `Sign` bits of each row's cluster and label, packed by `joined_signs`."""
     clusters = cluster_signs(atomic_or_struct(df, options.cluster_col, "cluster_col"), options)
     if options.label_col is None:
         return clusters
@@ -143,18 +149,23 @@ def signs_above_one(options: LabelOptions) -> int:
 
 
 def joined_signs(first: Column, second: Column) -> Column:
+    """Pack the `Sign` bits of two columns into one number, which `split_signs` unpacks."""
     return first + second.cast("long") * _SECOND
 
 
 def split_signs(signs: int | None) -> tuple[int, int]:
+    """Return the `Sign` bits of the two columns that `joined_signs` packed into one number."""
     second, first = divmod(signs or 0, _SECOND)
     return first, second
 
 
 def signs_of_set(members: Column, sign_of: Callable[[Column], Column]) -> Column:
-    """Return the signs of an array of ids. It is missing only if none of its members is there."""
-    signs = F.aggregate(members, F.lit(0), lambda found, each: found.bitwiseOR(sign_of(each)))
-    present = F.exists(members, lambda each: sign_of(each).bitwiseAND(Sign.MISSING) == 0)
+    """Return the `Sign` bits of all ids in an array.
+
+    `MISSING` is set only if every id is missing.
+    """
+    signs = F.aggregate(members, F.lit(0), lambda bits, member: bits.bitwiseOR(sign_of(member)))
+    present = F.exists(members, lambda member: sign_of(member).bitwiseAND(Sign.MISSING) == 0)
     return F.when(present, signs.bitwiseAND(~Sign.MISSING)).otherwise(Sign.MISSING)
 
 
@@ -162,7 +173,8 @@ def require_clear_clusters(signs: int, column: str) -> None:
     """Refuse a column of clusters in which some value may or may not mean "no cluster"."""
     kinds = {"-1": Sign.MINUS_ONE, "-2 or -3": Sign.MINUS_TWO_OR_THREE}
     noise = " and ".join(text for text, sign in kinds.items() if signs & sign)
-    if texts := _texts_in(signs):
+    texts = _texts_in(signs)
+    if texts:
         cause = f"holds the text {' and '.join(map(repr, texts))}"
     elif signs & Sign.OUTLIER_NAME:
         cause = "holds a name that begins with -1_, as BERTopic's outliers have"
@@ -178,8 +190,11 @@ def require_clear_clusters(signs: int, column: str) -> None:
         cause = "holds only -1 and 1"
     else:
         return
-    numbers = [-1] if signs & Sign.MINUS_ONE else []
-    numbers += [-2, -3] if signs & Sign.MINUS_TWO_OR_THREE else []
+    numbers = []
+    if signs & Sign.MINUS_ONE:
+        numbers.append(-1)
+    if signs & Sign.MINUS_TWO_OR_THREE:
+        numbers += [-2, -3]
     raise InputError(
         f"Column {column!r} {cause}, so it is not clear which rows have no cluster. Set "
         f'{option_text("noise_label")} to the values that mean "no cluster", as in '
@@ -207,18 +222,24 @@ def require_clear_labels(signs: int, column: str) -> None:
 
 
 def _texts_in(signs: int) -> list[str]:
+    """Return the placeholder texts, such as "NULL", whose bits are set in `signs`."""
     return [text for place, text in enumerate(_TEXTS) if signs & Sign.FIRST_TEXT << place]
 
 
 def _without(raw: Field, named: NoiseLabel, option: str) -> Field:
-    none = _any([*map(is_missing, parts_of(raw)), *_named_tests(raw, named, option)])
+    """Return the ids with null for missing values, and for the `named` values of `option`."""
+    none = _any([*map(is_missing, parts_of(raw)), *named_tests(raw, named, option)])
     return raw._replace(column=F.when(none, None).otherwise(raw.column))
 
 
 def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
+    """Return each id's `Sign` bits.
+
+    If "none" has `named` values, only those and gaps are marked.
+    """
     if named is not None:
         missing = F.when(_any(map(is_missing, parts_of(raw))), Sign.MISSING).otherwise(0)
-        tests = _named_tests(raw, named, option)
+        tests = named_tests(raw, named, option)
         return F.when(_any(tests), Sign.NAMED).otherwise(missing) if tests else missing
     signs = [_sign_of_value(part) for part in parts_of(raw)]
     if isinstance(raw.type, T.StructType):
@@ -264,56 +285,3 @@ def is_missing(part: Field) -> Column:
         # The first letter spares nearly every id the trimming.
         return text.isNull() | ((text < "!") & ~has_content(text))
     return part.column.isNull()
-
-
-def _named_tests(raw: Field, named: NoiseLabel, option: str) -> list[Column]:
-    several = isinstance(named, Iterable) and not isinstance(named, str | bytes)
-    values: Iterable[object] = named if several else [named]  # type: ignore[assignment]
-    values = [value for value in values if value is not None]
-    tests = []
-    for part in parts_of(raw) if values else ():
-        if not isinstance(part.type, T.NumericType):
-            texts = [text for value in values for text in _spellings(value)]
-            tests.append(part.column.cast("string").isin(texts))
-            continue
-        numbers = []
-        for value in values:
-            if (number := _as_number(value)) is not None:
-                numbers.append(number)
-            elif isinstance(raw.type, T.NumericType):
-                raise InputError(
-                    f"{option_text(option, value)} is no number, but column {raw.name!r} holds "
-                    "numbers. Give several values as a list."
-                )
-        tests += _tests_for_numbers(part, numbers)
-    return tests
-
-
-def _spellings(value: object) -> list[str]:
-    """pandas saves whole numbers as -1.0 once their column has a gap."""
-    whole = re.fullmatch(r"(-?\d+)(\.0)?", str(value))
-    if re.fullmatch("-0+1", str(value)):
-        # The message that suggests -001 does not know how many zeros the column has.
-        return [f"-{1:0{digits}}" for digits in range(2, 16)]
-    return [whole[1], f"{whole[1]}.0"] if whole else [str(value)]
-
-
-def _as_number(value: object) -> Decimal | None:
-    try:
-        return Decimal(str(int(value) if isinstance(value, bool) else value))
-    except InvalidOperation:
-        return None
-
-
-def _tests_for_numbers(part: Field, numbers: Iterable[Decimal]) -> list[Column]:
-    longs = []
-    doubles = []
-    for number in numbers:
-        is_long = number.is_finite() and abs(number) < 2**63 and number % 1 == 0
-        if isinstance(part.type, T.IntegralType) and is_long:
-            # Ids above 2^53 differ only as integers.
-            longs.append(int(number))
-        else:
-            doubles.append(float(number))
-    tests = [part.column.isin(longs)] if longs else []
-    return tests + [part.column.cast("double") == number for number in doubles]

@@ -1,4 +1,10 @@
-"""What happens to rows without a cluster, a label or a usable weight."""
+"""What happens to rows without a cluster, a label or a usable weight.
+
+`ItemColumns.of` takes a table and the options, and returns its cluster, label and weight columns
+for `labels.cells` to count. The counts come back here as `RowCounts`. `check_rows` then raises for
+rows that the options `unclustered` and `unlabelled` (the policies) do not allow, and `row_cautions`
+describes the rows that were left out.
+"""
 
 from __future__ import annotations
 
@@ -58,7 +64,12 @@ class RowCounts(NamedTuple):
     def with_signs(
         self, signs: int | None, labels: Iterable[str] = (), by_group: bool = False
     ) -> RowCounts:
-        """Add what a scan found: the `bit_or` of `row_signs`, and labels to check for spelling."""
+        """Return these counts with the kinds of id that a scan saw, and any look-alike labels.
+
+        `signs` is the `bit_or` of `missing_ids.row_signs`. `labels` are the labels that were
+        sampled for the check of spelling, and `by_group` says that each begins with its group's
+        hash.
+        """
         clusters, classes = split_signs(signs)
         return self._replace(
             cluster_signs=clusters, label_signs=classes, lookalikes=lookalikes(labels, by_group)
@@ -83,10 +94,14 @@ class ItemColumns(NamedTuple):
 
 
 def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None) -> RowCounts:
-    """Count the rows and their faults, in a scan of its own. `signs` replaces `row_signs`."""
+    """Count the rows, and the rows with each fault, in one scan.
+
+    `signs` replaces `missing_ids.row_signs`, for ids in which "none" has become null already.
+    """
     cluster, label, weight = ItemColumns.of(df, options)
     # Without labels, a constant stands in.
-    label = label or Field("", F.lit(0), T.IntegerType())
+    if label is None:
+        label = Field("", F.lit(0), T.IntegerType())
     items = df.select(
         cluster.column.alias("cluster"),
         label.column.alias("label"),
@@ -118,11 +133,11 @@ def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None
         totals = sums
         sampled_labels = "flatten(collect_list(IF(size(labels) > 0, labels, NULL)))"
         sampled_groups = "collect_list(spelling)"
-    found = items.selectExpr(*totals, sampled_labels, sampled_groups)
-    *counts, ungrouped, seen, labels, spellings = found.collect()[0]
+    summary = items.selectExpr(*totals, sampled_labels, sampled_groups)
+    *counts, ungrouped, seen_signs, labels, spellings = summary.collect()[0]
     require_one_spelling(spellings, group_name(options))
-    known = RowCounts(*counts)._replace(ungrouped=ungrouped)
-    return known.with_signs(seen, labels, options.is_grouped)
+    row_counts = RowCounts(*counts)._replace(ungrouped=ungrouped)
+    return row_counts.with_signs(seen_signs, labels, options.is_grouped)
 
 
 def count_rows_of_each(df: DataFrame, clusterings: Sequence[LabelOptions]) -> list[RowCounts]:
@@ -132,8 +147,8 @@ def count_rows_of_each(df: DataFrame, clusterings: Sequence[LabelOptions]) -> li
         cluster, _, weight = ItemColumns.of(df, options)
         flags = F.lit(True), cluster.column.isNull(), F.lit(False), weight.isNull(), weight == 0
         totals.append(F.struct(*map(count_if, flags), F.bit_or(row_signs(df, options))))
-    found = df.agg(*totals).collect()[0]
-    return [RowCounts(*counts).with_signs(signs, [], False) for *counts, signs in found]
+    by_clustering = df.agg(*totals).collect()[0]
+    return [RowCounts(*counts).with_signs(signs, [], False) for *counts, signs in by_clustering]
 
 
 def check_rows(counts: RowCounts, options: LabelOptions) -> None:
@@ -182,10 +197,12 @@ def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int
     """Say in sentences what a reader must know about the rows before trusting a score."""
 
     def left_out(count: int, cause: str, effect: str = "") -> list[str]:
+        if not count:
+            return []
         share = f"{percent(count / counts.rows)} of the rows ({count:,} of {counts.rows:,})"
-        return [f"{share.capitalize()} were left out for {cause}{effect}."] if count else []
+        return [f"{share.capitalize()} were left out for {cause}{effect}."]
 
-    found = [
+    cautions = [
         *left_out(
             counts.unclustered if options.unclustered == "drop" else 0,
             "having no cluster (unclustered='drop')",
@@ -205,14 +222,15 @@ def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int
         *left_out(counts.invalid_features, "their features (invalid_features='drop')"),
     ]
     if same_column(options.cluster_col, options.label_col):
-        found.append(
+        cautions.append(
             f"Column {options.cluster_col!r} is scored against itself, so it cannot do badly. "
             "Name another column in cluster_col or label_col."
         )
-    return found
+    return cautions
 
 
 def nothing_left(counts: RowCounts, options: LabelOptions, small_class_rows: int = 0) -> InputError:
+    """Return the error for a table whose rows were all left out, with the count for each cause."""
     causes = {
         f"no cluster in {options.cluster_col!r} (unclustered)": counts.unclustered,
         f"no label in {options.label_col!r} (unlabelled)": counts.unlabelled,
@@ -220,11 +238,14 @@ def nothing_left(counts: RowCounts, options: LabelOptions, small_class_rows: int
         "invalid features": counts.invalid_features,
         "a class under min_class_size": small_class_rows,
     }
-    listed = "; ".join(f"{rows_phrase(n)} with {cause}" for cause, n in causes.items() if n)
+    listed = "; ".join(
+        f"{rows_phrase(count)} with {cause}" for cause, count in causes.items() if count
+    )
     return InputError(f"No row of {counts.rows:,} is left to score: {listed}.")
 
 
 def count_scores(counts: RowCounts, options: LabelOptions) -> dict[str, Score]:
+    """Return the counts of rows, such as `n_rows`, as entries of a result."""
     values = {"n_rows": counts.rows, "n_unclustered": counts.unclustered}
     if options.label_col is not None:
         values["n_unlabelled"] = counts.unlabelled
@@ -235,5 +256,8 @@ def count_scores(counts: RowCounts, options: LabelOptions) -> dict[str, Score]:
 
 @computes
 def noise_share(state: Any) -> float:
-    """Read the counts of either state, with labels or with features."""
+    """Return the share of the rows that have no cluster.
+
+    `state` is anything that holds `RowCounts` as `counts`.
+    """
     return state.counts.unclustered / state.counts.rows

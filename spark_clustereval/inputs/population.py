@@ -1,4 +1,4 @@
-"""Keeping to the records that existed when a sample was labelled."""
+"""Restricting a table to its population: the records that existed when a sample was labelled."""
 
 from __future__ import annotations
 
@@ -16,21 +16,26 @@ from spark_clustereval.results.scores import Score
 def among(
     df: DataFrame, ids: IdCol, other: DataFrame, their_ids: IdCol, role: str, how: str = "left_semi"
 ) -> DataFrame:
-    """Return the rows of `df` whose id `other` has too, or with "left_anti" those that it lacks."""
-    own = id_parts(df, ids)
-    theirs = id_parts(other, their_ids, f"{option_text('id_col')}, in {role}")
-    if len(own) != len(theirs):
+    """Return the rows of `df` whose id is in `other`, or with `how="left_anti"` is not.
+
+    `role` names `other` in messages.
+    """
+    parts = id_parts(df, ids)
+    other_parts = id_parts(other, their_ids, f"{option_text('id_col')}, in {role}")
+    if len(parts) != len(other_parts):
         raise InputError(f"The ids of {role} must have as many columns as {option_text('id_col')}.")
-    keys = [common_keys(*both) for both in zip(own, theirs, strict=True)]
-    names = [free_name(f"_id{place}", df) for place in range(len(keys))]
-    known = other.select(*(key[1].alias(name) for key, name in zip(keys, names, strict=True)))
-    return df.join(
-        known, [key[0] == F.col(name) for key, name in zip(keys, names, strict=True)], how
-    )
+    other_keys = []
+    equal = []
+    for place, (part, other_part) in enumerate(zip(parts, other_parts, strict=True)):
+        key, other_key = common_keys(part, other_part)
+        name = free_name(f"_id{place}", df)
+        other_keys.append(other_key.alias(name))
+        equal.append(key == F.col(name))
+    return df.join(other.select(*other_keys), equal, how)
 
 
 def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> dict[str, Score]:
-    """Count the records that only one of the two has, and raise if they share none."""
+    """Count the records added and deleted since `population`. Raise if it shares none with `df`."""
     keys = [
         common_keys(*both)
         for both in zip(
@@ -39,7 +44,7 @@ def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> di
             strict=True,
         )
     ]
-    sides = (
+    current, earlier = (
         table.select(
             F.struct(*(key[side].alias(f"k{i}") for i, key in enumerate(keys))).alias("key"),
             F.lit(side).alias("side"),
@@ -47,8 +52,7 @@ def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> di
         for side, table in enumerate((df, population))
     )
     by_key = (
-        next(sides)
-        .union(next(sides))
+        current.union(earlier)
         .groupBy("key")
         .agg(F.expr("count_if(side = 0) AS now"), F.expr("max(side) = 1 AS earlier"))
     )
@@ -65,18 +69,23 @@ def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> di
 def match_sampled_truth(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions, kind: KindOptions
 ) -> Matched:
-    """Do as `match_truth` does. With a population, labelled records may have been deleted since."""
+    """Join the labels as `match_truth` does, allowing for the option `population`.
+
+    With a population, labels of records that have since been deleted are left out, and the records
+    that were added or deleted are counted.
+    """
     if kind.population is None:
         return match_truth(df, truth, options, kind.draws_col)
     counts = population_counts(df, kind.population, options.id_col)
     ids = options.id_col
     if truth is not None:
-        theirs = options.truth_id_col or ids
+        truth_ids = options.truth_id_col or ids
         # Only what the population had can have been deleted. Any other unknown id is still refused.
         deleted = among(kind.population, ids, df, ids, "the input", "left_anti")
-        truth = among(truth, theirs, deleted, ids, "population", "left_anti")
+        truth = among(truth, truth_ids, deleted, ids, "population", "left_anti")
     matched = match_truth(df, truth, options, kind.draws_col)
-    if only_in_truth := matched.counts.get("n_only_in_truth", Score(0)).value:
+    only_in_truth = matched.counts.get("n_only_in_truth", Score(0)).value
+    if only_in_truth:
         raise InputError(
             f"The truth has {only_in_truth:,.0f} ids that neither the input nor population has. "
             "Check how they are spelt."

@@ -13,7 +13,9 @@ MAX_SCALED_WIDTH = 65_536
 
 
 def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool) -> Features:
-    """Scale by the mean and deviation of all valid rows, clustered or not. It takes one scan.
+    """Return the features scaled by the mean and deviation of all valid rows, in one scan.
+
+    Rows without a cluster count too.
 
     Invalid rows stay invalid in the same way, for the first pass to find.
     """
@@ -34,14 +36,15 @@ def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool
     by_position = Window.partitionBy("position")
     centre = F.sum(F.expr("mass * mean")).over(by_position) / F.sum("mass").over(by_position)
     totals = ("sum(mass)", "max(centre)", "sum(mass * (variance + pow(mean - centre, 2)))")
-    found = parts.withColumn("centre", centre).groupBy("position").agg(*map(F.expr, totals))
+    by_dimension = parts.withColumn("centre", centre).groupBy("position").agg(*map(F.expr, totals))
     # Any so many positions include one that is too high, so Spark need not find the first.
-    collected = sorted(found.take(MAX_SCALED_WIDTH + 2))
+    collected = sorted(by_dimension.take(MAX_SCALED_WIDTH + 2))
     if not collected:
         return features
-    marks, *listed = collected
-    sparse = marks[2] > 0
-    if listed and listed[-1][0] >= MAX_SCALED_WIDTH:
+    all_rows, *listed = collected
+    _, total_weight, sparse_share, _ = all_rows
+    sparse = sparse_share > 0
+    if listed and listed[-1].position >= MAX_SCALED_WIDTH:
         raise InputError(
             f"{option_text('scale', 'standard')} takes up to {MAX_SCALED_WIDTH:,} dimensions, and "
             f"column {features.name!r} has more. Scale it yourself, or leave "
@@ -55,11 +58,13 @@ def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool
         )
     positions, masses, means, squares = np.array(listed, float).reshape(-1, 4).T
     # The zeros that sparse vectors leave out.
-    stored = masses / marks[1]
-    deviations = np.sqrt(squares / marks[1] + stored * (1 - stored).clip(0) * means**2)
+    stored = masses / total_weight
+    deviations = np.sqrt(squares / total_weight + stored * (1 - stored).clip(0) * means**2)
     # A constant's deviation is only the rounding of its mean.
     constant = deviations <= 1e-14 * abs(means)
-    shifts, scales = np.zeros((2, int(positions.max(initial=0)) + 1)) + np.array([[0], [1]])
+    width = int(positions.max(initial=0)) + 1
+    shifts = np.zeros(width)
+    scales = np.ones(width)
     # A shift changes no distance but the cosine, so sparse vectors can do without.
     shifts[positions.astype(int)] = 0 if sparse else means
     scales[positions.astype(int)] = np.where(constant, 1, deviations)
@@ -67,11 +72,15 @@ def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool
 
 
 def _scaled(features: Features, shifts: list[float], scales: list[float]) -> Column:
+    """Return each row's values as (value - shift) / scale, with a shift and scale by position."""
     if features.parts:
         # Spark compiles these, where it would interpret a function over the array.
         pairs = enumerate(zip(shifts, scales, strict=True))
         return F.array(*((features.values[i] - shift) / scale for i, (shift, scale) in pairs))
-    tables = [F.expr(f"array({', '.join(f'{x!r}D' for x in each)})") for each in (shifts, scales)]
+    tables = [
+        F.expr(f"array({', '.join(f'{number!r}D' for number in numbers)})")
+        for numbers in (shifts, scales)
+    ]
 
     def scaled(value: Column, position: Column) -> Column:
         if features.indices is not None:

@@ -94,14 +94,17 @@ def driver_table(spark: SparkSession, rows: Sequence[Sequence[Any]], schema: str
 def computed_once(
     function: Callable[Concatenate[State, Arguments], Result],
 ) -> Callable[Concatenate[State, Arguments], Result]:
-    """Keep the function's result on its first argument, so that it lives as long as that state."""
+    """Decorate a function so that it runs once for each state and set of further arguments.
+
+    The state is the first argument. The results are kept on it, and so live as long as it does.
+    """
 
     @functools.wraps(function)
     def remembering(state: State, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        known = vars(state).setdefault("_computed", {})
+        results = vars(state).setdefault("_computed", {})
         key = (function, args, tuple(kwargs.items()))
-        if key not in known:
-            known[key] = function(state, *args, **kwargs)
-        return known[key]
+        if key not in results:
+            results[key] = function(state, *args, **kwargs)
+        return results[key]
 
     return remembering

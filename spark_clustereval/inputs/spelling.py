@@ -27,7 +27,7 @@ _LETTERS_OF_A_CASE = 10
 
 
 def _plain_speller() -> Callable[[str], str]:
-    """Return a local function, which goes to the executors by value."""
+    """Return a function that normalises a label's spelling. It is local, so it is sent by value."""
     return lambda label: unicodedata.normalize("NFKC", label).casefold().strip().removesuffix(".")
 
 
@@ -45,12 +45,12 @@ def merged_spelling(labels: Field) -> Field:
 
 
 def merged_members(keys: Column) -> Column:
-    """Do the same for arrays of keys, each of which is one mark and then a label."""
+    """Return arrays of keys with each label in one spelling. A key is one mark and then a label."""
     plain = _plain_speller()
 
     def respell(batch):  # type: ignore[no-untyped-def]
         spelt = {key: key[0] + plain(key[1:]) for key in batch.explode().dropna().unique()}
-        return batch.map(lambda each: [spelt[key] for key in each])
+        return batch.map(lambda members: [spelt[key] for key in members])
 
     return _on_batches(respell, "array<string>")(keys)
 
@@ -60,20 +60,27 @@ def _on_batches(function: Callable[[Any], Any], kind: str) -> Callable[[Column],
 
 
 def merged_parts(ids: Field) -> Field:
-    """Do as `merged_spelling` does, also for the texts in a struct. A null struct is not kept."""
+    """Return ids with every text in one spelling, also within a struct.
+
+    A null struct is not kept.
+    """
     if not isinstance(ids.type, T.StructType):
         return merged_spelling(ids)
     parts = [merged_parts(part) for part in fields_of(ids)]
     whole = F.struct(*(part.column.alias(part.name) for part in parts))
-    return Field(ids.name, whole, T.StructType([T.StructField(p.name, p.type) for p in parts]))
+    return Field(
+        ids.name, whole, T.StructType([T.StructField(field.name, field.type) for field in parts])
+    )
 
 
 def checks_spelling(kind: T.DataType, options: LabelOptions) -> bool:
+    """Tell whether labels of this type must be checked for look-alikes, such as "Cat" and "cat"."""
     is_text = options.label_col is not None and isinstance(kind, T.StringType)
     return is_text and options.label_spelling == "error"
 
 
 def checks_group_spelling(group: Field, options: LabelOptions) -> bool:
+    """Tell whether the groups' ids must be checked for look-alikes, such as "UK" and "uk"."""
     has_text = any(isinstance(part.type, T.StringType) for part in parts_of(group))
     return has_text and options.group_spelling == "error"
 
@@ -96,14 +103,16 @@ def with_sampled_groups(groups: DataFrame, group: Field) -> DataFrame:
 
 
 def _with_sample(table: DataFrame, parts: Sequence[Column], scope: Column | None) -> DataFrame:
-    """Draw ids, which consist of these texts and can look alike only within one `scope`.
+    """Add the column `spelling`: the id's text in a sample of the rows, and null in the others.
+
+    An id consists of the texts in `parts`. Ids count as look-alikes only within one `scope`.
 
     The number of ids is not known yet, so an id's chance falls with its place in the table. The
     draw goes by a hash that look-alikes share, so those with a low hash are all in the sample.
     """
     texts = [part.cast(T.StringType()) for part in parts]
     plain = [_roughly_plain(text) for text in texts]
-    spelling = F.array_join(F.array(*texts), _BETWEEN_PARTS) if texts[1:] else texts[0]
+    spelling = F.array_join(F.array(*texts), _BETWEEN_PARTS) if len(texts) > 1 else texts[0]
     if scope is not None:
         plain.append(scope)
         spelling = F.concat(scope.cast("string"), F.lit(" "), spelling)
@@ -116,13 +125,17 @@ def _with_sample(table: DataFrame, parts: Sequence[Column], scope: Column | None
 
 
 def _roughly_plain(text: Column) -> Column:
+    """Return a simplified text that look-alikes share, for use in the sample's hash."""
     is_ascii = F.octet_length(text) == F.length(text)
     letters = F.when(is_ascii, text).otherwise(F.regexp_replace(text, _OF_SEVERAL_FORMS, ""))
     return F.btrim(F.lower(letters), F.lit(" .\t\r\n"))
 
 
 def lookalikes(ids: Iterable[str], scoped: bool = False) -> tuple[str, str] | None:
-    """Find two ids that are one when spelt plainly. If `scoped`, each follows its scope."""
+    """Return two ids that differ only in spelling, or None.
+
+    If `scoped`, each id begins with a scope and a space, and is compared only within that scope.
+    """
     distinct = [text.split(" ", 1) if scoped else ["", text] for text in sorted(set(ids))]
     columns = zip_longest(*(text.split(_BETWEEN_PARTS) for _, text in distinct), fillvalue="")
     keeps_case = [_look_generated(set(column)) for column in columns]
@@ -162,15 +175,18 @@ def _look_generated(texts: Collection[str]) -> bool:
 
 
 def require_one_spelling(sampled_groups: Iterable[str], column: str) -> None:
-    if pair := lookalikes(sampled_groups, scoped=True):
+    """Raise if two of the groups that `with_sampled_groups` sampled differ only in spelling."""
+    pair = lookalikes(sampled_groups, scoped=True)
+    if pair:
         raise refuse_lookalikes(pair, column, "group_spelling", "group")
 
 
 def refuse_lookalikes(
     pair: tuple[str, str], column: str, option: str = "label_spelling", noun: str = "class"
 ) -> InputError:
+    """Return the error for two texts of a column that differ only in spelling."""
     # Letters that look the same can be told apart only by their escapes.
-    shown = ascii if len({unicodedata.normalize("NFKC", each) for each in pair}) < 2 else repr
+    shown = ascii if len({unicodedata.normalize("NFKC", text) for text in pair}) < 2 else repr
     return InputError(
         f"Column {column!r} holds both {shown(pair[0])} and {shown(pair[1])}. Set "
         f"{option_text(option, 'merge')} if texts that differ only in letter case, Unicode form, "

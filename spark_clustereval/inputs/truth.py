@@ -1,4 +1,9 @@
-"""Joining a second table, of truth or of an earlier clustering, by id."""
+"""Joining a second table, of truth or of an earlier clustering, by id.
+
+`match_truth` takes the input and an optional table of labels, and returns `Matched`: one table that
+has both the clusters and the labels. Without a separate table, that is the input itself.
+`labels.state.LabelState` takes it next.
+"""
 
 from __future__ import annotations
 
@@ -26,11 +31,9 @@ from spark_clustereval.inputs.columns import (
 )
 from spark_clustereval.inputs.groups import as_grouped, group_columns
 from spark_clustereval.inputs.missing_ids import check_id_columns, cluster_field
+from spark_clustereval.inputs.numeric_ids import as_decimal, as_long, without_exponent
 from spark_clustereval.options import IdCol, LabelOptions
 from spark_clustereval.results.scores import Score
-
-_WHOLE_TEXT = r"^\s*([+-]?\d+)(\.0*)?\s*$"
-_EXPONENT = r"^\s*[+-]?\d(\.\d{1,15})?[eE]\+?\d{1,2}\s*$"
 
 
 class Matched(NamedTuple):
@@ -45,7 +48,10 @@ class Matched(NamedTuple):
     role: str = "truth"
 
     def column(self, name: str | None) -> str | None:
-        return name and self.names.get(name, name)
+        """Return the name that a column of the second table has after the join."""
+        if not name:
+            return name
+        return self.names.get(name, name)
 
     def renamed(self, options: LabelOptions) -> LabelOptions:
         """Return the options with the label column called what it is after the join."""
@@ -53,7 +59,7 @@ class Matched(NamedTuple):
 
     @contextmanager
     def explaining_gaps(self) -> Iterator[None]:
-        """Name unmatched ids as the cause where they leave rows without a cluster or a label."""
+        """Reword an error about missing clusters or labels, if unmatched ids may have caused it."""
         try:
             yield
         except MissingIdError as error:
@@ -68,16 +74,18 @@ class Matched(NamedTuple):
 def match_truth(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions, draws_col: str | None = None
 ) -> Matched:
-    """Join the labels of a separate truth, if there is one, and its draws if it has them."""
+    """Return the input with the labels of `truth` joined to it, or unchanged if `truth` is None.
+
+    `draws_col` says how often each class was sampled. It is joined too if `truth` has it.
+    """
     if truth is None:
         return Matched(df, {})
     require_truth_options(truth, options)
     assert options.id_col
     assert options.label_col
-    wanted = [
-        options.label_col,
-        *([draws_col] if draws_col and has_column(truth, draws_col) else []),
-    ]
+    wanted = [options.label_col]
+    if draws_col and has_column(truth, draws_col):
+        wanted.append(draws_col)
     ids = joining_ids(df, truth, options, options.truth_id_col)
     return match_table(df, truth, "truth", wanted, *ids, options.weight_col, options)
 
@@ -85,16 +93,21 @@ def match_truth(
 def joining_ids(
     df: DataFrame, other: DataFrame, options: LabelOptions, other_id_col: IdCol | None
 ) -> tuple[list[str], list[str] | None]:
-    """Return each table's id columns. An id counts within its group, if both tables name that."""
+    """Return the columns of `df` and of `other` to join on. The second is None if they are alike.
+
+    A group's columns are part of the key if both tables have them.
+    """
     ids = names_in(options.id_col)
-    theirs = names_in(other_id_col)
+    other_ids = names_in(other_id_col)
     groups = [
         name
         for name in names_in(options.group_col)
         if has_column(df, name) and has_column(other, name)
-        if not any(same_column(name, each) for each in ids)
+        if not any(same_column(name, id_name) for id_name in ids)
     ]
-    return [*ids, *groups], [*theirs, *groups] if theirs else None
+    if not other_ids:
+        return [*ids, *groups], None
+    return [*ids, *groups], [*other_ids, *groups]
 
 
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
@@ -113,6 +126,7 @@ def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions)
 
 
 def require_truth_options(truth: DataFrame, options: LabelOptions) -> None:
+    """Raise unless the options name an id, and a label column that the truth table has."""
     if not options.id_col or options.label_col is None:
         raise InputError(
             f"A truth table needs {option_text('id_col')} and {option_text('label_col')}."
@@ -130,61 +144,85 @@ def match_table(
     weight_col: str | None = None,
     groups: LabelOptions | None = None,
 ) -> Matched:
-    """Join the `wanted` columns of `other`, and those of its others whose names `df` lacks.
+    """Return a full outer join of `df` and `other` by id, after a scan that checks the ids.
 
-    Every column of `df` stays. Where it has a wanted column's name, that one gets another. The
-    ids that `groups` names in its `group_col` match as its `group_spelling` says.
+    The result has every column of `df`, the `wanted` columns of `other`, and any further column of
+    `other` whose name `df` lacks. A wanted column is renamed if `df` has its name. `role`, such as
+    "truth", names `other` in messages. Id columns that are in the `group_col` of `groups` match as
+    its `group_spelling` says.
     """
     columns = {name: find(other, name, f"in the {role} table").column for name in wanted}
-    ids = names_in(id_col), names_in(other_id_col or id_col)
-    id_option = option_text("id_col")
-    other_option = option_text(f"{role}_id_col")
-    if len(ids[0]) != len(ids[1]):
-        raise InputError(f"{id_option} and {other_option} must name the same number of columns.")
-    option = other_option if other_id_col else f"{id_option}; or give {other_option} for this table"
-    sides = (
-        [id_field(df, n, "id_col") for n in ids[0]],
-        [id_field(other, n, option) for n in ids[1]],
-    )
-    respelt = ([as_grouped(field, groups or LabelOptions()) for field in side] for side in sides)
-    keys = list(zip(*map(common_keys, *respelt), strict=True))
-    tables = (
-        _Side("the input", df, sides[0], keys[0]),
-        _Side(f"the {role} table", other, sides[1], keys[1]),
-    )
+    input_side, other_side = _sides(df, other, role, id_col, other_id_col, groups)
+    tables = (input_side, other_side)
     counts = _check_ids(*tables)
-    names = {n: free_name(f"{n} ({role})", df, other) if has_column(df, n) else n for n in wanted}
-    taken = {name.lower() for name in (*df.columns, *wanted, *ids[1])}
+
+    names = {}
+    for name in wanted:
+        names[name] = free_name(f"{name} ({role})", df, other) if has_column(df, name) else name
+    other_ids = [field.name for field in other_side.ids]
+    taken = {name.lower() for name in (*df.columns, *wanted, *other_ids)}
     extra = [name for name in other.columns if name.lower() not in taken]
-    lefts, rights, spelt = (
-        [free_name(f"_{prefix}{i}", df, other) for i in range(len(ids[0]))]
-        for prefix in ("left", "right", "id")
-    )
-    left = df.select(*map(quoted, df.columns), *map(_named, keys[0], lefts))
+    places = range(len(other_ids))
+    left_keys = [free_name(f"_left{place}", df, other) for place in places]
+    right_keys = [free_name(f"_right{place}", df, other) for place in places]
+    right_ids = [free_name(f"_id{place}", df, other) for place in places]
+    left = df.select(*map(quoted, df.columns), *_named(input_side.keys, left_keys))
     right = other.select(
         *(column.alias(names[name]) for name, column in columns.items()),
         *map(quoted, extra),
-        *map(_named, keys[1], rights),
-        *map(_named, (field.column for field in sides[1]), spelt),
+        *_named(other_side.keys, right_keys),
+        *_named([field.column for field in other_side.ids], right_ids),
     )
-    equal = (F.col(one) == F.col(two) for one, two in zip(lefts, rights, strict=True))
+    equal = (F.col(one) == F.col(two) for one, two in zip(left_keys, right_keys, strict=True))
     joined = left.join(right, reduce(lambda first, second: first & second, equal), "full")
-    for i, field in enumerate(sides[0]):
-        identity = F.coalesce(lefts[i], rights[i])
+
+    # A row that only one table has takes its id from there, and weighs 1 if it lacks a weight.
+    for place, field in enumerate(input_side.ids):
+        identity = F.coalesce(left_keys[place], right_keys[place])
         if isinstance(field.type, T.StringType):
-            identity = F.coalesce(field.column, F.col(spelt[i]).cast("string"))
+            identity = F.coalesce(field.column, F.col(right_ids[place]).cast("string"))
         joined = joined.withColumn(field.name, identity)
     if weight_col is not None:
-        absent = F.isnull(lefts[0] if has_column(df, weight_col) else rights[0])
+        absent = F.isnull(left_keys[0] if has_column(df, weight_col) else right_keys[0])
         weight = find(joined, weight_col, "weight_col")
         one = F.lit(1).cast(weight.type)
         joined = joined.withColumn(weight_col, F.when(absent, one).otherwise(weight.column))
-    joined = joined.drop(*lefts, *rights, *spelt)
+    joined = joined.drop(*left_keys, *right_keys, *right_ids)
     return Matched(joined, counts, names, lambda: _unmatched(tables, counts), role)
 
 
-def _named(column: Column, name: str) -> Column:
-    return column.alias(name)
+def _sides(
+    df: DataFrame,
+    other: DataFrame,
+    role: str,
+    id_col: IdCol,
+    other_id_col: IdCol | None,
+    groups: LabelOptions | None,
+) -> tuple[_Side, _Side]:
+    """Return the two tables of a join, each with its ids and with keys of a common type."""
+    input_names = names_in(id_col)
+    other_names = names_in(other_id_col or id_col)
+    id_option = option_text("id_col")
+    other_option = option_text(f"{role}_id_col")
+    if len(input_names) != len(other_names):
+        raise InputError(f"{id_option} and {other_option} must name the same number of columns.")
+    option = other_option if other_id_col else f"{id_option}; or give {other_option} for this table"
+    input_ids = [id_field(df, name, "id_col") for name in input_names]
+    other_ids = [id_field(other, name, option) for name in other_names]
+    spelling = groups or LabelOptions()
+    key_pairs = [
+        common_keys(as_grouped(input_id, spelling), as_grouped(other_id, spelling))
+        for input_id, other_id in zip(input_ids, other_ids, strict=True)
+    ]
+    input_keys, other_keys = zip(*key_pairs, strict=True)
+    return (
+        _Side("the input", df, input_ids, input_keys),
+        _Side(f"the {role} table", other, other_ids, other_keys),
+    )
+
+
+def _named(columns: Sequence[Column], names: Sequence[str]) -> list[Column]:
+    return [column.alias(name) for column, name in zip(columns, names, strict=True)]
 
 
 def common_keys(*fields: Field) -> tuple[Column, ...]:
@@ -192,67 +230,37 @@ def common_keys(*fields: Field) -> tuple[Column, ...]:
     kinds = list({field.type.simpleString(): field.type for field in fields}.values())
     if len(kinds) == 1:
         is_text = kinds[0].simpleString() == "string"
-        return tuple(_without_exponent(f.column) if is_text else f.column for f in fields)
+        return tuple(
+            without_exponent(id_part.column) if is_text else id_part.column for id_part in fields
+        )
     if not all(isinstance(kind, T.NumericType | T.StringType) for kind in kinds):
         raise InputError(
             f"Column {fields[0].name!r} ({option_text('id_col')}) is {kinds[0].simpleString()} in "
             f"one table and {kinds[1].simpleString()} in the other. Cast one of them."
         )
     if any(isinstance(kind, T.DecimalType) for kind in kinds):
-        return tuple(_whole(field, 38) for field in fields)
-    return tuple(map(_as_long, fields))
-
-
-def _as_long(field: Field) -> Column:
-    if isinstance(field.type, T.IntegralType):
-        return field.column.cast("long")
-    whole = _whole(field, 19)
-    return F.when(whole.between(-(2**63), 2**63 - 1), whole.cast("long"))
-
-
-def _whole(field: Field, digits: int) -> Column:
-    column = field.column
-    if isinstance(field.type, T.FloatType | T.DoubleType):
-        column = _exact_long(column, 24 if isinstance(field.type, T.FloatType) else 53)
-    text = column.cast("string")
-    text = F.regexp_extract(F.coalesce(_spelt_out(text), text), _WHOLE_TEXT, 1)
-    return F.when(text.rlike(rf"^[+-]?0*\d{{1,{digits}}}$"), text.cast(f"decimal({digits},0)"))
-
-
-def _exact_long(number: Column, bits: int) -> Column:
-    """Cast whole numbers below 2^bits to long, and give null for any others.
-
-    Past 2^bits, neighbouring ids have already been rounded into one.
-    """
-    return F.when((F.abs(number) < 2**bits) & (number == F.rint(number)), number.cast("long"))
-
-
-def _spelt_out(text: Column) -> Column:
-    """Return the digits of an id such as 1e+05, and null for any other text."""
-    return F.when(text.rlike(_EXPONENT), _exact_long(text.cast("double"), 53).cast("string"))
-
-
-def _without_exponent(text: Column) -> Column:
-    """Spell out ids that R wrote with an exponent, such as 1e+05, and leave others alone.
-
-    Between two tables of text only that spelling counts, because 1e5 may be a hexadecimal id.
-    """
-    return F.coalesce(F.when(text.contains("e+"), _spelt_out(text)), text)
+        return tuple(as_decimal(field, 38) for field in fields)
+    return tuple(map(as_long, fields))
 
 
 def saved_as_floats(one: DataFrame, other: DataFrame) -> str:
-    """Name the cause if texts in the two tables' columns `id` differ only as 1 and 1.0 do."""
+    """Return advice if the two tables' columns `id` hold texts such as 1 and 1.0, or else ""."""
     whole = F.regexp_replace("id", r"(?<=\d)\.0+(?=$|[/,])", "").alias("whole")
-    left, right = (df.select(whole, F.col("id").alias(n)) for df, n in ((one, "a"), (other, "b")))
-    for row in left.join(right, "whole").where("a != b").take(1):
-        return (
-            f"One table has {row.a!r} where the other has {row.b!r}: pandas saves whole numbers "
-            "with .0 if their column has a gap. Save the ids as text, or with astype('Int64')."
-        )
-    return ""
+    left = one.select(whole, F.col("id").alias("a"))
+    right = other.select(whole, F.col("id").alias("b"))
+    examples = left.join(right, "whole").where("a != b").take(1)
+    if not examples:
+        return ""
+    row = examples[0]
+    return (
+        f"One table has {row.a!r} where the other has {row.b!r}: pandas saves whole numbers "
+        "with .0 if their column has a gap. Save the ids as text, or with astype('Int64')."
+    )
 
 
 class _Side(NamedTuple):
+    """One table of a join, with its id columns as given and as the keys that are compared."""
+
     title: str
     df: DataFrame
     ids: Sequence[Field]
@@ -262,11 +270,16 @@ class _Side(NamedTuple):
         """Return each row's `key`, null if any part of it is, and its `id` as it is spelt."""
         key = self.keys[0]
         text = self.ids[0].column.cast("string")
-        if self.keys[1:]:
-            whole = reduce(lambda a, b: a & b, (each.isNotNull() for each in self.keys))
-            key = F.when(whole, F.struct(*(k.alias(f"k{i}") for i, k in enumerate(self.keys))))
-            parts = (part for f in self.ids for part in (F.lit(", "), f.column.cast("string")))
-            text = F.concat(*list(parts)[1:])
+        if len(self.keys) > 1:
+            is_complete = reduce(
+                lambda first, second: first & second, (part.isNotNull() for part in self.keys)
+            )
+            parts = (part.alias(f"k{place}") for place, part in enumerate(self.keys))
+            key = F.when(is_complete, F.struct(*parts))
+            texts = [text]
+            for field in self.ids[1:]:
+                texts += [F.lit(", "), field.column.cast("string")]
+            text = F.concat(*texts)
         return self.df.select(key.alias("key"), text.alias("id"))
 
     def __str__(self) -> str:
@@ -281,6 +294,7 @@ def _examples(keyed: DataFrame) -> list[str]:
 
 
 def _check_ids(*tables: _Side) -> dict[str, Score]:
+    """Count the ids that only one table has. Raise if ids are null or repeated, or none matches."""
     keyed = [table.keyed() for table in tables]
     tagged = [keyed[i].select("key", F.lit(i).alias("side")) for i in (0, 1)]
     by_key = tagged[0].union(tagged[1]).groupBy("key")
@@ -288,7 +302,7 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
     left = F.col("n0")
     right = F.col("n1")
     counted = by_key.agg(*(count_if(F.col("side") == i).alias(f"n{i}") for i in (0, 1)))
-    found = counted.agg(
+    totals = counted.agg(
         *(F.sum(F.when(key.isNull(), F.col(f"n{i}"))).alias(f"null{i}") for i in (0, 1)),
         *(count_if(F.col(f"n{i}") > 1).alias(f"repeats{i}") for i in (0, 1)),
         count_if((left > 0) & (right > 0)).alias("both"),
@@ -296,23 +310,23 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
         count_if(left == 0).alias("n_only_in_truth"),
     ).collect()[0]
     for i, table in enumerate(tables):
-        if found[f"null{i}"]:
+        if totals[f"null{i}"]:
             shown = _examples(keyed[i].where(key.isNull()))
             fault = f"fails the cast to the other table's whole numbers ({', '.join(shown)})"
             raise InputError(
-                f"{table} {fault if shown else 'is null'} in {rows_phrase(found[f'null{i}'])}. "
+                f"{table} {fault if shown else 'is null'} in {rows_phrase(totals[f'null{i}'])}. "
                 "Correct or filter them."
             )
-        if found[f"repeats{i}"]:
+        if totals[f"repeats{i}"]:
             first = counted.where(F.col(f"n{i}") > 1).agg(F.min(key).alias("repeated"))
             shown = _examples(keyed[i].join(first, key == F.col("repeated"), "left_semi"))
+            fault = "collide as numbers" if len(shown) > 1 else "is repeated"
             raise InputError(
-                f"{table}: {' and '.join(shown)} "
-                f"{'collide as numbers' if shown[1:] else 'is repeated'}, so a join would multiply "
-                f"rows. Ids in several rows: {found[f'repeats{i}']:,}. Keep one row an id, or give "
+                f"{table}: {' and '.join(shown)} {fault}, so a join would multiply rows. "
+                f"Ids in several rows: {totals[f'repeats{i}']:,}. Keep one row an id, or give "
                 f"{option_text('id_col')} all the columns that make up the id."
             )
-    if not found.both:
+    if not totals.both:
         shown = [
             f"{table.title} has {', '.join(_examples(rows)) or 'no rows'}"
             for table, rows in zip(tables, keyed, strict=True)
@@ -321,15 +335,16 @@ def _check_ids(*tables: _Side) -> dict[str, Score]:
         remedy = saved_as_floats(*keyed)
         cause = f"No id in {names} ({option_text('id_col')}) matches: {'; '.join(shown)}."
         raise InputError(f"{cause} {remedy}".strip())
-    return {name: Score(found[name]) for name in ("n_only_in_input", "n_only_in_truth")}
+    return {name: Score(totals[name]) for name in ("n_only_in_input", "n_only_in_truth")}
 
 
 def _unmatched(tables: Sequence[_Side], counts: Mapping[str, Score]) -> str:
+    """Return a message that counts the ids that only one table has, with examples."""
     sides = []
     for table, other, count in zip(tables, tables[::-1], counts.values(), strict=True):
         if count.value:
-            theirs = other.keyed().select(F.col("key").alias("theirs"))
-            alone = table.keyed().join(theirs, F.col("key") == F.col("theirs"), "left_anti")
+            other_keys = other.keyed().select(F.col("key").alias("theirs"))
+            alone = table.keyed().join(other_keys, F.col("key") == F.col("theirs"), "left_anti")
             shown = ", ".join(_examples(alone))
             sides.append(f"{count.value:,.0f} only in {table.title}, such as {shown}")
     return f"Some ids did not match: {'; '.join(sides)}. Check how they are spelt."

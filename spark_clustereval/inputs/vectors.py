@@ -21,15 +21,17 @@ _TOO_WIDE = "<too many dimensions>"
 
 
 class Doubts(NamedTuple):
-    """A check of the features that rides on the first pass."""
+    """A check for features that would be misread, which needs no scan beyond the first pass."""
 
     # Each row's signs, in at most 23 bits.
     signs: Column
-    # Takes the `bit_or` of those, and raises an InputError if the features would be misread.
+    # Takes the `bit_or` of all rows' signs, and raises an InputError if the features are doubtful.
     refuse: Callable[[int], None]
 
 
 class Features(NamedTuple):
+    """The feature columns as Spark expressions: each row's array of values, and its length."""
+
     name: str
     values: Column
     size: Column
@@ -48,6 +50,7 @@ class Features(NamedTuple):
         return max_width(self.indices is not None)
 
     def columns(self) -> list[Column]:
+        """Return the columns that the executors read. A vector that is too wide fails its task."""
         # Failing the task refuses at the first rows, with no scan of its own to look at them.
         refusal = F.raise_error(
             F.concat(F.lit(_TOO_WIDE), self.size.cast("string"), F.lit(_TOO_WIDE))
@@ -61,6 +64,7 @@ class Features(NamedTuple):
 
     @contextmanager
     def refusing_too_wide(self) -> Iterator[None]:
+        """Turn the failure of a task that met too wide a vector into an InputError."""
         try:
             yield
         except Exception as error:
@@ -81,10 +85,10 @@ class Features(NamedTuple):
             return self.own_faults
         values = self.values
         of_numbers: dict[str, Callable[[Column], Column]] = {
-            "holds a null": lambda x: x.isNull(),
-            "holds NaN": lambda x: F.isnan(x),
-            f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},": lambda x: (
-                ~F.isnan(x) & (F.abs(x) > MAX_MAGNITUDE)
+            "holds a null": lambda value: value.isNull(),
+            "holds NaN": lambda value: F.isnan(value),
+            f"holds an infinite value, or one beyond {MAX_MAGNITUDE:g},": lambda value: (
+                ~F.isnan(value) & (F.abs(value) > MAX_MAGNITUDE)
             ),
         }
         tests = {
@@ -98,7 +102,7 @@ class Features(NamedTuple):
             zero = (
                 f"is a zero vector, which has no direction for {option_text('distance', 'cosine')},"
             )
-            tests[self.name, zero] = F.forall(values, lambda x: x == 0)
+            tests[self.name, zero] = F.forall(values, lambda value: value == 0)
         if self.indices is not None:
             tests[self.name, "has an index outside its vector"] = F.exists(
                 self.indices, lambda index: (index < 0) | (index >= self.size)
@@ -106,6 +110,7 @@ class Features(NamedTuple):
         return tests
 
     def invalid(self, cosine: bool) -> Column:
+        """Return a test for the rows that have any of the `faults`."""
         if self.own_faults is not None:
             return self.values.isNull()
         tests = self._replace(parts=()).faults(cosine).values()
@@ -121,6 +126,7 @@ class Features(NamedTuple):
 
 
 def resolve_features(df: DataFrame, features_col: FeaturesCol | None) -> Features:
+    """Return the features in a column of arrays or ML vectors, or in a list of numeric columns."""
     if not isinstance(features_col, str):
         if not isinstance(features_col, Sequence) or not features_col:
             raise InputError(
@@ -166,6 +172,7 @@ def _refuse_text_and_times(field: Field) -> None:
 
 
 def as_vector(field: Field) -> Features | None:
+    """Return a column of numeric arrays or ML vectors as features, or None for any other type."""
     name, column, kind = field
     if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType):
         floats = isinstance(kind.elementType, T.FloatType)
@@ -211,7 +218,7 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
     dropping = option_text("invalid_features", "drop")
     remedy = f", or set {dropping} to leave them out" if counts else ""
     if widths:
-        usual = max(widths, key=lambda each: (widths[each], each))
+        usual = max(widths, key=lambda length: (widths[length], length))
         limit = features.max_width
         if usual > limit:
             too_wide = f"has {usual:,} dimensions, where 1 to {limit:,} are allowed,"
@@ -224,5 +231,5 @@ def check_features(scored: DataFrame, features: Features, cosine: bool) -> None:
         if count
     ]
     if faults:
-        more = f" There are {len(faults) - 5:,} more such faults." if faults[5:] else ""
+        more = f" There are {len(faults) - 5:,} more such faults." if len(faults) > 5 else ""
         raise InputError(f"{' '.join(faults[:5])}{more} Correct or filter those rows{remedy}.")
