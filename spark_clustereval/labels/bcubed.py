@@ -14,6 +14,7 @@ EARNING = f"sum(IF({CREDITED}, double(mass), 0))"
 
 
 def _peers(size: str, include_self: bool) -> str:
+    """Return SQL for the number of items that an item is compared with, in a set of this size."""
     return size if include_self else f"({size} - 1)"
 
 
@@ -28,7 +29,7 @@ def item_score(side: str, include_self: bool) -> str:
 
 
 def matches(include_self: bool) -> str:
-    """Return SQL that counts, over a cell's items, the peers that they have on both sides."""
+    """Return SQL for a cell's pairs of items: the pairs that share both a cluster and a class."""
     return f"IF({CREDITED}, double(mass) * {_peers('n', include_self)}, 0)"
 
 
@@ -42,6 +43,7 @@ def group_score(size: str, include_self: bool) -> str:
 
 
 def _share(shared: str, size: str, if_alone: str, include_self: bool) -> str:
+    """Return SQL for `shared` over an item's peers, or `if_alone` if the item has no peer."""
     share = f"{shared} / {_peers(size, include_self)}"
     return share if include_self else f"IF({size} > 1, {share}, {if_alone})"
 

@@ -1,4 +1,8 @@
-"""The cluster-by-class cells, with the row policies applied and the sizes of their groups.
+"""Counts labelled rows into cells: the table of clusters by classes, in long form.
+
+In come the rows, whose ids `inputs.policies.ItemColumns` reads. `count_cells` groups them,
+`apply_policies` marks which cells count, and `with_sizes` adds the sizes of their clusters and
+classes. The lazy table then goes to `histograms` for the scores, and to `breakdowns`.
 
 A cell is the set of rows that have one cluster and one label. Every score and breakdown with labels
 is an aggregate of these columns:
@@ -49,6 +53,7 @@ def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
 
 
 def _id_keys(df: DataFrame, columns: ItemColumns, options: LabelOptions) -> dict[str, Column]:
+    """Return the columns of a row's group, cluster and label. Without labels, one is made up."""
     cluster, label, _ = columns
     if label is None:
         # Each cluster is then one cell. Several made-up classes keep the work spread out.
@@ -59,24 +64,31 @@ def _id_keys(df: DataFrame, columns: ItemColumns, options: LabelOptions) -> dict
 
 
 def _sides_of_singletons(options: LabelOptions) -> list[str]:
+    """Return which of "cluster" and "label" make a row a singleton when they are null."""
     policies = {"cluster": options.unclustered_with_labels, "label": options.unlabelled}
     return [side for side, policy in policies.items() if policy == "singletons"]
 
 
 def piece_of(weight: Column) -> Column:
-    """Return the size of each group that a row makes when it is alone."""
+    """Return the size of each singleton that a row of this weight stands for.
+
+    A whole weight is that many singletons of size 1. A fractional weight is one singleton of that
+    size.
+    """
     return F.when(~is_whole(weight), weight).otherwise(1)
 
 
 def cell_hash(df: DataFrame, cluster: Column, label: Column) -> Column:
-    """Return a first key for a group-by or a join on cells.
+    """Return a hash of a cell's ids, to put first among the keys of a group-by or a join.
 
     Spark sorts fast only while the first key differs, and a giant cluster's cells share their id.
     """
     kinds = df.select(cluster, label).dtypes
     # Collated texts can be equal and yet hash differently.
     ids = (
-        id_ for id_, (_, kind) in zip((cluster, label), kinds, strict=True) if "collate" not in kind
+        column
+        for column, (_, kind) in zip((cluster, label), kinds, strict=True)
+        if "collate" not in kind
     )
     return F.hash(F.lit(0), *ids)
 
@@ -90,7 +102,10 @@ def count_cells(
     signs: Column | None = None,
     sums: Mapping[str, Column] | None = None,
 ) -> DataFrame:
-    """Group the rows into cells, or by `extra` columns into parts of cells.
+    """Return a row for each cell, with its ids, `rows`, `mass` and `signs`.
+
+    `extra` columns cut the cells into smaller parts. `hashed` groups by `cell_hash` first, which is
+    faster for a giant cluster.
 
     `signs` replaces `row_signs`, for ids in which "none" has become null already. `sums` are
     further aggregates of the column `weight`.
@@ -111,28 +126,31 @@ def count_cells(
             "zero_weight": "count_if(weight = 0)",
             "fractional": "count_if(weight != rint(weight))",
         }
-    # These keys serve only the grouping.
-    passing = {}
+    grouping_only = {}
     # Optional, because the hash widens the shuffle of every table, skewed or not.
     if hashed:
-        passing["cell_hash"] = cell_hash(items, F.col("cluster"), F.col("label"))
+        grouping_only["cell_hash"] = cell_hash(items, F.col("cluster"), F.col("label"))
     if options.has_singletons:
         alone = " OR ".join(f"{side} IS NULL" for side in _sides_of_singletons(options))
         totals["piece"] = f"IF({alone}, 1, NULL)"
         if options.weight_col is not None:
-            passing["row_piece"] = F.when(F.expr(alone), piece_of(F.col("weight"))).otherwise(0)
+            piece = F.when(F.expr(alone), piece_of(F.col("weight")))
+            grouping_only["row_piece"] = piece.otherwise(0)
             totals["piece"] = f"IF({alone}, row_piece, NULL)"
-    if passing:
-        items = items.withColumns(passing)
-    counted = items.groupBy(*passing, *keys).agg(
+    if grouping_only:
+        items = items.withColumns(grouping_only)
+    counted = items.groupBy(*grouping_only, *keys).agg(
         *(F.expr(f"{sql} AS {name}") for name, sql in totals.items()),
         *(total.alias(name) for name, total in (sums or {}).items()),
     )
-    return counted.drop(*passing) if passing else counted
+    return counted.drop(*grouping_only) if grouping_only else counted
 
 
 def _signs_of_cell(columns: ItemColumns, options: LabelOptions) -> str:
-    """Return SQL that gathers a cell's signs, and skips the rows whose signs its ids tell."""
+    """Return SQL for the `bit_or` of a cell's signs.
+
+    Numeric ids above 1 always have the same signs, so their rows are skipped.
+    """
     ids = {"cluster": columns.cluster, "label": columns.label}
     kinds = {name: field.type for name, field in ids.items() if field is not None}
     if not all(isinstance(kind, T.NumericType) for kind in kinds.values()):
@@ -143,10 +161,15 @@ def _signs_of_cell(columns: ItemColumns, options: LabelOptions) -> str:
 
 
 def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Add `n`, `in_cluster` and `in_class`, and under `min_class_size` also `small`."""
-    kept_unclustered = options.unclustered_with_labels in ("singletons", "one_cluster")
-    clustered = kept_unclustered or "cluster IS NOT NULL"
-    labelled = options.unlabelled == "singletons" or "label IS NOT NULL"
+    """Add the columns that say how each cell counts, under `unclustered` and `unlabelled`.
+
+    They are `n`, `in_cluster` and `in_class`, which the module describes, and `clustered`. Under
+    `min_class_size`, `small` marks the cells of classes that are left out.
+    """
+    # Each of these is an SQL condition on a cell.
+    keeps_unclustered = options.unclustered_with_labels in ("singletons", "one_cluster")
+    clustered = "True" if keeps_unclustered else "cluster IS NOT NULL"
+    labelled = "True" if options.unlabelled == "singletons" else "label IS NOT NULL"
     columns = {
         "n": "coalesce(piece, mass)" if options.has_singletons else "mass",
         "clustered": clustered,
@@ -158,27 +181,27 @@ def apply_policies(cells: DataFrame, options: LabelOptions) -> DataFrame:
     if options.min_class_size > 1:
         small = "small"
         if "small" not in cells.columns:
-            cells = cells.withColumn("class_spread", F.expr(str(columns.pop("class_spread"))))
+            cells = cells.withColumn("class_spread", F.expr(columns.pop("class_spread")))
             under = f"{class_total('mass', options)} < double('{float(options.min_class_size)}')"
             cells = cells.selectExpr("*", f"{labelled} AND {under} AS small")
     kept = f"mass > 0 AND NOT {small}"
-    columns["in_cluster"] = (
-        f"{kept} AND {clustered} AND {options.unlabelled == 'no_credit' or labelled}"
-    )
-    columns["in_class"] = (
-        f"{kept} AND {labelled} AND {options.unclustered == 'no_credit' or clustered}"
-    )
+    # Under "no_credit", a row that lacks one id still counts on the side of its other id.
+    needs_label = "True" if options.unlabelled == "no_credit" else labelled
+    needs_cluster = "True" if options.unclustered == "no_credit" else clustered
+    columns["in_cluster"] = f"{kept} AND {clustered} AND {needs_label}"
+    columns["in_class"] = f"{kept} AND {labelled} AND {needs_cluster}"
     return cells.selectExpr("*", *(f"{sql} AS {name}" for name, sql in columns.items()))
 
 
 def over_cluster(options: LabelOptions) -> str:
     """Return the SQL window that covers the cells of one cluster."""
-    spread = options.unclustered not in ("error", "one_cluster")
-    return _over(options, "cluster", *(["cluster_spread"] if spread else []))
+    if options.unclustered in ("error", "one_cluster"):
+        return _over(options, "cluster")
+    return _over(options, "cluster", "cluster_spread")
 
 
 def over_class(options: LabelOptions, *more: str) -> str:
-    """Return the SQL window that covers the cells of one class, or those that agree in `more`."""
+    """Return the SQL window over the cells of one class, divided further by the columns `more`."""
     return _over(options, "label", "class_spread", *more)
 
 
@@ -200,7 +223,9 @@ def class_total(value: str, options: LabelOptions) -> str:
 
 
 def with_sizes(cells: DataFrame, options: LabelOptions, *names: str) -> DataFrame:
-    """Add `a`, `b` and what else is needed of each cell's groups: only `names`, if any are given.
+    """Add totals of each cell's cluster and class, such as their sizes `a` and `b`.
+
+    If `names` are given, only those columns are added.
 
     Spark leaves out the columns that a query does not use, but takes time to plan them.
     """
@@ -220,5 +245,9 @@ def with_sizes(cells: DataFrame, options: LabelOptions, *names: str) -> DataFram
 
 
 def largest(size: str, name: str, among: str = "true") -> str:
-    """Return SQL for a struct of the `id` with the greatest size, and that size as `-minus`."""
+    """Return an SQL aggregate that finds the value of column `name` with the greatest `size`.
+
+    The result is a struct of that value as `id`, and of the negated size as `minus`. Only rows that
+    meet the condition `among` count, and the smallest id wins a tie.
+    """
     return f"min(IF({among}, named_struct('minus', -{size}, 'id', {name}), NULL))"

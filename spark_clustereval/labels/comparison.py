@@ -1,24 +1,29 @@
-"""What changed between two clusterings of the same items."""
+"""What changed between two clusterings of the same items.
+
+In come both runs in one table, from `two_runs`. `change_rates` gives the rates of splitting and
+merging, `margins` the margin of a change in F1, and `comparison_tables` the tables. Out goes a
+`Comparison`.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import F1_MARGIN
-from spark_clustereval.errors import InputError, option_text, percent
-from spark_clustereval.inputs.columns import Field, same_column, weight_column
-from spark_clustereval.inputs.group_table import GroupTable, scores_with_groups
-from spark_clustereval.inputs.groups import group_columns, with_group_columns
-from spark_clustereval.inputs.keys import with_text_ids
+from spark_clustereval.errors import InputError, percent
+from spark_clustereval.inputs.columns import same_column, weight_column
+from spark_clustereval.inputs.group_table import scores_with_groups
+from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.missing_ids import joined_signs
-from spark_clustereval.labels.cells import count_cells, largest, piece_of
+from spark_clustereval.labels.cells import count_cells, piece_of
 from spark_clustereval.labels.change_rates import change_rates
+from spark_clustereval.labels.comparison_tables import ChangeTables, divided_clusters
 from spark_clustereval.labels.group_changes import group_changes
 from spark_clustereval.labels.kinds import Labels, SampledLabels, score_changes
 from spark_clustereval.labels.margins import MarginQuery, squares_of
@@ -27,18 +32,19 @@ from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
 from spark_clustereval.results.scores import Score, cautioned
-from spark_clustereval.spark.first_rows import first_rows
 from spark_clustereval.worker.sampling.paired import InfluenceSums
 
 # Under these policies, rows without a cluster are not together.
 _APART = ("singletons", "no_credit")
-_PIECES = 4
 
 
 def compare_runs(
     runs: TwoRuns, labels: Labels, wanted: Collection[str], given: Mapping[str, Any]
 ) -> Comparison:
-    """Compare the two columns. A row that one of the runs does not hold is never compared."""
+    """Return the comparison of a new run with its baseline, on the rows that both runs hold.
+
+    `wanted` names the metrics whose changes are reported, and `given` holds the caller's options.
+    """
     options = labels.given
     df = runs.matched.df
     new = runs.new.clusters
@@ -65,22 +71,22 @@ def compare_runs(
         scores[F1_MARGIN] = _margin_of(scores[judged_change(scores)])
     scores = cautioned(scores, _left_out(scores, options, baseline_col)) | runs.matched.counts
     both = cells.where("n IS NOT NULL").withColumnRenamed("label", "baseline_cluster")
-    tables = _Tables(
-        _divided(both, "baseline_cluster", "cluster", options),
-        _divided(both, "cluster", "baseline_cluster", options),
-        StableIds(cells, df.where(compared), (new, old), runs.marks, options),
-        by_group and by_group.table,
-        options,
-        both,
-        df.where(compared),
-        (new, old),
+    group_table = None if by_group is None else by_group.table
+    tables = ChangeTables(
+        splits=divided_clusters(both, "baseline_cluster", "cluster", options),
+        merges=divided_clusters(both, "cluster", "baseline_cluster", options),
+        ids=StableIds(cells, df.where(compared), (new, old), runs.marks, options),
+        groups=group_table,
+        options=options,
+        cells=both,
+        rows=df.where(compared),
+        runs=(new, old),
     )
-    return Comparison(
-        scores_with_groups(scores, by_group and by_group.table, options), tables, given
-    )
+    return Comparison(scores_with_groups(scores, group_table, options), tables, given)
 
 
 def _compared(runs: TwoRuns, options: LabelOptions) -> Column:
+    """Return a test for the rows that are compared: those in both runs, unless they are dropped."""
     in_both = runs.new.holds & runs.old.holds
     if options.unclustered != "drop":
         return in_both
@@ -88,7 +94,10 @@ def _compared(runs: TwoRuns, options: LabelOptions) -> Column:
 
 
 def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = None) -> DataFrame:
-    """Return the cells in which the runs meet. For a margin, the labels cut them further."""
+    """Return a cell for each pair of a new cluster (`cluster`) and a baseline cluster (`label`).
+
+    With a `margin`, the true labels cut the cells further.
+    """
     df = runs.matched.df
     new = runs.new.clusters.column
     old = runs.old.clusters.column
@@ -113,7 +122,7 @@ def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = 
     pair = LabelOptions(
         cluster_col="cluster",
         label_col="label",
-        weight_col=options.weight_col and "weight",
+        weight_col="weight" if options.weight_col else None,
         noise_label=[],
         missing_label=[],
         unclustered="drop",
@@ -124,6 +133,7 @@ def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = 
 
 
 def _with_pieces(cells: DataFrame) -> DataFrame:
+    """Add `n`: the items that share both clusters with an item of the cell, or null if unscored."""
     is_scored = F.col("compared") & (F.col("mass") > 0)
     return cells.withColumn("n", F.when(is_scored, F.expr("IF(piece > 0, piece, mass)")))
 
@@ -131,7 +141,9 @@ def _with_pieces(cells: DataFrame) -> DataFrame:
 def _with_complete_labels(
     runs: TwoRuns, after: Labels, wanted: Collection[str], min_overlap: float
 ) -> dict[str, Score]:
-    """Score each run, and then find the rates and the margin in one more scan.
+    """Return the changes in the label scores, the split and merge rates, and the margin of F1.
+
+    Each run is scored first, and one more scan then gives the rates and the margin.
 
     The scores come first because the margin is computed around them.
     """
@@ -160,7 +172,7 @@ def _with_complete_labels(
 
 
 def _without_labels(cells: DataFrame) -> DataFrame:
-    """Join the cells again that the labels cut apart."""
+    """Add up the cells that differ only in their true label."""
     keys = ("new", "old", "piece", "in_new", "in_old", "compared")
     others = (*keys, "truth", "unit", "squares", "new_spread", "signs")
     sums = (F.sum(name).alias(name) for name in cells.columns if name not in others)
@@ -169,99 +181,37 @@ def _without_labels(cells: DataFrame) -> DataFrame:
 
 
 def _margin_of(change: Score) -> Score:
-    """Return the margin of a change that is undefined, or that has an interval of its own."""
+    """Return the margin that a change's interval implies, or the change if it has no interval."""
     if change.interval is None:
         return change
     return Score(margin_within(change.value, change.interval), method=change.method)
 
 
-class _Tables(NamedTuple):
-    splits: DataFrame
-    merges: DataFrame
-    ids: StableIds
-    groups: GroupTable | None
-    options: LabelOptions
-    cells: DataFrame
-    rows: DataFrame
-    # The columns of the new clusters and of the baseline's.
-    runs: tuple[Field, Field]
-
-    def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
-        return self.rows, self.runs, self.options
-
-    def first(self, name: str, count: int) -> DataFrame:
-        key = "baseline_cluster" if name == "splits" else "cluster"
-        return first_rows(self.stored(name), _most_moved_first(key, self.options), count)
-
-    def largest(self, name: str, count: int) -> list[Any]:
-        own, other = ("baseline_cluster", "cluster")[:: 1 if name == "splits" else -1]
-        groups = self.options.group_keys
-        first = self.first(name, count).select(*groups, own, "size", "moved")
-        cells = self.cells.groupBy(*groups, own, other).agg(F.sum("mass").alias("mass"))
-        same = [F.col(key).eqNullSafe(F.col(f"first_{key}")) for key in (*groups, own)]
-        first = first.withColumnsRenamed({key: f"first_{key}" for key in (*groups, own)})
-        rank = F.row_number().over(Window.partitionBy(*groups, own).orderBy(F.desc("mass"), other))
-        pieces = cells.join(F.broadcast(first), same).withColumn("rank", rank)
-        pieces = with_text_ids(pieces.where(f"rank <= {_PIECES}"), own, other)
-        listed = F.sort_array(F.collect_list(F.struct("rank", F.col(other).alias("other"), "mass")))
-        keys = [F.col(key).cast("string").alias(key) for key in groups]
-        found = pieces.groupBy(*keys, F.col(own).alias("own"), "size", "moved")
-        return sorted(
-            found.agg(listed.alias("pieces")).collect(), key=lambda row: (-row.moved, row.own or "")
-        )
-
-    def stored(self, name: str) -> DataFrame:
-        if name == "per_group":
-            if self.groups is None:
-                raise InputError(f"per_group needs {option_text('group_col')}.")
-            return self.groups.frame
-        return getattr(self, name) if name in self._fields else getattr(self.ids, name)()
-
-    def shown(self, name: str) -> DataFrame:
-        table = self.stored(name)
-        return table if name == "moved_items" else with_group_columns(table, self.options)
-
-
 def _left_out(scores: dict[str, Score], options: LabelOptions, baseline_col: str) -> list[str]:
-    n = {name: int(score.value) for name, score in scores.items() if name.startswith("n_")}
-    found = []
-    if count := n["n_rows"] - n["n_compared"]:
-        kinds = {"n_removed": "lost their cluster", "n_added": "had no cluster before"}
-        kinds["n_in_neither"] = "have none in either"
+    """Return cautions about rows left out, and about a column compared with itself."""
+    counts = {name: int(score.value) for name, score in scores.items() if name.startswith("n_")}
+    cautions = []
+    rows = counts["n_rows"]
+    left_out = rows - counts["n_compared"]
+    if left_out:
+        kinds = {
+            "n_removed": "lost their cluster",
+            "n_added": "had no cluster before",
+            "n_in_neither": "have none in either",
+        }
         if options.unclustered is None:
-            kinds = {"n_removed": "were removed", "n_added": "were added"}
-            kinds["n_in_neither"] = "are in neither run"
-        parts = ", ".join(f"{n[name]:,} {kind}" for name, kind in kinds.items() if n[name])
-        found.append(
-            f"{percent(count / n['n_rows']).capitalize()} of the rows ({count:,} of "
-            f"{n['n_rows']:,}) were not compared. Of all rows, {parts}."
+            kinds = {
+                "n_removed": "were removed",
+                "n_added": "were added",
+                "n_in_neither": "are in neither run",
+            }
+        parts = ", ".join(
+            f"{counts[name]:,} {kind}" for name, kind in kinds.items() if counts[name]
+        )
+        cautions.append(
+            f"{percent(left_out / rows).capitalize()} of the rows ({left_out:,} of "
+            f"{rows:,}) were not compared. Of all rows, {parts}."
         )
     if same_column(options.cluster_col, baseline_col):
-        found.append(f"Column {baseline_col!r} is compared with itself, so nothing can differ.")
-    return found
-
-
-def _divided(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:
-    if options.unclustered != "one_cluster":
-        cells = cells.dropna(subset=key)
-    groups = cells.groupBy(*options.group_keys, key).agg(
-        F.sum("mass").alias("size"),
-        F.round(F.sum(F.col("mass") / F.col("n"))).cast("long").alias("pieces"),
-        F.expr(largest("n", other)).alias("main"),
-    )
-    return (
-        groups.where("pieces > 1")
-        .select(
-            *options.group_keys,
-            key,
-            "size",
-            F.col("pieces").alias(f"n_{other}s"),
-            F.col("main.id").alias(f"main_{other}"),
-            (F.col("size") + F.col("main.minus")).alias("moved"),
-        )
-        .orderBy(*_most_moved_first(key, options))
-    )
-
-
-def _most_moved_first(key: str, options: LabelOptions) -> list[Column | str]:
-    return [F.desc("moved"), *options.group_keys, key]
+        cautions.append(f"Column {baseline_col!r} is compared with itself, so nothing can differ.")
+    return cautions

@@ -28,18 +28,28 @@ _WEIGHTS = {"matched_items": "n", "matched_likeness": "2D * n / (a + b)"}
 
 
 def queries_for(metrics: Collection[str]) -> list[str]:
-    return [query for start, query in _QUERIES.items() if any(m.startswith(start) for m in metrics)]
+    """Return the names of the further queries that these metrics need, for `entity_sums`."""
+    return [
+        query
+        for start, query in _QUERIES.items()
+        if any(name.startswith(start) for name in metrics)
+    ]
 
 
 @computed_once
 def whole_table_sums(state: LabelState, query: str) -> dict[str, float]:
+    """Run one of the queries from `queries_for`, and return its sums by `LabelTotals` field."""
     with explaining_missing_packages():
         rows = entity_sums(state.cells.frame, state.options, query).drop("group_id").collect()
     return rows[0].asDict() if rows else {}
 
 
 def entity_sums(cells: DataFrame, options: LabelOptions, query: str) -> DataFrame:
-    """Return some fields of `LabelTotals` by `group_id`, which is a compact key, or else 0."""
+    """Return the sums of one query from `queries_for`, with a row for each `group_id`.
+
+    The columns are named for fields of `LabelTotals`. `group_id` is the group's compact key, or 0
+    if there are no groups.
+    """
     group = compact_key(find(cells, "group_id", "")) if options.is_grouped else F.lit(0)
     cells = cells.where(CREDITED).withColumn("group_id", group)
     if query == "resolved":
@@ -55,14 +65,17 @@ def _resolved_links() -> list[Column]:
     """
     return [
         F.expr(
-            f"sum(IF({own} > 1, mass * (n - 1D) / ({own} - 1), IF({other} = 1, mass, 0)))"
+            f"sum(IF({size} > 1, mass * (n - 1D) / ({size} - 1), IF({other} = 1, mass, 0)))"
         ).alias(f"resolved_{side}")
-        for side, own, other in (("precision", "a", "b"), ("recall", "b", "a"))
+        for side, size, other in (("precision", "a", "b"), ("recall", "b", "a"))
     ]
 
 
 def _matching(cells: DataFrame, options: LabelOptions, weight: str) -> DataFrame:
-    """Find the best matching, in which a cell has the weight of this SQL expression."""
+    """Return each group's total weight in the best one-to-one matching of clusters to classes.
+
+    `weight` is an SQL expression for what a cell weighs.
+    """
     # A cell that is its whole cluster and its whole class needs no solver, so those travel as one.
     alone = F.expr("n = a AND n = b")
     keys = {name: compact_key(find(cells, name, name)) for name in ("cluster", "label")}
@@ -79,5 +92,5 @@ def _matching(cells: DataFrame, options: LabelOptions, weight: str) -> DataFrame
     return map_batches(
         sent.repartition("group_id").sortWithinPartitions("group_id"),
         lambda batches: match_cells(batches, *limits),
-        f"group_id {sent.dtypes[0][1]}, {MATCHING_SCHEMA}",
+        f"group_id {dict(sent.dtypes)['group_id']}, {MATCHING_SCHEMA}",
     )

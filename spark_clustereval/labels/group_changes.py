@@ -25,6 +25,8 @@ _SPREAD = """array(var_pop({0}_change), max(abs({0}_change)), count_if({0}_chang
 
 
 class GroupChanges(NamedTuple):
+    """The changes' means over the groups, and the table of each group's changes."""
+
     scores: dict[str, Score]
     table: GroupTable
 
@@ -32,9 +34,11 @@ class GroupChanges(NamedTuple):
 def group_changes(
     rates: DataFrame, after: Labels | None, baseline_col: str, labels: Labels
 ) -> GroupChanges:
-    """`rates` has each group's rates and counts of pairs. `after` is None without labels.
+    """Return each group's change from the baseline, and the mean changes with their intervals.
 
-    `labels` is the state of the whole input, which has the options and the place for staging.
+    `rates` has each group's split and merge rates and its counts of pairs. `after` is the new run
+    on the compared rows, or None without labels. `labels` is the state of the whole input, which
+    has the options and the place for staging.
     """
     rows = _with_agreement(rates)
     metrics = []
@@ -43,7 +47,9 @@ def group_changes(
         before = after.of_rows(after.matched, cluster_col=baseline_col)
         metrics = after.metrics
         scores = score_changes(before.scores(metrics), after.scores(metrics))
-        earlier = before.table.frame.selectExpr("group_id", *(f"{n} AS old_{n}" for n in metrics))
+        earlier = before.table.frame.selectExpr(
+            "group_id", *(f"{name} AS old_{name}" for name in metrics)
+        )
         both = after.table.frame.select("group_id", *metrics).join(earlier, "group_id")
         change = "IF(abs({0} - old_{0}) < {1}, 0, {0} - old_{0}) AS {0}_change"
         changes = both.selectExpr("*", *(change.format(name, ROUNDING) for name in metrics))
@@ -54,7 +60,9 @@ def group_changes(
         totals["n_groups_better"] = "count_if(bcubed_f1_change > 0)"
         totals["n_groups_worse"] = "count_if(bcubed_f1_change < 0)"
     group = find(rows, "group_id", "group_col")
-    columns = ["n_rows", *RATES, *(each for n in metrics for each in (n, f"{n}_change"))]
+    columns = ["n_rows", *RATES]
+    for metric in metrics:
+        columns += [metric, f"{metric}_change"]
     keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns)
     table = GroupTable(
         keyed, group.type, columns, [*RATES, *changed], totals, labels.staging, labels.given
@@ -68,11 +76,16 @@ def group_changes(
 
 
 def _with_agreement(rates: DataFrame) -> DataFrame:
-    """Add each group's adjusted Rand index between the runs. Its counts are of ordered pairs."""
-    right, new, old = (F.col(f"pairs.{name}") for name in ("shared", "new", "old"))
+    """Add each group's adjusted Rand index between the runs, from its counts of ordered pairs."""
+    shared = F.col("pairs.shared")
+    new = F.col("pairs.new")
+    old = F.col("pairs.old")
     items = F.col("pairs.items").cast("decimal(17,0)")
-    kinds = right, new - right, old - right, items * (items - 1) - new - old + right
-    right, wrong, missed, apart = (each.cast("double") for each in kinds)
+    # The pairs that are together in both runs, only in the new, only in the old, and in neither.
+    right = shared.cast("double")
+    wrong = (new - shared).cast("double")
+    missed = (old - shared).cast("double")
+    apart = (items * (items - 1) - new - old + shared).cast("double")
     most = (right + missed) * (missed + apart) + (right + wrong) * (wrong + apart)
     agreement = F.when(most == 0, 1.0).otherwise(2 * (right * apart - wrong * missed) / most)
     blocked = F.col("pairs.uncredited")

@@ -27,9 +27,13 @@ from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.cells import count_cells
-from spark_clustereval.labels.contingency import Contingency, checked_contingency
 from spark_clustereval.labels.entity_scores import entity_sums, queries_for
-from spark_clustereval.labels.histograms import histograms_of, totals_plan
+from spark_clustereval.labels.histograms import (
+    Contingency,
+    checked_contingency,
+    histograms_of,
+    totals_plan,
+)
 from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.labels.scores import label_scores, score_of_totals, why_undefined
 from spark_clustereval.options import KindOptions, LabelOptions
@@ -71,24 +75,33 @@ class GroupedLabels(Labels):
 
     @property
     def table(self) -> GroupTable:
+        """The scores of each group. The query that computes the pooled totals makes it too."""
         self.contingency  # noqa: B018
         assert self._table is not None
         return self._table
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        """Return the scores of these columns, and the wanted scores that no group has alone."""
+        """Return the wanted metrics, pooled and as means over groups, and those that are only
+        pooled.
+        """
         only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
         scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
         scores = discounted(scores, self.options, self.table.found)
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
+        """Return a metric's pooled score and its mean over the groups, where it has each."""
         name = metric.name
-        basis = (metric, self.contingency.totals, self.options.include_self)
-        pooled = {} if name in ONLY_BY_GROUP else {name: score_of_totals(*basis)}
-        if name in ONLY_POOLED:
-            return pooled
-        return pooled | {name + GROUP_MEAN: self._mean(name, why_undefined(*basis))}
+        totals = self.contingency.totals
+        include_self = self.options.include_self
+        scores = {}
+        if name not in ONLY_BY_GROUP:
+            scores[name] = score_of_totals(metric, totals, include_self)
+        if name not in ONLY_POOLED:
+            scores[name + GROUP_MEAN] = self._mean(
+                name, why_undefined(metric, totals, include_self)
+            )
+        return scores
 
     def _mean(self, name: str, why_not_pooled: Score | None) -> Score:
         gave_up = self.options.unclustered == "no_credit" and self.contingency.counts.unclustered
@@ -103,6 +116,7 @@ class GroupedLabels(Labels):
         return count_cells(self.matched.df, self.options).repartition("group_id")
 
     def _summarised(self, cells: DataFrame) -> Contingency:
+        """Score every group and add up the groups' totals in one query, and keep both results."""
         options = self.options
         counts = {"rows": "n_rows", "real_clusters": "n_clusters"}
         counts["unclustered"] = "n_unclustered"
@@ -118,15 +132,17 @@ class GroupedLabels(Labels):
         columns = [*counts.values(), *self.metrics]
         with explaining_missing_packages():
             table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)
-        found = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
-        pooled = LabelTotals(**found | {"beta": float(options.beta)})
+        sums = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
+        pooled = LabelTotals(**sums | {"beta": float(options.beta)})
         with self.matched.explaining_gaps():
-            checks = table.found["spellings"], table.found["ungrouped"]
             self._table = table
-            self._contingency = checked_contingency(pooled, options, *checks)
+            self._contingency = checked_contingency(
+                pooled, options, table.found["spellings"], table.found["ungrouped"]
+            )
         return self._contingency
 
     def _scored(self, cells: DataFrame) -> DataFrame:
+        """Return a lazy row for each group, with its metrics and its totals as `total_<field>`."""
         options = self.options
         queries = queries_for(self.metrics)
         records = histograms_of(cells, options)
@@ -144,7 +160,7 @@ class GroupedLabels(Labels):
         }
         plan = totals_plan(options, with_chance="adjusted_mutual_info" in formulas)
         schema = [f"group_id {dict(records.dtypes)['group_id']}", "spellings array<string>"]
-        schema += [f"total_{n} {'bigint' if n == 'signs' else 'double'}" for n in _POOLED]
+        schema += [f"total_{name} {'bigint' if name == 'signs' else 'double'}" for name in _POOLED]
         schema += [f"{name} double" for name in formulas]
         score = partial(score_groups, plan=plan, formulas=formulas, fields=_POOLED)
         return map_batches(records, score, ", ".join(schema))
@@ -153,6 +169,7 @@ class GroupedLabels(Labels):
 def _with_entity_sums(
     records: DataFrame, cells: DataFrame, options: LabelOptions, queries: list[str]
 ) -> DataFrame:
+    """Append each group's sums for LEA, CEAF or matched accuracy to the histograms' records."""
     for query in queries:
         sums = entity_sums(cells, options, query).withColumn("side", F.lit(ENTITIES))
         records = records.unionByName(sums, allowMissingColumns=True)

@@ -36,6 +36,7 @@ class GroupedSets(Memberships):
 
     @cached_property
     def table(self) -> GroupTable:
+        """The scores and counts of each group."""
         kind = group_field(self.matched.df, self.options).type
         columns = ["n_rows", "n_unclustered", "n_unlabelled", *self.metrics]
         totals = {name: f"sum({name})" for name in TOTALS}
@@ -62,6 +63,7 @@ class GroupedSets(Memberships):
             return scored_sets(df, self.options, cluster_sets(df, self.options))
 
     def _scored_groups(self) -> DataFrame:
+        """Return a lazy row for each group, with its counts of rows, its totals and its scores."""
         counts = self._sets.items.groupBy("group_id").agg(
             F.count("*").alias("n_rows"),
             count_if(F.size("clusters") == 0).alias("n_unclustered"),

@@ -1,4 +1,4 @@
-"""The bounded parts of the breakdowns that charts and the report show. Ids are text here."""
+"""Small extracts of the breakdowns, collected for charts and the report. Ids are text here."""
 
 from __future__ import annotations
 
@@ -35,26 +35,31 @@ _LOSS = "size * round(2 - precision - recall, 12)"
 
 
 class ClassHighlights(NamedTuple):
-    """Rows of `per_class`."""
+    """The rows of `per_class` that a report shows."""
 
+    # The classes that lose most recall.
     worst: list[Any]
-    # Those of the heat map: all if they are few, and else the ones that lose most of either score.
+    # The heat map's classes: all if they are few, or else those that lose most of either score.
     mapped: list[Any]
     # Drawn in proportion to size, so that large classes are all but sure to be there.
     sample: list[Any]
 
 
 class HeatCells(NamedTuple):
+    """The weight of the rows in each shown class and cluster, for the heat map."""
+
     classes: list[str]
     clusters: list[str]
     # The last row pools the other classes. The last two columns hold the other clusters, and the
     # rows without a cluster.
     counts: Array
+    # Whether the classes were chosen for what they lose, and not for their size.
     by_loss: bool = False
 
 
 @computed_once
 def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
+    """Return the worst classes, the heat map's classes, and a sample of classes drawn by size."""
     cells = state.cells.frame.where("label IS NOT NULL")
     text = text_of(F.col("label"), cells.schema["label"].dataType)
 
@@ -76,23 +81,24 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
         many = False
     table = by_group(state, cells, CLASSES).selectExpr("*", f"{_LOSS} AS loss")
     if many:
-        worst = [F.desc("lost_recall"), F.col("label")], WORST
-        mapped = [F.desc("loss"), F.col("label")], HEAT_CLASSES
-        table = _first(state.cells.shared(table, "label"), [*orders("size"), worst, mapped])
+        worst_order = ([F.desc("lost_recall"), F.col("label")], WORST)
+        loss_order = ([F.desc("loss"), F.col("label")], HEAT_CLASSES)
+        table = _first(
+            state.cells.shared(table, "label"), [*orders("size"), worst_order, loss_order]
+        )
     table = table.withColumn("priority", priority("size"))
     rows = {row.label: row for row in with_text_ids(table, "label", "main_cluster").collect()}
 
     def first(key: Any, count: int) -> list[Any]:
         return sorted(rows.values(), key=lambda row: (key(row), row.label))[:count]
 
-    faulty = [row for row in first(lambda row: -row.loss, HEAT_CLASSES) if row.loss > 0]
-    return ClassHighlights(
-        [row for row in first(lambda row: -row.lost_recall, WORST) if row.lost_recall > _NO_LOSS],
-        faulty
-        if faulty and len(rows) > HEAT_CLASSES
-        else first(lambda row: -row.size, HEAT_CLASSES),
-        first(lambda row: row.priority, SAMPLED_CLASSES),
-    )
+    worst = [
+        row for row in first(lambda row: -row.lost_recall, WORST) if row.lost_recall > _NO_LOSS
+    ]
+    mapped = [row for row in first(lambda row: -row.loss, HEAT_CLASSES) if row.loss > 0]
+    if not mapped or len(rows) <= HEAT_CLASSES:
+        mapped = first(lambda row: -row.size, HEAT_CLASSES)
+    return ClassHighlights(worst, mapped, first(lambda row: row.priority, SAMPLED_CLASSES))
 
 
 @computed_once
@@ -120,9 +126,10 @@ def largest_clusters(state: LabelState, count: int) -> list[str]:
 
 
 def cluster_rows(state: LabelState, chosen: Collection[str] | None) -> list[Any]:
-    """Return the rows of `per_cluster` of these clusters or of all, each with its main `classes`.
+    """Return the `per_cluster` rows of the `chosen` clusters, or of all if that is None.
 
-    Those are the `label` and the `mass` of its largest cells, the largest first.
+    With labels, each row also has `classes`: the `label` and `mass` of its largest cells, largest
+    first.
     """
     cells = state.cells.shared(_of_clusters(state, chosen), "cluster")
     table = by_group(state, cells, CLUSTERS)
@@ -140,11 +147,14 @@ def cluster_rows(state: LabelState, chosen: Collection[str] | None) -> list[Any]
 
 
 def _of_clusters(state: LabelState, chosen: Collection[str] | None) -> DataFrame:
+    """Return the cells of the clusters whose ids are `chosen` as text, or of all real clusters."""
     cells = state.cells.frame.where("cluster IS NOT NULL AND in_cluster")
     if chosen is None:
         return cells
     kinds = {"cluster": cells.schema["cluster"].dataType}
-    return _of_groups(cells, local_table(cells.sparkSession, [[each] for each in chosen], kinds))
+    return _of_groups(
+        cells, local_table(cells.sparkSession, [[cluster] for cluster in chosen], kinds)
+    )
 
 
 @computed_once
@@ -157,14 +167,14 @@ def best_merges(state: LabelState) -> list[Any]:
 
 @computed_once
 def heat_cells(state: LabelState, seed: int) -> HeatCells:
-    """Return the cells of the mapped classes and their clusters, with the rest pooled."""
+    """Return the heat map of the shown classes by their main clusters, with the rest pooled."""
     mapped = class_highlights(state, seed).mapped
     classes = [row.label for row in mapped]
     cells = state.cells.frame.where("in_class")
     kinds = {field.name: field.dataType for field in cells.schema}
 
     def position(name: str, texts: Sequence[str | None]) -> Column:
-        """Counts from 0, and is -1 for any other id."""
+        """Return the index of the column's id among `texts`, from 0, or -1 for any other id."""
         ids = F.array(
             *(from_text(F.lit(text).cast("string"), kinds[name]) for text in texts or [None])
         )
@@ -180,7 +190,7 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
         .agg(F.max("main").alias("main"), F.sum("mass").alias("mass"))
     )
     best = first_rows(candidates, [F.desc("main"), F.desc("mass"), "cluster"], HEAT_CLUSTERS)
-    clusters = [found.cluster for found in with_text_ids(best, "cluster").collect()]
+    clusters = [candidate.cluster for candidate in with_text_ids(best, "cluster").collect()]
     named = position("cluster", clusters)
     column = F.when(named >= 0, named).when(F.isnull("cluster"), -1).otherwise(-2)
     counts = np.zeros((len(classes) + 1, len(clusters) + 2))
@@ -192,7 +202,7 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
 
 @computed_once
 def size_bins(state: LabelState) -> list[Any]:
-    """For each power of two, return its exponent and the clusters and items of about that size."""
+    """Return a row for each range of sizes 2^k to 2^(k+1): k, its clusters and their weight."""
     cells = state.cells.frame.where("cluster IS NOT NULL AND a_all > 0")
     octave = F.expr("greatest(floor(log2(a_all) + 1e-12), 0)")
     totals = F.expr("round(sum(1 / cluster_cells))"), F.sum("mass")
@@ -208,7 +218,10 @@ def _first(table: DataFrame, orders: Sequence[tuple[list[Column], int]]) -> Data
 def _losing_most(
     state: LabelState, cells: DataFrame, key: str, count: int, *scores: str
 ) -> DataFrame:
-    """Name the worst groups from one sum, which is much cheaper than their whole breakdown."""
+    """Return the ids of the `count` clusters or classes that lose most of these BCubed scores.
+
+    `key` is "cluster" or "label". This takes one sum, which is much cheaper than a whole breakdown.
+    """
     parts = (f"coalesce(1 - {item_score(name, state.options.include_self)}, 0)" for name in scores)
     lost = f"mass * ({' + '.join(parts)})"
     totals = cells.where(f"{lost} > 0").groupBy(key).agg(F.expr(f"sum({lost}) AS lost"))
@@ -216,5 +229,6 @@ def _losing_most(
 
 
 def _of_groups(cells: DataFrame, keys: DataFrame) -> DataFrame:
+    """Return the cells of the clusters or classes that the one-column table `keys` lists."""
     chosen = F.broadcast(keys.toDF("chosen"))
     return cells.join(chosen, F.col(keys.columns[0]) == F.col("chosen"), "left_semi")

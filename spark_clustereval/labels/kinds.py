@@ -1,4 +1,10 @@
-"""The label state for each kind of truth: complete, sampled, or with several groups an item."""
+"""The entry to the scores with labels, with a class for each kind of input.
+
+`Evaluation` makes one of these from the rows and the options. `Labels` is the ordinary kind.
+`SampledLabels` is for a truth that covers only a sample of the classes, and `Memberships` is for
+items in several clusters. Out go scores by name, from `scores.label_scores`, and lazy tables, from
+`breakdowns`. Both go back to `Evaluation`, and from there to `runs` to be stored.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +49,7 @@ from spark_clustereval.spark.staging import Staging
 
 
 class Labels(LabelState):
-    """Every item has one cluster, and one label if there are labels. The other kinds extend it."""
+    """The scores and tables of items that each have one cluster and at most one label."""
 
     def __init__(
         self,
@@ -56,13 +62,15 @@ class Labels(LabelState):
         self.kind = kind
 
     def of_rows(self, matched: Matched, **changes: Any) -> Labels:
-        """Return a state of the same kind for rows that have their labels, or for other options."""
+        """Return an object of this class for other labelled rows, with changed options."""
         return type(self)(lambda: matched, self.given.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
+        """Return the wanted metrics and the counts of rows, each with its discount for noise."""
         return discounted(label_scores(self, wanted), self.options)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
+        """Return the table of this name, such as "per_class", from the package `breakdowns`."""
         return FUNCTIONS[name](self, options)
 
     def slice_metrics(self, options: BreakdownOptions) -> DataFrame:
@@ -88,12 +96,13 @@ class SampledLabels(Labels):
 
     @cached_property
     def matched(self) -> Matched:
-        found = self.join()
+        """The rows with their labels, restricted to the `population` if one is given."""
+        matched = self.join()
         population = self.kind.population
         ids = self.given.id_col
         if population is None:
-            return found
-        return found._replace(df=among(found.df, ids, population, ids, "population"))
+            return matched
+        return matched._replace(df=among(matched.df, ids, population, ids, "population"))
 
     @cached_property
     def sample(self) -> ClassSample:
@@ -102,12 +111,12 @@ class SampledLabels(Labels):
             return ClassSample(self.matched.df, self.options, kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        classes = self.sample.classes_of(self.options.cluster_col)[1]
+        _, classes = self.sample.classes_of(self.options.cluster_col)
         scores = self.sample.scores(classes) | self.matched.counts
         return discounted(with_noise_share(scores), self.options)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
-        """Keep to what the labelled rows show."""
+        """Return the table of this name, with only the values that the labelled rows support."""
         if name == "merge_candidates":
             raise InputError(
                 f"merge_candidates does not go with {option_text('design')}: what a merge does to "
@@ -131,8 +140,11 @@ class SampledLabels(Labels):
 
     def slice_metrics(self, options: BreakdownOptions) -> DataFrame:
         df = self.matched.df
-        found = self.sample.slices(options.slice_col)
-        rows = [(value, *row) for value, each in found.items() for row in metric_rows(Scores(each))]
+        rows = [
+            (value, *row)
+            for value, scores in self.sample.slices(options.slice_col).items()
+            for row in metric_rows(Scores(scores))
+        ]
         estimates = df.sparkSession.createDataFrame(rows, f"slice string, {ROW_SCHEMA}")
         slices = find(df, options.slice_col, "slice_col").column.cast("string").alias("slice")
         is_noise = cluster_field(df, self.options).column.isNull()
@@ -147,26 +159,28 @@ class SampledLabels(Labels):
         return estimates.unionByName(sizes, allowMissingColumns=True)
 
     def _per_slice(self, options: BreakdownOptions) -> DataFrame:
+        """Return the estimates of `slice_metrics` with a row for each slice."""
+
         def of(metric: str, column: str) -> str:
             return f"max(IF(metric = '{metric}', {column}, NULL))"
 
         columns = [f"{of('n_rows', 'value')} AS size"]
-        columns += [f"{of(f'bcubed_{n}', 'value')} AS {n}" for n in ("precision", "recall", "f1")]
+        for name in ("precision", "recall", "f1"):
+            columns.append(f"{of(f'bcubed_{name}', 'value')} AS {name}")
         columns += [f"{of('bcubed_f1', end)} AS f1_{end}" for end in ("ci_low", "ci_high")]
         return self.slice_metrics(options).groupBy("slice").agg(*map(F.expr, columns))
 
     def changes(self, baseline_col: str) -> dict[str, Score]:
         """Return each score's change from the clusters in another column, and the counts."""
-        found = self.sample.changes(baseline_col)
-        if self.options.unclustered is None and found["n_unclustered"].value:
+        changes = self.sample.changes(baseline_col)
+        if self.options.unclustered is None and changes["n_unclustered"].value:
             # A discount needs each run's own estimate, which the paired change does not give.
             earlier = self.of_rows(self.matched, cluster_col=baseline_col)
             unpaired = score_changes(earlier.scores(METRICS), self.scores(METRICS))
-            for name in found.keys() & unpaired.keys():
-                found[name] = found[name]._replace(discount=unpaired[name].discount)
-        return {name: each for name, each in found.items() if not is_count(name)} | _label_counts(
-            found
-        )
+            for name in changes.keys() & unpaired.keys():
+                changes[name] = changes[name]._replace(discount=unpaired[name].discount)
+        estimates = {name: change for name, change in changes.items() if not is_count(name)}
+        return estimates | _label_counts(changes)
 
 
 class Memberships(Labels):
@@ -191,20 +205,24 @@ class Memberships(Labels):
 
 def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> dict[str, Score]:
     """Return each score's change, and the counts that concern the labels."""
-    found = _label_counts(after)
+    changes = _label_counts(after)
     for name, score in after.items():
         # The trivial score belongs to the labels, and says nothing about either run.
         if not is_count(name) and name != "bcubed_f1_trivial":
             # A change is undefined if either score is, and that one's note says why.
             change = before[name] if math.isnan(before[name].value) else score
             cautions = tuple(dict.fromkeys((*before[name].cautions, *score.cautions)))
-            found[f"{name}_change"] = change._replace(
+            changes[f"{name}_change"] = change._replace(
                 value=score.value - before[name].value,
                 cautions=cautions,
                 discount=discount_of_change(before[name], score),
             )
-    return found
+    return changes
 
 
 def _label_counts(scores: Mapping[str, Score]) -> dict[str, Score]:
-    return {n: each for n, each in scores.items() if is_count(n) and METRICS[n].needs == "labels"}
+    return {
+        name: score
+        for name, score in scores.items()
+        if is_count(name) and METRICS[name].needs == "labels"
+    }

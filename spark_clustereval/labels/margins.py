@@ -10,6 +10,9 @@ classes whose worst merge is the same small cluster. `InfluenceSums` chooses bet
 A topic may have a cell for every cluster, so no window covers a class. A cell's influence is
 instead `direct + scale * peers - shift`, where `scale` and `shift` follow from sums over its
 class, and the square of that is multiplied out.
+
+The margin is the half-width of the 95% interval of the change. "Paired" means that both runs are
+scored on the same rows, so that most of their error cancels.
 """
 
 from __future__ import annotations
@@ -36,7 +39,7 @@ MAX_MERGED_CLASSES = 20
 
 
 class Slopes(NamedTuple):
-    """Holds a run's BCubed, and how far one item's precision and recall move its F1."""
+    """A run's BCubed precision and recall, and how far one item's value of each moves its F1."""
 
     precision: float
     recall: float
@@ -45,9 +48,13 @@ class Slopes(NamedTuple):
 
     @classmethod
     def of(cls, precision: float, recall: float, clustered: float, labelled: float) -> Slopes:
+        """Return the slopes of a run that has `clustered` items in clusters and `labelled` in
+        classes.
+        """
         scale = 2 / (precision + recall) ** 2 if precision + recall else 0.0
         by_precision = scale * recall**2 / clustered
-        return cls(precision, recall, by_precision, scale * precision**2 / labelled)
+        by_recall = scale * precision**2 / labelled
+        return cls(precision, recall, by_precision, by_recall)
 
     @classmethod
     def of_totals(cls, totals: LabelTotals) -> Slopes:
@@ -56,7 +63,7 @@ class Slopes(NamedTuple):
         return cls.of(precision, recall, totals.clustered, totals.labelled)
 
     def largest_deviation(self, clustered: float, labelled: float) -> float:
-        """Bound the root of the rows' squared influences on this run's F1.
+        """Return an upper bound on the standard error of this run's F1, if rows are independent.
 
         A row's precision p lies from 0 to 1, so 2p - P(its cluster) varies by at most 4P(1 - P).
         """
@@ -70,12 +77,15 @@ class Slopes(NamedTuple):
 
 
 class MarginQuery:
-    """The margin between two runs of the same rows, whose scores are known or take a scan each."""
+    """Computes the margin of the change in BCubed F1 between two runs on the same rows.
+
+    Making one takes a scan for each run whose totals are not known yet.
+    """
 
     def __init__(self, new: Labels, old: Labels) -> None:
         self._options = new.options
         self._totals = {"new": new.contingency.totals, "old": old.contingency.totals}
-        self._slopes = {run: Slopes.of_totals(each) for run, each in self._totals.items()}
+        self._slopes = {run: Slopes.of_totals(totals) for run, totals in self._totals.items()}
         self._new = ItemColumns.of(new.matched.df, new.options)
         self._old = ItemColumns.of(old.matched.df, old.options)
         self._rows = new.matched.df
@@ -97,23 +107,26 @@ class MarginQuery:
         if totals.fractional:
             return math.inf
         deviation = sum(
-            self._slopes[run].largest_deviation(each.clustered, each.labelled)
-            for run, each in self._totals.items()
+            self._slopes[run].largest_deviation(run_totals.clustered, run_totals.labelled)
+            for run, run_totals in self._totals.items()
         )
         largest_entity = MAX_MERGED_CLASSES * totals.largest_class
         return margin_bound(deviation**2, totals.classes, largest_entity, totals.labelled)
 
     def in_a_scan(self) -> float:
-        """Return the margin, from a scan of its own."""
+        """Return the margin, from a scan that computes nothing else."""
         keys = {"new": self._new.cluster.column, "old": self._old.cluster.column}
         named = (column.alias(name) for name, column in (keys | self.label_keys()).items())
         weight = self._new.weight
-        totals = F.sum(weight).alias("mass"), squares_of(weight).alias("squares")
+        totals = [F.sum(weight).alias("mass"), squares_of(weight).alias("squares")]
         cells = self.shuffled(self._rows.groupBy(*named).agg(*totals))
-        return self.score(InfluenceSums(*self.sums(cells).collect()[0])).value
+        sums = InfluenceSums(*self.sums(cells).collect()[0])
+        return self.score(sums).value
 
     def shuffled(self, cells: DataFrame) -> DataFrame:
-        """Return the cells in the shuffle that `sums` begins with, which a query can share."""
+        """Return the cells repartitioned as `sums` needs, so that other queries can share the
+        shuffle.
+        """
         return shuffled_once(_with_spread(cells, "new", self._options), "new", "new_spread")
 
     def sums(self, cells: DataFrame) -> DataFrame:
@@ -124,7 +137,8 @@ class MarginQuery:
         return _over_entities(_by_class(cells, self._options))
 
     def score(self, sums: InfluenceSums) -> Score:
-        margin = sums.margin(max(each.f1 for each in self._slopes.values()))
+        """Return the margin for these sums, marked as paired by row or by entity."""
+        margin = sums.margin(max(slopes.f1 for slopes in self._slopes.values()))
         return Score(margin, method=f"paired by {'entity' if sums.of_entities else 'row'}")
 
 
@@ -134,15 +148,17 @@ def squares_of(weight: Column) -> Column:
 
 
 def _number(value: float) -> str:
+    """Return a number as an SQL literal of type double."""
     return f"{float(value)!r}D"
 
 
 def _is_alone(run: str, options: LabelOptions) -> str:
+    """Return an SQL test for cells whose rows are singletons in the run "new" or "old"."""
     return "false" if options.unclustered == "one_cluster" else f"{run} IS NULL"
 
 
 def _with_spread(cells: DataFrame, run: str, options: LabelOptions) -> DataFrame:
-    """Cells without a cluster have nothing to do with each other, so they need not share a task."""
+    """Add the column `<run>_spread`, which spreads the cells without a cluster over many tasks."""
     spread = f"IF({_is_alone(run, options)}, hash(new, old, truth), 0)"
     return cells.withColumn(f"{run}_spread", F.expr(spread))
 
@@ -248,7 +264,11 @@ def _by_class(cells: DataFrame, options: LabelOptions) -> DataFrame:
 
 
 def _over_entities(classes: DataFrame) -> DataFrame:
-    """Join the classes of each merge into one unit. The other classes need no further shuffle."""
+    """Add the classes up into one row of `InfluenceSums`.
+
+    Classes that share their worst merge count as one unit. The other classes need no further
+    shuffle.
+    """
     square = "IF(merge IS NULL, IF(copies > 1, by_row, influence * influence), 0)"
     sums = {
         "row_squares": "by_row",

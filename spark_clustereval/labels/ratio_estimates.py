@@ -13,7 +13,7 @@ from spark_clustereval.worker.sampling.quantiles import student_95
 
 
 class Classes(NamedTuple):
-    """Holds sums for each sampled class. Below, n is a cell's size and a is its cluster's."""
+    """Sums for each sampled class, as arrays. Below, n is a cell's size and a is its cluster's."""
 
     sizes: Array
     # Σ n²/a, Σ n², Σ n(a - 1).
@@ -34,6 +34,8 @@ class SliceSums(NamedTuple):
 
 
 class Ratio(NamedTuple):
+    """A ratio of two sums over the sampled classes, with what its error is computed from."""
+
     value: float
     # How far one draw of each class moves the value; and each one's share of the denominator.
     influence: Array
@@ -41,6 +43,8 @@ class Ratio(NamedTuple):
 
 
 class RatioEstimate(NamedTuple):
+    """An estimated score, with its standard error and its 95% interval."""
+
     value: float
     standard_error: float
     interval: tuple[float, float]
@@ -55,7 +59,7 @@ def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[
     of the classes that was drawn without replacement.
     """
     ratios = _ratios(classes, by_size).items()
-    return {name: _with_interval(each, classes.draws, 1 - sampled_share) for name, each in ratios}
+    return {name: _with_interval(ratio, classes.draws, 1 - sampled_share) for name, ratio in ratios}
 
 
 def estimate_doing_nothing(
@@ -93,7 +97,7 @@ def estimate_change(
     before: Classes, after: Classes, by_size: bool, sampled_share: float = 0
 ) -> dict[str, RatioEstimate]:
     """Estimate how each score changed. Most of a class's error is in both scores, and cancels."""
-    found = {}
+    changes = {}
     draws = after.draws
     old = _ratios(before, by_size)
     for name, new in _ratios(after, by_size).items():
@@ -105,21 +109,21 @@ def estimate_change(
             freedom = 1 / (draws @ new.shares**2)
             half_width = 1 - 0.025 ** (1 / freedom)
         interval = max(-1.0, change - half_width), min(1.0, change + half_width)
-        found[name] = RatioEstimate(change, error, interval, freedom)
-    return found
+        changes[name] = RatioEstimate(change, error, interval, freedom)
+    return changes
 
 
 def estimate_slice(
     sums: SliceSums, by_size: bool, sampled_share: float
 ) -> dict[str, RatioEstimate]:
+    """Estimate BCubed precision, recall and F1 of the items in one slice."""
     weight = 1 / sums.class_sizes if by_size else np.ones(len(sums.draws))
-    precision, recall = (
-        _ratio(weight * each, weight * sums.items, sums.draws)
-        for each in (sums.precision, sums.recall)
-    )
+    precision = _ratio(weight * sums.precision, weight * sums.items, sums.draws)
+    recall = _ratio(weight * sums.recall, weight * sums.items, sums.draws)
     ratios = {"precision": precision, "recall": recall, "f1": _harmonic(precision, recall)}
     return {
-        f"bcubed_{n}": _with_interval(r, sums.draws, 1 - sampled_share) for n, r in ratios.items()
+        f"bcubed_{name}": _with_interval(ratio, sums.draws, 1 - sampled_share)
+        for name, ratio in ratios.items()
     }
 
 
@@ -129,9 +133,10 @@ def class_weights(classes: Classes, by_size: bool) -> Array:
 
 
 def likely_draws(sizes: Array, items: float) -> Array:
-    """Return how often each class was drawn by size, on average, given only that it was.
+    """Return the expected number of draws of each sampled class, when drawing by size.
 
-    The number of draws is unknown too: it is the one that these counts add up to.
+    All that is known is that each class was drawn at least once. The total number of draws is
+    unknown too, so it is iterated until it equals the sum of these counts.
     """
     draws = np.ones(len(sizes))
     for _ in range(100):
@@ -141,9 +146,10 @@ def likely_draws(sizes: Array, items: float) -> Array:
 
 
 def bias_of_repeats(classes: Classes, draws: Array) -> tuple[str, float] | None:
-    """Return a score, and how far these draws would move it, if that is far enough to matter.
+    """Return the first metric that these repeated draws would move markedly, and by how much.
 
-    That is by more than 1.5 standard errors, but at least 0.002, and in any case by over 0.1.
+    Markedly means by more than both 1.5 standard errors and 0.002, or else by more than 0.1. If no
+    metric moves so far, the result is None.
     """
     repeated = _ratios(classes._replace(draws=draws), by_size=True)
     for name, once in _ratios(classes, by_size=True).items():
@@ -155,6 +161,7 @@ def bias_of_repeats(classes: Classes, draws: Array) -> tuple[str, float] | None:
 
 
 def _ratio(numerator: Array, denominator: Array, draws: Array) -> Ratio:
+    """Return the ratio of two sums in which each class counts once a draw. 0 / 0 counts as 1."""
     total = draws @ denominator
     if total == 0:
         return Ratio(1.0, np.zeros(len(draws)), np.full(len(draws), 1 / draws.sum()))
@@ -163,31 +170,33 @@ def _ratio(numerator: Array, denominator: Array, draws: Array) -> Ratio:
 
 
 def _ratios(classes: Classes, by_size: bool) -> dict[str, Ratio]:
-    b = classes.sizes
-    weight = 1 / b if by_size else np.ones(len(b))
+    """Return each BCubed and pairwise metric as a ratio of sums over the sampled classes."""
+    sizes = classes.sizes
+    weight = 1 / sizes if by_size else np.ones(len(sizes))
 
     def ratio(numerator: Array, denominator: Array) -> Ratio:
         return _ratio(weight * numerator, weight * denominator, classes.draws)
 
     precision = classes.precision
-    recall = classes.squares / b
-    shared = classes.squares - b
-    one = np.ones(len(b))
+    recall = classes.squares / sizes
+    shared = classes.squares - sizes
+    one = np.ones(len(sizes))
     ratios = {
-        "bcubed_precision": ratio(precision, b),
-        "bcubed_recall": ratio(recall, b),
-        "bcubed_precision_macro": ratio(precision / b, one),
-        "bcubed_recall_macro": ratio(recall / b, one),
-        "bcubed_f1_macro": ratio(2 * precision * recall / (precision + recall) / b, one),
+        "bcubed_precision": ratio(precision, sizes),
+        "bcubed_recall": ratio(recall, sizes),
+        "bcubed_precision_macro": ratio(precision / sizes, one),
+        "bcubed_recall_macro": ratio(recall / sizes, one),
+        "bcubed_f1_macro": ratio(2 * precision * recall / (precision + recall) / sizes, one),
         "pairwise_precision": ratio(shared, classes.predicted_pairs),
-        "pairwise_recall": ratio(shared, b * (b - 1)),
-        "pairwise_f1": ratio(2 * shared, classes.predicted_pairs + b * (b - 1)),
+        "pairwise_recall": ratio(shared, sizes * (sizes - 1)),
+        "pairwise_f1": ratio(2 * shared, classes.predicted_pairs + sizes * (sizes - 1)),
     }
     ratios["bcubed_f1"] = _harmonic(ratios["bcubed_precision"], ratios["bcubed_recall"])
     return ratios
 
 
 def _harmonic(precision: Ratio, recall: Ratio) -> Ratio:
+    """Return F1, the harmonic mean of precision p and recall r, with each class's influence."""
     p = precision.value
     r = recall.value
     influence = 2 * (r * r * precision.influence + p * p * recall.influence) / (p + r) ** 2
@@ -199,7 +208,8 @@ def _error_of(influence: Array, draws: Array, unsampled: float) -> tuple[float, 
     terms = influence**2
     count = draws.sum()
     error = math.sqrt(unsampled * (draws @ terms) * count / max(count - 1, 1))
-    return error, (draws @ terms) ** 2 / (draws @ terms**2) if error > 1e-12 else count
+    freedom = (draws @ terms) ** 2 / (draws @ terms**2) if error > 1e-12 else count
+    return error, freedom
 
 
 def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimate:
@@ -219,7 +229,8 @@ def _with_interval(ratio: Ratio, draws: Array, unsampled: float) -> RatioEstimat
     if error > 1e-12 and 0 < value < 1:
         size = value * (1 - value) * (1.96 / student_95(freedom) / error) ** 2
     else:
-        freedom = size = 1 / (draws @ ratio.shares**2)
+        size = 1 / (draws @ ratio.shares**2)
+        freedom = size
     hits = size * value
     low = betaincinv(hits, size - hits + 1, 0.025) if value > 0 else 0
     high = betaincinv(hits + 1, size - hits, 0.975) if value < 1 else 1

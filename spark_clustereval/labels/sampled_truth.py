@@ -37,11 +37,16 @@ _FEW_CLASSES = 10
 
 
 class ClassSample:
-    """A table in which only sampled classes are labelled. Making one checks the rows."""
+    """Estimates scores of a table in which only a sample of the classes is labelled.
+
+    Making one takes a scan, which checks the rows.
+    """
 
     def __init__(self, df: DataFrame, options: LabelOptions, kind: KindOptions) -> None:
         self.options = options
-        self._df, self._kind, self._counts = df, kind, count_rows(df, self.options)
+        self._df = df
+        self._kind = kind
+        self._counts = count_rows(df, options)
         check_rows(self._counts, self.options)
         self._items = self._counts.rows
         if options.unclustered == "drop":
@@ -51,7 +56,7 @@ class ClassSample:
         self._likely_draws: Array | None = None
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
-        """Return the sampled classes' keys in order, and their sums under these clusters."""
+        """Return the sampled classes' sorted keys, and their sums under this cluster column."""
         options = self.options.replace(cluster_col=cluster_col)
         draws_col = self._kind.draws_col
         cells = self._cells(options, {})
@@ -60,20 +65,20 @@ class ClassSample:
             f"sum(mass * {item_score('precision', True)})",
             f"sum({matches(True)})",
         )
-        found = (
+        class_rows = (
             cells.groupBy("label")
             .agg(*map(F.expr, (*sums, "sum(double(mass) * (a - 1))", "min(draws)", "max(draws)")))
             .transform(_with_text_keys)
             .limit(MAX_SAMPLED_CLASSES + 1)
             .collect()
         )
-        if not 2 <= len(found) <= MAX_SAMPLED_CLASSES:
+        if not 2 <= len(class_rows) <= MAX_SAMPLED_CLASSES:
             raise InputError(
                 f"An estimate needs 2 to {MAX_SAMPLED_CLASSES:,} labelled classes; column "
-                f"{options.label_col!r} has {'more' if found[2:] else len(found)}."
+                f"{options.label_col!r} has {'more' if len(class_rows) > 2 else len(class_rows)}."
             )
-        found.sort()
-        *columns, fewest, most = np.array([row[1:] for row in found], dtype=float).T
+        class_rows.sort()
+        *columns, fewest, most = np.array([row[1:] for row in class_rows], dtype=float).T
         bad = np.count_nonzero((fewest != most) | ~(fewest >= 1) | (fewest % 1 != 0))
         if bad:
             raise InputError(
@@ -84,44 +89,52 @@ class ClassSample:
         if self._kind.design == "by_size" and draws_col is None:
             draws = likely_draws(classes.sizes, self._items)
             self._likely_draws = draws if (draws - 1).sum() >= 1 else None
-        return [row.label for row in found], classes
+        return [row.label for row in class_rows], classes
 
     def _require_harmless_repeats(self, classes: Classes) -> None:
+        """Raise if classes were likely drawn repeatedly, and ignoring that biases a score."""
         if self._likely_draws is None:
             return
-        if bias := bias_of_repeats(classes, self._likely_draws):
+        bias = bias_of_repeats(classes, self._likely_draws)
+        if bias is not None:
+            metric, shift = bias
             raise InputError(
                 f"With {option_text('design', 'by_size')}, some of the {len(classes.sizes):,} "
                 "labelled classes were likely drawn more than once: the largest has "
                 f"{classes.sizes.max():,.0f} of the {self._items:,} rows. Counting each once would "
-                f"bias {bias[0]} by about {bias[1]:.2g}. Give {option_text('draws_col')}, a column "
+                f"bias {metric} by about {shift:.2g}. Give {option_text('draws_col')}, a column "
                 "that says how often each class was drawn."
             )
 
     def weights(self, classes: Classes) -> Array:
+        """Return how much each sampled class counts in the estimates."""
         return class_weights(classes, self._kind.design == "by_size")
 
     def scores(self, classes: Classes) -> dict[str, Score]:
+        """Return the estimated scores with their intervals, and the counts of rows."""
         self._require_harmless_repeats(classes)
         estimates = estimate(classes, *self._design(classes.sizes))
         return self._scored(estimates | self.doing_nothing(classes), classes)
 
     def doing_nothing(self, classes: Classes) -> dict[str, RatioEstimate]:
+        """Estimate the best F1 that a trivial clustering gets, and the F1 adjusted for it."""
         return estimate_doing_nothing(classes, *self._design(classes.sizes), self._items)
 
     def changes(self, baseline_col: str) -> dict[str, Score]:
         """Estimate each score's change, from the same classes under both clusterings."""
-        before, after = (
-            self.classes_of(name)[1] for name in (baseline_col, self.options.cluster_col)
-        )
+        _, before = self.classes_of(baseline_col)
+        _, after = self.classes_of(self.options.cluster_col)
         for classes in (before, after):
             self._require_harmless_repeats(classes)
-        found = estimate_change(before, after, *self._design(after.sizes))
-        return self._scored({f"{name}_change": each for name, each in found.items()}, after)
+        changes = estimate_change(before, after, *self._design(after.sizes))
+        return self._scored({f"{name}_change": change for name, change in changes.items()}, after)
 
     def slices(self, slice_col: str) -> dict[str | None, dict[str, Score]]:
         """Estimate BCubed for each slice that holds a labelled row, by the slice's text."""
         extra = {"slice": find(self._df, slice_col, "slice_col").column.cast("string")}
+        n = "sum(mass) OVER (PARTITION BY label, cluster)"
+        if self.options.has_singletons:
+            n = f"coalesce(piece, {n})"
         cells = self._cells(self.options, extra).selectExpr(
             "slice",
             "label",
@@ -129,8 +142,7 @@ class ClassSample:
             "draws",
             "a",
             "sum(mass) OVER (PARTITION BY label) AS b",
-            f"{'coalesce(piece, ' if self.options.has_singletons else '('}"
-            "sum(mass) OVER (PARTITION BY label, cluster)) AS n",
+            f"{n} AS n",
         )
         sums = ("max(b)", "max(draws)", "sum(mass)", "sum(mass * n / a)", "sum(mass * n / b)")
         parts = cells.groupBy("slice", "label").agg(*map(F.expr, sums)).drop("label")
@@ -140,17 +152,18 @@ class ClassSample:
                 f"Column {slice_col!r} cuts the sampled classes into more than "
                 f"{MAX_SAMPLED_CLASSES:,} parts. Choose a column with fewer values."
             )
-        design = self._design(np.array([row[3] for row in rows]))
+        design = self._design(np.array([items for _, _, _, items, _, _ in rows]))
         by_slice = defaultdict(list)
         for value, *numbers in rows:
             by_slice[value].append(numbers)
-        found = {
-            v: estimate_slice(SliceSums(*np.array(each, float).T), *design)
-            for v, each in by_slice.items()
-        }
-        return {v: {n: self._score(e) for n, e in each.items()} for v, each in found.items()}
+        scores = {}
+        for value, class_sums in by_slice.items():
+            estimates = estimate_slice(SliceSums(*np.array(class_sums, float).T), *design)
+            scores[value] = {name: self._score(ratio) for name, ratio in estimates.items()}
+        return scores
 
     def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
+        """Return the labelled cells, cut by `extra` columns, with `draws` and cluster size `a`."""
         df = self._df
         draws_col = self._kind.draws_col
         draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")
@@ -161,17 +174,18 @@ class ClassSample:
         return with_sizes(cells, options, "a").where("in_class")
 
     def _design(self, sizes: Array) -> tuple[bool, float]:
-        """Tell whether classes were drawn by size, and what share was drawn without replacement."""
+        """Return whether classes were drawn by size, and the share drawn without replacement."""
         by_size = self._kind.design == "by_size"
         return by_size, 0 if by_size else sizes.sum() / self._items
 
-    def _score(self, found: RatioEstimate) -> Score:
-        if math.isnan(found.value):
+    def _score(self, ratio: RatioEstimate) -> Score:
+        if math.isnan(ratio.value):
             return undefined("every sampled class is a single row, so doing nothing is perfect")
-        return Score(found.value, found.interval, self._method, _note(found))
+        return Score(ratio.value, ratio.interval, self._method, _note(ratio))
 
-    def _scored(self, found: dict[str, RatioEstimate], classes: Classes) -> dict[str, Score]:
-        scores = {name: self._score(each) for name, each in found.items()}
+    def _scored(self, estimates: dict[str, RatioEstimate], classes: Classes) -> dict[str, Score]:
+        """Return the estimates as scores, with the cautions and the counts of rows."""
+        scores = {name: self._score(ratio) for name, ratio in estimates.items()}
         scores = cautioned(scores, row_cautions(self._counts, self.options))
         counts = count_scores(self._counts, self.options)
         return scores | counts | {"n_classes": Score(len(classes.sizes))}
@@ -181,8 +195,8 @@ def _with_text_keys(classes: DataFrame) -> DataFrame:
     return classes.withColumn("label", compact_key(find(classes, "label", "label")).cast("string"))
 
 
-def _note(found: RatioEstimate) -> str:
-    note = f"standard error {found.standard_error:.5f}"
-    if found.freedom < _FEW_CLASSES:
+def _note(ratio: RatioEstimate) -> str:
+    note = f"standard error {ratio.standard_error:.5f}"
+    if ratio.freedom < _FEW_CLASSES:
         note += "; a few classes decide it, so the interval is widened and may still be too narrow"
     return note

@@ -1,4 +1,9 @@
-"""The scores with labels as the user gets them: with their notes and the counts of rows."""
+"""Turns the totals of a labelled table into named scores, with their notes and the counts of rows.
+
+In comes a `LabelState`, whose `contingency` holds the totals. Each metric's formula is in
+`worker.labels`, and is looked up by name in `definitions.FUNCTIONS`. Out goes a `Score` for each
+name. `kinds.Labels.scores` hands them to `Evaluation`, and `runs` stores them as rows of metrics.
+"""
 
 from __future__ import annotations
 
@@ -24,20 +29,27 @@ def label_scores(
     wanted: Collection[str],
     score: Callable[[Metric], dict[str, Score]] | None = None,
 ) -> dict[str, Score]:
-    """Return the wanted metrics that the cells allow, and the counts.
+    """Return the `wanted` metrics that need only clusters or labels, and the counts of rows.
 
-    `score` gives the entries of one metric, where that is not just its value on the whole table.
+    By default a metric has one entry, its value on the whole table. A caller can pass `score` to
+    give other entries for each metric, such as a mean over groups.
     """
-    score = score or (lambda metric: {metric.name: _of_whole_table(metric, labels)})
     options, counts, totals, _ = labels.contingency
 
     def computed(needs: str) -> dict[str, Score]:
-        chosen = (m for m in METRICS.values() if m.needs == needs and m.name in wanted)
-        return {n: v for m in chosen if not is_count(m.name) for n, v in score(m).items()}
+        entries = {}
+        for metric in METRICS.values():
+            if metric.needs != needs or metric.name not in wanted or is_count(metric.name):
+                continue
+            if score is None:
+                entries[metric.name] = _of_whole_table(metric, labels)
+            else:
+                entries.update(score(metric))
+        return entries
 
-    # The sizes are of all clustered rows, so what concerns the labels does not concern them.
-    of_clusters = counts._replace(unlabelled=0), options.replace(label_col=None)
-    scores = cautioned(computed("clusters"), row_cautions(*of_clusters))
+    # The sizes are of all clustered rows, so cautions about the labels do not concern them.
+    size_cautions = row_cautions(counts._replace(unlabelled=0), options.replace(label_col=None))
+    scores = cautioned(computed("clusters"), size_cautions)
     scores |= count_scores(counts, options) | {"n_clusters": Score(totals.real_clusters)}
     if options.weight_col is not None:
         scores["total_weight"] = Score(totals.weight)
@@ -47,7 +59,7 @@ def label_scores(
         cautions = row_cautions(counts, options, round(totals.small_class_rows))
         scores |= cautioned(computed("labels"), cautions) | labels.matched.counts
         scores["n_classes"] = Score(totals.classes)
-        has_noise = options.unclustered is None and counts.unclustered
+        has_noise = options.unclustered is None and counts.unclustered > 0
         if has_noise and not scores_every_row_alike(options):
             scores["scored_noise_share"] = Score(totals.scored_noise / totals.clustered)
         if options.min_class_size > 1:
@@ -63,18 +75,22 @@ def scores_of_table(
 
 
 def _of_whole_table(metric: Metric, labels: LabelState) -> Score:
+    """Return one metric's score, after any further query that it needs, as LEA and CEAF do."""
     totals = labels.contingency.totals
     include_self = labels.options.include_self
-    if why := why_undefined(metric, totals, include_self):
-        return why
+    undefined_score = why_undefined(metric, totals, include_self)
+    if undefined_score is not None:
+        return undefined_score
     for query in entity_scores.queries_for([metric.name]):
         totals = totals._replace(**entity_scores.whole_table_sums(labels, query))
     return score_of_totals(metric, totals, include_self)
 
 
 def score_of_totals(metric: Metric, totals: LabelTotals, include_self: bool) -> Score:
-    if why := why_undefined(metric, totals, include_self):
-        return why
+    """Apply the metric's formula to the totals, or return NaN with the reason that it has none."""
+    undefined_score = why_undefined(metric, totals, include_self)
+    if undefined_score is not None:
+        return undefined_score
     value = float(FUNCTIONS[metric.name](totals))
     return adjusted_score(value) if metric.name == "bcubed_f1_adjusted" else Score(value)
 
@@ -87,6 +103,7 @@ def adjusted_score(value: float) -> Score:
 
 
 def why_undefined(metric: Metric, totals: LabelTotals, include_self: bool) -> Score | None:
+    """Return a NaN score that says why these totals give the metric no value, or else None."""
     cells = entity_scores.MAX_MATCHED_CELLS
     tangle = entity_scores.MAX_MATCHED_GROUP
     reasons = {
@@ -95,4 +112,7 @@ def why_undefined(metric: Metric, totals: LabelTotals, include_self: bool) -> Sc
         "too_many_cells": undefined(f"more than {cells:,} cells would have to be matched"),
         "too_tangled": undefined(f"more than {tangle:,} clusters and classes are tangled together"),
     }
-    return next((reasons[n] for n in obstacles(metric, include_self) if getattr(totals, n)), None)
+    for obstacle in obstacles(metric, include_self):
+        if getattr(totals, obstacle):
+            return reasons[obstacle]
+    return None

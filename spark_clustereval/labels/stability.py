@@ -27,37 +27,43 @@ _MAX_DRIVER_CLUSTERS = 20_000
 def stability_of(
     df: DataFrame, options: LabelOptions, columns: Sequence[str], checked: bool = False
 ) -> Stability:
-    """Compare the runs in these columns. `checked` says that none can break the policy."""
+    """Return how well the clusterings in these columns agree, overall and for each cluster.
+
+    The clusters are those of the first column. `checked` skips the scan that checks the rows, for a
+    caller who knows that they meet the `unclustered` policy.
+    """
     require_count("The number of runs", len(columns), 2, MAX_RUNS)
     policies = "error", "singletons", "one_cluster", "drop"
     require_choice("unclustered", options.unclustered_with_labels, policies)
     ids = [cluster_field(df, options, name, "cluster_cols") for name in columns]
     cautions = []
     sides = [options.replace(cluster_col=name, label_col=None) for name in columns]
-    for side, counts in () if checked else zip(sides, count_rows_of_each(df, sides), strict=True):
-        check_rows(counts, side)
-        cautions += row_cautions(counts, side)
+    if not checked:
+        for side, counts in zip(sides, count_rows_of_each(df, sides), strict=True):
+            check_rows(counts, side)
+            cautions += row_cautions(counts, side)
     weight = weight_column(df, options.weight_col)
     # Most rows agree with many others in every run, so one scan leaves few combinations.
     joint = df.where(weight > 0).select(
         F.array(*map(key_of, ids)).alias("keys"), weight.alias("weight")
     )
     joint = joint.groupBy("keys").agg(F.sum("weight").alias("n"))
-    values = _adjusted_rands(
-        _cells(joint, list(itertools.combinations(range(len(ids)), 2))), options
-    )
+    all_pairs = list(itertools.combinations(range(len(ids)), 2))
+    values = _adjusted_rands(_cells(joint, all_pairs), options)
     clusters = _jaccards(_cells(joint, [(0, other) for other in range(1, len(ids))]))
     clusters = clusters.withColumn("cluster", id_of(F.col("cluster"), ids[0].type))
     rows = with_text_ids(clusters, "cluster").take(_MAX_DRIVER_CLUSTERS + 1)
     if len(rows) <= _MAX_DRIVER_CLUSTERS:
-        clusters = local_table(df.sparkSession, rows, {f.name: f.dataType for f in clusters.schema})
+        clusters = local_table(
+            df.sparkSession, rows, {field.name: field.dataType for field in clusters.schema}
+        )
     total, dissolved = clusters.selectExpr(
         "count(*)", f"count_if(jaccard <= {DISSOLVED})"
     ).collect()[0]
     if len(values) < math.comb(len(ids), 2) or not total:
         raise InputError(f"No row has a cluster in some two of the columns {', '.join(columns)}.")
     note = f"the mean over {len(values)} pairs of runs, from {min(values):.3f} to {max(values):.3f}"
-    mean = Score(sum(values) / len(values), note=note if values[1:] else None)
+    mean = Score(sum(values) / len(values), note=note if len(values) > 1 else None)
     scores = {"adjusted_rand": FRACTIONAL if math.isnan(mean.value) else mean}
     scores |= {
         "n_runs": Score(len(ids)),
@@ -82,12 +88,14 @@ def _cells(joint: DataFrame, pairs: Sequence[tuple[int, int]]) -> DataFrame:
 
 
 def _with_sizes(cells: DataFrame) -> DataFrame:
+    """Add the sizes of each cell's clusters: `a` in the pair's first run, and `b` in its second."""
     return cells.selectExpr(
         "*", "sum(n) OVER (PARTITION BY pair, x) AS a", "sum(n) OVER (PARTITION BY pair, y) AS b"
     )
 
 
 def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
+    """Return the adjusted Rand index of each pair of runs, or NaN where weights are fractional."""
     cells = _with_sizes(cells.dropna() if options.unclustered == "drop" else cells)
     alone = options.unclustered_with_labels == "singletons"
     sizes = {"a": "x IS NULL", "b": "y IS NULL", "n": "x IS NULL OR y IS NULL"}
@@ -96,19 +104,22 @@ def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
         "decimal(17, 0))))"
         for size, none in sizes.items()
     )
-    found = (
-        cells.groupBy("pair").agg(*map(F.expr, ("sum(n)", "max(n != rint(n))", *twice))).collect()
-    )
-    return [
-        math.nan
-        if fractional
-        else adjusted_rand_of(int(a) // 2, int(b) // 2, int(n) // 2, math.comb(round(items), 2))
-        for _, items, fractional, a, b, n in found
-    ]
+    totals = cells.groupBy("pair").agg(*map(F.expr, ("sum(n)", "max(n != rint(n))", *twice)))
+    indices = []
+    for _, items, fractional, *ordered_pairs in totals.collect():
+        if fractional:
+            indices.append(math.nan)
+            continue
+        in_first, in_second, in_both = (int(count) // 2 for count in ordered_pairs)
+        indices.append(adjusted_rand_of(in_first, in_second, in_both, math.comb(round(items), 2)))
+    return indices
 
 
 def _jaccards(cells: DataFrame) -> DataFrame:
-    """Noise is no cluster here under any policy, so a cluster that became noise has dissolved."""
+    """Return each first-run cluster's best Jaccard overlap in the other runs: the mean and lowest.
+
+    Noise is no cluster here under any policy, so a cluster that became noise has dissolved.
+    """
     best = (
         _with_sizes(cells)
         .groupBy("pair", "x")

@@ -16,13 +16,16 @@ from spark_clustereval.options import LabelOptions
 
 
 class StableIds:
-    """An old and a new cluster are kept if each is the other's largest overlap.
+    """Pairs new clusters with baseline clusters, so that ids can be kept from run to run.
 
-    Of equal overlaps, the one with the smallest id counts as the largest.
+    An id is kept if the two clusters are each other's largest overlap. Of equal overlaps, the one
+    with the smallest id counts as the largest.
 
     Args:
         cells: The cells of both runs, with the baseline as `label`.
         rows: The rows that are compared.
+        runs: The columns of the new clusters and of the baseline's.
+        marks: Helper columns of `rows` that no result shows.
     """
 
     def __init__(
@@ -33,12 +36,19 @@ class StableIds:
         marks: Sequence[str],
         options: LabelOptions,
     ) -> None:
-        self._cells, self._rows, (self._new, self._old), self._marks = cells, rows, runs, marks
+        self._cells = cells
+        self._rows = rows
+        self._new, self._old = runs
+        self._marks = marks
         self._options = options
         self._groups = options.group_keys
 
     def _choices(self) -> DataFrame:
-        """Mark one cell of each cluster and of each baseline cluster, and the kept cells."""
+        """Return the cells, with marks on each cluster's largest overlap in the other run.
+
+        `first_of_cluster` marks it for a new cluster, `first_of_label` for a baseline cluster, and
+        `kept` for both at once.
+        """
         ids = self._cells.groupBy(*self._groups, "cluster", "label")
         cells = ids.agg(F.sum("mass").alias("overlap"))
         # A cell without one of its ids comes last, and stands for a cluster that has no other.
@@ -53,6 +63,7 @@ class StableIds:
         return marked.selectExpr("*", "first_of_cluster AND first_of_label AND overlap > 0 AS kept")
 
     def id_map(self) -> DataFrame:
+        """Return a row for each kept, new or retired cluster, with the `entity_id` that it has."""
         statuses = (
             "IF(kept, array('kept'), array(IF(first_of_cluster, 'new', NULL), IF(first_of_label, "
             "'retired', NULL)))"
@@ -69,6 +80,7 @@ class StableIds:
         )
 
     def _texts(self) -> tuple[Column, Column]:
+        """Return a cell's new cluster and its baseline cluster as text."""
         return text_of(F.col("cluster"), self._new.type), text_of(F.col("label"), self._old.type)
 
     def _fingerprint(self) -> DataFrame:
@@ -82,7 +94,8 @@ class StableIds:
         Counting on from the baseline's highest id would bring back one that retired earlier. So a
         new id is a hash of the cluster and of this comparison.
         """
-        (cluster, baseline), is_new = self._texts(), F.col("status") == "new"
+        cluster, baseline = self._texts()
+        is_new = F.col("status") == "new"
         groups = (F.to_json(F.struct(name)) for name in self._groups)
         digest = F.sha2(F.concat_ws(" ", "fingerprint", cluster, *groups), 256)
         if isinstance(self._old.type, T.IntegralType):
@@ -91,6 +104,7 @@ class StableIds:
         return F.when(is_new, F.concat(F.lit("e"), digest.substr(1, 32))).otherwise(baseline)
 
     def moved_items(self) -> DataFrame:
+        """Return the compared rows that have a cluster in either run, and are in no kept pair."""
         new = self._new.column
         old = self._old.column
         keys = {"cluster": new, "label": old, **group_columns(self._rows, self._options)}

@@ -1,4 +1,10 @@
-"""What is known about one clustering's cells. Each part is computed on first use, and once."""
+"""Runs the steps from labelled rows to totals for one clustering, each on first use and once.
+
+In come the rows with their labels (`inputs.truth.Matched`) and the options. Out go two things.
+`LabelState.contingency` holds the totals, from `cells.count_cells` and then
+`histograms.summarise_cells`, and `scores.label_scores` reads it next. `LabelState.cells` is the
+table with a row for each pair of a cluster and a label, which `breakdowns` reads.
+"""
 
 from __future__ import annotations
 
@@ -18,8 +24,7 @@ from spark_clustereval.inputs.policies import ItemColumns, RowCounts, check_rows
 from spark_clustereval.inputs.sharing import local_table, shuffled_once, suits_a_plan
 from spark_clustereval.inputs.truth import Matched
 from spark_clustereval.labels.cells import DERIVED, apply_policies, count_cells, with_sizes
-from spark_clustereval.labels.contingency import Contingency
-from spark_clustereval.labels.histograms import summarise_cells
+from spark_clustereval.labels.histograms import Contingency, summarise_cells
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.spark.staging import Staging
 
@@ -29,7 +34,10 @@ MAX_DRIVER_CHARACTERS = 16_000_000
 
 
 class Cells(NamedTuple):
-    """The cells with their sizes, and where a query finds them."""
+    """The table of cells with their cluster and class sizes, and where that table is kept.
+
+    If it is kept "nowhere", each query on it counts the input's rows again.
+    """
 
     frame: DataFrame
     kept: Literal["on the driver", "in staging", "nowhere"]
@@ -40,14 +48,16 @@ class Cells(NamedTuple):
 
 
 class LabelState:
-    """The cells of one clustering, and their histograms.
+    """The cells of one clustering, and the totals that its scores are computed from.
 
-    Once the histograms are known, or with a staging place, the cells are kept, and the tables read
-    them. Until then a table costs only a check of the rows, and is counted from them when it is
-    used.
+    A cell is the set of rows with one cluster and one label. Once the totals are known, or if there
+    is a staging place for temporary tables, the cells are kept, and breakdowns read them. Until
+    then, asking for a breakdown only checks the rows, and each query on it counts them afresh.
 
     Args:
         join: Returns the rows with their labels. Joining a separate truth costs a scan.
+        options: The columns' names, and the policies for rows without a cluster or a label.
+        staging: Where the cells may be written, if anywhere.
     """
 
     # The columns of `with_sizes` that the scores read.
@@ -60,23 +70,28 @@ class LabelState:
         self._staging = staging
         # The options with the columns' names as the caller gave them, before any join.
         self.given = options if options.label_col else options.replace(min_class_size=1)
-        self._keys = ["cluster", "label", *(["piece"] if options.has_singletons else [])]
+        self._keys = ["cluster", "label"]
+        if options.has_singletons:
+            self._keys.append("piece")
         self._keys += options.group_keys
+        # The keys by which the totals' scan also lists the cells, once they are wanted.
         self._listing: list[str] = []
         self._contingency: Contingency | None = None
         self._cells: Cells | None = None
 
     @cached_property
     def matched(self) -> Matched:
+        """The input's rows with their labels."""
         return self.join()
 
     @cached_property
     def options(self) -> LabelOptions:
+        """The options, with the label column under the name that it has in `matched`."""
         return self.matched.renamed(self.given)
 
     @property
     def contingency(self) -> Contingency:
-        """The histograms. Unless the cells are kept already, they take one scan and no write."""
+        """The totals behind every score. Computing them takes one scan and no write."""
         if self._contingency is not None:
             return self._contingency
         cells = apply_policies(self._unsized, self.options)
@@ -84,7 +99,7 @@ class LabelState:
 
     @property
     def known_contingency(self) -> Contingency | None:
-        """The histograms, if they cost nothing more."""
+        """The totals if they have been computed already, or else None."""
         return self._contingency
 
     @property
@@ -103,50 +118,63 @@ class LabelState:
         return self._staging
 
     def require_one_cluster_an_item(self) -> None:
-        """Raise for a kind of clustering that has no cells."""
+        """Do nothing here.
+
+        Subclasses for soft or overlapping clusters raise, as they have no cells.
+        """
 
     def expect_cells(self) -> None:
-        """Let the histograms' scan bring the cells along, if they are very few."""
+        """Ask the scan for the totals to collect the cells too, if they are very few."""
         self._listing = self._keys
 
     def summarise(self) -> None:
-        """Make the histograms now, unless staging the cells will give them anyway."""
+        """Compute the totals now, unless staging the cells will give them later anyway."""
         self.require_one_cluster_an_item()
         self.expect_cells()
         if self._staging is None:
             self.contingency  # noqa: B018
 
     def keep_cells(self) -> None:
+        """Compute the totals now, and keep the cells on the driver or in staging if possible."""
         self.summarise()
         self.cells  # noqa: B018
 
     @contextmanager
     def staging_in(self, staging: Staging) -> Iterator[None]:
-        """Use a place that someone else cleans up, unless this state has its own."""
-        own = self._staging
+        """Stage tables in a place that the caller cleans up, unless this state has a place."""
+        had_staging = self._staging is not None
         self._staging = self._staging or staging
         try:
             yield
         finally:
-            if own is None:
+            if not had_staging:
                 self._forget_staging()
 
     def require_whole_weights(self) -> None:
-        """A table has no place for a note, so what makes a score undefined is an error there."""
+        """Raise if `include_self=False` meets fractional weights.
+
+        A score would be undefined with a note in this case, but a table has no place for a note.
+        """
         df = self.matched.df
         options = self.options
         if options.include_self or options.weight_col is None:
             return
         fractions = df.where(~is_whole(ItemColumns.of(df, options).weight))
-        known = self._contingency
-        if not fractions.isEmpty() if known is None else known.totals.fractional:
+        if self._contingency is None:
+            has_fractions = not fractions.isEmpty()
+        else:
+            has_fractions = bool(self._contingency.totals.fractional)
+        if has_fractions:
             raise InputError(
                 f"{option_text('include_self', False)} counts rows, but column "
                 f"{options.weight_col!r} holds fractions."
             )
 
     def check(self) -> RowCounts:
-        """Raise for bad rows. A lazy result could fail only with a task's stack trace."""
+        """Return the counts of rows, and raise an InputError for rows that no policy allows.
+
+        Lazy tables call this first, because later they could fail only with a task's stack trace.
+        """
         if self._contingency is not None:
             return self.contingency.counts
         return self._checked_counts
@@ -154,7 +182,8 @@ class LabelState:
     @cached_property
     def _checked_counts(self) -> RowCounts:
         with self.matched.explaining_gaps():
-            check_rows(counts := count_rows(self.matched.df, self.options), self.options)
+            counts = count_rows(self.matched.df, self.options)
+            check_rows(counts, self.options)
         return counts
 
     def close(self) -> None:
@@ -169,37 +198,44 @@ class LabelState:
         self._staging = None
 
     def changed(self) -> InputError:
+        """Return the error for an input that gave other rows in a second scan."""
         return changed(self.given.cluster_col, self.given.label_col)
 
     @cached_property
     def _unsized(self) -> DataFrame:
+        """The cells as they are counted, before the policies and the sizes are added."""
         return count_cells(self.matched.df, self.options)
 
     def _counted(self, hashed: bool) -> DataFrame:
+        """Return the cells with their sizes, as a lazy query on the input's rows."""
         return self._sized(count_cells(self.matched.df, self.options, hashed=hashed))
 
     def _sized(self, cells: DataFrame) -> DataFrame:
         return with_sizes(apply_policies(cells, self.options), self.options)
 
     def _summarised(self, cells: DataFrame) -> Contingency:
+        """Reduce the cells to their totals in one query, and keep the result."""
         with self.matched.explaining_gaps():
             self._contingency = summarise_cells(cells, self.options, self._listing)
         return self._contingency
 
     def _kept_cells(self) -> Cells:
+        """Put the cells on the driver if they are few, or else in staging if there is any."""
         staged = None
         if self._contingency is None and self._staging is not None:
             # Staged first, the cells give the histograms without a second scan.
             staged = self._staged(self._staging)
             self._summarised(staged)
-        few = self.contingency.totals.n_cells <= MAX_DRIVER_CELLS
-        if few and (local := self._on_the_driver(staged)) is not None:
-            return Cells(local, "on the driver")
+        if self.contingency.totals.n_cells <= MAX_DRIVER_CELLS:
+            local = self._on_the_driver(staged)
+            if local is not None:
+                return Cells(local, "on the driver")
         if self._staging is None:
             return Cells(self._counted(hashed=True), "nowhere")
         if staged is None:
             staged = self._staged(self._staging)
-            self._require_same_rows(*staged.agg(F.count("*"), F.sum("rows")).collect()[0])
+            n_cells, n_rows = staged.agg(F.count("*"), F.sum("rows")).collect()[0]
+            self._require_same_rows(n_cells, n_rows)
         return Cells(staged, "in staging")
 
     def _staged(self, staging: Staging) -> DataFrame:
@@ -218,7 +254,7 @@ class LabelState:
             self._require_same_rows(len(rows), sum(row.rows for row in rows))
         else:
             rows = [[cell[name] for name in (*keys, "rows", "mass")] for cell in listed]
-        characters = sum(len(text or "") for row in rows for text in row[:-2])
+        characters = sum(len(text or "") for row in rows for text in row[: len(keys)])
         # A cell's counts and the marks around its texts take about this much.
         spelt_out = characters + 20 * len(rows)
         if characters > MAX_DRIVER_CHARACTERS or not suits_a_plan(counted.sparkSession, spelt_out):
@@ -227,5 +263,6 @@ class LabelState:
         return self._sized(local_table(counted.sparkSession, rows, kinds))
 
     def _require_same_rows(self, cells: int, rows: int) -> None:
+        """Raise unless a second scan found as many cells and rows as the scan for the totals."""
         if (cells, rows) != (self.contingency.totals.n_cells, self.contingency.counts.rows):
             raise self.changed()

@@ -16,6 +16,8 @@ from spark_clustereval.options import ComparisonOptions, KindOptions, LabelOptio
 
 
 class RunColumn(NamedTuple):
+    """One run's clusters, within the table that holds the rows of both runs."""
+
     clusters: Field
     # Whether the run holds the row at all, and if so the signs of its cluster there.
     holds: Column
@@ -23,6 +25,8 @@ class RunColumn(NamedTuple):
 
 
 class TwoRuns(NamedTuple):
+    """The rows of a new run and of its baseline in one table, with each run's columns."""
+
     # The rows of both runs, with their labels.
     matched: Matched
     new: RunColumn
@@ -38,7 +42,7 @@ def side_by_side(
     kind: KindOptions,
     asked: ComparisonOptions,
 ) -> TwoRuns:
-    """Join the truth and the baseline's own table, if there are such.
+    """Return the new run and the baseline in one table, joining any separate truth or baseline.
 
     In one table, a null says that the row is absent from that run, unless `unclustered` says what
     else to do with it. Between two tables, only an id that a table lacks is absent.
@@ -59,14 +63,14 @@ def side_by_side(
     matched = match_sampled_truth(df.withColumn(marks[0], F.lit(True)), truth, options, kind)
     if baseline is not None:
         marks.append(free_name("_in_baseline", matched.df, baseline))
-        ids = joining_ids(matched.df, baseline, options, baseline_id_col)
-        needed = dict.fromkeys([*(ids[1] or ids[0]), name])
-        fields = (find(baseline, each, "in the baseline table") for each in needed)
+        ids, baseline_ids = joining_ids(matched.df, baseline, options, baseline_id_col)
+        needed = dict.fromkeys([*(baseline_ids or ids), name])
+        fields = (find(baseline, column_name, "in the baseline table") for column_name in needed)
         earlier = baseline.select(
             *(field.column.alias(field.name) for field in fields), F.lit(True).alias(marks[1])
         )
         both = match_table(
-            matched.df, earlier, "baseline", [name], *ids, options.weight_col, options
+            matched.df, earlier, "baseline", [name], ids, baseline_ids, options.weight_col, options
         )
         matched = matched._replace(df=both.df)
         name = both.names[name]

@@ -1,4 +1,8 @@
-"""The contingency table, and BCubed by class, by cluster and by slice."""
+"""The contingency table, and BCubed by class, by cluster and by slice.
+
+In come the cells of a `LabelState`. Out goes a lazy table with a row for each cell, class, cluster
+or slice, which `kinds.Labels.breakdown` returns.
+"""
 
 from __future__ import annotations
 
@@ -42,6 +46,7 @@ CLUSTERS = Side("cluster", "in_cluster", "precision", "recall", "label", "n_clas
 
 @computes
 def contingency(state: LabelState, _: BreakdownOptions) -> DataFrame:
+    """Return the weight `n` of the rows in each pair of a cluster and a label."""
     cells = state.cells.frame.where("in_cluster OR in_class")
     return cells.groupBy(*state.options.group_keys, "cluster", "label").agg(
         F.sum("mass").alias("n")
@@ -50,16 +55,19 @@ def contingency(state: LabelState, _: BreakdownOptions) -> DataFrame:
 
 @computes
 def per_class(state: LabelState, _: BreakdownOptions) -> DataFrame:
+    """Return each class's size, BCubed scores, main cluster and lost recall."""
     return by_group(state, state.cells.frame, CLASSES)
 
 
 @computes
 def per_cluster(state: LabelState, _: BreakdownOptions) -> DataFrame:
+    """Return each cluster's size, BCubed scores, main class and lost precision."""
     return by_group(state, state.cells.frame, CLUSTERS)
 
 
 @computes
 def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the size and the BCubed scores of the rows with each value of `slice_col`."""
     return slices_with_noise(state, breakdown).drop("noise")
 
 
@@ -99,7 +107,10 @@ def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFra
 
 
 def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
-    """Return one row for each class or cluster that has cells here. It must have all its cells."""
+    """Return `per_class` or `per_cluster`, as `side` says, for the classes or clusters in `cells`.
+
+    `cells` must hold every cell of each class or cluster that it includes.
+    """
     state.require_whole_weights()
     options = state.options
     include_self = state.options.include_self
@@ -139,8 +150,12 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
 
 
 def _with_totals(state: LabelState, groups: DataFrame, side: Side) -> DataFrame:
-    """Add `all_items` and `all_lost`: from the histograms where they are known anyway."""
-    if (known := state.known_contingency) is None:
+    """Add the whole table's weight as `all_items`, and its lost score as `all_lost`.
+
+    They come from the state's totals if those are known, and otherwise from a sum over `groups`.
+    """
+    known = state.known_contingency
+    if known is None:
         groups = state.cells.shared(groups, *state.options.group_keys, side.key)
         totals = groups.selectExpr("sum(size) AS all_items", "sum(size - own) AS all_lost")
         return groups.crossJoin(totals)

@@ -1,4 +1,8 @@
-"""The input's own rows, with what their cell says about them."""
+"""Tables with a row for each input row, which carry the values of that row's cell.
+
+In come the rows and the cells of a `LabelState`, which are joined by cluster and label. Out goes a
+lazy table, which `kinds.Labels.breakdown` returns.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +24,7 @@ from spark_clustereval.options import BreakdownOptions
 
 @computes
 def per_item(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return each input row with its BCubed precision and recall."""
     include_self = state.options.include_self
     added = {f"bcubed_{side}": item_score(side, include_self) for side in ("precision", "recall")}
     kept = kept_columns(state.matched.df, breakdown.row_columns, added)
@@ -30,6 +35,7 @@ def per_item(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
 
 @computes
 def suspect_labels(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the rows whose label differs from the main label of a nearly pure cluster."""
     purity = "top / (a - least(n, 1))"
     added = {"suggested_label": "main.id", "cluster_purity": purity, "cluster_size": "a"}
     kept = kept_columns(state.matched.df, breakdown.row_columns, added)
@@ -55,20 +61,26 @@ def _joined(
         require_stable(df, [*keys.values(), ItemColumns.of(df, options).weight], state.changed())
     counts = state.check()
     # A join that lets nulls match takes longer, and most tables have none.
-    nulls = counts.unclustered or counts.unlabelled
-    if not nulls:
+    has_nulls = counts.unclustered > 0 or counts.unlabelled > 0
+    if not has_nulls:
         keys.pop("piece", None)
-    theirs = {name: free_name(f"_cell_{name}", df) for name in (*keys, *added)}
+    aliases = {name: free_name(f"_cell_{name}", df) for name in (*keys, *added)}
     expressions = {name: name for name in keys} | added
-    found = cells.selectExpr(*(f"{sql} AS {theirs[name]}" for name, sql in expressions.items()))
+    cell_values = cells.selectExpr(
+        *(f"{sql} AS {aliases[name]}" for name, sql in expressions.items())
+    )
     equal = (
-        key.eqNullSafe(F.col(theirs[name])) if nulls else key == F.col(theirs[name])
+        key.eqNullSafe(F.col(aliases[name])) if has_nulls else key == F.col(aliases[name])
         for name, key in keys.items()
     )
-    cluster = F.col(theirs["cluster"])
-    label = F.col(theirs["label"])
-    same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(found, cluster, label)
+    cluster = F.col(aliases["cluster"])
+    label = F.col(aliases["label"])
+    same_hash = cell_hash(df, keys["cluster"], keys["label"]) == cell_hash(
+        cell_values, cluster, label
+    )
     condition: Column = reduce(lambda first, second: first & second, equal, same_hash)
     lost = keys["cluster"].isNotNull() & keys["label"].isNotNull() & cluster.isNull()
-    values = (unless_lost(lost, F.col(theirs[n]), state.changed()).alias(n) for n in added)
-    return df.join(found, condition, how).select(*kept, *values)
+    values = (
+        unless_lost(lost, F.col(aliases[column]), state.changed()).alias(column) for column in added
+    )
+    return df.join(cell_values, condition, how).select(*kept, *values)

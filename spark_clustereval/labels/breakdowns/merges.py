@@ -20,7 +20,7 @@ from spark_clustereval.labels.bcubed import (
     matches,
 )
 from spark_clustereval.labels.cells import CREDITED
-from spark_clustereval.labels.contingency import Contingency
+from spark_clustereval.labels.histograms import Contingency
 from spark_clustereval.labels.state import Cells, LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.spark.first_rows import first_rows
@@ -35,6 +35,7 @@ _SUMS = ("a1", "a2", "s1", "s2")
 
 @computes
 def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the pairs of clusters whose merge would raise BCubed F1 most, with the changes."""
     cells = state.cells.frame
     widest = breakdown.clusters_per_class
     known = state.known_contingency if state.options.include_self else None
@@ -50,7 +51,10 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
     pairs = _pairs(ranked, widest)
     if known is None or _may_have_more_pieces(known, widest):
         pairs = _with_small_pieces(state.cells, pairs, ranked, widest)
-    pairs = pairs.withColumns(_known_totals(known)) if known else pairs.crossJoin(_totals(cells))
+    if known is None:
+        pairs = pairs.crossJoin(_totals(cells))
+    else:
+        pairs = pairs.withColumns(_known_totals(known))
     changes = pairs.selectExpr(
         "*",
         "((s1 + s2 + 2 * shared) / (a1 + a2) - s1 / a1 - s2 / a2) / clustered AS dp",
@@ -75,16 +79,21 @@ def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFram
 
 
 def _within_group(name: str) -> Column:
+    """Return an id column as a struct of the group and the id, or null where the id is null."""
     return F.expr(f"IF({name} IS NULL, NULL, struct(group_id, {name} AS id))")
 
 
-def _may_have_more_pieces(state: Contingency, widest: int) -> bool:
-    """A class has no more pieces than it has items, or than there are clusters."""
-    largest = math.inf if state.totals.fractional else state.totals.largest_class
-    return min(largest, state.totals.clusters) > widest
+def _may_have_more_pieces(contingency: Contingency, widest: int) -> bool:
+    """Tell whether any class could be spread over more than `widest` clusters.
+
+    A class has no more pieces than it has items, or than there are clusters.
+    """
+    largest = math.inf if contingency.totals.fractional else contingency.totals.largest_class
+    return min(largest, contingency.totals.clusters) > widest
 
 
 def _with_summaries(cells: DataFrame) -> DataFrame:
+    """Return the columns that pairing needs, with each cluster's totals as `summary`."""
     return cells.selectExpr(
         # A copy, so that no filter on the label moves below the shuffle by class.
         "label AS class",
@@ -98,14 +107,15 @@ def _with_summaries(cells: DataFrame) -> DataFrame:
     )
 
 
-def _known_totals(state: Contingency) -> dict[str, Column]:
-    totals = {"clustered": state.totals.clustered, "labelled": state.totals.labelled}
-    totals |= {"p": bcubed_precision(state.totals), "r": bcubed_recall(state.totals)}
+def _known_totals(contingency: Contingency) -> dict[str, Column]:
+    """Return the columns of `_totals` as constants, from totals that are known already."""
+    totals = {"clustered": contingency.totals.clustered, "labelled": contingency.totals.labelled}
+    totals |= {"p": bcubed_precision(contingency.totals), "r": bcubed_recall(contingency.totals)}
     return {name: F.lit(float(value)) for name, value in totals.items()}
 
 
 def _totals(cells: DataFrame) -> DataFrame:
-    """One row: the `clustered` and the `labelled` items, and the overall scores `p` and `r`."""
+    """Return one row: the `clustered` and `labelled` weights, precision `p` and recall `r`."""
     classes = (
         cells.withColumn("a", F.col("summary.a"))
         .groupBy(*_CLASS)
@@ -128,7 +138,7 @@ def _totals(cells: DataFrame) -> DataFrame:
 
 
 def _ranked(cells: DataFrame) -> DataFrame:
-    """The cells that can pair, with their class's size `b` and their `rank` among its pieces."""
+    """Return the cells of split classes, with the class's size `b` and their `rank` in it."""
     pairable = f"{CREDITED} AND summary.cluster IS NOT NULL AND label IS NOT NULL"
     whole = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
     return (
@@ -144,7 +154,10 @@ def _ranked(cells: DataFrame) -> DataFrame:
 
 
 def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
-    """Each pair once, summed over the classes in which both are large pieces."""
+    """Return each pair of clusters that are both among the `widest` largest pieces of a class.
+
+    The pair's sums cover only such classes. `_with_small_pieces` adds the other classes.
+    """
     before = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
     ahead = "(x.summary.cells, x.summary.cluster) < (y.summary.cells, y.summary.cluster)"

@@ -1,0 +1,118 @@
+"""The tables of a comparison: which clusters split or merged, and which ids and rows moved."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.columns import Field
+from spark_clustereval.inputs.group_table import GroupTable
+from spark_clustereval.inputs.groups import with_group_columns
+from spark_clustereval.inputs.keys import with_text_ids
+from spark_clustereval.labels.cells import largest
+from spark_clustereval.labels.stable_ids import StableIds
+from spark_clustereval.options import LabelOptions
+from spark_clustereval.spark.first_rows import first_rows
+
+# So many of a split or merged cluster's largest pieces are shown.
+_PIECES = 4
+
+
+class ChangeTables(NamedTuple):
+    """The lazy tables behind a `Comparison`, which asks for them by name."""
+
+    splits: DataFrame
+    merges: DataFrame
+    ids: StableIds
+    groups: GroupTable | None
+    options: LabelOptions
+    cells: DataFrame
+    rows: DataFrame
+    # The columns of the new clusters and of the baseline's.
+    runs: tuple[Field, Field]
+
+    def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
+        """Return the compared rows, the new and baseline cluster columns, and the options."""
+        return self.rows, self.runs, self.options
+
+    def first(self, name: str, count: int) -> DataFrame:
+        """Return the `count` rows of "splits" or "merges" in which most items moved."""
+        key = "baseline_cluster" if name == "splits" else "cluster"
+        return first_rows(self.stored(name), _most_moved_first(key, self.options), count)
+
+    def largest(self, name: str, count: int) -> list[Any]:
+        """Collect the `count` largest "splits" or "merges", each with its largest `pieces`.
+
+        A row has the divided cluster's id as `own`. A piece has the other run's cluster as `other`.
+        """
+        if name == "splits":
+            divided = "baseline_cluster"
+            other = "cluster"
+        else:
+            divided = "cluster"
+            other = "baseline_cluster"
+        groups = self.options.group_keys
+        first = self.first(name, count).select(*groups, divided, "size", "moved")
+        cells = self.cells.groupBy(*groups, divided, other).agg(F.sum("mass").alias("mass"))
+        same = [F.col(key).eqNullSafe(F.col(f"first_{key}")) for key in (*groups, divided)]
+        first = first.withColumnsRenamed({key: f"first_{key}" for key in (*groups, divided)})
+        rank = F.row_number().over(
+            Window.partitionBy(*groups, divided).orderBy(F.desc("mass"), other)
+        )
+        pieces = cells.join(F.broadcast(first), same).withColumn("rank", rank)
+        pieces = with_text_ids(pieces.where(f"rank <= {_PIECES}"), divided, other)
+        listed = F.sort_array(F.collect_list(F.struct("rank", F.col(other).alias("other"), "mass")))
+        keys = [F.col(key).cast("string").alias(key) for key in groups]
+        by_cluster = pieces.groupBy(*keys, F.col(divided).alias("own"), "size", "moved")
+        return sorted(
+            by_cluster.agg(listed.alias("pieces")).collect(),
+            key=lambda row: (-row.moved, row.own or ""),
+        )
+
+    def stored(self, name: str) -> DataFrame:
+        """Return the named table as it is stored, with any group as the column `group_id`."""
+        if name == "per_group":
+            if self.groups is None:
+                raise InputError(f"per_group needs {option_text('group_col')}.")
+            return self.groups.frame
+        if name in self._fields:
+            return getattr(self, name)
+        return getattr(self.ids, name)()
+
+    def shown(self, name: str) -> DataFrame:
+        """Return the named table as the caller sees it, with the group's original columns."""
+        table = self.stored(name)
+        return table if name == "moved_items" else with_group_columns(table, self.options)
+
+
+def divided_clusters(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:
+    """Return the clusters in column `key` whose rows lie in several clusters of column `other`.
+
+    `moved` is the weight of the rows outside the largest piece. The table is sorted by it.
+    """
+    if options.unclustered != "one_cluster":
+        cells = cells.dropna(subset=key)
+    groups = cells.groupBy(*options.group_keys, key).agg(
+        F.sum("mass").alias("size"),
+        F.round(F.sum(F.col("mass") / F.col("n"))).cast("long").alias("pieces"),
+        F.expr(largest("n", other)).alias("main"),
+    )
+    return (
+        groups.where("pieces > 1")
+        .select(
+            *options.group_keys,
+            key,
+            "size",
+            F.col("pieces").alias(f"n_{other}s"),
+            F.col("main.id").alias(f"main_{other}"),
+            (F.col("size") + F.col("main.minus")).alias("moved"),
+        )
+        .orderBy(*_most_moved_first(key, options))
+    )
+
+
+def _most_moved_first(key: str, options: LabelOptions) -> list[Column | str]:
+    return [F.desc("moved"), *options.group_keys, key]
