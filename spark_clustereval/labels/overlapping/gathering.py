@@ -17,7 +17,7 @@ from spark_clustereval.options import LabelOptions
 def one_row_an_item(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions
 ) -> tuple[DataFrame, DataFrame | None]:
-    """Gather the rows that share an id, in the input and in its truth."""
+    """Return the input and its truth with a row for each id, and its memberships as arrays."""
     ids = names_in(options.id_col)
     _refuse_sets_as_text(df, options.cluster_col)
     _refuse_sets_as_text(df if truth is None else truth, options.label_col)
@@ -38,19 +38,26 @@ def one_row_an_item(
 
 
 def _refuse_sets_as_text(df: DataFrame, name: str) -> None:
+    """Raise if a column holds a text such as "[a, b]", which would count as a single id."""
     _, column, kind = find(df, name, f"{option_text('cluster_col')} or {option_text('label_col')}")
-    if isinstance(kind, T.StringType):
-        for (text,) in df.where(column.rlike(r"^[\[{].*,.*[\]}]$")).select(column).take(1):
-            raise InputError(
-                f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. Give "
-                f"arrays, or one row for each member, with {option_text('id_col')}."
-            )
+    if not isinstance(kind, T.StringType):
+        return
+    examples = df.where(column.rlike(r"^[\[{].*,.*[\]}]$")).select(column.alias("text")).take(1)
+    if examples:
+        text = examples[0].text
+        raise InputError(
+            f"Column {name!r} holds {text[:60]!r} as text, which would count as one id. Give "
+            f"arrays, or one row for each member, with {option_text('id_col')}."
+        )
 
 
 def _gathered(
     df: DataFrame, ids: Sequence[str], set_cols: Sequence[str], options: LabelOptions
 ) -> DataFrame:
-    """An id counts within its group, if the table has the group's columns."""
+    """Return a row for each id, with the values of each of `set_cols` collected into an array.
+
+    An id counts within its group, if the table has the group's columns.
+    """
     weight_col = options.weight_col
     columns = []
     for name in {name.lower(): name for name in set_cols}.values():

@@ -39,19 +39,23 @@ def subset_coefficients(most: int) -> list[list[float]]:
 def pair_sums(
     clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
 ) -> Array:
-    """Return each combination's numerator and denominator of precision, and then of recall."""
+    """Return four sums for each combination of a set of clusters and a set of classes.
+
+    They are the numerator and the denominator of its precision, and then those of its recall.
+    """
     from scipy import sparse
 
-    sides = [_incidence(sets) for sets in (clusters, classes)]
+    of_clusters = _incidence(clusters)
+    of_classes = _incidence(classes)
     # One sparse product counts both: c in the low 32 bits and l in the high ones.
-    left = sparse.hstack([sides[0], sides[1] * 2**32], format="csr")
-    right = sparse.hstack(sides).T.tocsr()
+    left = sparse.hstack([of_clusters, of_classes * 2**32], format="csr")
+    right = sparse.hstack([of_clusters, of_classes]).T.tocsr()
     sums = np.empty((len(weights), 4))
     for part in slices(len(weights), 2**21 // len(weights)):
         pairs = left[part] @ right
         shared = pairs.data & (2**32 - 1), pairs.data >> 32
         both = np.minimum(*shared)
-        terms = (term for own in shared for term in (both / np.maximum(own, 1), np.sign(own)))
+        terms = (term for count in shared for term in (both / np.maximum(count, 1), np.sign(count)))
         for index, term in enumerate(terms):
             pairs.data = term.astype(float, copy=False)
             sums[part, index] = pairs @ weights
@@ -59,10 +63,11 @@ def pair_sums(
 
 
 def _incidence(sets: Sequence[Sequence[str]]) -> Points:
+    """Return a sparse matrix with a row for each set, and a 1 in the column of each member."""
     from scipy import sparse
 
     numbers: dict[str, int] = {}
-    columns = [numbers.setdefault(member, len(numbers)) for each in sets for member in each]
+    columns = [numbers.setdefault(member, len(numbers)) for members in sets for member in members]
     offsets = np.cumsum([0, *map(len, sets)])
     shape = (len(sets), len(numbers) + 1)
     return sparse.csr_matrix((np.ones(len(columns), np.int64), columns, offsets), shape)

@@ -49,6 +49,8 @@ TOTALS = ("precision_earned", "precision_weight", "recall_earned", "recall_weigh
 
 
 class ScoredSets(NamedTuple):
+    """The checked items of an overlapping clustering, and the lazy totals of their scores."""
+
     counts: RowCounts
     # A row for each item: its `clusters`, `classes` and `weight`, and any `group_id` as a key.
     items: DataFrame
@@ -63,6 +65,7 @@ def score_sets(df: DataFrame, options: LabelOptions, clusters: Sets) -> Scores:
 
 
 def scored_sets(df: DataFrame, options: LabelOptions, clusters: Sets) -> ScoredSets:
+    """Check the rows and total their scores, pair by pair if few sets differ or by subsets."""
     classes = class_sets(df, options)
     items = df.select(
         *(compact_key(group_field(df, options)).alias(name) for name in options.group_keys),
@@ -97,15 +100,18 @@ def scores_of_totals(totals: Sequence[float], counts: RowCounts, options: LabelO
 
 def f_scores(options: LabelOptions) -> dict[str, float]:
     """Return the name of each F score that the options ask for, with its beta."""
-    return {"bcubed_f1": 1.0} | ({} if options.beta == 1 else {"bcubed_fbeta": float(options.beta)})
+    betas = {"bcubed_f1": 1.0}
+    if options.beta != 1:
+        betas["bcubed_fbeta"] = float(options.beta)
+    return betas
 
 
 def _refuse_on_sight(items: DataFrame, options: LabelOptions) -> None:
     """Raise an InputError before the full scan if the first rows already pass the size limits."""
     size = F.size("clusters") + F.size("classes")
     combination = F.xxhash64(*options.group_keys, "clusters", "classes")
-    first = items.where(_kept(options)).select(combination, size)
-    sizes = {row[0]: row[1] for row in first.limit(2 * MAX_PAIRED_COMBINATIONS).collect()}
+    first = items.where(_kept(options)).select(combination.alias("key"), size.alias("members"))
+    sizes = {row.key: row.members for row in first.limit(2 * MAX_PAIRED_COMBINATIONS).collect()}
     few = len(sizes) <= MAX_PAIRED_COMBINATIONS and sum(sizes.values()) <= MAX_PAIRED_MEMBERS
     if not few and max(sizes.values()) > MAX_MEMBERS:
         raise _too_large(options, max(sizes.values()))
@@ -123,6 +129,7 @@ def _too_large(options: LabelOptions, widest: int) -> InputError:
 
 
 def _kept(options: LabelOptions) -> Column:
+    """Return a test for the items that are scored: they have weight, and no policy drops them."""
     kept = F.col("weight") > 0
     for policy, side in ((options.unclustered, "clusters"), (options.unlabelled, "classes")):
         if policy == "drop":
@@ -131,24 +138,31 @@ def _kept(options: LabelOptions) -> Column:
 
 
 def _sampled_labels(items: DataFrame, options: LabelOptions) -> list[str]:
+    """Return a sample of the distinct labels, for the check of their spelling."""
     keys = items.selectExpr(*options.group_keys, "explode(classes) AS key")
     labels = keys.selectExpr(*options.group_keys, "substring(key, 2) AS label")
     sample = with_sampled_spelling(labels.distinct(), "label")
-    return sample.selectExpr("collect_list(spelling)").collect()[0][0]
+    return sample.selectExpr("collect_list(spelling) AS labels").collect()[0].labels
 
 
 def _count_combinations(
     items: DataFrame, options: LabelOptions, labels: Sequence[str]
 ) -> tuple[RowCounts, int, int, int, float]:
+    """Check the rows in one scan, and measure how much work scoring them will be.
+
+    The result is the counts of rows, the number of distinct combinations of sets, their members in
+    all, the members of the largest, and their subsets in all.
+    """
     weight = F.col("weight")
     keys = [*options.group_keys, "clusters", "classes"]
     kinds = items.groupBy(*keys, F.signum(weight).alias("weight")).agg(
         F.count("*").alias("rows"), F.bit_or("signs").alias("signs")
     )
-    empty = [F.size(side) == 0 for side in ("clusters", "classes")]
-    flags = [F.lit(True), *empty, weight.isNull(), weight == 0]
+    no_cluster = F.size("clusters") == 0
+    no_class = F.size("classes") == 0
+    flags = [F.lit(True), no_cluster, no_class, weight.isNull(), weight == 0]
     flags.append(F.isnull("group_id") if options.is_grouped else F.lit(False))
-    pooled = (empty[0] & F.lit(options.unclustered == "one_cluster")).cast("int")
+    pooled = (no_cluster & F.lit(options.unclustered == "one_cluster")).cast("int")
     size = F.when(_kept(options), F.size("clusters") + F.size("classes") + pooled)
     *tally, ungrouped, combinations, members, widest, subsets, signs = kinds.agg(
         *(F.coalesce(F.sum(F.when(flag, F.col("rows"))), F.lit(0)) for flag in flags),
@@ -169,7 +183,8 @@ def _count_combinations(
 def _combinations(items: DataFrame, options: LabelOptions) -> DataFrame:
     """Return a row for the scored items that have the same clusters and the same classes.
 
-    `alone` sums weight times own weight, which is what the items gain from themselves.
+    `weight` is their total weight. `alone` is what they gain from being paired with themselves: the
+    sum of each row's weight times its `piece_of`.
     """
     weight = F.col("weight")
     clusters = F.col("clusters")
@@ -194,10 +209,12 @@ def _combinations(items: DataFrame, options: LabelOptions) -> DataFrame:
 def _by_pairs(combinations: DataFrame, options: LabelOptions) -> DataFrame:
     """Return the `TOTALS` by comparing every two combinations on the driver."""
     rows = combinations.collect()
-    sets = [[row[side] for row in rows] for side in ("clusters", "classes")]
+    clusters = [row.clusters for row in rows]
+    classes = [row.classes for row in rows]
     weight, alone = np.array([(row.weight, row.alone) for row in rows], float).T
-    sums = pair_sums(sets[0], sets[1], weight).T.reshape(2, 2, -1)
-    sizes = np.array([list(map(len, side)) for side in sets])
+    # The first axis of the arrays below is the side: 0 for the clusters, and 1 for the classes.
+    sums = pair_sums(clusters, classes, weight).T.reshape(2, 2, -1)
+    sizes = np.array([list(map(len, sets)) for sets in (clusters, classes)])
     lone = (sizes == 0) & np.array([[policy == "singletons"] for policy in _policies(options)])
     counted = (sizes > 0) | lone
     terms = []
@@ -216,24 +233,27 @@ def _by_pairs(combinations: DataFrame, options: LabelOptions) -> DataFrame:
 
 
 def _by_subsets(combinations: DataFrame, options: LabelOptions, widest: int) -> DataFrame:
-    """Return the `TOTALS`. A singleton shares its cluster or class with itself alone."""
+    """Return the `TOTALS` by counting subsets in Spark. A singleton is paired only with itself."""
     weight = F.col("weight")
+    # Each list below has an entry for the clusters, and then one for the classes.
     sizes = [F.col("n_clusters"), F.col("n_classes")]
     lone = [
-        (n == 0) & F.lit(p == "singletons") for n, p in zip(sizes, _policies(options), strict=True)
+        (size == 0) & F.lit(policy == "singletons")
+        for size, policy in zip(sizes, _policies(options), strict=True)
     ]
-    counted = [(n > 0) | alone for n, alone in zip(sizes, lone, strict=True)]
+    counted = [(size > 0) | alone for size, alone in zip(sizes, lone, strict=True)]
     terms = []
     for side, other in ((0, 1), (1, 0)):
         shared, peers = map(F.col, SUMS[2 * side : 2 * side + 2])
         itself = F.when(lone[other], F.col("alone")).otherwise(0)
         earned = F.when(sizes[side] > 0, (weight * shared + itself / sizes[side]) / peers)
         earned = earned.otherwise(weight * counted[other].cast("double"))
-        terms += [F.when(counted[side], each).otherwise(0.0) for each in (earned, weight)]
+        terms += [F.when(counted[side], value).otherwise(0.0) for value in (earned, weight)]
     totals = (F.sum(term).alias(name) for term, name in zip(terms, TOTALS, strict=True))
     keys = options.group_keys
     return subset_sums(combinations, widest, keys).groupBy(*keys).agg(*totals)
 
 
 def _policies(options: LabelOptions) -> tuple[str, str]:
+    """Return the policies for an item without a cluster and for one without a label."""
     return options.unclustered_with_labels, options.unlabelled

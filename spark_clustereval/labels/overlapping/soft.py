@@ -33,13 +33,18 @@ from spark_clustereval.worker.rows.blocks import ALONE, NAMED
 
 
 def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -> Scores:
-    """Score the memberships that `options.cluster_col` holds, as weights or as sets."""
+    """Return BCubed for the degrees of membership in `options.cluster_col`.
+
+    Without a `threshold`, an item is shared among its clusters by degree. With one, it belongs in
+    full to each cluster whose degree reaches the threshold.
+    """
     membership_col = options.cluster_col
     entries, _, _ = _entries(df, membership_col)
     bad = F.exists(
-        entries, lambda e: ~F.coalesce((e.value >= 0) & (e.value < math.inf), F.lit(False))
+        entries,
+        lambda entry: ~F.coalesce((entry.value >= 0) & (entry.value < math.inf), F.lit(False)),
     )
-    faulty = df.agg(count_if(bad)).collect()[0][0]
+    faulty = df.agg(count_if(bad).alias("faulty")).collect()[0].faulty
     if faulty:
         raise InputError(
             f"Column {membership_col!r} ({option_text('membership_col')}) has a negative, missing "
@@ -48,11 +53,15 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
     counted = memberships(df, options, threshold)
     if threshold is None:
         return _weighted(df, options, counted)
-    keys = F.transform(counted.entries, lambda e: text_of(e.key, counted.key_type))
+    keys = F.transform(counted.entries, lambda entry: text_of(entry.key, counted.key_type))
     return score_sets(df, options, Sets(as_set(keys), counted.signs, counted.key_type))
 
 
 class Memberships(NamedTuple):
+    """Each item's clusters with their degrees, the type of the clusters' ids, and their `Sign`
+    bits.
+    """
+
     # The (key, value) entries that count.
     entries: Column
     key_type: T.DataType
@@ -60,19 +69,22 @@ class Memberships(NamedTuple):
 
 
 def memberships(df: DataFrame, options: LabelOptions, threshold: float | None) -> Memberships:
+    """Return the memberships that count: in a real cluster, and above 0 or at least `threshold`."""
     entries, key_type, value_type = _entries(df, options.cluster_col)
 
     def key(entry: Column) -> Field:
         return Field(options.cluster_col, entry.key, key_type)
 
     if threshold is None:
-        entries = F.filter(entries, lambda e: e.value > 0)
+        entries = F.filter(entries, lambda member: member.value > 0)
     else:
         # A float 0.7 is below the double 0.7.
         kind = "float" if isinstance(value_type, T.FloatType) else "double"
-        entries = F.filter(entries, lambda e: e.value >= F.lit(float(threshold)).cast(kind))
-    signs = signs_of_set(entries, lambda e: cluster_signs(key(e), options))
-    entries = F.filter(entries, lambda e: as_clusters(key(e), options).column.isNotNull())
+        entries = F.filter(
+            entries, lambda member: member.value >= F.lit(float(threshold)).cast(kind)
+        )
+    signs = signs_of_set(entries, lambda member: cluster_signs(key(member), options))
+    entries = F.filter(entries, lambda member: as_clusters(key(member), options).column.isNotNull())
     return Memberships(entries, key_type, signs)
 
 
@@ -90,11 +102,9 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
         )
 
     def entry(value: Column, position: Column) -> Column:
-        key = (
-            position
-            if vector.indices is None
-            else F.coalesce(F.get(vector.indices, position), position)
-        )
+        key = position
+        if vector.indices is not None:
+            key = F.coalesce(F.get(vector.indices, position), position)
         return F.struct(key.alias("key"), value.alias("value"))
 
     values = kind.elementType if isinstance(kind, T.ArrayType) else T.DoubleType()
@@ -102,6 +112,7 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
 
 
 def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Scores:
+    """Return BCubed with each item cut into weighted parts, one for each of its clusters."""
     raw_label = atomic_or_struct(df, str(options.label_col), "label_col")
     items = df.select(
         counted.entries.alias("entries"),
@@ -130,9 +141,11 @@ def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Sco
             )
         # The parts of an item must stay one class, so each such item gets a label of its own.
         named = F.concat(F.lit(NAMED), text_of(F.col("label"), items.schema["label"].dataType))
-        own = F.concat(F.lit(ALONE), F.monotonically_increasing_id().cast("string"))
-        items = items.withColumn("label", F.coalesce(named, own))
-    total = F.aggregate("entries", F.lit(0.0), lambda sum_, e: sum_ + e.value.cast("double"))
+        unique = F.concat(F.lit(ALONE), F.monotonically_increasing_id().cast("string"))
+        items = items.withColumn("label", F.coalesce(named, unique))
+    total = F.aggregate(
+        "entries", F.lit(0.0), lambda so_far, entry: so_far + entry.value.cast("double")
+    )
     share = F.coalesce(F.col("entry.value").cast("double") / F.col("total"), F.lit(1.0))
     parts = (
         items.withColumn("total", total)
@@ -146,13 +159,14 @@ def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Sco
         key = F.concat(F.lit(NAMED), text_of(F.col("cluster"), counted.key_type))
         parts = parts.withColumn("cluster", F.coalesce(key, F.lit(ALONE)))
         internal = internal.replace(noise_label=ALONE, unclustered=None)
-    found = scores_of_table(parts, internal, default_metrics(internal, False).intersection(BCUBED))
+    of_parts = scores_of_table(
+        parts, internal, default_metrics(internal, False).intersection(BCUBED)
+    )
+    cautions = tuple(row_cautions(counts, options))
     scores = {
-        name: found[name]._replace(
-            method="exact, soft", cautions=tuple(row_cautions(counts, options))
-        )
+        name: of_parts[name]._replace(method="exact, soft", cautions=cautions)
         for name in BCUBED
-        if name in found
+        if name in of_parts
     }
-    groups = {name: found[name] for name in ("n_clusters", "n_classes")}
+    groups = {name: of_parts[name] for name in ("n_clusters", "n_classes")}
     return Scores(scores | groups | count_scores(counts, options))

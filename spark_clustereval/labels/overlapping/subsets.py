@@ -1,4 +1,7 @@
-"""Overlapping BCubed as counting: combinations of sets meet only through their subsets."""
+"""Overlapping BCubed without comparing pairs: items are counted by the subsets of their ids.
+
+A combination is a set of clusters together with a set of classes, which one or more items have.
+"""
 
 from __future__ import annotations
 
@@ -15,20 +18,23 @@ SUMS = ("precision", "in_cluster", "recall", "in_class")
 
 
 def subset_sums(combinations: DataFrame, widest: int, keys: Sequence[str]) -> DataFrame:
-    """Return each combination's `keys`, `weight`, `alone`, `n_clusters`, `n_classes` and `SUMS`.
+    """Return the four `SUMS` of each combination, as `pair_sums` would, by counting subsets.
 
-    Those are the sums that `pair_sums` gives, found here by counting subsets.
+    The rows also have `keys`, `weight`, `alone`, `n_clusters` and `n_classes`. `widest` is the most
+    clusters and classes that any combination has together.
     """
     listed = combinations.select(
         *keys, "weight", "alone", _subsets("clusters").alias("xs"), _subsets("classes").alias("ys")
     )
-    whole = F.element_at("xs", -1), F.element_at("ys", -1)
+    all_clusters = F.element_at("xs", -1)
+    all_classes = F.element_at("ys", -1)
+    # x is a subset of the clusters, of size s, and y is a subset of the classes, of size t.
     x = F.col("x")
     y = F.col("y")
-    sizes = whole[0]["size"].alias("n_clusters"), whole[1]["size"].alias("n_classes")
+    sizes = [all_clusters["size"].alias("n_clusters"), all_classes["size"].alias("n_classes")]
     carried = (*keys, "whole_high", "whole_low", "weight", "alone", "n_clusters", "n_classes")
     pairs = (
-        listed.select("*", *_key("whole", *whole), *sizes)
+        listed.select("*", *_key("whole", all_clusters, all_classes), *sizes)
         .withColumn("x", F.explode("xs"))
         .withColumn("y", F.explode("ys"))
         .select(
@@ -44,15 +50,17 @@ def subset_sums(combinations: DataFrame, widest: int, keys: Sequence[str]) -> Da
     items = F.col("items")
     table = F.array(*(F.lit(value) for row in subset_coefficients(widest) for value in row))
 
-    def sums(own: Column, other: Column) -> list[Column]:
-        sign = F.when((other == 0) & (own > 0), 2 * (own % 2) - 1).otherwise(0)
-        return [F.sum(table[own * (widest + 1) + other] * items), F.sum(sign * items)]
+    def sums(size: Column, other_size: Column) -> list[Column]:
+        sign = F.when((other_size == 0) & (size > 0), 2 * (size % 2) - 1).otherwise(0)
+        return [F.sum(table[size * (widest + 1) + other_size] * items), F.sum(sign * items)]
 
     having = F.sum("weight").over(Window.partitionBy("subset_high", "subset_low"))
     return (
         pairs.withColumn("items", having)
         .groupBy(*carried)
-        .agg(*(each.alias(name) for each, name in zip(sums(s, t) + sums(t, s), SUMS, strict=True)))
+        .agg(
+            *(total.alias(name) for total, name in zip(sums(s, t) + sums(t, s), SUMS, strict=True))
+        )
     )
 
 
@@ -69,12 +77,12 @@ def _subsets(side: str) -> Column:
         high, low = (F.xxhash64(F.lit(side + half), member) for half in ("high", "low"))
         return subset(high, low, F.lit(1))
 
-    def doubled(found: Column, member: Column) -> Column:
-        def with_member(each: Column) -> Column:
-            high, low = (each[half].bitwiseXOR(member[half]) for half in ("high", "low"))
-            return subset(high, low, each["size"] + 1)
+    def doubled(subsets: Column, member: Column) -> Column:
+        def with_member(smaller: Column) -> Column:
+            high, low = (smaller[half].bitwiseXOR(member[half]) for half in ("high", "low"))
+            return subset(high, low, smaller["size"] + 1)
 
-        return F.concat(found, F.transform(found, with_member))
+        return F.concat(subsets, F.transform(subsets, with_member))
 
     zero = F.lit(0).cast("long")
     empty = F.array(subset(zero, zero, F.lit(0))).cast("array<struct<high:long,low:long,size:int>>")
@@ -82,4 +90,5 @@ def _subsets(side: str) -> Column:
 
 
 def _key(name: str, x: Column, y: Column) -> list[Column]:
+    """Return both halves of a 128-bit hash of a subset x of clusters and y of classes."""
     return [x[half].bitwiseXOR(y[half]).alias(f"{name}_{half}") for half in ("high", "low")]

@@ -19,6 +19,8 @@ LISTED_CLUSTERS = 60
 
 
 class MembershipSummary(NamedTuple):
+    """The collected rows from which a report describes soft or overlapping clusters."""
+
     # Whether an item counts in a cluster by a share, and not in full.
     by_degree: bool
     # The weight of the items by their number of `clusters` and of `classes`, and by the `tenth` in
@@ -31,21 +33,25 @@ class MembershipSummary(NamedTuple):
 def summarise_memberships(
     df: DataFrame, options: LabelOptions, form: KindOptions
 ) -> MembershipSummary:
-    """Take two scans of rows that have been scored, and so checked."""
+    """Return how items spread over clusters, and the largest clusters, from two scans.
+
+    The rows must have been scored already, because they are not checked here.
+    """
     by_degree = form.membership_col is not None and form.threshold is None
+    degrees = None
     if form.membership_col is None:
         ids = cluster_sets(df, options).members
         keys = F.transform(ids, lambda key: key.substr(F.lit(2), F.length(key)))
-        degrees = None
     else:
         entries, kind, _ = memberships(df, options, form.threshold)
         keys = F.transform(entries, lambda entry: text_of(entry.key, kind))
-        degrees = (
-            F.transform(entries, lambda entry: entry.value.cast("double")) if by_degree else None
-        )
+        if by_degree:
+            degrees = F.transform(entries, lambda entry: entry.value.cast("double"))
+    if degrees is None:
+        degrees = F.array_repeat(F.lit(1.0), F.size(keys))
     items = df.select(
         F.coalesce(keys, F.array()).alias("keys"),
-        (F.array_repeat(F.lit(1.0), F.size(keys)) if degrees is None else degrees).alias("degrees"),
+        degrees.alias("degrees"),
         class_sets(df, options).members.alias("labels"),
         weight_column(df, options.weight_col).alias("weight"),
     ).where("weight > 0")
