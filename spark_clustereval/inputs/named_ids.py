@@ -64,7 +64,7 @@ def _as_number(value: object) -> Decimal | None:
 
 
 def _tests_for_numbers(part: Field, numbers: Iterable[Decimal]) -> list[Column]:
-    """Return tests that compare a numeric column with these numbers, exactly where it can be done."""
+    """Return tests that compare a numeric column with these numbers, exactly where possible."""
     longs = []
     doubles = []
     for number in numbers:
