@@ -7,7 +7,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.features.table import ID_SIGN_BITS
+from spark_clustereval.features.feature_columns import ID_SIGN_BITS
 from spark_clustereval.inputs import missing_ids
 from spark_clustereval.inputs.categories import coded_features
 from spark_clustereval.options import SilhouetteOptions
