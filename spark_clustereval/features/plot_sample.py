@@ -16,6 +16,8 @@ from spark_clustereval.worker.rows.blocks import Block
 
 
 class PlotSample(NamedTuple):
+    """Holds the rows that a plot shows. `stratified` says that each cluster was drawn from."""
+
     block: Block
     # The weight that each row stands for, and its position in the priority sample.
     weights: Array
@@ -34,14 +36,15 @@ class PlotSample(NamedTuple):
 
 @computed_once
 def plot_sample(state: FeatureState, size: int) -> PlotSample:
+    """Return about `size` rows of the first pass's sample, with the weights they stand for."""
     summary, (counts,), _ = state.first_pass
     draws = state.draws
     draw = draws.for_a_plot(size)
     weights = draws.stands_for(draw)
     if draws.shows_every_cluster:
         # Each cluster's rows then add up to its true size.
-        own = draws.own[0, draw.rows]
-        weights *= draws.moments[0].weights[own] / np.bincount(own, weights)[own]
+        codes = draws.codes[0, draw.rows]
+        weights *= draws.moments[0].weights[codes] / np.bincount(codes, weights)[codes]
     block = draws.sample.block.take(draw.rows).trimmed()
     left_out = counts.rows - counts.zero_weight - summary.rows
     return PlotSample(block, weights, draw.rows, summary.rows, left_out, draws.shows_every_cluster)
@@ -49,7 +52,7 @@ def plot_sample(state: FeatureState, size: int) -> PlotSample:
 
 @computed_once
 def plotted_silhouettes(state: FeatureState, size: int) -> Array:
-    """Return the silhouette of each row of `plot_sample`, by the route of the profiles."""
+    """Return the silhouette of each row of `plot_sample`, computed as for the profiles."""
     sample = plot_sample(state, size)
     plan = state.plan
     if plan.clusters is Route.CENTROIDS:

@@ -37,7 +37,7 @@ _CHEAP_EXACT = 0.6
 _CHEAP_CONTROL = 0.2
 _MIN_FIRST_ROUND = 256
 _MIN_CONTROL_ROWS = 4096
-# The share of the tolerance that the control variate's own mean may take. It leaves 0.6.
+# The share of the tolerance that the error of the control variate's mean may take. It leaves 0.6.
 _CONTROL_SHARE = 0.8
 # Without centroids there is no control variate, to find the rare rows that a small sample misses.
 # Prefix sums cost little more for more rows, while every further set meets all others.
@@ -47,17 +47,17 @@ _FIRST_ROUND_ALONE = {"gower": 20_000, "hamming": 20_000, "jaccard": 4000}
 def first_request(
     summary: FeatureSummary, draws: Draws, options: SilhouetteOptions, exact: bool, float32: bool
 ) -> Request:
-    """Return what the first round needs of a pass."""
+    """Return what the second pass must gather for the first round of the growing sample."""
     size = _first_size(summary, options, exact)
-    rows = _rows_of(draws, [size] * len(draws.own))
+    rows = _rows_of(draws, [size] * len(draws.codes))
     if summary.moments is None:
         return Request(rows=rows)
     if not options.has_centroids:
         return Request(Wanted(every_row=True), rows)
     if summary.priority_sample.complete:
         return Request(Wanted(spreads=True, every_row=True), rows)
-    some = draws.sample.block.take(rows[:1024])
-    controls = centroid_based(Centroids(summary.moments, float32), some, options.distance)
+    pilot_rows = draws.sample.block.take(rows[:1024])
+    controls = centroid_based(Centroids(summary.moments, float32), pilot_rows, options.distance)
     spread = controls.std(axis=1).max(initial=0)
     needed = min(2.1 * spread / (_CONTROL_SHARE * options.tolerance), 1e9) ** 2
     drawn = max(needed, _CHEAP_CONTROL / Shape.of(summary).against_centroids, _MIN_CONTROL_ROWS)
@@ -74,8 +74,11 @@ def mean_silhouettes(
     scorer: Scorer,
     first: tuple[Wanted, DistanceSums | None],
 ) -> list[Round]:
-    """Return each clustering's means. `first` has the first round's request and its sums."""
-    sizes = [_first_size(summary, options, exact)] * len(draws.own)
+    """Return each clustering's mean silhouettes, from a sample that grows to meet the tolerance.
+
+    `first` holds what the first round asked of its pass, and the sums that the pass found.
+    """
+    sizes = [_first_size(summary, options, exact)] * len(draws.codes)
     growth = Growth(options.tolerance, _most_rows(summary, options, exact), summary.rows)
     wanted, sums = first
     if sums is None:
@@ -92,7 +95,7 @@ def mean_silhouettes(
     def score(sizes: list[int]) -> list[Round]:
         scorer.scores_of(_rows_of(draws, sizes))
         rounds = estimated(sizes)
-        means = [each.mean for each in rounds]
+        means = [estimate.mean for estimate in rounds]
         if not any(mean.half_width > options.tolerance and mean.fixed > allowed for mean in means):
             return rounds
         # The control variate's error counts up to one and a half times.
@@ -103,6 +106,7 @@ def mean_silhouettes(
 
 
 def _most_rows(summary: FeatureSummary, options: SilhouetteOptions, exact: bool) -> int:
+    """Return the number of rows at which the sample stops growing."""
     if exact:
         return summary.rows
     if summary.moments is None:
@@ -111,6 +115,7 @@ def _most_rows(summary: FeatureSummary, options: SilhouetteOptions, exact: bool)
 
 
 def _first_size(summary: FeatureSummary, options: SilhouetteOptions, exact: bool) -> int:
+    """Return how many rows the first round measures against all rows."""
     shape = Shape.of(summary)
     if exact:
         size = summary.rows
@@ -128,11 +133,13 @@ def _first_size(summary: FeatureSummary, options: SilhouetteOptions, exact: bool
 
 
 def _rows_of(draws: Draws, sizes: list[int]) -> Array:
+    """Return the positions of the sampled rows that any clustering draws, given each one's size."""
     drawn = [draws.for_the_mean(index, size).rows for index, size in enumerate(sizes)]
     return np.unique(np.concatenate(drawn))
 
 
 def _plain_round(draws: Draws, scorer: Scorer, size: int) -> Round:
+    """Return the means of `size` measured rows, without a control variate."""
     draw = draws.for_the_mean(0, size)
     scores = scorer.scores_of(draw.rows)
     stands_for = draws.stands_for(draw)
@@ -150,33 +157,40 @@ def _controlled_round(
     size: int,
     control: Round,
 ) -> Round:
+    """Return the means of `size` measured rows, corrected by the control variate.
+
+    `index` is the position of the clustering, and `control` holds its centroid-based means.
+    """
     draw = draws.for_the_mean(index, size)
     moments = draws.moments[index]
     block = draws.sample.block.take(draw.rows)
     sample = Sample(
         scorer.scores_of(draw.rows, index).silhouette,
         centroid_based(scorer.centroids, block, distance)[index],
-        draws.own[index, draw.rows],
+        draws.codes[index, draw.rows],
         draws.stands_for(draw),
         draw.chances,
     )
     spreads = None if block.coded else sums.spreads[:, scorer.centroids.ranges[index]]
     means = []
-    known_means = control.mean.estimate, control.macro
-    for shares, known in zip(importances(moments), known_means, strict=True):
+    control_means = (control.mean.estimate, control.macro)
+    for shares, control_mean in zip(importances(moments), control_means, strict=True):
         unseen = _unseen_variance(sample, shares, moments, spreads)
-        part, strata = in_strata(sample, shares, moments.weights, draws.stratifies(index, size))
-        estimate = estimate_mean(part, strata, known, unseen)
-        means.append(Interval.of(estimate, control_slope(part, strata) * known.half_width))
-    return Round(means[0], means[1].estimate, len(draw.rows))
+        by_cluster = draws.stratifies(index, size)
+        stratified, strata = in_strata(sample, shares, moments.weights, by_cluster)
+        estimate = estimate_mean(stratified, strata, control_mean, unseen)
+        control_error = control_slope(stratified, strata) * control_mean.half_width
+        means.append(Interval.of(estimate, control_error))
+    mean, macro = means
+    return Round(mean, macro.estimate, len(draw.rows))
 
 
 def outlier_gaps(moments: Moments, spreads: Array) -> Array:
     """Return by what share each cluster's mean distance to its centroid is below its deviation.
 
-    An outlier swells its cluster's variance far more than its mean distance to the centroid.
-    The control variate of that cluster's rows is then wrong, by about the gap between the two,
-    and the outlier's own is wrong in another way.
+    An outlier swells its cluster's variance far more than the mean distance to the centroid. The
+    control variate of the cluster's other rows is then wrong by about this gap, and the outlier's
+    control variate is wrong in another way.
     """
     deviations = np.sqrt(moments.variances)
     return 1 - np.divide(spreads, deviations, out=np.ones(len(spreads)), where=deviations > 0)

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.features import cross_join
+from spark_clustereval.features.draws import sizes_of
 from spark_clustereval.features.plan import Route
 from spark_clustereval.features.precision import float32_suffices
 from spark_clustereval.features.silhouette import by_references
@@ -26,7 +27,6 @@ from spark_clustereval.features.silhouette.cluster_sample import (
 from spark_clustereval.features.silhouette.mean_distances import SampledClusters
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.sharing import computed_once, local_table
-from spark_clustereval.worker.advice.references import Sizes
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.geometry.nearest_clusters import nearest_clusters
 from spark_clustereval.worker.geometry.silhouette import Neighbours
@@ -43,6 +43,8 @@ _FEW_REFERENCES = 8
 
 
 class ClusterSilhouette(NamedTuple):
+    """Holds one cluster's silhouette. All but the key is None if there is no other cluster."""
+
     key: str
     nearest: str | None
     silhouette: float | None
@@ -68,6 +70,7 @@ def cluster_silhouettes(state: FeatureState) -> DataFrame:
 
 
 def on_the_driver(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    """Yield each cluster's silhouette, by any route but the cross join."""
     if state.plan.clusters is Route.ALL_ROWS and state.summary.moments is None:
         return _against_all_rows(state)
     if state.summary.clusters == 1:
@@ -82,7 +85,9 @@ def on_the_driver(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
-    (moments,), sums = state.draws.moments, state.sums_for_profiles
+    """Yield each cluster's exact silhouette, for a distance that has a closed form."""
+    (moments,) = state.draws.moments
+    sums = state.sums_for_profiles
     values, negative_shares = (sums.every_row / moments.weights).tolist()
     for index, nearest in enumerate(sums.neighbours.most_frequent()):
         yield ClusterSilhouette(
@@ -91,6 +96,7 @@ def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
+    """Yield each cluster's silhouette, from sampled rows set against a few rows of each cluster."""
     summary = state.summary
     references = state.plan.references
     sample = _from_first_pass(state)
@@ -108,7 +114,7 @@ def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
     keys = sample.sizes.keys
     shares = scored.weights / np.bincount(scored.strata, scored.weights)[scored.strata]
     noise, bias = scores.allowance(shares, scored.strata, len(keys))
-    # The scored rows are their own cluster's references, so the two errors are not independent.
+    # The scored rows are also their cluster's references, so the two errors are not independent.
     half_widths = estimates.half_widths + noise + bias
     for index, nearest in enumerate(state.sums_for_profiles.neighbours.most_frequent()):
         yield ClusterSilhouette(
@@ -121,7 +127,9 @@ def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _against_all_rows(state: FeatureState) -> Iterator[ClusterSilhouette]:
-    if sample := _from_first_pass(state):
+    """Yield each cluster's silhouette, from sampled rows measured against all rows."""
+    sample = _from_first_pass(state)
+    if sample is not None:
         yield from _of_measured(state, sample, state.scores_for_profiles(sample.draw.rows))
         return
     for sample in drawn_by_scans(state.table, state.summary, MAX_BYTES_A_SCAN):
@@ -131,16 +139,18 @@ def _against_all_rows(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _from_first_pass(state: FeatureState) -> ClusterSample | None:
+    """Return rows of each cluster from the first pass's sample, or None if it has too few."""
     exact = state.plan.exact and state.plan.clusters is Route.ALL_ROWS
     draw = described_by_first_pass(state.summary, state.draws, state.options, exact)
     if draw is None:
         return None
-    return ClusterSample(state.draws.sample.block, draw, Sizes(*state.draws.moments[0][:3]))
+    return ClusterSample(state.draws.sample.block, draw, sizes_of(state.draws.moments[0]))
 
 
 def _of_measured(
     state: FeatureState, sample: ClusterSample, scores: Neighbours
 ) -> Iterator[ClusterSilhouette]:
+    """Yield the silhouette of each cluster of `sample`, given the scores of its drawn rows."""
     keys = sample.sizes.keys
     if np.isinf(scores.separation).all():
         yield ClusterSilhouette(keys[0], None, None, None, None)
@@ -162,16 +172,23 @@ def _of_measured(
 
 
 def _with_controls(state: FeatureState, sample: ClusterSample, values: Array) -> Sample:
+    """Return the drawn rows' silhouettes, `values`, with their control variates and weights.
+
+    The control variate is the centroid-based silhouette, or 0 if no centroids were kept.
+    """
     block = sample.block.take(sample.draw.rows)
     controls = np.zeros(block.rows)
     if state.summary.moments is not None:
         (controls,) = centroid_based(state.scorer.centroids, block, state.options.distance)
-    (own,) = block.recoded([sample.sizes.keys])
-    return Sample(values, controls, own, block.weights / sample.draw.chances, sample.draw.chances)
+    (codes,) = block.recoded([sample.sizes.keys])
+    return Sample(values, controls, codes, block.weights / sample.draw.chances, sample.draw.chances)
 
 
 def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _Estimates:
-    """Correct the clusters' centroid-based means over all rows by what their samples show."""
+    """Return each cluster's centroid-based means over all rows, corrected by its sampled rows.
+
+    A cluster whose rows were all sampled gets its exact values.
+    """
     count = len(sample.sizes.keys)
     totals = np.bincount(scored.strata, scored.weights, count)
 
@@ -180,11 +197,13 @@ def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _E
 
     # The share of its cluster that one more row would stand for.
     one_row = quotient(mean_of(scored.weights * (1 - scored.chances)), totals, 1)
-    controls = negative_controls = np.zeros(count)
+    controls = np.zeros(count)
+    negative_controls = np.zeros(count)
     # Without a control variate, rare kinds of row may have any silhouette.
     unseen = 2 * one_row
     if state.summary.moments is not None and state.options.has_centroids:
-        (moments,), sums = state.draws.moments, state.sums_for_profiles
+        (moments,) = state.draws.moments
+        sums = state.sums_for_profiles
         clusters = positions(sample.sizes.keys, moments.keys)
         controls, negative_controls = (sums.every_row / moments.weights)[:, clusters]
         spreads, remote = sums.spreads / moments.weights

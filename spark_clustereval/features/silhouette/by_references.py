@@ -1,4 +1,7 @@
-"""Silhouettes that the driver finds from the clusters' moments and a few references of each."""
+"""Silhouettes that the driver finds from the clusters' moments and a few sampled rows of each.
+
+Those rows are a cluster's *references*. `mean_distances` derives the *correction* that they give.
+"""
 
 from __future__ import annotations
 
@@ -44,17 +47,20 @@ _WIDE = 128
 
 
 class NeedsSecondPass(Exception):
-    """Its text says why."""
+    """The first pass's sample cannot meet the tolerance. The message says why."""
 
 
 class _Scored(NamedTuple):
+    """Holds the silhouettes of some rows, and what their mean needs for its interval."""
+
     values: Array
     control_variates: Array
-    # What to allow for the values' own errors, in their mean under given weights.
+    # What to allow for the errors of the values, in their mean under given weights.
     allowance: Callable[[Array], Allowance]
 
 
 def of_first_pass(summary: FeatureSummary, draws: Draws, tolerance: float) -> SampledClusters:
+    """Return the clusters with all rows of the first pass's sample as their references."""
     sample = summary.priority_sample
     if sample.holds_every_cluster:
         draw = draws.by_cluster(sample.block.rows)
@@ -66,19 +72,22 @@ def of_first_pass(summary: FeatureSummary, draws: Draws, tolerance: float) -> Sa
 def describe_clusters_well(references: SampledClusters, draws: Draws) -> bool:
     """Tell whether the corrections are so small that a few references do for a single cluster.
 
-    They are for wide rows, which are the costly ones to measure, and not for heavy tails.
+    The corrections are small for wide rows, which are the costly ones to measure, and large for
+    heavy tails.
     """
-    home = references.to_own(draws.for_the_mean(0, 2 * _FIRST_ROUND).rows)
-    corrections = home.corrections[home.shares.any(axis=1)]
-    most = _MAX_USUAL_CORRECTION * (2 if references.block.points.shape[1] >= _WIDE else 1)
+    own_pairs = references.to_own(draws.for_the_mean(0, 2 * _FIRST_ROUND).rows)
+    corrections = own_pairs.corrections[own_pairs.shares.any(axis=1)]
+    most = _MAX_USUAL_CORRECTION
+    if references.block.points.shape[1] >= _WIDE:
+        most *= 2
     return len(corrections) >= 100 and corrections.mean() <= most
 
 
 def scored_rows(references: SampledClusters, rows: Array) -> CorrectedScores:
-    """Score rows of the references' block, for a table or a plot."""
-    home = references.to_own(rows)
-    pairs = references.candidates(rows, home, most=_RIVALS)
-    return CorrectedScores(references, home, references.measure(rows, *pairs))
+    """Return the silhouettes of the rows at these positions in the references' block."""
+    own_pairs = references.to_own(rows)
+    pairs = references.candidates(rows, own_pairs, most=_RIVALS)
+    return CorrectedScores(references, own_pairs, references.measure(rows, *pairs))
 
 
 def mean_silhouette(
@@ -87,9 +96,10 @@ def mean_silhouette(
     references: SampledClusters | None,
     options: SilhouetteOptions,
 ) -> Round:
-    """Score ever more rows of the priority sample, or raise why that misses the tolerance.
+    """Return the mean silhouette from ever more rows of the first pass's sample.
 
-    A closed form needs no references.
+    It raises `NeedsSecondPass` if the sample cannot meet the tolerance. `references` is None for a
+    distance that has a closed form.
     """
     shape = Shape.of(summary)
     tolerance = options.tolerance
@@ -105,11 +115,11 @@ def mean_silhouette(
         if 2 * size * shape.against_centroids > seconds:
             raise NeedsSecondPass("the clusters are too many for the driver to score the sample")
         draw = draws.for_the_mean(0, size)
-        found = _round(draws, size, draw, score_rows(draw.rows))
+        latest = _round(draws, size, draw, score_rows(draw.rows))
         # Strata take out the differences between clusters, which this round cannot foresee.
         gains_strata = draws.stratifies(0, growth.most) and not draws.stratifies(0, size)
-        _require_hope(found, growth, size == _FIRST_ROUND, gains_strata)
-        return [found]
+        _require_hope(latest, growth, size == _FIRST_ROUND, gains_strata)
+        return [latest]
 
     (last,) = grow(score, [_FIRST_ROUND], growth)
     if last.mean.half_width > tolerance:
@@ -117,14 +127,18 @@ def mean_silhouette(
     return last
 
 
-def _require_hope(found: Round, growth: Growth, is_first: bool, gains_strata: bool) -> None:
-    mean = found.mean
+def _require_hope(latest: Round, growth: Growth, is_first: bool, gains_strata: bool) -> None:
+    """Raise `NeedsSecondPass` if a round shows that even the whole sample would not be enough.
+
+    `gains_strata` says that a larger round would be stratified by cluster, unlike this round.
+    """
+    mean = latest.mean
     if mean.half_width <= growth.tolerance:
         return
     # The first round's few rows give a rough bound on the bias.
     if mean.bias >= growth.tolerance * (2 if is_first else 1):
         raise NeedsSecondPass(f"its distances may be biased, by up to {mean.bias:.2g}")
-    narrowest = float(growth.falling_part(found, growth.most)) + mean.bias
+    narrowest = float(growth.falling_part(latest, growth.most)) + mean.bias
     if narrowest > _HOPE * growth.tolerance and not gains_strata:
         raise _too_wide(narrowest)
 
@@ -136,6 +150,7 @@ def _too_wide(half_width: float) -> NeedsSecondPass:
 def _by_closed_form(
     summary: FeatureSummary, options: SilhouetteOptions
 ) -> Callable[[Array], _Scored]:
+    """Return a function that scores sampled rows exactly, from the clusters' moments."""
     assert summary.moments is not None
     centroids = Centroids(summary.moments, float32_suffices(summary, options.tolerance))
 
@@ -148,31 +163,39 @@ def _by_closed_form(
 
 
 def _corrected(references: SampledClusters, affordable_terms: float) -> Callable[[Array], _Scored]:
+    """Return a function that scores sampled rows against the clusters' references.
+
+    The function raises `NeedsSecondPass` if it would take over `affordable_terms` distances.
+    """
+
     def score_rows(rows: Array) -> _Scored:
-        home = references.to_own(rows)
-        pairs = references.candidates(rows, home)
-        if len(pairs[1]) * references.window > min(affordable_terms, _MAX_TERMS):
+        own_pairs = references.to_own(rows)
+        pairs = references.candidates(rows, own_pairs)
+        if len(pairs.clusters) * references.window > min(affordable_terms, _MAX_TERMS):
             raise NeedsSecondPass("too many clusters are about equally near to a row")
-        scores = CorrectedScores(references, home, references.measure(rows, *pairs))
+        scores = CorrectedScores(references, own_pairs, references.measure(rows, *pairs))
         return _Scored(scores.values, references.control_variates(rows), scores.allowance)
 
     return score_rows
 
 
 def _round(draws: Draws, size: int, draw: Draw, scored: _Scored) -> Round:
+    """Return the means over rows and over clusters, with their intervals, from the scored draw."""
     (moments,) = draws.moments
-    own = draws.own[0, draw.rows]
+    codes = draws.codes[0, draw.rows]
     sample = Sample(
-        scored.values, scored.control_variates, own, draws.stands_for(draw), draw.chances
+        scored.values, scored.control_variates, codes, draws.stands_for(draw), draw.chances
     )
     means = []
     for shares in importances(moments):
-        part, strata = in_strata(sample, shares, moments.weights, draws.stratifies(0, size))
-        value, sampling = estimate_mean(part, strata, Estimate(0.0, 0.0))
-        weights = part.weights * (strata / np.bincount(part.strata, part.weights))[part.strata]
+        stratified, strata = in_strata(sample, shares, moments.weights, draws.stratifies(0, size))
+        value, sampling = estimate_mean(stratified, strata, Estimate(0.0, 0.0))
+        stratum_weights = np.bincount(stratified.strata, stratified.weights)
+        weights = stratified.weights * (strata / stratum_weights)[stratified.strata]
         # The rule of three: rows that make up 3 / n of the table, such as misplaced ones, may
         # not have been drawn. Their silhouettes may lie at the other end of the scale.
         unseen = 3 * (1 + abs(value)) * float(weights**2 @ (1 - draw.chances))
         (noise,), (bias,) = scored.allowance(weights)
         means.append(Interval(value, math.hypot(sampling, noise), unseen, bias=float(bias)))
-    return Round(means[0], means[1].estimate, len(draw.rows))
+    mean, macro = means
+    return Round(mean, macro.estimate, len(draw.rows))

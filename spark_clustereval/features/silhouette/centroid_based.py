@@ -24,7 +24,7 @@ from spark_clustereval.worker.sampling.quantiles import student_95
 
 def importances(moments: Moments) -> list[Array]:
     """Return each cluster's share of the mean over rows, and of the mean over clusters."""
-    return [each / each.sum() for each in (moments.weights, moments.copies)]
+    return [sizes / sizes.sum() for sizes in (moments.weights, moments.copies)]
 
 
 def centroid_based(centroids: Centroids, block: Block, distance: str) -> Array:
@@ -33,11 +33,12 @@ def centroid_based(centroids: Centroids, block: Block, distance: str) -> Array:
 
 
 def first_closed_form_size(options: SilhouetteOptions) -> int:
+    """Return how many rows the executors draw at first, for a distance with a closed form."""
     return min(_most_drawn(options), DEFAULT_SAMPLE_SIZE, rows_for_any_spread(options.tolerance))
 
 
 def _most_drawn(options: SilhouetteOptions) -> int:
-    """The number of rows that are drawn is random, and should stay within `max_sample_size`."""
+    """Return the most rows to aim for, so that a random count stays within `max_sample_size`."""
     most = options.max_sample_size
     return int(most - min(most / 2, 4 * math.sqrt(most)))
 
@@ -57,10 +58,11 @@ class CentroidBasedMeans:
 
     @property
     def rounds(self) -> list[Round]:
+        """Each clustering's means over rows and over clusters, from the latest pass."""
         centroids = self._scorer.centroids
         rounds = []
         for moments, span in zip(centroids.moments, centroids.ranges, strict=True):
-            scales = [each / moments.weights for each in importances(moments)]
+            scales = [shares / moments.weights for shares in importances(moments)]
             if self._drawn:
                 sums = self._sums.drawn[:, span]
                 mean, macro = (_from_drawn(sums, scale) for scale in scales)
@@ -73,15 +75,21 @@ class CentroidBasedMeans:
         return rounds
 
     def narrow_to(self, tolerance: float, options: SilhouetteOptions | None = None) -> None:
-        """Draw more rows until every mean is within the tolerance. `options` cap their number."""
+        """Draw more rows until every mean is within the tolerance.
+
+        With `options`, their `max_sample_size` caps the rows. Without, the last pass may score
+        every row.
+        """
 
         def score(sizes: list[int]) -> list[Round]:
             if max(sizes) > self._drawn > 0:
                 takes_all = options is None and 2 * max(sizes) >= self._rows
                 self._drawn = 0 if takes_all else max(sizes)
                 wanted = Wanted(every_row=takes_all, drawn=self._drawn)
-                self._sums = self._scorer.run(Request(wanted)).sums or self._sums
-            return [each._replace(size=max(sizes)) for each in self.rounds]
+                sums = self._scorer.run(Request(wanted)).sums
+                if sums is not None:
+                    self._sums = sums
+            return [latest._replace(size=max(sizes)) for latest in self.rounds]
 
         if self._drawn:
             most = self._rows if options is None else _most_drawn(options)
@@ -90,7 +98,12 @@ class CentroidBasedMeans:
 
 
 def _from_drawn(drawn: Array, scale: Array) -> Estimate:
-    """Return Hájek's ratio estimate, in which each cluster's rows count `scale` times."""
+    """Return Hájek's ratio estimate of the mean, in which each cluster's rows count `scale` times.
+
+    `drawn` has a column for each cluster. Its rows are the count of drawn rows, their weight, their
+    weighted sum of silhouettes, and the three coefficients of the variance as a quadratic in the
+    mean.
+    """
     count = drawn[0].sum()
     if count < 2:
         return Estimate(0.0, 1.0)

@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.features.draws import Draw, Draws
+from spark_clustereval.features.draws import Draw, Draws, priority_limits, sizes_of
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.options import SilhouetteOptions
 from spark_clustereval.worker.advice.references import Sizes
-from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.sampling.priority_sample import ranks_within
 
-# The rows that are scored of each cluster, and those that do where a control variate helps.
+# How many rows of each cluster are scored: without a control variate, and with one.
 _ROWS_A_CLUSTER = 200
 _WITH_A_CONTROL = 64
 # Many clusters get fewer rows each, to keep within these totals, but never fewer than this.
@@ -41,7 +40,7 @@ class ClusterSample(NamedTuple):
 def described_by_first_pass(
     summary: FeatureSummary, draws: Draws, options: SilhouetteOptions, exact: bool
 ) -> Draw | None:
-    """Draw rows of each cluster from the first pass's sample, unless it has too few of them."""
+    """Draw rows of each cluster from the first pass's sample, or return None if it has too few."""
     if exact:
         return draws.by_cluster(summary.rows)
     sample = summary.priority_sample
@@ -52,41 +51,48 @@ def described_by_first_pass(
     if draws.shows_every_cluster and options.max_sample_size >= _FEWEST * summary.clusters:
         return draws.by_cluster(min(wanted, options.max_sample_size))
     # Without a control variate, the few rows that each of so many clusters has would not do.
-    return draws.by_cluster(wanted) if options.has_centroids or sample.complete else None
+    if options.has_centroids or sample.complete:
+        return draws.by_cluster(wanted)
+    return None
 
 
 def drawn_by_scans(
     table: FeatureTable, summary: FeatureSummary, max_bytes: float = math.inf
 ) -> Iterator[ClusterSample]:
-    """Draw as many rows of each cluster, with a scan for as many clusters as fit `max_bytes`."""
-    sizes = Sizes(*summary.moments[0][:3]) if summary.moments else table.cluster_sizes()
+    """Yield samples with the same number of rows of each cluster, one sample for each scan.
+
+    A scan takes as many clusters as fit into `max_bytes`.
+    """
+    sizes = sizes_of(summary.moments[0]) if summary.moments else table.cluster_sizes()
     width = max(1, summary.values / summary.rows)
     room = min(_USUAL_ROWS, _USUAL_VALUES / width) / len(sizes.keys)
-    each = int(np.clip(room, _FEWEST, _most_rows(summary, table.options)))
+    quota = int(np.clip(room, _FEWEST, _most_rows(summary, table.options)))
     block = summary.priority_sample.block
     # A sparse row also stores a column of up to eight bytes with each value.
-    a_row = width * (block.points.dtype.itemsize + (8 if block.sparse else 0)) + 40
-    scans = np.cumsum(np.minimum(sizes.rows, each)) * a_row // max_bytes
+    row_bytes = width * (block.points.dtype.itemsize + (8 if block.sparse else 0)) + 40
+    scans = np.cumsum(np.minimum(sizes.rows, quota)) * row_bytes // max_bytes
     for scan in np.unique(scans):
         clusters = np.flatnonzero(scans == scan)
         keys = [sizes.keys[cluster] for cluster in clusters]
-        yield _drawn(table, Sizes(keys, sizes.rows[clusters], sizes.weights[clusters]), each)
+        yield _drawn(table, Sizes(keys, sizes.rows[clusters], sizes.weights[clusters]), quota)
 
 
 def _most_rows(summary: FeatureSummary, options: SilhouetteOptions) -> int:
+    """Return how many rows of one cluster are worth scoring."""
     has_control = options.has_centroids and summary.moments is not None
     return _WITH_A_CONTROL if has_control else _ROWS_A_CLUSTER
 
 
-def _drawn(table: FeatureTable, sizes: Sizes, each: int) -> ClusterSample:
+def _drawn(table: FeatureTable, sizes: Sizes, quota: int) -> ClusterSample:
+    """Draw up to `quota` rows of each cluster of `sizes` in one scan, with their chances."""
     # So many more pass the filter that hardly a cluster falls short.
-    passing = each + 3 * math.sqrt(each) + 5
-    limits: Array = np.where(sizes.rows > passing, passing / sizes.weights, np.inf)
-    block = table.first_rows_of_clusters(dict(zip(sizes.keys, limits, strict=True)), each + 1)
-    (own,) = block.recoded([sizes.keys])
+    passing = quota + 3 * math.sqrt(quota) + 5
+    limits = priority_limits(sizes, passing)
+    block = table.first_rows_of_clusters(dict(zip(sizes.keys, limits, strict=True)), quota + 1)
+    (codes,) = block.recoded([sizes.keys])
     # A cluster's first row left out sets the chances of those drawn (Duffield et al., 2007).
-    is_left_out = ranks_within(own) == each
-    limits[own[is_left_out]] = block.priorities[is_left_out]
+    is_left_out = ranks_within(codes) == quota
+    limits[codes[is_left_out]] = block.priorities[is_left_out]
     rows = np.flatnonzero(~is_left_out)
-    chances = np.minimum(1, block.weights[rows] * limits[own[rows]])
+    chances = np.minimum(1, block.weights[rows] * limits[codes[rows]])
     return ClusterSample(block, Draw(rows, chances), sizes)

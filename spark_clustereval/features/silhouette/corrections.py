@@ -1,4 +1,7 @@
-"""Silhouettes from estimated mean distances, and how wrong those can make their mean."""
+"""Silhouettes from estimated mean distances, and the error that the estimates add to a mean.
+
+`mean_distances` defines the words *reference*, *correction*, *core* and *far row*.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from spark_clustereval.features.silhouette.mean_distances import PairMeans, SampledClusters
+from spark_clustereval.features.silhouette.mean_distances import SampledClusters
+from spark_clustereval.features.silhouette.pair_means import PairMeans
 from spark_clustereval.worker.arrays import Array, run_starts
 from spark_clustereval.worker.geometry.silhouette import silhouettes
 
@@ -20,39 +24,50 @@ _SHORTFALL = 3
 
 
 class Allowance(NamedTuple):
+    """Holds what to add to the interval of each mean, because the distances are estimated."""
+
     # The half-width that the choice of references causes, and a bound on the bias.
     references: Array
     bias: Array
 
 
 class CorrectedScores:
-    """Scores rows from their pairs with their own cluster and with those that may be nearest."""
+    """Holds the silhouettes of some rows, in `values`, and finds the error of their means.
 
-    def __init__(self, clusters: SampledClusters, home: PairMeans, others: PairMeans) -> None:
+    `own_pairs` pairs each row with its cluster, and `others` with the clusters that may be nearest
+    to it.
+    """
+
+    def __init__(self, clusters: SampledClusters, own_pairs: PairMeans, others: PairMeans) -> None:
         self.clusters = clusters
-        self.sizes = clusters.moments.sizes[home.clusters]
+        self.sizes = clusters.moments.sizes[own_pairs.clusters]
         starts = run_starts(others.rows)
         means = others.means
 
-        def scored(own: Array, other: Array) -> Array:
-            nearest = np.minimum.reduceat(other, starts)
-            return silhouettes(own.clip(0), nearest.clip(0), self.sizes)
+        def scored(own_means: Array, other_means: Array) -> Array:
+            nearest = np.minimum.reduceat(other_means, starts)
+            return silhouettes(own_means.clip(0), nearest.clip(0), self.sizes)
 
-        self.values = scored(home.means, means)
+        self.values = scored(own_pairs.means, means)
         # The silhouette is not linear in the means, so their noise biases it. More noise of the
         # same size, added both ways, shows by how much.
-        noise = home.noise, others.noise
-        noisier = [scored(home.means + way * noise[0], means + way * noise[1]) for way in (1, -1)]
+        own_noise = own_pairs.noise
+        other_noise = others.noise
+        noisier = [
+            scored(own_pairs.means + sign * own_noise, means + sign * other_noise)
+            for sign in (1, -1)
+        ]
         self._shifts = np.mean(noisier, axis=0) - self.values
         nearest = others.take(np.lexsort((means, others.rows))[starts])
-        self._pairs = home, nearest
-        self._residuals = _residuals(home), _residuals(nearest)
-        self._slopes = _slopes(home.means, nearest.means, self.sizes)
+        self._pairs = own_pairs, nearest
+        self._residuals = _residuals(own_pairs), _residuals(nearest)
+        self._slopes = _slopes(own_pairs.means, nearest.means, self.sizes)
 
     def allowance(self, weights: Array, means: Array | None = None, count: int = 1) -> Allowance:
-        """Return what to allow in each of `count` weighted means of `values`.
+        """Return the errors to allow in each of `count` weighted means of `values`.
 
-        `means` tells to which one each row belongs. The weights of each mean add up to 1.
+        `means` gives, for each row, the position of the mean that it belongs to. The weights of
+        each mean add up to 1.
         """
         clusters = self.clusters
         means = np.zeros(len(weights), np.int64) if means is None else means.astype(np.int64)
@@ -77,7 +92,7 @@ class CorrectedScores:
         return Allowance(2 * np.sqrt(seen + unseen), bias)
 
     def _farthest_term(self, pairs: PairMeans) -> Array:
-        """Return the term of a reference that lies as far out as a row of the core can."""
+        """Return each pair's term of the correction for a reference at the edge of the core."""
         reach = np.minimum(self.clusters.reach, self.clusters.core.squares)[pairs.clusters]
         squares = pairs.roots**2
         ratios = np.divide(reach, squares, out=np.zeros(len(reach)), where=squares > 0)
@@ -90,21 +105,21 @@ class CorrectedScores:
         core = self.clusters.core
         weights = np.where(core.weights > 0, core.weights, np.inf)
         variances = core.squares / weights
-        rows = clusters.references[variances[clusters.own[clusters.references]] > 0]
+        rows = clusters.references[variances[clusters.codes[clusters.references]] > 0]
         # Taking the far rows out of the moments has left this much rounding.
         rounding = 1e-13 * clusters.moments.squares / weights
         if not len(rows):
             return rounding
-        own = clusters.own[rows]
+        codes = clusters.codes[rows]
         stands_for = clusters.weights[rows]
-        shortfalls = 1 - clusters.squares[rows] / variances[own]
+        shortfalls = 1 - clusters.squares[rows] / variances[codes]
         deviation = math.sqrt(np.average(shortfalls**2, weights=stands_for))
-        totals = np.bincount(own, stands_for, len(weights)).clip(1e-300)
-        each = np.bincount(own, stands_for * shortfalls, len(weights)) / totals
-        each -= _SHORTFALL * deviation / np.sqrt(np.maximum(clusters.counts, 1))
+        totals = np.bincount(codes, stands_for, len(weights)).clip(1e-300)
+        by_cluster = np.bincount(codes, stands_for * shortfalls, len(weights)) / totals
+        by_cluster -= _SHORTFALL * deviation / np.sqrt(np.maximum(clusters.counts, 1))
         shares = stands_for / stands_for.sum()
         overall = shares @ shortfalls - _SHORTFALL * deviation * math.sqrt(shares @ shares)
-        return variances * np.maximum(each, max(overall, 0)) + rounding
+        return variances * np.maximum(by_cluster, max(overall, 0)) + rounding
 
 
 class _Sums:
@@ -114,25 +129,28 @@ class _Sums:
         self._matrix = sparse.csr_matrix((rows, columns))
 
     def add(self, rows: Array, columns: Array, terms: Array) -> None:
-        cells = np.broadcast_to(rows, columns.shape).ravel(), columns.ravel()
+        cell_rows = np.broadcast_to(rows, columns.shape).ravel()
+        cell_columns = columns.ravel()
         if self._matrix.shape[0] == 1:
             # This spares the sorting of all terms.
-            self._matrix += sparse.csr_matrix(
-                np.bincount(cells[1], terms.ravel(), self._matrix.shape[1])
-            )
+            sums = np.bincount(cell_columns, terms.ravel(), self._matrix.shape[1])
+            self._matrix += sparse.csr_matrix(sums)
         else:
+            cells = (cell_rows, cell_columns)
             self._matrix += sparse.csr_matrix((terms.ravel(), cells), self._matrix.shape)
 
     def squares(self) -> Any:
         return self._matrix.power(2)
 
 
-def _slopes(own: Array, nearest: Array, sizes: Array) -> tuple[Array, Array]:
-    """Return how fast the silhouette changes with each of the two means."""
+def _slopes(own_means: Array, nearest_means: Array, sizes: Array) -> tuple[Array, Array]:
+    """Return the silhouette's derivatives by a row's mean distances to its two clusters."""
     without_self = sizes / np.maximum(sizes - 1, 1)
-    larger = np.maximum(own * without_self, nearest)
-    scale = np.divide(1, larger, out=np.zeros(len(own)), where=(larger > 0) & (sizes > 1))
-    return -without_self * (nearest * scale) * scale, (own * without_self * scale) * scale
+    larger = np.maximum(own_means * without_self, nearest_means)
+    scale = np.divide(1, larger, out=np.zeros(len(own_means)), where=(larger > 0) & (sizes > 1))
+    own_slopes = -without_self * (nearest_means * scale) * scale
+    nearest_slopes = (own_means * without_self * scale) * scale
+    return own_slopes, nearest_slopes
 
 
 def _residuals(pairs: PairMeans) -> Array:

@@ -14,30 +14,37 @@ from spark_clustereval.worker.sampling.intervals import Estimate
 
 
 def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[str, Score]:
+    """Return the means over rows and over clusters, in that order in `values`, as exact scores."""
     method = f"exact, {options.distance}"
-    return {name: Score(v, method=method) for name, v in zip(SILHOUETTES, values, strict=True)}
+    named = zip(SILHOUETTES, values, strict=True)
+    return {name: Score(value, method=method) for name, value in named}
 
 
 def estimated_scores(
-    found: Round, rows: int, options: SilhouetteOptions, capped: bool = False
+    last_round: Round, rows: int, options: SilhouetteOptions, capped: bool = False
 ) -> dict[str, Score]:
-    mean = found.mean.estimate
-    macro = found.macro
-    size = found.size
+    """Return both mean silhouettes of a sample's last round, with their intervals and notes.
+
+    `capped` says that only `max_sample_size` can have stopped the sample from growing.
+    """
+    mean = last_round.mean.estimate
+    macro = last_round.macro
+    size = last_round.size
     if size == rows and not mean.half_width:
         return exact_scores([mean.value, macro.value], options)
     note = f"sampled {size:,} of {rows:,} rows"
-    notes = [note, note]
+    mean_note = note
     if mean.half_width > options.tolerance:
         capped = capped or size >= options.max_sample_size
         limit = "max_sample_size" if capped else "the sample's memory"
-        notes[0] += f"; {limit} stopped it at ±{mean.half_width:.2g}, short of the tolerance"
+        mean_note += f"; {limit} stopped it at ±{mean.half_width:.2g}, short of the tolerance"
     method = f"sampled, {options.distance}"
-    scores = (with_interval(e, method, text) for e, text in zip((mean, macro), notes, strict=True))
+    scores = (with_interval(mean, method, mean_note), with_interval(macro, method, note))
     return dict(zip(SILHOUETTES, scores, strict=True)) | {"n_sampled": Score(size)}
 
 
 def with_interval(estimate: Estimate, method: str, note: str) -> Score:
+    """Return the estimate as a score, with its value and its interval clipped to [-1, 1]."""
     value, half_width = estimate
     low, value, high = np.clip([value - half_width, value, value + half_width], -1, 1).tolist()
     return Score(value, (low, high), method, note)

@@ -1,4 +1,4 @@
-"""One sample of rows with their clusters in every clustering, for the margins between those."""
+"""One sample of rows that serves several clusterings, to tell if their silhouettes differ."""
 
 from __future__ import annotations
 
@@ -35,17 +35,18 @@ def silhouette_influences(clusterings: Sequence[Clustering]) -> Influences:
 
 
 def _holding_all(clusterings: Sequence[Clustering]) -> FeatureState:
-    """Return the state that the clusterings share, or else one for a first pass over them all.
+    """Return the state that the clusterings share, or else a new state that holds them all.
 
-    A row has the same priority in either, so a margin does not depend on the other clusterings.
+    A row has the same priority in either state, so the margin between two clusterings does not
+    depend on the other clusterings.
     """
     first = clusterings[0].features
     if len(first.table.clusterings) == len(clusterings):
         return first
-    columns = [each.options for each in clusterings]
+    columns = [clustering.options for clustering in clusterings]
     if first.table.leaves_out_unclustered:
         # A row that is noise in one clustering has a cluster in another, and so must be drawn.
-        columns = [each.replace(unclustered="one_cluster") for each in columns]
+        columns = [clustering.replace(unclustered="one_cluster") for clustering in columns]
     # The scores have refused invalid features, except in rows that every clustering left out.
     options = first.options.replace(invalid_features="drop")
     return FeatureState(FeatureTable(first.table.df, columns, options), Question())

@@ -23,22 +23,27 @@ from spark_clustereval.worker.sampling.growing import Round
 
 @computes
 def silhouette(clustering: Clustering) -> Score:
+    """Return the mean silhouette over the rows."""
     return _with_noise(clustering, "silhouette")
 
 
 @computes
 def silhouette_macro(clustering: Clustering) -> Score:
+    """Return the mean over the clusters of each cluster's mean silhouette."""
     return _with_noise(clustering, "silhouette_macro")
 
 
 def _with_noise(clustering: Clustering, name: str) -> Score:
-    """Noise scores 0, and keeps its share of the rows in both means."""
+    """Return the mean `name`. Under "no_credit", noise scores 0 and keeps its share of the rows."""
     score = silhouettes(clustering.features)[clustering.position][name]
     noise = clustering.counts.unclustered_weight
     if not noise or clustering.options.unclustered_with_features != "no_credit":
         return score
     share = clustered_share(clustering.sizes.weight, noise)
-    interval = score.interval and (share * score.interval[0], share * score.interval[1])
+    interval = None
+    if score.interval is not None:
+        low, high = score.interval
+        interval = (share * low, share * high)
     return score._replace(value=share * score.value, interval=interval)
 
 
@@ -54,11 +59,17 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
     # Only the cap on its rows can stop a sample that the executors draw.
     is_capped = route is Route.CENTROIDS
     rows = state.summary.rows
-    return [estimated_scores(each, rows, state.options, is_capped) for each in last_rounds(state)]
+    return [
+        estimated_scores(last_round, rows, state.options, is_capped)
+        for last_round in last_rounds(state)
+    ]
 
 
 def last_rounds(state: FeatureState) -> list[Round]:
-    """Return each clustering's means. A sample of every row is exact."""
+    """Return each clustering's means from the last round of its sample, by the planned route.
+
+    A sample of every row is exact.
+    """
     plan = state.plan
     summary = state.summary
     options = state.options
@@ -77,10 +88,11 @@ def last_rounds(state: FeatureState) -> list[Round]:
 
 
 def _cross_join(state: FeatureState) -> list[dict[str, Score]]:
+    """Return both exact means of a large table, from a shuffle that scores every row."""
     table = state.table
     totals = state.totals[0]
     rows = state.summary.rows
-    # By way of the clusters' own means, which the profiles need too.
+    # By way of each cluster's mean, which the profiles need too.
     scored = cross_joined(state)
     value = F.col("silhouette")
     sums = (

@@ -1,4 +1,4 @@
-"""The input's own rows, each with its silhouette."""
+"""The input's rows, each with its silhouette."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import DISTANCES, computes
 from spark_clustereval.features.cross_join import row_scores
+from spark_clustereval.features.feature_columns import FeatureColumns
 from spark_clustereval.features.in_place import with_row_values
 from spark_clustereval.features.silhouette.row_references import neighbour_finder
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.changes import require_stable, unless_lost
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
@@ -27,6 +27,7 @@ OF_EXAMPLES = ("example", "example_rank")
 
 @computes
 def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the input's rows with their silhouettes and their nearest other clusters."""
     kept = kept_columns(state.table.df, breakdown.row_columns, ADDED)
     state.require_tables_in_reach("silhouette_samples")
     return _with_silhouettes(state, kept, breakdown.reference_size).select("row.*", *ADDED)
@@ -34,6 +35,7 @@ def silhouette_samples(state: FeatureState, breakdown: BreakdownOptions) -> Data
 
 @computes
 def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the most typical and the worst rows of each cluster."""
     added = (*ADDED, *OF_EXAMPLES)
     kept = kept_columns(state.table.df, breakdown.row_columns, added)
     state.require_tables_in_reach("cluster_examples")
@@ -41,21 +43,29 @@ def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFr
     return examples_among(rows, state.table, breakdown.examples)
 
 
-def examples_among(rows: DataFrame, table: FeatureTable, count: int) -> DataFrame:
-    """Pick each cluster's examples from rows with the columns that `_finished` returns."""
+def examples_among(rows: DataFrame, table: FeatureColumns, count: int) -> DataFrame:
+    """Return each cluster's `count` most typical and `count` worst rows.
+
+    `rows` has the columns that `_finished` returns.
+    """
     value = F.expr("IF(example = 'typical', compactness, silhouette)")
     cluster = id_of(F.col("key"), table.ids[0].type)
-    own = Window.partitionBy(*table.clustering.group_keys, cluster, "example")
+    by_cluster_and_kind = Window.partitionBy(*table.clustering.group_keys, cluster, "example")
     return (
         rows.where("scored")
         .withColumn("example", F.explode(F.array(F.lit("typical"), F.lit("worst"))))
-        .withColumn("example_rank", F.row_number().over(own.orderBy(value)))
+        .withColumn("example_rank", F.row_number().over(by_cluster_and_kind.orderBy(value)))
         .where(F.col("example_rank") <= count)
         .select("row.*", *ADDED, *OF_EXAMPLES)
     )
 
 
 def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: int) -> DataFrame:
+    """Return every row's silhouette, in the columns that `_finished` returns.
+
+    About `references` rows stand for each cluster. The rows are scored where they lie if those
+    references can be sent to every task, and otherwise by a shuffle.
+    """
     table = state.table
     summary = state.summary_for_table()
     if not state.scores_anything:
@@ -65,7 +75,8 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
     if _is_exact(state, references):
         references = 0
     is_exact = F.lit(references == 0)
-    if finder := neighbour_finder(state, references):
+    finder = neighbour_finder(state, references)
+    if finder is not None:
         score = partial(silhouettes_of, neighbours=finder, unit=state.options.cosine)
         rows = with_row_values(table, summary, kept, score, SILHOUETTE_SCHEMA)
         return _finished(rows.withColumn("is_exact", is_exact), table)
@@ -75,6 +86,7 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
 
 
 def _is_exact(state: FeatureState, references: int) -> bool:
+    """Tell whether the rows' silhouettes are computed exactly, without sampling references."""
     summary = state.summary
     distance = state.options.distance
     if DISTANCES[distance].closed_form or state.plan.exact:
@@ -84,19 +96,19 @@ def _is_exact(state: FeatureState, references: int) -> bool:
     return largest <= references and (distance != "euclidean" or summary.priority_sample.complete)
 
 
-def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureTable) -> DataFrame:
-    """Join the scores that a shuffle brought about to the rows of `carrying`."""
+def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureColumns) -> DataFrame:
+    """Join the scores of a shuffled pass to their rows, which `table.carrying` returned."""
     keys = [*table.clustering.group_keys, "key"]
     # Equal rows of one cluster have equal scores, so their features are enough to join on.
-    found = scored.dropDuplicates([*keys, "fingerprint"]).select(
+    distinct_scores = scored.dropDuplicates([*keys, "fingerprint"]).select(
         *keys, "fingerprint", "compactness", "separation", "nearest", "silhouette", "is_exact"
     )
     fingerprint = "IF(scored, tag, NULL) AS fingerprint"
     rows = carried.selectExpr("row", *keys, "scored", "is_noise", fingerprint)
-    return _finished(rows.join(found, [*keys, "fingerprint"], "left"), table)
+    return _finished(rows.join(distinct_scores, [*keys, "fingerprint"], "left"), table)
 
 
-def _finished(rows: DataFrame, table: FeatureTable) -> DataFrame:
+def _finished(rows: DataFrame, table: FeatureColumns) -> DataFrame:
     """Return the struct `row`, the keys of its group and cluster, `scored`, and the scores."""
     distance = table.options.distance
     has_neighbour = F.col("separation") < math.inf
@@ -112,9 +124,12 @@ def _finished(rows: DataFrame, table: FeatureTable) -> DataFrame:
         for name, value in {"silhouette": 0.0, "silhouette_method": f"exact, {distance}"}.items():
             columns[name] = F.when(F.col("is_noise"), value).otherwise(columns[name])
     lost = F.col("scored") & F.isnull("compactness")
-    added = (unless_lost(lost, each, table.changed()).alias(n) for n, each in columns.items())
+    added = [
+        unless_lost(lost, column, table.changed()).alias(name) for name, column in columns.items()
+    ]
     return rows.select("row", *table.clustering.group_keys, "key", "scored", *added)
 
 
 def method_of(is_exact: Column, distance: str) -> Column:
+    """Return the text that tells the user how a row's silhouette was computed."""
     return F.when(is_exact, f"exact, {distance}").otherwise(f"sampled references, {distance}")

@@ -1,4 +1,4 @@
-"""What every task is sent, so that it can find the silhouettes of its rows where they lie."""
+"""The rows and moments that every task is sent, to find silhouettes without a shuffle."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.sampling import subsampling
 from spark_clustereval.worker.sampling.subsampling import ClusterSamples
 
-# References that may not shrink can take so many times the budget of those that may.
+# References that cannot be thinned out may take this multiple of the usual budget.
 _UNSHRUNK = 1.6
 
 
@@ -39,7 +39,8 @@ def neighbour_finder(state: FeatureState, references: int) -> Callable[[Block], 
     if summary.moments is None or not fits_a_closure(summary.moments[0]):
         return None
     # Of clusters that are equally near, the one with the lowest key is named.
-    moments = summary.moments[0].take(np.argsort(np.array(summary.moments[0].keys, object)))
+    moments = summary.moments[0]
+    moments = moments.take(np.argsort(np.array(moments.keys, object)))
     if DISTANCES[distance].closed_form:
         return partial(search, cluster_groups=[(moments, ())], distance=distance)
     quotas = _quotas(state, moments, references)
@@ -71,9 +72,11 @@ def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | N
 
 
 def _drawn(state: FeatureState, moments: Moments, quotas: Array) -> ClusterSamples:
+    """Return about its quota of rows of each cluster, from the driver's sample or from a scan."""
     table = state.table
     takes_all = (quotas >= moments.rows).all()
-    sample = (state.summary if takes_all else state.summary_for_sampling()).priority_sample
+    summary = state.summary if takes_all else state.summary_for_sampling()
+    sample = summary.priority_sample
     draw = partial(subsampling.drawn, moments=moments, quotas=quotas)
     if sample.complete:
         blocks = draw([sample.block])

@@ -47,6 +47,7 @@ class Request(NamedTuple):
     rows: Array = np.zeros(0, np.intp)
 
     def together_with(self, other: Request) -> Request:
+        """Return a request for all that either request asks for."""
         return Request(self.wanted.together_with(other.wanted), np.union1d(self.rows, other.rows))
 
 
@@ -76,6 +77,10 @@ class Scorer:
         return Centroids(self._plan.moments, self._plan.rounds_estimates)
 
     def run(self, request: Request) -> Gathered:
+        """Run the passes that `request` needs, and keep the scores of its rows.
+
+        A row that has been scored before is not measured again.
+        """
         rows = request.rows[~self._is_scored[request.rows]]
         scores, gathered = self.measure(self._block.take(rows).trimmed(), request.wanted)
         for kept, new in zip(self._scores, scores, strict=True):
@@ -90,13 +95,17 @@ class Scorer:
         return Neighbours._make(field[rows] for field in self._scores[index])
 
     def measure(self, queries: Block, wanted: Wanted) -> tuple[list[Neighbours], Gathered]:
-        """Score any rows against all rows, in each clustering. The first pass gathers `wanted`."""
+        """Return the scores of `queries` against all rows, for each clustering.
+
+        That may take several passes. The earliest also gathers `wanted`, which is returned beside
+        the scores.
+        """
         scores = [_unscored(queries.rows) for _ in queries.keys]
         if not self._plan.moments:
             if not queries.rows:
                 return scores, Gathered()
-            totals, found = self._without_centroids(queries)
-            return [found], Gathered(totals=totals)
+            totals, neighbours = self._without_centroids(queries)
+            return [neighbours], Gathered(totals=totals)
         may_shuffle = len(scores) == 1 and not self._summary.priority_sample.complete
         sums = None
         start = 0
@@ -104,24 +113,29 @@ class Scorer:
             rest = queries.take(slice(start, None))
             count, pairs = self._pairs_of_one_pass(rest)
             if may_shuffle and count * _MAX_PASSES < rest.rows:
-                _fill(scores[0], slice(start, None), shuffled.neighbours(self._table, rest)[1])
+                _, shuffled_scores = shuffled.neighbours(self._table, rest)
+                _fill(scores[0], slice(start, None), shuffled_scores)
                 break
-            some = rest.take(slice(0, count))
-            measured, more = self._in_one_pass(some, pairs, wanted if sums is None else Wanted())
+            fitting = rest.take(slice(0, count))
+            still_wanted = wanted if sums is None else Wanted()
+            measured, pass_sums = self._in_one_pass(fitting, pairs, still_wanted)
             for kept, new in zip(scores, measured, strict=True):
                 _fill(kept, slice(start, start + count), new)
-            sums = sums or more
+            if sums is None:
+                sums = pass_sums
             start += count
         if sums is None and any(wanted):
             sums = self._pass(self._plan._replace(wanted=wanted))
         return scores, Gathered(sums)
 
     def _pass(self, plan: DistanceSumsPlan) -> DistanceSums:
+        """Run one pass: on the driver if it holds all rows and none are drawn, or else in Spark."""
         if self._summary.priority_sample.complete and not plan.wanted.drawn:
             return sum_distances([self._block], plan)
         return self._table.sum_distances(plan, self._summary)
 
     def _without_centroids(self, queries: Block) -> tuple[Totals | None, Neighbours]:
+        """Score rows where no centroids were kept. A shuffle also gives the clusters' totals."""
         if not self._summary.priority_sample.complete:
             return shuffled.neighbours(self._table, queries)
         whole = self._block
@@ -132,24 +146,28 @@ class Scorer:
         return None, search(queries, groups, self._plan.distance)
 
     def _pairs_of_one_pass(self, queries: Block) -> tuple[int, list[tuple[Array, Array]]]:
-        """Return how many of the first rows fit a pass, and their pairs in each clustering."""
+        """Return how many of the first queries fit one pass, and their pairs in each clustering.
+
+        A pair is a cluster and a query whose mean distance the pass must measure.
+        """
         moments = self._plan.moments
         distance = self._plan.distance
         room = np.searchsorted(np.cumsum(stored_values(queries.points)), _MAX_VALUES_A_PASS)
         queries = queries.take(slice(0, max(1, int(room))))
-        own = queries.recoded([each.keys for each in moments])
+        all_codes = queries.recoded([clustering_moments.keys for clustering_moments in moments])
         unbounded = np.full(queries.rows, np.inf)
         limit = MAX_PAIRS_A_PASS // len(moments)
-        pairs = [
-            joined(_up_to(limit, candidates(each, queries.points, codes, distance, unbounded)))
-            for each, codes in zip(moments, own, strict=True)
-        ]
+        pairs = []
+        for clustering_moments, codes in zip(moments, all_codes, strict=True):
+            batches = candidates(clustering_moments, queries.points, codes, distance, unbounded)
+            pairs.append(joined(_up_to(limit, batches)))
         count = int(min(rows[-1] for _, rows in pairs)) + 1
         return count, [(clusters[rows < count], rows[rows < count]) for clusters, rows in pairs]
 
     def _in_one_pass(
         self, queries: Block, candidate_pairs: list[tuple[Array, Array]], wanted: Wanted
     ) -> tuple[list[Neighbours], DistanceSums]:
+        """Return the queries' scores in each clustering, and the `wanted` sums, from one pass."""
         all_moments = self._plan.moments
         spans = self.centroids.ranges
         numbered = (
@@ -159,30 +177,33 @@ class Scorer:
         pairs = pairs_of(*joined(numbered), self.centroids.count)
         sums = self._pass(self._plan._replace(wanted=wanted, queries=queries.points, pairs=pairs))
         all_clusters = pairs.clusters
-        all_own = queries.recoded([each.keys for each in all_moments])
+        all_codes = queries.recoded([moments.keys for moments in all_moments])
         scores = []
-        for moments, span, own in zip(all_moments, spans, all_own, strict=True):
+        for moments, span, codes in zip(all_moments, spans, all_codes, strict=True):
             part = slice(pairs.bounds[span.start], pairs.bounds[span.stop])
             clusters = all_clusters[part] - span.start
             means = sums.distances[part] / moments.weights[clusters]
-            to_own, separation, nearest = from_pair_means(means, clusters, pairs.queries[part], own)
+            rows = pairs.queries[part]
+            to_own, separation, nearest = from_pair_means(means, clusters, rows, codes)
             keys = np.array(moments.keys, dtype=object)
-            scores.append(Neighbours(to_own, moments.sizes[own], separation, keys[nearest]))
+            scores.append(Neighbours(to_own, moments.sizes[codes], separation, keys[nearest]))
         return scores, sums._replace(distances=np.zeros(0))
 
 
 def _unscored(rows: int) -> Neighbours:
+    """Return blank scores for so many rows, for `_fill` to write into."""
     return Neighbours(np.zeros(rows), np.zeros(rows), np.zeros(rows), np.empty(rows, dtype=object))
 
 
 def _fill(scores: Neighbours, rows: Array | slice, new: Neighbours) -> None:
+    """Write the `new` scores into these rows of `scores`."""
     for field, values in zip(scores, new, strict=True):
         field[rows] = values
 
 
-def _up_to(limit: int, found: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
-    """Yield the pairs of whole rows, until there are about `limit`."""
-    for clusters, rows in found:
+def _up_to(limit: int, batches: Iterator[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+    """Yield batches of (cluster, row) pairs, and stop once they hold `limit` pairs or more."""
+    for clusters, rows in batches:
         yield clusters, rows
         limit -= len(rows)
         if limit <= 0:

@@ -47,25 +47,33 @@ class SqlCounts(NamedTuple):
 
 
 def count_clusters(table: FeatureTable) -> SqlCounts:
+    """Check the input, and count its rows and its clusters, in plain SQL."""
     with table.working("Counting the clusters"):
         counts = count_rows(table.df, table.clustering.replace(label_col=None))
         check_rows(counts, table.clustering)
         if counts.unclustered and table.leaves_out_unclustered:
             left_out = table.df.where((table.weight < 0) & (table.weight > INVALID))
-            weight = left_out.agg(F.sum(-table.weight)).collect()[0][0]
+            ((weight,),) = left_out.agg(F.sum(-table.weight)).collect()
             counts = counts._replace(unclustered_weight=weight or 0.0)
         if table.options.invalid_features == "drop":
             invalid = table.df.where(table.weight == INVALID).count()
             counts = counts._replace(invalid_features=invalid)
         sizes = _cluster_sizes(table)
         singletons = F.sum(F.when(F.col("size") == 1, F.col("total")).otherwise(0))
-        sums = F.sum("copies"), singletons, F.max("size"), F.sum("total")
-        *numbers, rows, keys, whole = sizes.agg(
-            *sums, F.sum("rows"), F.count("*"), F.min("whole")
-        ).collect()[0]
+        (totals,) = sizes.agg(
+            F.sum("copies"),
+            singletons,
+            F.max("size"),
+            F.sum("total"),
+            F.sum("rows"),
+            F.count("*"),
+            F.min("whole"),
+        ).collect()
+    clusters, singleton_weight, largest, total_weight, rows, keys, whole = totals
     if not keys:
         raise table.nothing_left(counts)
-    return SqlCounts(counts, not whole, ClusterSizes(*numbers), sizes, keys, rows)
+    cluster_sizes = ClusterSizes(clusters, singleton_weight, largest, total_weight)
+    return SqlCounts(counts, not whole, cluster_sizes, sizes, keys, rows)
 
 
 def _cluster_sizes(table: FeatureTable) -> DataFrame:
@@ -96,6 +104,11 @@ def _cluster_sizes(table: FeatureTable) -> DataFrame:
 
 
 def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
+    """Return both mean silhouettes, from a cross join of sampled rows with sampled rows.
+
+    The *queries* are the rows that are scored, and the *references* stand for their clusters. A
+    small table takes all its rows as both, and is exact.
+    """
     sizes = counts.by_key
     rows = counts.scored_rows
     weight = counts.sizes.weight
@@ -106,49 +119,55 @@ def sql_silhouettes(table: FeatureTable, counts: SqlCounts) -> dict[str, Score]:
             f"{option_text('engine', 'sql')} is exact only up to {MAX_AUTO_EXACT_ROWS:,} rows."
         )
     exact = options.method == "exact" or (options.method == "auto" and rows**2 <= PAIRS)
-    each = max(_MIN_REFERENCES, int(PAIRS / _QUERIES / keys))
-    wanted = max(_MIN_QUERIES, min(_QUERIES, PAIRS / min(rows, each * keys)))
-    wanted = min(wanted, options.max_sample_size)
+    references_a_cluster = max(_MIN_REFERENCES, int(PAIRS / _QUERIES / keys))
+    query_count = max(_MIN_QUERIES, min(_QUERIES, PAIRS / min(rows, references_a_cluster * keys)))
+    query_count = min(query_count, options.max_sample_size)
     points = _points(table).join(sizes, "key")
-    u = F.col("u")
-    own_weight = F.col("weight")
+    uniform = F.col("u")
+    row_weight = F.col("weight")
 
     def chance(expected: Column, everything: Column) -> Column:
         return F.when(everything | F.lit(exact), 1.0).otherwise(F.least(F.lit(1.0), expected))
 
+    is_small_cluster = F.col("rows") <= references_a_cluster
     # Later digits of one uniform number are independent of its first.
-    kept = chance(each * own_weight / F.col("total"), F.col("rows") <= each)
-    references = points.where(u * 2**20 % 1 <= kept).select(
+    kept = chance(references_a_cluster * row_weight / F.col("total"), is_small_cluster)
+    references = points.where(uniform * 2**20 % 1 <= kept).select(
         F.col("key").alias("other"),
         F.col("x").alias("y"),
-        (own_weight / kept).alias("stands_for"),
-        F.when(kept < 1, F.floor(u * 2**36 % _FOLDS)).alias("fold"),
+        (row_weight / kept).alias("stands_for"),
+        F.when(kept < 1, F.floor(uniform * 2**36 % _FOLDS)).alias("fold"),
     )
-    drawn = chance(wanted / weight * own_weight, F.lit(False))
-    queries = points.where(u <= drawn).select(
+    drawn = chance(query_count / weight * row_weight, F.lit(False))
+    queries = points.where(uniform <= drawn).select(
         "u", "key", "x", "size", "weight", drawn.alias("chance")
     )
-    found = _neighbours(references.repartition(16, "y"), queries, options.distance).collect()
-    if not found:
+    scored = _neighbours(references.repartition(16, "y"), queries, options.distance).collect()
+    if not scored:
         raise InputError(
             f"{option_text('engine', 'sql')} drew no row. Raise {option_text('max_sample_size')}."
         )
-    size, weights, chances, own, other = map(np.array, zip(*found, strict=True))
-    values = [silhouettes(own[:, i], other[:, i], size) for i in range(_FOLDS + 1)]
-    mean, macro = (_estimate(values, w / chances, chances) for w in (weights, weights / size))
+    size, weights, chances, own_means, nearest_means = map(np.array, zip(*scored, strict=True))
+    values = [
+        silhouettes(own_means[:, fold], nearest_means[:, fold], size) for fold in range(_FOLDS + 1)
+    ]
+    mean = _estimate(values, weights / chances, chances)
+    macro = _estimate(values, weights / size / chances, chances)
     if exact:
         return exact_scores([mean.value, macro.value], options)
     method = f"sampled on both sides, {options.distance}"
     note = (
-        f"engine='sql' scored {len(found):,} of {rows:,} rows against about {each:,} rows a "
-        "cluster, whatever the tolerance; the interval cannot see outliers that those missed"
+        f"engine='sql' scored {len(scored):,} of {rows:,} rows against about "
+        f"{references_a_cluster:,} rows a cluster, whatever the tolerance; the interval cannot "
+        "see outliers that those missed"
     )
     scores = (with_interval(estimate, method, note) for estimate in (mean, macro))
-    return dict(zip(SILHOUETTES, scores, strict=True)) | {"n_sampled": Score(len(found))}
+    return dict(zip(SILHOUETTES, scores, strict=True)) | {"n_sampled": Score(len(scored))}
 
 
 def _points(table: FeatureTable) -> DataFrame:
-    x = F.col("x")
+    """Return each scored row's `key`, dense features `x`, `weight` and uniform number `u`."""
+    features = F.col("x")
     points = table.df.select(
         table.key(table.ids[0]).alias("key"),
         _dense(table.features).alias("x"),
@@ -157,17 +176,21 @@ def _points(table: FeatureTable) -> DataFrame:
     ).where("weight > 0")
     if not table.options.cosine:
         return points
-    norms = F.array_repeat(F.sqrt(_total(F.transform(x, lambda v: v * v))), F.size(x))
-    return points.withColumn("x", F.zip_with(x, norms, lambda v, norm: v / norm))
+    squares = F.transform(features, lambda value: value * value)
+    norms = F.array_repeat(F.sqrt(_total(squares)), F.size(features))
+    return points.withColumn("x", F.zip_with(features, norms, lambda value, norm: value / norm))
 
 
 def _dense(features: Features) -> Column:
+    """Return the features as an array of doubles, with the zeros of sparse rows filled in."""
     values = features.values.cast("array<double>")
     if features.indices is None:
         return values
     stored = F.map_from_arrays(features.indices, values)
     columns = F.sequence(F.lit(0), features.size - 1)
-    filled = F.transform(columns, lambda i: F.coalesce(F.try_element_at(stored, i), F.lit(0.0)))
+    filled = F.transform(
+        columns, lambda column: F.coalesce(F.try_element_at(stored, column), F.lit(0.0))
+    )
     return F.when(features.indices.isNull(), values).otherwise(filled)
 
 
@@ -176,24 +199,30 @@ def _total(values: Column) -> Column:
 
 
 def _neighbours(references: DataFrame, queries: DataFrame, distance: str) -> DataFrame:
-    """Return each query's mean distances to its own cluster and to the nearest other.
+    """Return each query's mean distances to its cluster and to the nearest other cluster.
 
-    Each is an array: first over all references, then with each fold left out in turn.
+    Each of the two is an array: first over all references, then with each fold left out in turn.
     """
     if distance == "manhattan":
         gap = _total(F.zip_with("x", "y", lambda a, b: F.abs(a - b)))
     else:
         gap = _total(F.zip_with("x", "y", lambda a, b: (a - b) * (a - b)))
-        gap = {"euclidean": F.sqrt(gap), "cosine": gap / 2}.get(distance, gap)
+        if distance == "euclidean":
+            gap = F.sqrt(gap)
+        elif distance == "cosine":
+            gap = gap / 2
     query = ["u", "key", "size", "weight", "chance", "print"]
     pairs = references.crossJoin(F.broadcast(queries.withColumn("print", F.xxhash64("x"))))
     by_fold = pairs.groupBy(*query, "other", "fold").agg(
         F.sum(gap * F.col("stands_for")).alias("sum"), F.sum("stands_for").alias("count")
     )
     without = [~F.col("fold").eqNullSafe(fold) for fold in range(-1, _FOLDS)]
-    means = F.array(
-        *(F.sum(F.when(w, F.col("sum"))) / F.sum(F.when(w, F.col("count"))) for w in without)
-    )
+    fold_means = []
+    for is_kept in without:
+        total = F.sum(F.when(is_kept, F.col("sum")))
+        count = F.sum(F.when(is_kept, F.col("count")))
+        fold_means.append(total / count)
+    means = F.array(*fold_means)
     is_own = F.col("key") == F.col("other")
     return (
         by_fold.groupBy(*query, "other")
@@ -205,6 +234,12 @@ def _neighbours(references: DataFrame, queries: DataFrame, distance: str) -> Dat
 
 
 def _estimate(values: list[Array], weights: Array, chances: Array) -> Estimate:
-    value, half_width = plain_mean(values[0], weights, chances)
-    jackknife = (_FOLDS - 1) * np.var([np.average(v, weights=weights) for v in values[1:]])
+    """Return the weighted mean, with an interval for the sampling of queries and of references.
+
+    `values` holds the queries' silhouettes over all references, then without each fold in turn.
+    """
+    with_all_folds, *without_a_fold = values
+    value, half_width = plain_mean(with_all_folds, weights, chances)
+    fold_means = [np.average(scores, weights=weights) for scores in without_a_fold]
+    jackknife = (_FOLDS - 1) * np.var(fold_means)
     return Estimate(value, math.hypot(half_width, student_95(_FOLDS - 1) * math.sqrt(jackknife)))
