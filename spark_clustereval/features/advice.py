@@ -42,6 +42,8 @@ ADDED = ("suggested_cluster", "share", "suggestion_method")
 
 
 class SplitCandidate(NamedTuple):
+    """A row of `split_candidates`. `change` is what the split would do to the silhouette."""
+
     cluster: str
     size: float
     gain: float
@@ -51,6 +53,8 @@ class SplitCandidate(NamedTuple):
 
 
 class SimilarPair(NamedTuple):
+    """A row of `similar_clusters`. `change` is what a merge would do to the silhouette."""
+
     cluster_a: str
     cluster_b: str
     size_a: float
@@ -61,28 +65,35 @@ class SimilarPair(NamedTuple):
 
 @computes
 def split_candidates(state: FeatureState, _: BreakdownOptions) -> DataFrame:
+    """Return the table of the clusters that may each hold two groups, the highest gain first."""
     _require_distance(state, "split_candidates")
     return _as_table(state, splits(state), SplitCandidate)
 
 
 @computes
 def similar_clusters(state: FeatureState, _: BreakdownOptions) -> DataFrame:
+    """Return the table of the pairs of clusters that overlap, the highest overlap first."""
     _require_distance(state, "similar_clusters")
     return _as_table(state, similar_pairs(state), SimilarPair)
 
 
 @computes
 def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFrame:
+    """Return the input's rows whose nearest neighbours suggest another cluster."""
     _require_distance(state, "misplaced_rows")
     table = state.table
     kept = kept_columns(table.df, breakdown.row_columns, ADDED)
     exact = state.is_small
-    if (among := voters(state)) is None:
-        nothing = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
-        rows = table.df.select(F.struct(*kept).alias("row")).limit(0).crossJoin(nothing)
+    voting_rows = voters(state)
+    if voting_rows is None:
+        no_moves = table.df.sparkSession.createDataFrame([], MOVES_SCHEMA)
+        rows = table.df.select(F.struct(*kept).alias("row")).limit(0).crossJoin(no_moves)
     else:
-        rows = with_row_values(table, state.summary, kept, _finder(state, among), MOVES_SCHEMA)
-    method = f"{'exact' if exact else 'sampled references'}, {state.options.distance}"
+        rows = with_row_values(
+            table, state.summary, kept, _finder(state, voting_rows), MOVES_SCHEMA
+        )
+    how = "exact" if exact else "sampled references"
+    method = f"{how}, {state.options.distance}"
     return rows.where("suggested IS NOT NULL").select(
         "row.*",
         id_of(F.col("suggested"), table.ids[0].type).alias("suggested_cluster"),
@@ -92,15 +103,21 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
 
 
 def _finder(state: FeatureState, among: References) -> MoveFinder:
-    """Return what finds the misplaced rows, with the voters packed if a closure needs that."""
+    """Return the function that each task runs to find its misplaced rows.
+
+    It carries `among`, the rows in which neighbours are looked for. They are packed if they would
+    otherwise be too large to send to a task.
+    """
     exact = state.is_small
     # Measuring takes a copy, which is not worth making of rows that are plainly too many.
     points = among.points
     if points.size * points.dtype.itemsize <= MAX_CLOSURE_BYTES and fits_a_closure(among):
         return MoveFinder(among, exact, state.options.cosine)
     # Packing rounds dense rows coarsely, which only a sample of them allows.
-    if (is_sparse(points) or not exact) and fits_a_closure(smaller := packed(among)):
-        return MoveFinder(smaller, exact, state.options.cosine)
+    if is_sparse(points) or not exact:
+        smaller = packed(among)
+        if fits_a_closure(smaller):
+            return MoveFinder(smaller, exact, state.options.cosine)
     raise TooManyClusters(
         f"misplaced_rows sends rows of every cluster to each task, and those of the "
         f"{len(among.moments.keys):,} clusters in column {state.table.clustering.cluster_col!r} "
@@ -112,7 +129,8 @@ def _finder(state: FeatureState, among: References) -> MoveFinder:
 @computed_once
 def splits(state: FeatureState) -> list[SplitCandidate]:
     """Return the rows of `split_candidates`, with keys for the clusters."""
-    if (rows := references(state)) is None:
+    rows = references(state)
+    if rows is None:
         return []
     sizes = _sizes_of(state, rows)
     squares = rows.moments.variances * sizes
@@ -124,13 +142,14 @@ def splits(state: FeatureState) -> list[SplitCandidate]:
         gain = cut.gain * float(squares[cluster] / squares.sum())
         key = rows.moments.keys[cluster]
         candidates.append(SplitCandidate(key, sizes[cluster], gain, 1 - share, share, change))
-    return sorted(candidates, key=lambda each: (-each.gain, each.cluster))
+    return sorted(candidates, key=lambda candidate: (-candidate.gain, candidate.cluster))
 
 
 @computed_once
 def similar_pairs(state: FeatureState) -> list[SimilarPair]:
     """Return the rows of `similar_clusters`, with keys for the clusters."""
-    if (rows := references(state)) is None:
+    rows = references(state)
+    if rows is None:
         return []
     keys = rows.moments.keys
     sizes = _sizes_of(state, rows)
@@ -138,12 +157,15 @@ def similar_pairs(state: FeatureState) -> list[SimilarPair]:
     changes = _changes(state, rows, {}, list(overlaps))
     pairs = []
     for (pair, overlap), change in zip(overlaps.items(), changes, strict=True):
-        a, b = sorted(pair, key=lambda cluster: (-sizes[cluster], keys[cluster]))
-        pairs.append(SimilarPair(keys[a], keys[b], sizes[a], sizes[b], overlap, change))
-    return sorted(pairs, key=lambda each: (-each.overlap, each[:2]))
+        larger, smaller = sorted(pair, key=lambda cluster: (-sizes[cluster], keys[cluster]))
+        pairs.append(
+            SimilarPair(keys[larger], keys[smaller], sizes[larger], sizes[smaller], overlap, change)
+        )
+    return sorted(pairs, key=lambda pair: (-pair.overlap, pair.cluster_a, pair.cluster_b))
 
 
 def _sizes_of(state: FeatureState, rows: References) -> list[float]:
+    """Return the weight, in the whole table, of each cluster that `rows` samples."""
     sizes = cluster_sizes(state)
     return sizes.weights[positions(rows.moments.keys, sizes.keys)].tolist()
 
@@ -151,7 +173,7 @@ def _sizes_of(state: FeatureState, rows: References) -> list[float]:
 def _changes(
     state: FeatureState, rows: References, cuts: dict[int, Array], merges: list[tuple[int, int]]
 ) -> Sequence[Change | None]:
-    """Return what each step would do to the silhouette of `evaluate`, or None if it is unknown."""
+    """Return what each cut, then each merge, would do to the silhouette, or None if unknown."""
     summary, (counts,), fractional = state.first_pass
     sizes = cluster_sizes(state)
     # A policy may score noise as one or many clusters, and those have no references.
@@ -161,23 +183,24 @@ def _changes(
     scores_noise = state.table.clustering.unclustered_with_features == "no_credit"
     share = clustered_share(clustered, counts.unclustered_weight) if scores_noise else 1.0
     changes = silhouette_changes(rows, cuts, merges, state.options.distance != "euclidean")
-    return [Change(share * each.value, share * each.margin) for each in changes]
+    return [Change(share * change.value, share * change.margin) for change in changes]
 
 
 @computed_once
 def plotted_moves(state: FeatureState) -> tuple[Moves, list[str]]:
-    """Return the rows of `plot_sample` that `misplaced_rows` lists, and their clusters' keys."""
-    if (among := voters(state)) is None:
+    """Return the rows of `plot_sample` that are misplaced, and their suggested clusters' keys."""
+    voting_rows = voters(state)
+    if voting_rows is None:
         return Moves(*np.zeros((3, 0), int)), []
-    block = in_space(
-        plot_sample(state, PLOTTED_ROWS).block, state.options.cosine, among.points.dtype
-    )
-    moves = misplaced_in(block, among, state.is_small)
-    return moves, [among.moments.keys[each] for each in moves.suggested]
+    plotted = plot_sample(state, PLOTTED_ROWS).block
+    block = in_space(plotted, state.options.cosine, voting_rows.points.dtype)
+    moves = misplaced_in(block, voting_rows, state.is_small)
+    return moves, [voting_rows.moments.keys[cluster] for cluster in moves.suggested]
 
 
 def _require_distance(state: FeatureState, name: str) -> None:
-    if (distance := state.options.distance) not in ADVISING_DISTANCES:
+    distance = state.options.distance
+    if distance not in ADVISING_DISTANCES:
         raise InputError(
             f"{name} needs {option_text('distance', 'euclidean')} or 'cosine'; got {distance!r}. "
             "Under any distance, cluster_profiles and silhouette_samples show the weakest clusters "
@@ -188,9 +211,10 @@ def _require_distance(state: FeatureState, name: str) -> None:
 def _as_table(
     state: FeatureState,
     rows: list[SplitCandidate] | list[SimilarPair],
-    kind: type[SplitCandidate | SimilarPair],
+    row_type: type[SplitCandidate | SimilarPair],
 ) -> DataFrame:
-    names = [*kind._fields[:-1], "silhouette_change"]
+    """Return the rows as a DataFrame, with the caller's ids in place of the cluster keys."""
+    names = [*row_type._fields[:-1], "silhouette_change"]
     values = [(*row[:-1], row.change.value if row.change else None) for row in rows]
     keys = [name for name in names if name.startswith("cluster")]
     columns = {name: T.StringType() if name in keys else T.DoubleType() for name in names}

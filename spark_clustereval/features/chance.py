@@ -1,4 +1,4 @@
-"""The yardstick of the silhouette: what clustering scores on like rows that have no groups."""
+"""The silhouette by chance: what a clustering scores on similar rows that have no groups."""
 
 from __future__ import annotations
 
@@ -42,6 +42,7 @@ _DRAWS = 5
 
 @computes
 def silhouette_chance(clustering: Clustering) -> Score:
+    """Return the silhouette of as many clusters fitted to random rows shaped like the table's."""
     state = clustering.features
     sample = _sample_of(state.summary_for_sampling().priority_sample, clustering.position)
     sizes = clustering.sizes
@@ -56,7 +57,7 @@ def silhouette_chance(clustering: Clustering) -> Score:
 
 
 def chance_of(sample: Sample, rows: int, clusters: int, distance: str, seed: int) -> Score:
-    """Return the yardstick for a table with so many rows and clusters, from a sample of it."""
+    """Return `silhouette_chance` from a sample of a table with so many rows and clusters."""
     by_means = DISTANCES[distance].has_centroids
     rows = min(rows, max(_ROWS if by_means else _ROWS_FOR_MEDOIDS, _ROWS_A_CLUSTER * clusters))
     if reason := _why_out_of_reach(sample.points, rows, clusters, distance):
@@ -66,21 +67,21 @@ def chance_of(sample: Sample, rows: int, clusters: int, distance: str, seed: int
     else:
         trials = k_medoids_trials(sample, rows, clusters)
     kind, estimate = _highest(trials, np.random.default_rng(int(seed) % 2**64))
-    note = (
-        f"{'k-means' if by_means else 'k-medoids'} on {_DRAWS} draws of {rows:,} rows from {kind}"
-    )
+    algorithm = "k-means" if by_means else "k-medoids"
+    note = f"{algorithm} on {_DRAWS} draws of {rows:,} rows from {kind}"
     return with_interval(estimate, f"simulated, {distance}", note)
 
 
 def _sample_of(priority_sample: PrioritySample, position: int) -> Sample:
     """Draw rows whatever their clusters, and add a row of each cluster that the draw missed.
 
-    A cluster of a few outliers can decide the silhouette of a large table, so chance gets them too.
+    A cluster of a few outliers can decide the silhouette of a large table, so the simulation gets
+    such outliers too.
     """
     block = priority_sample.block
     codes = block.codes[position]
     drawn, chances = pooled_draw(priority_sample, _SAMPLED)
-    first_rows = np.unique(codes, return_index=True)[1]
+    _, first_rows = np.unique(codes, return_index=True)
     missed = first_rows[~np.isin(codes[first_rows], codes[drawn])]
     taken = block.take(np.append(drawn, missed))
     weights = taken.weights / np.append(chances, np.ones(len(missed)))
@@ -88,6 +89,7 @@ def _sample_of(priority_sample: PrioritySample, position: int) -> Sample:
 
 
 def _why_out_of_reach(points: Points, rows: int, clusters: int, distance: str) -> str | None:
+    """Return why the simulation would be too costly, or None if it can run."""
     if not DISTANCES[distance].has_centroids:
         work = rows**2 * stored_values(points).mean()
         if rows > _MAX_ROWS_FOR_MEDOIDS or work > _MAX_WORK_FOR_MEDOIDS:
@@ -100,10 +102,12 @@ def _why_out_of_reach(points: Points, rows: int, clusters: int, distance: str) -
 
 
 def _highest(trials: Mapping[str, Trial], random: np.random.Generator) -> tuple[str, Estimate]:
-    """Return the kind of draw that scores highest, and the range of its silhouette."""
-    first = {kind: [trial(random) for _ in range(_DRAWS_OF_EACH)] for kind, trial in trials.items()}
-    kind = max(first, key=lambda name: sum(first[name]))
-    values = first[kind] + [trials[kind](random) for _ in range(_DRAWS - _DRAWS_OF_EACH)]
+    """Return the kind of random rows that scores highest, and its silhouette with an interval."""
+    first_values = {}
+    for kind, trial in trials.items():
+        first_values[kind] = [trial(random) for _ in range(_DRAWS_OF_EACH)]
+    kind = max(first_values, key=lambda name: sum(first_values[name]))
+    values = first_values[kind] + [trials[kind](random) for _ in range(_DRAWS - _DRAWS_OF_EACH)]
     # The interval is for one more draw, because the user's table would be one.
     half_width = student_95(_DRAWS - 1) * np.std(values, ddof=1) * math.sqrt(1 + 1 / _DRAWS)
     return kind, Estimate(sum(values) / _DRAWS, half_width)

@@ -32,6 +32,8 @@ def gathered_pair_seconds(width: float) -> float:
 
 
 class Shape(NamedTuple):
+    """Holds the dimensions of a table. Its properties are costs, in seconds of one core."""
+
     rows: int
     # The mean number of values that a row stores.
     width: float
@@ -41,7 +43,7 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, summary: FeatureSummary, clusters: float | None = None) -> Shape:
-        """Where the clusters were not counted, it assumes as many as there are rows."""
+        """Return the shape of a first pass's table. Uncounted clusters are taken as one a row."""
         clusters = clusters or summary.clusters or summary.rows
         width = summary.values / summary.rows
         return cls(summary.rows, width, clusters, summary.partitions, summary.moments is not None)
@@ -53,10 +55,12 @@ class Shape(NamedTuple):
 
     @property
     def scan(self) -> float:
+        """The cost of one pass over all rows."""
         return _A_QUERY + _A_TASK * self.partitions + self.reading
 
     @property
     def shuffle(self) -> float:
+        """The cost of one pass that first sends each row to its cluster's task."""
         return self.scan + _A_QUERY + _SHUFFLING * self.reading
 
     @property

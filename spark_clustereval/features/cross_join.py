@@ -20,7 +20,7 @@ from spark_clustereval.worker.passes.first_pass import FeatureSummary
 REFERENCE_BYTES = 40 * 2**20
 # Fewer would be far off on heavy tails, so they serve only where the first pass rules those out.
 FEWEST_REFERENCES = 32
-# Beside its features, a row or a centroid travels with a few numbers of its own.
+# Beside its features, a row or a centroid travels with a few more numbers.
 _MORE_BYTES = 24
 # Copies of up to this size cost less than the tasks that they keep busy.
 _NEGLIGIBLE_BYTES = 2**26
@@ -32,7 +32,11 @@ def row_scores(
     references: int = 0,
     carried: DataFrame | None = None,
 ) -> DataFrame:
-    """Return a lazy table of `cross_join.ROW_SCHEMA`. With no `references`, it is exact."""
+    """Return a lazy table of every row's silhouette, with the columns of `ROW_SCHEMA`.
+
+    About `references` sampled rows stand for each cluster. With 0, the result is exact. Pass the
+    result of `table.carrying` as `carried` to reuse its shuffle.
+    """
     plan = row_plan(summary, table.options.distance, _clusters(table, summary), references)
     read = table.group_reader(unit=table.options.cosine)
     return shuffle_states(
@@ -47,24 +51,30 @@ def row_scores(
 def row_plan(
     summary: FeatureSummary, distance: str, clusters: float, references: int
 ) -> CrossJoinPlan:
-    """Choose how many references each cluster gives, and how many groups share the rows."""
-    usual = references
+    """Choose how many reference rows each cluster gives, and how many tasks share the table."""
+    usual_references = references
     shrinks = references > 0 and distance == "euclidean"
     if shrinks:
         affordable = int(affordable_references(summary) / clusters)
-        usual = min(references, max(FEWEST_REFERENCES, affordable))
-    seen = 0 if distance in CLOSED_FORMS else min(summary.rows, usual * clusters or summary.rows)
+        usual_references = min(references, max(FEWEST_REFERENCES, affordable))
+    copied_rows: float
+    if distance in CLOSED_FORMS:
+        copied_rows = 0
+    elif references:
+        copied_rows = min(summary.rows, usual_references * clusters)
+    else:
+        copied_rows = summary.rows
     # With references that shrink, a row meets only those of its nearest clusters.
-    compared = 0 if shrinks else seen
+    compared = 0 if shrinks else copied_rows
     warn_of_pairs(summary, compared)
     width = summary.values / summary.rows
     groups = _groups(
         summary,
         most=summary.rows * max(1 / GROUP_ROWS, width / GROUP_VALUES),
-        copied=_centroid_bytes(summary, clusters) + seen * _row_bytes(summary),
+        copied=_centroid_bytes(summary, clusters) + copied_rows * _row_bytes(summary),
         seconds=summary.rows * (clusters + compared) * pair_seconds(width),
     )
-    return CrossJoinPlan(distance, groups, references, usual)
+    return CrossJoinPlan(distance, groups, references, usual_references)
 
 
 def cluster_scores(
@@ -74,7 +84,8 @@ def cluster_scores(
     values = _centroid_values(summary, clusters)
     most = max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES)
     seconds = clusters**2 * pair_seconds(values / clusters)
-    groups = _groups(summary, most, _centroid_bytes(summary, clusters) if compare else 1, seconds)
+    copied = _centroid_bytes(summary, clusters) if compare else 1
+    groups = _groups(summary, most, copied, seconds)
     read = table.group_reader(unit=False)
     return shuffle_states(
         table.by_cluster(),
@@ -86,6 +97,7 @@ def cluster_scores(
 
 
 def affordable_references(summary: FeatureSummary) -> float:
+    """Return how many reference rows, of all clusters together, fit into `REFERENCE_BYTES`."""
     return REFERENCE_BYTES / _row_bytes(summary)
 
 
@@ -95,32 +107,42 @@ def warn_of_pairs(summary: FeatureSummary, references: float) -> None:
 
 
 def _groups(summary: FeatureSummary, most: float, copied: float, seconds: float) -> int:
-    """Return the number of groups, each of which gets its own copy of `copied` bytes.
+    """Return into how many groups, up to `most`, the work is split.
 
-    The copies add up to no more than the table, unless the work, in `seconds` of one core, needs
-    more tasks than that. Then there are as many groups as each of them takes seconds.
+    Each group gets a copy of `copied` bytes. The copies add up to no more than the table, unless
+    the work, in `seconds` of one core, needs more tasks. Then there are as many groups as each
+    group takes seconds.
     """
     allowed = max(summary.rows * _row_bytes(summary), _NEGLIGIBLE_BYTES)
     return math.ceil(min(most, max(allowed // copied, math.sqrt(seconds))))
 
 
 def _clusters(table: FeatureTable, summary: FeatureSummary) -> int:
+    """Return the number of cluster keys. It takes a scan if the first pass cannot tell."""
     if summary.clusters is not None:
         return summary.clusters
     sample = summary.priority_sample
-    return len(sample.block.keys[0]) if sample.complete else max(1, table.count_clusters())
+    if sample.complete:
+        return len(sample.block.keys[0])
+    return max(1, table.count_clusters())
 
 
 def _row_bytes(summary: FeatureSummary) -> float:
+    """Return the mean size of a row in a shuffle."""
     block = summary.priority_sample.block
-    a_value = block.points.dtype.itemsize + (block.points.indices.itemsize if block.sparse else 0)
-    return float(summary.values / summary.rows * a_value + _MORE_BYTES)
+    value_bytes = block.points.dtype.itemsize
+    if block.sparse:
+        value_bytes += block.points.indices.itemsize
+    return float(summary.values / summary.rows * value_bytes + _MORE_BYTES)
 
 
 def _centroid_values(summary: FeatureSummary, clusters: float) -> float:
-    return float(min(summary.values, clusters * summary.priority_sample.block.coordinates.shape[1]))
+    """Return a bound on the number of values that all centroids together store."""
+    dimensions = summary.priority_sample.block.coordinates.shape[1]
+    return float(min(summary.values, clusters * dimensions))
 
 
 def _centroid_bytes(summary: FeatureSummary, clusters: float) -> float:
-    a_value = 12 if summary.priority_sample.block.sparse else 8
-    return a_value * _centroid_values(summary, clusters) + _MORE_BYTES * clusters
+    """Return the size of all centroids together in a shuffle."""
+    value_bytes = 12 if summary.priority_sample.block.sparse else 8
+    return value_bytes * _centroid_values(summary, clusters) + _MORE_BYTES * clusters

@@ -33,9 +33,12 @@ _ROWS_A_GROUP = 2**17
 
 @computes
 def dbcv(clustering: Clustering) -> Score:
+    """Return DBCV, or an undefined score if the table is too costly or has too few clusters."""
     state = clustering.features
-    if state.options.method != "exact" and (excess := _excess(clustering)):
-        return undefined(f"{excess}. Set method='exact' to compute it however long that takes")
+    if state.options.method != "exact":
+        excess = _excess(clustering)
+        if excess:
+            return undefined(f"{excess}. Set method='exact' to compute it however long that takes")
     sample = state.summary.priority_sample
     distance = state.options.distance
     with state.table.working("Solving the clusters for DBCV"):
@@ -45,23 +48,22 @@ def dbcv(clustering: Clustering) -> Score:
             sums = _sums_in_tasks(clustering)
     if not math.isclose(sums.weight, clustering.sizes.weight):
         raise state.table.changed()
+    if not sums.clusters:
+        return undefined("no cluster has two rows")
     if sums.clusters < 2:
-        return undefined(
-            "there is only one cluster of two or more rows"
-            if sums.clusters
-            else "no cluster has two rows"
-        )
+        return undefined("there is only one cluster of two or more rows")
     weight = sums.weight + clustering.counts.unclustered_weight
     return Score(sums.validity / weight, method=f"exact, {distance}")
 
 
 def _excess(clustering: Clustering) -> str | None:
-    """Say what makes the table too costly to solve unasked, if anything does."""
+    """Return which limit on DBCV's cost the table exceeds, or None if it is within all."""
     state = clustering.features
     sizes = clustering.sizes
     rows = state.summary.rows
     width = max(1.0, state.summary.values / state.summary.rows)
-    if rows > (limit := min(MAX_ROWS, int(MAX_VALUES / width))):
+    limit = min(MAX_ROWS, int(MAX_VALUES / width))
+    if rows > limit:
         return f"the table has {rows:,} rows, and the limit at this width is {limit:,}"
     limit = min(MAX_CLUSTER_ROWS, int(MAX_CLUSTER_VALUES / width))
     if min(rows, sizes.largest) <= limit and sizes.clusters - sizes.singletons <= MAX_CLUSTERS:
@@ -79,12 +81,14 @@ def _excess(clustering: Clustering) -> str | None:
 
 
 def sums_on_the_driver(block: Block, position: int, distance: str) -> Sums:
+    """Return DBCV's sums for the clustering at `position`, from a block that holds all rows."""
     by_cluster = block.take(stable_order(block.codes[position]))
     solved = list(density.solve([by_cluster], position, distance))
     return density.sums_of(solved, (tree for tree, _ in solved if tree is not None), distance)
 
 
 def _sums_in_tasks(clustering: Clustering) -> Sums:
+    """Return DBCV's sums. One shuffle builds the clusters' trees, and a second compares them."""
     state = clustering.features
     position = clustering.position
     table = state.table
@@ -108,9 +112,9 @@ def _sums_in_tasks(clustering: Clustering) -> Sums:
         density.SCHEMA,
     )
     with explaining_missing_packages():
-        found = by_group.collect()
+        group_sums = by_group.collect()
     return Sums(
-        math.fsum(row.validity for row in found),
-        sum(row.clusters for row in found),
-        math.fsum(row.weight for row in found),
+        math.fsum(row.validity for row in group_sums),
+        sum(row.clusters for row in group_sums),
+        math.fsum(row.weight for row in group_sums),
     )

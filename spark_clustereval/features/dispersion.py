@@ -25,6 +25,7 @@ TOO_MANY_CLUSTERS = undefined(
 
 @computes
 def davies_bouldin(clustering: Clustering) -> Score | float:
+    """Return the mean of the clusters' Davies-Bouldin terms, unless the clusters are too many."""
     state = clustering.features
     clusters = clustering.totals.clusters
     # Equal rows that are each alone share a key, so the keys may be fewer than the clusters.
@@ -37,7 +38,8 @@ def davies_bouldin(clustering: Clustering) -> Score | float:
         return float(np.average(terms, weights=moments.copies))
     with state.table.working(f"Comparing {clusters:,.0f} clusters"):
         total = cluster_shapes(state).selectExpr("sum(davies_bouldin_term * copies)")
-        return total.collect()[0][0] / clusters
+        ((sum_of_terms,),) = total.collect()
+        return sum_of_terms / clusters
 
 
 @computed_once
@@ -46,21 +48,24 @@ def cluster_shapes(state: FeatureState) -> DataFrame:
     clusters = state.totals[0].clusters
     compare = 1 < clusters <= MAX_COMPARED_CLUSTERS and state.options.has_centroids
     if state.summary.moments is None:
-        found = cluster_scores(state.table, state.summary, clusters, compare)
-        shapes = state.kept(found, f"Comparing {clusters:,.0f} clusters")
+        lazy_shapes = cluster_scores(state.table, state.summary, clusters, compare)
+        shapes = state.kept(lazy_shapes, f"Comparing {clusters:,.0f} clusters")
     else:
         moments, spreads, terms = _shapes(state, state.sums_for_profiles.spreads[0], 0)
-        numbers = (each.tolist() for each in (moments.weights, moments.copies, spreads, terms))
+        numbers = (column.tolist() for column in (moments.weights, moments.copies, spreads, terms))
         columns = {"key": T.StringType(), **dict.fromkeys(_NUMBERS, T.DoubleType())}
         rows = zip(moments.keys, *numbers, strict=True)
         shapes = local_table(state.table.df.sparkSession, rows, columns)
-    return (
-        shapes if compare else shapes.withColumn("davies_bouldin_term", F.lit(None).cast("double"))
-    )
+    if compare:
+        return shapes
+    return shapes.withColumn("davies_bouldin_term", F.lit(None).cast("double"))
 
 
 def _shapes(state: FeatureState, distances: Array, position: int) -> tuple[Moments, Array, Array]:
-    """Return a clustering's moments, spreads and terms, from the sums of distances of a pass."""
+    """Return a clustering's moments, and each cluster's spread and Davies-Bouldin term.
+
+    `distances` holds each cluster's sum of distances to its centroid, for all clusterings.
+    """
     summary = state.summary
     moments = (summary.raw_moments or state.draws.moments)[position]
     spreads = distances[state.scorer.centroids.ranges[position]] / moments.weights

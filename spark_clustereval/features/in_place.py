@@ -21,7 +21,11 @@ def with_row_values(
     compute: Compute,
     schema: str,
 ) -> DataFrame:
-    """Return `row`, `key`, `scored` and `is_noise` as `carrying` does, and the computed columns."""
+    """Return the input's rows with the columns of `schema`, which `compute` finds in each task.
+
+    The other columns are those of `FeatureColumns.carrying`: the struct `row` of the `kept`
+    columns, `key`, `scored` and `is_noise`.
+    """
     rows = table.df.select(
         F.struct(*kept).alias("row"),
         table.key(table.ids[0]).alias("key0"),
@@ -30,11 +34,11 @@ def with_row_values(
     )
     inputs = rows.columns[1:]
     decoder = table.decoder()
-    count = len(schema.split(","))
+    column_count = len(schema.split(","))
     rows = with_computed(
         rows,
         inputs,
-        lambda some: row_values(some, decoder(), compute, count),
+        lambda batch: row_values(batch, decoder(), compute, column_count),
         schema,
         summary.values / summary.rows,
     )

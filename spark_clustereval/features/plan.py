@@ -41,15 +41,17 @@ class Route(Enum):
 
     # The cluster's centroid and variance, which is exact for a closed form.
     CENTROIDS = "centroids"
-    # Those, and a few sampled rows of the cluster that correct them. The driver does this.
+    # The same moments, and a few sampled rows of the cluster as a correction. The driver does this.
     REFERENCES = "references"
     # All rows of the cluster. The sampled rows are sent to them.
     ALL_ROWS = "all rows"
-    # The same for every row of a large table, which is shuffled for that.
+    # All rows of the cluster, for every row of a large table. That takes a shuffle.
     CROSS_JOIN = "cross join"
 
 
 class Question(NamedTuple):
+    """Says what the caller will ask of the features, so that each pass gathers all it can."""
+
     metrics: Collection[str] = ()
     # Whether tables, plots or a report may follow.
     allows_tables: bool = False
@@ -57,6 +59,7 @@ class Question(NamedTuple):
     wants_profiles: bool = False
 
     def wants(self, *metrics: str) -> bool:
+        """Tell whether any of these metrics is asked for."""
         return any(name in self.metrics for name in metrics)
 
 
@@ -91,9 +94,10 @@ def choose_plan(
     count_clusters: Callable[[], float],
     require_sound_sample: Callable[[], object],
 ) -> Plan:
-    """Choose the routes, and what their second pass gathers.
+    """Choose how to compute the silhouettes, and what the second pass must gather for that.
 
     `count_clusters` costs a pass, and is called only where the centroids were too many to keep.
+    `require_sound_sample` raises if the sample is unfit, and is called only if a route samples.
     """
     plan = _with_later_passes(summary, options, count_clusters)
     may_use_references = _may_use_references(summary, options)
@@ -114,33 +118,35 @@ def choose_plan(
 
 
 def estimated_seconds(route: Route, exact: bool, shape: Shape, options: SilhouetteOptions) -> float:
-    """Return what the mean costs after the first pass, in seconds of one core."""
+    """Return what the mean silhouette costs after the first pass, in seconds of one core."""
 
-    def sampled(spread: float) -> float:
+    def sampled_rows(spread: float) -> float:
         needed = min(2 * spread / options.tolerance, 1e6) ** 2
         return min(needed, options.max_sample_size, shape.rows)
 
     closed_form = DISTANCES[options.distance].closed_form
-    a_row = shape.against_centroids if closed_form else shape.against_rows
+    row_seconds = shape.against_centroids if closed_form else shape.against_rows
     if route is Route.CROSS_JOIN:
-        return shape.shuffle + shape.reading + shape.rows * a_row
+        return shape.shuffle + shape.reading + shape.rows * row_seconds
     if route is Route.CENTROIDS:
         if exact:
-            return shape.scan + shape.rows * a_row
+            return shape.scan + shape.rows * row_seconds
         # The rows that are not drawn are read, but not moved to Python.
-        return shape.scan - shape.reading / 2 + min(sampled(1), DEFAULT_SAMPLE_SIZE) * a_row
+        return (
+            shape.scan - shape.reading / 2 + min(sampled_rows(1), DEFAULT_SAMPLE_SIZE) * row_seconds
+        )
     if exact:
-        return shape.rows * a_row
+        return shape.rows * row_seconds
     if not shape.has_moments:
-        return shape.shuffle + sampled(_USUAL_SPREAD) * a_row
-    control = sampled(_USUAL_SPREAD) * shape.against_centroids
-    return shape.scan + sampled(_USUAL_RESIDUAL) * a_row + control
+        return shape.shuffle + sampled_rows(_USUAL_SPREAD) * row_seconds
+    control = sampled_rows(_USUAL_SPREAD) * shape.against_centroids
+    return shape.scan + sampled_rows(_USUAL_RESIDUAL) * row_seconds + control
 
 
 def _with_later_passes(
     summary: FeatureSummary, options: SilhouetteOptions, count_clusters: Callable[[], float]
 ) -> Plan:
-    """Choose between the exact value and a sample, among the routes that need no references."""
+    """Choose between the exact value and a sample, among the routes other than `REFERENCES`."""
     closed_form = DISTANCES[options.distance].closed_form
     has_moments = summary.moments is not None
     if has_moments and closed_form:
@@ -163,16 +169,23 @@ def _with_later_passes(
         return exact("the table is small")
     if options.method == "sampled" and not closed_form:
         return sampled("a sample was asked for")
-    shape = Shape.of(summary, count_clusters() if closed_form and not has_moments else None)
+    counted_clusters = count_clusters() if closed_form and not has_moments else None
+    shape = Shape.of(summary, counted_clusters)
     if options.method == "auto" and closed_form and shape.clusters <= MAX_COMPARED_CLUSTERS:
         return exact("the distance has a closed form")
-    whole = estimated_seconds(exact_route, True, shape, options)
-    part = estimated_seconds(sampled_route, False, shape, options)
-    costs = f"the exact value takes about {whole:.2g} s of one core, and a sample {part:.2g} s"
-    return exact(costs) if whole <= part + _NEGLIGIBLE else sampled(costs)
+    exact_seconds = estimated_seconds(exact_route, True, shape, options)
+    sampled_seconds = estimated_seconds(sampled_route, False, shape, options)
+    costs = (
+        f"the exact value takes about {exact_seconds:.2g} s of one core, "
+        f"and a sample {sampled_seconds:.2g} s"
+    )
+    if exact_seconds <= sampled_seconds + _NEGLIGIBLE:
+        return exact(costs)
+    return sampled(costs)
 
 
 def _may_use_references(summary: FeatureSummary, options: SilhouetteOptions) -> bool:
+    """Tell whether the table and the options allow the route `REFERENCES` to be tried."""
     is_exact = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
     # A table that is all on the driver is not scanned again anyway.
     if is_exact or summary.priority_sample.complete:
@@ -191,7 +204,10 @@ def _trying_references(
     options: SilhouetteOptions,
     question: Question,
 ) -> Plan:
-    """Take the references for the mean and for the clusters, wherever they are good enough."""
+    """Return the plan with the route `REFERENCES` wherever that is precise enough.
+
+    The mean and the clusters' silhouettes are judged separately.
+    """
     if not (question.allows_tables or question.wants(*SILHOUETTES)):
         return plan
     references = None
@@ -216,7 +232,8 @@ def _request_of_scores(
     options: SilhouetteOptions,
     question: Question,
 ) -> Request:
-    is_compared = any(len(each.keys) <= MAX_COMPARED_CLUSTERS for each in draws.moments)
+    """Return what the wanted scores need of a second pass."""
+    is_compared = any(len(moments.keys) <= MAX_COMPARED_CLUSTERS for moments in draws.moments)
     request = Request(Wanted(spreads=question.wants("davies_bouldin") and is_compared))
     if not question.wants(*SILHOUETTES) or summary.clusters == 1:
         return request
@@ -233,6 +250,7 @@ def _request_of_scores(
 def _request_of_profiles(
     plan: Plan, summary: FeatureSummary, draws: Draws, options: SilhouetteOptions
 ) -> Request:
+    """Return what the clusters' profiles and the silhouette plot need of a second pass."""
     if summary.moments is None:
         return Request()
     if plan.clusters is Route.CROSS_JOIN or summary.clusters == 1:
@@ -240,6 +258,7 @@ def _request_of_profiles(
     if plan.clusters is not Route.ALL_ROWS:
         return Request(Wanted(spreads=True, every_row=True, neighbours=True))
     rows = draws.for_a_plot(PLOTTED_ROWS).rows
-    if described := described_by_first_pass(summary, draws, options, plan.exact):
+    described = described_by_first_pass(summary, draws, options, plan.exact)
+    if described is not None:
         rows = np.union1d(rows, described.rows)
     return Request(Wanted(spreads=True, every_row=True), rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 
 
@@ -15,9 +16,14 @@ def float32_suffices(summary: FeatureSummary, tolerance: float) -> bool:
     block = summary.priority_sample.block
     if block.points.dtype != np.float32 or block.points.shape[1] < 64 or tolerance < 1e-4:
         return False
-    return not summary.priority_sample.complete and all(
-        max(each.squares.max(), each.centroids.max() ** 2, each.centroids.min() ** 2) < 1e25
-        and each.variances.min(initial=1, where=each.squares > 0) > 1e-20
-        and each.squares.any()
-        for each in summary.moments or ()
-    )
+    if summary.priority_sample.complete:
+        return False
+    return all(_squares_fit_float32(moments) for moments in summary.moments or ())
+
+
+def _squares_fit_float32(moments: Moments) -> bool:
+    """Tell whether the clusters have some spread, and their squares lie well within float32."""
+    centroids = moments.centroids
+    largest = max(moments.squares.max(), centroids.max() ** 2, centroids.min() ** 2)
+    smallest = moments.variances.min(initial=1, where=moments.squares > 0)
+    return bool(largest < 1e25 and smallest > 1e-20 and moments.squares.any())

@@ -19,33 +19,34 @@ from spark_clustereval.worker.rows.blocks import ALONE
 
 @computes
 def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
+    """Return a row for each cluster, with its size, silhouette, spread and nearest cluster."""
     state.summary_for_table()
     state.require_tables_in_reach("cluster_profiles")
     table = state.table
     distance = state.options.distance
-    found = cluster_silhouettes(state).join(cluster_shapes(state), "key")
-    kind = table.ids[0].type
+    clusters = cluster_silhouettes(state).join(cluster_shapes(state), "key")
+    id_type = table.ids[0].type
     value = F.col("silhouette")
-    half = F.col("half_width")
-    sampled = half.isNotNull()
-    unranked = f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}"
+    half_width = F.col("half_width")
+    sampled = half_width.isNotNull()
+    why_no_term = f"davies_bouldin_term is {TOO_MANY_CLUSTERS.note}"
     if not state.options.has_centroids:
-        nothing = F.lit(None).cast("double")
-        found = found.withColumns(dict.fromkeys(("spread", "davies_bouldin_term"), nothing))
-        unranked = "spread and davies_bouldin_term are undefined: this distance has no centroids"
-    return found.where(~F.col("key").startswith(ALONE)).select(
-        id_of(F.col("key"), kind).alias("cluster"),
+        null = F.lit(None).cast("double")
+        clusters = clusters.withColumns(dict.fromkeys(("spread", "davies_bouldin_term"), null))
+        why_no_term = "spread and davies_bouldin_term are undefined: this distance has no centroids"
+    return clusters.where(~F.col("key").startswith(ALONE)).select(
+        id_of(F.col("key"), id_type).alias("cluster"),
         F.col("weight").alias("size"),
         "silhouette",
-        F.when(sampled, F.greatest(value - half, F.lit(-1.0))).alias("ci_low"),
-        F.when(sampled, F.least(value + half, F.lit(1.0))).alias("ci_high"),
+        F.when(sampled, F.greatest(value - half_width, F.lit(-1.0))).alias("ci_low"),
+        F.when(sampled, F.least(value + half_width, F.lit(1.0))).alias("ci_high"),
         "negative_share",
-        id_of(F.col("nearest"), kind).alias("nearest_cluster"),
+        id_of(F.col("nearest"), id_type).alias("nearest_cluster"),
         "spread",
         "davies_bouldin_term",
         F.when(sampled, f"sampled, {distance}").otherwise(f"exact, {distance}").alias("method"),
         F.when(value.isNull(), "undefined: there is only one cluster")
-        .when(F.isnull("davies_bouldin_term"), unranked)
+        .when(F.isnull("davies_bouldin_term"), why_no_term)
         .alias("note"),
     )
 

@@ -27,7 +27,11 @@ def working(what: str, shown: bool) -> Iterator[None]:
         print(f"{what}: {state} {time.monotonic() - start:,.0f} s", file=sys.stderr, flush=True)
 
     def beat() -> None:
-        while not done.wait(max(QUIET_SECONDS, min(300, (time.monotonic() - start) / 2))):
+        while True:
+            elapsed = time.monotonic() - start
+            pause = max(QUIET_SECONDS, min(300, elapsed / 2))
+            if done.wait(pause):
+                return
             report("running for")
 
     if shown:
@@ -41,11 +45,12 @@ def working(what: str, shown: bool) -> Iterator[None]:
 
 
 def announce(text: str) -> None:
-    """Tell of a step of work that is long whenever it happens at all."""
+    """Print a line on stderr at once, for a step of work that is always long."""
     print(text, file=sys.stderr, flush=True)
 
 
 def warn_of_cost(pairs: float, values_a_row: float) -> None:
+    """Log a warning if comparing so many pairs of rows takes an hour of one core, or more."""
     hours = pairs * pair_seconds(values_a_row) / 3600
     if hours >= 1:
         logging.getLogger("spark_clustereval").warning(

@@ -1,4 +1,8 @@
-"""Rows of every cluster, from the first pass's sample if it has enough, or else from one scan."""
+"""Sampled rows of every cluster for the advice, from the first pass or else from one scan.
+
+The *references* show each cluster's shape. The *voters* are the rows among which the nearest
+neighbours of a row are looked for. A cluster's *quota* is the number of rows that it gives.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +14,7 @@ import numpy as np
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
+from spark_clustereval.features.draws import priority_limits, sizes_of
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.precision import float32_suffices
 from spark_clustereval.features.state import FeatureState
@@ -64,20 +69,17 @@ def voters(state: FeatureState) -> References | None:
 
 @computed_once
 def cluster_sizes(state: FeatureState) -> Sizes:
-    """Return the sizes of the clusters, without noise. Too many of them are refused."""
+    """Return the sizes of the clusters, without noise. It raises if the clusters are too many."""
     sample = state.summary.priority_sample
     if sample.complete:
         codes = sample.block.codes[0]
         weights = np.bincount(codes, sample.block.weights)
         return _named(zip(sample.block.keys[0], np.bincount(codes), weights, strict=False))
     if state.summary.moments is not None:
-        sizes = _named(zip(*state.summary.moments[0][:3], strict=True))
+        sizes = _named(zip(*sizes_of(state.summary.moments[0]), strict=True))
     else:
-        table = state.table
-        rows = table.df.select(table.key(table.ids[0]).alias("key"), table.weight.alias("weight"))
-        named = rows.where((F.col("weight") > 0) & F.col("key").startswith(NAMED))
-        sums = named.groupBy("key").agg(F.count("*"), F.sum("weight"))
-        sizes = _named(sums.take(MAX_COMPARED_CLUSTERS + 1))
+        named = state.table.sizes_by_key().where(F.col("key").startswith(NAMED))
+        sizes = _named(named.take(MAX_COMPARED_CLUSTERS + 1))
     values = np.minimum(sizes.rows, MIN_ROWS).sum() * _width(state)
     if len(sizes.keys) > MAX_COMPARED_CLUSTERS or values > MAX_VALUES:
         raise TooManyClusters(
@@ -90,19 +92,26 @@ def cluster_sizes(state: FeatureState) -> Sizes:
 
 
 def _named(clusters: Iterable[Sequence[Any]]) -> Sizes:
-    """Return the sizes of the real clusters, from the key, the rows and the weight of each."""
-    named = [each for each in clusters if each[0][0] == NAMED]
-    rows, weights = np.array([each[1:] for each in named], float).reshape(-1, 2).T
-    return Sizes([each[0] for each in named], rows, weights)
+    """Return the sizes of the clusters that are not noise, from (key, rows, weight) triples."""
+    keys = []
+    rows = []
+    weights = []
+    for key, row_count, weight in clusters:
+        if key.startswith(NAMED):
+            keys.append(key)
+            rows.append(row_count)
+            weights.append(weight)
+    return Sizes(keys, np.array(rows, float), np.array(weights, float))
 
 
 def _width(state: FeatureState) -> float:
+    """Return the mean number of values that a row stores, and at least 1."""
     # Sparse rows may all be empty.
     return max(1, state.summary.values / state.summary.rows)
 
 
 def _spare_rows(state: FeatureState) -> Array:
-    """Return how many rows of each cluster the first pass can give, or infinity if all of them."""
+    """Return how many rows of each cluster the first pass can give, or infinity if it has all."""
     sizes = cluster_sizes(state)
     clusters = state.summary.priority_sample.block.recoded([sizes.keys])[0]
     held = np.bincount(clusters[clusters >= 0], minlength=len(sizes.keys))
@@ -121,35 +130,41 @@ def _from_scan(state: FeatureState, quotas: Array) -> References | None:
 
 
 def _with_one_more(state: FeatureState, quotas: Array) -> dict[str, int]:
+    """Return each cluster key's quota plus one row, which sets the chances of the others."""
     return dict(zip(cluster_sizes(state).keys, (quotas + 1).astype(int).tolist(), strict=True))
 
 
 def _taken(
     state: FeatureState, block: Block | None, quotas: Array, rates: dict[str, float]
 ) -> References | None:
+    """Return up to its quota of each cluster's rows in `block`, or None if there are no rows.
+
+    `rates` holds the limit on priorities under which a scan drew each cluster's rows.
+    """
     if block is None or not block.rows:
         return None
     summary = state.summary
-    known = summary.moments[0] if summary.moments else None
-    may_round = known is not None and float32_suffices(summary, state.options.tolerance)
+    moments = summary.moments[0] if summary.moments else None
+    may_round = moments is not None and float32_suffices(summary, state.options.tolerance)
     block = in_space(block, state.options.cosine, np.float32 if may_round else np.float64)
-    return references_of(block, cluster_sizes(state), quotas, known, rates)
+    return references_of(block, cluster_sizes(state), quotas, moments, rates)
 
 
 @computed_once
 def _drawn(state: FeatureState) -> tuple[Block | None, dict[str, float]]:
-    """Draw the references and the voters in one scan, and return each cluster's rate too."""
+    """Draw the references and the voters in one scan, with each cluster's limit on priorities."""
     table = state.table
     sizes = cluster_sizes(state)
     width = _width(state)
     quotas = np.maximum(reference_quota(sizes.rows, width), voter_quotas(sizes.rows, width))
     # So many more are drawn that hardly a cluster falls short.
-    wanted = quotas + 1 + 3 * np.sqrt(quotas)
-    cutoffs = np.where(sizes.rows > wanted, wanted / sizes.weights, np.inf)
+    cutoffs = priority_limits(sizes, quotas + 1 + 3 * np.sqrt(quotas))
     rates = dict(zip(sizes.keys, cutoffs.tolist(), strict=True))
     keep = partial(first_of_each, quotas=_with_one_more(state, quotas))
     with table.working("Drawing rows of each cluster"):
         block = table.fold(
-            table.rows_of_clusters(rates), keep, lambda a, b: keep(filter(None, [a, b]))
+            table.rows_of_clusters(rates),
+            keep,
+            lambda first, second: keep(filter(None, [first, second])),
         )
     return block, rates

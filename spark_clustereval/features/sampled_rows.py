@@ -5,6 +5,8 @@ The sample carries no other column of the input, which would slow every pass.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -15,19 +17,25 @@ from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import Lookup
 from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.sharing import local_table
-from spark_clustereval.worker.arrays import Points, joined_ranges
+from spark_clustereval.worker.arrays import Array, Points, joined_ranges
 from spark_clustereval.worker.rows.blocks import NAMED, POOLED, Block, is_sparse
 
 # Of a row's sum of magnitudes. The sample may hold its features as float32.
 _ROUNDING = 1e-7
-# The code of a category is so large that it would drown a row's numbers. Its remainder is not.
+# The code of a category is so large that it would drown a row's numbers. Its remainder does not.
 _FOLD = 1009.0
-# A cluster's key, and the lowest and the highest digest.
-_Range = tuple[str, float, float]
+
+
+class _Range(NamedTuple):
+    """Holds a cluster's key, and the lowest and the highest digest that match a sampled row."""
+
+    key: str
+    low: float
+    high: float
 
 
 def lookup_of(table: FeatureTable, block: Block, df: DataFrame) -> Lookup:
-    """Return a case for each row of the block, which is a sample of the table, to find in `df`."""
+    """Return a lookup that finds in `df` the rows of `block`, which is a sample of the table."""
     # Joining a truth may spell the ids differently, and a repeated id names no single row.
     has_same_ids = df is table.df and bool(names_in(table.clustering.id_col))
     if has_same_ids and len(np.unique(block.priorities)) == block.rows:
@@ -36,7 +44,7 @@ def lookup_of(table: FeatureTable, block: Block, df: DataFrame) -> Lookup:
 
 
 def _by_ids(table: FeatureTable, block: Block) -> Lookup:
-    """Know a row by its priority, which is a hash of its id. The scan then reads no features."""
+    """Return a lookup that matches on priorities, which hash the ids. It reads no features."""
     rows = list(zip(range(block.rows), _keys_of(block), block.priorities.tolist(), strict=True))
 
     def mark(df: DataFrame, name: str) -> DataFrame:
@@ -52,9 +60,10 @@ def _by_ids(table: FeatureTable, block: Block) -> Lookup:
 
 
 def _by_features(table: FeatureTable, block: Block) -> Lookup:
-    """Know a row by a weighted sum of its features, so rows with the same features share a case.
+    """Return a lookup that matches rows on their digest: a weighted sum of their features.
 
-    The sum is worth taking only if the row's first value is one of the sample's.
+    Rows with the same features share a case. The digest is computed only for a row whose first
+    value is also the first value of a sampled row.
     """
     points = block.points.astype(np.float64)
     features = table.features
@@ -64,22 +73,14 @@ def _by_features(table: FeatureTable, block: Block) -> Lookup:
     columns = np.unique(points.indices) if block.sparse else np.arange(points.shape[1])
     used = points[:, columns]
     digests = used @ np.sin(columns + 1.0)
-    sizes = np.asarray(abs(used).sum(axis=1)).ravel()
-    firsts = (
-        points.data[points.indptr[:-1][np.diff(points.indptr) > 0]]
-        if block.sparse
-        else points[:, 0]
-    )
-    if features.indices is not None and not block.sparse:
-        firsts = points[np.arange(block.rows), (points != 0).argmax(axis=1)]
-    listed = ", ".join(
-        f"{value!r}D"
-        for value in np.unique(np.append(firsts, 0).clip(-1e38, 1e38).astype(np.float32)).tolist()
-    )
-    keys = _keys_of(block)
-    lows = digests - _ROUNDING * sizes
-    highs = digests + _ROUNDING * sizes
-    cases, ranges = _joined(list(zip(keys, lows.tolist(), highs.tolist(), strict=True)))
+    magnitudes = np.asarray(abs(used).sum(axis=1)).ravel()
+    firsts = _first_values(points, features.indices is not None)
+    rounded = np.append(firsts, 0).clip(-1e38, 1e38).astype(np.float32)
+    listed = ", ".join(f"{value!r}D" for value in np.unique(rounded).tolist())
+    lows = digests - _ROUNDING * magnitudes
+    highs = digests + _ROUNDING * magnitudes
+    bounds = zip(_keys_of(block), lows.tolist(), highs.tolist(), strict=True)
+    cases, ranges = _joined([_Range(key, low, high) for key, low, high in bounds])
 
     def term(value: Column, position: Column) -> Column:
         if features.indices is not None:
@@ -87,32 +88,38 @@ def _by_features(table: FeatureTable, block: Block) -> Lookup:
         return value * F.sin(position + 1.0)
 
     def mark(df: DataFrame, name: str) -> DataFrame:
-        key, low, high, first, digest = (
-            f"{name}_{each}" for each in ("key", "low", "high", "first", "digest")
-        )
+        key = f"{name}_key"
+        low = f"{name}_low"
+        high = f"{name}_high"
+        first = f"{name}_first"
+        digest = f"{name}_digest"
         kinds = {
             name: T.IntegerType(),
             key: T.StringType(),
             low: T.DoubleType(),
             high: T.DoubleType(),
         }
-        wanted = local_table(df.sparkSession, [(n, *row) for n, row in enumerate(ranges)], kinds)
-        df = df.withColumn(
-            first, F.coalesce(F.get(features.values, 0), F.lit(0)).cast("float").cast("double")
-        )
+        numbered = [(case, *bounds) for case, bounds in enumerate(ranges)]
+        wanted = local_table(df.sparkSession, numbered, kinds)
+        first_value = F.coalesce(F.get(features.values, 0), F.lit(0))
+        df = df.withColumn(first, first_value.cast("float").cast("double"))
         total = F.aggregate(F.transform(features.values, term), F.lit(0.0), lambda a, b: a + b)
         df = df.withColumn(digest, F.when(F.expr(f"{first} IN ({listed})"), total))
-        df = df.withColumn(
-            f"{key}_own",
-            F.when(F.col(digest).isNotNull(), _row_key(table)),
-        )
-        return df.join(
-            F.broadcast(wanted),
-            F.expr(f"{key}_own = {key} AND {digest} BETWEEN {low} AND {high}"),
-            "left",
-        )
+        df = df.withColumn(f"{key}_own", F.when(F.col(digest).isNotNull(), _row_key(table)))
+        is_match = F.expr(f"{key}_own = {key} AND {digest} BETWEEN {low} AND {high}")
+        return df.join(F.broadcast(wanted), is_match, "left")
 
     return Lookup(cases, mark)
+
+
+def _first_values(points: Points, input_is_sparse: bool) -> Array:
+    """Return the first value that each row stores in the input. Empty sparse rows give none."""
+    if is_sparse(points):
+        has_values = np.diff(points.indptr) > 0
+        return points.data[points.indptr[:-1][has_values]]
+    if input_is_sparse:
+        return points[np.arange(len(points)), (points != 0).argmax(axis=1)]
+    return points[:, 0]
 
 
 def _keys_of(block: Block) -> list[str]:
@@ -127,7 +134,7 @@ def _row_key(table: FeatureTable) -> Column:
 
 
 def _folded(points: Points) -> Points:
-    """Return the remainders of the codes, each at the place that it has in its row's list."""
+    """Return the remainders of the category codes, each at its place in its row's list."""
     if not is_sparse(points):
         return np.fmod(points, _FOLD)
     sizes = np.diff(points.indptr)
@@ -137,16 +144,17 @@ def _folded(points: Points) -> Points:
 
 
 def _joined(ranges: list[_Range]) -> tuple[list[int], list[_Range]]:
-    """Join the ranges that overlap, and return which of the joined ones each became.
+    """Merge the ranges that overlap. Return each range's new position, and the merged ranges.
 
     Otherwise a row would come out of the lookup once for each of its duplicates in the sample.
     """
     places = [0] * len(ranges)
     joined: list[_Range] = []
-    for (key, low, high), row in sorted(zip(ranges, range(len(ranges)), strict=True)):
-        if joined and joined[-1][0] == key and low <= joined[-1][2]:
-            joined[-1] = (key, joined[-1][1], max(high, joined[-1][2]))
+    for bounds, row in sorted(zip(ranges, range(len(ranges)), strict=True)):
+        last = joined[-1] if joined else None
+        if last is not None and last.key == bounds.key and bounds.low <= last.high:
+            joined[-1] = last._replace(high=max(bounds.high, last.high))
         else:
-            joined.append((key, low, high))
+            joined.append(bounds)
         places[row] = len(joined) - 1
     return places, joined

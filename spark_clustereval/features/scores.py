@@ -35,17 +35,16 @@ def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str,
     options = clustering.options.replace(label_col=None)
     try:
         counts = clustering.counts
-    except OnlyNoise as found:
-        return _of_only_noise(found.counts, options, wanted)
+    except OnlyNoise as only_noise:
+        return _of_only_noise(only_noise.counts, options, wanted)
     scores = {
         name: _undefined(metric, clustering) or _computed(name, clustering)
         for name, metric in METRICS.items()
         if name in wanted and metric.needs in ("features", "clusters") and not is_count(name)
     }
     if any(scores[name].interval for name in SILHOUETTES if name in scores):
-        scores["n_sampled"] = mean.silhouettes(clustering.features)[clustering.position][
-            "n_sampled"
-        ]
+        silhouettes = mean.silhouettes(clustering.features)[clustering.position]
+        scores["n_sampled"] = silhouettes["n_sampled"]
     if counts.unclustered and options.unclustered is None:
         for name in scores.keys() & FLATTERED_BY_NOISE:
             scores[name] = scores[name]._replace(flattered=True)
@@ -62,7 +61,10 @@ def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str,
 def _of_only_noise(
     counts: RowCounts, options: LabelOptions, wanted: Collection[str]
 ) -> dict[str, Score]:
-    """A clustering that gave up on every row has no scores, but must not stop a sweep or a gate."""
+    """Return the counts and undefined scores for a clustering in which every row is noise.
+
+    Such a clustering must not stop a sweep or a gate.
+    """
     scores = {
         name: undefined("every row is noise")
         for name in wanted
@@ -74,23 +76,25 @@ def _of_only_noise(
 
 
 def _computed(name: str, clustering: Clustering) -> Score:
-    found = FUNCTIONS[name](clustering)
-    return found if isinstance(found, Score) else Score(float(found))
+    value = FUNCTIONS[name](clustering)
+    return value if isinstance(value, Score) else Score(float(value))
 
 
 def _undefined(metric: Metric, clustering: Clustering) -> Score | None:
-    """Return why the metric has no value here, if it has none."""
+    """Return an undefined score that says why the metric has no value, or None if it has one."""
     for cause, applies in obstacles(metric, clustering.sizes, clustering.fractional).items():
         if applies:
             return _UNDEFINED[cause]
-    if lack := why_no_coordinates(metric, clustering.features.options):
-        return lack
+    no_coordinates = why_no_coordinates(metric, clustering.features.options)
+    if no_coordinates is not None:
+        return no_coordinates
     if metric.needs == "features" and clustering.by_sql and metric.name not in SILHOUETTES:
         return undefined("engine='sql' computes the silhouette alone")
     return None
 
 
 def why_no_coordinates(metric: Metric, options: SilhouetteOptions) -> Score | None:
+    """Return an undefined score if the metric needs coordinates that the distance lacks."""
     by_distances = metric.name in (*SILHOUETTES, "silhouette_chance")
     if metric.needs != "features" or options.has_centroids or by_distances:
         return None

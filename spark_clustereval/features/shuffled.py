@@ -15,9 +15,10 @@ _Tally = tuple[Totals, Neighbours | None]
 
 
 def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
-    """Return the clusters' totals and, if there are queries, each query's neighbours.
+    """Return the clusters' totals and each query's neighbours, from one shuffle by cluster.
 
-    With queries under cosine, both are measured on rows scaled to length 1.
+    The queries are rows to score; without any, the neighbours are None. With queries under cosine,
+    both results are measured on rows scaled to length 1.
     """
     read = table.group_reader(unit=queries is not None and table.options.cosine)
     distance = table.options.distance
@@ -33,14 +34,19 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
                 yield group.moments, iter(group.blocks())
 
         stream = counted()
-        found = None if queries is None else search(queries, stream, distance)
+        nearest = None if queries is None else search(queries, stream, distance)
+        # The totals need every cluster, also where no search has read them.
         for _ in stream:
             pass
-        return None if totals is None else (totals, found)
+        return None if totals is None else (totals, nearest)
 
     def merge(first: _Tally, second: _Tally) -> _Tally:
-        (totals, found), (other_totals, other_found) = first, second
-        return totals.merged(other_totals), found and other_found and found.merged(other_found)
+        totals, nearest = first
+        other_totals, other_nearest = second
+        totals = totals.merged(other_totals)
+        if nearest is None or other_nearest is None:
+            return totals, None
+        return totals, nearest.merged(other_nearest)
 
     scoring = "" if queries is None else f", and scoring {queries.rows:,} rows against them"
     with table.working(f"Gathering the clusters{scoring}"):
@@ -52,7 +58,9 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
 
 def neighbours(table: FeatureTable, queries: Block) -> tuple[Totals, Neighbours]:
     """Return the totals, and each query's mean distance to its cluster and to the nearest other."""
-    totals, found = tally(table, queries.on_unit_sphere() if table.options.cosine else queries)
-    if found is None or not found.sizes.all():
+    if table.options.cosine:
+        queries = queries.on_unit_sphere()
+    totals, nearest = tally(table, queries)
+    if nearest is None or not nearest.sizes.all():
         raise table.changed()
-    return totals, found
+    return totals, nearest

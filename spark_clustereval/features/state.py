@@ -41,7 +41,7 @@ class FeatureState:
     from the plan.
 
     Args:
-        first_pass: That of an earlier question, if it serves this one too.
+        first_pass: The first pass of an earlier question, if it serves this question too.
     """
 
     def __init__(
@@ -54,12 +54,15 @@ class FeatureState:
 
     @property
     def has_started(self) -> bool:
+        """Whether the first pass has run."""
         return self._first_pass is not None
 
     def first_pass_for_tables(self) -> FirstPass | None:
         """Return the first pass if it has run, and has gathered all that tables need."""
         has_dispersion = self._gathers_dispersion or not self.options.cosine
-        return self._first_pass if has_dispersion and len(self.table.clusterings) == 1 else None
+        if has_dispersion and len(self.table.clusterings) == 1:
+            return self._first_pass
+        return None
 
     @property
     def _gathers_dispersion(self) -> bool:
@@ -71,6 +74,7 @@ class FeatureState:
 
     @property
     def first_pass(self) -> FirstPass:
+        """The result of the first pass, which runs on first use."""
         if self.options.engine == "sql":
             raise InputError(
                 f"Tables and plots of the features need {option_text('engine', 'numpy')}."
@@ -91,10 +95,14 @@ class FeatureState:
 
     @property
     def is_small(self) -> bool:
+        """Whether the driver holds all rows, and they are few enough to compare all pairs."""
         return is_small(self.summary, self.options)
 
     def summary_for_table(self) -> FeatureSummary:
-        """A table has no place for a note, so what makes a score undefined is an error here."""
+        """Return the first pass's summary, or raise if weights are fractions.
+
+        A score would be undefined with a note, but a table has no place for a note.
+        """
         summary, _, fractional = self.first_pass
         clustering = self.table.clustering
         if fractional:
@@ -104,7 +112,7 @@ class FeatureState:
         return summary
 
     def summary_for_sampling(self) -> FeatureSummary:
-        """Return a summary whose priority sample is fit to estimate from."""
+        """Return the first pass's summary, or raise if repeated or null ids spoil its sample."""
         id_col = self.table.clustering.id_col
         block = self.summary.priority_sample.block
         repeats = np.count_nonzero(np.diff(block.priorities) == 0)
@@ -122,6 +130,7 @@ class FeatureState:
 
     @cached_property
     def plan(self) -> Plan:
+        """How the silhouettes are computed, and what the later passes gather."""
         question = self.question
         if self.first_pass.fractional:
             # The silhouette is undefined then, so no pass should work for it.
@@ -154,18 +163,22 @@ class FeatureState:
 
     @cached_property
     def pass_for_scores(self) -> Gathered:
+        """What the second pass gathered for the wanted scores."""
         return self.scorer.run(self.plan.for_scores)
 
     @cached_property
     def sums_for_profiles(self) -> DistanceSums:
-        """What every row adds to its cluster's profile. It needs the centroids."""
+        """The sums over all rows for the clusters' profiles. They need the centroids."""
         is_shared = self.plan.for_profiles is self.plan.for_scores
         gathered = self.pass_for_scores if is_shared else self.scorer.run(self.plan.for_profiles)
         assert gathered.sums is not None
         return gathered.sums
 
     def scores_for_profiles(self, rows: Array) -> Neighbours:
-        """Return the scores of sampled rows against all rows, which the profiles' pass finds."""
+        """Return the scores, against all rows, of the rows at these positions in the sample.
+
+        The pass for the profiles runs first, because it scores such rows on its way.
+        """
         _ = self.sums_for_profiles
         return self.scorer.scores_of(rows)
 
@@ -174,7 +187,7 @@ class FeatureState:
         """The clusters' sizes and sums of squares, for each clustering."""
         summary = self.summary
         if summary.moments is not None:
-            return [totals_of(each) for each in summary.raw_moments or summary.moments]
+            return [totals_of(moments) for moments in summary.raw_moments or summary.moments]
         # A closed form is planned by the number of clusters, which the totals give.
         if DISTANCES[self.options.distance].closed_form:
             return [self._tallied]
@@ -182,7 +195,9 @@ class FeatureState:
 
     @cached_property
     def _tallied(self) -> Totals:
-        return shuffled.tally(self.table)[0]
+        """The clusters' totals from a shuffle, for when the centroids were too many to keep."""
+        totals, _ = shuffled.tally(self.table)
+        return totals
 
     @cached_property
     def sql_counts(self) -> SqlCounts:
@@ -207,7 +222,10 @@ class FeatureState:
             )
 
     def kept(self, by_cluster: DataFrame, what: str) -> DataFrame:
-        """Compute a table with a row for each cluster now, if it is small."""
+        """Return a table by cluster, computed now and held on the driver unless it is large.
+
+        `what` names the work in the progress report.
+        """
         if self.totals[0].clusters > MAX_COMPARED_CLUSTERS:
             return by_cluster
         with self.table.working(what):
@@ -216,7 +234,7 @@ class FeatureState:
 
 
 class Clustering(NamedTuple):
-    """One clustering's part of a `FeatureState`: what a score from features is a function of."""
+    """Points to one clustering of a `FeatureState`. Each score from features takes one."""
 
     features: FeatureState
     position: int = 0
@@ -232,11 +250,16 @@ class Clustering(NamedTuple):
     @property
     def counts(self) -> RowCounts:
         state = self.features
-        return state.sql_counts.rows if self.by_sql else state.first_pass.counts[self.position]
+        if self.by_sql:
+            return state.sql_counts.rows
+        return state.first_pass.counts[self.position]
 
     @property
     def fractional(self) -> bool:
-        return (self.features.sql_counts if self.by_sql else self.features.first_pass).fractional
+        """Whether any weight is not a whole number."""
+        if self.by_sql:
+            return self.features.sql_counts.fractional
+        return self.features.first_pass.fractional
 
     @property
     def totals(self) -> Totals:
@@ -259,7 +282,7 @@ def shared_states(
     options: SilhouetteOptions,
     wanted: Collection[str],
 ) -> list[Clustering]:
-    """Return the clusterings on one state if they can share its passes, or else on one each."""
+    """Return the clusterings on one shared state if they can share passes, or else on one each."""
     question = Question(wanted)
     if len(clusterings) > 1 and options.engine != "sql":
         state = FeatureState(FeatureTable(df, clusterings, options), question)
@@ -270,6 +293,6 @@ def shared_states(
             if not leaves_out and has_moments and state.plan.mean is not Route.CROSS_JOIN:
                 return [Clustering(state, position) for position in range(len(clusterings))]
     return [
-        Clustering(FeatureState(FeatureTable(df, [each], options), question))
-        for each in clusterings
+        Clustering(FeatureState(FeatureTable(df, [clustering], options), question))
+        for clustering in clusterings
     ]
