@@ -1,4 +1,4 @@
-"""The tables by row and by cluster, in which a row's nearest cluster is one of its own group."""
+"""The tables by row and by cluster, in which a row is compared only within its group."""
 
 from __future__ import annotations
 
@@ -24,23 +24,30 @@ from spark_clustereval.worker.passes.by_group import ROW_SCHEMA, scored_rows
 from spark_clustereval.worker.rows.blocks import ALONE
 
 
-def feature_breakdown(state: GroupedFeatures, name: str, asked: BreakdownOptions) -> DataFrame:
+def feature_breakdown(state: GroupedFeatures, name: str, breakdown: BreakdownOptions) -> DataFrame:
+    """Return `cluster_profiles`, `silhouette_samples` or `cluster_examples` for all groups."""
     if name == "cluster_profiles":
         state.require_fit_for_tables(name)
-        return _profiles(state, _scored(state, [F.lit(0)], asked.reference_size, True)[0])
+        scores, _ = _scored(state, [F.lit(0)], breakdown.reference_size, with_shapes=True)
+        return _profiles(state, scores)
     added = ADDED if name == "silhouette_samples" else (*ADDED, *OF_EXAMPLES)
-    kept = kept_columns(state.rows.input, asked.row_columns, added)
+    kept = kept_columns(state.rows.input, breakdown.row_columns, added)
     state.require_fit_for_tables(name)
-    rows = beside_their_rows(*_scored(state, kept, asked.reference_size, False), state.rows)
+    scores, carried = _scored(state, kept, breakdown.reference_size, with_shapes=False)
+    rows = beside_their_rows(scores, carried, state.rows)
     if name == "silhouette_samples":
         return rows.select("row.*", *ADDED)
-    return examples_among(rows, state.rows, asked.examples)
+    return examples_among(rows, state.rows, breakdown.examples)
 
 
 def _scored(
     state: GroupedFeatures, kept: Sequence[Column], references: int, with_shapes: bool
 ) -> tuple[DataFrame, DataFrame]:
-    """Return the rows' scores, and the rows with the `kept` columns. They share one shuffle."""
+    """Return the rows' scores, and the input's rows with the `kept` columns.
+
+    Both tables read one shuffle. With `with_shapes`, the scores include the Davies-Bouldin term of
+    each row's cluster.
+    """
     plan = state.plan._replace(with_silhouette=True, with_davies_bouldin=with_shapes)
     task = partial(scored_rows, plan=plan, references=references)
     carried = state.rows.carrying(kept)
@@ -48,7 +55,8 @@ def _scored(
 
 
 def _profiles(state: GroupedFeatures, scored: DataFrame) -> DataFrame:
-    kind = state.rows.ids[0].type
+    """Return `cluster_profiles`, by adding up the scores of each cluster's rows."""
+    id_type = state.rows.ids[0].type
     options = state.options
     named = scored.where(~F.col("key").startswith(ALONE))
     carried = ("spread", "davies_bouldin_term", "is_exact", "separation")
@@ -58,27 +66,28 @@ def _profiles(state: GroupedFeatures, scored: DataFrame) -> DataFrame:
         F.expr("sum(IF(silhouette < 0, weight, 0)) AS negative"),
         *(F.max(name).alias(name) for name in carried),
     )
-    found = by_neighbour.groupBy("group_id", "key").agg(
+    by_cluster = by_neighbour.groupBy("group_id", "key").agg(
         *(F.sum(name).alias(name) for name in ("weight", "total", "negative")),
         F.expr("min(struct(-weight, nearest)).nearest AS nearest"),
         *(F.max(name).alias(name) for name in carried),
     )
-    rivals = F.col("separation") < math.inf
+    has_other_clusters = F.col("separation") < math.inf
     has_centroids = F.lit(options.has_centroids)
-    nothing = F.lit(None).cast("double")
-    return found.select(
+    term = F.when(has_other_clusters & has_centroids, F.col("davies_bouldin_term"))
+    null = F.lit(None).cast("double")
+    return by_cluster.select(
         id_of_compact(F.col("group_id"), state.rows.group.type).alias("group_id"),
-        id_of(F.col("key"), kind).alias("cluster"),
+        id_of(F.col("key"), id_type).alias("cluster"),
         F.col("weight").alias("size"),
-        F.when(rivals, F.expr("total / weight")).alias("silhouette"),
-        nothing.alias("ci_low"),
-        nothing.alias("ci_high"),
-        F.when(rivals, F.expr("negative / weight")).alias("negative_share"),
-        F.when(rivals, id_of(F.col("nearest"), kind)).alias("nearest_cluster"),
+        F.when(has_other_clusters, F.expr("total / weight")).alias("silhouette"),
+        null.alias("ci_low"),
+        null.alias("ci_high"),
+        F.when(has_other_clusters, F.expr("negative / weight")).alias("negative_share"),
+        F.when(has_other_clusters, id_of(F.col("nearest"), id_type)).alias("nearest_cluster"),
         F.when(has_centroids, F.col("spread")).alias("spread"),
-        F.when(rivals & has_centroids, F.col("davies_bouldin_term")).alias("davies_bouldin_term"),
+        term.alias("davies_bouldin_term"),
         method_of(F.col("is_exact"), options.distance).alias("method"),
-        F.when(~rivals, "undefined: its group has only one cluster")
+        F.when(~has_other_clusters, "undefined: its group has only one cluster")
         .when(~F.col("is_exact"), "the mean of silhouette_samples, which has no interval")
         .alias("note"),
     )

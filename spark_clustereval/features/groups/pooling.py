@@ -1,4 +1,4 @@
-"""SQL that adds up, over all groups, the columns that `GroupScorer` gives each of them."""
+"""SQL that adds up, over all groups, the columns that `GroupScorer` gives each group."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ _ADDED = ("clusters", "singletons", "weight", "within", "between", "sampled_rows
 
 
 def totals_over_groups(metrics: Sequence[str]) -> dict[str, str]:
-    found = {name: f"sum(own_{name})" for name in (*GroupCounts._fields, *_ADDED)} | {
+    """Return the SQL aggregates, by name, from which the scores over all groups are computed.
+
+    They read a table with a row for each group, whose raw values have the prefix `own_`.
+    """
+    totals = {name: f"sum(own_{name})" for name in (*GroupCounts._fields, *_ADDED)} | {
         "largest": "max(own_largest)",
         "most_clusters": "max(own_clusters)",
         "sampled_groups": "count_if(own_sampled_rows > 0)",
@@ -20,14 +24,16 @@ def totals_over_groups(metrics: Sequence[str]) -> dict[str, str]:
         "widths": "collect_set(width)",
     }
     for name in set(metrics) & set(SILHOUETTES):
-        half, size = (f"own_{field}" for field in SILHOUETTE_FIELDS[name])
+        half_width_field, size_field = SILHOUETTE_FIELDS[name]
+        half_width = f"own_{half_width_field}"
+        size = f"own_{size_field}"
+        total = f"sum(IF({name} IS NULL, 0, own_{name} * {size}))"
         # The groups are sampled independently, so their half widths add up as squares.
-        terms = f"own_{name} * {size}", f"pow({half} * {size}, 2)"
-        sums = (f"sum(IF({name} IS NULL, 0, {term}))" for term in terms)
+        squares = f"sum(IF({name} IS NULL, 0, pow({half_width} * {size}, 2)))"
         # A group of one cluster, or of only singletons, has no value, and counts as 0.
-        found[f"pooled {name}"] = f"array({', '.join(sums)}, sum({size}))"
-        found[f"groups of {name}"] = "count_if(counts_in_means = 1)"
-        found[f"squares of {name}"] = (
-            f"sum(IF({name} IS NULL, 0, pow({half} * clustered_share, 2)))"
+        totals[f"pooled {name}"] = f"array({total}, {squares}, sum({size}))"
+        totals[f"groups of {name}"] = "count_if(counts_in_means = 1)"
+        totals[f"squares of {name}"] = (
+            f"sum(IF({name} IS NULL, 0, pow({half_width} * clustered_share, 2)))"
         )
-    return found
+    return totals

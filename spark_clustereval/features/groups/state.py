@@ -46,6 +46,8 @@ from spark_clustereval.worker.sampling.intervals import Estimate
 
 
 class GroupedFeatures:
+    """Computes the `wanted` scores from features for a table that holds a clustering per group."""
+
     def __init__(
         self,
         rows: GroupedFeatureTable,
@@ -72,12 +74,12 @@ class GroupedFeatures:
         )
 
     def mapped(self, rows: DataFrame, task: Callable[[Batches], Batches], schema: str) -> DataFrame:
-        """Run a task whose rows have the group's id, and then these columns."""
+        """Return the output of `task` on each partition: `group_id`, then the `schema` columns."""
         return map_batches(rows, task, f"group_id {dict(rows.dtypes)['group_id']}, {schema}")
 
     @cached_property
     def table(self) -> GroupTable:
-        """The groups' scores. Making it raises for bad input."""
+        """The table of each group's scores. Its first use runs the pass, and may refuse input."""
         rows = self.rows
         scorer = self._scorer
         schema = ", ".join([*(f"{name} double" for name in scorer.names), "signs long, width long"])
@@ -85,13 +87,13 @@ class GroupedFeatures:
         counted = {"n_rows": "rows", "n_clusters": "clusters", "n_unclustered": "unclustered"}
         if self.options.invalid_features == "drop":
             counted["n_invalid_features"] = "invalid_features"
-        found = self.mapped(rows.by_group(), task, schema).selectExpr(
+        by_group = self.mapped(rows.by_group(), task, schema).selectExpr(
             "*", *(f"bigint(own_{field}) AS {name}" for name, field in counted.items())
         )
         working = rows.working("Scoring the features of each group")
         with working, rows.features.refusing_too_wide(), explaining_missing_packages():
             table = GroupTable(
-                found,
+                by_group,
                 rows.group.type,
                 [*counted, *scorer.score_names],
                 self.metrics,
@@ -99,13 +101,15 @@ class GroupedFeatures:
                 self._staging,
                 rows.clustering,
             )
-        if len(set(table.found["widths"])) > 1 or -1 in table.found["widths"]:
+        widths = table.found["widths"]
+        if len(set(widths)) > 1 or -1 in widths:
             check_features(rows.df.where(rows.weight > 0), rows.features, self.options.cosine)
             raise rows.changed()
         counts = _counts(table)
         check_rows(counts, rows.clustering)
         rows.require_clear_features(table.found["signs"])
-        if not (table.found["weight"] or (counts.unclustered_weight and self._scores_noise)):
+        has_scored_noise = counts.unclustered_weight and self._scores_noise
+        if not (table.found["weight"] or has_scored_noise):
             raise nothing_left(counts, rows.clustering)
         return table
 
@@ -115,7 +119,7 @@ class GroupedFeatures:
         return GroupScorer(
             metrics,
             {name: FUNCTIONS[name] for name in self.metrics if name not in GroupGeometry._fields},
-            [each.name for each in metrics if why_no_coordinates(each, self.options)],
+            [metric.name for metric in metrics if why_no_coordinates(metric, self.options)],
             noise_among_items=self.rows.clustering.unclustered is None,
             scores_noise=self._scores_noise,
         )
@@ -130,34 +134,37 @@ class GroupedFeatures:
 
     @property
     def _all_groups(self) -> Groups:
-        """The groups added up. What has no sum, such as Davies-Bouldin, is NaN."""
-        found = self.table.found
+        """All groups added up as one. A value that has no sum, such as Davies-Bouldin, is NaN."""
+        totals = self.table.found
         return Groups(
-            GroupCounts(*(found[name] for name in GroupCounts._fields)),
-            GroupGeometry(*(found.get(name, math.nan) for name in GroupGeometry._fields)),
+            GroupCounts(*(totals[name] for name in GroupCounts._fields)),
+            GroupGeometry(*(totals.get(name, math.nan) for name in GroupGeometry._fields)),
             self._scorer.noise_among_items,
         )
 
     def scores(self) -> dict[str, Score]:
+        """Return each metric pooled over all rows and averaged over the groups, and the counts."""
         options = self.rows.clustering
         counts = self.counts
-        found = self.table.found
+        totals = self.table.found
         scores: dict[str, Score] = {}
         for name in self.metrics:
             blocked = why_no_coordinates(METRICS[name], self.options)
-            if METRICS[name].whole_weights and found["fractional"]:
+            if METRICS[name].whole_weights and totals["fractional"]:
                 blocked = FRACTIONAL
-            own = {} if name in ONLY_BY_GROUP else {name: blocked or self._pooled(name)}
-            own[name + GROUP_MEAN] = self._mean(name, blocked)
-            flattered = (
-                name in FLATTERED_BY_NOISE and counts.unclustered and not options.unclustered
-            )
-            scores |= {key: each._replace(flattered=bool(flattered)) for key, each in own.items()}
-        numbers = {"n_groups": self.table.n_groups, "n_clusters": found["clusters"]}
-        if found["sampled_rows"]:
-            numbers["n_sampled"] = found["sampled_rows"]
+            metric_scores = {}
+            if name not in ONLY_BY_GROUP:
+                metric_scores[name] = blocked or self._pooled(name)
+            metric_scores[name + GROUP_MEAN] = self._mean(name, blocked)
+            leaves_out_noise = bool(counts.unclustered) and not options.unclustered
+            flattered = name in FLATTERED_BY_NOISE and leaves_out_noise
+            for key, score in metric_scores.items():
+                scores[key] = score._replace(flattered=flattered)
+        numbers = {"n_groups": self.table.n_groups, "n_clusters": totals["clusters"]}
+        if totals["sampled_rows"]:
+            numbers["n_sampled"] = totals["sampled_rows"]
         if options.weight_col is not None:
-            numbers["total_weight"] = found["weight"]
+            numbers["total_weight"] = totals["weight"]
             if counts.unclustered_weight:
                 numbers["noise_weight"] = counts.unclustered_weight
         if self.options.invalid_features == "drop":
@@ -167,31 +174,37 @@ class GroupedFeatures:
         return scores | {name: Score(value) for name, value in numbers.items()}
 
     def _pooled(self, name: str) -> Score:
-        found = self.table.found
-        if not found[f"count of {name}"]:
+        """Return a metric over the rows of all groups together."""
+        totals = self.table.found
+        if not totals[f"count of {name}"]:
             return self.table.mean(name)
         if name not in SILHOUETTES:
             return Score(float(FUNCTIONS[name](self._all_groups)))
-        total, squares, whole = found[f"pooled {name}"]
-        noise = found["unclustered_weight"] if self._scores_noise else 0.0
-        scale = clustered_share(found["weight"], noise) / whole if whole else 0.0
+        total, squares, size = totals[f"pooled {name}"]
+        noise = totals["unclustered_weight"] if self._scores_noise else 0.0
+        scale = clustered_share(totals["weight"], noise) / size if size else 0.0
         estimate = Estimate(scale * total, scale * math.sqrt(squares))
         return self._silhouette(estimate, self._counted_as_zero(name))
 
     def _mean(self, name: str, blocked: Score | None) -> Score:
+        """Return a metric's mean over the groups. `blocked` is its score if it is undefined."""
         mean = self.table.mean(name, blocked)
-        found = self.table.found
+        totals = self.table.found
         if name not in SILHOUETTES or math.isnan(mean.value):
             return mean
-        groups = found[f"groups of {name}"]
-        value = mean.value * (found[f"count of {name}"] / groups)
-        half_width = math.sqrt(found[f"squares of {name}"]) / groups
-        notes = [self._counted_as_zero(name)]
+        groups = totals[f"groups of {name}"]
+        value = mean.value * (totals[f"count of {name}"] / groups)
+        half_width = math.sqrt(totals[f"squares of {name}"]) / groups
+        notes = []
+        zero_note = self._counted_as_zero(name)
+        if zero_note:
+            notes.append(zero_note)
         if groups < self.table.n_groups:
             notes.append(f"of the {groups:,} groups that can be scored, of {self.table.n_groups:,}")
-        return self._silhouette(Estimate(value, half_width), "; ".join(filter(None, notes)) or None)
+        return self._silhouette(Estimate(value, half_width), "; ".join(notes) or None)
 
     def _counted_as_zero(self, name: str) -> str | None:
+        """Return a note on the groups that have no silhouette and count as 0, if there are any."""
         lacking = self.table.found[f"groups of {name}"] - self.table.found[f"count of {name}"]
         if not lacking:
             return None
@@ -199,31 +212,38 @@ class GroupedFeatures:
         return f"counts {groups} with only one cluster, or with only singletons, as 0"
 
     def _silhouette(self, estimate: Estimate, note: str | None) -> Score:
+        """Return the estimate as a score, with an interval if any group was sampled."""
         distance = self.options.distance
         sampled = self.table.found["sampled_groups"]
         if not sampled:
             return Score(estimate.value, method=f"exact, {distance}", note=note)
-        notes = filter(None, [f"sampled in {sampled:,} of the groups", note])
-        return with_interval(estimate, f"sampled, {distance}", "; ".join(notes))
+        full_note = f"sampled in {sampled:,} of the groups"
+        if note:
+            full_note += f"; {note}"
+        return with_interval(estimate, f"sampled, {distance}", full_note)
 
     def require_fit_for_tables(self, name: str) -> None:
-        """A table has no place for a note, so what makes a score undefined is an error here."""
-        found = self.table.found
-        if found["fractional"]:
+        """Refuse the table `name` if weights are fractions or a group has too many clusters.
+
+        A score would be undefined with a note, but a table has no place for a note.
+        """
+        totals = self.table.found
+        if totals["fractional"]:
             raise InputError(
                 f"The silhouette counts rows, but column {self.rows.clustering.weight_col!r} holds "
                 "fractions."
             )
-        if found["most_clusters"] > MAX_COMPARED_CLUSTERS and self.options.method != "exact":
+        if totals["most_clusters"] > MAX_COMPARED_CLUSTERS and self.options.method != "exact":
             raise InputError(
                 f"{name} compares the rows with every cluster of their group, and one group has "
-                f"{found['most_clusters']:,.0f} clusters, where the limit is "
+                f"{totals['most_clusters']:,.0f} clusters, where the limit is "
                 f"{MAX_COMPARED_CLUSTERS:,}. Evaluate that group alone, or set "
                 f"{option_text('method', 'exact')} to run it however long it takes."
             )
 
 
 def _counts(table: GroupTable) -> RowCounts:
+    """Return the counts of rows, added up over all groups."""
     names = ("rows", "unclustered", "bad_weight", "zero_weight", "invalid_features", "ungrouped")
     known: dict[str, Any] = {name: round(table.found[name] or 0) for name in names}
     counts = RowCounts(**known, unclustered_weight=table.found["unclustered_weight"])

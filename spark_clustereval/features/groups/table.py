@@ -5,14 +5,16 @@ from __future__ import annotations
 from pyspark.sql import Column, DataFrame
 
 from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.features.feature_columns import FeatureColumns
 from spark_clustereval.features.groups.scaling import standardised_by_group, within_group_ranges
-from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.inputs.groups import group_field
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.options import LabelOptions, SilhouetteOptions
 
 
-class GroupedFeatureTable(FeatureTable):
+class GroupedFeatureTable(FeatureColumns):
+    """Builds the columns for a table whose features are scaled, and rows shuffled, by group."""
+
     shuffle_key = "group_id"
 
     def __init__(self, df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> None:
@@ -22,14 +24,19 @@ class GroupedFeatureTable(FeatureTable):
         self.group = group_field(df, clustering)
         # `df` is about to get further columns, which no result shows.
         self.input = df
-        self.features, rows = self._raw_features, (self._raw_weight, self.group.column)
+        features = self._raw_features
+        weight = self._raw_weight
         if options.distance == "gower":
-            self.df, self.features = within_group_ranges(df, self.features, *rows)
+            self.df, features = within_group_ranges(df, features, weight, self.group.column)
         elif options.scale is not None:
-            self.df, self.features = standardised_by_group(df, self.features, *rows)
+            self.df, features = standardised_by_group(df, features, weight, self.group.column)
+        self.features = features
 
     def by_group(self, carried: DataFrame | None = None) -> DataFrame:
-        """Return each group in one partition, sorted by cluster. `carried` is from `carrying`."""
+        """Return the rows with each group in one partition, sorted by cluster.
+
+        Pass the result of `carrying` as `carried` to reuse its shuffle.
+        """
         if carried is None:
             columns = self._group_id, *self._with_priority, *self.signs()
             rows = self.df.select(*columns).repartition("group_id")
