@@ -35,18 +35,7 @@ def described_fields(
     if breakdown.text_col is not None:
         words_of(find(df, breakdown.text_col, "text_col"))
     if breakdown.cols is None and breakdown.text_col is None:
-        own = (options.cluster_col, options.weight_col, *names_in(options.id_col))
-        taken = {name.lower() for name in own if name}
-        plain = (
-            f
-            for f in df.schema
-            if isinstance(f.dataType, T.AtomicType) and f.name.lower() not in taken
-        )
-        fields = [
-            Field(f.name, quoted(f.name), f.dataType)
-            for f in plain
-            if not _NAME_OF_AN_ID.fullmatch(f.name)
-        ]
+        fields = _default_fields(df, options)
     else:
         fields = [find(df, name, "cols") for name in dict.fromkeys(names_in(breakdown.cols))]
     if not (fields or breakdown.text_col):
@@ -67,51 +56,66 @@ def described_fields(
     return fields
 
 
+def _default_fields(df: DataFrame, options: LabelOptions) -> list[Field]:
+    """Return every column of single values, except the cluster, the weight and any id."""
+    role_columns = (options.cluster_col, options.weight_col, *names_in(options.id_col))
+    taken = {name.lower() for name in role_columns if name}
+    fields = []
+    for column in df.schema:
+        if not isinstance(column.dataType, T.AtomicType):
+            continue
+        if column.name.lower() in taken or _NAME_OF_AN_ID.fullmatch(column.name):
+            continue
+        fields.append(Field(column.name, quoted(column.name), column.dataType))
+    return fields
+
+
 @computes
 def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
-    """Each kind reads its own columns of the input."""
+    """Return the terms, numbers and categories that best set each cluster apart.
+
+    Each of the three kinds scans only the columns of the input that it describes.
+    """
     df = state.matched.df
     options = state.options
     fields = described_fields(df, options, breakdown)
     state.check()
     cluster, _, weight = ItemColumns.of(df, options)
-    counted = cluster.column.isNotNull() | F.lit(
-        options.unclustered_with_labels in ("singletons", "one_cluster")
-    )
+    counts_noise = options.unclustered_with_labels in ("singletons", "one_cluster")
+    counted = cluster.column.isNotNull() | F.lit(counts_noise)
     rows = df.where(counted & (weight > 0))
 
     def items(**entries: Column) -> DataFrame:
         named = (column.alias(name) for name, column in entries.items())
         return rows.select(cluster.column.alias("cluster"), weight.alias("weight"), *named)
 
-    kinds = {}
+    ranked = []
     if breakdown.text_col is not None:
         words = words_of(find(df, breakdown.text_col, "text_col"))
-        kinds["term"] = term_scores(items(words=words), breakdown.min_count).withColumn(
-            "column", F.lit(breakdown.text_col)
-        )
-    if numbers := [field for field in fields if isinstance(field.type, T.NumericType)]:
-        kinds["number"] = number_scores(items(numbers=number_entries(numbers))).withColumn(
-            "value", F.lit(None).cast("string")
-        )
-    if categories := [field for field in fields if not isinstance(field.type, T.NumericType)]:
-        kinds["category"] = category_scores(
-            items(categories=category_entries(categories)), breakdown.min_count
-        )
+        scores = term_scores(items(words=words), breakdown.min_count)
+        scores = scores.withColumn("column", F.lit(breakdown.text_col))
+        ranked.append(_best(scores, "term", breakdown.top))
+    numbers = [field for field in fields if isinstance(field.type, T.NumericType)]
+    if numbers:
+        scores = number_scores(items(numbers=number_entries(numbers)))
+        scores = scores.withColumn("value", F.lit(None).cast("string"))
+        ranked.append(_best(scores, "number", breakdown.top))
+    categories = [field for field in fields if not isinstance(field.type, T.NumericType)]
+    if categories:
+        entries = items(categories=category_entries(categories))
+        scores = category_scores(entries, breakdown.min_count)
+        ranked.append(_best(scores, "category", breakdown.top))
+    descriptions = reduce(lambda first, second: first.union(second), ranked)
+    if options.unclustered == "one_cluster":
+        return descriptions
+    # Singletons are compared with, but have nothing in common. The rank keeps the filter last.
+    return descriptions.where("cluster IS NOT NULL OR rank < 0")
+
+
+def _best(scores: DataFrame, kind: str, top: int) -> DataFrame:
+    """Return the `top` entries of each cluster, with their `kind` and their `rank`."""
     # Rounded, so that equal scores rank by name however they were summed.
     order = "float(abs(score)) DESC, float(in_cluster) DESC, `column`, value"
-    ranked = (
-        table.withColumn("kind", F.lit(kind))
-        .select(
-            *_COLUMNS, F.expr(f"row_number() OVER (PARTITION BY cluster ORDER BY {order}) AS rank")
-        )
-        .where(F.col("rank") <= breakdown.top)
-        for kind, table in kinds.items()
-    )
-    found = reduce(lambda first, second: first.union(second), ranked)
-    # Singletons are compared with, but have nothing in common. The rank keeps the filter last.
-    return (
-        found
-        if options.unclustered == "one_cluster"
-        else found.where("cluster IS NOT NULL OR rank < 0")
-    )
+    rank = F.expr(f"row_number() OVER (PARTITION BY cluster ORDER BY {order}) AS rank")
+    ranked = scores.withColumn("kind", F.lit(kind)).select(*_COLUMNS, rank)
+    return ranked.where(F.col("rank") <= top)

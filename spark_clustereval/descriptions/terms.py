@@ -35,21 +35,22 @@ def words_of(field: Field) -> Column:
     """Return each row's lower-cased words. Scripts without spaces give pairs of characters."""
     kind = field.type
     if isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.StringType):
-        return F.transform(
-            F.array_compact(field.column.cast("array<string>")), lambda word: F.lower(word)
-        )
+        words = F.array_compact(field.column.cast("array<string>"))
+        return F.transform(words, lambda word: F.lower(word))
     if not isinstance(kind, T.StringType):
         raise InputError(
             f"Column {field.name!r} ({option_text('text_col')}) must hold text or arrays of words, "
             f"not {kind.simpleString()}."
         )
     text = F.lower(field.column.cast(T.StringType()))
-    bare = F.regexp_replace(text, _TYPOGRAPHY, "")
-    spaced = F.regexp_extract_all(F.regexp_replace(bare, _UNSPACED, " "), F.lit(_WORD), 0)
-    mixed = F.concat(spaced, F.regexp_extract_all(bare, F.lit(_PAIRS), 1))
+    without_typography = F.regexp_replace(text, _TYPOGRAPHY, "")
+    spaced = F.regexp_extract_all(
+        F.regexp_replace(without_typography, _UNSPACED, " "), F.lit(_WORD), 0
+    )
+    mixed = F.concat(spaced, F.regexp_extract_all(without_typography, F.lit(_PAIRS), 1))
     # Most text is ASCII, for which a much simpler pattern gives the same words.
-    plain = F.regexp_extract_all(text, F.lit("[a-z0-9_]+"), 0)
-    return F.when(F.octet_length(text) == F.length(text), plain).otherwise(mixed)
+    ascii_words = F.regexp_extract_all(text, F.lit("[a-z0-9_]+"), 0)
+    return F.when(F.octet_length(text) == F.length(text), ascii_words).otherwise(mixed)
 
 
 def term_scores(items: DataFrame, min_count: int) -> DataFrame:
@@ -76,12 +77,12 @@ def term_scores(items: DataFrame, min_count: int) -> DataFrame:
     by_cluster = counts.groupBy("cluster").agg(
         F.sum("count").alias("words"), F.sum("seen").alias("seen")
     )
-    whole = by_cluster.selectExpr(
+    whole_table = by_cluster.selectExpr(
         "sum(words) AS all_words", "avg(words) AS mean_words", "sum(seen) AS all_seen_words"
     )
     terms = counts.selectExpr(
         "*", f"sum(count) {_OVER_CLUSTER} AS words", f"sum(seen) {_OVER_CLUSTER} AS seen_words"
-    ).crossJoin(F.broadcast(whole))
+    ).crossJoin(F.broadcast(whole_table))
     terms = terms.where("value IS NOT NULL").selectExpr(
         "*", "count / words AS in_cluster", "total / all_words AS overall"
     )
@@ -117,6 +118,6 @@ def _describing(terms: DataFrame, min_count: int) -> DataFrame:
         f"sum(IF(shared, 0, in_cluster)) {_OVER_CLUSTER} AS own_share",
         f"sum(IF(shared, in_cluster, 0)) {_OVER_CLUSTER} AS shared_share",
     )
-    # Clusters that have much of their own, or are many, share a language rather than a topic.
+    # Clusters that have many unshared terms, or are many, share a language rather than a topic.
     on_one_topic = f"users <= {MAX_SHARING_CLUSTERS} AND shared_share >= 2 * own_share"
     return terms.where(f"distinctive OR own_share = 0 OR ({on_one_topic})")

@@ -19,22 +19,24 @@ _OVER_COLUMN = "OVER (PARTITION BY `column`)"
 
 
 def number_entries(fields: Sequence[Field]) -> Column:
-    def entry(field: Field) -> Column:
+    """Return an array of structs with each column's name, its value `x`, and if it is `whole`."""
+    entries = []
+    for field in fields:
+        name = F.lit(field.name).alias("column")
+        value = field.column.cast("double").alias("x")
         whole = F.lit(isinstance(field.type, T.IntegralType)).alias("whole")
-        return F.struct(
-            F.lit(field.name).alias("column"), field.column.cast("double").alias("x"), whole
-        )
-
-    return F.array(*map(entry, fields))
+        entries.append(F.struct(name, value, whole))
+    return F.array(*entries)
 
 
 def category_entries(fields: Sequence[Field]) -> Column:
-    return F.array(
-        *(
-            F.struct(F.lit(f.name).alias("column"), f.column.cast(T.StringType()).alias("value"))
-            for f in fields
-        )
-    )
+    """Return an array of structs with each column's name and its value as text."""
+    entries = []
+    for field in fields:
+        name = F.lit(field.name).alias("column")
+        value = field.column.cast(T.StringType()).alias("value")
+        entries.append(F.struct(name, value))
+    return F.array(*entries)
 
 
 def number_scores(items: DataFrame) -> DataFrame:
@@ -42,17 +44,12 @@ def number_scores(items: DataFrame) -> DataFrame:
     values = items.select("cluster", "weight", F.inline("numbers")).where("abs(x) < double('inf')")
     # Rows of one weight share Spark's variance, which loses no digits far from zero.
     parts = values.groupBy("column", "whole", "cluster", "weight").agg(
-        *map(
-            F.expr,
-            (
-                "sum(weight) AS mass",
-                "count(*) AS rows",
-                "avg(x) AS mean",
-                "var_pop(x) AS variance",
-                "min(x) AS low",
-                "max(x) AS high",
-            ),
-        )
+        F.expr("sum(weight) AS mass"),
+        F.expr("count(*) AS rows"),
+        F.expr("avg(x) AS mean"),
+        F.expr("var_pop(x) AS variance"),
+        F.expr("min(x) AS low"),
+        F.expr("max(x) AS high"),
     )
     parts = parts.selectExpr(
         "*", f"sum(mass * mean) {_OVER_COLUMN} / sum(mass) {_OVER_COLUMN} AS overall"
@@ -64,12 +61,13 @@ def number_scores(items: DataFrame) -> DataFrame:
         f"max(high) {_OVER_COLUMN} - min(low) {_OVER_COLUMN} AS span",
         f"sum(rows) {_OVER_COLUMN} AS all_rows",
     )
-    counts_rows = (
+    # The variance of n consecutive whole numbers is about n² / 12.
+    is_row_number = (
         f"whole AND all_rows >= {_MIN_ID_ROWS} AND span + 1 = all_rows AND abs(12 * pow(deviation "
         "/ all_rows, 2) - 1) < 0.003"
     )
     return (
-        parts.where(f"span > 0 AND deviation > 0 AND NOT ({counts_rows})")
+        parts.where(f"span > 0 AND deviation > 0 AND NOT ({is_row_number})")
         .groupBy("cluster", "column", "overall", "deviation")
         .agg(F.expr("sum(mass * mean) / sum(mass) AS in_cluster"))
         .selectExpr("*", "(in_cluster - overall) / deviation AS score")
