@@ -17,42 +17,47 @@ from spark_clustereval.worker.arrays import Array
 
 
 class PairedClusters:
-    """`own` and `theirs` are each cluster's positions in the two tables, or -1. Noise is last."""
+    """Holds every cluster of the input or of the baseline, with its change between the two.
+
+    `own` is each cluster's position in the input's census, and `theirs` in the baseline's. A
+    position is -1 where a table lacks the cluster. If noise is kept, it is the last entry.
+    """
 
     def __init__(
-        self, now: Census, before: Census, own: Array, theirs: Array, keeps_noise: bool
+        self, now: Census, before: Census, in_input: Array, in_baseline: Array, keeps_noise: bool
     ) -> None:
         self._now = now
         self._before = before
-        sizes = np.append(now.sizes, 0)[own]
-        earlier = np.append(before.sizes, 0)[theirs]
-        noise = now.counts.unclustered, before.counts.unclustered
-        if keeps_noise and any(noise):
-            own = np.append(own, -1)
-            theirs = np.append(theirs, -1)
-            sizes = np.append(sizes, noise[0])
-            earlier = np.append(earlier, noise[1])
-        self.own = own
-        self.theirs = theirs
+        sizes = np.append(now.sizes, 0)[in_input]
+        baseline_sizes = np.append(before.sizes, 0)[in_baseline]
+        if keeps_noise and (now.counts.unclustered or before.counts.unclustered):
+            in_input = np.append(in_input, -1)
+            in_baseline = np.append(in_baseline, -1)
+            sizes = np.append(sizes, now.counts.unclustered)
+            baseline_sizes = np.append(baseline_sizes, before.counts.unclustered)
+        self.own = in_input
+        self.theirs = in_baseline
         self._sizes = sizes
-        self._earlier = earlier
-        terms = statistics.stability_terms(sizes, earlier)
-        nothing = np.full(len(own), np.nan)
+        self._earlier = baseline_sizes
+        terms = statistics.stability_terms(sizes, baseline_sizes)
+        unknown = np.full(len(in_input), np.nan)
         self._columns = {
             "share": sizes / sizes.sum(),
-            "baseline_share": earlier / earlier.sum(),
+            "baseline_share": baseline_sizes / baseline_sizes.sum(),
             "population_stability": np.maximum(0, terms),
-            "centroid_shift": nothing,
-            "outlier_share": nothing,
+            "centroid_shift": unknown,
+            "outlier_share": unknown,
         }
         self._evidence = {
-            "grew": evidence.of_growth(sizes, earlier),
-            "shrank": evidence.of_growth(earlier, sizes),
+            "grew": evidence.of_growth(sizes, baseline_sizes),
+            "shrank": evidence.of_growth(baseline_sizes, sizes),
         }
-        self._bar = evidence.convincing(len(own), with_features=False)
+        self._bar = evidence.convincing(len(in_input), with_features=False)
         self.scores = {
             "population_stability": Score(max(0.0, terms.sum())),
-            "new_cluster_share": Score(sizes[(own >= 0) & (theirs < 0)].sum() / sizes.sum()),
+            "new_cluster_share": Score(
+                sizes[(in_input >= 0) & (in_baseline < 0)].sum() / sizes.sum()
+            ),
         }
 
     def add_shapes(self, shapes: Shapes | None) -> None:
@@ -65,31 +70,39 @@ class PairedClusters:
             self._columns["centroid_shift"] = self._for_all(shifts, np.nan)
             outlier_shares = shapes.outliers / shapes.now.weights
             self._columns["outlier_share"] = self._for_all(outlier_shares, np.nan)
+        dominated = 0 if shapes is None else shapes.dominated
+        self.scores["centroid_shift"] = self._mean_over_rows("centroid_shift", 2, dominated)
+        self.scores["outlier_share"] = self._mean_over_rows("outlier_share", 19, dominated)
+
+    def _mean_over_rows(self, column: str, fewest_rows: int, dominated: int) -> Score:
+        """Return the mean of a column of the table, with each cluster weighed by its new rows.
+
+        The column has a value only for clusters with `fewest_rows` in the baseline. `dominated`
+        counts the baseline's clusters in which one far row makes up most of the spread.
+        """
+        if dominated:
+            return undefined(
+                f"in {dominated:,} of the baseline's clusters, one far row makes up most of the "
+                "spread and would hide a change. Leave such rows out of the baseline"
+            )
         sizes = self._sizes
-        for name, least in (("centroid_shift", 2), ("outlier_share", 19)):
-            values = self._columns[name]
-            known = ~np.isnan(values)
-            which = f"cluster has at least {least} rows in the baseline"
-            self.scores[name] = undefined(f"no row's {which}")
-            if shapes is not None and shapes.dominated:
-                self.scores[name] = undefined(
-                    f"in {shapes.dominated:,} of the baseline's clusters, one far row makes up "
-                    "most of the spread and would hide a change. Leave such rows out of the "
-                    "baseline"
-                )
-            elif rows := sizes[known].sum():
-                note = f"of the {rows:,.0f} rows whose {which}" if rows < sizes.sum() else None
-                self.scores[name] = Score(
-                    np.average(values[known], weights=sizes[known]), note=note
-                )
+        values = self._columns[column]
+        known = ~np.isnan(values)
+        rows = sizes[known].sum()
+        condition = f"cluster has at least {fewest_rows} rows in the baseline"
+        if not rows:
+            return undefined(f"no row's {condition}")
+        note = f"of the {rows:,.0f} rows whose {condition}" if rows < sizes.sum() else None
+        return Score(np.average(values[known], weights=sizes[known]), note=note)
 
     def _for_all(self, of_pairs: Array, otherwise: float) -> Array:
+        """Return `of_pairs` for the clusters in both tables, and `otherwise` for the rest."""
         values = np.full(len(self.own), otherwise, float)
         values[(self.own >= 0) & (self.theirs >= 0)] = of_pairs
         return values
 
     def strongest(self) -> tuple[Array, Array]:
-        """Return the strongest evidence of each cluster, and the change that it is for."""
+        """Return each cluster's strongest evidence, and the name of the change that it supports."""
         strengths = np.array(list(self._evidence.values()))
         names = np.array(list(self._evidence), object)
         return strengths.max(axis=0), names[strengths.argmax(axis=0)]
@@ -107,32 +120,43 @@ class PairedClusters:
         return names
 
     def table(self, spark: SparkSession, by_id: bool) -> DataFrame:
+        """Return the table of drift, with a row for each cluster, the strongest evidence first.
+
+        With `by_id`, a cluster that only the baseline has shows its id in `cluster` too.
+        """
         now = self._now
         before = self._before
-        ids, earlier = (
-            np.array([*(key[1:] for key in census.keys), None], object)[places]
-            for census, places in ((now, self.own), (before, self.theirs))
-        )
-        kind = now.kind
+        ids = _ids_at(now, self.own)
+        baseline_ids = _ids_at(before, self.theirs)
+        id_type = now.kind
         if by_id:
-            ids = np.where(self.own < 0, earlier, ids)
-        if by_id and kind != before.kind:
-            whole = all(isinstance(each, T.IntegralType) for each in (kind, before.kind))
-            kind = T.LongType() if whole else T.StringType()
-        strengths = self.strongest()[0]
+            ids = np.where(self.own < 0, baseline_ids, ids)
+        if by_id and id_type != before.kind:
+            are_integers = all(
+                isinstance(side_type, T.IntegralType) for side_type in (id_type, before.kind)
+            )
+            id_type = T.LongType() if are_integers else T.StringType()
+        strengths, _ = self.strongest()
         order = np.argsort(-strengths, kind="stable")
         columns: dict[str, tuple[Any, T.DataType]] = {
-            "cluster": (ids, kind),
-            "baseline_cluster": (earlier, before.kind),
+            "cluster": (ids, id_type),
+            "baseline_cluster": (baseline_ids, before.kind),
             "size": (self._sizes.astype(np.int64), T.LongType()),
             "baseline_size": (self._earlier.astype(np.int64), T.LongType()),
-            **{
-                name: (np.where(np.isnan(v), None, v), T.DoubleType())
-                for name, v in self._columns.items()
-            },
+        }
+        for name, values in self._columns.items():
+            columns[name] = (np.where(np.isnan(values), None, values), T.DoubleType())
+        columns |= {
             "change": (self.changes(), T.StringType()),
             "evidence": (strengths, T.DoubleType()),
             "rank": (np.argsort(order) + 1, T.IntegerType()),
         }
         rows = zip(*(values[order].tolist() for values, _ in columns.values()), strict=True)
-        return local_table(spark, rows, {name: each for name, (_, each) in columns.items()})
+        types = {name: data_type for name, (_, data_type) in columns.items()}
+        return local_table(spark, rows, types)
+
+
+def _ids_at(census: Census, positions: Array) -> Array:
+    """Return the ids, as text, of the clusters at these positions. Position -1 gives None."""
+    ids = [key[1:] for key in census.keys]
+    return np.array([*ids, None], object)[positions]

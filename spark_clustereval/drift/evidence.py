@@ -26,7 +26,10 @@ _TILTS = 2 ** -np.arange(0, 12, 0.25)
 
 
 def convincing(clusters: int, with_features: bool) -> float:
-    """Return the evidence that the strongest of all tests of so many clusters seldom reaches."""
+    """Return the least evidence that counts as a change, given how many clusters are tested.
+
+    Without drift, even the strongest of all their tests seldom reaches it.
+    """
     tests = 4 + _TESTS_OF_A_MOVE if with_features else 2
     return -NormalDist().inv_cdf(_FALSE_ALARMS / (clusters * tests))
 
@@ -46,7 +49,10 @@ def of_growth(sizes: Array, other_sizes: Array) -> Array:
 
 
 def of_higher_share(hits: Array, rows: Array, other_hits: Array, other_rows: Array) -> Array:
-    """Return the evidence of Fisher's exact test, in Skovgaard's approximation."""
+    """Return the evidence that `hits / rows` is higher than `other_hits / other_rows`.
+
+    The test is Fisher's exact test, in Skovgaard's approximation.
+    """
     total = rows + other_rows
     inside = hits + other_hits
     outside = total - inside
@@ -133,6 +139,7 @@ def _deviate(deviance: Array, wald: Array) -> Array:
 
 
 def _negated(sums: Array) -> Array:
+    """Return the `score_sums` that the same rows would have if every score changed its sign."""
     signs = (-1) ** np.arange(POWERS)
     return np.column_stack([sums[:, :POWERS] * signs, sums[:, POWERS + 1], sums[:, POWERS]])
 
@@ -140,8 +147,8 @@ def _negated(sums: Array) -> Array:
 def _two_points(skewness: Array, kurtosis: Array, highest: Array) -> tuple[Array, Array]:
     """Return two standard scores that stand for all, and the share of the variance at each.
 
-    They keep the first four moments, and one is the highest score. That makes the upper tail as
-    long as those allow.
+    The two keep the first four moments, and one is the highest score. That makes the upper tail as
+    long as the moments allow.
     """
     reach = np.maximum(highest - skewness, 1e-6)
     scatter = np.maximum(kurtosis - skewness**2, 0)
@@ -151,7 +158,10 @@ def _two_points(skewness: Array, kurtosis: Array, highest: Array) -> tuple[Array
 
 
 def _saddlepoint(excess: Array, rows: Array, share: Array, tail: tuple[Array, Array]) -> Array:
-    """Return the deviate of a sum of standard scores, each drawn at the rate `share`."""
+    """Return the normal deviate of `excess`, a sum of standard scores drawn at the rate `share`.
+
+    `tail` is the result of `_two_points`, which stands for the distribution of the scores.
+    """
     points, variance_shares = tail
     counts = rows * variance_shares / points**2
     normal_tilt = quotient(excess, rows * share * (1 - share), 0)

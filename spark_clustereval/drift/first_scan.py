@@ -28,6 +28,8 @@ from spark_clustereval.worker.passes.drift import (
 
 
 class Census(NamedTuple):
+    """Holds what the first scan found of a table's clusters. `kind` is the type of their ids."""
+
     kind: T.DataType
     counts: RowCounts
     # The keys of the real clusters, and their rows.
@@ -39,17 +41,18 @@ class Census(NamedTuple):
 
 
 def take_census(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
-    found = (
-        _of_ids(df, clustering)
-        if options.features_col is None
-        else _of_features(df, clustering, options)
-    )
-    if not found.keys and clustering.unclustered == "drop":
-        raise nothing_left(found.counts, clustering)
-    return found
+    """Return the clusters' sizes and, with features, their moments. It scans the table once."""
+    if options.features_col is None:
+        census = _of_ids(df, clustering)
+    else:
+        census = _of_features(df, clustering, options)
+    if not census.keys and clustering.unclustered == "drop":
+        raise nothing_left(census.counts, clustering)
+    return census
 
 
 def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
+    """Return the census of a table without features, from its cluster column alone."""
     field = cluster_field(df, clustering)
     totals = F.count("*").alias("rows"), F.bit_or(row_signs(df, clustering)).alias("signs")
     counted = df.groupBy(field.column.alias("id")).agg(*totals)
@@ -67,6 +70,7 @@ def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
 
 
 def _of_features(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
+    """Return the census of a table with features, including each cluster's moments."""
     if clustering.unclustered in ("singletons", "one_cluster"):
         # Whatever the policy, rows without a cluster have no centroid to be near.
         clustering = clustering.replace(unclustered="no_credit")
@@ -74,10 +78,12 @@ def _of_features(df: DataFrame, clustering: LabelOptions, options: SilhouetteOpt
     decoder = table.decoder()
     rows = table.rows(False, *table.signs())
     with table.working("Finding the centroids"), table.features.refusing_too_wide():
-        found = fold(
-            rows, lambda each: gather_centroids(each, decoder()), pairwise(Centroids.merged)
+        centroids = fold(
+            rows, lambda batches: gather_centroids(batches, decoder()), pairwise(Centroids.merged)
         )
-    tally, faulty, too_many, moments = found or Centroids(decoder().tally)
+    if centroids is None:
+        centroids = Centroids(decoder().tally)
+    tally, faulty, too_many, moments = centroids
     if too_many:
         raise _too_many(clustering)
     (counts,) = table.checked_counts(tally, faulty)

@@ -13,7 +13,7 @@ from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
 
-# So many of the clusters that moved farthest are examined, with those that they came near to.
+# So many of the clusters that moved farthest are examined, with the clusters that they approached.
 _EXAMINED = 300
 # Two centroids are apart, or far apart, if their squared gap is so many times its mean by chance.
 _APART = 4
@@ -21,9 +21,10 @@ _FAR = 25
 
 
 def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> None:
-    """Raise if at least two clusters each lie where another was, and that other one has left.
+    """Raise if the same ids stand for other clusters in the input than in the baseline.
 
-    One cluster that moved cannot look like that, even if it moved onto another.
+    The sign is that at least two clusters each lie where another cluster was, which has itself
+    left. One cluster that moved cannot give that sign, even if it moved onto another.
     """
     if now.moments is None or before.moments is None:
         return
@@ -57,11 +58,12 @@ def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> N
     renamed = np.flatnonzero(is_nearer & has_left[examined[partners]])
     if len(renamed) < 2:
         return
-    examples = (
-        f"{now.keys[in_input[candidates[each]]][1:]!r} lies where "
-        f"{before.keys[in_baseline[examined[partners[each]]]][1:]!r} was"
-        for each in renamed[:2]
-    )
+    examples = []
+    for mover in renamed[:2]:
+        key = now.keys[in_input[candidates[mover]]]
+        partner = examined[partners[mover]]
+        baseline_key = before.keys[in_baseline[partner]]
+        examples.append(f"{key[1:]!r} lies where {baseline_key[1:]!r} was")
     raise InputError(
         "The same ids stand for other clusters in the input than in the baseline: cluster "
         f"{', and '.join(examples)}. That happens when a model is fitted again. Give "
@@ -70,13 +72,19 @@ def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> N
 
 
 def _have_moved(clusters: PairedClusters, ratios: Array, pairs: int) -> Array:
-    """Tell which clusters moved, also where a table has too few rows for the test of a move."""
+    """Tell which clusters moved, also where a table has too few rows for the test of a move.
+
+    `ratios` holds each centroid's squared gap over the mean by chance, and `pairs` counts the
+    clusters that are in both tables.
+    """
     # A large cluster that took the id of a tiny one shows in the shares.
     resized = clusters.shows("grew") | clusters.shows("shrank")
     moved = clusters.shows("moved") | (resized & (ratios > _APART))
     # Among many tiny clusters a few are far by chance, but a new fit displaces most of them.
     far = ratios > _FAR
-    return moved | far if np.count_nonzero(far) > pairs / 4 else moved
+    if np.count_nonzero(far) > pairs / 4:
+        return moved | far
+    return moved
 
 
 def _gaps_by_chance(now: Moments, before: Moments) -> Array:
@@ -89,14 +97,16 @@ def _gaps_by_chance(now: Moments, before: Moments) -> Array:
 
 
 def _nearest(clusters: Moments, among: Moments) -> Array:
+    """Return, for each of `clusters`, the position of the nearest centroid of `among`."""
     tiles = squared_tiles(among.centroids, clusters.centroids)
     return np.concatenate([tile.argmin(axis=0) for _, tile in tiles])
 
 
 def _paired_again(now: Moments, before: Moments) -> tuple[Array, Array]:
-    """Return each cluster's partner among at least as many, and its squared distance to it.
+    """Return each cluster's partner in `before`, and the squared distance between their centroids.
 
-    Under squared distances, shifting or stretching all features leaves every cluster its partner.
+    `before` has at least as many clusters as `now`. Under squared distances, shifting or stretching
+    all features leaves every cluster its partner.
     """
     from scipy.optimize import linear_sum_assignment
 

@@ -48,8 +48,7 @@ class Shapes(NamedTuple):
 
     def evidence(self) -> dict[str, Array]:
         """Return the evidence that each cluster moved, that it spread, and that it tightened."""
-        along = self.sums[:, ALONG_THE_GAP], self.baseline_sums[:, ALONG_THE_GAP]
-        moved = evidence.of_move(*along)
+        moved = evidence.of_move(self.sums[:, ALONG_THE_GAP], self.baseline_sums[:, ALONG_THE_GAP])
         spread = evidence.of_higher_scores(self.sums[:, DISTANCE], self.baseline_sums[:, DISTANCE])
         tightened = evidence.of_higher_scores(
             self.baseline_sums[:, DISTANCE], self.sums[:, DISTANCE]
@@ -70,20 +69,29 @@ class Shapes(NamedTuple):
         }
 
     def _more_outliers(self) -> Array:
+        """Return the evidence that each cluster has a higher share of outliers than before."""
         sizes = self.before.weights
         at_or_past_limit = sizes + 1 - passes.outlier_rank(sizes)
         outliers = np.nan_to_num(self.outliers)
         return evidence.of_higher_share(outliers, self.now.weights, at_or_past_limit, sizes + 1)
 
 
-def measure_shapes(now: Census, before: Census, own: Array, theirs: Array) -> Shapes | None:
-    """Measure the clusters at these positions in the two tables, or return None if none has two."""
-    both = (own >= 0) & (theirs >= 0)
+def measure_shapes(
+    now: Census, before: Census, in_input: Array, in_baseline: Array
+) -> Shapes | None:
+    """Scan both tables to measure the clusters that they share, or return None if they share none.
+
+    The two arrays hold each cluster's position in the input and in the baseline, or -1.
+    """
+    both = (in_input >= 0) & (in_baseline >= 0)
     if not both.any():
         return None
-    assert now.moments and before.moments and now.table and before.table  # noqa: PT018
-    new = now.moments.take(own[both])
-    old = before.moments.take(theirs[both])
+    assert now.moments is not None
+    assert before.moments is not None
+    assert now.table is not None
+    assert before.table is not None
+    new = now.moments.take(in_input[both])
+    old = before.moments.take(in_baseline[both])
     pooled = pool(new, old)
     baseline_sums, limits, farthest = _measure_baseline(before.table, pooled)
     sums, outliers = _measure_input(now.table, pooled, new.keys, limits)
@@ -96,7 +104,7 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
     decoder = table.decoder()
     measured = map_batches(
         table.rows(False),
-        lambda each: passes.measure_baseline(passes.scaled_blocks(each, decoder()), pooled),
+        lambda batches: passes.measure_baseline(passes.scaled_blocks(batches, decoder()), pooled),
         passes.BASELINE_SCHEMA,
     )
     totals = ["max(IF(place >= from_top AND copies > 0, distance, NULL))", "max(distance)"]
@@ -112,14 +120,16 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
     sums = values[:, 3:].reshape(-1, SCORES, STATISTICS)
     if (row_counts(sums) != pooled.baseline.weights).any():
         raise table.changed()
-    return sums, values[:, 1], values[:, 2]
+    limits = values[:, 1]
+    farthest = values[:, 2]
+    return sums, limits, farthest
 
 
 def _near_the_limits(measured: DataFrame) -> DataFrame:
-    """Keep the sums, and of each cluster's distances only the band that holds its limit.
+    """Keep the sums, and of each cluster's distances only the band that holds its outlier limit.
 
-    Their `place` counts the cluster's rows that are at least as far out. Counting the bands first
-    spares the task of a large cluster from sorting all its rows.
+    The added column `place` counts the cluster's rows that are at least as far out. Counting the
+    bands first spares the task of a large cluster from sorting all its rows.
     """
     # Both uses read one shuffle, so the table is scanned once. Keys that could be null would get
     # a filter from the join, on one side only, and so a second shuffle.
@@ -138,12 +148,13 @@ def _near_the_limits(measured: DataFrame) -> DataFrame:
 def _measure_input(
     table: FeatureTable, pooled: PooledClusters, keys: list[str], limits: Array
 ) -> passes.InputMeasures:
+    """Return each cluster's sums of scores in the input, and its count of rows past its limit."""
     decoder = table.decoder()
     with table.working("Measuring the new rows"):
         measures = fold(
             table.rows(False),
-            lambda each: passes.measure_input(
-                passes.scaled_blocks(each, decoder()), pooled, keys, limits
+            lambda batches: passes.measure_input(
+                passes.scaled_blocks(batches, decoder()), pooled, keys, limits
             ),
             pairwise(passes.InputMeasures.merged),
         )
@@ -153,6 +164,7 @@ def _measure_input(
 
 
 def _dominated(baseline: Moments, limits: Array, farthest: Array) -> int:
+    """Return the number of clusters in which the farthest row makes up most of the squares."""
     sizes = baseline.weights
     held_out_squares = baseline.squares * passes.held_out_factors(sizes) ** 2
     # Beside rows that are all equal, the one that differs hides nothing.

@@ -16,7 +16,9 @@ _FEW_ROWS = 50
 def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
     """Return each cluster's part of the population stability index, less what sampling gives it.
 
-    Without drift, each of a cluster's rows is in either table in proportion to that table's rows.
+    A part is (p - q) ln(p / q), where p is the cluster's share of the smaller table's n rows, and q
+    its share of the larger table's m rows. Without drift, each of a cluster's rows is in either
+    table in proportion to the table's rows.
     """
     from scipy.stats import binom
 
@@ -25,9 +27,9 @@ def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
     n = fewer.sum()
     m = more.sum()
 
-    def term(own: Array, other: Array) -> Array:
-        p = (own + 0.5) / n
-        q = (other + 0.5) / m
+    def term(in_smaller: Array, in_larger: Array) -> Array:
+        p = (in_smaller + 0.5) / n
+        q = (in_larger + 0.5) / m
         return (p - q) * np.log(p / q)
 
     totals, places = np.unique(fewer + more, return_inverse=True)
@@ -36,20 +38,22 @@ def stability_terms(sizes: Array, baseline_sizes: Array) -> Array:
     # That limit is far too high for a cluster with hardly any rows, so those are summed exactly.
     counts = np.arange(3 * _FEW_ROWS)
     both = totals[few, None]
-    chance[few] = (
-        binom.pmf(counts, both, n / (n + m)) * term(counts, np.maximum(both - counts, 0))
-    ).sum(axis=1)
+    probabilities = binom.pmf(counts, both, n / (n + m))
+    terms = term(counts, np.maximum(both - counts, 0))
+    chance[few] = (probabilities * terms).sum(axis=1)
     return term(fewer, more) - (chance * (1 - totals / (n + m)))[places]
 
 
 def squared_gaps(now: Moments, before: Moments) -> Array:
+    """Return the squared distance between each cluster's centroids in the two tables."""
     return squared_norms(now.centroids - before.centroids)
 
 
 def variances(now: Moments, before: Moments) -> tuple[Array, Array]:
     """Return each cluster's total variance in the input and in the baseline.
 
-    One row of the input takes the baseline's variance. For one row of the baseline it is NaN.
+    A cluster with one row in the input takes the baseline's variance. With one row in the baseline,
+    its variance there is NaN.
     """
     baseline = quotient(before.squares, before.weights - 1, np.nan)
     current = np.where(now.weights > 1, quotient(now.squares, now.weights - 1, 0), baseline)
