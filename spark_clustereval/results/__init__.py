@@ -1,1 +1,1 @@
-"""The types that the public functions return, other than `Scores` and DataFrames."""
+"""The types that the public functions return, and the rules that judge and print them."""

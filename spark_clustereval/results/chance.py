@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 
-from spark_clustereval.results.scores import Scores
+from spark_clustereval.results.scores import Scores, bounds_of
 
 MARGIN = 0.01
 
 
 def beats_chance(scores: Scores) -> bool | None:
-    """Tell whether the silhouette's low end exceeds the high end of chance by the margin.
+    """Tell whether the silhouette is more than `MARGIN` above that of rows without groups.
 
-    The answer is None where either is missing or undefined.
+    The low end of the silhouette's interval is compared with the high end of the interval of
+    `silhouette_chance`. The answer is None if either score is missing or undefined.
     """
-    if any(math.isnan(scores.get(n, math.nan)) for n in ("silhouette", "silhouette_chance")):
+    if any(math.isnan(scores.get(name, math.nan)) for name in ("silhouette", "silhouette_chance")):
         return None
-    low, _ = scores.interval("silhouette") or (scores["silhouette"],) * 2
-    _, high = scores.interval("silhouette_chance") or (scores["silhouette_chance"],) * 2
-    return low > high + MARGIN
+    silhouette_low, _ = bounds_of(scores, "silhouette")
+    _, chance_high = bounds_of(scores, "silhouette_chance")
+    return silhouette_low > chance_high + MARGIN

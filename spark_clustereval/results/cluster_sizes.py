@@ -1,4 +1,4 @@
-"""What follows from the sizes of the clusters alone. Labels and features both yield those.
+"""The metrics that need only the sizes of the clusters, whether labels or features gave them.
 
 Each formula takes the numbers of one table, or arrays with a number for each group.
 """
@@ -13,6 +13,8 @@ from spark_clustereval.definitions import Metric, computes
 
 
 class ClusterSizes(NamedTuple):
+    """Holds the number of clusters, and the weights that the metrics of size are computed from."""
+
     clusters: float
     # These are weights: of the items that are alone, of the largest cluster, and of all clusters.
     singletons: float
@@ -23,12 +25,17 @@ class ClusterSizes(NamedTuple):
 
 
 class HasSizes(Protocol):
+    """Any state, of labels or of features, that knows the sizes of its clusters."""
+
     @property
     def sizes(self) -> ClusterSizes: ...
 
 
 def obstacles(metric: Metric, sizes: ClusterSizes, fractional: Any) -> dict[str, Any]:
-    """Tell whether each cause leaves a metric from features undefined, the main cause first."""
+    """Return each cause that could leave a metric from features undefined, and whether it holds.
+
+    The main cause comes first. `fractional` tells whether any weight is not a whole number.
+    """
     causes = {}
     if metric.whole_weights:
         causes["fractional"] = fractional

@@ -26,7 +26,10 @@ LEAD_BY_NOISE = (
 
 
 class _Tables(Protocol):
-    def shown(self, name: str) -> DataFrame: ...
+    """Builds the lazy tables of a comparison, each by its name, such as "splits"."""
+
+    def shown(self, name: str) -> DataFrame:
+        """Return a table as the user sees it, with the group's columns under their own names."""
 
     def stored(self, name: str) -> DataFrame:
         """Return the table with the group's columns, if there are any, as one `group_id`."""
@@ -35,10 +38,14 @@ class _Tables(Protocol):
         """Return the first rows of the `stored` splits or merges."""
 
     def largest(self, name: str, count: int) -> list[Any]:
-        """Return the first splits or merges, with `own`, `size`, `moved` and `pieces`."""
+        """Return the `count` largest splits or merges, as rows on the driver.
+
+        In a row, `own` is the id of the cluster that was split or that merged others. Its other
+        fields are `size`, `moved` and `pieces`.
+        """
 
     def compared_rows(self) -> Any:
-        """Return the rows, their new and their old clusters, and the options."""
+        """Return the input rows, the pair of their new and old cluster columns, and the options."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,8 +140,10 @@ class Comparison:
         name = judged_change(self.scores)
         by_noise = is_tied_by_noise(self.scores)
         place = "within" if self.verdict == "tied" and not by_noise else "beyond"
+        # Adding 0 turns -0.0 into 0.0.
+        change = round(self.scores[name], 12) + 0
         text = (
-            f"Verdict: {self.verdict}. {name} is {round(self.scores[name], 12) + 0:+.3g}, {place} "
+            f"Verdict: {self.verdict}. {name} is {change:+.3g}, {place} "
             f"the margin of {self.scores[F1_MARGIN]:.3g}."
         )
         if by_noise:
@@ -144,13 +153,19 @@ class Comparison:
         return text
 
 
+def tables_of(comparison: Comparison) -> _Tables:
+    """Return the builder of a comparison's tables, for a report or a stored run to read."""
+    return comparison._tables
+
+
 def judged_change(scores: Mapping[str, object]) -> str:
-    """Return the name of the change that the margin and the verdict are of."""
+    """Return the name of the change in F1 that decides the verdict: the group mean, if any."""
     of_groups = "bcubed_f1_group_mean_change"
     return of_groups if of_groups in scores else "bcubed_f1_change"
 
 
 def verdict_of(change: float, margin: float) -> Outcome:
+    """Return "tied" if a change is within its margin of 0, and otherwise "better" or "worse"."""
     if abs(change) <= margin + ROUNDING:
         return "tied"
     return "better" if change > 0 else "worse"
@@ -170,7 +185,7 @@ def margin_within(change: float, interval: tuple[float, float]) -> float:
 
 
 def has_too_few_groups(comparison: Comparison) -> bool:
-    """Tell whether the runs tie for want of groups in which they differ."""
+    """Tell whether two runs are tied only because they differ in too few groups to judge."""
     scores = comparison.scores
     if comparison.verdict != "tied" or "n_groups_better" not in scores or is_tied_by_noise(scores):
         return False

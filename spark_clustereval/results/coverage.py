@@ -23,24 +23,29 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, scores: Scores, unclustered: str | None) -> Coverage:
+        """Work out the coverage from the counts in `scores`, under the policy `unclustered`."""
         # The counts include ids that only the truth has, though those have no features.
         absent = scores.get("n_only_in_truth", 0)
         rows = scores["n_rows"] - absent
-        missing = scores.get("n_unclustered", 0) - absent
+        without_cluster = scores.get("n_unclustered", 0) - absent
         valid = rows - scores.get("n_invalid_features", 0)
-        kept = unclustered in ("singletons", "one_cluster")
-        made_up = {"singletons": absent, "one_cluster": bool(absent and not missing)}
-        clusters = scores["n_clusters"] - made_up.get(str(unclustered), 0)
-        weight = valid if kept else valid - missing
+        keeps_noise = unclustered in ("singletons", "one_cluster")
+        clusters = scores["n_clusters"]
+        if unclustered == "singletons":
+            clusters -= absent
+        elif unclustered == "one_cluster" and absent and not without_cluster:
+            # The pooled cluster holds nothing but absent ids.
+            clusters -= 1
+        weight = valid if keeps_noise else valid - without_cluster
         if "total_weight" in scores:
-            weight = scores["total_weight"] - (absent if kept else 0)
-        noise = 0 if unclustered == "one_cluster" else missing
+            weight = scores["total_weight"] - (absent if keeps_noise else 0)
+        noise = 0 if unclustered == "one_cluster" else without_cluster
         share = 1 - noise / rows
         if "scored_noise_share" in scores:
             share = 1 - scores["scored_noise_share"]
         elif "noise_weight" in scores:
             share = weight / (weight + scores["noise_weight"])
-        scored = valid - missing if unclustered == "drop" else valid
+        scored = valid - without_cluster if unclustered == "drop" else valid
         return cls(rows, scored, clusters, weight, noise, share)
 
     @property

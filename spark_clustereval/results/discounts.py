@@ -31,7 +31,10 @@ def scores_every_row_alike(options: LabelOptions) -> bool:
 
 
 def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float:
-    """Return the share of the scored items that are noise, by weight if they have weights."""
+    """Return the share of the scored items that are noise, by weight if they have weights.
+
+    `of_slice` says that the counts are those of one slice, and not of the whole table.
+    """
     if "scored_noise_share" in counts:
         return counts["scored_noise_share"]
     if "noise_weight" in counts:
@@ -46,8 +49,9 @@ def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float
 def discounted(
     scores: Mapping[str, Score], options: LabelOptions, of_groups: Mapping[str, Any] | None = None
 ) -> dict[str, Score]:
-    """Mark the scores with labels that noise improves, unless a policy has settled the noise.
+    """Return the scores, with a discount on each score with labels that noise improves.
 
+    Nothing is discounted if there is no noise, or if the option `unclustered` says how to count it.
     With groups, `of_groups` holds the values of the aggregates in `discounts_over_groups`. A score
     whose discount is not known is marked as flattered, so that no gate on it passes.
     """
@@ -68,7 +72,10 @@ def discounted(
 
 
 def discount_of_change(before: Score, after: Score) -> float | None:
-    """A change pays for added noise. Less noise does not make up for a score that fell."""
+    """Return how much a score's discount grew between two runs, or None if it has no discount.
+
+    The result is never negative: less noise does not make up for a score that fell.
+    """
     if after.discount is None:
         return None
     return max(0.0, after.discount - (before.discount or 0.0))
@@ -99,7 +106,10 @@ def discounts_over_groups(metrics: Collection[str], options: LabelOptions) -> di
 
 
 def group_discount_of_change(metric: str, columns: Collection[str]) -> str | None:
-    """Return SQL for the same of a score's change, or None if a comparison lacks the noise."""
+    """Return SQL for how much a group's discount of a metric grew between two runs.
+
+    The result is None if `columns`, those of a comparison's `per_group`, lack the change in noise.
+    """
     if "noise_share_change" not in columns:
         return None
     before = f"({metric} - {metric}_change) * (noise_share - noise_share_change)"

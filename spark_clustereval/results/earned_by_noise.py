@@ -27,7 +27,10 @@ def is_near_chance_with_noise(scores: Mapping[str, float]) -> bool:
 
 
 def owes_its_lead_to_noise(changes: Mapping[str, float], f1_change: str) -> bool:
-    """Tell whether the run with the higher F1 has more noise, and loses by both adjusted scores."""
+    """Tell whether the run with the higher F1 has more noise, and a lower adjusted Rand and AMI.
+
+    `changes` holds a comparison's scores, and `f1_change` names the change in F1 among them.
+    """
     direction = math.copysign(1, changes[f1_change])
     ending = f"{GROUP_MEAN}_change" if GROUP_MEAN in f1_change else "_change"
 

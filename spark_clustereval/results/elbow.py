@@ -33,13 +33,16 @@ def clarities(clusters: Sequence[float], sse: Sequence[float]) -> list[float]:
     """
     if len(sse) < 3 or not max(sse) > 0:
         return [0.0] * len(sse)
-    x = np.log(clusters)
-    y = -np.log(np.maximum(np.minimum.accumulate(sse), 1e-12 * max(sse)))
-    inner = np.arange(1, len(x) - 1)
-    ahead = np.minimum(inner + _STEPS_AFTER, len(x) - 1)
-    into = (y[inner] - y[inner - 1]) / (x[inner] - x[inner - 1])
-    after = (y[ahead] - y[inner]) / (x[ahead] - x[inner])
-    return [0.0, *(into / (after + _FLAT)).tolist(), 0.0]
+    log_clusters = np.log(clusters)
+    lowest_so_far = np.minimum.accumulate(sse)
+    log_fall = -np.log(np.maximum(lowest_so_far, 1e-12 * max(sse)))
+    inner = np.arange(1, len(log_clusters) - 1)
+    ahead = np.minimum(inner + _STEPS_AFTER, len(log_clusters) - 1)
+    slope_into = (log_fall[inner] - log_fall[inner - 1]) / (
+        log_clusters[inner] - log_clusters[inner - 1]
+    )
+    slope_after = (log_fall[ahead] - log_fall[inner]) / (log_clusters[ahead] - log_clusters[inner])
+    return [0.0, *(slope_into / (slope_after + _FLAT)).tolist(), 0.0]
 
 
 def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
@@ -48,22 +51,31 @@ def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]
     It goes by the clusters that each k really gave, because a k may be any setting.
     """
     curve: _Curve = {}
-    defined = {k: each for k, each in scores.items() if not math.isnan(each["sse"])}
-    for k, each in sorted(defined.items(), key=lambda item: item[1]["sse"]):
-        curve.setdefault(coverage[k].clusters, (each["sse"], k))
-    sse, two = curve.get(2, (0, None))
-    if two is not None:
-        index = scores[two]["calinski_harabasz"]
-        covered = coverage[two]
-        whole = covered.scored + scores[two].get("n_invalid_features", 0) == covered.rows
-        if whole and not covered.noise and math.isfinite(index):
-            # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
-            curve.setdefault(1, (sse * (1 + index / max(1, covered.weight - 2)), None))
+    sse_by_k = {k: scores[k]["sse"] for k in scores if not math.isnan(scores[k]["sse"])}
+    for k in sorted(sse_by_k, key=sse_by_k.__getitem__):
+        curve.setdefault(coverage[k].clusters, (sse_by_k[k], k))
+    if 2 not in curve:
+        return curve
+    sse_of_two, k = curve[2]
+    index = scores[k]["calinski_harabasz"]
+    covered = coverage[k]
+    covers_all_rows = covered.scored + scores[k].get("n_invalid_features", 0) == covered.rows
+    if covers_all_rows and not covered.noise and math.isfinite(index):
+        # The SSE of one cluster follows from the index, and lets k = 2 be an elbow.
+        sse_of_one = sse_of_two * (1 + index / max(1, covered.weight - 2))
+        curve.setdefault(1, (sse_of_one, None))
     return curve
 
 
 def sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
+    """Return the k at which SSE bends most, or None if it has no bend, and the bend's clarity."""
+    if not curve:
+        return None, 0.0
     counts = sorted(curve)
-    found = zip(counts, clarities(counts, [curve[n][0] for n in counts]), strict=True)
-    count, clarity = max(found, key=lambda item: item[1], default=(0, 0.0))
-    return curve[count][1] if clarity else None, clarity
+    points = [curve[count] for count in counts]
+    clarity_by_point = clarities(counts, [sse for sse, _ in points])
+    clarity = max(clarity_by_point)
+    if not clarity:
+        return None, clarity
+    _, k = points[clarity_by_point.index(clarity)]
+    return k, clarity

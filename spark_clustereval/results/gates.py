@@ -28,6 +28,8 @@ _FLATTERED = "the run has noise, and this metric can improve as a clustering giv
 
 
 class Gate(NamedTuple):
+    """One parsed demand on a metric, such as "purity >= 0.8". `overall` spares the slices."""
+
     text: str
     metric: str
     # floor, ceiling, drop or rise.
@@ -84,34 +86,39 @@ OfGroups = Callable[[Gate, Measurement], list[Measurement]]
 
 
 def group_mean_of(metric: str) -> str:
-    """Return the run's value that goes with a column of `per_group`. A count has no mean."""
+    """Return the name of the run's mean of a column of `per_group`, or `n_groups` for a count."""
     if metric.startswith("n_"):
         return "n_groups"
-    return base_metric(metric) + GROUP_MEAN + "_change" * metric.endswith("_change")
+    mean = base_metric(metric) + GROUP_MEAN
+    return f"{mean}_change" if metric.endswith("_change") else mean
 
 
 def parse_gates(texts: str | Iterable[str | Iterable[str]] | None) -> list[Gate]:
     """Read gates from texts, each of which may hold several with commas between them."""
     if isinstance(texts, str):
         return [_parse(text.strip()) for text in texts.split(",") if text.strip()]
-    return list(dict.fromkeys(gate for each in texts or () for gate in parse_gates(each)))
+    gates = []
+    for text in texts or ():
+        gates += parse_gates(text)
+    return list(dict.fromkeys(gates))
 
 
 def _parse(text: str) -> Gate:
-    found = _SYNTAX.fullmatch(text)
-    if found is None or (found["change"] and found["sign"] == ">="):
+    match = _SYNTAX.fullmatch(text)
+    if match is None or (match["change"] and match["sign"] == ">="):
         raise InputError(
             f"gates: cannot read {text!r}. Write 'purity >= 0.8', 'sse <= 50', "
             "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices, or "
             "'each' to judge every group."
         )
-    metric = found["metric"]
+    metric = match["metric"]
     known = [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
     if base_metric(metric) not in known:
-        close = difflib.get_close_matches(metric, known) or known
-        raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(close)}.")
-    kind = found["change"] or ("floor" if found["sign"] == ">=" else "ceiling")
-    scope = found["scope"]
+        suggestions = difflib.get_close_matches(metric, known) or known
+        raise InputError(f"gates: unknown metric {metric!r}. Try: {', '.join(suggestions)}.")
+    bound_kind = "floor" if match["sign"] == ">=" else "ceiling"
+    kind = match["change"] or bound_kind
+    scope = match["scope"]
     if scope == "each" and GROUP_MEAN in metric:
         raise InputError(f"gates: in {text!r}, leave out either 'each' or {GROUP_MEAN!r}.")
     if base_metric(metric) in ONLY_POOLED and (scope == "each" or GROUP_MEAN in metric):
@@ -120,20 +127,22 @@ def _parse(text: str) -> Gate:
             "group has one of its own. Gate on it without 'each' and without a group mean, or "
             "judge the groups by bcubed_f1."
         )
-    return Gate(text, metric, kind, float(found["limit"]), scope == "overall", scope == "each")
+    return Gate(text, metric, kind, float(match["limit"]), scope == "overall", scope == "each")
 
 
 def check_bounds(
     texts: Sequence[str | Sequence[str]], values: Sequence[Measurement], groups: OfGroups | None
 ) -> list[Verdict]:
     """Judge floors and ceilings, and raise if any fails."""
-    if not (gates := parse_gates(texts)):
+    gates = parse_gates(texts)
+    if not gates:
         raise InputError("Give at least one gate, such as 'bcubed_f1 >= 0.8'.")
     for gate in gates:
         if gate.needs_baseline:
             raise InputError(f"The gate {gate.text!r} needs an earlier run. Give it to write_run.")
     verdicts = judge(gates, values, Baselines(), groups)
-    if failed := failures(verdicts):
+    failed = failures(verdicts)
+    if failed:
         raise GatesFailed("\n".join(failed), verdicts)
     return verdicts
 
@@ -149,66 +158,85 @@ def judge(
     A gate that covers no value gets one verdict, and fails.
     """
     limits_noise = any(
-        base_metric(g.metric) == "noise_share" and g.kind in ("ceiling", "rise") for g in gates
+        base_metric(gate.metric) == "noise_share" and gate.kind in ("ceiling", "rise")
+        for gate in gates
     )
     by_metric = defaultdict(list)
-    for each in values:
-        settled = each._replace(flattered=False, discount=None) if limits_noise else each
-        by_metric[each.metric].append(settled)
+    for measurement in values:
+        settled = (
+            measurement._replace(flattered=False, discount=None) if limits_noise else measurement
+        )
+        by_metric[measurement.metric].append(settled)
     verdicts: list[Verdict] = []
     for gate in gates:
-        covered = [each for each in by_metric[gate.metric] if not (gate.overall and each.slice_col)]
-        lack = "this run has no such metric"
+        covered = [
+            measurement
+            for measurement in by_metric[gate.metric]
+            if not (gate.overall and measurement.slice_col)
+        ]
+        why_absent = "this run has no such metric"
         means = by_metric[group_mean_of(gate.metric)]
         if gate.each and groups is None:
             covered = []
-            lack = f"'each' judges every group, and this run has no {option_text('group_col')}"
+            why_absent = (
+                f"'each' judges every group, and this run has no {option_text('group_col')}"
+            )
         elif gate.each and groups is not None:
-            covered = [each for mean in means for each in groups(gate, mean)]
+            covered = [measurement for mean in means for measurement in groups(gate, mean)]
         elif means and not gate.metric.startswith("n_"):
-            lack = f"over several groups it has only a mean. Gate on {means[0].metric}"
-        absent = Measurement(gate.metric, None, note=lack)
+            why_absent = f"over several groups it has only a mean. Gate on {means[0].metric}"
+        absent = Measurement(gate.metric, None, note=why_absent)
         verdicts += _verdicts(gate, covered or [absent], baselines)
     return verdicts
 
 
 def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -> Iterator[Verdict]:
+    """Yield the verdict of one gate for each measurement, with a note that explains it."""
     skipped = gate.needs_baseline and baselines.is_new
-    numbers = [None if skipped else _judged(gate, each) for each in values]
-    compared = {v.clustering for v, n in zip(values, numbers, strict=True) if n is not None}
-    for each, judged in zip(values, numbers, strict=True):
+    numbers = [None if skipped else _judged(gate, measurement) for measurement in values]
+    compared_clusterings = {
+        measurement.clustering
+        for measurement, number in zip(values, numbers, strict=True)
+        if number is not None
+    }
+    for measurement, judged in zip(values, numbers, strict=True):
         passed: bool | None = False
         # New slices, ks and thresholds turn up, and are spared if the gate compared something else.
-        may_be_new = each.slice_col is not None or each.parameter is not None
-        spared = (
-            compared if baselines.clusterings_vary else may_be_new and each.clustering in compared
-        )
+        may_be_new = measurement.slice_col is not None or measurement.parameter is not None
+        if baselines.clusterings_vary:
+            spared = bool(compared_clusterings)
+        else:
+            spared = may_be_new and measurement.clustering in compared_clusterings
         if skipped:
             passed = None
             note = "this run is a new baseline"
-        elif each.value is None:
-            note = each.note or "undefined"
-        elif each.flattered:
+        elif measurement.value is None:
+            note = measurement.note or "undefined"
+        elif measurement.flattered:
             note = _with_remedy(_FLATTERED)
         elif judged is not None:
             excess = gate.limit - judged if gate.kind == "floor" else judged - gate.limit
             passed = excess <= ROUNDING
-            note = (each.remark or "") if gate.needs_baseline else ""
-            if _withheld(gate, each) > ROUNDING:
+            note = (measurement.remark or "") if gate.needs_baseline else ""
+            if _withheld(gate, measurement) > ROUNDING:
                 note = "; ".join(filter(None, [note, _with_remedy(DISCOUNTED)]))
         elif spared:
             passed = None
-            note = each.remark or baselines.lack
+            note = measurement.remark or baselines.lack
         else:
-            note = f"{each.remark or baselines.lack}. {baselines.remedy}."
-        shared = {name: getattr(each, name) for name in Verdict._fields if name in each._fields}
-        own: dict[str, Any] = {
+            note = f"{measurement.remark or baselines.lack}. {baselines.remedy}."
+        of_the_value = {
+            name: getattr(measurement, name)
+            for name in Verdict._fields
+            if name in measurement._fields
+        }
+        of_the_gate: dict[str, Any] = {
             "kind": gate.kind,
             "bound": gate.limit,
             "judged": judged,
-            "note": "; ".join(filter(None, [each.standing, note])) or None,
+            "note": "; ".join(filter(None, [measurement.standing, note])) or None,
         }
-        yield Verdict(gate.text, passed, **shared | own)
+        yield Verdict(gate.text, passed, **of_the_value | of_the_gate)
 
 
 def _with_remedy(effect_of_noise: str) -> str:
@@ -218,25 +246,30 @@ def _with_remedy(effect_of_noise: str) -> str:
     )
 
 
-def _judged(gate: Gate, each: Measurement) -> float | None:
+def _judged(gate: Gate, measurement: Measurement) -> float | None:
     """Return the number that the gate holds against its limit."""
-    if each.value is None:
+    if measurement.value is None:
         return None
     if gate.kind == "floor":
-        return (each.value if each.ci_low is None else each.ci_low) - _withheld(gate, each)
+        low_end = measurement.value if measurement.ci_low is None else measurement.ci_low
+        return low_end - _withheld(gate, measurement)
     if gate.kind == "ceiling":
-        return each.value if each.ci_high is None else each.ci_high
-    if each.previous_value is None:
+        return measurement.value if measurement.ci_high is None else measurement.ci_high
+    if measurement.previous_value is None:
         return None
     # Infinity less infinity would be NaN.
-    rise = 0.0 if each.value == each.previous_value else each.value - each.previous_value
-    return rise if gate.kind == "rise" else _withheld(gate, each) - rise
+    rise = (
+        0.0
+        if measurement.value == measurement.previous_value
+        else measurement.value - measurement.previous_value
+    )
+    return rise if gate.kind == "rise" else _withheld(gate, measurement) - rise
 
 
-def _withheld(gate: Gate, each: Measurement) -> float:
-    """Return what the run's noise costs the value. It never makes a gate easier to pass."""
-    if each.discount is None or gate.kind not in ("floor", "drop"):
+def _withheld(gate: Gate, measurement: Measurement) -> float:
+    """Return the discount for noise that a floor or a drop gate charges. It is never negative."""
+    if measurement.discount is None or gate.kind not in ("floor", "drop"):
         return 0.0
     if gate.kind == "floor":
-        return each.discount
-    return max(0.0, each.discount - each.previous_discount)
+        return measurement.discount
+    return max(0.0, measurement.discount - measurement.previous_discount)

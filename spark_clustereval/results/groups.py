@@ -17,13 +17,21 @@ from spark_clustereval.results.scores import Score, Scores
 NAMED_GROUPS = 5
 # The fields of a `Measurement` that each group has for itself.
 _OF_A_GROUP = (
-    *("value", "ci_low", "ci_high", "discount"),
-    *("previous_value", "previous_discount", "previous_run_id"),
+    "value",
+    "ci_low",
+    "ci_high",
+    "discount",
+    "previous_value",
+    "previous_discount",
+    "previous_run_id",
 )
 
 
 class GroupScores(Scores):
-    """`table` returns `per_group` with a `group_id` of text, and `group_col` is that id's name."""
+    """The scores of a table with groups, whose `check` can judge a gate on each group.
+
+    `table` returns `per_group` with a `group_id` of text, and `group_col` is that id's name.
+    """
 
     __slots__ = ("_group_col", "_table")
 
@@ -49,10 +57,12 @@ def deciding_groups(
     group_col: str,
     earlier: DataFrame | None = None,
 ) -> list[Measurement]:
-    """Return the worst groups that fail, or else the worst of all, and one that has no baseline.
+    """Return the measurements of the few groups that decide a gate on each group.
 
-    `table` is `per_group`. `earlier` has `group_id`, `previous_value`, `previous_discount` and
-    `previous_run_id`.
+    They are the worst groups that fail, or the worst group if none fails, followed by one group
+    that has no baseline, if there is such a group. `mean` is the run's mean of the gate's metric.
+    `table` is `per_group`. `earlier` holds the baseline's values, in the columns `group_id`,
+    `previous_value`, `previous_discount` and `previous_run_id`.
     """
     scope = mean._replace(metric=gate.metric, ci_low=None, ci_high=None, previous_value=None)
     if gate.metric not in table.columns:
@@ -70,7 +80,7 @@ def deciding_groups(
         "count_if(is_new) AS new",
         "min(IF(is_new, group_id, NULL)) AS first_new",
     )
-    counts = values.selectExpr(*totals).collect()[0]
+    (counts,) = values.selectExpr(*totals).collect()
     if not counts.defined:
         return [scope._replace(value=None, note="no group has a value")]
 
@@ -82,7 +92,8 @@ def deciding_groups(
         return scope._replace(**fields, slice_col=group_col, slice=row.group_id, standing=standing)
 
     ranked = values.dropna(subset="excess").orderBy(F.desc("excess"), "group_id")
-    deciding = [measured(row) for row in ranked.take(max(1, min(counts.failing, NAMED_GROUPS)))]
+    named_count = max(1, min(counts.failing, NAMED_GROUPS))
+    deciding = [measured(row) for row in ranked.take(named_count)]
     if counts.new:
         (row,) = values.where(F.col("group_id") == counts.first_new).collect()
         others = f"{counts.new - 1:,} other groups have no baseline either"
@@ -117,10 +128,10 @@ def _discount(gate: Gate, mean: Measurement, table: DataFrame) -> str | None:
 def _judged(gate: Gate, table: DataFrame, discount: str, earlier: DataFrame | None) -> DataFrame:
     """Return every group with its `excess` over the gate's limit, which is null if not judged."""
     name = gate.metric
-    ends = [
-        f"{f'{name}_{end}' if f'{name}_{end}' in table.columns else 'double(NULL)'} AS {end}"
-        for end in ("ci_low", "ci_high")
-    ]
+    ends = []
+    for end in ("ci_low", "ci_high"):
+        source = f"{name}_{end}" if f"{name}_{end}" in table.columns else "double(NULL)"
+        ends.append(f"{source} AS {end}")
     values = table.selectExpr(
         "group_id", f"double({name}) AS value", f"{discount} AS discount", *ends
     )

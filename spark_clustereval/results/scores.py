@@ -21,6 +21,8 @@ MetricRow = tuple[str, float | None, float | None, float | None, str, str | None
 
 
 class Score(NamedTuple):
+    """One metric's value, with its 95% interval if it is an estimate, its method and its note."""
+
     value: float
     interval: tuple[float, float] | None = None
     method: str = "exact"
@@ -34,6 +36,7 @@ class Score(NamedTuple):
 
 
 def undefined(why: str) -> Score:
+    """Return a score of NaN, whose note says why the metric has no value."""
     return Score(math.nan, note=f"undefined: {why}")
 
 
@@ -102,8 +105,10 @@ class Scores(Mapping[str, float]):
             >>> scores.note("silhouette")
         """
         entry = self._entry(name)
-        own = [f"{entry.note}." if entry.cautions else entry.note] if entry.note else []
-        return " ".join([*own, *entry.cautions]) or None
+        if not entry.cautions:
+            return entry.note or None
+        sentences = [f"{entry.note}."] if entry.note else []
+        return " ".join([*sentences, *entry.cautions])
 
     def check(self, *gates: str | Sequence[str]) -> list[Verdict]:
         """Raise `GatesFailed` unless these scores meet every gate, and return the verdicts.
@@ -122,13 +127,14 @@ class Scores(Mapping[str, float]):
             >>> scores.check("bcubed_f1 >= 0.8")
         """
         entries = with_noise_share(self._entries)
-        values = [
-            with_noise_of(entries[row[0]], Measurement(*row[:4], note=row[5]))
-            for row in metric_rows(Scores(entries))
-        ]
+        values = []
+        for name, value, low, high, _, note in metric_rows(Scores(entries)):
+            measurement = Measurement(name, value, low, high, note)
+            values.append(with_noise_of(entries[name], measurement))
         return check_bounds(gates, values, self._of_groups())
 
     def _of_groups(self) -> OfGroups | None:
+        """Return the function that judges a gate on each group, or None if there are no groups."""
         return None
 
     def to_df(self, spark: SparkSession) -> DataFrame:
@@ -146,15 +152,14 @@ class Scores(Mapping[str, float]):
         return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
 
     def __repr__(self) -> str:
-        return "".join(f"Note: {text}\n" for text in cautions_of(self)) + text_table(
-            score_cells(self)
-        )
+        notes = "".join(f"Note: {text}\n" for text in cautions_of(self))
+        return notes + text_table(score_cells(self))
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>Note: {html.escape(text)}</p>" for text in cautions_of(self))
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>' if (notes) else ""
-        ) + html_table(score_cells(self))
+        if notes:
+            notes = f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>'
+        return notes + html_table(score_cells(self))
 
     def _entry(self, name: str) -> Score:
         if name not in self._entries:
@@ -173,23 +178,27 @@ def with_noise_share(scores: Mapping[str, Score]) -> dict[str, Score]:
 
 
 def with_noise_of(score: Score, value: Measurement) -> Measurement:
-    """Tell a gate what the run's noise does to the value."""
+    """Return the measurement with the score's discount for noise, and its mark as flattered."""
     return value._replace(flattered=score.flattered, discount=score.discount)
 
 
 def score_cells(scores: Scores, number: Callable[[float], str] | None = None) -> list[list[str]]:
+    """Return the scores as rows of text, the header first. `number` formats each number."""
     number = number or format_number
     rows = [["metric", "value", "95% interval", "method", "note"]]
-    for name, (value, interval, method, note, *_) in scores._entries.items():
-        bounds = " to ".join(map(number, interval or ()))
-        rows.append([name, number(value), bounds, method, note or ""])
+    for name, score in entries_of(scores).items():
+        bounds = " to ".join(map(number, score.interval or ()))
+        rows.append([name, number(score.value), bounds, score.method, score.note or ""])
     return rows
 
 
 def cautions_of(*results: Scores) -> list[str]:
     """Return each different caution once, in the order of the scores."""
-    entries = (entry for scores in results for entry in scores._entries.values())
-    return list(dict.fromkeys(text for entry in entries for text in entry.cautions))
+    cautions: list[str] = []
+    for scores in results:
+        for entry in entries_of(scores).values():
+            cautions += entry.cautions
+    return list(dict.fromkeys(cautions))
 
 
 def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str, Score]:
@@ -202,18 +211,27 @@ def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str,
 
 
 def score_of(scores: Scores, name: str) -> Score:
+    """Return one metric's `Score`, or raise a `KeyError` that lists the metrics there are."""
     return scores._entry(name)
 
 
 def entries_of(scores: Scores) -> dict[str, Score]:
+    """Return every metric's `Score` by name, in a new dictionary that the caller may change."""
     return dict(scores._entries)
 
 
+def bounds_of(scores: Scores, name: str) -> tuple[float, float]:
+    """Return a metric's interval. For an exact value, both ends are the value itself."""
+    return scores.interval(name) or (scores[name], scores[name])
+
+
 def with_entries(scores: Scores, more: Mapping[str, Score]) -> Scores:
-    return Scores({**scores._entries, **more})
+    """Return new scores with `more` added, which replaces any score of the same name."""
+    return Scores({**entries_of(scores), **more})
 
 
 def metric_rows(scores: Scores) -> list[MetricRow]:
+    """Return a row of `ROW_SCHEMA` for each metric, with None for an undefined value."""
     rows: list[MetricRow] = []
     for name, value in scores.items():
         low, high = scores.interval(name) or (None, None)
@@ -223,6 +241,7 @@ def metric_rows(scores: Scores) -> list[MetricRow]:
 
 
 def format_number(value: float) -> str:
+    """Spell a whole or large number with commas, and any other with six significant digits."""
     if math.isnan(value):
         return "undefined"
     whole = math.isfinite(value) and (value == round(value) or abs(value) >= 1e5)
@@ -230,18 +249,27 @@ def format_number(value: float) -> str:
 
 
 def with_half_width(scores: Scores, name: str) -> str:
+    """Spell a metric's value, followed by ± half its interval's width if it is an estimate."""
     low, high = scores.interval(name) or (0, 0)
-    return format_number(scores[name]) + (f" ± {(high - low) / 2:.1g}" if high > low else "")
+    text = format_number(scores[name])
+    if high > low:
+        text += f" ± {(high - low) / 2:.1g}"
+    return text
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     """Format rows as aligned text, leaving out columns that are empty below the header row."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    padded = []
+    for column in columns:
+        width = max(map(len, column))
+        padded.append([cell.ljust(width) for cell in column])
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
 
 def html_table(rows: Sequence[Sequence[str]]) -> str:
+    """Format rows as an HTML table, with the first row as its header."""
+
     def line(cells: Sequence[str], tag: str) -> str:
         inner = (f'<{tag} style="text-align:left">{html.escape(cell)}</{tag}>' for cell in cells)
         return f"<tr>{''.join(inner)}</tr>"

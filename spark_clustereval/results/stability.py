@@ -42,10 +42,10 @@ class Stability:
 
 
 def stability_scores(result: Stability) -> dict[str, Score]:
-    """Return the scores under names that can stand beside those of an evaluation."""
+    """Return the scores of stability, renamed so that none clashes with an evaluation's score."""
     names = {
         "stability_adjusted_rand": "adjusted_rand",
         "n_runs": "n_runs",
         "n_dissolved": "n_dissolved",
     }
-    return {name: score_of(result.scores, own) for name, own in names.items()}
+    return {name: score_of(result.scores, original_name) for name, original_name in names.items()}

@@ -26,16 +26,7 @@ from spark_clustereval.results.sweep_ranking import INDICES, Key, Margin, Rankin
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
-_SHOWN = (
-    "n_clusters",
-    "noise_share",
-    "sse",
-    *INDICES,
-    "silhouette_chance",
-    "dbcv",
-    "bcubed_f1",
-    "adjusted_rand",
-)
+_SHOWN_FIRST = ("n_clusters", "noise_share", "sse", *INDICES, "silhouette_chance", "dbcv")
 
 
 class Sweep:
@@ -92,8 +83,8 @@ class Sweep:
         self.options = dict(options or {})
         self.scores: Mapping[Key, Scores] = MappingProxyType(dict(scores))
         self.models: Mapping[Key, Any] = dict(models or {})
-        self._metric = metric
-        self._ranking = ranking = Ranking(scores, unclustered)
+        ranking = Ranking(scores, unclustered)
+        self._ranking = ranking
         # Named clusterings lie on no line, so nothing can bend between them.
         on_a_line = ranking.has("sse") and has_centroids and not ranking.is_named
         line = Line.of(ranking) if on_a_line else None
@@ -148,14 +139,14 @@ class Sweep:
         Example:
             >>> result.to_df(spark).where("metric = 'sse'").show()
         """
-        rows = [(k, *row) for k, each in self.scores.items() for row in metric_rows(each)]
+        rows: list[tuple[Any, ...]] = []
+        for k, scores in self.scores.items():
+            key_cells = (k, None) if is_named(self) else (float(k),)
+            rows += [(*key_cells, *row) for row in metric_rows(scores)]
+        schema = f"parameter double, {ROW_SCHEMA}"
         if is_named(self):
-            named = [(name, None, *row) for name, *row in rows]
-            return spark.createDataFrame(
-                named, f"clustering string, parameter double, {ROW_SCHEMA}"
-            )
-        rows = [(float(row[0]), *row[1:]) for row in rows]
-        return spark.createDataFrame(rows, f"parameter double, {ROW_SCHEMA}")
+            schema = f"clustering string, {schema}"
+        return spark.createDataFrame(rows, schema)
 
     def __repr__(self) -> str:
         return "\n".join([text_table(sweep_cells(self)), "", *self.notes])
@@ -165,30 +156,44 @@ class Sweep:
         return f"{html_table(sweep_cells(self))}<ul>{notes}</ul>"
 
 
+def notes_of(sweep: Sweep) -> Notes:
+    """Return what a sweep's notes were written from: its ranking, its metric and its choice."""
+    return sweep._notes
+
+
 def is_named(sweep: Sweep) -> bool:
-    return sweep._ranking.is_named
+    """Tell whether the sweep's clusterings go by names, and not by numbers such as k."""
+    return notes_of(sweep).ranking.is_named
 
 
 def parameter_of(sweep: Sweep) -> str:
     """Return what the sweep chooses, such as "k", for a title."""
-    return "clustering" if is_named(sweep) else sweep._notes.parameter
+    return "clustering" if is_named(sweep) else notes_of(sweep).parameter
 
 
 def shown_metrics(sweep: Sweep) -> list[str]:
-    first = next(iter(sweep.scores.values()))
-    sides = () if "sse" in first else ("bcubed_precision", "bcubed_recall")
-    names = dict.fromkeys([*_SHOWN[:-2], *sides, *_SHOWN[-2:], *filter(None, [sweep._metric])])
-    if not any(each.get("noise_share") for each in sweep.scores.values()):
-        del names["noise_share"]
-    if "sse" in first and all(math.isnan(each["sse"]) for each in sweep.scores.values()):
-        names = {name: None for name in names if name not in OF_CENTROIDS}
-    return [name for name in names if any(name in each for each in sweep.scores.values())]
+    """Return the names of the metrics that a sweep's table and plot show, in their order."""
+    results = list(sweep.scores.values())
+    has_sse = "sse" in results[0]
+    names = list(_SHOWN_FIRST)
+    if not has_sse:
+        names += ["bcubed_precision", "bcubed_recall"]
+    names += ["bcubed_f1", "adjusted_rand"]
+    chosen_metric = notes_of(sweep).metric
+    if chosen_metric and chosen_metric not in names:
+        names.append(chosen_metric)
+    if not any(scores.get("noise_share") for scores in results):
+        names.remove("noise_share")
+    if has_sse and all(math.isnan(scores["sse"]) for scores in results):
+        names = [name for name in names if name not in OF_CENTROIDS]
+    return [name for name in names if any(name in scores for scores in results)]
 
 
 def sweep_cells(sweep: Sweep) -> list[list[str]]:
+    """Return a sweep's table as text: a header, and then a row for each clustering."""
     names = shown_metrics(sweep)
-    rows = (
-        [key_text(k), *(with_half_width(each, name) if name in each else "0" for name in names)]
-        for k, each in sweep.scores.items()
-    )
-    return [[parameter_of(sweep), *names], *rows]
+    rows = [[parameter_of(sweep), *names]]
+    for k, scores in sweep.scores.items():
+        values = [with_half_width(scores, name) if name in scores else "0" for name in names]
+        rows.append([key_text(k), *values])
+    return rows

@@ -14,6 +14,8 @@ _GOOD_SILHOUETTE = 0.5
 
 
 class Reason(Enum):
+    """Why a sweep recommends its candidate, or why it recommends nothing."""
+
     # Why the candidate is recommended.
     METRIC = auto()
     ELBOW = auto()
@@ -27,6 +29,8 @@ class Reason(Enum):
 
 
 class Choice(NamedTuple):
+    """The clustering that a sweep considered, if any, and the reason to recommend it or not."""
+
     reason: Reason
     candidate: Key = None
 
@@ -47,9 +51,10 @@ class Line(NamedTuple):
 
     @classmethod
     def of(cls, ranking: Ranking) -> Line:
-        """Take the clusterings with the noise of the best silhouette, since SSE leaves noise out.
+        """Return the line of the clusterings that have as much noise as the best by silhouette.
 
-        A clustering that loses and has other noise then neither makes nor hides an elbow.
+        SSE leaves noise out, so it compares only clusterings with equal noise. A clustering that
+        loses and has other noise then neither makes nor hides an elbow.
         """
         leader = ranking.best("silhouette")
         if leader is None:
@@ -61,6 +66,7 @@ class Line(NamedTuple):
 
 
 def by_metric(ranking: Ranking, metric: str) -> Choice:
+    """Choose the best clustering by a metric that the user named."""
     order = ranking.in_order(metric)
     if order and metric in ZERO_MEANS_NO_STRUCTURE and ranking.merits(metric)[order[0]] <= 0:
         return Choice(Reason.NOT_POSITIVE)
@@ -68,6 +74,7 @@ def by_metric(ranking: Ranking, metric: str) -> Choice:
 
 
 def by_elbow(ranking: Ranking, elbow: Key) -> Choice:
+    """Choose the elbow, unless its silhouette is no better than chance, or is not positive."""
     if beats_chance(ranking.scores[elbow]) is False:
         return Choice(Reason.ELBOW_BY_CHANCE, elbow)
     if ranking.merits("silhouette")[elbow] <= 0:
@@ -78,20 +85,25 @@ def by_elbow(ranking: Ranking, elbow: Key) -> Choice:
 def by_silhouette(
     ranking: Ranking, line: Line | None, tied: list[Key], has_centroids: bool
 ) -> Choice:
-    """Choose the best silhouette if it is clear. On a line, Calinski-Harabasz must agree."""
+    """Choose the clustering with the best silhouette, if it beats chance and ties with no other.
+
+    `tied` holds that clustering and then those that tie with it. If the clusterings are numbered
+    and have an SSE, so that there is a `line`, Calinski-Harabasz must prefer the same one.
+    """
     if not tied or ranking.merits("silhouette")[tied[0]] <= 0:
         return Choice(Reason.UNSETTLED)
     best = tied[0]
     if line and (len(ranking.scores) < 2 or line.ranking.best("calinski_harabasz") != best):
         return Choice(Reason.UNSETTLED)
-    is_better = beats_chance(ranking.scores[best])
-    if is_better is False:
+    is_above_chance = beats_chance(ranking.scores[best])
+    if is_above_chance is False:
         return Choice(Reason.UNSETTLED if line else Reason.SILHOUETTE_BY_CHANCE, best)
-    if is_better is None and has_centroids and not _is_good_anyway(ranking, best):
+    if is_above_chance is None and has_centroids and not _is_good_anyway(ranking, best):
         return Choice(Reason.UNSETTLED)
-    return Choice(Reason.TIED if tied[1:] else Reason.SILHOUETTE, best)
+    return Choice(Reason.TIED if len(tied) > 1 else Reason.SILHOUETTE, best)
 
 
 def _is_good_anyway(ranking: Ranking, k: Key) -> bool:
+    """Tell whether a silhouette is high enough to trust without knowing what chance would score."""
     is_squared = ranking.scores[k].method("silhouette").endswith(("sqeuclidean", "cosine"))
     return not is_squared and ranking.merits("silhouette")[k] >= _GOOD_SILHOUETTE

@@ -34,9 +34,11 @@ class Notes:
     has_centroids: bool
 
     def called(self, k: Key) -> str:
+        """Return how a sentence names a clustering: by its name, or as in "k = 3"."""
         return k if isinstance(k, str) else f"{self.parameter} = {k:g}"
 
     def sentences(self, remarks: Sequence[str], minimised_sse: bool) -> tuple[str, ...]:
+        """Return all notes, the recommendation first, with the caller's `remarks` among them."""
         return (
             self._recommendation(),
             *self.of_the_labels(),
@@ -51,7 +53,7 @@ class Notes:
         )
 
     def of_the_labels(self) -> Iterator[str]:
-        """Say which clustering the labels prefer, where the features decide."""
+        """Yield a sentence on which clustering the labels prefer, unless they made the choice."""
         by_labels = self.metric is not None and METRICS[self.metric].needs == "labels"
         order = self.ranking.in_order("bcubed_f1")
         if by_labels or len(order) < 2:
@@ -98,6 +100,7 @@ class Notes:
         return recommended
 
     def _grounds(self) -> str:
+        """Return the clause that says why the recommended clustering was chosen."""
         if self.metric is not None:
             value = self.ranking.scores[self.choice.candidate][self.metric]
             return f"by its {self.metric} of {format_number(value)}"
@@ -108,6 +111,7 @@ class Notes:
         return f"though {_no_elbow(self.line)}" if self.line else "by the silhouette"
 
     def _unranked(self, metric: str) -> str:
+        """Return the sentence that says why a metric could rank no clustering."""
         if not self.ranking.merits(metric):
             return (
                 f"Nothing can be recommended: {metric} ranks only clusterings with equal noise. "
@@ -117,6 +121,7 @@ class Notes:
         return f"Nothing can be recommended: {metric} is {why}."
 
     def _unsettled(self) -> str:
+        """Return the sentence for a sweep in which neither an elbow nor the silhouette decides."""
         ranking = self.ranking
         if not self.has_centroids:
             if not ranking.in_order("silhouette"):
@@ -141,6 +146,7 @@ class Notes:
         )
 
     def _without_a_margin(self) -> Iterator[str]:
+        """Yield a warning if the choice rests on a metric whose lead was not tested."""
         has_rivals = len(self.ranking.scores) > 1
         if self.choice.reason is Reason.METRIC and has_rivals and self.metric not in WITH_A_MARGIN:
             yield (
@@ -149,8 +155,9 @@ class Notes:
             )
 
     def _against_chance(self) -> Iterator[str]:
+        """Yield a sentence on whether the silhouettes are better than chance."""
         scores = self.ranking.scores
-        verdicts = {k: beats_chance(each) for k, each in scores.items()}
+        verdicts = {k: beats_chance(scores_of_k) for k, scores_of_k in scores.items()}
         better = [k for k, verdict in verdicts.items() if verdict]
         k = self.choice.recommended
         if k is not None and verdicts[k] is not None:
@@ -170,11 +177,16 @@ class Notes:
             )
 
     def _preferences(self) -> Iterator[str]:
+        """Yield sentences on which clustering each index prefers, and whether they agree."""
         scores = self.ranking.scores
         if not self.ranking.has("sse"):
             return
         leaders = {name: self.ranking.leaders(name) for name in INDICES}
-        preferred = {name: ks[0] for name, ks in leaders.items() if 0 < len(ks) < len(scores)}
+        preferred = {
+            name: best_keys[0]
+            for name, best_keys in leaders.items()
+            if 0 < len(best_keys) < len(scores)
+        }
         listed = ", ".join(f"{name} prefers {key_text(k)}" for name, k in preferred.items())
         if len(preferred) > 1:
             subject = "The indices"
@@ -184,7 +196,7 @@ class Notes:
             yield f"{subject} {'agree' if agree else 'disagree'}: {listed}."
         elif preferred:
             yield f"Only one index has a preference: {listed}."
-        values = [each["davies_bouldin"] for each in scores.values()]
+        values = [scores_of_k["davies_bouldin"] for scores_of_k in scores.values()]
         if math.inf in values and not leaders["davies_bouldin"]:
             yield (
                 "davies_bouldin has no preference: it is infinite wherever it is defined, "
@@ -192,6 +204,7 @@ class Notes:
             )
 
     def _rises(self, minimised_sse: bool) -> Iterator[str]:
+        """Yield a sentence for each step at which SSE rises although the clusters get more."""
         if self.line is None:
             return
         scores = self.line.ranking.scores
@@ -211,11 +224,12 @@ class Notes:
                 yield f"SSE rises from {self.called(before)} to {self.called(after)}: {reading}."
 
     def _single_clusters(self) -> Iterator[str]:
-        for k, each in self.ranking.coverage.items():
-            if each.clusters == 1 and self.ranking.has("sse"):
+        for k, coverage in self.ranking.coverage.items():
+            if coverage.clusters == 1 and self.ranking.has("sse"):
                 yield f"{self.called(k)} gives only one cluster, so its indices are undefined."
 
     def _edges(self) -> Iterator[str]:
+        """Yield a warning if a score is best at the lowest or the highest k that was tried."""
         coverage = self.ranking.coverage
         if len(coverage) < 2 or self.ranking.is_named:
             return
@@ -223,22 +237,27 @@ class Notes:
         elbow = self.line.elbow if self.line else None
         for edge in (min(coverage), max(coverage)):
             names = [name for name in chosen_by if self.ranking.leaders(name) == [edge]]
-            two = coverage[edge].clusters <= 2
+            is_coarsest = coverage[edge].clusters <= 2
             # An elbow at two clusters has already been measured against one cluster.
-            if names and not (two and edge == elbow):
+            if names and not (is_coarsest and edge == elbow):
+                advice = "not clustering may do as well" if is_coarsest else "look beyond it"
                 yield (
                     f"The best {self.parameter} by {', '.join(names)}, {edge:g}, is at the edge "
-                    f"of the range: {'not clustering may do as well' if two else 'look beyond it'}."
+                    f"of the range: {advice}."
                 )
 
     def _noise(self) -> Iterator[str]:
-        if unranked := self.ranking.near_chance_with_noise:
+        """Yield sentences on the rankings that noise kept some clusterings out of."""
+        unranked = self.ranking.near_chance_with_noise
+        if unranked:
             yield (
                 f"Not ranked by BCubed or its like: {_listed(unranked)}. Noise would lift them "
                 "there, though their adjusted Rand index and AMI are near those of random clusters."
             )
         if not self.ranking.has_equal_noise:
-            shares = sorted(each.noise / each.rows for each in self.ranking.coverage.values())
+            shares = sorted(
+                coverage.noise / coverage.rows for coverage in self.ranking.coverage.values()
+            )
             yield (
                 f"From {percent(shares[0])} to {percent(shares[-1])} of the rows are noise. The "
                 "ranking does not compare SSE, Davies-Bouldin or Calinski-Harabasz across "
@@ -248,7 +267,7 @@ class Notes:
 
 def _listed(keys: Sequence[Key]) -> str:
     names = ", ".join(map(key_text, keys[:_LISTED]))
-    return f"{names} and more" if keys[_LISTED:] else names
+    return f"{names} and more" if len(keys) > _LISTED else names
 
 
 def _clarity(line: Line) -> str:

@@ -37,7 +37,9 @@ class Ranking:
 
     def __init__(self, scores: Mapping[Key, Scores], unclustered: str | None) -> None:
         self.scores = dict(scores)
-        self.coverage = {k: Coverage.of(each, unclustered) for k, each in scores.items()}
+        self.coverage = {
+            k: Coverage.of(scores_of_k, unclustered) for k, scores_of_k in scores.items()
+        }
         self._drops_noise = unclustered == "drop"
 
     @property
@@ -46,34 +48,43 @@ class Ranking:
 
     @property
     def has_equal_noise(self) -> bool:
-        return len({each.noise for each in self.coverage.values()}) == 1
+        return len({coverage.noise for coverage in self.coverage.values()}) == 1
 
     @property
     def near_chance_with_noise(self) -> list[Key]:
-        """The clusterings that only their noise could lift in a ranking by the labels."""
-        return [k for k, each in self.scores.items() if is_near_chance_with_noise(each)]
+        """The clusterings that have much noise, and match the labels no better than random ones."""
+        return [k for k, scores in self.scores.items() if is_near_chance_with_noise(scores)]
 
     def has(self, metric: str) -> bool:
         return metric in next(iter(self.scores.values()))
 
     def with_the_noise_of(self, k: Key) -> Ranking:
-        """Return the ranking of the clusterings that gave up on as many rows as this one did."""
+        """Return a ranking of only the clusterings that have as many noise rows as `k` has."""
         noise = self.coverage[k].noise
         alike = Ranking({}, "drop" if self._drops_noise else None)
-        alike.coverage = {key: each for key, each in self.coverage.items() if each.noise == noise}
+        alike.coverage = {
+            key: coverage for key, coverage in self.coverage.items() if coverage.noise == noise
+        }
         alike.scores = {key: self.scores[key] for key in alike.coverage}
         return alike
 
     def merits(self, metric: str) -> dict[Key, float]:
-        """Return the value by which each clustering is ranked, for those that can be."""
-        values = {k: each.get(metric, math.nan) for k, each in self.scores.items()}
+        """Return the value by which a metric ranks each clustering, with noise given no credit.
+
+        A metric that noise improves is either multiplied by the share of clustered rows, or ranks
+        only the clusterings with the least noise. A clustering that cannot be ranked is NaN or is
+        left out.
+        """
+        values = {k: scores.get(metric, math.nan) for k, scores in self.scores.items()}
         if METRICS[metric].needs == "labels" and metric not in (*OF_INFORMATION, "adjusted_rand"):
             values |= dict.fromkeys(self.near_chance_with_noise, math.nan)
         # DBCV counts the noise under every policy.
         dropped = self._drops_noise and metric != "dbcv"
         if metric in _ONLY_WITH_EQUAL_NOISE or (dropped and not METRICS[metric].larger_is_better):
-            least = min(each.noise for each in self.coverage.values())
-            alike = {k: v for k, v in values.items() if self.coverage[k].noise == least}
+            least_noise = min(coverage.noise for coverage in self.coverage.values())
+            alike = {
+                k: value for k, value in values.items() if self.coverage[k].noise == least_noise
+            }
             return alike if len(alike) > 1 or self.has_equal_noise else {}
         if dropped or metric in _DISCOUNTED:
             return {k: value * self.coverage[k].clustered_share for k, value in values.items()}
@@ -99,6 +110,7 @@ class Ranking:
         return [k for k in order if merits[k] == top]
 
     def best(self, metric: str) -> Key:
+        """Return the clustering that is best by a metric, the smallest key of several, or None."""
         return next(iter(self.leaders(metric)), None)
 
     def tied(self, metric: str, margin: Margin | None, tolerance: float) -> list[Key]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Point(NamedTuple):
+    """A metric's value and interval in one run, and whether that run passed its gates."""
+
     run_id: str
     passed: bool
     value: float = 0.0

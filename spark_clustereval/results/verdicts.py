@@ -62,7 +62,7 @@ class Run:
     @property
     def passed(self) -> bool:
         """Whether no gate failed."""
-        return all(each.passed is not False for each in self.verdicts)
+        return all(verdict.passed is not False for verdict in self.verdicts)
 
     def __repr__(self) -> str:
         status = "is stored" if self.passed else "is stored, but failed its gates"
@@ -93,46 +93,53 @@ class GatesFailed(Exception):
 def sentences(verdicts: Sequence[Verdict], parameter: str = "k") -> list[tuple[bool | None, str]]:
     """Return a few lines for each gate, however many slices it covers, each with its `passed`."""
     lines = []
-    for gate in dict.fromkeys(each.gate for each in verdicts):
-        own = [each for each in verdicts if each.gate == gate]
+    for gate in dict.fromkeys(verdict.gate for verdict in verdicts):
+        of_gate = [verdict for verdict in verdicts if verdict.gate == gate]
         for passed, outcome in _OUTCOMES.items():
-            found = sorted((each for each in own if each.passed is passed), key=_worst_first)
-            lines += [(passed, _sentence(each, parameter)) for each in found[:_SHOWN]]
-            if len(found) > _SHOWN:
-                total = f"{gate} {outcome} for {len(found):,} of {len(own):,} values"
+            with_outcome = sorted(
+                (verdict for verdict in of_gate if verdict.passed is passed), key=_worst_first
+            )
+            lines += [(passed, _sentence(verdict, parameter)) for verdict in with_outcome[:_SHOWN]]
+            if len(with_outcome) > _SHOWN:
+                total = f"{gate} {outcome} for {len(with_outcome):,} of {len(of_gate):,} values"
                 lines.append((passed, f"{total}; the table `gates` has all."))
     return lines
 
 
 def failures(verdicts: Sequence[Verdict], parameter: str = "k") -> list[str]:
+    """Return the lines of `sentences` that tell of failed gates."""
     return [text for passed, text in sentences(verdicts, parameter) if passed is False]
 
 
-def _worst_first(each: Verdict) -> tuple[object, ...]:
-    merit = (each.judged or 0) * (1 if each.kind == "floor" else -1)
-    names = each.clustering or "", each.parameter or 0, each.slice or ""
-    return each.slice_col is not None, each.judged is not None, merit, *names
+def _worst_first(verdict: Verdict) -> tuple[object, ...]:
+    """Return a sort key: the whole table before its slices, and then the worst value first."""
+    merit = (verdict.judged or 0) * (1 if verdict.kind == "floor" else -1)
+    names = verdict.clustering or "", verdict.parameter or 0, verdict.slice or ""
+    return verdict.slice_col is not None, verdict.judged is not None, merit, *names
 
 
-def _sentence(each: Verdict, parameter: str) -> str:
-    scope = [
-        each.clustering,
-        None if each.parameter is None else f"{parameter} = {threshold_text(each.parameter)}",
-        each.slice_col and f"{each.slice_col} = {each.slice}",
-    ]
-    where = ", ".join(filter(None, scope)) or "the run"
-    detail = "; ".join(filter(None, [_measure(each), each.note]))
-    return f"{each.gate} {_OUTCOMES[each.passed]} for {where}: {detail}"
+def _sentence(verdict: Verdict, parameter: str) -> str:
+    scope = []
+    if verdict.clustering:
+        scope.append(verdict.clustering)
+    if verdict.parameter is not None:
+        scope.append(f"{parameter} = {threshold_text(verdict.parameter)}")
+    if verdict.slice_col:
+        scope.append(f"{verdict.slice_col} = {verdict.slice}")
+    where = ", ".join(scope) or "the run"
+    detail = "; ".join(filter(None, [_measure(verdict), verdict.note]))
+    return f"{verdict.gate} {_OUTCOMES[verdict.passed]} for {where}: {detail}"
 
 
-def _measure(each: Verdict) -> str | None:
-    if each.judged is None:
+def _measure(verdict: Verdict) -> str | None:
+    """Spell the number that was judged, and how it came from the value if the two differ."""
+    if verdict.judged is None:
         return None
-    if each.kind in ("drop", "rise"):
-        before = f"{each.previous_value:.6g} in run {each.previous_run_id!r}"
-        return f"{each.judged:.6g} (from {before} to {each.value:.6g})"
-    if DISCOUNTED in (each.note or ""):
-        return f"{each.judged:.6g} (for a value of {each.value:.6g})"
-    if each.judged != each.value:
-        return f"{each.judged:.6g} (an end of the interval around {each.value:.6g})"
-    return f"{each.judged:.6g}"
+    if verdict.kind in ("drop", "rise"):
+        before = f"{verdict.previous_value:.6g} in run {verdict.previous_run_id!r}"
+        return f"{verdict.judged:.6g} (from {before} to {verdict.value:.6g})"
+    if DISCOUNTED in (verdict.note or ""):
+        return f"{verdict.judged:.6g} (for a value of {verdict.value:.6g})"
+    if verdict.judged != verdict.value:
+        return f"{verdict.judged:.6g} (an end of the interval around {verdict.value:.6g})"
+    return f"{verdict.judged:.6g}"
