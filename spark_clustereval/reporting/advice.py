@@ -1,4 +1,4 @@
-"""What a report advises without labels, read from the three tables of advice."""
+"""A report's advice without labels: clusters to split or merge, and rows to move."""
 
 from __future__ import annotations
 
@@ -35,13 +35,19 @@ _Candidate = TypeVar("_Candidate", SplitCandidate, SimilarPair)
 
 
 class Advice(NamedTuple):
+    """Holds the sentence for a report's first screen, and the findings and tables behind it."""
+
     sentence: str
     findings: Sequence[str] = ()
     tables: Sequence[Table] = ()
 
 
 class _Part(NamedTuple):
-    """One kind of advice. Its `step` is the one to try, if any clearly raises the silhouette."""
+    """Holds the finding and the table for one kind of advice: to split, to merge or to move.
+
+    `step` is the split or merge to try, in words and with its change in the silhouette. It is None
+    if no candidate clearly raises the silhouette.
+    """
 
     finding: str
     table: Table
@@ -49,6 +55,10 @@ class _Part(NamedTuple):
 
 
 def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float) -> Advice:
+    """Return the advice on a clustering, or only a sentence on why there can be none.
+
+    `clusters` is the number of clusters. A cluster that falls into two gets that fact on its card.
+    """
     if state.options.distance not in ADVISING_DISTANCES:
         return Advice(
             "Advice on what to split, merge or move needs the Euclidean or the cosine distance."
@@ -59,7 +69,7 @@ def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float
             "similar_clusters and misplaced_rows."
         )
     try:
-        parts = [each for each in (_splitting(state, cards), _merging(state, cards)) if each]
+        parts = [part for part in (_splitting(state, cards), _merging(state, cards)) if part]
         moving = _moving(state, rows) if clusters > 1 else None
     except TooManyClusters as error:
         return Advice(str(error))
@@ -68,28 +78,35 @@ def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float
         parts.append(moving)
     if not parts:
         return Advice(f"{sentence} No row that was checked lies in another cluster.")
-    leading = next((each for each in parts if each.step), parts[0])
+    leading = next((part for part in parts if part.step), parts[0])
     return Advice(
         Finding(sentence, leading.table.title),
-        [Finding(each.finding, each.table.title) for each in parts],
-        [each.table for each in parts],
+        [Finding(part.finding, part.table.title) for part in parts],
+        [part.table for part in parts],
     )
 
 
 def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
-    """Advise only what raises the silhouette. Moving rows to their neighbours may lower it."""
+    """Return the sentence that says which split or merge to try, or why there is none.
+
+    Only a step that raises the silhouette is advised. Moving rows to their neighbours may lower it,
+    so `parts` holds only splits and merges.
+    """
     if not parts:
         return "Nothing is advised: no cluster clearly falls into two, and no two overlap."
-    if (splits(state) or similar_pairs(state))[0].change is None:
+    candidates = splits(state) or similar_pairs(state)
+    if candidates[0].change is None:
         return (
             "Nothing is advised: what a split or a merge does to the silhouette is not estimated "
             "with fractional weights, or where noise is scored as clusters."
         )
     effect = "raise the silhouette by" if clusters > 1 else "give a silhouette of"
-    tries = [
-        f"{words}, which would {effect} about {plain_numbers(f'{change.value:.2g}')}"
-        for words, change in filter(None, (each.step for each in parts))
-    ]
+    tries = []
+    for part in parts:
+        if part.step is not None:
+            words, change = part.step
+            amount = plain_numbers(f"{change.value:.2g}")
+            tries.append(f"{words}, which would {effect} about {amount}")
     if not tries:
         return (
             "Nothing is advised: no candidate to split or merge would clearly raise the silhouette."
@@ -98,10 +115,12 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
 
 
 def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
-    if not (candidates := splits(state)):
+    """Return the advice to split, and mark each candidate's card. None means no candidates."""
+    candidates = splits(state)
+    if not candidates:
         return None
-    for each in candidates:
-        cards.by_id[each.cluster[1:]].facts["falls into two"] = _halves(each)
+    for candidate in candidates:
+        cards.by_id[_id_of(candidate.cluster)].facts["falls into two"] = _halves(candidate)
     finding = (
         f"Cluster {_quoted(cards, candidates[0].cluster)} falls most clearly into two, of "
         f"{_halves(candidates[0])} of its rows."
@@ -113,7 +132,7 @@ def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
         "The gain is the share of the clustering's sum of squares that the cut removes, beyond "
         f"chance. {_remark(len(listed), len(candidates), 'split_candidates')}"
     )
-    cells = [_cells(each) | {"halves": _halves(each)} for each in listed]
+    cells = [_cells(candidate) | {"halves": _halves(candidate)} for candidate in listed]
     columns = ["cluster", "silhouette_change", "gain", "halves", "size"]
     table = table_of(_SPLIT, remark, cells, columns)
     if advised is None or advised.change is None:
@@ -122,7 +141,9 @@ def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
 
 
 def _merging(state: FeatureState, cards: Cards) -> _Part | None:
-    if not (candidates := similar_pairs(state)):
+    """Return the advice to merge, or None if no two clusters overlap."""
+    candidates = similar_pairs(state)
+    if not candidates:
         return None
     first = candidates[0]
     finding = (
@@ -146,7 +167,7 @@ def _merging(state: FeatureState, cards: Cards) -> _Part | None:
 def _listed(candidates: list[_Candidate]) -> tuple[list[_Candidate], _Candidate | None]:
     """Return the candidates to list, and the one among them to advise."""
     listed = candidates[:_LISTED]
-    place = surest_rise([each.change for each in candidates])
+    place = surest_rise([candidate.change for candidate in candidates])
     if place is None:
         return listed, None
     if place >= _LISTED:
@@ -155,8 +176,9 @@ def _listed(candidates: list[_Candidate]) -> tuple[list[_Candidate], _Candidate 
 
 
 def _cells(candidate: SplitCandidate | SimilarPair) -> dict[str, Any]:
+    """Return a candidate's fields by column name, as a table shows them."""
     cells = candidate._asdict()
-    cells |= {name: key[1:] for name, key in cells.items() if name.startswith("cluster")}
+    cells |= {name: _id_of(key) for name, key in cells.items() if name.startswith("cluster")}
     cells["silhouette_change"] = candidate.change.value if candidate.change else None
     return cells
 
@@ -172,12 +194,19 @@ def _halves(candidate: SplitCandidate) -> str:
     return f"{percent(candidate.larger_share)} and {percent(candidate.smaller_share)}"
 
 
+def _id_of(key: str) -> str:
+    """Return the cluster's id in a worker's key, whose first character tells the kind of key."""
+    return key[1:]
+
+
 def _quoted(cards: Cards, key: str) -> str:
-    return f"“{cards.name(key[1:])}”"
+    return f"“{cards.name(_id_of(key))}”"
 
 
 def _moving(state: FeatureState, rows: ExampleRows) -> _Part | None:
-    (moved, _, shares), suggested = plotted_moves(state)
+    """Return the advice on plotted rows whose neighbours are mostly in another cluster, if any."""
+    moves, suggested = plotted_moves(state)
+    moved, _, shares = moves
     if not len(moved):
         return None
     sample = plot_sample(state, PLOTTED_ROWS)
@@ -191,9 +220,11 @@ def _moving(state: FeatureState, rows: ExampleRows) -> _Part | None:
         amount = f"{percent(share)} of the rows"
     cells = [["cluster", "suggested cluster", "share", *rows.telling]]
     for place in np.argsort(-shares, kind="stable")[:_LISTED_ROWS]:
-        key = sample.block.keys[0][sample.block.codes[0, moved[place]]]
-        values = rows.values_of_plotted(moved[place])
-        cells.append([key[1:], suggested[place][1:], shown(float(shares[place])), *values])
+        row = moved[place]
+        code = sample.block.codes[0, row]
+        cluster = _id_of(sample.block.keys[0][code])
+        values = rows.values_of_plotted(row)
+        cells.append([cluster, _id_of(suggested[place]), shown(float(shares[place])), *values])
     neighbours = "nearest neighbours"
     if not state.is_small:
         neighbours += " in a sample"

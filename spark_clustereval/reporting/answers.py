@@ -32,8 +32,10 @@ LOST_PRECISION = "Clusters that lose most precision"
 
 
 def has_bcubed(scores: Scores) -> bool:
+    """Tell whether BCubed's F1, precision and recall are all present and defined."""
     return all(
-        math.isfinite(scores.get(f"bcubed_{n}", math.nan)) for n in ("f1", "precision", "recall")
+        math.isfinite(scores.get(f"bcubed_{name}", math.nan))
+        for name in ("f1", "precision", "recall")
     )
 
 
@@ -42,11 +44,13 @@ def splits_cost_more(scores: Scores) -> bool:
 
 
 def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
+    """Yield the sentences that say how good a clustering is, or why the page cannot say."""
+    undefined = [name for name in ("bcubed_f1", "silhouette") if math.isnan(scores.get(name, 0))]
     if has_bcubed(scores):
         yield from _against_labels(scores, options)
     elif not math.isnan(scores.get("silhouette", math.nan)):
         yield findings.of_silhouette(scores, options)
-    elif undefined := [n for n in ("bcubed_f1", "silhouette") if math.isnan(scores.get(n, 0))]:
+    elif undefined:
         yield (
             f"This page cannot say how good the clustering is: {undefined[0]} is "
             f"{scores.note(undefined[0])}."
@@ -63,7 +67,8 @@ def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
 def _graded(scores: Scores) -> str:
     """Say how well the clusters match the labels, by how far they get beyond doing nothing."""
     f1 = f"BCubed F1 is {shown(scores['bcubed_f1'])}"
-    if interval := scores.interval("bcubed_f1"):
+    interval = scores.interval("bcubed_f1")
+    if interval:
         f1 += f" (an estimate, from {shown(interval[0])} to {shown(interval[1])})"
     adjusted = scores.get("bcubed_f1_adjusted", math.nan)
     trivial = scores.get("bcubed_f1_trivial", math.nan)
@@ -89,22 +94,24 @@ def _graded(scores: Scores) -> str:
 
 
 def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
+    """Yield the grade against the labels, and whether splits or merges cost more."""
     yield _graded(scores)
-    merged, split = (max(0, 1 - scores[f"bcubed_{name}"]) for name in ("precision", "recall"))
+    merged = max(0, 1 - scores["bcubed_precision"])
+    split = max(0, 1 - scores["bcubed_recall"])
     if max(merged, split) < 1e-12:
         return
     splits = "splits and rows without a cluster" if _noise_share(scores, options) else "splits"
-    costs = [
-        f"{share_text(split)} of a row's class lies outside its cluster",
-        f"{share_text(merged)} of a row's cluster belongs to other classes",
-    ]
-    which = f"Merges cost about as much as {splits}"
+    split_cost = f"{share_text(split)} of a row's class lies outside its cluster"
+    merge_cost = f"{share_text(merged)} of a row's cluster belongs to other classes"
     if split > min(_MORE * merged, merged + findings.GAP):
-        which = f"{splits.capitalize()} cost more than merges"
+        yield (
+            f"{splits.capitalize()} cost more than merges: on average, {split_cost}, and "
+            f"{merge_cost}."
+        )
     elif merged > min(_MORE * split, split + findings.GAP):
-        which = f"Merges cost more than {splits}"
-        costs = costs[::-1]
-    yield f"{which}: on average, {costs[0]}, and {costs[1]}."
+        yield f"Merges cost more than {splits}: on average, {merge_cost}, and {split_cost}."
+    else:
+        yield f"Merges cost about as much as {splits}: on average, {split_cost}, and {merge_cost}."
 
 
 def _noise_share(scores: Scores, options: LabelOptions) -> float:
@@ -122,8 +129,12 @@ def of_worst_place(
     clusters: Sequence[Any],
     cards: Cards,
 ) -> Iterator[str]:
-    """Say where the larger fault is largest."""
-    if splits_cost_more(scores) and (noise := _noise_share(scores, options)):
+    """Yield a sentence on where to start: the noise, or the class or cluster that loses most.
+
+    `classes` and `clusters` are the worst rows of `per_class` and `per_cluster`, the worst first.
+    """
+    noise = _noise_share(scores, options) if splits_cost_more(scores) else 0
+    if noise:
         yield Finding(
             f"Start with the {percent(noise)} of the rows that have no cluster.", LOST_RECALL
         )
@@ -134,11 +145,9 @@ def of_worst_place(
         remedy = "link more, or use fewer clusters"
         place = f"the class “{clipped(shown(row.label), 40)}”"
         share = row.lost_recall_share
-        pieces = (
-            f"is in {row.n_clusters:,} pieces"
-            if row.n_clusters > 1
-            else "has rows without a cluster"
-        )
+        pieces = "has rows without a cluster"
+        if row.n_clusters > 1:
+            pieces = f"is in {row.n_clusters:,} pieces"
         action = (
             f"Start with {place}, which {pieces} and causes {percent(share)} of the lost recall."
         )
@@ -163,21 +172,17 @@ def of_worst_place(
 
 
 def of_clusters(scores: Scores, cards: Cards) -> Iterator[str]:
-    """Say what the clusters are."""
+    """Yield a sentence with the number of clusters, and the names or the share of the largest."""
     largest = sorted(cards.by_id.values(), key=lambda card: -card.size)[:2]
     if not largest:
         return
     count = counted(scores["n_clusters"], "cluster")
     if any(card.label for card in cards.by_id.values()):
         named = " and ".join(f"“{card.name}”" for card in largest)
-        yield Finding(
-            f"Of {count}, the largest {'are' if largest[1:] else 'is'} {named}.", CLUSTERS
-        )
-    else:
-        share = (
-            percent(scores["largest_cluster_share"]) if "largest_cluster_share" in scores else ""
-        )
-        size = f"; the largest holds {share} of the rows" if share else ""
-        yield Finding(
-            f"It has {count}{size}. To name each cluster, give text_col or cols.", CLUSTERS
-        )
+        verb = "are" if len(largest) > 1 else "is"
+        yield Finding(f"Of {count}, the largest {verb} {named}.", CLUSTERS)
+        return
+    size = ""
+    if "largest_cluster_share" in scores:
+        size = f"; the largest holds {percent(scores['largest_cluster_share'])} of the rows"
+    yield Finding(f"It has {count}{size}. To name each cluster, give text_col or cols.", CLUSTERS)

@@ -17,6 +17,7 @@ from spark_clustereval.results.comparison import (
     has_too_few_groups,
     is_tied_by_noise,
     table_sizes,
+    tables_of,
 )
 from spark_clustereval.results.scores import Scores, cautions_of
 
@@ -25,12 +26,10 @@ _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied
 
 def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None) -> Section:
     scores = comparison.scores
-    given = comparison.options
-    new, old = (
-        f"“{clipped(name or given['cluster_col'], 60)}”"
-        for name in (given["cluster_col"], given["baseline_col"])
-    )
-    if given["has_baseline_table"]:
+    options = comparison.options
+    new = f"“{clipped(options['cluster_col'], 60)}”"
+    old = f"“{clipped(options['baseline_col'] or options['cluster_col'], 60)}”"
+    if options["has_baseline_table"]:
         old += " of the baseline table"
     cards = [card for card in headline_cards(scores) if card.name not in ("Rows", "Clusters")]
     cards += [
@@ -46,22 +45,22 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
         f"What changed from {old} to {new}", cards, tables=[*tables, all_scores(scores)]
     )
     section.findings += [*cautions_of(scores), *_details(scores)]
-    first = next((table.title for table in tables if table.cells[1:]), None)
-    section.answer += [_verdict(comparison, new, old), Finding(_extent(scores), first)]
-    if (share := scores["n_compared"] / scores["n_rows"]) < 1:
-        section.answer[-1] = Finding(
-            f"{_extent(scores)} That is among the {percent(share)} of the rows that could be "
-            "compared.",
-            first,
-        )
-    if (options := LabelOptions(group_col=given["group_col"])).is_grouped:
-        add_group_changes(section, scores, comparison._tables.stored("per_group"), options)
+    first_listed = next((table.title for table in tables if table.has_rows), None)
+    extent = _extent(scores)
+    share = scores["n_compared"] / scores["n_rows"]
+    if share < 1:
+        extent += f" That is among the {percent(share)} of the rows that could be compared."
+    section.answer += [_verdict(comparison, new, old), Finding(extent, first_listed)]
+    grouping = LabelOptions(group_col=options["group_col"])
+    if grouping.is_grouped:
+        add_group_changes(section, scores, tables_of(comparison).stored("per_group"), grouping)
         if comparison.verdict is not None:
             section.answer.insert(0, _verdict_by_group(comparison, new, old))
     return section
 
 
 def _verdict(comparison: Comparison, new: str, old: str) -> str:
+    """Return the sentences on whether the clustering named `new` is better than `old`."""
     scores = comparison.scores
     if not scores["jaccard_distance"]:
         return (
@@ -79,7 +78,8 @@ def _verdict(comparison: Comparison, new: str, old: str) -> str:
             why = "metrics leaves out bcubed_f1"
         return f"Whether the new clustering, {new}, is better than {old} is undecided: {why}."
     change = f"BCubed F1 changed by {_signed(scores['bcubed_f1_change'])}"
-    if interval := scores.interval("bcubed_f1_change"):
+    interval = scores.interval("bcubed_f1_change")
+    if interval:
         change += f" (an estimate, from {_signed(interval[0])} to {_signed(interval[1])})"
     if "unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""):
         change += " among the labelled rows alone"
@@ -105,12 +105,14 @@ def _verdict_by_group(comparison: Comparison, new: str, old: str) -> str:
 
 
 def _signed(change: float) -> str:
+    """Spell a change with its sign, unless it is so small that it is shown as 0."""
     if abs(change) >= 0.001:
         return fixed(change, 3, "+")
     return f"+{shown(change)}" if change >= 1e-9 else shown(change)
 
 
 def _extent(scores: Scores) -> str:
+    """Return the sentence that counts the clusters that stayed, split and merged."""
     sizes = table_sizes(scores)
     return (
         f"Of {counted(scores['n_baseline_clusters'], 'baseline cluster')}, "
@@ -120,20 +122,26 @@ def _extent(scores: Scores) -> str:
 
 
 def _details(scores: Scores) -> Iterator[str]:
-    n = {name[2:]: f"{value:,.0f}" for name, value in scores.items() if name.startswith("n_")}
+    """Yield sentences on the kinds of change, on the noise, and on the added rows."""
+    counts = {
+        name.removeprefix("n_"): f"{value:,.0f}"
+        for name, value in scores.items()
+        if name.startswith("n_")
+    }
     yield (
-        f"Of the baseline's clusters, {n['split_only']} only split, {n['merged_only']} only "
-        f"merged, and {n['split_and_merged']} did both. The average row lost "
+        f"Of the baseline's clusters, {counts['split_only']} only split, {counts['merged_only']} "
+        f"only merged, and {counts['split_and_merged']} did both. The average row lost "
         f"{percent(scores['split_rate'])} of its old cluster, and {percent(scores['merge_rate'])} "
         "of its new one is new to it."
     )
     if scores["n_unclustered"]:
         yield (
-            f"In the new run, {n['unclustered']} rows have no cluster, which is "
+            f"In the new run, {counts['unclustered']} rows have no cluster, which is "
             f"{percent(scores['noise_share'])} of its rows."
         )
     if scores["n_added"]:
         yield (
-            f"Of {n['added']} added rows, {n['added_to_old_clusters']} joined clusters that hold "
-            f"rows of the baseline, and {n['added_to_new_clusters']} are in wholly new clusters."
+            f"Of {counts['added']} added rows, {counts['added_to_old_clusters']} joined clusters "
+            f"that hold rows of the baseline, and {counts['added_to_new_clusters']} are in wholly "
+            "new clusters."
         )

@@ -14,9 +14,7 @@ from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.profiles import worst_profiles
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import names_in
-from spark_clustereval.labels.highlights import (
-    WORST,
-)
+from spark_clustereval.labels.highlights import WORST
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions, Projection
 from spark_clustereval.reporting import answers, feature_traits, findings
@@ -45,8 +43,12 @@ class Extras(NamedTuple):
 def diagnose(
     scores: Scores, labels: LabelState, features: FeatureState | None, seed: int, extras: Extras
 ) -> Section:
+    """Return the whole section on one clustering: its scores, faults, advice, figures and cards.
+
+    `features` is None if the evaluation has no features. `seed` fixes the samples that are drawn.
+    """
     options = labels.options
-    asked = extras.options
+    breakdown = extras.options
     if extras.stability is not None:
         scores = with_entries(scores, stability_scores(extras.stability))
     section = of_scores(options.cluster_col, scores, options)
@@ -54,9 +56,12 @@ def diagnose(
         section.findings.append("Pictures of the features need engine='numpy'.")
         features = None
     # A single cluster has no silhouette, and may still fall into two.
-    advised = features if "silhouette" in scores and scores["n_clusters"] == 1 else None
+    is_one_cluster = "silhouette" in scores and scores["n_clusters"] == 1
+    features_to_advise_on = features
     if math.isnan(scores.get("silhouette", math.nan)):
         features = None
+        if not is_one_cluster:
+            features_to_advise_on = None
     faults = Faults.of(scores, labels, seed) if answers.has_bcubed(scores) else None
     cards = _cards(scores, labels, features, faults, extras)
     plots = Plots(labels, features, seed, cards.name)
@@ -79,19 +84,19 @@ def diagnose(
         sentences, unstable = stability_parts(extras.stability, most=WORST - 1)
         section.findings = [*dict.fromkeys([*section.findings, *sentences])]
         tables.append(unstable)
-    rows = ExampleRows(tables, cards, labels, features, asked)
+    rows = ExampleRows(tables, cards, labels, features, breakdown)
     section.tables = [*rows.tables, all_scores(scores)]
     # With labels, the exact merges say more than the shapes can.
-    if (advised := features or advised) is not None and faults is None:
-        advice = advise(advised, cards, rows, scores["n_clusters"])
+    if features_to_advise_on is not None and faults is None:
+        advice = advise(features_to_advise_on, cards, rows, scores["n_clusters"])
         section.answer.append(advice.sentence)
-        section.findings[:0] = advice.findings
-        section.tables[:0] = advice.tables
+        section.findings = [*advice.findings, *section.findings]
+        section.tables = [*advice.tables, *section.tables]
         section.leading_tables = len(advice.tables)
     section.tables.insert(section.leading_tables, cards.overview())
     section.leading_tables += 1
     if features is not None:
-        section.figures += _scatters(plots, features, asked.projection, cards, rows.plotted)
+        section.figures += _scatters(plots, features, breakdown.projection, cards, rows.plotted)
         section.figures.append(plots.silhouette())
     section.figures.append(plots.cluster_sizes())
     section.clusters = list(cards.by_id.values())
@@ -134,21 +139,20 @@ def _scatters(
 ) -> list[Any]:
     """Draw the rows by cluster, and by label if the input has it, with a text for each dot."""
     colors = [None, *names_in(features.table.clustering.label_col)]
-    figures: list[Any] = [plots.points(color_col=each, projection=projection) for each in colors]
+    figures: list[Any] = [
+        plots.points(color_col=color_col, projection=projection) for color_col in colors
+    ]
     codes = plot_sample(features, PLOTTED_ROWS).block.codes[0]
-    spots = []
-    for code, spot in enumerate(figures[0].hotspots):
-        if not rows:
-            spots.append(spot)
-            continue
-        for point, row in zip(spot.points, np.flatnonzero(codes == code).tolist(), strict=True):
-            spots.append(
-                spot._replace(
-                    points=[point], text=f"{spot.text}\n{_short(rows[row] or '')}".strip()
-                )
-            )
-    figures[0].hotspots = spots
-    for figure in figures[1:]:
+    by_cluster, *by_label = figures
+    if rows:
+        spots = []
+        for code, spot in enumerate(by_cluster.hotspots):
+            members = np.flatnonzero(codes == code).tolist()
+            for point, member in zip(spot.points, members, strict=True):
+                text = f"{spot.text}\n{_short(rows[member] or '')}".strip()
+                spots.append(spot._replace(points=[point], text=text))
+        by_cluster.hotspots = spots
+    for figure in by_label:
         # Its groups are classes, which have no card.
         figure.hotspots = [spot._replace(cluster=None) for spot in figure.hotspots]
     return figures
@@ -163,6 +167,7 @@ def _short(text: str) -> str:
 def _with_features(
     section: Section, scores: Scores, features: FeatureState, cards: Cards
 ) -> list[Table | Examples]:
+    """Add findings on the clusters of lowest silhouette to `section`, and return their table."""
     if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
         section.findings.append(
             f"With more than {MAX_COMPARED_CLUSTERS:,} clusters, the report does not list those of "
@@ -173,13 +178,12 @@ def _with_features(
     section.findings += findings.of_profiles(worst, cards.name)
     remark = (
         "The negative share is that of rows closer to another cluster, on average. A tight cluster "
-        "is often the nearest in that sense, even if its topic differs. The spread is the mean "
-        "distance to the centroid."
+        "is often the nearest in that sense, even if its topic differs."
     )
+    columns = "cluster silhouette size negative_share nearest_cluster method"
+    if features.options.has_centroids:
+        remark += " The spread is the mean distance to the centroid."
+        columns = "cluster silhouette size negative_share nearest_cluster spread method"
     if scores.get("singleton_share", 0) > 0:
         remark += " Clusters of one item are not listed."
-    columns = "cluster silhouette size negative_share nearest_cluster spread method"
-    if not features.options.has_centroids:
-        remark = remark.replace(" The spread is the mean distance to the centroid.", "")
-        columns = columns.replace(" spread", "")
     return [first_rows("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")]

@@ -18,7 +18,7 @@ from spark_clustereval.reporting.page import (
     headline_cards,
     table_of,
 )
-from spark_clustereval.reporting.wording import clipped, fixed, shown
+from spark_clustereval.reporting.wording import clipped, counted, fixed, shown
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 
@@ -35,10 +35,12 @@ def of_drift(result: Drift) -> Section:
     first = result.clusters.orderBy("rank").limit(LISTED_CLUSTERS + 1)
     rows = with_text_ids(first, "cluster", "baseline_cluster").collect()
     columns = ["cluster", "change", "share", "baseline_share", "size", "baseline_size"]
-    columns += ["baseline_cluster"] * (result.options["match"] == "centroid")
+    if result.options["match"] == "centroid":
+        columns.append("baseline_cluster")
     columns += [name for name in ("centroid_shift", "outlier_share") if name in scores]
     remark = "The evidence is in standard deviations. A change is named where chance is ruled out."
-    remark += f" Only the first {LISTED_CLUSTERS:,} are shown." * (len(rows) > LISTED_CLUSTERS)
+    if len(rows) > LISTED_CLUSTERS:
+        remark += f" Only the first {LISTED_CLUSTERS:,} are shown."
     cells = (
         row.asDict() | {"change": row.change or "", "cluster": _id(row)}
         for row in rows[:LISTED_CLUSTERS]
@@ -58,18 +60,21 @@ def of_drift(result: Drift) -> Section:
 
 
 def _id(row: Any) -> str:
+    """Return what the table calls a row of `Drift.clusters`, which may be noise or be emptied."""
     if row.cluster is None:
         return "(noise)" if row.baseline_cluster is None else f"(was {shown(row.baseline_cluster)})"
     return row.cluster
 
 
 def _verdict(scores: Scores) -> str:
-    if not (count := scores["n_drifted_clusters"]):
+    count = scores["n_drifted_clusters"]
+    if not count:
         return "No single cluster changed by more than chance explains."
-    return f"{count:,.0f} cluster{'s' * (count > 1)} changed by more than chance explains."
+    return f"{counted(count, 'cluster')} changed by more than chance explains."
 
 
 def _change(row: Any) -> str:
+    """Return the sentence that says how one cluster changed."""
     name = row.baseline_cluster if row.cluster is None else row.cluster
     subject = "The noise" if name is None else f"Cluster “{clipped(shown(name), 60)}”"
     before = percent(row.baseline_share)
@@ -88,9 +93,11 @@ def _change(row: Any) -> str:
 
 
 def _distance(shift: float) -> str:
+    """Return the end of a sentence on a centroid that moved by `shift` times its spread."""
     if math.isinf(shift):
         return ", and its rows in the baseline were all equal"
-    return f" by {'under 0.01' if shift < 0.01 else f'{shift:.2f}'} times its spread"
+    amount = "under 0.01" if shift < 0.01 else f"{shift:.2f}"
+    return f" by {amount} times its spread"
 
 
 def _outliers(row: Any) -> str:
@@ -100,6 +107,7 @@ def _outliers(row: Any) -> str:
 
 
 def _shares(scores: Scores, rows: list[Any]) -> str:
+    """Return the sentence on how much the clusters' shares of the rows changed overall."""
     index = scores["population_stability"]
     clusters = int(max(len(rows), scores["n_clusters"], scores["n_baseline_clusters"]))
     by_chance = stability_by_chance(clusters, scores["n_rows"], scores["n_baseline_rows"])
@@ -109,7 +117,12 @@ def _shares(scores: Scores, rows: list[Any]) -> str:
             f"The population stability index is {fixed(index, 3)}, but with so few rows chance "
             "may explain that."
         )
-    size = "little" if index < MODERATE_INSTABILITY else "moderately" if index < 0.25 else "much"
+    if index < MODERATE_INSTABILITY:
+        size = "little"
+    elif index < 0.25:
+        size = "moderately"
+    else:
+        size = "much"
     return (
         f"Overall the shares changed {size}: the population stability index is {fixed(index, 3)}, "
         "where 0.1 and 0.25 are the usual bounds."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -47,7 +48,12 @@ class Examples(NamedTuple):
 
 
 class ExampleRows:
-    """Fills the tables of examples and the cards. With features, it finds every plotted row too."""
+    """Fetches every row of the input that a section shows, and puts rows on the clusters' cards.
+
+    After that, `tables` holds the given tables with each `Examples` filled in. `telling` names the
+    shown columns other than the cluster and the label. With features, `plotted` holds a short text
+    for each row of the plotted sample.
+    """
 
     def __init__(
         self,
@@ -63,82 +69,75 @@ class ExampleRows:
         self._names = list(columns)
         self._cluster_col = options.cluster_col
         # A row that has only its cluster and its label tells a reader nothing new.
-        telling = [
-            n
-            for n in columns
-            if not any(same_column(n, own) for own in (options.cluster_col, options.label_col))
+        self.telling = [
+            name
+            for name in columns
+            if not (same_column(name, options.cluster_col) or same_column(name, options.label_col))
         ]
         lookup = None
-        self.telling = telling
-        if telling and cards.by_id:
-            lookup = (
-                _by_class(cards, labels)
-                if features is None
-                else lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block, df)
-            )
-        cases = [
-            c
-            for each in tables
-            if isinstance(each, Examples)
-            for both in each.cases[:WITH_EXAMPLES]
-            for c in both
-        ]
+        if self.telling and cards.by_id:
+            if features is None:
+                lookup = _by_class(cards, labels)
+            else:
+                lookup = lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block, df)
         cluster = ItemColumns.of(df, options).cluster
-        for name in (name for name in columns if same_column(name, options.cluster_col)):
-            # Spelt as the cards spell it, so that it finds its own.
-            columns[name] = text_of(columns[name], cluster.type)
-        found = example_rows(df, list(columns.values()), cases, lookup)
-        floats = [kind in ("float", "double") for _, kind in df.select(*columns.values()).dtypes]
-        found = [[list(map(_rounded, row, floats)) for row in rows] for rows in found]
-        listed = iter(found)
-        looked_up = found[len(cases) :]
-        self._looked_up = looked_up
+        for name in self._names:
+            if same_column(name, options.cluster_col):
+                # The id is spelt as the cards spell it, so that it links to its card.
+                columns[name] = text_of(columns[name], cluster.type)
+
+        cases = _cases_of(tables)
+        fetched = _fetch(df, list(columns.values()), cases, lookup)
+        rows_by_case = iter(fetched[: len(cases)])
+        self._looked_up = fetched[len(cases) :]
         self.tables = [
-            self._filled(each, listed) if isinstance(each, Examples) else each for each in tables
+            self._filled(table, rows_by_case) if isinstance(table, Examples) else table
+            for table in tables
         ]
-        # For each plotted row, the value that best says what it is.
         self.plotted: list[str | None] = []
         if lookup is not None and features is not None:
-            self._add_by_silhouette(cards, features, looked_up)
-            wanted = asked.text_col or next(iter(names_in(asked.show_cols)), None)
-            best = self._names.index(
-                next((name for name in telling if same_column(name, wanted)), telling[0])
-            )
-            self.plotted = [
-                f"{self._names[best]}: {rows[0][best]}" if rows else None for rows in looked_up
-            ]
+            self._add_by_silhouette(cards, features, self._looked_up)
+            self.plotted = self._texts_of_plotted(asked)
         elif lookup is not None:
-            for card, *both in zip(
-                cards.by_id.values(), looked_up[::2], looked_up[1::2], strict=True
-            ):
-                labelled = options.label_col and cards.main_classes[card.id] is not None
-                kinds = ("typical", "odd one") if labelled else ("random", "")
-                card.rows = [
-                    self._card_table(
-                        [
-                            (kind, row)
-                            for kind, rows in zip(kinds, both, strict=True)
-                            for row in rows
-                        ]
-                    )
-                ]
+            self._add_by_class(cards, has_labels=bool(options.label_col))
 
     def values_of_plotted(self, row: int) -> list[str]:
         """Return the `telling` columns of a row of the plotted sample."""
-        found = self._looked_up[row] if self._looked_up else []
-        return _cells(
-            [found[0][self._names.index(name)] if found else None for name in self.telling]
-        )
+        matches = self._looked_up[row] if self._looked_up else []
+        if not matches:
+            return cells_of_row([None for _ in self.telling])
+        return cells_of_row([matches[0][self._names.index(name)] for name in self.telling])
 
-    def _filled(self, examples: Examples, found: Iterator[list[Texts]]) -> Table:
-        cells = [
-            [kind, *_cells(row)]
-            for _ in examples.cases[:WITH_EXAMPLES]
-            for kind, most in zip(examples.kinds, (ROWS_A_CASE, 1), strict=True)
-            for row in next(found)[:most]
-        ]
-        of = f"of the first {WITH_EXAMPLES}" if examples.cases[WITH_EXAMPLES:] else "one"
-        remark = f"{examples.remark} Up to {ROWS_A_CASE} are shown for each {of}."
+    def _texts_of_plotted(self, asked: BreakdownOptions) -> list[str | None]:
+        """Return a text for each plotted row, from the column that best says what the row is."""
+        wanted = asked.text_col or next(iter(names_in(asked.show_cols)), None)
+        column = next((name for name in self.telling if same_column(name, wanted)), self.telling[0])
+        place = self._names.index(column)
+        return [f"{column}: {rows[0][place]}" if rows else None for rows in self._looked_up]
+
+    def _add_by_class(self, cards: Cards, has_labels: bool) -> None:
+        """Give each card rows of its main class and other rows, or random rows without labels."""
+        of_main_class = self._looked_up[::2]
+        of_other_classes = self._looked_up[1::2]
+        for card, usual, odd in zip(
+            cards.by_id.values(), of_main_class, of_other_classes, strict=True
+        ):
+            is_labelled = has_labels and cards.main_classes[card.id] is not None
+            rows = [("typical" if is_labelled else "random", row) for row in usual]
+            rows += [("odd one" if is_labelled else "", row) for row in odd]
+            card.rows = [self._card_table(rows)]
+
+    def _filled(self, examples: Examples, rows_by_case: Iterator[list[Texts]]) -> Table:
+        """Return a table of examples, taking the rows of its cases from `rows_by_case` in order."""
+        odd_kind, usual_kind = examples.kinds
+        cells = []
+        for _ in examples.cases[:WITH_EXAMPLES]:
+            odd_rows = next(rows_by_case)
+            usual_rows = next(rows_by_case)
+            cells += [[odd_kind, *cells_of_row(row)] for row in odd_rows[:ROWS_A_CASE]]
+            cells += [[usual_kind, *cells_of_row(row)] for row in usual_rows[:1]]
+        which = f"of the first {WITH_EXAMPLES}" if len(examples.cases) > WITH_EXAMPLES else "one"
+        remark = f"{examples.remark} Up to {ROWS_A_CASE} are shown for each {which}."
         if not self.telling:
             remark += " To see which rows they are, give id_col or show_cols."
         linked = [
@@ -149,17 +148,19 @@ class ExampleRows:
         return Table(examples.title, remark, [["row", *self._names], *cells], linked)
 
     def _card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
+        """Return a card's table of rows, each after its kind, without the cluster's column."""
         kept = [
             place
             for place, name in enumerate(self._names)
             if not same_column(name, self._cluster_col)
         ]
-        cells = ([kind, *_cells([row[place] for place in kept])] for kind, row in rows)
+        cells = ([kind, *cells_of_row([row[place] for place in kept])] for kind, row in rows)
         return Table("Example rows", "", [["row", *(self._names[place] for place in kept)], *cells])
 
     def _add_by_silhouette(
-        self, cards: Cards, features: FeatureState, found: Sequence[list[Texts]]
+        self, cards: Cards, features: FeatureState, looked_up: Sequence[list[Texts]]
     ) -> None:
+        """Give each card typical rows, of high silhouette, and borderline rows, of the lowest."""
         block = plot_sample(features, PLOTTED_ROWS).block
         values = plotted_silhouettes(features, PLOTTED_ROWS)
         for code, key in enumerate(block.keys[0]):
@@ -167,14 +168,14 @@ class ExampleRows:
                 continue
             members = np.flatnonzero(block.codes[0] == code)
             best_first = members[np.argsort(-values[members], kind="stable")]
-            rows = [
-                list(row)
-                for row in dict.fromkeys(tuple(found[i][0]) for i in best_first if found[i])
-            ]
+            matches = [tuple(looked_up[member][0]) for member in best_first if looked_up[member]]
+            rows = [list(row) for row in dict.fromkeys(matches)]
             # From the upper half, since the very best rows are often near copies of each other.
             upper = rows[: (len(rows) + 1) // 2]
-            typical = upper[:: -(-len(upper) // ROWS_A_CASE) or 1]
-            borderline = rows[len(upper) :][::-1][:ROWS_A_CASE]
+            step = max(1, math.ceil(len(upper) / ROWS_A_CASE))
+            typical = upper[::step]
+            worst_first = rows[len(upper) :][::-1]
+            borderline = worst_first[:ROWS_A_CASE]
             kinds = [
                 *(("typical", row) for row in typical),
                 *(("borderline", row) for row in borderline),
@@ -182,7 +183,27 @@ class ExampleRows:
             cards.by_id[key[1:]].rows = [self._card_table(kinds)]
 
 
-def _cells(row: Texts) -> list[str]:
+def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
+    """Return the condition of every set of rows that the tables of examples need, in order."""
+    cases = []
+    for table in tables:
+        if isinstance(table, Examples):
+            for odd, usual in table.cases[:WITH_EXAMPLES]:
+                cases += [odd, usual]
+    return cases
+
+
+def _fetch(
+    df: DataFrame, columns: list[Column], cases: list[Column], lookup: Lookup | None
+) -> list[list[Texts]]:
+    """Return the rows of each case and then of each key of `lookup`, with floats shortened."""
+    fetched = example_rows(df, columns, cases, lookup)
+    is_float = [kind in ("float", "double") for _, kind in df.select(*columns).dtypes]
+    return [[list(map(_rounded, row, is_float)) for row in rows] for rows in fetched]
+
+
+def cells_of_row(row: Texts) -> list[str]:
+    """Return a fetched row's values as a table shows them: clipped, and "(none)" for a null."""
     return ["(none)" if text is None else clipped(text, MAX_LENGTH) for text in row]
 
 
@@ -198,16 +219,23 @@ def _by_class(cards: Cards, labels: LabelState) -> Lookup:
     cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
 
     def mark(df: DataFrame, name: str) -> DataFrame:
-        own = f"{name}_cluster"
-        main = f"{name}_class"
-        rows = [(2 * n, *each) for n, each in enumerate(cards.main_classes.items())]
+        cluster_column = f"{name}_cluster"
+        class_column = f"{name}_class"
+        rows = [
+            (2 * place, id_, main_class)
+            for place, (id_, main_class) in enumerate(cards.main_classes.items())
+        ]
         wanted = local_table(
-            df.sparkSession, rows, {name: T.IntegerType(), own: cluster.type, main: T.StringType()}
+            df.sparkSession,
+            rows,
+            {name: T.IntegerType(), cluster_column: cluster.type, class_column: T.StringType()},
         )
-        df = df.join(F.broadcast(wanted), cluster.column == F.col(own), "left")
+        df = df.join(F.broadcast(wanted), cluster.column == F.col(cluster_column), "left")
         if label is None:
             return df
-        odd = F.col(main).isNotNull() & (text_of(label.column, label.type) != F.col(main))
+        odd = F.col(class_column).isNotNull() & (
+            text_of(label.column, label.type) != F.col(class_column)
+        )
         return df.withColumn(name, F.col(name) + odd.cast("int"))
 
     return Lookup(range(2 * len(cards.by_id)), mark)

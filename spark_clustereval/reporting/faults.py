@@ -27,6 +27,8 @@ from spark_clustereval.results.scores import Scores
 
 
 class Faults(NamedTuple):
+    """Holds the classes and clusters that lose most against the labels, and the best merges."""
+
     # The worst rows of `per_class` and `per_cluster`, and the first of `merge_candidates`.
     classes: list[Any]
     clusters: list[Any]
@@ -41,23 +43,23 @@ class Faults(NamedTuple):
         clusters = worst_clusters(labels, estimated)
         merges = best_merges(labels) if not estimated and labels.options.include_self else []
         mentioned = [*(row.cluster for row in clusters), *(row.main_cluster for row in classes)]
-        mentioned += [each for row in merges for each in (row.cluster_a, row.cluster_b)]
-        mentioned += heat_cells(labels, seed).clusters if mentioned else []
-        return cls(classes, clusters, merges, [each for each in mentioned if each is not None])
+        for row in merges:
+            mentioned += [row.cluster_a, row.cluster_b]
+        if mentioned:
+            mentioned += heat_cells(labels, seed).clusters
+        return cls(classes, clusters, merges, [id_ for id_ in mentioned if id_ is not None])
 
     def tables(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
-        """Return those of the larger fault first."""
+        """Return the tables on splits and on merges. The fault that costs more comes first."""
         splits = self._of_splits(scores, labels)
         merges = self._of_merges(scores, labels)
         return [*splits, *merges] if splits_cost_more(scores) else [*merges, *splits]
 
     def _of_splits(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
         cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
-        unclustered = scores.get("n_unclustered", 0) and labels.options.unclustered != "drop"
-        remark = (
-            "Each is spread over several "
-            f"clusters{', or has rows without one' * bool(unclustered)}."
-        )
+        remark = "Each is spread over several clusters."
+        if scores.get("n_unclustered", 0) and labels.options.unclustered != "drop":
+            remark = "Each is spread over several clusters, or has rows without one."
         columns = "label lost_recall_share size precision recall n_clusters main_cluster"
         changes = "cluster_a cluster_b f1_change label precision_change recall_change"
         return [
@@ -80,10 +82,9 @@ class Faults(NamedTuple):
 
     def _of_merges(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
         cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
-        unlabelled = scores.get("n_unlabelled", 0) and labels.options.unlabelled != "drop"
-        remark = (
-            f"Each mixes {'a labelled class with other rows' if unlabelled else 'several classes'}."
-        )
+        remark = "Each mixes several classes."
+        if scores.get("n_unlabelled", 0) and labels.options.unlabelled != "drop":
+            remark = "Each mixes a labelled class with other rows."
         columns = (
             "cluster lost_precision_share size precision n_classes main_class main_class_share"
         )
@@ -103,20 +104,35 @@ class Faults(NamedTuple):
 def first_rows(
     title: str, remark: str, rows: Sequence[Any], columns: str, source: str, most: int = WORST - 1
 ) -> Table:
+    """Return a table of the first `most` rows, which points to `source` if there are more.
+
+    `columns` holds the names of the columns, separated by spaces. `source` is the name of the
+    function that returns all rows.
+    """
     if len(rows) > most:
         remark += f" Only the first {most} are shown: {source} lists more."
     return table_of(title, remark, rows[:most], columns.split())
 
 
 def _cases(
-    own: Field | None, other: Field | None, ids: Sequence[tuple[str, str | None]]
+    group_ids: Field | None, piece_ids: Field | None, ids: Sequence[tuple[str, str | None]]
 ) -> list[tuple[Column, Column]]:
-    """For each group, select its rows outside its main piece, and those inside."""
-    assert own is not None
-    assert other is not None
-    tests = ((has_id(own, group), has_id(other, main)) for group, main in ids[: WITH_EXAMPLES + 1])
-    return [(member & ~main, member & main) for member, main in tests]
+    """Return two conditions for each class or cluster: rows outside its main piece, and inside.
+
+    `ids` holds the id of each class or cluster, from the column `group_ids`, with the id of its
+    main piece, from the column `piece_ids`.
+    """
+    assert group_ids is not None
+    assert piece_ids is not None
+    cases = []
+    # One more than is shown, so that the table can say whether there are more.
+    for group, main_piece in ids[: WITH_EXAMPLES + 1]:
+        is_member = has_id(group_ids, group)
+        in_main_piece = has_id(piece_ids, main_piece)
+        cases.append((is_member & ~in_main_piece, is_member & in_main_piece))
+    return cases
 
 
 def has_id(ids: Field, text: str | None) -> Column:
+    """Return the condition that a column holds the id spelt `text`, or a null for None."""
     return ids.column.eqNullSafe(from_text(F.lit(text).cast("string"), ids.type))

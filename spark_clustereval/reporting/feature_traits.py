@@ -19,6 +19,7 @@ _DOMINANT = 0.9
 
 
 def _variances(state: FeatureState) -> Array:
+    """Return each feature's weighted variance in the plotted sample."""
     sample = plot_sample(state, PLOTTED_ROWS)
     points = sample.block.points.astype(np.float64)
     centred = points - np.average(points, axis=0, weights=sample.weights)
@@ -26,6 +27,7 @@ def _variances(state: FeatureState) -> Array:
 
 
 def of_dominant_feature(state: FeatureState) -> Iterator[str]:
+    """Yield a warning if one unscaled feature has nearly all of the variance."""
     block = plot_sample(state, PLOTTED_ROWS).block
     if state.options.scale or block.sparse or block.coded:
         return

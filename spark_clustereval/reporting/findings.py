@@ -32,7 +32,7 @@ _LEFT_OUT = {
 
 
 def _quoted(ids: Sequence[Any]) -> str:
-    return ", ".join(f"“{clipped(shown(each), 40)}”" for each in ids)
+    return ", ".join(f"“{clipped(shown(id_), 40)}”" for id_ in ids)
 
 
 def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[str]:
@@ -41,22 +41,38 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
     `options` holds the policies that the scores were computed under.
     """
 
-    def get(name: str) -> float:
-        return scores.get(name, math.nan)
-
-    # A policy that met no row explains nothing.
-    unclustered = options.unclustered if options and get("n_unclustered") > 0 else "error"
+    unclustered = _policy_for_noise(scores, options)
     if unclustered is None:
         yield of_noise(scores)
-    unlabelled = options.unlabelled if options and get("n_unlabelled") > 0 else "error"
-    precision = get("bcubed_precision")
-    recall = get("bcubed_recall")
+    unlabelled = options.unlabelled if options and scores.get("n_unlabelled", 0) > 0 else "error"
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
+    yield from _of_bcubed(scores, estimated, unclustered, unlabelled)
+    if not math.isnan(scores.get("silhouette", math.nan)):
+        yield of_silhouette(scores, options)
+    yield from _of_density(scores)
+    yield from _of_sizes(scores, unclustered)
+    yield from _of_rows_left_out(scores, estimated, unclustered)
+
+
+def _policy_for_noise(scores: Scores, options: LabelOptions | None) -> str | None:
+    """Return the option `unclustered`, or "error" if it met no row and so explains nothing."""
+    if options and scores.get("n_unclustered", 0) > 0:
+        return options.unclustered
+    return "error"
+
+
+def _of_bcubed(
+    scores: Scores, estimated: bool, unclustered: str | None, unlabelled: str
+) -> Iterator[str]:
+    """Yield sentences on the larger fault, and on whether small or large classes fare worse."""
     if estimated:
+        classes = scores.get("n_classes", math.nan)
         yield (
-            f"The scores are estimates for the whole table, from {get('n_classes'):,.0f} fully "
+            f"The scores are estimates for the whole table, from {classes:,.0f} fully "
             "labelled classes. What follows about classes describes that sample."
         )
+    precision = scores.get("bcubed_precision", math.nan)
+    recall = scores.get("bcubed_recall", math.nan)
     if abs(precision - recall) >= GAP:
         worse = _larger_fault(recall < precision, unclustered, unlabelled)
         sides = f"precision {precision:.2f}, recall {recall:.2f}"
@@ -65,46 +81,56 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
         evidence = "Clusters that lose most precision" if hidden else "Where each class went"
         yield Finding(f"{worse}: that is the larger fault ({sides}).", evidence)
     for name in ("recall", "precision"):
-        by_item = get(f"bcubed_{name}")
-        macro = get(f"bcubed_{name}_macro")
+        by_item = scores.get(f"bcubed_{name}", math.nan)
+        macro = scores.get(f"bcubed_{name}_macro", math.nan)
         if abs(by_item - macro) >= GAP:
             yield Finding(
                 f"Item and macro {name} disagree ({by_item:.2f} and {macro:.2f}): "
                 f"{'small' if macro < by_item else 'large'} classes fare worse.",
                 "BCubed by class",
             )
-    if not math.isnan(get("silhouette")):
-        yield of_silhouette(scores, options)
-    if not math.isnan(density := get("dbcv")):
-        reading = (
-            "denser inside than between them"
-            if density > 0
-            else "no denser inside than between them"
-        )
-        yield (
-            f"With a DBCV of {fixed(density, 2)}, the clusters are {reading}. That holds for any "
-            "shape."
-        )
+
+
+def _of_density(scores: Scores) -> Iterator[str]:
+    density = scores.get("dbcv", math.nan)
+    if math.isnan(density):
+        return
+    denser = "denser" if density > 0 else "no denser"
+    yield (
+        f"With a DBCV of {fixed(density, 2)}, the clusters are {denser} inside than between them. "
+        "That holds for any shape."
+    )
+
+
+def _of_sizes(scores: Scores, unclustered: str | None) -> Iterator[str]:
+    """Yield a sentence if one cluster holds most items, and one if many items are alone."""
     items = "clustered items" if unclustered in ("drop", "no_credit") else "items"
-    if get("largest_cluster_share") > 0.5 and get("n_clusters") > 2:
-        pool = "; the rows without a cluster count as one" if (unclustered == "one_cluster") else ""
+    if scores.get("largest_cluster_share", 0) > 0.5 and scores.get("n_clusters", 0) > 2:
+        pool = "; the rows without a cluster count as one" if unclustered == "one_cluster" else ""
         share = percent(scores["largest_cluster_share"])
         yield Finding(f"One cluster holds {share} of the {items}{pool}.", "Cluster sizes")
-    if get("singleton_share") > 0.2:
+    if scores.get("singleton_share", 0) > 0.2:
         alone = "alone in their cluster"
         if unclustered in ("singletons", None):
             alone += ", or have none"
-        yield Finding(
-            f"Of the {items}, {percent(scores['singleton_share'])} are {alone}.", "Cluster sizes"
-        )
+        share = percent(scores["singleton_share"])
+        yield Finding(f"Of the {items}, {share} are {alone}.", "Cluster sizes")
+
+
+def _of_rows_left_out(scores: Scores, estimated: bool, unclustered: str | None) -> Iterator[str]:
+    """Yield a sentence that counts the incomplete rows which no earlier sentence explained."""
     explained = {"n_unlabelled": estimated, "n_unclustered": unclustered is None}
-    counts = [name for name in _LEFT_OUT if not explained.get(name)]
-    gaps = [f"{rows_phrase(scores[name])} {_LEFT_OUT[name]}" for name in counts if get(name) > 0]
+    gaps = [
+        f"{rows_phrase(scores[name])} {phrase}"
+        for name, phrase in _LEFT_OUT.items()
+        if scores.get(name, 0) > 0 and not explained.get(name)
+    ]
     if gaps:
         yield f"The table has {' and '.join(gaps)}. The options below say how they were counted."
 
 
 def of_noise(scores: Scores) -> str:
+    """Return the sentences on how many rows are noise, and how each score counts them."""
     rows = scores["n_unclustered"]
     share = percent(scores["n_unclustered"] / scores["n_rows"])
     text = f"The clustering calls {rows_phrase(rows)} noise, which is {share} of the table."
@@ -120,23 +146,22 @@ def of_noise(scores: Scores) -> str:
 
 
 def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
+    """Name the fault behind a low recall if `split`, and otherwise behind a low precision."""
     if split:
         if unclustered in ("singletons", "no_credit", None):
             return "Classes are split, or their rows have no cluster"
         return "Classes are split"
-    return (
-        "Classes are mixed together"
-        + (", or pooled as rows without a cluster" if (unclustered == "one_cluster") else "")
-        + (
-            ", or share clusters with unlabelled rows"
-            if (unlabelled in ("singletons", "no_credit"))
-            else ""
-        )
-    )
+    fault = "Classes are mixed together"
+    if unclustered == "one_cluster":
+        fault += ", or pooled as rows without a cluster"
+    if unlabelled in ("singletons", "no_credit"):
+        fault += ", or share clusters with unlabelled rows"
+    return fault
 
 
 def of_silhouette(scores: Scores, options: LabelOptions | None) -> Finding:
-    unclustered = options.unclustered if options and scores.get("n_unclustered", 0) > 0 else "error"
+    """Return the sentences that read the silhouette, against chance where chance is known."""
+    unclustered = _policy_for_noise(scores, options)
     distance = scores.method("silhouette").rpartition(" ")[2]
     return Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
 
@@ -182,11 +207,15 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
 
 
 def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
+    """Yield a sentence on the few classes that lose most recall, if their share matters.
+
+    `worst` holds rows of `per_class`, the worst first. `classes` is the number of all classes.
+    """
     top = worst[: max(1, min(5, int(classes // 3)))]
     share = sum(row.lost_recall_share for row in top)
     # Where the loss is spread thin, the first few classes are no place to start.
     if share >= GAP:
-        subject = f"{len(top)} classes cause" if top[1:] else "One class causes"
+        subject = f"{len(top)} classes cause" if len(top) > 1 else "One class causes"
         named = _quoted([row.label for row in top])
         yield Finding(
             f"{subject} {share:.0%} of the lost recall: {named}.", "Classes that lose most recall"
@@ -194,12 +223,15 @@ def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
 
 
 def of_merges(best: Sequence[Any], name: Names = plain_id) -> Iterator[str]:
-    for row in best[:1]:
-        yield Finding(
-            f"Merging clusters “{name(row.cluster_a)}” and “{name(row.cluster_b)}”, which "
-            f"split the class {_quoted([row.label])}, would raise F1 by {shown(row.f1_change)}.",
-            "Merges that would help",
-        )
+    """Yield a sentence on the first row of `merge_candidates`, if there is one."""
+    if not best:
+        return
+    row = best[0]
+    yield Finding(
+        f"Merging clusters “{name(row.cluster_a)}” and “{name(row.cluster_b)}”, which "
+        f"split the class {_quoted([row.label])}, would raise F1 by {shown(row.f1_change)}.",
+        "Merges that would help",
+    )
 
 
 def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str]:
@@ -207,8 +239,11 @@ def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str
 
     `profiles` are all rows of `cluster_profiles` with more than one item, the worst first.
     """
-    negative = [r for r in profiles if (r.silhouette if r.ci_high is None else r.ci_high) < 0]
-    for row in negative[:_NAMED_CLUSTERS] or [r for r in profiles[:1] if r.negative_share >= 0.1]:
+    negative = [row for row in profiles if _is_surely_negative(row)]
+    named = negative[:_NAMED_CLUSTERS]
+    if not named and profiles and profiles[0].negative_share >= 0.1:
+        named = [profiles[0]]
+    for row in named:
         nearest = "Nearest to it are rows without a cluster."
         if row.nearest_cluster is not None:
             nearest = f"Its nearest is “{name(row.nearest_cluster)}”."
@@ -223,8 +258,13 @@ def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str
         yield Finding(f"In all, {len(negative):,} clusters have a negative silhouette.", _LOWEST)
 
 
+def _is_surely_negative(profile: Any) -> bool:
+    high_end = profile.silhouette if profile.ci_high is None else profile.ci_high
+    return high_end < 0
+
+
 def _width(row: Any, profiles: Sequence[Any]) -> str:
-    """Say so if a low-scoring cluster is a catch-all, which has no two halves to fall into."""
+    """Return a sentence if a cluster is much wider than the others, as a catch-all is, or ""."""
     spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
     # Spreads are Euclidean, and say nothing about angles.
     if not spreads or row.spread is None or row.method.endswith("cosine"):

@@ -1,4 +1,4 @@
-"""A cluster's name from its words: those that most of its rows hold, or that it is mixed."""
+"""Names a cluster by the words that most of its rows hold, or calls it mixed."""
 
 from __future__ import annotations
 
@@ -21,38 +21,52 @@ _ENGLISH = re.compile(
 
 
 class Naming(NamedTuple):
+    """Holds a cluster's short name, and a summary that gives the share of each word."""
+
     label: str
     summary: str
     is_mixed: bool
 
 
 def says_something(term: Any, cluster_share: float) -> bool:
-    """Tell a row of `describe_clusters` from a word that only holds sentences together.
+    """Tell whether a term of `describe_clusters` has a meaning, unlike "the" or "und".
 
-    In any language those are short and frequent, and the other clusters use them too.
+    Words that only hold sentences together are short and frequent in any language, and the other
+    clusters use them too. `cluster_share` is the cluster's share of all clustered rows.
     """
     elsewhere = (term.overall - cluster_share * term.in_cluster) / max(1 - cluster_share, 1e-9)
     is_everywhere = elsewhere > max(0.005, term.in_cluster / 4)
-    return not _ENGLISH.fullmatch(term.value) and not (
-        len(term.value) <= 3 and term.value.isascii() and is_everywhere
-    )
+    is_short = len(term.value) <= 3 and term.value.isascii()
+    if is_short and is_everywhere:
+        return False
+    return not _ENGLISH.fullmatch(term.value)
 
 
 def word_shares(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> dict[str, float]:
     """Return the share of the rows that hold each term, the largest first."""
     shares = {term: _share([term], coverage) for term in terms}
-    return dict(sorted(shares.items(), key=lambda each: -each[1]))
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
 def name_by_words(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> Naming:
+    """Name a cluster by its commonest terms, or as mixed if those cover under half its rows.
+
+    `coverage` maps each set of terms to the weight of the rows that hold exactly those terms.
+    """
     shares = word_shares(terms, coverage)
     chosen = [term for term, share in shares.items() if share >= _NAMING_SHARE][:_WORDS_A_NAME]
     is_mixed = _share(chosen, coverage) < MOST
-    words = ", ".join(clipped(term, 24) for term in chosen[: 2 if is_mixed else None])
-    each = ", ".join(f"“{clipped(t, 24)}” in {percent(shares[t])}" for t in chosen or [*shares][:2])
+    name_terms = chosen[:2] if is_mixed else chosen
+    words = ", ".join(clipped(term, 24) for term in name_terms)
+    summary_terms = chosen or list(shares)[:2]
+    listed = ", ".join(
+        f"“{clipped(term, 24)}” in {percent(shares[term])}" for term in summary_terms
+    )
     if not is_mixed:
-        return Naming(words, f"{each} of its rows", False)
-    summary = "no words describe most of its rows" + (f": {each}" if each else "")
+        return Naming(words, f"{listed} of its rows", False)
+    summary = "no words describe most of its rows"
+    if listed:
+        summary += f": {listed}"
     return Naming(f"mixed: {words}" if words else "mixed", summary, True)
 
 

@@ -6,13 +6,14 @@ const NUMBER = /^[+-]?(\d[\d,]*\.?\d*(e[+-]?\d+)?|inf)(?=%?$| [\u00b1(]| to )/i;
 const MIN_SEARCHED = 5;
 
 function numberIn(text) {
-  const found = NUMBER.exec(text);
-  return found ? Number(found[0].replaceAll(",", "").replace("inf", "Infinity")) : NaN;
+  const match = NUMBER.exec(text);
+  return match ? Number(match[0].replaceAll(",", "").replace("inf", "Infinity")) : NaN;
 }
 
 // Numbers come before text in both directions. Ids too long for a double still differ as digits.
 function compare(first, second, direction) {
-  const [a, b] = [numberIn(first), numberIn(second)];
+  const a = numberIn(first);
+  const b = numberIn(second);
   return isNaN(a) - isNaN(b) || direction * (a - b || collator.compare(first, second));
 }
 
@@ -23,7 +24,7 @@ function makeSortable(table) {
     header.replaceChildren(button);
     button.addEventListener("click", () => {
       const direction = header.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-      headers.forEach((each) => each.removeAttribute("aria-sort"));
+      headers.forEach((other) => other.removeAttribute("aria-sort"));
       header.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
       const text = (row) => row.cells[header.cellIndex].textContent;
       const rows = [...table.tBodies[0].rows];
@@ -35,7 +36,10 @@ function makeSortable(table) {
 function textOf(item) {
   const walker = document.createTreeWalker(item, NodeFilter.SHOW_TEXT);
   const parts = [];
-  while (walker.nextNode()) if (!walker.currentNode.parentNode.closest(".back")) parts.push(walker.currentNode.data);
+  while (walker.nextNode()) {
+    const node = walker.currentNode;
+    if (!node.parentNode.closest(".back")) parts.push(node.data);
+  }
   return parts.join(" ").toLowerCase();
 }
 
@@ -61,7 +65,10 @@ function makeSearchable(container, items, what) {
     texts ??= items.map(textOf);
     // An id finds its own row, and nothing else.
     const isId = ids.includes(query);
-    items.forEach((item, i) => (item.hidden = isId ? ids[i] !== query : !tests.every((test) => test(texts[i]))));
+    items.forEach((item, i) => {
+      const matches = isId ? ids[i] === query : tests.every((test) => test(texts[i]));
+      item.hidden = !matches;
+    });
     const count = items.filter((item) => !item.hidden).length;
     status.textContent = input.value ? `${count} of ${items.length}` : "";
   };
@@ -112,6 +119,15 @@ function spotsOf(svg) {
   });
 }
 
+// A box is at 0 from a point inside it, and out of reach from any other.
+function distanceTo(spot, x, y) {
+  const dx = Math.abs(spot.x - x);
+  const dy = Math.abs(spot.y - y);
+  if (!spot.box) return Math.max(2, Math.hypot(dx, dy));
+  const [width, height] = spot.box;
+  return 2 * dx <= width && 2 * dy <= height ? 0 : Infinity;
+}
+
 function explore(svg) {
   const spots = spotsOf(svg);
   const group = svg.closest(".wide");
@@ -124,12 +140,15 @@ function explore(svg) {
   function spotAt(event) {
     const matrix = svg.getScreenCTM();
     const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(matrix.inverse());
-    let best, least = (REACH[pointer] ?? REACH.mouse) / matrix.a;
+    let best;
+    let least = (REACH[pointer] ?? REACH.mouse) / matrix.a;
     for (const spot of spots) {
-      const [dx, dy] = [Math.abs(spot.x - x), Math.abs(spot.y - y)];
+      const distance = distanceTo(spot, x, y);
       // Of the dots that cover the pointer, the last one drawn is on top.
-      const distance = spot.box ? (2 * dx <= spot.box[0] && 2 * dy <= spot.box[1] ? 0 : Infinity) : Math.max(2, Math.hypot(dx, dy));
-      if (distance <= least) [best, least] = [spot, distance];
+      if (distance <= least) {
+        best = spot;
+        least = distance;
+      }
     }
     return best;
   }
@@ -168,7 +187,9 @@ function explore(svg) {
     pointer = event.pointerType;
     if (pointer !== "touch") show(spotAt(event));
   });
-  svg.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && hideTip());
+  svg.addEventListener("pointerleave", (event) => {
+    if (event.pointerType !== "touch") hideTip();
+  });
   svg.addEventListener("click", (event) => {
     event.preventDefault();
     const spot = spotAt(event);

@@ -56,18 +56,27 @@ class Copyable(str):
 
 
 class Card(NamedTuple):
+    """One headline number at the top of a section, with a remark in small print."""
+
     name: str
     value: str
     remark: str = ""
 
 
 class Table(NamedTuple):
+    """A table of text, as the page shows it."""
+
     title: str
     remark: str
     # The header first.
     cells: Sequence[Sequence[str]]
     # The positions of the columns that hold clusters' ids, which a page names and links.
     linked: Sequence[int] = ()
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether anything stands below the header."""
+        return len(self.cells) > 1
 
 
 class Finding(str):
@@ -85,6 +94,8 @@ class Finding(str):
 
 @dataclass
 class ClusterCard:
+    """All that the page says of one cluster."""
+
     id: str
     size: float
     # A few words that name it, and the same with the shares behind them.
@@ -104,6 +115,8 @@ class ClusterCard:
 
 @dataclass
 class Section:
+    """The part of a page on one result. `Evaluation` reuses its sections: change only a new one."""
+
     title: str
     cards: list[Card]
     findings: list[str] = field(default_factory=list)
@@ -118,8 +131,14 @@ class Section:
     leading_tables: int = 0
 
 
+def heading_of(column: str) -> str:
+    """Return a column's name as a heading, such as "clusters" for `n_clusters`."""
+    return column.removeprefix("n_").replace("_", " ")
+
+
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
-    header = [name.replace("n_", "", name.startswith("n_")).replace("_", " ") for name in columns]
+    """Return a table of the given columns of some rows, with the clusters' ids linked to cards."""
+    header = [heading_of(name) for name in columns]
     linked = [i for i, name in enumerate(columns) if name in _OF_CLUSTERS]
 
     def cell(row: Any, name: str) -> str:
@@ -127,17 +146,21 @@ def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str
         return row[name] if is_id else shown(row[name])
 
     return Table(
-        title, remark, [header, *([cell(row, n) for n in columns] for row in rows)], linked
+        title, remark, [header, *([cell(row, name) for name in columns] for row in rows)], linked
     )
 
 
 def table_of_scores(
     title: str, remark: str, cells: Sequence[Sequence[str]], deciding: str | None
 ) -> Table:
-    """Return rows of scores with the deciding one beside their key, where a phone shows it."""
-    order = sorted(range(len(cells[0])), key=lambda i: (i > 0, cells[0][i] != deciding))
-    header = [cells[0][i].removeprefix("n_").replace("_", " ") for i in order]
-    rows = ([row[0], *(plain_numbers(row[i]) for i in order[1:])] for row in cells[1:])
+    """Return a table of scores, with the column `deciding` moved next to the first column.
+
+    There a phone shows it without scrolling. `cells` has the header first.
+    """
+    names, *body = cells
+    order = sorted(range(len(names)), key=lambda place: (place > 0, names[place] != deciding))
+    header = [heading_of(names[place]) for place in order]
+    rows = [[row[0], *(plain_numbers(row[place]) for place in order[1:])] for row in body]
     return Table(title, remark, [header, *rows])
 
 
@@ -147,22 +170,29 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
     If the policies in `options` left rows out, the count of scored rows replaces that of all rows.
     """
     cards = []
-    for name in filter(scores.__contains__, HEADLINES):
-        if name == "noise_share" and not scores[name]:
+    for name, title in HEADLINES.items():
+        if name not in scores or (name == "noise_share" and not scores[name]):
+            continue
+        if name.startswith("n_"):
+            cards.append(Card(title, shown(scores[name])))
             continue
         bounds = " to ".join(map(shown, scores.interval(name) or ()))
         remark = f"95%: {bounds}" if bounds else scores.method(name)
         value = fixed(scores[name], 3) if math.isfinite(scores[name]) else "undefined"
-        count = name.startswith("n_")
-        cards.append(Card(HEADLINES[name], *((shown(scores[name]),) if count else (value, remark))))
+        cards.append(Card(title, value, remark))
     scored = _scored_rows(scores, options) if options else []
-    return [card for card in cards if not (scored and card.name == "Rows")] + scored
+    if scored:
+        cards = [card for card in cards if card.name != "Rows"]
+    return cards + scored
 
 
 def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
     """Return cards that say how many rows were scored, or none if every row was."""
-    found = {}
-    if "n_classes" in scores and not any(scores.interval(n) for n in scores if "bcubed" in n):
+    # For the labels and the features: the fewest and the most rows that were scored, and all rows.
+    counts_by_side = {}
+    if "n_classes" in scores and not any(
+        scores.interval(name) for name in scores if "bcubed" in name
+    ):
         total = scores["n_rows"]
         gaps = [
             scores.get("n_unclustered", 0) if options.unclustered == "drop" else 0,
@@ -170,28 +200,28 @@ def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
             scores.get("n_small_class_rows", 0),
         ]
         # One row may be left out for several reasons, so the counts give only bounds.
-        found["labels"] = (max(0, total - sum(gaps)), total - max(gaps), total)
+        counts_by_side["labels"] = (max(0, total - sum(gaps)), total - max(gaps), total)
     if any(not math.isnan(scores.get(name, math.nan)) for name in ("sse", *INDICES)):
         coverage = Coverage.of(scores, options.unclustered)
-        found["features"] = (coverage.scored, coverage.scored, coverage.rows)
-    if all(low == total for low, _, total in found.values()):
+        counts_by_side["features"] = (coverage.scored, coverage.scored, coverage.rows)
+    if all(low == total for low, _, total in counts_by_side.values()):
         return []
-    if len(set(found.values())) == 1:
-        found = {"": found.popitem()[1]}
+    if len(set(counts_by_side.values())) == 1:
+        _, counts = counts_by_side.popitem()
+        counts_by_side = {"": counts}
     return [
         Card(
             f"Rows scored by {side}" if side else "Rows scored",
             " to ".join(map(shown, sorted({low, high}))),
             f"of {shown(total)}",
         )
-        for side, (low, high, total) in found.items()
+        for side, (low, high, total) in counts_by_side.items()
     ]
 
 
 def all_scores(scores: Scores) -> Table:
-    columns = [
-        column for column in zip(*score_cells(scores, shown), strict=True) if any(column[1:])
-    ]
-    return Table(
-        "All scores", "", list(zip(*columns, ("meaning", *map(describe, scores)), strict=True))
-    )
+    """Return the table of every score and its meaning, without the columns that are empty."""
+    all_columns = zip(*score_cells(scores, shown), strict=True)
+    columns = [column for column in all_columns if any(column[1:])]
+    columns.append(("meaning", *map(describe, scores)))
+    return Table("All scores", "", list(zip(*columns, strict=True)))

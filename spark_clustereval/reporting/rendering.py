@@ -36,6 +36,8 @@ class Shape(NamedTuple):
 
 
 class Picture(NamedTuple):
+    """A figure as the page holds it: an image in a data URI, and the shapes that lie over it."""
+
     title: str
     caption: str
     uri: str
@@ -59,14 +61,16 @@ class Anchors:
         first = section.tables[: section.leading_tables]
         rest = section.tables[section.leading_tables :]
         # The pictures and the tables, as the page orders them.
-        self.shown: list[Picture | Table] = [*pictures[:1], *first, *pictures[1:], *rest]
-        self.shown = [each for each in self.shown if not isinstance(each, Table) or each.cells[1:]]
-        titles = dict.fromkeys(each.title for each in self.shown)
+        parts: list[Picture | Table] = [*pictures[:1], *first, *pictures[1:], *rest]
+        self.shown = [part for part in parts if isinstance(part, Picture) or part.has_rows]
+        titles = dict.fromkeys(part.title for part in self.shown)
         self.parts = {title: f"s{number}-{index}" for index, title in enumerate(titles)}
         self.cards = {card.id: f"s{number}-c{index}" for index, card in enumerate(section.clusters)}
         self._names = {card.id: card.name for card in section.clusters}
         # The places from which a reader comes to a card.
-        maps = [each.title for each in pictures if any(shape.cluster for shape in each.shapes)]
+        maps = [
+            picture.title for picture in pictures if any(shape.cluster for shape in picture.shapes)
+        ]
         maps = [title for title in maps if title.startswith("Rows by")] or maps[:1]
         self.ways_back = [title for title in (CLUSTERS, *maps) if title in self.parts]
 
@@ -90,8 +94,9 @@ class Anchors:
         return self._names.get(cluster) or shown(cluster)
 
     def evidence(self, finding: str) -> tuple[str, str] | None:
-        """Return the anchor and the name of what a finding rests on."""
-        if (cluster := getattr(finding, "cluster", None)) in self.cards:
+        """Return the anchor and the name of the card, table or figure behind a finding, if any."""
+        cluster = getattr(finding, "cluster", None)
+        if cluster in self.cards:
             return self.cards[cluster], "its card"
         title = getattr(finding, "evidence", None)
         return (self.parts[title], title) if title in self.parts else None
@@ -103,28 +108,35 @@ def render(
     options: Mapping[str, Any],
     verdicts: Verdicts | None = None,
 ) -> Report:
+    """Return the page of these sections, which ends with a table of the options that are set.
+
+    A page above `MAX_PAGE_BYTES` is rendered again with one more of `_OMISSIONS`, until it fits or
+    nothing more can be left out.
+    """
     import jinja2
 
     files = resources.files("spark_clustereval.reporting")
-    source, style, script = (
-        files.joinpath(f"page.{end}").read_text("utf-8") for end in ("html", "css", "js")
-    )
+    source = files.joinpath("page.html").read_text("utf-8")
+    style = files.joinpath("page.css").read_text("utf-8")
+    script = files.joinpath("page.js").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
     used = [[key, _shown(value)] for key, value in options.items() if value is not None]
     pictures = [[_picture(figure) for figure in section.figures] for section in sections]
-    anchors = [Anchors(n, *each) for n, each in enumerate(zip(sections, pictures, strict=True), 1)]
+    anchored = [
+        (section, Anchors(number, section, pictures[number - 1]))
+        for number, section in enumerate(sections, 1)
+    ]
     for omitted in range(len(_OMISSIONS) + 1):
-        for each in anchors if omitted == len(_OMISSIONS) else ():
-            each.shorten()
+        if omitted == len(_OMISSIONS):
+            for _, anchors in anchored:
+                anchors.shorten()
         page = template.render(
             title=title,
             verdicts=verdicts,
-            sections=list(zip(sections, anchors, strict=True)),
+            sections=anchored,
             options=Table("Options used", "", [["option", "value"], *used]),
             omitted=omitted,
-            omissions=_OMISSIONS[:omitted][:: max(1, omitted - 1)]
-            if omitted < 4
-            else _OMISSIONS[3:],
+            omissions=_omissions_to_tell(omitted),
             fewer=_one_a_cluster,
             listing=CLUSTERS,
             plain_id=plain_id,
@@ -137,6 +149,16 @@ def render(
         if len(page) <= MAX_PAGE_BYTES:
             break
     return Report(page.decode())
+
+
+def _omissions_to_tell(count: int) -> Sequence[str]:
+    """Return the first `count` omissions, without those that a later one includes."""
+    dots, _, cards, everything = _OMISSIONS
+    if count == 4:
+        return [everything]
+    if count == 3:
+        return [dots, cards]
+    return _OMISSIONS[:count]
 
 
 def _one_a_cluster(shapes: Sequence[Shape]) -> list[Shape]:
@@ -167,6 +189,7 @@ def _picture(figure: Any) -> Picture:
 
 
 def _shapes(figure: Any, height: int) -> Iterator[Shape]:
+    """Yield a shape for each hotspot of a figure, in the page's units, the lowest layer first."""
     to_figure = figure.transFigure.inverted()
     for axes, points, text, cluster, is_box, _ in sorted(
         figure.hotspots, key=lambda spot: spot.layer

@@ -35,11 +35,13 @@ from spark_clustereval.results.threshold_curve import ThresholdCurve
 
 
 def require_plot_extra() -> None:
+    """Raise `InputError` unless the packages that a report needs are installed."""
     if not all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
         raise InputError("A report needs Matplotlib and Jinja2: install spark-clustereval[plot].")
 
 
 def require_projection(projection: str) -> None:
+    """Raise `InputError` if a projection is unknown, or needs a package that is missing."""
     require_choice("projection", projection, get_args(Projection))
     if projection == "tsne" and importlib.util.find_spec("sklearn") is None:
         raise InputError(
@@ -50,19 +52,19 @@ def require_projection(projection: str) -> None:
 
 def of_stability(result: Stability) -> Section:
     scores = result.scores
+    runs = f"over {scores['n_runs']:.0f} runs"
+    clusters = f"of {shown(scores['n_clusters'])} clusters"
     cards = [
-        Card("Adjusted Rand", shown(scores["adjusted_rand"]), f"over {scores['n_runs']:.0f} runs")
-    ]
-    cards += [
-        Card(
-            "Dissolved", shown(scores["n_dissolved"]), f"of {shown(scores['n_clusters'])} clusters"
-        )
+        Card("Adjusted Rand", shown(scores["adjusted_rand"]), runs),
+        Card("Dissolved", shown(scores["n_dissolved"]), clusters),
     ]
     sentences, table = stability_parts(result)
-    return Section("Stability", cards, sentences[:-1], [], [table], answer=sentences[-1:])
+    *cautions, summary = sentences
+    return Section("Stability", cards, cautions, [], [table], answer=[summary])
 
 
 def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
+    """Return the cautions and then a summary, and a table of the `most` least stable clusters."""
     scores = result.scores
     rows = with_text_ids(result.clusters.limit(most), "cluster").collect()
     remark = (
@@ -81,10 +83,11 @@ def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table
 
 
 def of_scores(name: str, scores: Scores, options: LabelOptions) -> Section:
+    """Return the section that the scores alone give for the clustering in the column `name`."""
     answer = list(answers.of_scores(scores, options))
     sentences = [*cautions_of(scores), *findings.of_scores(scores, options)]
     section = Section(f"Clusters in “{name}”", headline_cards(scores, options), answer=answer)
-    section.findings += [each for each in sentences if each not in answer]
+    section.findings += [sentence for sentence in sentences if sentence not in answer]
     section.tables.append(all_scores(scores))
     return section
 

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from spark_clustereval.definitions import METRICS
-from spark_clustereval.reporting.page import Card, Finding, Section, Table, table_of_scores
+from spark_clustereval.reporting.page import (
+    Card,
+    Finding,
+    Section,
+    Table,
+    heading_of,
+    table_of_scores,
+)
 from spark_clustereval.reporting.wording import plain_numbers, shown
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.sweep import (
     Sweep,
     is_named,
+    notes_of,
     parameter_of,
     shown_metrics,
     sweep_cells,
@@ -36,17 +44,19 @@ _MEANINGS = {
 def of_sweep(sweep: Sweep) -> Section:
     from spark_clustereval.reporting.charts.sweep_charts import curves
 
-    deciding = sweep._metric or "silhouette"
+    deciding = notes_of(sweep).metric or "silhouette"
     parameter = parameter_of(sweep)
     table = table_of_scores(f"Scores by {parameter}", "", sweep_cells(sweep), deciding)
     title = "Choosing a clustering" if is_named(sweep) else f"Choosing {parameter}"
-    recommendation, *notes = map(plain_numbers, sweep.notes) if not is_named(sweep) else sweep.notes
+    # A clustering's name may look like a number with an exponent, and must stay as it is.
+    sentences = sweep.notes if is_named(sweep) else map(plain_numbers, sweep.notes)
+    recommendation, *notes = sentences
     answer = [
         recommendation,
-        *(Finding(each, table.title) for each in _cost(sweep, deciding)),
+        *(Finding(sentence, table.title) for sentence in _cost(sweep, deciding)),
         *_sureness(sweep, deciding),
     ]
-    if any(sweep._notes.of_the_labels()):
+    if any(notes_of(sweep).of_the_labels()):
         # That note follows the recommendation, and belongs on the first screen with it.
         answer.append(Finding(notes.pop(0), table.title))
     tables = [table, _meanings(sweep)]
@@ -54,26 +64,29 @@ def of_sweep(sweep: Sweep) -> Section:
 
 
 def _cards(sweep: Sweep) -> list[Card]:
-    ks = {f"Recommended {parameter_of(sweep)}": sweep.recommended}
-    if sweep._notes.line:
-        ks["Elbow"] = sweep.elbow
-    if sweep._ranking.has("silhouette"):
-        ks["Best silhouette"] = sweep.best("silhouette")
-        if sweep._notes.has_centroids:
-            ks["Best Calinski-Harabasz"] = sweep.best("calinski_harabasz")
-        if sweep._ranking.has("bcubed_f1"):
-            ks["Best BCubed F1"] = sweep.best("bcubed_f1")
-    return [Card(name, "none" if k is None else key_text(k)) for name, k in ks.items()]
+    notes = notes_of(sweep)
+    choices = {f"Recommended {parameter_of(sweep)}": sweep.recommended}
+    if notes.line:
+        choices["Elbow"] = sweep.elbow
+    if notes.ranking.has("silhouette"):
+        choices["Best silhouette"] = sweep.best("silhouette")
+        if notes.has_centroids:
+            choices["Best Calinski-Harabasz"] = sweep.best("calinski_harabasz")
+        if notes.ranking.has("bcubed_f1"):
+            choices["Best BCubed F1"] = sweep.best("bcubed_f1")
+    return [Card(name, "none" if k is None else key_text(k)) for name, k in choices.items()]
 
 
 def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
-    order = sweep._ranking.in_order(metric)
-    merits = sweep._ranking.merits(metric)
+    """Yield a sentence that sets the recommended clustering's score against the best other one."""
+    notes = notes_of(sweep)
+    order = notes.ranking.in_order(metric)
+    merits = notes.ranking.merits(metric)
     rivals = [k for k in order if k != sweep.recommended]
     if not rivals:
         return
     name = metric.replace("_", " ")
-    rival = sweep._notes.called(rivals[0])
+    rival = notes.called(rivals[0])
     if sweep.recommended is None:
         yield (
             f"Among them the {name} is best for {rival}, at {shown(merits[rivals[0]])}, and the "
@@ -88,16 +101,18 @@ def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
 
 
 def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
+    """Yield a sentence on how sure the recommendation is, if there is a recommendation."""
     k = sweep.recommended
     if k is None:
         return
+    notes = notes_of(sweep)
     if beats_chance(sweep.scores[k]) is False:
         yield "The choice means little, since those clusters are no better than chance."
-    elif sweep._metric is None and sweep._notes.line:
+    elif notes.metric is None and notes.line:
         yield _by_votes(sweep)
-    elif sweep.tied[1:]:
+    elif len(sweep.tied) > 1:
         yield "The choice is unsure: its lead is within the margin, so other rows may undo it."
-    elif len(sweep._ranking.in_order(metric)) > 1:
+    elif len(notes.ranking.in_order(metric)) > 1:
         if metric in WITH_A_MARGIN:
             yield "On rows like these its lead is clear. Another seed may still fit otherwise."
         else:
@@ -105,6 +120,7 @@ def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
 
 
 def _by_votes(sweep: Sweep) -> str:
+    """Return how sure the recommendation is, by how many of the three indices prefer it."""
     k = sweep.recommended
     votes = sum(sweep.best(name) == k for name in INDICES)
     verb = "prefer" if votes > 1 else "prefers"
@@ -120,13 +136,9 @@ def _by_votes(sweep: Sweep) -> str:
 def _meanings(sweep: Sweep) -> Table:
     cells = [["score", "better", "meaning"]]
     for name in shown_metrics(sweep):
-        direction = METRICS[name].larger_is_better
-        better = "" if direction is None else "higher" if direction else "lower"
-        cells.append(
-            [
-                name.removeprefix("n_").replace("_", " "),
-                better,
-                _MEANINGS.get(name, METRICS[name].description),
-            ]
-        )
+        metric = METRICS[name]
+        better = ""
+        if metric.larger_is_better is not None:
+            better = "higher" if metric.larger_is_better else "lower"
+        cells.append([heading_of(name), better, _MEANINGS.get(name, metric.description)])
     return Table("What the scores mean", "", cells)

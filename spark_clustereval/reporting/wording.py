@@ -15,12 +15,16 @@ from spark_clustereval.results.scores import format_number
 
 
 def shown(value: Any) -> str:
+    """Spell any value for a page: a number rounded by its size, an id clipped, None as "(none)"."""
     if isinstance(value, float) and math.isfinite(value) and value % 1:
         if abs(value) < 0.001:
             # What is below the ninth decimal is rounding.
             return plain_numbers(f"{value:.1e}") if abs(value) >= 1e-9 else "0"
-        return fixed(value, 3 if abs(value) < 10 else 1 if abs(value) < 1000 else 0)
+        if abs(value) < 10:
+            return fixed(value, 3)
+        return fixed(value, 1 if abs(value) < 1000 else 0)
     if isinstance(value, int | float):
+        # Adding 0 turns -0.0 into 0.0, and a boolean into a number.
         return format_number(value + 0)
     return "(none)" if value is None else clipped(plain_id(str(value)), 200)
 
@@ -34,7 +38,7 @@ def plain_numbers(text: str) -> str:
     """Spell out the numbers that a text has with an exponent."""
     return re.sub(
         r"\d(\.\d+)?e[+-]?\d\d?\b",
-        lambda m: np.format_float_positional(float(m[0]), trim="-"),
+        lambda match: np.format_float_positional(float(match[0]), trim="-"),
         text,
     )
 
@@ -43,12 +47,10 @@ def plain_id(text: str) -> str:
     """Return an id of several parts, which travels as JSON, as those parts."""
 
     def parts(value: Any) -> list[str]:
-        if isinstance(value, dict | list):
-            return [
-                part
-                for each in (value.values() if isinstance(value, dict) else value)
-                for part in parts(each)
-            ]
+        if isinstance(value, dict):
+            return parts(list(value.values()))
+        if isinstance(value, list):
+            return [part for element in value for part in parts(element)]
         return [value if isinstance(value, str) else json.dumps(value)]
 
     if text.startswith('{"id":'):
@@ -58,11 +60,15 @@ def plain_id(text: str) -> str:
 
 
 def clipped(text: str, most: int) -> str:
+    """Return the first `most` characters of a text, with an ellipsis if it was longer."""
     return text if len(text) <= most else text[:most] + "…"
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    """Return a count with its noun, as in "1 class" or "1,200 classes"."""
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,.0f} {noun}"
 
 
 def share_text(share: float) -> str:
