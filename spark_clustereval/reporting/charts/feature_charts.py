@@ -9,13 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from spark_clustereval.errors import InputError, percent, rows_phrase
+from spark_clustereval.errors import InputError, percent
 from spark_clustereval.features.plot_sample import PlotSample
 from spark_clustereval.options import FeaturesCol, SilhouetteOptions
 from spark_clustereval.reporting.charts.projection import (
     coordinates_for_codes,
     principal_components,
     tsne,
+)
+from spark_clustereval.reporting.charts.sample_groups import (
+    MAX_GROUPS,
+    Group,
+    caption_of,
+    groups_of,
 )
 from spark_clustereval.reporting.charts.style import (
     BLUE,
@@ -26,7 +32,6 @@ from spark_clustereval.reporting.charts.style import (
     Hotspot,
     NotebookFigure,
     literal,
-    natural,
     new_figure,
     styled,
 )
@@ -35,8 +40,6 @@ from spark_clustereval.reporting.wording import fixed, plain_id
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED
 
-MAX_GROUPS = len(COLORS) * len(MARKERS)
-_MAX_NAME = 34
 _MAX_ON_THE_MAP = 200
 # The width of a letter and the height of a line on a map, as shares of its axes.
 _LETTER = 0.008
@@ -46,61 +49,10 @@ _GAP = 0.05
 Dimensions = Sequence[int | str]
 
 
-class Group(NamedTuple):
-    name: str
-    rows: Array
-    pooled: bool
-    # The cluster's id as text, unless the group is pooled.
-    cluster: str | None = None
-
-
-def _groups(
-    sample: PlotSample,
-    merit: Array | None = None,
-    most: int = MAX_GROUPS,
-    names: Names | None = None,
-) -> list[Group]:
-    """Split the sample into the groups that a chart shows.
-
-    The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
-    and the rows without a cluster.
-    """
-    keys = sample.block.keys[0]
-    codes = sample.block.codes[0]
-    merit = -np.bincount(codes, sample.weights) if merit is None else merit
-    named = [code for code in np.argsort(merit, kind="stable") if keys[code][0] == NAMED]
-    own = sorted(named[:most], key=lambda code: natural(keys[code]))
-    groups = [
-        Group(
-            literal((names or plain_id)(keys[code][1:]), _MAX_NAME),
-            codes == code,
-            False,
-            keys[code][1:],
-        )
-        for code in own
-    ]
-    groups.append(Group("all others", np.isin(codes, named[most:]), True))
-    groups.append(Group("(none)", ~np.isin(codes, named), True))
-    return [group for group in groups if group.rows.any()]
-
-
-def _remark(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
-    remark = f"All {sample.rows:,} rows."
-    if sample.block.rows < sample.rows:
-        remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"
-        remark += ", with more of each small cluster." if sample.stratified else "."
-    if sum(key[0] == NAMED for key in sample.block.keys[0]) > most:
-        remark += f" The {most} {chosen} are named, and the rest are pooled."
-    if sample.left_out:
-        remark += (
-            f"\nNot shown: {rows_phrase(sample.left_out)} with no cluster or no valid features."
-        )
-    return remark
-
-
 def _columns(
     sample: PlotSample, features_col: FeaturesCol, dimensions: Dimensions
 ) -> tuple[Array, list[str]]:
+    """Return the sampled rows' values in the chosen features, and a name for each feature."""
     if sample.block.coded:
         raise InputError(
             "Under this distance, single features have no axes. Use the plot points without "
@@ -109,17 +61,25 @@ def _columns(
     points = sample.block.points
     names = [] if isinstance(features_col, str) else list(features_col)
     width = points.shape[1]
-    chosen: list[Any] = [names.index(d) if d in names else d for d in dimensions]
-    if not all(isinstance(d, int | np.integer) and 0 <= d < width for d in chosen):
+    chosen: list[Any] = [
+        names.index(dimension) if dimension in names else dimension for dimension in dimensions
+    ]
+    if not all(
+        isinstance(dimension, int | np.integer) and 0 <= dimension < width for dimension in chosen
+    ):
         raise InputError(
             f"dimensions must be positions from 0 to {width - 1}, or names in features_col; "
             f"got {list(dimensions)!r}."
         )
     values = points[:, chosen].toarray() if sample.block.sparse else points[:, chosen]
-    return values, [literal(names[d] if names else f"{features_col}[{d}]") for d in chosen]
+    return values, [
+        literal(names[dimension] if names else f"{features_col}[{dimension}]")
+        for dimension in chosen
+    ]
 
 
 def _scatter(axes: Any, values: Array, groups: Sequence[Group], size: float) -> list[Any]:
+    """Draw each group's rows as dots, and return Matplotlib's artist for each group."""
     marks = []
     for index, (name, rows, pooled, _) in enumerate(groups):
         color = COLORS[index % len(COLORS)]
@@ -157,6 +117,11 @@ def place_rows(
     components: int,
     projection: str,
 ) -> Placement:
+    """Return where the sampled rows lie on `components` axes.
+
+    The axes are the features in `dimensions`, or t-SNE's. Otherwise they are the features
+    themselves if there are just enough, or else their principal components.
+    """
     block = sample.block
     if block.coded:
         block = block._replace(points=coordinates_for_codes(block.points))
@@ -179,22 +144,23 @@ def place_rows(
 def scatter(
     sample: PlotSample, by: str, placement: Placement, named: Names | None = None
 ) -> NotebookFigure:
+    """Draw the sampled rows as dots, coloured by the column `by`, whose ids `named` spells."""
     values, names, by_tsne = placement
     keys = sample.block.keys[0]
     codes = sample.block.codes[0]
     # Where a legend would leave most clusters grey, the clusters can carry their own names.
-    on_the_map = (
-        (by_tsne or named) and len(names) == 2 and MAX_GROUPS < len(keys) <= _MAX_ON_THE_MAP
-    )
+    can_carry_names = (by_tsne or named is not None) and len(names) == 2
+    on_the_map = can_carry_names and MAX_GROUPS < len(keys) <= _MAX_ON_THE_MAP
     most = _MAX_ON_THE_MAP if on_the_map else MAX_GROUPS
-    remark = _remark(sample, "largest", most)
-    remark += " Names that would cover a larger cluster's are left out." * bool(on_the_map)
+    remark = caption_of(sample, "largest", most)
+    if on_the_map:
+        remark += " Names that would cover a larger cluster's are left out."
     if by_tsne:
         remark += "\nt-SNE keeps neighbours together. The islands' sizes and gaps mean little."
     elif on_the_map and names[0].startswith("component"):
         remark += "\nIf the clusters overlap here, projection='tsne' may set them apart."
     figure = new_figure(f"Rows by {by}", remark, 7 if on_the_map else 5.4)
-    groups = _groups(sample, most=most, names=named)
+    groups = groups_of(sample, most=most, names=named)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
     size = 30 if sample.block.rows < 300 else 11
     marks = _scatter(axes, values, groups, size)
@@ -212,7 +178,8 @@ def scatter(
         figure.hotspots = []
         for code, key in enumerate(keys):
             id_ = key[1:] if key[0] == NAMED else None
-            text = f"{by}: {'(none)' if id_ is None else (named or plain_id)(id_)[:120]}"
+            name = "(none)" if id_ is None else (named or plain_id)(id_)[:120]
+            text = f"{by}: {name}"
             figure.hotspots.append(
                 Hotspot(axes, values[codes == code], text, id_, layer=layers.get(id_, 1))
             )
@@ -224,28 +191,27 @@ def _write_names(axes: Any, values: Array, weights: Array, groups: Sequence[Grou
     low = values.min(axis=0)
     span = np.maximum(np.ptp(values, axis=0), 1e-300)
     box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
+    # The centre's x and y and the half width of each name that has been written.
     taken = np.empty((0, 3))
-    for group in sorted((g for g in groups if not g.pooled), key=lambda g: -weights[g.rows].sum()):
-        spot = _medoid(values[group.rows])
+    clusters = [group for group in groups if not group.pooled]
+    for group in sorted(clusters, key=lambda group: -weights[group.rows].sum()):
         # As shares of the axes. A name slides inwards, so that all of it is on the map.
-        (x, y), half = (spot - low) / span, _LETTER * (len(group.name) + 1) / 2
-        x = min(max(x, half - 0.04), 1.04 - half)
-        beside = taken[abs(taken[:, 0] - x) < taken[:, 2] + half]
-        free = (
-            y + step for step in (0, _LINE, -_LINE) if (abs(beside[:, 1] - y - step) >= _LINE).all()
+        x, y = (_medoid(values[group.rows]) - low) / span
+        half_width = _LETTER * (len(group.name) + 1) / 2
+        x = min(max(x, half_width - 0.04), 1.04 - half_width)
+        beside = taken[abs(taken[:, 0] - x) < taken[:, 2] + half_width]
+        free_steps = [
+            step for step in (0, _LINE, -_LINE) if (abs(beside[:, 1] - y - step) >= _LINE).all()
+        ]
+        if not free_steps:
+            continue
+        y += free_steps[0]
+        taken = np.vstack([taken, [x, y, half_width]])
+        position = low + span * [x, y]
+        text = axes.text(
+            *position, group.name, ha="center", va="center", size=7, bbox=box, zorder=4
         )
-        if (y := next(free, None)) is not None:
-            taken = np.vstack([taken, [x, y, half]])
-            text = axes.text(
-                *(low + span * [x, y]),
-                group.name,
-                ha="center",
-                va="center",
-                size=7,
-                bbox=box,
-                zorder=4,
-            )
-            text.set_in_layout(False)
+        text.set_in_layout(False)
 
 
 def _medoid(values: Array) -> Array:
@@ -258,10 +224,11 @@ def _medoid(values: Array) -> Array:
 def pair_grid(
     sample: PlotSample, by: str, features_col: FeaturesCol, dimensions: Dimensions | None
 ) -> Figure:
+    """Draw a scatter plot for each pair of the chosen features, by default of the first four."""
     width = sample.block.points.shape[1]
     values, names = _columns(sample, features_col, dimensions or range(max(2, min(4, width))))
-    figure = new_figure(f"Rows by {by}", _remark(sample, "largest"), 7)
-    groups = _groups(sample)
+    figure = new_figure(f"Rows by {by}", caption_of(sample, "largest"), 7)
+    groups = groups_of(sample)
     side = len(names) - 1
     grid = figure.subplots(side, side, sharex="col", sharey="row", squeeze=False)
     for row, column in itertools.product(range(side), repeat=2):
@@ -282,14 +249,20 @@ def pair_grid(
 def silhouette_bands(
     sample: PlotSample, values: Array, distance: str, named: Names | None, is_estimated: bool
 ) -> Figure:
+    """Draw a band for each cluster from `values`, the silhouettes of the sampled rows."""
     codes = sample.block.codes[0]
     weights = sample.weights
     mean = np.average(values, weights=weights)
     # Ranked by their means alone, the worst of many clusters would be those seen in one row.
-    groups = _groups(sample, np.bincount(codes, weights * (values - mean)), names=named)
-    groups.sort(key=lambda g: (g.pooled, np.average(values[g.rows], weights=weights[g.rows])))
+    groups = groups_of(sample, np.bincount(codes, weights * (values - mean)), names=named)
+    groups.sort(
+        key=lambda group: (
+            group.pooled,
+            np.average(values[group.rows], weights=weights[group.rows]),
+        )
+    )
     remark = (
-        _remark(sample, "that lower the mean most")
+        caption_of(sample, "that lower the mean most")
         + "\nA band is a cluster's rows, best on top, and as high as its share. "
         "The worst comes first."
     )
@@ -311,18 +284,16 @@ def silhouette_bands(
         heights = top + share * steps
         axes.fill_betweenx(heights, np.maximum(band, 0), color=GREY if pooled else BLUE, lw=0.3)
         axes.fill_betweenx(heights, np.minimum(band, 0), color=RED, lw=0)
-        names.append(f"{name} ({f'{share:.0%}' if share >= 0.01 else '<1%'})")
+        share_text = f"{share:.0%}" if share >= 0.01 else "<1%"
+        names.append(f"{name} ({share_text})")
         ticks.append(top + share / 2)
+        subject = name if cluster is None else f"Cluster “{(named or plain_id)(cluster)[:120]}”"
         text = (
-            f"{name if cluster is None else f'Cluster “{(named or plain_id)(cluster)[:120]}”'}: "
-            f"{percent(share)} of the rows. Those drawn have a silhouette of "
+            f"{subject}: {percent(share)} of the rows. Those drawn have a silhouette of "
             f"{fixed(np.average(values[rows], weights=weights[rows]), 2)}."
         )
-        spots.append(
-            Hotspot(
-                axes, [(left, top - _GAP / 2), (1, top + share + _GAP / 2)], text, cluster, True
-            )
-        )
+        corners = [(left, top - _GAP / 2), (1, top + share + _GAP / 2)]
+        spots.append(Hotspot(axes, corners, text, cluster, is_box=True))
         top += share + _GAP
     figure.hotspots = spots
     label = (

@@ -15,6 +15,7 @@ _LABELLED_PAIRS = 15
 
 @styled
 def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
+    """Draw a cluster's records as numbered dots beside their list, and its pairs as lines."""
     count = len(cluster.records)
     pairs = cluster.pairs
     remark = "A line is a scored pair. The higher it scores, the shorter and darker it is."
@@ -30,7 +31,11 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     points = _layout(count, pairs, strengths)
     weakest = _weakest(count, pairs)
     for place, ((one, other, _, score), strength) in enumerate(zip(pairs, strengths, strict=True)):
-        color, alpha = ("#C00000", 1) if place == weakest else (BLUE, 0.2 + 0.7 * strength)
+        color = BLUE
+        alpha = 0.2 + 0.7 * float(strength)
+        if place == weakest:
+            color = "#C00000"
+            alpha = 1
         axes.plot(*points[[one, other]].T, color=color, alpha=alpha, lw=1.5, zorder=1)
         if place == weakest or len(pairs) <= _LABELLED_PAIRS:
             middle = 0.58 * points[one] + 0.42 * points[other]
@@ -54,17 +59,22 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     ]
     axes.margins(0.1)
     listing.set_ylim(max(count, 10) - 0.5, -0.5)
-    for each in (axes, listing):
-        each.set_axis_off()
+    for panel in (axes, listing):
+        panel.set_axis_off()
     return figure
 
 
 def _weakest(count: int, pairs: list[tuple[int, int, float, float]]) -> int | None:
-    """Return the position of the last pair that joins two parts, from the highest score down."""
+    """Return the position of the weakest pair that the cluster needs to hold together, or None.
+
+    That is the last pair that joins two parts, when pairs are linked from the strongest down.
+    """
     parts = list(range(count))
     last = None
-    for place in sorted(range(len(pairs)), key=lambda each: -pairs[each][2]):
-        one, other = (parts[end] for end in pairs[place][:2])
+    for place in sorted(range(len(pairs)), key=lambda place: -pairs[place][2]):
+        first, second, *_ = pairs[place]
+        one = parts[first]
+        other = parts[second]
         if one != other:
             parts = [one if part == other else part for part in parts]
             last = place

@@ -23,6 +23,7 @@ from spark_clustereval.worker.arrays import Array
 
 @styled
 def draw_spread(title: str, axis: str, edges: Array, counts: Array, mean: float) -> Figure:
+    """Draw a histogram of the groups' values from its `edges` and `counts`, and mark the mean."""
     figure = new_figure(title, "Each bar counts groups. The line marks their mean.", 3.2)
     axes = figure.add_subplot()
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, edgecolor="white")
@@ -33,16 +34,17 @@ def draw_spread(title: str, axis: str, edges: Array, counts: Array, mean: float)
         Hotspot(
             axes,
             [(low, counts.max()), (high, 0)],
-            f"{low:.3g} to {high:.3g}: {n:,.0f} groups",
+            f"{low:.3g} to {high:.3g}: {count:,.0f} groups",
             is_box=True,
         )
-        for low, high, n in zip(edges, edges[1:], counts, strict=False)
+        for low, high, count in zip(edges, edges[1:], counts, strict=False)
     ]
     return figure
 
 
 @styled
 def draw_shares_of_drift(title: str, names: Sequence[str], rows: Sequence[Any]) -> Figure:
+    """Draw each cluster's share of the rows now, beside its share in the baseline."""
     remark = "The clusters with the strongest evidence of a change come first."
     figure = new_figure(title, remark, 1.4 + 0.3 * len(rows))
     axes = figure.add_subplot()

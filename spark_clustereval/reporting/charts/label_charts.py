@@ -25,8 +25,18 @@ from spark_clustereval.reporting.wording import plain_id, shown
 from spark_clustereval.worker.arrays import Array
 
 
+def _matched_first(matched: Array, totals: Array) -> list[int]:
+    """Return the positions in `matched`, and then every other position whose total is not 0."""
+    others = [place for place in np.flatnonzero(totals).tolist() if place not in matched]
+    return [*matched, *others]
+
+
 @styled
 def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) -> Figure:
+    """Draw the share of each class that each cluster holds, with matches on the diagonal.
+
+    `left_out` is a sentence for the caption, and `name` returns what to call a cluster.
+    """
     from scipy.optimize import linear_sum_assignment
 
     classes, ids, counts, by_loss = cells
@@ -35,11 +45,10 @@ def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) 
         # Pooled, the other classes would only say that they are in the other clusters.
         counts = np.vstack([counts[:-1], np.zeros(counts.shape[1])])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
-    matched = linear_sum_assignment(shares[:-1, :-2], maximize=True)
-    rows, columns = (
-        [*first, *(i for i in np.flatnonzero(counts.sum(axis=axis)) if i not in first)]
-        for first, axis in zip(matched, (1, 0), strict=True)
-    )
+    # The last row pools the other classes. The last two columns are other clusters, and none.
+    matched_rows, matched_columns = linear_sum_assignment(shares[:-1, :-2], maximize=True)
+    rows = _matched_first(matched_rows, counts.sum(axis=1))
+    columns = _matched_first(matched_columns, counts.sum(axis=0))
     pooled = counts[-1].any() or counts[:, -2].any()
     remark = (
         "Matches lie on the diagonal. A row spread out is a split class; a column, a mixed cluster."
@@ -60,40 +69,39 @@ def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) 
         share = shares[row, column]
         color = "white" if share > 0.55 else "black"
         axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", size=7, color=color)
-    names = [literal([*clusters, "all others", "(no cluster)"][i], 26) for i in columns]
+    column_names = [*clusters, "all others", "(no cluster)"]
+    row_names = [*classes, "all others"]
+    names = [literal(column_names[column], 26) for column in columns]
     upright = max(map(len, names)) * len(names) < 70
     axes.set_xticks(range(len(columns)), names, rotation=0 if upright else 90)
-    axes.set_yticks(range(len(rows)), [literal([*classes, "all others"][i]) for i in rows])
+    axes.set_yticks(range(len(rows)), [literal(row_names[row]) for row in rows])
     axes.set(xlabel="cluster", ylabel="class")
-    class_names = [*(f"Class “{plain_id(each)}”" for each in classes), "All other classes"]
-    places = [
-        *(f"in cluster “{each}”" for each in clusters),
-        "in all other clusters",
-        "in no cluster",
-    ]
-    figure.hotspots = [
-        Hotspot(
-            axes,
-            [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)],
-            f"{class_names[i]} has {shown(float(counts[i, j]))} items {places[j]}: "
-            f"{percent(shares[y, x])} of the class.",
-            [*ids, None, None][j],
-            is_box=True,
-        )
-        for y, i in enumerate(rows)
-        for x, j in enumerate(columns)
-    ]
+    class_names = [*(f"Class “{plain_id(label)}”" for label in classes), "All other classes"]
+    places = [f"in cluster “{cluster}”" for cluster in clusters]
+    places += ["in all other clusters", "in no cluster"]
+    linked_clusters = [*ids, None, None]
+    spots = []
+    for y, row in enumerate(rows):
+        for x, column in enumerate(columns):
+            text = (
+                f"{class_names[row]} has {shown(float(counts[row, column]))} items "
+                f"{places[column]}: {percent(shares[y, x])} of the class."
+            )
+            corners = [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)]
+            spots.append(Hotspot(axes, corners, text, linked_clusters[column], is_box=True))
+    figure.hotspots = spots
     figure.colorbar(image, label="share of the class", format=PercentFormatter(1))
     return figure
 
 
 @styled
 def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
-    size, precision, recall, f1 = (
-        np.array([(row.size, row.precision, row.recall, row.f1) for row in rows], dtype=float)
-        .reshape(-1, 4)
-        .T
-    )
+    """Draw a dot for each of these rows of `per_class`, at its recall and its precision.
+
+    `classes` is the number of all classes, of which the rows may be a sample.
+    """
+    table = np.array([(row.size, row.precision, row.recall, row.f1) for row in rows], dtype=float)
+    size, precision, recall, f1 = table.reshape(-1, 4).T
     remark = f"All {classes:,} classes."
     if len(rows) < classes:
         remark = f"A sample of {len(rows):,} of {classes:,} classes, drawn by size."
@@ -122,7 +130,14 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
         near = [i for i in worst if abs(recall[i] - x) < 0.08 and abs(precision[i] - y) < 0.04]
         worst = [index for index in worst if index not in near]
         near.sort(key=recall.__getitem__)
-        side, end, gap = ("right", near[0], -1) if x > 0.6 else ("left", near[-1], 1)
+        if x > 0.6:
+            side = "right"
+            end = near[0]
+            gap = -1
+        else:
+            side = "left"
+            end = near[-1]
+            gap = 1
         axes.annotate(
             literal(", ".join(plain_id(rows[index].label) for index in near), 40),
             (recall[end], precision[end]),
@@ -142,6 +157,10 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
 
 @styled
 def draw_size_bins(bins: Sequence[Any]) -> Figure:
+    """Draw the share of the clusters and of the items at each cluster size.
+
+    A bin holds an exponent n, and the clusters and the items of sizes from 2**n to below 2**(n+1).
+    """
     octaves, clusters, items = np.array(bins, dtype=float).reshape(-1, 3).T
     remark = f"All {clusters.sum():,.0f} clusters. Rows without a cluster are not counted."
     figure = new_figure("Cluster sizes", remark, 3.6)
@@ -153,7 +172,8 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
     ticks = range(int(min(octaves, default=0)), int(max(octaves, default=0)) + 1)
     names = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in ticks]
     crowded = len(names) > 6
-    axes.set_xticks(ticks, names, rotation=35 * crowded, ha="right" if crowded else "center")
+    rotation = 35 if crowded else 0
+    axes.set_xticks(ticks, names, rotation=rotation, ha="right" if crowded else "center")
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set_xlabel("items in the cluster")
     figure.hotspots = [
@@ -181,11 +201,13 @@ def draw_shares(title: str, what: str, names: Sequence[str], shares: Mapping[str
         axes.bar(
             x - 0.4 + index * width, values, width, align="edge", color=COLORS[index], label=label
         )
-    texts = (", ".join(f"{label}: {percent(each[i])}" for label, each in shares.items()) for i in x)
-    figure.hotspots = [
-        Hotspot(axes, [(i - 0.5, 0), (i + 0.5, axes.get_ylim()[1])], f"{name}. {text}", is_box=True)
-        for i, name, text in zip(x, names, texts, strict=True)
-    ]
+    _, top = axes.get_ylim()
+    spots = []
+    for place, name in enumerate(names):
+        text = ", ".join(f"{label}: {percent(values[place])}" for label, values in shares.items())
+        corners = [(place - 0.5, 0), (place + 0.5, top)]
+        spots.append(Hotspot(axes, corners, f"{name}. {text}", is_box=True))
+    figure.hotspots = spots
     axes.set_xticks(x, names)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set(xlabel=what, ylabel="share of the items")

@@ -1,4 +1,4 @@
-"""Principal components of a sample, dense or sparse."""
+"""Projections of a sample, dense or sparse, to the few axes of a picture."""
 
 from __future__ import annotations
 
@@ -64,7 +64,10 @@ def tsne(points: Points, count: int, seed: int) -> Array:
 
 
 def coordinates_for_codes(points: Points) -> Array:
-    """Place rows that have only distances, by classical scaling from some of them as landmarks."""
+    """Return coordinates for rows of category codes, which have distances but no axes.
+
+    This is classical multidimensional scaling, with the first rows as landmarks.
+    """
     distances = prepared(points).distances(points[:_LANDMARKS])
     # The square roots of these distances are those of points in a Euclidean space.
     offsets = distances[:_LANDMARKS].mean(axis=0) - distances

@@ -20,7 +20,9 @@ Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLORS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
-BLUE, RED, GREY = COLORS[0], COLORS[5], "#B0B0B0"
+BLUE = COLORS[0]
+RED = COLORS[5]
+GREY = "#B0B0B0"
 MARKERS = "o^s"
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei")
 
@@ -52,6 +54,8 @@ class NotebookFigure(Figure):
 
 
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Make a drawing function use the library's fonts and look, and leave the user's settings."""
+
     @functools.wraps(draw)
     def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
         installed = {font.name for font in font_manager.fontManager.ttflist}
@@ -71,6 +75,7 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
 
 def new_figure(title: str, remark: str, height: float = 5) -> NotebookFigure:
+    """Return an empty figure with a title above, and with `remark` as its caption below."""
     figure = NotebookFigure(figsize=(8, height), layout="constrained")
     figure.suptitle(literal(title, 80), x=0.01, ha="left", fontsize=12, fontweight="bold")
     figure.supxlabel(remark, x=0.01, ha="left", fontsize=8, color="#555555")
@@ -82,13 +87,18 @@ def literal(text: str | None, most: int = 24) -> str:
 
     Matplotlib would otherwise typeset what stands between two dollar signs.
     """
-    text = "(none)" if text is None else re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", plain_id(text))
-    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+    if text is None:
+        text = "(none)"
+    text = re.sub(r"[\x00-\x1f\ufffe\uffff]", " ", plain_id(text))
+    if len(text) > most:
+        text = text[: most - 1] + "…"
+    return text.replace("$", r"\$")
 
 
 def natural(text: str) -> list[tuple[int, str]]:
     """Return a sort key that compares digits as numbers, so that 2 comes before 10."""
-    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", text)]
+    parts = re.split(r"(\d+)", text)
+    return [(len(part) if part.isdigit() else 0, part) for part in parts]
 
 
 def data_uri(figure: Figure) -> str:
@@ -99,7 +109,8 @@ def data_uri(figure: Figure) -> str:
     stream = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        if (layout := figure.get_layout_engine()) is not None:
+        layout = figure.get_layout_engine()
+        if layout is not None:
             # Left to `savefig`, the layout would cost a second drawing of everything.
             layout.execute(figure)
             figure.set_layout_engine(None)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from spark_clustereval.reporting.charts.style import COLORS, GREY, Hotspot, new_figure, styled
+from spark_clustereval.results.scores import bounds_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 from spark_clustereval.worker.arrays import Array
 
@@ -37,17 +38,20 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
         )
     figure = new_figure("Choosing a threshold", remark, 6)
     top, bottom = figure.subplots(2, sharex=True)
-    names = {f"{kind}_precision": "precision", f"{kind}_recall": "recall", f"{kind}_f1": "F1"}
-    for (name, label), color in zip(
-        ({"n_clusters": "clusters"} if best is None else names).items(), COLORS, strict=False
-    ):
-        top.plot(x, [each[name] for each in results], ".-", color=color, label=label, markersize=4)
-        bounds = [each.interval(name) or (each[name],) * 2 for each in results]
-        top.fill_between(x, *zip(*bounds, strict=True), color=color, alpha=0.2, lw=0)
-    top.set_ylabel("clusters" if best is None else "BCubed" if kind == "bcubed" else "judged pairs")
-    bottom.plot(
-        x, [each["largest_cluster_size"] for each in results], ".-", color=COLORS[5], markersize=4
-    )
+    if best is None:
+        lines = {"n_clusters": "clusters"}
+        axis_name = "clusters"
+    else:
+        lines = {f"{kind}_precision": "precision", f"{kind}_recall": "recall", f"{kind}_f1": "F1"}
+        axis_name = "BCubed" if kind == "bcubed" else "judged pairs"
+    for (name, label), color in zip(lines.items(), COLORS, strict=False):
+        values = [scores[name] for scores in results]
+        top.plot(x, values, ".-", color=color, label=label, markersize=4)
+        low, high = zip(*(bounds_of(scores, name) for scores in results), strict=True)
+        top.fill_between(x, low, high, color=color, alpha=0.2, lw=0)
+    top.set_ylabel(axis_name)
+    largest = [scores["largest_cluster_size"] for scores in results]
+    bottom.plot(x, largest, ".-", color=COLORS[5], markersize=4)
     bottom.set(yscale="log", ylabel="items in the largest cluster", xlabel="threshold")
     bottom.yaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}"))
     header, *cells = curve_cells(curve, list(curve.scores))

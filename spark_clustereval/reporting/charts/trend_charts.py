@@ -30,10 +30,10 @@ def draw_trends(trends: Mapping[tuple[str, str], Sequence[Point]]) -> Figure:
         axes.plot(x, values, "o-", color=BLUE, markersize=3)
         bounds = np.array([(point.low, point.high) for point in points], float)
         axes.vlines(x, bounds[:, 0], bounds[:, 1], color=BLUE, alpha=0.4)
-        figure.hotspots = [
-            *figure.hotspots,
-            *(Hotspot(axes, [(i, p.value)], _text(p)) for i, p in enumerate(points)),
+        spots = [
+            Hotspot(axes, [(run, point.value)], _text(point)) for run, point in enumerate(points)
         ]
+        figure.hotspots = [*figure.hotspots, *spots]
         failed = np.array([not point.passed for point in points])
         axes.scatter(x[failed], values[failed], 60, RED, marker="x", zorder=3)
         ticks = np.unique(np.linspace(0, len(points) - 1, 3).round().astype(int))
