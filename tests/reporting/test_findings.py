@@ -10,7 +10,8 @@ from pyspark.sql import Row
 import spark_clustereval as ce
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting import findings
-from spark_clustereval.reporting.page import headline_cards
+from spark_clustereval.reporting.page import CLUSTERS, ClusterCard, Section, Table, headline_cards
+from spark_clustereval.reporting.rendering import render
 from spark_clustereval.results.scores import Score
 
 
@@ -254,3 +255,24 @@ def test_results_can_be_pickled_and_copied(clone):
     assert clone(sweep.scores[2]) == sweep.scores[2]
     assert type(clone(ce.Report("page"))) is ce.Report
     assert clone(ce.ml.BCubedEvaluator(beta=2)).setLabelCol("y").getBeta() == 2
+
+
+def test_no_question_printing_or_report_changes_a_sweep():
+    sweep = sweep_of(**DROPPING)
+    before = pickle.dumps(copy.deepcopy(sweep))
+    sweep.best("silhouette")
+    sweep.scores[4].check("silhouette >= 0")
+    repr(sweep)
+    sweep._repr_html_()
+    ce.report(sweep)
+    assert pickle.dumps(copy.deepcopy(sweep)) == before
+
+
+def test_a_page_that_is_cut_to_size_leaves_its_section_whole(monkeypatch):
+    monkeypatch.setattr("spark_clustereval.reporting.rendering.MAX_PAGE_BYTES", 0)
+    cells = [["cluster", "what is in it"], ["a", "long words"]]
+    section = Section("Title", [], tables=[Table(CLUSTERS, "", cells, [0])])
+    section.clusters.append(ClusterCard("a", 1, label="x" * 100))
+    before = copy.deepcopy(section)
+    assert "long words" not in render("Page", [section], {})
+    assert section == before
