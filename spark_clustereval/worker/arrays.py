@@ -14,6 +14,7 @@ Points = Any
 
 
 def slices(length: int, step: int) -> Iterator[slice]:
+    """Cut the positions below `length` into slices of `step`, or of 1 if `step` is smaller."""
     step = max(1, step)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
@@ -24,7 +25,7 @@ def run_starts(values: Array) -> Array:
 
 
 def stable_order(codes: Array) -> Array:
-    """Return the order that sorts codes of 0 or more, and keeps equal ones as they are."""
+    """Return the order that sorts non-negative codes, keeping equal codes in their given order."""
     # NumPy sorts 16-bit integers by radix, several times as fast.
     small = codes.max(initial=0) < 2**16
     return np.argsort(codes.astype(np.uint16) if small else codes, kind="stable")
@@ -32,7 +33,8 @@ def stable_order(codes: Array) -> Array:
 
 def joined_ranges(starts: Array, lengths: Array) -> Array:
     """Return the integers of several ranges, one range after the other."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    starts_in_result = np.cumsum(lengths) - lengths
+    return np.arange(lengths.sum()) + np.repeat(starts - starts_in_result, lengths)
 
 
 def quotient(numerator: Any, denominator: Any, if_zero: float) -> Array:

@@ -21,6 +21,8 @@ _BATCH_BYTES = 2**22
 
 
 class Message(NamedTuple):
+    """A value to be shuffled. `address` is the number of its receiving group, or `EVERY_GROUP`."""
+
     address: int
     content: Any
 
@@ -31,7 +33,8 @@ def portable(value: Any) -> Any:
     NumPy's own way names private modules, which NumPy 2 renamed.
     """
     if isinstance(value, np.generic):
-        return (bool if isinstance(value, np.bool_) else type(value)), (value.item(),)
+        kind = bool if isinstance(value, np.bool_) else type(value)
+        return kind, (value.item(),)
     if type(value) is not np.ndarray:
         return NotImplemented
     if value.dtype.hasobject:
@@ -65,6 +68,7 @@ class Codec:
         return stream.getvalue()
 
     def load(self, stream: io.BytesIO) -> Any:
+        """Unpickle what `dumps` wrote, from the start of the stream, and close the stream."""
         types = self.types
 
         class Reader(pickle.Unpickler):
@@ -76,6 +80,7 @@ class Codec:
             return Reader(stream).load()
 
     def pack(self, messages: Iterable[Message]) -> Iterator[pa.RecordBatch]:
+        """Pickle messages into rows of `SCHEMA`. `last` marks a message's final row."""
         rows: list[tuple[int, int, bool, bytes]] = []
         position = itertools.count()
         for address, content in messages:
@@ -101,14 +106,16 @@ class Codec:
 
 def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:
     types = (pa.int32(), pa.int64(), pa.bool_(), pa.binary())
-    columns = [pa.array(c, kind) for c, kind in zip(zip(*rows, strict=True), types, strict=True)]
+    columns = []
+    for values, kind in zip(zip(*rows, strict=True), types, strict=True):
+        columns.append(pa.array(values, kind))
     return pa.RecordBatch.from_arrays(columns, ["address", "position", "last", "bytes"])
 
 
 def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, Bytes]]:
     """Yield shuffled rows as ((group, whether it is for every group), last, bytes).
 
-    A message's rows lie side by side in a batch, and come as one.
+    The rows of one message that lie side by side in a batch are yielded as one, without a copy.
     """
     for batch in batches:
         group, address, last, data = batch.columns
@@ -117,11 +124,11 @@ def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool
         _, offsets, content = data.buffers()
         kind = np.int64 if pa.types.is_large_binary(data.type) else np.int32
         bounds = np.frombuffer(offsets, kind, data.offset + len(data) + 1)[data.offset :]
-        closing = last.to_numpy(zero_copy_only=False)
+        is_last = last.to_numpy(zero_copy_only=False)
         start = 0
         groups = group.to_numpy()
         addresses = address.to_numpy()
-        for end in np.union1d(np.flatnonzero(closing), [len(data) - 1]).tolist():
+        for end in np.union1d(np.flatnonzero(is_last), [len(data) - 1]).tolist():
             tag = (int(groups[end]), bool(addresses[end] == EVERY_GROUP))
-            yield tag, bool(closing[end]), memoryview(content)[bounds[start] : bounds[end + 1]]
+            yield tag, bool(is_last[end]), memoryview(content)[bounds[start] : bounds[end + 1]]
             start = end + 1

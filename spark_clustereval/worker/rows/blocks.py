@@ -9,13 +9,20 @@ import numpy as np
 
 from spark_clustereval.worker.arrays import Array, Points
 
-# Clusters travel as text, whatever the type of their ids. The first character gives the kind.
+# Clusters travel as text, whatever the type of their ids. The first character gives the kind: a
+# cluster with an id, all rows without a cluster taken as one, or such rows as singletons.
 NAMED = "="
 POOLED = "?"
 ALONE = "!"
 
 
 class Block(NamedTuple):
+    """Some rows in memory. `codes` has the shape (clusterings, rows), `points` (rows, features).
+
+    A key is a cluster's id as text. The key of a row's cluster in clustering c is `keys[c][codes[c,
+    row]]`.
+    """
+
     # For each clustering, its clusters' keys; and each row's position among them.
     keys: list[list[str]]
     codes: Array
@@ -34,10 +41,11 @@ class Block(NamedTuple):
 
     @property
     def coordinates(self) -> Points:
-        """The points that centroids are made of. Codes have none, so they all lie at one place."""
+        """The points that centroids are made of. For a coded block, these are all at the origin."""
         return np.zeros((self.rows, 1)) if self.coded else self.points
 
     def take(self, index: Array | slice) -> Block:
+        """Return the rows chosen by positions, a mask or a slice. All keys are kept."""
         dense_gather = isinstance(index, np.ndarray) and index.dtype != bool and not self.sparse
         return Block(
             self.keys,
@@ -55,9 +63,13 @@ class Block(NamedTuple):
 
     def trimmed(self) -> Block:
         """Return the block without the keys that no row uses."""
-        found = [np.unique(codes, return_inverse=True) for codes in self.codes]
-        keys = [[old[i] for i in used] for old, (used, _) in zip(self.keys, found, strict=True)]
-        return self._replace(keys=keys, codes=np.array([codes for _, codes in found]))
+        keys = []
+        codes = []
+        for old_keys, old_codes in zip(self.keys, self.codes, strict=True):
+            used, new_codes = np.unique(old_codes, return_inverse=True)
+            keys.append([old_keys[code] for code in used])
+            codes.append(new_codes)
+        return self._replace(keys=keys, codes=np.array(codes))
 
     def grouped(self) -> Block:
         """Return the block sorted so that rows that agree in every clustering are adjacent."""
@@ -66,28 +78,33 @@ class Block(NamedTuple):
         return self.take(np.lexsort(self.codes.astype(np.int16) if small else self.codes))
 
     def on_unit_sphere(self) -> Block:
+        """Return the block with every row scaled to length 1."""
         scale = 1 / np.sqrt(squared_norms(self.points))
         if self.sparse:
             return self._replace(points=self.points.multiply(scale[:, None]).tocsr())
         return self._replace(points=self.points * scale[:, None])
 
     def recoded(self, keys: Sequence[Sequence[str]]) -> Array:
-        """Return each row's position in other lists of keys, or -1 if its key is not there."""
-        return np.array(
-            [
-                positions(own, other)[codes]
-                for own, other, codes in zip(self.keys, keys, self.codes, strict=True)
-            ]
-        )
+        """Return the codes that the rows have in other lists of keys, one list for each clustering.
+
+        The shape is (clusterings, rows). A row whose key is not listed gets -1.
+        """
+        codes = []
+        for old_keys, new_keys, old_codes in zip(self.keys, keys, self.codes, strict=True):
+            codes.append(positions(old_keys, new_keys)[old_codes])
+        return np.array(codes)
 
 
 def positions(keys: Sequence[str], among: Sequence[str]) -> Array:
+    """Return the position of each key in `among`, or -1 if it is not there."""
     index = {key: position for position, key in enumerate(among)}
     return np.array([index.get(key, -1) for key in keys], dtype=np.intp)
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:
-    keys = [sorted(set().union(*lists)) for lists in zip(*(b.keys for b in blocks), strict=True)]
+    """Join blocks into one, whose keys are the sorted union of their keys."""
+    keys_by_clustering = zip(*(block.keys for block in blocks), strict=True)
+    keys = [sorted(set().union(*lists)) for lists in keys_by_clustering]
     tags = [block.tags for block in blocks if block.tags is not None]
     return Block(
         keys,
@@ -108,6 +125,7 @@ def enlarged(blocks: Iterable[Block], values: int) -> Iterator[Block]:
         held.append(block)
         size += block.rows + int(stored_values(block.points).sum())
         if size >= values:
+            # The pieces are freed here, and `pop` leaves the caller the only holder of the result.
             held = [concatenate(held)]
             size = 0
             yield held.pop()
@@ -120,6 +138,7 @@ def is_sparse(points: Points) -> bool:
 
 
 def stack(parts: Sequence[Points]) -> Points:
+    """Join matrices of rows, which are all dense or all sparse."""
     if not is_sparse(parts[0]):
         return np.concatenate(parts)
     from scipy import sparse

@@ -18,7 +18,7 @@ _CLUSTERS_A_GROUP = 128
 
 
 class ClusterGroup(NamedTuple):
-    """Holds some small clusters or one large one, with their moments.
+    """Some small clusters or one large one, with their moments and their rows.
 
     `blocks` can be called again and again, until the next group is read.
     """
@@ -36,6 +36,7 @@ class ClusterGroup(NamedTuple):
 
 
 def centroid_distances(block: Block, moments: Moments) -> Array:
+    """Return each row's Euclidean distance to its centroid. The codes must index `moments`."""
     codes = block.codes[0]
     if block.coded or not block.sparse:
         return np.sqrt(squared_norms(block.coordinates - moments.centroids[codes]))
@@ -46,6 +47,7 @@ def centroid_distances(block: Block, moments: Moments) -> Array:
 
 
 def cluster_groups(blocks: Iterable[Block]) -> Iterator[ClusterGroup]:
+    """Yield the clusters of blocks that are sorted by cluster, a few whole clusters at a time."""
     open_cluster = _OpenCluster()
     for block in blocks:
         bounds = np.append(run_starts(block.codes[0]), block.rows)
@@ -84,6 +86,7 @@ class _OpenCluster:
         self.spool.add(block)
 
     def close(self) -> Iterator[ClusterGroup]:
+        """Yield the collected cluster, if it has any rows, and then free its disk space."""
         with closing(self.spool):
             if self.moments:
                 yield ClusterGroup(self.moments[0], lambda: self.spool)

@@ -20,12 +20,14 @@ MAX_DENSE_WIDTH = 2**16
 MAX_SPARSE_WIDTH = 2**24
 # Squares of larger values could overflow when they are summed.
 MAX_MAGNITUDE = 1e100
-# The weight of a row that is left out for its features. One that is left out for having no cluster
-# has its own weight with a minus sign, and a bad weight is null.
+# A row's weight also tells why the row is left out. `INVALID` means for its features. A row without
+# a cluster has its weight with a minus sign, and a bad weight is null.
 INVALID = -np.inf
 
 
 class Tally(NamedTuple):
+    """What a task counted while it decoded rows. The tallies of tasks merge."""
+
     # The rows; those with a bad, zero or fractional weight; those with invalid features; and for
     # each clustering, those without a cluster.
     counts: Array
@@ -55,9 +57,12 @@ class Decoder:
         self.tally = Tally(np.zeros(5 + clusterings, np.int64), np.zeros(clusterings, np.int64))
 
     def blocks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+        """Yield the rows of positive weight as blocks, and count all rows in `tally`."""
         for table in _buffered(batches):
-            weights = _array(table, "weight") if "weight" in table.column_names else None
-            weights = np.ones(len(table)) if weights is None else _numpy(weights)
+            if "weight" in table.column_names:
+                weights = _numpy(_array(table, "weight"))
+            else:
+                weights = np.ones(len(table))
             keys, codes = self._clusters(table)
             self._count(table, weights, keys, codes)
             kept = weights > 0
@@ -81,6 +86,7 @@ class Decoder:
             yield from _bounded(Block(keys, codes, points, weights, priorities, tags, coded))
 
     def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
+        """Return the `keys` and `codes` of a block. Integer ids are turned into keys here."""
         columns = (_array(table, f"key{index}") for index in range(self.clusterings))
         coded = [column.dictionary_encode(null_encoding="encode") for column in columns]
         keys = [column.dictionary.to_pylist() for column in coded]
@@ -91,18 +97,21 @@ class Decoder:
 
     def _count(self, table: pa.Table, weights: Array, keys: list[list[str]], codes: Array) -> None:
         unclustered = [
-            np.bincount(own, minlength=len(names)) @ [name[0] != NAMED for name in names]
-            for names, own in zip(keys, codes, strict=True)
+            np.bincount(row_codes, minlength=len(names)) @ [name[0] != NAMED for name in names]
+            for names, row_codes in zip(keys, codes, strict=True)
         ]
         invalid = weights == INVALID
         faults = [np.isnan(weights), weights == 0, weights > np.floor(weights), invalid]
         counts = np.array([len(weights), *map(np.count_nonzero, faults), *unclustered])
         columns = [name for name in table.column_names if name.startswith("signs")]
-        signs = [np.bitwise_or.reduce(_numpy(_array(table, name))) for name in columns] or [0]
+        signs = [np.bitwise_or.reduce(_numpy(_array(table, name))) for name in columns]
+        if not signs:
+            signs = [0]
         left_out = -float(weights[(weights < 0) & ~invalid].sum())
         self.tally = self.tally.merged(Tally(counts, np.array(signs), left_out))
 
     def _points(self, table: pa.Table) -> Points | None:
+        """Return the features as (rows, features), or None if any row's are unusable."""
         lists = _array(table, "values")
         flat = lists.flatten()
         if lists.null_count or flat.null_count:
@@ -113,7 +122,9 @@ class Decoder:
             return _sets(values, lengths)
         is_vector = "size" in table.column_names
         widths = _numpy(_array(table, "size")) if is_vector else lengths
-        width = self.width = self.width or int(widths[0])
+        if not self.width:
+            self.width = int(widths[0])
+        width = self.width
         if (widths != width).any() or not 0 < width <= max_width(is_vector):
             return None
         extremes = (values.min(initial=0), values.max(initial=0))
@@ -127,12 +138,15 @@ class Decoder:
 
 
 def max_width(is_vector: bool) -> int:
+    """Return the most features that a row may have, as an ML vector or as an array."""
     return MAX_SPARSE_WIDTH if is_vector else MAX_DENSE_WIDTH
 
 
 def _buffered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Join small batches into tables of about the size of a block."""
     held: list[pa.RecordBatch] = []
-    size = rows = 0
+    size = 0
+    rows = 0
     for batch in batches:
         if held and (size + batch.nbytes > 4 * BLOCK_VALUES or rows + len(batch) > BLOCK_ROWS):
             yield pa.Table.from_batches(held)
@@ -141,13 +155,14 @@ def _buffered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             rows = 0
         if len(batch):
             held.append(batch)
-            size = size + batch.nbytes
-            rows = rows + len(batch)
+            size += batch.nbytes
+            rows += len(batch)
     if held:
         yield pa.Table.from_batches(held)
 
 
 def _bounded(block: Block) -> Iterator[Block]:
+    """Cut a block into pieces of about `BLOCK_VALUES` values, and make narrow sparse rows dense."""
     width = block.points.shape[1]
     densify = block.sparse and width <= MAX_DENSIFIED_WIDTH
     values = block.points.nnz if block.sparse and not densify else block.rows * width
@@ -167,21 +182,26 @@ def _numpy(array: pa.Array) -> Array:
 
 
 def _all_have_direction(values: Array, lengths: Array) -> bool:
+    """Tell whether every row has a value other than 0. `values` holds the rows end to end."""
     if not lengths.all():
         return False
+    # A shortcut: usually the last value of each row settles it.
     if values[np.cumsum(lengths) - 1].all():
         return True
     return bool(np.logical_or.reduceat(values != 0, np.cumsum(lengths) - lengths).all())
 
 
 def _sets(tokens: Array, lengths: Array) -> Points:
+    """Return sets as sparse rows of ones, whose column numbers are the hashes of the tokens."""
     from scipy import sparse
 
-    parts = np.ones(len(tokens), np.int8), tokens.astype(np.int64), np.append(0, np.cumsum(lengths))
-    return sparse.csr_matrix(parts, (len(lengths), 2**53))
+    ones = np.ones(len(tokens), np.int8)
+    bounds = np.append(0, np.cumsum(lengths))
+    return sparse.csr_matrix((ones, tokens.astype(np.int64), bounds), (len(lengths), 2**53))
 
 
 def _sparse(values: Array, lengths: Array, indices: pa.Array, width: int) -> Points:
+    """Return ML vectors as a CSR matrix, or None if their indices do not fit their values."""
     from scipy import sparse
 
     columns = _numpy(indices.flatten())

@@ -18,14 +18,14 @@ def scratch_file(bytes_in_memory: int) -> IO[bytes]:
     a small root disk, and serves only where a sandbox hides them.
     """
     named = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
-    folders = [each for each in named if os.access(each, os.W_OK | os.X_OK)]
+    folders = [path for path in named if os.access(path, os.W_OK | os.X_OK)]
     # The workers of an executor spread over its disks.
     folder = folders[os.getpid() % len(folders)] if folders else None
     return tempfile.SpooledTemporaryFile(bytes_in_memory, dir=folder)
 
 
 class Spool:
-    """Holds blocks, or other named tuples of plain values.
+    """A list of blocks, or of other named tuples of plain values, that spills to the disk.
 
     Several readers may go through it at once. Closing it frees the disk.
     """
@@ -36,7 +36,8 @@ class Spool:
         self._items: list[tuple[int, Any]] = []
 
     def add(self, item: tuple[Any, ...]) -> None:
-        self._items.append((self._file.seek(0, 2), type(item)))
+        start = self._file.seek(0, os.SEEK_END)
+        self._items.append((start, type(item)))
         pickle.dump(tuple(item), self._file)
 
     def __len__(self) -> int:
