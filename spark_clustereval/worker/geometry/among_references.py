@@ -1,9 +1,10 @@
-"""Every row's silhouette, where weighted references stand for the clusters.
+"""Estimating every row's silhouette from a weighted sample of each cluster, its references.
 
-The moments give q, the exact mean squared distance from a row to a cluster. So the references need
-only tell by what factor the mean Euclidean distance falls short of sqrt(q), which varies far less
-than that distance does. To first order this is E[d] = sqrt(q) - E[(d - sqrt(q))²] / (2 sqrt(q)).
-Unlike that difference, the factor stays between 0 and 1 where an outlier inflates q.
+Let d be the Euclidean distance from a row to a member of a cluster, and q the mean of d². The
+cluster's moments give q exactly. So the references need only tell by what factor the mean of d
+falls short of sqrt(q), and that factor varies far less than d does. To first order, E[d] = sqrt(q)
+- E[(d - sqrt(q))²] / (2 sqrt(q)). Unlike this difference, the factor stays between 0 and 1 where an
+outlier inflates q.
 """
 
 from __future__ import annotations
@@ -31,7 +32,10 @@ SampledClusters = tuple[Moments, ClusterSamples]
 
 
 class _Shortlist(NamedTuple):
-    """Holds a line for each row, with the other clusters that seem nearest first."""
+    """The other clusters that seem nearest to each row, the nearest first.
+
+    The first three arrays have the shape (rows, listed clusters).
+    """
 
     clusters: Array
     # The squared distances to their centroids, and a guess of the mean distances to their rows.
@@ -42,75 +46,98 @@ class _Shortlist(NamedTuple):
 
 
 def estimate(queries: Block, parts: Iterable[SampledClusters], distance: str) -> Neighbours:
-    """Estimate what `search` finds, from the clusters of one part at a time."""
+    """Estimate each query's mean distances to its cluster and to the nearest other cluster.
+
+    Each of `parts` holds the moments and the references of some clusters. Only the Euclidean
+    distance is corrected by the moments; the others take plain means over the references.
+    """
     if distance != "euclidean":
         return measure(queries, parts, distance)
-    found = search(queries, (), distance)
+    neighbours = search(queries, (), distance)
     for moments, samples in parts:
-        found = found.merged(_among(queries, moments, samples, found.separation))
-    return found
+        neighbours = neighbours.merged(_among(queries, moments, samples, neighbours.separation))
+    return neighbours
 
 
 def measure(queries: Block, parts: Iterable[SampledClusters], distance: str) -> Neighbours:
-    """Take plain means over the references. They are exact where all rows are references."""
+    """Return each query's mean distances to the references of its cluster and the nearest other.
+
+    The result is exact if every row of the table is a reference.
+    """
 
     def pieces() -> Iterator[tuple[Moments, list[Block]]]:
         for moments, samples in parts:
             bounds = samples.bounds
             for span in slices(len(moments.keys), _PAIRS_AT_ONCE // queries.rows):
-                some = moments.take(np.arange(span.start, span.stop))
+                some_moments = moments.take(np.arange(span.start, span.stop))
                 rows = slice(bounds[span.start], bounds[span.stop])
-                codes = np.repeat(np.arange(len(some.keys)), samples.counts[span])
-                fields = (samples.points[rows], samples.weights[rows], np.zeros(len(codes)))
-                yield some, [Block([some.keys], codes[None], *fields, coded=samples.coded)]
+                codes = np.repeat(np.arange(len(some_moments.keys)), samples.counts[span])
+                block = Block(
+                    keys=[some_moments.keys],
+                    codes=codes[None],
+                    points=samples.points[rows],
+                    weights=samples.weights[rows],
+                    priorities=np.zeros(len(codes)),
+                    coded=samples.coded,
+                )
+                yield some_moments, [block]
 
     return search(queries, pieces(), distance)
 
 
 def _among(queries: Block, moments: Moments, samples: ClusterSamples, best: Array) -> Neighbours:
-    """Compare the rows with these clusters. `best` is their separation from other clusters."""
-    own = queries.recoded([moments.keys])[0]
-    near = _shortlist(queries, own, moments, samples.spreads)
+    """Estimate the queries' mean Euclidean distances to the clusters of `moments`.
+
+    `best` is each query's separation among the clusters seen before. A cluster that is sure to be
+    farther is not measured.
+    """
+    own_codes = queries.recoded([moments.keys])[0]
+    shortlist = _shortlist(queries, own_codes, moments, samples.spreads)
     variances = moments.variances
-    means = np.full(near.clusters.shape, np.inf)
+    means = np.full(shortlist.clusters.shape, np.inf)
 
     def visit(is_wanted: Array) -> None:
-        rows, ranks = np.nonzero(is_wanted & np.isfinite(near.guesses))
-        clusters = near.clusters[rows, ranks]
-        roots = np.sqrt(near.squares[rows, ranks] + variances[clusters])
-        means[rows, ranks] = roots * _factors(queries, rows, clusters, moments, samples, False)
+        """Fill `means` where the mask, of the shape (rows, listed clusters), is true."""
+        rows, ranks = np.nonzero(is_wanted & np.isfinite(shortlist.guesses))
+        clusters = shortlist.clusters[rows, ranks]
+        roots = np.sqrt(shortlist.squares[rows, ranks] + variances[clusters])
+        factors = _factors(queries, rows, clusters, moments, samples, are_members=False)
+        means[rows, ranks] = roots * factors
 
-    rank = np.arange(near.clusters.shape[1])
+    rank = np.arange(shortlist.clusters.shape[1])
     # No mean distance is less than the distance to the centroid.
-    least = np.sqrt(near.squares)
+    least = np.sqrt(shortlist.squares)
     visit((rank == 0) & (least <= best[:, None]))
     so_far = np.minimum(best, means[:, 0])[:, None]
-    visit((rank > 0) & (np.where(rank < _FIRST_FEW, least, near.guesses) < so_far))
+    visit((rank > 0) & (np.where(rank < _FIRST_FEW, least, shortlist.guesses) < so_far))
 
-    members = np.flatnonzero(own >= 0)
-    homes = own[members]
-    roots = np.sqrt(near.own_squares[members] + variances[homes])
+    members = np.flatnonzero(own_codes >= 0)
+    member_codes = own_codes[members]
+    roots = np.sqrt(shortlist.own_squares[members] + variances[member_codes])
     to_own = np.zeros(queries.rows)
-    to_own[members] = roots * _factors(queries, members, homes, moments, samples, True)
-    nearest = near.clusters[np.arange(queries.rows), means.argmin(axis=1)]
-    sizes = np.where(own >= 0, moments.sizes[own], 0)
+    factors = _factors(queries, members, member_codes, moments, samples, are_members=True)
+    to_own[members] = roots * factors
+    nearest = shortlist.clusters[np.arange(queries.rows), means.argmin(axis=1)]
+    sizes = np.where(own_codes >= 0, moments.sizes[own_codes], 0)
     return Neighbours(to_own, sizes, means.min(axis=1), np.array(moments.keys, object)[nearest])
 
 
-def _shortlist(queries: Block, own: Array, moments: Moments, spreads: Array) -> _Shortlist:
-    """Rank the clusters as if all rows of each lay at its mean distance from its centroid.
+def _shortlist(queries: Block, own_codes: Array, moments: Moments, spreads: Array) -> _Shortlist:
+    """List for each query the other clusters that seem nearest.
 
-    The variance in place of that would hide a near cluster that has one far outlier.
+    Clusters are ranked as if all their rows lay at the spread from the centroid. Ranking by the
+    variance would hide a near cluster that has one far outlier. `own_codes` is the position of each
+    query's cluster in `moments`, or -1.
     """
     length = min(_SHORTLIST, len(moments.keys))
     clusters = np.empty((queries.rows, length), np.intp)
     squares = np.empty(clusters.shape)
     own_squares = np.empty(queries.rows)
     for part, tile in squared_tiles(moments.centroids, queries.points):
-        members = np.flatnonzero(own[part] >= 0)
-        home = (own[part][members], members)
-        own_squares[part][members] = tile[home]
-        tile[home] = np.inf
+        members = np.flatnonzero(own_codes[part] >= 0)
+        own_cells = (own_codes[part][members], members)
+        own_squares[part][members] = tile[own_cells]
+        tile[own_cells] = np.inf
         guesses = np.add(tile.T, spreads**2, order="C")
         listed = np.argpartition(guesses, length - 1, axis=1)[:, :length]
         order = np.take_along_axis(guesses, listed, 1).argsort(axis=1)
@@ -127,7 +154,11 @@ def _factors(
     samples: ClusterSamples,
     are_members: bool,
 ) -> Array:
-    """Return, for pairs of a row and a cluster, the mean distance over the root mean square."""
+    """Return the mean distance divided by the root mean squared distance, for each pair.
+
+    Pair i is the query `rows[i]` and the cluster `clusters[i]`. `are_members` tells whether the
+    queries belong to the clusters that they are paired with.
+    """
     sums = np.zeros(len(rows))
     squares = np.zeros(len(rows))
     borrowed = np.zeros(len(rows))
@@ -135,7 +166,8 @@ def _factors(
     bounds = samples.bounds
     order = stable_order(clusters)
     for pairs in np.split(order, run_starts(clusters[order]))[1:]:
-        span = slice(*bounds[clusters[pairs[0]] :][:2])
+        cluster = clusters[pairs[0]]
+        span = slice(bounds[cluster], bounds[cluster + 1])
         if span.start == span.stop:
             continue
         weights = samples.weights[span]
@@ -149,7 +181,7 @@ def _factors(
     # A row's distance to itself is known to be 0. So the references stand only for the other rows
     # of its cluster, and one that is the row itself stands for none of them.
     totals = moments.weights[clusters]
-    others = np.maximum(0, totals - are_members)
-    standing = np.maximum(0, np.where(is_reference, others - borrowed, totals))
-    factors = quotient(sums, np.sqrt(squares) * np.sqrt(standing), 1)
-    return factors * np.sqrt(others / totals)
+    other_weights = np.maximum(0, totals - are_members)
+    represented = np.maximum(0, np.where(is_reference, other_weights - borrowed, totals))
+    factors = quotient(sums, np.sqrt(squares) * np.sqrt(represented), 1)
+    return factors * np.sqrt(other_weights / totals)

@@ -1,4 +1,12 @@
-"""The centroid-based silhouette: exact for the closed forms, and otherwise a control variate."""
+"""The centroid-based silhouette, which needs only each cluster's moments.
+
+The mean squared distance from a row to a cluster is its squared distance to the centroid plus the
+cluster's variance. That gives the exact silhouette for "sqeuclidean" and "cosine". For other
+distances it is a close and cheap stand-in, which corrects a sample as a control variate.
+
+Below, `points` has the shape (rows, features). `codes` has the shape (clusterings, rows), and holds
+the number of each row's cluster.
+"""
 
 from __future__ import annotations
 
@@ -19,24 +27,35 @@ _MAX_CLOSE = 4
 
 
 def cluster_ranges(moments: Sequence[Moments]) -> list[slice]:
-    ends = np.cumsum([len(each.keys) for each in moments])
-    return [slice(end - len(each.keys), end) for end, each in zip(ends, moments, strict=True)]
+    """Return the numbers of each clustering's clusters, when all are numbered in one sequence."""
+    ends = np.cumsum([len(clustering.keys) for clustering in moments])
+    return [
+        slice(end - len(clustering.keys), end)
+        for end, clustering in zip(ends, moments, strict=True)
+    ]
 
 
 class Centroids:
-    """The clusters of one or more clusterings, numbered in one sequence and prepared once."""
+    """The centroids of one or more clusterings, prepared for scoring many blocks of rows.
+
+    The clusters of all clusterings are numbered in one sequence. With `float32`, distances are
+    faster and rounded.
+    """
 
     def __init__(self, moments: Sequence[Moments], float32: bool = False) -> None:
         self.moments = moments
         self.ranges = cluster_ranges(moments)
         self.float32 = float32
         self.count = self.ranges[-1].stop
-        self.variances = np.concatenate([each.variances for each in moments])
-        self.points = stack([m.centroids for m in moments]) if moments[1:] else moments[0].centroids
-        self.sizes = np.concatenate([each.sizes for each in moments])
+        self.variances = np.concatenate([clustering.variances for clustering in moments])
+        if len(moments) > 1:
+            self.points = stack([clustering.centroids for clustering in moments])
+        else:
+            self.points = moments[0].centroids
+        self.sizes = np.concatenate([clustering.sizes for clustering in moments])
         self._numbers = [
-            dict(zip(each.keys, range(span.start, span.stop), strict=True))
-            for each, span in zip(moments, self.ranges, strict=True)
+            dict(zip(clustering.keys, range(span.start, span.stop), strict=True))
+            for clustering, span in zip(moments, self.ranges, strict=True)
         ]
         self._prepared: dict[bool, References] = {}
         self._chunks: list[tuple[slice, References]] = []
@@ -48,12 +67,11 @@ class Centroids:
 
     def codes_of(self, block: Block) -> Array:
         """Return the number of each row's cluster in each clustering, or -1 if it is unknown."""
-        return np.array(
-            [
-                np.array([numbers.get(key, -1) for key in keys], dtype=np.intp)[codes]
-                for numbers, keys, codes in zip(self._numbers, block.keys, block.codes, strict=True)
-            ]
-        )
+        by_clustering = []
+        for numbers, keys, codes in zip(self._numbers, block.keys, block.codes, strict=True):
+            number_of_key = np.array([numbers.get(key, -1) for key in keys], dtype=np.intp)
+            by_clustering.append(number_of_key[codes])
+        return np.array(by_clustering)
 
     def own_squares(self, points: Array, codes: Array) -> Array:
         """Return each row's squared distance to its own centroid, in each clustering."""
@@ -64,8 +82,8 @@ class Centroids:
                 squares[:, part] = tile[codes[:, part], np.arange(tile.shape[1])]
             return squares
         for part in slices(len(points), 2**16 // points.shape[1]):
-            for index, own in enumerate(codes[:, part]):
-                offsets = self.points.take(own, axis=0)
+            for index, clusters in enumerate(codes[:, part]):
+                offsets = self.points.take(clusters, axis=0)
                 offsets -= points[part]
                 squares[index, part] = squared_norms(offsets)
         return squares
@@ -73,46 +91,53 @@ class Centroids:
     def silhouettes(
         self, points: Array, codes: Array, distance: str, which: Array | None = None
     ) -> Array:
-        """Return each row's centroid-based silhouette in each clustering.
+        """Return the centroid-based silhouettes, with the shape (clusterings, rows).
 
-        `which`, if given, is filled with the position of the nearest other cluster.
+        `which`, if given, has the same shape. It is filled with the position of each row's nearest
+        other cluster within its clustering.
         """
         large = len(codes) == 1 and min(self.points.shape) >= _SCREENED_FROM and not self.float32
         screened = self._screened(points, codes[0]) if large else None
         if screened is None:
-            own, nearest = self._by_tiles(points, codes, which)
+            to_own, to_nearest = self._by_tiles(points, codes, which)
         else:
-            own = self.own_squares(points, codes) + self.variances[codes]
-            nearest = screened[0]
+            to_own = self.own_squares(points, codes) + self.variances[codes]
+            to_nearest, nearest = screened
             if which is not None:
-                which[0] = screened[1]
-        own, nearest = (from_squares(each.ravel(), distance) for each in (own, nearest))
-        return silhouettes(own, nearest, self.sizes[codes.ravel()]).reshape(codes.shape)
+                which[0] = nearest
+        to_own = from_squares(to_own.ravel(), distance)
+        to_nearest = from_squares(to_nearest.ravel(), distance)
+        return silhouettes(to_own, to_nearest, self.sizes[codes.ravel()]).reshape(codes.shape)
 
     def _by_tiles(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
         """Return each row's mean squared distance to its own cluster and to the nearest other."""
         if len(codes) == 1:
             return self._by_chunks(points, codes[0], which)
-        own = np.empty(codes.shape)
-        nearest = np.empty(codes.shape)
+        to_own = np.empty(codes.shape)
+        to_nearest = np.empty(codes.shape)
         references = self._references(self.float32)
         variances = self.variances.astype(references.kind)[:, None]
         for part, tile in references.squared_tiles(points):
-            home = (codes[:, part], np.arange(tile.shape[1]))
+            own_cells = (codes[:, part], np.arange(tile.shape[1]))
             tile += variances
-            own[:, part] = tile[home]
-            tile[home] = np.inf
+            to_own[:, part] = tile[own_cells]
+            tile[own_cells] = np.inf
             for index, span in enumerate(self.ranges):
-                nearest[index, part] = tile[span].min(axis=0)
+                to_nearest[index, part] = tile[span].min(axis=0)
                 if which is not None:
                     which[index, part] = tile[span].argmin(axis=0)
-        return own, nearest
+        return to_own, to_nearest
 
     def _by_chunks(self, points: Array, codes: Array, which: Array | None) -> tuple[Array, Array]:
-        """Return the same for one clustering, which may have more clusters than fit a tile."""
-        self._chunks = self._chunks or in_chunks(self.points, self.float32)
-        own = np.empty(len(codes))
-        nearest = np.full(len(codes), np.inf)
+        """Return each row's mean squared distance to its cluster and to the nearest other.
+
+        This serves one clustering, so `codes` has the shape (rows,). The clusters are taken in
+        chunks, since they may be more than fit a tile.
+        """
+        if not self._chunks:
+            self._chunks = in_chunks(self.points, self.float32)
+        to_own = np.empty(len(codes))
+        to_nearest = np.full(len(codes), np.inf)
         if which is not None:
             which[:] = 0
         for span, references in self._chunks:
@@ -120,25 +145,25 @@ class Centroids:
             inside = (codes >= span.start) & (codes < span.stop)
             for part, tile in references.squared_tiles(points):
                 rows = np.flatnonzero(inside[part])
-                home = (codes[part][rows] - span.start, rows)
+                own_cells = (codes[part][rows] - span.start, rows)
                 tile += variances
-                own[part][rows] = tile[home]
-                tile[home] = np.inf
+                to_own[part][rows] = tile[own_cells]
+                tile[own_cells] = np.inf
                 lowest = tile.min(axis=0)
                 if which is not None:
-                    closer = lowest < nearest[part]
+                    closer = lowest < to_nearest[part]
                     which[0, part][closer] = tile.argmin(axis=0)[closer] + span.start
-                np.minimum(nearest[part], lowest, out=nearest[part])
-        return own, nearest
+                np.minimum(to_nearest[part], lowest, out=to_nearest[part])
+        return to_own, to_nearest
 
-    def _screened(self, points: Array, own: Array) -> tuple[Array, Array] | None:
-        """Return the mean squared distance to the nearest other cluster, and which that is.
+    def _screened(self, points: Array, own_codes: Array) -> tuple[Array, Array] | None:
+        """Return each row's mean squared distance to the nearest other cluster, and that cluster.
 
         A product in float32, which is twice as fast, rules out every cluster that is further than
         its rounding can explain. The few that remain are measured in float64, so the result is
         exact. It is None where float32 cannot tell the clusters apart.
         """
-        found = []
+        close_pairs = []
         with np.errstate(all="ignore"):
             references = self._references(True)
             reach = float(references.left[:, -1].max()) + self.variances.max()
@@ -150,13 +175,14 @@ class Centroids:
         variances = self.variances.astype(np.float32)[:, None]
         for part, tile in references.squared_tiles(points):
             tile += variances
-            tile[own[part], np.arange(tile.shape[1])] = np.inf
+            tile[own_codes[part], np.arange(tile.shape[1])] = np.inf
             close = np.flatnonzero((tile <= tile.min(axis=0) + slack[part]).T)
             if len(close) > _MAX_CLOSE * tile.shape[1]:
                 return None
-            found.append(close + part.start * self.count)
-        rows, clusters = np.divmod(np.concatenate(found), self.count)
+            close_pairs.append(close + part.start * self.count)
+        rows, clusters = np.divmod(np.concatenate(close_pairs), self.count)
         means = self.variances[clusters]
         for part in slices(len(rows), 2**16 // points.shape[1]):
             means[part] += squared_norms(self.points[clusters[part]] - points[rows[part]])
-        return from_pair_means(means, clusters, rows, own)[1:]
+        _, to_nearest, nearest = from_pair_means(means, clusters, rows, own_codes)
+        return to_nearest, nearest

@@ -1,4 +1,9 @@
-"""A cluster's spanning tree by mutual reachability, from which DBCV reads its sparseness.
+"""A cluster's minimum spanning tree by mutual reachability, which DBCV is computed from.
+
+A row's core distance is the inverse of the density around it. The mutual reachability of two rows
+is the largest of their distance and their two core distances. A node of the tree is inner if it has
+several edges, and an edge is inner if both its ends are. The longest inner edge is the cluster's
+sparseness.
 
 Squaring keeps the order of distances, so the squared and cosine forms have the tree of Euclidean
 distances whose core distances have twice the exponent. Every length here is unsquared.
@@ -24,6 +29,8 @@ Lengths = Callable[[slice | Array], Array]
 
 
 class Tree(NamedTuple):
+    """What DBCV needs of one cluster's spanning tree."""
+
     key: str
     weight: float
     # The longest inner edge.
@@ -41,7 +48,10 @@ def power_of(distance: str) -> int:
 
 
 def lengths_between(rows: Points, columns: Points, distance: str) -> Array:
-    """Return the unsquared distances by matrix products, which are fast but round unevenly."""
+    """Return the unsquared distances, with the shape (rows, columns).
+
+    Euclidean distances come from matrix products, which are fast but round unevenly.
+    """
     lengths = np.empty((rows.shape[0], columns.shape[0]))
     if distance == "manhattan":
         for part, tile in manhattan_tiles(rows, columns):
@@ -53,7 +63,7 @@ def lengths_between(rows: Points, columns: Points, distance: str) -> Array:
 
 
 def tree_of(key: str, points: Points, weights: Array, distance: str) -> Tree:
-    """Solve a cluster whose whole weights add up to at least 2."""
+    """Build the spanning tree of one cluster. Its weights are whole, and add up to at least 2."""
     points = points.astype(np.float64)
     if distance == "cosine":
         points = _directions(points)
@@ -80,6 +90,7 @@ def _directions(points: Points) -> Points:
     if not is_sparse(points):
         points = points / np.abs(points).max(axis=1, keepdims=True)
         return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
+    # Sparse rows are scaled in place.
     stored = np.diff(points.indptr)
     points.data /= np.repeat(abs(points).max(axis=1).toarray().ravel(), stored)
     points.data /= np.repeat(np.sqrt(squared_norms(points)), stored)
@@ -113,7 +124,10 @@ def _sort_key(points: Points, row: int) -> bytes:
 
 
 def _even_lengths(rows: Points, columns: Points, distance: str) -> Array:
-    """Return distances that do not depend on the other rows, so that equal ones tie."""
+    """Return the unsquared distances, with the shape (rows, columns).
+
+    For dense points, a distance depends on its two rows alone, so equal distances tie exactly.
+    """
     from scipy.spatial.distance import cdist
 
     if is_sparse(rows):
@@ -122,16 +136,22 @@ def _even_lengths(rows: Points, columns: Points, distance: str) -> Array:
 
 
 def _lengths_within(points: Points, distance: str) -> Lengths:
+    """Return a function that gives the distances from chosen rows of a cluster to all its rows."""
     if is_sparse(points):
         # A sparse product takes time for every column, whether or not a row uses it.
         points = points[:, np.union1d(points.indices, [0])]
     if points.shape[0] > _KEPT_ROWS:
         return lambda part: _even_lengths(points[part], points, distance)
-    return _even_lengths(points, points, distance).__getitem__
+    lengths = _even_lengths(points, points, distance)
+    return lambda part: lengths[part]
 
 
 def _core_distances(lengths_from: Lengths, shares: Array, exponent: int) -> Array:
-    """Return each row's all-points core distance. Its own duplicates add nothing to its density."""
+    """Return each row's all-points core distance.
+
+    With d the distances to the other rows and p the `exponent`, it is (Σ share / d^p)^(-1/p). A
+    row's duplicates, for which d is 0, are left out of the sum.
+    """
     cores = np.zeros(len(shares))
     for part in slices(len(shares), max(16, _TILE // len(shares))):
         lengths = lengths_from(part)
@@ -150,7 +170,10 @@ def _core_distances(lengths_from: Lengths, shares: Array, exponent: int) -> Arra
 
 
 def _spanning_tree(lengths_from: Lengths, cores: Array) -> tuple[Array, Array]:
-    """Return the mutual reachability and the two ends of each edge, by Borůvka's rounds.
+    """Return each edge's mutual reachability, and its two ends with the shape (edges, 2).
+
+    This is Borůvka's method. Each row begins as a part by itself, and in each round the parts are
+    joined along their best outgoing edges.
 
     Edges are ordered by mutual reachability, the smaller core distance, the distance, and then
     their ends. That leaves no tie, so there is one tree of that order.
@@ -161,32 +184,41 @@ def _spanning_tree(lengths_from: Lengths, cores: Array) -> tuple[Array, Array]:
     # For each row, the four keys of its best edge out of its part, and that edge's other end.
     keys = np.empty((4, count))
     partners = np.arange(count)
-    while (sizes := np.bincount(parts, minlength=count)).max() < count:
+    while True:
+        sizes = np.bincount(parts, minlength=count)
+        if sizes.max() == count:
+            break
         # The largest part can wait to be reached, which spares most of the later rounds' work.
         rows = np.flatnonzero(parts != sizes.argmax())
         stale = rows[parts[partners[rows]] == parts[rows]]
-        for some in slices(len(stale), max(16, _TILE // count)):
-            own = stale[some]
-            keys[:, own], partners[own] = _best_edges(own, lengths_from(own), cores, parts)
+        for span in slices(len(stale), max(16, _TILE // count)):
+            batch = stale[span]
+            keys[:, batch], partners[batch] = _best_edges(batch, lengths_from(batch), cores, parts)
         rows = rows[np.lexsort((*keys[::-1, rows], parts[rows]))]
         rows = rows[run_starts(parts[rows])]
         joined = np.arange(count)
-        ours = parts[rows]
-        theirs = parts[partners[rows]]
-        joined[ours] = theirs
+        sources = parts[rows]
+        targets = parts[partners[rows]]
+        joined[sources] = targets
         # Two parts that choose each other choose the same edge.
-        twice = (joined[theirs] == ours) & (ours < theirs)
-        joined[ours[twice]] = ours[twice]
+        twice = (joined[targets] == sources) & (sources < targets)
+        joined[sources[twice]] = sources[twice]
         edges.append(keys[:, rows[~twice]])
-        while (joined != (further := joined[joined])).any():
+        further = joined[joined]
+        while (joined != further).any():
             joined = further
+            further = joined[joined]
         parts = joined[parts]
-    found = np.hstack(edges)
-    return found[0], np.column_stack(np.divmod(found[3].astype(np.int64), count))
+    reachabilities, _, _, coded_ends = np.hstack(edges)
+    return reachabilities, np.column_stack(np.divmod(coded_ends.astype(np.int64), count))
 
 
 def _best_edges(rows: Array, lengths: Array, cores: Array, parts: Array) -> tuple[Array, Array]:
-    """Return the keys and the other end of each row's best edge out of its part."""
+    """Return the sort keys and the other end of the best edge from each row out of its part.
+
+    `lengths` has the shape (rows, all rows of the cluster). The keys have the shape (4, rows): the
+    mutual reachability, the smaller core distance, the distance, and both ends as one number.
+    """
     reach = np.maximum(lengths, cores)
     np.putmask(reach, parts[rows, None] == parts, np.inf)
     least = np.maximum(reach.min(axis=1), cores[rows])

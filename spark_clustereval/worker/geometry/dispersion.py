@@ -16,7 +16,11 @@ from spark_clustereval.worker.rows.blocks import positions
 
 
 class Totals(NamedTuple):
-    """Holds totals over all clusters, in a size that does not depend on their number."""
+    """Totals over all clusters, in a size that does not depend on the number of clusters.
+
+    `within` and `between` are the sums of squares within and between the clusters. `largest` is the
+    size of the largest cluster, and `centroids` holds the moments of all centroids pooled.
+    """
 
     clusters: float
     singletons: float
@@ -43,7 +47,7 @@ class Totals(NamedTuple):
 
 
 class HasTotals(Protocol):
-    """A whole table has `Totals`. Many groups have the same names, with an array under each."""
+    """Anything with `totals`: the `Totals` of a table, or the same fields as arrays by group."""
 
     @property
     def totals(self) -> Any: ...
@@ -51,11 +55,13 @@ class HasTotals(Protocol):
 
 @computes
 def sse(state: HasTotals) -> Array:
+    """Return the weighted sum of squared distances from the rows to their centroids."""
     return state.totals.within
 
 
 @computes
 def calinski_harabasz(state: HasTotals) -> Array:
+    """Return the variance between clusters over the variance within, each by degree of freedom."""
     totals = state.totals
     between = totals.between * (totals.weight - totals.clusters)
     return quotient(between, totals.within * (totals.clusters - 1), np.inf)
@@ -75,7 +81,11 @@ def totals_of(moments: Moments) -> Totals:
 def davies_bouldin_terms(
     moments: Moments, spreads: Array, others: Iterable[tuple[Moments, Array]]
 ) -> Array:
-    """Return each cluster's worst ratio of summed spreads to centroid distance in `others`."""
+    """Return each cluster's Davies-Bouldin term: its largest overlap ratio with another cluster.
+
+    `others` yields the moments and spreads of the clusters to compare with, which may include the
+    clusters of `moments`. A key that stands for several equal singletons has an infinite term.
+    """
     terms = np.where(moments.copies > 1, np.inf, 0.0)
     for other, other_spreads in others:
         itself = positions(moments.keys, other.keys)
@@ -88,6 +98,7 @@ def davies_bouldin_terms(
 
 
 def overlap_ratios(widths: Array, squared_gaps: Array) -> Array:
+    """Return the summed spreads of pairs of clusters, over the distance of their centroids."""
     gaps = np.sqrt(squared_gaps)
     # Centroids that differ by rounding alone coincide.
     return np.divide(widths, gaps, out=np.full(gaps.shape, np.inf), where=gaps > 1e-14 * widths)

@@ -1,7 +1,14 @@
-"""All distances between two sets of points, in tiles that fit the processor's cache."""
+"""All distances between two sets of points, in tiles that fit the processor's cache.
+
+A tile has the shape (references, some queries), and comes with the slice of its queries. Squared
+Euclidean distances come from a matrix product, as |r|² - 2 r·q + |q|² for a reference r and a query
+q. That is fast, but loses digits where r and q are close. So dense points are centred first, and
+the distances that still lost digits are computed again.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,8 +34,9 @@ class References:
         self.kind = np.float32 if float32 else np.float64
         self.cancelled = _CANCELLED_IN_FLOAT32 if float32 else _CANCELLED
         count, width = points.shape
-        some = points[:: -(-count // 32)]
-        centre = some[0] + (some - some[0]).mean(axis=0, dtype=np.float64)
+        # The mean of up to 32 evenly spaced points is central enough.
+        spaced = points[:: math.ceil(count / 32)]
+        centre = spaced[0] + (spaced - spaced[0]).mean(axis=0, dtype=np.float64)
         self.centre = centre.astype(self.kind)
         # With the norms as two extra columns, one matrix product gives |r|² - 2 r·q + |q|².
         self.left = self._lifted(points, np.empty((count, width + 2), self.kind))
@@ -36,6 +44,7 @@ class References:
         self.left[:, width:] = self.left[:, width:][:, ::-1].copy()
 
     def _lifted(self, points: Array, out: Array) -> Array:
+        """Fill and return `out`, with each centred point followed by its squared norm and a 1."""
         centred = np.subtract(points, self.centre, out=out[:, :-2])
         out[:, -2] = np.einsum("ij,ij->i", centred, centred)
         out[:, -1] = 1
@@ -93,29 +102,30 @@ def own_distances(points: Array) -> Array:
 
 
 def _repair(tile: Array, references: Array, queries: Array, floors: Array) -> None:
-    """Recompute the distances that lost precision to cancellation.
+    """Recompute, in place, the squared distances of a tile that lost digits to cancellation.
 
-    Those are of pairs far closer to each other than to the centre.
+    This happens to pairs that are far closer to each other than to the centre. A distance is
+    suspect if it is below its query's entry in `floors`.
     """
     suspects = np.flatnonzero(tile.min(axis=0) < floors)
     if not len(suspects):
         return
-    bad = tile[:, suspects] < floors[suspects]
-    while np.count_nonzero(bad) > 4 * len(queries):
+    cancelled = tile[:, suspects] < floors[suspects]
+    while np.count_nonzero(cancelled) > 4 * len(queries):
         # A crowd of near-duplicates. Seen from one of its members, little cancels.
-        member = bad.sum(axis=1).argmax()
-        crowd = np.flatnonzero(bad[member])
-        near = np.flatnonzero(bad[:, crowd].any(axis=1))
+        member = cancelled.sum(axis=1).argmax()
+        crowd = np.flatnonzero(cancelled[member])
+        near = np.flatnonzero(cancelled[:, crowd].any(axis=1))
         centre = references[member].astype(np.float64)
         left = references[near] - centre
         right = queries[suspects[crowd]] - centre
         norms = squared_norms(right)
-        again = squared_norms(left)[:, None] - 2 * left @ right.T + norms
-        tile[np.ix_(near, suspects[crowd])] = again
-        bad[np.ix_(near, crowd)] = again < norms * _CANCELLED
+        recomputed = squared_norms(left)[:, None] - 2 * left @ right.T + norms
+        tile[np.ix_(near, suspects[crowd])] = recomputed
+        cancelled[np.ix_(near, crowd)] = recomputed < norms * _CANCELLED
         if len(crowd) < 4:
             break
-    rows, columns = np.nonzero(bad)
+    rows, columns = np.nonzero(cancelled)
     for part in slices(len(rows), _TILE // references.shape[1]):
         row = rows[part]
         column = suspects[columns[part]]
@@ -134,6 +144,7 @@ def _sparse_squared_tiles(references: Points, queries: Points) -> Tiles:
 
 
 def manhattan_tiles(references: Points, queries: Points) -> Tiles:
+    """Yield slices of the queries with their Manhattan distances, as (references, queries)."""
     from scipy.spatial.distance import cdist
 
     count = references.shape[0]
@@ -146,13 +157,13 @@ def manhattan_tiles(references: Points, queries: Points) -> Tiles:
     by_column = references.tocsc()
     norms = np.asarray(abs(references).sum(axis=1))
     for part in slices(queries.shape[0], _TILE // count // 4):
-        some = queries[part]
-        shared = by_column[:, some.indices].tocoo()
-        theirs = some.data[shared.col]
-        owner = np.repeat(np.arange(some.shape[0]), np.diff(some.indptr))[shared.col]
-        saved = abs(shared.data) + abs(theirs) - abs(shared.data - theirs)
-        scale = norms + np.asarray(abs(some).sum(axis=1)).T
-        cell = shared.row * some.shape[0] + owner
+        batch = queries[part]
+        shared = by_column[:, batch.indices].tocoo()
+        query_values = batch.data[shared.col]
+        query_rows = np.repeat(np.arange(batch.shape[0]), np.diff(batch.indptr))[shared.col]
+        saved = abs(shared.data) + abs(query_values) - abs(shared.data - query_values)
+        scale = norms + np.asarray(abs(batch).sum(axis=1)).T
+        cell = shared.row * batch.shape[0] + query_rows
         tile = scale - np.bincount(cell, saved, scale.size).reshape(scale.shape)
         tile[tile < 1e-13 * scale] = 0
         yield part, tile

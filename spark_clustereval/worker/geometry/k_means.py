@@ -10,6 +10,7 @@ from spark_clustereval.worker.arrays import Array, Points, slices
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 
 _MAX_ROUNDS = 100
+# The rounds end once no more than this share of the rows change their cluster.
 _SETTLED = 0.002
 # With more clusters than this, each step of the seeding places several.
 _SEEDING_STEPS = 128
@@ -20,10 +21,10 @@ _MAX_SPARSE_WIDTH = 2**14
 def k_means(
     points: Points, count: int, random: np.random.Generator, start: Points | None = None
 ) -> Array:
-    """Return each row's cluster, by Lloyd's rounds.
+    """Return each row's cluster among `count` clusters, by Lloyd's algorithm.
 
-    They begin at those centres of `start` that are nearest to some row. Greedy k-means++ places
-    the other centres. Without `start`, the first row is the first centre.
+    The first centres are the rows of `start` that are nearest to some point, or the first point if
+    there is no `start`. Greedy k-means++ places the other centres.
     """
     points, centres = _in_float32(points, points[:1] if start is None else start)
     centres = centres[np.unique(_closest(points, centres))]
@@ -40,14 +41,19 @@ def k_means(
 
 
 def averaging(clusters: Array, weights: Array | None = None) -> Points:
-    """Return the sparse matrix of clusters by rows that takes the mean of each cluster."""
+    """Return the sparse matrix that, multiplied by the rows, gives each cluster's weighted mean.
+
+    Its shape is (clusters that have a row, rows).
+    """
     from scipy import sparse
 
     weights = np.ones(len(clusters)) if weights is None else weights
     masses = np.bincount(clusters, weights)
     places = np.cumsum(masses > 0) - 1
-    parts = weights / masses[clusters], places[clusters], np.arange(len(clusters) + 1)
-    return sparse.csc_matrix(parts, (places[-1] + 1, len(clusters)))
+    shares = weights / masses[clusters]
+    column_bounds = np.arange(len(clusters) + 1)
+    shape = (places[-1] + 1, len(clusters))
+    return sparse.csc_matrix((shares, places[clusters], column_bounds), shape)
 
 
 def _in_float32(points: Points, centres: Points) -> tuple[Points, Array]:
@@ -64,6 +70,7 @@ def _in_float32(points: Points, centres: Points) -> tuple[Points, Array]:
 
 
 def _folded(points: Points) -> Points:
+    """Return sparse rows in at most `_MAX_SPARSE_WIDTH` columns, adding up columns that collide."""
     from scipy import sparse
 
     points = points.tocsr()
@@ -75,14 +82,19 @@ def _folded(points: Points) -> Points:
 
 
 def _closest(points: Points, centres: Array) -> Array:
-    halves = np.einsum("ij,ij->i", centres, centres) / 2
+    """Return each point's nearest centre c, which is the one with the largest point·c - |c|²/2."""
+    half_norms = np.einsum("ij,ij->i", centres, centres) / 2
     columns = np.ascontiguousarray(centres.T)
     parts = slices(points.shape[0], 2**18 // len(centres))
-    return np.concatenate([(points[part] @ columns - halves).argmax(axis=1) for part in parts])
+    return np.concatenate([(points[part] @ columns - half_norms).argmax(axis=1) for part in parts])
 
 
 def _seeds(points: Points, centres: Array, count: int, random: np.random.Generator) -> Array:
-    """Return `count` rows that are far from these centres and from each other."""
+    """Return `count` further centres, by greedy k-means++.
+
+    Each step draws candidates in proportion to their squared distance from the nearest centre, and
+    keeps the candidates that leave the least sum of such squares.
+    """
     norms = squared_norms(points).astype(np.float32)
 
     def squares_to(others: Array) -> Array:
@@ -95,12 +107,12 @@ def _seeds(points: Points, centres: Array, count: int, random: np.random.Generat
     chosen: list[int] = []
     while len(chosen) < count:
         totals = np.cumsum(nearest, dtype=np.float64)
-        turns = random.random(batch + 1 + int(math.log(count + 1))) * totals[-1]
-        tried = np.searchsorted(totals, turns)
-        left = np.minimum(squares_to(_dense(points[tried])), nearest)
-        best = np.argsort(left.sum(axis=1))[: min(batch, count - len(chosen))]
+        draws = random.random(batch + 1 + int(math.log(count + 1))) * totals[-1]
+        tried = np.searchsorted(totals, draws)
+        remaining = np.minimum(squares_to(_dense(points[tried])), nearest)
+        best = np.argsort(remaining.sum(axis=1))[: min(batch, count - len(chosen))]
         chosen += tried[best].tolist()
-        nearest = left[best].min(axis=0)
+        nearest = remaining[best].min(axis=0)
     return _dense(points[chosen])
 
 

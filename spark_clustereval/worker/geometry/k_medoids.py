@@ -12,7 +12,11 @@ _TRIED = 32
 
 
 def k_medoids(distances: Array, count: int, random: np.random.Generator) -> Array:
-    """Return each row's cluster, by greedy seeding and rounds that move each medoid."""
+    """Return each row's cluster among at most `count`, from the square matrix of distances.
+
+    After greedy seeding, each round assigns the rows to their nearest medoids, and moves each
+    medoid to the member with the least total distance to its cluster.
+    """
     medoids = _seeds(distances, count, random)
     for _ in range(_MAX_ROUNDS):
         clusters = distances[medoids].argmin(axis=0)
@@ -26,13 +30,14 @@ def k_medoids(distances: Array, count: int, random: np.random.Generator) -> Arra
 
 
 def _seeds(distances: Array, count: int, random: np.random.Generator) -> Array:
+    """Choose the most central row, and then the rows that most reduce the total distance."""
     chosen = [distances.sum(axis=1).argmin()]
     nearest = distances[chosen[0]]
     while len(chosen) < count and nearest.any():
         totals = np.cumsum(nearest, dtype=np.float64)
         tried = np.searchsorted(totals, random.random(_TRIED) * totals[-1])
-        left = np.minimum(distances[tried], nearest)
-        best = left.sum(axis=1).argmin()
+        remaining = np.minimum(distances[tried], nearest)
+        best = remaining.sum(axis=1).argmin()
         chosen.append(tried[best])
-        nearest = left[best]
+        nearest = remaining[best]
     return np.array(chosen)

@@ -16,6 +16,7 @@ from spark_clustereval.worker.rows.blocks import is_sparse
 
 MISSING = -1.0
 FIRST_CATEGORY = 2.0
+# A category is coded as `FIRST_CATEGORY` plus a hash below this, which a double holds exactly.
 CODES = 2**52
 _TILE = 2**15
 # Prefix sums pay off from this many rows of a cluster, and this many queries with the same nulls.
@@ -24,8 +25,9 @@ _MIN_QUERIES = 8
 
 
 class _Alike(NamedTuple):
-    """Holds the queries that have values in the same columns."""
+    """The queries that have their nulls in the same columns."""
 
+    # The positions of the queries, and of the columns in which they have values.
     places: Array
     present: Array
     # For each of those columns, its distinct values in order, and each query's place among them.
@@ -33,24 +35,29 @@ class _Alike(NamedTuple):
 
 
 class ColumnQueries:
-    """Rows of columns, prepared for measuring their distances to many others."""
+    """Query rows, prepared for measuring their Gower's or Hamming's distances to many rows.
+
+    A distance is the mean term over the columns in which both rows have a value, or 1 if there is
+    no such column. Queries with the same nulls are summed together, column by column, from prefix
+    sums. That avoids visiting every pair.
+    """
 
     def __init__(self, points: Array) -> None:
         self.points = points
-        patterns, which, counts = np.unique(
+        patterns, pattern_of_query, counts = np.unique(
             points != MISSING, axis=0, return_inverse=True, return_counts=True
         )
-        which = which.ravel()
-        self._rare = np.flatnonzero(counts[which] < _MIN_QUERIES)
+        pattern_of_query = pattern_of_query.ravel()
+        self._rare = np.flatnonzero(counts[pattern_of_query] < _MIN_QUERIES)
         self._alike = []
         for pattern in np.flatnonzero(counts >= _MIN_QUERIES):
-            places = np.flatnonzero(which == pattern)
+            places = np.flatnonzero(pattern_of_query == pattern)
             present = np.flatnonzero(patterns[pattern])
-            columns = [np.unique(points[places, each], return_inverse=True) for each in present]
+            columns = [np.unique(points[places, column], return_inverse=True) for column in present]
             self._alike.append(_Alike(places, present, columns))
 
     def distances(self, rows: Array) -> Array:
-        """Return a matrix of the queries by the rows."""
+        """Return the distances, with the shape (queries, rows)."""
         return _by_pairs(self.points, np.ascontiguousarray(rows.T))
 
     def sums(self, rows: Array, weights: Array) -> Array:
@@ -67,20 +74,24 @@ class ColumnQueries:
         ordered = np.take_along_axis(columns, order, axis=1)
         known = columns != MISSING
         nulls = len(rows) - np.count_nonzero(known, axis=1)
-        for places, present, listed in self._alike:
+        for places, present, distinct_values in self._alike:
             shared = np.count_nonzero(known[present], axis=0)
             shares = weights / np.maximum(shared, 1)
             total = np.full(len(places), weights[shared == 0].sum())
-            for column, (values, where) in zip(present, listed, strict=True):
+            for column, (values, value_of_query) in zip(present, distinct_values, strict=True):
                 kept = column, slice(nulls[column], None)
-                total += _column_sums(values, ordered[kept], shares[order[kept]])[where]
+                total += _column_sums(values, ordered[kept], shares[order[kept]])[value_of_query]
             sums[places] = total
         # What is left between equal rows is the rounding of the prefix sums.
         return np.where(sums > 1e-13 * weights.sum(), sums, 0)
 
 
 def _column_sums(values: Array, ordered: Array, weights: Array) -> Array:
-    """Return each value's weighted sum of terms against a column's values, which are in order."""
+    """Return each value's weighted sum of terms against one column, by prefix sums.
+
+    `values` and the column's values, `ordered`, are both sorted. A term is |difference| for
+    numbers. For categories it is 1 if they differ, and otherwise 0.
+    """
     masses = np.concatenate([[0], np.cumsum(weights)])
     below = np.searchsorted(ordered, values)
     if values[0] >= FIRST_CATEGORY:
@@ -90,15 +101,16 @@ def _column_sums(values: Array, ordered: Array, weights: Array) -> Array:
 
 
 def _by_pairs(queries: Array, columns: Array) -> Array:
+    """Return the distances as (queries, rows). `columns` has the shape (features, rows)."""
     present = queries != MISSING
     known = columns != MISSING
     totals = np.zeros((len(queries), columns.shape[1]))
     terms = np.empty(totals.shape)
-    for ours, theirs in zip(queries.T, columns, strict=True):
-        if ours.max() >= FIRST_CATEGORY:
-            totals += ours[:, None] != theirs
+    for query_values, row_values in zip(queries.T, columns, strict=True):
+        if query_values.max() >= FIRST_CATEGORY:
+            totals += query_values[:, None] != row_values
         else:
-            np.abs(np.subtract(ours[:, None], theirs, out=terms), out=terms)
+            np.abs(np.subtract(query_values[:, None], row_values, out=terms), out=terms)
             totals += np.minimum(terms, 1, out=terms)
     if present.all() and known.all():
         return totals / len(columns)
@@ -109,7 +121,7 @@ def _by_pairs(queries: Array, columns: Array) -> Array:
 
 
 class SetQueries:
-    """Sets of tokens, prepared for measuring their distances to many others."""
+    """Sets of tokens, prepared for measuring their Jaccard distances to many other sets."""
 
     def __init__(self, points: Points) -> None:
         self._tokens = np.unique(points.indices)
@@ -127,13 +139,14 @@ class SetQueries:
         return sparse.csr_matrix((np.ones(bounds[-1]), places[known], bounds), shape)
 
     def _similarities(self, numbered: Points, sizes: Array) -> Points:
+        """Return |intersection| / |union| as a sparse matrix with the shape (rows, queries)."""
         shared = numbered @ self._by_token
-        both = np.repeat(sizes, np.diff(shared.indptr)) + self._sizes[shared.indices]
-        shared.data /= both - shared.data
+        summed_sizes = np.repeat(sizes, np.diff(shared.indptr)) + self._sizes[shared.indices]
+        shared.data /= summed_sizes - shared.data
         return shared
 
     def distances(self, rows: Points) -> Array:
-        """Return a matrix of the queries by the rows."""
+        """Return the distances as (queries, rows). Two empty sets are at distance 0."""
         sizes = np.diff(rows.indptr)
         similar = self._similarities(self._numbered(rows), sizes).toarray().T
         return 1 - similar - np.outer(self._sizes == 0, sizes == 0)
@@ -149,4 +162,5 @@ class SetQueries:
 
 
 def prepared(queries: Points) -> ColumnQueries | SetQueries:
+    """Prepare rows for measuring distances: sparse rows as sets, and dense rows as columns."""
     return SetQueries(queries) if is_sparse(queries) else ColumnQueries(queries)

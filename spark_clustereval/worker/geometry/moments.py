@@ -22,6 +22,12 @@ _LARGE_GROUP = 2000
 
 
 class Moments(NamedTuple):
+    """The moments of some clusters. Every field has an entry for each key.
+
+    `rows` counts a cluster's rows and `weights` adds up their weights. `centroids` has the shape
+    (keys, features). `squares` is the weighted sum of squared distances to the centroid.
+    """
+
     keys: list[str]
     rows: Array
     weights: Array
@@ -54,7 +60,13 @@ class Moments(NamedTuple):
         return np.maximum(1, 0.5 * self.weights.mean() / self.weights)
 
     def take(self, index: Array) -> Moments:
-        return Moments([self.keys[i] for i in index], *(field[index] for field in self[1:]))
+        return Moments(
+            keys=[self.keys[i] for i in index],
+            rows=self.rows[index],
+            weights=self.weights[index],
+            centroids=self.centroids[index],
+            squares=self.squares[index],
+        )
 
 
 def of_block(block: Block) -> list[Moments]:
@@ -62,6 +74,7 @@ def of_block(block: Block) -> list[Moments]:
 
     The block must be sorted with `Block.grouped`.
     """
+    # A cell is a run of rows that share their cluster in every clustering.
     starts = np.unique(np.concatenate([run_starts(codes) for codes in block.codes]))
     rows = np.diff(starts, append=block.rows)
     cells = Moments([], rows, *_pool(block.coordinates, block.weights, starts))
@@ -72,12 +85,14 @@ def of_block(block: Block) -> list[Moments]:
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
+    """Combine moments whose keys may overlap, into one entry for each key in sorted order."""
     keys = [key for part in parts for key in part.keys]
     distinct = sorted(set(keys))
     return _pooled(chain(parts), distinct, positions(keys, distinct))
 
 
 def chain(parts: Sequence[Moments]) -> Moments:
+    """List the clusters of all parts one after the other, without combining equal keys."""
     return Moments(
         [key for part in parts for key in part.keys],
         np.concatenate([part.rows for part in parts]),
@@ -88,13 +103,18 @@ def chain(parts: Sequence[Moments]) -> Moments:
 
 
 def of_centroids(moments: Moments, owners: Array | None = None) -> Moments:
-    """Pool the centroids, or each owner's, so that the squares are those between clusters."""
+    """Pool the centroids, so that `squares` of the result is the sum of squares between clusters.
+
+    `owners` gives the number of each cluster's group, and the result has an entry for each group.
+    Without it, all clusters are one group.
+    """
     bare = moments._replace(squares=np.zeros(len(moments.keys)))
     owners = np.zeros(len(moments.keys), dtype=int) if owners is None else owners
     return _pooled(bare, ["all"] * (owners.max() + 1), owners)
 
 
 def _pooled(parts: Moments, keys: list[str], codes: Array) -> Moments:
+    """Combine the entries of `parts` that have the same code. A code is a position in `keys`."""
     order = np.argsort(codes, kind="stable")
     starts = run_starts(codes[order])
     weights, centroids, between = _pool(parts.centroids[order], parts.weights[order], starts)
@@ -108,6 +128,7 @@ def _pooled(parts: Moments, keys: list[str], codes: Array) -> Moments:
 
 
 def _pool(points: Points, weights: Array, starts: Array) -> tuple[Array, Points, Array]:
+    """Return the weight, centroid and sum of squares of each run. Runs begin at `starts`."""
     totals = np.add.reduceat(weights, starts)
     if len(starts) == len(weights):
         return totals, points.astype(np.float64), np.zeros(len(starts))

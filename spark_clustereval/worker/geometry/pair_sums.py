@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -39,12 +40,17 @@ class Pairs(NamedTuple):
 
 
 def pairs_of(clusters: Array, queries: Array, cluster_count: int) -> Pairs:
+    """Sort the pairs (`clusters[i]`, `queries[i]`) by their cluster."""
     bounds = np.concatenate([[0], np.cumsum(np.bincount(clusters, minlength=cluster_count))])
     return Pairs(bounds, queries[stable_order(clusters)].astype(np.int32))
 
 
 class PairSums:
-    """Adds up, in `sums`, each pair's weighted distances from its query to its cluster's rows."""
+    """Adds up the weighted distances from each pair's query to the rows of the pair's cluster.
+
+    The rows arrive through `add`, and `sums` has an entry for each pair. The distance is
+    Manhattan's if so named, that of `mismatches` for coded blocks, and otherwise Euclidean.
+    """
 
     def __init__(self, pairs: Pairs, queries: Points, distance: str, float32: bool = False) -> None:
         self.pairs = pairs
@@ -60,17 +66,18 @@ class PairSums:
         self._coded: ColumnQueries | SetQueries | None = None
 
     def add(self, block: Block, codes: Array) -> None:
-        """Add a block that is sorted by cluster.
+        """Add the distances to the rows of a block that is sorted by cluster.
 
-        `codes` gives each row its cluster in each clustering, numbered as in the pairs. One tile of
-        distances serves every clustering.
+        `codes` has the shape (clusterings, rows), and numbers the clusters as the pairs do. One
+        tile of distances serves every clustering.
         """
         if block.coded:
             self._add_coded(block, codes)
             return
         # A product of wide rows is efficient only if it has many.
         wide = self._by_products and self.queries.shape[1] >= 256
-        for span in _spans(codes, _MIN_SPAN_ROWS * (1 + wide)):
+        shortest = 2 * _MIN_SPAN_ROWS if wide else _MIN_SPAN_ROWS
+        for span in _spans(codes, shortest):
             rows = block.points[span]
             weights = block.weights[span]
             cluster = codes[0, span.start]
@@ -81,12 +88,14 @@ class PairSums:
                 self._add_several(rows, weights, codes[:, span])
 
     def _add_coded(self, block: Block, codes: Array) -> None:
-        queries = self._coded = self._coded or prepared(self.queries)
-        for own in codes:
-            order = stable_order(own)
-            for rows in np.split(order, run_starts(own[order])[1:]):
-                listed = slice(*self.pairs.bounds[own[rows[0]] :][:2])
-                sums = queries.sums(block.points[rows], block.weights[rows])
+        if self._coded is None:
+            self._coded = prepared(self.queries)
+        for clusters in codes:
+            order = stable_order(clusters)
+            for rows in np.split(order, run_starts(clusters[order])[1:]):
+                cluster = clusters[rows[0]]
+                listed = slice(self.pairs.bounds[cluster], self.pairs.bounds[cluster + 1])
+                sums = self._coded.sums(block.points[rows], block.weights[rows])
                 self.sums[listed] += sums[self.pairs.queries[listed]]
 
     def _add_one_cluster(self, rows: Array, weights: Array, cluster: int) -> None:
@@ -97,13 +106,18 @@ class PairSums:
                 self.sums[listed] += np.sqrt(tile, out=tile) @ weights[part].astype(tile.dtype)
 
     def _references(self, key: int | None, queries: Array | slice) -> References:
-        found = self._prepared.get(key) or References(self.queries[queries], self.float32)
-        if key not in self._prepared and self._room > 0:
-            self._prepared[key], self._room = found, self._room - found.points.size
-        return found
+        """Prepare the chosen queries, and keep them under `key` while there is room."""
+        if key in self._prepared:
+            return self._prepared[key]
+        references = References(self.queries[queries], self.float32)
+        if self._room > 0:
+            self._prepared[key] = references
+            self._room -= references.points.size
+        return references
 
     def _add_several(self, rows: Points, weights: Array, codes: Array) -> None:
-        present, local = np.unique(codes, return_inverse=True)
+        """Add rows of several clusters, through a matrix of their weights by cluster and row."""
+        present, local_codes = np.unique(codes, return_inverse=True)
         listed = joined_ranges(self.pairs.bounds[present], self.lengths[present])
         if not len(listed):
             return
@@ -113,28 +127,32 @@ class PairSums:
         active = np.zeros(count, dtype=bool)
         active[wanted] = True
         membership = np.zeros((len(present), size), np.float32 if self.float32 else np.float64)
-        membership[local.reshape(-1, size), np.arange(size)] = weights
+        membership[local_codes.reshape(-1, size), np.arange(size)] = weights
         if self._by_products and count <= _FEW_QUERIES and 2 * np.count_nonzero(active) > count:
             tiles = self._references(None, slice(None)).squared_tiles(rows)
-            found: Array | int = sum(
+            sums: Array | int = sum(
                 membership[:, part] @ np.sqrt(tile, out=tile).T for part, tile in tiles
             )
         else:
-            found = self._by_query(rows, membership, active)
+            sums = self._by_query(rows, membership, active)
             wanted = (np.cumsum(active) - 1)[wanted]
         cluster = np.repeat(np.arange(len(present)), self.lengths[present])
-        self.sums[listed] += np.asarray(found)[cluster, wanted]
+        self.sums[listed] += np.asarray(sums)[cluster, wanted]
 
     def _by_query(self, rows: Points, membership: Array, active: Array) -> Array:
-        some = self.queries if active.all() else self.queries[active]
-        found = np.empty((len(membership), some.shape[0]))
+        """Return the weighted sums of distances, with the shape (clusters, active queries).
+
+        `membership` has the shape (clusters, rows), and holds each row's weight under its clusters.
+        """
+        queries = self.queries if active.all() else self.queries[active]
+        sums = np.empty((len(membership), queries.shape[0]))
         if self.manhattan:
-            for part, tile in manhattan_tiles(rows, some):
-                found[:, part] = membership @ tile
+            for part, tile in manhattan_tiles(rows, queries):
+                sums[:, part] = membership @ tile
         else:
-            for part, tile in squared_tiles(rows, some, self.float32):
-                found[:, part] = membership @ np.sqrt(tile, out=tile)
-        return found
+            for part, tile in squared_tiles(rows, queries, self.float32):
+                sums[:, part] = membership @ np.sqrt(tile, out=tile)
+        return sums
 
 
 def _spans(codes: Array, shortest: int) -> Iterator[slice]:
@@ -147,7 +165,8 @@ def _spans(codes: Array, shortest: int) -> Iterator[slice]:
     start = 0
     while start < count:
         end = int(ends[ends.searchsorted(min(start + shortest, count))])
-        pieces = -(-(end - start) // _SPAN_ROWS)
-        for part in slices(end - start, -(-(end - start) // pieces)):
+        length = end - start
+        pieces = math.ceil(length / _SPAN_ROWS)
+        for part in slices(length, math.ceil(length / pieces)):
             yield slice(start + part.start, start + part.stop)
         start = end

@@ -15,14 +15,19 @@ _CHUNK = 2**16
 
 
 class RunningMoments:
-    """Holds the moments of up to `capacity` clusters. Past that it is `full`, and takes no more."""
+    """The moments of up to `capacity` clusters, updated in place.
+
+    A cluster's slot is its position in the arrays. Once there are more clusters than slots, `full`
+    is true and nothing more is added.
+    """
 
     def __init__(self, capacity: int, width: int) -> None:
         self.slots: dict[str, int] = {}
         self.full = False
         # Memory that is never written to is never really allocated.
         self.centroids = np.zeros((capacity, width))
-        self.weights, self.squares = np.zeros((2, capacity))
+        self.weights = np.zeros(capacity)
+        self.squares = np.zeros(capacity)
         self.rows = np.zeros(capacity, dtype=np.int64)
 
     def add_rows(
@@ -45,14 +50,17 @@ class RunningMoments:
         if not self.full:
             order = stable_order(codes)
             for part in slices(len(order), _CHUNK // points.shape[1]):
-                some = order[part]
-                found = self._update(slots[codes[some]], points.take(some, axis=0), weights[some])
+                batch = order[part]
+                batch_squares = self._update(
+                    slots[codes[batch]], points.take(batch, axis=0), weights[batch]
+                )
                 if squares is not None:
-                    squares[some] = found
+                    squares[batch] = batch_squares
             self.rows[slots[used]] += rows[used]
         return slots[used]
 
     def add(self, other: Moments) -> None:
+        """Add other moments: each centroid as one heavy row, and then its rows and squares."""
         codes = np.arange(len(other.keys))
         slots = self.add_rows(other.keys, codes, other.centroids, other.weights)
         if not self.full:
@@ -60,6 +68,7 @@ class RunningMoments:
             self.squares[slots] += other.squares
 
     def _update(self, slots: Array, points: Array, weights: Array) -> Array:
+        """Add rows grouped by slot, and return their squared distances to the centroids."""
         # Measured from the centroid so far, or from a new cluster's first row, sums do not cancel
         # far from the origin, and equal rows have a spread of exactly zero.
         starts = run_starts(slots)
@@ -78,8 +87,9 @@ class RunningMoments:
         centroids += shifts
         self.centroids[clusters] = centroids
         self.weights[clusters] = totals
-        if (anchored := np.repeat(new & (lengths > 1), lengths)).any():
-            # Their cluster's first row may itself be the far one.
+        anchored = np.repeat(new & (lengths > 1), lengths)
+        if anchored.any():
+            # These rows were measured from their cluster's first row, which may be an outlier.
             by_row[anchored] = squared_norms(points[anchored] - self.centroids[slots[anchored]])
         return by_row
 

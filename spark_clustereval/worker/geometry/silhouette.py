@@ -1,8 +1,10 @@
 """A row's mean distance to its own cluster and to the nearest other, and so its silhouette.
 
-With m = |x - centroid|² and v the cluster's variance, the mean squared distance from x to the
-cluster is m + v. That is exact for "sqeuclidean" and, halved on the unit sphere, for "cosine".
-The mean Euclidean distance lies between sqrt(m) and sqrt(m + v), by Jensen's inequality.
+Let x be a row, m its squared distance to a cluster's centroid, and v the cluster's variance. The
+mean squared distance from x to the cluster's rows is m + v. That is exact for "sqeuclidean" and,
+halved on the unit sphere, for "cosine": these two are the closed forms. The mean Euclidean distance
+lies between sqrt(m) and sqrt(m + v), by Jensen's inequality. So most clusters can be ruled out as
+the nearest without reading their rows.
 """
 
 from __future__ import annotations
@@ -23,9 +25,12 @@ CLOSED_FORMS = tuple(name for name, distance in DISTANCES.items() if distance.cl
 
 
 class Neighbours(NamedTuple):
+    """For each row, its mean distances to its own cluster and to the nearest other cluster."""
+
     # The mean distance to the row's own cluster, itself included; and that cluster's size.
     own: Array
     sizes: Array
+    # The mean distance to the nearest other cluster, and that cluster's key or code.
     separation: Array
     nearest: Array
 
@@ -50,11 +55,16 @@ class Neighbours(NamedTuple):
         )
 
 
-def _without_self(own: Array, sizes: Array) -> Array:
-    return own * np.divide(sizes, sizes - 1, out=np.zeros(len(sizes)), where=sizes > 1)
+def _without_self(to_own: Array, sizes: Array) -> Array:
+    """Turn mean distances to a whole cluster into means over the cluster's other rows."""
+    return to_own * np.divide(sizes, sizes - 1, out=np.zeros(len(sizes)), where=sizes > 1)
 
 
 def silhouettes(own: Array, separation: Array, sizes: Array) -> Array:
+    """Return each row's silhouette, which is 0 for a singleton or if there is no other cluster.
+
+    The arguments have a value for each row, and mean what the fields of `Neighbours` do.
+    """
     compactness = _without_self(own, sizes)
     larger = np.maximum(compactness, separation)
     defined = (sizes > 1) & (larger > 0) & np.isfinite(larger)
@@ -76,10 +86,11 @@ def from_squares(squares: Array, distance: str) -> Array:
 def candidates(
     moments: Moments, points: Points, own: Array, distance: str, best: Array
 ) -> Iterator[tuple[Array, Array]]:
-    """Yield pairs of a cluster and a row: each row's own cluster, and its possible nearest ones.
+    """Yield arrays of clusters and of rows, which list the pairs that must be measured.
 
-    The rows come in order. `own` is -1 for a row whose cluster is not among these, and `best` is
-    its separation so far.
+    A row is paired with its cluster, and with each cluster that may be its nearest other one. The
+    pairs come in the order of the rows. `own` is the position of each row's cluster in `moments`,
+    or -1. `best` is each row's separation among the clusters seen before.
     """
     count = len(moments.keys)
     variances = moments.variances[:, None]
@@ -89,16 +100,16 @@ def candidates(
             yield clusters, rows
         return
     chunks = [] if is_sparse(points) or count < 4096 else in_chunks(moments.centroids)
-    if chunks[1:]:
+    if len(chunks) > 1:
         for part in slices(len(own), 64):
             clusters, rows = _in_reach(chunks, variances, points[part], own[part], best[part] ** 2)
             yield clusters, rows + part.start
         return
     for part, lower in squared_tiles(moments.centroids, points):
-        home = _home(own[part])
-        lower[home] = np.inf
+        own_cells = _own_cells(own[part])
+        lower[own_cells] = np.inf
         upper = np.minimum((lower + variances).min(axis=0), best[part] ** 2)
-        lower[home] = 0
+        lower[own_cells] = 0
         rows, clusters = np.divmod(np.flatnonzero((lower <= upper * (1 + 1e-8)).T), count)
         yield clusters, rows + part.start
 
@@ -110,44 +121,51 @@ def _in_reach(
     own: Array,
     upper: Array,
 ) -> tuple[Array, Array]:
-    """Return the candidates of a few rows, from a chunk of the clusters at a time."""
+    """Return the pairs of `candidates` for a few rows, from one chunk of centroids at a time.
+
+    `upper` bounds each row's squared separation from above, and is lowered in place.
+    """
     rows = np.flatnonzero(own >= 0)
-    found = [(own[rows], rows, np.zeros(len(rows)))]
+    pairs = [(own[rows], rows, np.zeros(len(rows)))]
     for span, references in chunks:
         for part, lower in references.squared_tiles(points):
-            lower[_home(np.where(own[part] < span.stop, own[part] - span.start, -1))] = np.inf
+            own_in_chunk = np.where(own[part] < span.stop, own[part] - span.start, -1)
+            lower[_own_cells(own_in_chunk)] = np.inf
             # The bound so far rules out the whole chunk for most rows.
             rows = np.flatnonzero(lower.min(axis=0) <= upper[part] * (1 + 1e-8))
             lower = lower[:, rows]
             rows = rows + part.start
             upper[rows] = np.minimum(upper[rows], (lower + variances[span]).min(axis=0))
-            near, where = np.nonzero((lower <= upper[rows] * (1 + 1e-8)) & (lower < np.inf))
-            found.append((near + span.start, rows[where], lower[near, where]))
-    clusters, rows, lower = map(np.concatenate, zip(*found, strict=True))
+            near, columns = np.nonzero((lower <= upper[rows] * (1 + 1e-8)) & (lower < np.inf))
+            pairs.append((near + span.start, rows[columns], lower[near, columns]))
+    clusters, rows, lower = map(np.concatenate, zip(*pairs, strict=True))
     kept = np.flatnonzero(lower <= upper[rows] * (1 + 1e-8))
     kept = kept[np.lexsort((clusters[kept], rows[kept]))]
     return clusters[kept], rows[kept]
 
 
-def joined(found: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
-    clusters, rows = zip(*found, strict=True)
+def joined(pairs: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """Concatenate what `candidates` yields into one array of clusters and one of rows."""
+    clusters, rows = zip(*pairs, strict=True)
     return np.concatenate(clusters), np.concatenate(rows)
 
 
-def _home(own: Array) -> tuple[Array, Array]:
-    rows = np.flatnonzero(own >= 0)
-    return own[rows], rows
+def _own_cells(own_codes: Array) -> tuple[Array, Array]:
+    """Index each row's own cluster in a (clusters, rows) matrix. Negative codes are left out."""
+    rows = np.flatnonzero(own_codes >= 0)
+    return own_codes[rows], rows
 
 
 def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
-    """Return each row's mean distance to its own cluster and the nearest, and which that is.
+    """Return each row's mean distance to its cluster, its separation, and the nearest cluster.
 
-    `means` is a clusters-by-rows matrix of mean distances. It is altered in place.
+    `means` holds mean distances with the shape (clusters, rows), and is altered in place. `own` is
+    the position of each row's cluster, or -1.
     """
-    home = _home(own)
+    clusters, rows = _own_cells(own)
     to_own = np.zeros(len(own))
-    to_own[home[1]] = means[home]
-    means[home] = np.inf
+    to_own[rows] = means[clusters, rows]
+    means[clusters, rows] = np.inf
     nearest = means.argmin(axis=0)
     return to_own, means[nearest, np.arange(len(own))], nearest
 
@@ -155,12 +173,16 @@ def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
 def from_pair_means(
     means: Array, clusters: Array, rows: Array, own: Array
 ) -> tuple[Array, Array, Array]:
-    """Return the same as `from_means`, from the means of some pairs of a cluster and a row."""
-    home = clusters == own[rows]
+    """Return each row's mean distance to its cluster, its separation, and the nearest cluster.
+
+    `means[i]` is the mean distance from the row `rows[i]` to the cluster `clusters[i]`. `own` gives
+    each row's cluster. Of equally near clusters, the first counts.
+    """
+    is_own = clusters == own[rows]
     to_own = np.zeros(len(own))
     separation = np.full(len(own), np.inf)
-    to_own[rows[home]] = means[home]
-    means = np.where(home, np.inf, means)
+    to_own[rows[is_own]] = means[is_own]
+    means = np.where(is_own, np.inf, means)
     np.minimum.at(separation, rows, means)
     closest = means == separation[rows]
     nearest = np.full(len(own), clusters.max())
@@ -178,45 +200,53 @@ def search(
     """
     count = queries.rows
     index = {key: code for code, key in enumerate(queries.keys[0])}
-    found = Neighbours(
+    neighbours = Neighbours(
         np.zeros(count), np.zeros(count), np.full(count, np.inf), np.full(count, "", dtype=object)
     )
     for moments, blocks in cluster_groups:
         # One spare slot takes the clusters that no query belongs to.
         place = np.full(len(index) + 1, -1)
         place[[index.get(key, -1) for key in moments.keys]] = np.arange(len(moments.keys))
-        own = place[queries.codes[0]]
+        own_codes = place[queries.codes[0]]
         if distance in CLOSED_FORMS:
-            _visit_closed(found, queries.points, own, moments, distance)
+            _visit_closed(neighbours, queries.points, own_codes, moments, distance)
         else:
-            _visit_rows(found, queries.points, own, moments, blocks, distance)
-        found.sizes[own >= 0] = moments.sizes[own[own >= 0]]
-    return found
+            _visit_rows(neighbours, queries.points, own_codes, moments, blocks, distance)
+        neighbours.sizes[own_codes >= 0] = moments.sizes[own_codes[own_codes >= 0]]
+    return neighbours
 
 
 def _visit_closed(
-    found: Neighbours, points: Points, own: Array, moments: Moments, distance: str
+    neighbours: Neighbours, points: Points, own_codes: Array, moments: Moments, distance: str
 ) -> None:
+    """Update `neighbours` with some clusters, from their moments alone, for a closed form."""
     variances = moments.variances[:, None]
     keys = np.array(moments.keys, dtype=object)
     for part, tile in squared_tiles(moments.centroids, points):
         tile += variances
         active = np.flatnonzero(
-            (own[part] >= 0) | (from_squares(tile.min(axis=0), distance) <= found.separation[part])
+            (own_codes[part] >= 0)
+            | (from_squares(tile.min(axis=0), distance) <= neighbours.separation[part])
         )
         rows = active + part.start
-        _record(found, rows, keys, *from_means(from_squares(tile[:, active], distance), own[rows]))
+        _record(
+            neighbours,
+            rows,
+            keys,
+            *from_means(from_squares(tile[:, active], distance), own_codes[rows]),
+        )
 
 
 def _visit_rows(
-    found: Neighbours,
+    neighbours: Neighbours,
     points: Points,
-    own: Array,
+    own_codes: Array,
     moments: Moments,
     blocks: Iterable[Block],
     distance: str,
 ) -> None:
-    clusters, rows = joined(candidates(moments, points, own, distance, found.separation))
+    """Update `neighbours` with some clusters, by measuring the distances to their rows."""
+    clusters, rows = joined(candidates(moments, points, own_codes, distance, neighbours.separation))
     if not len(rows):
         return
     first = np.diff(rows, prepend=-1) > 0
@@ -228,13 +258,21 @@ def _visit_rows(
     clusters = pairs.clusters
     keys = np.array(moments.keys, dtype=object)
     means = sums.sums / moments.weights[clusters]
-    _record(found, rows, keys, *from_pair_means(means, clusters, pairs.queries, own[rows]))
+    _record(
+        neighbours, rows, keys, *from_pair_means(means, clusters, pairs.queries, own_codes[rows])
+    )
 
 
 def _record(
-    found: Neighbours, rows: Array, keys: Array, to_own: Array, separation: Array, nearest: Array
+    neighbours: Neighbours,
+    rows: Array,
+    keys: Array,
+    to_own: Array,
+    separation: Array,
+    nearest: Array,
 ) -> None:
+    """Merge new distances of some rows into `neighbours`. `nearest` holds positions in `keys`."""
     seen = Neighbours(to_own, np.zeros(len(rows)), separation, keys[nearest])
-    merged = Neighbours(*(field[rows] for field in found)).merged(seen)
-    for field, values in zip(found, merged, strict=True):
+    merged = Neighbours(*(field[rows] for field in neighbours)).merged(seen)
+    for field, values in zip(neighbours, merged, strict=True):
         field[rows] = values
