@@ -23,26 +23,34 @@ _SORTED_LINKS = 11_000_000
 
 
 class Clusters:
-    """Items that grow together, many links at a time. A cluster goes by its first item."""
+    """A union-find that joins many links at a time. A cluster's root is its first item."""
 
     def __init__(self, items: int) -> None:
         self._parents = np.arange(items, dtype=np.int32)
         self._numbers = np.empty(items, np.int32)
 
     def roots(self, items: Array | slice) -> Array:
-        found = self._parents[items]
-        while ((above := self._parents[found]) != found).any():
-            found = above
-        self._parents[items] = found
-        return found
+        """Return the root of each item's cluster, and point these items straight at their roots."""
+        roots = self._parents[items]
+        above = self._parents[roots]
+        while (above != roots).any():
+            roots = above
+            above = self._parents[roots]
+        self._parents[items] = roots
+        return roots
 
     def link(self, left: Array, right: Array, in_order: bool = False) -> Array:
-        """Join the clusters. If `in_order`, return the positions of the links that join two."""
+        """Join the clusters at the two ends of each link, and return the positions of some links.
+
+        With `in_order`, these are the links that join two clusters when taken one by one, and so
+        form a spanning forest. Otherwise they are all links whose ends were apart before the call.
+        """
         from scipy.sparse.csgraph import minimum_spanning_tree
 
         left = self.roots(left)
         right = self.roots(right)
-        if not len(places := np.flatnonzero(left != right)):
+        places = np.flatnonzero(left != right)
+        if not len(places):
             return places
         # A graph of only the clusters that these links touch.
         ends = np.sort(np.concatenate([left[places], right[places]]))
@@ -57,17 +65,18 @@ class Clusters:
             places = places[firsts]
             left = left[firsts]
             right = right[firsts]
-        found = components(len(touched), left, right)
-        self._parents[touched] = touched[first_of_each(found)][found]
+        component = components(len(touched), left, right)
+        self._parents[touched] = touched[first_of_each(component)][component]
         return places
 
 
 def spanning_forest(
     items: int, links: Iterable[tuple[Array, Array, Array]]
 ) -> tuple[Array, Array, Array, Array]:
-    """Return the ends and scores of the links that join two clusters, the highest score first.
+    """Return `left`, `right` and `scores` of a maximum spanning forest, and each item's root.
 
-    The last result is each item's root.
+    The forest's links come with the highest score first. `links` yields batches of the same three
+    arrays. Whenever too many links are held, all but their forest are dropped.
     """
     held = [bytearray() for _ in range(3)]
     kinds = (np.int32, np.int32, np.float64)
@@ -77,16 +86,17 @@ def spanning_forest(
         order = np.argsort(scores)[::-1]
         clusters = Clusters(items)
         kept = [np.empty(0, np.int32)]
-        for some in (order[part] for part in slices(len(order), _AT_ONCE)):
-            kept.append(
-                some[clusters.link(left[some], right[some], in_order=True)].astype(np.int32)
-            )
+        for part in slices(len(order), _AT_ONCE):
+            batch = order[part]
+            joining = clusters.link(left[batch], right[batch], in_order=True)
+            kept.append(batch[joining].astype(np.int32))
         order = np.concatenate(kept)
         return left[order], right[order], scores[order], clusters.roots(slice(None))
 
     for columns in links:
         for buffer, column in zip(held, columns, strict=True):
             buffer.extend(column.data)
+        # The first buffer has 4 bytes for each link.
         if len(held[0]) > 4 * max(_SORTED_LINKS, 1.5 * items):
             held[:] = [bytearray(column.data) for column in reduced()[:3]]
     return reduced()
@@ -99,7 +109,8 @@ def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatc
         linked = np.zeros(len(part.keys), bool)
         for left, right, _ in part.links():
             clusters.link(left, right)
-            linked[left] = linked[right] = True
+            linked[left] = True
+            linked[right] = True
         for span in slices(len(linked), _AT_ONCE):
             items = np.flatnonzero(linked[span]) + span.start
             columns = part.keys[items], part.keys[clusters.roots(items)]

@@ -1,6 +1,10 @@
 """The heaviest matching of a large sparse graph, by the Hungarian method on many paths at once.
 
 SciPy's sparse solver takes time for every node on each path that it finds, which is quadratic.
+
+Each node has a price, and an edge's slack is its cost less the prices of its ends. An edge without
+slack is tight. Each round finds a largest matching among the tight edges, and then changes the
+prices so that more edges become tight, until every node is matched.
 """
 
 from __future__ import annotations
@@ -11,7 +15,10 @@ from spark_clustereval.worker.arrays import Array
 
 
 def heaviest_partners(rows: Array, columns: Array, weights: Array) -> Array:
-    """Return each row's column, or a number past the columns. The weights are whole numbers."""
+    """Return the column that each row is matched with, or a number past the columns for none.
+
+    Edge i joins `rows[i]` with `columns[i]`, and has the whole number `weights[i]` as its weight.
+    """
     height = int(rows.max()) + 1
     width = int(columns.max()) + 1
     size = height + width
@@ -36,7 +43,7 @@ def heaviest_partners(rows: Array, columns: Array, weights: Array) -> Array:
 
 
 def _largest_matching(left: Array, right: Array, size: int) -> Array:
-    """Tell for each edge whether it is matched."""
+    """Tell for each edge whether it is in a largest matching of `size` nodes a side."""
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import maximum_flow
 
@@ -51,7 +58,10 @@ def _largest_matching(left: Array, right: Array, size: int) -> Array:
 
 
 def _price_changes(tails: Array, heads: Array, slack: Array, matched: Array, size: int) -> Array:
-    """Return the changes of slack that make all shortest paths from free nodes tight."""
+    """Return each edge's change of slack that makes the shortest paths from unmatched nodes tight.
+
+    Edge i runs from `tails[i]` to `heads[i]`. `matched` holds the positions of the matched edges.
+    """
     from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import dijkstra
 

@@ -1,11 +1,13 @@
-"""What each merge changes, as the threshold falls through the links in Kruskal's order.
+"""What each merge of two clusters changes, as a threshold falls through the links' scores.
+
+Only the links of a maximum spanning forest merge clusters, as in Kruskal's algorithm. Summing the
+changes down to any threshold gives the scores there, so one pass serves every threshold.
 
 Below, n is the size of a cell, a that of its cluster and b that of its class.
 """
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,16 +15,11 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, run_starts, slices
+from spark_clustereval.worker.graphs.exact_changes import LabelledClusters
 from spark_clustereval.worker.graphs.forests import spanning_forest
-from spark_clustereval.worker.graphs.links import (
-    ClassCounts,
-    Graph,
-    components,
-    graph_of,
-    label_texts,
-    sizes_of_classes,
-)
+from spark_clustereval.worker.graphs.links import Graph, components, graph_of, label_texts
 from spark_clustereval.worker.graphs.parts import Part, parts_of
+from spark_clustereval.worker.graphs.sample_changes import SampledClusters
 
 # A row sums up some merges of one score: their number, the size of the largest merged cluster, the
 # singletons that they took in, and the changes in Σ n²/a, in Σ n²/b, in the pairs of one cluster,
@@ -43,11 +40,11 @@ SAMPLE_MERGES = (
 # At one threshold, how far a class's Σ n²/a, Σ n² and Σ n(a - 1) are from those of singletons.
 CLASS_SUMS = "step long, label string, precision double, squares double, predicted double"
 _ROWS_A_BATCH = 100_000
-_NO_CLASS = -1
-_MIXED = -2
 
 
 class Judged(NamedTuple):
+    """Pairs of items, by their keys, with the verdict on whether each pair is a match."""
+
     left: Array
     right: Array
     is_match: Array
@@ -56,6 +53,11 @@ class Judged(NamedTuple):
 def merges(
     batches: Iterable[pa.RecordBatch], cutoff: float, judged: Judged | None = None
 ) -> Iterator[pa.RecordBatch]:
+    """Yield rows of `MERGES` for the links that score at least `cutoff`.
+
+    With `judged`, the rows are of `JUDGED_MERGES`. The batches hold items and links, as `parts`
+    describes them.
+    """
     schema = MERGES if judged is None else JUDGED_MERGES
     return _changes(batches, cutoff, lambda forest: _exact_changes(forest, judged), schema)
 
@@ -63,8 +65,10 @@ def merges(
 def sample_merges(
     batches: Iterable[pa.RecordBatch], cutoff: float, weights: Mapping[str, float]
 ) -> Iterator[pa.RecordBatch]:
+    """Yield rows of `SAMPLE_MERGES`. `weights` gives each sampled class's weight by its label."""
+
     def changes(forest: Graph) -> Iterator[Sequence[Any]]:
-        clusters = _SampledClusters(forest, weights)
+        clusters = SampledClusters(forest, weights)
         for part in slices(len(forest.left), _ROWS_A_BATCH):
             rows = map(clusters.merge, forest.left[part].tolist(), forest.right[part].tolist())
             yield list(zip(*rows, strict=True))
@@ -77,7 +81,9 @@ def _forests(batches: Iterable[pa.RecordBatch], cutoff: float) -> Iterator[Graph
 
     def split(part: Part) -> list[Graph | None]:
         left, right, scores, roots = spanning_forest(len(part.keys), part.links(cutoff))
-        return [None] if part.faults else [*graph_of(part, left, right, scores).split(roots)]
+        if part.faults:
+            return [None]
+        return list(graph_of(part, left, right, scores).split(roots))
 
     # In this way, the whole part is freed before the merges need their memory.
     for forests in map(split, parts_of(batches)):
@@ -91,16 +97,24 @@ def _changes(
     changes: Callable[[Graph], Iterable[Sequence[Any]]],
     schema: str,
 ) -> Iterator[pa.RecordBatch]:
-    """`changes` gives each merge's columns from `largest` on, for `_ROWS_A_BATCH` at a time."""
+    """Yield rows of `schema` that sum up the merges of each score.
+
+    `changes` takes a forest and yields the columns from `largest` on, with a value for each merge,
+    for `_ROWS_A_BATCH` merges at a time.
+    """
     kinds = [pa.int64() if "long" in field else pa.float64() for field in schema.split(",")]
 
     def batch(*columns: Any) -> pa.RecordBatch:
-        arrays = [pa.array(np.asarray(c)).cast(k) for c, k in zip(columns, kinds, strict=True)]
+        arrays = []
+        for column, kind in zip(columns, kinds, strict=True):
+            arrays.append(pa.array(np.asarray(column)).cast(kind))
         return pa.record_batch(arrays, list(map(str, range(len(kinds)))))
 
     for forest in _forests(batches, cutoff):
         if forest is None:
-            yield batch([np.inf], [1], *[[0]] * (len(kinds) - 2))
+            # One row with an infinite score, one fault, and 0 in every other column.
+            zeros = [[0]] * (len(kinds) - 2)
+            yield batch([np.inf], [1], *zeros)
             continue
         parts = slices(len(forest.left), _ROWS_A_BATCH)
         for part, columns in zip(parts, changes(forest), strict=True):
@@ -124,210 +138,29 @@ def _by_score(scores: Array, sizes: Array, *changes: Array) -> list[Array]:
 
 
 def _exact_changes(forest: Graph, judged: Judged | None) -> Iterator[Sequence[Any]]:
-    clusters = _Clusters(forest)
-    found: Iterable[Sequence[Any]] = (
+    """Yield each merge's columns from `largest` on, where every item's class is known."""
+    clusters = LabelledClusters(forest)
+    batches: Iterable[Sequence[Any]] = (
         clusters.merge_all(forest.left[part].tolist(), forest.right[part].tolist())
         for part in slices(len(forest.left), _ROWS_A_BATCH)
     )
     if judged is None:
-        yield from found
+        yield from batches
         return
     # Which merge joins a pair is known only once all of them are done.
-    found = list(found)
-    counts = clusters.joining(judged)
-    for part, columns in zip(slices(len(forest.left), _ROWS_A_BATCH), found, strict=True):
-        yield [*columns, *(each[part] for each in counts)]
-
-
-class _UnionFind:
-    def __init__(self, items: int) -> None:
-        self._parents = array("i", range(items))
-        self._sizes = array("i", [1]) * items
-
-    def _root(self, item: int) -> int:
-        parents = self._parents
-        while parents[item] != item:
-            parents[item] = parents[parents[item]]
-            item = parents[item]
-        return item
-
-    def join(self, left: int, right: int) -> tuple[int, int, int, int]:
-        """Return the root that stays, the other, the new size, and how many were singletons."""
-        sizes = self._sizes
-        one = self._root(left)
-        other = self._root(right)
-        if sizes[one] < sizes[other]:
-            one, other = other, one
-        singletons = (sizes[one] == 1) + (sizes[other] == 1)
-        self._parents[other] = one
-        sizes[one] += sizes[other]
-        return one, other, sizes[one], singletons
-
-
-class _Clusters:
-    """Keeps each cluster's a, its Σ n² and its classes, in arrays that millions of items fit."""
-
-    def __init__(self, forest: Graph) -> None:
-        def compact(values: Array, kind: str = "i") -> Any:
-            found = array(kind)
-            found.frombytes(np.ascontiguousarray(values, kind).data.cast("B"))
-            return found
-
-        items = len(forest.keys)
-        self._keys = forest.keys
-        self._parents = array("i", range(items))
-        self._sizes = array("i", [1]) * items
-        self._counted = compact(forest.class_sizes >= 0)
-        self._squares = compact(forest.class_sizes > 0, "q")
-        # A cluster of one class has that and its count here. Only the others need a dictionary.
-        self._classes = compact(forest.classes)
-        self._counts = array("i", [1]) * items
-        self._mixed: list[dict[int, int] | None] = [None] * items
-        self._shares = compact(1 / sizes_of_classes(forest), "d")
-        # The root that each merge put under another.
-        self._absorbed = array("i")
-
-    def merge_all(self, lefts: list[int], rights: list[int]) -> list[Any]:
-        """Make the merges in order, and return the columns of `MERGES` from `largest` on."""
-        parents = self._parents
-        sizes = self._sizes
-        counted = self._counted
-        squares = self._squares
-        classes = self._classes
-        counts = self._counts
-        shares = self._shares
-        absorbed = self._absorbed
-        rows: list[float] = []
-        # This loop takes most of a curve's time, so it calls nothing where it can help it.
-        for one, other in zip(lefts, rights, strict=True):
-            while (above := parents[one]) != one:
-                one = above
-            while (above := parents[other]) != other:
-                other = above
-            size = sizes[one]
-            other_size = sizes[other]
-            if size < other_size:
-                one, other, size, other_size = other, one, other_size, size
-            label = classes[one]
-            if label == classes[other] and label >= 0:
-                shared = counts[one] * counts[other]
-                weighted = shared * shares[label]
-                counts[one] += counts[other]
-            else:
-                shared, weighted = self._mix(one, other)
-            a = counted[one]
-            b = counted[other]
-            ours = squares[one]
-            theirs = squares[other]
-            parents[other] = one
-            sizes[one] = size + other_size
-            counted[one] = a + b
-            squares[one] = ours + theirs + 2 * shared
-            absorbed.append(other)
-            rows += size, other_size, a, b, ours, theirs, shared, weighted
-        return _changes_from(*np.array(rows, float).reshape(-1, 8).T)
-
-    def _mix(self, one: int, other: int) -> tuple[int, float]:
-        """Count the pairs of one class that a merge joins, plainly and by 1 over its size."""
-        classes = self._classes
-        counts = self._counts
-        mixed = self._mixed
-        if classes[other] == _NO_CLASS:
-            return 0, 0.0
-        smaller = mixed[other] or {classes[other]: counts[other]}
-        mixed[other] = None
-        larger = mixed[one] or ({classes[one]: counts[one]} if classes[one] >= 0 else {})
-        if len(larger) < len(smaller):
-            larger, smaller = smaller, larger
-        pairs = 0
-        weighted = 0.0
-        for label, count in smaller.items():
-            there = larger.get(label, 0)
-            larger[label] = there + count
-            if there:
-                pairs += there * count
-                weighted += there * count * self._shares[label]
-        classes[one] = _MIXED
-        mixed[one] = larger
-        return pairs, weighted
-
-    def joining(self, judged: Judged) -> tuple[Array, Array]:
-        """Count the judged pairs that each merge joined, and the matches among them."""
-        keys = self._keys
-        count = len(self._absorbed)
-        ends = [np.minimum(keys.searchsorted(each), len(keys) - 1) for each in judged[:2]]
-        here = (keys[ends[0]] == judged.left) & (keys[ends[1]] == judged.right)
-        one = ends[0][here]
-        other = ends[1][here]
-        is_match = judged.is_match[here]
-        parents = np.asarray(self._parents)
-        times = np.full(len(keys), count)
-        times[np.asarray(self._absorbed)] = np.arange(count)
-        # Both ends climb, the one that was absorbed earlier first, until they meet or are roots.
-        last = np.zeros(len(one), int)
-        while (apart := (one != other) & (last < count)).any():
-            first = times[one] < times[other]
-            last = np.where(apart, np.minimum(times[one], times[other]), last)
-            one = np.where(apart & first, parents[one], one)
-            other = np.where(apart & ~first, parents[other], other)
-        joined, matches = (
-            np.bincount(each, minlength=count + 1)[:count] for each in (last, last[is_match])
-        )
-        return joined, matches
-
-
-def _changes_from(*columns: Array) -> list[Any]:
-    size, other_size, a, b, ours, theirs, shared, weighted = columns
-    before = ours / np.maximum(a, 1) + theirs / np.maximum(b, 1)
-    precision = (ours + theirs + 2 * shared) / np.maximum(a + b, 1) - before
-    return [
-        size + other_size,
-        1 * (size == 1) + (other_size == 1),
-        precision,
-        2 * weighted,
-        a * b,
-        shared,
-    ]
-
-
-class _SampledClusters:
-    """Keeps each cluster's a, and its Σ wn, Σ wn² and Σ wn²/b if it has a labelled item."""
-
-    def __init__(self, graph: Graph, weights: Mapping[str, float]) -> None:
-        names = label_texts(graph).to_pylist()
-        w = np.array([weights[name] for name in names])
-        b = sizes_of_classes(graph)
-        self._classes = ClassCounts(graph, list(np.column_stack([w, w / b, w / b**2])))
-        self._forest = _UnionFind(len(graph.keys))
-        self._counted = array("i", (graph.class_sizes >= 0).astype("i").tobytes())
-        alone = np.column_stack([w, w, w / b])
-        labelled = np.flatnonzero(graph.classes >= 0)
-        self._sums = dict(zip(labelled.tolist(), alone[graph.classes[labelled]], strict=True))
-
-    def merge(self, left: int, right: int) -> tuple[float, ...]:
-        one, other, size, singletons = self._forest.join(left, right)
-        a = self._counted[one]
-        other_a = self._counted[other]
-        self._counted[one] += other_a
-        if one not in self._sums and other not in self._sums:
-            return size, singletons, *[0.0] * 6
-        ours, theirs = (self._sums.pop(root, np.zeros(3)) for root in (one, other))
-        shared, recall, recall_macro = np.zeros(3) + 2 * self._classes.merge(one, other)[1]
-        self._sums[one] = merged = ours + theirs + np.array([0, shared, recall])
-        _, precision, precision_macro = (
-            merged / (a + other_a) - ours / (a or 1) - theirs / (other_a or 1)
-        )
-        predicted = ours[0] * other_a + theirs[0] * a
-        return size, singletons, precision, recall, predicted, shared, precision_macro, recall_macro
+    batches = list(batches)
+    counts = clusters.joining(judged.left, judged.right, judged.is_match)
+    for part, columns in zip(slices(len(forest.left), _ROWS_A_BATCH), batches, strict=True):
+        yield [*columns, *(count[part] for count in counts)]
 
 
 def class_sums(
     batches: Iterable[pa.RecordBatch], thresholds: Sequence[float]
 ) -> Iterator[pa.RecordBatch]:
-    """Yield the sums of each labelled class at each threshold, for a truth that is a sample."""
+    """Yield `CLASS_SUMS` for each labelled class at each threshold, where the truth is a sample."""
     for graph in filter(None, _forests(batches, min(thresholds))):
         labelled = np.flatnonzero(graph.classes >= 0)
-        kinds = len(graph.labels)
+        class_count = len(graph.labels)
         if not len(labelled):
             continue
         # Only the components that hold a labelled item matter.
@@ -338,13 +171,16 @@ def class_sums(
         counted = graph.class_sizes[kept] >= 0
         for step, threshold in enumerate(thresholds):
             active = links[graph.scores[links] >= threshold]
-            found = components(
+            clusters = components(
                 kept.sum(), position[graph.left[active]], position[graph.right[active]]
             )
-            keys = found[position[labelled]].astype(np.int64) * kinds + graph.classes[labelled]
+            keys = (
+                clusters[position[labelled]].astype(np.int64) * class_count
+                + graph.classes[labelled]
+            )
             cells, n = np.unique(keys, return_counts=True)
-            a = np.bincount(found, counted)[cells // kinds]
-            classes = cells % kinds
+            a = np.bincount(clusters, counted)[cells // class_count]
+            classes = cells % class_count
             terms = n * n / a - n, n * n - n, n * (a - 1)
             present = np.unique(classes)
             sums = (pa.array(np.bincount(classes, term)[present]) for term in terms)

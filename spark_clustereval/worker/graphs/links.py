@@ -16,7 +16,11 @@ _LINKS_AT_ONCE = 100_000
 
 
 class Graph(NamedTuple):
-    """Holds each link once, and what is known of each item. Higher scores come first."""
+    """Items and the links between them. Each link is held once, and higher scores come first.
+
+    `keys`, `classes` and `class_sizes` have an entry for each item. `left`, `right` and `scores`
+    have one for each link, whose ends are positions in `keys`.
+    """
 
     keys: Array
     left: Array
@@ -40,23 +44,29 @@ class Graph(NamedTuple):
                 ends = np.sort(np.concatenate([left, right]))
                 items = ends[np.diff(ends, prepend=-1) > 0]
                 numbers[items] = np.arange(len(items))
-                known = self.classes[items], self.labels, self.class_sizes[items]
                 yield Graph(
-                    self.keys[items], numbers[left], numbers[right], self.scores[links], *known
+                    keys=self.keys[items],
+                    left=numbers[left],
+                    right=numbers[right],
+                    scores=self.scores[links],
+                    classes=self.classes[items],
+                    labels=self.labels,
+                    class_sizes=self.class_sizes[items],
                 )
 
 
 def graph_of(part: Part, left: Array, right: Array, scores: Array) -> Graph:
+    """Return the graph of a part's items and these links. Without labels, no item has a class."""
     if part.classes is None or part.class_sizes is None:
-        nothing = np.zeros(len(part.keys), np.int32)
-        return Graph(part.keys, left, right, scores, nothing - 1, pa.array([]), nothing)
+        zeros = np.zeros(len(part.keys), np.int32)
+        return Graph(part.keys, left, right, scores, zeros - 1, pa.array([]), zeros)
     return Graph(part.keys, left, right, scores, part.classes, part.labels, part.class_sizes)
 
 
 def whole_graph(part: Part) -> Graph:
-    """Return all the links of a part. Of a repeated one, the highest score counts."""
-    nothing = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
-    left, right, scores = map(np.concatenate, zip(nothing, *part.links(), strict=True))
+    """Return the graph of all the links of a part. A repeated link keeps its highest score."""
+    no_links = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
+    left, right, scores = map(np.concatenate, zip(no_links, *part.links(), strict=True))
     order = np.argsort(-scores, kind="stable")
     kept = order[firsts_of_pairs(left[order], right[order])]
     return graph_of(part, left[kept], right[kept], scores[kept])
@@ -77,9 +87,11 @@ def adjacency(items: int, left: Array, right: Array) -> Any:
 
 
 def components(items: int, left: Array, right: Array) -> Array:
+    """Return the number of each item's connected component, counted from 0."""
     from scipy.sparse.csgraph import connected_components
 
-    return connected_components(adjacency(items, left, right), directed=False)[1]
+    _, component = connected_components(adjacency(items, left, right), directed=False)
+    return component
 
 
 def first_of_each(groups: Array) -> Array:
@@ -95,6 +107,7 @@ def label_texts(graph: Graph) -> pa.Array:
 
 
 def sizes_of_classes(graph: Graph) -> Array:
+    """Return the size of the class of each of `graph.labels`, or 1 if no item has the label."""
     labelled = graph.classes >= 0
     sizes = np.ones(len(graph.labels))
     sizes[graph.classes[labelled]] = graph.class_sizes[labelled]
@@ -108,15 +121,20 @@ class ClassCounts:
     """
 
     def __init__(self, graph: Graph, weights: Sequence[Any] | None = None) -> None:
-        """Take what a pair of each class weighs: by default, 1 over the size of the class."""
+        """Begin with singletons. `weights` has what a pair of each class weighs: 1 / size by
+        default.
+        """
         self._classes = graph.classes.tolist()
         self._weights = (1 / sizes_of_classes(graph)).tolist() if weights is None else weights
         self._counts: dict[int, dict[int, int]] = {}
 
     def _take(self, cluster: int) -> dict[int, int]:
+        """Remove and return the number of items of each class in a cluster."""
         counts = self._counts.pop(cluster, None)
-        own = self._classes[cluster]
-        return counts if counts is not None else {own: 1} if own >= 0 else {}
+        if counts is not None:
+            return counts
+        label = self._classes[cluster]
+        return {label: 1} if label >= 0 else {}
 
     def merge(self, cluster: int, other: int) -> tuple[int, Any]:
         """Put `other` into `cluster`, and count the pairs of one class that this joins.
@@ -130,9 +148,9 @@ class ClassCounts:
         pairs = 0
         weighted = 0.0
         for label, count in smaller.items():
-            there = larger.get(label, 0)
-            larger[label] = there + count
-            pairs += there * count
-            weighted += there * count * self._weights[label]
+            present = larger.get(label, 0)
+            larger[label] = present + count
+            pairs += present * count
+            weighted += present * count * self._weights[label]
         self._counts[cluster] = larger
         return pairs, weighted

@@ -1,4 +1,9 @@
-"""The best one-to-one matching of clusters and classes, from the weights of their cells."""
+"""The best one-to-one matching of clusters and classes, from the weights of their cells.
+
+The cells are entries of a sparse matrix, with clusters as rows and classes as columns. Cells that
+are sure to be matched are taken first, which settles most of a good clustering. The rest fall into
+tangles, sets of cells connected by shared rows and columns, which are solved apart.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +31,8 @@ MATCHING_SCHEMA = "weight double, too_many_cells double, too_tangled double"
 
 
 class Matching(NamedTuple):
-    # For each cell, whether it is matched, and whether its tangle was too large to solve.
+    """For each cell, whether it is matched, and whether its tangle was too large to solve."""
+
     chosen: Array
     unsolved: Array
 
@@ -34,54 +40,66 @@ class Matching(NamedTuple):
 def match_cells(
     batches: Iterable[pa.RecordBatch], max_cells: int, max_tangle: int
 ) -> Iterator[pa.RecordBatch]:
-    """Match the cells of each `group_id`, and yield that id with `MATCHING_SCHEMA`.
+    """Match the cells of each `group_id`, and yield that id with the columns of `MATCHING_SCHEMA`.
 
-    The cells have `cluster`, `label` and `weight`. A null cluster or label stands for one of its
-    own.
+    The cells have `cluster`, `label` and `weight`. A null cluster or label is one that no other
+    cell shares. A group with over `max_cells` cells, or with a tangle of over `max_tangle` clusters
+    and classes, is flagged and not solved.
     """
-    for chunk in group_chunks(
-        batches, max(1, min(max_cells // 2, max_tangle // 4, _CELLS_A_CHUNK))
-    ):
+    chunk_rows = max(1, min(max_cells // 2, max_tangle // 4, _CELLS_A_CHUNK))
+    for chunk in group_chunks(batches, chunk_rows):
         held: list[pa.RecordBatch] = []
         cells = 0
-        while cells <= max_cells and (batch := next(chunk, None)) is not None:
-            held = [*held, batch]
-            cells = cells + len(batch)
+        for batch in chunk:
+            held.append(batch)
+            cells += len(batch)
+            if cells > max_cells:
+                break
         table = pa.Table.from_batches(held)
-        found: list[Array]
+        columns: list[Array]
         if cells > max_cells:
-            found = [np.zeros(1), np.ones(1), np.zeros(1)]
+            columns = [np.zeros(1), np.ones(1), np.zeros(1)]
             starts = np.zeros(1, int)
         else:
             owners = owners_of(table)
             weights = table["weight"].to_numpy()
-            ends = (_numbered_within(owners, table[name]) for name in ("cluster", "label"))
-            chosen, unsolved = best_matching(next(ends), next(ends), weights, max_tangle)
-            found = [
-                np.bincount(owners, each) for each in (weights * chosen, 0 * weights, unsolved)
-            ]
+            chosen, unsolved = best_matching(
+                _numbered_within(owners, table["cluster"]),
+                _numbered_within(owners, table["label"]),
+                weights,
+                max_tangle,
+            )
+            matched_weights = np.bincount(owners, weights * chosen)
+            too_many_cells = np.zeros(len(matched_weights))
+            columns = [matched_weights, too_many_cells, np.bincount(owners, unsolved)]
             starts = run_starts(owners)
         ids = table["group_id"].take(starts).combine_chunks()
-        yield pa.RecordBatch.from_arrays([ids, *map(pa.array, found)], list("abcd"))
+        yield pa.RecordBatch.from_arrays([ids, *map(pa.array, columns)], list("abcd"))
 
 
 def _numbered_within(owners: Array, ids: pa.ChunkedArray) -> Array:
-    codes = numbered(ids)[0]
+    """Number the ids from 0, so that no two groups share a number and each null has a new one."""
+    codes, _ = numbered(ids)
     codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
-    return (
-        np.unique(owners * (codes.max() + 1) + codes, return_inverse=True)[1]
-        if owners[-1]
-        else codes
-    )
+    is_one_group = owners[-1] == 0
+    if is_one_group:
+        return codes
+    _, numbers = np.unique(owners * (codes.max() + 1) + codes, return_inverse=True)
+    return numbers
 
 
 def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) -> Matching:
-    found = Matching(*np.zeros((2, len(weights)), bool))
+    """Choose the cells of greatest total weight, of which no two share a row or a column.
+
+    If a tangle has over `max_tangle` rows and columns, its cells are marked as unsolved and the
+    matching is left incomplete.
+    """
+    matching = Matching(np.zeros(len(weights), bool), np.zeros(len(weights), bool))
     places = np.arange(len(weights))
     while len(weights):
         # A cell that outweighs its best rivals on both sides together is in every best matching.
         sure = weights > _best_rival(rows, weights) + _best_rival(columns, weights)
-        found.chosen[places[sure]] = True
+        matching.chosen[places[sure]] = True
         rest = ~(np.isin(rows, rows[sure]) | np.isin(columns, columns[sure]))
         rows = rows[rest]
         columns = columns[rest]
@@ -90,18 +108,18 @@ def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) 
         if rest.mean() > 0.95:
             break
     if not len(weights):
-        return found
+        return matching
     offset = int(rows.max()) + 1
     tangles = components(offset + int(columns.max()) + 1, rows, columns + offset)
-    found.unsolved[places] = np.bincount(tangles)[tangles[rows]] > max_tangle
-    if found.unsolved.any():
+    matching.unsolved[places] = np.bincount(tangles)[tangles[rows]] > max_tangle
+    if matching.unsolved.any():
         # Only a clustering that has its chunk to itself is this large.
-        return found
+        return matching
     order = np.argsort(tangles[rows], kind="stable")
     starts = run_starts(tangles[rows[order]])
     for part in np.split(order, starts[run_starts(starts // _CELLS_AT_ONCE)][1:]):
-        found.chosen[places[part]] = _solved(rows[part], columns[part], weights[part])
-    return found
+        matching.chosen[places[part]] = _solved(rows[part], columns[part], weights[part])
+    return matching
 
 
 def _best_rival(groups: Array, weights: Array) -> Array:
@@ -120,8 +138,9 @@ def _solved(rows: Array, columns: Array, weights: Array) -> Array:
     from scipy.optimize import linear_sum_assignment
     from scipy.sparse import csr_matrix
 
-    cells = tuple(np.unique(each, return_inverse=True)[1] for each in (rows, columns))
-    matrix = csr_matrix((weights, cells))
+    _, rows = np.unique(rows, return_inverse=True)
+    _, columns = np.unique(columns, return_inverse=True)
+    matrix = csr_matrix((weights, (rows, columns)))
     height, width = matrix.shape
     if height * width <= _DENSE_ENTRIES:
         left, right = linear_sum_assignment(matrix.toarray(), maximize=True)
@@ -130,5 +149,5 @@ def _solved(rows: Array, columns: Array, weights: Array) -> Array:
     else:
         whole = not (weights % 1).any()
         steps = weights if whole else np.rint(weights / weights.max() * _WEIGHT_STEPS)
-        partners = heaviest_partners(cells[0], cells[1], steps)
-    return partners[cells[0]] == cells[1]
+        partners = heaviest_partners(rows, columns, steps)
+    return partners[rows] == columns

@@ -20,7 +20,10 @@ _LINK = np.dtype([("left", "i8"), ("right", "i8"), ("score", "f8")])
 
 
 class Part:
-    """Holds the items in the order of their keys. The links wait on the executor's disk."""
+    """The items and links of one or more whole groups.
+
+    The items are in memory, in the order of their keys. The links wait on the executor's disk.
+    """
 
     def __init__(self, pieces: Iterable[pa.RecordBatch]) -> None:
         # The rows without a key or a score, the repeated keys, and the links to unknown items.
@@ -32,7 +35,8 @@ class Part:
         owners = None
         for piece in pieces:
             self.faults += piece["key"].null_count
-            piece = piece.filter(piece["key"].is_valid()) if piece["key"].null_count else piece
+            if piece["key"].null_count:
+                piece = piece.filter(piece["key"].is_valid())
             is_link = np.asarray(piece["other"].is_valid())
             if is_link.any():
                 self._add_links(piece if is_link.all() else piece.filter(pa.array(is_link)))
@@ -53,7 +57,9 @@ class Part:
         # Each item's position in `group_ids`, or None if there is only one group.
         self.owners = owners[order] if several and owners is not None else None
         # These three are as in `Graph`, or None without labels.
-        self.classes = self.labels = self.class_sizes = None
+        self.classes = None
+        self.labels = None
+        self.class_sizes = None
         if labels:
             classes, self.labels = numbered(pa.chunked_array(labels))
             self.classes = classes[order]
@@ -71,22 +77,29 @@ class Part:
         self._spool.write(rows.data)
 
     def positions(self, keys: Array) -> Array:
-        """Return where these keys are among the items, or -1."""
+        """Return the position of each key among the items, or -1 if no item has it."""
         if not len(self.keys):
             return np.full(len(keys), -1, np.int32)
         # In order, the searches stay in the processor's cache.
         order = np.argsort(keys)
-        found = np.empty(len(keys), np.int32)
+        positions = np.empty(len(keys), np.int32)
         wanted = keys[order]
         places = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
-        found[order] = np.where(self.keys[places] == wanted, places, -1)
-        return found
+        positions[order] = np.where(self.keys[places] == wanted, places, -1)
+        return positions
 
     def links(self, cutoff: float = -np.inf) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield, once, the ends and scores of the links between two items of one group."""
+        """Yield `left`, `right` and `scores` of the links that score at least `cutoff`, in batches.
+
+        Only links between two different items of one group are kept. This can be called only once,
+        and `faults` is complete only after the last batch.
+        """
         with self._spool as spool:
             spool.seek(0)
-            while data := spool.read(_LINKS_AT_ONCE * _LINK.itemsize):
+            while True:
+                data = spool.read(_LINKS_AT_ONCE * _LINK.itemsize)
+                if not data:
+                    return
                 rows = np.frombuffer(data, _LINK)
                 left = self.positions(rows["left"])
                 right = self.positions(rows["right"])
@@ -99,7 +112,10 @@ class Part:
 
 
 def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
-    """Number the values of the columns, one column after the other. A null gets -1."""
+    """Return a code for each value of the columns laid end to end, and the distinct values.
+
+    A code is a position among the distinct values, or -1 for a null.
+    """
     joined = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
     if pa.types.is_string(joined.type):
         joined = joined.cast(pa.large_string())
@@ -108,5 +124,5 @@ def numbered(*columns: pa.ChunkedArray) -> tuple[Array, pa.Array]:
 
 
 def parts_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Part]:
-    """The rows must be sorted by `group_id`."""
+    """Yield a few whole groups at a time, from rows that are sorted by `group_id`."""
     return map(Part, group_chunks(batches, _ROWS_A_CHUNK))
