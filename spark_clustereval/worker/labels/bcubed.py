@@ -20,6 +20,7 @@ def harmonic_mean(precision: Any, recall: Any, beta: float = 1.0) -> Array:
 
 
 def f_score(precision: float, recall: float, beta: float = 1.0) -> float:
+    """Return `harmonic_mean` of two numbers as a plain float."""
     return float(harmonic_mean(precision, recall, beta))
 
 
@@ -40,7 +41,10 @@ def bcubed_f1(totals: LabelTotals) -> Array:
 
 @computes
 def bcubed_f1_trivial(totals: LabelTotals) -> Array:
-    """Singletons have a precision of 1, and one cluster has a recall of 1."""
+    """Return the F1 of the better of two trivial clusterings: all singletons, or one cluster.
+
+    Singletons have a precision of 1, and one cluster has a recall of 1.
+    """
     other_side = np.maximum(totals.singletons_recall, totals.one_cluster_precision)
     return harmonic_mean(1.0, np.minimum(1.0, quotient(other_side, totals.labelled, np.nan)))
 

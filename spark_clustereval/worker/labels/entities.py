@@ -1,4 +1,8 @@
-"""The scores of the coreference literature that weigh whole entities: LEA, CEAF and accuracy."""
+"""The scores of the coreference literature that weigh whole entities: LEA, CEAF and accuracy.
+
+LEA credits an entity with the share of its pairs that the other side keeps together, weighted by
+its size. CEAF and the accuracy score the best one-to-one matching of clusters with classes.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,9 @@
 """Expected mutual information of two random partitions with given group sizes.
 
-It is a sum over pairs of sizes (a, b) of E[n ln(n/mean)], n hypergeometric (Vinh et al., 2010).
-Each shortcut below errs by less than 1e-11, at any size.
+Take a part of size a from one partition and a part of size b from the other. The number n of items
+in both is hypergeometric, with the mean ab/total. The expected information is the sum of E[n
+ln(n/mean)] over all such pairs of parts, divided by the total (Vinh et al., 2010). Each shortcut
+below errs by less than 1e-11, at any size.
 """
 
 from __future__ import annotations
@@ -18,7 +20,10 @@ _LARGE_MEAN = 1e6
 
 
 class Histograms(NamedTuple):
-    """For each of several partitions, in order, how many of its parts have each size."""
+    """The sizes of the parts of several partitions, as parallel arrays.
+
+    The partition numbered `owners[i]` has `counts[i]` parts of size `sizes[i]`. `owners` is sorted.
+    """
 
     owners: Array
     sizes: Array
@@ -26,7 +31,10 @@ class Histograms(NamedTuple):
 
 
 def expected_information(first: Histograms, second: Histograms, count: int) -> Array:
-    """Return the information that random partitions with these sizes share, for `count` pairs."""
+    """Return the expected mutual information of each of `count` pairs of partitions.
+
+    Pair k is the partitions with the owner k in `first` and in `second`.
+    """
     totals = np.bincount(first.owners, first.sizes * first.counts, count)
     first = _condensed(first)
     second = _condensed(second)
@@ -44,17 +52,19 @@ def expected_information(first: Histograms, second: Histograms, count: int) -> A
 def _distinct(*columns: Array) -> tuple[list[Array], Array]:
     """Return the different rows of the columns in order, and each row's place among them."""
     order = np.lexsort(columns[::-1])
-    is_new = np.any([np.diff(each[order], prepend=-1) != 0 for each in columns], axis=0)
+    is_new = np.any([np.diff(column[order], prepend=-1) != 0 for column in columns], axis=0)
     places = np.empty(len(order), np.intp)
     places[order] = np.cumsum(is_new) - 1
-    return [each[order[is_new]] for each in columns], places
+    return [column[order[is_new]] for column in columns], places
 
 
 def _condensed(histograms: Histograms) -> Histograms:
+    """Combine equal sizes, and shorten each long histogram with `_condense`."""
     (owners, sizes), places = _distinct(histograms.owners, histograms.sizes)
     counts = np.bincount(places, histograms.counts)
     lengths = np.bincount(owners)
-    parts = [tuple(each[lengths[owners] <= 2 * _NODES] for each in (owners, sizes, counts))]
+    is_short = lengths[owners] <= 2 * _NODES
+    parts = [(owners[is_short], sizes[is_short], counts[is_short])]
     for owner in np.flatnonzero(lengths > 2 * _NODES):
         nodes, weights = _condense(sizes[owners == owner], counts[owners == owner])
         parts.append((np.full(len(nodes), owner), nodes, weights))
@@ -71,23 +81,29 @@ def _condense(sizes: Array, counts: Array) -> tuple[Array, Array]:
     octaves = np.frexp(sizes)[1]
     kept = []
     for octave in np.unique(octaves):
-        x = sizes[octaves == octave]
+        points = sizes[octaves == octave]
         weight = counts[octaves == octave]
-        if len(x) > 2 * _NODES:
+        if len(points) > 2 * _NODES:
             share = (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
-            nodes = np.unique(np.round(x.min() + share * (x.max() - x.min())))
+            nodes = np.unique(np.round(points.min() + share * (points.max() - points.min())))
             others = [nodes[nodes != node] for node in nodes]
             basis = [
-                np.prod((x[:, None] - rest) / (node - rest), axis=1)
+                np.prod((points[:, None] - rest) / (node - rest), axis=1)
                 for node, rest in zip(nodes, others, strict=True)
             ]
-            x = nodes
+            points = nodes
             weight = np.array(basis) @ weight
-        kept.append((x, weight))
-    return np.concatenate([x for x, _ in kept]), np.concatenate([weight for _, weight in kept])
+        kept.append((points, weight))
+    return np.concatenate([points for points, _ in kept]), np.concatenate(
+        [weight for _, weight in kept]
+    )
 
 
 def _expected_terms(a: Array, b: Array, total: Array) -> Array:
+    """Return E[n ln(n/mean)] for parts of sizes a and b among `total` items.
+
+    The sum runs over the values of n near the mean, beyond which the chances are negligible.
+    """
     mean = a * b / total
     variance = mean * (total - a) / total * (total - b) / np.maximum(total - 1, 1)
     terms = variance / (2 * mean)
@@ -98,12 +114,18 @@ def _expected_terms(a: Array, b: Array, total: Array) -> Array:
     for width in np.unique(widths[widths > 0]):
         pairs = np.flatnonzero(widths == width)
         for part in slices(len(pairs), 2**18 // width):
-            i = pairs[part, None]
-            terms[pairs[part]] = _summed(a[i], b[i], total[i], low[i] + np.arange(width), high[i])
+            batch = pairs[part, None]
+            terms[pairs[part]] = _summed(
+                a[batch], b[batch], total[batch], low[batch] + np.arange(width), high[batch]
+            )
     return terms
 
 
 def _summed(a: Array, b: Array, total: Array, n: Array, high: Array) -> Array:
+    """Return E[n ln(n/mean)] by summing over consecutive values of n, up to `high`.
+
+    `n` has the shape (pairs of parts, values), and the other arguments (pairs of parts, 1).
+    """
     # Ratios of neighbouring probabilities avoid the log-gamma of huge numbers, which loses digits.
     ratio = (a - n) * (b - n) / ((n + 1) * (total - a - b + n + 1))
     steps = np.log(ratio, out=np.full(n.shape, -np.inf), where=n < high)

@@ -23,7 +23,7 @@ def normalized_mutual_info(totals: LabelTotals) -> Array:
 
 @computes
 def v_measure(totals: LabelTotals) -> Array:
-    """The harmonic mean of homogeneity and completeness works out to the normalized score."""
+    """Return the harmonic mean of homogeneity and completeness, which equals the NMI."""
     return normalized_mutual_info(totals)
 
 
@@ -54,10 +54,12 @@ def adjusted_mutual_info(totals: LabelTotals) -> Array:
 
 
 def _is_pure(totals: LabelTotals) -> Array:
+    """Tell whether every cluster lies within one class."""
     return totals.entropy_cells == totals.entropy_clusters
 
 
 def _is_whole(totals: LabelTotals) -> Array:
+    """Tell whether every class lies within one cluster."""
     return totals.entropy_cells == totals.classes
 
 

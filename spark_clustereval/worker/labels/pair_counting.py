@@ -40,15 +40,16 @@ def rand(totals: LabelTotals) -> Array:
 
 @computes
 def adjusted_rand(totals: LabelTotals) -> Array:
-    pairs = totals.right_pairs, totals.wrong_pairs, totals.missed_pairs, totals.apart_pairs
-    return _beyond_chance(*pairs)
+    return _beyond_chance(
+        totals.right_pairs, totals.wrong_pairs, totals.missed_pairs, totals.apart_pairs
+    )
 
 
 @computes
 def muc_precision(totals: LabelTotals) -> Array:
-    """A cluster of n items needs n - 1 links, and those inside its cells are right.
+    """Return the share of the clusters' links that are right (Vilain et al., 1995).
 
-    This is the score of Vilain et al. (1995).
+    A cluster of n items needs n - 1 links, and the links inside its cells are right.
     """
     return quotient(totals.credited - totals.cells, totals.clustered - totals.clusters, 1)
 
@@ -64,12 +65,19 @@ def muc_f1(totals: LabelTotals) -> Array:
 
 
 def adjusted_rand_of(predicted: int, true: int, shared: int, pairs: int) -> float:
-    """Take the pairs in one cluster, those in one class, those in both, and all pairs."""
-    kinds = shared, predicted - shared, true - shared, pairs - predicted - true + shared
-    return float(_beyond_chance(*map(float, kinds)))
+    """Return the adjusted Rand index from counts of pairs of items.
+
+    `predicted` pairs share a cluster, `true` pairs share a class, and `shared` pairs share both.
+    `pairs` counts all pairs.
+    """
+    wrong = predicted - shared
+    missed = true - shared
+    apart = pairs - predicted - true + shared
+    return float(_beyond_chance(float(shared), float(wrong), float(missed), float(apart)))
 
 
 def _beyond_chance(right: Any, wrong: Any, missed: Any, apart: Any) -> Array:
+    """Return the adjusted Rand index from the four kinds of pairs that `LabelTotals` counts."""
     # In this form the denominator has no difference, so doubles are enough for any counts.
     most = (right + missed) * (missed + apart) + (right + wrong) * (wrong + apart)
     return quotient(2 * (right * apart - wrong * missed), most, 1)

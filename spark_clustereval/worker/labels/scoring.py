@@ -19,7 +19,10 @@ from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 MATCHED = ("matched_accuracy", "ceaf_e_precision", "ceaf_e_recall", "ceaf_e_f1")
 # The only scores that have a standard meaning for rows under "no_credit".
 _OF_THE_CONLL_SCORER = (
-    *("bcubed_precision", "bcubed_recall", "bcubed_f1", "bcubed_fbeta"),
+    "bcubed_precision",
+    "bcubed_recall",
+    "bcubed_f1",
+    "bcubed_fbeta",
     *OF_DOING_NOTHING,
     *(name for name in METRICS if name.startswith(("muc_", "ceaf_", "lea_"))),
 )
@@ -27,13 +30,20 @@ _RECORDS_A_CHUNK = 2**16
 
 
 def obstacles(metric: Metric, include_self: bool) -> list[str]:
-    """Name the totals that leave the metric undefined unless they are 0, the main cause first."""
-    found = ["fractional"] if metric.name.startswith("bcubed_") and not include_self else []
+    """Return the fields of `LabelTotals` that must be 0 for the metric to be defined.
+
+    The main cause comes first.
+    """
+    causes = []
+    if metric.name.startswith("bcubed_") and not include_self:
+        causes.append("fractional")
     if metric.needs == "labels" and metric.name not in _OF_THE_CONLL_SCORER:
-        found.append("uncredited")
+        causes.append("uncredited")
     if metric.whole_weights:
-        found.append("fractional")
-    return [*found, "too_many_cells", "too_tangled"] if metric.name in MATCHED else found
+        causes.append("fractional")
+    if metric.name in MATCHED:
+        causes += ["too_many_cells", "too_tangled"]
+    return causes
 
 
 def score_groups(
@@ -52,7 +62,8 @@ def score_groups(
         owners = owners_of(records)
         totals = totals_of(records, owners, plan)
         columns = [records["group_id"].take(run_starts(owners)).combine_chunks()]
-        columns += [_spellings(records, owners), *(pa.array(getattr(totals, n)) for n in fields)]
+        columns.append(_spellings(records, owners))
+        columns += [pa.array(getattr(totals, field)) for field in fields]
         for name, (formula, causes) in formulas.items():
             columns.append(_of_each_group(name, formula, causes, totals))
         yield pa.RecordBatch.from_arrays(columns, list(map(str, range(len(columns)))))
@@ -78,10 +89,12 @@ def _of_each_group(
 
 
 def _spellings(records: pa.Table, owners: Array) -> pa.Array:
+    """Return, for each group, the list of labels that were sampled to check their spelling."""
     texts = pa.array([], pa.string())
     drawn = np.zeros(len(owners), bool)
     if "spelling" in records.schema.names:
         texts = records["spelling"].combine_chunks().cast(pa.string())
-        texts, drawn = texts.drop_null(), np.asarray(texts.is_valid())
+        drawn = np.asarray(texts.is_valid())
+        texts = texts.drop_null()
     bounds = owners[drawn].searchsorted(np.arange(owners[-1] + 2))
     return pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), texts)

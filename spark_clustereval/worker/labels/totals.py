@@ -1,28 +1,36 @@
-"""The few sums that every score with labels is a formula of, and how histograms give them."""
+"""The few sums that every score with labels is a formula of, and how histograms give them.
+
+Spark reduces a table to histograms of the sizes of its classes, clusters and cells. A record is one
+row of those histograms: it stands for all the classes, clusters or cells of one size. Its `side`
+tells which histogram it belongs to, and its `mass` is their total weight.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.results.cluster_sizes import ClusterSizes
-from spark_clustereval.worker.arrays import Array, quotient, run_starts
-from spark_clustereval.worker.labels.expected_mutual_info import Histograms, expected_information
+from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.labels.expected_mutual_info import expected_information
+from spark_clustereval.worker.labels.histogram_records import Records, as_integers
 
-# A record's `side` names its histogram. The side of a cell also carries its faults, as bits.
+# The sides. `ALL_CLUSTERS` includes rows that only the scores with labels leave out. `LONE_CLASSES`
+# are the classes of one that rows without a label make. `LISTED` records are single cells, which
+# are kept with their ids.
 CLASSES = 0
 CLUSTERS = 1
 ALL_CLUSTERS = 2
 LONE_CLASSES = 3
 LISTED = 4
 ENTITIES = 5
-CELLS = 64
 # The clusters of one that rows without a cluster make, and each class's total of such rows.
 LONE_CLUSTERS = 6
 NOISE_OF_CLASSES = 7
+# The side of a cell is `CELLS` plus these bits, which tell the faults of its rows.
+CELLS = 64
 UNSCORED = 1
 UNCLUSTERED = 4
 UNLABELLED = 8
@@ -31,17 +39,28 @@ SMALL = 16
 SIGNS = 2**7
 # The totals that take a query of their own, and arrive as records of the side ENTITIES.
 OF_ENTITIES = (
-    *("resolved_precision", "resolved_recall"),
-    *("matched_items", "matched_likeness", "too_many_cells", "too_tangled"),
+    "resolved_precision",
+    "resolved_recall",
+    "matched_items",
+    "matched_likeness",
+    "too_many_cells",
+    "too_tangled",
 )
 # These mean nothing for several clusterings taken together. The other totals add up, or are maxima.
 OF_ONE_CLUSTERING = (
-    *("apart_pairs", "cluster_entropy", "class_entropy", "cell_entropy", "expected_information"),
-    *("entropy_clusters", "entropy_cells"),
+    "apart_pairs",
+    "cluster_entropy",
+    "class_entropy",
+    "cell_entropy",
+    "expected_information",
+    "entropy_clusters",
+    "entropy_cells",
 )
 
 
 class TotalsPlan(NamedTuple):
+    """The options that decide how histograms are added up to `LabelTotals`."""
+
     # By default, noise is not counted among the clusters. It is scored as singletons, except in
     # the entropies, where it is one cluster.
     noise_is_no_cluster: bool
@@ -54,7 +73,10 @@ class TotalsPlan(NamedTuple):
 
 
 class LabelTotals(NamedTuple):
-    """Each field is a number for one clustering, or an array with a number for each of many."""
+    """The sums that the scores with labels are computed from.
+
+    Each field is a number for one clustering, or an array with a number for each of many.
+    """
 
     # Rows: all of them, and those with each fault.
     rows: Any
@@ -121,12 +143,13 @@ class LabelTotals(NamedTuple):
 
     @property
     def sizes(self) -> ClusterSizes:
-        sizes = self.real_clusters, self.singletons, self.largest, self.weight, self.noise
-        return ClusterSizes(*sizes)
+        return ClusterSizes(
+            self.real_clusters, self.singletons, self.largest, self.weight, self.noise
+        )
 
     @property
     def counts(self) -> LabelTotals:
-        """The counts of rows, under the name that the state of the features has for them."""
+        """These totals again, so that a formula can read `counts.rows` as it does for features."""
         return self
 
     @property
@@ -135,90 +158,18 @@ class LabelTotals(NamedTuple):
         return (self.clusters == self.cells) & (self.classes == self.cells) & (self.uncredited == 0)
 
     def share(self, part: Any, whole: Any) -> Array:
-        """Return a sum as a share, which rounding keeps neither above 1 nor from it."""
+        """Return `part / whole`, guarded against rounding.
+
+        The share is never above 1, and is exactly 1 if the clusters are the classes.
+        """
         return np.where(self.identical, 1.0, np.minimum(1.0, quotient(part, whole, np.nan)))
 
     def only(self) -> LabelTotals:
-        """Return arrays of one clustering as plain numbers."""
+        """Return the totals of a single clustering with plain numbers in place of arrays."""
         return LabelTotals(*(np.asarray(field).item() for field in self))
 
 
-class _Records:
-    """Some records of the histograms, each with the number of the clustering that owns it."""
-
-    def __init__(self, columns: Mapping[str, Array], owners: Array, count: int) -> None:
-        self._columns = columns
-        self.owners = owners
-        self.count = count
-
-    def __getitem__(self, name: str) -> Array:
-        return self._columns[name] if name in self._columns else np.zeros(len(self.owners))
-
-    def where(self, chosen: Array) -> _Records:
-        index = np.flatnonzero(chosen)
-        columns = {name: values[index] for name, values in self._columns.items()}
-        return _Records(columns, self.owners[index], self.count)
-
-    def with_parts(self, sizes: Array) -> _Records:
-        """Add one part of the given size to each clustering, unless that size is 0."""
-        owners = np.flatnonzero(sizes)
-        added = {"size": sizes[owners], "mass": sizes[owners]}
-        all_owners = np.concatenate([self.owners, owners])
-        order = np.argsort(all_owners, kind="stable")
-        columns = {
-            name: np.concatenate([self[name], added.get(name, np.zeros(len(owners)))])[order]
-            for name in ("size", "mass", "groups", "mass_log")
-        }
-        return _Records(columns, all_owners[order], self.count)
-
-    def total(self, values: str | Array) -> Array:
-        values = self[values] if isinstance(values, str) else values
-        # Of no records, NumPy would give integers.
-        return np.bincount(self.owners, values, self.count).astype(float)
-
-    def reduced(self, operation: np.ufunc, values: Array) -> Array:
-        found = np.zeros(self.count, values.dtype)
-        starts = run_starts(self.owners)
-        found[self.owners[starts]] = operation.reduceat(values, starts)
-        return found
-
-    @property
-    def copies(self) -> Array:
-        """How many clusters, classes or cells each record stands for.
-
-        Fractional sizes do not repeat, so they share one record, whose size is given as 0.
-        """
-        return np.rint(
-            np.where(self["size"], quotient(self["mass"], self["size"], 0), self["groups"])
-        )
-
-    @property
-    def masses(self) -> Array:
-        return np.where(self["size"], self["size"] * self.copies, self["mass"])
-
-    def pairs(self, whole: type) -> Array:
-        sizes, copies = (_as_integers(each, whole) for each in (self["size"], self.copies))
-        return self.reduced(np.add, sizes * (sizes - 1) // 2 * copies)
-
-    def entropy(self) -> Array:
-        total = self.total(self.masses)
-        own = total[self.owners]
-        size = np.where(self["size"], self["size"], 1)
-        of_whole = self.masses * np.log1p(np.maximum(own - size, 0) / size)
-        terms = np.where(self["size"], of_whole, self["mass"] * np.log(own) - self["mass_log"])
-        # Never zero for two groups, however unequal their weights: scores divide by it.
-        entropy = np.maximum(quotient(self.total(terms), total, 0), np.finfo(float).tiny)
-        return np.where(self.total(self.copies) > 1, entropy, 0)
-
-    def histograms(self) -> Histograms:
-        return Histograms(self.owners, self["size"], self.copies)
-
-
-def _as_integers(values: Array, whole: type) -> Array:
-    return np.minimum(values, 2**62).astype(np.int64).astype(whole)
-
-
-def _with_noise_as_one_cluster(everything: _Records) -> tuple[_Records, _Records]:
+def _with_noise_as_one_cluster(everything: Records) -> tuple[Records, Records]:
     """Return the clusters and the cells, with all noise in one cluster.
 
     As singletons, noise rows would tell their classes exactly, and so would count as information.
@@ -239,7 +190,7 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         for name in table.schema.names
         if name not in ("group_id", "listed", "spelling")
     }
-    everything = _Records(columns, owners, int(owners.max(initial=0)) + 1)
+    everything = Records(columns, owners, int(owners.max(initial=0)) + 1)
     side = everything["side"].astype(np.int64)
     named = everything.where(side == CLASSES)
     lone = everything.where(side == LONE_CLASSES)
@@ -255,17 +206,21 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
     entities = everything.where(side == ENTITIES)
 
     def rows_with(fault: int) -> Array:
+        """Count the rows whose cells have any of the bits of `fault`."""
         return all_cells.total(all_cells["rows"] * (faults & fault > 0))
 
-    def alone(among: _Records) -> Array:
+    def alone(among: Records) -> Array:
+        """Return the total weight of the parts of size 1."""
         return among.total(among["mass"] * (among["size"] == 1))
 
     credited = cells.total(cells.masses)
     fractional = all_cells.total("fractional")
     # Python's integers keep the counts of pairs exact at any size.
     whole = np.int64 if all_cells.total("mass").max() < 2**31 else object
-    predicted, true, shared = (each.pairs(whole) for each in (clusters, classes, cells))
-    items = _as_integers(np.rint(credited), whole)
+    predicted = clusters.pairs(whole)
+    true = classes.pairs(whole)
+    shared = cells.pairs(whole)
+    items = as_integers(np.rint(credited), whole)
     uncredited = rows_with(plan.uncredited)
     entropy_clusters = clusters
     entropy_cells = cells
