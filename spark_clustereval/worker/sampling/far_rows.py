@@ -16,6 +16,8 @@ _SPARE_ROWS = 16
 
 
 class FarRows(NamedTuple):
+    """Some rows that lie far from their centroids, with their squared distances."""
+
     block: Block
     # Each row's squared distance to its cluster's centroid, as far as its task knew that.
     squares: Array
@@ -23,7 +25,7 @@ class FarRows(NamedTuple):
     unsent: float = 0.0
 
     def share_of(self, share: float) -> FarRows:
-        """Return the farthest rows, for a task that is only one of many."""
+        """Keep only the farthest rows, for a task that sends the fraction `share` of a sample."""
         count = math.ceil(share * far_row_capacity(self.block.points.shape[1]) / 2) + _SPARE_ROWS
         if share == 1 or count >= self.block.rows:
             return self
@@ -34,6 +36,7 @@ class FarRows(NamedTuple):
 
 
 def far_row_capacity(width: int) -> int:
+    """Return how many far rows are kept, if each has `width` features."""
     return max(2, min(_MAX_ROWS, _MAX_VALUES // width))
 
 
@@ -52,11 +55,12 @@ class FarRowKeeper:
         if admitted.block.rows:
             self._held.append(admitted)
         # Merging each block at once would copy all that is held every time.
-        if sum(each.block.rows for each in self._held) >= 2 * self._capacity:
+        if sum(part.block.rows for part in self._held) >= 2 * self._capacity:
             self._held = [self.merged()]
             self._cutoff = self._held[0].squares.min()
 
     def merged(self) -> FarRows:
+        """Return the farthest of all rows so far, up to the capacity."""
         blocks, squares, _ = zip(*self._held, strict=True)
         self._cutoff = -1.0
         return self._farthest(FarRows(concatenate(blocks), np.concatenate(squares)))

@@ -25,6 +25,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def of(cls, estimate: Estimate, fixed: float = 0.0) -> Interval:
+        """Split an estimate's half-width into the given `fixed` part and a sampling part."""
         sampling = math.sqrt(max(0, estimate.half_width**2 - fixed**2))
         return cls(estimate.value, sampling, fixed=fixed)
 
@@ -46,6 +47,8 @@ class Round(NamedTuple):
 
 
 class Growth(NamedTuple):
+    """The target and the limits for growing a sample. `tolerance` is the half-width to reach."""
+
     tolerance: float
     # The most rows that may be scored, and the rows of the whole table.
     most: int
@@ -53,32 +56,33 @@ class Growth(NamedTuple):
     # A round aims at this share of the tolerance. The dearer a round is, the lower it should aim.
     aim: float = 0.8
 
-    def falling_part(self, found: Round, sizes: Array | int) -> Array:
-        """Predict the part of the half-width that more rows narrow, at these sizes."""
-        now = max(1 / found.size - 1 / self.rows, 1e-300)
+    def falling_part(self, last: Round, sizes: Array | int) -> Array:
+        """Predict, at these sample sizes, the part of the half-width that more rows narrow."""
+        now = max(1 / last.size - 1 / self.rows, 1e-300)
         shrinking = np.maximum(1 / sizes - 1 / self.rows, 0) / now
-        return np.hypot(found.mean.sampling * np.sqrt(shrinking), found.mean.unseen * shrinking)
+        return np.hypot(last.mean.sampling * np.sqrt(shrinking), last.mean.unseen * shrinking)
 
-    def next_size(self, found: Round, size: int) -> int:
+    def next_size(self, last: Round, size: int) -> int:
         """Return the size of the next round, or the same size if there is to be none."""
-        mean = found.mean
-        is_exhausted = found.size < size or size >= self.most
+        mean = last.mean
+        is_exhausted = last.size < size or size >= self.most
         if mean.half_width <= self.tolerance or is_exhausted:
             return size
         room = math.sqrt(max(0, max(0, self.tolerance - mean.bias) ** 2 - mean.fixed**2))
         # More rows often lower the bound on the bias too, so some room is always assumed.
         room = max(room, self.tolerance / 4)
         sizes = np.geomspace(min(1.5 * size, self.most), self.most, 60)
-        enough = sizes[self.falling_part(found, sizes) <= self.aim * room]
+        enough = sizes[self.falling_part(last, sizes) <= self.aim * room]
         return min(self.most, math.ceil(enough[0])) if len(enough) else self.most
 
 
 def grow(
     score: Callable[[list[int]], list[Round]], first_sizes: list[int], growth: Growth
 ) -> list[Round]:
-    """Score ever larger samples, and return the last round.
+    """Score ever larger samples until each is large enough, and return the last rounds.
 
-    The lists have an entry for each clustering. Each grows on its own, and all share the passes.
+    `score` takes a sample size for each clustering, and returns a round for each. Every
+    clustering's sample grows separately, but one call of `score` serves them all.
     """
     sizes = [min(size, growth.most) for size in first_sizes]
     while True:

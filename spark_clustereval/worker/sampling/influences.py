@@ -24,7 +24,9 @@ NOISE = -1
 
 
 class Influences(NamedTuple):
-    # For each clustering and sampled row, the row's influence times the items of the table.
+    """How far each sampled row moves the mean silhouette of each of several clusterings."""
+
+    # With the shape (clusterings, rows): the row's influence times the items of the table.
     values: Array
     # The items of the table that each row stands for, and its chance of having been drawn.
     items: Array
@@ -38,13 +40,18 @@ class Influences(NamedTuple):
 
 
 def influences_of(distances: Array, codes: Array, weights: Array, chances: Array) -> Influences:
-    """Take the distances among sampled rows, and each clustering's codes, with `NOISE` for none."""
+    """Return each sampled row's influence on the mean silhouette of each clustering.
+
+    `distances` has the shape (rows, rows). `codes` has the shape (clusterings, rows), and holds
+    each row's cluster, or `NOISE` for a row without one.
+    """
     items = weights / chances
-    values = [_on_the_silhouette(distances, each, items, chances) for each in codes]
+    values = [_on_the_silhouette(distances, clusters, items, chances) for clusters in codes]
     return Influences(np.array(values), items, chances)
 
 
 def _on_the_silhouette(distances: Array, codes: Array, items: Array, chances: Array) -> Array:
+    """Return the rows' influences on one clustering, centred so that their weighted mean is 0."""
     values = np.zeros(len(codes))
     clustered = np.flatnonzero(codes != NOISE)
     present, clusters = np.unique(codes[clustered], return_inverse=True)
@@ -55,7 +62,11 @@ def _on_the_silhouette(distances: Array, codes: Array, items: Array, chances: Ar
 
 
 def _uncentred(distances: Array, clusters: Array, items: Array, selves: Array) -> Array:
-    """`selves` is the part of a row's items that is the row itself, and so no neighbour of it."""
+    """Return each clustered row's silhouette plus its effect on the silhouettes of other rows.
+
+    `items` is how many items of the table a row stands for. `selves` is the part of them that is
+    the row itself, and so is no neighbour of the row.
+    """
     from scipy import sparse
 
     rows = np.arange(len(clusters))

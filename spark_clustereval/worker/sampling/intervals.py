@@ -1,4 +1,10 @@
-"""A mean and its 95% interval from a stratified sample, corrected by a control variate."""
+"""A mean and its 95% interval from a stratified sample, corrected by a control variate.
+
+A control variate is a cheap value that is close to the wanted one, and whose mean is known. The
+sample then only has to estimate the mean difference between the two, which varies less. A stratum
+is a part of the rows that was sampled separately, and `shares` gives each stratum's weight in the
+overall mean.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +25,15 @@ _ROWS_FOR_A_SLOPE = 16
 
 
 class Estimate(NamedTuple):
+    """A value with the half-width of its 95% interval."""
+
     value: float
     half_width: float
 
 
 class Sample(NamedTuple):
+    """The scored rows of a sample. Each field has an entry for each row."""
+
     values: Array
     control_variates: Array
     strata: Array
@@ -40,9 +50,11 @@ def rows_for_any_spread(tolerance: float) -> int:
 def in_strata(
     sample: Sample, shares: Array, cluster_weights: Array, stratified: bool
 ) -> tuple[Sample, Array]:
-    """Return a sample whose `strata` are clusters, and their shares, as `estimate_mean` takes them.
+    """Return the sample and the shares to give to `estimate_mean`, for a mean over clusters.
 
-    If it was not drawn cluster by cluster, it is one stratum whose weights hold the shares.
+    The given sample's `strata` are its rows' clusters, and `shares` are the clusters' weights in
+    the mean. If the rows were not drawn cluster by cluster, they become one stratum, and the shares
+    move into their weights.
     """
     if stratified:
         return sample, shares
@@ -52,9 +64,8 @@ def in_strata(
 
 def control_slope(sample: Sample, shares: Array) -> float:
     """Return the multiple of the control variate that leaves the least variance, within bounds."""
-    value, control = (
-        _deviations(sample, of, shares) for of in (sample.values, sample.control_variates)
-    )
+    value = _deviations(sample, sample.values, shares)
+    control = _deviations(sample, sample.control_variates, shares)
     spread = control @ control
     return float(np.clip(value @ control / spread, 0, _MAX_SLOPE)) if spread > 1e-30 else 1.0
 

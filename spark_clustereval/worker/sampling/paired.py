@@ -1,4 +1,9 @@
-"""The 95% intervals of paired changes, of which most may be zero and a few large."""
+"""The 95% intervals of paired changes, of which most may be zero and a few large.
+
+A paired change is the difference between two clusterings' scores on the same data. A unit's
+influence is how far that row or entity moves the change. A margin is the half-width of the
+interval.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +55,10 @@ class InfluenceSums(NamedTuple):
 
 
 def margin_of_units(squares: float, fourth_powers: float) -> float:
-    """Return the 95% margin of a sum of independent influences, from these sums over them."""
+    """Return the 95% margin of a sum of independent influences.
+
+    The arguments are the sums of the influences' squares and of their fourth powers.
+    """
     if squares < _ROUNDING**2:
         return 0.0
     return _margin(squares, fourth_powers / squares)
@@ -67,18 +75,23 @@ def margin_bound(row_squares: float, classes: float, largest_entity: float, rows
 
 
 def _margin(variance: float, square_of_a_change: float) -> float:
+    """Return a 95% margin that allows for `_MORE_CHANGES` unseen changes of the given square."""
     return _NORMAL_95 * math.sqrt(variance + _MORE_CHANGES * square_of_a_change)
 
 
 def paired_interval(
     count: int, mean: float, variance: float, largest: float, changed: int, scale: float = 1.0
 ) -> tuple[float, float]:
-    """Take the changes' population variance, their largest size, and how many are not zero.
+    """Return the ends of the 95% interval for the mean of `count` paired changes.
+
+    `variance` is the changes' population variance, `largest` their largest absolute value, and
+    `changed` the number that are not zero.
 
     Student's interval is too short on the side of a large change that the sample happened to miss.
     So each end is Student's for the changes and one more, which lies far out on that side.
 
-    If nothing changed, that bounds the share of the population that would, by up to `scale` each.
+    If nothing changed, the interval comes from the largest share of the population that could have
+    changed unseen, by up to `scale` each.
     """
     if not changed:
         bound = scale * (1 - 0.025 ** (1 / count))

@@ -22,7 +22,10 @@ _CACHED_VALUES = 2**16
 
 
 class Limits(NamedTuple):
-    """Says which rows a sample holds: all below the cutoff, or below the limit of their cluster."""
+    """The priorities below which a sample holds a row: one for all rows, and one for each cluster.
+
+    A row is held if its priority is below either.
+    """
 
     cutoff: float
     # For each clustering, by key. A cluster that is not listed has no limit.
@@ -30,17 +33,20 @@ class Limits(NamedTuple):
 
     def lowest(self, other: Limits) -> Limits:
         """Return the limits that hold for the rows of two samples together."""
-        by_cluster = [
-            mine | {key: min(limit, mine.get(key, np.inf)) for key, limit in theirs.items()}
-            for mine, theirs in zip(self.by_cluster, other.by_cluster, strict=False)
-        ]
+        by_cluster = []
+        for limits, other_limits in zip(self.by_cluster, other.by_cluster, strict=False):
+            lowest = dict(limits)
+            for key, limit in other_limits.items():
+                lowest[key] = min(limit, limits.get(key, np.inf))
+            by_cluster.append(lowest)
         return Limits(min(self.cutoff, other.cutoff), by_cluster)
 
     def within(self, other: Limits) -> bool:
+        """Tell whether none of these limits is above the matching limit of `other`."""
         return self.cutoff <= other.cutoff and all(
-            mine.get(key, np.inf) <= limit
-            for mine, theirs in zip(self.by_cluster, other.by_cluster, strict=False)
-            for key, limit in theirs.items()
+            limits.get(key, np.inf) <= limit
+            for limits, other_limits in zip(self.by_cluster, other.by_cluster, strict=False)
+            for key, limit in other_limits.items()
         )
 
     def admit(self, block: Block) -> Array:
@@ -52,6 +58,8 @@ class Limits(NamedTuple):
 
 
 class PrioritySample(NamedTuple):
+    """All rows whose priority is below `cutoff`, and each cluster's first `per_cluster` rows."""
+
     # In order of priority.
     block: Block
     # Infinite where the sample is the whole table.
@@ -67,6 +75,7 @@ class PrioritySample(NamedTuple):
         return self.complete or self.per_cluster > 0
 
     def limits(self) -> Limits:
+        """Return the priorities below which a further row could still enter this sample."""
         if not self.per_cluster or self.complete:
             return Limits(self.cutoff, [])
         by_cluster = []
@@ -80,6 +89,8 @@ class PrioritySample(NamedTuple):
 
 
 class SampleSize(NamedTuple):
+    """The most that a priority sample may hold."""
+
     # The rows under the cutoff are at most so many, and store at most so many values.
     rows: int
     values: int
@@ -87,7 +98,11 @@ class SampleSize(NamedTuple):
 
 
 class SampleKeeper:
-    """Keeps the rows of lowest priority among those that it is shown. Its size may only fall."""
+    """Keeps the rows of lowest priority among the blocks added to it.
+
+    New rows wait until the sample is settled, which means cut back to its size. The size that is
+    passed may fall from call to call, but never rise.
+    """
 
     def __init__(self, cutoff: float = np.inf) -> None:
         self._cutoff = cutoff
@@ -100,7 +115,7 @@ class SampleKeeper:
         admitted = self._limits.admit(block)
         self._blocks.append(block if admitted.all() else block.take(np.flatnonzero(admitted)))
         # Settling each block at once would copy the whole sample every time.
-        held = sum(each.rows for each in self._blocks)
+        held = sum(waiting.rows for waiting in self._blocks)
         if held > 2 * self._settled_rows or len(self._blocks) > _MAX_WAITING:
             self.settled(size)
 
@@ -109,6 +124,7 @@ class SampleKeeper:
         self.add(sample.block, size)
 
     def settled(self, size: SampleSize) -> PrioritySample:
+        """Cut the rows held so far back to `size`, and return them as a sample."""
         sample = _keep_lowest(self._blocks, self._cutoff, size)
         self._cutoff = sample.cutoff
         self._blocks = [sample.block]
@@ -118,6 +134,7 @@ class SampleKeeper:
 
 
 def sample_of(blocks: Iterable[Block], size: SampleSize, cutoff: float) -> PrioritySample | None:
+    """Return the priority sample of some blocks, or None if there are no blocks."""
     keeper = SampleKeeper(cutoff)
     is_empty = True
     for block in blocks:
@@ -134,18 +151,20 @@ def merged_samples(samples: Iterable[PrioritySample], size: SampleSize) -> Prior
 
 
 def _keep_lowest(blocks: Sequence[Block], cutoff: float, size: SampleSize) -> PrioritySample:
+    """Return the rows below `cutoff` and each cluster's first few, lowering the cutoff to fit."""
     # The features stay where they are until the rows have been chosen.
-    bare = concatenate([each._replace(points=np.empty((each.rows, 0))) for each in blocks])
+    bare = concatenate([part._replace(points=np.empty((part.rows, 0))) for part in blocks])
     order = np.argsort(bare.priorities)
     priorities = bare.priorities[order]
-    values = np.concatenate([stored_values(each.points) for each in blocks])
+    values = np.concatenate([stored_values(part.points) for part in blocks])
     room = min(size.rows, int(np.searchsorted(np.cumsum(values[order]), size.values, side="right")))
     if room < bare.rows:
         cutoff = min(cutoff, priorities[room])
     kept = priorities < cutoff
-    for codes in bare.codes if size.per_cluster else ():
-        kept |= ranks_within(codes[order]) < size.per_cluster
-    points = _rows_among([each.points for each in blocks], order[kept])
+    if size.per_cluster:
+        for codes in bare.codes:
+            kept |= ranks_within(codes[order]) < size.per_cluster
+    points = _rows_among([part.points for part in blocks], order[kept])
     block = bare.take(order[kept]).trimmed()._replace(points=points)
     return PrioritySample(block, cutoff, size.per_cluster)
 
@@ -158,8 +177,8 @@ def _rows_among(parts: Sequence[Points], rows: Array) -> Points:
     start = 0
     for part in parts:
         places = np.flatnonzero((rows >= start) & (rows < start + len(part)))
-        for some in slices(len(places), _CACHED_VALUES // part.shape[1]):
-            taken[places[some]] = part.take(rows[places[some]] - start, axis=0)
+        for span in slices(len(places), _CACHED_VALUES // part.shape[1]):
+            taken[places[span]] = part.take(rows[places[span]] - start, axis=0)
         start += len(part)
     return taken
 
@@ -180,6 +199,8 @@ def stratified_draw(
 
     Up to half are shared equally among the clusters, the rest in proportion to their weights.
     A larger draw contains every smaller one.
+
+    `codes` gives each sampled row's cluster, and `cluster_rows` each cluster's rows in the table.
     """
     block = priority_sample.block
     clusters = len(cluster_rows)
@@ -187,7 +208,10 @@ def stratified_draw(
     known = (block.priorities < priority_sample.cutoff) | (ranks < priority_sample.per_cluster)
     available = np.bincount(codes[known], minlength=clusters)
     # A cluster's first row left out sets the chances of those drawn (Duffield et al., 2007).
-    usable = np.flatnonzero(ranks < (available - (available < cluster_rows))[codes])
+    is_partial = available < cluster_rows
+    usable = np.flatnonzero(ranks < (available - is_partial)[codes])
+    # Each cluster's first two rows come first. After that, a row's turn comes by its place in the
+    # whole sample or by its rank in its cluster, whichever is sooner.
     turn = np.where(ranks < 2, ranks - 2, np.minimum(np.arange(block.rows), ranks * clusters))
     drawn = np.sort(usable[np.argsort(turn[usable], kind="stable")[:size]])
     left_out = ranks == np.bincount(codes[drawn], minlength=clusters)[codes]

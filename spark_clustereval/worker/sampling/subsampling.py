@@ -1,4 +1,8 @@
-"""Fewer rows of each large cluster: as references for all rows, or as rows to be scored."""
+"""Drawing a few weighted rows of each large cluster, to stand for all its rows.
+
+The drawn rows are called references, and a cluster's quota is how many it should get. `drawn`
+chooses them in each partition, `merged` joins the partitions, and `weighted` gives the weights.
+"""
 
 from __future__ import annotations
 
@@ -27,10 +31,12 @@ class ClusterSamples(NamedTuple):
 
     @property
     def bounds(self) -> Array:
+        """Where each cluster's references begin, and where the last cluster's end."""
         return np.append(0, np.cumsum(self.counts))
 
 
 def chain(parts: Sequence[ClusterSamples]) -> ClusterSamples:
+    """List the clusters of all parts one after the other."""
     return ClusterSamples(
         np.concatenate([part.counts for part in parts]),
         np.concatenate([part.spreads for part in parts]),
@@ -47,7 +53,10 @@ def references(group: ClusterGroup, quotas: Array | int) -> ClusterSamples:
 
 
 def drawn(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> list[Block]:
-    """Return the references among these rows. Each is drawn on its own, wherever it lies."""
+    """Draw references among these rows, and return them as one block, or none without blocks.
+
+    Each row is drawn independently, so the result does not depend on the partitions.
+    """
     kept = []
     for block in blocks:
         known = _among(block, moments)
@@ -62,7 +71,7 @@ def merged(first: list[Block], second: list[Block]) -> list[Block]:
 
 
 def weighted(blocks: Sequence[Block], moments: Moments, quotas: Array | int) -> ClusterSamples:
-    """Weigh all the references that `drawn` found, so that they add up to their clusters."""
+    """Weigh the references from `drawn`, so that each cluster's add up to the cluster's weight."""
     block = _among(concatenate(blocks), moments)
     block = block.take(stable_order(block.codes[0]))
     codes = block.codes[0]
@@ -97,7 +106,11 @@ def _among(block: Block, moments: Moments) -> Block:
 
 
 def _chances(block: Block, moments: Moments, quotas: Array | int) -> Array:
-    """Outliers add most to a mean distance, so half of a chance follows a row's squared radius."""
+    """Return each row's chance of being a reference. It is 1 in a cluster within its quota.
+
+    Outliers add most to a mean distance, so half of a chance follows the row's squared distance
+    from its centroid.
+    """
     codes = block.codes[0]
     quota = np.broadcast_to(quotas, len(moments.keys))[codes]
     remoteness = quotient(centroid_distances(block, moments) ** 2, moments.variances[codes], 1)
@@ -106,7 +119,7 @@ def _chances(block: Block, moments: Moments, quotas: Array | int) -> Array:
 
 
 def quotas_within(total: float, most: int, moments: Moments) -> Array:
-    """Share so many references among the clusters, with at most `most` for each.
+    """Share `total` references among the clusters, with at most `most` for each.
 
     Half are shared equally. The rest follow the variances, which far outliers inflate.
     """
