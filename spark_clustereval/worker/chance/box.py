@@ -21,12 +21,14 @@ class BoxNull:
         mean = np.average(points, axis=0, weights=weights)
         weighed = (points - mean) * np.sqrt(weights / weights.sum())[:, None]
         variances, axes = np.linalg.eigh(weighed.T @ weighed)
+        # A uniform variable with a range of s has the variance s²/12.
         self._sides = np.sqrt(variances.clip(0)) * math.sqrt(12)
         self._corner = mean @ axes - self._sides / 2
         self._axes = axes if turned_back else None
         self._rows = rows
 
     def draw(self, random: np.random.Generator) -> Array:
+        """Return a new table with the shape (rows, features)."""
         drawn = random.random((self._rows, len(self._sides)), np.float32) * self._sides
         drawn += self._corner
         return drawn if self._axes is None else drawn @ self._axes.T

@@ -41,7 +41,7 @@ class ColumnNull:
         known = ~np.isnan(columns)
         scores = np.zeros(columns.shape)
         joined: list[int] = []
-        flags = []
+        flag_columns = []
         for place, column in enumerate(columns):
             order = np.argsort(column)[: np.count_nonzero(known[place])]
             if not len(order):
@@ -59,7 +59,7 @@ class ColumnNull:
                 scores[len(joined)][order] = _normal_scores(totals, starts)
                 joined.append(place)
             elif len(starts) == 2 and len(order) == len(column):
-                flags.append(place)
+                flag_columns.append(place)
         self._joined = np.array(joined, int)
         self._factors = _factors(scores[: len(joined)], known[joined], shares) if joined else None
         resampled = evenly_drawn(shares, rows)
@@ -67,7 +67,7 @@ class ColumnNull:
         self._has_empty_rows = not points.any(axis=1).all()
         # The flags of a one-hot category are one column, so they take the shuffle of the first.
         leaders = np.arange(len(columns))
-        for places in _one_hot_categories(columns, np.array(flags, int)):
+        for places in _one_hot_categories(columns, np.array(flag_columns, int)):
             self._values[places] = columns[np.ix_(places, resampled)]
             leaders[places] = places[0]
         self._shuffled = np.setdiff1d(np.arange(len(columns)), self._joined)
@@ -102,6 +102,7 @@ def evenly_drawn(weights: Array, count: int) -> Array:
 
 
 def _evenly_among(totals: Array, count: int) -> Array:
+    """Return the positions at which `count` evenly spaced levels fall in a running total."""
     return np.searchsorted(totals, (np.arange(count) + 0.5) * (totals[-1] / count))
 
 
@@ -136,7 +137,9 @@ def _fill_empty_rows(points: Array, random: np.random.Generator) -> None:
 
 
 def _normal_scores(totals: Array, starts: Array) -> Array:
-    """Return the normal scores of sorted rows. Equal values share the score of their middle.
+    """Return the normal scores of sorted rows: the standard normal quantiles of their ranks.
+
+    Equal values share the score of their middle rank.
 
     Args:
         totals: The running total of the rows' weights.
@@ -157,13 +160,18 @@ def _normal_quantiles() -> Array:
 
 
 def _factors(scores: Array, known: Array, shares: Array) -> Array:
-    """Return the matrix that gives independent normal values the correlations of these columns.
+    """Return the matrix that gives independent normal values the correlations of some columns.
 
-    The scores are 0 where they are not `known`, and are altered in place.
+    `scores` has the columns' normal scores as (columns, rows), and is altered in place. A score is
+    0 where the mask `known` is false. `shares` are the rows' weights, which add up to 1.
     """
     complete = known.all()
     masses = np.ones(len(scores)) if complete else known @ shares
-    np.subtract(scores, (scores @ shares / masses)[:, None], out=scores, where=complete or known)
+    means = scores @ shares / masses
+    if complete:
+        scores -= means[:, None]
+    else:
+        np.subtract(scores, means[:, None], out=scores, where=known)
     scores *= np.sqrt(shares)
     scores /= np.sqrt(np.einsum("ij,ij->i", scores, scores) / masses).clip(1e-300)[:, None]
     if complete and len(scores) >= len(shares):
@@ -176,16 +184,25 @@ def _factors(scores: Array, known: Array, shares: Array) -> Array:
 
 
 def _one_hot_categories(columns: Array, flags: Array) -> list[Array]:
-    """Return the sets of these two-valued columns of which no row has more than one raised."""
+    """Return the sets of columns that look like one category in one-hot encoding.
+
+    `columns` has the shape (features, rows), and `flags` lists the columns that have two values.
+    Within a set, no row has more than one flag raised.
+    """
     higher = (columns[flags] == columns[flags].max(axis=1, keepdims=True)).astype(np.float32)
     # Where the values are hashes, a raised flag may have either of the two.
     categories = _exclusive_sets(higher)
-    left = np.setdiff1d(np.arange(len(flags)), [flag for each in categories for flag in each])
-    categories += [left[each] for each in _exclusive_sets(1 - higher[left])]
-    return [flags[each] for each in categories]
+    taken = [flag for category in categories for flag in category]
+    remaining = np.setdiff1d(np.arange(len(flags)), taken)
+    categories += [remaining[category] for category in _exclusive_sets(1 - higher[remaining])]
+    return [flags[category] for category in categories]
 
 
 def _exclusive_sets(raised: Array) -> list[Array]:
+    """Greedily gather sets of several flags that are never raised in the same row.
+
+    `raised` holds 0 or 1, with the shape (flags, rows).
+    """
     exclusive = raised @ raised.T == 0
     free = np.ones(len(raised), bool)
     sets = []

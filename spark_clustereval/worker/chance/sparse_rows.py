@@ -46,5 +46,6 @@ def most_common_first(points: Points) -> Points:
 
     _, columns, stored = np.unique(points.indices, return_inverse=True, return_counts=True)
     places = np.argsort(np.argsort(-stored, kind="stable"))
-    parts = points.data.astype(np.float64), places[columns], points.indptr
-    return sparse.csr_matrix(parts, (points.shape[0], max(1, len(stored))))
+    values = points.data.astype(np.float64)
+    shape = (points.shape[0], max(1, len(stored)))
+    return sparse.csr_matrix((values, places[columns], points.indptr), shape)

@@ -19,17 +19,24 @@ _FEW_CLUSTERS = 16
 
 
 def best_silhouette(points: Points, fits: Sequence[Array], distance: str) -> float:
-    """Score the first rows, which are in random order, against all, and return the best mean."""
+    """Return the highest mean silhouette among several clusterings of the same points.
+
+    Each of `fits` gives every row's cluster. The rows are in random order, so only the first
+    `_SCORED` of them are scored, against all rows.
+    """
     from scipy import sparse
 
     by_cluster = [averaging(fit) for fit in fits]
     means = _mean_distances(points, sparse.vstack(by_cluster, format="csr"), distance)
-    bounds = np.cumsum([each.shape[0] for each in by_cluster])
+    bounds = np.cumsum([matrix.shape[0] for matrix in by_cluster])
     return max(map(mean_silhouette, np.split(means, bounds[:-1]), fits))
 
 
 def mean_silhouette(means: Array, clusters: Array) -> float:
-    """Score the first rows, given a matrix of clusters by those rows with the mean distances."""
+    """Return the mean silhouette of the first rows, given the cluster of every row.
+
+    `means` holds the mean distances as (clusters, first rows), and is altered in place.
+    """
     _, places, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     places = places[: means.shape[1]]
     to_own, separation, _ = from_means(means, places)
@@ -37,6 +44,10 @@ def mean_silhouette(means: Array, clusters: Array) -> float:
 
 
 def _mean_distances(points: Points, by_cluster: Points, distance: str) -> Array:
+    """Return the mean distances from the first rows to each cluster, as (clusters, first rows).
+
+    `by_cluster` is a matrix from `averaging`, with the shape (clusters, rows).
+    """
     if DISTANCES[distance].closed_form:
         points = points if is_sparse(points) else points - points[0]
         centroids = by_cluster @ points

@@ -42,11 +42,16 @@ class Sample(NamedTuple):
 
 
 def is_wide(points: Points) -> bool:
+    """Tell whether rows are sparse or have too many columns to be modelled as they are."""
     return is_sparse(points) or points.shape[1] > SPANNING
 
 
 def k_means_trials(sample: Sample, rows: int, count: int, distance: str) -> dict[str, Trial]:
-    """Return a trial with `rows` rows in `count` clusters for each kind of draw, by its name."""
+    """Return a trial for each kind of null, by the null's name.
+
+    A trial draws `rows` rows, cuts them into `count` clusters by k-means, and returns the
+    silhouette.
+    """
     from scipy import sparse
 
     dense = _within_their_span(sample) if is_wide(sample.points) else sample
@@ -67,24 +72,33 @@ def k_means_trials(sample: Sample, rows: int, count: int, distance: str) -> dict
     outliers = _outliers_set_apart(sample, rows, count)
 
     def of_columns(random: np.random.Generator) -> float:
-        drawn = _on_unit_sphere(null.draw(random)) if spherical else null.draw(random)
+        drawn = null.draw(random)
+        if spherical:
+            drawn = _on_unit_sphere(drawn)
         fits = [k_means(drawn, count, random, centroids)]
         if outliers:
             mean = np.asarray(drawn.mean(axis=0)).ravel()
             far = np.argsort(2 * (drawn @ mean) - squared_norms(drawn))[:outliers]
-            fits.append(np.zeros(drawn.shape[0], int))
-            fits[-1][far] = 1 + k_means(drawn[far], count - 1, random)
+            set_apart = np.zeros(drawn.shape[0], int)
+            set_apart[far] = 1 + k_means(drawn[far], count - 1, random)
+            fits.append(set_apart)
         return best_silhouette(drawn, fits, distance)
 
     def of_box(random: np.random.Generator) -> float:
-        drawn = _on_unit_sphere(box.draw(random)) if distance == "cosine" else box.draw(random)
+        drawn = box.draw(random)
+        if distance == "cosine":
+            drawn = _on_unit_sphere(drawn)
         return best_silhouette(drawn, [k_means(drawn, count, random)], distance)
 
     return {"the table's own columns": of_columns, "a uniform box": of_box}
 
 
 def k_medoids_trials(sample: Sample, rows: int, count: int) -> dict[str, Trial]:
-    """Return the same as `k_means_trials`, for the codes of `geometry.mismatches`."""
+    """Return the trial, by its null's name, for rows that are coded as in `geometry.mismatches`.
+
+    The trial draws `rows` rows, cuts them into `count` clusters by k-medoids, and returns the
+    silhouette.
+    """
     points = sample.points
     null: ColumnNull | SparseNull
     if is_sparse(points):
@@ -101,7 +115,8 @@ def k_medoids_trials(sample: Sample, rows: int, count: int) -> dict[str, Trial]:
 
     def of_columns(random: np.random.Generator) -> float:
         drawn = null.draw(random)
-        drawn = drawn if is_sparse(drawn) else np.nan_to_num(drawn, nan=MISSING)
+        if not is_sparse(drawn):
+            drawn = np.nan_to_num(drawn, nan=MISSING)
         distances = prepared(drawn).distances(drawn)
         # Clusters that copy a category outscore k-medoids. To match them, each row also joins the
         # table's cluster that is nearest on average, and the better clustering counts.
@@ -111,8 +126,9 @@ def k_medoids_trials(sample: Sample, rows: int, count: int) -> dict[str, Trial]:
         ]
         if outliers:
             far = np.argsort(-distances.sum(axis=1))[:outliers]
-            fits.append(np.zeros(rows, int))
-            fits[-1][far] = 1 + k_medoids(distances[np.ix_(far, far)], count - 1, random)
+            set_apart = np.zeros(rows, int)
+            set_apart[far] = 1 + k_medoids(distances[np.ix_(far, far)], count - 1, random)
+            fits.append(set_apart)
         return max(mean_silhouette(averaging(fit) @ distances, fit) for fit in fits)
 
     return {"the table's own columns": of_columns}
@@ -143,8 +159,6 @@ def _on_unit_sphere(points: Points) -> Points:
     if not norms.all():
         points = points[norms > 0]
         norms = norms[norms > 0]
-    return (
-        points.multiply(1 / norms[:, None]).tocsr()
-        if is_sparse(points)
-        else points / norms[:, None]
-    )
+    if is_sparse(points):
+        return points.multiply(1 / norms[:, None]).tocsr()
+    return points / norms[:, None]

@@ -10,7 +10,7 @@ _QUANTILES = 100
 
 
 def unimodal(ordered: Array) -> Array:
-    """Return sorted values like these sorted ones, whose density rises and then falls.
+    """Return sorted values close to the sorted `ordered`, whose density rises and then falls.
 
     The least and the greatest value keep their shares. So an amount that is mostly 0, or that is
     capped, stays so, and only the amounts between the two ends are changed.
@@ -38,7 +38,11 @@ def unimodal(ordered: Array) -> Array:
 
 
 def _with_one_mode(ordered: Array) -> Array:
-    """Fit the gaps between the quantiles by a sequence that falls and then rises."""
+    """Return sorted values with one mode, by smoothing the gaps between the values' quantiles.
+
+    A density that rises and then falls has gaps that fall and then rise. So the gaps get the best
+    such fit, by isotonic regression on either side of each possible mode.
+    """
     from scipy.special import ndtr, ndtri
 
     count = len(ordered)
@@ -51,13 +55,17 @@ def _with_one_mode(ordered: Array) -> Array:
     rising = _FallingFits(gaps[::-1], widths[::-1])
     mode = int(np.argmax(np.add(falling.explained, rising.explained[::-1])))
     # Between the ends of its pools, the fit is a straight line.
-    ends = [*falling.ends(mode), *(len(gaps) - end for end in rising.ends(len(gaps) - mode))]
+    ends = falling.ends(mode)
+    ends += [len(gaps) - end for end in rising.ends(len(gaps) - mode)]
     kept = knots[np.unique(ends)]
     return np.interp(np.arange(count), kept, ordered[kept])
 
 
 class _FallingFits:
-    """The isotonic regressions of all leading parts of the slopes, gaps ÷ widths, in one sweep.
+    """The best falling fit to the first k slopes, for every k. A slope is a gap over its width.
+
+    One sweep of the pool-adjacent-violators algorithm finds them all. A pool is a run of
+    neighbouring gaps that are fitted by one slope.
 
     Attributes:
         explained: For each number of leading gaps, the sum of squares that their fit explains.
@@ -78,7 +86,7 @@ class _FallingFits:
             self.explained.append(self.explained[start] + gap * gap / width)
 
     def ends(self, count: int) -> list[int]:
-        """Return the ends of the pools in the fit of so many leading gaps, down to 0."""
+        """Return the pools' bounds in the fit of the first `count` gaps, from `count` to 0."""
         ends = [count]
         while ends[-1]:
             ends.append(self._pools[ends[-1]][0])
