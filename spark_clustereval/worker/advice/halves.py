@@ -2,6 +2,9 @@
 
 They come in replicates, for a jackknife. The first replicate has all references, and each of the
 others lacks one fold of them.
+
+A fold is one of `FOLDS` equal shares of the sampled references. The spread of a result over the
+replicates gives its standard error.
 """
 
 from __future__ import annotations
@@ -25,7 +28,12 @@ _MEASURED = 16
 
 
 class Halves:
-    """The references by cluster and half. A cluster that is not split has an empty second half."""
+    """The references by cluster and half. A cluster that is not split has an empty second half.
+
+    `splits` tells, for each cluster to split, which of its references are in the second half.
+    `sizes` has each cluster's weight, and `sides` each reference's half, as 0 or 1. `weights` has
+    the shape (replicates, references), and `half_sizes` (replicates, clusters, 2).
+    """
 
     def __init__(self, references: References, splits: Mapping[int, Array], squared: bool) -> None:
         self.references = references
@@ -46,7 +54,7 @@ class Halves:
         self._scales = quotient(self.sizes, np.add.reduceat(weights, references.bounds[:-1], 1), 0)
         self.weights = weights * self._scales[:, clusters]
         self.half_sizes = np.array(
-            [np.bincount(halves, each, 2 * len(self.sizes)) for each in self.weights]
+            [np.bincount(halves, replicate, 2 * len(self.sizes)) for replicate in self.weights]
         ).reshape(self.replicates, -1, 2)
         codes, self._moments = self._pooled(halves)
         self._halves_a_cluster = np.bincount(codes // 2)
@@ -70,9 +78,10 @@ class Halves:
         return distinct, moments.of_block(block.grouped())[0]
 
     def neighbourhoods(self, pairs: Array) -> Iterator[tuple[Array, Array]]:
-        """For each cluster, yield the clusters to measure, and the farther ones to compare with.
+        """For each cluster, yield the near clusters and the farther ones to compare it with.
 
-        The first begin with the cluster itself, and include those that it may merge with.
+        The near clusters are measured row by row. They begin with the cluster itself, and include
+        its partners in `pairs`, the possible merges, whose shape is (merges, 2).
         """
         count = len(self.sizes)
         measured = _COMPARED if self.replicates == 1 else _MEASURED
@@ -89,7 +98,7 @@ class Halves:
                 yield near, np.setdiff1d(nearest, near)
 
     def distance_sums(self, rows: Array, near: Array) -> Array:
-        """Return the weighted sums of distances, by replicate, row, near cluster and half."""
+        """Return the weighted sums of distances, as (replicates, rows, near clusters, 2 halves)."""
         from scipy import sparse
 
         counts = self._counts[near]
@@ -114,10 +123,10 @@ class Halves:
         return kept * self._scales[:, None, near, None]
 
     def rough_distances(self, rows: Array, clusters: Array) -> tuple[Array, Array]:
-        """Return each row's mean distance to these clusters, and to the nearer half of each.
+        """Return each row's mean distance to the given clusters, and to the nearer half of each.
 
-        They come from the moments. If distances are not squared, each is a root mean square, which
-        is a little too large.
+        Both have the shape (rows, clusters), and come from the moments alone. If distances are not
+        squared, each is a root mean square, which is a little too large.
         """
         if not len(clusters):
             return np.empty((len(rows), 0)), np.empty((len(rows), 0))

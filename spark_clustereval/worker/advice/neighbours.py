@@ -1,4 +1,9 @@
-"""The rows whose nearest references mostly belong to one other cluster."""
+"""Finding misplaced rows: the rows whose nearest neighbours mostly belong to one other cluster.
+
+The neighbours are sought among voters, which are sampled rows of each cluster. Below, `own` holds
+the position of each row's cluster among the voters' clusters. `near` has the shape (rows, listed
+clusters), and lists the clusters whose voters a row is compared with.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +26,9 @@ MOVES_SCHEMA = "suggested string, share double"
 _TILE_VALUES = 2**22
 # Of a squared distance, as a share of those around it.
 _ROUNDING = {"float32": 1e-5, "float64": 1e-11}
-# A row that faces over so many voters first meets one in so many of them. That settles it if so
-# many of its neighbours are in its cluster, and no rival's voters are so many times sparser.
+# A row that faces over `_MANY_VOTERS` first meets only one voter in `_FIRST_LOOK`. It is settled,
+# and needs no further search, if `_SETTLED` of its neighbours there are in its cluster. This holds
+# only if no rival's voters are over `_SPARSER` times sparser than its cluster's.
 _MANY_VOTERS = 800
 _FIRST_LOOK = 16
 _SETTLED = 8
@@ -30,6 +36,8 @@ _SPARSER = 4
 
 
 class Moves(NamedTuple):
+    """Misplaced rows, each with the cluster to move it to and that cluster's share of the votes."""
+
     # The positions of the rows in their block, and of the clusters among the references.
     rows: Array
     suggested: Array
@@ -44,7 +52,10 @@ class _Candidates(NamedTuple):
 
 
 class _Neighbours(NamedTuple):
-    """Each row's nearest voters. Where there are too few, the cluster is -1 and has no votes."""
+    """The clusters and votes of each row's nearest voters, with the shape (rows, `NEIGHBOURS`).
+
+    Where there are too few voters, the cluster is -1 and has no votes.
+    """
 
     clusters: Array
     votes: Array
@@ -56,24 +67,32 @@ class _Neighbours(NamedTuple):
 
 
 def nearest_among(queries: Points, points: Points, count: int) -> tuple[Array, Array]:
-    """Return the positions of each query's nearest points, and their squared distances."""
+    """Return the positions of each query's nearest points, and their squared distances.
+
+    Both have the shape (queries, up to `count`), and are not sorted by distance.
+    """
     if not is_sparse(points):
         # Measured from among the points, squares do not cancel far from the origin.
         origin = points[0].astype(queries.dtype)
-        queries, points = queries - origin, (points - origin).astype(queries.dtype, copy=False)
+        queries = queries - origin
+        points = (points - origin).astype(queries.dtype, copy=False)
     count = min(count, points.shape[0])
-    halves = (squared_norms(points) / 2).astype(queries.dtype)
+    half_norms = (squared_norms(points) / 2).astype(queries.dtype)
     places = np.empty((queries.shape[0], count), np.intp)
     squares = np.empty((queries.shape[0], count))
     for part in slices(queries.shape[0], max(1, _TILE_VALUES // points.shape[0])):
-        apart = halves - dense(queries[part] @ points.T)
+        apart = half_norms - dense(queries[part] @ points.T)
         places[part] = np.argpartition(apart, count - 1, axis=1)[:, :count]
         squares[part] = 2 * np.take_along_axis(apart, places[part], axis=1)
     return places, squares + squared_norms(queries)[:, None]
 
 
 def misplaced_in(block: Block, voters: References, against_all: bool) -> Moves:
-    """Find them among all voters, or among those of a row's own and its nearest clusters."""
+    """Return the rows of a block that their nearest voters place in another cluster.
+
+    With `against_all`, a row is compared with all voters. Otherwise it is compared with the voters
+    of its cluster and of the clusters nearest to it.
+    """
     own = block.recoded([voters.moments.keys])[0]
     rows = np.flatnonzero(own >= 0)
     if not len(rows):
@@ -94,7 +113,7 @@ def misplaced_in(block: Block, voters: References, against_all: bool) -> Moves:
 def _outvoted_among(
     rows: Array, points: Points, own: Array, near: Array, voters: References
 ) -> Moves:
-    """Let all voters of the clusters that `near` lists for each of these rows vote on it."""
+    """Return which of `rows` are misplaced, among all voters of the clusters listed in `near`."""
     if not len(rows):
         return Moves(rows, rows, np.zeros(0))
     queries = points if len(rows) == len(own) else points[rows]
@@ -103,7 +122,10 @@ def _outvoted_among(
 
 
 def _outvoted(rows: Array, own: Array, neighbours: _Neighbours, voters: References) -> Moves:
-    """Count the votes. A voter has one for each row of the table that it stands for."""
+    """Return the rows whose neighbours give most of their votes to one other cluster.
+
+    A voter has one vote for each row of the table that it stands for.
+    """
     clusters = neighbours.clusters
     tallies = np.column_stack(
         [(neighbours.votes * (clusters == column[:, None])).sum(axis=1) for column in clusters.T]
@@ -114,16 +136,19 @@ def _outvoted(rows: Array, own: Array, neighbours: _Neighbours, voters: Referenc
     # Without rounding, five voters would beat five others that stand for slightly fewer rows.
     shares = np.rint(NEIGHBOURS * won / cast) / NEIGHBOURS
     counts = np.diff(voters.bounds)
-    # A small cluster cannot outvote its neighbour, however well it holds together.
+    # A row is not listed if every other voter of its cluster is among its neighbours. Such a
+    # cluster is too small to win the vote, however well it holds together.
     is_whole = (clusters == own[:, None]).sum(axis=1) >= counts[own] - neighbours.is_voter
-    # A far larger cluster may have more rows than the winner in the gap between two of its voters.
-    # That is no excuse for a row that lies far from them, and among the rows of the winner.
+    # A far larger cluster may have more rows than the winner in the gap between two of its voters,
+    # so such a row is not listed. A stray still is: a row that lies far from its cluster's voters,
+    # and among the rows of the winner.
     variances = voters.moments.variances
     rounding = _ROUNDING[voters.points.dtype.name] * variances[own]
     is_stray = neighbours.square_to_cluster > variances[own]
     is_stray &= neighbours.square_to_any <= 4 * variances[suggested] + rounding
     is_in_gap = ~is_stray & (won < (voters.by_cluster(voters.votes) / counts)[own] / 2)
-    # One voter of a larger cluster may outweigh all the others, but not from behind half of them.
+    # One voter of a larger cluster may outweigh all the others. It does not count if the nearer
+    # half of the neighbours are all in the row's cluster.
     is_held = (clusters[:, : NEIGHBOURS // 2] == own[:, None]).all(axis=1)
     listed = (shares > 0.5) & (suggested != own) & ~(is_whole | is_in_gap | is_held)
     return Moves(rows[listed], suggested[listed], shares[listed])
@@ -144,6 +169,7 @@ def _is_settled(points: Points, own: Array, near: Array, voters: References) -> 
 
 
 def _among_all(points: Points, own: Array, voters: References) -> _Neighbours:
+    """Return each row's nearest voters among the voters of all clusters."""
     places, squares = nearest_among(points, voters.points, NEIGHBOURS + 1)
     # Its own cluster is searched apart, or rows at an equal distance might crowd that out.
     squares[voters.clusters[places] == own[:, None]] = np.inf
@@ -156,7 +182,11 @@ def _among_all(points: Points, own: Array, voters: References) -> _Neighbours:
 def _nearest(
     candidates: _Candidates, own: Array, voters: References, more_scale: Array | float = 0.0
 ) -> _Neighbours:
-    """Keep the nearest candidates. Squares are equal within a rounding of their scale."""
+    """Keep each row's `NEIGHBOURS` nearest candidates, other than the row itself.
+
+    Squared distances count as equal if they differ by no more than rounding. The rounding grows
+    with the size of the squares, and with `more_scale`.
+    """
     places, squares = candidates
     clusters = voters.clusters[places]
     is_other = clusters != own[:, None]
@@ -164,9 +194,9 @@ def _nearest(
     scale = voters.moments.variances[own] + farthest + more_scale
     rounding = _ROUNDING[voters.points.dtype.name] * scale
     # The row itself may be among the voters, where it is its own cluster's nearest.
-    at = np.arange(len(own)), np.where(is_other, np.inf, squares).argmin(axis=1)
-    is_voter = ~is_other[at] & (squares[at] <= rounding)
-    squares[at] = np.where(is_voter, np.inf, squares[at])
+    nearest_fellow = np.arange(len(own)), np.where(is_other, np.inf, squares).argmin(axis=1)
+    is_voter = ~is_other[nearest_fellow] & (squares[nearest_fellow] <= rounding)
+    squares[nearest_fellow] = np.where(is_voter, np.inf, squares[nearest_fellow])
     # At equal distances, a row's own cluster comes first.
     order = np.lexsort((is_other, squares + is_other * rounding[:, None]))[:, :NEIGHBOURS]
     exists = np.isfinite(np.take_along_axis(squares, order, 1))
@@ -190,7 +220,10 @@ def _nearest_clusters(points: Points, own: Array, voters: References, rivals: in
 
 
 def _within(points: Points, near: Array, voters: References, counts: Array) -> _Candidates:
-    """Search the first `counts` voters of each of the clusters that `near` lists for a row."""
+    """Return each row's nearest voters in each of its `near` clusters.
+
+    Only the first `counts[cluster]` voters of a cluster are searched.
+    """
     clusters = near.ravel()
     places = np.zeros((near.size, NEIGHBOURS + 1), np.intp)
     squares = np.full(places.shape, np.inf)
@@ -199,14 +232,20 @@ def _within(points: Points, near: Array, voters: References, counts: Array) -> _
         cluster = clusters[pairs[0]]
         start = voters.bounds[cluster]
         among = voters.points[start : start + counts[cluster]]
-        nearest, apart = nearest_among(points[pairs // near.shape[1]], among, NEIGHBOURS + 1)
+        nearest, nearest_squares = nearest_among(
+            points[pairs // near.shape[1]], among, NEIGHBOURS + 1
+        )
         places[pairs, : nearest.shape[1]] = start + nearest
-        squares[pairs, : nearest.shape[1]] = apart
+        squares[pairs, : nearest.shape[1]] = nearest_squares
     return _Candidates(places.reshape(len(near), -1), squares.reshape(len(near), -1))
 
 
 class MoveFinder:
-    """Returns the misplaced rows of a block, and their columns of `MOVES_SCHEMA`."""
+    """Finds the misplaced rows of a block, and returns them with their columns of `MOVES_SCHEMA`.
+
+    The voters may be `sent` packed, and are unpacked on the first call. With `unit`, rows are
+    scaled to length 1.
+    """
 
     def __init__(self, sent: References | SparseVoters, against_all: bool, unit: bool) -> None:
         self._sent = sent
@@ -215,13 +254,15 @@ class MoveFinder:
         self._voters: References | None = None
 
     def __call__(self, block: Block) -> tuple[Array, list[Array]]:
-        voters = self._voters = self._voters or unpacked(self._sent)
+        if self._voters is None:
+            self._voters = unpacked(self._sent)
+        voters = self._voters
         placed = rounded_alike(in_space(block, self._unit, voters.points.dtype), voters)
         rows, suggested, shares = misplaced_in(placed, voters, self._against_all)
         return rows, [np.array(voters.moments.keys, object)[suggested], shares]
 
 
 def in_space(block: Block, unit: bool, kind: Any) -> Block:
-    """Return the rows as they are compared, with numbers of this type."""
+    """Return the block with its points in the dtype `kind`, and scaled to length 1 if `unit`."""
     points = (block.on_unit_sphere() if unit else block).points
     return block._replace(points=points.astype(kind, copy=False))

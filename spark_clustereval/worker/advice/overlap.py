@@ -1,4 +1,8 @@
-"""How hard two clusters are to tell apart, along the line between their centroids."""
+"""How hard two clusters are to tell apart, along the line between their centroids.
+
+Each cluster is taken to be Gaussian along that line. The overlap is the sum of the two clusters'
+shares that fall on the wrong side of a border, which is placed so that the shares are equal.
+"""
 
 from __future__ import annotations
 
@@ -19,42 +23,55 @@ MIN_OVERLAP = 0.1
 
 
 def overlapping_pairs(references: References) -> Iterator[tuple[int, int, float]]:
-    """Yield two clusters and their overlap, among each cluster's nearest."""
+    """Yield each pair of neighbouring clusters whose overlap reaches `MIN_OVERLAP`, and that
+    overlap.
+    """
     usable = np.flatnonzero(np.diff(references.bounds) >= MIN_ROWS)
     if len(usable) < 2:
         return
     centroids = references.moments.centroids[usable]
-    nearest = usable[nearest_among(centroids, centroids, RIVALS + 1)[0]]
-    rivals: dict[int, set[int]] = {int(own): set() for own in usable}
-    for own, others in zip(usable.tolist(), nearest.tolist(), strict=True):
-        for other in set(others) - {own}:
-            rivals[own].add(other)
-            rivals[other].add(own)
+    places, _ = nearest_among(centroids, centroids, RIVALS + 1)
+    rivals: dict[int, set[int]] = {int(cluster): set() for cluster in usable}
+    for cluster, nearest in zip(usable.tolist(), usable[places].tolist(), strict=True):
+        for other in set(nearest) - {cluster}:
+            rivals[cluster].add(other)
+            rivals[other].add(cluster)
     sides: dict[tuple[int, int], Array] = {}
-    for own, each in rivals.items():
-        found = _towards(references, own, sorted(each))
-        sides |= {(own, other): side for other, side in zip(sorted(each), found, strict=True)}
+    for cluster, its_rivals in rivals.items():
+        others = sorted(its_rivals)
+        for other, side in zip(others, _towards(references, cluster, others), strict=True):
+            sides[cluster, other] = side
     for (one, other), (reach, spread) in sides.items():
         if one < other:
-            gap = reach + sides[other, one][0]
-            spreads = spread + sides[other, one][1]
-            overlap = 1.0 if gap <= 0 else math.erfc(gap / spreads / 2**0.5) if spreads else 0.0
+            other_reach, other_spread = sides[other, one]
+            overlap = _overlap(reach + other_reach, spread + other_spread)
             if overlap >= MIN_OVERLAP:
                 yield one, other, overlap
 
 
-def _towards(references: References, own: int, others: list[int]) -> Array:
-    """For each other cluster, return how far the rows lie from halfway to it, and their deviation.
+def _overlap(gap: float, spreads: float) -> float:
+    """Return the overlap of two Gaussians, from their means' gap and their summed deviations."""
+    if gap <= 0:
+        return 1.0
+    if not spreads:
+        return 0.0
+    return math.erfc(gap / spreads / 2**0.5)
 
-    Both are multiplied by the distance between the centroids.
+
+def _towards(references: References, cluster: int, others: list[int]) -> Array:
+    """Describe a cluster's rows along the line to each other cluster, as an array of (others, 2).
+
+    The first column is the distance from the rows' mean to the midpoint of the two centroids, and
+    the second is the rows' standard deviation. Both are multiplied by the distance between the
+    centroids.
     """
-    rows = references.rows_of(own)
+    rows = references.rows_of(cluster)
     moments = references.moments
     points = references.points[rows]
     weights = references.weights[rows]
-    centre = moments.centroids[[own]]
+    centre = moments.centroids[[cluster]]
     if is_sparse(points):
-        lines = moments.centroids[others] - moments.centroids[[own] * len(others)]
+        lines = moments.centroids[others] - moments.centroids[[cluster] * len(others)]
         along = dense(points @ lines.T) - dense(centre @ lines.T)
         squares = squared_norms(points) - 2 * dense(points @ centre.T)[:, 0] + squared_norms(centre)
     else:
@@ -63,5 +80,5 @@ def _towards(references: References, own: int, others: list[int]) -> Array:
         along = centred @ lines.T
         squares = squared_norms(centred)
     # A row pulls its own centroid towards itself, which in many dimensions parts any two clusters.
-    pull = np.average(squares, weights=weights) / max(1, moments.rows[own] - 1)
+    pull = np.average(squares, weights=weights) / max(1, moments.rows[cluster] - 1)
     return np.c_[squared_norms(lines) / 2 - pull, np.sqrt(np.average(along**2, 0, weights))]

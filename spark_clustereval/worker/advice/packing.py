@@ -1,4 +1,4 @@
-"""Voters in fewer bytes, for tables whose voters would not fit a closure."""
+"""Packing the voters into fewer bytes, where they would be too large to send with a task."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ _VALUES_AT_ONCE = 2**20
 
 
 class RoundedRows:
-    """Keeps dense rows as their offsets from their centroids, in one byte a value.
+    """Dense rows, stored as their offsets from their centroids in one byte a value.
 
-    That moves a row by about a hundredth of its offset. A slice of this gives rows as an array.
+    The rounding moves a row by about a hundredth of its offset. Slicing gives the rows as an array.
     """
 
     def __init__(self, points: Array, centroids: Array, clusters: Array) -> None:
@@ -46,18 +46,22 @@ class SparseVoters(NamedTuple):
 
 
 def packed(voters: References) -> References | SparseVoters:
+    """Return the voters in a smaller form, which `unpacked` makes ready for use."""
     points = voters.points
     if not is_sparse(points):
         return voters._replace(
             points=RoundedRows(points, voters.moments.centroids, voters.clusters)
         )
-    largest = float(abs(points.data).max(initial=0)) or 1.0
+    largest = float(abs(points.data).max(initial=0))
+    if largest == 0:
+        largest = 1.0
     shares = (points / largest).astype(np.float32)
     bare = voters.moments._replace(centroids=None)
     return SparseVoters(voters._replace(moments=bare, points=shares), largest)
 
 
 def unpacked(sent: References | SparseVoters) -> References:
+    """Restore sparse voters and their centroids. Dense voters can be used as they were sent."""
     if not isinstance(sent, SparseVoters):
         return sent
     voters = sent.voters
@@ -71,5 +75,5 @@ def rounded_alike(block: Block, voters: References) -> Block:
     """Round rows as the voters were, so that a row that is a voter still finds itself."""
     if not isinstance(voters.points, RoundedRows):
         return block
-    own = block.recoded([voters.moments.keys])[0]
-    return block._replace(points=RoundedRows(block.points, voters.moments.centroids, own)[:])
+    clusters = block.recoded([voters.moments.keys])[0]
+    return block._replace(points=RoundedRows(block.points, voters.moments.centroids, clusters)[:])

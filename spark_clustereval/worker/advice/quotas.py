@@ -1,4 +1,7 @@
-"""How many rows of each cluster the advice takes from a large table."""
+"""How many rows of each cluster the advice takes from a large table.
+
+Below, `rows` holds each cluster's number of rows, and `width` is the values that a row stores.
+"""
 
 from __future__ import annotations
 
@@ -15,14 +18,15 @@ ROWS_A_CLUSTER = 200
 _FEW = 50
 _VOTERS_A_CLUSTER = 100
 _VOTERS_IN_ALL = 8000
-# With few clusters, a row on a border meets all voters. So a table takes fewer of them if its rows
-# times its voters would exceed the first number, while the rate gives every cluster the second.
+# With few clusters, a row on a border meets all voters. So a table takes fewer voters if its rows
+# times its voters would exceed `_MEETINGS`, as long as the smallest cluster still gets
+# `_VOTERS_OF_THE_SMALLEST` at the common rate.
 _MEETINGS = 2e9
 _VOTERS_OF_THE_SMALLEST = 10
 
 
 def reference_quota(rows: Array, width: float) -> int:
-    """Return how many rows each cluster gives to judge its shape, given the clusters' rows."""
+    """Return the most rows that one cluster gives for judging its shape."""
     return max(
         _rows_a_cluster(rows, USUAL_VALUES / width, ROWS_A_CLUSTER),
         _rows_a_cluster(rows, 2 * USUAL_VALUES / width, _FEW),
@@ -52,6 +56,11 @@ def voter_quotas(rows: Array, width: float) -> Array:
 
 
 def _rows_a_cluster(rows: Array, total: float, most: int) -> int:
-    """Return how many rows each cluster may give within this total, but at least a few."""
-    fitting = (n for n in range(most, MIN_ROWS, -1) if np.minimum(rows, n).sum() <= total)
-    return next(fitting, MIN_ROWS)
+    """Return the largest quota up to `most` that keeps all clusters within `total` rows.
+
+    It is never below `MIN_ROWS`.
+    """
+    for quota in range(most, MIN_ROWS, -1):
+        if np.minimum(rows, quota).sum() <= total:
+            return quota
+    return MIN_ROWS

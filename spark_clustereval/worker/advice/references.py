@@ -23,9 +23,12 @@ class Sizes(NamedTuple):
 
 
 class References(NamedTuple):
-    # Of all rows where the first pass kept that, and otherwise of these.
+    """Sampled rows that stand for their clusters, sorted by cluster."""
+
+    # The clusters' moments: of all rows if the first pass kept them, otherwise of these rows.
     moments: Moments
-    # Each cluster's rows lie between two neighbouring bounds, in a random order.
+    # With the shape (rows, features). Cluster c has the rows from `bounds[c]` to `bounds[c + 1]`,
+    # in random order.
     points: Points
     # The weight and the number of the table's rows that each of these stands for.
     weights: Array
@@ -45,8 +48,12 @@ class References(NamedTuple):
 
 
 def first_of_each(blocks: Iterable[Block], quotas: Mapping[str, int]) -> Block | None:
-    """Keep each cluster's rows of lowest priority, in that order. Noise has no quota."""
-    if not (held := list(blocks)):
+    """Return each cluster's rows of lowest priority, up to its quota, in order of priority.
+
+    A key without a quota, such as that of noise, gives no rows. Without blocks the result is None.
+    """
+    held = list(blocks)
+    if not held:
         return None
     block = concatenate(held)
     order = np.argsort(block.priorities, kind="stable")
@@ -61,6 +68,8 @@ def references_of(
     """Take up to its quota of each cluster's rows from a block that is in order of priority.
 
     `rates` has the priority below which a cluster's rows were drawn, unless all of them were.
+
+    `known` holds the moments of the whole clusters, if the first pass kept them.
     """
     codes = block.codes[0]
     ranks = ranks_within(codes)
@@ -76,6 +85,7 @@ def references_of(
     places = positions(block.keys[0], sizes.keys)
 
     def adding_up(values: Array, totals: Array) -> Array:
+        """Scale the rows' values so that each cluster's values add up to its entry in `totals`."""
         return values * (totals[places] / np.bincount(codes, values))[codes]
 
     weights = adding_up(block.weights / chances[kept], sizes.weights)
@@ -93,12 +103,12 @@ def dense(points: Points) -> Array:
 
 
 def compacted(*parts: Points) -> list[Array]:
-    """Return the rows in float64, without the columns that sparse rows all leave empty."""
+    """Return matrices as dense float64. Sparse ones lose the columns that none of them uses."""
     if not is_sparse(parts[0]):
         return [part.astype(np.float64) for part in parts]
     used = np.unique(np.concatenate([part.indices for part in parts]))
-    found = [np.zeros((part.shape[0], len(used))) for part in parts]
-    for rows, part in zip(found, parts, strict=True):
-        owners = np.repeat(np.arange(len(rows)), np.diff(part.indptr))
-        rows[owners, np.searchsorted(used, part.indices)] = part.data
-    return found
+    matrices = [np.zeros((part.shape[0], len(used))) for part in parts]
+    for rows, part in zip(matrices, parts, strict=True):
+        row_numbers = np.repeat(np.arange(len(rows)), np.diff(part.indptr))
+        rows[row_numbers, np.searchsorted(used, part.indices)] = part.data
+    return matrices

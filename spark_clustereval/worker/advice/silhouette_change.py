@@ -25,6 +25,8 @@ _ROUNDING = 1e-6
 
 
 class Change(NamedTuple):
+    """The change in the mean silhouette that one split or merge would make."""
+
     value: float
     # The half-width of its 95% interval. It is 0 if the references are the whole table.
     margin: float
@@ -32,7 +34,7 @@ class Change(NamedTuple):
 
 def surest_rise(changes: Sequence[Change | None]) -> int | None:
     """Return the position of the change whose interval lies farthest above 0, if any is above."""
-    lows = [each.value - each.margin if each else 0 for each in changes]
+    lows = [0 if change is None else change.value - change.margin for change in changes]
     return int(np.argmax(lows)) if max(lows, default=0) > _ROUNDING else None
 
 
@@ -62,7 +64,8 @@ def silhouette_changes(
         farther_splits = np.flatnonzero(is_split[farther])
         if not (len(touched) or len(farther_splits) or is_split[near].any()):
             continue
-        members = np.arange(*references.bounds[near[0] : near[0] + 2])
+        cluster = near[0]
+        members = np.arange(references.bounds[cluster], references.bounds[cluster + 1])
         values_a_row = halves.replicates * (2 * len(near) + len(touched))
         for chunk in slices(len(members), _VALUES_AT_ONCE // values_a_row):
             rows = _Rows(halves, members[chunk], near, farther)
@@ -75,6 +78,7 @@ def silhouette_changes(
 
 
 def _with_margins(replicates: Array) -> list[Change]:
+    """Turn estimates of the shape (replicates, changes) into changes with jackknife margins."""
     errors = np.zeros(replicates.shape[1])
     if len(replicates) > 1:
         errors = replicates[1:].std(axis=0) * np.sqrt(FOLDS - 1)
@@ -82,7 +86,13 @@ def _with_margins(replicates: Array) -> list[Change]:
 
 
 class _Rows:
-    """Some references of the first of the `near` clusters, with their mean distances to them."""
+    """Some references of the cluster `near[0]`, with their mean distances to the near clusters.
+
+    `sums` has the shape (replicates, rows, near clusters, 2 halves). `within` is each row's
+    compactness and `before` its present silhouette, both as (replicates, rows). Along a last axis,
+    `nearest` holds the mean distances to the three nearest other clusters, and `ranked` their
+    positions in `near`. The `changes_by` methods return arrays of (replicates, steps).
+    """
 
     def __init__(self, halves: Halves, rows: Array, near: Array, farther: Array) -> None:
         self.halves = halves
@@ -119,7 +129,7 @@ class _Rows:
         return self._summed(after)
 
     def changes_by_splitting_farther(self, places: Array) -> Array:
-        """Return the same for the farther clusters at these places."""
+        """Return the weighted sum of the rows' changes, if each of `farther[places]` were split."""
         between = np.minimum(self.nearest[:, :, :1], self.to_farther_halves[:, places])
         return self._summed(_silhouettes(self.within[..., None], between, self.size))
 
@@ -154,10 +164,16 @@ class _Rows:
         return to_others * quotient(size - self.row_weights, size - 1, 0)
 
     def _summed(self, after: Array) -> Array:
+        """Return the weighted sum of the rows' changes, from silhouettes as (replicates, rows,
+        steps).
+        """
         return np.einsum("ri,rij->rj", self.weights, after - self.before[..., None])
 
 
 def _silhouettes(within: Array, between: Array, size: Array) -> Array:
-    """A row that is alone in its cluster, or that has no other cluster, scores 0."""
+    """Return silhouettes from compactness and separation.
+
+    A row that is alone in its cluster, or that has no other cluster, scores 0.
+    """
     between = np.where(np.isfinite(between) & (size > 1 + 1e-9), between, within)
     return (between - within) / np.maximum(np.maximum(within, between), 1e-300)

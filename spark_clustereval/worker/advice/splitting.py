@@ -1,8 +1,12 @@
 """Whether a cluster falls into two.
 
-2-means proposes a cut, which must pass three tests, because each alone is fooled. A Gaussian is cut
-less cleanly than any flag or flat column. Shuffled columns are cut less cleanly than correlated
-ratings. And values that come in steps have a valley between any two of them.
+2-means proposes a cut, which must pass three tests, because each alone can be fooled. The cut must
+be cleaner than that of a Gaussian, but any flag or flat column passes that. It must be cleaner than
+that of shuffled columns, but correlated ratings pass that. And it must run through a valley of the
+density, but values that come in steps have a valley between any two of them.
+
+Below, `shares` are the rows' weights scaled to add up to 1, and `smaller` is the mask of the rows
+in the smaller half.
 """
 
 from __future__ import annotations
@@ -39,6 +43,8 @@ _VALLEY_DEVIATIONS = 2
 
 
 class Split(NamedTuple):
+    """A cut of one cluster's references into two halves."""
+
     # The share of the variance that the cut removes, less that of one Gaussian's best cut.
     gain: float
     # Whether each row is in the smaller half.
@@ -51,7 +57,8 @@ def splits_of(references: References, seed: int) -> dict[int, Split]:
     for cluster in range(len(references.moments.keys)):
         rows = references.rows_of(cluster)
         (points,) = compacted(references.points[rows])
-        if split := best_split(points, references.weights[rows], np.random.default_rng(seed)):
+        split = best_split(points, references.weights[rows], np.random.default_rng(seed))
+        if split is not None:
             splits[cluster] = split
     return splits
 
@@ -68,12 +75,10 @@ def best_split(points: Array, weights: Array, random: np.random.Generator) -> Sp
     (between,), (side,) = _two_means(placed[None], shares)
     smaller = side if shares @ side <= 0.5 else ~side
     spreads = np.sqrt(shares @ placed**2)
+    if shares @ smaller < MIN_SHARE or smaller.sum() < _MIN_HALF:
+        return None
     # Far below what any Gaussian gives by chance, so there is no need to draw them.
-    if (
-        shares @ smaller < MIN_SHARE
-        or smaller.sum() < _MIN_HALF
-        or between < 0.67 * spreads[0] ** 2
-    ):
+    if between < 0.67 * spreads[0] ** 2:
         return None
     if not _has_valley(placed, weights / weights.max(), smaller):
         return None
@@ -141,11 +146,15 @@ def _height_as_a_flag(column: Array, shares: Array) -> float:
 
 
 def _centres(points: Array, weights: Array, smaller: Array) -> list[Array]:
+    """Return the centroids of the larger half and of the smaller half."""
     return [np.average(points[half], 0, weights[half]) for half in (~smaller, smaller)]
 
 
 def _shares_removed(tables: Array, shares: Array) -> Array:
-    """For each table of a few columns, return the share of its variance that 2-means removes."""
+    """Return the share of each table's variance that 2-means removes.
+
+    `tables` has the shape (tables, rows, a few columns).
+    """
     centred = tables - (shares @ tables)[:, None]
     variances, axes = np.linalg.eigh((centred.transpose(0, 2, 1) * shares) @ centred)
     placed = centred @ axes[:, :, ::-1][:, :, :_COMPONENTS]
@@ -156,7 +165,9 @@ def _shares_removed(tables: Array, shares: Array) -> Array:
 
 
 def _principal_components(centred: Array, shares: Array, random: np.random.Generator) -> Array:
-    """Return the rows' first coordinates, found by a few steps of subspace iteration."""
+    """Return the rows' coordinates on the first principal axes, by a few steps of subspace
+    iteration.
+    """
     weighed = centred * np.sqrt(shares)[:, None]
     axes = random.standard_normal((centred.shape[1], min(2 * _COMPONENTS, *centred.shape)))
     for _ in range(3):
@@ -166,7 +177,11 @@ def _principal_components(centred: Array, shares: Array, random: np.random.Gener
 
 
 def _two_means(tables: Array, shares: Array) -> tuple[Array, Array]:
-    """For each table of centred rows, return the variance between its halves, and one half."""
+    """Cut each table in two, and return the variance between its halves and the mask of one half.
+
+    `tables` holds centred rows, with the shape (tables, rows, columns). A cut starts from the sign
+    of each of the first `_STARTS` columns, and the best cut counts.
+    """
     sides = (tables[:, :, :_STARTS] > 0).transpose(0, 2, 1)
     for step in range(_STEPS + 1):
         share = np.clip(sides @ shares, 1e-12, 1 - 1e-12)[..., None]
