@@ -11,6 +11,8 @@ from spark_clustereval.worker.rows.blocks import Block
 
 
 class GroupPlan(NamedTuple):
+    """Which scores a task computes for each group, and within what limits."""
+
     distance: Distance
     with_silhouette: bool
     with_davies_bouldin: bool
@@ -23,7 +25,10 @@ class GroupPlan(NamedTuple):
 
 
 class GroupGeometry(NamedTuple):
-    """Each field has a number for each group. The silhouettes leave out the noise."""
+    """What was measured in the features, with a number for each group in every field.
+
+    `within` and `between` are sums of squares. The silhouettes leave out the noise.
+    """
 
     clusters: Array
     singletons: Array
@@ -41,7 +46,7 @@ class GroupGeometry(NamedTuple):
 
 
 class GroupCounts(NamedTuple):
-    """Each field has a number for each group."""
+    """The rows of each group: all of them, and those with each fault. Each field is by group."""
 
     rows: Array
     unclustered: Array
@@ -53,6 +58,8 @@ class GroupCounts(NamedTuple):
 
 
 class ScoredRows(NamedTuple):
+    """A block of rows with what is needed for their silhouettes and their clusters' scores."""
+
     block: Block
     # For each row: the number of its group, and its cluster's spread and Davies-Bouldin term.
     owners: Array

@@ -32,30 +32,40 @@ _MAX_CONTROLLED_CLUSTERS = 1024
 
 
 class LargeGroup:
-    """`blocks` can be read again and again, and is sorted by cluster."""
+    """Scores one large group, exactly if that is affordable and otherwise from a sample.
+
+    `blocks` must be sorted by cluster, and must allow being read many times.
+    """
 
     def __init__(self, blocks: Iterable[Block], plan: GroupPlan) -> None:
         self._blocks = blocks
         self._plan = plan
         self._distance = plan.distance
-        self._rows = keys = 0
+        self._rows = 0
+        keys = 0
         totals: list[Totals] = []
         parts = []
         spreads = []
         for clusters in cluster_groups(blocks):
             totals = [reduce(Totals.merged, totals, totals_of(clusters.moments))]
             self._rows += int(clusters.moments.rows.sum())
-            if (keys := keys + len(clusters.moments.keys)) <= plan.max_clusters:
+            keys += len(clusters.moments.keys)
+            if keys <= plan.max_clusters:
                 parts.append(clusters.moments)
-                spreads += [clusters.spreads()] if plan.with_davies_bouldin else []
+                if plan.with_davies_bouldin:
+                    spreads.append(clusters.spreads())
         self._totals = totals[0]
-        # The clusters as they are, and in the silhouette's space. None if they are too many.
-        self._raw = self._moments = None
+        # The moments of the rows as given, and of the rows as the silhouette sees them, which
+        # differ under cosine. Both are None if the clusters are too many.
+        self._raw: Moments | None = None
+        self._moments: Moments | None = None
         if keys <= plan.max_clusters:
-            self._raw = self._moments = cluster_moments.chain(parts)
+            self._raw = cluster_moments.chain(parts)
+            self._moments = self._raw
             if plan.distance.on_unit_sphere and plan.with_silhouette:
-                self._moments = cluster_moments.chain([each.moments for each in self._clusters()])
-        self._spreads = self._terms = None
+                self._moments = cluster_moments.chain([part.moments for part in self._clusters()])
+        self._spreads: Array | None = None
+        self._terms: Array | None = None
         if self._raw is not None and plan.with_davies_bouldin:
             self._spreads = np.concatenate(spreads)
             self._terms = davies_bouldin_terms(
@@ -63,48 +73,61 @@ class LargeGroup:
             )
 
     def geometry(self) -> GroupGeometry:
+        """Return the group's scores, with one number in each field."""
         totals = self._totals
-        index = math.nan
+        davies_bouldin = math.nan
         if self._raw is not None and self._terms is not None:
-            index = float(np.average(self._terms, weights=self._raw.copies))
+            davies_bouldin = float(np.average(self._terms, weights=self._raw.copies))
         means = [Estimate(0.0, 0.0)] * 2
         sampled = 0
         if self._plan.with_silhouette and totals.clusters > 1:
-            means, sampled = (
-                (self._means(self._exact_values), 0) if self._is_exact else self._sampled()
-            )
-        sizes = totals.clusters, totals.singletons, totals.largest, totals.weight
-        squares = totals.within, totals.centroids.squares[0]
-        found = (
-            *sizes,
-            *squares,
-            index,
-            *(each for both in zip(*means, strict=True) for each in both),
-        )
-        return GroupGeometry(*np.array([*found, sampled], float)[:, None])
+            if self._is_exact:
+                means = self._means(self._exact_values)
+            else:
+                means, sampled = self._sampled()
+        by_row, by_cluster = means
+        fields = [
+            totals.clusters,
+            totals.singletons,
+            totals.largest,
+            totals.weight,
+            totals.within,
+            totals.between,
+            davies_bouldin,
+            by_row.value,
+            by_cluster.value,
+            by_row.half_width,
+            by_cluster.half_width,
+            sampled,
+        ]
+        return GroupGeometry(*np.array(fields, float)[:, None])
 
     def scored_rows(self, references: int) -> Iterator[ScoredRows]:
-        """Unless the group is scored exactly, so many rows stand for each large cluster."""
+        """Yield every row of the group with its scores, a block at a time.
+
+        If the group is too large to score exactly, about `references` rows stand for each cluster.
+        """
         exact = self._is_exact or self._distance.closed_form or self._totals.largest <= references
         with closing(Spool()) as drawn:
             moments = []
-            for clusters in () if exact else self._clusters():
-                moments.append(clusters.moments)
-                drawn.add(subsampling.references(clusters, references))
+            if not exact:
+                for clusters in self._clusters():
+                    moments.append(clusters.moments)
+                    drawn.add(subsampling.references(clusters, references))
             for block in self._queries():
-                fewer = zip(moments, drawn, strict=True)
-                found = (
-                    self._neighbours(block)
-                    if exact
-                    else estimate(block, fewer, self._distance.name)
-                )
-                shapes = [np.full(block.rows, np.nan)] * 2
+                if exact:
+                    neighbours = self._neighbours(block)
+                else:
+                    sampled_clusters = zip(moments, drawn, strict=True)
+                    neighbours = estimate(block, sampled_clusters, self._distance.name)
+                spreads = np.full(block.rows, np.nan)
+                terms = np.full(block.rows, np.nan)
                 if self._raw is not None and self._spreads is not None and self._terms is not None:
-                    own = block.recoded([self._raw.keys])[0]
-                    shapes = [self._spreads[own], self._terms[own]]
-                yield ScoredRows(
-                    block, np.zeros(block.rows, int), shapes[0], shapes[1], found, exact
-                )
+                    (codes,) = block.recoded([self._raw.keys])
+                    spreads = self._spreads[codes]
+                    terms = self._terms[codes]
+                owners = np.zeros(block.rows, int)
+                yield ScoredRows(block, owners, spreads, terms, neighbours, exact)
 
     @property
     def _has_closed_form(self) -> bool:
@@ -126,24 +149,29 @@ class LargeGroup:
 
     def _neighbours(self, queries: Block) -> Neighbours:
         clusters: Iterable[tuple[Moments, Iterable[Block]]]
-        clusters = ((each.moments, each.blocks()) for each in self._clusters())
+        clusters = ((part.moments, part.blocks()) for part in self._clusters())
         if self._has_closed_form and self._moments is not None:
             clusters = [(self._moments, ())]
         return search(queries, clusters, self._distance.name)
 
     def _exact_values(self, queries: Block) -> tuple[Array, Array]:
         """Return the rows' silhouettes, and the sizes of their clusters."""
-        found = self._neighbours(queries)
-        return found.silhouette, found.sizes
+        neighbours = self._neighbours(queries)
+        return neighbours.silhouette, neighbours.sizes
 
     def _control_values(self, queries: Block) -> tuple[Array, Array]:
-        """Return the same from the centroids alone, which is close, and cheap for every row."""
+        """Return the rows' centroid-based silhouettes, and the sizes of their clusters.
+
+        These are close to the exact silhouettes and cheap for every row, so they correct a sample.
+        """
         assert self._moments is not None
-        own, sizes, separation, _ = search(queries, [(self._moments, ())], "sqeuclidean")
-        return silhouettes(np.sqrt(own), np.sqrt(separation), sizes), sizes
+        to_own, sizes, separation, _ = search(queries, [(self._moments, ())], "sqeuclidean")
+        return silhouettes(np.sqrt(to_own), np.sqrt(separation), sizes), sizes
 
     def _means(self, values_of: Callable[[Block], tuple[Array, Array]]) -> list[Estimate]:
-        by_row = by_cluster = 0.0
+        """Return the exact means of a value of every row: over the rows, and over the clusters."""
+        by_row = 0.0
+        by_cluster = 0.0
         for block in self._queries():
             values, sizes = values_of(block)
             by_row += float(block.weights @ values) / self._totals.weight
@@ -151,23 +179,31 @@ class LargeGroup:
         return [Estimate(by_row, 0.0), Estimate(by_cluster, 0.0)]
 
     def _sampled(self) -> tuple[list[Estimate], int]:
-        """Score ever more of a sample against all rows, until the interval is narrow enough."""
-        plan, (drawn, turns, rates) = self._plan, self._draw()
+        """Score ever more sampled rows against all rows, until the interval is narrow enough.
+
+        Return the mean silhouettes over rows and over clusters, and the number of sampled rows.
+        That number is 0 if all rows were scored.
+        """
+        plan = self._plan
+        drawn, priorities, rates = self._draw()
         controls = np.zeros(drawn.rows)
         known = [Estimate(0.0, 0.0)] * 2
         few = self._moments is not None and len(self._moments.keys) <= _MAX_CONTROLLED_CLUSTERS
         if few and self._distance.has_centroids:
             controls = self._control_values(drawn)[0]
             known = self._means(self._control_values)
-        values = sizes = np.empty(0)
+        values = np.empty(0)
+        sizes = np.empty(0)
 
         def score(wanted: list[int]) -> list[Round]:
             nonlocal values, sizes
             (size,) = wanted
-            more = self._exact_values(drawn.take(slice(len(values), size)).trimmed())
-            values = np.append(values, more[0])
-            sizes = np.append(sizes, more[1])
-            chances = np.minimum(1, rates[:size] * (turns[size] if size < drawn.rows else np.inf))
+            new_rows = drawn.take(slice(len(values), size)).trimmed()
+            new_values, new_sizes = self._exact_values(new_rows)
+            values = np.append(values, new_values)
+            sizes = np.append(sizes, new_sizes)
+            cutoff = priorities[size] if size < drawn.rows else np.inf
+            chances = np.minimum(1, rates[:size] * cutoff)
             stands_for = drawn.weights[:size] / chances
             sample = Sample(values, controls[:size], np.zeros(size, int), stands_for, chances)
             mean = estimate_mean(sample, np.ones(1), known[0])
@@ -175,15 +211,17 @@ class LargeGroup:
             return [Round(Interval.of(mean), macro, size)]
 
         # The last row that was kept only marks where the draw ends.
-        most = drawn.rows - (drawn.rows < self._rows)
+        most = drawn.rows - 1 if drawn.rows < self._rows else drawn.rows
         (last,) = grow(score, [_FIRST_ROUND], Growth(plan.tolerance, most, self._rows))
-        return [last.mean.estimate, last.macro], last.size if last.size < self._rows else 0
+        sampled_rows = last.size if last.size < self._rows else 0
+        return [last.mean.estimate, last.macro], sampled_rows
 
     def _draw(self) -> tuple[Block, Array, Array]:
-        """Return the rows whose turn comes first, in order, with their turns and their rates.
+        """Return the rows with the lowest sampling priorities, in order, their priorities and
+        rates.
 
-        A row's chance is its rate times the turn at which the draw stops. The rows of small
-        clusters have a higher rate, since the mean over clusters needs them.
+        A row's chance of being drawn is its rate times the priority at which the draw stops. The
+        rows of small clusters have a higher rate, since the mean over clusters needs them.
         """
         usual = self._totals.weight / self._totals.clusters
         held = []
@@ -198,11 +236,8 @@ class LargeGroup:
                 )
                 boost = of_cluster[whole.codes[0]]
                 early = whole.priorities / boost < last
-                held.append(
-                    whole._replace(priorities=whole.priorities / boost, tags=None)
-                    .take(early)
-                    .trimmed()
-                )
+                boosted = whole._replace(priorities=whole.priorities / boost, tags=None)
+                held.append(boosted.take(early).trimmed())
                 boosts = np.append(boosts, boost[early])
                 if len(boosts) > 2 * room:
                     held[:], boosts = _first(held, boosts, int(room) + 1)
@@ -212,6 +247,7 @@ class LargeGroup:
 
 
 def _first(blocks: list[Block], boosts: Array, count: int) -> tuple[list[Block], Array]:
+    """Return the `count` rows of lowest priority as a list of one block, and their boosts."""
     whole = concatenate(blocks)
     order = np.argsort(whole.priorities, kind="stable")[:count]
     return [whole.take(order).trimmed()], boosts[order]

@@ -20,7 +20,7 @@ SILHOUETTE_FIELDS = {
 
 
 class Groups(NamedTuple):
-    """What a formula reads: of each group, or of all groups added up."""
+    """What a metric's formula reads, either for each group or for all groups added up."""
 
     counts: GroupCounts
     totals: GroupGeometry
@@ -37,6 +37,8 @@ class Groups(NamedTuple):
 
 
 class GroupScorer(NamedTuple):
+    """Turns the counts and the geometry of many groups into columns of scores."""
+
     metrics: list[Metric]
     # Of the metrics that the pass does not measure itself, as fields of `GroupGeometry`.
     formulas: Mapping[str, Callable[[Groups], Any]]
@@ -57,12 +59,12 @@ class GroupScorer(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Name the arrays of `columns`."""
-        found = (f"own_{name}" for name in (*GroupCounts._fields, *GroupGeometry._fields))
-        return [*found, "clustered_share", "counts_in_means", *self.score_names]
+        """The names of the arrays that `columns` returns."""
+        measured = (f"own_{name}" for name in (*GroupCounts._fields, *GroupGeometry._fields))
+        return [*measured, "clustered_share", "counts_in_means", *self.score_names]
 
     def columns(self, counts: GroupCounts, geometry: GroupGeometry) -> list[Array]:
-        """Return what the pass found, and the scores. A score is NaN where it is undefined."""
+        """Return the counts, the geometry and the scores. A score is NaN where it is undefined."""
         groups = Groups(counts, geometry, self.noise_among_items)
         noise = counts.unclustered_weight if self.scores_noise else 0.0
         # A group of only noise has silhouettes of 0. So has one without a value, in their means.
@@ -81,6 +83,7 @@ class GroupScorer(NamedTuple):
         return [*counts, *geometry, share, counts_in_means.astype(float), *scores]
 
     def _values(self, metric: Metric, groups: Groups) -> Array:
+        """Return one metric for each group, with NaN where it is undefined."""
         name = metric.name
         if name in self.ruled_out:
             return np.full(len(groups.counts.rows), np.nan)
@@ -95,6 +98,7 @@ class GroupScorer(NamedTuple):
 
 def _interval(name: str, values: Array, geometry: GroupGeometry) -> list[Array]:
     """Return the ends of a silhouette's interval, which are NaN for a group that is exact."""
-    half_widths = getattr(geometry, SILHOUETTE_FIELDS[name][0])
+    half_width_field, _ = SILHOUETTE_FIELDS[name]
+    half_widths = getattr(geometry, half_width_field)
     half_widths = np.where(geometry.sampled_rows > 0, half_widths, np.nan)
     return [np.clip(end, -1, 1) for end in (values - half_widths, values + half_widths)]

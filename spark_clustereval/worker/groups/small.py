@@ -21,7 +21,10 @@ _SPAN_ROWS = 48
 
 
 class SmallGroups:
-    """`block` is sorted by group and cluster, and `owners` numbers its rows' groups from 0."""
+    """Scores all the groups of one block exactly.
+
+    `block` is sorted by group and then by cluster, and `owners` numbers its rows' groups from 0.
+    """
 
     def __init__(self, block: Block, owners: Array, plan: GroupPlan) -> None:
         begins = (np.diff(block.codes[0], prepend=-1) != 0) | (np.diff(owners, prepend=-1) != 0)
@@ -29,6 +32,7 @@ class SmallGroups:
         keys = [block.keys[0][code] for code in block.codes[0][begins]]
         self._codes = np.cumsum(begins) - 1
         self._owners = owners
+        # The group of each cluster.
         self._homes = owners[begins]
         self._block = block._replace(keys=[keys], codes=self._codes[None])
         self._plan = plan
@@ -43,32 +47,38 @@ class SmallGroups:
         clusters = np.bincount(homes, copies)
         weight = np.bincount(homes, moments.weights)
         zeros: Array = np.zeros(len(weight))
-        index = by_row = by_cluster = zeros
+        davies_bouldin = zeros
+        by_row = zeros
+        by_cluster = zeros
         if self._plan.with_davies_bouldin:
-            index = np.bincount(homes, copies * self._shapes()[1]) / clusters
+            _, terms = self._shapes()
+            davies_bouldin = np.bincount(homes, copies * terms) / clusters
         if self._plan.with_silhouette:
             sums = np.bincount(self._codes, self._block.weights * self._neighbours().silhouette)
             by_row = np.bincount(homes, sums)
             by_cluster = np.bincount(homes, sums / sizes)
         return GroupGeometry(
-            clusters,
-            np.bincount(homes, moments.weights * (sizes == 1)),
-            np.maximum.reduceat(sizes, run_starts(homes)),
-            weight,
-            np.bincount(homes, moments.squares),
-            cluster_moments.of_centroids(moments, homes).squares,
-            index,
-            by_row / weight,
-            by_cluster / clusters,
-            *[zeros] * 3,
+            clusters=clusters,
+            singletons=np.bincount(homes, moments.weights * (sizes == 1)),
+            largest=np.maximum.reduceat(sizes, run_starts(homes)),
+            weight=weight,
+            within=np.bincount(homes, moments.squares),
+            between=cluster_moments.of_centroids(moments, homes).squares,
+            davies_bouldin=davies_bouldin,
+            silhouette=by_row / weight,
+            silhouette_macro=by_cluster / clusters,
+            half_width=zeros,
+            macro_half_width=zeros,
+            sampled_rows=zeros,
         )
 
     def scored_rows(self, references: int) -> Iterator[ScoredRows]:
-        found = self._neighbours()
+        """Yield every row with its exact scores. `references` matters only to `LargeGroup`."""
+        neighbours = self._neighbours()
         keys = np.array(self._moments.keys, dtype=object)
-        spreads, terms = (each[self._codes] for each in self._shapes())
-        found = found._replace(nearest=keys[found.nearest])
-        yield ScoredRows(self._block, self._owners, spreads, terms, found, exact=True)
+        spreads, terms = (by_cluster[self._codes] for by_cluster in self._shapes())
+        neighbours = neighbours._replace(nearest=keys[neighbours.nearest])
+        yield ScoredRows(self._block, self._owners, spreads, terms, neighbours, exact=True)
 
     def _around_own_rows(self, block: Block) -> Block:
         """Move every group to the origin, so that no digits are lost to the gaps between them."""
@@ -78,7 +88,10 @@ class SmallGroups:
         return block._replace(points=block.points - anchors[self._owners])
 
     def _rivals(self, owners: Array) -> tuple[Array, Array]:
-        """Pair each position in `owners` with every cluster of that group."""
+        """Pair each entry of `owners` with every cluster of the group that the entry names.
+
+        Return each pair's cluster, and its position in `owners`.
+        """
         bounds = np.append(run_starts(self._homes), len(self._homes))
         lengths = np.diff(bounds)[owners]
         return joined_ranges(bounds[owners], lengths), np.repeat(np.arange(len(owners)), lengths)
@@ -87,10 +100,12 @@ class SmallGroups:
         """Return each cluster's spread and its Davies-Bouldin term."""
         moments = self._moments
         spreads = ClusterGroup(moments, lambda: [self._centred]).spreads()
-        others, own = self._rivals(self._homes)
-        gaps = _squared_distances(moments.centroids, moments.centroids, others, own)
-        ratios = np.where(others == own, 0, overlap_ratios(spreads[others] + spreads[own], gaps))
-        worst = np.maximum.reduceat(ratios, run_starts(own))
+        others, clusters = self._rivals(self._homes)
+        gaps = _squared_distances(moments.centroids, moments.centroids, others, clusters)
+        ratios = np.where(
+            others == clusters, 0, overlap_ratios(spreads[others] + spreads[clusters], gaps)
+        )
+        worst = np.maximum.reduceat(ratios, run_starts(clusters))
         return spreads, np.where(moments.copies > 1, np.inf, worst)
 
     def _neighbours(self) -> Neighbours:
@@ -113,11 +128,14 @@ class SmallGroups:
             clusters = pairs.clusters
             rows = pairs.queries
             means = sums.sums / moments.weights[clusters]
-        own, separation, nearest = from_pair_means(means, clusters, rows, self._codes)
-        return Neighbours(own, moments.sizes[self._codes], separation, nearest)
+        to_own, separation, nearest = from_pair_means(means, clusters, rows, self._codes)
+        return Neighbours(to_own, moments.sizes[self._codes], separation, nearest)
 
     def _euclidean_sums(self, block: Block, clusters: Array, rows: Array) -> Array:
-        """Sum each pair's distances, from the square matrix of a few whole groups at a time."""
+        """Return the weighted sum of distances from the row `rows[i]` to the cluster `clusters[i]`.
+
+        The sums come from the square matrix of distances of a few whole groups at a time.
+        """
         starts = run_starts(self._owners)
         sums = np.empty(len(rows))
         bounds = np.append(starts[run_starts(starts // _SPAN_ROWS)], block.rows)
@@ -134,9 +152,12 @@ class SmallGroups:
 
 
 def _squared_distances(references: Points, queries: Points, left: Array, right: Array) -> Array:
-    """Return the squared distances of some pairs, whose queries in `right` come in order."""
-    found = np.empty(len(left))
+    """Return the squared distance from `references[left[i]]` to `queries[right[i]]`.
+
+    `right` must be sorted.
+    """
+    squares = np.empty(len(left))
     for part, tile in squared_tiles(references, queries):
-        own = slice(*right.searchsorted([part.start, part.stop]))
-        found[own] = tile[left[own], right[own] - part.start]
-    return found
+        pairs = slice(*right.searchsorted([part.start, part.stop]))
+        squares[pairs] = tile[left[pairs], right[pairs] - part.start]
+    return squares
