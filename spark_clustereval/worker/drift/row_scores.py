@@ -2,6 +2,10 @@
 
 Both tables' rows are scored by one formula, from the centroid of the two tables together. Without
 drift, a score then has the same distribution in both, whatever the shape of the cluster.
+
+The two tables are the input and the baseline. A cluster's gap is the vector from its centroid in
+the baseline to its centroid in the input. The first score is a row's position along the gap, and
+the second grows with its distance from the pooled centroid.
 """
 
 from __future__ import annotations
@@ -38,7 +42,7 @@ class PooledClusters(NamedTuple):
 
 
 def pool(now: Moments, before: Moments) -> PooledClusters:
-    """Pool two tables' moments, which list the partners in one order."""
+    """Pool the input's moments, `now`, with the baseline's. Both list the clusters in one order."""
     gaps = now.centroids - before.centroids
     lengths = np.sqrt(squared_norms(gaps))
     scales = quotient(1, lengths, 0)[:, None]
@@ -55,7 +59,7 @@ def pool(now: Moments, before: Moments) -> PooledClusters:
 
 
 def score_rows(block: Block, pooled: PooledClusters, in_baseline: bool) -> tuple[Array, Array]:
-    """Return the rows' distances from the baseline's centroids, and their scores.
+    """Return the rows' distances from the baseline's centroids, and their scores as (2, rows).
 
     The block's codes must be positions in `pooled`.
     """
@@ -82,7 +86,7 @@ def score_rows(block: Block, pooled: PooledClusters, in_baseline: bool) -> tuple
 
 
 def _from_baseline_centroids(block: Block, pooled: PooledClusters) -> tuple[Array, Array]:
-    """Return how far each row lies from its centroid in the baseline: in all, and along the gap."""
+    """Return each row's distance from its baseline centroid, and its offset along the gap."""
     clusters = block.codes[0]
     centroids = pooled.baseline.centroids
     if not block.sparse:
@@ -95,11 +99,14 @@ def _from_baseline_centroids(block: Block, pooled: PooledClusters) -> tuple[Arra
 
 
 def _sparse_products(points: Points, directions: Points, clusters: Array) -> Array:
-    """Multiply each row by its own cluster's direction. A matrix product would take them all."""
+    """Return each row's dot product with the direction of its cluster.
+
+    A matrix product would multiply every row by the directions of all clusters.
+    """
     count, width = directions.shape
-    owners = np.repeat(np.arange(count), stored_values(directions))
+    direction_rows = np.repeat(np.arange(count), stored_values(directions))
     # The last cell is past all others, so that every search ends at a cell.
-    cells = np.append(owners * width + directions.indices, count * width)
+    cells = np.append(direction_rows * width + directions.indices, count * width)
     rows = np.repeat(np.arange(len(clusters)), stored_values(points))
     wanted = clusters[rows] * width + points.indices
     places = np.searchsorted(cells, wanted)

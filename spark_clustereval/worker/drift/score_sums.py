@@ -1,4 +1,7 @@
-"""The sums from which a test learns the distribution of a score in each cluster."""
+"""The sums from which a test learns the distribution of a score in each cluster.
+
+An array of sums has the shape (clusters, scores, `STATISTICS`).
+"""
 
 from __future__ import annotations
 
@@ -19,13 +22,14 @@ def no_sums(clusters: int, scores: int) -> Array:
 
 
 def merged(first: Array, second: Array) -> Array:
+    """Combine the sums of two sets of rows: the powers add up, and the maxima take the larger."""
     sums = first + second
     sums[..., POWERS:] = np.maximum(first[..., POWERS:], second[..., POWERS:])
     return sums
 
 
 def add_rows(sums: Array, clusters: Array, scores: Array) -> None:
-    """Add rows to `sums` in place. `scores` is indexed by score, then by row."""
+    """Add rows to `sums` in place. `scores` has the shape (scores, rows)."""
     order = stable_order(clusters)
     starts = run_starts(clusters[order])
     values = scores.take(order, axis=1)
@@ -38,4 +42,5 @@ def add_rows(sums: Array, clusters: Array, scores: Array) -> None:
 
 
 def row_counts(sums: Array) -> Array:
+    """Return each cluster's number of rows, which is the sum of any score to the power 0."""
     return sums[:, 0, 0]
