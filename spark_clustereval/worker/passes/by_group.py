@@ -31,6 +31,8 @@ ROW_SCHEMA = (
 
 
 class Chunk(NamedTuple):
+    """Several small groups or one large group, decoded and ready to be scored."""
+
     ids: pa.Array
     counts: GroupCounts
     # The groups that have a row to score, by their position. The scorer numbers only these.
@@ -48,16 +50,16 @@ def chunks(batches: Iterable[pa.RecordBatch], plan: GroupPlan) -> Iterator[Chunk
             held = []
             for block in decoder.blocks(map(census.add, pieces)):
                 held.append(block)
-                while held and census.is_large:
-                    spool.add(held.pop(0))
+                if census.is_large:
+                    while held:
+                        spool.add(held.pop(0))
             scored, owners = np.unique(census.owners, return_inverse=True)
             scorer: SmallGroups | LargeGroup | None = None
             if len(scored) and not decoder.faulty:
-                scorer = (
-                    SmallGroups(concatenate(held), owners, plan)
-                    if held
-                    else LargeGroup(spool, plan)
-                )
+                if held:
+                    scorer = SmallGroups(concatenate(held), owners, plan)
+                else:
+                    scorer = LargeGroup(spool, plan)
             yield Chunk(census.ids, GroupCounts(*census.counts), scored, scorer, decoder)
 
 
@@ -66,6 +68,7 @@ class _Census:
 
     def __init__(self) -> None:
         self.ids: pa.Array = None
+        # Once a piece was added, an array with the shape (fields of `GroupCounts`, groups).
         self.counts: Any = 0
         # The group of each row that is scored. Of a large group, only the first.
         self.owners = np.empty(0, np.intp)
@@ -75,6 +78,7 @@ class _Census:
         return bool(self.counts[0].sum() > 2 * CHUNK_ROWS)
 
     def add(self, piece: pa.RecordBatch) -> pa.RecordBatch:
+        """Count the rows of a piece, and return the piece unchanged."""
         owners = owners_of(piece)
         keys = piece["key0"]
         weights = np.asarray(piece["weight"])
@@ -82,10 +86,12 @@ class _Census:
         invalid = weights == INVALID
         faults = np.isnan(weights), weights == 0, weights > np.floor(weights), invalid
         left_out = np.where((weights < 0) & ~invalid, -weights, 0)
-        each_row = np.ones(len(piece)), ~np.asarray(named), *faults, left_out
-        self.counts += np.array([np.bincount(owners, each) for each in each_row])
+        by_row = np.ones(len(piece)), ~np.asarray(named), *faults, left_out
+        self.counts += np.array([np.bincount(owners, values) for values in by_row])
         self.ids = piece["group_id"].take(run_starts(owners))
-        self.owners = np.append(self.owners, owners[weights > 0])[: 1 if self.is_large else None]
+        self.owners = np.append(self.owners, owners[weights > 0])
+        if self.is_large:
+            self.owners = self.owners[:1]
         return piece
 
 
@@ -97,14 +103,19 @@ def group_rows(
     The width is -1 where features were faulty, and null where there were none.
     """
     measured = map(_measured, chunks(batches, plan))
-    while some := list(islice(measured, _CHUNKS_A_BATCH)):
-        ids, counts, geometries, checks = zip(*some, strict=True)
+    while True:
+        results = list(islice(measured, _CHUNKS_A_BATCH))
+        if not results:
+            return
+        ids, counts, geometries, checks = zip(*results, strict=True)
         columns = scorer.columns(
             GroupCounts(*np.hstack(counts)), GroupGeometry(*np.hstack(geometries))
         )
-        numbers = (pa.array(each, from_pandas=True) for each in columns)
+        numbers = (pa.array(column, from_pandas=True) for column in columns)
         owners = np.repeat(np.arange(len(ids)), list(map(len, ids)))
-        checked = (pa.array(each, pa.int64()).take(owners) for each in zip(*checks, strict=True))
+        checked = (
+            pa.array(column, pa.int64()).take(owners) for column in zip(*checks, strict=True)
+        )
         yield _batch([pa.concat_arrays(ids), *numbers, *checked])
 
 
@@ -121,23 +132,31 @@ def _measured(chunk: Chunk) -> tuple[pa.Array, GroupCounts, Array, tuple[int, in
 def scored_rows(
     batches: Iterable[pa.RecordBatch], plan: GroupPlan, references: int
 ) -> Iterator[pa.RecordBatch]:
-    """Yield each scored row as its group's id and `ROW_SCHEMA`."""
+    """Yield each scored row as its group's id and the columns of `ROW_SCHEMA`.
+
+    In a group that is too large to score exactly, about `references` rows stand for each cluster.
+    """
     for chunk in chunks(batches, plan):
-        parts = () if chunk.scorer is None else chunk.scorer.scored_rows(references)
-        for block, owners, spreads, terms, found, exact in parts:
+        if chunk.scorer is None:
+            continue
+        for block, owners, spreads, terms, neighbours, exact in chunk.scorer.scored_rows(
+            references
+        ):
             keys = np.array(block.keys[0], dtype=object)[block.codes[0]]
-            values = found.compactness, found.separation, found.nearest, found.silhouette
             columns = (
                 keys,
                 block.tags,
                 block.weights,
-                *values,
+                neighbours.compactness,
+                neighbours.separation,
+                neighbours.nearest,
+                neighbours.silhouette,
                 np.full(block.rows, exact),
                 spreads,
                 terms,
             )
             ids = chunk.ids.take(chunk.scored[owners])
-            yield _batch([ids, *(pa.array(each, from_pandas=True) for each in columns)])
+            yield _batch([ids, *(pa.array(column, from_pandas=True) for column in columns)])
 
 
 def _batch(columns: list[pa.Array]) -> pa.RecordBatch:

@@ -1,7 +1,9 @@
 """Comparing rows with clusters where neither side is small enough to broadcast.
 
-Tasks that hold whole clusters send each query to one group, and their clusters to every group.
-A group holds some of its queries at a time in memory, while the clusters stream past.
+A group here is a share of the work, which one task does after a shuffle. Tasks that hold whole
+clusters send each row to one group, and their clusters to every group. A group receives its rows as
+`own` and the clusters as `shared`. It holds some of its rows at a time in memory, while the
+clusters stream past.
 """
 
 from __future__ import annotations
@@ -43,6 +45,8 @@ CLUSTER_SCHEMA = (
 
 
 class CrossJoinPlan(NamedTuple):
+    """How rows are compared with clusters. `groups` is the number of shares of the work."""
+
     distance: str
     groups: int
     # About how many rows stand for each cluster. 0 means all.
@@ -52,10 +56,16 @@ class CrossJoinPlan(NamedTuple):
 
 
 def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> Iterator[Message]:
+    """Yield messages that deal the rows out to the groups, and send the clusters to every group.
+
+    Some clusters are sent as their moments. Unless the distance has a closed form, their references
+    or all their rows follow.
+    """
     turn = None
     for clusters in cluster_groups:
-        # Dealt in turn from a start that the data fixes, so that a retried task deals alike.
-        turn = turn or itertools.count(zlib.crc32(clusters.moments.keys[0].encode()))
+        if turn is None:
+            # Dealt in turn from a start that the data fixes, so that a retried task deals alike.
+            turn = itertools.count(zlib.crc32(clusters.moments.keys[0].encode()))
         yield Message(EVERY_GROUP, clusters.moments)
         for block in clusters.blocks():
             per_row = max(1, stored_values(block.points).mean())
@@ -71,6 +81,7 @@ def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> It
 
 
 def _quotas(clusters: ClusterGroup, plan: CrossJoinPlan) -> Array | int:
+    """Return how many references each cluster gets. One with far outliers gets more."""
     if plan.usual_references == plan.references:
         return plan.references
     # Far outliers raise the variance much more than the mean distance to the centroid.
@@ -81,19 +92,20 @@ def _quotas(clusters: ClusterGroup, plan: CrossJoinPlan) -> Array | int:
 def score_rows(
     own: Iterator[Block], shared: Iterator[Any], plan: CrossJoinPlan
 ) -> Iterator[pa.RecordBatch]:
+    """Yield `ROW_SCHEMA` for the rows of one group, from the messages of `send_rows`."""
     chunks = map(concatenate, _in_lists(own, lambda block: [block.points]))
     for queries, clusters in _each_with_all(chunks, _joined(shared, plan)):
-        found = _neighbours(queries, clusters, plan)
+        neighbours = _neighbours(queries, clusters, plan)
         keys = np.array(queries.keys[0], dtype=object)[queries.codes[0]]
         yield _batch(
             keys,
             queries.tags,
             queries.weights,
-            found.sizes,
-            found.compactness,
-            found.separation,
-            found.nearest,
-            found.silhouette,
+            neighbours.sizes,
+            neighbours.compactness,
+            neighbours.separation,
+            neighbours.nearest,
+            neighbours.silhouette,
         )
 
 
@@ -106,7 +118,9 @@ def _neighbours(queries: Block, shared: Iterator[Any], plan: CrossJoinPlan) -> N
 def _joined(shared: Iterator[Any], plan: CrossJoinPlan) -> Iterator[Any]:
     """Join the clusters that came one by one, so that one matrix product serves many of them."""
     if plan.distance in CLOSED_FORMS:
-        yield from map(cluster_moments.chain, _in_lists(shared, lambda each: [each.centroids]))
+        yield from map(
+            cluster_moments.chain, _in_lists(shared, lambda moments: [moments.centroids])
+        )
     elif plan.references:
         for pairs in _in_lists(_in_pairs(shared), lambda pair: [pair[0].centroids, pair[1].points]):
             yield cluster_moments.chain([moments for moments, _ in pairs])
@@ -116,6 +130,7 @@ def _joined(shared: Iterator[Any], plan: CrossJoinPlan) -> Iterator[Any]:
 
 
 def _in_pairs(items: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
+    """Yield the first and second item together, then the third and fourth, and so on."""
     return zip(items, items, strict=True)
 
 
@@ -140,7 +155,10 @@ def _in_lists(
 def _each_with_all(
     own: Iterable[Any], shared: Iterator[Any]
 ) -> Iterator[tuple[Any, Iterator[Any]]]:
-    """Yield each of a group's own items with all the shared ones. Both wait on the disk."""
+    """Yield each item of `own` with an iterator over all the `shared` items.
+
+    Items wait on the disk, because the shared ones are read once for each item of `own`.
+    """
     with closing(Spool()) as waiting, closing(Spool()) as kept:
         for item in own:
             waiting.add(item)
@@ -154,11 +172,13 @@ def _each_with_all(
 
 
 def _regrouped(shared: Iterator[Any]) -> Iterator[tuple[Moments, Iterator[Block]]]:
+    """Yield each `Moments` of a stream with an iterator over the blocks that follow it."""
     seen = 0
 
     def run_number(item: Moments | Block) -> int:
         nonlocal seen
-        seen += isinstance(item, Moments)
+        if isinstance(item, Moments):
+            seen += 1
         return seen
 
     for _, items in itertools.groupby(shared, run_number):
@@ -183,6 +203,10 @@ class _Shapes(NamedTuple):
 def send_clusters(
     cluster_groups: Iterable[ClusterGroup], groups: int, compare: bool
 ) -> Iterator[Message]:
+    """Yield messages that send each cluster's moments and spread to one group.
+
+    With `compare`, they also go to every group, as the Davies-Bouldin terms need.
+    """
     for clusters in cluster_groups:
         shapes = _Shapes(*clusters.moments, clusters.spreads())
         yield Message(zlib.crc32(clusters.moments.keys[0].encode()) % groups, shapes)
@@ -191,10 +215,11 @@ def send_clusters(
 
 
 def score_clusters(own: Iterator[_Shapes], shared: Iterator[_Shapes]) -> Iterator[pa.RecordBatch]:
-    chunks = map(_chained, _in_lists(own, lambda each: [each.centroids]))
+    """Yield `CLUSTER_SCHEMA` for a group's clusters, from the messages of `send_clusters`."""
+    chunks = map(_chained, _in_lists(own, lambda part: [part.centroids]))
     for shapes, others in _each_with_all(chunks, shared):
         moments = shapes.moments
-        rivals = ((each.moments, each.spreads) for each in others)
+        rivals = ((part.moments, part.spreads) for part in others)
         terms = davies_bouldin_terms(moments, shapes.spreads, rivals)
         yield _batch(moments.keys, moments.weights, moments.copies, shapes.spreads, terms)
 
@@ -206,5 +231,5 @@ def _chained(parts: list[_Shapes]) -> _Shapes:
 
 def _batch(*columns: Any) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(
-        [pa.array(c) for c in columns], list(map(str, range(len(columns))))
+        [pa.array(column) for column in columns], list(map(str, range(len(columns))))
     )

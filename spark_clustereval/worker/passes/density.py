@@ -1,6 +1,11 @@
-"""DBCV's two steps: each cluster's own tree, and then its separation from the clusters near it.
+"""DBCV's two steps: each cluster's spanning tree, and then its separation from other clusters.
 
-Tasks that hold whole clusters send each tree to one group, and to every group for comparison.
+`geometry.density_trees` defines the trees. A cluster's separation is the least mutual reachability
+between its inner nodes and those of another cluster. Its validity is (separation - sparseness) /
+max(separation, sparseness).
+
+A group here is a share of the work, which one task does after a shuffle. Tasks that hold whole
+clusters send each tree to one group to be scored, and to every group for comparison.
 """
 
 from __future__ import annotations
@@ -26,12 +31,16 @@ _TILE = 2**20
 
 
 class Solved(NamedTuple):
+    """One cluster's tree and weight."""
+
     # None for noise, and for a row that is alone in its cluster.
     tree: Tree | None
     weight: float
 
 
 class Sums(NamedTuple):
+    """The sums over some clusters from which DBCV is computed."""
+
     # The sum over the trees of their validity times their weight.
     validity: float
     clusters: int
@@ -40,7 +49,7 @@ class Sums(NamedTuple):
 
 
 def solve(blocks: Iterable[Block], position: int, distance: str) -> Iterator[Solved]:
-    """Solve each cluster of blocks that are sorted by the clustering at `position`."""
+    """Yield the tree of each cluster, from blocks sorted by the clustering at `position`."""
     for key, pieces in itertools.groupby(_pieces(blocks, position), lambda piece: piece[0]):
         if key[0] != NAMED:
             yield Solved(None, sum(block.weights.sum() for _, block in pieces))
@@ -55,6 +64,7 @@ def solve(blocks: Iterable[Block], position: int, distance: str) -> Iterator[Sol
 
 
 def _pieces(blocks: Iterable[Block], position: int) -> Iterator[tuple[str, Block]]:
+    """Cut blocks wherever the cluster changes, and yield each piece after its cluster's key."""
     for block in blocks:
         keys = block.keys[position]
         codes = block.codes[position]
@@ -63,6 +73,10 @@ def _pieces(blocks: Iterable[Block], position: int) -> Iterator[tuple[str, Block
 
 
 def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
+    """Yield messages that send each tree to one group and to every group.
+
+    The last message carries the weight of the rows that have no tree.
+    """
     rest = 0.0
     for tree, weight in clusters:
         if tree is None:
@@ -76,8 +90,9 @@ def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
 def score_group(
     own: Iterator[Solved], shared: Iterator[Tree], distance: str
 ) -> Iterator[pa.RecordBatch]:
+    """Yield one row of `SCHEMA` for a group's clusters, from the messages of `send_trees`."""
     sums = sums_of(list(own), shared, distance)
-    yield pa.RecordBatch.from_arrays([pa.array([each]) for each in sums], list(Sums._fields))
+    yield pa.RecordBatch.from_arrays([pa.array([value]) for value in sums], list(Sums._fields))
 
 
 def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sums:
@@ -99,6 +114,7 @@ def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sum
 
 
 def _batches(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
+    """Yield the trees in lists whose nodes hold about `_BATCH_VALUES` values."""
     batch = []
     values = 0
     for tree in trees:
@@ -113,7 +129,7 @@ def _batches(trees: Iterable[Tree]) -> Iterator[list[Tree]]:
 
 
 class _Forest:
-    """The inner nodes of many trees, in which to find the densest place next to another tree."""
+    """The inner nodes of many trees, among which the one nearest to another tree is sought."""
 
     def __init__(self, trees: Sequence[Tree], distance: str) -> None:
         self.distance = distance
@@ -127,7 +143,7 @@ class _Forest:
         self.least_cores = np.minimum.reduceat(self.cores, self.starts)
 
     def lower(self, separations: Array, trees: Sequence[Tree]) -> None:
-        """Lower each tree's separation to that from the nearest other tree here."""
+        """Lower `separations` in place, where this forest has a tree nearer to one of `trees`."""
         for part in slices(len(trees), _TILE // len(self.radii)):
             centres = stack([tree.centre for tree in trees[part]])
             between = lengths_between(centres, self.centres, self.distance)
@@ -136,11 +152,18 @@ class _Forest:
                 # No edge to a tree is shorter than the gap between the balls, or than its cores.
                 bounds = np.maximum(lengths - self.radii - tree.radius, self.least_cores)
                 if tree.key in self.positions:
-                    bounds[self.positions[tree.key]] = lengths[self.positions[tree.key]] = np.inf
+                    itself = self.positions[tree.key]
+                    bounds[itself] = np.inf
+                    lengths[itself] = np.inf
                 separations[index] = self._search(tree, bounds, lengths, separations[index])
 
     def _search(self, tree: Tree, bounds: Array, lengths: Array, least: float) -> float:
-        """Visit the trees whose bounds leave hope, the nearest first and ever more at once."""
+        """Return a tree's separation from this forest, or `least` if that is smaller.
+
+        For each tree of the forest, `bounds` has a lower bound on the separation, and `lengths` the
+        distance between the centres. Trees whose bound is below the best so far are visited nearest
+        first, in growing batches.
+        """
         nearest = lengths.argmin(axis=0, keepdims=True)
         if bounds[nearest[0]] < least:
             least = self._separation(tree, nearest, least)
@@ -149,16 +172,19 @@ class _Forest:
         hopeful = hopeful[np.argsort(lengths[hopeful])]
         step = 16
         while len(hopeful) and least > tree.cores.min():
-            some = hopeful[:step]
+            batch = hopeful[:step]
             hopeful = hopeful[step:]
             step = 8 * step
-            some = some[self._gaps(tree, some) < least]
-            least = self._separation(tree, some, least)
+            batch = batch[self._gaps(tree, batch) < least]
+            least = self._separation(tree, batch, least)
             hopeful = hopeful[bounds[hopeful] < least]
         return least
 
     def _gaps(self, tree: Tree, others: Array) -> Array:
-        """Return the gaps between a tree's nodes and the balls of others: a tighter bound."""
+        """Return the gap from a tree's nodes to the ball of each other tree.
+
+        It bounds the separation more tightly than the gap between two balls does.
+        """
         nearest = [
             lengths_between(tree.nodes, self.centres[others[part]], self.distance).min(axis=0)
             for part in slices(len(others), _TILE // len(tree.cores))
@@ -166,13 +192,13 @@ class _Forest:
         return np.concatenate(nearest) - self.radii[others]
 
     def _separation(self, tree: Tree, others: Array, least: float) -> float:
-        """Return the least mutual reachability between a tree and others, or else `least`."""
-        theirs = joined_ranges(self.starts[others], self.sizes[others])
-        for part in slices(len(theirs), max(256, _TILE // len(tree.cores))):
-            ours = np.flatnonzero(tree.cores < least)
-            some = theirs[part][self.cores[theirs[part]] < least]
-            if len(ours) and len(some):
-                lengths = lengths_between(tree.nodes[ours], self.nodes[some], self.distance)
-                np.maximum(lengths, tree.cores[ours, None], out=lengths)
-                least = min(least, np.maximum(lengths.min(axis=0), self.cores[some]).min())
+        """Return the least mutual reachability between a tree and `others`, at most `least`."""
+        other_nodes = joined_ranges(self.starts[others], self.sizes[others])
+        for part in slices(len(other_nodes), max(256, _TILE // len(tree.cores))):
+            nodes = np.flatnonzero(tree.cores < least)
+            batch = other_nodes[part][self.cores[other_nodes[part]] < least]
+            if len(nodes) and len(batch):
+                lengths = lengths_between(tree.nodes[nodes], self.nodes[batch], self.distance)
+                np.maximum(lengths, tree.cores[nodes, None], out=lengths)
+                least = min(least, np.maximum(lengths.min(axis=0), self.cores[batch]).min())
         return least

@@ -1,4 +1,7 @@
-"""A later pass: the rows against the centroids, and against the sampled rows."""
+"""A pass after the first, which measures the rows against the centroids and against queries.
+
+A query is a sampled row whose silhouette is computed from its distances to all rows.
+"""
 
 from __future__ import annotations
 
@@ -37,10 +40,17 @@ class Wanted(NamedTuple):
     drawn: float = 0.0
 
     def together_with(self, other: Wanted) -> Wanted:
+        """Return what a pass must gather to serve both requests."""
         return Wanted._make(map(max, self, other))
 
 
 class DistanceSumsPlan(NamedTuple):
+    """What every task of the pass needs to know.
+
+    `moments` has an entry for each clustering, on the unit sphere under cosine. `raw_moments` are
+    then those of the unscaled rows, if they are needed, and are otherwise empty.
+    """
+
     distance: str
     moments: list[Moments]
     raw_moments: list[Moments]
@@ -59,17 +69,20 @@ class DistanceSumsPlan(NamedTuple):
 
     def rates(self) -> Array:
         """Return, for each cluster, the chance that a row of weight 1 is drawn."""
-        boosted = [(each.boosts, each.weights) for each in self.moments]
-        return self.wanted.drawn * np.concatenate([b / (b @ weights) for b, weights in boosted])
+        rates = []
+        for clustering in self.moments:
+            boosts = clustering.boosts
+            rates.append(boosts / (boosts @ clustering.weights))
+        return self.wanted.drawn * np.concatenate(rates)
 
 
 class DistanceSums(NamedTuple):
-    """Holds weighted sums for each cluster. A part that was not asked for is empty."""
+    """Weighted sums, whose last axis is the clusters. A part that was not asked for is empty."""
 
     rows: Array
-    # Two rows: the distance to the own centroid, and "it is remote".
+    # Two sums: of the distances to the centroid, and of the remote rows.
     spreads: Array
-    # Two rows: the centroid-based silhouette, and "it is negative".
+    # Two sums: of the centroid-based silhouettes, and of the rows for which that is negative.
     every_row: Array
     neighbours: NearestClusters
     # Six rows, over the rows that were drawn, with c the centroid-based silhouette and w what a
@@ -90,13 +103,16 @@ class DistanceSums(NamedTuple):
 
 
 def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSums:
+    """Gather the sums that the plan asks for, over the blocks of one partition."""
     wanted = plan.wanted
     exact = Centroids(plan.moments)
     rounded = Centroids(plan.moments, float32=True) if plan.rounds_estimates else exact
     # For a closed form, the scores of every row are the exact result.
     of_every_row = exact if DISTANCES[plan.distance].closed_form else rounded
     raw = Centroids(plan.raw_moments) if plan.raw_moments else exact
-    paired = plan.pairs and PairSums(plan.pairs, plan.queries, plan.distance, plan.rounds_queries)
+    paired = None
+    if plan.pairs is not None:
+        paired = PairSums(plan.pairs, plan.queries, plan.distance, plan.rounds_queries)
     rates = plan.rates()
     nearest = NearestCounter(exact.count)
     sums = DistanceSums(
@@ -110,7 +126,8 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
     if not DISTANCES[plan.distance].has_centroids:
         blocks = enlarged(blocks, _CODED_VALUES)
     for block in blocks:
-        block = block if plan.pairs is None else block.grouped()
+        if plan.pairs is not None:
+            block = block.grouped()
         codes = exact.codes_of(block)
         if (codes < 0).any():
             # The input changed since the first pass. The row counts tell the driver.
@@ -136,17 +153,20 @@ def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSu
 
 
 def _add(totals: Array, codes: Array, *terms: Array) -> None:
+    """Add each of `terms`, by cluster, to its row of `totals`. A term has the shape of `codes`."""
     for total, values in zip(totals, terms, strict=True):
         total += np.bincount(codes.ravel(), values.ravel(), len(total))
 
 
 def points_for(block: Block, distance: str) -> Array:
+    """Return the points that are compared with centroids: under cosine, scaled to length 1."""
     return (block.on_unit_sphere() if distance == "cosine" else block).coordinates
 
 
 def _add_drawn(
     totals: Array, block: Block, codes: Array, centroids: Centroids, rates: Array, distance: str
 ) -> None:
+    """Draw rows of a block at their clusters' rates, and add them to `DistanceSums.drawn`."""
     drawn = block.priorities < rates[codes]
     rows = np.flatnonzero(drawn.any(axis=0))
     if not len(rows):

@@ -29,14 +29,21 @@ _FINE_BITS = 42
 
 
 class Centroids(NamedTuple):
+    """The result of the first pass over one table: its tally and its clusters' moments.
+
+    `moments` is None if there are no rows or `too_many` clusters. If the features are `faulty`, it
+    must not be used.
+    """
+
     tally: Tally
     faulty: bool = False
     too_many: bool = False
     moments: Moments | None = None
 
     def merged(self, other: Centroids) -> Centroids:
-        parts = [each.moments for each in (self, other) if each.moments is not None]
-        faulty = self.faulty or other.faulty or len({p.centroids.shape[1] for p in parts}) > 1
+        parts = [moments for moments in (self.moments, other.moments) if moments is not None]
+        widths = {part.centroids.shape[1] for part in parts}
+        faulty = self.faulty or other.faulty or len(widths) > 1
         moments = cluster_moments.merge(parts) if parts and not faulty else None
         too_many = self.too_many or other.too_many or _are_too_many(moments)
         tally = self.tally.merged(other.tally)
@@ -52,16 +59,18 @@ def _are_too_many(moments: Moments | None) -> bool:
 
 
 def scaled_blocks(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Iterator[Block]:
+    """Decode the batches, and scale the rows to length 1 if the distance calls for that."""
     unit = decoder.distance.on_unit_sphere
     return (block.on_unit_sphere() if unit else block for block in decoder.blocks(batches))
 
 
 def gather_centroids(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Centroids:
+    """Return the moments of one partition's clusters, or stop early if they are too many."""
     parts: list[Moments] = []
     for block in scaled_blocks(batches, decoder):
         parts += cluster_moments.of_block(block.grouped())
         # Merging after every block would copy all the centroids each time.
-        if sum(len(each.keys) for each in parts) > 3 * len(parts[0].keys):
+        if sum(len(part.keys) for part in parts) > 3 * len(parts[0].keys):
             parts = [cluster_moments.merge(parts)]
             if _are_too_many(parts[0]):
                 return Centroids(decoder.tally, too_many=True)
@@ -72,14 +81,18 @@ def gather_centroids(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Cen
 
 
 def outlier_rank(sizes: Array) -> Array:
-    """Return which of a cluster's distances, from the least, a new row exceeds one time in twenty.
+    """Return the rank of the distance that a new row exceeds one time in twenty, for each cluster.
 
-    Below 19 rows, that is past the last.
+    Ranks count from 1 at the least distance. In a cluster of under 19 rows, the rank is past the
+    last.
     """
+    # This is 19 (size + 1) / 20, rounded up in whole numbers.
     return -(-19 * (sizes.astype(np.int64) + 1) // 20)
 
 
 class InputMeasures(NamedTuple):
+    """For each cluster of the input, the sums of `score_sums` and the number of outliers."""
+
     sums: Array
     outliers: Array
 
@@ -165,12 +178,16 @@ def distance_bands(distances: Array, typical: Array) -> Array:
 
 
 def held_out_factors(sizes: Array) -> Array:
-    """Return how many times as far a row is from the centroid of the others as from that of all."""
+    """Return size / (size - 1) for each cluster.
+
+    A row is this many times as far from the centroid of its cluster's other rows as from the
+    centroid of all of them.
+    """
     return quotient(sizes, sizes - 1, 0)
 
 
 def _of_clusters(blocks: Iterable[Block], keys: list[str]) -> Iterator[Block]:
-    """Yield the rows of these clusters, coded by their positions among them."""
+    """Yield the rows whose cluster is among `keys`, with codes that are positions in `keys`."""
     for block in blocks:
         recoded = block._replace(codes=block.recoded([keys]))
         known = recoded.codes[0] >= 0

@@ -38,6 +38,8 @@ _VALUES_A_SET = 64
 
 
 class FirstPassPlan(NamedTuple):
+    """What the first pass keeps. `capacity` is the most rows of the sample below its cutoff."""
+
     capacity: int
     max_clusters: int = MAX_BROADCAST_CLUSTERS
     cosine: bool = False
@@ -47,6 +49,11 @@ class FirstPassPlan(NamedTuple):
 
 
 class FeatureSummary(NamedTuple):
+    """What the first pass found in one partition, or in several that were merged.
+
+    `values` counts the numbers that the rows' features store.
+    """
+
     rows: int
     values: int
     priority_sample: PrioritySample
@@ -55,19 +62,19 @@ class FeatureSummary(NamedTuple):
     # Under cosine, the moments before normalisation, if dispersion is wanted. Otherwise empty.
     raw_moments: list[Moments]
     far_rows: FarRows | None = None
-    # Those that hold a row.
+    # The number of partitions that hold a row.
     partitions: int = 1
-    # What is known of the tasks that sent only a share of a sample, if there were any.
+    # The lowest limits of the tasks that sent only a share of a sample, if there were any.
     sent_up_to: Limits | None = None
 
     @property
     def clusters(self) -> int | None:
         """The most keys that one clustering has, or None if they were too many to keep."""
-        return max(len(each.keys) for each in self.moments) if self.moments else None
+        return max(len(clustering.keys) for clustering in self.moments) if self.moments else None
 
     @property
     def lacks_sampled_rows(self) -> bool:
-        """Whether a task held so many rows that its share left out some that belong."""
+        """Whether a task held so many rows that its share left out rows of the sample."""
         sent = self.sent_up_to
         return sent is not None and not self.priority_sample.limits().within(sent)
 
@@ -75,25 +82,27 @@ class FeatureSummary(NamedTuple):
 def summarise_blocks(
     blocks: Iterable[Block], plan: FirstPassPlan, partition: int = 0
 ) -> FeatureSummary | None:
-    """Summarise one partition.
+    """Summarise one partition, or return None if it has no rows.
 
-    A task does not know how many partitions there are, but its number shows that there are at least
-    so many. So the later it comes, the smaller is the share of a sample that it keeps.
+    A task does not know how many partitions there are, but its number, `partition`, gives a lower
+    bound. So the higher its number, the smaller the share of a sample that it keeps.
     """
     share = min(1, _UNEVENNESS / (partition + 1))
-    rows = values = 0
+    rows = 0
+    values = 0
     running: _Clusterings | None = None
     keeper = SampleKeeper()
     for block in blocks:
         rows += block.rows
         values += int(stored_values(block.points).sum())
-        running = running or _Clusterings(block, plan)
+        if running is None:
+            running = _Clusterings(block, plan)
         running.add_block(block)
         keeper.add(block, running.sample_size(share))
     if running is None:
         return None
     sample = keeper.settled(running.sample_size(share))
-    summary = FeatureSummary(rows, values, sample, *running.found())
+    summary = FeatureSummary(rows, values, sample, *running.results())
     if summary.far_rows is not None:
         summary = summary._replace(far_rows=summary.far_rows.share_of(share))
     if share == 1 or sample.complete:
@@ -109,28 +118,38 @@ class SummaryMerger:
 
     def __init__(self, plan: FirstPassPlan) -> None:
         self.plan = plan
-        self.rows = self.values = self.partitions = 0
+        self.rows = 0
+        self.values = 0
+        self.partitions = 0
         self.running: _Clusterings | None = None
         self.keeper = SampleKeeper()
         self.sent_up_to: Limits | None = None
 
     def add(self, part: FeatureSummary) -> None:
-        self.running = self.running or _Clusterings(part.priority_sample.block, self.plan)
+        if self.running is None:
+            self.running = _Clusterings(part.priority_sample.block, self.plan)
         self.running.add_summary(part)
         self.keeper.add_sample(part.priority_sample, self.running.sample_size())
         self.rows += part.rows
         self.values += part.values
         self.partitions += part.partitions
         if part.sent_up_to is not None:
-            self.sent_up_to = part.sent_up_to.lowest(self.sent_up_to or part.sent_up_to)
+            if self.sent_up_to is None:
+                self.sent_up_to = part.sent_up_to
+            else:
+                self.sent_up_to = part.sent_up_to.lowest(self.sent_up_to)
 
     def summary(self) -> FeatureSummary | None:
         if self.running is None:
             return None
         sample = self.keeper.settled(self.running.sample_size())
-        found = self.running.found()
         return FeatureSummary(
-            self.rows, self.values, sample, *found, self.partitions, self.sent_up_to
+            self.rows,
+            self.values,
+            sample,
+            *self.running.results(),
+            self.partitions,
+            self.sent_up_to,
         )
 
 
@@ -140,7 +159,10 @@ def _with_slack(expected: float) -> int:
 
 
 class _Clusterings:
-    """Gathers the moments of every clustering, until they grow too large to broadcast."""
+    """Gathers the moments of every clustering, until they grow too large to broadcast.
+
+    The block `like` shows the number of clusterings and the form of the features.
+    """
 
     def __init__(self, like: Block, plan: FirstPassPlan) -> None:
         self.plan = plan
@@ -148,19 +170,24 @@ class _Clusterings:
         self.width = like.coordinates.shape[1]
         self.capacity = min(plan.max_clusters, MAX_BROADCAST_VALUES // self.width)
         # One for each clustering, and then one for each clustering's raw moments.
-        needed = self.count * (1 + (plan.cosine and plan.dispersion))
-        needed = 0 if is_sparse(like.coordinates) else needed
+        if is_sparse(like.coordinates):
+            needed = 0
+        elif plan.cosine and plan.dispersion:
+            needed = 2 * self.count
+        else:
+            needed = self.count
         self.running = [RunningMoments(self.capacity, self.width) for _ in range(needed)]
         self.far = FarRowKeeper(self.width) if plan.far_rows else None
         self.values_a_row = _VALUES_A_SET if like.sparse else like.points.shape[1]
 
     @property
     def clusters(self) -> int:
-        return sum(len(each.slots) for each in self.running[: self.count])
+        return sum(len(running.slots) for running in self.running[: self.count])
 
     def add_block(self, block: Block) -> None:
         for start in range(0, len(self.running), self.count):
-            rows = block.on_unit_sphere() if self.plan.cosine and not start else block
+            # The first `count` entries are the silhouette's, and any further ones are raw.
+            rows = block.on_unit_sphere() if self.plan.cosine and start == 0 else block
             if self.count == 1:
                 squares = np.zeros(rows.rows) if self.far else None
                 self.running[start].add_rows(
@@ -169,16 +196,16 @@ class _Clusterings:
                 if self.far and squares is not None:
                     self.far.add(FarRows(rows, squares))
                 continue
-            for index, found in enumerate(moments.of_block(rows.grouped())):
-                self.running[start + index].add(found)
+            for index, gathered in enumerate(moments.of_block(rows.grouped())):
+                self.running[start + index].add(gathered)
         self._drop_if_too_large()
 
     def add_summary(self, part: FeatureSummary) -> None:
         if part.moments is None:
             self.running = []
             return
-        for running, found in zip(self.running, part.moments + part.raw_moments, strict=False):
-            running.add(found)
+        for running, gathered in zip(self.running, part.moments + part.raw_moments, strict=False):
+            running.add(gathered)
         if self.far and part.far_rows:
             self.far.add(part.far_rows)
         self._drop_if_too_large()
@@ -206,7 +233,10 @@ class _Clusterings:
             min(rows, self.plan.capacity), min(values, MAX_SAMPLE_VALUES), per_cluster
         )
 
-    def found(self) -> tuple[list[Moments] | None, list[Moments], FarRows | None]:
-        found = [each.moments() for each in self.running]
-        far_rows = self.far.merged() if self.far and found else None
-        return found[: self.count] or None, found[self.count :], far_rows
+    def results(self) -> tuple[list[Moments] | None, list[Moments], FarRows | None]:
+        """Return the fields `moments`, `raw_moments` and `far_rows` of a `FeatureSummary`."""
+        if not self.running:
+            return None, [], None
+        gathered = [running.moments() for running in self.running]
+        far_rows = self.far.merged() if self.far else None
+        return gathered[: self.count], gathered[self.count :], far_rows

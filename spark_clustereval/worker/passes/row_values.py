@@ -22,7 +22,10 @@ Compute = Callable[[Block], tuple[Array, Sequence[Array]]]
 
 
 def row_values(rows: pa.Table, decoder: Decoder, compute: Compute, columns: int) -> list[Array]:
-    """Return arrays with a value for each row, which is None if it is left out or unreadable."""
+    """Return one array for each of the `columns` that `compute` gives, with a value for each row.
+
+    The value is None for a row that is left out or unreadable.
+    """
     values = [np.full(len(rows), None) for _ in range(columns)]
     places = np.flatnonzero(rows["weight"].to_numpy() > 0)
     if len(places) < len(rows):
@@ -30,9 +33,9 @@ def row_values(rows: pa.Table, decoder: Decoder, compute: Compute, columns: int)
     for part in slices(len(rows), _MOST_ROWS):
         start = part.start
         for block in enlarged(decoder.blocks(rows[part].to_batches()), _BLOCK_VALUES):
-            listed, found = compute(block)
-            for column, each in zip(values, found, strict=True):
-                column[places[start + listed]] = each
+            listed, computed = compute(block)
+            for column, block_values in zip(values, computed, strict=True):
+                column[places[start + listed]] = block_values
             start += block.rows
     return values
 
@@ -40,8 +43,11 @@ def row_values(rows: pa.Table, decoder: Decoder, compute: Compute, columns: int)
 def silhouettes_of(
     block: Block, neighbours: Callable[[Block], Neighbours], unit: bool
 ) -> tuple[Array, list[Array]]:
-    """Return the columns of `SILHOUETTE_SCHEMA`, for the rows whose cluster is known."""
-    found = neighbours(block.on_unit_sphere() if unit else block)
-    known = np.flatnonzero(found.sizes > 0)
-    columns = (found.compactness, found.separation, found.nearest, found.silhouette)
+    """Return the positions of the rows whose cluster is known, and their `SILHOUETTE_SCHEMA`.
+
+    With `unit`, the rows are first scaled to length 1.
+    """
+    distances = neighbours(block.on_unit_sphere() if unit else block)
+    known = np.flatnonzero(distances.sizes > 0)
+    columns = (distances.compactness, distances.separation, distances.nearest, distances.silhouette)
     return known, [column[known] for column in columns]
