@@ -7,9 +7,10 @@ rest. Until the result is put together, a threshold is a cutoff: the least close
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -25,9 +26,9 @@ from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.pair_scores import require_threshold
 from spark_clustereval.pairs.partitioning import Partition, partition_of
 from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
-from spark_clustereval.results.gates import ROUNDING, Gate
+from spark_clustereval.results.gates import ROUNDING
 from spark_clustereval.results.scores import Score, Scores, undefined
-from spark_clustereval.results.threshold_curve import ThresholdCurve
+from spark_clustereval.results.threshold_curve import Limit, Question, ThresholdCurve
 from spark_clustereval.spark.lineage import Lineage, StagingPlace
 
 MAX_THRESHOLDS = 1000
@@ -51,6 +52,9 @@ def curve_of(
     thresholds: Iterable[float] | None,
     judged: JudgedPairs | None,
     staging: StagingPlace,
+    *,
+    recorded_options: Mapping[str, Any],
+    clusters_at: Callable[..., Any],
 ) -> ThresholdCurve:
     """Score the pairs. In `singletons`, every row of `df` is a cluster of its own.
 
@@ -76,7 +80,17 @@ def curve_of(
             # A null id shows there as a row without a cluster.
             count_unique_ids(df, links.ids)
             raise
-    return _Search(truth, rows, given, staging).curve()
+    search = _Search(truth, rows, given, staging)
+    scores, limit = search.solve(list(truth.rankings.values()))
+    return ThresholdCurve(
+        scores,
+        higher_is_closer=links.score.higher_is_closer,
+        searched_all=given is None,
+        limit=limit,
+        options={**recorded_options, "thresholds": given},
+        clusters_at=clusters_at,
+        search=search.candidates_for,
+    )
 
 
 class _Search:
@@ -90,21 +104,10 @@ class _Search:
         self._items = items
         self._staging = staging
         self._given = {threshold: truth.links.score.cutoff(threshold) for threshold in given or ()}
-        self._limit = ""
 
-    def curve(self) -> ThresholdCurve:
-        scores = self._solve(list(self._truth.rankings.values()))
-        curve = ThresholdCurve(
-            scores,
-            higher_is_closer=self._links.score.higher_is_closer,
-            searched_all=not self._given,
-            limit=self._limit,
-        )
-        curve.search = self._best_where
-        return curve
-
-    def _best_where(self, metric: str, gates: Sequence[Gate]) -> dict[float, Scores]:
-        """Solve the links again, for thresholds among which is the best that meets the gates."""
+    def candidates_for(self, question: Question) -> dict[float, Scores]:
+        """Solve the links again, and return thresholds among which is the question's answer."""
+        metric, gates = question
         formulas = self._truth.formulas()
         for name in (metric, *(gate.metric for gate in gates)):
             if name not in formulas:
@@ -113,23 +116,30 @@ class _Search:
                     f"{', '.join(formulas)}, or give threshold_curve the thresholds to choose "
                     "among."
                 )
-        tests = (
-            f"{formulas[gate.metric]} >= {gate.limit - ROUNDING}D"
-            if gate.kind == "floor"
-            else f"{formulas[gate.metric]} <= {gate.limit + ROUNDING}D"
-            for gate in gates
-        )
-        return self._solve([f"IF({' AND '.join(tests)}, {formulas[metric]}, NULL)"])
+        conditions = []
+        for gate in gates:
+            if gate.kind == "floor":
+                conditions.append(f"{formulas[gate.metric]} >= {gate.limit - ROUNDING}D")
+            else:
+                conditions.append(f"{formulas[gate.metric]} <= {gate.limit + ROUNDING}D")
+        scores, _ = self.solve([f"IF({' AND '.join(conditions)}, {formulas[metric]}, NULL)"])
+        return scores
 
-    def _solve(self, rankings: Sequence[str]) -> dict[float, Scores]:
+    def solve(self, rankings: Sequence[str]) -> tuple[dict[float, Scores], Limit | None]:
+        """Return the scores by threshold, and the limit if a cluster outgrows a task.
+
+        The thresholds are those that were given. Without any, they are a grid, and the threshold at
+        which each ranking is highest. A ranking is SQL over the fields of `Totals`.
+        """
         with closing(Lineage(self._links.df.sparkSession, self._staging)) as lineage:
-            scores = lineage.surviving_executors(lambda: self._by_cutoff(rankings, lineage))
-        cutoffs = self._given or {self._links.score.threshold(each): each for each in scores}
-        return {threshold: Scores(scores[cutoff]) for threshold, cutoff in cutoffs.items()}
+            entries, limit = lineage.surviving_executors(lambda: self._by_cutoff(rankings, lineage))
+        cutoffs = self._given or {self._links.score.threshold(cutoff): cutoff for cutoff in entries}
+        scores = {threshold: Scores(entries[cutoff]) for threshold, cutoff in cutoffs.items()}
+        return scores, limit
 
     def _by_cutoff(
         self, rankings: Sequence[str], lineage: Lineage
-    ) -> dict[float, dict[str, Score]]:
+    ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
         partition = partition_of(self._links, self._items, list(self._given.values()), lineage)
         totals, rows = self._totals(partition, rankings)
         if any(each.faults for each in totals.values()):
@@ -143,7 +153,10 @@ class _Search:
         # With no merge above the floor, the start stands in, to give the scores their names.
         totals = totals or {math.inf: Totals()}
         scores = dict(zip(totals, self._truth.scores(totals, rows), strict=True))
-        return scores if partition.floor is None else self._with_rest(scores, partition)
+        if partition.floor is None:
+            return scores, None
+        whole = self._links.score.stricter_than(max(partition.merges_below))
+        return self._with_rest(scores, partition), Limit(whole, tasks.FOR_MERGES.items)
 
     def _totals(
         self, partition: Partition, rankings: Sequence[str]
@@ -161,10 +174,6 @@ class _Search:
         """Add the cutoffs at which a cluster outgrows a task. They have the number of clusters."""
         most = tasks.FOR_MERGES.items
         last = scores[min(scores)]
-        below = self._links.score.stricter_than(max(partition.merges_below))
-        self._limit = (
-            f" {below}, where a cluster has more than the {most:,} items that a task takes"
-        )
         unknown = dict.fromkeys(last, undefined(f"a cluster has more than {most:,} items"))
         rest = {
             cutoff: unknown

@@ -25,6 +25,7 @@ from spark_clustereval.reporting.page import (
     table_of_scores,
 )
 from spark_clustereval.reporting.wording import counted, plain_numbers, share_text, shown
+from spark_clustereval.results.curve_notes import thresholds_tried
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
 from spark_clustereval.spark.first_rows import first_rows
@@ -109,7 +110,7 @@ def _choice(curve: ThresholdCurve) -> Iterator[str]:
     else:
         yield (
             f"Take the threshold {at}: {name} is {scores[metric]:.4f} there, the best of "
-            f"{curve._tried}."
+            f"{thresholds_tried(curve)}."
         )
     merged, split = (share_text(1 - scores[f"{kind}_{side}"]) for side in ("precision", "recall"))
     if kind == "bcubed":
@@ -139,11 +140,11 @@ def _choice(curve: ThresholdCurve) -> Iterator[str]:
             else f"{_AS_GOOD} of that"
         )
         if curve.choice or ends[0] == ends[1]:
-            other = (
-                "The condition decides the choice"
-                if curve.choice
-                else f"The choice is sharp: neither neighbour on the curve stays within {within}"
-            )
+            other = f"The choice is sharp: neither neighbour on the curve stays within {within}"
+            if curve.choice and curve.choice.question.gates:
+                other = "The condition decides the choice"
+            elif curve.choice:
+                other = f"The choice goes by {curve.choice.question.metric} alone"
             yield Finding(f"{other}, so check it again on new records.", "Scores by threshold")
         else:
             low, high = (plain_numbers(threshold_text(each)) for each in ends)

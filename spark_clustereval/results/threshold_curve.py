@@ -1,21 +1,20 @@
-"""The scores of a matcher's pairs at each threshold."""
+"""The scores of a matcher's pairs at each threshold, and the choice of one threshold."""
 
 from __future__ import annotations
 
 import html
-import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spark_clustereval.definitions import METRICS
-from spark_clustereval.errors import InputError, percent, threshold_text
+from spark_clustereval.errors import InputError, threshold_text
+from spark_clustereval.results.curve_notes import choice_text, notes_of
 from spark_clustereval.results.gates import Baselines, Gate, Measurement, judge, parse_gates
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,
-    cautions_of,
     html_table,
     metric_rows,
     text_table,
@@ -32,15 +31,46 @@ _PRINTED_ROWS = 20
 TIE = 1e-12
 
 
-class Choice(NamedTuple):
-    """What `best` was last asked for under a condition, and what it found."""
+class Question(NamedTuple):
+    """Asks for the threshold with the best `metric`, among those that meet all the `gates`."""
 
+    metric: str
+    gates: tuple[Gate, ...]
+
+
+class Choice(NamedTuple):
+    """The threshold that a report or a stored run was asked to choose, and a sentence about it."""
+
+    question: Question
+    # None if no threshold meets the gates, or if the metric is undefined at all that do.
     threshold: float | None
     text: str
 
 
+class Limit(NamedTuple):
+    """Says which thresholds have all their scores, if a cluster outgrows a task at looser ones."""
+
+    # Those thresholds in words, such as "above 0.5".
+    thresholds: str
+    # The most items that a task takes.
+    max_items: int
+
+
 class _ByThreshold(dict[float, Scores]):
+    """The scores of a curve's thresholds, and a memo of the searches that `best` has made.
+
+    A threshold that a search found can be looked up, so that `curve.scores[curve.best(...)]` works.
+    It is not among the keys, so a search changes nothing that is printed, drawn or stored.
+    """
+
+    def __init__(self, scores: Mapping[float, Scores]) -> None:
+        super().__init__(sorted(scores.items()))
+        self.searches: dict[Question, Mapping[float, Scores]] = {}
+
     def __missing__(self, threshold: float) -> Scores:
+        for searched in self.searches.values():
+            if threshold in searched:
+                return searched[threshold]
         raise KeyError(f"{threshold!r} is not on this curve. Ask for it with thresholds=[...].")
 
 
@@ -60,9 +90,13 @@ class ThresholdCurve:
         self,
         scores: Mapping[float, Scores],
         *,
-        higher_is_closer: bool = True,
-        searched_all: bool = False,
-        limit: str = "",
+        higher_is_closer: bool,
+        searched_all: bool,
+        limit: Limit | None,
+        options: Mapping[str, Any],
+        clusters_at: Callable[..., Any] | None,
+        search: Callable[[Question], Mapping[float, Scores]] | None,
+        choice: Choice | None = None,
     ) -> None:
         """Hold the scores.
 
@@ -70,42 +104,44 @@ class ThresholdCurve:
             scores: The `Scores` of each threshold.
             higher_is_closer: Whether a higher threshold is a stricter one.
             searched_all: Whether `scores` has the best of all thresholds, and not only given ones.
-            limit: The words that follow "thresholds" to say where the whole scores had to stop.
+            limit: Which thresholds have all their scores, or None if all of them do.
+            options: What the curve was made with, for a stored run to record.
+            clusters_at: Opens the clusters at a threshold, for a report and a stored run.
+            search: Scores further thresholds, among which is the answer to a question.
+            choice: The threshold that a report or a stored run was asked to choose.
         """
-        self._scores = _ByThreshold(sorted(scores.items()))
+        self._scores = _ByThreshold(scores)
         self.higher_is_closer = higher_is_closer
-        self._searched_all = searched_all
-        self._limit = limit
-        # What it was made with, and its clusters at a threshold, for a report and a stored run.
-        self.options: Mapping[str, Any] = {}
-        self.clusters_at: Callable[..., Any] | None = None
-        # Finds further thresholds, among which is the best that meets some gates.
-        self.search: Callable[[str, Sequence[Gate]], Mapping[float, Scores]] | None = None
-        self._searched: set[tuple[str, tuple[Gate, ...]]] = set()
-        self.choice: Choice | None = None
+        self.searched_all = searched_all
+        self.limit = limit
+        self.options = options
+        self.clusters_at = clusters_at
+        self._search = search
+        self.choice = choice
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"clusters_at": None, "search": None}
+        # These two hold DataFrames, which cannot be pickled.
+        return vars(self) | {"clusters_at": None, "_search": None}
+
+    @property
+    def scores(self) -> Mapping[float, Scores]:
+        return MappingProxyType(self._scores)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        chosen = [] if self.choice is None else [self.choice.text]
-        remarks = [
-            f"The curve is whole only at thresholds{self._limit}. From there on it has only the "
-            "number of clusters."
-        ] * bool(self._limit)
-        cautions = cautions_of(*self._scores.values())
-        return (*chosen, *self._best_f1(), *self._giant_cluster(), *remarks, *cautions)
+        return notes_of(self)
 
     @property
     def main_metric(self) -> str | None:
         """The F1 that the curve has, which `best` takes by default, or None without a truth."""
-        first = next(iter(self._scores.values()))
-        return next((name for name in ("bcubed_f1", "judged_f1") if name in first), None)
+        for name in ("bcubed_f1", "judged_f1"):
+            if name in self._metrics:
+                return name
+        return None
 
     @property
     def threshold_in_use(self) -> float | None:
-        """The one that a report looks into: the last choice, the only one, or else the best."""
+        """The threshold that a report looks into: the chosen one, the only one, or the best."""
         if self.choice is not None:
             return self.choice.threshold
         if len(self._scores) == 1:
@@ -113,12 +149,9 @@ class ThresholdCurve:
         return self.best() if self.main_metric else None
 
     @property
-    def _strictest_first(self) -> list[float]:
-        return sorted(self._scores, reverse=self.higher_is_closer)
-
-    @property
-    def scores(self) -> Mapping[float, Scores]:
-        return MappingProxyType(self._scores)
+    def _metrics(self) -> list[str]:
+        """The names of the scores, which are the same at every threshold."""
+        return list(next(iter(self._scores.values())))
 
     def best(
         self, metric: str | None = None, where: str | Sequence[str] | None = None
@@ -126,8 +159,9 @@ class ThresholdCurve:
         """Return the threshold at which a metric is best, or the strictest such if several tie.
 
         It is the best of all the pairs' scores, or of `thresholds` if those were given, and
-        `scores` holds it. The result is None if the metric is undefined, or no threshold meets
-        `where`. A report and a stored run show the last choice that was made with `where`.
+        `scores[threshold]` gives its scores. The result is None if the metric is undefined, or no
+        threshold meets `where`. The curve stays as it is. To show or store such a choice, give
+        `best` and `best_where` to `report` or `write_run`.
 
         Args:
             metric: The name of a score of this curve, such as "bcubed_recall". By default it is
@@ -139,19 +173,18 @@ class ThresholdCurve:
         Example:
             >>> curve.best("bcubed_recall", where="bcubed_precision >= 0.99")
         """
+        return self._answer(self._question(metric, where))
+
+    def _question(self, metric: str | None, where: str | Sequence[str] | None) -> Question:
+        """Return the arguments of `best` as a question, or raise if the curve cannot answer it."""
         metric = metric or self.main_metric or "bcubed_f1"
-        first = next(iter(self._scores.values()))
-        known = [name for name in first if METRICS[name].larger_is_better]
+        known = [name for name in self._metrics if METRICS[name].larger_is_better]
         if metric not in known:
-            choices = (
-                f"Try: {', '.join(known)}."
-                if known
-                else "A best threshold needs label_col or judged."
-            )
-            raise InputError(
-                f"{metric!r} is not a score of this curve with a best value. {choices}"
-            )
-        if metric == "bcubed_f1_macro" and self._searched_all:
+            remedy = "A best threshold needs label_col or judged."
+            if known:
+                remedy = f"Try: {', '.join(known)}."
+            raise InputError(f"{metric!r} is not a score of this curve with a best value. {remedy}")
+        if metric == "bcubed_f1_macro" and self.searched_all:
             raise InputError(
                 "bcubed_f1_macro is no sum over the merges, so its best of all thresholds is not "
                 "known. Give threshold_curve the thresholds to choose among."
@@ -160,65 +193,39 @@ class ThresholdCurve:
             gates = parse_gates(where)
         except InputError:
             raise self._bad_condition(where) from None
-        self._search(metric, gates)
-        values = {
-            t: self._scores[t][metric] for t in self._strictest_first if self._meets(t, gates)
-        }
-        top = max((value for value in values.values() if not math.isnan(value)), default=math.nan)
-        found = next((t for t, value in values.items() if value >= top - TIE), None)
-        if gates:
-            self.choice = Choice(found, self._choice_text(found, metric, gates))
-        return found
-
-    def _search(self, metric: str, gates: Sequence[Gate]) -> None:
         for gate in gates:
-            if (
-                gate.needs_baseline
-                or gate.each
-                or gate.metric not in next(iter(self._scores.values()))
-            ):
+            if gate.needs_baseline or gate.each or gate.metric not in self._metrics:
                 raise self._bad_condition(gate.text)
-        if not gates or not self._searched_all or (metric, tuple(gates)) in self._searched:
-            return
-        if self.search is None:
-            raise InputError("A curve that was pickled no longer has its pairs to search.")
-        self._scores = _ByThreshold(sorted({**self.search(metric, gates), **self._scores}.items()))
-        self._searched.add((metric, tuple(gates)))
+        return Question(metric, tuple(gates))
 
     def _bad_condition(self, where: object) -> InputError:
-        names = ", ".join(next(iter(self._scores.values())))
         return InputError(
             "where takes floors and ceilings such as 'bcubed_precision >= 0.99'; got "
-            f"{where!r}. This curve has: {names}."
+            f"{where!r}. This curve has: {', '.join(self._metrics)}."
         )
 
-    def _meets(self, threshold: float, gates: Sequence[Gate]) -> bool:
-        values = (
-            [Measurement(*row[:4]) for row in metric_rows(self._scores[threshold])] if gates else []
-        )
-        return all(verdict.passed for verdict in judge(gates, values, Baselines()))
+    def _candidates(self, question: Question) -> Mapping[float, Scores]:
+        """Return the curve's thresholds, and any that the search for this one question finds."""
+        if not question.gates or not self.searched_all:
+            return self._scores
+        searches = self._scores.searches
+        if question not in searches:
+            if self._search is None:
+                raise InputError("A curve that was pickled no longer has its pairs to search.")
+            searches[question] = self._search(question)
+        return {**searches[question], **self._scores}
 
-    def _choice_text(self, threshold: float | None, metric: str, gates: Sequence[Gate]) -> str:
-        condition = " and ".join(gate.text for gate in gates)
-        first = next(iter(self._scores.values()))
-        # The search ranks by the estimates, so an interval is known only where the curve has one.
-        is_whole = self._searched_all and not any(first.interval(gate.metric) for gate in gates)
-        among = self._searched_range if is_whole else f"the {len(self._scores):,} thresholds scored"
-        if threshold is None:
-            return f"Of {among}, none has {condition}."
-        names = dict.fromkeys([metric, *(gate.metric for gate in gates)])
-        values = ", ".join(f"{n} is {with_half_width(self._scores[threshold], n)}" for n in names)
-        at = threshold_text(threshold)
-        return f"Of {among}, {at} has the best {metric} with {condition}: {values}."
-
-    @property
-    def _tried(self) -> str:
-        """The thresholds among which `best` chooses, in words."""
-        return self._searched_range if self._searched_all else f"the {len(self._scores):,} tried"
-
-    @property
-    def _searched_range(self) -> str:
-        return f"the thresholds{self._limit.partition(',')[0]}" if self._limit else "all thresholds"
+    def _answer(self, question: Question) -> float | None:
+        candidates = self._candidates(question)
+        values = {}
+        for threshold in sorted(candidates, reverse=self.higher_is_closer):
+            scores = candidates[threshold]
+            if _meets(scores, question.gates) and not math.isnan(scores[question.metric]):
+                values[threshold] = scores[question.metric]
+        if not values:
+            return None
+        top = max(values.values())
+        return next(threshold for threshold, value in values.items() if value >= top - TIE)
 
     def to_df(self, spark: SparkSession) -> DataFrame:
         """Return the rows of every threshold's `Scores.to_df`, with the column `threshold`.
@@ -229,7 +236,9 @@ class ThresholdCurve:
         Example:
             >>> curve.to_df(spark).where("metric = 'n_clusters'").show()
         """
-        rows = [(t, *row) for t, each in self._scores.items() for row in metric_rows(each)]
+        rows = []
+        for threshold, scores in self._scores.items():
+            rows += [(threshold, *row) for row in metric_rows(scores)]
         return spark.createDataFrame(rows, f"threshold double, {ROW_SCHEMA}")
 
     def __repr__(self) -> str:
@@ -238,82 +247,66 @@ class ThresholdCurve:
 
     def _repr_html_(self) -> str:
         cells, remarks = self._printed()
-        return (
-            f"{html_table(cells)}<ul>{''.join(f'<li>{html.escape(r)}</li>' for r in remarks)}</ul>"
-        )
+        items = "".join(f"<li>{html.escape(remark)}</li>" for remark in remarks)
+        return f"{html_table(cells)}<ul>{items}</ul>"
 
     def _printed(self) -> tuple[list[list[str]], list[str]]:
-        every = list(self._scores)
-        shown = {*every[:: math.ceil(len(every) / _PRINTED_ROWS)], every[-1]}
+        """Return the cells of about 20 evenly spread thresholds and the best, and the remarks."""
+        thresholds = list(self._scores)
+        stride = math.ceil(len(thresholds) / _PRINTED_ROWS)
+        shown = {*thresholds[::stride], thresholds[-1]}
         if self.main_metric:
-            shown.add(self.best() or every[0])
+            shown.add(self.best() or thresholds[0])
         if self.choice and self.choice.threshold is not None:
             shown.add(self.choice.threshold)
         remarks = list(self.notes)
-        if len(shown) < len(every):
+        if len(shown) < len(thresholds):
             remarks.append(
-                f"These are {len(shown)} of {len(every):,} thresholds; `scores` has them all."
+                f"These are {len(shown)} of {len(thresholds):,} thresholds; `scores` has them all."
             )
         return curve_cells(self, sorted(shown)), remarks
 
-    def _best_f1(self) -> Iterator[str]:
-        if (metric := self.main_metric) is None or (best := self.best()) is None:
-            return
-        scores = self._scores[best]
-        kind = metric.removesuffix("_f1")
-        at = f"at the threshold {threshold_text(best)}"
-        name = "BCubed F1" if kind == "bcubed" else "F1 on the judged pairs"
-        if self._searched_all:
-            opening = f"Of {self._searched_range}, {name} is best {at}:"
-        elif len(self._scores) > 1:
-            opening = f"Of the {len(self._scores):,} tried, {name} is best {at}:"
-        else:
-            opening = f"{name} {at} is"
-        yield (
-            f"{opening} {scores[metric]:.4f}, with a precision of "
-            f"{scores[f'{kind}_precision']:.4f} and a recall of {scores[f'{kind}_recall']:.4f}."
-        )
-        if (interval := scores.interval(metric)) is not None:
-            near = [t for t, each in self._scores.items() if each["bcubed_f1"] >= interval[0]]
-            yield (
-                f"The scores are estimates. From {threshold_text(near[0])} to "
-                f"{threshold_text(near[-1])} there are thresholds whose F1 lies within the best "
-                "one's 95% interval."
-            )
-        if len(self._scores) > 1 and best == self._strictest_first[-1]:
-            end, beyond = ("lowest", "lower") if self.higher_is_closer else ("highest", "higher")
-            if self._searched_all and not self._limit:
-                yield (
-                    "No pair is left that would merge two clusters, so if the matcher kept pairs "
-                    f"with {beyond} scores too, F1 might be better."
-                )
-            else:
-                yield (
-                    f"The best threshold is the {end} that was tried, so a {beyond} one may do "
-                    "better."
-                )
 
-    def _giant_cluster(self) -> Iterator[str]:
-        steps = itertools.pairwise(
-            (t, self._scores[t]["largest_cluster_size"]) for t in self._strictest_first
-        )
-        jumps = [(strict, loose) for strict, loose in steps if loose[1] >= max(3 * strict[1], 50)]
-        if jumps:
-            (strict, before), (loose, after) = jumps[0]
-            share = percent(self._scores[loose]["largest_cluster_share"])
-            side = "below" if self.higher_is_closer else "above"
-            yield (
-                f"A giant cluster forms {side} {threshold_text(strict)}: at "
-                f"{threshold_text(loose)} the largest has grown from {before:,.0f} items to "
-                f"{after:,.0f}, which is {share} of all. Smaller wrong merges begin at stricter "
-                "thresholds."
-            )
+def with_choice(
+    curve: ThresholdCurve, metric: str | None, where: str | Sequence[str] | None
+) -> ThresholdCurve:
+    """Return a new curve whose `choice` is the threshold that `curve.best(metric, where)` gives.
+
+    The new curve also has that threshold's scores, but no other threshold that the search found.
+    With neither a metric nor a condition there is nothing to choose, and `curve` is returned.
+    """
+    if not metric and not where:
+        return curve
+    question = curve._question(metric, where)
+    threshold = curve._answer(question)
+    candidates = curve._candidates(question)
+    scores = dict(curve.scores)
+    if threshold is not None:
+        scores[threshold] = candidates[threshold]
+    return ThresholdCurve(
+        scores,
+        higher_is_closer=curve.higher_is_closer,
+        searched_all=curve.searched_all,
+        limit=curve.limit,
+        options=curve.options,
+        clusters_at=curve.clusters_at,
+        search=curve._search,
+        choice=Choice(question, threshold, choice_text(curve, question, candidates, threshold)),
+    )
+
+
+def _meets(scores: Scores, gates: Sequence[Gate]) -> bool:
+    if not gates:
+        return True
+    measurements = [Measurement(*row[:4]) for row in metric_rows(scores)]
+    return all(verdict.passed for verdict in judge(gates, measurements, Baselines()))
 
 
 def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list[str]]:
+    """Return a table of texts: a header, and a row with the main scores of each threshold."""
     names = [name for name in (*_COLUMNS, *_JUDGED) if name in curve.scores[thresholds[0]]]
-    rows = (
-        [threshold_text(t), *(with_half_width(curve.scores[t], n) for n in names)]
-        for t in thresholds
-    )
-    return [["threshold", *names], *rows]
+    rows = [["threshold", *names]]
+    for threshold in thresholds:
+        values = [with_half_width(curve.scores[threshold], name) for name in names]
+        rows.append([threshold_text(threshold), *values])
+    return rows

@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 
 import spark_clustereval as ce
+from spark_clustereval.results.threshold_curve import with_choice
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 from tests.support.oracles import assert_scores, table
 
@@ -162,11 +163,13 @@ def test_the_most_recall_at_a_precision_is_of_all_thresholds(spark):
     assert expected[1] not in curve.scores
     assert curve.best("bcubed_recall", where="bcubed_precision >= 0.98") == expected[1]
     assert curve.scores[expected[1]]["bcubed_recall"] == pytest.approx(expected[0])
-    page = ce.report(curve)
+    page = ce.report(with_choice(curve, "bcubed_recall", "bcubed_precision >= 0.98"))
     for text in ("Chosen threshold", "Of all thresholds", "Clusters to check first", "&lt;i&gt;"):
         assert text in page
-    assert curve.best(where="bcubed_precision >= 1, n_clusters <= 5") is None
-    assert "none has" in curve.notes[0]
+    impossible = "bcubed_precision >= 1, n_clusters <= 5"
+    assert curve.best(where=impossible) is None
+    assert "none has" in with_choice(curve, None, impossible).notes[0]
+    assert expected[1] not in curve.scores
     with pytest.raises(ce.InputError, match="floors and ceilings"):
         curve.best(where="silhouette >= 0")
 
