@@ -156,14 +156,17 @@ def threshold_curve(
         judged = JudgedPairs(
             df, options["judged"], options["id_col"], columns, options["match_col"]
         )
-    curve = curve_of(
-        df, pairs, singletons.label_state, columns, thresholds, judged, options["staging"]
+    return curve_of(
+        df,
+        pairs,
+        singletons.label_state,
+        columns,
+        thresholds,
+        judged,
+        options["staging"],
+        recorded_options=recordable(options),
+        clusters_at=partial(clusters_of_curve, df, pairs, options),
     )
-    curve.options = recordable(options) | {
-        "thresholds": None if thresholds is None else [*curve.scores]
-    }
-    curve.clusters_at = partial(clusters_of_curve, df, pairs, options)
-    return curve
 
 
 @public_with({"id_col": REQUIRED}, without=["component_col"], id_col=_ID, threshold=_THRESHOLD)

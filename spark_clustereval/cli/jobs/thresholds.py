@@ -17,6 +17,7 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.pairs.threshold_curve import checked_thresholds
 from spark_clustereval.results.gates import parse_gates
+from spark_clustereval.results.threshold_curve import with_choice
 
 
 def add_options(parser: Parser) -> None:
@@ -29,7 +30,7 @@ def add_options(parser: Parser) -> None:
         list,
         type=numbers,
     )
-    flag("--best", "The metric to choose a threshold by, with --best-where. By default it is F1.")
+    flag("--best", "The metric to choose a threshold by. By default it is F1.")
     flag("--best-where", "What that threshold must meet, as in 'bcubed_precision >= 0.99'.", list)
     flag = parser.add_flags_under("looking into the clusters at one threshold")
     parser.add_declared(flag, "weak_links", "conflict_cols", "show_cols")
@@ -47,8 +48,6 @@ def check(options: Options, parser: Parser) -> None:
     if flags.source_of(options, "pairs") is None or not options.id_col:
         parser.error("Give --pairs or --pairs-table, and --id-col")
     checked_thresholds(options.thresholds)
-    if options.best and not options.best_where:
-        parser.error("--best needs --best-where")
     parse_gates(options.best_where)
 
 
@@ -70,6 +69,5 @@ def execute(job: Job) -> None:
         curve = threshold_curve(
             df, pairs=pairs, thresholds=options.thresholds, staging=job.staging, **given
         )
-        if options.best_where:
-            curve.best(options.best, where=options.best_where)
+        curve = with_choice(curve, options.best, options.best_where)
     job.write(curve)
