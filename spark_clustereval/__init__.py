@@ -47,6 +47,12 @@ from spark_clustereval.api.reviews import (
     sample_for_review,
 )
 from spark_clustereval.api.runs import read_registry, read_runs, repair_runs, write_run
+from spark_clustereval.api.sheets import (
+    read_labelling_sheet,
+    read_review_sheet,
+    write_labelling_sheet,
+    write_review_sheet,
+)
 from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
@@ -58,8 +64,6 @@ from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict
-from spark_clustereval.review.labelling_sheets import read_labelling_sheet, write_labelling_sheet
-from spark_clustereval.review.review_sheets import read_review_sheet, write_review_sheet
 from spark_clustereval.selection.stability import stability
 from spark_clustereval.selection.sweep import sweep
 from spark_clustereval.version import __version__

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.missing_ids import NUMBER_GAP
 from spark_clustereval.pairs.match_columns import parse_answer
-from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.review.sheet_cells import Uncalculated, read_sheets, uncalculated
 
 MAX_FILE_BYTES = 200_000_000
@@ -28,6 +27,12 @@ class Answer(NamedTuple):
     # Names the row, for a message.
     row: str
     match: bool | None
+
+
+def sample_name(code: str) -> str:
+    """Return the part of a pair's or a draw's code that all the codes of its sample share."""
+    name, _, _ = code.partition("-")
+    return name
 
 
 def check_sheet_path(name: str) -> None:
@@ -62,7 +67,6 @@ def write_sheet(
     `is_shaded` takes the numbers of a cell's row and column, counted from 1.
     """
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -74,10 +78,7 @@ def write_sheet(
         for place, value in enumerate(values, 1):
             cell = sheet.cell(number, place)
             if value is not None:
-                text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", clipped(value, MAX_CELL_CHARACTERS))
-                text = re.sub("[\ufffe\uffff]", "\ufffd", text)
-                # A workbook would read _x0041_ as the letter A.
-                cell.value = re.sub("_(?=x[0-9a-fA-F]{4}_)", "_x005F_", text)
+                cell.value = _cell_text(value)
                 # Otherwise =1+1 would be stored as a formula.
                 cell.data_type = "s"
             cell.number_format = "@"
@@ -95,6 +96,18 @@ def write_sheet(
     # A mounted volume may refuse the seeks with which a zip file is written.
     book.save(stream := io.BytesIO())
     Path(name).write_bytes(stream.getvalue())
+
+
+def _cell_text(text: str) -> str:
+    """Return a text cut to a cell's length, and with only characters that a workbook can hold."""
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if len(text) > MAX_CELL_CHARACTERS:
+        text = text[:MAX_CELL_CHARACTERS] + "…"
+    text = ILLEGAL_CHARACTERS_RE.sub("\ufffd", text)
+    text = re.sub("[\ufffe\uffff]", "\ufffd", text)
+    # A workbook would read _x0041_ as the letter A.
+    return re.sub("_(?=x[0-9a-fA-F]{4}_)", "_x005F_", text)
 
 
 class SheetRow(NamedTuple):
@@ -149,7 +162,7 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
         if {earlier.match, answer.match} == {True, False}:
             raise InputError(f"{earlier.row} and row {number} give pair {code} different answers.")
         answers[code] = earlier if answer.match is None else answer
-    samples = {code.partition("-")[0] for code in answers}
+    samples = {sample_name(code) for code in answers}
     if len(samples) != 1:
         problem = "pairs of several sheets. Score one at a time" if samples else "no pairs"
         raise InputError(f"{name} holds {problem}.")

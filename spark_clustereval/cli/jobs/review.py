@@ -8,20 +8,18 @@ from spark_clustereval.api.reviews import (
     estimate_from_review,
     sample_for_review,
 )
+from spark_clustereval.api.sheets import write_review_sheet
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.log import phase
 from spark_clustereval.options import ClusterArguments, SeedArguments, ShownArguments
-from spark_clustereval.review.labelling_sheets import labelling_sample, stored_labels, write_sample
-from spark_clustereval.review.review_sheets import (
-    sheet_columns,
-    stored_with_answers,
-    write_review_sheet,
-)
+from spark_clustereval.review.labelling_sheets import labelling_sample, write_sample
+from spark_clustereval.review.review_sheets import sheet_columns
 from spark_clustereval.review.sheet_files import is_for_labelling, read_rows
 from spark_clustereval.runs.store.destinations import open_destination
+from spark_clustereval.runs.stored_reviews import stored_labels, stored_with_answers
 
 
 def add_options(parser: Parser) -> None:
