@@ -39,25 +39,26 @@ def with_components(
         # A pair of an item with itself says that the item is known, and alone.
         known = links.linking().where("key = other").select("key").distinct()
         roots = roots.join(known, "key", "full").selectExpr("key", "coalesce(root, key) AS root")
-    if links.is_own_key:
+    if links.ids_are_keys:
         roots = roots.withColumn("id", F.col("key").cast(ids.type))
     else:
         roots = roots.join(links.items(ids.column.alias("id")), "key")
     # Named -1 or blank, a whole component would later be read as having no cluster.
-    plain = as_clusters(Field(ids.name, F.col("id"), ids.type), LabelOptions()).column
-    name = F.coalesce(
-        *(F.min(each).over(Window.partitionBy("root")) for each in (plain, F.col("id")))
-    )
-    own = free_name("_key", df)
-    smallest = free_name("_min", df)
-    named = roots.select(F.col("key").alias(own), name.alias(smallest))
-    cluster = F.col(smallest) if unpaired == "null" else F.coalesce(F.col(smallest), ids.column)
-    return df.join(named, links.key == F.col(own), "left").select(
-        *map(quoted, df.columns), cluster.alias(output_col)
-    )
+    usable_id = as_clusters(Field(ids.name, F.col("id"), ids.type), LabelOptions()).column
+    component = Window.partitionBy("root")
+    smallest_id = F.coalesce(F.min(usable_id).over(component), F.min("id").over(component))
+    key_col = free_name("_key", df)
+    smallest_col = free_name("_min", df)
+    named = roots.select(F.col("key").alias(key_col), smallest_id.alias(smallest_col))
+    cluster = F.col(smallest_col)
+    if unpaired == "singletons":
+        cluster = F.coalesce(cluster, ids.column)
+    joined = df.join(named, links.key == F.col(key_col), "left")
+    return joined.select(*map(quoted, df.columns), cluster.alias(output_col))
 
 
 def _roots(links: Links, size: Size, lineage: Lineage) -> DataFrame:
+    """Return the `key` of each linked item, and as `root` a key that stands for its component."""
     groups = hinted_groups(links, size, tasks.FOR_COMPONENTS)
     if groups is None:
         return component_roots_of(links.items(), links.linking(), size, lineage)
@@ -67,7 +68,11 @@ def _roots(links: Links, size: Size, lineage: Lineage) -> DataFrame:
 
 
 def hinted_groups(links: Links, size: Size, capacity: tasks.Capacity) -> DataFrame | None:
-    """Return each item's `key` and `group_id` from `component_col`, if that saves any rounds."""
+    """Return each item's `key`, and its value of `component_col` as `group_id`.
+
+    The result is None if there is no such column, or if the whole graph fits one task. It is also
+    None, with a warning, if a link leaves its group or a group is too large for a task.
+    """
     name = links.options.component_col
     if name is None or capacity.holds(*size):
         return None
@@ -85,4 +90,6 @@ def hinted_groups(links: Links, size: Size, capacity: tasks.Capacity) -> DataFra
 
 
 def largest_group(groups: DataFrame) -> int:
-    return groups.groupBy("group_id").count().agg(F.max("count")).collect()[0][0] or 0
+    """Return the number of rows that the most frequent `group_id` has."""
+    (largest,) = groups.groupBy("group_id").count().agg(F.max("count")).collect()[0]
+    return largest or 0

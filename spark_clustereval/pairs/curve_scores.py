@@ -35,7 +35,10 @@ MAX_CLASS_SUMS = 2_000_000
 
 
 class NoTruth:
-    """Only the number and the sizes of the clusters. The other kinds add their scores to those."""
+    """Scores a curve that has no truth, by the number and the sizes of its clusters.
+
+    Each subclass adds the scores against one kind of truth. `rows` is the number of items.
+    """
 
     def __init__(self, links: Links, rows: int) -> None:
         self.links = links
@@ -44,6 +47,7 @@ class NoTruth:
         self.rankings: dict[str, str] = {}
 
     def formulas(self) -> dict[str, str]:
+        """Return SQL over the fields of `Totals` for each score that a search can use."""
         return {
             "n_rows": f"{self.rows}",
             "n_clusters": f"({self.rows} - merges)",
@@ -54,32 +58,38 @@ class NoTruth:
         }
 
     def items(self) -> DataFrame:
+        """Return each item's `key`, and whatever a task needs to know of its class."""
         return self.links.items()
 
     def changes(self, rows: DataFrame) -> DataFrame:
-        """Return what each merge changes. `rows` has the items and the links, ready for a task."""
+        """Return what each merge changes. `rows` has the items and links, ready for the tasks."""
         return map_batches(rows, partial(kruskal.merges, cutoff=self.links.cutoff), kruskal.MERGES)
 
     def scores(self, totals: dict[float, Totals], rows: DataFrame) -> list[dict[str, Score]]:
-        return [
-            {
+        """Return all the scores at each cutoff of `totals`. `rows` is as in `changes`."""
+        all_scores = []
+        against_truth = self._scores_against_truth(totals, rows)
+        for total, truth_scores in zip(totals.values(), against_truth, strict=True):
+            sizes = {
                 "n_rows": Score(self.rows),
-                "n_clusters": Score(self.rows - each.merges),
-                "largest_cluster_size": Score(each.largest),
-                "largest_cluster_share": Score(each.largest / self.rows),
-                "singleton_share": Score(1 - each.singletons / self.rows),
+                "n_clusters": Score(self.rows - total.merges),
+                "largest_cluster_size": Score(total.largest),
+                "largest_cluster_share": Score(total.largest / self.rows),
+                "singleton_share": Score(1 - total.singletons / self.rows),
             }
-            | more
-            for each, more in zip(totals.values(), self._own_scores(totals, rows), strict=True)
-        ]
+            all_scores.append(sizes | truth_scores)
+        return all_scores
 
-    def _own_scores(
+    def _scores_against_truth(
         self, totals: dict[float, Totals], rows: DataFrame
     ) -> Iterator[dict[str, Score]]:
+        """Yield, for each cutoff of `totals`, the scores that need this kind of truth."""
         return ({} for _ in totals)
 
 
 class JudgedTruth(NoTruth):
+    """Scores a curve against pairs that people judged to be a match or not."""
+
     def __init__(self, links: Links, rows: int, judged: JudgedPairs) -> None:
         super().__init__(links, rows)
         self._judged = judged
@@ -95,14 +105,18 @@ class JudgedTruth(NoTruth):
         task = partial(kruskal.merges, cutoff=self.links.cutoff, judged=judged)
         return map_batches(rows, task, kruskal.JUDGED_MERGES)
 
-    def _own_scores(
+    def _scores_against_truth(
         self, totals: dict[float, Totals], rows: DataFrame
     ) -> Iterator[dict[str, Score]]:
-        return (self._judged.counts.scores(t.joined, t.joined_matches) for t in totals.values())
+        for total in totals.values():
+            yield self._judged.counts.scores(total.joined, total.joined_matches)
 
 
 class LabelledTruth(NoTruth):
-    """In `singletons`, every row is a cluster of its own, which is where the curve starts from."""
+    """Scores a curve against the items' labels, with BCubed and the pairwise scores.
+
+    `singletons` holds the labels with every item as a cluster by itself, where the curve starts.
+    """
 
     def __init__(self, links: Links, rows: int, singletons: Labels) -> None:
         self._labels = singletons
@@ -114,6 +128,7 @@ class LabelledTruth(NoTruth):
         links.require_similarity(singletons.matched.df, singletons.options)
 
     def _prepare(self) -> None:
+        """Set the rankings, and the F1 of doing nothing, from the totals of the singletons."""
         start = self._labels.contingency.totals
         self.rankings = _rankings(
             _mean_sql("precision", start.precision, start.clustered),
@@ -136,87 +151,92 @@ class LabelledTruth(NoTruth):
         options = self._labels.options
         key = self.links.key
         in_class = self._in_input | F.lit(options.unclustered != "drop")
-        known = class_columns(df, options, key, in_class)
+        label, size = class_columns(df, options, key, in_class)
         # The ids that only the truth has count in their classes, but no pair may refer to them.
-        found = df.select(
-            key.alias("key"), *known, (self._in_input | key.isNull()).alias("is_item")
-        )
-        return found.where("is_item").drop("is_item")
+        is_item = self._in_input | key.isNull()
+        items = df.select(key.alias("key"), label, size, is_item.alias("is_item"))
+        return items.where("is_item").drop("is_item")
 
-    def _own_scores(
+    def _scores_against_truth(
         self, totals: dict[float, Totals], rows: DataFrame
     ) -> Iterator[dict[str, Score]]:
         options, counts, start, _ = self._labels.contingency
-        true = round(start.missed_pairs)
-        for each in totals.values():
-            precision = (start.precision + each.precision) / start.clustered
-            recall = (start.recall + each.recall) / start.labelled
+        true_pairs = round(start.missed_pairs)
+        for total in totals.values():
+            precision = (start.precision + total.precision) / start.clustered
+            recall = (start.recall + total.recall) / start.labelled
             # Whole counts say when a score is 1, which a long sum of fractions might miss.
-            is_pure = each.shared == each.predicted and not start.uncredited
-            sides = {
-                "bcubed": (1.0 if is_pure else precision, 1.0 if each.shared == true else recall),
-                "pairwise": tuple(each.shared / n if n else 1.0 for n in (each.predicted, true)),
-            }
-            scores = {
-                f"{kind}_{name}": NO_CREDIT
-                if start.uncredited and kind == "pairwise"
-                else Score(value)
-                for kind, (p, r) in sides.items()
-                for name, value in {"precision": p, "recall": r, "f1": f_score(p, r)}.items()
-            }
+            if total.shared == total.predicted and not start.uncredited:
+                precision = 1.0
+            if total.shared == true_pairs:
+                recall = 1.0
+            bcubed = _precision_recall_f1("bcubed", precision, recall)
+            pairwise = _precision_recall_f1(
+                "pairwise",
+                total.shared / total.predicted if total.predicted else 1.0,
+                total.shared / true_pairs if true_pairs else 1.0,
+            )
+            if start.uncredited:
+                pairwise = dict.fromkeys(pairwise, NO_CREDIT)
+            scores = bcubed | pairwise
             f1 = scores["bcubed_f1"].value
             scores["bcubed_f1_adjusted"] = adjusted_score(float(adjusted(f1, self._trivial)))
             scores["bcubed_f1_trivial"] = Score(self._trivial)
-            scores = cautioned(scores, row_cautions(counts, options)) | count_scores(
-                counts, options
-            )
+            scores = cautioned(scores, row_cautions(counts, options))
+            scores |= count_scores(counts, options)
             yield scores | {"n_classes": Score(start.classes)} | self._labels.matched.counts
 
 
 class SampledTruth(LabelledTruth):
-    """The cutoffs are found by sums over all classes. The intervals need each class's own there."""
+    """Estimates a curve's scores from a random sample of labelled classes.
+
+    Weighted sums over all sampled classes find the best cutoffs. The intervals need each class's
+    separate sums, which a second pass computes at only the cutoffs that are kept.
+    """
 
     _labels: SampledLabels
 
     def _prepare(self) -> None:
-        self._sample = sample = self._labels.sample
-        self._names, self._start = sample.classes_of(sample.options.cluster_col)
-        w = sample.weights(self._start)
-        b = self._start.sizes
+        self._sample = self._labels.sample
+        self._names, self._start = self._sample.classes_of(self._sample.options.cluster_col)
+        start = self._start
+        weights = self._sample.weights(start)
+        sizes = start.sizes
         self.rankings = _rankings(
-            _mean_sql("precision", w @ self._start.precision, w @ b),
-            _mean_sql("recall", w @ (self._start.squares / b), w @ b),
-            w @ (b * (b - 1)),
+            _mean_sql("precision", weights @ start.precision, weights @ sizes),
+            _mean_sql("recall", weights @ (start.squares / sizes), weights @ sizes),
+            weights @ (sizes * (sizes - 1)),
         )
-        for name in ("precision", "recall"):
-            alone = self._start.precision / b if name == "precision" else self._start.squares / b**2
-            self.rankings[f"bcubed_{name}_macro"] = _mean_sql(f"{name}_macro", w @ alone, w.sum())
-        self._trivial = sample.doing_nothing(self._start)["bcubed_f1_trivial"].value
-        self._weights = dict(zip(self._names, w.tolist(), strict=True))
+        by_class = {"precision": start.precision / sizes, "recall": start.squares / sizes**2}
+        for name, values in by_class.items():
+            mean = _mean_sql(f"{name}_macro", weights @ values, weights.sum())
+            self.rankings[f"bcubed_{name}_macro"] = mean
+        self._trivial = self._sample.doing_nothing(start)["bcubed_f1_trivial"].value
+        self._weights = dict(zip(self._names, weights.tolist(), strict=True))
 
     def items(self) -> DataFrame:
         df = self._labels.matched.df
         options = self._labels.options
         key = self.links.key
-        size = class_columns(
-            df, options, key, self._in_input | F.lit(options.unclustered != "drop")
-        )[1]
+        in_class = self._in_input | F.lit(options.unclustered != "drop")
+        _, size = class_columns(df, options, key, in_class)
         label = compact_key(label_field(df, options)).alias("label")
-        known = df.select(key.alias("key"), label, size)
+        labelled = df.select(key.alias("key"), label, size)
         # Records that came after the population link others, but count in no cluster's size.
-        return self.links.items().join(known, "key", "left").fillna({"size": -1})
+        return self.links.items().join(labelled, "key", "left").fillna({"size": -1})
 
     def changes(self, rows: DataFrame) -> DataFrame:
         task = partial(kruskal.sample_merges, cutoff=self.links.cutoff, weights=self._weights)
         return map_batches(rows, task, kruskal.SAMPLE_MERGES)
 
-    def _own_scores(
+    def _scores_against_truth(
         self, totals: dict[float, Totals], rows: DataFrame
     ) -> Iterator[dict[str, Score]]:
         for classes in self._classes_at(list(totals), rows):
             yield self._sample.scores(classes) | self._labels.matched.counts
 
     def _classes_at(self, cutoffs: list[float], rows: DataFrame) -> Iterator[Classes]:
+        """Yield the sums of every sampled class, at one cutoff after another."""
         labels = self._names
         start = self._start
         if len(labels) * len(cutoffs) > MAX_CLASS_SUMS:
@@ -240,20 +260,32 @@ class SampledTruth(LabelledTruth):
             )
 
 
-def _rankings(precision: str, recall: str, true_pairs: SupportsFloat) -> dict[str, str]:
-    true = f"{float(true_pairs)}D"
-    ratios = {
-        "precision": ("shared", "predicted"),
-        "recall": ("shared", true),
-        "f1": ("2 * shared", f"(predicted + {true})"),
+def _precision_recall_f1(family: str, precision: float, recall: float) -> dict[str, Score]:
+    return {
+        f"{family}_precision": Score(precision),
+        f"{family}_recall": Score(recall),
+        f"{family}_f1": Score(f_score(precision, recall)),
     }
-    found = {
+
+
+def _rankings(precision: str, recall: str, true_pairs: SupportsFloat) -> dict[str, str]:
+    """Return SQL for the BCubed and pairwise scores, given SQL for BCubed precision and recall."""
+    true = f"{float(true_pairs)}D"
+    rankings = {
         "bcubed_precision": precision,
         "bcubed_recall": recall,
         "bcubed_f1": f1_sql(precision, recall),
     }
-    return found | {f"pairwise_{n}": f"IF({b} = 0, 1D, {a} / {b})" for n, (a, b) in ratios.items()}
+    ratios = {
+        "pairwise_precision": ("shared", "predicted"),
+        "pairwise_recall": ("shared", true),
+        "pairwise_f1": ("2 * shared", f"(predicted + {true})"),
+    }
+    for name, (numerator, denominator) in ratios.items():
+        rankings[name] = f"IF({denominator} = 0, 1D, {numerator} / {denominator})"
+    return rankings
 
 
 def _mean_sql(name: str, at_start: SupportsFloat, count: SupportsFloat) -> str:
+    """Return SQL for a mean whose sum is `at_start` plus the running total called `name`."""
     return f"(({float(at_start)}D + {name}) / {float(count)}D)"

@@ -14,7 +14,7 @@ from spark_clustereval.inputs.columns import find, same_column
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
-from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.links import Links, smaller_id_first
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, cautioned, undefined
 from spark_clustereval.worker.graphs.kruskal import Judged
@@ -30,23 +30,25 @@ _CAUTION = (
 
 
 class JudgedCounts(NamedTuple):
-    # The different pairs that have an answer, and those of them that are a match.
+    """Counts the distinct judged pairs: the answered, the matches among them, and the rest."""
+
     answered: int
     matches: int
     unanswered: int
 
     def scores(self, joined: int, joined_matches: int) -> dict[str, Score]:
-        """Take the answered pairs that are in one cluster, and the matches among those."""
+        """Return the judged scores and counts of one clustering.
+
+        `joined` counts the answered pairs whose items share a cluster, and `joined_matches` the
+        matches among them.
+        """
         shares = {
-            "judged_precision": (joined_matches, joined, "no judged pair is in one cluster"),
-            "judged_recall": (joined_matches, self.matches, "no pair was judged a match"),
-            "judged_f1": (
-                2 * joined_matches,
-                joined + self.matches,
-                "there is neither kind of pair",
+            "judged_precision": _share(joined_matches, joined, "no judged pair is in one cluster"),
+            "judged_recall": _share(joined_matches, self.matches, "no pair was judged a match"),
+            "judged_f1": _share(
+                2 * joined_matches, joined + self.matches, "there is neither kind of pair"
             ),
         }
-        found = {n: Score(a / b) if b else undefined(why) for n, (a, b, why) in shares.items()}
         counts = {
             "n_true_positives": joined_matches,
             "n_false_positives": joined - joined_matches,
@@ -54,11 +56,20 @@ class JudgedCounts(NamedTuple):
             "n_true_negatives": self.answered - self.matches - joined + joined_matches,
             "n_unanswered": self.unanswered,
         }
-        return cautioned(found, [_CAUTION]) | {name: Score(n) for name, n in counts.items()}
+        count_scores = {name: Score(count) for name, count in counts.items()}
+        return cautioned(shares, [_CAUTION]) | count_scores
+
+
+def _share(part: int, whole: int, why_undefined: str) -> Score:
+    return Score(part / whole) if whole else undefined(why_undefined)
 
 
 class JudgedPairs:
-    """Making one checks the pairs. A repeated pair counts once, and a self-pair not at all."""
+    """Pairs that people judged, which the constructor checks and counts.
+
+    A repeated pair counts once, and a pair of an item with itself not at all. `answered` has the
+    `key`, `other` and `match` of each pair with an answer.
+    """
 
     def __init__(
         self,
@@ -72,9 +83,9 @@ class JudgedPairs:
         self.links = Links(df, pairs, id_col, ends, None)
         answer = _answers(pairs, match_col)
         self.links.check()
-        given = self.links.pairs({"match": answer}).where("key != other")
+        answers = self.links.pairs({"match": answer}).where("key != other")
         keys = F.least("key", "other").alias("key"), F.greatest("key", "other").alias("other")
-        self.answered = given.groupBy(*keys).agg(
+        self.answered = answers.groupBy(*keys).agg(
             F.max("match").alias("match"), F.min("match").alias("least")
         )
         totals = (
@@ -86,11 +97,8 @@ class JudgedPairs:
         *counts, conflicts = self.answered.selectExpr(*totals).collect()[0]
         self.counts = JudgedCounts(*counts)
         if conflicts:
-            ((left, right),) = (
-                self.beside_items(self.answered.where("match != least"))
-                .select("id_l", "id_r")
-                .take(1)
-            )
+            conflicting = self.beside_items(self.answered.where("match != least"))
+            left, right = conflicting.select("id_l", "id_r").take(1)[0]
             raise InputError(
                 f"Column {match_col!r} ({option_text('match_col')}) says both yes and no of "
                 f"{conflicts:,} pairs, such as ({left}, {right}). Settle each of them."
@@ -103,41 +111,43 @@ class JudgedPairs:
         self.answered = self.answered.dropna(subset="match").drop("least")
 
     def beside_items(self, pairs: DataFrame, **columns: Column) -> DataFrame:
-        """Add each end's `id`, and these columns of it, with _l or _r after their names."""
+        """Add the `id` and the given columns of both items of each pair, ending in _l and _r."""
+        columns = {"id": self.links.ids.column, **columns}
         for end, side in (("key", "l"), ("other", "r")):
-            own = (
-                c.alias(f"{n}_{side}") for n, c in {"id": self.links.ids.column, **columns}.items()
-            )
-            pairs = pairs.join(self.links.items(*own).withColumnRenamed("key", end), end)
+            suffixed = [column.alias(f"{name}_{side}") for name, column in columns.items()]
+            pairs = pairs.join(self.links.items(*suffixed).withColumnRenamed("key", end), end)
         return pairs
 
     def for_tasks(self, key: Column) -> Judged:
-        """Return the answered pairs with their ends as this key of the items."""
+        """Return the answered pairs as arrays, in which each item is its value of `key`."""
         if self.counts.answered > MAX_JUDGED_PAIRS:
             raise InputError(f"A curve takes up to {MAX_JUDGED_PAIRS:,} judged pairs.")
-        rows = self.beside_items(self.answered, own=key).selectExpr(
-            "own_l", "own_r", "bigint(match)"
-        )
+        pairs = self.beside_items(self.answered, task_key=key)
+        rows = pairs.selectExpr("task_key_l", "task_key_r", "bigint(match)")
         left, right, is_match = np.array(rows.collect(), np.int64).T
         return Judged(left, right, is_match.astype(bool))
 
 
 def _answers(pairs: DataFrame, match_col: str) -> Column:
+    """Return a column that is true for a match, false for a non-match and null for no answer.
+
+    The distinct answers are read on the driver, so that one that cannot be understood is refused.
+    """
     text = find(pairs, match_col, f"{option_text('match_col')}, in the pairs").column.cast("string")
-    given = pairs.select(text.alias("answer")).dropna().distinct()
-    values = [row.answer for row in given.take(_MAX_ANSWERS + 1)]
-    read = {value: _answer(value, match_col) for value in sorted(values)}
+    distinct = pairs.select(text.alias("answer")).dropna().distinct()
+    values = [row.answer for row in distinct.take(_MAX_ANSWERS + 1)]
+    answers = {value: _answer(value, match_col) for value in sorted(values)}
     if len(values) > _MAX_ANSWERS:
         raise InputError(
             f"Column {match_col!r} has over {_MAX_ANSWERS:,} different answers. Round them."
         )
-    yes, no = (
-        [value for value, answer in read.items() if answer is each] for each in (True, False)
-    )
+    yes = [value for value, answer in answers.items() if answer is True]
+    no = [value for value, answer in answers.items() if answer is False]
     return F.when(text.isin(yes), True).when(text.isin(no), False)
 
 
 def _answer(text: str, match_col: str) -> bool | None:
+    """Return whether an answer in text or as a number says "match", or None if it is empty."""
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -164,10 +174,12 @@ class JudgedScores(Scores):
 
 
 def judge_clusters(
-    judged: JudgedPairs, options: LabelOptions, given: Mapping[str, Any]
+    judged: JudgedPairs, options: LabelOptions, recorded_options: Mapping[str, Any]
 ) -> JudgedScores:
+    """Return a clustering's scores on the judged pairs, with the pairs that it has wrong."""
     df = judged.links.df
-    check_rows(counts := count_rows(df, options), options)
+    counts = count_rows(df, options)
+    check_rows(counts, options)
     pairs = judged.beside_items(judged.answered, cluster=cluster_field(df, options).column)
     # A row without a cluster is alone, unless the policy pools such rows.
     pools = options.unclustered == "one_cluster"
@@ -176,11 +188,7 @@ def judge_clusters(
     totals = pairs.selectExpr("count_if(joined)", "count_if(joined AND match)").collect()[0]
     scores = judged.counts.scores(*totals) | {"n_rows": Score(counts.rows)}
     scores |= {"n_unclustered": Score(counts.unclustered)}
-    in_order = (
-        f"IF(id_l < id_r, {name}_{a}, {name}_{b}) AS {name}_{a}"
-        for name in ("id", "cluster")
-        for a, b in ("lr", "rl")
-    )
+    in_order = [*smaller_id_first("id"), *smaller_id_first("cluster")]
     fault = "IF(match, 'wrongly split', 'wrongly merged') AS fault"
     wrong = pairs.where("match != joined").selectExpr(*in_order, "match AS is_match", fault)
-    return JudgedScores(scores, wrong.orderBy("is_match", "id_l", "id_r"), given)
+    return JudgedScores(scores, wrong.orderBy("is_match", "id_l", "id_r"), recorded_options)

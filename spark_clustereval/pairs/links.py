@@ -25,6 +25,12 @@ from spark_clustereval.pairs.pair_scores import (
     require_threshold,
 )
 
+# The positions of the items' id and of the pairs' two ids, in `Links._parts` and `Links._common`.
+_ITEMS = 0
+_LEFT = 1
+_RIGHT = 2
+# A hash that still clashes after so many new salts is of two ids that Spark reads as one.
+_MAX_SALT = 3
 # About so many pairs are enough to tell whether the scores point the wrong way.
 _SAMPLED_PAIRS = 100_000
 # Whether a pair is of one class under each policy for unlabelled items, or null if that is unknown.
@@ -36,7 +42,7 @@ _SAME_CLASS = {
 
 class PairCounts(NamedTuple):
     pairs: int
-    # Those that reach the threshold.
+    # The pairs that reach the threshold.
     links: int
     # The least closeness of all, if there are scores.
     lowest: float
@@ -65,7 +71,8 @@ class Links:
         self.ids = item_id(df, id_col)
         self._pairs = pairs
         self.options = options
-        threshold = None if threshold is None else require_threshold("threshold", threshold)
+        if threshold is not None:
+            threshold = require_threshold("threshold", threshold)
         self.id_col = id_col
         self._salt = 0
         if options.component_col is not None:
@@ -82,7 +89,7 @@ class Links:
             )
         # For the items and for each end, the parts of the id in the type that all three share.
         self._common = list(zip(*map(common_keys, *self._parts), strict=True))
-        self._kinds = [field.dataType for field in df.select(*self._common[0]).schema]
+        self._types = [field.dataType for field in df.select(*self._common[_ITEMS]).schema]
         self.score = PairScore.of(pairs, options, threshold is not None)
         self._is_scored = threshold is not None
         self.cutoff = -math.inf if threshold is None else self.score.cutoff(threshold)
@@ -92,46 +99,50 @@ class Links:
         cls, df: DataFrame, pairs: DataFrame, id_col: IdCol | None, options: PairOptions
     ) -> Links:
         """Return the pairs under a threshold that every score reaches."""
-        return cls(
-            df, pairs, id_col, options, math.inf if options.higher_is_closer is False else -math.inf
-        )
+        loosest = math.inf if options.higher_is_closer is False else -math.inf
+        return cls(df, pairs, id_col, options, loosest)
 
     @property
-    def is_own_key(self) -> bool:
-        return all(isinstance(kind, T.IntegralType) for kind in (self.ids.type, *self._kinds))
+    def ids_are_keys(self) -> bool:
+        """Whether the ids are whole numbers in both tables, and so serve as keys unhashed."""
+        return all(isinstance(kind, T.IntegralType) for kind in (self.ids.type, *self._types))
 
     @property
     def key(self) -> Column:
         """The key of each row of `df`, or of another table that has its id columns."""
-        if self.is_own_key:
-            return self._key(0)
+        if self.ids_are_keys:
+            return self._key(_ITEMS)
         # No pair can name a text such as "x" by a number, but that row needs a key too.
         unlinkable = F.when(
             self.ids.column.isNotNull(), F.xxhash64(F.lit(~self._salt), self.ids.column)
         )
-        return F.coalesce(self._key(0), unlinkable)
+        return F.coalesce(self._key(_ITEMS), unlinkable)
 
     def items(self, *columns: Column) -> DataFrame:
+        """Return each item's `key`, and the given columns of `df`."""
         return self.df.select(self.key.alias("key"), *columns)
 
     def pairs(self, more: Mapping[str, Column] = {}) -> DataFrame:
         """Return every pair as `key`, `other` and `score`. A key is null if the id is."""
         columns = {
-            "key": self._key(1),
-            "other": self._key(2),
+            "key": self._key(_LEFT),
+            "other": self._key(_RIGHT),
             "score": self.score.closeness,
             **more,
         }
-        if not any("collate" in kind.simpleString() for kind in self._kinds):
+        if not any("collate" in kind.simpleString() for kind in self._types):
             return self._pairs.select(*(column.alias(name) for name, column in columns.items()))
         # Texts that a collation holds equal hash differently, so the items' own spelling is used.
-        ends = {"key": F.struct(*self._common[1]), "other": F.struct(*self._common[2])}
-        found = self._pairs.select(*(column.alias(n) for n, column in (columns | ends).items()))
+        ends = {"key": F.struct(*self._common[_LEFT]), "other": F.struct(*self._common[_RIGHT])}
+        columns |= ends
+        pairs = self._pairs.select(*(column.alias(name) for name, column in columns.items()))
         for end in ends:
-            known = self.df.select(F.struct(*self._common[0]).alias("id"), self.key.alias("known"))
-            found = found.join(known, F.col(end) == F.col("id"), "left")
-            found = found.withColumn(end, F.col("known")).drop("id", "known")
-        return found
+            known = self.df.select(
+                F.struct(*self._common[_ITEMS]).alias("id"), self.key.alias("known")
+            )
+            pairs = pairs.join(known, F.col(end) == F.col("id"), "left")
+            pairs = pairs.withColumn(end, F.col("known")).drop("id", "known")
+        return pairs
 
     def linking(self) -> DataFrame:
         """Return the pairs that reach the threshold."""
@@ -139,7 +150,10 @@ class Links:
 
     @cached_property
     def counts(self) -> PairCounts:
-        """Raise for no pairs or a missing score, in one scan that shuffles nothing."""
+        """The counts of the pairs, from one scan that shuffles nothing.
+
+        Reading them raises if there is no pair, or if a pair lacks its score.
+        """
         self._require_distinct_keys()
         score = self.score.closeness
         totals = (
@@ -163,18 +177,23 @@ class Links:
         return PairCounts(pairs, links, lowest)
 
     def check(self) -> int:
-        """Raise also for ids that are null, repeated or unknown, and return the number of items."""
+        """Check the pairs and the ids, and return the number of items.
+
+        It raises for what `counts` refuses, and for ids that are null, repeated or unknown. If two
+        ids share a hash, every key changes, so read `key` only after this check.
+        """
         self.counts  # noqa: B018
         ends = self.pairs().selectExpr("explode(array(key, other)) AS key", "0 AS items")
         by_key = self.items(F.lit(1).alias("items")).union(ends).groupBy("key")
-        tests = "items > 1 OR (items > 0 AND key IS NULL)", "items = 0"
-        totals = ["sum(items)", *(f"count_if({test})" for test in tests)]
-        rows, doubtful, unknown = (
-            by_key.agg(F.sum("items").alias("items")).selectExpr(*totals).collect()[0]
+        totals = by_key.agg(F.sum("items").alias("items")).selectExpr(
+            "sum(items)",
+            "count_if(items > 1 OR (items > 0 AND key IS NULL))",
+            "count_if(items = 0)",
         )
-        if doubtful or not rows:
+        rows, repeated_or_null, unknown = totals.collect()[0]
+        if repeated_or_null or not rows:
             count_unique_ids(self.df, self.ids)
-            if self._salt == 3:
+            if self._salt == _MAX_SALT:
                 raise InputError(
                     f"Column {self.ids.name!r} ({option_text('id_col')}) has ids that differ only "
                     "in how a number is written, such as 1e+05 and 100000. Write each id in one "
@@ -188,28 +207,32 @@ class Links:
         return rows
 
     def require_similarity(self, labelled: DataFrame, options: LabelOptions) -> None:
-        """Raise if the labels of these items show the score to be a distance."""
+        """Raise if the labels show that the score is a distance, and no option says so."""
         if self.options.higher_is_closer is not None or not self._is_scored:
             return
-        one_in = -(-self.counts.pairs // _SAMPLED_PAIRS)
+        one_in = math.ceil(self.counts.pairs / _SAMPLED_PAIRS)
         sample = self.pairs().where(f"key != other AND pmod(xxhash64(key, other), {one_in}) = 0")
         ends = sample.selectExpr("*", "explode(array(key, other)) AS end")
         labels = labelled.select(
             self.key.alias("end"), label_field(labelled, options).column.alias("label")
         )
         sides = (
-            F.expr(f"max(IF(end = {end}, label, NULL)) AS label_{s}")
-            for end, s in (("key", "l"), ("other", "r"))
+            F.expr("max(IF(end = key, label, NULL)) AS label_l"),
+            F.expr("max(IF(end = other, label, NULL)) AS label_r"),
         )
         pairs = labels.join(F.broadcast(ends), "end").groupBy("key", "other", "score").agg(*sides)
         same = _SAME_CLASS.get(options.unlabelled, "label_l = label_r")
-        kinds = (Spread.aggregates("score", among) for among in (same, f"NOT ({same})"))
-        true, false = pairs.agg(*(F.struct(*map(F.expr, each)) for each in kinds)).collect()[0]
+        spreads = [
+            F.struct(*map(F.expr, Spread.aggregates("score", among)))
+            for among in (same, f"NOT ({same})")
+        ]
+        true, false = pairs.agg(*spreads).collect()[0]
         refuse_a_distance(self.options.score_col, Spread(*true), Spread(*false))
 
     def _key(self, table: int) -> Column:
+        """Return the key of the id at `_ITEMS`, `_LEFT` or `_RIGHT`, or null if a part is null."""
         parts = self._common[table]
-        if len(parts) == 1 and isinstance(self._kinds[0], T.IntegralType):
+        if len(parts) == 1 and isinstance(self._types[0], T.IntegralType):
             return parts[0].cast("long")
         is_whole = reduce(operator.and_, (part.isNotNull() for part in parts))
         return F.when(is_whole, F.xxhash64(F.lit(self._salt), *parts))
@@ -218,19 +241,22 @@ class Links:
         return score >= self.cutoff if self._is_scored else F.lit(True)
 
     def _spelt_pairs(self) -> DataFrame:
-        left, right = map(_spelt, self._parts[1:])
+        """Return the pairs with their ids as text: `spelt_l`, `spelt_r`, and both in `pair`."""
+        left = _spelt(self._parts[_LEFT])
+        right = _spelt(self._parts[_RIGHT])
         return self.pairs(
             {"spelt_l": left, "spelt_r": right, "pair": F.format_string("(%s, %s)", left, right)}
         )
 
     def _unknown_ids(self) -> InputError:
+        """Return the error for pairs that name an id which no item has."""
         pairs = self._spelt_pairs()
         for end in ("key", "other"):
             pairs = pairs.join(self.items(F.lit(True)).toDF(end, f"has_{end}"), end, "left")
         pairs = pairs.where("has_key IS NULL OR has_other IS NULL")
         lacking = F.format_string("%s in %s", F.expr("IF(has_key, spelt_r, spelt_l)"), "pair")
         examples = _examples(pairs, lacking)
-        records = self.df.select(_spelt(self._parts[0]).alias("id"))
+        records = self.df.select(_spelt(self._parts[_ITEMS]).alias("id"))
         ends = pairs.selectExpr("IF(has_key, spelt_r, spelt_l) AS id")
         remedy = saved_as_floats(records, ends)
         return InputError(
@@ -240,48 +266,67 @@ class Links:
         )
 
     def _require_distinct_keys(self) -> None:
-        """Text ids such as 007 and 7 become one if the pairs hold numbers. That takes a scan."""
-        own = zip(self._parts[0], self._kinds, strict=True)
-        if not any(isinstance(part.type, T.StringType) and part.type != kind for part, kind in own):
+        """Raise if text ids such as 007 and 7 become one key, because the pairs hold numbers.
+
+        The check takes a scan, and only if the items' ids are text and the pairs' ids are not.
+        """
+        casts_text = any(
+            isinstance(part.type, T.StringType) and part.type != common_type
+            for part, common_type in zip(self._parts[_ITEMS], self._types, strict=True)
+        )
+        if not casts_text:
             return
-        keys = (key.alias(f"key{i}") for i, key in enumerate(self._common[0]))
-        spelt = self.df.select(*keys, _spelt(self._parts[0]).alias("spelt")).dropna()
-        ends = spelt.groupBy(spelt.columns[:-1]).agg(
+        keys = (key.alias(f"key{i}") for i, key in enumerate(self._common[_ITEMS]))
+        spelt = self.df.select(*keys, _spelt(self._parts[_ITEMS]).alias("spelt")).dropna()
+        spellings = spelt.groupBy(spelt.columns[:-1]).agg(
             F.min("spelt").alias("first"), F.max("spelt").alias("last")
         )
-        for row in ends.where("first != last").take(1):
+        clash = spellings.where("first != last").first()
+        if clash is not None:
             raise InputError(
-                f"Column {self.ids.name!r} ({option_text('id_col')}) has {row.first!r} and "
-                f"{row.last!r}, which collide as numbers, and the pairs' ids are numbers. Give "
+                f"Column {self.ids.name!r} ({option_text('id_col')}) has {clash.first!r} and "
+                f"{clash.last!r}, which collide as numbers, and the pairs' ids are numbers. Give "
                 "those as text."
             )
 
 
 def _examples(pairs: DataFrame, shown: Column) -> str:
-    return ", ".join(row[0] for row in pairs.orderBy(F.desc("score"), "pair").select(shown).take(3))
+    """Return the text of `shown` for the three closest pairs, for a message."""
+    rows = pairs.orderBy(F.desc("score"), "pair").select(shown).take(3)
+    return ", ".join(text for (text,) in rows)
 
 
 def _spelt(parts: list[Field]) -> Column:
+    """Return an id as text for a message, with a slash between its parts."""
     texts = (F.coalesce(part.column.cast("string"), F.lit("null")) for part in parts)
     return F.concat_ws("/", *texts)
+
+
+def smaller_id_first(name: str) -> list[str]:
+    """Return SQL for the columns `<name>_l` and `<name>_r`, swapped unless `id_l` < `id_r`."""
+    return [
+        f"IF(id_l < id_r, {name}_l, {name}_r) AS {name}_l",
+        f"IF(id_l < id_r, {name}_r, {name}_l) AS {name}_r",
+    ]
 
 
 def class_columns(
     df: DataFrame, options: LabelOptions, key: Column, in_class: Column
 ) -> list[Column]:
-    """Return each item's `label` and the `size` of its class, as `Graph` has them.
+    """Return each item's `label` and the `size` of its class, as the workers' `Graph` has them.
 
-    A class goes by its smallest key. `in_class` is false for the rows that the policy `unclustered`
-    leaves out.
+    The label is the smallest key in the class. `in_class` is false for the rows that the policy
+    `unclustered` leaves out. An unlabelled item has the size 1 if it is a class by itself, 0 if it
+    gets no credit, and otherwise -1.
     """
     label = label_field(df, options).column
     if_unlabelled = {"singletons": 1, "no_credit": 0}.get(options.unlabelled, -1)
     # Rows without a label have nothing to do with each other, so they need not share a task.
-    own_class = Window.partitionBy(label, F.when(label.isNull(), key))
+    same_class = Window.partitionBy(label, F.when(label.isNull(), key))
     size = F.when(label.isNull(), if_unlabelled).otherwise(
-        F.count(F.when(in_class, 1)).over(own_class)
+        F.count(F.when(in_class, 1)).over(same_class)
     )
     return [
-        F.when(label.isNotNull(), F.min(key).over(own_class)).alias("label"),
+        F.when(label.isNotNull(), F.min(key).over(same_class)).alias("label"),
         size.alias("size"),
     ]

@@ -25,7 +25,10 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 
 
 def parse_answer(value: object, row: str) -> bool | None:
-    """Return whether an answer says "match", or None if it is empty."""
+    """Return whether an answer says "match", or None if it is empty.
+
+    Any text that is neither a yes nor a no is refused. `row` names its place for that message.
+    """
     text = "" if value is None else str(value).strip().lower()
     if text not in _ANSWERS:
         raise InputError(
@@ -36,7 +39,10 @@ def parse_answer(value: object, row: str) -> bool | None:
 
 
 class Survey(NamedTuple):
-    """Counts the kinds of value in one column."""
+    """Counts the kinds of value in one column, to tell whether it holds scores or verdicts.
+
+    `filled` counts the values that are neither empty nor a word such as "unsure".
+    """
 
     name: str
     rows: int
@@ -53,6 +59,7 @@ class Survey(NamedTuple):
 
     @property
     def holds_verdicts(self) -> bool:
+        """Whether the values are yes, no or fractions, but for some remarks among words."""
         known = self.yes + self.no + self.fractions
         # People type the odd remark among their answers.
         mostly = not self.holds_numbers and min(self.yes, self.no) > 0 and 2 * known >= self.filled
@@ -60,7 +67,7 @@ class Survey(NamedTuple):
 
     @property
     def doubts(self) -> bool:
-        """Whether it holds verdicts, and not every pair has a yes."""
+        """Whether the column holds verdicts, and some pair lacks a yes."""
         return self.holds_verdicts and self.yes < self.rows
 
 
@@ -75,14 +82,15 @@ def other_fields(pairs: DataFrame, ends: Sequence[str]) -> list[Field]:
 
 
 def surveyed(pairs: DataFrame, fields: Sequence[Field]) -> list[Survey]:
-    """Survey all the columns in one scan."""
+    """Return a `Survey` of each of the fields, from one scan of the pairs."""
     if not fields:
         return []
-    counts = pairs.agg(*(F.array(*_counts(field.column)) for field in fields)).collect()[0]
-    return [Survey(field.name, *own) for field, own in zip(fields, counts, strict=True)]
+    row = pairs.agg(*(F.array(*_counts(field.column)) for field in fields)).collect()[0]
+    return [Survey(field.name, *counts) for field, counts in zip(fields, row, strict=True)]
 
 
 def _counts(column: Column) -> list[Column]:
+    """Return the aggregates for the counts of a `Survey`, in the order of its fields."""
     text = F.translate(F.lower(F.trim(column.cast("string"))), ",", ".")
     number = F.when(text.rlike(_NUMBER), text.cast("double"))
     return [

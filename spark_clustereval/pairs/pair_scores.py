@@ -29,6 +29,7 @@ _SIMILARITY = re.compile(r"\b(sim|similarity|ratio|score|prob|probability|match)
 
 
 def _directions() -> str:
+    """Return the advice on `higher_is_closer` that ends an error about a distance."""
     return (
         f"If a lower score means more alike, give {option_text('higher_is_closer', False)}: a pair "
         "then links at or below the threshold. If a higher score does, give "
@@ -37,6 +38,7 @@ def _directions() -> str:
 
 
 def require_threshold(name: str, value: object) -> float:
+    """Return a threshold as a float, or raise an error that names the option `name`."""
     if not isinstance(value, Real | Decimal) or isinstance(value, bool) or math.isnan(value):
         raise InputError(f"{option_text(name)} must be a number; got {value!r}.")
     return _as_written(value) if isinstance(value, np.float32) else float(value)
@@ -56,6 +58,10 @@ class PairScore(NamedTuple):
 
     @classmethod
     def of(cls, pairs: DataFrame, options: PairOptions, has_threshold: bool) -> PairScore:
+        """Check the pairs' column of scores, and return how to read it.
+
+        Without a threshold every pair links, so the pairs must have no score and no verdict.
+        """
         if not isinstance(options.higher_is_closer, bool | None):
             raise InputError(
                 f"{option_text('higher_is_closer')} must be True, False or None; got "
@@ -79,10 +85,14 @@ class PairScore(NamedTuple):
             )
         higher = options.higher_is_closer is not False
         is_float32 = isinstance(find(pairs, name, "score_col").type, T.FloatType)
-        return cls(F.when(~F.isnan(score), score if higher else 0.0 - score), higher, is_float32)
+        closeness = score if higher else 0.0 - score
+        return cls(F.when(~F.isnan(score), closeness), higher, is_float32)
 
     def cutoff(self, threshold: float) -> float:
-        """Return the least closeness at which a pair links."""
+        """Return the least closeness at which a pair links under this threshold.
+
+        A 32-bit score that prints as the threshold links, even if it is really a little lower.
+        """
         cutoff = self._turned(threshold)
         if not self.is_float32:
             return cutoff
@@ -92,48 +102,58 @@ class PairScore(NamedTuple):
 
     def threshold(self, closeness: float) -> float:
         """Return the score of a pair that is this close."""
-        return self._turned(_as_written(np.float32(closeness)) if self.is_float32 else closeness)
+        if self.is_float32:
+            closeness = _as_written(np.float32(closeness))
+        return self._turned(closeness)
 
     def shown(self, closeness: Column) -> Column:
-        """Do as `threshold` does, for a column."""
+        """Return a column of closeness as the scores that the caller gave."""
         if self.is_float32:
             closeness = closeness.cast("float").cast("string").cast("double")
         return closeness if self.higher_is_closer else 0.0 - closeness
 
     def stricter_than(self, closeness: float) -> str:
-        return f"{'above' if self.higher_is_closer else 'below'} {self.threshold(closeness)!r}"
+        """Return words such as "above 0.5" for the thresholds stricter than this closeness."""
+        side = "above" if self.higher_is_closer else "below"
+        return f"{side} {self.threshold(closeness)!r}"
 
     def _turned(self, number: float) -> float:
+        """Turn a score into a closeness, or back. A distance changes its sign."""
         # Unlike a minus sign, this never gives -0.0.
         return number if self.higher_is_closer else 0.0 - number
 
 
 def _names_a_distance(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<![lL])\d+|[^A-Za-z\d]+", " ", name).lower()
-    return bool(
-        _DISTANCE.search(words) or (_MEASURE.search(words) and not _SIMILARITY.search(words))
-    )
+    if _DISTANCE.search(words):
+        return True
+    return bool(_MEASURE.search(words)) and not _SIMILARITY.search(words)
 
 
 def _require_unscored(pairs: DataFrame, score_col: str, options: PairOptions) -> None:
     """Refuse to link every pair if some column may say that not all of them match."""
     others = other_fields(pairs, [*names_in(options.left_col), *names_in(options.right_col)])
-    found = [score_col] if has_column(pairs, score_col) else []
-    found = found or [f.name for f in others if isinstance(f.type, T.NumericType | T.BooleanType)]
-    found = found or [
-        column.name for column in surveyed(pairs, others) if column.doubts or column.holds_numbers
-    ]
-    if found:
+    if has_column(pairs, score_col):
+        suspects = [score_col]
+    else:
+        suspects = [
+            field.name for field in others if isinstance(field.type, T.NumericType | T.BooleanType)
+        ]
+    if not suspects:
+        # Only columns of text are left, whose values take a scan.
+        surveys = surveyed(pairs, others)
+        suspects = [survey.name for survey in surveys if survey.doubts or survey.holds_numbers]
+    if suspects:
         raise InputError(
             "There is no threshold, so every pair would link, but the pairs have what may be a "
-            f"score or a verdict in {', '.join(map(repr, found[:5]))}. Give threshold, with that "
-            f"column as {option_text('score_col')}. Or keep only the pairs that match, and give "
-            "score_col=None."
+            f"score or a verdict in {', '.join(map(repr, suspects[:5]))}. Give threshold, with "
+            f"that column as {option_text('score_col')}. Or keep only the pairs that match, and "
+            "give score_col=None."
         )
 
 
 class Spread(NamedTuple):
-    """Describes the closeness of the pairs of one class, or of those of two."""
+    """Sums up the closeness of some pairs: either those within a class, or those across two."""
 
     pairs: int
     total: float
@@ -143,7 +163,7 @@ class Spread(NamedTuple):
 
     @staticmethod
     def aggregates(closeness: str, among: str) -> Sequence[str]:
-        """Return the SQL for each field."""
+        """Return SQL for each field of a `Spread`, over the pairs for which `among` is true."""
         value = f"IF({among} AND abs({closeness}) < 1e150, {closeness}, NULL)"
         forms = "count({})", "sum({})", "sum(pow({}, 2))", "min({})", "max({})"
         return [form.format(value) for form in forms]
@@ -158,7 +178,7 @@ class Spread(NamedTuple):
 
 
 def refuse_a_distance(score_col: str | None, true: Spread, false: Spread) -> None:
-    """Raise if the pairs of one class clearly score lower than the others."""
+    """Raise if the pairs within a class, `true`, clearly score lower than the `false` pairs."""
     if min(true.pairs, false.pairs) < 2 or true.lowest >= false.highest:
         return
     gap = false.mean - true.mean

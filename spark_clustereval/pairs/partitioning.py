@@ -17,22 +17,24 @@ from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.running_totals import totals_at
 from spark_clustereval.spark.lineage import Lineage
 
-# The search for the floor halves these five times.
+# The number of cutoffs among which the floor is sought. That takes five bisections.
 _CANDIDATES = 32
 
 
 class Partition(NamedTuple):
-    """The links from `floor` up keep within the groups, which each fit a task."""
+    """Groups of items that each fit a task, and that no link from `floor` up leaves."""
 
     links: Links
     # Each linked item's `key` and `group_id`, or None if one task takes them all.
     groups: DataFrame | None = None
-    # If some cluster outgrows a task below it. It is infinite if one does at every threshold.
+    # The lowest cutoff at which every cluster fits a task. It is None if they fit at all cutoffs,
+    # and infinite if they fit at none.
     floor: float | None = None
     # For some cutoffs below the floor, the merges from the floor down to each.
     merges_below: dict[float, int] = {}  # noqa: RUF012
 
     def rows(self, items: DataFrame) -> DataFrame:
+        """Return the items and their links as one table, with each group in one task."""
         if self.groups is None:
             pairs = self.links.pairs() if _task_checks_all(self.links) else self.links.linking()
             return tasks.in_one_task(items, pairs)
@@ -43,16 +45,22 @@ class Partition(NamedTuple):
 
 
 def partition_of(links: Links, items: int, cutoffs: Sequence[float], lineage: Lineage) -> Partition:
-    """`cutoffs` are those that were asked for, or none if every score is to be tried."""
+    """Check the links, and divide the items into groups that each fit a task.
+
+    `items` is the number of items. `cutoffs` are the caller's thresholds as closeness, and are
+    empty if every score is to be tried.
+    """
     size = Size(items, links.counts.links)
     if tasks.FOR_MERGES.holds(*size):
         if not _task_checks_all(links):
             links.check()
         return Partition(links)
     links.check()
-    if (groups := hinted_groups(links, size, tasks.FOR_MERGES)) is not None:
+    groups = hinted_groups(links, size, tasks.FOR_MERGES)
+    if groups is not None:
         return Partition(links, groups.dropna())
-    if (groups := _fitting_components(links, links.linking(), size, lineage)) is not None:
+    groups = _fitting_components(links, links.linking(), size, lineage)
+    if groups is not None:
         return Partition(links, groups)
     return _above_the_giant(links, size, sorted(set(cutoffs)) or _quantiles(links), lineage)
 
@@ -63,9 +71,10 @@ def _task_checks_all(links: Links) -> bool:
 
 
 def _fitting_components(
-    links: Links, some: DataFrame, size: Size, lineage: Lineage
+    links: Links, pairs: DataFrame, size: Size, lineage: Lineage
 ) -> DataFrame | None:
-    roots = component_roots_of(links.items(), some, size, lineage)
+    """Return each linked item's `key` and `group_id`, or None if a component outgrows a task."""
+    roots = component_roots_of(links.items(), pairs, size, lineage)
     groups = lineage.cut(roots.toDF("key", "group_id"))
     lineage.release(roots)
     if largest_group(groups) <= tasks.FOR_MERGES.items:
@@ -76,11 +85,16 @@ def _fitting_components(
 
 def _quantiles(links: Links) -> list[float]:
     scores = F.percentile_approx("score", np.linspace(0, 1, _CANDIDATES).tolist())
-    return sorted(set(links.linking().agg(scores).collect()[0][0]))
+    (quantiles,) = links.linking().agg(scores).collect()[0]
+    return sorted(set(quantiles))
 
 
 def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Lineage) -> Partition:
-    """Bisect for the lowest cutoff whose clusters all fit. The first of them is known not to."""
+    """Return the partition at the lowest of the rising cutoffs at which all clusters fit a task.
+
+    The first cutoff is known to be too low, and bisection finds the floor among the others. For the
+    cutoffs below the floor, only the merges are counted.
+    """
     pairs = links.linking()
     low = 0
     high = len(cutoffs)
@@ -92,15 +106,17 @@ def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Li
             f"{links.score.threshold(cutoffs[middle])!r}"
         )
         above = pairs.where(F.col("score") >= cutoffs[middle])
-        found = _fitting_components(links, above, size._replace(links=above.count()), lineage)
-        if found is None:
+        components = _fitting_components(links, above, size._replace(links=above.count()), lineage)
+        if components is None:
             low = middle
         else:
             lineage.release(groups)
             high = middle
-            groups = found
+            groups = components
     floor = cutoffs[high] if high < len(cutoffs) else np.inf
     rest = lineage.cut(renamed(pairs, groups, "left"))
     scores = merge_scores(rest, size._replace(links=rest.count()), lineage)
     totals = totals_at(scores.withColumn("largest", F.lit(1)), cutoffs[:high])
-    return Partition(links, groups, floor, {cutoff: each.merges for cutoff, each in totals.items()})
+    return Partition(
+        links, groups, floor, {cutoff: total.merges for cutoff, total in totals.items()}
+    )

@@ -23,7 +23,11 @@ _RANK = "coalesce(rint(({}) / {}D), double('-inf'))"
 
 
 class Totals(NamedTuple):
-    """Holds the sums of a task's columns over the merges down to one cutoff."""
+    """Holds what the merges down to one cutoff add up to.
+
+    `largest` is the size of the largest cluster, and every other field is a sum. The fields are the
+    columns of `MERGES` and its variants in `worker/graphs/kruskal.py`, which explains them.
+    """
 
     largest: int = 1
     merges: int = 0
@@ -40,7 +44,7 @@ class Totals(NamedTuple):
 
 
 def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Totals]:
-    """Return the totals at each of the cutoffs, which every merge must reach one of."""
+    """Return the totals at each cutoff. Every merge in `changes` must reach the lowest cutoff."""
     rising = sorted(set(cutoffs))
     changes = changes.withColumn("cutoffs", F.array(*map(F.lit, rising)))
     with explaining_missing_packages():
@@ -54,8 +58,10 @@ def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Total
     running = Totals()
     for cutoff in reversed(rising):
         step = steps.get(cutoff, Totals())
+        # Every field after `largest` is a sum.
         added = (before + more for before, more in zip(running[1:], step[1:], strict=True))
-        totals[cutoff] = running = Totals._make([max(running.largest, step.largest), *added])
+        running = Totals._make([max(running.largest, step.largest), *added])
+        totals[cutoff] = running
     return totals
 
 
@@ -73,26 +79,32 @@ def totals_on_grid(changes: DataFrame, rankings: Sequence[str]) -> dict[float, T
     quantiles = F.percentile_approx("score", np.linspace(0, 1, GRID_SIZE).tolist())
     grid = by_score.agg(F.array_distinct(quantiles).alias("cutoffs"))
     running = _running(by_score, _by_step(changes.crossJoin(F.broadcast(grid)), GRID_SIZE))
-    point = ["score", "largest", *names]
+    fields = ["largest", *names]
     # The lowest score of a step is its point of the grid.
     ranks = [F.expr("-score"), *(F.expr(_RANK.format(sql, TIE)) for sql in rankings)]
-    best = (F.max(F.struct(rank.alias("rank"), *point)) for rank in ranks)
+    best = (F.max(F.struct(rank.alias("rank"), "score", *fields)) for rank in ranks)
     with explaining_missing_packages():
         steps = running.groupBy("step").agg(*best).drop("step").collect()
-    chosen = [step[0] for step in steps]
-    chosen += [max(candidates) for candidates in list(zip(*steps, strict=True))[1:]]
-    return {row.score: Totals(**{name: row[name] for name in point[1:]}) for row in chosen}
+    if not steps:
+        return {}
+    grid_points, *best_by_ranking = zip(*steps, strict=True)
+    points = [*grid_points, *(max(candidates) for candidates in best_by_ranking)]
+    return {point.score: Totals(**{name: point[name] for name in fields}) for point in points}
 
 
 def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
-    """Return the totals down to each score: those of the higher steps, and of its own so far."""
+    """Return the running totals from the highest score down to each score.
+
+    A step is the range of scores between two points of the grid, and `steps` has each step's sums.
+    A score's totals are the sums of all higher steps, plus a running sum within the score's step.
+    """
     names = _summed_in(by_score)
     kinds = dict(steps.dtypes)
 
     def of_higher_steps(name: str, combined: str) -> str:
-        higher = "filter(steps, other -> other.cutoff > own.cutoff)"
+        higher = "filter(steps, other -> other.cutoff > this_step.cutoff)"
         total = f"aggregate({higher}, {kinds[name]}(0), (so_far, step) -> {combined})"
-        return f"transform(steps, own -> {total}) AS before_{name}"
+        return f"transform(steps, this_step -> {total}) AS before_{name}"
 
     listed = steps.agg(F.sort_array(F.collect_list(F.struct(*steps.columns))).alias("steps"))
     before = listed.selectExpr(
@@ -118,13 +130,18 @@ def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
 
 
 def _summed_in(changes: DataFrame) -> list[str]:
+    """Return the fields of `Totals` that are sums, and that this table has as columns."""
     return [name for name in Totals._fields[1:] if name in changes.columns]
 
 
 def _sums(changes: DataFrame) -> list[Column]:
-    return [F.max("largest").alias("largest"), *(F.sum(n).alias(n) for n in _summed_in(changes))]
+    return [
+        F.max("largest").alias("largest"),
+        *(F.sum(name).alias(name) for name in _summed_in(changes)),
+    ]
 
 
-def _by_step(changes: DataFrame, most: int) -> DataFrame:
-    steps = with_step(changes, "score", most).groupBy(F.expr("cutoffs[step]").alias("cutoff"))
+def _by_step(changes: DataFrame, max_steps: int) -> DataFrame:
+    """Sum the merges by the highest cutoff that each reaches in the array column `cutoffs`."""
+    steps = with_step(changes, "score", max_steps).groupBy(F.expr("cutoffs[step]").alias("cutoff"))
     return steps.agg(*_sums(changes))

@@ -27,7 +27,10 @@ MAX_DRAWN_RECORDS = 40
 
 
 def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence[str]) -> DataFrame:
-    """`links` has every scored pair, whatever threshold made the clusters."""
+    """Return the table of `suspect_clusters`, with the most doubtful cluster first.
+
+    `links` must have every scored pair, whatever threshold made the clusters.
+    """
     df = links.df
     cluster = cluster_field(links.df, options)
     fields = [atomic_or_struct(df, name, "conflict_cols") for name in conflict_cols]
@@ -37,26 +40,29 @@ def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence
     rows = by_group(links.items(group), links.pairs())
     require_small_clusters(rows, links.counts.pairs, cluster.name)
     schema = f"group_id {dict(rows.dtypes)['group_id']}, {COHESION}"
-    found = map_batches(rows, partial(cohesion, lowest=links.counts.lowest), schema)
+    clusters = map_batches(rows, partial(cohesion, lowest=links.counts.lowest), schema)
     conflicts = F.lit(0).cast("long")
     if fields:
         values = [_as_compared(field).alias(f"value{i}") for i, field in enumerate(fields)]
-        further = " + ".join(
+        extra_values = " + ".join(
             f"greatest(count(DISTINCT value{i}) - 1, 0)" for i in range(len(fields))
         )
         counted = (
-            df.select(group, *values).groupBy("group_id").agg(F.expr(f"{further} AS conflicts"))
+            df.select(group, *values)
+            .groupBy("group_id")
+            .agg(F.expr(f"{extra_values} AS conflicts"))
         )
-        found = found.join(counted, "group_id")
+        clusters = clusters.join(counted, "group_id")
         conflicts = F.col("conflicts")
     # The mean finds loose clusters, and the weakest link two tight ones that hang together.
     merit = F.expr("mean_score + weakest_link")
     cluster_id = id_of_compact(F.col("group_id"), cluster.type)
     order = F.struct(conflicts == 0, merit, -F.col("size"), cluster_id)
-    suspects = found.select(
+    sign = 1 if links.score.higher_is_closer else -1
+    suspects = clusters.select(
         cluster_id.alias("cluster"),
         "size",
-        (F.col("mean_score") * (1 if links.score.higher_is_closer else -1)).alias("mean_score"),
+        (F.col("mean_score") * sign).alias("mean_score"),
         links.score.shown(F.col("weakest_link")).alias("weakest_link"),
         conflicts.alias("n_conflicts"),
         order.alias("place"),
@@ -68,49 +74,58 @@ def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence
 
 
 def _as_compared(field: Field) -> Column:
-    """A missing value conflicts with none, and neither letter case nor outer spaces make one."""
+    """Return a column's values in the form in which they are compared for conflicts.
+
+    A missing value conflicts with no other, and neither letter case nor outer spaces count.
+    """
     values = without_missing(field).column
     return F.lower(F.trim(values)) if isinstance(field.type, T.StringType) else values
 
 
 class ClusterLinks(NamedTuple):
+    """One cluster's first records and the scored pairs between them, for a chart to draw."""
+
     name: str
     size: int
     # The id and the shown values of each record that is drawn.
     records: list[list[str | None]]
-    # The positions of two of those, their closeness, and their score as it was given.
+    # The positions of two drawn records, their closeness, and their score as it was given.
     pairs: list[tuple[int, int, float, float]]
 
 
 def links_of_cluster(
     links: Links, options: LabelOptions, cluster: object, show_cols: Sequence[str]
 ) -> ClusterLinks:
+    """Collect the records of a cluster that have the smallest ids, and the pairs between them."""
     df = links.df
     clusters = cluster_field(links.df, options)
-    wanted = F.lit(cluster) if not isinstance(cluster, tuple) else F.struct(*map(F.lit, cluster))
-    if isinstance(clusters.type, T.StringType) or isinstance(cluster, str):
-        own = df.where(text_of(clusters.column, clusters.type) == str(cluster))
-    else:
-        own = df.where(
-            clusters.column
-            == (wanted.cast(clusters.type) if isinstance(cluster, tuple) else wanted)
-        )
+    members = df.where(_is_cluster(clusters, cluster))
     shown = [find(df, name, "show_cols").column.cast("string") for name in show_cols]
-    first = own.orderBy(links.ids.column).select(links.key, links.ids.column.cast("string"), *shown)
-    rows = first.take(MAX_DRAWN_RECORDS + 1)
+    ids = links.ids.column
+    in_order = members.orderBy(ids).select(links.key, ids.cast("string"), *shown)
+    rows = in_order.take(MAX_DRAWN_RECORDS + 1)
     if not rows:
         raise InputError(f"Column {clusters.name!r} has no cluster {cluster!r}.")
-    size = own.count() if len(rows) > MAX_DRAWN_RECORDS else len(rows)
-    places = {row[0]: place for place, row in enumerate(rows[:MAX_DRAWN_RECORDS])}
+    size = members.count() if len(rows) > MAX_DRAWN_RECORDS else len(rows)
+    places = {}
+    records = []
+    for place, (key, *values) in enumerate(rows[:MAX_DRAWN_RECORDS]):
+        places[key] = place
+        records.append(values)
     inside = F.col("key").isin(*places) & F.col("other").isin(*places) & F.expr("key != other")
-    pairs = (
-        links.pairs()
-        .where(inside)
-        .dropna()
-        .groupBy(F.least("key", "other"), F.greatest("key", "other"))
-    )
-    found = [
-        (places[one], places[other], score, links.score.threshold(score))
-        for one, other, score in sorted(pairs.agg(F.max("score")).collect())
+    scored = links.pairs().where(inside).dropna()
+    by_pair = scored.groupBy(F.least("key", "other"), F.greatest("key", "other"))
+    pairs = [
+        (places[key], places[other], closeness, links.score.threshold(closeness))
+        for key, other, closeness in sorted(by_pair.agg(F.max("score")).collect())
     ]
-    return ClusterLinks(str(cluster), size, [list(row[1:]) for row in rows[: len(places)]], found)
+    return ClusterLinks(str(cluster), size, records[: len(places)], pairs)
+
+
+def _is_cluster(clusters: Field, cluster: object) -> Column:
+    """Return whether a row is in the cluster that the caller named by a value, tuple or text."""
+    if isinstance(clusters.type, T.StringType) or isinstance(cluster, str):
+        return text_of(clusters.column, clusters.type) == str(cluster)
+    if isinstance(cluster, tuple):
+        return clusters.column == F.struct(*map(F.lit, cluster)).cast(clusters.type)
+    return clusters.column == F.lit(cluster)

@@ -11,7 +11,10 @@ from spark_clustereval.errors import InputError
 
 
 class Capacity(NamedTuple):
-    """What one task takes. Memory sets the items, and the time of a single core the links."""
+    """The most items and links that one task takes.
+
+    Memory limits the items, and the time of a single core limits the links.
+    """
 
     items: int
     links: int
@@ -28,11 +31,14 @@ MAX_LINKS_A_CLUSTER = 20_000_000
 
 
 class TooManyLinks(InputError):
-    """That is an error for a table, and a remark in a report."""
+    """A cluster has more links than a task can hold. A report shows this as a remark."""
 
 
 def in_one_task(items: DataFrame, links: DataFrame) -> DataFrame:
-    """`items` has `key`, and `links` has `key` and `other`. Further columns travel along."""
+    """Return the items and the links as one table in one partition, all with `group_id` 0.
+
+    `items` has `key`, and `links` has `key` and `other`. Any further columns are kept.
+    """
     # A link that lacks either key must not be taken for an item.
     ends = {"key": F.expr("IF(other IS NULL, NULL, key)"), "other": F.expr("coalesce(other, 0)")}
     rows = items.unionByName(links.withColumns(ends), allowMissingColumns=True)
@@ -40,7 +46,11 @@ def in_one_task(items: DataFrame, links: DataFrame) -> DataFrame:
 
 
 def by_group(items: DataFrame, links: DataFrame, groups: DataFrame | None = None) -> DataFrame:
-    """Send each link to the `group_id` of its `key`, which is in `groups`, or else in `items`."""
+    """Return the items and the links as one table, partitioned and sorted by `group_id`.
+
+    An item's `group_id` is in `groups`, or without that table in `items`. A link goes to the group
+    of its `key`. Items without a group are left out.
+    """
     if groups is None:
         items = items.dropna(subset="group_id")
         groups = items.select("key", "group_id")
@@ -51,11 +61,16 @@ def by_group(items: DataFrame, links: DataFrame, groups: DataFrame | None = None
 
 
 def require_small_clusters(rows: DataFrame, links: int, column: str) -> None:
-    """`rows` is the result of `by_group`, and holds at most so many links."""
+    """Raise `TooManyLinks` if a cluster has more links than a task can hold.
+
+    `rows` is the result of `by_group`. `links` is at least its number of links, and saves the scan
+    if it is small. `column` names the column of clusters in the message.
+    """
     if links <= MAX_LINKS_A_CLUSTER:
         return
     sizes = rows.groupBy("group_id").agg(F.count("other").alias("links"))
-    for row in sizes.where(F.col("links") > MAX_LINKS_A_CLUSTER).take(1):
+    row = sizes.where(F.col("links") > MAX_LINKS_A_CLUSTER).first()
+    if row is not None:
         raise TooManyLinks(
             f"Cluster {str(row.group_id).removeprefix('=')} of column {column!r} has {row.links:,} "
             f"pairs, where the limit is {MAX_LINKS_A_CLUSTER:,}. Use a stricter threshold, or "

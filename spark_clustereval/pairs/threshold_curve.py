@@ -1,7 +1,9 @@
-"""Every threshold's scores, from the changes that the merges make.
+"""Computing a threshold curve: every threshold's scores, from the changes that the merges make.
 
-The curve starts from singletons. Sums of the changes, from the highest threshold down, give the
-rest. Until the result is put together, a threshold is a cutoff: the least closeness that links.
+The curve starts with every item alone. A merge is a link that joins two clusters, and running sums
+of what the merges change, from the closest link down, give the scores at each threshold. Until the
+result is put together, a threshold is a *cutoff*: the least closeness at which a pair links. See
+`PairScore` for closeness.
 """
 
 from __future__ import annotations
@@ -35,13 +37,15 @@ MAX_THRESHOLDS = 1000
 
 
 def checked_thresholds(thresholds: Iterable[float] | None) -> list[float] | None:
+    """Return the caller's thresholds in rising order without repeats, or raise if one is bad."""
     if thresholds is None:
         return None
     if not isinstance(thresholds, Iterable) or isinstance(thresholds, str):
         raise InputError(f"thresholds must be a list of numbers; got {thresholds!r}.")
-    given = [require_threshold("Each threshold", t) for t in islice(thresholds, MAX_THRESHOLDS + 1)]
-    require_count("The number of thresholds", len(given), 1, MAX_THRESHOLDS)
-    return sorted(set(given))
+    first = islice(thresholds, MAX_THRESHOLDS + 1)
+    numbers = [require_threshold("Each threshold", threshold) for threshold in first]
+    require_count("The number of thresholds", len(numbers), 1, MAX_THRESHOLDS)
+    return sorted(set(numbers))
 
 
 def curve_of(
@@ -56,54 +60,74 @@ def curve_of(
     recorded_options: Mapping[str, Any],
     clusters_at: Callable[..., Any],
 ) -> ThresholdCurve:
-    """Score the pairs. In `singletons`, every row of `df` is a cluster of its own.
+    """Return the scores of the pairs' connected components at each threshold.
 
-    Scored so, the rows give the classes' sizes, and meet the usual checks.
+    Args:
+        df: The items.
+        pairs: The scored pairs.
+        singletons: The items' labels, with every item as a cluster by itself. That clustering gives
+            the classes' sizes, and takes the rows through the usual checks.
+        columns: The options that say how to read `pairs`.
+        thresholds: The thresholds to score, or None to search all.
+        judged: The pairs that people judged, if those are the truth.
+        staging: Where to keep the steps of a graph that is too large for one task.
+        recorded_options: The call's options, for a stored run to record.
+        clusters_at: Opens the clusters at a threshold, for a report and a stored run.
     """
-    given = checked_thresholds(thresholds)
+    requested = checked_thresholds(thresholds)
     id_col = singletons.given.id_col
-    if given is None:
+    if requested is None:
         links = Links.of_all_scores(df, pairs, id_col, columns)
     else:
-        links = Links(
-            df, pairs, id_col, columns, given[-1 if columns.higher_is_closer is False else 0]
-        )
-    rows = df.count() or count_unique_ids(df, links.ids)
+        loosest = max(requested) if columns.higher_is_closer is False else min(requested)
+        links = Links(df, pairs, id_col, columns, loosest)
+    rows = df.count()
+    if not rows:
+        # This raises the usual error for an empty table.
+        count_unique_ids(df, links.ids)
+    # Counting the pairs checks them, before any more costly work.
     links.counts  # noqa: B018
-    if singletons.given.label_col is None:
-        truth = NoTruth(links, rows) if judged is None else JudgedTruth(links, rows, judged)
-    else:
-        kind = SampledTruth if isinstance(singletons, SampledLabels) else LabelledTruth
-        try:
-            truth = kind(links, rows, singletons)
-        except InputError:
-            # A null id shows there as a row without a cluster.
-            count_unique_ids(df, links.ids)
-            raise
-    search = _Search(truth, rows, given, staging)
+    truth = _truth_of(links, rows, singletons, judged)
+    search = _Search(truth, rows, requested, staging)
     scores, limit = search.solve(list(truth.rankings.values()))
     return ThresholdCurve(
         scores,
         higher_is_closer=links.score.higher_is_closer,
-        searched_all=given is None,
+        searched_all=requested is None,
         limit=limit,
-        options={**recorded_options, "thresholds": given},
+        options={**recorded_options, "thresholds": requested},
         clusters_at=clusters_at,
         search=search.candidates_for,
     )
 
 
+def _truth_of(links: Links, rows: int, singletons: Labels, judged: JudgedPairs | None) -> NoTruth:
+    """Return the formulas for the kind of truth that the caller gave."""
+    if singletons.given.label_col is None:
+        return NoTruth(links, rows) if judged is None else JudgedTruth(links, rows, judged)
+    kind = SampledTruth if isinstance(singletons, SampledLabels) else LabelledTruth
+    try:
+        return kind(links, rows, singletons)
+    except InputError:
+        # A null id shows there as a row without a cluster, so name the real cause.
+        count_unique_ids(links.df, links.ids)
+        raise
+
+
 class _Search:
-    """Scores the thresholds that were given, or else searches all."""
+    """Solves the links, to score the caller's thresholds or to search all thresholds."""
 
     def __init__(
-        self, truth: NoTruth, items: int, given: Sequence[float] | None, staging: StagingPlace
+        self, truth: NoTruth, items: int, thresholds: Sequence[float] | None, staging: StagingPlace
     ) -> None:
         self._truth = truth
         self._links = truth.links
         self._items = items
         self._staging = staging
-        self._given = {threshold: truth.links.score.cutoff(threshold) for threshold in given or ()}
+        # The cutoff of each threshold that the caller gave. It is empty if all are searched.
+        self._cutoffs = {
+            threshold: truth.links.score.cutoff(threshold) for threshold in thresholds or ()
+        }
 
     def candidates_for(self, question: Question) -> dict[float, Scores]:
         """Solve the links again, and return thresholds among which is the question's answer."""
@@ -133,20 +157,23 @@ class _Search:
         """
         with closing(Lineage(self._links.df.sparkSession, self._staging)) as lineage:
             entries, limit = lineage.surviving_executors(lambda: self._by_cutoff(rankings, lineage))
-        cutoffs = self._given or {self._links.score.threshold(cutoff): cutoff for cutoff in entries}
+        cutoffs = self._cutoffs or {
+            self._links.score.threshold(cutoff): cutoff for cutoff in entries
+        }
         scores = {threshold: Scores(entries[cutoff]) for threshold, cutoff in cutoffs.items()}
         return scores, limit
 
     def _by_cutoff(
         self, rankings: Sequence[str], lineage: Lineage
     ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
-        partition = partition_of(self._links, self._items, list(self._given.values()), lineage)
+        """Do the work of `solve`, with each threshold as its cutoff."""
+        partition = partition_of(self._links, self._items, list(self._cutoffs.values()), lineage)
         totals, rows = self._totals(partition, rankings)
-        if any(each.faults for each in totals.values()):
+        if any(total.faults for total in totals.values()):
             # The task only counts bad rows. This names them, or mends a clash of two keys.
             self._links.check()
             totals, rows = self._totals(partition, rankings)
-            if any(each.faults for each in totals.values()):
+            if any(total.faults for total in totals.values()):
                 raise changed(self._links.ids.name, self._links.options.score_col)
         if not totals and partition.floor is None:
             raise InputError("No pair links two different items, so there is no threshold to try.")
@@ -161,17 +188,22 @@ class _Search:
     def _totals(
         self, partition: Partition, rankings: Sequence[str]
     ) -> tuple[dict[float, Totals], DataFrame]:
+        """Return the totals at each cutoff, and the items and links as the tasks read them."""
         rows = partition.rows(self._truth.items())
         changes = self._truth.changes(rows)
-        if not self._given:
+        if not self._cutoffs:
             return totals_on_grid(changes, rankings), rows
-        exact = [each for each in self._given.values() if each not in partition.merges_below]
-        return totals_at(changes, exact) if exact else {}, rows
+        exact = [
+            cutoff for cutoff in self._cutoffs.values() if cutoff not in partition.merges_below
+        ]
+        if not exact:
+            return {}, rows
+        return totals_at(changes, exact), rows
 
     def _with_rest(
         self, scores: dict[float, dict[str, Score]], partition: Partition
     ) -> dict[float, dict[str, Score]]:
-        """Add the cutoffs at which a cluster outgrows a task. They have the number of clusters."""
+        """Add the cutoffs at which a cluster outgrows a task, with only `n_clusters` known."""
         most = tasks.FOR_MERGES.items
         last = scores[min(scores)]
         unknown = dict.fromkeys(last, undefined(f"a cluster has more than {most:,} items"))
@@ -180,4 +212,6 @@ class _Search:
             | {"n_rows": last["n_rows"], "n_clusters": Score(last["n_clusters"].value - merges)}
             for cutoff, merges in partition.merges_below.items()
         }
-        return rest | ({} if partition.floor == math.inf else scores)
+        if partition.floor == math.inf:
+            return rest
+        return rest | scores

@@ -10,7 +10,7 @@ from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.labels.bcubed import f1_sql
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PairOptions
-from spark_clustereval.pairs.links import Links, class_columns
+from spark_clustereval.pairs.links import Links, class_columns, smaller_id_first
 from spark_clustereval.pairs.tasks import by_group, require_small_clusters
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs.bridges import BRIDGES, bridges
@@ -20,6 +20,7 @@ from spark_clustereval.worker.labels.bcubed import bcubed_precision, bcubed_reca
 def bridges_in_clusters(
     labels: LabelState, pairs: DataFrame, columns: PairOptions, threshold: float | None
 ) -> DataFrame:
+    """Return the table of `weak_links`: each link whose removal would split its cluster."""
     df = labels.matched.df
     options = labels.options
     cluster = cluster_field(df, options)
@@ -27,47 +28,50 @@ def bridges_in_clusters(
     links.check()
     labelled = options.label_col is not None
     changes = _changes(labels) if labelled else []
-    known = []
+    label_and_size = []
     if labelled:
         links.require_similarity(df, options)
         in_class = cluster.column.isNotNull() | F.lit(options.unclustered != "drop")
-        known = class_columns(df, options, links.key, in_class)
+        label_and_size = class_columns(df, options, links.key, in_class)
     else:
         labels.check()
-    linking = links.linking() if threshold is not None else links.linking().drop("score")
-    rows = by_group(links.items(compact_key(cluster).alias("group_id"), *known), linking)
-    require_small_clusters(rows, links.counts.links, cluster.name)
-    found = map_batches(rows, bridges, BRIDGES)
+    linking = links.linking()
     if threshold is None:
-        found = found.withColumn("score", F.lit(None).cast("double"))
+        linking = linking.drop("score")
+    rows = by_group(links.items(compact_key(cluster).alias("group_id"), *label_and_size), linking)
+    require_small_clusters(rows, links.counts.links, cluster.name)
+    cuts = map_batches(rows, bridges, BRIDGES)
+    if threshold is None:
+        cuts = cuts.withColumn("score", F.lit(None).cast("double"))
     clusters = df.where(cluster.column.isNotNull()).select(
         links.key.alias("key_l"),
         links.ids.column.alias("id_l"),
         cluster.column.alias("cluster"),
         F.count("*").over(Window.partitionBy(cluster.column)).alias("size"),
     )
-    found = found.join(links.items(links.ids.column).toDF("key_r", "id_r"), "key_r")
-
-    def smaller_id_first(name: str) -> list[str]:
-        ends = (("l", "r"), ("r", "l"))
-        return [f"IF(id_l < id_r, {name}_{a}, {name}_{b}) AS {name}_{a}" for a, b in ends]
-
+    cuts = cuts.join(links.items(links.ids.column).toDF("key_r", "id_r"), "key_r")
     shown = [*smaller_id_first("id"), "cluster", "score", *smaller_id_first("size")]
-    found = found.join(clusters, "key_l").selectExpr(*shown, *changes)
+    cuts = cuts.join(clusters, "key_l").selectExpr(*shown, *changes)
     first = F.desc("f1_change") if labelled else F.least("size_l", "size_r").desc()
-    found = found.orderBy(first, "score", "id_l", "id_r")
-    return found.withColumn("score", links.score.shown(F.col("score")))
+    cuts = cuts.orderBy(first, "score", "id_l", "id_r")
+    return cuts.withColumn("score", links.score.shown(F.col("score")))
 
 
 def _changes(labels: LabelState) -> list[str]:
-    """Return SQL for what a cut does to the whole table's BCubed.
+    """Return SQL for what cutting one link does to the whole table's BCubed scores.
 
-    It is null where the links do not connect the cluster, since its other rows belong to no side.
+    The changes are null if the links do not connect the whole cluster, because some of its rows
+    then belong to neither side of the cut.
     """
-    state = labels.contingency.totals
-    before = float(bcubed_precision(state)), float(bcubed_recall(state))
-    precision = f"precision / {float(state.clustered)}D"
-    recall = f"recall / {float(state.labelled)}D"
-    f1 = f1_sql(f"({before[0]}D + {precision})", f"({before[1]}D + {recall})")
-    changes = {"precision": precision, "recall": recall, "f1": f"{f1} - {f_score(*before)}D"}
-    return [f"IF(size_l + size_r = size, {sql}, NULL) AS {n}_change" for n, sql in changes.items()]
+    totals = labels.contingency.totals
+    precision = float(bcubed_precision(totals))
+    recall = float(bcubed_recall(totals))
+    precision_change = f"precision / {float(totals.clustered)}D"
+    recall_change = f"recall / {float(totals.labelled)}D"
+    f1_after = f1_sql(f"({precision}D + {precision_change})", f"({recall}D + {recall_change})")
+    changes = {
+        "precision_change": precision_change,
+        "recall_change": recall_change,
+        "f1_change": f"{f1_after} - {f_score(precision, recall)}D",
+    }
+    return [f"IF(size_l + size_r = size, {sql}, NULL) AS {name}" for name, sql in changes.items()]
