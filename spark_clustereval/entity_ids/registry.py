@@ -28,7 +28,8 @@ _COLUMNS = dict(field.split() for field in SCHEMA.split(","))
 
 def opened(registry: DataFrame) -> tuple[DataFrame, int]:
     """Check a stored registry, and return its rows with the number of its latest run."""
-    if lacking := [name for name in _COLUMNS if not has_column(registry, name)]:
+    lacking = [name for name in _COLUMNS if not has_column(registry, name)]
+    if lacking:
         raise InputError(
             f"registry lacks the column {lacking[0]!r}. Give the table `registry` of an earlier "
             "result of assign_ids."
@@ -54,11 +55,14 @@ def opened(registry: DataFrame) -> tuple[DataFrame, int]:
 
 
 def advanced(registry: DataFrame, assigned: DataFrame, run: int) -> DataFrame:
-    """Add a run whose `assigned` has `record`, `entity_id` and `born`, and forget the oldest."""
+    """Return the registry with one more run, and without the runs that are now too old.
+
+    `assigned` has the new run's `record`, `entity_id` and `born`, and `run` is its number.
+    """
     kept = f"shiftleft(runs, 1) & {2**REMEMBERED_RUNS - 1} AS runs"
     earlier = registry.selectExpr("record", "entity_id", kept, "born").where("runs != 0")
     both = earlier.union(assigned.selectExpr("record", "entity_id", "1L AS runs", "born"))
-    found = both.groupBy("record", "entity_id").agg(
+    merged = both.groupBy("record", "entity_id").agg(
         F.bit_or("runs").alias("runs"), F.min("born").alias("born")
     )
-    return found.selectExpr("*", f"{run}L AS run", f"{REGISTRY_VERSION} AS registry_version")
+    return merged.selectExpr("*", f"{run}L AS run", f"{REGISTRY_VERSION} AS registry_version")

@@ -1,8 +1,12 @@
-"""Deciding which of tonight's clusters gets each earlier id.
+"""Deciding which of this run's clusters gets each earlier entity id.
 
-It reads the cells: a row for each `cluster` and `entity_id` that share a record in a remembered
-run, with `runs`, those runs' bits; `overlap`, the records that they share in the latest; `born`;
-and `first`, the cluster's smallest record, which settles ties whatever the clusters are called.
+The input has a *cell* for each cluster and earlier entity that share a record in a remembered run:
+
+    cluster, entity_id
+    runs       a bit for each run in which the entity had a record of the cluster
+    overlap    the number of records that they share in the latest run
+    born       the number of the run that made the entity
+    first      the cluster's smallest record, which settles ties whatever the clusters are called
 """
 
 from __future__ import annotations
@@ -17,10 +21,12 @@ _EARLIER_ROWS = "ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
 
 
 def ranked_cells(cells: DataFrame) -> DataFrame:
-    """Keep the cells that bear on an id, and add `age`, `is_heir` and `may_claim`.
+    """Keep the cells that can pass on an id, and add `age`, `is_heir` and `may_claim`.
 
-    `age` says how many runs before the latest the two had exactly the same members, among the
-    records of both runs. It is null if they never had.
+    `age` says how many runs before the latest the cluster and the entity had exactly the same
+    members, among the records of both runs. It is null if they never had. `is_heir` marks the
+    cluster with the most records of an entity of the latest run. `may_claim` marks an exact match
+    that may take the id back.
     """
     for name, window, order in (
         ("cluster", _OF_CLUSTER, "entity_id"),
@@ -29,9 +35,8 @@ def ranked_cells(cells: DataFrame) -> DataFrame:
         # The runs in which this cluster, or this entity, was in more than one cell.
         before = f"bit_or(runs) OVER ({window} ORDER BY {order} {_EARLIER_ROWS})"
         cells = cells.selectExpr("*", f"runs & coalesce({before}, 0) AS repeated")
-        cells = cells.selectExpr("*", f"bit_or(repeated) OVER ({window}) AS split_{name}").drop(
-            "repeated"
-        )
+        cells = cells.selectExpr("*", f"bit_or(repeated) OVER ({window}) AS split_{name}")
+        cells = cells.drop("repeated")
     cells = cells.selectExpr("*", "runs & ~split_cluster & ~split_entity AS exact")
     cells = cells.selectExpr("*", "IF(exact = 0, NULL, bit_count((exact & -exact) - 1)) AS age")
     cells = cells.where("overlap > 0 OR age IS NOT NULL")
@@ -62,11 +67,11 @@ def inherited_ids(ranked: DataFrame, lineage: Lineage) -> DataFrame:
     # Each id that is left goes to its largest heir, which takes its best offer.
     best = f"row_number() OVER ({_OF_CLUSTER} ORDER BY overlap DESC, born, entity_id) AS place"
     offers = _still_open(ranked.where("is_heir"), taken).selectExpr("*", best)
-    return taken.union(offers.where("place = 1").drop("place")).select(
-        "cluster", "entity_id", "born"
-    )
+    accepted = offers.where("place = 1").drop("place")
+    return taken.union(accepted).select("cluster", "entity_id", "born")
 
 
 def _still_open(cells: DataFrame, taken: DataFrame) -> DataFrame:
+    """Return the cells in which neither the cluster nor the entity is in `taken` yet."""
     left = cells.join(taken.select("cluster"), "cluster", "left_anti")
     return left.join(taken.select("entity_id"), "entity_id", "left_anti").select(*cells.columns)
