@@ -18,16 +18,22 @@ from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, entries_of
 from spark_clustereval.review.sampling import MAX_DRAWS
 
+# The columns that describe the whole sample, and so are equal in all its rows.
 _OF_THE_SAMPLE = ("metric", "base", "gain", "loss", "n_pairs")
 
 
 class Answers(NamedTuple):
-    """Counts the answered draws of one sign, and those of them that are a match."""
+    """Counts some answered draws, and the matches among them.
+
+    A review has two such counts: for the pairs whose match would raise the score, which have the
+    `sign` 1, and for the pairs whose match would lower it.
+    """
 
     draws: int
     matches: int
 
     def plus(self, draws: int, match: bool) -> Answers:
+        """Return the counts with further draws, all of which have the answer `match`."""
         return Answers(self.draws + draws, self.matches + (draws if match else 0))
 
     def interval(self) -> tuple[float, float]:
@@ -36,19 +42,24 @@ class Answers(NamedTuple):
 
         misses = self.draws - self.matches
         low = betaincinv(self.matches, misses + 1, 0.025) if self.matches else 0
-        return float(low), float(betaincinv(self.matches + 1, misses, 0.975) if misses else 1)
+        high = betaincinv(self.matches + 1, misses, 0.975) if misses else 1
+        return float(low), float(high)
 
 
 def estimate_with_interval(
     base: float, gain: float, loss: float, gained: Answers, lost: Answers
 ) -> tuple[float, float, float]:
-    """Return base + gain × one rate of matches - loss × the other, with its 95% interval.
+    """Return an estimate, and the low and the high end of its 95% interval.
 
-    The two rates' intervals add up in squares, on each side (Newcombe, 1998).
+    The estimate is base + gain × up - loss × down, where up and down are the shares of matches in
+    `gained` and in `lost`. The two shares' intervals add up in squares, on each side (Newcombe,
+    1998).
     """
     pooled = (gained.matches + lost.matches) / (gained.draws + lost.draws)
-    up, down = (each.matches / each.draws if each.draws else pooled for each in (gained, lost))
-    (up_low, up_high), (down_low, down_high) = gained.interval(), lost.interval()
+    up = gained.matches / gained.draws if gained.draws else pooled
+    down = lost.matches / lost.draws if lost.draws else pooled
+    up_low, up_high = gained.interval()
+    down_low, down_high = lost.interval()
     value = base + gain * up - loss * down
     below = math.hypot(gain * (up - up_low), loss * (down_high - down))
     above = math.hypot(gain * (up_high - up), loss * (down - down_low))
@@ -58,20 +69,18 @@ def estimate_with_interval(
 def scores_of_answers(
     pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int] | None = None
 ) -> Scores:
-    """Estimate from the rows of one sample, and the answer to each.
+    """Return the estimate and the counts, from the rows of one sample and the answer to each.
 
-    `places` number the pairs from 1, in the sample's random order. By default they are in it.
+    `places` has each pair's position in the sample's random order, counted from 1. By default the
+    pairs are taken to be in that order.
     """
-    answered = [(p, match) for p, match in zip(pairs, answers, strict=True) if match is not None]
+    answered = [
+        (pair, match) for pair, match in zip(pairs, answers, strict=True) if match is not None
+    ]
     if not answered:
         raise InputError(f"None of the {len(pairs):,} pairs has an answer yet.")
-    gained, lost = (
-        Answers(
-            sum(int(pair.draws) for pair, _ in answered if pair.sign == sign),
-            sum(int(pair.draws) for pair, match in answered if pair.sign == sign and match),
-        )
-        for sign in (1, -1)
-    )
+    gained = _answers_of_sign(answered, 1)
+    lost = _answers_of_sign(answered, -1)
     first = pairs[0]
     design = first.base, first.gain, first.loss
     value, low, high = estimate_with_interval(*design, gained, lost)
@@ -80,17 +89,22 @@ def scores_of_answers(
     skipped, up, down = _skipped(pairs, answers, places or range(1, len(pairs) + 1))
     if skipped:
         # Pairs are skipped for being hard, so the other answers say nothing about them.
-        worst = estimate_with_interval(*design, gained.plus(up, False), lost.plus(down, True))
-        best = estimate_with_interval(*design, gained.plus(up, True), lost.plus(down, False))
-        given = {match for _, match in answered}
-        if len(given) == 1 and not low <= worst[0] <= best[0] <= high:
-            said, other = ("yes", "no") if given.pop() else ("no", "yes")
+        worst, worst_low, _ = estimate_with_interval(
+            *design, gained.plus(up, False), lost.plus(down, True)
+        )
+        best, _, best_high = estimate_with_interval(
+            *design, gained.plus(up, True), lost.plus(down, False)
+        )
+        distinct = {match for _, match in answered}
+        if len(distinct) == 1 and not low <= worst <= best <= high:
+            said = "yes" if True in distinct else "no"
+            other = "no" if True in distinct else "yes"
             raise InputError(
                 f"Every answer is {said}, and {skipped:,} pairs between them have none, so an "
                 f"empty answer may mean {other}. Answer those pairs too."
             )
-        low = min(low, worst[1])
-        high = max(high, best[2])
+        low = min(low, worst_low)
+        high = max(high, best_high)
         cautions.append(
             f"{skipped:,} of the {int(first.n_pairs):,} pairs were skipped, so the interval is "
             "widened to hold whatever their answers are."
@@ -106,12 +120,21 @@ def scores_of_answers(
     )
 
 
+def _answers_of_sign(answered: Sequence[tuple[Any, bool]], sign: int) -> Answers:
+    answers = Answers(0, 0)
+    for pair, match in answered:
+        if pair.sign == sign:
+            answers = answers.plus(int(pair.draws), match)
+    return answers
+
+
 def _skipped(
     pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int]
 ) -> tuple[int, int, int]:
-    """Count the pairs without an answer that come before the last one, and each sign's draws.
+    """Return the number of skipped pairs, and their draws of the sign 1 and of the sign -1.
 
-    The pairs after it are only a random part of the sample that was not reached.
+    A pair is skipped if it has no answer, or was removed, and comes before the last answered pair.
+    The pairs after the last answer are only a random part of the sample that was not reached.
     """
     rows = list(zip(pairs, answers, places, strict=True))
     last = max(place for _, match, place in rows if match is not None)
@@ -120,7 +143,8 @@ def _skipped(
     # A row that was removed may have had either sign, and is taken to have the usual draws.
     removed = max(0, last - len(reached))
     unknown = math.ceil(removed * sum(pair.draws for pair in pairs) / len(pairs))
-    up, down = (sum(int(pair.draws) for pair in empty if pair.sign == sign) for sign in (1, -1))
+    up = sum(int(pair.draws) for pair in empty if pair.sign == 1)
+    down = sum(int(pair.draws) for pair in empty if pair.sign == -1)
     return len(empty) + removed, up + unknown, down + unknown
 
 
@@ -138,6 +162,7 @@ class ReviewScores(Scores):
 
 
 def scores_of_review(reviewed: DataFrame, match_col: str) -> ReviewScores:
+    """Return the estimate from the rows of `sample_for_review`, with answers in `match_col`."""
     rows = _sample_rows(reviewed, find(reviewed, match_col, "match_col").column)
     answers = [parse_answer(row.answer, _named(row)) for row in rows]
     return ReviewScores(scores_of_answers(rows, answers, [row.pair for row in rows]), rows, answers)
@@ -157,11 +182,14 @@ def _named(pair: Row) -> str:
 
 
 def _sample_rows(reviewed: DataFrame, match: Column) -> list[Row]:
+    """Collect and check a sample's pairs, in their order, with `match` as the text `answer`."""
     option = "of sample_for_review, which the estimate needs"
     kinds = dict.fromkeys(("sign", "draws", *_OF_THE_SAMPLE), "double")
     kinds |= dict.fromkeys(("id_l", "id_r", "metric"), "string")
-    fields = {name: find(reviewed, name, option) for name in kinds}
-    columns = [storable(*fields[name][1:]).cast(kind).alias(name) for name, kind in kinds.items()]
+    columns = []
+    for name, kind in kinds.items():
+        field = find(reviewed, name, option)
+        columns.append(storable(field.column, field.type).cast(kind).alias(name))
     # Without the order, no pair is known to come after the last answer. A column `pair` of text
     # holds a sheet's codes.
     ordered = has_column(reviewed, "pair") and isinstance(
@@ -174,10 +202,10 @@ def _sample_rows(reviewed: DataFrame, match: Column) -> list[Row]:
     ]
     optional = {"note": None, "code": None, "clustering": "prediction", "baseline": None}
     for name, default in optional.items():
-        found = (
-            find(reviewed, name, option).column if has_column(reviewed, name) else F.lit(default)
-        )
-        columns.append(found.cast("string").alias(name))
+        column = F.lit(default)
+        if has_column(reviewed, name):
+            column = find(reviewed, name, option).column
+        columns.append(column.cast("string").alias(name))
     rows = reviewed.select(*columns).take(MAX_DRAWS + 1)
     if not rows:
         raise InputError("The sample has no pairs.")
@@ -185,7 +213,7 @@ def _sample_rows(reviewed: DataFrame, match: Column) -> list[Row]:
         raise InputError("Some rows are not from sample_for_review: they lack its values.")
     if len({tuple(row[name] for name in _OF_THE_SAMPLE) for row in rows}) > 1:
         raise InputError("The rows come from several samples. Estimate from one at a time.")
-    for name, count in Counter(map(_named, rows)).most_common(1):
-        if count > 1:
-            raise InputError(f"{name} is there {count:,} times. Keep one row for each pair.")
+    commonest, count = Counter(map(_named, rows)).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{commonest} is there {count:,} times. Keep one row for each pair.")
     return sorted(rows, key=lambda row: row.pair)

@@ -24,12 +24,16 @@ MAX_CANDIDATES = 50
 
 
 class Draw(NamedTuple):
+    """A drawn record: its code in the sheet, its id as text, and how often it was drawn."""
+
     code: str
     record: str
     draws: int
 
 
 class LabellingSample(NamedTuple):
+    """The records that were drawn for a labelling sheet, and the population that they are of."""
+
     draws: list[Draw]
     # By code: the drawn record and then its candidates, each with its shown values.
     records: dict[str, list[tuple[str, list[str | None]]]]
@@ -46,6 +50,10 @@ class LabellingSample(NamedTuple):
 def draw_entities(
     df: DataFrame, options: LabelOptions, show_cols: Sequence[str], given: Mapping[str, Any]
 ) -> LabellingSample:
+    """Draw random records, each with the other records of its cluster as its candidates.
+
+    `given` has the `size` and the `seed`, and is kept for a stored run to record.
+    """
     check_rows(count_rows(df, options), options)
     shown = F.array(*(find(df, name, "show_cols").column.cast("string") for name in show_cols))
     rows = df.select(
@@ -54,13 +62,21 @@ def draw_entities(
         shown.alias("shown"),
     )
     drawn = rows_to_label(rows, "record", given["size"], given["seed"])
-    own = drawn.select("record", "draws", "shown").collect()
+    collected = drawn.select("record", "draws", "shown").collect()
     # Seeded, and unrelated to the ids, so that a person who stops early leaves a random sample.
-    own.sort(key=lambda row: hashlib.sha256(f"{given['seed']} {row.record}".encode()).digest())
-    name = hashlib.sha256(repr([row[:2] for row in own]).encode()).hexdigest()[:10]
-    draws = [Draw(f"d{name}-{place}", row.record, row.draws) for place, row in enumerate(own, 1)]
-    records = {draw.code: [(row.record, row.shown)] for draw, row in zip(draws, own, strict=True)}
-    # Ranked before they meet the draws, so that a giant cluster is not copied for each of its own.
+    collected.sort(
+        key=lambda row: hashlib.sha256(f"{given['seed']} {row.record}".encode()).digest()
+    )
+    # The same draws get the same codes, and any other sample gets other codes.
+    contents = [(row.record, row.draws) for row in collected]
+    name = hashlib.sha256(repr(contents).encode()).hexdigest()[:10]
+    draws = []
+    records = {}
+    for number, row in enumerate(collected, 1):
+        code = f"d{name}-{number}"
+        draws.append(Draw(code, row.record, row.draws))
+        records[code] = [(row.record, row.shown)]
+    # Rows are ranked before they meet the draws, so that a giant cluster is not copied for each.
     of_draws = F.broadcast(drawn.selectExpr("record AS drawn", "cluster"))
     place = F.row_number().over(Window.partitionBy("cluster").orderBy("record"))
     listed = (
@@ -84,13 +100,14 @@ def entities_of(members: Mapping[Draw, Sequence[str]]) -> list[tuple[str, str, i
     Two draws that share a record are one entity, which was drawn as often as both together.
     """
     numbers: dict[str, int] = {}
-    ends = [
-        [numbers.setdefault(each, len(numbers)) for each in (draw.record, record)]
-        for draw, records in members.items()
-        for record in (draw.record, *records)
-    ]
-    entity = components(len(numbers), *np.array(ends).T).tolist()
+    links = []
+    for draw, records in members.items():
+        drawn_number = numbers.setdefault(draw.record, len(numbers))
+        for record in (draw.record, *records):
+            links.append([drawn_number, numbers.setdefault(record, len(numbers))])
+    component_of = components(len(numbers), *np.array(links).T).tolist()
+    entity_of = {record: component_of[number] for record, number in numbers.items()}
     draws: dict[int, int] = defaultdict(int)
     for draw in members:
-        draws[entity[numbers[draw.record]]] += draw.draws
-    return [(record, f"entity {entity[n]}", draws[entity[n]]) for record, n in numbers.items()]
+        draws[entity_of[draw.record]] += draw.draws
+    return [(record, f"entity {entity}", draws[entity]) for record, entity in entity_of.items()]

@@ -50,6 +50,7 @@ def too_large(name: str, limit: str) -> InputError:
 
 
 def uncalculated(column: str, row: int, where: str) -> InputError:
+    """Return the error for a formula without a saved result. `where` names the file."""
     return InputError(
         f"Column {column!r} of {where} has a formula in row {row:,} that was never calculated, as "
         "when a program wrote the workbook. Open it in a spreadsheet program, recalculate it and "
@@ -58,12 +59,11 @@ def uncalculated(column: str, row: int, where: str) -> InputError:
 
 
 def read_sheets(data: bytes, name: str) -> list[Sheet]:
+    """Return every sheet of the workbook whose bytes are `data`. `name` is for messages."""
     require_openpyxl()
     try:
-        if (
-            sum(each.file_size for each in zipfile.ZipFile(io.BytesIO(data)).filelist)
-            > MAX_UNPACKED_BYTES
-        ):
+        members = zipfile.ZipFile(io.BytesIO(data)).filelist
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
             raise too_large(name, f"{MAX_UNPACKED_BYTES:,} bytes when it is unpacked")
         with warnings.catch_warnings():
             # They are about styles and extensions, which are not read.
@@ -89,11 +89,15 @@ def _sheets(data: bytes, name: str) -> Iterator[Sheet]:
         rows = {}
         formulas = set()
         for number, row in enumerate(sheet.rows, 1):
-            if (cells := cells + len(row)) > MAX_CELLS:
+            cells += len(row)
+            if cells > MAX_CELLS:
                 raise too_large(name, f"{MAX_CELLS:,} cells")
-            if row and any(texts := [_text(cell) for cell in row]):
+            texts = [_text(cell) for cell in row]
+            if any(texts):
                 rows[number] = texts
-                formulas |= {(number, n) for n, cell in enumerate(row) if cell.data_type == "f"}
+                formulas |= {
+                    (number, place) for place, cell in enumerate(row) if cell.data_type == "f"
+                }
         if formulas:
             rows = _with_results(rows, formulas, data, sheet.title)
         yield Sheet(sheet.title, sheet.sheet_state != "visible", rows)
@@ -127,12 +131,14 @@ def _with_results(
 
 
 def _asks_for_calculation(data: bytes) -> bool:
+    """Tell whether the workbook asks a spreadsheet program to recalculate it on opening."""
     # openpyxl reports this setting as true where it is absent.
     settings = zipfile.ZipFile(io.BytesIO(data)).read("xl/workbook.xml")
     return re.search(rb'fullCalcOnLoad="(1|true)"', settings) is not None
 
 
 def _text(cell: Any) -> str:
+    """Return a cell's value as text, which is a `Failed` or a `Rounded` if it is not sound."""
     value = cell.value
     if cell.data_type == "e":
         return Failed(value or "#N/A")
@@ -147,5 +153,6 @@ def _text(cell: Any) -> str:
     if abs(value) >= _EXACT_BELOW:
         return Rounded(value)
     # The format 000 shows the number 7 as 007. A negative number stays plain, as noise is written.
-    is_padded = value >= 0 and re.fullmatch("0+", cell.number_format)
-    return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)
+    if value >= 0 and re.fullmatch("0+", cell.number_format):
+        return str(int(value)).zfill(len(cell.number_format))
+    return str(int(value))

@@ -36,6 +36,7 @@ def sample_name(code: str) -> str:
 
 
 def check_sheet_path(name: str) -> None:
+    """Create the folder for a new sheet, and raise if the sheet cannot be written there."""
     path = Path(name)
     try:
         if "://" in name or name.startswith("dbfs:") or path.suffix.lower() != ".xlsx":
@@ -52,8 +53,11 @@ def check_sheet_path(name: str) -> None:
 def write_pairs(name: str, columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
     """Write rows that hold a pair's code, and then each column's value in its two records."""
     header = ["pair", "match", *(f"{column} ({side})" for column in columns for side in "AB")]
-    table: list[Sequence[str | None]] = [header, *([code, None, *values] for code, *values in rows)]
-    write_sheet(name, "Same or not", table, lambda _, place: place % 4 in (3, 0))
+    table: list[Sequence[str | None]] = [header]
+    for code, *values in rows:
+        table.append([code, None, *values])
+    # Every other field is shaded, in both of its two columns.
+    write_sheet(name, "Same or not", table, is_shaded=lambda _, place: place % 4 in (3, 0))
 
 
 def write_sheet(
@@ -92,9 +96,12 @@ def write_sheet(
     choices = DataValidation(type="list", formula1='"yes,no"', showErrorMessage=False)
     choices.add(f"B2:B{len(table)}")
     sheet.add_data_validation(choices)
-    sheet.title, sheet.freeze_panes, sheet.auto_filter.ref = title, "C2", sheet.dimensions
+    sheet.title = title
+    sheet.freeze_panes = "C2"
+    sheet.auto_filter.ref = sheet.dimensions
     # A mounted volume may refuse the seeks with which a zip file is written.
-    book.save(stream := io.BytesIO())
+    stream = io.BytesIO()
+    book.save(stream)
     Path(name).write_bytes(stream.getvalue())
 
 
@@ -117,29 +124,32 @@ class SheetRow(NamedTuple):
 
 
 def read_rows(name: str, encoding: str) -> list[SheetRow]:
-    """Return the rows below the header of either kind of sheet, from a workbook or a CSV file."""
+    """Return the rows below the header of a review or labelling sheet, in .xlsx or CSV."""
     try:
         if Path(name).stat().st_size > MAX_FILE_BYTES:
             raise OSError(f"it has more than {MAX_FILE_BYTES:,} bytes")
         data = Path(name).read_bytes()
-        is_workbook = Path(name).suffix.lower() in (".xlsx", ".xlsm")
-        tables: Iterable[Iterable[tuple[int, list[str]]]] = (
-            (sheet.rows.items() for sheet in read_sheets(data, name))
-            if is_workbook
-            else _by_each_separator(data.decode(encoding, "replace"))
-        )
-        found = [rows for table in tables if (rows := _below_header(table, name)) is not None]
+        tables: Iterable[Iterable[tuple[int, list[str]]]]
+        if Path(name).suffix.lower() in (".xlsx", ".xlsm"):
+            tables = (sheet.rows.items() for sheet in read_sheets(data, name))
+        else:
+            tables = _by_each_separator(data.decode(encoding, "replace"))
+        sheets = []
+        for table in tables:
+            rows = _below_header(table, name)
+            if rows is not None:
+                sheets.append(rows)
     except (OSError, LookupError, csv.Error) as error:
         raise InputError(f"Cannot read {name}: {error}.") from None
-    if not found:
+    if not sheets:
         raise InputError(
             f"{name} has no header with the columns pair and match, or draw and match. Keep those "
             "two headings, and save it as .xlsx or as CSV. For a CSV file that is not in UTF-8 or "
             f"a Western encoding, give {option_text('encoding')}."
         )
-    if found[1:]:
+    if len(sheets) > 1:
         raise InputError(f"{name} has answers in several sheets. Keep one of them.")
-    return found[0]
+    return sheets[0]
 
 
 def is_for_labelling(rows: Sequence[SheetRow]) -> bool:
@@ -170,8 +180,9 @@ def read_answers(name: str, encoding: str) -> dict[str, Answer]:
 
 
 def _by_each_separator(text: str) -> Iterator[Iterable[tuple[int, list[str]]]]:
-    for each in ",;\t|":
-        rows = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), delimiter=each)
+    """Yield the numbered rows of a CSV text once for each separator that it may use."""
+    for separator in ",;\t|":
+        rows = csv.reader(io.StringIO(text.removeprefix("\ufeff"), newline=""), delimiter=separator)
         yield enumerate(([value.strip() for value in row] for row in rows), 1)
 
 
@@ -180,26 +191,35 @@ def _below_header(table: Iterable[tuple[int, list[str]]], name: str) -> list[She
     numbered = iter(table)
     for _, row in itertools.islice(numbered, _HEADER_ROWS):
         header = [text.lower() for text in row]
-        if "match" in header and (key := next((k for k in ("pair", "draw") if k in header), None)):
-            if header.count(key) + header.count("match") > 2:
-                raise InputError(
-                    f"{name} has several columns called {key} or match. Keep one of each."
-                )
-            blank = dict.fromkeys(header, "")
-            rows = [
-                SheetRow(n, blank | dict(zip(header, own, strict=False)))
-                for n, own in numbered
-                if any(text for heading, text in zip(header, own, strict=False) if heading)
-            ]
-            for number, cells in rows:
-                if isinstance(cells["match"], Uncalculated):
-                    raise uncalculated("match", number, name)
-            return [row for row in rows if not _is_comment(row.cells, key)]
+        if "match" in header and ("pair" in header or "draw" in header):
+            return _rows_under(header, numbered, name)
     return None
 
 
+def _rows_under(
+    header: Sequence[str], table: Iterable[tuple[int, list[str]]], name: str
+) -> list[SheetRow]:
+    """Return the numbered rows by their headings, without the empty rows and the comments."""
+    key = "pair" if "pair" in header else "draw"
+    if header.count(key) + header.count("match") > 2:
+        raise InputError(f"{name} has several columns called {key} or match. Keep one of each.")
+    blank = dict.fromkeys(header, "")
+    rows = []
+    for number, texts in table:
+        headed = list(zip(header, texts, strict=False))
+        if any(text for heading, text in headed if heading):
+            rows.append(SheetRow(number, blank | dict(headed)))
+    for number, cells in rows:
+        if isinstance(cells["match"], Uncalculated):
+            raise uncalculated("match", number, name)
+    return [row for row in rows if not _is_comment(row.cells, key)]
+
+
 def _is_comment(cells: dict[str, str], key: str) -> bool:
-    """A comment begins with #, and has no code of a pair or a draw under the heading `key`."""
+    """Tell whether a row begins with #, and has no code of a pair or draw under `key`.
+
+    A spreadsheet's error value, such as #N/A, begins no comment.
+    """
     first = next(iter(cells.values()))
     has_code = re.fullmatch(r"\w+-\d+", cells[key])
     return first.startswith("#") and not re.match(NUMBER_GAP, first) and not has_code
