@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
@@ -14,6 +13,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.inputs.keys import from_text
 from spark_clustereval.spark.folders import is_connect
+from spark_clustereval.spark.settings import setting
 
 State = TypeVar("State")
 Result = TypeVar("Result")
@@ -42,9 +42,11 @@ def _is_uploaded(spark: SparkSession, characters: int) -> bool:
     """Tell whether Spark Connect would send so much data once, and name it in a plan by a hash."""
     if not is_connect(spark):
         return False
-    with suppress(Exception):
-        return characters >= int(str(spark.conf.get(_UPLOADED_FROM)))
-    return False
+    threshold = setting(spark, _UPLOADED_FROM)
+    # Without a known threshold, assume the costlier case: the data is repeated in the plan.
+    if threshold is None or not threshold.isdecimal():
+        return False
+    return characters >= int(threshold)
 
 
 def suits_a_plan(spark: SparkSession, characters: int) -> bool:

@@ -14,7 +14,11 @@ from spark_clustereval.sources.fresh_tables import fresh_table
 from spark_clustereval.sources.source import Source, resolved
 from spark_clustereval.spark.catalog import provider_of, quoted_name, text_literal
 from spark_clustereval.spark.failures import cause_of, explained, is_bad_input, unlogged_errors
+from spark_clustereval.spark.settings import setting
 
+# This setting sends a session's reads of Iceberg tables to a branch. Where a platform hides it,
+# nobody can have set it, and the main branch is read.
+_SESSION_BRANCH = "spark.wap.branch"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[+-][\d:]+)?)?")
 _OF_ONE_SNAPSHOT = re.compile(r"[#`](snapshot_id|at_timestamp)_\d+`?$|\.metadata\.json$")
 
@@ -61,7 +65,7 @@ def _latest_version(
         found = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version")
     elif format == "iceberg":
         # By its path, a table does not tell whether it follows the session's branch.
-        unsure = source.path and spark.conf.get("spark.wap.branch", None)
+        unsure = source.path and setting(spark, _SESSION_BRANCH)
         if unsure or _OF_ONE_SNAPSHOT.search(source.path or str(name)):
             return source, None
         source, branch = _branch_of(spark, source)
@@ -88,7 +92,7 @@ def _branch_of(spark: SparkSession, source: Source) -> tuple[Source, str]:
     # A table may itself have such a name, and then a schema stands before it.
     if named and spark.catalog.tableExists(named[1]):
         return replace(source, table=named[1]), named[2].replace("``", "`")
-    branch = spark.conf.get("spark.wap.branch", None)
+    branch = setting(spark, _SESSION_BRANCH)
     if branch is None or name is None:
         return source, "main"
     properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
@@ -108,7 +112,7 @@ def _as_of(spark: SparkSession, source: Source, format: str | None, version: str
         return resolved(reader.load(source.path, format))
     if name is None:
         raise InputError(f"{source} is not the name of a table.")
-    in_a_branch = spark.conf.get("spark.wap.branch", None) and provider_of(spark, name) == "iceberg"
+    in_a_branch = setting(spark, _SESSION_BRANCH) and provider_of(spark, name) == "iceberg"
     if in_a_branch and version.isdecimal():
         # Iceberg refuses a snapshot beside any branch but the main one, which then has no effect.
         return resolved(

@@ -5,6 +5,7 @@ import sys
 from importlib.metadata import version
 
 import pyspark
+from pyspark.errors import AnalysisException
 
 SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
@@ -32,6 +33,16 @@ QUICK_WORKERS = {"spark.python.daemon.module": "tests.support.worker_daemon"}
 INTERPRETED = {
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+}
+# The settings that Databricks documents for serverless, and one that every Connect client reads.
+SERVERLESS_SETTINGS = {
+    "spark.databricks.execution.timeout",
+    "spark.sql.ansi.enabled",
+    "spark.sql.files.maxPartitionBytes",
+    "spark.sql.legacy.timeParserPolicy",
+    "spark.sql.session.timeZone",
+    "spark.sql.shuffle.partitions",
+    "spark.sql.session.localRelationCacheThreshold",
 }
 
 
@@ -69,6 +80,22 @@ def iceberg_settings(folder, address):
     }
 
 
+def hide_settings_as_serverless_does(patch, conf_class, known=SERVERLESS_SETTINGS):
+    """Raise when the library reads any setting but the known ones, even with a default."""
+    get = conf_class.get
+
+    def checked_get(conf, key, *arguments, **options):
+        # PySpark and the tests themselves read other settings.
+        caller = sys._getframe(1).f_globals["__name__"]
+        if caller.startswith("spark_clustereval") and key not in known:
+            raise AnalysisException(
+                f"[CONFIG_NOT_AVAILABLE] Configuration {key} is not available. SQLSTATE: 42K0I"
+            )
+        return get(conf, key, *arguments, **options)
+
+    patch.setattr(conf_class, "get", checked_get)
+
+
 def refuse_as_serverless_does(patch):
     """Beyond what Spark Connect lacks, refuse what Databricks lists as serverless limitations."""
     from pyspark.sql.connect.catalog import Catalog
@@ -88,6 +115,7 @@ def refuse_as_serverless_does(patch):
     for kind, names in refused.items():
         for name in names.split():
             patch.setattr(kind, name, refuse)
+    hide_settings_as_serverless_does(patch, RuntimeConf)
     sql = SparkSession.sql
 
     def checked_sql(session, query, *arguments, **options):

@@ -20,6 +20,7 @@ from tests.support.jobs import fails, metric_values, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
 from tests.support.servers import JARS, USER
+from tests.support.sessions import hide_settings_as_serverless_does
 from tests.system.processes import PROJECT, finished, submit
 
 pytestmark = pytest.mark.runtime
@@ -141,6 +142,23 @@ def test_an_iceberg_table_by_its_path_and_with_a_renamed_column(spark, folder):
     spark.sql(f"ALTER TABLE {source['input_table']} RENAME COLUMN label TO category")
     run("evaluate", label_col="category", output=f"{folder}/b", **source)
     assert [metric_values(spark, f"{folder}/{name}")["purity"] for name in "ab"] == [0.75, 0.75]
+
+
+@pytest.mark.smoke
+def test_versions_are_read_where_settings_are_hidden(spark, runtime, folder, monkeypatch):
+    if runtime not in ("delta", "iceberg"):
+        pytest.skip("needs a table format")
+    place = Place(spark, runtime)
+    source = place.source("rows", partitions(spark, "ab cd", "abc d"))
+    hide_settings_as_serverless_does(monkeypatch, type(spark.conf))
+    reader = Reader(spark)
+    pinned = reader.read(Source(None, source["input_table"]))
+    version = reader.versions["input"]
+    place.source("rows", partitions(spark, "ab cd", "abc d"), "append")
+    assert pinned.count() == 4
+    output = {"output": f"{folder}/out", "output_format": "parquet"}
+    run("evaluate", input_version=version, label_col="label", **source, **output)
+    assert metric_values(spark, f"{folder}/out")["n_rows"] == 4
 
 
 @on("s3")
