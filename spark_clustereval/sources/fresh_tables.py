@@ -44,8 +44,13 @@ def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
     for each, about in tables.items():
         files = []
         if _format_of(about) in _OF_FILES:
-            with _if_allowed(f"list the files of {each}"):
-                files = _files_if_changed(spark, each, about)
+            try:
+                with unlogged_errors():
+                    files = _files_if_changed(spark, each, about)
+            except Exception as error:
+                # The right to read a table need not extend to its folder, and each store refuses
+                # with an error of its own.
+                log.info("Cannot list the files of %s: %s", each, cause_of(error))
         if not files:
             continue
         if is_view or not _readable_by_path(about, files):
@@ -61,7 +66,7 @@ def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
 
 @contextmanager
 def _if_allowed(what: str) -> Iterator[None]:
-    """The right to read a table need not extend to its folder, or to the tables behind a view."""
+    """The right to read a table need not extend to its details, or to the tables behind a view."""
     try:
         with unlogged_errors():
             yield

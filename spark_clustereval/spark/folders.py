@@ -11,7 +11,6 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.log import log
-from spark_clustereval.spark.failures import has_kind
 
 Answer = TypeVar("Answer")
 # A reader with these options fails at a lost or damaged file, whatever the session would skip.
@@ -49,10 +48,10 @@ def files_inside(spark: SparkSession, path: str, name: str) -> list[str]:
     path = path.rstrip("/")
     try:
         return files_under(spark, f"{path}/{name}")
-    except Exception as error:
-        # HDFS answers a path below a file with "permission denied". For a folder, that is meant.
-        denied = has_kind(error, "org.apache.hadoop.security.AccessControlException")
-        names = [file.rpartition("/")[2] for file in files_under(spark, path)] if denied else []
+    except Exception:
+        # HDFS answers a path below a file with "permission denied", and so does an object store
+        # that grants the one file alone. For a folder, the error is meant.
+        names = [file.rpartition("/")[2] for file in files_under(spark, path)]
         if names != [path.rpartition("/")[2]]:
             raise
         return []

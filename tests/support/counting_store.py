@@ -1,4 +1,4 @@
-"""A read-only WebHDFS server for a local folder, which counts the calls that it gets."""
+"""A read-only WebHDFS server for a local folder, which counts calls and may refuse some."""
 
 import json
 import threading
@@ -22,14 +22,14 @@ def _status(path, name=""):
     }
 
 
+def _exception(java_class, message):
+    name = java_class.rpartition(".")[2]
+    return {"RemoteException": {"exception": name, "javaClassName": java_class, "message": message}}
+
+
 def _answer(operation, path):
     if not path.exists():
-        missing = {
-            "exception": "FileNotFoundException",
-            "javaClassName": "java.io.FileNotFoundException",
-            "message": path.name,
-        }
-        return 404, {"RemoteException": missing}
+        return 404, _exception("java.io.FileNotFoundException", path.name)
     if operation == "GETFILESTATUS":
         return 200, {"FileStatus": _status(path)}
     if operation == "LISTSTATUS":
@@ -47,16 +47,35 @@ def _answer(operation, path):
 
 @contextmanager
 def counting_store(folder, on_call):
-    """Yield the URI of the folder. `on_call` gets the path of each call, before its answer."""
+    """Yield the URI of the folder. `on_call` gets the path of each call, before its answer.
+
+    If `on_call` returns the name of a Java exception, the call is refused with that exception.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
             path = unquote(url.path).removeprefix("/webhdfs/v1").strip("/")
-            on_call(path)
-            code, answer = _answer(parse_qs(url.query)["op"][0], folder / path)
-            body = json.dumps(answer).encode()
+            query = parse_qs(url.query)
+            (operation,) = query["op"]
+            java_class = on_call(path)
+            if java_class:
+                self.reply(403, json.dumps(_exception(java_class, "Access Denied")).encode())
+            elif operation != "OPEN":
+                code, answer = _answer(operation, folder / path)
+                self.reply(code, json.dumps(answer).encode())
+            elif "redirected" in query:
+                (offset,) = query.get("offset", ["0"])
+                self.reply(200, (folder / path).read_bytes()[int(offset) :])
+            else:
+                # The client expects to be sent on to the node that holds the bytes.
+                port = self.server.server_port
+                self.reply(307, b"", f"http://127.0.0.1:{port}{self.path}&redirected=true")
+
+        def reply(self, code, body, location=None):
             self.send_response(code)
+            if location:
+                self.send_header("Location", location)
             # No content type, since the Hadoop of Spark 4 lacks the class that would parse it.
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
