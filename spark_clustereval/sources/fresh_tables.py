@@ -12,13 +12,30 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
 from spark_clustereval.sources.files import one_spelling, stamps_under
 from spark_clustereval.sources.source import Source, resolved
-from spark_clustereval.spark.catalog import details_of, quoted_name
+from spark_clustereval.spark.catalog import details_of, provider_of, quoted_name
 from spark_clustereval.spark.failures import cause_of, is_bad_input, unlogged_errors
 from spark_clustereval.spark.folders import STRICT, is_connect, literal_path
 
 # These need no options to be read, and a file of another length than remembered fails to open.
 _SELF_DESCRIBING = ("parquet", "orc")
 _OF_FILES = (*_SELF_DESCRIBING, "csv", "json", "text", "avro", "xml")
+# A quoted name such as `sales`.`orders`.`branch_audit`, which selects a state of an Iceberg table.
+_SELECTED_STATE = re.compile(r"(?P<table>.+)\.`(branch|tag|snapshot_id|at_timestamp)_.+`")
+
+
+def refresh_if_iceberg(spark: SparkSession, name: str) -> None:
+    """Make Iceberg's catalog load a table again. Do nothing for any other kind of table.
+
+    By default that catalog caches a table for as long as the session keeps using it, and so misses
+    the commits of other sessions. `name` is quoted, and may end in a branch, a tag or a snapshot.
+    """
+    with _if_allowed(f"refresh {name}"):
+        selected = _SELECTED_STATE.fullmatch(name)
+        if selected and spark.catalog.tableExists(selected["table"]):
+            name = selected["table"]
+        # Databricks serverless refuses a refresh, but does not use Iceberg's catalog either.
+        if spark.catalog.tableExists(name) and provider_of(spark, name) == "iceberg":
+            spark.catalog.refreshTable(name)
 
 
 def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
@@ -30,10 +47,11 @@ def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
     is_view = "Provider" not in tables[name]
     if is_view:
         tables = _described(spark, _names_behind(spark, name))
+        for each, about in tables.items():
+            if _format_of(about) == "iceberg":
+                refresh_if_iceberg(spark, each)
     if not is_connect(spark):
-        remembered = [
-            each for each, about in tables.items() if _format_of(about) in (*_OF_FILES, "iceberg")
-        ]
+        remembered = [each for each, about in tables.items() if _format_of(about) in _OF_FILES]
         # A temporary view holds its own list of files. One that is cached was frozen on purpose.
         if is_view and not spark.catalog.isCached(name):
             remembered.append(name)

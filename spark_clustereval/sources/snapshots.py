@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
-from spark_clustereval.sources.fresh_tables import fresh_table
+from spark_clustereval.sources.fresh_tables import fresh_table, refresh_if_iceberg
 from spark_clustereval.sources.source import Source, resolved
 from spark_clustereval.spark.catalog import provider_of, quoted_name, text_literal
 from spark_clustereval.spark.failures import cause_of, explained, is_bad_input, unlogged_errors
@@ -31,6 +31,9 @@ class Snapshot(NamedTuple):
 
 def read_snapshot(spark: SparkSession, source: Source, format: str | None = None) -> Snapshot:
     """Read the version that was asked for, or pin the current one. `format` is that of a path."""
+    name = quoted_name(source.table or "")
+    if source.path is None and name is not None:
+        refresh_if_iceberg(spark, name)
     if source.version is not None:
         with explained(f"Cannot read {source} at {source.flag('version')} {source.version}"):
             return Snapshot(_as_of(spark, source, format, source.version), source.version)

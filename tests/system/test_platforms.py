@@ -99,6 +99,43 @@ def test_a_branch_is_read_at_its_own_snapshot(spark, folder):
 
 
 @on("iceberg")
+@pytest.mark.smoke
+def test_commits_that_icebergs_cache_has_missed_are_read(spark, folder, monkeypatch):
+    # Two catalogs over one folder stand for two drivers. Both keep Iceberg's default cache.
+    for catalog in ("reading", "writing"):
+        key = f"spark.sql.catalog.{catalog}"
+        spark.conf.set(key, "org.apache.iceberg.spark.SparkCatalog")
+        spark.conf.set(f"{key}.type", "hadoop")
+        spark.conf.set(f"{key}.warehouse", folder)
+    spark.sql("CREATE TABLE writing.s.t USING iceberg AS SELECT 1 AS id")
+    spark.sql("CREATE TEMPORARY VIEW of_iceberg AS SELECT * FROM reading.s.t")
+    written = spark._jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(
+        spark._jsparkSession, "writing.s.t"
+    )
+
+    def commit_unseen():
+        cached_rows = spark.table("reading.s.t").count()
+        spark.sql("INSERT INTO writing.s.t VALUES (1)")
+        assert spark.table("reading.s.t").count() == cached_rows
+
+    def rows_of(table, version=None):
+        return Reader(spark).read(Source(None, table, version=version)).count()
+
+    commit_unseen()
+    assert rows_of("reading.s.t") == 2
+    commit_unseen()
+    assert rows_of("reading.s.t", version="2999-01-01") == 3
+    commit_unseen()
+    written.manageSnapshots().createBranch("audit").commit()
+    assert rows_of("reading.s.t.branch_audit") == 4
+    commit_unseen()
+    assert rows_of("of_iceberg") == 5
+    commit_unseen()
+    monkeypatch.setattr("spark_clustereval.sources.fresh_tables.is_connect", lambda _: True)
+    assert rows_of("reading.s.t") == 6
+
+
+@on("iceberg")
 def test_a_catalog_that_purges_keeps_no_staged_file(spark, folder):
     place = in_a_hadoop_catalog(spark)
     source = place.source("rows", partitions(spark, "ab", "ab"))
