@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.inputs.changes import watch_rows
@@ -148,14 +149,20 @@ class InputChanged(Interfered):
 
 def _holding_text(df: DataFrame, names: Sequence[str]) -> list[str]:
     wanted = [name.lower() for name in names]
-    return [name for name, kind in df.dtypes if kind == "string" and name.lower() in wanted]
+    texts = [field.name for field in df.schema if isinstance(field.dataType, T.StringType)]
+    return [name for name in texts if name.lower() in wanted]
 
 
 def _with_nulls(df: DataFrame, names: Sequence[str], source: Source) -> DataFrame:
     """Apply the source's texts for a missing value, which a table in any format may have kept."""
     if not (source.null and names):
         return df
-    return df.withColumns({n: F.when(~quoted(n).isin(*source.null), quoted(n)) for n in names})
+    columns = {}
+    for name in names:
+        # The cast drops any collation, under which "NA" might also match the value "na".
+        is_missing = quoted(name).cast(T.StringType()).isin(*source.null)
+        columns[name] = F.when(~is_missing, quoted(name))
+    return df.withColumns(columns)
 
 
 def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import quoted
@@ -65,7 +66,8 @@ def _typed(name: str, seen: Row, source: Source) -> Column:
 
 def with_list(df: DataFrame, name: str, source: Source) -> DataFrame:
     """Parse a column of text into arrays of their items' type, if it holds lists."""
-    text = quoted(name)
+    # The cast drops any collation, since regular expressions refuse most of them.
+    text = quoted(name).cast(T.StringType())
     if df.where(text.rlike(r"^\s*\[")).isEmpty():
         return df
     inside = F.regexp_extract(text, r"(?s)^\s*\[(.*)\]\s*$", 1)

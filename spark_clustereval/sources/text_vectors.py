@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, rows_phrase
 from spark_clustereval.inputs.columns import quoted
@@ -14,7 +15,8 @@ NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|nan)$"
 
 def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
     """Parse a text column into arrays of doubles, after one scan that refuses any other text."""
-    text = quoted(name)
+    # The cast drops any collation, since regular expressions refuse most of them.
+    text = quoted(name).cast(T.StringType())
     inside = F.regexp_extract(text, r"(?s)^\s*\[\s*(.*?)\s*\]\s*$", 1)
     # One kind of separator a list, so that [0,5 1,5] is not taken for four numbers.
     items = (

@@ -137,7 +137,19 @@ class SchemaStaging(Staging):
         return f"{self._place}.{self._name}_{table}"
 
     def get(self, table: str, schema: T.StructType | str) -> DataFrame:
-        return self._spark.read.options(**STRICT).table(self._full_name(table))
+        df = self._spark.read.options(**STRICT).table(self._full_name(table))
+        # A catalog schema may give text a default collation, under which "a" equals "A".
+        collated = [name for name, type_name in df.dtypes if "collate" in type_name]
+        if not collated:
+            return df
+        if isinstance(schema, str):
+            schema = self._spark.createDataFrame([], schema).schema
+        casts = {
+            field.name: F.col(field.name).cast(field.dataType)
+            for field in _nullable(schema, False)
+            if field.name in collated
+        }
+        return df.withColumns(casts)
 
     def tables(self) -> set[str]:
         prefix = f"{self._name}_"
