@@ -1,4 +1,4 @@
-"""Adding columns that Python computes to rows that stay where they are.
+"""Adding columns that Python computes to a DataFrame, without moving its rows.
 
 `mapInArrow` would take all of the caller's columns through Arrow, which loses user-defined types
 and collations. Joining its result back would shuffle the table. A vectorised function does neither.
@@ -30,6 +30,7 @@ _VALUES_A_ROW = 1024
 
 
 def fits_a_closure(value: Any) -> bool:
+    """Tell whether the pickled value is small enough to be sent to every task with its code."""
     return len(executors.pickled(value)) <= MAX_CLOSURE_BYTES
 
 
@@ -40,34 +41,41 @@ def with_computed(
     schema: str,
     width: float,
 ) -> DataFrame:
-    """Add the columns of `schema`, which `compute` returns for a table of the `inputs`.
+    """Return `df` with further columns, which `compute` calculates on the executors.
 
-    A row of `df` holds about `width` values. `compute` may also get rows that are all nulls.
+    `compute` gets an Arrow table of the columns named in `inputs`, and returns one array for each
+    column of `schema`. It may also get rows that are all nulls. `width` is about how many values a
+    row of `df` holds, and decides how many rows `compute` gets at once.
     """
     payload = executors.pickled(compute)
     names = [field.split()[0] for field in schema.split(",")]
-    enough = min(_ROWS_AT_ONCE, _VALUES_AT_ONCE / max(1, width))
+    enough_rows = min(_ROWS_AT_ONCE, _VALUES_AT_ONCE / max(1, width))
 
     def run(frames):  # type: ignore[no-untyped-def]
         function = pickle.loads(payload)
-        for first in frames:
-            held = [first]
-            rows = len(first)
-            while rows < enough and (following := next(frames, None)) is not None:
-                held.append(following)
-                rows += len(following)
-            table = pa.Table.from_pandas(pd.concat(held), preserve_index=False, nthreads=1)
-            found = pd.DataFrame(dict(zip(names, function(table), strict=True)))
+        for first_frame in frames:
+            gathered = [first_frame]
+            n_rows = len(first_frame)
+            while n_rows < enough_rows:
+                next_frame = next(frames, None)
+                if next_frame is None:
+                    break
+                gathered.append(next_frame)
+                n_rows += len(next_frame)
+            table = pa.Table.from_pandas(pd.concat(gathered), preserve_index=False, nthreads=1)
+            computed = pd.DataFrame(dict(zip(names, function(table), strict=True)))
             start = 0
-            for frame in held:
-                yield found[start : start + len(frame)]
+            for frame in gathered:
+                yield computed[start : start + len(frame)]
                 start += len(frame)
 
-    # Spark reads the kind of function from these, and an executor must be able to load them.
+    # Spark reads the kind of function from its annotations, and an executor must be able to load them.
     run.__annotations__ = {"frames": Iterator[pd.DataFrame], "return": Iterator[pd.DataFrame]}
     # Spark would compute a deterministic function once more for a filter on its result.
     function = pandas_udf(run, schema).asNondeterministic()  # type: ignore[call-overload]
-    copies = math.ceil(width / _VALUES_A_ROW) if df.sparkSession.version.startswith("3.") else 1
+    copies = 1
+    if df.sparkSession.version.startswith("3."):
+        copies = math.ceil(width / _VALUES_A_ROW)
     rows = _with_fillers(df, copies) if copies > 1 else df
     rows = rows.withColumn("computed", function(F.struct(*inputs)))
     if copies > 1:
@@ -76,6 +84,9 @@ def with_computed(
 
 
 def _with_fillers(df: DataFrame, copies: int) -> DataFrame:
-    """Follow each row with empty ones, because Spark 3.5 sizes its batches by rows alone."""
+    """Follow each row with rows of nulls, because Spark 3.5 sizes its batches by rows alone.
+
+    Each row becomes `copies` rows. The new column `copy` numbers them, and is 1 for the real row.
+    """
     spread = df.selectExpr("*", f"explode(sequence(1, {copies})) AS copy")
     return spread.withColumns({name: F.expr(f"IF(copy = 1, {name}, NULL)") for name in df.columns})

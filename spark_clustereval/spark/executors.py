@@ -1,4 +1,8 @@
-"""Running functions on the executors, which need NumPy and pyarrow but not this package."""
+"""Running functions on the executors, which need NumPy and pyarrow but not this package.
+
+A *state* is any Python value that summarises some rows. It travels between tasks as a `Message`,
+which is pickled and cut into *pieces*: rows of bytes with the columns of `serialization.SCHEMA`.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -27,46 +32,53 @@ from spark_clustereval.worker.serialization import EVERY_GROUP, Codec, Message, 
 State = TypeVar("State")
 Batches = Iterable[pa.RecordBatch]
 
-# One task merges the states of this many partitions. Those of any further partitions are dealt
-# to as many tasks, whose results one more task merges.
+# One task merges the states of this many partitions. The states of any further partitions are
+# spread over this many tasks, whose results one more task merges.
 _FAN_IN = 64
 # On Spark 3.5, a batch then holds at most 82 MB of features.
 _VALUES_A_ROW = 1024
 _pickling = threading.Lock()
 
 
-def _our_modules() -> list[Any]:
-    return [m for name, m in list(sys.modules.items()) if name.startswith("spark_clustereval.")]
+def _package_modules() -> list[ModuleType]:
+    modules = list(sys.modules.items())
+    return [module for name, module in modules if name.startswith("spark_clustereval.")]
 
 
 def _codec() -> Codec:
-    return Codec(
-        [
-            kind
-            for module in _our_modules()
-            if module.__name__.startswith("spark_clustereval.worker.")
-            for kind in vars(module).values()
-            if isinstance(kind, type) and issubclass(kind, tuple)
-            if kind.__module__ == module.__name__
-        ]
-    )
+    """Return a codec that knows every named tuple that the modules of `worker` define."""
+    named_tuples: list[type] = []
+    for module in _package_modules():
+        if not module.__name__.startswith("spark_clustereval.worker."):
+            continue
+        for value in vars(module).values():
+            is_tuple_class = isinstance(value, type) and issubclass(value, tuple)
+            if is_tuple_class and value.__module__ == module.__name__:
+                named_tuples.append(value)
+    return Codec(named_tuples)
 
 
 class _Pickler(cloudpickle.CloudPickler):
+    """Pickles NumPy's values so that an executor with another version of NumPy can load them."""
+
     def reducer_override(self, value: Any) -> Any:
-        found = serialization.portable(value)
-        usual: Any = super()
-        return usual.reducer_override(value) if found is NotImplemented else found
+        reduction = serialization.portable(value)
+        if reduction is not NotImplemented:
+            return reduction
+        cloud_pickler: Any = super()
+        return cloud_pickler.reducer_override(value)
 
 
 def pickled(function: Callable[..., Any]) -> bytes:
+    """Pickle a function with the code that it uses from this package, which executors may lack."""
+    stream = io.BytesIO()
     with _pickling:
         registered = cloudpickle.list_registry_pickle_by_value()
-        modules = [module for module in _our_modules() if module.__name__ not in registered]
+        modules = [module for module in _package_modules() if module.__name__ not in registered]
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(stream := io.BytesIO(), protocol=5).dump(function)
+            _Pickler(stream, protocol=5).dump(function)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -74,14 +86,18 @@ def pickled(function: Callable[..., Any]) -> bytes:
 
 
 def map_batches(df: DataFrame, function: Callable[[Batches], Batches], schema: str) -> DataFrame:
-    """Apply a function with `mapInArrow`, sending its code and this package's along by value."""
+    """Apply a function to each partition's Arrow batches, as `mapInArrow` does.
+
+    The function's code is sent along by value, and so is the code that it uses from this package.
+    The columns that it yields are matched to `schema` by position.
+    """
     if df.sparkSession.version.startswith("3.") and "values" in df.columns:
         df = _with_fillers(df)
         function = _without_fillers(function)
-    return _mapped(df, pickled(function), schema)
+    return _map_pickled(df, pickled(function), schema)
 
 
-def _mapped(df: DataFrame, payload: bytes, schema: str) -> DataFrame:
+def _map_pickled(df: DataFrame, payload: bytes, schema: str) -> DataFrame:
     names = [field.split()[0] for field in schema.split(",")]
 
     def run(batches):  # type: ignore[no-untyped-def]
@@ -93,10 +109,10 @@ def _mapped(df: DataFrame, payload: bytes, schema: str) -> DataFrame:
 
 
 def _with_fillers(df: DataFrame) -> DataFrame:
-    """Follow each wide row of features with empty ones, which keep its Arrow batch small.
+    """Follow each wide row of features with filler rows, which keep its Arrow batch small.
 
     Spark 3.5 fills a batch with 10,000 rows however wide they are, and a library must not change
-    that setting.
+    that setting. A filler has no features. The new last column, `copy`, is 1 for a real row.
     """
     count = f"greatest(1, int(ceil(size(values) / {_VALUES_A_ROW})))"
     spread = df.selectExpr("*", f"explode(sequence(1, {count})) AS copy")
@@ -105,14 +121,17 @@ def _with_fillers(df: DataFrame) -> DataFrame:
 
 
 def _without_fillers(function: Callable[[Batches], Batches]) -> Callable[[Batches], Batches]:
-    def rows_of(batches: Batches) -> Batches:
-        for batch in batches:
-            real = batch.columns[-1].to_numpy() == 1
-            rows = pa.RecordBatch.from_arrays(batch.columns[:-1], batch.schema.names[:-1])
-            if real.any():
-                yield rows if real.all() else rows.filter(pa.array(real))
+    """Wrap a function so that it sees none of the rows and columns that `_with_fillers` adds."""
 
-    return lambda batches: function(rows_of(batches))
+    def real_rows(batches: Batches) -> Batches:
+        for batch in batches:
+            *columns, copy_numbers = batch.columns
+            is_real = copy_numbers.to_numpy() == 1
+            rows = pa.RecordBatch.from_arrays(columns, batch.schema.names[:-1])
+            if is_real.any():
+                yield rows if is_real.all() else rows.filter(pa.array(is_real))
+
+    return lambda batches: function(real_rows(batches))
 
 
 def fold(
@@ -121,55 +140,89 @@ def fold(
     merge: Callable[[Iterator[State]], State],
     most_states: float = math.inf,
 ) -> State | None:
-    """Summarise each partition, and merge the states in a tree, in a fixed order.
+    """Reduce a DataFrame to one state: summarise each partition, and merge the results.
 
-    `merge` gets at least one state, and each is loaded only when it asks for it. The result is None
-    if no partition gives a state. `most_states`, where it is known, spares planning a tall tree.
+    The states are merged in a tree of tasks, in a fixed order, so that every run gives the same
+    result. Returns None if no partition gives a state.
+
+    Args:
+        df: The rows, which are read once.
+        summarise: Turns the Arrow batches of one partition into a state, or into None.
+        merge: Turns one or more states into one. A state is loaded only when `merge` asks for it.
+        most_states: An upper bound on the number of states, if one is known. A low bound saves
+            the time of planning a tree of several levels.
     """
     codec = _codec()
 
-    # A state travels under the number of the first partition that it covers.
+    # The address of a state's message is the number of the first partition that the state covers.
     def summarise_partition(batches: Batches) -> Batches:
         state = summarise(batches)
-        return codec.pack([] if state is None else [Message(partition_number(), state)])
+        if state is None:
+            return codec.pack([])
+        return codec.pack([Message(partition_number(), state)])
 
-    def merge_received(batches: Batches) -> Batches:
-        received = codec.unpack(received_rows(batches))
-        # The first state waits in a list, so that nothing here keeps it alive once it is merged.
-        if first := list(itertools.islice(received, 1)):
-            address = first[0][0][0]
-            tagged = itertools.chain(map(list.pop, [first]), received)
-            yield from codec.pack([Message(address, merge(map(operator.itemgetter(1), tagged)))])
+    merge_payload = pickled(functools.partial(_merge_received, codec, merge))
 
-    merging = pickled(merge_received)
-
-    def merged(pieces: DataFrame) -> DataFrame:
+    def merge_in_each_task(pieces: DataFrame) -> DataFrame:
         in_order = pieces.sortWithinPartitions("address", "position")
-        return _mapped(in_order, merging, serialization.SCHEMA)
+        return _map_pickled(in_order, merge_payload, serialization.SCHEMA)
 
-    sent = map_batches(df, summarise_partition, serialization.SCHEMA)
-    tree = merged(sent.repartition(1)) if most_states <= _FAN_IN else _tall_tree(sent, merged)
+    pieces = map_batches(df, summarise_partition, serialization.SCHEMA)
+    if most_states <= _FAN_IN:
+        merged_pieces = merge_in_each_task(pieces.repartition(1))
+    else:
+        merged_pieces = _merge_in_levels(pieces, merge_in_each_task)
     with explaining_missing_packages():
-        rows = sorted(_collected(tree), key=lambda row: row[:2])
-    states = (state for _, state in codec.unpack(row[1:] for row in rows))
-    return merge(states) if rows else None
+        rows = list(_collect(merged_pieces))
+    if not rows:
+        return None
+    by_address_and_position = operator.itemgetter(0, 1)
+    rows.sort(key=by_address_and_position)
+    messages = codec.unpack((address, is_last, piece) for address, _, is_last, piece in rows)
+    return merge(state for _, state in messages)
 
 
-def _tall_tree(sent: DataFrame, merged: Callable[[DataFrame], DataFrame]) -> DataFrame:
-    """Return the pieces of at most two states: of the first partitions, and of all the others.
+def _merge_received(
+    codec: Codec, merge: Callable[[Iterator[State]], State], batches: Batches
+) -> Batches:
+    """Merge the states that one task receives, and yield the result under the first's address."""
+    messages = codec.unpack(received_rows(batches))
+    tag_of = operator.itemgetter(0)
+    state_of = operator.itemgetter(1)
+    # A state may be large, and a variable would keep it in memory after it has been merged. So the
+    # first message waits in a list, which gives it up when `merge` asks for it.
+    waiting = list(itertools.islice(messages, 1))
+    if not waiting:
+        return
+    address, _ = tag_of(waiting[0])
 
-    The DataFrame API does not tell how many partitions there are, and a task costs time even if it
-    is empty. So the other partitions have a branch of their own, which Spark drops if it is empty.
+    def states() -> Iterator[State]:
+        yield state_of(waiting.pop())
+        yield from map(state_of, messages)
+
+    yield from codec.pack([Message(address, merge(states()))])
+
+
+def _merge_in_levels(
+    pieces: DataFrame, merge_in_each_task: Callable[[DataFrame], DataFrame]
+) -> DataFrame:
+    """Merge any number of states into at most two, and return the pieces of those two.
+
+    One state covers the first `_FAN_IN` partitions, and the other covers all later partitions. The
+    DataFrame API does not tell how many partitions there are, and a task costs time even if it is
+    empty. So the later partitions have a separate branch, which Spark drops if it is empty.
     """
     # The first partitions share a key, and so a task. Spark cannot move a filter into an array, so
     # both branches read one shuffle.
     sender = f"IF(address < {_FAN_IN}, 0, address) AS sender"
-    packed = sent.selectExpr(sender, "array(struct(*)) AS piece")
-    pieces = packed.repartition("sender").selectExpr("inline(piece)")
-    first = merged(pieces.where(f"address < {_FAN_IN}"))
-    others = merged(pieces.where(f"address >= {_FAN_IN}").repartition(_FAN_IN, "address"))
+    packed = pieces.selectExpr(sender, "array(struct(*)) AS piece")
+    shuffled = packed.repartition("sender").selectExpr("inline(piece)")
+    first_merged = merge_in_each_task(shuffled.where(f"address < {_FAN_IN}"))
+    later = shuffled.where(f"address >= {_FAN_IN}").repartition(_FAN_IN, "address")
+    partly_merged = merge_in_each_task(later)
     # These all go to one partition of two. Spark would join two single partitions into one task.
-    return first.union(merged(others.repartition(2, F.lit(0))))
+    later_merged = merge_in_each_task(partly_merged.repartition(2, F.lit(0)))
+    return first_merged.union(later_merged)
 
 
 def partition_number() -> int:
@@ -184,7 +237,7 @@ def pairwise(merge: Callable[[State, State], State]) -> Callable[[Iterator[State
     return functools.partial(functools.reduce, merge)
 
 
-def _collected(df: DataFrame) -> Iterable[tuple[Any, ...]]:
+def _collect(df: DataFrame) -> Iterable[tuple[Any, ...]]:
     # Arrow is several times as fast for megabytes, but Spark has it only from version 4.
     if hasattr(type(df), "toArrow"):
         return zip(*df.toArrow().to_pydict().values(), strict=True)
@@ -198,70 +251,94 @@ def shuffle_states(
     groups: int,
     schema: str,
 ) -> DataFrame:
-    """Shuffle the messages that `send` yields to their groups, and run `receive` on each group.
+    """Send messages from each partition to numbered groups, and turn each group's into rows.
 
-    `receive` gets two streams, and must read the first before the second: the group's own
-    messages, and those for every group.
+    Args:
+        df: The rows from which the messages are made.
+        send: Turns the Arrow batches of one partition into messages. A message's address is the
+            number of a group, or `EVERY_GROUP`.
+        receive: Yields the rows of one group. It gets two streams, and must read the first before
+            the second: the contents of the messages to that group, and of those to every group.
+            It is not called for a group to which no message was addressed by number.
+        groups: How many groups there are.
+        schema: The columns that `receive` yields.
     """
     codec = _codec()
 
-    def open_messages(batches: Batches) -> Batches:
-        tagged = codec.unpack(received_rows(batches))
-        for _, items in itertools.groupby(tagged, lambda item: item[0][0]):
-            runs = itertools.groupby(items, lambda item: item[0][1])
-            is_shared, own = next(runs)
-            if not is_shared:
-                shared = (content for _, run in runs for _, content in run)
-                yield from receive((content for _, content in own), shared)
+    def send_pieces(batches: Batches) -> Batches:
+        return codec.pack(send(batches))
+
+    def receive_groups(batches: Batches) -> Batches:
+        messages = codec.unpack(received_rows(batches))
+        for _, group_messages in itertools.groupby(messages, _group_of):
+            streams = itertools.groupby(group_messages, _is_for_every_group)
+            is_shared, first_stream = next(streams)
+            if is_shared:
+                continue
+            addressed = (content for _, content in first_stream)
+            shared = (content for _, stream in streams for _, content in stream)
+            yield from receive(addressed, shared)
 
     address = F.col("address")
-    addressees = F.when(address == EVERY_GROUP, F.sequence(F.lit(0), F.lit(groups - 1)))
-    sent = _sent(df, lambda batches: codec.pack(send(batches))).withColumn(
-        "group", F.explode(addressees.otherwise(F.array(address)))
-    )
+    all_groups = F.sequence(F.lit(0), F.lit(groups - 1))
+    addressees = F.when(address == EVERY_GROUP, all_groups).otherwise(F.array(address))
+    pieces = map_batches(df, send_pieces, serialization.SCHEMA)
+    pieces = pieces.withColumn("source", F.spark_partition_id())
+    pieces = pieces.withColumn("group", F.explode(addressees))
     # A stated number, because Spark would coalesce these small but slow partitions.
-    return map_batches(_delivered(sent.repartition(2 * groups, "group")), open_messages, schema)
+    shuffled = pieces.repartition(2 * groups, "group")
+    # `EVERY_GROUP` is negative, so the messages to every group come last.
+    in_order = shuffled.sortWithinPartitions("group", F.desc("address"), "source", "position")
+    return map_batches(in_order.select("group", "address", "last", "bytes"), receive_groups, schema)
 
 
-def _sent(df: DataFrame, function: Callable[[Batches], Batches]) -> DataFrame:
-    return map_batches(df, function, serialization.SCHEMA).withColumn(
-        "source", F.spark_partition_id()
-    )
+def _group_of(message: tuple[tuple[int, bool], Any]) -> int:
+    (group, _), _ = message
+    return group
 
 
-def _delivered(sent: DataFrame) -> DataFrame:
-    in_order = sent.sortWithinPartitions("group", F.desc("address"), "source", "position")
-    return in_order.select("group", "address", "last", "bytes")
+def _is_for_every_group(message: tuple[tuple[int, bool], Any]) -> bool:
+    (_, is_shared), _ = message
+    return is_shared
 
 
 @contextmanager
 def explaining_missing_packages() -> Iterator[None]:
+    """Turn an executor's failure to import NumPy, pyarrow, pandas or SciPy into an InputError."""
     try:
         yield
     except Exception as error:
         # An error of a Python worker reaches the driver only as the text of its traceback. Its type
         # varies, because Spark may wrap the failure of a stage that two branches read.
-        text = str(error)
-        missing = re.search(
-            r"No module named '(numpy|pyarrow|pandas|scipy)'"
-            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, it was not found",
-            text,
-        )
-        outdated = re.search(
-            r"No module named '(numpy|pyarrow|pandas|scipy)\.[\w.]+'"
-            r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, your version.*",
-            text,
-        )
-        if missing:
-            fault = f"lacks {missing[1] or missing[2]}. Install it there"
-        elif outdated:
-            fault = (
-                f"has a version of {outdated[1] or outdated[2]} that does not fit "
-                f"({outdated[0].rstrip('.')}). Install the driver's version there"
-            )
-        else:
+        fault = _package_fault(str(error))
+        if fault is None:
             raise
         raise InputError(
             f"The executors' Python {fault}. Only the mean silhouette can do without, with "
             f"{option_text('engine', 'sql')}."
         ) from None
+
+
+def _package_fault(traceback: str) -> str | None:
+    """Say which package a worker's traceback shows to be missing or outdated, or return None."""
+    missing = re.search(
+        r"No module named '(numpy|pyarrow|pandas|scipy)'"
+        r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, it was not found",
+        traceback,
+    )
+    if missing:
+        package = missing[1] or missing[2]
+        return f"lacks {package}. Install it there"
+    outdated = re.search(
+        r"No module named '(numpy|pyarrow|pandas|scipy)\.[\w.]+'"
+        r"|(PyArrow|Pandas|NumPy) >= \S+ must be installed; however, your version.*",
+        traceback,
+    )
+    if outdated:
+        package = outdated[1] or outdated[2]
+        complaint = outdated[0].rstrip(".")
+        return (
+            f"has a version of {package} that does not fit ({complaint}). "
+            "Install the driver's version there"
+        )
+    return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -20,19 +20,32 @@ StagingPlace = str | os.PathLike[str] | Staging | None
 _ATTEMPTS = 3
 
 
+class _StagedTable(NamedTuple):
+    df: DataFrame
+    name: str
+
+
 class Lineage:
-    """Writes tables to a staging place if there is one, and else to the executors' own disks."""
+    """Stores the tables of a computation in rounds, so that no query repeats the earlier rounds.
+
+    To *cut* a table is to compute and store its rows. They go to `place` if it is given, which is
+    a folder, a catalog schema or a `Staging`. Otherwise they go to a local checkpoint, on the
+    executors' disks.
+    """
 
     def __init__(self, spark: SparkSession, place: StagingPlace) -> None:
         self._spark = spark
-        self._is_own = not isinstance(place, Staging)
-        self._staging = (
-            place if place is None or isinstance(place, Staging) else staging_at(spark, place)
-        )
-        self._staged: list[tuple[DataFrame, str]] = []
+        # A staging that the caller made is also the caller's to clean up.
+        self._owns_staging = not isinstance(place, Staging)
+        if place is None or isinstance(place, Staging):
+            self._staging = place
+        else:
+            self._staging = staging_at(spark, place)
+        self._staged: list[_StagedTable] = []
 
     @cached_property
     def can_cut(self) -> bool:
+        """Whether there is a staging place, or else the platform allows local checkpoints."""
         if self._staging is not None:
             return True
         try:
@@ -43,6 +56,7 @@ class Lineage:
         return True
 
     def require(self, what: str) -> None:
+        """Raise unless tables can be cut. `what` is a sentence that says why they must be."""
         if not self.can_cut:
             raise InputError(
                 f"{what} Spark then works in rounds, and this platform keeps no local checkpoint "
@@ -50,15 +64,19 @@ class Lineage:
             )
 
     def cut(self, df: DataFrame) -> DataFrame:
-        """Compute the rows now, and return a table that reads them. Without a place, do nothing."""
+        """Compute and store the rows now, and return a DataFrame that reads the stored rows.
+
+        If there is nowhere to store them, return `df` unchanged.
+        """
         if self._staging is None:
             return df.localCheckpoint() if self.can_cut else df
         name = f"t{uuid.uuid4().hex[:12]}"
-        self._staged.append((self._staging.put(df, name), name))
-        return self._staged[-1][0]
+        stored = self._staging.put(df, name)
+        self._staged.append(_StagedTable(stored, name))
+        return stored
 
     def cut_for_next_round(self, df: DataFrame) -> DataFrame:
-        """Like `cut`, for a table that joins of it will replace, again and again.
+        """Cut a table that each round joins with itself to make the table of the next round.
 
         A checkpoint keeps Spark's estimate of the size, and a join multiplies estimates. Their
         digits would triple in each round, until planning takes longer than the work. Spark drops
@@ -67,38 +85,52 @@ class Lineage:
         if self._staging is not None:
             return self.cut(df)
         names = df.columns
-        return self.cut(df.select(*names, names[0])).toDF(*names, "repeated").drop("repeated")
+        with_repeated_column = self.cut(df.select(*names, names[0]))
+        return with_repeated_column.toDF(*names, "repeated").drop("repeated")
 
     def release(self, *tables: DataFrame) -> None:
-        """Remove staged tables. Spark removes a checkpoint itself, once nothing refers to it."""
-        for entry in [each for each in self._staged if any(each[0] is table for table in tables)]:
+        """Remove the stored rows of tables that `cut` returned.
+
+        Spark removes a local checkpoint itself, once nothing refers to it.
+        """
+        for staged in list(self._staged):
+            if not _is_among(staged.df, tables):
+                continue
             assert self._staging is not None
             with tidying():
-                self._staging.remove(entry[1])
-            self._staged = [each for each in self._staged if each is not entry]
+                self._staging.remove(staged.name)
+            self._staged = [other for other in self._staged if other is not staged]
 
     def keep_only(self, *tables: DataFrame) -> None:
-        self.release(*(own for own, _ in self._staged if not any(own is each for each in tables)))
+        """Remove the stored rows of every table that `cut` returned, except these tables."""
+        unwanted = [staged.df for staged in self._staged if not _is_among(staged.df, tables)]
+        self.release(*unwanted)
 
     def close(self) -> None:
+        """Remove every staged table, and the staging's folder if this object made the staging."""
         self.keep_only()
-        if self._staging is not None and self._is_own and self._staging.used:
+        if self._staging is not None and self._owns_staging and self._staging.used:
             self._staging.clean_up()
 
     def surviving_executors(self, work: Callable[[], Result]) -> Result:
-        """Begin the work again if an executor dies, since its checkpoints go with it."""
+        """Return the result of `work`, and call it again if a lost executor took a checkpoint."""
         for _ in range(_ATTEMPTS - 1):
             try:
                 return work()
             except Exception as error:
-                # Spark 3.5 has no error class for this.
-                lost = has_kind(error, "CHECKPOINT_RDD_BLOCK") or "Checkpoint block rdd_" in str(
-                    error
-                )
-                if not lost:
+                if not _is_lost_checkpoint(error):
                     self.close()
                     raise
                 log.warning(
                     "An executor was lost, so the work begins again. With staging it need not."
                 )
         return work()
+
+
+def _is_among(df: DataFrame, tables: Sequence[DataFrame]) -> bool:
+    return any(df is table for table in tables)
+
+
+def _is_lost_checkpoint(error: Exception) -> bool:
+    # Spark 3.5 has no error class for this.
+    return has_kind(error, "CHECKPOINT_RDD_BLOCK") or "Checkpoint block rdd_" in str(error)

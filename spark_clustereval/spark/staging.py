@@ -21,47 +21,58 @@ from spark_clustereval.spark.catalog import drop_table, quoted_name, tables_name
 from spark_clustereval.spark.failures import cause_of, is_bad_input
 from spark_clustereval.spark.folders import STRICT, files_under, literal_path, remove_folder
 
-Kind = TypeVar("Kind", bound=T.DataType)
+SparkType = TypeVar("SparkType", bound=T.DataType)
 
 
 @contextmanager
 def tidying() -> Iterator[None]:
-    """Go on if temporary tables cannot be removed, since no result depends on that."""
+    """Turn a failure to remove temporary tables into a warning, since no result depends on it."""
     try:
         yield
     except Exception as error:
         log.warning("Temporary tables could not be removed: %s", cause_of(error))
 
 
-def _nullable(kind: Kind, by_position: bool) -> Kind:
-    found: Any = kind
-    if isinstance(kind, T.StructType):
-        found = T.StructType()
-        for n, each in enumerate(kind):
-            name, metadata = (f"c{n}", None) if by_position else (each.name, each.metadata)
-            found.add(name, _nullable(each.dataType, by_position), metadata=metadata)
-    elif isinstance(kind, T.ArrayType):
-        found = T.ArrayType(_nullable(kind.elementType, by_position))
-    elif isinstance(kind, T.MapType):
-        found = T.MapType(
-            _nullable(kind.keyType, by_position), _nullable(kind.valueType, by_position)
-        )
-    return cast(Kind, found)
+def _nullable(data_type: SparkType, *, by_position: bool = False) -> SparkType:
+    """Return the type with nulls allowed at every level.
+
+    With `by_position`, the fields of every struct are also named c0, c1 and so on, and lose their
+    metadata.
+    """
+    nullable: Any = data_type
+    if isinstance(data_type, T.StructType):
+        nullable = T.StructType()
+        for position, field in enumerate(data_type):
+            field_type = _nullable(field.dataType, by_position=by_position)
+            if by_position:
+                nullable.add(f"c{position}", field_type)
+            else:
+                nullable.add(field.name, field_type, metadata=field.metadata)
+    elif isinstance(data_type, T.ArrayType):
+        nullable = T.ArrayType(_nullable(data_type.elementType, by_position=by_position))
+    elif isinstance(data_type, T.MapType):
+        key_type = _nullable(data_type.keyType, by_position=by_position)
+        value_type = _nullable(data_type.valueType, by_position=by_position)
+        nullable = T.MapType(key_type, value_type)
+    return cast(SparkType, nullable)
 
 
-def _as(df: DataFrame, schema: T.StructType) -> DataFrame:
-    """Give the columns, and the fields inside them, the names and types of the schema."""
-    numbered = df.toDF(*(f"c{n}" for n in range(len(schema))))
-    return numbered.select(
-        *(
-            F.col(f"c{n}").cast(field.dataType).alias(field.name, metadata=field.metadata)
-            for n, field in enumerate(schema)
-        )
-    )
+def _with_schema(df: DataFrame, schema: T.StructType) -> DataFrame:
+    """Give the columns, and the fields inside them, the schema's names and types, by position."""
+    numbered_names = [f"c{position}" for position in range(len(schema))]
+    columns = [
+        F.col(name).cast(field.dataType).alias(field.name, metadata=field.metadata)
+        for name, field in zip(numbered_names, schema, strict=True)
+    ]
+    return df.toDF(*numbered_names).select(*columns)
 
 
 class Staging(ABC):
-    """Writes tables under a name of its own, and removes only those."""
+    """A set of temporary tables in a `place`, which is a folder or a catalog schema.
+
+    The stored name of each table holds the staging's `name`, so that a staging removes no table
+    but those written under that name.
+    """
 
     def __init__(self, spark: SparkSession, place: str, name: str) -> None:
         self._spark = spark
@@ -75,28 +86,34 @@ class Staging(ABC):
 
         A catalog may refuse the names of the caller's columns, so they are stored by position.
         """
-        own = _nullable(df.schema, False)
-        stored = _nullable(df.schema, True)
-        written = self.put_named(_as(df, stored), table or f"t{uuid.uuid4().hex[:12]}")
-        return _as(written, own)
+        original_schema = _nullable(df.schema)
+        stored_schema = _nullable(df.schema, by_position=True)
+        table = table or f"t{uuid.uuid4().hex[:12]}"
+        written = self.put_named(_with_schema(df, stored_schema), table)
+        return _with_schema(written, original_schema)
 
     def put_named(self, df: DataFrame, table: str) -> DataFrame:
-        """Like `put`, for columns of our own naming that another process may `get`."""
+        """Write the rows with their column names, and return a DataFrame that reads them back.
+
+        Another process can then `get` the table. Every catalog must accept the column names.
+        """
         self.used = True
         self._write(df, table)
         return self.get(table, df.schema)
 
     def clean_up(self) -> None:
+        """Remove all tables of this staging. A failure is only logged."""
         with tidying():
             self._remove_all()
             self.used = False
 
     @abstractmethod
-    def get(self, table: str, schema: T.StructType | str) -> DataFrame: ...
+    def get(self, table: str, schema: T.StructType | str) -> DataFrame:
+        """Read a table that `put_named` wrote with this schema."""
 
     @abstractmethod
     def tables(self) -> set[str]:
-        """Return the tables that are there, whichever process wrote them."""
+        """Return the names of this staging's tables, whichever process wrote them."""
 
     @abstractmethod
     def remove(self, table: str) -> None: ...
@@ -109,6 +126,8 @@ class Staging(ABC):
 
 
 class FolderStaging(Staging):
+    """Keeps each temporary table as Parquet files, in a hidden subfolder of a folder."""
+
     @property
     def _folder(self) -> str:
         # Spark's readers skip a folder that begins with an underscore, so nobody else sees it.
@@ -133,6 +152,8 @@ class FolderStaging(Staging):
 
 
 class SchemaStaging(Staging):
+    """Keeps each temporary table in a catalog schema, with the staging's name as a prefix."""
+
     def _full_name(self, table: str) -> str:
         return f"{self._place}.{self._name}_{table}"
 
@@ -146,7 +167,7 @@ class SchemaStaging(Staging):
             schema = self._spark.createDataFrame([], schema).schema
         casts = {
             field.name: F.col(field.name).cast(field.dataType)
-            for field in _nullable(schema, False)
+            for field in _nullable(schema)
             if field.name in collated
         }
         return df.withColumns(casts)
@@ -162,7 +183,7 @@ class SchemaStaging(Staging):
 
     def _write(self, df: DataFrame, table: str) -> None:
         # In two steps, because the REST catalogs of Glue and S3 Tables stage no creation.
-        self._spark.catalog.createTable(self._full_name(table), schema=_nullable(df.schema, False))
+        self._spark.catalog.createTable(self._full_name(table), schema=_nullable(df.schema))
         df.write.insertInto(self._full_name(table))
 
     def _remove_all(self) -> None:
@@ -171,7 +192,10 @@ class SchemaStaging(Staging):
 
 
 def staging_at(spark: SparkSession, place: str | os.PathLike[str]) -> Staging:
-    """Return a staging of a new name. A path object, or a text with a slash, is a folder."""
+    """Return a new, empty staging in a folder or in an existing catalog schema.
+
+    A path object, or a text with a slash, names a folder. Any other text names a schema.
+    """
     name = f"clustereval_staging_{uuid.uuid4().hex}"
     if isinstance(place, os.PathLike) or re.search(r"[/\\]", str(place)):
         return FolderStaging(spark, str(place).rstrip("/"), name)
