@@ -1,7 +1,8 @@
 """Telling a comment below the header from a row whose first value begins with #.
 
-A line is *full* if it has the header's fields, and a value beyond the first where there are more.
-A spreadsheet fills a comment up with empty fields.
+A line is *full* if it has as many fields as the header and, unless the header has only one, a value
+in some field after the first. Any other line is *short*. Counting fields would not be enough,
+because a spreadsheet pads a comment with empty fields.
 """
 
 from __future__ import annotations
@@ -15,9 +16,15 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.missing_ids import NUMBER_GAP
 
-# The kinds of line. A "spaced" one begins like "# text", and a "tight" one like "#text".
-PLAIN, FULL_TIGHT, FULL_SPACED, SHORT_TIGHT, SHORT_SPACED = range(5)
+# The kinds of line. A "spaced" line begins like "# text", and a "tight" line like "#text". A plain
+# line does not begin with #, or begins with a spreadsheet's missing value, such as #N/A.
+PLAIN = 0
+FULL_TIGHT = 1
+FULL_SPACED = 2
+SHORT_TIGHT = 3
+SHORT_SPACED = 4
 _SPACED = r"^#+(\s|$)"
+# A line that begins like "#12" counts as full, since that is an id and no comment.
 _NUMBERED = r"^#\d"
 
 
@@ -32,7 +39,7 @@ def kind_of_line(first: Column, is_full: Column) -> Column:
 
 
 def kind_of_row(first: str, is_full: bool) -> int:
-    """Do the same for a row of a sheet."""
+    """Return the kind of a workbook's row, given its first cell, by `kind_of_line`'s rules."""
     if not first.startswith("#") or re.match(NUMBER_GAP, first):
         return PLAIN
     if re.match(_SPACED, first):
@@ -41,21 +48,26 @@ def kind_of_row(first: str, is_full: bool) -> int:
 
 
 def comment_kinds(files: Sequence[tuple[str, list[int]]]) -> set[int]:
-    """Return the kinds of line that are comments, given each file's name and kinds in order."""
+    """Return the kinds of line that are comments in these files, or raise if that is unclear.
+
+    `files` has each file's name, and the kinds of its lines in their order.
+    """
     if any(FULL_TIGHT in kinds for _, kinds in files):
         # Ids begin with # here, so a short line of that form is a row that lacks something.
         return {SHORT_SPACED}
-
-    def follow_the_rows(kinds: list[int]) -> bool:
-        first = kinds.index(FULL_SPACED)
-        return PLAIN in kinds[:first] and PLAIN not in kinds[first:]
-
     # A comment may hold as many separators as a row, by chance.
     doubtful = [(name, kinds) for name, kinds in files if FULL_SPACED in kinds]
-    if doubtful and all(follow_the_rows(kinds) for _, kinds in doubtful):
+    if doubtful and all(_full_spaced_lines_come_last(kinds) for _, kinds in doubtful):
+        file = min(name for name, _ in doubtful)
         raise InputError(
-            f"After the other rows of {min(doubtful)[0]}, a line begins with '# ' and has all of "
+            f"After the other rows of {file}, a line begins with '# ' and has all of "
             "the header's fields, so it may be a comment or a row. If it is a comment, remove it. "
             "If it is a row, move it above the last of the others."
         )
     return {SHORT_SPACED, SHORT_TIGHT}
+
+
+def _full_spaced_lines_come_last(kinds: list[int]) -> bool:
+    """Tell whether a file has plain lines, and all come before its first full, spaced line."""
+    first = kinds.index(FULL_SPACED)
+    return PLAIN in kinds[:first] and PLAIN not in kinds[first:]

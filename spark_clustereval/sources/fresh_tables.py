@@ -16,11 +16,14 @@ from spark_clustereval.spark.catalog import details_of, provider_of, quoted_name
 from spark_clustereval.spark.failures import cause_of, is_bad_input, unlogged_errors
 from spark_clustereval.spark.folders import STRICT, is_connect, literal_path
 
-# These need no options to be read, and a file of another length than remembered fails to open.
+# These formats need no options, and a file fails to open if Spark remembers another length for it.
 _SELF_DESCRIBING = ("parquet", "orc")
-_OF_FILES = (*_SELF_DESCRIBING, "csv", "json", "text", "avro", "xml")
+# For tables of these formats, a session remembers the list of files.
+_FILE_FORMATS = (*_SELF_DESCRIBING, "csv", "json", "text", "avro", "xml")
 # A quoted name such as `sales`.`orders`.`branch_audit`, which selects a state of an Iceberg table.
 _SELECTED_STATE = re.compile(r"(?P<table>.+)\.`(branch|tag|snapshot_id|at_timestamp)_.+`")
+# What the catalog says of a table, as `details_of` returns it.
+Details = Mapping[str, str]
 
 
 def refresh_if_iceberg(spark: SparkSession, name: str) -> None:
@@ -39,52 +42,74 @@ def refresh_if_iceberg(spark: SparkSession, name: str) -> None:
 
 
 def fresh_table(spark: SparkSession, source: Source) -> DataFrame:
-    """Return the rows that the source's table or view has now."""
-    table = resolved(spark.table(str(source.table)))
+    """Return the rows that the source's table or view has now.
+
+    If the source itself is an Iceberg table, the caller must first call `refresh_if_iceberg`.
+    """
+    df = resolved(spark.table(str(source.table)))
     name = quoted_name(str(source.table))
-    if name is None or not (tables := _described(spark, [name])):
-        return table
+    if name is None:
+        return df
+    tables = _details_by_name(spark, [name])
+    if not tables:
+        return df
     is_view = "Provider" not in tables[name]
     if is_view:
-        tables = _described(spark, _names_behind(spark, name))
-        for each, about in tables.items():
-            if _format_of(about) == "iceberg":
-                refresh_if_iceberg(spark, each)
-    if not is_connect(spark):
-        remembered = [each for each, about in tables.items() if _format_of(about) in _OF_FILES]
-        # A temporary view holds its own list of files. One that is cached was frozen on purpose.
-        if is_view and not spark.catalog.isCached(name):
-            remembered.append(name)
-        for each in remembered:
-            spark.catalog.refreshTable(each)
-        return spark.table(name)
-    # Serverless platforms refuse a refresh, so the session's memory is checked against the storage.
-    for each, about in tables.items():
-        files = []
-        if _format_of(about) in _OF_FILES:
-            try:
-                with unlogged_errors():
-                    files = _files_if_changed(spark, each, about)
-            except Exception as error:
-                # The right to read a table need not extend to its folder, and each store refuses
-                # with an error of its own.
-                log.info("Cannot list the files of %s: %s", each, cause_of(error))
+        tables = _details_by_name(spark, _names_behind(spark, name))
+        for table, details in tables.items():
+            if _format_of(details) == "iceberg":
+                refresh_if_iceberg(spark, table)
+    file_tables = {
+        table: details for table, details in tables.items() if _format_of(details) in _FILE_FORMATS
+    }
+    if is_connect(spark):
+        return _fresh_without_refresh(df, source, file_tables, is_view)
+    outdated = list(file_tables)
+    # A temporary view holds a list of files too. A view that is cached was frozen on purpose.
+    if is_view and not spark.catalog.isCached(name):
+        outdated.append(name)
+    for table in outdated:
+        spark.catalog.refreshTable(table)
+    return spark.table(name)
+
+
+def _fresh_without_refresh(
+    df: DataFrame, source: Source, file_tables: Mapping[str, Details], is_view: bool
+) -> DataFrame:
+    """Return `df` if the session remembers the right files, and else read the files by path.
+
+    Serverless platforms refuse a refresh, so the files that the session remembers for each of
+    `file_tables` are compared with the storage. Raises if they differ and cannot be read by path.
+    """
+    spark = df.sparkSession
+    for table, details in file_tables.items():
+        try:
+            with unlogged_errors():
+                files = _files_if_changed(spark, table, details)
+        except Exception as error:
+            # The right to read a table need not extend to its folder, and each store refuses with
+            # a different error.
+            log.info("Cannot list the files of %s: %s", table, cause_of(error))
+            continue
         if not files:
             continue
-        if is_view or not _readable_by_path(about, files):
+        if is_view or not _readable_by_path(details, files):
             raise InputError(
-                f"This Spark session remembers an earlier state of the table {each}, which "
+                f"This Spark session remembers an earlier state of the table {table}, which "
                 f"{source} reads, and Spark Connect may not refresh it. Run the job in a new "
                 "session."
             )
-        reader = spark.read.options(basePath=_location(about), **STRICT).schema(table.schema)
-        return reader.load([literal_path(file) for file in files], _format_of(about))
-    return table
+        reader = spark.read.options(basePath=_location(details), **STRICT).schema(df.schema)
+        return reader.load([literal_path(file) for file in files], _format_of(details))
+    return df
 
 
 @contextmanager
 def _if_allowed(what: str) -> Iterator[None]:
-    """The right to read a table need not extend to its details, or to the tables behind a view."""
+    """Log and go on if the catalog refuses the step that `what` describes.
+
+    The right to read a table need not extend to its details, or to the tables behind a view.
+    """
     try:
         with unlogged_errors():
             yield
@@ -94,67 +119,91 @@ def _if_allowed(what: str) -> Iterator[None]:
         log.info("Cannot %s: %s", what, cause_of(error))
 
 
-def _described(spark: SparkSession, names: Iterable[str]) -> dict[str, dict[str, str]]:
-    found = {}
+def _details_by_name(spark: SparkSession, names: Iterable[str]) -> dict[str, Details]:
+    """Return the details of each table that the catalog agrees to describe."""
+    details: dict[str, Details] = {}
     for name in names:
         with _if_allowed(f"describe {name}"):
-            found[name] = details_of(spark, name)
-    return found
+            details[name] = details_of(spark, name)
+    return details
 
 
-def _names_behind(spark: SparkSession, view: str) -> Iterable[str]:
-    """Name the catalog's tables and views that a view reads, however indirectly."""
-    plan = spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0][0]
-    aliases = re.findall(r"^[ :+-]*SubqueryAlias (.+\..+)$", plan, re.MULTILINE)
-    return filter(None, map(quoted_name, dict.fromkeys(aliases)))
+def _names_behind(spark: SparkSession, view: str) -> list[str]:
+    """Return the quoted names of the tables and views that a view reads, however indirectly."""
+    explanation = spark.sql(f"EXPLAIN EXTENDED SELECT * FROM {view}").collect()[0]
+    aliases = re.findall(r"^[ :+-]*SubqueryAlias (.+\..+)$", explanation.plan, re.MULTILINE)
+    names = [quoted_name(alias) for alias in dict.fromkeys(aliases)]
+    return [name for name in names if name is not None]
 
 
-def _format_of(details: Mapping[str, str]) -> str:
+def _format_of(details: Details) -> str:
+    """Return the format in which Spark reads a table, in lower case, or "" for a view."""
     provider = details.get("Provider", "").lower()
-    if provider != "hive":
-        return provider
-    # Spark reads Hive's tables of these formats with its own readers, and remembers their files.
-    serde = details.get("Serde Library", "").lower()
-    return next((format for format in _SELF_DESCRIBING if format in serde), provider)
+    if provider == "hive":
+        # Spark reads Hive's tables of these formats itself, and remembers their files.
+        serde = details.get("Serde Library", "").lower()
+        for format in _SELF_DESCRIBING:
+            if format in serde:
+                return format
+    return provider
 
 
-def _location(details: Mapping[str, str]) -> str:
+def _location(details: Details) -> str:
     return one_spelling(details["Location"], quoted=False).rstrip("/")
 
 
-def _files_if_changed(spark: SparkSession, name: str, details: Mapping[str, str]) -> list[str]:
-    """Return the table's files if the session remembers others, and otherwise none."""
-    table = spark.table(name)
+def _folder_of(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def _files_if_changed(spark: SparkSession, name: str, details: Details) -> list[str]:
+    """Return a table's current files, or an empty list if the session remembers them rightly."""
+    df = spark.table(name)
+    remembered = set(map(one_spelling, df.inputFiles()))
+    sizes = _current_file_sizes(spark, name, details, remembered)
+    changed = sizes.keys() != remembered
+    if sizes and not changed and _format_of(details) not in _SELF_DESCRIBING:
+        # Of a text file that has grown, Spark would read only the length that it remembers.
+        remembered_sizes = df.select("_metadata.file_path", "_metadata.file_size").distinct()
+        changed = any(
+            sizes.get(one_spelling(file)) != size for file, size in remembered_sizes.collect()
+        )
+    return sorted(sizes) if changed else []
+
+
+def _current_file_sizes(
+    spark: SparkSession, name: str, details: Details, remembered: set[str]
+) -> dict[str, int]:
+    """List the storage, and return the size of each file that belongs to a table now.
+
+    The `remembered` files reveal partitions that lie outside the table's folder.
+    """
     location = _location(details)
-    known = set(map(one_spelling, table.inputFiles()))
-    folders = {file.rpartition("/")[0] for file in known}
+    folders = set(map(_folder_of, remembered))
     partitioned = any(column.isPartition for column in spark.catalog.listColumns(name))
-    outside = (folder for folder in folders if not f"{folder}/".startswith(f"{location}/"))
+    outside = [folder for folder in folders if not f"{folder}/".startswith(f"{location}/")]
     stamps = stamps_under(spark, *map(literal_path, [location, *outside]))
     if not partitioned:
         folders.add(location)
     elif details.get("Partition Provider") == "Catalog":
         # A folder that the catalog does not list is no part of the table.
-        folders |= {
-            f"{location}/{row[0]}" for row in spark.sql(f"SHOW PARTITIONS {name}").collect()
-        }
+        partitions = spark.sql(f"SHOW PARTITIONS {name}").collect()
+        folders.update(f"{location}/{partition}" for partition, *_ in partitions)
     else:
-        folders |= {file.rpartition("/")[0] for file in stamps}
-    sizes = {
-        file: size
-        for file, (size, _) in stamps.items()
-        if file in known or file.rpartition("/")[0] in folders
+        folders.update(map(_folder_of, stamps))
+    return {
+        file: stamp.size
+        for file, stamp in stamps.items()
+        if file in remembered or _folder_of(file) in folders
     }
-    changed = sizes.keys() != known
-    if sizes and not changed and _format_of(details) not in _SELF_DESCRIBING:
-        # Of a text file that has grown, Spark would read only the length that it remembers.
-        read = table.select("_metadata.file_path", "_metadata.file_size").distinct().collect()
-        changed = any(sizes.get(one_spelling(file)) != size for file, size in read)
-    return sorted(sizes) if changed else []
 
 
-def _readable_by_path(details: Mapping[str, str], files: list[str]) -> bool:
-    """Tell whether the files and their folders' names say all that the catalog does."""
+def _readable_by_path(details: Details, files: list[str]) -> bool:
+    """Tell whether reading a table's files by path gives the same rows as reading the table.
+
+    It does if the table has no reader options, and every file lies in the table's folder or in
+    folders named like `column=value` below it.
+    """
     needs_options = _format_of(details) not in _SELF_DESCRIBING and "Storage Properties" in details
-    plain = re.compile(re.escape(_location(details)) + r"(/[^/=]+=[^/]*)*(/[^/]+)?")
-    return not needs_options and all(map(plain.fullmatch, files))
+    usual_path = re.compile(re.escape(_location(details)) + r"(/[^/=]+=[^/]*)*(/[^/]+)?")
+    return not needs_options and all(map(usual_path.fullmatch, files))

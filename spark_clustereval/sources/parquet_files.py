@@ -20,7 +20,7 @@ from spark_clustereval.sources.source import Source, keep_rows
 from spark_clustereval.spark.failures import has_kind
 from spark_clustereval.spark.folders import literal_path
 
-# As Spark itself reads these from Parquet.
+# The types that Spark's Parquet reader gives to these Arrow types.
 _TYPES: dict[pa.DataType, T.DataType] = {
     pa.uint8(): T.ShortType(),
     pa.uint16(): T.IntegerType(),
@@ -37,10 +37,14 @@ _REMEDY = (
 
 
 def read_parquet(files: Files, source: Source, needed: Sequence[str]) -> DataFrame:
+    """Read Parquet files, and apply the source's filter.
+
+    A column of a type that Spark cannot read is left out, or refused if it is among `needed`.
+    """
     try:
         df = files.load("parquet")
     except Exception as error:
-        # One such column hides the types of all. The numbered classes are those of Spark 3.5.
+        # Spark gives no schema if it cannot read one column. Spark 3.5 has the numbered classes.
         if not has_kind(error, "PARQUET_TYPE_", "UNSUPPORTED_TIME_TYPE", "_LEGACY_ERROR_TEMP_117"):
             raise
     else:
@@ -64,25 +68,33 @@ def _arrow_schema(spark: SparkSession, path: str) -> pa.Schema:
     """Return the Arrow schema of the smallest file, since Spark can fetch only whole files."""
     files = spark.read.format("binaryFile")
     listing = files.load(path).where("length > 0").select("length", "path")
-    file = unquote(listing.orderBy("length", "path").take(1)[0].path)
-    footer = re.sub("^file:/+", "/", file)
-    if not os.path.isfile(footer):
+    smallest = listing.orderBy("length", "path").take(1)[0]
+    file = unquote(smallest.path)
+    local_path = re.sub("^file:/+", "/", file)
+    if os.path.isfile(local_path):
+        readable = local_path
+    else:
         tail = files.load(literal_path(file)).selectExpr(f"substring(content, -{_FOOTER_BYTES})")
-        footer = pa.BufferReader(bytes(tail.collect()[0][0]))
-    with pq.ParquetFile(footer, coerce_int96_timestamp_unit="us") as parquet:
+        (last_bytes,) = tail.collect()[0]
+        readable = pa.BufferReader(bytes(last_bytes))
+    with pq.ParquetFile(readable, coerce_int96_timestamp_unit="us") as parquet:
         return parquet.schema_arrow
 
 
-def _spark_type(kind: pa.DataType) -> T.DataType:
+def _spark_type(arrow_type: pa.DataType) -> T.DataType:
     """Return the Spark type for an Arrow type, or raise TypeError if Spark cannot read it."""
-    if pa.types.is_struct(kind):
-        return T.StructType([T.StructField(field.name, _spark_type(field.type)) for field in kind])
-    if pa.types.is_map(kind):
-        return T.MapType(_spark_type(kind.key_type), _spark_type(kind.item_type))
-    if pa.types.is_dictionary(kind):
-        return _spark_type(kind.value_type)
-    if pa.types.is_nested(kind) or pa.types.is_fixed_size_list(kind):
-        return T.ArrayType(_spark_type(kind.value_type))
-    if pa.types.is_time(kind) or (pa.types.is_timestamp(kind) and kind.unit == "ns"):
-        raise TypeError(kind)
-    return _TYPES.get(kind) or from_arrow_type(kind, prefer_timestamp_ntz=True)
+    if pa.types.is_struct(arrow_type):
+        return T.StructType(
+            [T.StructField(field.name, _spark_type(field.type)) for field in arrow_type]
+        )
+    if pa.types.is_map(arrow_type):
+        return T.MapType(_spark_type(arrow_type.key_type), _spark_type(arrow_type.item_type))
+    if pa.types.is_dictionary(arrow_type):
+        return _spark_type(arrow_type.value_type)
+    if pa.types.is_nested(arrow_type) or pa.types.is_fixed_size_list(arrow_type):
+        return T.ArrayType(_spark_type(arrow_type.value_type))
+    if pa.types.is_time(arrow_type) or (
+        pa.types.is_timestamp(arrow_type) and arrow_type.unit == "ns"
+    ):
+        raise TypeError(arrow_type)
+    return _TYPES.get(arrow_type) or from_arrow_type(arrow_type, prefer_timestamp_ntz=True)

@@ -13,7 +13,7 @@ from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.inputs.changes import watch_rows
 from spark_clustereval.inputs.columns import quoted
 from spark_clustereval.log import log
-from spark_clustereval.sources.csv.reading import read_csv, typed
+from spark_clustereval.sources.csv.reading import filtered_and_typed, read_csv
 from spark_clustereval.sources.files import Files
 from spark_clustereval.sources.parquet_files import read_parquet
 from spark_clustereval.sources.snapshots import read_snapshot
@@ -29,11 +29,18 @@ from spark_clustereval.sources.wanted import Wanted
 from spark_clustereval.sources.workbooks import read_workbooks
 from spark_clustereval.spark.failures import explained
 
-_FORMATS = {
-    **dict.fromkeys(("csv", "tsv", "txt", "tab"), "csv"),
-    **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
-    **dict.fromkeys(("parquet", "pq"), "parquet"),
-    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+_FORMAT_BY_EXTENSION = {
+    "csv": "csv",
+    "tsv": "csv",
+    "txt": "csv",
+    "tab": "csv",
+    "json": "json",
+    "jsonl": "json",
+    "ndjson": "json",
+    "parquet": "parquet",
+    "pq": "parquet",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
     "orc": "orc",
 }
 
@@ -65,37 +72,42 @@ class Reader:
         identify the header and decide the types. A column in `either` holds numbers there if all
         of its values are numbers, and otherwise text. `mixed` names features of any type: in CSV
         and JSON they may also hold booleans or times, unless they are in `ids` too, and a single
-        one may hold lists. The source may lack the `optional` ones among all those.
+        one may hold lists. The source may lack the `optional` ones among these columns.
         """
         wanted = Wanted(ids, numbers, vectors, [*either, *mixed], optional)
         with explained(f"Cannot read {source}"):
-            format = source.path and (source.format or table_format_at(self._spark, source.path))
+            format = None
+            if source.path:
+                format = source.format or table_format_at(self._spark, source.path)
             if source.path is None or format in ("delta", "iceberg"):
-                df = self._table(source, format, wanted.names)
+                df = self._read_table(source, format, wanted.names)
             else:
-                df, format = self._files(source, wanted)
-            df = _with_nulls(df, _holding_text(df, wanted.either), source)
-            for name in _holding_text(df, vectors):
+                df, format = self._read_files(source, wanted)
+            df = _with_nulls(df, _text_columns(df, wanted.either), source)
+            for name in _text_columns(df, vectors):
                 df = with_vector(df, name, source)
-            for name in _holding_text(df, mixed) if len(mixed) == 1 else ():
-                df = with_list(df, name, source)
+            if len(mixed) == 1:
+                for name in _text_columns(df, mixed):
+                    df = with_list(df, name, source)
             if format in ("csv", "json", "xlsx"):
                 untyped = [name for name in mixed if name not in ids]
-                df = with_times_and_booleans(df, _holding_text(df, untyped), source)
+                df = with_times_and_booleans(df, _text_columns(df, untyped), source)
             return df
 
     def require_unchanged(self) -> None:
-        """Raise if a source that could not be pinned has changed since it was read."""
+        """Raise if a source that was not read at a fixed version has changed since it was read."""
         while self._watched:
             source, describe_change = self._watched.pop()
-            if change := describe_change():
+            change = describe_change()
+            if change:
                 raise InputChanged(
                     f"{source} changed while the job read it: {change}. The run is not stored. "
                     "Run the job when nothing writes there, or on a copy, or on a Delta or "
                     "Iceberg table, which it reads at one version."
                 )
 
-    def _table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
+    def _read_table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
+        """Read a table at one version, or else watch its `needed` columns for changes."""
         if format == "iceberg":
             require_readable_by_path(self._spark, source)
         read_as = f" as {format.title()}" if format else ""
@@ -109,7 +121,7 @@ class Reader:
             self._watched.append((source, watch_rows(df, needed)))
         return df
 
-    def _files(self, source: Source, wanted: Wanted) -> tuple[DataFrame, str]:
+    def _read_files(self, source: Source, wanted: Wanted) -> tuple[DataFrame, str]:
         """Return the rows of plain files, and their format."""
         if source.version is not None:
             raise InputError(
@@ -123,38 +135,45 @@ class Reader:
         examples = _file_of_each_format(files.names)
         if {source.format, *examples} & {"parquet", "orc"}:
             refuse_files_of_a_table(self._spark, source, files.names)
-        kind = source.format or _only_format(examples, source)
-        if kind == "xlsx":
+        format = source.format or _only_format(examples, source)
+        if format == "xlsx":
             text = read_workbooks(files, source, wanted)
-            return typed(text, source, False, wanted), kind
-        if kind == "csv":
-            return read_csv(self._spark, source, files.names, files.partitions, wanted), kind
-        if kind == "parquet":
-            return read_parquet(
-                files, source, [*wanted.ids, *wanted.numbers, *wanted.vectors]
-            ), kind
-        if kind != "json":
-            return keep_rows(files.load(kind), source), kind
-        # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
-        encoding = {} if source.encoding.upper() == "UTF-8" else {"encoding": source.encoding}
-        advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
-        with explained(f"Cannot read {source}", advice):
-            df = files.load("json", None, mode="FAILFAST", **encoding)
-        return keep_rows(df, source), kind
+            df = filtered_and_typed(text, source, wanted, semicolons=False)
+        elif format == "csv":
+            df = read_csv(self._spark, source, files.names, files.partitions, wanted)
+        elif format == "parquet":
+            df = read_parquet(files, source, [*wanted.ids, *wanted.numbers, *wanted.vectors])
+        elif format == "json":
+            df = _read_json(files, source)
+        else:
+            df = keep_rows(files.load(format), source)
+        return df, format
 
 
 class InputChanged(Interfered):
     """A source changed during the job."""
 
 
-def _holding_text(df: DataFrame, names: Sequence[str]) -> list[str]:
-    wanted = [name.lower() for name in names]
+def _read_json(files: Files, source: Source) -> DataFrame:
+    options = {"mode": "FAILFAST"}
+    # Told that it is UTF-8, Spark replaces bad bytes; left alone, it refuses them.
+    if source.encoding.upper() != "UTF-8":
+        options["encoding"] = source.encoding
+    advice = f"JSON needs one object a line; for other text, set {source.flag('encoding')}."
+    with explained(f"Cannot read {source}", advice):
+        df = files.load("json", None, **options)
+    return keep_rows(df, source)
+
+
+def _text_columns(df: DataFrame, names: Sequence[str]) -> list[str]:
+    """Return the named columns that hold text of any collation, as `df` spells their names."""
+    lowered = [name.lower() for name in names]
     texts = [field.name for field in df.schema if isinstance(field.dataType, T.StringType)]
-    return [name for name in texts if name.lower() in wanted]
+    return [name for name in texts if name.lower() in lowered]
 
 
 def _with_nulls(df: DataFrame, names: Sequence[str], source: Source) -> DataFrame:
-    """Apply the source's texts for a missing value, which a table in any format may have kept."""
+    """Turn the source's texts for a missing value into nulls, in the named columns."""
     if not (source.null and names):
         return df
     columns = {}
@@ -166,17 +185,23 @@ def _with_nulls(df: DataFrame, names: Sequence[str], source: Source) -> DataFram
 
 
 def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:
-    endings = (re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", f.lower()) for f in files)
-    return {_FORMATS.get(e.rpartition(".")[2]): f for e, f in zip(endings, files, strict=True)}
+    """Return an example file for each format that the file names show. None is an unknown one."""
+    examples = {}
+    for file in files:
+        uncompressed = re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", file.lower())
+        extension = uncompressed.rpartition(".")[2]
+        examples[_FORMAT_BY_EXTENSION.get(extension)] = file
+    return examples
 
 
 def _only_format(examples: dict[str | None, str], source: Source) -> str:
-    (kind, *others) = examples
-    if kind is None or others:
+    """Return the format of the example files, or raise unless they share one that is known."""
+    format = next(iter(examples))
+    if format is None or len(examples) > 1:
         names = " and ".join(file.rpartition("/")[2] for file in examples.values())
         raise InputError(
             f"Cannot tell one format from the file names of {source} ({names}). Set "
             f"{source.flag('format')} to parquet, orc, json, csv or xlsx, or pick files with a "
             "glob. Save any other kind of spreadsheet as .xlsx first."
         )
-    return kind
+    return format

@@ -1,4 +1,7 @@
-"""Reading a Delta or an Iceberg table as it was at one moment."""
+"""Reading a Delta or an Iceberg table as it was at one moment.
+
+To *pin* a table is to read it at its current version, so that later commits change no query.
+"""
 
 from __future__ import annotations
 
@@ -20,17 +23,23 @@ from spark_clustereval.spark.settings import setting
 # nobody can have set it, and the main branch is read.
 _SESSION_BRANCH = "spark.wap.branch"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(Z|[+-][\d:]+)?)?")
+# An Iceberg name or path that already selects one snapshot.
 _OF_ONE_SNAPSHOT = re.compile(r"[#`](snapshot_id|at_timestamp)_\d+`?$|\.metadata\.json$")
 
 
 class Snapshot(NamedTuple):
+    """The rows of a table, and the version at which they are read."""
+
     df: DataFrame
     # None if the table could not be pinned, so that `df` follows its changes.
     version: str | None
 
 
 def read_snapshot(spark: SparkSession, source: Source, format: str | None = None) -> Snapshot:
-    """Read the version that was asked for, or pin the current one. `format` is that of a path."""
+    """Read a table at the source's version, or else at its current version if it has one.
+
+    `format` is "delta" or "iceberg" for a source with a path, and None for a catalog table.
+    """
     name = quoted_name(source.table or "")
     if source.path is None and name is not None:
         refresh_if_iceberg(spark, name)
@@ -41,10 +50,10 @@ def read_snapshot(spark: SparkSession, source: Source, format: str | None = None
     current = resolved(table)
     try:
         with unlogged_errors():
-            whole, version = _latest_version(spark, source, format)
-            pinned = None if version is None else _as_of(spark, whole, format, version)
+            table_source, version = _latest_version(spark, source, format)
+            pinned = None if version is None else _as_of(spark, table_source, format, version)
     except Exception as error:
-        # Some tables keep their history to themselves, such as those with a row filter. Delta
+        # Some tables do not show their history, such as those with a row filter. Delta
         # refuses a version that is older than its file retention, even the current one.
         if not is_bad_input(error):
             raise
@@ -59,51 +68,67 @@ def read_snapshot(spark: SparkSession, source: Source, format: str | None = None
 def _latest_version(
     spark: SparkSession, source: Source, format: str | None
 ) -> tuple[Source, str | None]:
-    """Return the table, without any branch in its name, and the version that the source reads."""
+    """Return the source without any branch in its name, and the version that it reads now.
+
+    The version is None if the table has no versions, or needs or allows no pinning.
+    """
     name = quoted_name(source.table or "")
     if source.path is None and name is not None:
         format = provider_of(spark, name)
     if format == "delta":
-        table = name if source.path is None else text_literal(source.path)
-        found = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version")
-    elif format == "iceberg":
-        # By its path, a table does not tell whether it follows the session's branch.
-        unsure = source.path and setting(spark, _SESSION_BRANCH)
-        if unsure or _OF_ONE_SNAPSHOT.search(source.path or str(name)):
-            return source, None
-        source, branch = _branch_of(spark, source)
-        refs = (
-            spark.read.load(f"{source.path}#refs", format)
-            if source.path
-            else spark.table(f"{quoted_name(str(source.table))}.refs")
-        )
-        ids = {row.name: row.snapshot_id for row in refs.collect()}
-        # A session's branch that the table does not have yet stands for the main one.
-        snapshot = ids.get(branch, ids.get("main"))
-        return source, snapshot and str(snapshot)
-    else:
+        return source, _latest_delta_version(spark, source)
+    if format == "iceberg":
+        return _latest_iceberg_snapshot(spark, source)
+    return source, None
+
+
+def _latest_delta_version(spark: SparkSession, source: Source) -> str | None:
+    table = quoted_name(source.table or "") if source.path is None else text_literal(source.path)
+    commits = spark.sql(f"DESCRIBE HISTORY {table} LIMIT 1").select("version").collect()
+    return str(commits[0].version) if commits else None
+
+
+def _latest_iceberg_snapshot(spark: SparkSession, source: Source) -> tuple[Source, str | None]:
+    """Return the source without any branch in its name, and the id of the snapshot it reads."""
+    # By its path, a table does not tell whether it follows the session's branch.
+    if source.path and setting(spark, _SESSION_BRANCH):
         return source, None
-    return source, next((str(version) for (version,) in found.collect()), None)
+    if _OF_ONE_SNAPSHOT.search(source.path or str(quoted_name(source.table or ""))):
+        return source, None
+    source, branch = _branch_of(spark, source)
+    if source.path:
+        refs = spark.read.load(f"{source.path}#refs", "iceberg")
+    else:
+        refs = spark.table(f"{quoted_name(str(source.table))}.refs")
+    snapshot_ids = {ref.name: ref.snapshot_id for ref in refs.collect()}
+    # A session's branch that the table does not have yet stands for the main one.
+    snapshot_id = snapshot_ids.get(branch, snapshot_ids.get("main"))
+    if snapshot_id is None:
+        return source, None
+    return source, str(snapshot_id)
 
 
 def _branch_of(spark: SparkSession, source: Source) -> tuple[Source, str]:
-    """Return the Iceberg table itself, and the branch or tag that the source reads."""
+    """Return an Iceberg source without any branch or tag in its name, and the one that it reads."""
     name = quoted_name(source.table or "")
-    if named := re.fullmatch(r"(.+)#(?:branch|tag)_(.+)", source.path or ""):
-        return replace(source, path=named[1]), named[2]
-    named = re.fullmatch(r"(.+)\.`(?:branch|tag)_(.+)`", name or "")
+    in_path = re.fullmatch(r"(?P<path>.+)#(?:branch|tag)_(?P<branch>.+)", source.path or "")
+    if in_path:
+        return replace(source, path=in_path["path"]), in_path["branch"]
+    in_name = re.fullmatch(r"(?P<table>.+)\.`(?:branch|tag)_(?P<branch>.+)`", name or "")
     # A table may itself have such a name, and then a schema stands before it.
-    if named and spark.catalog.tableExists(named[1]):
-        return replace(source, table=named[1]), named[2].replace("``", "`")
-    branch = setting(spark, _SESSION_BRANCH)
-    if branch is None or name is None:
+    if in_name and spark.catalog.tableExists(in_name["table"]):
+        return replace(source, table=in_name["table"]), in_name["branch"].replace("``", "`")
+    session_branch = setting(spark, _SESSION_BRANCH)
+    if session_branch is None or name is None:
         return source, "main"
-    properties = {row[0]: row[1] for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
-    return source, branch if properties.get("write.wap.enabled", "").lower() == "true" else "main"
+    properties = {row.key: row.value for row in spark.sql(f"SHOW TBLPROPERTIES {name}").collect()}
+    follows_session = properties.get("write.wap.enabled", "").lower() == "true"
+    return source, session_branch if follows_session else "main"
 
 
 def _as_of(spark: SparkSession, source: Source, format: str | None, version: str) -> DataFrame:
-    is_time = _DATE.fullmatch(version)
+    """Read a table at a version, which is a number, a snapshot id, a tag or a time."""
+    is_time = _DATE.fullmatch(version) is not None
     name = quoted_name(source.table or "")
     if not is_time and not re.fullmatch(r"[\w.-]+", version):
         raise InputError(
@@ -115,12 +140,12 @@ def _as_of(spark: SparkSession, source: Source, format: str | None, version: str
         return resolved(reader.load(source.path, format))
     if name is None:
         raise InputError(f"{source} is not the name of a table.")
-    in_a_branch = setting(spark, _SESSION_BRANCH) and provider_of(spark, name) == "iceberg"
+    session_branch = setting(spark, _SESSION_BRANCH)
+    in_a_branch = bool(session_branch) and provider_of(spark, name) == "iceberg"
     if in_a_branch and version.isdecimal():
         # Iceberg refuses a snapshot beside any branch but the main one, which then has no effect.
-        return resolved(
-            spark.read.options(**{"branch": "main", "snapshot-id": version}).table(name)
-        )
+        reader = spark.read.option("branch", "main").option("snapshot-id", version)
+        return resolved(reader.table(name))
     literal = version if version.isdecimal() else f"'{version}'"
     clause = "TIMESTAMP" if is_time else "VERSION"
     return resolved(spark.sql(f"SELECT * FROM {name} {clause} AS OF {literal}"))

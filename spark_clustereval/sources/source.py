@@ -1,4 +1,4 @@
-"""Where a job's rows come from, and Spark's failures there as plain messages."""
+"""Where a job's rows come from, and the filter that chooses among them."""
 
 from __future__ import annotations
 
@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame
 
 from spark_clustereval.runs.redaction import without_credentials
-from spark_clustereval.spark.failures import (
-    explained,
-    unlogged_errors,
-)
+from spark_clustereval.spark.failures import explained, unlogged_errors
 
 
 @dataclass(frozen=True, repr=False)
 class Source:
+    """A path or a catalog table that a job reads, with the flags that say how to read it.
+
+    Each field holds the flag of its name: `where` is --input-where or --truth-where.
+    """
+
     path: str | None
     table: str | None = None
     format: str | None = None
@@ -39,6 +41,7 @@ class Source:
         return without_credentials(self.path) if self.path else str(self.table)
 
     def flag(self, setting: str) -> str:
+        """Return the flag that sets a field of this source, such as --input-format."""
         return f"--{self.role}-{setting}"
 
 
@@ -52,6 +55,9 @@ def resolved(df: DataFrame) -> DataFrame:
 
 
 def keep_rows(df: DataFrame, source: Source, advice: str = "") -> DataFrame:
+    """Apply the source's filter, if it has one. `advice` ends the message of a bad filter."""
+    if not source.where:
+        return df
     with explained(f"Cannot apply {source.flag('where')}", advice), unlogged_errors():
         # Without the select, Connect reuses the known schema and never looks at the condition.
-        return resolved(df.where(source.where).select("*")) if source.where else df
+        return resolved(df.where(source.where).select("*"))

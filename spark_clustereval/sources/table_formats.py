@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
@@ -23,7 +23,8 @@ from spark_clustereval.spark.folders import (
     working_folder,
 )
 
-# The files that mark a table's folder. Each kind keeps files whose rows are not in the table.
+# A *mark* is a file that shows a folder to be a table's. Each of these formats also keeps data
+# files whose rows are not in the table.
 _MARKS = {
     "Delta": "_delta_log/*.json",
     "Iceberg": "metadata/*.metadata.json",
@@ -35,17 +36,30 @@ _GLOBS_AT_ONCE = 32
 _SCHEME_AND_HOST = re.compile(r"^[\w+.-]{2,}:(//[^/]*|(?=/))")
 
 
+class _Level(NamedTuple):
+    """The globs that find marks in the folders at one depth below the file system's root."""
+
+    depth: int
+    globs: list[str]
+
+
 def table_format_at(spark: SparkSession, path: str) -> str | None:
+    """Return "delta" or "iceberg" if the path is the folder of such a table, and else None."""
     if is_delta(spark, path):
         return "delta"
-    metadata = files_inside(spark, re.sub(r"#\w[^/]*$", "", path), _MARKS["Iceberg"])
+    without_branch = re.sub(r"#\w[^/]*$", "", path)
+    metadata = files_inside(spark, without_branch, _MARKS["Iceberg"])
     return "iceberg" if metadata else None
 
 
 def require_readable_by_path(spark: SparkSession, source: Source) -> None:
-    """Only a Hadoop catalog keeps in an Iceberg table's folder which of its states is current."""
+    """Raise if the source's path is an Iceberg table that can be read only through its catalog.
+
+    Only a Hadoop catalog records in the table's folder which of its states is current.
+    """
     metadata = files_inside(spark, str(source.path).partition("#")[0], _MARKS["Iceberg"])
-    if metadata and not any(re.search(r"/v\d+(\.gz)?\.metadata\.json$", f) for f in metadata):
+    in_hadoop_catalog = any(re.search(r"/v\d+(\.gz)?\.metadata\.json$", file) for file in metadata)
+    if metadata and not in_hadoop_catalog:
         raise InputError(
             f"{source} is an Iceberg table whose current state only its catalog knows. Give its "
             f"name there as {source.flag('table')}."
@@ -55,8 +69,8 @@ def require_readable_by_path(spark: SparkSession, source: Source) -> None:
 def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence[str]) -> None:
     """Raise if the files belong to a table, whose log alone says which of their rows are live."""
     for format, root in _tables_around(spark, str(source.path), files):
-        inside = f"{root}/data/" if format == "Iceberg" else f"{root}/"
-        if not any(file.startswith(inside) for file in files):
+        data_folder = f"{root}/data/" if format == "Iceberg" else f"{root}/"
+        if not any(file.startswith(data_folder) for file in files):
             continue
         if format == "Iceberg":
             require_readable_by_path(spark, replace(source, path=root))
@@ -74,21 +88,18 @@ def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence
 def _tables_around(
     spark: SparkSession, path: str, files: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Yield the format and the folder of tables at each level above the files, from the lowest."""
-    folders = zip(*(file.split("/")[:-1] for file in files), strict=False)
-    shared = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, folders))
-    levels = list(_marks_below(shared, files))
-    while re.match(r"[\w+.-]+:(//|/[^/])", shared):
-        glob = f"{literal_path(shared)}/{{{','.join(_MARKS.values())}}}"
-        levels.append((_depth(shared), [glob]))
-        shared = shared.rpartition("/")[0]
-    for depth, patterns in levels:
+    """Yield the format and the folder of each table that lies above a file, the deepest first.
+
+    `files` are the URIs that the input `path` matches.
+    """
+    common_folder = _common_folder(files)
+    for level in [*_levels_below(common_folder, files), *_levels_from(common_folder)]:
         try:
-            marks = files_under(spark, *patterns)
+            marks = files_under(spark, *level.globs)
         except Exception as error:
             # The right to read a folder need not extend to the folders above it.
-            # Each store refuses with an error of its own, some with a plain IOException.
-            if not _is_above(spark, depth, path):
+            # Each store refuses with a different error, some with a plain IOException.
+            if not _is_above(spark, level.depth, path):
                 raise
             log.debug("A folder above the input cannot be listed: %s", type(error).__name__)
             continue
@@ -116,21 +127,50 @@ def _is_above(spark: SparkSession, depth: int, path: str) -> bool:
     return start is None or depth < _depth(f"{start}/{path}")
 
 
-def _marks_below(shared: str, files: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-    """Yield globs for the marks in the files' folders: a list for each depth, the lowest first.
+def _common_folder(files: Sequence[str]) -> str:
+    """Return the deepest folder that holds all of the files."""
+    folder_names = [file.split("/")[:-1] for file in files]
+    common_names = []
+    for names in zip(*folder_names, strict=False):
+        if len(set(names)) > 1:
+            break
+        common_names.append(names[0])
+    return "/".join(common_names)
 
-    Spark's listing hides a Delta log, so each folder must be listed once more. Hadoop makes the
-    calls of one glob in turn, but Spark resolves several globs at once.
+
+def _levels_from(folder: str) -> Iterator[_Level]:
+    """Yield a level for the folder itself, and for each folder above it."""
+    any_mark = _any_of(_MARKS.values())
+    while re.match(r"[\w+.-]+:(//|/[^/])", folder):
+        yield _Level(_depth(folder), [f"{literal_path(folder)}/{any_mark}"])
+        folder = folder.rpartition("/")[0]
+
+
+def _levels_below(common_folder: str, files: Sequence[str]) -> Iterator[_Level]:
+    """Yield a level for each depth of the folders between `common_folder` and the files.
+
+    The deepest comes first. Spark's listing hides a Delta log, so each folder must be listed once
+    more. Hadoop makes the calls of one glob in turn, but Spark resolves several globs at once.
     """
+    relative_paths = [file[len(common_folder) + 1 :] for file in files]
     # Hadoop loses escapes between braces, and takes a colon for the end of a scheme.
-    paths = [re.sub(r"[*?\[\]{}\\,:]", "?", file[len(shared) + 1 :]).split("/") for file in files]
-    # Spark refuses a glob that matches nothing, so each also names one of the files.
-    known = "/".join(paths[0])
-    mark_folders, mark_files = zip(*(mark.split("/") for mark in _MARKS.values()), strict=True)
-    any_mark = f"{{{','.join(mark_folders)}}}/{{{','.join(mark_files)}}}"
-    for depth in range(max(map(len, paths)) - 1, 0, -1):
-        folders = sorted({"/".join(path[:depth]) for path in paths if len(path) > depth})
-        marks = [f"{folder}/{any_mark}" for folder in folders]
-        shares = (marks[start::_GLOBS_AT_ONCE] for start in range(min(len(marks), _GLOBS_AT_ONCE)))
-        globs = [f"{literal_path(shared)}/{{{known},{','.join(share)}}}" for share in shares]
-        yield _depth(shared) + depth, globs
+    patterns = [re.sub(r"[*?\[\]{}\\,:]", "?", path) for path in relative_paths]
+    # Spark refuses a glob that matches nothing, so each glob also names one of the files.
+    existing_file = patterns[0]
+    split_patterns = [pattern.split("/") for pattern in patterns]
+    mark_folders = _any_of(posixpath.dirname(mark) for mark in _MARKS.values())
+    mark_files = _any_of(posixpath.basename(mark) for mark in _MARKS.values())
+    deepest = max(map(len, split_patterns)) - 1
+    for depth in range(deepest, 0, -1):
+        folders = {"/".join(names[:depth]) for names in split_patterns if len(names) > depth}
+        marks = [f"{folder}/{mark_folders}/{mark_files}" for folder in sorted(folders)]
+        globs = []
+        for start in range(min(len(marks), _GLOBS_AT_ONCE)):
+            alternatives = _any_of([existing_file, *marks[start::_GLOBS_AT_ONCE]])
+            globs.append(f"{literal_path(common_folder)}/{alternatives}")
+        yield _Level(_depth(common_folder) + depth, globs)
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    """Return the glob {a,b}, which matches what any of the patterns matches."""
+    return "{" + ",".join(patterns) + "}"

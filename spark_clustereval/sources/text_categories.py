@@ -1,6 +1,6 @@
-"""The types that text loses, for the distances that take more than numbers.
+"""Restoring booleans, times and lists that were saved as text, for features of mixed types.
 
-Under those distances the type decides the value: dates lie near or far while texts only differ,
+The distances for such features depend on the type: dates lie near or far while texts only differ,
 and a list of integers is a set while a list of floats holds indicators.
 """
 
@@ -31,37 +31,45 @@ _ITEM_TYPES = {
 
 
 def with_times_and_booleans(df: DataFrame, names: Sequence[str], source: Source) -> DataFrame:
-    """Give each column of text its type if all of it is booleans or times. It takes one scan."""
+    """Convert each named text column that holds only booleans or only times, after one scan."""
     if not names:
         return df
-    found = df.agg(*(_survey(quoted(name)) for name in names)).collect()[0]
-    typed = {name: _typed(name, seen, source) for name, seen in zip(names, found, strict=True)}
+    surveys = df.agg(*(_survey(quoted(name)) for name in names)).collect()[0]
+    typed = {
+        name: _typed(name, survey, source) for name, survey in zip(names, surveys, strict=True)
+    }
     return df.withColumns(typed)
 
 
 def _survey(text: Column) -> Column:
+    """Return a struct of the aggregates that tell a text column's type.
+
+    `booleans` says whether every value is true or false, and `times` is the `time_survey`. `stray`
+    is an example of other text in a column that holds mostly numbers.
+    """
     start = F.substring(text, 1, 60)
     # A code such as 007 marks a column of categories.
-    numbers = (F.avg(is_number(text).cast("double")) > 0.5) & ~F.max(text.rlike(r"^0\d"))
+    mostly_numbers = (F.avg(is_number(text).cast("double")) > 0.5) & ~F.max(text.rlike(r"^0\d"))
     return F.struct(
         F.min(text.rlike(_BOOLEAN)).alias("booleans"),
         time_survey(text).alias("times"),
-        F.when(numbers, F.min(F.when(~is_number(text), start))).alias("stray"),
+        F.when(mostly_numbers, F.min(F.when(~is_number(text), start))).alias("stray"),
     )
 
 
-def _typed(name: str, seen: Row, source: Source) -> Column:
+def _typed(name: str, survey: Row, source: Source) -> Column:
+    """Return the named column in the type that its `_survey` shows, which may still be text."""
     text = quoted(name)
     where = f"Column {name!r} of {source}"
     # One slip of the keyboard would otherwise turn a column of numbers into categories.
-    if seen.stray is not None:
+    if survey.stray is not None:
         raise InputError(
-            f"{where} holds mostly numbers, but also {seen.stray!r}. Correct that. If the column "
+            f"{where} holds mostly numbers, but also {survey.stray!r}. Correct that. If the column "
             f"holds categories, give {option_text('category_cols', [name])}."
         )
-    if seen.booleans:
+    if survey.booleans:
         return F.lower(text) == "true"
-    return as_times(text, seen.times, name, source) if seen.times.holds_times else text
+    return as_times(text, survey.times, name, source) if survey.times.holds_times else text
 
 
 def with_list(df: DataFrame, name: str, source: Source) -> DataFrame:
@@ -81,15 +89,16 @@ def with_list(df: DataFrame, name: str, source: Source) -> DataFrame:
         return text.rlike(r"(?s)^\s*\[.*\]\s*$") & every
 
     tests = [fits(pattern) for pattern in _ITEM_TYPES.values()]
-    *fitting, example = df.agg(
-        *map(F.min, tests), F.min(F.when(~F.greatest(*tests), F.substring(text, 1, 60)))
-    ).collect()[0]
-    kind = next((kind for kind, fit in zip(_ITEM_TYPES, fitting, strict=True) if fit), None)
-    if kind is None:
-        found = f"{example!r}, which is no whole list" if example else "lists of different types"
+    fits_no_type = F.when(~F.greatest(*tests), F.substring(text, 1, 60))
+    *all_rows_fit, example = df.agg(*map(F.min, tests), F.min(fits_no_type)).collect()[0]
+    item_types = [
+        item_type for item_type, fit in zip(_ITEM_TYPES, all_rows_fit, strict=True) if fit
+    ]
+    if not item_types:
+        fault = f"{example!r}, which is no whole list" if example else "lists of different types"
         raise InputError(
-            f"Column {name!r} of {source} holds {found}. Write each list with quoted tokens, as "
+            f"Column {name!r} of {source} holds {fault}. Write each list with quoted tokens, as "
             '["red wine", "tea"], or with integers, or with indicators such as [true, false].'
         )
-    bare = F.transform(items, lambda item: F.regexp_replace(item, r"""(?s)^["'](.*).$""", "$1"))
-    return df.withColumn(name, bare.cast(f"array<{kind}>"))
+    unquoted = F.transform(items, lambda item: F.regexp_replace(item, r"""(?s)^["'](.*).$""", "$1"))
+    return df.withColumn(name, unquoted.cast(f"array<{item_types[0]}>"))

@@ -1,4 +1,4 @@
-"""Dates and times as people spell them. A column is read if it has only one reading."""
+"""Dates and times as people spell them. A column is parsed only if it is unambiguous."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ _LIKE_A_TIME = (
 
 
 def time_survey(text: Column) -> Column:
-    """Return the aggregates from which `as_times` tells how the column is spelt."""
+    """Return a struct of the aggregates from which `as_times` tells how a column spells its dates.
+
+    `holds_times` says whether every value that is not missing looks like a time. Each other field
+    is null, or an example of a value that is unreadable, unreadable with the day first, unreadable
+    with the month first, or a different date in these two readings.
+    """
     like_time = text.rlike(_LIKE_A_TIME)
     day_first = F.when(like_time, _time(text, day_first=True))
     month_first = F.when(like_time, _time(text, day_first=False))
@@ -42,16 +47,18 @@ def time_survey(text: Column) -> Column:
     )
 
 
-def as_times(text: Column, seen: Row, name: str, source: Source) -> Column:
-    """Parse a column that `holds_times`, or refuse it."""
-    if seen.unreadable is not None:
-        cause = f"{seen.unreadable!r} is not written as a date with a year of four digits"
-    elif seen.not_day_first and seen.not_month_first:
-        cause = f"{seen.not_month_first!r} begins with the day and {seen.not_day_first!r} does not"
-    elif seen.ambiguous and not (seen.not_day_first or seen.not_month_first):
-        cause = f"{seen.ambiguous!r} may begin with the day or with the month"
+def as_times(text: Column, survey: Row, name: str, source: Source) -> Column:
+    """Parse a text column of times, or raise if its `time_survey` shows no single reading."""
+    if survey.unreadable is not None:
+        cause = f"{survey.unreadable!r} is not written as a date with a year of four digits"
+    elif survey.not_day_first and survey.not_month_first:
+        day_first = survey.not_month_first
+        month_first = survey.not_day_first
+        cause = f"{day_first!r} begins with the day and {month_first!r} does not"
+    elif survey.ambiguous and not (survey.not_day_first or survey.not_month_first):
+        cause = f"{survey.ambiguous!r} may begin with the day or with the month"
     else:
-        return _time(text, day_first=not seen.not_day_first)
+        return _time(text, day_first=not survey.not_day_first)
     raise InputError(
         f"Column {name!r} of {source} holds dates, but {cause}. Write them as 2024-12-31 or "
         f"2024-12-31 23:59:00. Name a text that stands for a missing value in "
@@ -63,17 +70,20 @@ def as_times(text: Column, seen: Row, name: str, source: Source) -> Column:
 def _time(text: Column, day_first: bool) -> Column:
     """Parse the text, or give null. `day_first` counts only where the year comes last."""
 
-    def named(pattern: str, month: int, day: int) -> Column:
-        name = F.lower(F.regexp_extract(text, pattern, month))
-        number = (F.position(name, F.lit(" ".join(_MONTHS))) / 4 + 1).cast("int").cast("string")
+    def from_month_name(pattern: str, month: int, day: int) -> Column:
+        """Respell the date with its year first. `month` and `day` number the pattern's groups."""
+        month_name = F.lower(F.regexp_extract(text, pattern, month))
+        # Each month takes four characters of the joined names.
+        position = F.position(month_name, F.lit(" ".join(_MONTHS)))
+        month_number = (position / 4 + 1).cast("int").cast("string")
         year = F.regexp_replace(text, pattern, "$3-")
-        return F.concat(year, number, F.regexp_replace(text, pattern, f"-${day}$4"))
+        return F.concat(year, month_number, F.regexp_replace(text, pattern, f"-${day}$4"))
 
     order = "$3-$2-$1$4" if day_first else "$3-$1-$2$4"
     iso = (
         F.when(text.rlike(_YEAR_FIRST), F.regexp_replace(text, _YEAR_FIRST, "$1-$2-$3$4"))
         .when(text.rlike(_YEAR_LAST), F.regexp_replace(text, _YEAR_LAST, order))
-        .when(text.rlike(_DAY_AND_NAME), named(_DAY_AND_NAME, month=2, day=1))
-        .when(text.rlike(_NAME_AND_DAY), named(_NAME_AND_DAY, month=1, day=2))
+        .when(text.rlike(_DAY_AND_NAME), from_month_name(_DAY_AND_NAME, month=2, day=1))
+        .when(text.rlike(_NAME_AND_DAY), from_month_name(_NAME_AND_DAY, month=1, day=2))
     )
     return F.try_to_timestamp(iso)

@@ -28,19 +28,22 @@ def with_vector(df: DataFrame, name: str, source: Source) -> DataFrame:
     items = F.transform(items, lambda item: F.btrim(item, F.lit('"')))
     is_list = F.forall(items, lambda item: item.rlike(NUMBER) | item.isin("null", "None"))
     faulty = df.where(text.isNotNull() & ~F.coalesce(is_list, F.lit(False)))
-    rows, example, cut = faulty.agg(
-        F.count("*"), F.min(F.substring(text, 1, 60)), F.max(text.contains("..."))
+    faults = faulty.agg(
+        F.count("*").alias("rows"),
+        F.min(F.substring(text, 1, 60)).alias("example"),
+        F.max(text.contains("...")).alias("cut_short"),
     ).collect()[0]
-    if rows:
-        remedy = (
-            "A list with ... was cut short when it was printed. Save the numbers again, as arrays "
-            "in Parquet or through tolist()."
-            if cut
-            else "Write each list as [0.5, 1] or [0.5 1]."
-        )
+    if faults.rows:
+        if faults.cut_short:
+            remedy = (
+                "A list with ... was cut short when it was printed. Save the numbers again, as "
+                "arrays in Parquet or through tolist()."
+            )
+        else:
+            remedy = "Write each list as [0.5, 1] or [0.5 1]."
         raise InputError(
-            f"Column {name!r} of {source} holds {example!r}, which is no list of numbers. "
-            f"Such text is in {rows_phrase(rows)}. {remedy}"
+            f"Column {name!r} of {source} holds {faults.example!r}, which is no list of numbers. "
+            f"Such text is in {rows_phrase(faults.rows)}. {remedy}"
         )
     return df.withColumn(name, F.transform(items, _number))
 

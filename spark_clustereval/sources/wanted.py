@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 
 class Wanted(NamedTuple):
+    """The names of the columns that a job reads, grouped by how their text is converted."""
+
     # Text, even if it looks like numbers.
     ids: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    # Lists of numbers, or single numbers.
     vectors: Sequence[str] = ()
     # Numbers if all of the values are numbers, and otherwise text.
     either: Sequence[str] = ()
-    # Those of the above that the table may lack, since a table joined to it may have them.
+    # Columns among the above that the table may lack, since a table joined to it may have them.
     optional: Collection[str] = ()
 
     @property
@@ -26,7 +29,7 @@ class Wanted(NamedTuple):
         return [name for name in self.names if name not in self.optional]
 
     def among(self, present: Collection[str]) -> Wanted:
-        """Return the columns that are `present`."""
+        """Return a copy that asks only for the columns named in `present`."""
 
         def kept(names: Sequence[str]) -> list[str]:
             return [name for name in names if name in present]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -23,8 +22,8 @@ from spark_clustereval.review.sheet_cells import (
     uncalculated,
 )
 from spark_clustereval.sources.comments import comment_kinds, kind_of_row
-from spark_clustereval.sources.csv.header import HEADER_LINES, best_header, column_names
-from spark_clustereval.sources.files import Files
+from spark_clustereval.sources.csv.header import HEADER_LINES, Header, best_header, column_names
+from spark_clustereval.sources.files import Files, union_by_name
 from spark_clustereval.sources.source import Source
 from spark_clustereval.sources.total_rows import refuse_totals
 from spark_clustereval.sources.wanted import Wanted
@@ -33,49 +32,67 @@ from spark_clustereval.sources.wanted import Wanted
 def read_workbooks(files: Files, source: Source, wanted: Wanted) -> DataFrame:
     """Return the rows below each workbook's header, with every column as text."""
     # Excel keeps a lock file of this name beside a workbook that is open.
-    found = files.load("binaryFile").where("NOT startswith(substring_index(path, '/', -1), '~$')")
-    if (found.selectExpr("sum(length)").collect()[0][0] or 0) > MAX_WORKBOOK_BYTES:
+    is_no_lock_file = "NOT startswith(substring_index(path, '/', -1), '~$')"
+    workbooks = files.load("binaryFile").where(is_no_lock_file)
+    (total_bytes,) = workbooks.selectExpr("sum(length)").collect()[0]
+    if (total_bytes or 0) > MAX_WORKBOOK_BYTES:
         raise too_large(source.name, f"{MAX_WORKBOOK_BYTES:,} bytes")
     frames = []
-    for path, content in sorted(found.select("path", "content").collect()):
-        name = path.rpartition("/")[2]
-        sheet = _chosen(read_sheets(bytes(content), name), wanted.needed, name, source)
-        frames.append(_rows(files.spark, sheet, wanted, f"sheet {sheet.title!r} of {name}", source))
+    for path, content in sorted(workbooks.select("path", "content").collect()):
+        file = path.rpartition("/")[2]
+        sheet = _choose_sheet(read_sheets(bytes(content), file), wanted.needed, file, source)
+        where = f"sheet {sheet.title!r} of {file}"
+        frames.append(_read_sheet(files.spark, sheet, wanted, where, source))
     if not frames:
         raise InputError(f"{source} holds no data: its files are empty.")
-    return functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames)
+    return union_by_name(frames)
 
 
-def _header(sheet: Sheet, needed: Sequence[str]) -> tuple[list[str], Sequence[tuple[str, ...]]]:
-    first = list(itertools.islice(sheet.rows.values(), HEADER_LINES))
+def _header(sheet: Sheet, needed: Sequence[str]) -> Header:
+    """Return the row among a sheet's first that is most likely to be its header."""
+    first_rows = list(itertools.islice(sheet.rows.values(), HEADER_LINES))
     # A row ends at its last cell, so only a title of one cell is known by its width.
-    width = max(map(len, first), default=0)
-    rows = [(*row, *[""] * (width - len(row))) if any(row[1:]) else (row[0],) for row in first]
-    missing, _, heading = best_header({"": rows}, needed)
-    return missing, heading
+    width = max(map(len, first_rows), default=0)
+    rows = []
+    for first_cell, *other_cells in first_rows:
+        if any(other_cells):
+            rows.append(tuple(_cells_at([first_cell, *other_cells], range(width))))
+        else:
+            rows.append((first_cell,))
+    return best_header({"": rows}, needed)
 
 
-def _chosen(sheets: Sequence[Sheet], needed: Sequence[str], name: str, source: Source) -> Sheet:
-    """Return the sheet that was asked for, or else the one visible sheet with the columns."""
+def _cells_at(cells: Sequence[str], positions: Sequence[int]) -> list[str]:
+    """Return a row's cells at these positions, with "" for a position past the row's end."""
+    return [cells[position] if position < len(cells) else "" for position in positions]
+
+
+def _choose_sheet(
+    sheets: Sequence[Sheet], needed: Sequence[str], file: str, source: Source
+) -> Sheet:
+    """Return the sheet that the source names, or else the one visible sheet with the columns."""
     if source.sheet is None:
         candidates = [sheet for sheet in sheets if sheet.rows and not sheet.is_hidden]
-    elif not (candidates := [s for s in sheets if s.title.lower() == source.sheet.lower()]):
-        raise InputError(f"{name} has no sheet {source.sheet!r}. It has {_titles(sheets)}.")
+    else:
+        candidates = [sheet for sheet in sheets if sheet.title.lower() == source.sheet.lower()]
+        if not candidates:
+            raise InputError(f"{file} has no sheet {source.sheet!r}. It has {_titles(sheets)}.")
     if not any(sheet.rows for sheet in candidates):
-        raise InputError(f"{name} holds no data: its sheets are empty.")
-    fitting = [sheet for sheet in candidates if not _header(sheet, needed)[0]]
-    if fitting[1:]:
+        raise InputError(f"{file} holds no data: its sheets are empty.")
+    fitting = [sheet for sheet in candidates if not _header(sheet, needed).missing]
+    if len(fitting) > 1:
         raise InputError(
-            f"Several sheets of {name} have the columns: {_titles(fitting)}. Choose one with "
+            f"Several sheets of {file} have the columns: {_titles(fitting)}. Choose one with "
             f"{source.flag('sheet')}."
         )
     if not fitting:
-        nearest = min(candidates, key=lambda sheet: len(_header(sheet, needed)[0]))
-        missing, heading = _header(nearest, needed)
+        nearest = min(candidates, key=lambda sheet: len(_header(sheet, needed).missing))
+        header = _header(nearest, needed)
+        columns = ", ".join(cell for cell in header.cells if cell)
         raise InputError(
-            f"Column {missing[0]!r} is in no header of {name}. The columns of sheet "
-            f"{nearest.title!r} are: {', '.join(filter(None, heading[-1]))[:2000]}. If that is not "
-            f"the header, move it into the first {HEADER_LINES} rows."
+            f"Column {header.missing[0]!r} is in no header of {file}. The columns of sheet "
+            f"{nearest.title!r} are: {columns[:2000]}. If that is not the header, move it into "
+            f"the first {HEADER_LINES} rows."
         )
     return fitting[0]
 
@@ -84,33 +101,34 @@ def _titles(sheets: Sequence[Sheet]) -> str:
     return ", ".join(repr(sheet.title) for sheet in sheets)
 
 
-def _rows(
+def _read_sheet(
     spark: SparkSession, sheet: Sheet, wanted: Wanted, where: str, source: Source
 ) -> DataFrame:
-    heading = _header(sheet, wanted.needed)[1]
-    places = [place for place, text in enumerate(heading[-1]) if text]
-    header = [heading[-1][place] for place in places]
-    names = column_names(header, wanted.names, where)
-    filtered_by = (n for n in names if re.search(rf"(?i)\b{re.escape(n)}\b", source.where or ""))
-    read = {*wanted.names, *filtered_by}
+    """Return the rows below a sheet's header, as text. `where` names the sheet in messages."""
+    header = _header(sheet, wanted.needed)
+    positions = [position for position, cell in enumerate(header.cells) if cell]
+    header_cells = _cells_at(header.cells, positions)
+    names = column_names(header_cells, wanted.names, where)
+    used_names = {*wanted.names, *_named_in_filter(names, source)}
     missing = {"", *(source.null or ())}
     rows = {}
-    strays = 0
-    for number, cells in _without_comments(sheet, len(heading), places, where).items():
-        if cells == header:
+    n_empty_rows = 0
+    for number, cells in _without_comments(sheet, len(header.heading), positions, where).items():
+        if cells == header_cells:
             raise InputError(f"Row {number:,} of {where} repeats its header. Remove the repeat.")
         for name, cell in zip(names, cells, strict=True):
-            if isinstance(cell, Uncalculated) and name in read:
+            if isinstance(cell, Uncalculated) and name in used_names:
                 raise uncalculated(name, number, where)
             if isinstance(cell, Rounded | Failed) and name in wanted.ids and cell not in missing:
                 raise _bad_id(cell, f"Column {name!r} of {where}", number, source)
         if any(cells):
-            rows[number] = [None if text in missing else str(text) for text in cells]
+            rows[number] = [None if cell in missing else str(cell) for cell in cells]
         else:
-            strays += 1
-    if strays:
-        log.info("In %s, %s with no cell under a heading are no data.", where, rows_phrase(strays))
-    schema = ", ".join(f"c{n} string" for n in range(len(names)))
+            n_empty_rows += 1
+    if n_empty_rows:
+        empty_rows = rows_phrase(n_empty_rows)
+        log.info("In %s, %s with no cell under a heading are no data.", where, empty_rows)
+    schema = ", ".join(f"c{position} string" for position in range(len(names)))
     df = driver_table(spark, list(rows.values()), schema).toDF(*names)
     if rows:
         last = max(rows)
@@ -118,15 +136,24 @@ def _rows(
     return df
 
 
+def _named_in_filter(names: Collection[str], source: Source) -> list[str]:
+    condition = source.where or ""
+    return [name for name in names if re.search(rf"(?i)\b{re.escape(name)}\b", condition)]
+
+
 def _without_comments(
-    sheet: Sheet, skipped: int, places: Sequence[int], where: str
+    sheet: Sheet, n_heading_rows: int, positions: Sequence[int], where: str
 ) -> dict[int, list[str]]:
-    """Return the cells at these places, of the rows after the `skipped` ones, by row number."""
-    rows = {
-        number: [cells[place] if place < len(cells) else "" for place in places]
-        for number, cells in itertools.islice(sheet.rows.items(), skipped, None)
-    }
-    kinds = {n: kind_of_row(row[0], any(row[1:]) or not row[1:]) for n, row in rows.items()}
+    """Return the cells at `positions` of each row below the header, by row number.
+
+    Rows that are comments are left out.
+    """
+    below_header = itertools.islice(sheet.rows.items(), n_heading_rows, None)
+    rows = {number: _cells_at(cells, positions) for number, cells in below_header}
+    kinds = {}
+    for number, (first_cell, *other_cells) in rows.items():
+        is_full = not other_cells or any(other_cells)
+        kinds[number] = kind_of_row(first_cell, is_full)
     comments = comment_kinds([(where, list(kinds.values()))])
     kept = {number: row for number, row in rows.items() if kinds[number] not in comments}
     if len(kept) < len(rows):
@@ -135,6 +162,7 @@ def _without_comments(
 
 
 def _bad_id(cell: str, column: str, row: int, source: Source) -> InputError:
+    """Return the error for an id that the spreadsheet has rounded, or failed to calculate."""
     if isinstance(cell, Rounded):
         return InputError(
             f"{column} has a number of over 15 digits in row {row:,}, whose last digits a "

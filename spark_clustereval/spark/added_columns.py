@@ -69,7 +69,7 @@ def with_computed(
                 yield computed[start : start + len(frame)]
                 start += len(frame)
 
-    # Spark reads the kind of function from its annotations, and an executor must be able to load them.
+    # Spark reads the kind of function from its annotations, which an executor must be able to load.
     run.__annotations__ = {"frames": Iterator[pd.DataFrame], "return": Iterator[pd.DataFrame]}
     # Spark would compute a deterministic function once more for a filter on its result.
     function = pandas_udf(run, schema).asNondeterministic()  # type: ignore[call-overload]

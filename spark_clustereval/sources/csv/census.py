@@ -17,7 +17,10 @@ _NO_DATA = -1
 
 
 class Census:
-    """Counts each kind of line in each file. Making it runs the scan.
+    """Counts each kind of line in each file. Creating a census runs the scan.
+
+    The kinds are those of `sources/comments.py`. Afterwards `is_row` tests for a line that is data,
+    and `n_comments` is the number of lines that are comments.
 
     Args:
         raw: The parsed lines, with the text of a bad one in `_malformed`.
@@ -36,7 +39,7 @@ class Census:
         used: Sequence[str],
     ) -> None:
         is_full = F.col("_malformed").isNull()
-        if fields[1:]:
+        if len(fields) > 1:
             is_full &= F.concat_ws("", *fields[1:]) != ""
         kind = F.when(is_line, kind_of_line(F.col(fields[0]), is_full)).otherwise(_NO_DATA)
         # One task reads a file from its start to its end, so its lines get consecutive numbers.
@@ -57,25 +60,33 @@ class Census:
             F.max(number).alias("last"),
             F.max(F.when(is_total([F.col(name) for name in fields]), number)).alias("last_total"),
         )
-        self._counts = counts.collect()
+        # A tally holds the counts for one kind of line in one file.
+        self._tallies = counts.collect()
         self._files: dict[str, list[Row]] = defaultdict(list)
-        for each in self._counts:
-            self._files[each["_path"]].append(each)
-        comments = comment_kinds(
-            [(counts[0]["_file"], _kinds_in_order(counts)) for counts in self._files.values()]
-        )
+        for tally in self._tallies:
+            self._files[tally["_path"]].append(tally)
+        kinds_by_file = []
+        for tallies in self._files.values():
+            file = tallies[0]["_file"]
+            kinds_by_file.append((file, _kinds_in_order(tallies)))
+        comments = comment_kinds(kinds_by_file)
         self._not_rows = {_NO_DATA, *comments}
-        self.n_comments: int = sum(each.lines for each in self._counts if each.kind in comments)
+        self.n_comments: int = sum(tally.lines for tally in self._tallies if tally.kind in comments)
         self.is_row = ~kind.isin(*self._not_rows) if self.n_comments else is_line
 
     def in_all_lines(self, count: str) -> int:
-        return sum(each[count] for each in self._counts)
+        """Add up the count of this name, such as "headings", over all lines of all files."""
+        return sum(tally[count] for tally in self._tallies)
 
     def in_rows(self, count: str) -> int:
-        return sum(each[count] for each in self._counts if each.kind not in self._not_rows)
+        """Add up the count of this name, such as "malformed", over the lines that are data."""
+        return sum(tally[count] for tally in self._tallies if tally.kind not in self._not_rows)
 
     def first_malformed(self) -> tuple[str, str]:
-        """Return where a malformed row is, and its text, which may hold columns never to show."""
+        """Return where the first malformed row is, and the start of its text.
+
+        The text must never be shown, since it may hold columns that no option names.
+        """
         malformed = F.when(self.is_row & F.col("_malformed").isNotNull(), F.col("_number"))
         by_file = self._lines.groupBy("_path", "_file").agg(
             (F.min(malformed) - F.min("_number") + 1).alias("row"),
@@ -86,17 +97,17 @@ class Census:
 
     def ending_in_total(self) -> Iterator[tuple[str, str]]:
         """Yield the path of each file whose last row is called Total, and that row's place."""
-        for path, counts in sorted(self._files.items()):
-            rows = [each for each in counts if each.kind not in self._not_rows]
-            final = max(rows, key=lambda each: each.last, default=None)
+        for path, tallies in sorted(self._files.items()):
+            of_rows = [tally for tally in tallies if tally.kind not in self._not_rows]
+            final = max(of_rows, key=lambda tally: tally.last, default=None)
             if final is not None and final.last == final.last_total:
-                start = min(each.first for each in counts)
+                start = min(tally.first for tally in tallies)
                 yield path, _place(final.last - start + 1, final["_file"])
 
 
-def _kinds_in_order(counts: Sequence[Row]) -> list[int]:
-    """Return the kinds of a file's lines, of each kind only the first and the last line."""
-    ends = [(number, each.kind) for each in counts for number in (each.first, each.last)]
+def _kinds_in_order(tallies: Sequence[Row]) -> list[int]:
+    """List the kinds of a file's lines in order, for just the first and last line of each kind."""
+    ends = [(number, tally.kind) for tally in tallies for number in (tally.first, tally.last)]
     return [kind for _, kind in sorted(ends)]
 
 

@@ -7,6 +7,7 @@ a number if the condition uses it as one, or if it holds only numbers and is not
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
@@ -25,42 +26,65 @@ _TEXT_FUNCTION = (
 
 
 def filtered(df: DataFrame, source: Source, semicolons: bool) -> DataFrame:
-    """Keep the rows that meet the source's condition. The result's columns are still text."""
+    """Keep the rows that meet the source's condition. The result's columns are still text.
+
+    `semicolons` says whether semicolons separate the file's fields, as `with_numbers` needs.
+    """
+    # This raises for a bad condition, before any column is scanned.
     keep_rows(df, source)
     typed = df.withColumn("_text", F.struct(*map(quoted, df.columns)))
     for name in _number_columns(df, str(source.where)):
         # Whole numbers stay exact, because a double cannot tell long ids apart.
-        for digits, kind in ((18, "bigint"), (38, "decimal(38,0)")):
-            if df.where(~quoted(name).rlike(rf"^[+-]?\d{{1,{digits}}}$")).isEmpty():
-                typed = typed.withColumn(name, quoted(name).cast(kind))
-                break
-        else:
+        whole_type = _whole_number_type(df, name)
+        if whole_type is None:
             typed = with_numbers(typed, [name], source, semicolons)
+        else:
+            typed = typed.withColumn(name, quoted(name).cast(whole_type))
     return keep_rows(typed, source).select("_text.*")
 
 
+def _whole_number_type(df: DataFrame, name: str) -> str | None:
+    """Return the type that holds a text column's values exactly, if all are whole numbers."""
+    for digits, whole_type in ((18, "bigint"), (38, "decimal(38,0)")):
+        if df.where(~quoted(name).rlike(rf"^[+-]?\d{{1,{digits}}}$")).isEmpty():
+            return whole_type
+    return None
+
+
 def _number_columns(df: DataFrame, condition: str) -> list[str]:
-    spelt = {n: rf"(?<!\w)`?{re.escape(n.replace('`', '``'))}`?(?!\w)" for n in df.columns}
-    unquoted = re.sub(r"'[^']*'", "", condition)
-    used = [name for name in df.columns if re.search(spelt[name], unquoted, re.IGNORECASE)]
-    numeric = [name for name in used if holds_numbers(df, name)]
-    text = "|".join(["['\"]", *(spelt[name] for name in used if name not in numeric)])
-
-    def used_as_text(name: str) -> bool:
-        uses = (
-            rf"{spelt[name]}{_COMPARED}({text})|(({text}){_COMPARED}|{_TEXT_FUNCTION}){spelt[name]}"
-        )
-        return re.search(uses, condition, re.IGNORECASE) is not None
-
-    return [
-        name
-        for name in used
-        if (name in numeric and not used_as_text(name)) or _used_as_number(df, name, condition)
+    """Return the text columns that must be converted to numbers before the condition is tested."""
+    without_literals = re.sub(r"'[^']*'", "", condition)
+    used = [
+        name for name in df.columns if re.search(_mention(name), without_literals, re.IGNORECASE)
     ]
+    numeric = [name for name in used if holds_numbers(df, name)]
+    textual = [name for name in used if name not in numeric]
+    number_columns = []
+    for name in used:
+        is_plainly_numeric = name in numeric and not _used_as_text(name, condition, textual)
+        if is_plainly_numeric or _used_as_number(df, name, condition):
+            number_columns.append(name)
+    return number_columns
+
+
+def _mention(name: str) -> str:
+    """Return a regular expression for a column's name in a condition, with backticks or without."""
+    return rf"(?<!\w)`?{re.escape(name.replace('`', '``'))}`?(?!\w)"
+
+
+def _used_as_text(name: str, condition: str, text_columns: Sequence[str]) -> bool:
+    """Tell whether the condition compares a column with text, or passes it to a text function."""
+    column = _mention(name)
+    text = "|".join(["['\"]", *map(_mention, text_columns)])
+    uses = rf"{column}{_COMPARED}({text})|(({text}){_COMPARED}|{_TEXT_FUNCTION}){column}"
+    return re.search(uses, condition, re.IGNORECASE) is not None
 
 
 def _used_as_number(df: DataFrame, name: str, condition: str) -> bool:
-    """Try the column as a time, which Spark accepts in place of text, but not beside a number."""
+    """Tell whether the condition uses a column as a number.
+
+    The column is tried as a time, which Spark accepts in place of text, but not beside a number.
+    """
     try:
         with unlogged_errors():
             times = df.withColumn(name, F.lit(None).cast("timestamp"))

@@ -20,58 +20,93 @@ _WRITE_TABLE = (
 
 
 class Layout(NamedTuple):
+    """How a CSV file is laid out. Files with equal layouts are read together."""
+
     separator: str
-    # With the job's own spelling for the columns that it needs.
+    # The names of the columns. Those that the job reads are spelt as its options spell them.
     names: tuple[str, ...]
     # The rows that are not empty, down to the header and with it.
     heading: tuple[tuple[str, ...], ...]
     line_end: str = "\n"
 
 
+class Header(NamedTuple):
+    """A row that may be a file's header."""
+
+    # The needed columns that the row lacks.
+    missing: list[str]
+    separator: str
+    # The rows that are not empty, down to the header and with it.
+    heading: Sequence[tuple[str, ...]]
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        return self.heading[-1]
+
+
 def find_layout(lines: Sequence[str], wanted: Wanted, file: str, source: Source) -> Layout:
     """Find the separator and the header, which is the first row with every needed column."""
-    given = source.separator and {"tab": "\t", "\\t": "\t"}.get(source.separator, source.separator)
-    if given and len(given) != 1:
+    header = best_header(_rows_by_separator(lines, source), wanted.needed)
+    if header.missing:
+        if re.search("[\0\ufffd]", "".join(lines)):
+            raise wrong_encoding(file, source)
+        hint = _WRITE_TABLE if lines and '" "' in lines[0] else ""
+        raise InputError(
+            f"Column {header.missing[0]!r} is not in the header of {file}. The columns are: "
+            f"{', '.join(header.cells)[:2000]}. If that is not the header, set "
+            f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines.{hint}"
+        )
+    names = column_names(header.cells, wanted.names, file)
+    return Layout(header.separator, names, tuple(header.heading))
+
+
+def _separators(source: Source) -> Sequence[str]:
+    """Return the separators to try: the source's, or else the usual ones."""
+    if not source.separator:
+        return _SEPARATORS
+    if source.separator in ("tab", "\\t"):
+        return ["\t"]
+    if len(source.separator) != 1:
         raise InputError(f"{source.flag('separator')} must be one character, or tab.")
+    return [source.separator]
+
+
+def _rows_by_separator(lines: Sequence[str], source: Source) -> dict[str, list[tuple[str, ...]]]:
+    """Parse the lines with each separator that can parse them, and leave out empty rows."""
     text = [line.lstrip("\ufeff") + "\n" for line in lines]
     escape = None if source.escape == '"' else source.escape
-    tables = {}
-    for separator in [given] if given else _SEPARATORS:
+    rows_by_separator = {}
+    for separator in _separators(source):
         try:
             parsed = csv.reader(text, delimiter=separator, skipinitialspace=True, escapechar=escape)
             rows = [tuple(cell.strip() for cell in row) for row in parsed if "".join(row).strip()]
         except csv.Error:
             continue
-        tables[separator] = rows
-    missing, separator, heading = best_header(tables, wanted.needed)
-    if missing:
-        if re.search("[\0\ufffd]", "".join(lines)):
-            raise wrong_encoding(file, source)
-        hint = _WRITE_TABLE if '" "' in "".join(lines[:1]) else ""
-        raise InputError(
-            f"Column {missing[0]!r} is not in the header of {file}. The columns are: "
-            f"{', '.join(heading[-1])[:2000]}. If that is not the header, set "
-            f"{source.flag('separator')}, or move it into the first {HEADER_LINES} lines.{hint}"
-        )
-    return Layout(separator, column_names(heading[-1], wanted.names, file), tuple(heading))
+        rows_by_separator[separator] = rows
+    return rows_by_separator
 
 
 def best_header(
-    tables: Mapping[str, Sequence[tuple[str, ...]]], needed: Sequence[str]
-) -> tuple[list[str], str, Sequence[tuple[str, ...]]]:
-    """Choose among the first rows of several readings of a file.
+    rows_by_separator: Mapping[str, Sequence[tuple[str, ...]]], needed: Sequence[str]
+) -> Header:
+    """Return the likeliest header among a file's first rows, as parsed with each separator.
 
-    Returns the needed columns that the header lacks, its table's key, and the rows down to it.
+    The row that lacks the fewest `needed` columns wins. Ties go to a row of several cells that is
+    as wide as the next row, then to the earlier row, and then to the wider one.
     """
-    options = []
-    for key, rows in tables.items():
+    ranked = []
+    for separator, rows in rows_by_separator.items():
         for index, row in enumerate(rows):
             missing = [name for name in needed if not _positions(name, row)]
             # A title may name the columns too, but it is narrower than the rows below it.
-            fits = len(row) == len(rows[min(index + 1, len(rows) - 1)])
-            rank = (len(missing), not (fits and len(row) > 1), index, -len(row))
-            options.append((rank, missing, key, rows[: index + 1]))
-    return min(options, default=((), list(needed), ",", [()]))[1:]
+            next_row = rows[min(index + 1, len(rows) - 1)]
+            may_be_title = len(row) != len(next_row) or len(row) <= 1
+            rank = (len(missing), may_be_title, index, -len(row))
+            ranked.append((rank, Header(missing, separator, rows[: index + 1])))
+    if not ranked:
+        return Header(list(needed), ",", [()])
+    _, header = min(ranked)
+    return header
 
 
 def wrong_encoding(file: str, source: Source) -> InputError:
@@ -82,6 +117,11 @@ def wrong_encoding(file: str, source: Source) -> InputError:
 
 
 def _positions(name: str, header: Sequence[str]) -> list[int]:
+    """Return the positions of the header's cells that spell a name, without regard to case.
+
+    If there are none, spaces, dots, hyphens and underscores are taken to be alike.
+    """
+
     def loose(text: str) -> str:
         return re.sub(r"[\s._-]+", "_", text.strip().lower())
 
@@ -90,15 +130,19 @@ def _positions(name: str, header: Sequence[str]) -> list[int]:
 
 
 def column_names(header: Sequence[str], wanted: Sequence[str], file: str) -> tuple[str, ...]:
-    """Return a name for each column: the job's own spelling, for those that it wants."""
+    """Return a distinct name for each cell of a header.
+
+    A `wanted` column is spelt as in `wanted`. An empty or repeated cell gets its position added.
+    """
     lowered = [cell.lower() for cell in header]
     names = [
         cell if cell and lowered.count(cell.lower()) == 1 else f"{cell}_c{index}"
         for index, cell in enumerate(header)
     ]
-    for name in (name for name in wanted if _positions(name, header)):
-        position, *others = _positions(name, header)
-        if others:
+    for name in wanted:
+        positions = _positions(name, header)
+        if len(positions) > 1:
             raise InputError(f"Column {name!r} appears more than once in the header of {file}.")
-        names[position] = name
+        if positions:
+            names[positions[0]] = name
     return tuple(names)

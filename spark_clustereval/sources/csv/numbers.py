@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, rows_phrase
@@ -22,7 +22,7 @@ class TextAmongNumbers(InputError):
 
 
 def holds_numbers(df: DataFrame, name: str) -> bool:
-    """Tell a column of numbers, which may have text for its gaps, from one of categories."""
+    """Tell whether a text column holds numbers, and besides them only marks such as "NA"."""
     text = quoted(name)
     # A code such as 007 is a category, though it reads as a number.
     category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(NUMBER_GAP))
@@ -34,47 +34,70 @@ def with_numbers(
 ) -> DataFrame:
     """Convert the named columns from text to doubles.
 
-    One scan settles the decimal mark, and refuses text that is not a number.
+    One scan settles the decimal mark, and refuses text that is not a number. `semicolons` says
+    whether semicolons separate the file's fields, which suggests a decimal comma.
     """
     if not numbers:
         return df
-    listed = (F.struct(F.lit(n).alias("name"), quoted(n).alias("text")) for n in set(numbers))
-    cells = df.select(F.inline(F.array(*listed))).where("text IS NOT NULL")
+    faults = _count_faults(df, numbers, semicolons)
+    mark = _decimal_mark(faults, source)
+    typed = {name: number(quoted(name), mark) for name in numbers}
+    return df.select(*(typed.get(name, quoted(name)).alias(name) for name in df.columns))
+
+
+def _count_faults(df: DataFrame, names: Sequence[str], semicolons: bool) -> list[Row]:
+    """Count the values that are hard to read as numbers, by the column's `name` and by `kind`.
+
+    The kind is "." or "," for a value that is no number with that decimal mark, "?" for a value
+    that the two marks read differently, and "text" for a value that is no number with either. Each
+    result has the number of `rows` and an `example`.
+    """
+    named_cells = [
+        F.struct(F.lit(name).alias("name"), quoted(name).alias("text")) for name in set(names)
+    ]
+    cells = df.select(F.inline(F.array(*named_cells))).where("text IS NOT NULL")
     text = F.col("text")
     point = number(text, ".")
     comma = number(text, ",")
     # Where semicolons separate, 1.234 is as likely a thousand as it is near one.
     doubtful = (point != comma) & (text.contains(",") | F.lit(semicolons))
-    faults = {".": point.isNull(), ",": comma.isNull(), "?": doubtful, "text": ~is_number(text)}
-    kinds = F.array(*(F.when(fault, kind) for kind, fault in faults.items()))
-    found = (
+    tests = {".": point.isNull(), ",": comma.isNull(), "?": doubtful, "text": ~is_number(text)}
+    kinds = F.array(*(F.when(test, kind) for kind, test in tests.items()))
+    return (
         cells.select("name", "text", F.explode(F.array_compact(kinds)).alias("kind"))
         .groupBy("kind", "name")
         .agg(F.count("*").alias("rows"), F.min(F.substring(text, 1, 60)).alias("example"))
         .collect()
     )
-    failures = {mark: sum(row.rows for row in found if row.kind == mark) for mark in ".,"}
-    mark = source.decimal or min(failures, key=failures.__getitem__)
-    for row in sorted(found, key=lambda row: (row.kind != "text", row.name)):
-        where = f"Column {row.name!r} of {source} holds {row.example!r}"
-        if row.kind == "text":
+
+
+def _decimal_mark(faults: Sequence[Row], source: Source) -> str:
+    """Return the decimal mark that reads every value, given the result of `_count_faults`.
+
+    Raises if no mark does, or if both do with different results and the source names neither.
+    """
+    failures = {mark: sum(fault.rows for fault in faults if fault.kind == mark) for mark in ".,"}
+    mark = source.decimal or min(failures, key=lambda mark: failures[mark])
+    text_first = sorted(faults, key=lambda fault: (fault.kind != "text", fault.name))
+    for fault in text_first:
+        where = f"Column {fault.name!r} of {source} holds {fault.example!r}"
+        if fault.kind == "text":
             raise TextAmongNumbers(
-                f"{where}, which is no number. Such text is in {rows_phrase(row.rows)}. Correct "
+                f"{where}, which is no number. Such text is in {rows_phrase(fault.rows)}. Correct "
                 f"it, or name it in {source.flag('null')} if it stands for a missing value.",
-                row.name,
+                fault.name,
             )
-        if row.kind == mark:
+        if fault.kind == mark:
             raise InputError(
                 f"{where}, which is no number with the decimal mark {mark!r} "
-                f"({source.flag('decimal')}). Such text is in {rows_phrase(row.rows)}."
+                f"({source.flag('decimal')}). Such text is in {rows_phrase(fault.rows)}."
             )
-        if row.kind == "?" and not source.decimal and not any(failures.values()):
+        if fault.kind == "?" and not source.decimal and not any(failures.values()):
             raise InputError(
                 f"{where}, where the mark may set off decimals or thousands. "
                 f"Set {source.flag('decimal')} to . or ,"
             )
-    typed = {name: number(quoted(name), mark) for name in numbers}
-    return df.select(*(typed.get(name, quoted(name)).alias(name) for name in df.columns))
+    return mark
 
 
 def number(text: Column, mark: str) -> Column:
@@ -90,6 +113,7 @@ def is_number(text: Column) -> Column:
 
 
 def _pattern(mark: str) -> str:
+    """Return the regular expression for a number with this decimal mark."""
     thousands = "," if mark == "." else "."
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '\u00a0\u202f]\d{{3}})+)"
     return (
