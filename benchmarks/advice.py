@@ -48,7 +48,7 @@ def planted_faults():
 def cost_of_advice():
     def scored(df):
         ev = ce.Evaluation(df, features_col="features", progress=False)
-        ev._feature_state.summary  # noqa: B018
+        ev.states.features.summary  # noqa: B018
         return ev
 
     def by_cluster(ev):

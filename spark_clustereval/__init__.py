@@ -5,54 +5,54 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-from spark_clustereval.api.drift import drift
-from spark_clustereval.api.evaluations import (
-    bcubed,
+from spark_clustereval.api.breakdowns import (
     cluster_examples,
     cluster_profiles,
-    compare,
     contingency,
     describe_clusters,
-    estimate_from_sample,
-    evaluate,
-    join_truth,
     merge_candidates,
     misplaced_rows,
-    overlapping_bcubed,
     per_class,
     per_cluster,
     per_group,
     per_item,
     per_slice,
-    report,
-    silhouette,
     silhouette_samples,
     similar_clusters,
-    soft_bcubed,
     split_candidates,
     suspect_labels,
 )
-from spark_clustereval.api.pairs import (
-    assign_ids,
-    clusters_from_pairs,
-    score_pairs,
-    suspect_clusters,
-    threshold_curve,
-    weak_links,
-    wrong_pairs,
-)
+from spark_clustereval.api.comparisons import compare
+from spark_clustereval.api.curves import threshold_curve
+
+# Python binds the package `drift/` to this name only when it first loads it. `api.drift` does that,
+# so from here on the name is the function.
+from spark_clustereval.api.drift import drift
+from spark_clustereval.api.entity_ids import assign_ids
+from spark_clustereval.api.judged_pairs import score_pairs, wrong_pairs
+from spark_clustereval.api.pairs import clusters_from_pairs, suspect_clusters, weak_links
+from spark_clustereval.api.reports import report
 from spark_clustereval.api.reviews import (
     estimate_from_review,
     sample_for_labelling,
     sample_for_review,
 )
 from spark_clustereval.api.runs import read_registry, read_runs, repair_runs, write_run
+from spark_clustereval.api.scores import (
+    bcubed,
+    estimate_from_sample,
+    evaluate,
+    overlapping_bcubed,
+    silhouette,
+    soft_bcubed,
+)
 from spark_clustereval.api.sheets import (
     read_labelling_sheet,
     read_review_sheet,
     write_labelling_sheet,
     write_review_sheet,
 )
+from spark_clustereval.api.truth import join_truth
 from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
@@ -132,7 +132,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`plots` needs Matplotlib and `ml` needs `pyspark.ml`, so each loads on first use."""
+    """Load `plots` or `ml` on first use, because they need Matplotlib and `pyspark.ml`."""
     if name in ("plots", "ml"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

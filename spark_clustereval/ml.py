@@ -17,10 +17,11 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import DataFrame
 
-from spark_clustereval.api.evaluations import evaluate
+from spark_clustereval.api.scores import evaluate
+from spark_clustereval.declaring import declared_in
 from spark_clustereval.definitions import GROUP_MEAN, METRICS, base_metric
 from spark_clustereval.errors import InputError, require_choice, rows_phrase
-from spark_clustereval.options import OPTIONS, LabelOptions, SilhouetteOptions
+from spark_clustereval.options import OPTIONS, LabelOptions, RowArguments, SilhouetteOptions
 from spark_clustereval.results.scores import score_of
 from spark_clustereval.spark.folders import remove_folder
 
@@ -29,32 +30,41 @@ __all__ = ["BCubedEvaluator", "SilhouetteEvaluator"]
 
 def _param_of(option: str) -> str:
     """Return an option's name in Spark ML's spelling, such as weightCol."""
-    first, *rest = ("prediction_col" if option == "cluster_col" else option).split("_")
+    if option == "cluster_col":
+        return "predictionCol"
+    first, *rest = option.split("_")
     return first + "".join(word.title() for word in rest)
 
 
 class _Writer(DefaultParamsWriter):
     def _handleOverwrite(self, path: str) -> None:
-        # Spark's own needs a JVM in this process, which Spark Connect lacks.
+        # Spark's method needs a JVM in this process, which Spark Connect lacks.
         remove_folder(self.sparkSession, path)
 
 
 class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable):  # type: ignore[type-arg]
+    """An evaluator that has a param for each of some options, and returns one metric."""
+
+    # Its metrics are those that need this: "labels" or "features".
     _needs: ClassVar[str]
-    # The defaults that differ from the options' own.
+    # The defaults of `metricName`, and of the params that differ from their options' defaults.
     _defaults: ClassVar[dict[str, str]]
+    # The options of `evaluate` that are params.
     _options: ClassVar[list[str]]
 
     def __init__(self, **params: Any) -> None:
         super().__init__()  # type: ignore[no-untyped-call, unused-ignore]
-        declared = {_param_of(name): OPTIONS[name] for name in self._options}
-        helps = {name: each.help for name, each in declared.items()}
-        for name, text in (helps | {"metricName": "The metric to return."}).items():
-            setattr(self, name, Param(self, name, text))
+        defaults = {}
+        for name in self._options:
+            param = _param_of(name)
+            option = OPTIONS[name]
+            setattr(self, param, Param(self, param, option.help))
+            if option.default is not None:
+                defaults[param] = option.default
+        self.metricName: Param[str] = Param(self, "metricName", "The metric to return.")
         # Spark lists the params once, which was before these were added.
         self._params = None
-        defaults = {name: each.default for name, each in declared.items()} | self._defaults
-        self._setDefault(**{name: v for name, v in defaults.items() if v is not None})
+        self._setDefault(**defaults | self._defaults)
         self.setParams(**params)
 
     def setParams(self, **params: Any) -> Any:
@@ -62,16 +72,20 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
             require_choice("A parameter", name, [param.name for param in self.params])
         if "metricName" in params:
             self._checked(params["metricName"])
-        # Params are saved as JSON, which has no NumPy numbers.
-        self._set(**{n: v.item() if isinstance(v, np.generic) else v for n, v in params.items()})
+        for name, value in params.items():
+            # Params are saved as JSON, which has no NumPy numbers.
+            if isinstance(value, np.generic):
+                params[name] = value.item()
+        self._set(**params)
         return self
 
     def __getattr__(self, name: str) -> Any:
-        """Spark ML's accessors, such as `setLabelCol` and `getMetricName`."""
+        """Return one of Spark ML's accessors, such as `setLabelCol` and `getMetricName`."""
+        verb = name[:3]
         param = name[3:4].lower() + name[4:]
-        if name[:3] not in ("get", "set") or not isinstance(vars(self).get(param), Param):
+        if verb not in ("get", "set") or not isinstance(vars(self).get(param), Param):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        if name[:3] == "get":
+        if verb == "get":
             return lambda: self.getOrDefault(param) if self.isDefined(param) else None
         return lambda value: self.setParams(**{param: value})
 
@@ -85,10 +99,11 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         return self._checked(self.getOrDefault("metricName"))
 
     def _checked(self, name: str) -> str:
+        """Return the name if it is that of a metric which this evaluator can rank models by."""
         known = [
-            n
-            for n, m in METRICS.items()
-            if m.needs == self._needs and m.larger_is_better is not None
+            metric.name
+            for metric in METRICS.values()
+            if metric.needs == self._needs and metric.larger_is_better is not None
         ]
         require_choice("metricName", str(name).removesuffix(GROUP_MEAN), known)
         return name
@@ -103,18 +118,18 @@ class _ScoreEvaluator(Evaluator, DefaultParamsReadable, DefaultParamsWritable): 
         if metric not in scores:
             raise InputError(f"With groupCol, set metricName to '{metric}{GROUP_MEAN}'.")
         score = score_of(scores, metric)
-        if not math.isnan(score.value):
-            if score.flattered:
-                raise InputError(
-                    f"{metric} can improve when a model gives up on more rows, and this one has "
-                    f"noise in {rows_phrase(scores['n_unclustered'])}. Choose another metricName, "
-                    "or set unclustered to say how noise counts."
-                )
-            # A tuner must not prefer a model for its noise.
-            return scores[metric] - (score.discount or 0.0)
-        # Spark's tuners would pick a NaN as the best.
-        warnings.warn(f"{metric} is {scores.note(metric)}; it ranks last.", stacklevel=2)
-        return -math.inf if self.isLargerBetter() else math.inf
+        if math.isnan(score.value):
+            # Spark's tuners would pick a NaN as the best.
+            warnings.warn(f"{metric} is {scores.note(metric)}; it ranks last.", stacklevel=2)
+            return -math.inf if self.isLargerBetter() else math.inf
+        if score.flattered:
+            raise InputError(
+                f"{metric} can improve when a model gives up on more rows, and this one has "
+                f"noise in {rows_phrase(scores['n_unclustered'])}. Choose another metricName, "
+                "or set unclustered to say how noise counts."
+            )
+        # A tuner must not prefer a model for its noise.
+        return scores[metric] - (score.discount or 0.0)
 
 
 class BCubedEvaluator(_ScoreEvaluator):
@@ -143,15 +158,4 @@ class SilhouetteEvaluator(_ScoreEvaluator):
 
     _needs = "features"
     _defaults: ClassVar = {"metricName": "silhouette", "featuresCol": "features"}
-    _options: ClassVar = [
-        *(
-            "cluster_col",
-            "id_col",
-            "weight_col",
-            "group_col",
-            "group_spelling",
-            "noise_label",
-            "unclustered",
-        ),
-        *SilhouetteOptions.declared,
-    ]
+    _options: ClassVar = list(declared_in(RowArguments, SilhouetteOptions))

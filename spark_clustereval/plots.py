@@ -5,18 +5,18 @@ To draw several plots of one table, `Evaluation.plots` is faster.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
 from matplotlib.figure import Figure
 from pyspark.sql import DataFrame
 
-from spark_clustereval.api.evaluations import evaluation_of
-from spark_clustereval.declaring import declared_in
+from spark_clustereval.declaring import Arguments
 from spark_clustereval.errors import InputError
+from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import (
     ClusterArguments,
+    EvaluationArguments,
     FeatureArguments,
     GridArguments,
     LabelArguments,
@@ -37,10 +37,7 @@ from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.results.sweep import Sweep
 from spark_clustereval.results.threshold_curve import ThresholdCurve
-from spark_clustereval.signatures import REQUIRED, public_with
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from spark_clustereval.signatures import REQUIRED, public, public_with
 
 __all__ = [
     "class_scores",
@@ -55,66 +52,66 @@ __all__ = [
 ]
 
 
-class _Points(RowArguments, FeatureArguments, ScatterArguments): ...
+# These say how the mean silhouette is computed, which no plot shows.
+_OF_THE_MEAN = ("method", "tolerance", "max_sample_size", "engine")
+_NOT_FOR_COLORED_ROWS = ("cluster_col", "unclustered", "weight_col", "distance", *_OF_THE_MEAN)
+_DEFAULTS_OF_COLORED_ROWS = {"color_col": "prediction", "features_col": "features"}
 
 
-class _Grid(RowArguments, FeatureArguments, GridArguments): ...
+class _Points(RowArguments, FeatureArguments, ScatterArguments):
+    not_taken = _NOT_FOR_COLORED_ROWS
 
 
-class _Bands(RowArguments, FeatureArguments, SampleArguments): ...
+class _Grid(RowArguments, FeatureArguments, GridArguments):
+    not_taken = _NOT_FOR_COLORED_ROWS
 
 
-class _Graph(ClusterArguments, PairArguments, ShownArguments): ...
+class _Bands(RowArguments, FeatureArguments, SampleArguments):
+    not_taken = _OF_THE_MEAN
 
 
 class _Classes(LabelArguments, SeedArguments): ...
 
 
-_OF_THE_MEAN = ("method", "tolerance", "max_sample_size", "engine")
-_of_colored_rows = public_with(
-    {"color_col": "prediction", "features_col": "features"},
-    without=("cluster_col", "unclustered", "weight_col", "distance", *_OF_THE_MEAN),
-)
+class _Sizes(RowArguments):
+    not_taken = ("unclustered",)
 
 
-def _plots(df: DataFrame, options: Mapping[str, Any], **fixed: Any) -> Plots:
-    return evaluation_of(df, options, metrics=[], **fixed).plots
+class _Graph(ClusterArguments, PairArguments, ShownArguments):
+    pairs: DataFrame
+    cluster: object
+
+    not_taken = ("component_col", "unclustered")
 
 
-def _own(options: Mapping[str, Any], arguments: type) -> dict[str, Any]:
-    return {name: options[name] for name in declared_in(arguments)}
-
-
-@_of_colored_rows
-def points(df: DataFrame, **options: Unpack[_Points]) -> Figure:
+@public_with(_Points, _DEFAULTS_OF_COLORED_ROWS)
+def points(df: DataFrame, options: _Points) -> Figure:
     """Draw a sample of the rows in two or three dimensions, coloured by cluster or by label.
 
     >>> ce.plots.points(df, color_col="category")
     """
-    plots = _plots(df, options, cluster_col=options["color_col"], unclustered="one_cluster")
-    return plots.points(**_own(options, ScatterArguments))
+    return _plots_by_color(df, options).points(**dict(ScatterArguments.of(options).items()))
 
 
-@_of_colored_rows
-def pairs(df: DataFrame, **options: Unpack[_Grid]) -> Figure:
+@public_with(_Grid, _DEFAULTS_OF_COLORED_ROWS)
+def pairs(df: DataFrame, options: _Grid) -> Figure:
     """Draw a grid of every pair of `dimensions`, by default of the first four.
 
     >>> ce.plots.pairs(df, dimensions=[0, 2, 5])
     """
-    plots = _plots(df, options, cluster_col=options["color_col"], unclustered="one_cluster")
-    return plots.pairs(**_own(options, GridArguments))
+    return _plots_by_color(df, options).pairs(**dict(GridArguments.of(options).items()))
 
 
-@public_with({"features_col": "features"}, without=_OF_THE_MEAN)
-def silhouette(df: DataFrame, **options: Unpack[_Bands]) -> Figure:
+@public_with(_Bands, {"features_col": "features"})
+def silhouette(df: DataFrame, options: _Bands) -> Figure:
     """Draw the silhouettes of a sample of rows, in a band for each cluster.
 
     >>> ce.plots.silhouette(df)
     """
-    return _plots(df, options).silhouette(**_own(options, SampleArguments))
+    return _plots(df, options).silhouette(sample_size=options.sample_size)
 
 
-@public_with(sweep="The result of `ce.sweep`.")
+@public(sweep="The result of `ce.sweep`.")
 def elbow(sweep: Sweep) -> Figure:
     """Draw SSE and each index against k.
 
@@ -124,8 +121,8 @@ def elbow(sweep: Sweep) -> Figure:
     return sweep_charts.curves(sweep)
 
 
-@public_with({"label_col": "label"})
-def contingency(df: DataFrame, **options: Unpack[LabelArguments]) -> Figure:
+@public_with(LabelArguments, {"label_col": "label"})
+def contingency(df: DataFrame, options: LabelArguments) -> Figure:
     """Draw a heat map of classes by clusters, ordered so that matches lie on the diagonal.
 
     >>> ce.plots.contingency(df, label_col="category")
@@ -133,8 +130,8 @@ def contingency(df: DataFrame, **options: Unpack[LabelArguments]) -> Figure:
     return _plots(df, options).contingency()
 
 
-@public_with({"label_col": "label"})
-def class_scores(df: DataFrame, **options: Unpack[_Classes]) -> Figure:
+@public_with(_Classes, {"label_col": "label"})
+def class_scores(df: DataFrame, options: _Classes) -> Figure:
     """Draw each class's BCubed precision against its recall.
 
     >>> ce.plots.class_scores(df, label_col="category")
@@ -142,16 +139,17 @@ def class_scores(df: DataFrame, **options: Unpack[_Classes]) -> Figure:
     return _plots(df, options).class_scores()
 
 
-@public_with(without=["unclustered"])
-def cluster_sizes(df: DataFrame, **options: Unpack[RowArguments]) -> Figure:
+@public_with(_Sizes)
+def cluster_sizes(df: DataFrame, options: _Sizes) -> Figure:
     """Draw what share of the clusters, and of the items, each range of sizes holds.
 
     >>> ce.plots.cluster_sizes(df)
     """
-    return _plots(df, options, unclustered="drop").cluster_sizes()
+    without_noise = RowArguments.of(options).replace(unclustered="drop")
+    return _plots(df, without_noise).cluster_sizes()
 
 
-@public_with(curve="The result of `ce.threshold_curve`.")
+@public(curve="The result of `ce.threshold_curve`.")
 def threshold_curve(curve: ThresholdCurve) -> Figure:
     """Draw the scores, and the size of the largest cluster, against the threshold.
 
@@ -161,25 +159,32 @@ def threshold_curve(curve: ThresholdCurve) -> Figure:
     return draw_curve(curve)
 
 
-@public_with(
-    {"id_col": REQUIRED},
-    without=["component_col", "unclustered"],
-    cluster="The id of the cluster to draw.",
-)
-def cluster_graph(
-    df: DataFrame, *, pairs: DataFrame, cluster: object, **options: Unpack[_Graph]
-) -> Figure:
+@public_with(_Graph, {"id_col": REQUIRED}, cluster="The id of the cluster to draw.")
+def cluster_graph(df: DataFrame, options: _Graph) -> Figure:
     """Draw one cluster's records and the scored pairs between them, with its weakest link in red.
 
     The records are listed by their ids and `show_cols`. Of a large cluster, 40 are drawn.
 
     >>> ce.plots.cluster_graph(df, pairs=pairs, id_col="id", cluster=0)
     """
-    links = Links.of_all_scores(df, pairs, options["id_col"], PairOptions.of(options))
-    shown = names_in(options["show_cols"])
-    return draw_cluster_graph(links_of_cluster(links, LabelOptions.of(options), cluster, shown))
+    links = Links.of_all_scores(df, options.pairs, options.id_col, PairOptions.of(options))
+    rows = LabelOptions.of(options)
+    cluster = links_of_cluster(links, rows, options.cluster, names_in(options.show_cols))
+    return draw_cluster_graph(cluster)
 
 
-def _require_result(given: object, kind: type, maker: str) -> None:
-    if not isinstance(given, kind):
-        raise InputError(f"This plot draws the result of {maker}; got a {type(given).__name__}.")
+def _plots(df: DataFrame, options: Arguments) -> Plots:
+    return EvaluationStates.without_scores(df, options).plots()
+
+
+def _plots_by_color(df: DataFrame, options: GridArguments) -> Plots:
+    """Return plots whose clusters are the values of `color_col`, with all noise as one more."""
+    # A color_col of None is refused where the column is looked up.
+    color_col = cast(str, options.color_col)
+    arguments = EvaluationArguments.of(options)
+    return _plots(df, arguments.replace(cluster_col=color_col, unclustered="one_cluster"))
+
+
+def _require_result(result: object, kind: type, maker: str) -> None:
+    if not isinstance(result, kind):
+        raise InputError(f"This plot draws the result of {maker}; got a {type(result).__name__}.")

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import functools
 import inspect
-import re
 import textwrap
-from collections.abc import Callable, Collection, Mapping
-from inspect import Parameter
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING
+from inspect import Parameter, Signature
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 from spark_clustereval.call_checks import check_call
-from spark_clustereval.declaring import declared_in
+from spark_clustereval.declaring import Arguments, fields_of
 from spark_clustereval.options import OPTIONS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-# As a default, it says that the caller must give the option.
+Keywords = ParamSpec("Keywords")
+Held = TypeVar("Held", bound=Arguments)
+Held_co = TypeVar("Held_co", bound=Arguments, covariant=True)
+First = TypeVar("First")
+Second = TypeVar("Second")
+Result = TypeVar("Result")
+
+# As a default, this says that the caller must give the option.
 REQUIRED = Parameter.empty
 
-_HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
+_HELP = {name: option.help for name, option in OPTIONS.items()} | {
     "df": "A Spark DataFrame with one row for each item.",
     "pairs": "A DataFrame of scored pairs. Their order, self-pairs and repeats do not matter: of a "
     "repeated pair, the closest score counts.",
@@ -26,66 +33,110 @@ _HELP = {name: declared.help for name, declared in OPTIONS.items()} | {
 }
 
 
-def public(function: Function) -> Function:
-    """Complete a function's signature and docstring from the options' declarations.
+class TakingKeywords(Protocol[Keywords, Held_co]):
+    """Tells type checkers that a function's last parameter becomes the keywords of a dataclass."""
 
-    If it takes `**options: Unpack[SomeArguments]`, then `help` and a notebook's completion show
-    each of those by name, any other name is refused, and `options` arrives with the defaults.
+    @overload
+    def __call__(
+        self, function: Callable[[First, Held_co], Result], /
+    ) -> Callable[Concatenate[First, Keywords], Result]: ...
+
+    @overload
+    def __call__(
+        self, function: Callable[[First, Second, Held_co], Result], /
+    ) -> Callable[Concatenate[First, Second, Keywords], Result]: ...
+
+
+def public(**helps: str) -> Callable[[Function], Function]:
+    """Make a function public whose definition spells out all its parameters.
+
+    Its calls are checked, and its docstring gets a section "Args". `helps` has the texts of the
+    parameters that are not options.
     """
-    return public_with()(function)
+
+    def complete(function: Function) -> Function:
+        return cast(Function, _checked(function, inspect.signature(function), helps))
+
+    return complete
 
 
 def public_with(
-    defaults: Mapping[str, Any] = {}, without: Collection[str] = (), **helps: str
-) -> Callable[[Function], Function]:
-    """Do as `public` does, with other defaults, without some options, or with further help."""
+    arguments: Callable[Keywords, Held], defaults: Mapping[str, Any] = {}, /, **helps: str
+) -> TakingKeywords[Keywords, Held]:
+    """Make a function public whose last parameter, `options`, is of the dataclass `arguments`.
 
-    def complete(function: Function) -> Function:
-        signature = inspect.signature(function)
-        own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-        options = []
-        texts = dict(_HELP)
-        if "options" in signature.parameters:
-            arguments = _unpacked(function)
-            for name, declared in declared_in(arguments).items():
-                texts[name] = declared.help
-                if name not in without:
-                    default = defaults.get(name, declared.default)
-                    kind = arguments.__annotations__[name].__origin__
-                    options.append(
-                        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-                    )
-        whole = signature.replace(parameters=[*own, *options])
+    Callers give the dataclass's fields as keywords, and `help` and editors show each by name. The
+    calls are checked, and the docstring gets a section "Args".
+
+    Args:
+        defaults: The defaults in which this function differs from the options' declarations.
+        helps: The texts that differ from the declarations, and those of arguments that have none.
+    """
+    dataclass = cast("type[Arguments]", arguments)
+
+    def complete(function: Callable[..., Any]) -> Callable[..., Any]:
+        written = inspect.signature(function)
+        *leading, _options = written.parameters.values()
+        signature = written.replace(parameters=[*leading, *_keywords_of(dataclass, defaults)])
 
         @functools.wraps(function)
-        def with_defaults(*positional: Any, **given: Any) -> Any:
-            check_call(_as_called(function), whole, positional, given)
-            return function(*positional, **{p.name: p.default for p in options} | given)
+        def with_options(*positional: Any, **named: Any) -> Any:
+            # A leading parameter, such as `df`, may be given by name too.
+            by_name = {p.name: named.pop(p.name) for p in leading if p.name in named}
+            options = dataclass(**{**defaults, **named})
+            return function(*positional, **by_name, options=options)
 
-        vars(with_defaults)["__signature__"] = whole
-        with_defaults.__doc__ = _with_args(function.__doc__ or "", whole, texts | helps)
-        return cast(Function, with_defaults)
+        return _checked(with_options, signature, helps)
 
-    return complete
+    return cast("TakingKeywords[Keywords, Held]", complete)
+
+
+def _keywords_of(arguments: type[Arguments], defaults: Mapping[str, Any]) -> list[Parameter]:
+    """Return a keyword-only parameter for each field of the dataclass."""
+    options = arguments.declared
+    keywords = []
+    for name, field in fields_of(arguments).items():
+        default = REQUIRED if field.default is MISSING else field.default
+        annotation: Any = field.type
+        if name in options:
+            # Show the type without the `Option` beside it.
+            annotation = annotation.__origin__
+        default = defaults.get(name, default)
+        keywords.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        )
+    return keywords
+
+
+def _checked(
+    function: Callable[..., Any], signature: Signature, helps: Mapping[str, str]
+) -> Callable[..., Any]:
+    """Return a function that shows this signature, and that refuses a call which breaks it."""
+    name = _as_called(function)
+
+    @functools.wraps(function)
+    def checking(*positional: Any, **named: Any) -> Any:
+        check_call(name, signature, positional, named)
+        return function(*positional, **named)
+
+    vars(checking)["__signature__"] = signature
+    checking.__doc__ = _with_args(function.__doc__ or "", signature, {**_HELP, **helps})
+    return checking
 
 
 def _as_called(function: Callable[..., Any]) -> str:
     """Return the function's name as the manual's examples write it."""
     owner, _, method = function.__qualname__.partition(".")
-    if method in ("", "__init__"):
-        return f"ce.plots.{owner}" if function.__module__.endswith(".plots") else f"ce.{owner}"
-    return f"ev.plots.{method}" if owner == "Plots" else f"ev.{method}"
+    if method not in ("", "__init__"):
+        return f"ev.plots.{method}" if owner == "Plots" else f"ev.{method}"
+    if function.__module__.endswith(".plots"):
+        return f"ce.plots.{owner}"
+    return f"ce.{owner}"
 
 
-def _unpacked(function: Callable[..., Any]) -> type:
-    # Python 3.10 has no Unpack, so the annotation stays text.
-    (name,) = re.findall(r"Unpack\[(\w+)\]", function.__annotations__["options"])
-    return function.__globals__[name]
-
-
-def _with_args(docstring: str, signature: inspect.Signature, helps: Mapping[str, str]) -> str:
+def _with_args(docstring: str, signature: Signature, helps: Mapping[str, str]) -> str:
     """Put a section "Args" before the docstring's example."""
-    text, mark, example = inspect.cleandoc(docstring).partition(">>>")
+    text, prompt, example = inspect.cleandoc(docstring).partition(">>>")
     lines = [
         textwrap.fill(
             f"{name}: {helps[name]}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
@@ -93,5 +144,5 @@ def _with_args(docstring: str, signature: inspect.Signature, helps: Mapping[str,
         for name in signature.parameters
         if name != "self"
     ]
-    example = textwrap.indent(mark + example, " " * 4)
+    example = textwrap.indent(prompt + example, " " * 4)
     return "\n".join([text.rstrip(), "", "Args:", *lines, "", "Example:", example])

@@ -70,10 +70,10 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     rows = pd.DataFrame({"cluster": CLUSTERS, "label": LABELS})
     rows["precision"], rows["recall"] = 1 - np.array(item_bcubed(CLUSTERS, LABELS), float)
     with ce.Evaluation(df, label_col="label", staging=staging) as ev:
-        ev.label_state.summarise()
-        classes = highlights.class_highlights(ev.label_state, 0)
-        clusters = highlights.worst_clusters(ev.label_state, False)
-        heat = highlights.heat_cells(ev.label_state, 0)
+        ev.states.labels.summarise()
+        classes = highlights.class_highlights(ev.states.labels, 0)
+        clusters = highlights.worst_clusters(ev.states.labels, False)
+        heat = highlights.heat_cells(ev.states.labels, 0)
     for found, key, side in (
         (classes.worst, "label", "recall"),
         (clusters, "cluster", "precision"),

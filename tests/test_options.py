@@ -1,9 +1,11 @@
 """The public functions, their docstrings and the flags all follow the options' declarations."""
 
 import ast
-import difflib
+import dataclasses
 import doctest
+import importlib
 import inspect
+import pkgutil
 import re
 from pathlib import Path
 from typing import get_args
@@ -35,7 +37,7 @@ DEFAULT = " The default is %(default)s."
 
 def arguments(function, own=False):
     """The arguments that `help` shows, or with `own` those that the source spells out."""
-    signature = inspect.signature(getattr(function, "__wrapped__", function) if own else function)
+    signature = inspect.signature(inspect.unwrap(function) if own else function)
     return {n: p for n, p in signature.parameters.items() if n != "self"}
 
 
@@ -45,7 +47,8 @@ WITH_OPTIONS = [n for n, each in FUNCTIONS.items() if "options" in arguments(eac
 @pytest.mark.parametrize("name", WITH_OPTIONS)
 def test_a_function_keeps_the_declared_defaults_and_refuses_a_misspelt_option(name):
     function = FUNCTIONS[name]
-    taken = arguments(function).keys() - arguments(function, own=True).keys()
+    written = inspect.unwrap(function)
+    taken = written.__globals__[written.__annotations__["options"]].declared
     for option in taken:
         default, declared = arguments(function)[option].default, OPTIONS[option].default
         follows_the_estimator = (name, option, default) == ("sweep", "distance", None)
@@ -56,22 +59,48 @@ def test_a_function_keeps_the_declared_defaults_and_refuses_a_misspelt_option(na
         function(None, **{f"{option}x": 1})
 
 
-def test_the_library_reads_every_option_and_no_other():
-    """An option group has no static attributes, so mypy would not notice a misspelt one."""
-    read, groups = set(), {"options", "breakdown", "asked", "given", "clustering", "kind", "form"}
+def test_the_library_reads_every_option():
+    read = set()
     for file in Path(ce.__file__).parent.rglob("*.py"):
-        if file.name == "options.py":
+        if file.parent.name == "options":
             continue
         for node in ast.walk(ast.parse(file.read_text("utf-8"))):
             if isinstance(node, ast.Constant):
                 read.add(node.value)
             elif isinstance(node, ast.Attribute):
                 read.add(node.attr)
-                owner = getattr(node.value, "attr", getattr(node.value, "id", "")).lstrip("_")
-                if owner in groups and "cli" not in file.parts:
-                    close = difflib.get_close_matches(node.attr, OPTIONS, 1, 0.9)
-                    assert close in ([], [node.attr]), (file.name, node.attr)
     assert OPTIONS.keys() <= read
+
+
+def test_options_are_checked_when_they_are_picked_or_replaced_and_never_change():
+    arguments = options.EvaluationArguments(beta=-1, label_col="category")
+    with pytest.raises(ce.InputError, match="beta must be a positive number"):
+        options.LabelOptions.of(arguments)
+    labels = options.LabelOptions.of(arguments.replace(beta=2))
+    assert (labels.beta, labels.label_col, labels.cluster_col) == (2, "category", "prediction")
+    with pytest.raises(ce.InputError, match="unlabelled must be one of"):
+        labels.replace(unlabelled="keep")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        labels.beta = 3
+
+
+def test_an_argument_of_one_function_is_not_taken_for_the_option_of_that_name():
+    class Linking(options.ClusterArguments):
+        threshold: float
+
+    picked = options.EvaluationArguments.of(Linking(threshold=0.9, cluster_col="entity"))
+    assert (picked.threshold, picked.cluster_col) == (None, "entity")
+
+
+def test_the_table_may_be_given_by_name(spark):
+    df = spark.createDataFrame([(1, "a")], "prediction int, label string")
+    assert ce.Evaluation(df=df, label_col="label").df is df
+
+
+def test_drift_is_still_the_function_after_every_module_has_been_imported():
+    for module in pkgutil.walk_packages(ce.__path__, "spark_clustereval."):
+        importlib.import_module(module.name)
+    assert inspect.isfunction(ce.drift)
 
 
 def test_an_evaluation_takes_every_option_and_a_labelled_function_takes_a_truth():

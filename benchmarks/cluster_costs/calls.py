@@ -16,6 +16,7 @@ from pyspark.sql import functions as F
 import spark_clustereval as ce
 from benchmarks.harness import drain
 from spark_clustereval.api.runs import normalised_options
+from spark_clustereval.options import PlaceArguments
 from spark_clustereval.runs.history.printing import history_tables
 from spark_clustereval.runs.store.destinations import open_destination
 
@@ -126,7 +127,7 @@ def _write_run(given: Given, input: Input = STORED) -> None:
 
 def _history(given: Given) -> None:
     """Do what the command `history` does, but for printing."""
-    with normalised_options({"output": given.output, "schema": None}) as options:
+    with normalised_options(PlaceArguments(output=given.output)) as options:
         list(history_tables(open_destination(given.spark, options, "read"), "d", None, 30))
 
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.api.evaluations import evaluation_of
+from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.inputs.columns import find, free_name, names_in
 from spark_clustereval.options import (
+    CurveArguments,
+    EvaluationArguments,
     LabelOptions,
     PairOptions,
 )
@@ -26,12 +27,15 @@ from spark_clustereval.spark.lineage import Lineage, StagingPlace
 def clusters_of_curve(
     df: DataFrame,
     pairs: DataFrame,
-    options: Mapping[str, Any],
+    options: CurveArguments,
     threshold: float,
     staging: StagingPlace = None,
 ) -> Iterator[ClustersOfCurve]:
-    """A run that gives its own `staging` writes the tables later, and cleans up after that."""
-    lineage = Lineage(df.sparkSession, staging or options["staging"])
+    """Yield the clusters at a threshold, and remove their temporary tables afterwards.
+
+    A run passes its `staging`. It reads the tables later, so it also removes them itself.
+    """
+    lineage = Lineage(df.sparkSession, staging or options.staging)
     try:
         yield ClustersOfCurve(df, pairs, options, threshold, lineage)
     finally:
@@ -40,61 +44,70 @@ def clusters_of_curve(
 
 
 class ClustersOfCurve:
+    """Holds the connected components of a curve's pairs at one threshold, to look into them."""
+
     def __init__(
         self,
         df: DataFrame,
         pairs: DataFrame,
-        options: Mapping[str, Any],
+        options: CurveArguments,
         threshold: float,
         lineage: Lineage,
     ) -> None:
-        if options["design"]:
+        if options.design:
             # Most rows have no label, so what a cut does to F1 is not known.
-            options = {
-                **options,
-                **dict.fromkeys(("label_col", "truth", "design", "draws_col", "population")),
-            }
-        own_labels = options["label_col"] if options["truth"] is None else None
-        names = (
-            own_labels,
-            *(options[n] for n in ("id_col", "component_col", "conflict_cols", "show_cols")),
-        )
-        needed = {name.lower(): name for each in names for name in names_in(each)}.values()
-        items = df.select(*(find(df, name, "column").column.alias(name) for name in needed))
-        self._columns = PairOptions.of(options)
-        name = free_name("cluster", items)
-        links = Links(items, pairs, options["id_col"], self._columns, threshold)
-        self._df = lineage.cut(with_components(links, name, lineage))
-        self._pairs = pairs
-        # The clusters are named by the items' ids, which mark no noise.
-        self._options: dict[str, Any] = {
-            **options,
-            "cluster_col": name,
-            "noise_label": [],
-            "staging": None,
-        }
+            options = options.replace(
+                label_col=None, truth=None, design=None, draws_col=None, population=None
+            )
         self.threshold = threshold
+        self._pairs = pairs
+        self._options = options
+        self._columns = PairOptions.of(options)
         self._lineage = lineage
+        items = _named_columns(df, options)
+        self._cluster_col = free_name("cluster", items)
+        links = Links(items, pairs, options.id_col, self._columns, threshold)
+        self._df = lineage.cut(with_components(links, self._cluster_col, lineage))
 
     def weak_links(self) -> DataFrame:
-        labels = evaluation_of(self._df, self._options, metrics=[]).label_state
-        return self._lineage.cut(
-            bridges_in_clusters(labels, self._pairs, self._columns, self.threshold)
+        """Return the table of `ce.weak_links` for these clusters."""
+        # The clusters are named by the items' ids, which mark no noise.
+        arguments = EvaluationArguments.of(self._options).replace(
+            cluster_col=self._cluster_col, noise_label=[], staging=None
         )
+        labels = EvaluationStates.without_scores(self._df, arguments).labels
+        bridges = bridges_in_clusters(labels, self._pairs, self._columns, self.threshold)
+        return self._lineage.cut(bridges)
 
     @cached_property
     def suspects(self) -> DataFrame:
-        conflicts = names_in(self._options["conflict_cols"])
+        """The table of `ce.suspect_clusters` for these clusters."""
+        conflicts = names_in(self._options.conflict_cols)
         return self._lineage.cut(ranked_suspects(self._links, self._rows, conflicts))
 
     def graph(self, cluster: object) -> ClusterLinks:
-        shown = [*names_in(self._options["show_cols"]), *names_in(self._options["conflict_cols"])]
+        """Return one cluster's records and the scored pairs between them, for a drawing."""
+        shown = [*names_in(self._options.show_cols), *names_in(self._options.conflict_cols)]
         return links_of_cluster(self._links, self._rows, cluster, list(dict.fromkeys(shown)))
 
     @property
     def _rows(self) -> LabelOptions:
-        return LabelOptions(cluster_col=self._options["cluster_col"], noise_label=[])
+        return LabelOptions(cluster_col=self._cluster_col, noise_label=[])
 
     @property
     def _links(self) -> Links:
-        return Links.of_all_scores(self._df, self._pairs, self._options["id_col"], self._columns)
+        return Links.of_all_scores(self._df, self._pairs, self._options.id_col, self._columns)
+
+
+def _named_columns(df: DataFrame, options: CurveArguments) -> DataFrame:
+    """Return the columns of `df` that the options name, each once, so that no other is staged."""
+    label_col = options.label_col if options.truth is None else None
+    names = [
+        *names_in(label_col),
+        *names_in(options.id_col),
+        *names_in(options.component_col),
+        *names_in(options.conflict_cols),
+        *names_in(options.show_cols),
+    ]
+    distinct = {name.lower(): name for name in names}.values()
+    return df.select(*(find(df, name, "column").column.alias(name) for name in distinct))

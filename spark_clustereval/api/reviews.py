@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pyspark.sql import DataFrame
 
+from spark_clustereval.api.helps import ID_HELP
 from spark_clustereval.options import (
     ClusterArguments,
     IdCol,
@@ -15,25 +14,22 @@ from spark_clustereval.options import (
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.review.estimates import scores_of_review
 from spark_clustereval.review.sampling import pairs_to_review, rows_to_label
-from spark_clustereval.signatures import REQUIRED, public_with
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-
-class _Review(ClusterArguments, SeedArguments): ...
-
+from spark_clustereval.signatures import REQUIRED, public, public_with
 
 REVIEW_SIZE = 400
 LABELLING_SIZE = 200
-_ID = "The column of unique ids, or several columns that are an id together."
-_SIZE = "The number of draws. What is drawn twice is returned once, so there may be fewer rows."
+_SIZE_HELP = (
+    "The number of draws. What is drawn twice is returned once, so there may be fewer rows."
+)
 
 
-@public_with(id_col=_ID, size=_SIZE)
-def sample_for_labelling(
-    df: DataFrame, *, id_col: IdCol, size: int = LABELLING_SIZE, **options: Unpack[SeedArguments]
-) -> DataFrame:
+class _Labelling(SeedArguments):
+    id_col: IdCol
+    size: int = LABELLING_SIZE
+
+
+@public_with(_Labelling, id_col=ID_HELP, size=_SIZE_HELP)
+def sample_for_labelling(df: DataFrame, options: _Labelling) -> DataFrame:
     """Return random rows, for each of which a person then finds every other row of its class.
 
     It adds `draws`, how often the row was drawn. Give each class the sum of its rows' draws, and
@@ -41,24 +37,24 @@ def sample_for_labelling(
 
     >>> ce.sample_for_labelling(df, id_col="id", size=200).show(5)
     """
-    return rows_to_label(df, id_col, size, options["seed"])
+    return rows_to_label(df, options.id_col, options.size, options.seed)
+
+
+class _Review(ClusterArguments, SeedArguments):
+    size: int = REVIEW_SIZE
+    baseline_col: str | None = None
 
 
 @public_with(
+    _Review,
     {"id_col": REQUIRED},
-    id_col=_ID,
-    size=_SIZE,
+    id_col=ID_HELP,
+    size=_SIZE_HELP,
     baseline_col=(
         "The column of an earlier clustering. With it, the sample is for the change in precision."
     ),
 )
-def sample_for_review(
-    df: DataFrame,
-    *,
-    size: int = REVIEW_SIZE,
-    baseline_col: str | None = None,
-    **options: Unpack[_Review],
-) -> DataFrame:
+def sample_for_review(df: DataFrame, options: _Review) -> DataFrame:
     """Return pairs `id_l` and `id_r`, for a person to say whether each is one and the same thing.
 
     Add the answers as a column, keep the other columns as they are, and pass the rows to
@@ -68,10 +64,11 @@ def sample_for_review(
 
     >>> ce.sample_for_review(df, id_col="id").select("id_l", "id_r").show(5)
     """
-    return pairs_to_review(df, LabelOptions.of(options), baseline_col, size, options["seed"])
+    rows = LabelOptions.of(options)
+    return pairs_to_review(df, rows, options.baseline_col, options.size, options.seed)
 
 
-@public_with(
+@public(
     reviewed="The rows of `sample_for_review`, with a column of answers.",
     match_col=(
         "The column of answers: yes or no, y or n, true or false, or 1 or 0, in any case. An "

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -20,6 +20,7 @@ from spark_clustereval.options import (
     moment,
     recordable,
 )
+from spark_clustereval.results.threshold_curve import ThresholdCurve, with_choice
 from spark_clustereval.results.verdicts import Run
 from spark_clustereval.runs import registries
 from spark_clustereval.runs.history.run_index import RunIndex, finished_metrics
@@ -28,16 +29,14 @@ from spark_clustereval.runs.redaction import keeping_secrets
 from spark_clustereval.runs.store.destinations import open_destination
 from spark_clustereval.runs.store.repairing import Repairs, repair
 from spark_clustereval.runs.writer import Inputs, RunWriter
-from spark_clustereval.signatures import REQUIRED, public, public_with
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from spark_clustereval.signatures import REQUIRED, public_with
 
 
 class _WriteArguments(RunArguments, TableArguments): ...
 
 
 @public_with(
+    _WriteArguments,
     {"dataset": REQUIRED},
     result=(
         "An Evaluation, or a list of those that differ only in cluster_col; or the result of "
@@ -46,7 +45,7 @@ class _WriteArguments(RunArguments, TableArguments): ...
     ),
     dataset="The name that trends and gates group runs by.",
 )
-def write_run(spark: SparkSession, result: Result, **options: Unpack[_WriteArguments]) -> Run:
+def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> Run:
     """Store a result as a run, in the tables that the jobs write, and judge its gates.
 
     If a gate fails, the run is stored all the same, and then `GatesFailed` is raised. A drop or
@@ -56,17 +55,19 @@ def write_run(spark: SparkSession, result: Result, **options: Unpack[_WriteArgum
     >>> gates = ["bcubed_f1_adjusted >= 0.7", "bcubed_f1_adjusted drop <= 0.02"]
     >>> ce.write_run(spark, ev, schema="main.quality", dataset="products", gates=gates)
     """
-    if not (isinstance(options["dataset"], str) and options["dataset"]):
-        raise InputError(f"dataset must be a name; got {options['dataset']!r}.")
+    if not (isinstance(options.dataset, str) and options.dataset):
+        raise InputError(f"dataset must be a name; got {options.dataset!r}.")
     with normalised_options(options) as own:
+        if isinstance(result, ThresholdCurve):
+            result = with_choice(result, options.best, options.best_where)
         recording = storable_result(result)
         writer = RunWriter(spark, recording.job, {**recording.options, **own}, Inputs())
         with closing(writer):
             return writer.write(recording)
 
 
-@public
-def read_runs(spark: SparkSession, **options: Unpack[PlaceArguments]) -> DataFrame:
+@public_with(PlaceArguments)
+def read_runs(spark: SparkSession, options: PlaceArguments) -> DataFrame:
     """Return the metrics of every finished run that is stored in a folder or a schema.
 
     There is a row for each run and metric. It has `run_id`, the run's `job`, its `status`
@@ -80,17 +81,17 @@ def read_runs(spark: SparkSession, **options: Unpack[PlaceArguments]) -> DataFra
         return finished_metrics(open_destination(spark, own, "read"))
 
 
+class _RegistryArguments(PlaceArguments):
+    dataset: str
+    run_id: str | None = None
+
+
 @public_with(
+    _RegistryArguments,
     dataset="The dataset whose runs of `assign_ids` were stored.",
     run_id="The id of a run that you are making again. The registry is that from before it.",
 )
-def read_registry(
-    spark: SparkSession,
-    *,
-    dataset: str,
-    run_id: str | None = None,
-    **options: Unpack[PlaceArguments],
-) -> DataFrame:
+def read_registry(spark: SparkSession, options: _RegistryArguments) -> DataFrame:
     """Return the registry of the dataset's latest good run of `assign_ids`, for the next call.
 
     A run that failed its gates, or was a trial, does not count.
@@ -98,6 +99,8 @@ def read_registry(
     >>> registry = ce.read_registry(spark, output="results", dataset="people")
     >>> ce.assign_ids(df, id_col="id", registry=registry)
     """
+    dataset = options.dataset
+    run_id = options.run_id
     with normalised_options(options) as own:
         destination = open_destination(spark, own, "read")
         of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
@@ -113,8 +116,8 @@ def read_registry(
         return found
 
 
-@public
-def repair_runs(spark: SparkSession, **options: Unpack[OutputArguments]) -> Repairs:
+@public_with(OutputArguments)
+def repair_runs(spark: SparkSession, options: OutputArguments) -> Repairs:
     """Finish every rerun that was cut short, and remove the temporary tables of dead ones.
 
     The result has `restored`, the ids of the runs that are whole again, and `n_cleared`, the number
@@ -127,9 +130,9 @@ def repair_runs(spark: SparkSession, **options: Unpack[OutputArguments]) -> Repa
 
 
 @contextmanager
-def normalised_options(options: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def normalised_options(options: PlaceArguments) -> Iterator[dict[str, Any]]:
     """Yield the options in the form that flags give, and keep their secrets out of any error."""
-    if bool(options["output"]) == bool(options["schema"]):
+    if bool(options.output) == bool(options.schema):
         raise InputError("Give either output or schema.")
     own = {
         name: str(v) if isinstance(v, PathLike) else v for name, v in recordable(options).items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -25,16 +25,10 @@ from spark_clustereval.review.review_sheets import code_column, with_answers, wr
 from spark_clustereval.review.sheet_files import read_answers
 from spark_clustereval.runs.store.destinations import open_destination
 from spark_clustereval.runs.stored_reviews import stored_labels, stored_with_answers
-from spark_clustereval.signatures import REQUIRED, public_with
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from spark_clustereval.signatures import REQUIRED, public, public_with
 
 
-class _SheetArguments(ClusterArguments, SeedArguments, ShownArguments, PlaceArguments): ...
-
-
-@public_with(
+@public(
     sample="The result of `sample_for_review`.",
     path="A new .xlsx file on the driver.",
     records="The DataFrame that the sample was drawn from.",
@@ -54,21 +48,20 @@ def write_review_sheet(
     write_pairs_sheet(sample, path, records, id_col, show_cols)
 
 
+class _ReadReview(PlaceArguments):
+    sample: DataFrame | None = None
+    encoding: str = "UTF-8"
+
+
 @public_with(
+    _ReadReview,
     path="The sheet with its answers, as .xlsx or CSV on the driver.",
     sample="The result of `sample_for_review` that the sheet was written from.",
     encoding="The text encoding of a CSV file.",
     output="In place of sample, the folder in which `write_run` or the review job stored it.",
     schema="In place of sample, the schema in which it was stored.",
 )
-def read_review_sheet(
-    spark: SparkSession,
-    path: Place,
-    *,
-    sample: DataFrame | None = None,
-    encoding: str = "UTF-8",
-    **options: Unpack[PlaceArguments],
-) -> DataFrame:
+def read_review_sheet(spark: SparkSession, path: Place, options: _ReadReview) -> DataFrame:
     """Return the sample with the sheet's answers in a column `match`, for `estimate_from_review`.
 
     The sheet may have been sorted, have further columns, or have been saved as CSV.
@@ -76,7 +69,9 @@ def read_review_sheet(
     >>> reviewed = ce.read_review_sheet(spark, "review.xlsx", sample=sample)
     >>> ce.estimate_from_review(reviewed).interval("bcubed_precision")
     """
-    if (sample is not None) == any(options.values()):
+    sample = options.sample
+    encoding = options.encoding
+    if (sample is not None) == bool(options.output or options.schema):
         raise InputError("Give either sample, or the output or schema in which it was stored.")
     if sample is not None:
         code_column(sample)
@@ -85,21 +80,20 @@ def read_review_sheet(
         return stored_with_answers(open_destination(spark, place, "read"), str(path), encoding)
 
 
+class _WriteLabelling(ClusterArguments, SeedArguments, ShownArguments, PlaceArguments):
+    dataset: str
+    size: int = LABELLING_SIZE
+
+
 @public_with(
+    _WriteLabelling,
     {"id_col": REQUIRED, "show_cols": REQUIRED},
     path="A new .xlsx file on the driver.",
     dataset="The name under which the draws and the population are stored, as a run of `review`.",
     size="The number of draws.",
     show_cols="The columns that the person sees. The sheet holds no others, but for the ids.",
 )
-def write_labelling_sheet(
-    df: DataFrame,
-    path: Place,
-    *,
-    dataset: str,
-    size: int = LABELLING_SIZE,
-    **options: Unpack[_SheetArguments],
-) -> None:
+def write_labelling_sheet(df: DataFrame, path: Place, options: _WriteLabelling) -> None:
     """Draw random records into a spreadsheet, for a person to find each one's whole entity.
 
     Below each drawn record are the others of its cluster, to answer yes or no, and empty rows for
@@ -110,15 +104,25 @@ def write_labelling_sheet(
     ...     df, "label.xlsx", id_col="id", show_cols=["name"], output="results", dataset="people"
     ... )
     """
-    sample = labelling_sample(df, path, recordable(options) | {"size": size})
+    sample = labelling_sample(df, path, recordable(options) | {"size": options.size})
     # In this order, because nobody should fill in a sheet whose draws were not stored.
     write_run(
-        df.sparkSession, sample, dataset=dataset, output=options["output"], schema=options["schema"]
+        df.sparkSession,
+        sample,
+        dataset=options.dataset,
+        output=options.output,
+        schema=options.schema,
     )
     write_sample(sample, path)
 
 
+class _ReadLabelling(PlaceArguments):
+    id_col: IdCol
+    encoding: str = "UTF-8"
+
+
 @public_with(
+    _ReadLabelling,
     df="The records as they are now, which may have changed since the sheet was written.",
     path="The sheet with its answers, as .xlsx or CSV on the driver.",
     id_col="The id columns that the sheet was written with.",
@@ -126,14 +130,7 @@ def write_labelling_sheet(
     output="The folder in which `write_labelling_sheet` or the review job stored the draws.",
     schema="In place of output, the schema in which they were stored.",
 )
-def read_labelling_sheet(
-    df: DataFrame,
-    path: Place,
-    *,
-    id_col: IdCol,
-    encoding: str = "UTF-8",
-    **options: Unpack[PlaceArguments],
-) -> dict[str, Any]:
+def read_labelling_sheet(df: DataFrame, path: Place, options: _ReadLabelling) -> dict[str, Any]:
     """Return the sheet's labels as options for `estimate_from_sample`, `compare` or a curve.
 
     They are `truth`, `label_col`, `design`, `draws_col`, `population` and `id_col`.
@@ -141,8 +138,8 @@ def read_labelling_sheet(
     >>> labels = ce.read_labelling_sheet(df, "label.xlsx", id_col="id", output="results")
     >>> ce.estimate_from_sample(df, **labels).interval("bcubed_recall")
     """
-    id_parts(df, id_col)
+    id_parts(df, options.id_col)
     with normalised_options(options) as place:
         destination = open_destination(df.sparkSession, place, "read")
-        labels, _ = stored_labels(destination, df, id_col, str(path), encoding)
+        labels, _ = stored_labels(destination, df, options.id_col, str(path), options.encoding)
         return labels

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from spark_clustereval.cli.parser import AddFlag, Options, Parser
-from spark_clustereval.declaring import declared_in
+from spark_clustereval.declaring import Arguments
 from spark_clustereval.options import OPTIONS, DesignArguments, FeatureArguments, RunArguments
 from spark_clustereval.sources.source import Source
 
@@ -102,7 +102,7 @@ def check_truth(options: Options, parser: Parser) -> None:
         parser.error("--truth needs --id-col and --label-col")
 
 
-def add_label_options(parser: Parser, *arguments: type) -> None:
+def add_label_options(parser: Parser, *arguments: type[Arguments]) -> None:
     flag = add_source(parser, "truth", "the labels, if they are not in the input")
     flag(
         "--truth-pairs",
@@ -149,5 +149,5 @@ def add_destination(parser: Parser, title: str) -> AddFlag:
 
 
 def add_output_options(parser: Parser) -> None:
-    names = (name for name in declared_in(RunArguments) if name not in ("output", "output_format"))
+    names = (name for name in RunArguments.declared if name not in ("output", "output_format"))
     parser.add_declared(add_destination(parser, "writing the results"), *names)

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_clustereval.cli.flags import source_of, sources_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.cli.truth_pairs import truth_of_pairs
-from spark_clustereval.declaring import declared_in
+from spark_clustereval.declaring import Arguments, declared_in
 from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column, names_in, same_column
@@ -108,7 +108,9 @@ class Job(Inputs):
                 optional=[name for name in self._named(*_JOINABLE) if name not in needed],
             )
 
-    def arguments(self, df: DataFrame, *kinds: type, without: Sequence[str] = ()) -> dict[str, Any]:
+    def arguments(
+        self, df: DataFrame, *kinds: type[Arguments], without: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """Return these of the flags as the library's arguments, with the truth read."""
         flags = vars(self.options)
         found = {name: flags[name] for name in declared_in(*kinds).keys() & flags.keys()}

@@ -26,7 +26,12 @@ from spark_clustereval.cli.parser import Options, Parser, as_flag
 from spark_clustereval.errors import InputError, Interfered, options_spelt_by
 from spark_clustereval.labels.choosing import check_kind
 from spark_clustereval.log import logging_to_stderr, phase
-from spark_clustereval.options import ComparisonOptions, LabelOptions, SilhouetteOptions
+from spark_clustereval.options import (
+    ComparisonOptions,
+    EvaluationArguments,
+    LabelOptions,
+    SilhouetteOptions,
+)
 from spark_clustereval.results.gates import parse_gates
 from spark_clustereval.results.verdicts import GatesFailed
 from spark_clustereval.runs.planning import planned_tables
@@ -128,7 +133,7 @@ def _check_and_run(name: str, parser: Parser, options: Options) -> None:
     }
     for group in (LabelOptions, SilhouetteOptions, ComparisonOptions):
         group.of(given)
-    check_kind(given)
+    check_kind(EvaluationArguments.of(given))
     planned_tables(name, given)
     with (
         _session(name) as spark,

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from spark_clustereval.declaring import declared_in, flag_of
+from spark_clustereval.declaring import Arguments, declared_in, flag_of
 from spark_clustereval.errors import InputError, as_argument
 from spark_clustereval.options import OPTIONS
 from spark_clustereval.runs.redaction import without_credentials
@@ -91,8 +91,10 @@ class Parser(argparse.ArgumentParser):
 
         return flag
 
-    def add_options(self, title: str, *arguments: type, without: Sequence[str] = ()) -> AddFlag:
-        """Start a section with a flag for each of the library's own options in these TypedDicts."""
+    def add_options(
+        self, title: str, *arguments: type[Arguments], without: Sequence[str] = ()
+    ) -> AddFlag:
+        """Start a section with a flag for each of the library's own options in these classes."""
         flag = self.add_flags_under(title)
         self.add_declared(flag, *(name for name in declared_in(*arguments) if name not in without))
         return flag

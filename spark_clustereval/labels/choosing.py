@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from functools import cache
-from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -33,69 +31,86 @@ _OF_EVERY_KIND = (*declared_in(ClusterArguments, TruthArguments), "seed", "progr
 _OF_GROUPS = ("group_col", "group_spelling")
 # The option that selects each kind, and the options that this kind honours.
 KIND_OPTIONS = {
-    "design": {*_OF_EVERY_KIND, *declared_in(DesignArguments)},
+    "design": {*_OF_EVERY_KIND, *DesignArguments.declared},
     "membership_col": {*_OF_EVERY_KIND, "membership_col", "threshold", "weight_col", "beta"},
     "overlapping": {*_OF_EVERY_KIND, "overlapping", "weight_col", "beta", *_OF_GROUPS},
 }
 
 
 def label_state(
-    df: DataFrame, options: Mapping[str, Any], staging: Staging | None = None
+    df: DataFrame, options: EvaluationArguments, staging: Staging | None = None
 ) -> Labels:
-    """Choose the state for the kind of truth that an evaluation's options describe."""
+    """Return the state of the labels, of the class that suits the options' kind of truth.
+
+    The truth may be complete, grouped or a sample, and the clusters may be soft or overlapping.
+    """
     check_kind(options)
     labels = LabelOptions.of(options)
     kind = KindOptions.of(options)
-    truth = options["truth"]
     if kind.membership_col is not None:
         labels = labels.replace(cluster_col=kind.membership_col)
 
     @cache
     def join() -> Matched:
-        rows, known = one_row_an_item(df, truth, labels) if kind.overlapping else (df, truth)
-        return match_sampled_truth(rows, known, labels, kind)
+        if kind.overlapping:
+            items, truth = one_row_an_item(df, options.truth, labels)
+            return match_sampled_truth(items, truth, labels, kind)
+        return match_sampled_truth(df, options.truth, labels, kind)
 
     if labels.is_grouped and kind.overlapping:
         return GroupedSets(join, labels, kind, staging)
     if labels.is_grouped:
-        wanted = wanted_metrics(options["metrics"], labels, options["features_col"] is not None)
+        wanted = wanted_metrics(options.metrics, labels, options.features_col is not None)
         return GroupedLabels(join, labels, wanted, staging)
     if kind.design is not None:
         # The unlabelled rows are other classes' items, so they count in their clusters' sizes.
         return SampledLabels(join, labels.replace(unlabelled="no_credit"), kind, staging)
-    several = kind.overlapping or kind.membership_col is not None
-    return (Memberships if several else Labels)(join, labels, kind, staging)
+    if kind.overlapping or kind.membership_col is not None:
+        return Memberships(join, labels, kind, staging)
+    return Labels(join, labels, kind, staging)
 
 
-def check_kind(options: Mapping[str, Any]) -> None:
-    """Refuse the options that the kind of truth does not honour. It reads no row."""
+def kind_option(options: EvaluationArguments) -> str | None:
+    """Return the key of `KIND_OPTIONS` that the options set, or None for plain clusters."""
+    for name, value in options.items():
+        if name in KIND_OPTIONS and value:
+            return name
+    return None
+
+
+def check_kind(options: EvaluationArguments) -> None:
+    """Refuse the options that the kind of truth does not honour. No row is read."""
     kind = KindOptions.of(options)
     if kind.threshold is not None and kind.membership_col is None:
         raise InputError(f"{option_text('threshold')} needs {option_text('membership_col')}.")
     if kind.draws_col is not None and kind.design != "by_size":
         raise InputError(f"{option_text('draws_col')} needs {option_text('design', 'by_size')}.")
-    if kind.population is not None and not (kind.design and options.get("id_col")):
+    if kind.population is not None and not (kind.design and options.id_col):
         raise InputError(
             f"{option_text('population')} needs {option_text('design')} and "
             f"{option_text('id_col')}."
         )
-    chosen = next((name for name in KIND_OPTIONS if getattr(kind, name)), None)
+    chosen = kind_option(options)
     if chosen is None:
         return
-    if options.get("label_col") is None:
+    if options.label_col is None:
         raise InputError(f"{option_text(chosen)} needs {option_text('label_col')}.")
-    given = recordable(options)
-    for name in declared_in(EvaluationArguments).keys() & given.keys() - KIND_OPTIONS[chosen]:
-        # A function that returns a table asks for no metrics.
-        if given[name] not in (OPTIONS[name].default, []):
+    for name, value in recordable(options).items():
+        # A function that returns a table asks for an empty list of metrics.
+        if name not in KIND_OPTIONS[chosen] and value not in (OPTIONS[name].default, []):
             raise InputError(f"{option_text(name)} does not go with {option_text(chosen)}.")
-    if kind.design and options.get("unlabelled") == "singletons":
+    if kind.design:
+        _check_policies_of_a_sample(options)
+
+
+def _check_policies_of_a_sample(options: EvaluationArguments) -> None:
+    if options.unlabelled == "singletons":
         raise InputError(
             f"{option_text('unlabelled', 'singletons')} does not go with {option_text('design')}: "
             f"it says that the labels are complete, and {option_text('design')} that they are a "
             "sample. Leave one of them out."
         )
-    if kind.design and options.get("unclustered") == "no_credit":
+    if options.unclustered == "no_credit":
         raise InputError(
             f"{option_text('unclustered', 'no_credit')} does not go with {option_text('design')}. "
             f"Set {option_text('unclustered')} to 'singletons', 'one_cluster' or 'drop'."

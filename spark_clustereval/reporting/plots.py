@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from matplotlib.figure import Figure
 
 from spark_clustereval.errors import InputError, require_count, rows_phrase
@@ -26,10 +24,7 @@ from spark_clustereval.reporting.charts.feature_charts import Dimensions
 from spark_clustereval.reporting.page import Names
 from spark_clustereval.reporting.sections import require_projection
 from spark_clustereval.reporting.wording import plain_id
-from spark_clustereval.signatures import public
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from spark_clustereval.signatures import public_with
 
 
 class Plots:
@@ -42,53 +37,49 @@ class Plots:
         seed: int,
         names: Names | None = None,
     ) -> None:
-        """`names` are those that a report gives the clusters."""
+        """`names` gives each cluster the name that it has in a report, in place of its id."""
         self._names = names
         self._labels = labels
         self._features = features
         self._seed = seed
 
-    @public
-    def points(self, **options: Unpack[ScatterArguments]) -> Figure:
+    @public_with(ScatterArguments)
+    def points(self, options: ScatterArguments) -> Figure:
         """Draw a sample of the rows in two or three dimensions, coloured by cluster.
 
         >>> ev.plots.points(color_col="category")
         """
-        dimensions = options["dimensions"]
-        components = options["components"]
-        size = options["sample_size"]
-        projection = options["projection"]
-        shown = components if dimensions is None else len(dimensions)
-        require_count("The number of dimensions", shown, 2, 3)
-        require_projection(projection)
-        state, sample, by = self._colored(options["color_col"], size)
-        chosen = None if dimensions is None else tuple(dimensions)
-        placed = placed_rows(state, size, chosen, components, projection)
-        return feature_charts.scatter(
-            sample, by, placed, None if options["color_col"] else self._names
+        dimensions = None if options.dimensions is None else tuple(options.dimensions)
+        n_dimensions = options.components if dimensions is None else len(dimensions)
+        require_count("The number of dimensions", n_dimensions, 2, 3)
+        require_projection(options.projection)
+        state, sample, color_col = self._colored(options.color_col, options.sample_size)
+        placed = placed_rows(
+            state, options.sample_size, dimensions, options.components, options.projection
         )
+        names = None if options.color_col else self._names
+        return feature_charts.scatter(sample, color_col, placed, names)
 
-    @public
-    def pairs(self, **options: Unpack[GridArguments]) -> Figure:
+    @public_with(GridArguments)
+    def pairs(self, options: GridArguments) -> Figure:
         """Draw a scatter plot of every pair of `dimensions`, by default of the first four.
 
         >>> ev.plots.pairs(dimensions=[0, 2, 5])
         """
-        dimensions = options["dimensions"]
-        require_count(
-            "The number of dimensions", 2 if dimensions is None else len(dimensions), 2, 10
-        )
-        state, sample, by = self._colored(options["color_col"], options["sample_size"])
-        assert state.options.features_col is not None
-        return feature_charts.pair_grid(sample, by, state.options.features_col, dimensions)
+        if options.dimensions is not None:
+            require_count("The number of dimensions", len(options.dimensions), 2, 10)
+        state, sample, color_col = self._colored(options.color_col, options.sample_size)
+        features_col = state.options.features_col
+        assert features_col is not None
+        return feature_charts.pair_grid(sample, color_col, features_col, options.dimensions)
 
-    @public
-    def silhouette(self, **options: Unpack[SampleArguments]) -> Figure:
+    @public_with(SampleArguments)
+    def silhouette(self, options: SampleArguments) -> Figure:
         """Draw the silhouettes of a sample of rows, in a band for each cluster.
 
         >>> ev.plots.silhouette()
         """
-        sample_size = options["sample_size"]
+        sample_size = options.sample_size
         state = self._with_features(sample_size)
         moments = state.summary_for_table().moments
         if moments is not None and len(moments[0].keys) < 2:
@@ -106,20 +97,7 @@ class Plots:
         >>> ev.plots.contingency()
         """
         cells = heat_cells(self._with_labels(), self._seed)
-        state = self._labels.contingency
-        dropped = {
-            "without a cluster": state.counts.unclustered
-            if state.options.unclustered == "drop"
-            else 0,
-            "without a label": state.counts.unlabelled
-            if state.options.unlabelled != "singletons"
-            else 0,
-            "in classes under min_class_size": round(state.totals.small_class_rows),
-        }
-        listed = " and ".join(f"{rows_phrase(n)} {why}" for why, n in dropped.items() if n)
-        return label_charts.draw_heat_map(
-            cells, listed and f"Left out: {listed}.", self._names or plain_id
-        )
+        return label_charts.draw_heat_map(cells, self._rows_left_out(), self._names or plain_id)
 
     def class_scores(self) -> Figure:
         """Draw each class's BCubed precision against its recall.
@@ -137,19 +115,36 @@ class Plots:
         self._labels.summarise()
         return label_charts.draw_size_bins(size_bins(self._labels))
 
+    def _rows_left_out(self) -> str:
+        """Return a sentence on the rows that the heat map lacks, or "" if it has all of them."""
+        state = self._labels.contingency
+        counts = {}
+        if state.options.unclustered == "drop":
+            counts["without a cluster"] = state.counts.unclustered
+        if state.options.unlabelled != "singletons":
+            counts["without a label"] = state.counts.unlabelled
+        counts["in classes under min_class_size"] = round(state.totals.small_class_rows)
+        phrases = [f"{rows_phrase(count)} {why}" for why, count in counts.items() if count]
+        if not phrases:
+            return ""
+        return f"Left out: {' and '.join(phrases)}."
+
     def _with_labels(self) -> LabelState:
+        """Return the state of the labels, with its rows checked."""
         if self._labels.options.label_col is None:
             raise InputError("This plot needs label_col.")
         self._labels.summarise()
         return self._labels
 
     def _with_features(self, sample_size: int) -> FeatureState:
+        """Return the state of the features, after checking that this many rows can be drawn."""
         if self._features is None:
             raise InputError("This plot needs features_col.")
         require_count("sample_size", sample_size, 10, DEFAULT_SAMPLE_SIZE)
         return self._features
 
     def _colored(self, color_col: str | None, size: int) -> tuple[FeatureState, PlotSample, str]:
+        """Return a state, its sample of rows coloured by a column, and the name of that column."""
         state = self._with_features(size)
         clustering = state.table.clustering
         if color_col is None or same_column(color_col, clustering.cluster_col):
@@ -164,6 +159,7 @@ class Plots:
 def placed_rows(
     state: FeatureState, size: int, dimensions: Dimensions | None, components: int, projection: str
 ) -> feature_charts.Placement:
+    """Return where each of `size` sampled rows lies in a picture. Several charts share this."""
     return feature_charts.place_rows(
         plot_sample(state, size), state.options, dimensions, components, projection
     )
@@ -171,7 +167,7 @@ def placed_rows(
 
 @computed_once
 def _grouped_by(state: FeatureState, column: str) -> FeatureState:
-    """Return a state of the same rows by another column, which costs a pass of its own."""
+    """Return a state of the same rows whose clusters are another column. It costs a pass."""
     table = state.table
     groups = table.clustering.replace(
         cluster_col=column, label_col=None, noise_label=[], unclustered="one_cluster"

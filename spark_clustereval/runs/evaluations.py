@@ -22,7 +22,7 @@ from spark_clustereval.runs.contents import RunContents
 
 def add_evaluations(contents: RunContents, evaluations: Sequence[Evaluation]) -> str:
     """Add the evaluations, and return their scores as text."""
-    names = {each.label_state.given.cluster_col for each in evaluations}
+    names = {each.states.labels.given.cluster_col for each in evaluations}
     if len(names) < len(evaluations) or not share_passes(evaluations, _only_scores(contents)):
         raise InputError(
             "The evaluations of one run must be of one DataFrame, and differ in cluster_col and in "
@@ -31,7 +31,7 @@ def add_evaluations(contents: RunContents, evaluations: Sequence[Evaluation]) ->
     texts = []
     for each in evaluations:
         # The run cleans up, once its lazy tables are written.
-        with phase("Scoring"), each.label_state.staging_in(contents.staging):
+        with phase("Scoring"), each.states.labels.staging_in(contents.staging):
             texts.append(_add(contents, each))
     return "\n\n".join(texts)
 
@@ -42,13 +42,13 @@ def _only_scores(contents: RunContents) -> bool:
 
 
 def _add(contents: RunContents, evaluation: Evaluation) -> str:
-    labels = evaluation.label_state
+    labels = evaluation.states.labels
     options = BreakdownOptions.of(contents.options)
     name = labels.given.cluster_col
     tables = [table for table in contents.planned if table in BREAKDOWNS]
     if "describe_clusters" in tables:
         described_fields(evaluation.df, labels.given, options)
-    evaluation._work_ahead(tables, contents.wants_report)
+    evaluation.states.prepare(tables, contents.wants_report)
     scores = evaluation.scores()
     if options.stability_cols:
         with phase(f"Comparing {name} with the other runs"):
@@ -57,7 +57,9 @@ def _add(contents: RunContents, evaluation: Evaluation) -> str:
         contents.add_table("stability", stability.clusters, clustering=name)
     contents.add_scores(scores, name)
     if labels.given.is_grouped:
-        contents.add_table("per_group", evaluation._table("per_group", options), clustering=name)
+        contents.add_table(
+            "per_group", evaluation.states.stored_table("per_group", options), clustering=name
+        )
     if options.slice_col:
         slices = labels.slice_metrics(options)
         contents.add_table("metrics", slices, clustering=name, slice_col=options.slice_col)
@@ -65,14 +67,14 @@ def _add(contents: RunContents, evaluation: Evaluation) -> str:
     for table in tables:
         with phase(f"Preparing {table} of {name}"):
             kept = _row_columns(evaluation, table, options)
-            found = evaluation._table(table, options.replace(row_columns=kept))
+            found = evaluation.states.stored_table(table, options.replace(row_columns=kept))
             if table == "describe_clusters" and contents.wants_report:
                 # The stored table and the report's cards read one result.
                 found = descriptions = contents.staging.put(found)
             contents.add_table(table, found, clustering=name)
     if contents.wants_report:
         with phase(f"Reporting on {name}"):
-            contents.sections.append(evaluation._section(options, descriptions))
+            contents.sections.append(evaluation.states.section(options, descriptions))
     return f"{name}\n{scores}"
 
 
@@ -80,7 +82,7 @@ def _row_columns(evaluation: Evaluation, table: str, asked: BreakdownOptions) ->
     """Return the stored columns that describe an input row, for a table that has such rows."""
     if not BREAKDOWNS[table].per_row:
         return []
-    labels = evaluation.label_state
+    labels = evaluation.states.labels
     df = evaluation.df
     options = labels.given.replace(label_col=None)
     if BREAKDOWNS[table].needs == "labels":

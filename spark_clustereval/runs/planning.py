@@ -33,7 +33,7 @@ _ALWAYS = {
 _ASKING = {
     "evaluate": {"tables", *declared_in(BreakdownArguments)},
     "compare": {"tables", "limit", "show_cols"},
-    "thresholds": {"weak_links", "tables", "show_cols"},
+    "thresholds": {"weak_links", "tables", "show_cols", "best", "best_where"},
     "review": {"show_cols"},
 }
 _WITH_GROUPS = ("evaluate", "compare")

@@ -66,7 +66,7 @@ def storable_result(result: Any) -> StorableResult:
         result = unanswered(result)
     if isinstance(result, list | tuple) and {type(each) for each in result} == {Evaluation}:
         options = recordable(result[0].options)
-        options["cluster_col"] = [each.options["cluster_col"] for each in result]
+        options["cluster_col"] = [each.options.cluster_col for each in result]
         return StorableResult(
             "evaluate", options, lambda contents: add_evaluations(contents, result)
         )

@@ -16,7 +16,10 @@ from spark_clustereval.worker.sampling.influences import Influences
 
 
 class Margins:
-    """Finds the margins of evaluations that differ only in their cluster column, on request."""
+    """Computes, on request, how large a lead of one clustering over another may be by chance.
+
+    The evaluations differ only in their cluster column. Their keys are the sweep's k or names.
+    """
 
     def __init__(self, evaluations: Mapping[Key, Evaluation]) -> None:
         self._evaluations = evaluations
@@ -24,8 +27,8 @@ class Margins:
     def between(self, metric: str, best: Key, rival: Key, lead: float) -> float:
         """Return the half-width of the paired 95% interval of the best clustering's lead.
 
-        Any score with labels takes that of BCubed F1, and either silhouette that of the mean over
-        the rows. The other scores have none. A lead beyond any possible margin costs no scan.
+        Every score with labels gets the margin of BCubed F1. Both silhouettes get the margin of the
+        mean over the rows. The other scores get 0. A lead beyond any possible margin costs no scan.
         """
         if metric in SILHOUETTES:
             keys = list(self._evaluations)
@@ -37,11 +40,13 @@ class Margins:
             scale /= 1 - self._evaluations[best].scores()["bcubed_f1_trivial"]
         query = MarginQuery(self._labels(best), self._labels(rival))
         bound = scale * query.bound()
-        return bound if lead > bound else scale * query.in_a_scan()
+        if lead > bound:
+            return bound
+        return scale * query.in_a_scan()
 
     @computed_once
     def _labels(self, k: Key) -> Labels:
-        labels = self._evaluations[k].label_state
+        labels = self._evaluations[k].states.labels
         if labels.options.unclustered != "drop":
             return labels
         # Each clustering drops other rows, and a sweep counts those as 0.
@@ -49,5 +54,7 @@ class Margins:
 
     @cached_property
     def _influences(self) -> Influences:
-        clusterings = (each._features for each in self._evaluations.values())
-        return silhouette_influences([each for each in clusterings if each is not None])
+        clusterings = [evaluation.states.clustering for evaluation in self._evaluations.values()]
+        return silhouette_influences(
+            [clustering for clustering in clusterings if clustering is not None]
+        )

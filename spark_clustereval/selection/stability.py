@@ -4,38 +4,45 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_count, rows_phrase
+from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.labels.stability import MAX_RUNS, stability_of
 from spark_clustereval.options import (
     FeatureArguments,
+    IdCol,
     LabelOptions,
     RowArguments,
     SilhouetteOptions,
 )
 from spark_clustereval.results.scores import Scores, cautioned, entries_of
 from spark_clustereval.results.stability import Stability
-from spark_clustereval.selection.fitting import Fitter, Stages
+from spark_clustereval.selection.estimators import Stages
+from spark_clustereval.selection.fitting import Fitter
 from spark_clustereval.signatures import public_with
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 _FOR_FITTING = ("features_col", "seed", "invalid_features", "progress")
+# 2^64 divided by the golden ratio. Its multiples are spread evenly.
+_SEED_STEP = 0x9E3779B97F4A7C15
 
 
-class _StabilityArguments(RowArguments, FeatureArguments): ...
+class _Stability(RowArguments, FeatureArguments):
+    estimator: Any = None
+    runs: int = 5
+    fraction: float = 0.8
+    cluster_cols: Sequence[str] | None = None
+
+    not_taken = ("cluster_col", *FeatureArguments.declared.keys() - _FOR_FITTING)
 
 
 @public_with(
-    without=("cluster_col", *SilhouetteOptions.declared.keys() - _FOR_FITTING),
+    _Stability,
     cluster_cols=(
         "The columns of runs that exist, in place of an estimator. `clusters` describes the first."
     ),
@@ -45,15 +52,7 @@ class _StabilityArguments(RowArguments, FeatureArguments): ...
     runs="How many times the estimator is fitted, each time with a seed of its own.",
     fraction="The share of the rows that each fit sees. Every model then predicts all rows.",
 )
-def stability(
-    df: DataFrame,
-    *,
-    estimator: Any = None,
-    runs: int = 5,
-    fraction: float = 0.8,
-    cluster_cols: Sequence[str] | None = None,
-    **options: Unpack[_StabilityArguments],
-) -> Stability:
+def stability(df: DataFrame, options: _Stability) -> Stability:
     """Tell whether the same clusters come back under another seed or subsample, and which dissolve.
 
     Give either `estimator`, or `cluster_cols`.
@@ -62,41 +61,45 @@ def stability(
     >>> result.scores["adjusted_rand"]
     >>> result.clusters.show(5)
     """
-    if (estimator is None) == (cluster_cols is None):
+    if (options.estimator is None) == (options.cluster_cols is None):
         raise InputError("Give either estimator or cluster_cols.")
     rows = LabelOptions.of(options)
-    seed = options["seed"]
-    id_col = options["id_col"]
     refuse_groups(rows, "stability")
-    if cluster_cols is not None:
-        return stability_of(df, rows, names_in(cluster_cols))
-    require_count("runs", runs, 2, MAX_RUNS)
-    if not (isinstance(fraction, Real) and 0 < fraction <= 1):
-        raise InputError(f"fraction must be above 0 and at most 1; got {fraction!r}.")
-    stages = Stages.of(estimator)
-    own = stages.settings
-    rows = rows.replace(weight_col=rows.weight_col or own.get("weight_col"))
+    if options.cluster_cols is not None:
+        return stability_of(df, rows, names_in(options.cluster_cols))
+    require_count("runs", options.runs, 2, MAX_RUNS)
+    if not (isinstance(options.fraction, Real) and 0 < options.fraction <= 1):
+        raise InputError(f"fraction must be above 0 and at most 1; got {options.fraction!r}.")
+    return _stability_of_fits(df, rows, options)
+
+
+def _stability_of_fits(df: DataFrame, rows: LabelOptions, options: _Stability) -> Stability:
+    """Fit the estimator on several subsamples, and compare the clusterings of all rows."""
+    stages = Stages.of(options.estimator)
+    settings = stages.settings
+    rows = rows.replace(weight_col=rows.weight_col or settings.weight_col)
     recorded = dict(rows.items(), cluster_col=stages.name)
+    # A model makes no noise. It gives no cluster only to the rows whose features are invalid.
     rows = rows.replace(noise_label=[], unclustered="drop")
-    features_col = options["features_col"] or own.get("features_col", "features")
-    features = SilhouetteOptions.of({**options, "features_col": features_col})
-    df, _ = stages.prepare(df)
+    features_col = options.features_col or settings.features_col or "features"
+    features = SilhouetteOptions.of(options.replace(features_col=features_col))
+    df, _models = stages.prepare(df)
     fitter = Fitter(df, stages, rows, features)
     columns = []
-    for run in range(runs):
+    for run in range(1, options.runs + 1):
         # Spark adds the partition's number to a seed, so neighbouring seeds must lie apart.
-        own_seed = (int(seed) * MAX_RUNS + run + 1) * 0x9E3779B97F4A7C15 % 2**62
-        chance = F.rand(own_seed)
-        if id_col is not None:
-            chance = (
-                F.xxhash64(F.lit(own_seed), item_id(df, id_col).column).bitwiseAND(2**52 - 1)
-                / 2.0**52
-            )
-        settings = {"seed": own_seed % 2**31}
-        columns.append(
-            fitter.fit(f"run {run + 1} of {runs}", settings, chance < float(fraction))[0]
-        )
-    found = stability_of(fitter.rows(), rows, columns, checked=True)
-    unfit = f"The models give no cluster to {rows_phrase(fitter.unfit_rows)} with invalid features."
-    scores = cautioned(entries_of(found.scores), [unfit] if fitter.unfit_rows else [])
-    return Stability(Scores(scores), found.clusters, recorded)
+        seed = (int(options.seed) * MAX_RUNS + run) * _SEED_STEP % 2**62
+        subsample = _uniform_draw(df, options.id_col, seed) < float(options.fraction)
+        fit = fitter.fit(f"run {run} of {options.runs}", {"seed": seed % 2**31}, subsample)
+        columns.append(fit.column)
+    result = stability_of(fitter.rows(), rows, columns, checked=True)
+    scores = cautioned(entries_of(result.scores), fitter.cautions())
+    return Stability(Scores(scores), result.clusters, recorded)
+
+
+def _uniform_draw(df: DataFrame, id_col: IdCol | None, seed: int) -> Column:
+    """Return a random number from 0 to 1 for each row. With ids, no partitioning changes it."""
+    if id_col is None:
+        return F.rand(seed)
+    hashed = F.xxhash64(F.lit(seed), item_id(df, id_col).column)
+    return hashed.bitwiseAND(2**52 - 1) / 2.0**52

@@ -174,4 +174,4 @@ def test_a_table_that_the_sample_holds_is_not_small_for_that(spark, monkeypatch)
     df = points_table(spark, points, clusters)
     evaluation = ce.Evaluation(df, features_col="features", max_sample_size=100, method="exact")
     assert evaluation.misplaced_rows().first().suggestion_method == "sampled references, euclidean"
-    assert evaluation._feature_state.plan.mean is Route.CROSS_JOIN
+    assert evaluation.states.features.plan.mean is Route.CROSS_JOIN

@@ -19,8 +19,8 @@ def sampled(spark, ids):
         "array(double(id)) AS features",
     )
     evaluation = ce.Evaluation(df, features_col="features", id_col="name", weight_col="weight")
-    evaluation._expect_feature_tables()
-    state = evaluation._feature_state
+    evaluation.states.expect_feature_tables()
+    state = evaluation.states.features
     return state.table, plot_sample(state, 40).block
 
 

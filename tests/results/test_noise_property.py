@@ -81,7 +81,7 @@ def groups(spark):
             parts.append(pd.DataFrame({"name": name, "prediction": ids, "label": labels}))
     df = spark.createDataFrame(pd.concat(parts))
     options = {"label_col": "label", "group_col": "name", "beta": 2, "metrics": WITH_LABELS}
-    state = ce.Evaluation(df, **options).label_state
+    state = ce.Evaluation(df, **options).states.labels
     cells = with_sizes(apply_policies(state._unsized, state.options), state.options)
     rows = state._scored(cells).collect()
     return {row.group_id.lstrip("="): row.asDict() for row in rows}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spark_clustereval.api.pairs import assign_ids
+from spark_clustereval.api.entity_ids import assign_ids
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError

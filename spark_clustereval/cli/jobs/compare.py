@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spark_clustereval.api.evaluations import compare
+from spark_clustereval.api.comparisons import compare
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser

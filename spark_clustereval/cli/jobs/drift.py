@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from spark_clustereval.api.drift import (
-    DRIFT_DISTANCES,
-    DRIFT_HELP,
-    NOT_FOR_DRIFT,
-    DriftOptions,
-    check_drift_options,
-    drift,
-)
+from spark_clustereval.api.drift import DRIFT_HELP, drift
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.drift.measuring import DRIFT_DISTANCES, check_drift_options
 from spark_clustereval.log import phase
-from spark_clustereval.options import OPTIONS
+from spark_clustereval.options import OPTIONS, DriftArguments
 
 
 def add_options(parser: Parser) -> None:
@@ -23,7 +17,7 @@ def add_options(parser: Parser) -> None:
     flag("--baseline-col", DRIFT_HELP["baseline_col"])
     flag("--unclustered", DRIFT_HELP["unclustered"], choices=OPTIONS["unclustered"].choices)
     flags.add_source(parser, "baseline", "the rows to measure from", is_joined=False)
-    flag = flags.add_feature_options(parser, "distance", *NOT_FOR_DRIFT)
+    flag = flags.add_feature_options(parser, "distance", *DriftArguments.not_taken)
     flag("--distance", DRIFT_HELP["distance"], default="euclidean", choices=DRIFT_DISTANCES)
 
 
@@ -31,13 +25,13 @@ def check(options: Options, parser: Parser) -> None:
     if flags.source_of(options, "baseline") is None:
         parser.error("Give --baseline, --baseline-table or --baseline-version")
     features = options.features_col or options.feature_cols
-    check_drift_options(vars(options) | {"features_col": features})
+    check_drift_options(DriftArguments.of(vars(options)).replace(features_col=features))
 
 
 def execute(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
-    given = job.arguments(df, DriftOptions)
+    given = job.arguments(df, DriftArguments)
     given["baseline"] = job.read_rows("baseline", [options.baseline_col or options.cluster_col])
     with phase("Measuring drift"):
         result = drift(df, **given)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from spark_clustereval.api.pairs import threshold_curve
+from spark_clustereval.api.curves import threshold_curve
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser, names
@@ -30,8 +30,7 @@ def add_options(parser: Parser) -> None:
         list,
         type=numbers,
     )
-    flag("--best", "The metric to choose a threshold by. By default it is F1.")
-    flag("--best-where", "What that threshold must meet, as in 'bcubed_precision >= 0.99'.", list)
+    parser.add_declared(flag, "best", "best_where")
     flag = parser.add_flags_under("looking into the clusters at one threshold")
     parser.add_declared(flag, "weak_links", "conflict_cols", "show_cols")
     flag("--tables", "More tables to write: suspect_clusters.", list)

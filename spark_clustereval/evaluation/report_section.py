@@ -1,0 +1,65 @@
+"""Making an evaluation's section of a report, for each kind of truth and of clusters."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.descriptions.describing import described_fields
+from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.inputs.examples import shown_columns
+from spark_clustereval.inputs.groups import refuse_groups
+from spark_clustereval.labels.kinds import Memberships
+from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.reporting.groups import of_groups
+from spark_clustereval.reporting.memberships import of_memberships
+from spark_clustereval.reporting.page import Section
+from spark_clustereval.reporting.sections import require_projection
+
+if TYPE_CHECKING:
+    from spark_clustereval.evaluation.states import EvaluationStates
+
+
+def report_section(
+    states: EvaluationStates, options: BreakdownOptions, descriptions: DataFrame | None
+) -> Section:
+    """Return the section of a report that shows one evaluation.
+
+    `descriptions` is the table `describe_clusters`, if the caller has computed it already.
+    """
+    if options.text_col or options.cols or options.show_cols or options.stability_cols:
+        states.labels.require_one_cluster_an_item()
+    if states.groups is not None:
+        for name, value in options.items():
+            if name in ("text_col", "cols", "stability_cols") and value:
+                refuse_groups(states.label_options, f"In a report, {name}")
+        return of_groups(states.scores(), states.groups.frame, states.label_options)
+    if isinstance(states.labels, Memberships):
+        return of_memberships(states.scores(), states.labels)
+    return _section_of_one_clustering(states, options, descriptions)
+
+
+def _section_of_one_clustering(
+    states: EvaluationStates, options: BreakdownOptions, descriptions: DataFrame | None
+) -> Section:
+    """Return the full section, with charts, of a table in which each item has one cluster."""
+    # This imports Matplotlib, which is an extra.
+    from spark_clustereval.reporting.diagnosis import Extras, diagnose
+
+    require_projection(options.projection)
+    labels = states.reported_labels
+    is_described = options.text_col is not None or bool(options.cols)
+    # A wrong column is refused before the costly passes begin.
+    if is_described:
+        described_fields(states.df, states.label_options, options)
+    shown_columns(labels.matched.df, labels.options, options)
+
+    states.prepare([], report=True)
+    if is_described and descriptions is None:
+        descriptions = states.breakdown("describe_clusters", options)
+    other_runs = names_in(options.stability_cols)
+    stability = states.stability(*other_runs) if other_runs else None
+    extras = Extras(options, descriptions, stability)
+    scores = states.scores_with_chance()
+    return diagnose(scores, labels, states.features, states.feature_options.seed, extras)
