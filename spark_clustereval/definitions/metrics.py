@@ -1,21 +1,18 @@
-"""Every metric, breakdown and distance. The API, the jobs, the tables and the report look here.
-
-An entry says what a thing is. The function that computes it stands in the file of its topic, has
-the entry's name, and is tied to the entry by `@computes`.
-"""
+"""Every metric: its name, what it needs, which direction is better, and what it measures."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
+# What a metric or a breakdown is computed from.
 Needs = Literal[
     "labels", "features", "baseline", "clusters", "review", "runs", "drift", "judged", "ids"
 ]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Metric(NamedTuple):
+    """Says what a score or a count is. It holds no value."""
+
     name: str
     needs: Needs
     # None for a count or a share, which has no best value.
@@ -29,27 +26,6 @@ class Metric(NamedTuple):
     on_request: bool = False
 
 
-class Breakdown(NamedTuple):
-    name: str
-    needs: Needs
-    # The columns that a job stores, after `run_id` and `clustering`. Empty if it has no table.
-    schema: str
-
-    @property
-    def per_row(self) -> bool:
-        """Whether its rows are rows of the input."""
-        return self.schema.startswith("id string, row string")
-
-
-class Distance(NamedTuple):
-    name: str
-    # The mean distance to a cluster follows from its centroid and variance, so no pair is needed.
-    closed_form: bool = False
-    on_unit_sphere: bool = False
-    # If not, it compares categories or sets, and rows have no mean.
-    has_centroids: bool = True
-
-
 def _metrics(
     needs: Needs,
     larger_is_better: bool | None,
@@ -59,6 +35,7 @@ def _metrics(
     on_request: bool = False,
     **described: str,
 ) -> dict[str, Metric]:
+    """Return entries that share their settings. Each further keyword is a name and its text."""
     return {
         name: Metric(
             name, needs, larger_is_better, text, whole_weights, several_clusters, on_request
@@ -323,180 +300,3 @@ METRICS: dict[str, Metric] = {
         n_registry_runs="The runs that the registry has seen, without reruns.",
     ),
 }
-OF_DOING_NOTHING = ("bcubed_f1_adjusted", "bcubed_f1_trivial")
-BCUBED = [
-    name
-    for name in METRICS
-    if name.startswith(("bcubed_", "best_cluster_")) and name not in OF_DOING_NOTHING
-]
-SILHOUETTES = ("silhouette", "silhouette_macro")
-OF_CENTROIDS = ("sse", "davies_bouldin", "calinski_harabasz")
-# These leave noise out, so a clustering looks better by them the more rows it gives up on.
-FLATTERED_BY_NOISE = OF_CENTROIDS
-# By default these score all noise as one cluster, as scikit-learn does.
-OF_INFORMATION = (
-    *("mutual_info", "normalized_mutual_info", "adjusted_mutual_info", "variation_of_information"),
-    *("homogeneity", "completeness", "v_measure"),
-)
-# Noise can raise these, so gates, sweeps and tuners multiply them by the share of clustered rows.
-DISCOUNTED_BY_NOISE = (
-    *("purity", "homogeneity", "completeness"),
-    *(name for name, metric in METRICS.items() if metric.needs == "labels" and "precision" in name),
-)
-GROUP_MEAN = "_group_mean"
-# A change in BCubed F1 that is no larger than this score of a comparison is a tie.
-F1_MARGIN = "bcubed_f1_change_margin"
-# Over several groups, these would reward the grouping itself, so they have only a group mean.
-ONLY_BY_GROUP = (
-    *("rand", "adjusted_rand", "baseline_adjusted_rand", "calinski_harabasz", "davies_bouldin"),
-    *OF_INFORMATION,
-)
-NOT_BY_GROUP = ("silhouette_chance", "dbcv")
-# A small group often has a truth that doing nothing gets right, so these have no group's own value.
-ONLY_POOLED = OF_DOING_NOTHING
-
-# The scores that stand at the top of a report and in a trend, with their titles there.
-HEADLINES = {
-    "bcubed_f1": "BCubed F1",
-    "bcubed_f1_group_mean": "Mean F1 of a group",
-    "bcubed_precision": "Precision",
-    "bcubed_recall": "Recall",
-    "bcubed_f1_adjusted": "F1 beyond doing nothing",
-    "review_match_share": "Matches among the answers",
-    "judged_f1": "F1 on judged pairs",
-    "judged_precision": "Judged precision",
-    "judged_recall": "Judged recall",
-    "changed_id_share": "Changed ids",
-    "silhouette": "Silhouette",
-    "silhouette_group_mean": "Mean silhouette of a group",
-    "dbcv": "DBCV",
-    "population_stability": "Change in shares (PSI)",
-    "new_cluster_share": "In new clusters",
-    "centroid_shift": "Centroid shift",
-    "outlier_share": "Outlier share",
-    "noise_share": "Noise share",
-    "stability_adjusted_rand": "Stability",
-    "split_rate": "Split rate",
-    "merge_rate": "Merge rate",
-    "jaccard_distance": "Jaccard distance",
-    "bcubed_f1_change": "Change in F1",
-    "bcubed_f1_group_mean_change": "Mean change of a group's F1",
-    "recommended_k": "Recommended k",
-    "best_bcubed_f1": "Best BCubed F1",
-    "bcubed_precision_change": "Change in precision",
-    "n_groups": "Groups",
-    "n_clusters": "Clusters",
-    "n_rows": "Rows",
-}
-
-# What the sweep job stores beside each k's scores.
-SWEEP_RESULTS = (
-    "recommended_k",
-    "elbow_k",
-    "elbow_clarity",
-    "indices_agree",
-    "best_k_silhouette",
-    "best_k_calinski_harabasz",
-    "best_k_davies_bouldin",
-)
-# What the thresholds job stores beside each threshold's scores.
-CURVE_RESULTS = ("best_threshold", "best_bcubed_f1", "best_judged_f1", "chosen_threshold")
-
-
-def _breakdowns(needs: Needs, **schemas: str) -> dict[str, Breakdown]:
-    return {name: Breakdown(name, needs, schema) for name, schema in schemas.items()}
-
-
-BREAKDOWNS: dict[str, Breakdown] = {
-    **_breakdowns(
-        "labels",
-        contingency="cluster string, label string, n double",
-        per_class="""label string, size double, precision double, recall double, f1 double,
-            n_clusters bigint, main_cluster string, main_cluster_share double, lost_recall double,
-            lost_recall_share double""",
-        per_cluster="""cluster string, size double, precision double, recall double, f1 double,
-            n_classes bigint, main_class string, main_class_share double, lost_precision double,
-            lost_precision_share double""",
-        # A job stores the slices among its metrics.
-        per_slice="",
-        per_item="""id string, row string, cluster string, label string, weight double,
-            bcubed_precision double, bcubed_recall double""",
-        suspect_labels="""id string, row string, cluster string, label string,
-            suggested_label string, cluster_purity double, cluster_size double""",
-        merge_candidates="""cluster_a string, cluster_b string, size_a double, size_b double,
-            label string, precision_change double, recall_change double, f1_change double""",
-    ),
-    **_breakdowns(
-        "features",
-        silhouette_samples="""id string, row string, cluster string, weight double,
-            compactness double, separation double, nearest_cluster string, silhouette double,
-            silhouette_method string""",
-        cluster_examples="""id string, row string, cluster string, example string,
-            example_rank int, compactness double, separation double, nearest_cluster string,
-            silhouette double, silhouette_method string""",
-        cluster_profiles="""cluster string, size double, silhouette double, ci_low double,
-            ci_high double, negative_share double, nearest_cluster string, spread double,
-            davies_bouldin_term double, method string, note string""",
-        split_candidates="""cluster string, size double, gain double, larger_share double,
-            smaller_share double, method string""",
-        similar_clusters="""cluster_a string, cluster_b string, size_a double, size_b double,
-            overlap double, method string""",
-        misplaced_rows="""id string, row string, cluster string, weight double,
-            suggested_cluster string, share double, suggestion_method string""",
-    ),
-    **_breakdowns(
-        "clusters",
-        describe_clusters="""cluster string, kind string, column string, value string,
-            in_cluster double, overall double, score double, rank int""",
-    ),
-}
-
-# These describe one clustering, and so take no `group_col`.
-WITHOUT_GROUPS = ("describe_clusters", "split_candidates", "similar_clusters", "misplaced_rows")
-STORED_BREAKDOWNS = {name: each for name, each in BREAKDOWNS.items() if each.schema}
-
-DISTANCES = {
-    each.name: each
-    for each in (
-        Distance("euclidean"),
-        Distance("sqeuclidean", closed_form=True),
-        Distance("cosine", closed_form=True, on_unit_sphere=True),
-        Distance("manhattan"),
-        Distance("gower", has_centroids=False),
-        Distance("hamming", has_centroids=False),
-        Distance("jaccard", has_centroids=False),
-    )
-}
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
-
-
-def computes(function: Function) -> Function:
-    """Register the function as the one that computes the metric or breakdown of its name."""
-    if function.__name__ not in METRICS | BREAKDOWNS:
-        raise LookupError(f"Add an entry for {function.__name__} to spark_clustereval.definitions.")
-    FUNCTIONS[function.__name__] = function
-    return function
-
-
-def is_count(name: str) -> bool:
-    """Counts say what happened to the rows, so every result keeps them."""
-    return name.startswith("n_") or name in ("total_weight", "noise_weight", "scored_noise_share")
-
-
-def base_metric(name: str) -> str:
-    """Return the metric that a name is the group mean of, or the change in, or else the name."""
-    if name == F1_MARGIN:
-        return "bcubed_f1"
-    return name.removesuffix("_change").removesuffix(GROUP_MEAN)
-
-
-def describe(name: str) -> str:
-    """Return what a metric, its group mean, or a comparison's change in either, measures."""
-    if name == F1_MARGIN:
-        return "The largest change in BCubed F1 that is a tie."
-    if name.endswith("_change"):
-        return f"The change in {name.removesuffix('_change')}."
-    if name.endswith(GROUP_MEAN):
-        return f"The mean of the groups' own {base_metric(name)}."
-    return METRICS[name].description
