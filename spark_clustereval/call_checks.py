@@ -42,34 +42,42 @@ def check_call(
     parameters = signature.parameters
     for keyword, value in named.items():
         _check_keyword(name, parameters, keyword, value)
-    leading = [each.name for each in parameters.values() if each.kind != each.KEYWORD_ONLY]
+    leading = [p.name for p in parameters.values() if p.kind != p.KEYWORD_ONLY]
     arguments = dict(zip(leading, positional, strict=False)) | dict(named)
     for keyword, value in arguments.items():
         if value is not parameters[keyword].default:
             _check_argument(name, parameters[keyword], value, leading)
-    if surplus := positional[len(leading) :]:
-        shown = [each for each in leading if each != "self"]
+    surplus = positional[len(leading) :]
+    if surplus:
+        shown = [keyword for keyword in leading if keyword != "self"]
         shown += _as_keywords(surplus, parameters, arguments)
         shown += [f"{keyword}={_shown(value, keyword)}" for keyword, value in named.items()]
         raise TypeError(f"{name}() takes its options by name, as in {name}({', '.join(shown)}).")
-    required = [each.name for each in parameters.values() if each.default is each.empty]
-    if missing := [each for each in required if each not in arguments]:
-        shown = [each if each in leading else f"{each}=..." for each in required if each != "self"]
+    required = [p.name for p in parameters.values() if p.default is p.empty]
+    missing = [keyword for keyword in required if keyword not in arguments]
+    if missing:
+        shown = [
+            keyword if keyword in leading else f"{keyword}=..."
+            for keyword in required
+            if keyword != "self"
+        ]
         raise TypeError(f"{name}() needs {' and '.join(missing)}: {name}({', '.join(shown)}).")
 
 
 def _check_keyword(name: str, known: Mapping[str, Parameter], keyword: str, value: Any) -> None:
+    """Refuse a keyword that the function lacks, and a distance that is given as a metric."""
     distance = _distance_in(value) if "distance" in known else None
     line = f"distance={distance!r}"
     if keyword in known:
         if distance and keyword in ("metric", "metrics"):
             raise InputError(f"{keyword} names a score, such as 'silhouette'. Write {line}.")
         return
-    snake = re.sub("(?<=[a-z])(?=[A-Z])", "_", keyword).lower()
-    meant = _OTHER_NAMES.get(snake, snake)
+    snake_case = re.sub("(?<=[a-z])(?=[A-Z])", "_", keyword).lower()
+    meant = _OTHER_NAMES.get(snake_case, snake_case)
+    close = difflib.get_close_matches(meant, known, 1)
     if distance and not meant.endswith("_col"):
         hint = f" Did you mean 'distance'? Write {line}."
-    elif close := difflib.get_close_matches(meant, known, 1):
+    elif close:
         hint = f" Did you mean {close[0]!r}? Write {close[0]}={_shown(value, close[0])}."
     else:
         hint = f" help({name}) lists the options."
@@ -77,6 +85,7 @@ def _check_keyword(name: str, known: Mapping[str, Parameter], keyword: str, valu
 
 
 def _distance_in(value: Any) -> str | None:
+    """Return our name of the distance that a value names, or None if it names none."""
     if isinstance(value, list | tuple) and len(value) == 1:
         value = value[0]
     if not isinstance(value, str):
@@ -86,6 +95,7 @@ def _distance_in(value: Any) -> str | None:
 
 
 def _check_argument(name: str, parameter: Parameter, value: Any, leading: Sequence[str]) -> None:
+    """Refuse a value that is not the session, table or column name that its parameter takes."""
     keyword = parameter.name
     if keyword == "spark":
         if not hasattr(type(value), "createDataFrame"):
@@ -125,6 +135,7 @@ def _require_table(name: str, keyword: str, value: Any) -> None:
 
 
 def _how_to_convert(value: Any, table: str) -> str:
+    """Return the advice for a value that was given as the DataFrame of the parameter `table`."""
     package = _package_of(value)
     kind = type(value)
     if value is None or isinstance(value, str) or hasattr(kind, "__fspath__"):
@@ -158,8 +169,9 @@ def _how_to_convert(value: Any, table: str) -> str:
 
 def _require_names(keyword: str, value: Any) -> None:
     """Refuse a column's values, or an expression, in place of its name."""
-    for each in value if isinstance(value, list | tuple) else [value]:
-        if _package_of(each) == "pyspark" and hasattr(type(each), "alias"):
+    names = value if isinstance(value, list | tuple) else [value]
+    for name in names:
+        if _package_of(name) == "pyspark" and hasattr(type(name), "alias"):
             raise InputError(
                 f"{keyword} takes a column's name, not a Column. Write {keyword}='name', after "
                 "df = df.withColumn('name', expression) if it is computed."
@@ -173,12 +185,12 @@ def _require_names(keyword: str, value: Any) -> None:
 
 
 def _as_keywords(
-    values: Sequence[Any], parameters: Mapping[str, Parameter], given: Mapping[str, Any]
+    values: Sequence[Any], parameters: Mapping[str, Parameter], arguments: Mapping[str, Any]
 ) -> list[str]:
-    """Guess which options these positional values were meant for."""
-    free = [name for name in parameters if name not in given]
+    """Return `option=value` for each positional value, with a guess at the option it was for."""
+    free = [name for name in parameters if name not in arguments]
     required = [name for name in free if parameters[name].default is Parameter.empty]
-    table = next(filter(_is_table, given.values()), None)
+    table = next(filter(_is_table, arguments.values()), None)
     keywords: list[str] = []
     for value in values:
         if _is_table(value):
@@ -186,10 +198,14 @@ def _as_keywords(
         else:
             likely = [*_by_its_name(value, table), *required, "cluster_col", "baseline_col"]
             likely += ["label_col", "features_col"]
-        fitting = (name for name in likely if name in free)
-        name = next((n for n in fitting if _takes_a_table(parameters[n]) == _is_table(value)), None)
-        if name is None:
+        fitting = [
+            name
+            for name in likely
+            if name in free and _takes_a_table(parameters[name]) == _is_table(value)
+        ]
+        if not fitting:
             return [*keywords, "..."]
+        name = fitting[0]
         free.remove(name)
         keywords.append(f"{name}={_shown(value, name)}")
     return keywords
@@ -210,7 +226,9 @@ def _shown(value: Any, keyword: str) -> str:
     if _is_table(value):
         return keyword
     is_plain = isinstance(value, str | int | float | list)
-    return repr(value) if is_plain and re.fullmatch(r"[\w .,'\[\]-]{1,60}", repr(value)) else "..."
+    if is_plain and re.fullmatch(r"[\w .,'\[\]-]{1,60}", repr(value)):
+        return repr(value)
+    return "..."
 
 
 def _package_of(value: Any) -> str:
@@ -218,6 +236,7 @@ def _package_of(value: Any) -> str:
 
 
 def _kind_of(value: Any) -> str:
+    """Return a value's type in words, such as "a pandas DataFrame"."""
     if value is None:
         return "None"
     return f"a {_package_of(value)} {type(value).__name__}".replace("a builtins ", "a ")

@@ -12,6 +12,7 @@ log = logging.getLogger("spark_clustereval")
 
 @contextmanager
 def phase(name: str) -> Iterator[None]:
+    """Log that a step of a job begins, and then how long it took."""
     log.info("%s ...", name)
     start = time.monotonic()
     yield
@@ -20,6 +21,7 @@ def phase(name: str) -> Iterator[None]:
 
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
+    """Show the log on stderr inside the block, and leave the logger as it was afterwards."""
     handler = logging.StreamHandler()
     level = log.level
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))

@@ -7,9 +7,26 @@ from spark_clustereval.declaring import Arguments
 from spark_clustereval.options import OPTIONS, DesignArguments, FeatureArguments, RunArguments
 from spark_clustereval.sources.source import Source
 
+# Each is a flag of every table, such as --input-format, and a field of `Source`.
+_SOURCE_SETTINGS = (
+    "format",
+    "where",
+    "encoding",
+    "separator",
+    "decimal",
+    "null",
+    "escape",
+    "version",
+    "sheet",
+)
+
 
 def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> AddFlag:
-    """Add the flags that say where one of a job's tables is, and how to read it."""
+    """Add the flags that say where one of a job's tables is, and how to read it.
+
+    `role` names the flags, as in --truth-format, and `what` names the table in their help. A table
+    that `is_joined` to the input by id may name its id columns differently.
+    """
     flag = parser.add_flags_under(f"reading {what}")
     flag(f"--{role}", f"The file, folder or glob that holds {what}.", metavar="PATH")
     flag(
@@ -27,16 +44,12 @@ def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> 
         "The format. By default, it follows from the file names.",
         choices=formats,
     )
-    flag(
-        f"--{role}-version",
+    version_help = (
         "Read a Delta or Iceberg table as it was at this version, snapshot id, tag or time."
-        + (
-            " Without a path or table of its own, this is a version of the input."
-            if (role != "input")
-            else ""
-        ),
-        metavar="VERSION",
     )
+    if role != "input":
+        version_help += " Without a path or table of its own, this is a version of the input."
+    flag(f"--{role}-version", version_help, metavar="VERSION")
     flag(f"--{role}-where", "Only rows that meet this SQL condition are read.", metavar="SQL")
     flag(
         f"--{role}-encoding",
@@ -63,8 +76,8 @@ def add_source(parser: Parser, role: str, what: str, is_joined: bool = True) -> 
 
 
 def source_of(options: Options, role: str) -> Source | None:
-    names = ("format", "where", "encoding", "separator", "decimal", "null", "escape", "version")
-    settings = {name: getattr(options, f"{role}_{name}") for name in (*names, "sheet")}
+    """Return where the table of this role is and how to read it, or None if no flag names it."""
+    settings = {name: getattr(options, f"{role}_{name}") for name in _SOURCE_SETTINGS}
     path = getattr(options, role)
     table = getattr(options, f"{role}_table")
     if path is None and table is None:
@@ -77,18 +90,20 @@ def source_of(options: Options, role: str) -> Source | None:
 
 
 def sources_of(options: Options) -> list[Source]:
+    """Return every table that the flags name."""
     roles = [key.removesuffix("_table") for key in vars(options) if key.endswith("_table")]
-    return [source for role in roles if (source := source_of(options, role))]
+    sources = [source_of(options, role) for role in roles]
+    return [source for source in sources if source is not None]
 
 
 def check_truth(options: Options, parser: Parser) -> None:
     """Check the flags of a separate truth, and name the labels that its pairs will make."""
-    given = source_of(options, "truth") is not None
+    has_truth = source_of(options, "truth") is not None
     judged = vars(options).get("truth_match_col")
     if judged and (options.label_col or not options.truth_pairs):
         parser.error("--truth-match-col needs --truth-pairs, and takes the place of --label-col")
     if options.truth_pairs:
-        if not (given and options.id_col):
+        if not (has_truth and options.id_col):
             parser.error("--truth-pairs needs --truth and --id-col")
         if len(options.truth_pairs) != 2 * len(options.id_col) or options.truth_id_col:
             parser.error("--truth-pairs names the columns of both ids, in place of --truth-id-col")
@@ -98,11 +113,12 @@ def check_truth(options: Options, parser: Parser) -> None:
         # The classes are named by the rows' ids, which are neither placeholders nor misspelt.
         options.missing_label = []
         options.label_spelling = "exact"
-    if given and not (options.id_col and options.label_col):
+    if has_truth and not (options.id_col and options.label_col):
         parser.error("--truth needs --id-col and --label-col")
 
 
 def add_label_options(parser: Parser, *arguments: type[Arguments]) -> None:
+    """Add the flags that read a separate truth, and those of the options in `arguments`."""
     flag = add_source(parser, "truth", "the labels, if they are not in the input")
     flag(
         "--truth-pairs",
@@ -116,7 +132,8 @@ def add_label_options(parser: Parser, *arguments: type[Arguments]) -> None:
 
 
 def add_match_option(parser: Parser) -> None:
-    parser.add_flags_under("a truth of judged pairs")(
+    flag = parser.add_flags_under("a truth of judged pairs")
+    flag(
         "--truth-match-col",
         "With --truth-pairs, the column that says yes or no of each pair, or Splink's "
         "clerical_match_score. The scores are then of those pairs alone.",
@@ -129,7 +146,9 @@ def add_design_options(parser: Parser) -> None:
 
 
 def add_population(parser: Parser) -> None:
-    add_source(parser, "population", "the ids that existed when the sample was labelled", False)
+    add_source(
+        parser, "population", "the ids that existed when the sample was labelled", is_joined=False
+    )
 
 
 def add_feature_options(parser: Parser, *without: str) -> AddFlag:
@@ -141,6 +160,7 @@ def add_feature_options(parser: Parser, *without: str) -> AddFlag:
 
 
 def add_destination(parser: Parser, title: str) -> AddFlag:
+    """Start a section of the help with the flags that say where the result tables are."""
     flag = parser.add_flags_under(title)
     parser.add_declared(flag, "output")
     flag("--output-schema", OPTIONS["schema"].help, metavar="NAME")

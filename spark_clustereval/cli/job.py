@@ -44,36 +44,42 @@ class Job(Inputs):
 
     def read_rows(self, role: str, cluster_cols: Sequence[str]) -> DataFrame:
         """Read a table of clustered rows, with the features and whatever else the flags name."""
-        named = self._named
         source = source_of(self.options, role)
         assert source is not None
-        has_truth = "truth" in self.options and source_of(self.options, "truth") is not None
-        labels = [] if has_truth else named("label_col")
-        # A column that is described as well keeps its numbers.
-        shown = [name for name in named("show_cols") if name not in named("cols")]
+        features = self._named("features_col", "feature_cols")
         distance = vars(self.options).get("distance") or "euclidean"
-        features = named("features_col", "feature_cols")
+        # Under a distance that takes categories, a feature may be a number or a text.
         mixed = [] if DISTANCES[distance].has_centroids else features
-        numbers = [*named("weight_col", "draws_col"), *([] if mixed else named("feature_cols"))]
-        categories = [n for n in mixed if any(same_column(n, c) for c in named("category_cols"))]
-        needed = [*cluster_cols, *labels, *features, *named("id_col")]
-        joinable = named(*_JOINABLE) if self._joins_a_table() else []
-        ids = [
-            *cluster_cols,
-            *labels,
-            *named("id_col", "group_col", "slice_col", "text_col"),
-            *shown,
-        ]
+        numbers = self._named("weight_col", "draws_col")
+        vectors = self._named("membership_col")
+        if not mixed:
+            numbers += self._named("feature_cols")
+            vectors = self._named("features_col") + vectors
+
+        has_truth = "truth" in self.options and source_of(self.options, "truth") is not None
+        labels = [] if has_truth else self._named("label_col")
+        described = self._named("cols")
+        # A column that is described as well as shown keeps its numbers.
+        shown = [name for name in self._named("show_cols") if name not in described]
+        keys = self._named("id_col", "group_col", "slice_col", "text_col")
+        ids = [name for name in (*cluster_cols, *labels, *keys, *shown) if name not in mixed]
+        categories = self._named("category_cols")
+        for name in mixed:
+            if any(same_column(name, category) for category in categories):
+                ids.append(name)
+
+        needed = [*cluster_cols, *labels, *features, *self._named("id_col")]
+        joinable = self._named(*_JOINABLE) if self._joins_a_table() else []
         try:
             with phase(f"Reading the {role}"):
                 df = self.reader.read(
                     source,
-                    ids=[*(name for name in ids if name not in mixed), *categories],
+                    ids=ids,
                     numbers=numbers,
-                    vectors=[*([] if mixed else named("features_col")), *named("membership_col")],
-                    either=[*named("cols"), *mixed],
+                    vectors=vectors,
+                    either=[*described, *mixed],
                     # Hamming's distance compares every kind of column alike.
-                    mixed=[] if distance == "hamming" and mixed[1:] else mixed,
+                    mixed=[] if distance == "hamming" and len(mixed) > 1 else mixed,
                     optional=[name for name in joinable if name not in needed],
                 )
         except TextAmongNumbers as error:
@@ -81,15 +87,17 @@ class Job(Inputs):
                 raise
             raise InputError(f"{error} If it is a category, pass --distance gower.") from None
         # Looked up now, because after a join the other table's column of that name would be found.
-        for name in (*cluster_cols, *named("membership_col")):
+        for name in (*cluster_cols, *self._named("membership_col")):
             find(df, name, f"of {source}")
         return df
 
     def read_beside(self, role: str, columns: Sequence[str]) -> DataFrame | None:
         """Read a table that joins the input by id, if the flags name one."""
-        if (source := source_of(self.options, role)) is None:
+        source = source_of(self.options, role)
+        if source is None:
             return None
-        needed = [*(self._named(f"{role}_id_col") or self._named("id_col")), *columns]
+        id_cols = self._named(f"{role}_id_col") or self._named("id_col")
+        needed = [*id_cols, *columns]
 
         def lacking(*keys: str) -> list[str]:
             return [name for name in self._named(*keys) if name in self._lacking]
@@ -111,16 +119,19 @@ class Job(Inputs):
     def arguments(
         self, df: DataFrame, *kinds: type[Arguments], without: Sequence[str] = ()
     ) -> dict[str, Any]:
-        """Return these of the flags as the library's arguments, with the truth read."""
+        """Return the flags' values for the options of `kinds`, as keywords for a public function.
+
+        The truth and the population are read here, so they are DataFrames and no longer paths.
+        """
         flags = vars(self.options)
-        found = {name: flags[name] for name in declared_in(*kinds).keys() & flags.keys()}
-        if "features_col" in found:
-            found["features_col"] = flags["features_col"] or flags["feature_cols"]
-        if "truth" in found:
-            found["truth"] = self._read_truth(df)
-        if "population" in found:
-            found["population"] = self.read_beside("population", [])
-        return {name: value for name, value in found.items() if name not in without}
+        values = {name: flags[name] for name in declared_in(*kinds) if name in flags}
+        if "features_col" in values:
+            values["features_col"] = flags["features_col"] or flags["feature_cols"]
+        if "truth" in values:
+            values["truth"] = self._read_truth(df)
+        if "population" in values:
+            values["population"] = self.read_beside("population", [])
+        return {name: value for name, value in values.items() if name not in without}
 
     @property
     def staging(self) -> Any:
@@ -162,6 +173,7 @@ class Job(Inputs):
         return any(f"{role}_id_col" in self.options for role in roles)
 
     def _named(self, *keys: str) -> list[str]:
+        """Return the columns that these flags name. A flag that this job lacks names none."""
         return [name for key in keys for name in names_in(vars(self.options).get(key))]
 
     def _read_truth(self, df: DataFrame) -> DataFrame | None:

@@ -51,6 +51,7 @@ JOBS = {
 }
 # These work on stored runs, and store none of their own.
 COMMANDS = {"history": history, "repair": repair}
+# The exit codes.
 WORTH_A_RETRY = 1
 BAD_INPUT = 2
 GATES_FAILED = 3
@@ -61,25 +62,27 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     On success it returns, because Databricks takes even `sys.exit(0)` for a failure.
     """
-    job, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
-    if job in ("-h", "--help"):
-        modules = (JOBS | COMMANDS).items()
-        summaries = "".join(f"\n  {name:12}{module.__doc__}" for name, module in modules)
-        print(f"usage: spark-clustereval JOB [--help] [flags]\n{summaries}")
-    elif job == "--version":
+    if arguments is None:
+        arguments = sys.argv[1:]
+    name = arguments[0] if arguments else ""
+    if name in ("-h", "--help"):
+        print("usage: spark-clustereval JOB [--help] [flags]\n")
+        for job, module in (JOBS | COMMANDS).items():
+            print(f"  {job:12}{module.__doc__}")
+        return
+    if name == "--version":
         print(f"spark-clustereval {__version__}")
-    else:
-        try:
-            with logging_to_stderr():
-                (_command if job in COMMANDS else _run)(job, rest)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(
-                WORTH_A_RETRY if isinstance(error, Interfered) else BAD_INPUT
-            ) from None
-        except GatesFailed as failure:
-            print(f"quality gates failed:\n{failure}", file=sys.stderr)
-            raise SystemExit(GATES_FAILED) from None
+        return
+    start = _run_command if name in COMMANDS else _run_job
+    try:
+        with logging_to_stderr():
+            start(name, arguments[1:])
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(WORTH_A_RETRY if isinstance(error, Interfered) else BAD_INPUT) from None
+    except GatesFailed as failure:
+        print(f"quality gates failed:\n{failure}", file=sys.stderr)
+        raise SystemExit(GATES_FAILED) from None
 
 
 def _parser(name: str, description: str | None) -> Parser:
@@ -88,7 +91,7 @@ def _parser(name: str, description: str | None) -> Parser:
     return parser
 
 
-def _command(name: str, arguments: Sequence[str]) -> None:
+def _run_command(name: str, arguments: Sequence[str]) -> None:
     command = COMMANDS[name]
     parser = _parser(name, command.__doc__)
     command.add_options(parser)
@@ -103,11 +106,11 @@ def _command(name: str, arguments: Sequence[str]) -> None:
         command.execute(spark, options)
 
 
-def _run(name: str, arguments: Sequence[str]) -> None:
+def _run_job(name: str, arguments: Sequence[str]) -> None:
     if name not in JOBS:
         known = ", ".join(JOBS | COMMANDS)
-        given = without_credentials(name)
-        raise InputError(f"The first argument must be a job: {known}; got {given!r}.")
+        shown = without_credentials(name)
+        raise InputError(f"The first argument must be a job: {known}; got {shown!r}.")
     job = JOBS[name]
     parser = _parser(name, job.__doc__)
     add_source(parser, "input", "the clustered rows")
@@ -119,6 +122,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
 
 
 def _check_and_run(name: str, parser: Parser, options: Options) -> None:
+    """Refuse what the flags alone show to be wrong, and only then start Spark and the job."""
     if not (options.input or options.input_table or getattr(options, "answers", None)):
         parser.error("Give --input or --input-table")
     if not (options.output or options.output_schema):
@@ -128,13 +132,12 @@ def _check_and_run(name: str, parser: Parser, options: Options) -> None:
     if "truth" in options:
         check_truth(options, parser)
     JOBS[name].check(options, parser)
-    given = vars(options) | {
-        "features_col": vars(options).get("features_col") or vars(options).get("feature_cols")
-    }
-    for group in (LabelOptions, SilhouetteOptions, ComparisonOptions):
-        group.of(given)
-    check_kind(EvaluationArguments.of(given))
-    planned_tables(name, given)
+    values = dict(vars(options))
+    values["features_col"] = values.get("features_col") or values.get("feature_cols")
+    for checked_options in (LabelOptions, SilhouetteOptions, ComparisonOptions):
+        checked_options.of(values)
+    check_kind(EvaluationArguments.of(values))
+    planned_tables(name, values)
     with (
         _session(name) as spark,
         _unreadable_files(),

@@ -6,17 +6,17 @@ import argparse
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
-import yaml
-
+from spark_clustereval.cli.config_file import read_config_file
 from spark_clustereval.declaring import Arguments, declared_in, flag_of
 from spark_clustereval.errors import InputError, as_argument
 from spark_clustereval.options import OPTIONS
 from spark_clustereval.runs.redaction import without_credentials
 
+# The values of a job's flags, after the config file has been read.
 Options = argparse.Namespace
+# Adds a flag to one section of the help. It takes the flag, its help, and the type of its value.
 AddFlag = Callable[..., None]
 # A flag for one of a pair overrides the config's value for the other, too.
 _ALTERNATIVES = [
@@ -42,30 +42,9 @@ _RENAMED = {
 }
 
 
-class _ConfigLoader(yaml.BaseLoader):
-    """Loads YAML with every scalar as text, like a flag, and refuses a repeated key.
-
-    Otherwise `run_id: 007` would become 7.
-    """
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        typed = [str(key.value) for key, _ in node.value]
-        keys = [key.replace("-", "_") for key in typed]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise yaml.YAMLError(f"the key {key!r} is there twice.")
-        # In quotes, these words are texts like any other.
-        node.value = [
-            (key, value)
-            for key, value in node.value
-            if not isinstance(value, yaml.ScalarNode)
-            or value.style
-            or value.value not in ("", "null", "~")
-        ]
-        return dict.fromkeys(typed) | super().construct_mapping(node, deep)
-
-
 class Parser(argparse.ArgumentParser):
+    """Parses one job's flags and config file, and raises an InputError in place of exiting."""
+
     def __init__(self, job: str, description: str | None) -> None:
         super().__init__(f"spark-clustereval {job}", description=description, allow_abbrev=False)
         # Otherwise a value such as -1,-2 would be taken for a flag.
@@ -87,96 +66,85 @@ class Parser(argparse.ArgumentParser):
             help = help.replace("%", "%%")
             if settings.get("default") is not None:
                 help += " The default is %(default)s."
-            section.add_argument(name, help=help, **_KINDS.get(kind, {"type": kind}) | settings)
+            of_kind = _KINDS.get(kind, {"type": kind})
+            section.add_argument(name, help=help, **(of_kind | settings))
 
         return flag
 
     def add_options(
         self, title: str, *arguments: type[Arguments], without: Sequence[str] = ()
     ) -> AddFlag:
-        """Start a section with a flag for each of the library's own options in these classes."""
+        """Start a section with a flag for each option in these classes."""
         flag = self.add_flags_under(title)
         self.add_declared(flag, *(name for name in declared_in(*arguments) if name not in without))
         return flag
 
     def add_declared(self, flag: AddFlag, *names: str) -> None:
+        """Add the flags of these options as they are declared. Some options have no flag."""
         for name in names:
-            declared = OPTIONS[name]
-            more = {}
-            if declared.parse is None:
+            option = OPTIONS[name]
+            if option.parse is None:
                 continue
-            help = declared.help
-            choices = declared.choices or None
+            help = option.help
+            settings = {"default": option.default, "choices": option.choices or None}
             if name in _LISTS_OF_IDS:
-                help = f"{help} For an empty list, write none."
-                more = {"type": ids}
-            flag(
-                flag_of(name),
-                help,
-                declared.parse,
-                default=declared.default,
-                choices=choices,
-                **more,
-            )
+                help += " For an empty list, write none."
+                settings["type"] = ids
+            flag(flag_of(name), help, option.parse, **settings)
 
     def parse(self, arguments: Sequence[str]) -> Options:
+        """Return every option's value: from its flag, or else the config file, or its default."""
         defaults = vars(self.parse_args([]))
         flags = self._given(arguments)
-        stored = self._read_config(flags["config"], defaults) if "config" in flags else {}
-        overridden = set().union(*(pair for pair in _ALTERNATIVES if pair & flags.keys()))
-        options = defaults | {k: v for k, v in stored.items() if k not in overridden} | flags
+        config = self._read_config(flags["config"], defaults) if "config" in flags else {}
+        for pair in _ALTERNATIVES:
+            if pair & flags.keys():
+                for key in pair:
+                    config.pop(key, None)
+        options = defaults | config | flags
         for pair in _ALTERNATIVES:
             if all(options.get(key) for key in pair):
                 self.error(f"Give only one of {' and '.join(map(flag_of, sorted(pair)))}")
         return Options(**options)
 
     def _given(self, arguments: Sequence[str]) -> dict[str, Any]:
+        """Return the values of only those flags that the arguments hold."""
+        # argparse fills in no default where the namespace has a value already, even None.
         unset = Options(**dict.fromkeys(vars(self.parse_args([]))))
-        return {k: v for k, v in vars(self.parse_args(arguments, unset)).items() if v is not None}
+        values = vars(self.parse_args(arguments, unset))
+        return {key: value for key, value in values.items() if value is not None}
 
     def _read_config(self, path: str, defaults: dict[str, Any]) -> dict[str, Any]:
-        try:
-            config = yaml.load(Path(path).read_bytes(), _ConfigLoader) or {}
-        except yaml.MarkedYAMLError as error:
-            # Its own text quotes the line, which may hold a password.
-            line = error.problem_mark.line + 1 if error.problem_mark else "?"
-            raise InputError(
-                f"Cannot read the config {path}: {error.problem}, in line {line}."
-            ) from None
-        except (OSError, yaml.YAMLError) as error:
-            # The text of an OSError repeats the path, in a spelling that hides its login.
-            cause = getattr(error, "strerror", error)
-            raise InputError(
-                f"Cannot read the config {without_credentials(path)}: {cause}"
-            ) from None
-        if not isinstance(config, dict):
-            raise InputError(f"The config {path} must hold `key: value` lines.")
+        """Return the config file's values, each converted and checked as its flag's would be."""
         values = {}
-        for typed, value in config.items():
-            key = typed.replace("-", "_")
+        for spelt_key, value in read_config_file(path).items():
+            key = spelt_key.replace("-", "_")
             if key == "new_baseline":
                 raise InputError(
-                    f"The config {path} may not hold {typed}, which would turn the drop and rise "
-                    "gates off for every run. Give the flag --new-baseline, for one run."
+                    f"The config {path} may not hold {spelt_key}, which would turn the drop and "
+                    "rise gates off for every run. Give the flag --new-baseline, for one run."
                 )
             if key not in defaults or key == "config":
                 known = ", ".join(sorted(defaults.keys() - {"config", "new_baseline"}))
-                raise InputError(f"Unknown key {typed!r} in {path}. The keys are: {known}.")
+                raise InputError(f"Unknown key {spelt_key!r} in {path}. The keys are: {known}.")
             if value is not None and (value != "" or key in _LISTS_OF_IDS):
-                values[key] = self._convert(key, value, f"Key {typed!r} in {path}")
+                values[key] = self._convert(key, value, f"Key {spelt_key!r} in {path}")
         return values
 
     def _convert(self, key: str, value: Any, where: str) -> Any:
-        items = value if isinstance(value, list) else [value]
-        if not all(isinstance(item, str) for item in items):
+        """Parse a config's text, or its list of texts, as the flag. `where` begins any error."""
+        texts = value if isinstance(value, list) else [value]
+        if not all(isinstance(text, str) for text in texts):
             raise InputError(f"{where} must be a value or a list of values.")
         try:
-            parsed = [self._given([f"{flag_of(key)}={item}"])[key] for item in items]
+            parsed = [self._given([f"{flag_of(key)}={text}"])[key] for text in texts]
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
-        if all(isinstance(each, list) for each in parsed):
-            listed = [item for each in parsed for item in each]
-            return listed if listed or key in _LISTS_OF_IDS else None
+        if all(isinstance(part, list) for part in parsed):
+            items = [item for part in parsed for item in part]
+            if not items and key not in _LISTS_OF_IDS:
+                return None
+            return items
         if isinstance(value, list):
             raise InputError(f"{where} takes one value, not a list.")
         return parsed[0]
@@ -194,7 +162,12 @@ def as_flag(options: Options, name: str, value: object) -> str:
         return flag_of(key)
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value)) or "none"
-    return f"{flag_of(key)} {'false' if value is False else shlex.quote(str(value))}"
+    elif value is False:
+        value = "false"
+    return f"{flag_of(key)} {shlex.quote(str(value))}"
+
+
+# argparse puts the names of the next three functions into its errors.
 
 
 def boolean(text: str) -> bool:
@@ -204,13 +177,18 @@ def boolean(text: str) -> bool:
 
 
 def names(text: str) -> list[str]:
+    """Split a flag's text at its commas."""
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def ids(text: str) -> list[str]:
-    return [] if text.strip() == "none" else names(text) or [""]
+    """Split a list of ids at its commas. "none" is the empty list, and no text is the blank id."""
+    if text.strip() == "none":
+        return []
+    return names(text) or [""]
 
 
+# The settings of argparse for a switch and for a list.
 _KINDS: dict[type, dict[str, Any]] = {
     bool: {"type": boolean, "nargs": "?", "const": True, "metavar": "true|false"},
     # Given twice, a flag keeps both lists.

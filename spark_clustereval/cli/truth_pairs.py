@@ -32,14 +32,15 @@ def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Sta
         raise InputError(f"{source} is empty: it lists 0 pairs. {remedy}")
     _require_only_matches(pairs, ends, source)
     items = df.select(*(field.column.alias(field.name) for field in id_parts(df, options.id_col)))
-    half = len(options.id_col)
-    pairs = pairs.select(*(f.column.alias(f.name) for f in id_parts(pairs, ends, "--truth-pairs")))
+    id_width = len(options.id_col)
+    end_fields = id_parts(pairs, ends, "--truth-pairs")
+    pairs = pairs.select(*(field.column.alias(field.name) for field in end_fields))
     classes = clusters_from_pairs(
         items,
         pairs=pairs,
         id_col=options.id_col,
-        left_col=ends[:half],
-        right_col=ends[half:],
+        left_col=ends[:id_width],
+        right_col=ends[id_width:],
         score_col=None,
         output_col=options.label_col,
         unpaired="null",
@@ -47,15 +48,19 @@ def truth_of_pairs(df: DataFrame, reader: Reader, options: Options, staging: Sta
     )
     truth = staging.put(classes)
     if options.unlabelled == "error" and not getattr(options, "design", None):
-        rows, listed = truth.agg(F.count("*"), F.count(quoted(options.label_col))).collect()[0]
-        if listed < rows:
-            raise InputError(
-                f"The pairs of {source} leave out {rows - listed:,} of the {rows:,} rows, which "
-                "so have no label. If the list has every true pair, give --unlabelled singletons: "
-                "each such row is then a class of its own. If it has only some classes, each of "
-                "them whole, give --unlabelled drop to score those rows alone."
-            )
+        _require_every_row_listed(truth, options.label_col, source)
     return truth
+
+
+def _require_every_row_listed(truth: DataFrame, label_col: str, source: Source) -> None:
+    rows, listed = truth.agg(F.count("*"), F.count(quoted(label_col))).collect()[0]
+    if listed < rows:
+        raise InputError(
+            f"The pairs of {source} leave out {rows - listed:,} of the {rows:,} rows, which "
+            "so have no label. If the list has every true pair, give --unlabelled singletons: "
+            "each such row is then a class of its own. If it has only some classes, each of "
+            "them whole, give --unlabelled drop to score those rows alone."
+        )
 
 
 def judged_pairs(reader: Reader, options: Options, names: list[str]) -> DataFrame:
@@ -66,14 +71,13 @@ def judged_pairs(reader: Reader, options: Options, names: list[str]) -> DataFram
     assert source is not None
     with phase("Reading the judged pairs"):
         pairs = reader.read(source, ids=[*ends, answers])
-    ids = (
-        f.column.alias(n)
-        for f, n in zip(id_parts(pairs, ends, "--truth-pairs"), names, strict=True)
-    )
+    end_fields = id_parts(pairs, ends, "--truth-pairs")
+    ids = [field.column.alias(name) for field, name in zip(end_fields, names, strict=True)]
     return pairs.select(*ids, find(pairs, answers, "--truth-match-col").column.alias(answers))
 
 
 def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> None:
+    """Refuse a list of true pairs in which a column seems to say that some do not match."""
     columns = surveyed(pairs, other_fields(pairs, ends))
     doubting = [column for column in columns if column.doubts]
     if source.where:
@@ -84,7 +88,7 @@ def _require_only_matches(pairs: DataFrame, ends: list[str], source: Source) -> 
         doubting = [column for column in doubting if column.no]
     if doubting:
         column = doubting[0]
-        name = f"`{doubting[0].name}`"
+        name = f"`{column.name}`"
         raise InputError(
             f"Column {column.name!r} of {source} looks like a verdict on each pair, and only "
             f"{column.yes:,} of its {column.rows:,} values mean yes, but every pair would count as "

@@ -23,14 +23,15 @@ def check(options: Options, parser: Parser) -> None:
 def execute(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
-    if (registry := job.earlier_registry()) is None and not options.new_baseline:
+    registry = job.earlier_registry()
+    if registry is None and not options.new_baseline:
         # A misspelt dataset would otherwise give every entity a new id.
         raise InputError(
             f"This output has no earlier registry of dataset {options.dataset!r}. Check that name. "
             "To begin one, with a new id for every cluster, give --new-baseline once."
         )
-    given = job.arguments(df, ClusterArguments)
-    given["output_col"] = free_name("entity_id", df)
+    arguments = job.arguments(df, ClusterArguments)
+    arguments["output_col"] = free_name("entity_id", df)
     with phase("Assigning the ids"):
-        result = assign_ids(df, registry=registry, staging=job.staging, **given)
+        result = assign_ids(df, registry=registry, staging=job.staging, **arguments)
     job.write(result)

@@ -20,20 +20,23 @@ def add_options(parser: Parser) -> None:
 
 
 def check(options: Options, parser: Parser) -> None:
-    apart = flags.source_of(options, "baseline") is not None
-    if not apart and not options.baseline_col:
+    has_baseline_table = flags.source_of(options, "baseline") is not None
+    if not has_baseline_table and not options.baseline_col:
         parser.error("Give --baseline-col, or --baseline with --id-col")
-    if apart and not options.id_col:
+    if has_baseline_table and not options.id_col:
         parser.error("--baseline needs --id-col")
 
 
 def execute(job: Job) -> None:
     options = job.options
-    column = options.baseline_col or options.cluster_col
-    apart = flags.source_of(options, "baseline") is not None
-    df = job.read_input([options.cluster_col] if apart else [options.cluster_col, column])
-    given = job.arguments(df, LabelArguments, DesignArguments, ComparisonArguments)
-    given["baseline"] = job.read_beside("baseline", [column])
+    baseline_col = options.baseline_col or options.cluster_col
+    has_baseline_table = flags.source_of(options, "baseline") is not None
+    cluster_cols = [options.cluster_col]
+    if not has_baseline_table:
+        cluster_cols.append(baseline_col)
+    df = job.read_input(cluster_cols)
+    arguments = job.arguments(df, LabelArguments, DesignArguments, ComparisonArguments)
+    arguments["baseline"] = job.read_beside("baseline", [baseline_col])
     with phase("Comparing"):
-        result = compare(df, **given)
+        result = compare(df, **arguments)
     job.write(result)

@@ -31,8 +31,8 @@ def check(options: Options, parser: Parser) -> None:
 def execute(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
-    given = job.arguments(df, DriftArguments)
-    given["baseline"] = job.read_rows("baseline", [options.baseline_col or options.cluster_col])
+    arguments = job.arguments(df, DriftArguments)
+    arguments["baseline"] = job.read_rows("baseline", [options.baseline_col or options.cluster_col])
     with phase("Measuring drift"):
-        result = drift(df, **given)
+        result = drift(df, **arguments)
     job.write(result)

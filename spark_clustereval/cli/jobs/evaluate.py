@@ -13,7 +13,6 @@ from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.inputs.metric_names import wanted_metrics
 from spark_clustereval.log import phase
 from spark_clustereval.options import (
-    OPTIONS,
     BreakdownArguments,
     ClusterArguments,
     EvaluationArguments,
@@ -41,16 +40,22 @@ def check(options: Options, parser: Parser) -> None:
         parser.error("Give --cluster-col")
     has_features = bool(options.features_col or options.feature_cols)
     if options.truth_match_col:
-        used = {"truth", *declared_in(ClusterArguments)}
-        others = (n for n in declared_in(EvaluationArguments, BreakdownArguments) if n not in used)
-        given = [
-            n for n in others if vars(options).get(n, OPTIONS[n].default) != OPTIONS[n].default
-        ]
-        for name in [*given, *(n for n in ("feature_cols", "tables") if getattr(options, n))]:
-            parser.error(f"{flag_of(name)} does not go with --truth-match-col")
-        if options.cluster_col[1:]:
-            parser.error("--truth-match-col scores one --cluster-col at a time")
+        _check_judged_pairs(options, parser)
     wanted_metrics(options.metrics, LabelOptions.of(vars(options)), has_features)
+
+
+def _check_judged_pairs(options: Options, parser: Parser) -> None:
+    """Refuse the flags that scoring against judged pairs would ignore."""
+    values = vars(options)
+    for name, option in declared_in(EvaluationArguments, BreakdownArguments).items():
+        is_used = name == "truth" or name in ClusterArguments.declared
+        if not is_used and values.get(name, option.default) != option.default:
+            parser.error(f"{flag_of(name)} does not go with --truth-match-col")
+    for name in ("feature_cols", "tables"):
+        if values[name]:
+            parser.error(f"{flag_of(name)} does not go with --truth-match-col")
+    if len(options.cluster_col) > 1:
+        parser.error("--truth-match-col scores one --cluster-col at a time")
 
 
 def execute(job: Job) -> None:
@@ -61,24 +66,26 @@ def execute(job: Job) -> None:
     # Memberships take the place of the clusters.
     names = [] if options.membership_col else list(dict.fromkeys(options.cluster_col))
     df = job.read_input([*names, *(options.stability_cols or ())])
-    given = job.arguments(df, EvaluationArguments, without=["cluster_col"])
-    evaluations = [Evaluation(df, cluster_col=name, **given) for name in names or ["prediction"]]
+    arguments = job.arguments(df, EvaluationArguments, without=["cluster_col"])
+    evaluations = [
+        Evaluation(df, cluster_col=name, **arguments) for name in names or ["prediction"]
+    ]
     job.write(evaluations)
 
 
 def _score_judged_pairs(job: Job) -> None:
     options = job.options
-    half = len(job.options.id_col)
+    id_width = len(options.id_col)
     # The runs of `score_pairs` in Python are of this kind too.
     job.name = "score_pairs"
     ends = options.truth_pairs
     df = job.read_input(options.cluster_col)
-    given = job.arguments(df, ClusterArguments) | {"cluster_col": options.cluster_col[0]}
-    given |= {
-        "left_col": ends[:half],
-        "right_col": ends[half:],
+    arguments = job.arguments(df, ClusterArguments) | {"cluster_col": options.cluster_col[0]}
+    arguments |= {
+        "left_col": ends[:id_width],
+        "right_col": ends[id_width:],
         "match_col": options.truth_match_col,
     }
     with phase("Scoring the judged pairs"):
-        scores = score_pairs(df, pairs=judged_pairs(job.reader, options, ends), **given)
+        scores = score_pairs(df, pairs=judged_pairs(job.reader, options, ends), **arguments)
     job.write(scores)

@@ -64,20 +64,24 @@ def check(options: Options, parser: Parser) -> None:
 
 def execute(job: Job) -> None:
     options = job.options
-    if not options.answers:
-        (_draw_entities if options.entities else _draw)(job)
-    elif is_for_labelling(read_rows(options.answers, options.answers_encoding)):
-        _score_entities(job)
+    if options.answers:
+        sheet = read_rows(options.answers, options.answers_encoding)
+        if is_for_labelling(sheet):
+            _score_entities(job)
+        else:
+            _score_pairs(job)
+    elif options.entities:
+        _draw_entities(job)
     else:
-        _score(job)
+        _draw_pairs(job)
 
 
 def _draw_entities(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
     with phase("Drawing the records"):
-        given = job.arguments(df, ClusterArguments, SeedArguments, ShownArguments)
-        sample = labelling_sample(df, options.sheet, given | {"size": options.size})
+        arguments = job.arguments(df, ClusterArguments, SeedArguments, ShownArguments)
+        sample = labelling_sample(df, options.sheet, arguments | {"size": options.size})
     job.write(sample)
     write_sample(sample, options.sheet)
     print(
@@ -105,15 +109,16 @@ def _score_entities(job: Job) -> None:
     job.write(Evaluation(df, **job.arguments(df, ClusterArguments) | labels))
 
 
-def _draw(job: Job) -> None:
+def _draw_pairs(job: Job) -> None:
     options = job.options
-    df = job.read_input(list(filter(None, (options.cluster_col, options.baseline_col))))
+    df = job.read_input([name for name in (options.cluster_col, options.baseline_col) if name])
     shown = {"records": df, "id_col": options.id_col, "show_cols": options.show_cols}
+    # A sheet that could not be written is refused before anything is drawn.
     sheet_columns(options.sheet, pairs=options.size, **shown)
     with phase("Drawing the pairs"):
-        given = job.arguments(df, ClusterArguments, SeedArguments)
+        arguments = job.arguments(df, ClusterArguments, SeedArguments)
         sample = sample_for_review(
-            df, size=options.size, baseline_col=options.baseline_col, **given
+            df, size=options.size, baseline_col=options.baseline_col, **arguments
         )
     # In this order, because nobody should answer a sheet whose pairs were not stored.
     job.write(sample)
@@ -124,7 +129,7 @@ def _draw(job: Job) -> None:
     )
 
 
-def _score(job: Job) -> None:
+def _score_pairs(job: Job) -> None:
     options = job.options
     destination = open_destination(job.spark, vars(options), "read")
     reviewed = stored_with_answers(destination, options.answers, options.answers_encoding)

@@ -18,6 +18,9 @@ _ESTIMATORS = {
     "bisecting_kmeans": "BisectingKMeans",
     "gaussian_mixture": "GaussianMixture",
 }
+# An entry of --cluster-cols such as 0.5=fine, and one such as k2.
+_NUMBER_AND_COLUMN = re.compile(r"(?P<k>-?\d+(\.\d+)?)=(?P<name>.+)")
+_COLUMN_WITH_NUMBER = re.compile(r"(?P<name>[^\d=]*(?P<k>\d+(\.\d+)?)[^\d=]*)")
 
 
 def add_options(parser: Parser) -> None:
@@ -40,29 +43,40 @@ def add_options(parser: Parser) -> None:
 
 
 def ks(text: str) -> list[int]:
-    ends = [[int(end) for end in part.split("-", 1)] for part in names(text)]
-    return [k for each in ends for k in range(each[0], each[-1] + 1)[: MAX_CLUSTERINGS + 1]]
+    """Return the numbers of a text such as 2-10,15. A long range is cut, and refused later."""
+    numbers: list[int] = []
+    for part in names(text):
+        first, dash, last = part.partition("-")
+        span = range(int(first), int(last if dash else first) + 1)
+        numbers += span[: MAX_CLUSTERINGS + 1]
+    return numbers
 
 
 def _columns(options: Options) -> dict[Any, str]:
-    """Return the columns by their numbers, or else, if they do not all tell one, by their names."""
+    """Return the columns of --cluster-cols by their numbers if all have one, or else by name."""
     entries = options.cluster_cols or ()
-    found = [
-        re.fullmatch(r"(?P<k>-?\d+(\.\d+)?)=(?P<name>.+)", entry)
-        or re.fullmatch(r"(?P<name>[^\d=]*(?P<k>\d+(\.\d+)?)[^\d=]*)", entry)
+    matches = [
+        _NUMBER_AND_COLUMN.fullmatch(entry) or _COLUMN_WITH_NUMBER.fullmatch(entry)
         for entry in entries
     ]
-    pairs: list[tuple[Any, str]] = [(float(each["k"]), each["name"]) for each in found if each]
-    if len(pairs) < len(entries):
-        pairs = [(entry.partition("=")[0], entry.partition("=")[2] or entry) for entry in entries]
-    keys = [key for key, _ in pairs]
-    for entry, key in zip(entries[::-1], keys[::-1], strict=True):
+    keys: list[Any] = []
+    columns = []
+    for entry, match in zip(entries, matches, strict=True):
+        if match and all(matches):
+            keys.append(float(match["k"]))
+            columns.append(match["name"])
+        else:
+            name, _, column = entry.partition("=")
+            keys.append(name)
+            columns.append(column or entry)
+    # From the end, so that the error names the entry that repeats a key.
+    for entry, key in zip(reversed(entries), reversed(keys), strict=True):
         if keys.count(key) > 1:
             raise InputError(
                 f"--cluster-cols cannot tell a k of its own from {entry!r}. Write K=COLUMN, or "
                 "NAME=COLUMN."
             )
-    return dict(pairs)
+    return dict(zip(keys, columns, strict=True))
 
 
 def check(options: Options, parser: Parser) -> None:
@@ -78,18 +92,21 @@ def check(options: Options, parser: Parser) -> None:
 
 def execute(job: Job) -> None:
     options = job.options
-    columns = _columns(job.options)
+    columns = _columns(options)
     wanted = list(columns.values())
     df = job.read_input([] if flags.source_of(options, "assignments") else wanted)
-    given = job.arguments(df, LabelArguments, FeatureArguments, SweepArguments)
-    given["assignments"] = job.read_beside("assignments", wanted)
+    arguments = job.arguments(df, LabelArguments, FeatureArguments, SweepArguments)
+    arguments["assignments"] = job.read_beside("assignments", wanted)
     # Without the flag, a column that happens to be called "features" is not meant.
-    if not given["features_col"] and "features" not in map(str.lower, [*wanted, options.label_col]):
+    if not arguments["features_col"] and "features" not in map(
+        str.lower, [*wanted, options.label_col]
+    ):
         df = df.drop("features")
     if options.estimator:
         from pyspark.ml import clustering
 
-        given["estimator"] = getattr(clustering, _ESTIMATORS[options.estimator])(seed=options.seed)
+        estimator_class = getattr(clustering, _ESTIMATORS[options.estimator])
+        arguments["estimator"] = estimator_class(seed=options.seed)
     with phase("Sweeping"):
-        result = sweep(df, cluster_cols=columns or None, ks=options.ks, **given)
+        result = sweep(df, cluster_cols=columns or None, ks=options.ks, **arguments)
     job.write(result)

@@ -40,7 +40,7 @@ def add_options(parser: Parser) -> None:
 
 
 def numbers(text: str) -> list[float]:
-    return [float(each) for each in names(text)]
+    return [float(number) for number in names(text)]
 
 
 def check(options: Options, parser: Parser) -> None:
@@ -52,21 +52,21 @@ def check(options: Options, parser: Parser) -> None:
 
 def execute(job: Job) -> None:
     options = job.options
-    source = flags.source_of(job.options, "pairs")
+    source = flags.source_of(options, "pairs")
     assert source is not None
     df = job.read_input([*names_in(options.component_col), *names_in(options.conflict_cols)])
-    given = job.arguments(df, CurveArguments)
+    arguments = job.arguments(df, CurveArguments)
     with phase("Reading the pairs"):
         ends = [*names_in(options.left_col), *names_in(options.right_col)]
         pairs = job.reader.read(source, ids=ends, numbers=[options.score_col])
     if options.truth_match_col:
-        given |= {
+        arguments |= {
             "judged": judged_pairs(job.reader, options, ends),
             "match_col": options.truth_match_col,
         }
     with phase("Scoring the thresholds"):
         curve = threshold_curve(
-            df, pairs=pairs, thresholds=options.thresholds, staging=job.staging, **given
+            df, pairs=pairs, thresholds=options.thresholds, staging=job.staging, **arguments
         )
         curve = with_choice(curve, options.best, options.best_where)
     job.write(curve)
