@@ -79,7 +79,7 @@ def same_column(first: str, second: str | None) -> bool:
     return second is not None and first.strip("`").lower() == second.strip("`").lower()
 
 
-def find(df: DataFrame, name: str, option: str) -> Field:
+def find(df: DataFrame, name: str | None, option: str) -> Field:
     """Return the column of this name with its type, or raise an InputError that names `option`.
 
     Case is ignored, as in Spark. A dot opens a struct, unless a column has that very name.

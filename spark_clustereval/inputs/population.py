@@ -76,8 +76,9 @@ def match_sampled_truth(
     """
     if kind.population is None:
         return match_truth(df, truth, options, kind.draws_col)
-    counts = population_counts(df, kind.population, options.id_col)
     ids = options.id_col
+    assert ids is not None, "check_kind requires ids with a population."
+    counts = population_counts(df, kind.population, ids)
     if truth is not None:
         truth_ids = options.truth_id_col or ids
         # Only what the population had can have been deleted. Any other unknown id is still refused.

@@ -102,6 +102,7 @@ class SampledLabels(Labels):
         ids = self.given.id_col
         if population is None:
             return matched
+        assert ids is not None, "check_kind requires ids with a population."
         return matched._replace(df=among(matched.df, ids, population, ids, "population"))
 
     @cached_property

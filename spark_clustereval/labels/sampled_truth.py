@@ -129,7 +129,7 @@ class ClassSample:
         changes = estimate_change(before, after, *self._design(after.sizes))
         return self._scored({f"{name}_change": change for name, change in changes.items()}, after)
 
-    def slices(self, slice_col: str) -> dict[str | None, dict[str, Score]]:
+    def slices(self, slice_col: str | None) -> dict[str | None, dict[str, Score]]:
         """Estimate BCubed for each slice that holds a labelled row, by the slice's text."""
         extra = {"slice": find(self._df, slice_col, "slice_col").column.cast("string")}
         n = "sum(mass) OVER (PARTITION BY label, cluster)"

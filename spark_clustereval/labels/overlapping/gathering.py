@@ -18,6 +18,7 @@ def one_row_an_item(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions
 ) -> tuple[DataFrame, DataFrame | None]:
     """Return the input and its truth with a row for each id, and its memberships as arrays."""
+    assert options.label_col is not None, "check_kind requires labels with overlapping clusters."
     ids = names_in(options.id_col)
     _refuse_sets_as_text(df, options.cluster_col)
     _refuse_sets_as_text(df if truth is None else truth, options.label_col)
