@@ -134,3 +134,12 @@ def test_every_option_that_a_flag_can_give_is_one():
             assert flags[name].option_strings == [f"--{name.replace('_', '-')}"]
     assert flags["tolerance"].help == OPTIONS["tolerance"].help.replace("%", "%%") + DEFAULT
     assert OPTIONS["tolerance"].help.startswith("Sampling stops when the silhouette's 95%")
+
+
+def test_only_a_report_on_a_curve_takes_a_choice_of_threshold(spark):
+    df = spark.createDataFrame([(1, "a")], "prediction int, label string")
+    with pytest.raises(ce.InputError, match="A report on a DataFrame takes no best_where"):
+        ce.report(df, best_where="bcubed_precision >= 0.9")
+    sweep = ce.sweep(df, cluster_cols={"a": "prediction"}, label_col="label")
+    with pytest.raises(ce.InputError, match="A report on a finished result takes no best"):
+        ce.report(sweep, best="bcubed_f1")

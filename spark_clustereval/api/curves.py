@@ -17,9 +17,9 @@ from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.options import (
     CurveArguments,
+    CurveRecord,
     EvaluationArguments,
     PairOptions,
-    recordable,
 )
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.threshold_curve import curve_of
@@ -76,7 +76,7 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
         options.thresholds,
         judged,
         options.staging,
-        recorded_options=recordable(options),
+        recorded_options=CurveRecord.of(options),
         clusters_at=partial(clusters_of_curve, df, options.pairs, options),
     )
 

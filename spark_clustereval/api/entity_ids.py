@@ -10,10 +10,10 @@ from spark_clustereval.entity_ids.lasting_ids import lasting_ids
 from spark_clustereval.errors import require_choice
 from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.options import (
+    AssignmentRecord,
     ClusterArguments,
     LabelOptions,
     StagingArguments,
-    recordable,
 )
 from spark_clustereval.signatures import REQUIRED, public_with
 from spark_clustereval.spark.lineage import Lineage
@@ -53,7 +53,7 @@ def assign_ids(df: DataFrame, options: _AssignIds) -> Assignment:
     """
     require_choice("unclustered", options.unclustered or "error", ("error", "singletons", "drop"))
     rows = LabelOptions.of(options)
-    recorded = recordable(options) | {"output_col": options.output_col}
+    recorded = AssignmentRecord.of(options).replace(output_col=options.output_col)
     # A wrong id column is refused before anything is staged.
     item_id(df, rows.id_col)
     lineage = Lineage(df.sparkSession, options.staging)

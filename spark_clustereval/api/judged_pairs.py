@@ -9,10 +9,10 @@ from spark_clustereval.errors import require_choice
 from spark_clustereval.options import (
     ClusterArguments,
     EndArguments,
+    JudgedRecord,
     LabelOptions,
     MatchArguments,
     PairOptions,
-    recordable,
 )
 from spark_clustereval.pairs.judged import JudgedPairs, JudgedScores, judge_clusters
 from spark_clustereval.results.scores import Scores
@@ -65,4 +65,4 @@ def _judged_scores(df: DataFrame, options: _Judged) -> JudgedScores:
     require_choice("unclustered", options.unclustered or "error", policies)
     rows = LabelOptions.of(options)
     judged = JudgedPairs(df, options.pairs, rows.id_col, PairOptions.of(options), options.match_col)
-    return judge_clusters(judged, rows, recordable(options))
+    return judge_clusters(judged, rows, JudgedRecord.of(options))

@@ -14,11 +14,11 @@ from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.options import (
     ClusterArguments,
     IdCol,
+    LabellingRecord,
     Place,
     PlaceArguments,
     SeedArguments,
     ShownArguments,
-    recordable,
 )
 from spark_clustereval.review.labelling_sheets import labelling_sample, write_sample
 from spark_clustereval.review.review_sheets import code_column, with_answers, write_pairs_sheet
@@ -104,7 +104,7 @@ def write_labelling_sheet(df: DataFrame, path: Place, options: _WriteLabelling) 
     ...     df, "label.xlsx", id_col="id", show_cols=["name"], output="results", dataset="people"
     ... )
     """
-    sample = labelling_sample(df, path, recordable(options) | {"size": options.size})
+    sample = labelling_sample(df, path, LabellingRecord.of(options).replace(size=options.size))
     # In this order, because nobody should fill in a sheet whose draws were not stored.
     write_run(
         df.sparkSession,

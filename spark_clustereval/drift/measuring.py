@@ -17,9 +17,9 @@ from spark_clustereval.inputs.policies import row_cautions
 from spark_clustereval.options import (
     OPTIONS,
     DriftArguments,
+    DriftRecord,
     LabelOptions,
     SilhouetteOptions,
-    recordable,
 )
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Score, Scores, cautioned
@@ -50,7 +50,7 @@ def measure_drift(df: DataFrame, baseline: DataFrame, options: DriftArguments) -
         cautions.append(f"In the baseline: {text}")
     scores = cautioned(clusters.scores, cautions) | _counts(now, before, clusters, features)
     table = clusters.table(df.sparkSession, by_id=by_id)
-    return Drift(Scores(scores), table, recordable(options))
+    return Drift(Scores(scores), table, DriftRecord.of(options))
 
 
 def check_drift_options(options: DriftArguments) -> SilhouetteOptions:

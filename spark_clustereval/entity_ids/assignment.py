@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.options import AssignmentRecord
 from spark_clustereval.results.scores import Scores
 
 # Each event, and the score that counts it.
@@ -44,7 +43,7 @@ class Assignment:
     events: DataFrame = field(compare=False)
     scores: Scores
     # What it was made with, for a stored run to record.
-    options: Mapping[str, Any] = field(compare=False)
+    options: AssignmentRecord = field(compare=False)
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -18,7 +17,7 @@ from spark_clustereval.inputs.keys import key_of
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows, row_cautions
 from spark_clustereval.inputs.sharing import driver_table
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import AssignmentRecord, LabelOptions
 from spark_clustereval.results.scores import Score, Scores, cautioned
 from spark_clustereval.spark.lineage import Lineage
 from spark_clustereval.worker.rows.blocks import ALONE
@@ -39,15 +38,15 @@ def lasting_ids(
     df: DataFrame,
     registry: DataFrame | None,
     options: LabelOptions,
-    given: Mapping[str, Any],
+    recorded: AssignmentRecord,
     lineage: Lineage,
 ) -> Assignment:
     """Give each cluster an entity id, and return the ids with the new registry and the events.
 
-    `registry` is the result of the run before, or None the first time. `given` has the call's
+    `registry` is the result of the run before, or None the first time. `recorded` has the call's
     options, for a stored run to record.
     """
-    output_col = given["output_col"]
+    output_col = recorded.output_col
     record = record_text(df, options.id_col)
     if not isinstance(output_col, str) or not output_col or has_column(df, output_col):
         raise InputError(
@@ -92,7 +91,7 @@ def lasting_ids(
     scores = {name: Score(value) for name, value in values.items()}
     scores = cautioned(scores, row_cautions(counts, options))
     rows = _with_entity_ids(df, record, after, output_col)
-    return Assignment(rows, after, events, Scores(scores), {**given, "earlier_runs": run})
+    return Assignment(rows, after, events, Scores(scores), recorded.replace(earlier_runs=run))
 
 
 def _with_entity_ids(

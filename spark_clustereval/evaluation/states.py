@@ -37,6 +37,7 @@ from spark_clustereval.options import (
     BreakdownOptions,
     ComparisonArguments,
     ComparisonOptions,
+    ComparisonRecord,
     EvaluationArguments,
     KindOptions,
     LabelOptions,
@@ -238,8 +239,8 @@ class EvaluationStates:
         self.labels.require_one_cluster_an_item()
         truth = self.options.truth
         runs = side_by_side(self.df, truth, self.label_options, self.labels.kind, earlier)
-        recorded = recordable(self.options) | recordable(earlier)
-        recorded["has_baseline_table"] = earlier.baseline is not None
+        recorded = ComparisonRecord.of(self.options, earlier)
+        recorded = recorded.replace(has_baseline_table=earlier.baseline is not None)
         return compare_runs(runs, self.labels, self.metrics, recorded)
 
     def plots(self) -> Plots:

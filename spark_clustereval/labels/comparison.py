@@ -8,9 +8,8 @@ merging, `margins` the margin of a change in F1, and `comparison_tables` the tab
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
-from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -29,7 +28,7 @@ from spark_clustereval.labels.kinds import Labels, SampledLabels, score_changes
 from spark_clustereval.labels.margins import MarginQuery, squares_of
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import ComparisonRecord, LabelOptions
 from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
 from spark_clustereval.results.scores import Score, cautioned
 from spark_clustereval.worker.sampling.paired import InfluenceSums
@@ -39,11 +38,11 @@ _APART = ("singletons", "no_credit")
 
 
 def compare_runs(
-    runs: TwoRuns, labels: Labels, wanted: Collection[str], given: Mapping[str, Any]
+    runs: TwoRuns, labels: Labels, wanted: Collection[str], recorded: ComparisonRecord
 ) -> Comparison:
     """Return the comparison of a new run with its baseline, on the rows that both runs hold.
 
-    `wanted` names the metrics whose changes are reported, and `given` holds the caller's options.
+    `wanted` names the metrics whose changes are reported, and `recorded` holds the call's options.
     """
     options = labels.given
     df = runs.matched.df
@@ -58,9 +57,9 @@ def compare_runs(
     by_group = None
     with runs.matched.explaining_gaps():
         if shared is None or options.is_grouped or isinstance(shared, SampledLabels):
-            scores, rates, _ = change_rates(cells, options, (new, old), given["min_overlap"])
+            scores, rates, _ = change_rates(cells, options, (new, old), recorded.min_overlap)
         else:
-            scores = _with_complete_labels(runs, shared, wanted, given["min_overlap"])
+            scores = _with_complete_labels(runs, shared, wanted, recorded.min_overlap)
         if options.is_grouped:
             del scores["baseline_adjusted_rand"]
             by_group = group_changes(rates, shared, baseline_col, labels)
@@ -82,7 +81,7 @@ def compare_runs(
         rows=df.where(compared),
         runs=(new, old),
     )
-    return Comparison(scores_with_groups(scores, group_table, options), tables, given)
+    return Comparison(scores_with_groups(scores, group_table, options), tables, recorded)
 
 
 def _compared(runs: TwoRuns, options: LabelOptions) -> Column:

@@ -73,7 +73,7 @@ def stability_of(
     return Stability(
         Scores(cautioned(scores, dict.fromkeys(cautions))),
         clusters.orderBy("jaccard", "cluster"),
-        dict(options.items(), cluster_col=columns[0]),
+        options.replace(cluster_col=columns[0]),
     )
 
 

@@ -5,6 +5,7 @@ flags and config keys, and the Spark ML params are all made from these fields.
 
 A class named `...Arguments` holds values as the caller gave them. A class named `...Options` checks
 its values when it is made, as by `LabelOptions.of(arguments)`, and is what the computing code gets.
+A class named `...Record` is what a finished result keeps of its options.
 """
 
 from spark_clustereval.declaring import declared_in
@@ -80,6 +81,17 @@ from spark_clustereval.options.plots import (
     SampleArguments,
     ScatterArguments,
 )
+from spark_clustereval.options.records import (
+    AssignmentRecord,
+    ComparisonRecord,
+    CurveRecord,
+    DriftRecord,
+    JudgedRecord,
+    LabellingRecord,
+    Record,
+    ReviewRecord,
+    SweepRecord,
+)
 from spark_clustereval.options.rows import (
     ClusterArguments,
     IdCol,
@@ -107,20 +119,24 @@ __all__ = [
     "MAX_SAMPLE_SIZE",
     "OPTIONS",
     "PLOTTED_ROWS",
+    "AssignmentRecord",
     "BreakdownArguments",
     "BreakdownOptions",
     "ChoiceArguments",
     "ClusterArguments",
     "ComparisonArguments",
     "ComparisonOptions",
+    "ComparisonRecord",
     "ConflictArguments",
     "ContentArguments",
     "CurveArguments",
+    "CurveRecord",
     "DescriptionArguments",
     "Design",
     "DesignArguments",
     "Distance",
     "DriftArguments",
+    "DriftRecord",
     "EndArguments",
     "Engine",
     "EvaluationArguments",
@@ -132,11 +148,13 @@ __all__ = [
     "IdCol",
     "InvalidFeatures",
     "ItemArguments",
+    "JudgedRecord",
     "KindArguments",
     "KindOptions",
     "LabelArguments",
     "LabelOptions",
     "LabelSpelling",
+    "LabellingRecord",
     "Match",
     "MatchArguments",
     "MembershipArguments",
@@ -152,8 +170,10 @@ __all__ = [
     "PlaceArguments",
     "Projection",
     "ProjectionArguments",
+    "Record",
     "ReferenceArguments",
     "ReportArguments",
+    "ReviewRecord",
     "RowArguments",
     "RunArguments",
     "RunOptions",
@@ -167,6 +187,7 @@ __all__ = [
     "StagingArguments",
     "SuspectArguments",
     "SweepArguments",
+    "SweepRecord",
     "TableArguments",
     "TableOptions",
     "TruthArguments",

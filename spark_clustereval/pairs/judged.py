@@ -13,7 +13,7 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, same_column
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
-from spark_clustereval.options import IdCol, LabelOptions, PairOptions
+from spark_clustereval.options import IdCol, JudgedRecord, LabelOptions, PairOptions
 from spark_clustereval.pairs.links import Links, smaller_id_first
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, cautioned, undefined
@@ -162,7 +162,7 @@ class JudgedScores(Scores):
     """Scores that also hold the wrong pairs, so that a run can store both."""
 
     def __init__(
-        self, scores: Mapping[str, Score], wrong: DataFrame, options: Mapping[str, Any]
+        self, scores: Mapping[str, Score], wrong: DataFrame, options: JudgedRecord
     ) -> None:
         super().__init__(scores)
         self.wrong = wrong
@@ -174,7 +174,7 @@ class JudgedScores(Scores):
 
 
 def judge_clusters(
-    judged: JudgedPairs, options: LabelOptions, recorded_options: Mapping[str, Any]
+    judged: JudgedPairs, options: LabelOptions, recorded_options: JudgedRecord
 ) -> JudgedScores:
     """Return a clustering's scores on the judged pairs, with the pairs that it has wrong."""
     df = judged.links.df

@@ -9,7 +9,7 @@ result is put together, a threshold is a *cutoff*: the least closeness at which 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import Any
@@ -20,7 +20,7 @@ from spark_clustereval.errors import InputError, require_count
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.labels.kinds import Labels, SampledLabels
-from spark_clustereval.options import PairOptions
+from spark_clustereval.options import CurveRecord, PairOptions
 from spark_clustereval.pairs import tasks
 from spark_clustereval.pairs.curve_scores import JudgedTruth, LabelledTruth, NoTruth, SampledTruth
 from spark_clustereval.pairs.judged import JudgedPairs
@@ -57,7 +57,7 @@ def curve_of(
     judged: JudgedPairs | None,
     staging: StagingPlace,
     *,
-    recorded_options: Mapping[str, Any],
+    recorded_options: CurveRecord,
     clusters_at: Callable[..., Any],
 ) -> ThresholdCurve:
     """Return the scores of the pairs' connected components at each threshold.
@@ -95,7 +95,7 @@ def curve_of(
         higher_is_closer=links.score.higher_is_closer,
         searched_all=requested is None,
         limit=limit,
-        options={**recorded_options, "thresholds": requested},
+        options=recorded_options.replace(thresholds=requested),
         clusters_at=clusters_at,
         search=search.candidates_for,
     )

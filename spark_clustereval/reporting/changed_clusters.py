@@ -38,7 +38,7 @@ def changed_clusters(comparison: Comparison, show_cols: Sequence[str] | None) ->
         kind: tables_of(comparison).largest(kind, _LISTED) if sizes[kind] else [] for kind in kinds
     }
     examples = _examples(comparison, largest, show_cols)
-    is_grouped = bool(comparison.options["group_col"])
+    is_grouped = bool(comparison.options.group_col)
     tables = []
     for kind, rows in largest.items():
         remark = (

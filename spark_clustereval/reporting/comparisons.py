@@ -27,9 +27,9 @@ _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied
 def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None) -> Section:
     scores = comparison.scores
     options = comparison.options
-    new = f"“{clipped(options['cluster_col'], 60)}”"
-    old = f"“{clipped(options['baseline_col'] or options['cluster_col'], 60)}”"
-    if options["has_baseline_table"]:
+    new = f"“{clipped(options.cluster_col, 60)}”"
+    old = f"“{clipped(options.baseline_col or options.cluster_col, 60)}”"
+    if options.has_baseline_table:
         old += " of the baseline table"
     cards = [card for card in headline_cards(scores) if card.name not in ("Rows", "Clusters")]
     cards += [
@@ -51,7 +51,7 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
     if share < 1:
         extent += f" That is among the {percent(share)} of the rows that could be compared."
     section.answer += [_verdict(comparison, new, old), Finding(extent, first_listed)]
-    grouping = LabelOptions(group_col=options["group_col"])
+    grouping = LabelOptions(group_col=options.group_col)
     if grouping.is_grouped:
         add_group_changes(section, scores, tables_of(comparison).stored("per_group"), grouping)
         if comparison.verdict is not None:

@@ -35,7 +35,7 @@ def of_drift(result: Drift) -> Section:
     first = result.clusters.orderBy("rank").limit(LISTED_CLUSTERS + 1)
     rows = with_text_ids(first, "cluster", "baseline_cluster").collect()
     columns = ["cluster", "change", "share", "baseline_share", "size", "baseline_size"]
-    if result.options["match"] == "centroid":
+    if result.options.match == "centroid":
         columns.append("baseline_cluster")
     columns += [name for name in ("centroid_shift", "outlier_share") if name in scores]
     remark = "The evidence is in standard deviations. A change is named where chance is ruled out."
@@ -55,7 +55,7 @@ def of_drift(result: Drift) -> Section:
     overall, *outliers = _overall(scores, rows)
     answer = [_verdict(scores), *drifted[:1], overall]
     findings = [*drifted[1:], *outliers, *cautions_of(scores)]
-    title = f"Drift of “{result.options['cluster_col']}”"
+    title = f"Drift of “{result.options.cluster_col}”"
     return Section(title, cards, findings, [figure], [table, all_scores(scores)], answer=answer)
 
 

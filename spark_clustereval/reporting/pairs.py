@@ -233,7 +233,7 @@ def of_assignment(result: Assignment, most: int = 200) -> Section:
             # "merged_into" is told as "merged".
             verb, _, _ = event.partition("_")
             happened.append(f"{scores[name]:,.0f} {verb}")
-    if result.options["earlier_runs"]:
+    if result.options.earlier_runs:
         share = percent(scores["changed_id_share"])
         change = f"Of the records that the last run had too, {share} have another id now."
     else:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol
 from pyspark.sql import DataFrame
 
 from spark_clustereval.definitions import F1_MARGIN
+from spark_clustereval.options import ComparisonRecord
 from spark_clustereval.results.earned_by_noise import owes_its_lead_to_noise
 from spark_clustereval.results.scores import Scores
 
@@ -64,7 +65,7 @@ class Comparison:
     scores: Scores
     _tables: _Tables = field(compare=False)
     # What it was made with, for a stored run to record.
-    options: Mapping[str, Any] = field(compare=False)
+    options: ComparisonRecord = field(compare=False)
 
     @property
     def verdict(self) -> Outcome | None:

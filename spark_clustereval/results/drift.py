@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.options import DriftRecord
 from spark_clustereval.results.scores import Scores
 
 
@@ -34,7 +33,7 @@ class Drift:
     scores: Scores
     clusters: DataFrame = field(compare=False)
     # What it was made with, for a stored run to record.
-    options: Mapping[str, Any] = field(compare=False)
+    options: DriftRecord = field(compare=False)
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import Score, Scores, score_of
 
 # Hennig (2007) calls a cluster dissolved up to this Jaccard similarity.
@@ -32,7 +31,7 @@ class Stability:
     scores: Scores
     clusters: DataFrame = field(compare=False)
     # What it was made with, for a stored run to record.
-    options: Mapping[str, Any] = field(compare=False)
+    options: LabelOptions = field(compare=False)
 
     def __repr__(self) -> str:
         return repr(self.scores)

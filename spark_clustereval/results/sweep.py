@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from spark_clustereval.definitions import METRICS, OF_CENTROIDS
 from spark_clustereval.errors import InputError
-from spark_clustereval.options import OPTIONS
+from spark_clustereval.options import OPTIONS, SweepRecord
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,
@@ -60,7 +60,7 @@ class Sweep:
         metric: str | None = None,
         parameter_name: str = "k",
         models: Mapping[Key, Any] | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: SweepRecord | None = None,
         has_centroids: bool = True,
         margin: Margin | None = None,
         tolerance: float = OPTIONS["tolerance"].default,
@@ -80,7 +80,7 @@ class Sweep:
             margin: Returns the paired margin of a metric between two clusterings.
             tolerance: The largest lead in the silhouette that is a tie however many rows show it.
         """
-        self.options = dict(options or {})
+        self.options = options or SweepRecord()
         self.scores: Mapping[Key, Scores] = MappingProxyType(dict(scores))
         self.models: Mapping[Key, Any] = dict(models or {})
         ranking = Ranking(scores, unclustered)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import InputError, threshold_text
+from spark_clustereval.options import CurveRecord
 from spark_clustereval.results.curve_notes import choice_text, notes_of
 from spark_clustereval.results.gates import Baselines, Gate, Measurement, judge, parse_gates
 from spark_clustereval.results.scores import (
@@ -93,7 +94,7 @@ class ThresholdCurve:
         higher_is_closer: bool,
         searched_all: bool,
         limit: Limit | None,
-        options: Mapping[str, Any],
+        options: CurveRecord,
         clusters_at: Callable[..., Any] | None,
         search: Callable[[Question], Mapping[float, Scores]] | None,
         choice: Choice | None = None,

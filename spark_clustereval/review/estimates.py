@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column
 from spark_clustereval.inputs.keys import storable
+from spark_clustereval.options import ReviewRecord
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, entries_of
 from spark_clustereval.review.sampling import MAX_DRAWS
@@ -158,7 +159,7 @@ class ReviewScores(Scores):
             row.asDict() | {name: int(row[name]) for name in whole} | {"is_match": answer}
             for row, answer in zip(rows, answers, strict=True)
         ]
-        self.options = {"cluster_col": rows[0].clustering, "baseline_col": rows[0].baseline}
+        self.options = ReviewRecord(cluster_col=rows[0].clustering, baseline_col=rows[0].baseline)
 
 
 def scores_of_review(reviewed: DataFrame, match_col: str) -> ReviewScores:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql import DataFrame, Window
@@ -15,7 +15,7 @@ from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.item_ids import record_text
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import LabellingRecord, LabelOptions
 from spark_clustereval.review.sampling import rows_to_label
 from spark_clustereval.worker.graphs.links import components
 
@@ -39,20 +39,18 @@ class LabellingSample(NamedTuple):
     records: dict[str, list[tuple[str, list[str | None]]]]
     # The column `record` of every row.
     population: DataFrame
-    options: Mapping[str, Any]
+    options: LabellingRecord
 
     def __str__(self) -> str:
-        return (
-            f"{self.options['size']:,} draws gave {len(self.draws):,} different records to label."
-        )
+        return f"{self.options.size:,} draws gave {len(self.draws):,} different records to label."
 
 
 def draw_entities(
-    df: DataFrame, options: LabelOptions, show_cols: Sequence[str], given: Mapping[str, Any]
+    df: DataFrame, options: LabelOptions, show_cols: Sequence[str], recorded: LabellingRecord
 ) -> LabellingSample:
     """Draw random records, each with the other records of its cluster as its candidates.
 
-    `given` has the `size` and the `seed`, and is kept for a stored run to record.
+    `recorded` has the `size` and the `seed`, and is kept for a stored run to record.
     """
     check_rows(count_rows(df, options), options)
     shown = F.array(*(find(df, name, "show_cols").column.cast("string") for name in show_cols))
@@ -61,11 +59,11 @@ def draw_entities(
         cluster_field(df, options).column.alias("cluster"),
         shown.alias("shown"),
     )
-    drawn = rows_to_label(rows, "record", given["size"], given["seed"])
+    drawn = rows_to_label(rows, "record", recorded.size, recorded.seed)
     collected = drawn.select("record", "draws", "shown").collect()
     # Seeded, and unrelated to the ids, so that a person who stops early leaves a random sample.
     collected.sort(
-        key=lambda row: hashlib.sha256(f"{given['seed']} {row.record}".encode()).digest()
+        key=lambda row: hashlib.sha256(f"{recorded.seed} {row.record}".encode()).digest()
     )
     # The same draws get the same codes, and any other sample gets other codes.
     contents = [(row.record, row.draws) for row in collected]
@@ -91,7 +89,7 @@ def draw_entities(
         candidates = records[codes[row.drawn]]
         if len(candidates) <= MAX_CANDIDATES:
             candidates.append((row.record, row.shown))
-    return LabellingSample(draws, records, rows.select("record"), given)
+    return LabellingSample(draws, records, rows.select("record"), recorded)
 
 
 def entities_of(members: Mapping[Draw, Sequence[str]]) -> list[tuple[str, str, int]]:

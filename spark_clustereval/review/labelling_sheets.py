@@ -15,7 +15,7 @@ from spark_clustereval.inputs.item_ids import BETWEEN_PARTS, id_parts, record_te
 from spark_clustereval.inputs.keys import from_text
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log
-from spark_clustereval.options import IdCol, LabelOptions, Place
+from spark_clustereval.options import IdCol, LabellingRecord, LabelOptions, Place
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.review.labelling import Draw, LabellingSample, draw_entities, entities_of
 from spark_clustereval.review.review_sheets import sheet_columns
@@ -31,23 +31,21 @@ _CANDIDATE = "same?"
 _ADDED = "add a record"
 
 
-def labelling_sample(df: DataFrame, path: Place, options: Mapping[str, Any]) -> LabellingSample:
+def labelling_sample(df: DataFrame, path: Place, options: LabellingRecord) -> LabellingSample:
     """Check that a sheet could be written to `path`, and then draw the records for it."""
-    ids = names_in(options["id_col"])
-    columns = sheet_columns(path, df, ids, options["show_cols"], options["size"])
+    ids = names_in(options.id_col)
+    columns = sheet_columns(path, df, ids, options.show_cols, options.size)
     # The ids are read back by their headings.
     for name in ids:
         if name.lower() in _RESERVED_HEADINGS:
             raise InputError(f"The sheet has a heading {name!r} of its own. Rename that column.")
-    given = {name: value for name, value in options.items() if name not in ("output", "schema")}
-    return draw_entities(
-        df, LabelOptions.of(options), columns[len(ids) :], given | {"columns": columns}
-    )
+    show_cols = columns[len(ids) :]
+    return draw_entities(df, LabelOptions.of(options), show_cols, options.replace(columns=columns))
 
 
 def write_sample(sample: LabellingSample, path: Place) -> None:
     """Write the sheet: each drawn record, then its candidates, then blank rows for further ids."""
-    columns = sample.options["columns"]
+    columns = sample.options.columns
     headings = [name_beside(name, _RESERVED_HEADINGS, columns) for name in columns]
     table: list[Sequence[str | None]] = [[*_HEADINGS, *headings]]
     blanks = [None] * len(columns)

@@ -61,7 +61,7 @@ def write_pairs_sheet(
 
 
 def sheet_columns(
-    path: Place, records: DataFrame, id_col: IdCol, show_cols: Sequence[str], pairs: int
+    path: Place, records: DataFrame, id_col: IdCol, show_cols: Sequence[str] | None, pairs: int
 ) -> list[str]:
     """Return the columns that a sheet will show, or raise if it could not be written."""
     if not show_cols:

@@ -94,21 +94,21 @@ def storable_result(result: Any) -> StorableResult:
 def _add_comparison(contents: RunContents, result: Comparison) -> None:
     options = result.options
     limit = contents.options["limit"]
-    name = column = options["baseline_col"] or options["cluster_col"]
-    if options["has_baseline_table"]:
+    name = column = options.baseline_col or options.cluster_col
+    if options.has_baseline_table:
         name = _baseline_name(contents, column)
-    scope = {"clustering": options["cluster_col"], "baseline": name}
-    contents.add_scores(result.scores, options["cluster_col"], baseline=name)
+    scope = {"clustering": options.cluster_col, "baseline": name}
+    contents.add_scores(result.scores, options.cluster_col, baseline=name)
     for table in {"id_map", "per_group"}.intersection(contents.planned):
         contents.add_table(table, result._tables.stored(table), **scope)
     if "moved_items" in contents.planned:
         moved = result.moved_items
         groups = LabelOptions.of(options)
         # The clusters of a baseline table are the last column, whatever they are called there.
-        earlier = moved.columns[-1] if options["has_baseline_table"] else column
+        earlier = moved.columns[-1] if options.has_baseline_table else column
         moved = moved.select(
-            item_id(moved, options["id_col"]).column.alias("id"),
-            find(moved, options["cluster_col"], "cluster_col").column.alias("cluster"),
+            item_id(moved, options.id_col).column.alias("id"),
+            find(moved, options.cluster_col, "cluster_col").column.alias("cluster"),
             find(moved, earlier, "baseline_col").column.alias("baseline_cluster"),
             *(column.alias(key) for key, column in group_columns(moved, groups).items()),
         )
@@ -131,20 +131,20 @@ def _baseline_name(contents: RunContents, column: str) -> str:
 
 
 def _add_drift(contents: RunContents, result: Drift) -> None:
-    name = result.options["cluster_col"]
-    baseline = _baseline_name(contents, result.options["baseline_col"] or name)
+    name = result.options.cluster_col
+    baseline = _baseline_name(contents, result.options.baseline_col or name)
     contents.add_scores(result.scores, name, baseline=baseline)
     contents.add_table("drift", result.clusters, clustering=name, baseline=baseline)
 
 
 def _add_sweep(contents: RunContents, result: Sweep) -> None:
-    names = dict(entry.split("=", 1) for entry in result.options.get("cluster_cols", ()))
+    names = dict(entry.split("=", 1) for entry in result.options.cluster_cols or ())
     for k, scores in result.scores.items():
         if isinstance(k, str):
             contents.add_scores(scores, k)
         else:
             contents.add_scores(
-                scores, names.get(str(k)) or result.options["estimator"], parameter=k
+                scores, names.get(str(k)) or str(result.options.estimator), parameter=k
             )
     values = [result.recommended]
     if "sse" in next(iter(result.scores.values())):
@@ -162,7 +162,7 @@ def _add_sweep(contents: RunContents, result: Sweep) -> None:
 
 
 def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
-    name = str(curve.options["score_col"])
+    name = str(curve.options.score_col)
     cutting = contents.options["weak_links"]
     for each, scores in curve.scores.items():
         contents.add_scores(scores, name, parameter=each)
@@ -207,20 +207,20 @@ def _add_curve(contents: RunContents, curve: ThresholdCurve) -> None:
 
 
 def _add_judged_pairs(contents: RunContents, scores: JudgedScores) -> None:
-    contents.add_scores(scores, scores.options["cluster_col"])
-    contents.add_table("wrong_pairs", scores.wrong, clustering=scores.options["cluster_col"])
+    contents.add_scores(scores, scores.options.cluster_col)
+    contents.add_table("wrong_pairs", scores.wrong, clustering=scores.options.cluster_col)
 
 
 def _add_assignment(contents: RunContents, result: Assignment) -> None:
     options = result.options
     rows = result.rows
-    name = options["cluster_col"]
+    name = options.cluster_col
     contents.add_scores(result.scores, name)
-    contents.continued_registry = options["earlier_runs"]
+    contents.continued_registry = options.earlier_runs
     ids = rows.select(
-        item_id(rows, options["id_col"]).column.alias("id"),
+        item_id(rows, options.id_col).column.alias("id"),
         find(rows, name, "cluster_col").column.alias("cluster"),
-        quoted(options["output_col"]).alias("entity_id"),
+        quoted(options.output_col).alias("entity_id"),
     )
     contents.add_table("entity_ids", ids, clustering=name)
     contents.add_table("id_events", result.events, clustering=name)
@@ -229,20 +229,20 @@ def _add_assignment(contents: RunContents, result: Assignment) -> None:
 
 def _add_labelling(contents: RunContents, sample: LabellingSample) -> None:
     contents.add_scores(
-        Scores({"n_unanswered": Score(len(sample.draws))}), sample.options["cluster_col"]
+        Scores({"n_unanswered": Score(len(sample.draws))}), sample.options.cluster_col
     )
     contents.add_rows("labelling_draws", (draw._asdict() for draw in sample.draws))
     contents.add_table("labelling_population", sample.population)
 
 
 def _add_stability(contents: RunContents, result: Stability) -> None:
-    name = result.options["cluster_col"]
+    name = result.options.cluster_col
     contents.add_scores(Scores(stability_scores(result)), name)
     contents.add_table("stability", result.clusters, clustering=name)
 
 
 def _add_review(contents: RunContents, scores: ReviewScores) -> None:
-    contents.add_scores(scores, scores.options["cluster_col"], scores.options["baseline_col"])
+    contents.add_scores(scores, scores.options.cluster_col, scores.options.baseline_col)
     contents.add_rows("review_pairs", [pair | {"pair": pair["code"]} for pair in scores.pairs])
     if contents.wants_report and scores["n_reviewed"]:
         contents.sections.append(of_review(scores, scores.pairs))

@@ -78,7 +78,7 @@ def _stability_of_fits(df: DataFrame, rows: LabelOptions, options: _Stability) -
     stages = Stages.of(options.estimator)
     settings = stages.settings
     rows = rows.replace(weight_col=rows.weight_col or settings.weight_col)
-    recorded = dict(rows.items(), cluster_col=stages.name)
+    recorded = rows.replace(cluster_col=stages.name)
     # A model makes no noise. It gives no cluster only to the rows whose features are invalid.
     rows = rows.replace(noise_label=[], unclustered="drop")
     features_col = options.features_col or settings.features_col or "features"

@@ -25,7 +25,7 @@ from spark_clustereval.options import (
     LabelOptions,
     SilhouetteOptions,
     SweepArguments,
-    recordable,
+    SweepRecord,
 )
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.sweep import Sweep
@@ -95,17 +95,16 @@ def sweep(df: DataFrame, options: _Sweep) -> Sweep:
         metrics=_metrics(metric, LabelOptions.of(used), has_features)
     )
 
-    recorded = recordable(used)
-    del recorded["assignments_id_col"]
+    recorded = SweepRecord.of(used)
     if stages is None:
         named = options.cluster_cols or {}
         columns = {k: str(matched.column(name)) for k, name in named.items()}
         clusterings = _Clusterings(matched.df, columns, {}, [])
-        recorded["cluster_cols"] = [f"{k}={named[k]}" for k in keys]
+        recorded = recorded.replace(cluster_cols=[f"{k}={named[k]}" for k in keys])
         remarks = []
     else:
         clusterings = _fit(df, stages, keys, used)
-        recorded |= {"estimator": stages.name, "ks": keys}
+        recorded = recorded.replace(estimator=stages.name, ks=keys)
         remarks = list(_conflicts(settings, options, used))
     if clusterings.cautions_on_unfit_rows and arguments.unclustered in (None, "error"):
         arguments = arguments.replace(unclustered="drop")

@@ -6,6 +6,7 @@ import pickle
 import pytest
 
 import spark_clustereval as ce
+from spark_clustereval.options import CurveRecord
 from spark_clustereval.reporting.pairs import of_curve
 from spark_clustereval.results.scores import Score, Scores
 from spark_clustereval.results.threshold_curve import with_choice
@@ -43,7 +44,7 @@ def curve(searches):
         higher_is_closer=True,
         searched_all=True,
         limit=None,
-        options={"score_col": "score"},
+        options=CurveRecord(),
         clusters_at=None,
         search=search,
     )

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from scipy.stats import binom, binomtest, chisquare
 
 import spark_clustereval as ce
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.options import LabellingRecord, LabelOptions
 from spark_clustereval.review import labelling
 from spark_clustereval.review.estimates import (
     Answers,
@@ -127,6 +127,6 @@ def test_a_drawn_record_gets_the_first_others_of_its_cluster(spark, monkeypatch)
     clusters = dict(zip("abcdefghi", [0, 0, 0, 0, 0, 0, 1, 1, -1], strict=True))
     df = spark.createDataFrame(list(clusters.items()), "id string, prediction int")
     options = LabelOptions(cluster_col="prediction", label_col=None, id_col="id")
-    sample = labelling.draw_entities(df, options, ["id"], {"size": 200, "seed": 0})
+    sample = labelling.draw_entities(df, options, ["id"], LabellingRecord(size=200))
     found = {"".join(record for record, _ in each) for each in sample.records.values()}
     assert found == {"abcd", "bacd", "cabd", "dabc", "eabc", "fabc", "gh", "hg", "i"}

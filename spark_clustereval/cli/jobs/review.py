@@ -14,7 +14,11 @@ from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import Evaluation
 from spark_clustereval.log import phase
-from spark_clustereval.options import ClusterArguments, SeedArguments, ShownArguments
+from spark_clustereval.options import (
+    ClusterArguments,
+    LabellingRecord,
+    SeedArguments,
+)
 from spark_clustereval.review.labelling_sheets import labelling_sample, write_sample
 from spark_clustereval.review.review_sheets import sheet_columns
 from spark_clustereval.review.sheet_files import is_for_labelling, read_rows
@@ -80,8 +84,7 @@ def _draw_entities(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
     with phase("Drawing the records"):
-        arguments = job.arguments(df, ClusterArguments, SeedArguments, ShownArguments)
-        sample = labelling_sample(df, options.sheet, arguments | {"size": options.size})
+        sample = labelling_sample(df, options.sheet, LabellingRecord.of(vars(options)))
     job.write(sample)
     write_sample(sample, options.sheet)
     print(
