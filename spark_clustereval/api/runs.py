@@ -138,6 +138,9 @@ def normalised_options(options: PlaceArguments) -> Iterator[dict[str, Any]]:
         name: str(v) if isinstance(v, PathLike) else v for name, v in recordable(options).items()
     }
     own["output_schema"] = own.pop("schema")
+    if isinstance(own.get("best_where"), str):
+        # A text under a key that ends in _where would be hidden as a filter on the input.
+        own["best_where"] = [own["best_where"]]
     if own.get("output_format") is not None:
         require_choice("output_format", own["output_format"], OPTIONS["output_format"].choices)
     for name, convert in (("as_of", moment), ("run_id", str), ("reference_run", str)):

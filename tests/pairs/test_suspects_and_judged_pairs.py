@@ -163,7 +163,7 @@ def test_the_most_recall_at_a_precision_is_of_all_thresholds(spark):
     assert expected[1] not in curve.scores
     assert curve.best("bcubed_recall", where="bcubed_precision >= 0.98") == expected[1]
     assert curve.scores[expected[1]]["bcubed_recall"] == pytest.approx(expected[0])
-    page = ce.report(with_choice(curve, "bcubed_recall", "bcubed_precision >= 0.98"))
+    page = ce.report(curve, best="bcubed_recall", best_where="bcubed_precision >= 0.98")
     for text in ("Chosen threshold", "Of all thresholds", "Clusters to check first", "&lt;i&gt;"):
         assert text in page
     impossible = "bcubed_precision >= 1, n_clusters <= 5"
