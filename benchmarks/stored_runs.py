@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 from benchmarks.harness import as_long, in_turn, once, session
 from spark_clustereval.cli.main import main
 from spark_clustereval.runs.history.run_index import MAX_UNINDEXED
-from spark_clustereval.runs.store.storage import key_of_run
+from spark_clustereval.runs.store.keys import new_key
 
 RUNS = 1000
 DATASETS = 10
@@ -48,7 +48,7 @@ def _copy_a_run(one: Path, output: Path, numbers: range) -> None:
     """Store a real run again under many ids, datasets and days, each in files of its own."""
     spark = session()
     copies = spark.createDataFrame(
-        [(f"run {n}", key_of_run(f"run {n}"), f"d{n % DATASETS}", n) for n in numbers],
+        [(f"run {n}", new_key(f"run {n}"), f"d{n % DATASETS}", n) for n in numbers],
         "run_id string, run_key string, dataset string, n int",
     )
     for table in ("runs", "metrics", "gates"):

@@ -68,7 +68,8 @@ def place(request, spark, runtime, folder):
 
 
 def pytest_generate_tests(metafunc):
-    if "place" in metafunc.fixturenames:
+    chosen = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
+    if "place" in metafunc.fixturenames and "place" not in chosen:
         only = {"iceberg": ["catalog"], "s3": ["folder"], "hdfs": ["folder"]}
         kinds = only.get(metafunc.config.getoption("--runtime"), ["folder", "catalog"])
         metafunc.parametrize("place", kinds, indirect=True)

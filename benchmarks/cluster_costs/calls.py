@@ -15,10 +15,9 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from benchmarks.harness import drain
-from spark_clustereval.api.runs import normalised_options
 from spark_clustereval.options import PlaceArguments
 from spark_clustereval.runs.history.printing import history_tables
-from spark_clustereval.runs.store.destinations import open_destination
+from spark_clustereval.runs.store.opening import open_destination
 
 ALL_DIRECTIONS = ("rows", "clusters", "partitions")
 # Entities have as many clusters as their rows make.
@@ -127,8 +126,8 @@ def _write_run(given: Given, input: Input = STORED) -> None:
 
 def _history(given: Given) -> None:
     """Do what the command `history` does, but for printing."""
-    with normalised_options(PlaceArguments(output=given.output)) as options:
-        list(history_tables(open_destination(given.spark, options, "read"), "d", None, 30))
+    output = open_destination(given.spark, PlaceArguments(output=given.output), "read")
+    list(history_tables(output, "d", None, 30))
 
 
 def _registry(given: Given) -> DataFrame:

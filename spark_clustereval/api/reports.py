@@ -17,16 +17,18 @@ from spark_clustereval.options import (
     ChoiceArguments,
     EvaluationArguments,
     ReportArguments,
+    TableOptions,
 )
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
-from spark_clustereval.reporting.sections import SECTIONS, require_plot_extra, section_of
+from spark_clustereval.reporting.sections import require_plot_extra
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
 from spark_clustereval.results.sweep import Sweep
-from spark_clustereval.results.threshold_curve import ThresholdCurve, with_choice
+from spark_clustereval.results.threshold_curve import ThresholdCurve
+from spark_clustereval.runs.kinds import find_kind
 from spark_clustereval.signatures import public_with
 
 
@@ -58,23 +60,13 @@ def report(
     >>> Path("report.html").write_text(ce.report(df, label_col="category"))
     """
     require_plot_extra()
-    if type(subject) in SECTIONS:
-        return _report_on_result(subject, options)
-    return _report_on_table(cast(DataFrame, subject), options)
-
-
-def _report_on_result(result: object, options: _Report) -> Report:
-    taken = ["title"]
-    if isinstance(result, Comparison):
-        taken.append("show_cols")
-    if isinstance(result, ThresholdCurve):
-        taken += ChoiceArguments.declared
-    refused = [name for name in _changed(options) if name not in taken]
+    kind = find_kind(subject)
+    if kind is None or kind.section is None:
+        return _report_on_table(cast(DataFrame, subject), options)
+    refused = [name for name in _changed(options) if name not in ("title", *kind.section_options)]
     if refused:
         raise InputError(f"A report on a finished result takes no {', '.join(refused)}.")
-    if isinstance(result, ThresholdCurve):
-        result = with_choice(result, options.best, options.best_where)
-    return render(options.title, [section_of(result, options.show_cols)], {})
+    return render(options.title, [kind.section(subject, TableOptions.of(options))], {})
 
 
 def _report_on_table(df: DataFrame, options: _Report) -> Report:

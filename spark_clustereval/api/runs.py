@@ -10,26 +10,30 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, require_choice
+from spark_clustereval.errors import InputError
 from spark_clustereval.options import (
-    OPTIONS,
-    OutputArguments,
     PlaceArguments,
+    RepairOptions,
     RunArguments,
     TableArguments,
     moment,
     recordable,
 )
-from spark_clustereval.results.threshold_curve import ThresholdCurve, with_choice
 from spark_clustereval.results.verdicts import Run
-from spark_clustereval.runs import registries
-from spark_clustereval.runs.history.run_index import RunIndex, finished_metrics
-from spark_clustereval.runs.recording import Result, storable_result
+from spark_clustereval.runs.history.finished_metrics import finished_metrics
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.kinds import Result, with_kind
+from spark_clustereval.runs.kinds.assignments import ASSIGN_IDS
+from spark_clustereval.runs.planning import plan_run
 from spark_clustereval.runs.redaction import keeping_secrets
-from spark_clustereval.runs.store.destinations import open_destination
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.opening import open_destination, require_safe_commits
 from spark_clustereval.runs.store.repairing import Repairs, repair
+from spark_clustereval.runs.store.times import now
+from spark_clustereval.runs.stored_registries import latest_registry
 from spark_clustereval.runs.writer import Inputs, RunWriter
 from spark_clustereval.signatures import REQUIRED, public_with
+from spark_clustereval.spark.failures import explained
 
 
 class _WriteArguments(RunArguments, TableArguments): ...
@@ -57,13 +61,28 @@ def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> 
     """
     if not (isinstance(options.dataset, str) and options.dataset):
         raise InputError(f"dataset must be a name; got {options.dataset!r}.")
-    with normalised_options(options) as own:
-        if isinstance(result, ThresholdCurve):
-            result = with_choice(result, options.best, options.best_where)
-        recording = storable_result(result)
-        writer = RunWriter(spark, recording.job, {**recording.options, **own}, Inputs())
-        with closing(writer):
-            return writer.write(recording)
+    flags = _as_flags(options)
+    with keeping_secrets(flags):
+        kind, storable = with_kind(result)
+        plan = plan_run(kind, {**recordable(storable.options), **flags})
+        with closing(RunWriter(spark, plan, Inputs())) as writer:
+            kind.add(writer.contents, storable)
+            return writer.write()
+
+
+def _as_flags(options: _WriteArguments) -> dict[str, Any]:
+    """Return the options under the names and in the forms that a job's flags give them."""
+    flags = {
+        name: str(value) if isinstance(value, PathLike) else value
+        for name, value in recordable(options).items()
+    }
+    flags["output_schema"] = flags.pop("schema")
+    if options.as_of is not None:
+        flags["as_of"] = moment(options.as_of)
+    for name in ("run_id", "reference_run"):
+        if flags[name] is not None:
+            flags[name] = str(flags[name])
+    return flags
 
 
 @public_with(PlaceArguments)
@@ -77,8 +96,8 @@ def read_runs(spark: SparkSession, options: PlaceArguments) -> DataFrame:
 
     >>> ce.read_runs(spark, output="results").where("metric = 'bcubed_f1'").show()
     """
-    with normalised_options(options) as own:
-        return finished_metrics(open_destination(spark, own, "read"))
+    with opened_output(spark, options, "read") as destination:
+        return finished_metrics(destination)
 
 
 class _RegistryArguments(PlaceArguments):
@@ -99,52 +118,51 @@ def read_registry(spark: SparkSession, options: _RegistryArguments) -> DataFrame
     >>> registry = ce.read_registry(spark, output="results", dataset="people")
     >>> ce.assign_ids(df, id_col="id", registry=registry)
     """
-    dataset = options.dataset
-    run_id = options.run_id
-    with normalised_options(options) as own:
-        destination = open_destination(spark, own, "read")
-        of_dataset = (F.col("job") == registries.JOB) & (F.col("dataset") == dataset)
-        runs = RunIndex(destination).find(of_dataset)
+    with opened_output(spark, options, "read") as destination:
+        of_dataset = (F.col("job") == ASSIGN_IDS.job) & (F.col("dataset") == options.dataset)
+        runs = RunIndex(destination, of_dataset).runs()
         ids = [run.id for run in runs]
-        earlier = runs[ids.index(run_id) + 1 :] if run_id in ids else runs
-        found = registries.latest_registry(destination, earlier)
-        if found is None:
+        if options.run_id is not None and str(options.run_id) in ids:
+            runs = runs[ids.index(str(options.run_id)) + 1 :]
+        registry = latest_registry(destination, runs)
+        if registry is None:
             raise InputError(
-                f"{destination.title} holds no good run of assign_ids for dataset {dataset!r}. The "
-                "first time, call assign_ids without a registry."
+                f"{destination.title} holds no good run of assign_ids for dataset "
+                f"{options.dataset!r}. The first time, call assign_ids without a registry."
             )
-        return found
+        return registry
 
 
-@public_with(OutputArguments)
-def repair_runs(spark: SparkSession, options: OutputArguments) -> Repairs:
-    """Finish every rerun that was cut short, and remove the temporary tables of dead ones.
+@public_with(RepairOptions)
+def repair_runs(spark: SparkSession, options: RepairOptions) -> Repairs:
+    """Remove what dead jobs left in an output, and bring the output up to today's format.
 
-    The result has `restored`, the ids of the runs that are whole again, and `n_cleared`, the number
-    of unfinished runs whose temporary tables were removed.
+    No finished run is touched, unless a rerun has replaced it. The result has `n_cleared`, the
+    number of dead or replaced jobs whose rows were removed, and `restored`, the ids of the runs
+    that an earlier release left half stored and that are whole again.
 
-    >>> ce.repair_runs(spark, output="results").restored
+    >>> ce.repair_runs(spark, output="results").n_cleared
     """
-    with normalised_options(options) as own:
-        return repair(open_destination(spark, own, "repair"), own["single_writer"])
+    with (
+        opened_output(spark, options, "repair") as destination,
+        explained(f"Cannot repair {destination.title}"),
+    ):
+        require_safe_commits(destination, options.single_writer)
+        # Without this table, every stored row would look like that of a dead job.
+        if not destination.exists("runs"):
+            raise InputError(
+                f"{destination.title} holds no tables of these jobs. Name the place that they "
+                "wrote to."
+            )
+        # This refuses an output of a later release.
+        RunIndex(destination, F.lit(False)).format_versions()
+        return repair(destination, dead_before=now() - options.longest_job)
 
 
 @contextmanager
-def normalised_options(options: PlaceArguments) -> Iterator[dict[str, Any]]:
-    """Yield the options in the form that flags give, and keep their secrets out of any error."""
-    if bool(options.output) == bool(options.schema):
-        raise InputError("Give either output or schema.")
-    own = {
-        name: str(v) if isinstance(v, PathLike) else v for name, v in recordable(options).items()
-    }
-    own["output_schema"] = own.pop("schema")
-    if isinstance(own.get("best_where"), str):
-        # A text under a key that ends in _where would be hidden as a filter on the input.
-        own["best_where"] = [own["best_where"]]
-    if own.get("output_format") is not None:
-        require_choice("output_format", own["output_format"], OPTIONS["output_format"].choices)
-    for name, convert in (("as_of", moment), ("run_id", str), ("reference_run", str)):
-        if own.get(name) is not None:
-            own[name] = convert(own[name])
-    with keeping_secrets(own):
-        yield own
+def opened_output(
+    spark: SparkSession, options: PlaceArguments, action: str
+) -> Iterator[Destination]:
+    """Yield the output that the options name, and keep a password in its path out of any error."""
+    with keeping_secrets({"output": str(options.output or "")}):
+        yield open_destination(spark, options, action)

@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.api.reviews import LABELLING_SIZE
-from spark_clustereval.api.runs import normalised_options, write_run
+from spark_clustereval.api.runs import opened_output, write_run
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.options import (
@@ -23,7 +23,6 @@ from spark_clustereval.options import (
 from spark_clustereval.review.labelling_sheets import labelling_sample, write_sample
 from spark_clustereval.review.review_sheets import code_column, with_answers, write_pairs_sheet
 from spark_clustereval.review.sheet_files import read_answers
-from spark_clustereval.runs.store.destinations import open_destination
 from spark_clustereval.runs.stored_reviews import stored_labels, stored_with_answers
 from spark_clustereval.signatures import REQUIRED, public, public_with
 
@@ -76,8 +75,8 @@ def read_review_sheet(spark: SparkSession, path: Place, options: _ReadReview) ->
     if sample is not None:
         code_column(sample)
         return with_answers(sample, read_answers(str(path), encoding))
-    with normalised_options(options) as place:
-        return stored_with_answers(open_destination(spark, place, "read"), str(path), encoding)
+    with opened_output(spark, options, "read") as destination:
+        return stored_with_answers(destination, str(path), encoding)
 
 
 class _WriteLabelling(ClusterArguments, SeedArguments, ShownArguments, PlaceArguments):
@@ -139,7 +138,6 @@ def read_labelling_sheet(df: DataFrame, path: Place, options: _ReadLabelling) ->
     >>> ce.estimate_from_sample(df, **labels).interval("bcubed_recall")
     """
     id_parts(df, options.id_col)
-    with normalised_options(options) as place:
-        destination = open_destination(df.sparkSession, place, "read")
+    with opened_output(df.sparkSession, options, "read") as destination:
         labels, _ = stored_labels(destination, df, options.id_col, str(path), options.encoding)
         return labels

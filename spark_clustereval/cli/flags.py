@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from spark_clustereval.cli.parser import AddFlag, Options, Parser
 from spark_clustereval.declaring import Arguments
-from spark_clustereval.options import OPTIONS, DesignArguments, FeatureArguments, RunArguments
+from spark_clustereval.options import (
+    OPTIONS,
+    DesignArguments,
+    FeatureArguments,
+    OutputArguments,
+    RunArguments,
+)
 from spark_clustereval.sources.source import Source
 
 # Each is a flag of every table, such as --input-format, and a field of `Source`.
@@ -166,6 +172,13 @@ def add_destination(parser: Parser, title: str) -> AddFlag:
     flag("--output-schema", OPTIONS["schema"].help, metavar="NAME")
     parser.add_declared(flag, "output_format")
     return flag
+
+
+def output_of(options: Options) -> OutputArguments:
+    """Return the place that the flags of `add_destination` name."""
+    return OutputArguments(
+        output=options.output, schema=options.output_schema, output_format=options.output_format
+    )
 
 
 def add_output_options(parser: Parser) -> None:

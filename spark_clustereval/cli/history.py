@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.runs.history.printing import history_tables
-from spark_clustereval.runs.store.destinations import open_destination
+from spark_clustereval.runs.store.opening import open_destination
 
 
 def add_options(parser: Parser) -> None:
@@ -24,5 +24,5 @@ def add_options(parser: Parser) -> None:
 
 
 def execute(spark: SparkSession, options: Options) -> None:
-    destination = open_destination(spark, vars(options), "read")
+    destination = open_destination(spark, flags.output_of(options), "read")
     print(*history_tables(destination, options.dataset, options.metric, options.last), sep="\n")

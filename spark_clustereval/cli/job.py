@@ -7,7 +7,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_clustereval.cli.flags import source_of, sources_of
+from spark_clustereval.cli.flags import output_of, source_of, sources_of
 from spark_clustereval.cli.parser import Options
 from spark_clustereval.cli.truth_pairs import truth_of_pairs
 from spark_clustereval.declaring import Arguments, declared_in
@@ -15,8 +15,11 @@ from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, has_column, names_in, same_column
 from spark_clustereval.log import phase
-from spark_clustereval.runs.recording import Result, storable_result
-from spark_clustereval.runs.store.input_paths import Input
+from spark_clustereval.runs.kinds import KINDS, Result, with_kind
+from spark_clustereval.runs.planning import plan_run
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.input_paths import InputPlace
+from spark_clustereval.runs.store.opening import open_destination
 from spark_clustereval.runs.writer import Inputs, RunWriter
 from spark_clustereval.sources.csv.numbers import TextAmongNumbers
 from spark_clustereval.sources.reading import Reader
@@ -26,6 +29,8 @@ _JOINABLE = ("weight_col", "draws_col", "group_col", "slice_col", "text_col", "s
 
 
 class Job(Inputs):
+    """Reads the tables that a job's flags name, and stores the job's result as a run."""
+
     def __init__(self, spark: SparkSession, name: str, options: Options) -> None:
         self.spark = spark
         self.name = name
@@ -141,17 +146,26 @@ class Job(Inputs):
     def earlier_registry(self) -> DataFrame | None:
         return self._open_run().earlier_registry()
 
+    def stored_runs(self) -> Destination:
+        """Return the job's output, to read what earlier runs stored there."""
+        return open_destination(self.spark, output_of(self.options), "read")
+
     def write(self, result: Result) -> None:
-        self._open_run().write(
-            storable_result(result), lambda text: print(f"\n{text}\n", flush=True)
-        )
+        """Print the result and store it as the job's run. Failed gates raise `GatesFailed`."""
+        writer = self._open_run()
+        kind, storable = with_kind(result)
+        kind.add(writer.contents, storable)
+        printed = "\n\n".join(writer.contents.printed)
+        print(f"\n{printed}\n", flush=True)
+        writer.write()
 
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close()
 
-    def places(self) -> list[Input]:
-        return [(str(each), each.path, each.table) for each in sources_of(self.options)]
+    def places(self) -> list[InputPlace]:
+        sources = sources_of(self.options)
+        return [InputPlace(str(source), source.path, source.table) for source in sources]
 
     def pinned(self) -> dict[str, str]:
         return {f"{role}_version": version for role, version in self.reader.versions.items()}
@@ -162,7 +176,8 @@ class Job(Inputs):
     def _open_run(self) -> RunWriter:
         if self._writer is None:
             with phase("Checking the output"):
-                self._writer = RunWriter(self.spark, self.name, vars(self.options), self)
+                plan = plan_run(KINDS[self.name], vars(self.options))
+                self._writer = RunWriter(self.spark, plan, self)
         return self._writer
 
     def _joins_a_table(self) -> bool:

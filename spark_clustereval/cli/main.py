@@ -34,7 +34,8 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.results.gates import parse_gates
 from spark_clustereval.results.verdicts import GatesFailed
-from spark_clustereval.runs.planning import planned_tables
+from spark_clustereval.runs.kinds import KINDS
+from spark_clustereval.runs.planning import plan_run
 from spark_clustereval.runs.redaction import keeping_secrets, without_credentials
 from spark_clustereval.sources.reading import InputChanged
 from spark_clustereval.spark.failures import has_kind, is_bad_input, message_of
@@ -137,7 +138,7 @@ def _check_and_run(name: str, parser: Parser, options: Options) -> None:
     for checked_options in (LabelOptions, SilhouetteOptions, ComparisonOptions):
         checked_options.of(values)
     check_kind(EvaluationArguments.of(values))
-    planned_tables(name, values)
+    plan_run(KINDS[name], values)
     with (
         _session(name) as spark,
         _unreadable_files(),

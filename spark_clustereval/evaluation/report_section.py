@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from pyspark.sql import DataFrame
 
 from spark_clustereval.descriptions.describing import described_fields
+from spark_clustereval.evaluation.requirements import require_report_content
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import shown_columns
-from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.labels.kinds import Memberships
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.reporting.groups import of_groups
@@ -28,12 +28,8 @@ def report_section(
 
     `descriptions` is the table `describe_clusters`, if the caller has computed it already.
     """
-    if options.text_col or options.cols or options.show_cols or options.stability_cols:
-        states.labels.require_one_cluster_an_item()
+    require_report_content(options, states.options)
     if states.groups is not None:
-        for name, value in options.items():
-            if name in ("text_col", "cols", "stability_cols") and value:
-                refuse_groups(states.label_options, f"In a report, {name}")
         return of_groups(states.scores(), states.groups.frame, states.label_options)
     if isinstance(states.labels, Memberships):
         return of_memberships(states.scores(), states.labels)

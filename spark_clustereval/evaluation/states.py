@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from pyspark.sql import DataFrame
 
 from spark_clustereval.declaring import Arguments
-from spark_clustereval.definitions import BREAKDOWNS, FUNCTIONS, METRICS, WITHOUT_GROUPS
-from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.definitions import BREAKDOWNS, FUNCTIONS, METRICS
 from spark_clustereval.evaluation.groups import Groups
 from spark_clustereval.evaluation.report_section import report_section
+from spark_clustereval.evaluation.requirements import require_breakdown
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
 from spark_clustereval.features.groups.table import GroupedFeatureTable
@@ -172,18 +172,13 @@ class EvaluationStates:
 
     def stored_table(self, name: str, options: BreakdownOptions) -> DataFrame:
         """Return a table such as `per_class` as a run stores it, with a group as one `group_id`."""
+        require_breakdown(name, self.options)
         if name == "per_group":
-            if self.groups is None:
-                raise InputError(f"per_group needs {option_text('group_col')}.")
+            assert self.groups is not None
             return self.groups.frame
         needs = BREAKDOWNS[name].needs
-        self.labels.require_one_cluster_an_item()
-        if name in WITHOUT_GROUPS:
-            refuse_groups(self.label_options, name)
         if needs == "features":
             return self._feature_breakdown(name, options)
-        if needs == "labels" and self.label_options.label_col is None:
-            raise InputError(f"{name} needs {option_text('label_col')}.")
         state = self.labels if needs == "labels" else self._clusters_alone
         if self.metrics:
             # The scan that checks the rows then serves the scores too.
@@ -303,8 +298,6 @@ class EvaluationStates:
         if self._grouped_features is not None:
             return feature_breakdown(self._grouped_features, name, options)
         self.expect_feature_tables(profiles=name == "cluster_profiles")
-        if self.features is None:
-            raise InputError(f"{name} needs {option_text('features_col')}.")
         return FUNCTIONS[name](self.features, options)
 
     @cached_property

@@ -17,7 +17,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import FUNCTIONS, METRICS, is_count
-from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import count_if, find
 from spark_clustereval.inputs.missing_ids import cluster_field, label_field
 from spark_clustereval.inputs.population import among
@@ -118,11 +118,6 @@ class SampledLabels(Labels):
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
         """Return the table of this name, with only the values that the labelled rows support."""
-        if name == "merge_candidates":
-            raise InputError(
-                f"merge_candidates does not go with {option_text('design')}: what a merge does to "
-                "the unlabelled rows is not known."
-            )
         if name == "per_slice":
             return self._per_slice(options)
         table = super().breakdown(name, options)
@@ -198,10 +193,15 @@ class Memberships(Labels):
         return discounted(with_noise_share(entries_of(scores)) | self.matched.counts, options)
 
     def require_one_cluster_an_item(self) -> NoReturn:
-        raise InputError(
-            "Soft and overlapping clusters have scores and a report. Tables, plots and "
-            "comparisons need one cluster for each item."
-        )
+        refuse_memberships()
+
+
+def refuse_memberships() -> NoReturn:
+    """Raise the error for a question that has no answer where an item has several clusters."""
+    raise InputError(
+        "Soft and overlapping clusters have scores and a report. Tables, plots and comparisons "
+        "need one cluster for each item."
+    )
 
 
 def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> dict[str, Score]:

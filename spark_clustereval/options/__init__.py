@@ -105,6 +105,7 @@ from spark_clustereval.options.runs import (
     Format,
     OutputArguments,
     PlaceArguments,
+    RepairOptions,
     RunArguments,
     RunOptions,
     TableArguments,
@@ -172,6 +173,7 @@ __all__ = [
     "ProjectionArguments",
     "Record",
     "ReferenceArguments",
+    "RepairOptions",
     "ReportArguments",
     "ReviewRecord",
     "RowArguments",
@@ -207,6 +209,7 @@ OPTIONS = declared_in(
     DriftArguments,
     SweepArguments,
     CurveArguments,
+    RepairOptions,
     RunArguments,
     TableArguments,
 )

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timezone
+from datetime import date, datetime, timedelta, timezone
+from numbers import Real
 from typing import Annotated, Literal, get_args
 
-from spark_clustereval.declaring import Arguments, CheckedOptions, Option
+from spark_clustereval.declaring import Arguments, CheckedOptions, Option, whole_number
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options.breakdowns import (
     BreakdownArguments,
@@ -29,6 +30,15 @@ def moment(value: date | str) -> datetime:
     if time.tzinfo is None:
         return time.replace(tzinfo=timezone.utc)
     return time.astimezone(timezone.utc)
+
+
+def _require_duration(name: str, value: object) -> None:
+    hours = value / timedelta(hours=1) if isinstance(value, timedelta) else value
+    # Ten years, so that no date is out of range.
+    if isinstance(hours, bool) or not isinstance(hours, Real) or not 0 <= float(hours) <= 87_600:
+        raise InputError(
+            f"{option_text(name)} must be a number of hours from 0 to 87,600; got {value!r}."
+        )
 
 
 class PlaceArguments(Arguments):
@@ -63,6 +73,30 @@ class OutputArguments(PlaceArguments):
             parse=bool,
         ),
     ] = False
+
+
+class PatienceArguments(Arguments):
+    """When a job that has not finished is taken for dead."""
+
+    older_than: Annotated[
+        float | timedelta,
+        Option(
+            "A job that began more than this many hours ago, and has not finished, is taken for "
+            "dead. Keep it longer than any job takes. In Python it may be a timedelta.",
+            parse=float,
+            check=_require_duration,
+        ),
+    ] = 24
+
+    @property
+    def longest_job(self) -> timedelta:
+        if isinstance(self.older_than, timedelta):
+            return self.older_than
+        return timedelta(hours=float(self.older_than))
+
+
+class RepairOptions(OutputArguments, PatienceArguments, CheckedOptions):
+    """The checked options of a repair."""
 
 
 class RunArguments(OutputArguments):
@@ -123,6 +157,16 @@ class RunArguments(OutputArguments):
     store_report: Annotated[
         bool, Option("Keep the HTML report in the table `report`.", parse=bool)
     ] = False
+    keep_runs: Annotated[
+        int | None,
+        Option(
+            "Prune the runs of this job and dataset that are older than this many good ones. They "
+            "keep their metrics, gates and groups, and lose their other tables. By default nothing "
+            "is removed.",
+            parse=int,
+            check=whole_number(1, 10_000),
+        ),
+    ] = None
 
 
 class RunOptions(RunArguments, CheckedOptions):

@@ -1,19 +1,14 @@
-"""The sections of a report on scores alone and on stability, and which result has which."""
+"""The sections of a report on scores alone and on stability, and the extras that a report needs."""
 
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from typing import get_args
 
-from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
-from spark_clustereval.pairs.judged import JudgedScores
 from spark_clustereval.reporting import answers, findings
-from spark_clustereval.reporting.comparisons import of_comparison
-from spark_clustereval.reporting.drift import of_drift
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -23,15 +18,9 @@ from spark_clustereval.reporting.page import (
     headline_cards,
     table_of,
 )
-from spark_clustereval.reporting.pairs import of_assignment, of_curve, of_judged_pairs
-from spark_clustereval.reporting.sweeps import of_sweep
 from spark_clustereval.reporting.wording import shown
-from spark_clustereval.results.comparison import Comparison
-from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.stability import Stability
-from spark_clustereval.results.sweep import Sweep
-from spark_clustereval.results.threshold_curve import ThresholdCurve
 
 
 def require_plot_extra() -> None:
@@ -90,21 +79,3 @@ def of_scores(name: str, scores: Scores, options: LabelOptions) -> Section:
     section.findings += [sentence for sentence in sentences if sentence not in answer]
     section.tables.append(all_scores(scores))
     return section
-
-
-# How a report shows each kind of finished result.
-SECTIONS: dict[type, Callable[[Any], Section]] = {
-    Comparison: of_comparison,
-    Drift: of_drift,
-    Sweep: of_sweep,
-    ThresholdCurve: of_curve,
-    JudgedScores: of_judged_pairs,
-    Assignment: of_assignment,
-    Stability: of_stability,
-}
-
-
-def section_of(result: Any, show_cols: Sequence[str] | None) -> Section:
-    if isinstance(result, Comparison):
-        return of_comparison(result, show_cols)
-    return SECTIONS[type(result)](result)

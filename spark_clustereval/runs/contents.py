@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -11,32 +12,77 @@ from pyspark.sql import functions as F
 from spark_clustereval.inputs.groups import stored_group
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.sharing import driver_table
+from spark_clustereval.options import TableOptions
 from spark_clustereval.reporting.page import Section
-from spark_clustereval.results.scores import Score, Scores, entries_of, metric_rows
+from spark_clustereval.results.gates import Measurement
+from spark_clustereval.results.scores import Scores, metric_rows, score_of, with_noise_of
 from spark_clustereval.runs.redaction import Secrets
 from spark_clustereval.runs.store.tables import SCHEMAS, columns_of
 from spark_clustereval.spark.staging import Staging
 
+Cell = TypeVar("Cell", str, str | None, str | float | None)
+_SCORE_SCHEMA = """clustering string, baseline string, parameter double, metric string,
+    value double, ci_low double, ci_high double, note string, method string"""
 
+
+class _StoredScore(NamedTuple):
+    measurement: Measurement
+    method: str
+
+
+@dataclass
 class RunContents:
-    def __init__(
-        self, spark: SparkSession, options: Mapping[str, Any], tables: list[str], staging: Staging
-    ) -> None:
-        """`tables` names those that the run must have, besides `runs` and `metrics`."""
-        self._spark = spark
-        self.options = options
-        self.planned = tables
-        self.staging = staging
-        self.wants_report = bool(options["report"] or options["store_report"])
-        # The rows of `metrics` that are of whole clusterings, from the column `clustering` on.
-        self.metrics: list[tuple[Any, ...]] = []
-        # The same scores, by their clustering, parameter and name.
-        self.scores: dict[tuple[Any, ...], Score] = {}
-        self.tables: dict[str, DataFrame] = {}
-        self.sections: list[Section] = []
-        # For a run of lasting ids, the runs that the registry had seen before it.
-        self.continued_registry: int | None = None
-        self.secrets = Secrets(options)
+    """A kind of run fills this from a result, and the writer then stores it.
+
+    Attributes:
+        options: What the user asked the run to store besides its metrics.
+        planned_tables: The tables that the run must have, besides `runs` and `metrics`.
+        wants_report: Whether `sections` are needed.
+        staging: The run's place for temporary tables. They last until the run is written.
+        baseline_source: The path or table from which a job read its baseline, if it read one.
+        tables: The rows of each table. Those under "metrics" are of slices.
+        printed: The result as a job prints it, in paragraphs.
+        parameter_name: What messages call the column `parameter` of `metrics`.
+        awaits_answers: Whether the run is a sample for review, which has no score to judge yet.
+        continued_registry: For a run of lasting ids, how many runs its registry had seen before.
+    """
+
+    spark: SparkSession
+    options: TableOptions
+    planned_tables: Sequence[str]
+    wants_report: bool
+    staging: Staging
+    secrets: Secrets
+    baseline_source: str | None
+
+    tables: dict[str, DataFrame] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+    printed: list[str] = field(default_factory=list)
+    parameter_name: str = "k"
+    awaits_answers: bool = False
+    continued_registry: int | None = None
+    _scores: list[_StoredScore] = field(default_factory=list)
+
+    @property
+    def measurements(self) -> list[Measurement]:
+        """The scores of whole clusterings, in the form that gates judge."""
+        return [score.measurement for score in self._scores]
+
+    def metrics(self) -> DataFrame:
+        """Return the run's rows of the table `metrics`: its scores, and those of its slices."""
+        *names, _method = (column.split()[0] for column in _SCORE_SCHEMA.split(","))
+        rows = [
+            [*(getattr(score.measurement, name) for name in names), score.method]
+            for score in self._scores
+        ]
+        metrics = driver_table(self.spark, rows, _SCORE_SCHEMA)
+        if "metrics" in self.tables:
+            return self.tables["metrics"].unionByName(metrics, allowMissingColumns=True)
+        return metrics
+
+    def baseline_name(self, column: str) -> str:
+        """Return what the stored tables call a column of a separate baseline table."""
+        return f"{self.baseline_source or 'baseline'}: {column}"
 
     def add_scores(
         self,
@@ -45,28 +91,52 @@ class RunContents:
         baseline: str | None = None,
         parameter: float | None = None,
     ) -> None:
-        parameter = None if parameter is None else float(parameter)
-        for row in metric_rows(scores):
-            self.metrics.append(tuple(map(self._safe, (clustering, baseline, parameter, *row))))
-        for name, score in entries_of(scores).items():
-            self.scores[self._safe(clustering), parameter, name] = score
+        """Add the scores of one whole clustering. `parameter` is its k or its threshold."""
+        for metric, value, ci_low, ci_high, method, note in metric_rows(scores):
+            measurement = Measurement(
+                metric=metric,
+                value=_as_float(value),
+                ci_low=_as_float(ci_low),
+                ci_high=_as_float(ci_high),
+                note=self._without_secrets(note),
+                clustering=self._without_secrets(clustering),
+                baseline=self._without_secrets(baseline),
+                parameter=_as_float(parameter),
+            )
+            measurement = with_noise_of(score_of(scores, metric), measurement)
+            self._scores.append(_StoredScore(measurement, method))
 
-    def add_table(self, name: str, frame: DataFrame, **constants: Any) -> None:
-        kinds = columns_of(name)
-        values = {
-            f.name: storable(F.col(f.name), f.dataType) for f in frame.schema if f.name in kinds
+    def add_table(self, table: str, rows: DataFrame, **constants: str | float | None) -> None:
+        """Add rows to a table, with only the columns that it stores, and with ids as text.
+
+        `constants` are further columns that have one value in all of these rows.
+        """
+        types = columns_of(table)
+        columns = {
+            column.name: storable(F.col(column.name), column.dataType)
+            for column in rows.schema
+            if column.name in types
         }
-        if "group_id" in values:
-            values["group_id"] = stored_group(frame)
-        values |= {key: F.lit(self._safe(value)) for key, value in constants.items()}
-        frame = frame.select(*(value.cast(kinds[key]).alias(key) for key, value in values.items()))
-        if name in self.tables:
-            frame = self.tables[name].unionByName(frame, allowMissingColumns=True)
-        self.tables[name] = frame
+        if "group_id" in columns:
+            columns["group_id"] = stored_group(rows)
+        for name, value in constants.items():
+            columns[name] = F.lit(self._without_secrets(value))
+        rows = rows.select(
+            *(value.cast(types[name]).alias(name) for name, value in columns.items())
+        )
+        if table in self.tables:
+            rows = self.tables[table].unionByName(rows, allowMissingColumns=True)
+        self.tables[table] = rows
 
-    def add_rows(self, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-        values = [[row.get(column) for column in columns_of(name)] for row in rows]
-        self.add_table(name, driver_table(self._spark, values, SCHEMAS[name]))
+    def add_rows(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Add rows from the driver to a table. A column that a row lacks is null."""
+        values = [[row.get(column) for column in columns_of(table)] for row in rows]
+        self.add_table(table, driver_table(self.spark, values, SCHEMAS[table]))
 
-    def _safe(self, value: Any) -> Any:
+    def _without_secrets(self, value: Cell) -> Cell:
         return self.secrets.strip(value) if isinstance(value, str) else value
+
+
+def _as_float(value: float | None) -> float | None:
+    """Return a count or a NumPy number as the stored tables would give it back."""
+    return None if value is None else float(value)

@@ -42,12 +42,9 @@ def _path_keys(options: Mapping[str, Any]) -> list[str]:
 
 
 def _filter_keys(options: Mapping[str, Any]) -> list[str]:
-    # --best-where is a list of gates, and holds no data.
-    return [
-        key
-        for key in options
-        if key.endswith("_where") and isinstance(options[key], str) and options[key]
-    ]
+    # best_where holds gates, and no data.
+    filters = [key for key in options if key.endswith("_where") and key != "best_where"]
+    return [key for key in filters if options[key]]
 
 
 def options_to_store(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Writing one run: checking its place first, then storing its result and judging its gates."""
+"""Writing one run: checking its place first, then storing its contents and judging its gates."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import json
 import logging
 import platform
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime, timezone
-from functools import cache, partial
+from collections.abc import Collection, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,40 +15,37 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log, phase
-from spark_clustereval.reporting.rendering import Verdicts, render
-from spark_clustereval.results.gates import Baselines, judge, parse_gates
-from spark_clustereval.results.scores import ROW_SCHEMA, with_noise_of
+from spark_clustereval.options import moment
 from spark_clustereval.results.verdicts import GatesFailed, Run, Verdict, failures, sentences
-from spark_clustereval.runs import registries
-from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.history.baselines import gated_groups, gated_values
-from spark_clustereval.runs.history.discounts import with_previous_discounts, with_slice_discounts
-from spark_clustereval.runs.history.earlier_runs import History
-from spark_clustereval.runs.history.records import counts_of
-from spark_clustereval.runs.history.trend import trend_sections
-from spark_clustereval.runs.ledger import Ledger
-from spark_clustereval.runs.planning import planned_tables
-from spark_clustereval.runs.recording import StorableResult
-from spark_clustereval.runs.redaction import options_to_show, options_to_store
-from spark_clustereval.runs.store.destinations import open_destination, require_safe_commits
-from spark_clustereval.runs.store.input_paths import Input
-from spark_clustereval.runs.store.storage import StagingLost, Store
+from spark_clustereval.runs.history.comparability import settings_of
+from spark_clustereval.runs.history.dataset_history import DatasetHistory
+from spark_clustereval.runs.history.datasets import absolute, short_name
+from spark_clustereval.runs.history.earlier_runs import EarlierRuns
+from spark_clustereval.runs.history.summaries import RunSummary, counts_of
+from spark_clustereval.runs.judging import judge_run
+from spark_clustereval.runs.planning import RunPlan
+from spark_clustereval.runs.pruning import prune
+from spark_clustereval.runs.redaction import options_to_store
+from spark_clustereval.runs.run_page import page_of_run
+from spark_clustereval.runs.store.attempts import Attempt, leaving_rows_behind
+from spark_clustereval.runs.store.input_paths import InputPlace, overlaps
+from spark_clustereval.runs.store.migrations import migrate
+from spark_clustereval.runs.store.opening import open_destination, require_safe_commits
 from spark_clustereval.runs.store.tables import FORMAT_VERSION, SCHEMAS
+from spark_clustereval.runs.store.times import now
+from spark_clustereval.runs.stored_registries import latest_registry, require_registry_kept
 from spark_clustereval.spark.failures import explained
+from spark_clustereval.spark.folders import working_folder
 from spark_clustereval.version import __version__
-
-# A report lists a flag that is off only if that changes the scores.
-_SHOWN_WHEN_FALSE = ("include_self", "higher_is_closer")
-_USUAL_SETTINGS = {"encoding": "UTF-8", "escape": '"'}
 
 
 class Inputs:
     """What is known about the tables that a run reads. A caller's DataFrame tells nothing."""
 
-    def places(self) -> list[Input]:
+    def places(self) -> list[InputPlace]:
+        """Return the paths and tables, which the run must not write into."""
         return []
 
     def pinned(self) -> dict[str, str]:
@@ -61,188 +57,193 @@ class Inputs:
 
 
 class RunWriter:
-    """Writes one run. Making it refuses a run that could not be stored, before any work."""
+    """Writes one run. Making it refuses a run that could not be stored, before any work is done.
 
-    def __init__(
-        self, spark: SparkSession, job: str, options: Mapping[str, Any], inputs: Inputs
-    ) -> None:
+    Fill `contents` from a result, and then call `write`. Always call `close`.
+    """
+
+    def __init__(self, spark: SparkSession, plan: RunPlan, inputs: Inputs) -> None:
         self._spark = spark
-        self._job = job
-        self._options = options
+        self._plan = plan
         self._inputs = inputs
-        self._gates = parse_gates(options["gates"])
-        self._created_at = datetime.now(timezone.utc)
-        self._id = options["run_id"] or f"{self._created_at:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
-        tables = planned_tables(job, options)
-        self._destination = destination = open_destination(spark, options, "write to")
-        with explained(f"Cannot write to {destination.title}"):
-            require_safe_commits(destination, options["single_writer"])
-        self._store = Store(destination, self._id, is_unique=not options["run_id"])
-        self._ledger = Ledger(destination, job, self._id, self._created_at, options)
-        self.contents = RunContents(spark, options, tables, self._store.staging)
+        self._began = now()
+        self._id = plan.options.run_id or f"{self._began:%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:6]}"
+        self._destination = open_destination(spark, plan.options, "write to")
+        self._attempt = Attempt(self._destination, self._id, self._began)
+        self._history = DatasetHistory(self._destination, self._summary(), plan.options)
+        self.contents = plan.empty_contents(spark, self._attempt.staging)
         try:
-            self._store.check(inputs.places(), tables, self._ledger.index)
-            self._ledger.settle_and_check(self._gates)
-        except Exception:
+            self._prepare_output()
+            self._history.settle_dataset_and_time()
+            self._history.require_replaceable(plan.gates)
+            if plan.options.reference_run is not None:
+                # This refuses a reference that does not exist.
+                self._history.baseline_candidates()
+        except BaseException:
             self.close()
             raise
 
-    def write(self, recording: StorableResult, show: Callable[[str], None] = log.debug) -> Run:
-        """Show the result as text and store it, and then raise `GatesFailed` if it fails a gate."""
-        contents = self.contents
-        show(recording.add_to(contents))
-        if self._gates and recording.awaits_answers:
-            log.info("The gates wait for the answers.")
-            self._gates = []
-        schema = f"clustering string, baseline string, parameter double, {ROW_SCHEMA}"
-        contents.add_table("metrics", driver_table(self._spark, contents.metrics, schema))
-        self._ledger.set_counts(counts_of((row[3], row[4]) for row in contents.metrics))
-        with phase(f"Writing run {self._id}"):
-            try:
-                run = self._store_all()
-            except StagingLost as loss:
-                if not loss.run_is_gone:
-                    raise
-                log.info("Another process removed the staged tables, so they are written again.")
-                self._store.start_again()
-                run = self._store_all()
-        # Only now, so that a run which is not stored leaves the last page as it was.
-        if run.report is not None and isinstance(self._options["report"], str):
-            Path(self._options["report"]).write_text(run.report)
-            log.info("The report is in %s", self._options["report"])
-        if not run.passed:
-            raise GatesFailed("\n".join(failures(run.verdicts, self._parameter)), run.verdicts, run)
-        return run
-
     def earlier_registry(self) -> DataFrame | None:
         """Return the registry of entity ids that this run continues, if its dataset has one."""
-        return registries.latest_registry(self._destination, self._ledger.history().runs)
+        return latest_registry(self._destination, self._history.runs_before())
 
-    def close(self) -> None:
-        self._store.close()
-
-    @property
-    def _used_options(self) -> dict[str, Any]:
-        """The options, with the time and the versions that were read, to repeat this very run."""
-        as_of = self._ledger.own.as_of.isoformat()
-        return {**self._options, **self._inputs.pinned(), "as_of": as_of}
-
-    @property
-    def _parameter(self) -> str:
-        """What the run's column `parameter` holds."""
-        return (
-            "threshold" if self._job == "thresholds" else self._options.get("parameter_name", "k")
-        )
-
-    def _store_all(self) -> Run:
-        store = self._store
-        tables = self.contents.tables
-        own = self._ledger.own
-        stamp = {"created_at": F.lit(self._created_at), "dataset": F.lit(own.dataset)}
-        history = cache(self._ledger.history)
-        with store.blaming_lost_staging():
-            # First, so that it is missing whenever staging was emptied during any later write.
-            store.put("metrics", tables["metrics"].withColumns(stamp).coalesce(1))
-            for table, frame in tables.items():
-                if table != "metrics":
-                    store.put(table, frame)
-            self._inputs.require_unchanged()
-            self._log_cut_merge_candidates()
-            verdicts = self._judge(history) if self._gates else []
-            run = Run(self._id, verdicts, None)
-            if self.contents.wants_report:
-                run = Run(self._id, verdicts, self._page(run, history(None)))
-            if self._options["store_report"]:
-                store.put("report", driver_table(self._spark, [[run.report]], "html string"))
-        versions = {"spark_clustereval": __version__, "spark": self._spark.version}
-        record = {
-            "format_version": FORMAT_VERSION,
-            "status": "succeeded" if run.passed else "failed_gates",
-            "job": self._job,
-            "duration_seconds": (datetime.now(timezone.utc) - self._created_at).total_seconds(),
-            "input": own.input or None,
-            "options": json.dumps(options_to_store(self._used_options), default=str),
-            "versions": json.dumps(versions | {"python": platform.python_version()}),
-        }
-        columns = {name: F.lit(value) for name, value in record.items()} | stamp
-        row = self._spark.range(0, 1, 1, 1).withColumns(columns)
-        self._require_registry_kept(run)
-        store.finish(row, lambda: self._ledger.require_replaceable(self._gates))
+    def write(self) -> Run:
+        """Store `contents` as the run, and then raise `GatesFailed` if the run fails a gate."""
+        contents = self.contents
+        self._require_writable(contents.tables.keys() - {"metrics", *self._plan.tables})
+        scores = [(score.metric, score.value) for score in contents.measurements]
+        self._history.set_counts(counts_of(scores))
+        with phase(f"Writing run {self._id}"):
+            with self._attempt.blaming_removal():
+                self._write_tables()
+                run = self._with_report(Run(self._id, self._judge(), None))
+            # Asked again, because another job may have stored this id or a registry meanwhile.
+            self._history.require_replaceable(self._plan.gates)
+            if contents.continued_registry is not None:
+                require_registry_kept(
+                    self._destination, self._history, contents.continued_registry, run
+                )
+            self._attempt.commit(self._row_of_runs(run))
+        self._prune()
+        # Only now, so that a run which is not stored leaves the last page as it was.
+        report_path = self._plan.options.report
+        if run.report is not None and isinstance(report_path, str):
+            Path(report_path).write_text(run.report)
+            log.info("The report is in %s", report_path)
+        if not run.passed:
+            message = "\n".join(failures(run.verdicts, contents.parameter_name))
+            raise GatesFailed(message, run.verdicts, run)
         return run
 
-    def _require_registry_kept(self, run: Run) -> None:
-        if (continued := self.contents.continued_registry) is None:
-            return
-        registries.require_continuation(self.earlier_registry(), continued, self._options)
-        replaced = self._ledger.replaced()
-        if replaced is None or not replaced.is_good or (run.passed and not self._options["trial"]):
-            return
-        # Stored, this run would take the good one's place, and so its registry away.
-        kept = f"It is not stored, so the good run {self._id!r} and its registry stay as they are."
-        if run.passed:
-            raise InputError(f"A trial cannot replace a run that holds a registry. {kept}")
-        raise GatesFailed("\n".join([*failures(run.verdicts), kept]), run.verdicts)
+    def close(self) -> None:
+        """Remove the temporary tables, and the rows of a run that was not stored."""
+        self._attempt.close()
 
-    def _judge(self, history_for: Callable[[str | None], History]) -> Sequence[Verdict]:
-        history = History(self._ledger.own, [])
-        earlier = self._ledger.metrics_of
-        is_new = self._options["new_baseline"]
-        if any(gate.needs_baseline for gate in self._gates) and not is_new:
-            history = history_for(self._options["reference_run"])
-        scores = self.contents.scores
-        metrics = self._store.own("metrics")
-        values = [
-            with_noise_of(scores[each.clustering, each.parameter, each.metric], each)
-            if each.slice_col is None
-            else each
-            for each in gated_values(self._gates, metrics, earlier, history)
-        ]
-        if history.own.settings["counts"].get("n_unclustered"):
-            values = with_slice_discounts(values, metrics)
-            values = with_previous_discounts(
-                values, self._gates, self._destination.rows_of, history
-            )
-        baselines = Baselines(is_new, history.lack, history.remedy, self._job == "sweep")
-        groups = None
-        if "per_group" in self.contents.tables:
-            name = ", ".join(names_in(self._options["group_col"]))
-            stored = partial(self._destination.rows_of, "per_group")
-            groups = gated_groups(self._store.own("per_group"), stored, history, name)
-        verdicts = judge(self._gates, values, baselines, groups)
-        self._store.put("gates", driver_table(self._spark, verdicts, SCHEMAS["gates"]))
-        for passed, text in sentences(verdicts, self._parameter):
+    def _summary(self) -> RunSummary:
+        """Describe the run as far as its options tell."""
+        options = self._plan.options
+        recorded = options_to_store(self._plan.recorded)
+        path = recorded.get("input")
+        if path:
+            path = absolute(path, working_folder(self._spark))
+        as_of: datetime = self._began if options.as_of is None else moment(options.as_of)
+        summary = RunSummary(
+            key=self._attempt.key,
+            id=self._id,
+            job=self._plan.job,
+            dataset="",
+            input=recorded.get("answers") or recorded.get("input_table") or path or "",
+            as_of=as_of,
+            created_at=self._began,
+            passed=True,
+            settings=settings_of(self._plan.job, recorded),
+        )
+        # Until the rows are read, they are taken to have no noise, which rules out no baseline.
+        summary = summary.with_findings({"n_unclustered": 0})
+        return summary._replace(dataset=options.dataset or short_name(summary))
+
+    def _prepare_output(self) -> None:
+        """Refuse an output that cannot take the run, and migrate one of an earlier format."""
+        destination = self._destination
+        with explained(f"Cannot write to {destination.title}"):
+            require_safe_commits(destination, self._plan.options.single_writer)
+        self._require_writable({"runs", "metrics", *self._plan.tables})
+        with explained(f"Cannot write to {destination.title}"):
+            formats = self._history.index.format_versions()
+            # A job commits in today's format only after it has migrated the whole output.
+            if destination.exists("runs") and FORMAT_VERSION not in formats:
+                for run_id in migrate(destination):
+                    log.info("Run %r, which an earlier release left half stored, is whole.", run_id)
+            self._history.index.refresh_copy(self._attempt.staging)
+            self._attempt.open()
+
+    def _require_writable(self, tables: Collection[str]) -> None:
+        """Refuse tables that would land in an input, or whose names something else has."""
+        if not tables:
+            return
+        title = self._destination.title
+        for place in self._inputs.places():
+            if overlaps(place, self._destination, tables):
+                raise InputError(f"{title} would write into {place.title}. Choose another output.")
+        with explained(f"Cannot write to {title}"):
+            # In the order of SCHEMAS, so that `runs` decides the format of a schema's tables.
+            for table in SCHEMAS:
+                if table in tables:
+                    self._destination.exists(table)
+
+    def _write_tables(self) -> None:
+        dataset = F.lit(self._history.new_run.dataset)
+        self._attempt.write_metrics(self.contents.metrics().withColumn("dataset", dataset))
+        for table, rows in self.contents.tables.items():
+            if table != "metrics":
+                self._attempt.write(table, rows)
+        self._inputs.require_unchanged()
+        if "merge_candidates" in self.contents.tables:
+            self._warn_of_cut_merge_candidates()
+
+    def _warn_of_cut_merge_candidates(self) -> None:
+        rows = self._destination.rows_of("merge_candidates", [self._attempt.key])
+        for clustering, count in rows.coalesce(1).groupBy("clustering").count().collect():
+            if count == self._plan.table_options.limit:
+                log.warning(
+                    f"The table merge_candidates stops at the {count:,} best pairs of "
+                    f"{clustering}. Raise {option_text('limit')} to see more."
+                )
+
+    def _judge(self) -> Sequence[Verdict]:
+        """Judge the gates, and store and log their verdicts."""
+        if not self._plan.gates:
+            return []
+        if self.contents.awaits_answers:
+            log.info("The gates wait for the answers.")
+            return []
+        verdicts = judge_run(self._plan, self.contents, self._history, self._destination.rows_of)
+        self._attempt.write("gates", driver_table(self._spark, verdicts, SCHEMAS["gates"]))
+        for passed, text in sentences(verdicts, self.contents.parameter_name):
             log.log(logging.ERROR if passed is False else logging.INFO, "%s", text)
         return verdicts
 
-    def _page(self, run: Run, history: History) -> str:
-        options = options_to_show(self._used_options)
-        sections = list(self.contents.sections)
+    def _with_report(self, run: Run) -> Run:
+        """Make the run's page if one is wanted, and store it if that is wanted too."""
+        if not self._plan.wants_report:
+            return run
+        judged = self._history.new_run._replace(passed=run.passed)
+        earlier = EarlierRuns(judged, self._history.runs_before())
+        options = self._options_to_repeat()
+        page = page_of_run(self.contents, run.verdicts, options, earlier, self._destination.rows_of)
+        if self._plan.options.store_report:
+            self._attempt.write("report", driver_table(self._spark, [[page]], "html string"))
+        return Run(self._id, run.verdicts, page)
 
-        def matters(key: str) -> bool:
-            role, _, setting = key.rpartition("_")
-            if setting in _USUAL_SETTINGS:
-                return bool(options[role]) and options[key] != _USUAL_SETTINGS[setting]
-            return options[key] is not False or key in _SHOWN_WHEN_FALSE
+    def _options_to_repeat(self) -> dict[str, Any]:
+        """Return the options that would repeat this run, with its time and input versions."""
+        as_of = self._history.new_run.as_of.isoformat()
+        return {**self._plan.recorded, **self._inputs.pinned(), "as_of": as_of}
 
-        history = history._replace(own=history.own._replace(passed=run.passed))
-        sections += trend_sections(self._ledger.metrics_of, history, self.contents.metrics)
-        lines = sentences(run.verdicts, self._parameter)
-        outcomes = (
-            [text for passed, text in lines if passed is each] for each in (False, None, True)
-        )
-        used = {key: options[key] for key in filter(matters, options)} | {"run_id": self._id}
-        title = f"Clustering report: {self._ledger.own.dataset}"
-        page = render(title, sections, used, Verdicts(*outcomes) if lines else None)
-        return type(page)(self.contents.secrets.strip(page))
+    def _row_of_runs(self, run: Run) -> DataFrame:
+        summary = self._history.new_run
+        versions = {
+            "spark_clustereval": __version__,
+            "spark": self._spark.version,
+            "python": platform.python_version(),
+        }
+        values = {
+            "format_version": FORMAT_VERSION,
+            "status": "succeeded" if run.passed else "failed_gates",
+            "job": summary.job,
+            "duration_seconds": (now() - self._began).total_seconds(),
+            "dataset": summary.dataset,
+            "input": summary.input or None,
+            "options": json.dumps(options_to_store(self._options_to_repeat()), default=str),
+            "versions": json.dumps(versions),
+        }
+        columns = {name: F.lit(value) for name, value in values.items()}
+        return self._spark.range(0, 1, 1, 1).withColumns(columns)
 
-    def _log_cut_merge_candidates(self) -> None:
-        if "merge_candidates" not in self.contents.tables:
+    def _prune(self) -> None:
+        keep_runs = self._plan.options.keep_runs
+        if keep_runs is None:
             return
-        for name, rows in (
-            self._store.own("merge_candidates").groupBy("clustering").count().collect()
-        ):
-            if rows == self._options["limit"]:
-                log.warning(
-                    f"The table merge_candidates stops at the {rows:,} best pairs of {name}. Raise "
-                    f"{option_text('limit')} to see more."
-                )
+        remedy = f"The next run with {option_text('keep_runs')} tries again"
+        with phase("Pruning old runs"), leaving_rows_behind("old runs", remedy):
+            prune(self._destination, self._history.runs_of_dataset(), keep_runs, self._attempt.key)

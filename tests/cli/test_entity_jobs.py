@@ -150,7 +150,7 @@ def test_the_registry_outlasts_bad_runs(spark, records, tmp_path, capsys, monkey
     first = registry()
     fails(capsys, "assign_ids", 3, input=broken, run_id=2, **options)
     with monkeypatch.context() as patch:
-        patch.setattr("spark_clustereval.runs.store.storage.Store.finish", lambda *_: 1 / 0)
+        patch.setattr("spark_clustereval.runs.store.attempts.Attempt.commit", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run("assign_ids", input=broken, **options | {"gates": "n_rows >= 1"})
     assert registry() == first

@@ -10,7 +10,7 @@ import spark_clustereval as ce
 from spark_clustereval.runs.history.changed_meanings import release_of
 from spark_clustereval.runs.history.comparability import conflicts
 from spark_clustereval.runs.history.run_index import RunIndex
-from spark_clustereval.runs.store.destinations import destination_of
+from spark_clustereval.runs.store.opening import destination_of
 from spark_clustereval.runs.store.tables import ddl_of
 from tests.runs.test_migrations import FIXTURES
 from tests.support.jobs import fails, metric_values, run
@@ -47,7 +47,7 @@ def test_its_config_runs_against_its_baseline_and_its_tables_stay_whole(spark, o
 
 @pytest.fixture(scope="module")
 def released(spark):
-    records = RunIndex(destination_of(spark, str(RELEASED), None)).find(F.lit(True))
+    records = RunIndex(destination_of(spark, str(RELEASED), None), F.lit(True)).runs()
     return {record.id: record.settings for record in records}
 
 

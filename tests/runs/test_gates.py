@@ -1,19 +1,17 @@
 from datetime import datetime, timezone
-from functools import partial
 
 import pytest
 
 from spark_clustereval import InputError
 from spark_clustereval.cli.flags import add_output_options
 from spark_clustereval.cli.parser import Parser
-from spark_clustereval.results.gates import Baselines, judge, parse_gates
+from spark_clustereval.options import RunOptions
+from spark_clustereval.results.gates import Baselines, Measurement, judge, parse_gates
 from spark_clustereval.results.verdicts import sentences
 from spark_clustereval.runs.history.baselines import gated_values
 from spark_clustereval.runs.history.comparability import settings_of
-from spark_clustereval.runs.history.datasets import Datasets
-from spark_clustereval.runs.history.earlier_runs import read_history
-from spark_clustereval.runs.history.records import Record
-from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.history.dataset_history import DatasetHistory
+from spark_clustereval.runs.history.summaries import RunSummary
 from spark_clustereval.runs.store.tables import columns_of, ddl_of
 
 
@@ -46,18 +44,21 @@ def finished(run_id, day=1, **more):
 
 
 def verdicts(spark, gates, metrics, runs, job="evaluate", **options):
-    time, settings = (
-        datetime(2026, 1, 9, tzinfo=timezone.utc),
-        settings_of(job, options | {"dataset": "d"}),
-    )
-    now = Record("now", "now", job, "d", "rows", time, time, True, settings)
-    metrics = stored(spark, "metrics", metrics)
-    output = InMemory({"runs": stored(spark, "runs", runs), "metrics": metrics})
-    own, earlier = output.rows_of("metrics", ["now"]), partial(output.rows_of, "metrics")
-    history = read_history(RunIndex(output), now, Datasets(None))
-    baselines = Baselines("new_baseline" in options, history.lack, history.remedy, job == "sweep")
+    time = datetime(2026, 1, 9, tzinfo=timezone.utc)
+    settings = settings_of(job, options | {"dataset": "d"})
+    now = RunSummary("now", "now", job, "d", "rows", time, time, True, settings)
+    output = InMemory(runs=stored(spark, "runs", runs), metrics=stored(spark, "metrics", metrics))
+    output.spark = spark
+    earlier = DatasetHistory(output, now, RunOptions(dataset="d")).baseline_candidates()
+    whole = [
+        Measurement(**{name: row[name] for name in Measurement._fields if name in row})
+        for row in metrics
+        if row["run_id"] == "now" and "slice" not in row
+    ]
+    slices = output.rows_of("metrics", ["now"]).where("slice_col IS NOT NULL")
+    baselines = Baselines("new_baseline" in options, earlier.lack, earlier.remedy, job == "sweep")
     parsed = parse_gates(gates)
-    return judge(parsed, gated_values(parsed, own, earlier, history), baselines)
+    return judge(parsed, gated_values(parsed, whole, slices, output.rows_of, earlier), baselines)
 
 
 def explained(spark, gates, metrics, runs):

@@ -9,13 +9,14 @@ import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.runs.store import tables
-from spark_clustereval.runs.store.storage import key_of_run
+from spark_clustereval.runs.store.keys import prefix_of
 from spark_clustereval.runs.store.tables import ddl_of, known_ddls
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASED = FIXTURES / "format-1-7cf22c2"
+MID_SWAP = FIXTURES / "format-2-b171072-mid-swap"
 
 
 def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path):
@@ -32,8 +33,6 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
         assert rows, table
         assert ", ".join(map(" ".join, stored(table).dtypes)) == known_ddls(table)[0]
     run("evaluate", output=tmp_path / "old", run_id="new", tables="per_class", **options)
-    assert ["group_id" in stored(name).columns for name in ("per_class", "splits")] == [True, False]
-    run("repair", output=tmp_path / "old")
     for table, rows in before.items():
         kept = stored(table).where("run_id != 'new'")
         assert ", ".join(map(" ".join, kept.dtypes)) == ddl_of(table)
@@ -46,32 +45,47 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
     assert stored("splits").count() == len(before["splits"])
 
 
-def copy_into(place):
-    """Lay the released tables, and the swap that was left staged, out as that release would."""
+def copy_into(place, released=RELEASED, run_ids=("two-tables", "staged")):
+    """Lay some released runs, and the swap that was left staged, out as that release would."""
     spark = place.spark
-
-    def as_released(df):
-        return df.where(df.run_key.isin(*map(key_of_run, ("two-tables", "staged"))))
-
-    for table in ("runs", "metrics", "splits", "merges", "id_map"):
-        rows = as_released(spark.read.parquet((RELEASED / table).as_uri()))
-        writer = rows.write.format(place.format).partitionBy("run_key")
+    prefixes = [prefix_of(run_id) for run_id in run_ids]
+    for folder in {path.parent for path in released.glob("*/run_key=*")}:
+        rows = spark.read.parquet(folder.as_uri())
+        rows = rows.where(rows.run_key[:17].isin(prefixes))
         if place.in_catalog:
-            place.save(table, rows, partitions=["run_key"])
+            place.save(folder.name, rows, partitions=["run_key"])
         else:
-            writer.save(f"{place.name}/{table}")
-    staging = place.destination().staging(key_of_run("staged"))
-    for folder in RELEASED.glob("_clustereval_run_*/*"):
+            writer = rows.write.format(place.format).partitionBy("run_key")
+            writer.save(f"{place.name}/{folder.name}")
+    for folder in released.glob("_clustereval_run_*/*"):
+        staging = place.destination().staging(folder.parent.name.rpartition("_")[2])
         staging.put_named(spark.read.parquet(folder.as_uri()), folder.name)
+
+
+@pytest.mark.runtime
+def test_a_run_that_format_2_left_in_its_swap_is_the_next_baseline(spark, place):
+    copy_into(place, MID_SWAP, ("monday", "tuesday"))
+    assert place.finished("metrics", "tuesday").isEmpty()
+    rows = spark.read.csv((MID_SWAP / "rows.csv").as_uri(), header=True)
+    ev = ce.Evaluation(rows, label_col="label")
+    written = ce.write_run(spark, ev, dataset="d", gates="n_rows rise <= 100", **place.keywords)
+    (verdict,) = written.verdicts
+    assert (verdict.previous_run_id, verdict.previous_value) == ("tuesday", 24)
+    for run_id, size in (("monday", 96), ("tuesday", 24)):
+        assert place.finished("per_class", run_id).selectExpr("sum(size)").first()[0] == size
+        (row,) = place.finished("runs", run_id).collect()
+        assert row.format_version == 2
+    assert place.leftovers() == set()
 
 
 @pytest.mark.runtime
 @pytest.mark.slow
 def test_a_migration_that_is_cut_short_loses_no_run(spark, place, monkeypatch, capsys):
     copy_into(place)
-    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
     before = sorted(map(tuple, place.finished("id_map", "two-tables").collect()), key=str)
-    assert ce.read_runs(spark, **names).select("run_id").distinct().collect() == [("two-tables",)]
+    assert ce.read_runs(spark, **place.keywords).select("run_id").distinct().collect() == [
+        ("two-tables",)
+    ]
     run("history", **place.output)
     assert "two-tables" in capsys.readouterr().out
     assert "entity_id" not in place.read("id_map").columns
@@ -90,17 +104,18 @@ def test_a_migration_that_is_cut_short_loses_no_run(spark, place, monkeypatch, c
             run("compare", **options)
     monkeypatch.undo()
     run("compare", **options)
-    run("repair", **place.output)
-    assert "Run 'staged' is whole again" in capsys.readouterr().out
+    assert "Run 'staged', which an earlier release left half stored" in capsys.readouterr().err
 
     assert ", ".join(map(" ".join, place.read("id_map").dtypes)) == ddl_of("id_map")
     kept = place.finished("id_map", "two-tables")
     assert kept.where("entity_id IS NOT NULL").isEmpty()
     assert sorted(map(tuple, kept.drop("entity_id", "group_id").collect()), key=str) == before
     assert all(place.finished("id_map", each).count() > 1 for each in ("new", "staged"))
-    sizes = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
+    sizes = (
+        ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'").select("run_id", "value")
+    )
     assert sorted(sizes.collect()) == [("new", 4), ("staged", 10), ("two-tables", 14)]
-    assert place.destination().staged_keys() == set()
+    assert place.leftovers() == set()
 
 
 def test_reading_a_released_output_writes_nothing(spark, tmp_path):

@@ -7,14 +7,14 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.runs.history.comparability import conflicts, settings_of
 from spark_clustereval.runs.history.run_index import RunIndex
-from spark_clustereval.runs.store.destinations import destination_of
+from spark_clustereval.runs.store.opening import destination_of
 from tests.runs.test_migrations import RELEASED
 from tests.support.jobs import fails, run
 
 
 @pytest.fixture(scope="module")
 def released(spark):
-    records = RunIndex(destination_of(spark, str(RELEASED), None)).find(F.lit(True))
+    records = RunIndex(destination_of(spark, str(RELEASED), None), F.lit(True)).runs()
     return {record.id: record.settings for record in records}
 
 

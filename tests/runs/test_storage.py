@@ -1,31 +1,32 @@
 """Reruns, ownership and gates, in every kind of destination that the runtime has."""
 
+import shutil
 import uuid
+from contextlib import nullcontext
+from datetime import datetime, timezone
 from types import SimpleNamespace
 
+import pyspark
 import pytest
 from pyspark.errors import PySparkException
 
 import spark_clustereval as ce
 from spark_clustereval.definitions import FUNCTIONS
+from spark_clustereval.runs import judging, writer
 from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.store import attempts, storage
-from spark_clustereval.runs.store.destinations import (
-    DeltaFolder,
-    ParquetFolder,
-    require_safe_commits,
-)
-from spark_clustereval.runs.store.storage import Store, StoredRun, key_of_run
+from spark_clustereval.runs.history import run_index
+from spark_clustereval.runs.store import destinations
+from spark_clustereval.runs.store.attempts import Attempt
+from spark_clustereval.runs.store.in_folder import DeltaFolder, ParquetFolder
+from spark_clustereval.runs.store.keys import new_key
+from spark_clustereval.runs.store.opening import require_safe_commits
+from spark_clustereval.runs.store.tables import all_columns_of
 from spark_clustereval.spark import folders
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
 
 ODD_ID = '../it\'s `a` "run"/007'
-
-
-def staged_in(place):
-    return place.destination().staged_keys()
 
 
 @pytest.mark.runtime
@@ -39,6 +40,7 @@ def test_a_rerun_replaces_only_its_own_run(spark, place):
     purity = place.read("metrics").where("metric = 'purity'").select("run_id", "value")
     assert sorted(purity.collect()) == [(ODD_ID, 1), ("007", 0.75)]
     assert (place.read("runs").count(), place.read("per_class").count()) == (2, 0)
+    assert ce.read_runs(spark, **place.keywords).where("metric = 'purity'").count() == 2
 
 
 def test_tables_of_others_and_the_input_are_refused(spark, place, capsys):
@@ -102,43 +104,137 @@ def test_a_rerun_that_fails_leaves_the_finished_run(spark, place, monkeypatch):
         run("evaluate", input_where="id != 'c'", **options)
     assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
     assert place.finished("per_class", "a").count() == 2
-    assert staged_in(place) == set()
+    assert place.leftovers() == set()
+
+
+def test_a_run_without_an_id_that_fails_leaves_no_rows(spark, place, monkeypatch):
+    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
+    broken = spark.sql("SELECT string(raise_error('no luck')) AS label")
+    monkeypatch.setitem(FUNCTIONS, "per_class", lambda *_: broken)
+    with pytest.raises(Exception, match="no luck"):
+        run("evaluate", tables="per_cluster,per_class", **options)
+    assert [place.read(table).count() for table in ("metrics", "per_cluster", "runs")] == [0] * 3
+
+
+@pytest.fixture(scope="module")
+def of_rows(spark):
+    """Evaluations of three and of four rows, whose scores and cells are computed."""
+    rows = partitions(spark, "ab cd", "abc d")
+    evaluations = {3: ce.Evaluation(rows.where("id != 'c'"), label_col="label")}
+    evaluations[4] = ce.Evaluation(rows, label_col="label")
+    for evaluation in evaluations.values():
+        evaluation.scores()
+    return evaluations
+
+
+def write(place, evaluation, **options):
+    options = {"run_id": "a", "tables": "per_class", "output_format": place.format} | options
+    return ce.write_run(place.spark, evaluation, dataset="d", **place.keywords, **options)
 
 
 @pytest.mark.runtime
-def test_a_swap_that_is_cut_short_is_repaired(spark, place, monkeypatch, capsys):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    run("evaluate", run_id="a", **options)
-    write = StoredRun._write
+@pytest.mark.parametrize(("older_than", "size"), [(24, 3), (0, 4)])
+def test_a_repair_during_a_rerun_loses_no_run(spark, place, of_rows, monkeypatch, older_than, size):
+    write(place, of_rows[4])
 
-    def failing(self, table, rows, replace=True):
-        assert table != "metrics", "no luck"
-        write(self, table, rows, replace)
+    def repair():
+        ce.repair_runs(spark, older_than=older_than, **place.keywords)
 
+    once(monkeypatch, Attempt, "write", repair, writing("per_class"))
+    with nullcontext() if older_than else pytest.raises(ce.InputError, match="longer older_than"):
+        write(place, of_rows[3])
+    assert sizes_of(place) == [size, size]
+    assert place.leftovers() == set()
+
+
+@pytest.mark.runtime
+def test_a_rerun_counts_though_its_clock_is_behind(spark, place, of_rows, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(StoredRun, "_write", failing)
-        with pytest.raises(AssertionError, match="no luck"):
-            run("evaluate", run_id="a", input_where="id != 'c'", **options)
-    assert "or repair --output" in capsys.readouterr().err
-    run("evaluate", run_id="another", **options)
-    assert place.finished("metrics", "a").isEmpty()
-    run("repair", **place.output)
-    assert "Run 'a' is whole again" in capsys.readouterr().out
-    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
-    counts = ce.read_runs(spark, **names).where("metric = 'n_rows'").select("run_id", "value")
-    assert sorted(counts.collect()) == [("a", 3), ("another", 4)]
+        patch.setattr(writer, "now", lambda: datetime(2100, 1, 1, tzinfo=timezone.utc))
+        write(place, of_rows[4])
+    write(place, of_rows[3])
+    assert sizes_of(place) == [3, 3]
 
 
-@pytest.mark.slow
-def test_a_repair_during_a_rerun_loses_no_run(spark, place, monkeypatch, capsys):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    run("evaluate", run_id="a", **options)
-    finish = Store.finish
-    monkeypatch.setattr(Store, "finish", lambda *a: (run("repair", **place.output), finish(*a)))
-    assert "staged is gone" in fails(
-        capsys, "evaluate", code=1, run_id="a", input_where="id < 'c'", **options
-    )
-    assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
+def test_a_writer_that_is_overtaken_does_not_succeed(spark, place, of_rows, monkeypatch):
+    once(monkeypatch, Attempt, "write", lambda: write(place, of_rows[3]), writing("per_class"))
+    with pytest.raises(ce.InputError, match="Another job stored run 'a'"):
+        write(place, of_rows[4], gates="purity >= 0.9")
+    assert sizes_of(place) == [3, 3]
+    assert [row.status for row in place.read("runs").collect()] == ["succeeded"]
+    assert place.leftovers() == set()
+
+
+def test_a_baseline_that_is_replaced_while_it_is_read_is_not_skipped(
+    spark, tmp_path, of_rows, monkeypatch
+):
+    place = Place(spark, "local", tmp_path)
+    for run_id in ("older", "a"):
+        write(place, of_rows[4], run_id=run_id, tables=None)
+    once(monkeypatch, judging, "gated_values", lambda: write(place, of_rows[3], tables=None))
+    (verdict,) = write(place, of_rows[4], run_id="new", gates="n_rows rise <= 9").verdicts
+    assert (verdict.previous_run_id, verdict.previous_value) == ("a", 3)
+
+
+def test_repair_removes_nothing_where_runs_is_lost_or_damaged(spark, tmp_path, of_rows):
+    place = Place(spark, "local", tmp_path)
+    write(place, of_rows[4])
+    (file,) = tmp_path.glob("*/runs/*/*.parquet")
+    file.write_bytes(b"unreadable")
+    spark.sql("SET spark.sql.files.ignoreCorruptFiles=true")
+    try:
+        with pytest.raises(ce.InputError, match="Cannot repair"):
+            ce.repair_runs(spark, older_than=0, **place.keywords)
+    finally:
+        spark.sql("RESET spark.sql.files.ignoreCorruptFiles")
+    shutil.rmtree(file.parents[1])
+    with pytest.raises(ce.InputError, match="holds no tables"):
+        ce.repair_runs(spark, older_than=0, **place.keywords)
+    assert place.read("per_class").count() == 2
+
+
+def test_a_gated_run_of_computed_scores_takes_few_jobs(spark, tmp_path, of_rows, monkeypatch):
+    place = Place(spark, "local", tmp_path)
+    monkeypatch.setattr(run_index, "MAX_UNINDEXED", 3)
+    for run_id in "wxyz":
+        write(place, of_rows[4], run_id=run_id, gates="purity >= 0")
+    monkeypatch.undo()
+    assert not place.read("run_index").isEmpty()
+
+    def jobs(call):
+        group = uuid.uuid4().hex
+        spark.sparkContext.setJobGroup(group, "")
+        call()
+        spark.sparkContext.setLocalProperty("spark.jobGroup.id", None)
+        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
+
+    def of_run(run_id, tables=None):
+        gates = ["purity >= 0.5", "purity drop <= 0.1"]
+        return jobs(lambda: write(place, of_rows[4], run_id=run_id, tables=tables, gates=gates))
+
+    without_id, with_id, rerun = of_run(None), of_run("a"), of_run("a")
+    print(without_id, with_id, rerun)
+    assert 0 < max(without_id, with_id, rerun) <= 10
+    of_table = jobs(lambda: of_rows[4].per_class().write.parquet(str(tmp_path / "alone")))
+    assert of_run("b", "per_class") <= with_id + of_table
+
+
+@pytest.mark.runtime
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="needs collations")
+@pytest.mark.parametrize("place", ["catalog"], indirect=True)
+def test_tables_with_a_default_collation_are_ours(spark, place, of_rows):
+    # A schema's default collation gives every new column of text this type.
+    for table in ("runs", "metrics"):
+        types = all_columns_of(table).items()
+        columns = ", ".join(f"`{name}` {kind}" for name, kind in types if name != "run_key")
+        columns = columns.replace(" string", " string COLLATE UTF8_LCASE")
+        layout = f"USING {place.format} PARTITIONED BY (run_key)"
+        spark.sql(f"CREATE TABLE {place.name}.{table} ({columns}, run_key string) {layout}")
+    write(place, of_rows[4], run_id="a", tables=None)
+    written = write(place, of_rows[3], run_id="A", tables=None, gates="n_rows drop <= 1")
+    assert written.verdicts[0].previous_run_id == "a"
+    assert ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'").count() == 2
 
 
 @pytest.mark.runtime
@@ -174,63 +270,6 @@ def writing(name):
     return lambda _, table, *__: table == name
 
 
-@pytest.mark.parametrize("table", ["metrics", "runs"])
-@pytest.mark.slow
-def test_a_repair_inside_a_live_swap_leaves_a_whole_run(spark, place, monkeypatch, table):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options |= {"run_id": "a", "tables": "per_class"}
-    run("evaluate", **options)
-
-    def is_the_step(store, name, rows, *_):
-        return name == table and not rows.isEmpty()
-
-    once(monkeypatch, StoredRun, "_write", lambda: run("repair", **place.output), is_the_step)
-    run("evaluate", input_where="id != 'c'", **options)
-    assert sizes_of(place) == [3, 3]
-    assert staged_in(place) == set()
-
-
-@pytest.mark.slow
-def test_two_jobs_of_one_id_judge_their_own_values(spark, place, monkeypatch, capsys):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options |= {"run_id": "a", "tables": "per_class", "gates": "purity >= 0.9"}
-
-    def good_job():
-        run("evaluate", input_where="id != 'c'", **options)
-        assert sizes_of(place) == [3, 3]
-
-    once(monkeypatch, Store, "put", good_job, writing("per_class"))
-    assert "fails for prediction: 0.75" in fails(capsys, "evaluate", code=3, **options)
-    assert sizes_of(place) == [4, 4]
-    assert [row.status for row in place.read("runs").collect()] == ["failed_gates"]
-
-
-@pytest.mark.slow
-def test_a_job_that_is_overtaken_inside_its_swap_mixes_no_runs(spark, place, monkeypatch):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options |= {"run_id": "a", "tables": "per_class"}
-
-    def other_job():
-        run("evaluate", input_where="id != 'c'", **options)
-
-    once(monkeypatch, StoredRun, "_write", other_job, writing("per_class"))
-    run("evaluate", **options)
-    assert sizes_of(place) == [4, 4]
-    assert staged_in(place) == set()
-
-
-def test_a_job_waits_for_its_turn_and_outwaits_a_dead_one(spark, place, monkeypatch):
-    first, second = (attempts.Attempt(place.destination(), key_of_run("a")) for _ in range(2))
-    record, waits = spark.range(1), []
-    held = first.take_turn(record)
-    monkeypatch.setattr(attempts, "_pause", lambda: (waits.append(held.stands()), held.remove()))
-    taken = second.take_turn(record)
-    assert waits == [True]
-    monkeypatch.setattr(attempts, "PATIENCE", 0)
-    assert first.take_turn(record).stands()
-    assert not taken.stands()
-
-
 @pytest.mark.slow
 def test_an_id_of_another_job_or_dataset_is_refused(spark, place, monkeypatch, capsys):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
@@ -253,10 +292,12 @@ def test_an_id_that_another_dataset_takes_meanwhile_stays_with_it(
 ):
     options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
     options["run_id"] = "a"
-    once(monkeypatch, Store, "finish", lambda: run("evaluate", **options | {"dataset": "e"}))
+    once(
+        monkeypatch, Attempt, "write_metrics", lambda: run("evaluate", **options | {"dataset": "e"})
+    )
     assert "the dataset 'e'" in fails(capsys, "evaluate", **options)
     assert {row.dataset for row in place.finished("metrics", "a").collect()} == {"e"}
-    assert staged_in(place) == set()
+    assert place.leftovers() == set()
 
 
 def test_delta_on_s3_needs_one_writer_or_a_log_store(monkeypatch):
@@ -282,7 +323,7 @@ def test_one_writer_may_write_to_delta_on_s3(spark, place, monkeypatch, capsys):
     if not place.in_catalog:
         options["output"] = f"file:{place.name}"
     # The local disk stands in for S3.
-    monkeypatch.setattr("spark_clustereval.runs.store.destinations._S3", ("file",))
+    monkeypatch.setattr("spark_clustereval.runs.store.opening._S3", ("file",))
     assert "--single-writer" in fails(capsys, "evaluate", **options)
     run("evaluate", single_writer=True, **options)
     assert place.read("runs").count() == 1
@@ -292,15 +333,18 @@ def test_one_writer_may_write_to_delta_on_s3(spark, place, monkeypatch, capsys):
 
 
 def test_a_commit_that_loses_a_race_is_tried_again(spark, tmp_path, monkeypatch):
-    write, losses = ParquetFolder.write, ["org.apache.iceberg.exceptions.CommitFailedException"] * 2
+    write, losses = (
+        ParquetFolder._write,
+        ["org.apache.iceberg.exceptions.CommitFailedException"] * 2,
+    )
 
     def racing(destination, table, *arguments):
         if table == "metrics" and losses:
             raise PySparkException(f"({losses.pop()}) Requirement failed: branch main has changed")
         write(destination, table, *arguments)
 
-    monkeypatch.setattr(ParquetFolder, "write", racing)
-    monkeypatch.setattr(storage.random, "uniform", lambda low, high: 0)
+    monkeypatch.setattr(ParquetFolder, "_write", racing)
+    monkeypatch.setattr(destinations.random, "uniform", lambda low, high: 0)
     ev = ce.Evaluation(partitions(spark, "ab", "ab"), label_col="label")
     ce.write_run(spark, ev, output=tmp_path, dataset="d")
     assert not losses
@@ -320,7 +364,7 @@ def test_a_location_that_only_sparks_readers_and_writers_may_reach(spark, tmp_pa
     run("evaluate", run_id="a", tables="per_class", **options)
     run("evaluate", run_id="a", input_where="id != 'c'", **options)
     assert sizes_of(place) == [3, None]
-    assert staged_in(place) == set()
+    assert place.leftovers() == set()
     assert list(tmp_path.glob("*/_clustereval*/**/*.parquet")) == []
 
 
@@ -345,7 +389,7 @@ def test_staging_takes_columns_of_any_name(spark, place):
         "SELECT 1Y AS `the id`, named_struct('a, b', array(named_struct('(c)', 2))) AS `x=y`, "
         "'t' AS c0"
     )
-    staging = place.destination().staging(key_of_run("a"))
+    staging = place.destination().staging(new_key("a"))
     staged = staging.put(df, "t")
     assert (staged.dtypes, staged.collect()) == (df.dtypes, df.collect())
     assert staging.get("t", "c2 string").first().c2 == "t"

@@ -139,7 +139,7 @@ def test_a_failure_of_the_store_while_the_output_is_checked(spark, tmp_path, mon
     def failing(*_):
         raise error
 
-    monkeypatch.setattr("spark_clustereval.runs.store.destinations.ParquetFolder._exists", failing)
+    monkeypatch.setattr("spark_clustereval.runs.store.in_folder.ParquetFolder._exists", failing)
     (tmp_path / "rows.csv").write_text("prediction,label\n1,a\n")
     with pytest.raises(Py4JJavaError):
         run("evaluate", input=tmp_path / "rows.csv", label_col="label", output=tmp_path / "out")

@@ -71,8 +71,6 @@ def iceberg_settings(folder, address):
         f"{catalog}.type": "rest",
         f"{catalog}.uri": address,
         f"{catalog}.io-impl": "org.apache.iceberg.hadoop.HadoopFileIO",
-        # Tests look at what other drivers have just written.
-        f"{catalog}.cache-enabled": "false",
         # Iceberg reads a table by its path through a catalog of this name, by default Hive's.
         "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.default_iceberg.type": "hadoop",

@@ -4,19 +4,17 @@ import itertools
 import os
 import signal
 import threading
+from functools import partial
 
 import pytest
 from pyspark.sql import DataFrameWriter
 
 import spark_clustereval as ce
 from spark_clustereval.declaring import flag_of
-from spark_clustereval.runs.store.destinations import (
-    CatalogSchema,
-    DeltaFolder,
-    ParquetFolder,
-)
+from spark_clustereval.runs.store.in_folder import DeltaFolder, ParquetFolder
+from spark_clustereval.runs.store.in_schema import CatalogSchema
 from spark_clustereval.spark.staging import FolderStaging, SchemaStaging
-from tests.runs.test_migrations import copy_into
+from tests.runs.test_migrations import MID_SWAP, copy_into
 from tests.support.jobs import run
 from tests.support.oracles import partitions
 from tests.support.places import Place
@@ -24,8 +22,10 @@ from tests.system.processes import finished, submit
 
 # Everything by which a job changes what is stored.
 STEPS = [(DataFrameWriter, "insertInto")]
-STEPS += itertools.product((ParquetFolder, DeltaFolder, CatalogSchema), ("write", "add_column"))
-STEPS += itertools.product((FolderStaging, SchemaStaging), ("_write", "remove", "_remove_all"))
+STEPS += itertools.product(
+    (ParquetFolder, DeltaFolder, CatalogSchema), ("_write", "_remove", "add_column")
+)
+STEPS += itertools.product((FolderStaging, SchemaStaging), ("_write", "_remove_all"))
 
 pytestmark = pytest.mark.runtime
 
@@ -37,12 +37,10 @@ def shared(spark, runtime, folder):
 
 
 def rows_counted(place, run_id):
-    """How many input rows each table of the run describes, to a reader who joins to `runs`."""
-    sizes = [
-        place.finished("metrics", run_id).where("metric = 'n_rows'").selectExpr("0", "value"),
-        place.finished("per_class", run_id).selectExpr("1", "sum(size)"),
-    ]
-    return [size for _, size in sorted(sizes[0].union(sizes[1]).collect()) if size is not None]
+    """How many input rows the run has, by `read_runs` and by its table `per_class`."""
+    metrics = ce.read_runs(place.spark, **place.keywords).where("metric = 'n_rows'")
+    sizes = [row.value for row in metrics.where(metrics.run_id == run_id).collect()]
+    return [*sizes, place.counting("per_class", run_id).selectExpr("sum(size)").first()[0]]
 
 
 def test_two_at_once_then_a_kill_inside_a_write(spark, platform, shared):
@@ -58,10 +56,12 @@ def test_two_at_once_then_a_kill_inside_a_write(spark, platform, shared):
 
     flags += ["--run-id=b", "--input-where=id != 'c'"]
     finished(submit("tests/system/killed_job.py", *flags, platform=platform), code=-signal.SIGKILL)
-    assert (rows_counted(shared, "a"), rows_counted(shared, "b")) == ([4, 4], [])
+    assert rows_counted(shared, "a") == rows_counted(shared, "b") == [4, 4]
     run("repair", **shared.output)
-    assert (rows_counted(shared, "a"), rows_counted(shared, "b")) == ([4, 4], [3, 3])
-    assert shared.read("gates").isEmpty()
+    assert "metrics" in shared.leftovers()
+    run("repair", older_than=0, **shared.output)
+    assert shared.leftovers() == set()
+    assert shared.finished("metrics", "b").where("metric = 'n_rows'").first().value == 4
 
 
 def test_two_of_one_id_at_once_store_one_whole_run(spark, platform, shared):
@@ -70,18 +70,27 @@ def test_two_of_one_id_at_once_store_one_whole_run(spark, platform, shared):
     flags = [f"{flag_of(key)}={value}" for key, value in options.items()]
     bad = submit("jobs/evaluate.py", *flags, platform=platform)
     good = submit("jobs/evaluate.py", *flags, "--input-where=id != 'c'", platform=platform)
-    finished(good)
-    finished(bad, code=3)
+    said = [process.communicate(timeout=900)[0] for process in (good, bad)]
+    codes = (good.returncode, bad.returncode)
     (status,) = [row.status for row in shared.read("runs").collect()]
+    # A job that the other overtook ends with 1.
+    assert codes in {"succeeded": [(0, 3), (0, 1)], "failed_gates": [(0, 3), (1, 3)]}[status], said
     assert rows_counted(shared, "a") == {"succeeded": [3, 3], "failed_gates": [4, 4]}[status]
+    assert shared.leftovers() == set()
 
 
-def survives(spark, step, name="evaluate", **options):
-    """Run a job in a process that is killed before this step. It shares the tests' warm JVM."""
+def killed_before(spark, step, call):
+    """Call a function in a process that is killed before this step, and say which step that was.
+
+    The result is None if the function ends first. The process shares the tests' warm JVM.
+    """
+    reading, writing = os.pipe()
 
     def dying(method):
         def counted(*arguments, **more):
             if next(steps) == step:
+                table = next((each for each in arguments if isinstance(each, str)), "")
+                os.write(writing, f"{method.__name__} {table}".strip("_ ").encode())
                 os.kill(os.getpid(), signal.SIGKILL)
             return method(*arguments, **more)
 
@@ -89,7 +98,7 @@ def survives(spark, step, name="evaluate", **options):
 
     def job():
         spark._jvm.SparkSession.setActiveSession(spark._jsparkSession)
-        run(name, **options)
+        call()
         os._exit(0)
 
     if (child := os.fork()) == 0:
@@ -101,87 +110,115 @@ def survives(spark, step, name="evaluate", **options):
         thread.start()
         thread.join()
         os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return code == 0
+    os.close(writing)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (0, -signal.SIGKILL)
+    with os.fdopen(reading) as pipe:
+        return pipe.read() or None
 
 
-def test_a_kill_at_each_step_of_replacing_a_run(spark, shared, capsys):
-    rows = spark.range(20).selectExpr("id", "id % 2 AS prediction", "id % 3 AS label")
-    options = shared.options | shared.source("rows", rows) | {"tables": "per_class", "run_id": "a"}
-    run("evaluate", **options)
-    old, seen = [20, 20], []
-    # Step 0 is the check that the output can be written.
-    for step in itertools.count(1):
-        new = [step, step]
-        if survives(spark, step, input_where=f"id < {step}", **options):
+def writer_of(place, size, **options):
+    """A function that stores a run of so many rows, whose scores are computed."""
+    rows = place.spark.range(size).selectExpr("id % 2 AS prediction", "id % 3 AS label")
+    evaluation = ce.Evaluation(rows, label_col="label")
+    evaluation.scores()
+    options |= place.keywords | {"output_format": place.format, "dataset": "d"}
+    return lambda: ce.write_run(place.spark, evaluation, tables="per_class", **options)
+
+
+def test_a_kill_at_each_step_of_writing_replacing_and_pruning(spark, shared):
+    writer_of(shared, 100, run_id="old")()
+    writer_of(shared, 50, run_id="a")()
+    stored, steps = 50, []
+    for size in itertools.count(10):
+        step = killed_before(spark, len(steps), writer_of(shared, size, run_id="a", keep_runs=1))
+        # The second write to `runs` is the commit.
+        if steps.count("write runs") == 2:
+            stored = size
+        assert rows_counted(shared, "a") == [stored, stored], steps
+        if step is None:
             break
-        before = rows_counted(shared, "a")
-        assert before in (old, [], new)
-        if step % 3 == 2:
-            # The next job of that id finishes the swap, even if it gets no further than that.
-            with pytest.raises(SystemExit):
-                run("evaluate", reference_run="none", **options)
-        else:
-            run("repair", **shared.output)
-        after = rows_counted(shared, "a")
-        assert after in (old, new)
-        seen.append(("old" if before == old else "new" if before else "none", after == new))
-        old = after
-    assert rows_counted(shared, "a") == new
-    assert [state for state, _ in itertools.groupby(seen)] == [
-        ("old", False),
-        ("old", True),
-        ("none", True),
-        ("new", True),
+        steps.append(step)
+        assert rows_counted(shared, "old") == [100, 100]
+    writes = ["write runs", "write metrics", "write per_class", "write runs"]
+    assert steps == [
+        *writes,
+        "remove runs",
+        "remove per_class",
+        "remove metrics",
+        "remove per_class",
     ]
-    # Only `repair` removes what a dead job staged.
-    run("repair", **shared.output)
-    assert shared.destination().staged_keys() == set()
+    assert rows_counted(shared, "old") == [100, None]
+    # The query of the releases, which joins on `run_id`, is right again.
+    sizes = shared.finished("metrics", "a").where("metric = 'n_rows'").collect()
+    assert [row.value for row in sizes] == [stored]
+    assert shared.leftovers() == set()
 
 
-def stored_sizes(place):
-    names = {key.removeprefix("output_"): value for key, value in place.output.items()}
-    rows = ce.read_runs(place.spark, **names).where("metric = 'n_rows'")
-    return dict(rows.select("run_id", "value").collect())
+def test_a_kill_at_each_step_of_repairing(spark, shared):
+    writer_of(shared, 50, run_id="a")()
+    assert killed_before(spark, 4, writer_of(shared, 20, run_id="a")) == "remove runs"
+    assert killed_before(spark, 3, writer_of(shared, 30, run_id="a")) == "write runs"
+    steps = []
+    # Each repair takes up where the last one died, and gets one step further.
+    repair = partial(ce.repair_runs, spark, older_than=0, **shared.keywords)
+    while step := killed_before(spark, 1, repair):
+        steps.append(step)
+        assert rows_counted(shared, "a") == [20, 20]
+        assert len(steps) < 10
+    assert steps.count("remove per_class") == 2
+    assert rows_counted(shared, "a") == [20, 20]
+    assert (shared.read("runs").count(), shared.leftovers()) == (1, set())
 
 
-def test_a_kill_at_each_step_of_writing_a_new_run_and_the_index(spark, shared, monkeypatch):
+def test_a_kill_at_each_step_of_writing_the_index(spark, shared, monkeypatch):
     monkeypatch.setattr("spark_clustereval.runs.history.run_index.MAX_UNINDEXED", 1)
-    options = shared.options | shared.source("rows", partitions(spark, "ab cd", "abc d"))
-    options |= {"gates": "purity drop <= 0"}
-    run("evaluate", run_id="first", new_baseline=True, **options)
-    for step in itertools.count(1):
-        if survives(spark, step, **options):
-            break
-        # A job that dies while it cleans up has stored its run.
-        sizes = stored_sizes(shared)
-        assert sizes == dict.fromkeys({"first", *sizes}, 4)
-    # It wrote at least the index, `metrics`, `gates` and `runs`.
-    assert step >= 4
+    for run_id in ("first", "second"):
+        writer_of(shared, 10, run_id=run_id)()
+    write = writer_of(shared, 10, gates="purity drop <= 0")
+    steps = []
+    while "write run_index" not in steps:
+        steps.append(killed_before(spark, len(steps), write))
+        assert len(steps) < 10
+    assert "remove run_index" in steps
+    assert write().verdicts[0].previous_run_id == "second"
     assert not shared.read("run_index").where("run_id = 'first'").isEmpty()
-    sizes = stored_sizes(shared)
-    assert len(sizes) > 1
-    assert set(sizes.values()) == {4}
-    finished_gates = shared.read("gates").join(shared.read("runs"), "run_id", "left_semi")
-    assert "first" in {row.previous_run_id for row in finished_gates.collect()}
 
 
-def test_a_kill_at_each_step_of_migrating_and_repairing(spark, shared):
-    copy_into(shared)
+def test_a_kill_at_each_step_of_adding_columns(spark, shared):
+    copy_into(shared, run_ids=["two-tables", "staged"])
 
     def released():
         tables = (shared.finished(name, "two-tables") for name in ("splits", "merges", "id_map"))
         return [sorted(map(str, df.drop("entity_id", "group_id").collect())) for df in tables]
 
     before = released()
-    # Each of these processes adds one more of the four columns, and the repair then starts anew.
-    for step in itertools.chain([1] * 4, itertools.count(2)):
-        if survives(spark, step, "repair", **shared.output):
-            break
+    repair = partial(ce.repair_runs, spark, **shared.keywords)
+    # In a Parquet folder, adding a column is a write, and so counts as two steps.
+    step = 2 if shared.format == "parquet" else 1
+    for _ in range(2):
+        assert killed_before(spark, step, repair).startswith("add_column")
         assert released() == before
-    assert step > 10
+    assert repair().restored == ["staged"]
+    assert released() == before
     assert "group_id" in shared.read("id_map").columns
-    assert stored_sizes(shared) == {"two-tables": 14, "staged": 10}
     assert shared.finished("id_map", "staged").count() > 1
-    assert shared.destination().staged_keys() == set()
+    assert shared.leftovers() == set()
+
+
+def test_a_kill_at_each_step_of_finishing_an_earlier_releases_swap(spark, runtime, folder):
+    steps = []
+    for position in itertools.count():
+        # An earlier repair's work may be done for good, so each begins from the released output.
+        place = Place(spark, runtime, None if runtime == "iceberg" else f"{folder}/{position}")
+        copy_into(place, MID_SWAP, ("monday", "tuesday"))
+        repair = partial(ce.repair_runs, spark, **place.keywords)
+        step = killed_before(spark, position, repair)
+        if step is None:
+            break
+        steps.append(step)
+        assert rows_counted(place, "tuesday") in ([None], [24, 24])
+        repair()
+        assert rows_counted(place, "monday") == [96, 96]
+        assert rows_counted(place, "tuesday") == [24, 24]
+        assert place.leftovers() == set()
+    assert {"write metrics", "write per_class", "write runs", "remove_all"} <= set(steps), steps

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import spark_clustereval as ce
-from spark_clustereval.runs.store.destinations import location_of
+from spark_clustereval.runs.store.in_schema import location_of
 from spark_clustereval.sources import snapshots
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
@@ -40,7 +40,7 @@ def test_a_rest_catalog_that_neither_purges_nor_stages(spark, folder, capsys):
     run("evaluate", **options)
     run("evaluate", **options)
     assert place.finished("per_class", "a").count() == 2
-    assert place.destination().staged_names() == set()
+    assert place.destination().staging_names() == set()
     with pytest.raises(Exception, match="Stage-create is not supported"):
         spark.range(1).write.saveAsTable(f"{place.name}.from_a_query")
     with pytest.raises(Exception, match="GC is disabled"):

@@ -22,7 +22,6 @@ from spark_clustereval.options import (
 from spark_clustereval.review.labelling_sheets import labelling_sample, write_sample
 from spark_clustereval.review.review_sheets import sheet_columns
 from spark_clustereval.review.sheet_files import is_for_labelling, read_rows
-from spark_clustereval.runs.store.destinations import open_destination
 from spark_clustereval.runs.stored_reviews import stored_labels, stored_with_answers
 
 
@@ -101,7 +100,7 @@ def _score_entities(job: Job) -> None:
             "To score a sheet of entities, give --input or --input-table, and --id-col."
         )
     df = job.read_rows("input", [options.cluster_col])
-    destination = open_destination(job.spark, vars(options), "read")
+    destination = job.stored_runs()
     labels, dataset = stored_labels(
         destination, df, options.id_col, options.answers, options.answers_encoding
     )
@@ -134,7 +133,7 @@ def _draw_pairs(job: Job) -> None:
 
 def _score_pairs(job: Job) -> None:
     options = job.options
-    destination = open_destination(job.spark, vars(options), "read")
+    destination = job.stored_runs()
     reviewed = stored_with_answers(destination, options.answers, options.answers_encoding)
     options.dataset = options.dataset or reviewed.head(1)[0].dataset
     if options.dataset is None:

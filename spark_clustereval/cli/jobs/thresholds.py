@@ -17,7 +17,6 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.pairs.threshold_curve import checked_thresholds
 from spark_clustereval.results.gates import parse_gates
-from spark_clustereval.results.threshold_curve import with_choice
 
 
 def add_options(parser: Parser) -> None:
@@ -68,5 +67,4 @@ def execute(job: Job) -> None:
         curve = threshold_curve(
             df, pairs=pairs, thresholds=options.thresholds, staging=job.staging, **arguments
         )
-        curve = with_choice(curve, options.best, options.best_where)
     job.write(curve)

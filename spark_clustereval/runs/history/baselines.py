@@ -2,85 +2,187 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from itertools import product
+from typing import Any, NamedTuple
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import DISCOUNTED_BY_NOISE
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.results.discounts import group_discount
 from spark_clustereval.results.gates import Gate, Measurement, OfGroups, group_mean_of
 from spark_clustereval.results.groups import deciding_groups
-from spark_clustereval.runs.history.earlier_runs import CANDIDATES, History, StoredMetrics
-from spark_clustereval.runs.history.records import nearest_first
+from spark_clustereval.runs.history.earlier_runs import EarlierRuns, StoredRows
+from spark_clustereval.runs.history.summaries import RunSummary, in_growing_batches
+from spark_clustereval.runs.store.destinations import among
 
 MAX_GATED_VALUES = 1_000_000
 # A group that none of so many good runs has counts as new.
 SEARCHED_RUNS = 30
-# What must be the same for an earlier value to be comparable, besides the options of its run.
-_SCOPE = ("clustering", "parameter", "slice_col", "slice", "metric")
-_OF_THE_BASELINE = ("remark", "previous_value", "previous_run_id")
+
+
+class Scope(NamedTuple):
+    """What a value is of. An earlier value can be its baseline only if it has the same scope."""
+
+    clustering: str | None
+    parameter: float | None
+    slice_col: str | None
+    slice: str | None
+    metric: str
+
+
+def _scope_of(value: Measurement | Row) -> Scope:
+    return Scope(*(getattr(value, name) for name in Scope._fields))
 
 
 def gated_values(
-    gates: Sequence[Gate], own: DataFrame, earlier: StoredMetrics, history: History
+    gates: Sequence[Gate],
+    whole_values: Sequence[Measurement],
+    slices: DataFrame | None,
+    stored: StoredRows,
+    earlier: EarlierRuns,
 ) -> list[Measurement]:
-    """Return the values that the gates cover. `own` holds this run's rows of `metrics`."""
-    in_slices = [gate.metric for gate in gates if not (gate.overall or gate.each)]
-    # A gate on each group has a baseline only if the groups' mean has one.
-    names = sorted({name for gate in gates for name in (gate.metric, group_mean_of(gate.metric))})
-    covered = F.col("metric").isin(names)
-    covered &= F.isnull("slice_col") | F.col("metric").isin(in_slices)
-    values = _scoped(own.where(covered))
-    columns = [name for name in Measurement._fields if name in values.columns]
-    rows = values.select("scope", *columns).limit(MAX_GATED_VALUES + 1).collect()
-    if len(rows) > MAX_GATED_VALUES:
+    """Return the values that the gates cover, each with its baseline if a gate needs one.
+
+    `whole_values` are the run's scores of whole clusterings, and `slices` its rows of `metrics`
+    that are of slices, if it has any.
+    """
+    gated_metrics = {name for gate in gates for name in _metrics_behind(gate)}
+    values = [value for value in whole_values if value.metric in gated_metrics]
+    slice_metrics = [gate.metric for gate in gates if _covers_slices(gate)]
+    if slices is not None and slice_metrics:
+        slices = slices.where(F.col("metric").isin(slice_metrics))
+        columns = [name for name in Measurement._fields if name in slices.columns]
+        rows = slices.select(*columns).limit(MAX_GATED_VALUES + 1).collect()
+        values += [Measurement(**row.asDict()) for row in rows]
+    if len(values) > MAX_GATED_VALUES:
         raise InputError(
             f"The gates cover more than {MAX_GATED_VALUES:,} values. Begin them with 'overall', "
             "or slice by a column with fewer values."
         )
-    # The values whose baseline is looked for. A gate on the whole table asks none of a slice.
-    pending = {
-        row.scope
-        for row in rows
+    wanted = {
+        _scope_of(value)
         for gate in gates
-        if gate.needs_baseline and row.metric in (gate.metric, group_mean_of(gate.metric))
-        if row.slice_col is None or not (gate.overall or gate.each)
+        if gate.needs_baseline
+        for value in values
+        if value.metric in _metrics_behind(gate)
+        and (value.slice_col is None or _covers_slices(gate))
     }
-    found: dict[str, dict[str, Any]] = {}
-    for runs in nearest_first(history.usable):
+    baselines = _find_baselines(wanted, slices, stored, earlier)
+    return [value._replace(**baselines.get(_scope_of(value), {})) for value in values]
+
+
+def _metrics_behind(gate: Gate) -> tuple[str, str]:
+    # A gate on each group has a baseline only if the groups' mean has one.
+    return gate.metric, group_mean_of(gate.metric)
+
+
+def _covers_slices(gate: Gate) -> bool:
+    return not (gate.overall or gate.each)
+
+
+def _find_baselines(
+    wanted: Collection[Scope], slices: DataFrame | None, stored: StoredRows, earlier: EarlierRuns
+) -> dict[Scope, dict[str, Any]]:
+    """Return the fields of `Measurement` that describe each scope's baseline.
+
+    If no run is comparable, the latest run that has the value gives only a remark that says why.
+    """
+    pending = set(wanted)
+    baselines: dict[Scope, dict[str, Any]] = {}
+    for runs in in_growing_batches(earlier.usable):
         if not pending:
             break
-        stored = _scoped(earlier([run.key for run in runs]).where(covered))
-        previous = _previous(stored, history.candidates(runs, names))
-        for each in previous.join(values, "scope", "left_semi").collect():
-            if each.scope in pending and (each.previous_run_id or each.scope not in found):
-                found[each.scope] = {name: each[name] for name in _OF_THE_BASELINE}
-            if each.previous_run_id:
-                pending.discard(each.scope)
-    return [
-        Measurement(**dict(zip(columns, row[1:], strict=True)), **found.get(row.scope, {}))
-        for row in rows
-    ]
+        metrics = stored("metrics", [run.key for run in runs])
+        remarks: dict[tuple[int, str, bool], str | None] = {}
+        for row in _best_candidates(metrics, pending, slices, runs, earlier).collect():
+            scope = _scope_of(row)
+            if scope not in pending:
+                continue
+            run = runs[row.age]
+            subject = (row.age, scope.metric, scope.slice_col is not None)
+            if subject not in remarks:
+                remarks[subject] = earlier.remark(run, scope.metric, scope.slice_col is not None)
+            if row.is_comparable:
+                pending.remove(scope)
+                baselines[scope] = {
+                    "previous_value": row.value,
+                    "previous_run_id": run.id,
+                    "remark": remarks[subject],
+                }
+            else:
+                baselines.setdefault(scope, {"remark": remarks[subject]})
+    return baselines
+
+
+def _best_candidates(
+    metrics: DataFrame,
+    pending: Collection[Scope],
+    slices: DataFrame | None,
+    runs: Sequence[RunSummary],
+    earlier: EarlierRuns,
+) -> DataFrame:
+    """Return each scope's `value` in the latest comparable run, or else in the latest of `runs`.
+
+    `age` is the position of that run in `runs`, and `is_comparable` tells which case holds.
+    """
+    names = sorted({scope.metric for scope in pending})
+    metrics = metrics.where(F.col("metric").isin(names) & F.col("value").isNotNull())
+    candidates = metrics.where("slice_col IS NULL")
+    if slices is not None and any(scope.slice_col is not None for scope in pending):
+        # Only the slices that this run has too, which bounds the rows that reach the driver.
+        scope_text = F.to_json(F.struct(*Scope._fields)).alias("scope")
+        shared = metrics.select("*", scope_text).join(slices.select(scope_text), "scope", "semi")
+        candidates = candidates.unionByName(shared.drop("scope"))
+    else:
+        # In one partition, the aggregate needs no shuffle.
+        candidates = candidates.coalesce(1)
+    is_comparable = _is_comparable(runs, names, earlier)
+    age = _age([run.key for run in runs])
+    candidate = F.struct(is_comparable.alias("is_comparable"), age.alias("age"), "value")
+    best = F.min_by(candidate, F.struct(~is_comparable, age)).alias("best")
+    return candidates.groupBy(*Scope._fields).agg(best).select(*Scope._fields, "best.*")
+
+
+def _is_comparable(
+    runs: Sequence[RunSummary], metrics: Sequence[str], earlier: EarlierRuns
+) -> Column:
+    """Tell of each row of `metrics` whether its run measured what the judged run does."""
+    is_comparable = F.lit(False)
+    for metric, sliced in product(metrics, (False, True)):
+        keys = [run.key for run in runs if earlier.objection(run, metric, sliced) is None]
+        if keys:
+            is_of_this_kind = (F.col("metric") == metric) & (F.isnotnull("slice_col") == sliced)
+            is_comparable |= is_of_this_kind & F.expr(among(keys))
+    return is_comparable
+
+
+def _age(keys: Sequence[str]) -> Column:
+    """Return the position of each row's `run_key` among the keys, counted from 0."""
+    return F.find_in_set("run_key", F.lit(",".join(keys))) - 1
 
 
 def gated_groups(
-    own: DataFrame, stored: Callable[[Collection[str]], DataFrame], history: History, group_col: str
+    groups: DataFrame, stored: StoredRows, earlier: EarlierRuns, group_col: str
 ) -> OfGroups:
-    """`own` is this run's table `per_group`, and `stored` reads that of some runs' keys."""
+    """Return the function that finds the groups which decide a gate on each group.
+
+    `groups` holds the judged run's rows of the table `per_group`.
+    """
 
     def deciding(gate: Gate, mean: Measurement) -> list[Measurement]:
         of_clustering = F.col("clustering") == F.lit(mean.clustering)
-        earlier = None
-        if gate.needs_baseline and mean.previous_run_id is not None and gate.metric in own.columns:
+        previous = None
+        has_baseline = gate.needs_baseline and mean.previous_run_id is not None
+        if has_baseline and gate.metric in groups.columns:
             # Groups come and go, so each is measured from the latest run that has it.
-            usable = (run for run in history.runs if history.objection(run, mean.metric) is None)
-            keys = [run.key for run in usable][:SEARCHED_RUNS]
-            earlier = _latest_of_each_group(stored(keys).where(of_clustering), keys, gate.metric)
-        return deciding_groups(gate, mean, own.where(of_clustering), group_col, earlier)
+            runs = [run for run in earlier.runs if earlier.objection(run, mean.metric) is None]
+            keys = [run.key for run in runs[:SEARCHED_RUNS]]
+            earlier_groups = stored("per_group", keys).where(of_clustering)
+            previous = _latest_of_each_group(earlier_groups, keys, gate.metric)
+        return deciding_groups(gate, mean, groups.where(of_clustering), group_col, previous)
 
     return deciding
 
@@ -91,9 +193,8 @@ def _latest_of_each_group(rows: DataFrame, keys: Sequence[str], metric: str) -> 
     That value may be null, so a group whose loss of its value was accepted does not fail again.
     """
     with_metric = rows.dropna(subset=metric).select("run_key").distinct()
-    # Spark 3.5's F.array_position takes no column as the value to find.
-    age = F.call_function("array_position", F.array(*map(F.lit, keys)), F.col("run_key"))
-    rows = rows.join(F.broadcast(with_metric), "run_key", "left_semi").withColumn("age", age)
+    rows = rows.join(F.broadcast(with_metric), "run_key", "left_semi")
+    rows = rows.withColumn("age", _age(keys))
     discount = F.expr(group_discount(metric) if metric in DISCOUNTED_BY_NOISE else "0D")
     latest = rows.groupBy("group_id").agg(
         F.min_by(metric, "age").cast("double").alias("previous_value"),
@@ -101,29 +202,3 @@ def _latest_of_each_group(rows: DataFrame, keys: Sequence[str], metric: str) -> 
         F.min_by("run_id", "age").alias("previous_run_id"),
     )
     return latest.dropna(subset="previous_value")
-
-
-def _scoped(metrics: DataFrame) -> DataFrame:
-    # As text, because nulls in a scope must match.
-    return metrics.withColumn("scope", F.to_json(F.struct(*_SCOPE)))
-
-
-def _previous(earlier: DataFrame, assessed: Sequence[tuple[Any, ...]]) -> DataFrame:
-    """Return each scope's baseline. Where there is none, the first candidate stays to say why."""
-    candidates = driver_table(earlier.sparkSession, assessed, CANDIDATES)
-    best_first = Window.partitionBy("scope").orderBy(F.desc("comparable"), "age")
-    # The time keeps apart two runs of one id, should one replace the other meanwhile.
-    keys = {"began": F.unix_micros("created_at"), "sliced": F.col("slice_col").isNotNull()}
-    return (
-        earlier.withColumns(keys)
-        .join(F.broadcast(candidates), ["run_key", "began", "metric", "sliced"])
-        .where("value IS NOT NULL")
-        .withColumn("place", F.row_number().over(best_first))
-        .where("place = 1")
-        .select(
-            "scope",
-            "remark",
-            F.when(F.col("comparable"), F.col("value")).alias("previous_value"),
-            F.when(F.col("comparable"), F.col("run_id")).alias("previous_run_id"),
-        )
-    )

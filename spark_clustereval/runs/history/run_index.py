@@ -1,9 +1,9 @@
 """Finding finished runs without opening a file for each.
 
-The table `run_index` is a copy of `runs` in one file. Each of its rows is stamped with the names of
-the files that it was copied from, and is used only while `runs` has those very files. Every other
-run is read from `runs` itself. So the copy may be stale, half written or gone, and no answer
-changes.
+The table `run_index` is a copy of `runs` in one file. Each of its rows has a *stamp*, a hash of the
+names of the files that it was copied from, and is used only while `runs` has those very files.
+Every other run is read from `runs` itself. So the copy may be stale, half written or gone, and no
+answer changes.
 """
 
 from __future__ import annotations
@@ -20,83 +20,155 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.log import log
-from spark_clustereval.runs.history.records import (
-    MAX_RECORDS,
-    Record,
-    as_of,
+from spark_clustereval.runs.history.summaries import (
+    RunSummary,
     findings_of,
-    record_columns,
-    record_of,
+    summary_columns,
+    summary_of,
 )
-from spark_clustereval.runs.store.destinations import FIRST_KEY, RUN_KEY, Destination
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.keys import FIRST_KEY, RUN_KEY
 from spark_clustereval.runs.store.tables import FORMAT_VERSION, columns_of
-from spark_clustereval.spark.failures import cause_of, explained
+from spark_clustereval.spark.failures import cause_of
 from spark_clustereval.spark.staging import Staging
 
 TABLE = "run_index"
+# A search returns at most so many of the latest runs.
+MAX_RUNS = 10_000
 # The copy is made again once it lacks so many runs. An output with fewer never has one.
 MAX_UNINDEXED = 16
 # Raise this when `findings_of` changes, so that no earlier copy is used.
 _EDITION = 2
 
 
-class _Search(NamedTuple):
-    # The matching rows that the copy has, with their `findings`, and those of the other runs.
-    indexed: list[Row]
-    others: list[Row]
+class _Entry(NamedTuple):
+    """What one run key has in `runs`."""
+
+    # None where the files of `runs` cannot be listed.
+    stamp: str | None
+    # None if the key has no commit.
+    format_version: int | None
+    # None also if the run does not meet the index's condition.
+    row: Row | None
 
 
 class RunIndex:
-    def __init__(self, destination: Destination) -> None:
+    """The finished runs whose rows in `runs` meet one condition.
+
+    Each question lists the files of `runs` again, and reads only the runs that are new since the
+    last question. Every question raises an InputError if the output is of a later release.
+    """
+
+    def __init__(self, destination: Destination, condition: Column) -> None:
         self._destination = destination
-        # As of the last search: the stamps of the runs that the copy lacks, and its useless keys.
-        self._unindexed: dict[str, str] = {}
-        self._outdated: set[str] = set()
-        self._was_of_use = False
+        self._condition = condition
+        self._entries: dict[str, _Entry] = {}
+        self._findings: dict[str, str | None] = {}
+        # The stamp of each key in the copy, once the copy has been read.
+        self._copied: dict[str, str] | None = None
 
-    def find(self, condition: Column, most: int = MAX_RECORDS) -> list[Record]:
-        """Return the latest runs whose rows in `runs` meet the condition, the latest first."""
-        search = self._search(condition)
-        findings = {row.run_key: row.findings for row in search.indexed}
-        rows = sorted([*search.indexed, *search.others], key=lambda row: (-row.as_of, -row.began))
-        if keys := [row.run_key for row in rows[:most] if row.run_key not in findings]:
-            found = findings_of(self._destination.rows_of("metrics", keys))
-            findings |= {row.run_key: row.findings for row in found.collect()}
-        return [record_of(row, findings.get(row.run_key)) for row in rows[:most]]
+    def runs(self) -> list[RunSummary]:
+        """Return the attempt that counts of each run id, the latest run first."""
+        self._update()
+        rows = [entry.row for entry in self._entries.values() if entry.row is not None]
+        rows.sort(key=lambda row: (row.created_at, row.run_key))
+        counting = {row.run_id: row for row in rows}.values()
+        latest = sorted(counting, key=lambda row: (row.as_of, row.created_at), reverse=True)
+        latest = latest[:MAX_RUNS]
+        self._read_findings({row.run_key for row in latest} - self._findings.keys())
+        return [summary_of(row, self._findings[row.run_key]) for row in latest]
 
-    def with_key(self, run_key: str) -> Record | None:
-        """Return one run, without its findings."""
-        rows = self._destination.rows_of("runs", [run_key]).select(*record_columns()).collect()
-        return record_of(rows[0], None) if rows else None
+    def format_versions(self) -> set[int]:
+        """Return the formats of all finished runs, whether they meet the condition or not."""
+        self._update()
+        return self._formats()
 
-    def datasets(self) -> list[str]:
-        """Return the names of the finished runs' datasets, as they are stored."""
-        rows = self._search(F.lit(True), [F.col("dataset")])
-        return sorted({row.dataset for row in (*rows.indexed, *rows.others)})
-
-    def require_known_format(self) -> None:
-        self._search(F.lit(False))
-
-    def refresh(self, staging: Staging) -> None:
-        """Copy `runs` again, if the last search found that worth it. A failure only costs time."""
-        # A run that was deleted must not live on in the copy.
-        if len(self._unindexed) < MAX_UNINDEXED and self._outdated <= self._unindexed.keys():
+    def refresh_copy(self, staging: Staging) -> None:
+        """Write the copy again, if the last question found that worth it. A failure costs time."""
+        stamps = {key: entry.stamp for key, entry in self._entries.items() if entry.stamp}
+        copied = self._copied or {}
+        uncopied = {key: stamp for key, stamp in stamps.items() if copied.get(key) != stamp}
+        removed = copied.keys() - stamps.keys()
+        # A run that was removed must not live on in the copy.
+        if len(uncopied) < MAX_UNINDEXED and not removed:
             return
         destination = self._destination
         try:
-            rows = self._copied(self._unindexed)
-            if destination.exists(TABLE) and self._was_of_use:
-                dropped = [[key] for key in {*self._outdated, *self._unindexed}]
-                useless = driver_table(destination.spark, dropped, "indexed_key string")
-                kept = destination.read(TABLE).join(useless, "indexed_key", "left_anti")
-                # Staged, because a Parquet table cannot be overwritten from itself.
-                rows = staging.put(rows.unionByName(kept.dropDuplicates(["indexed_key"])))
-            destination.write(TABLE, rows.repartition(1), FIRST_KEY, replace=True)
+            rows = self._rows_for_the_copy(uncopied)
+            if len(uncopied) < len(stamps):
+                # Staged, because the rows that are kept are read from the table that is replaced.
+                rows = staging.put(rows.unionByName(self._copy_without({*removed, *uncopied})))
+            if destination.exists(TABLE):
+                destination.remove(TABLE, [FIRST_KEY])
+            destination.write(TABLE, rows.repartition(1), FIRST_KEY)
         except Exception as error:
             log.info("The table %s was not brought up to date: %s", TABLE, cause_of(error))
 
-    def _copied(self, stamps: Mapping[str, str]) -> DataFrame:
-        """A key without a finished run gets a row too, so that its files are not opened again."""
+    def _update(self) -> None:
+        destination = self._destination
+        if not destination.exists("runs"):
+            return
+        stamps = _stamps(destination)
+        if stamps is None:
+            self._entries = self._entries_in(destination.read("runs"), {})
+        else:
+            if self._copied is None:
+                self._read_copy(stamps)
+            entries = self._entries.items()
+            self._entries = {key: entry for key, entry in entries if stamps.get(key) == entry.stamp}
+            unread = {key: stamps[key] for key in stamps.keys() - self._entries.keys()}
+            if unread:
+                commits = self._entries_in(destination.rows_of("runs", unread), unread)
+                self._entries |= {key: _Entry(stamp, None, None) for key, stamp in unread.items()}
+                self._entries |= commits
+        if max(self._formats(), default=0) > FORMAT_VERSION:
+            raise InputError(
+                f"{destination.title} holds runs of a later release. Upgrade this one."
+            )
+
+    def _formats(self) -> set[int]:
+        return {entry.format_version for entry in self._entries.values() if entry.format_version}
+
+    def _summary_if_wanted(self) -> Column:
+        is_wanted = F.col("job").isNotNull() & self._condition
+        return F.when(is_wanted, F.struct(*summary_columns()))
+
+    def _entries_in(self, runs: DataFrame, stamps: Mapping[str, str]) -> dict[str, _Entry]:
+        rows = runs.select("run_key", "format_version", self._summary_if_wanted()).collect()
+        return {key: _Entry(stamps.get(key), version, row) for key, version, row in rows}
+
+    def _read_findings(self, keys: Collection[str]) -> None:
+        if not keys:
+            return
+        metrics = self._destination.rows_of("metrics", keys)
+        if len(keys) <= MAX_UNINDEXED:
+            # In one partition, the aggregate needs no shuffle.
+            metrics = metrics.coalesce(1)
+        self._findings |= dict.fromkeys(keys)
+        self._findings |= {row.run_key: row.findings for row in findings_of(metrics).collect()}
+
+    def _read_copy(self, stamps: Mapping[str, str]) -> None:
+        self._copied = {}
+        try:
+            if not self._destination.has_result_table(TABLE):
+                return
+            copy = self._destination.read(TABLE).withColumn("run_key", F.col("indexed_key"))
+            summary = self._summary_if_wanted()
+            findings = F.when(self._condition, F.col("findings"))
+            rows = copy.select("run_key", "stamp", "format_version", summary, findings).collect()
+        except Exception as error:
+            # Another job may be writing it just now.
+            log.debug("The table %s cannot be read: %s", TABLE, cause_of(error))
+            return
+        for key, stamp, version, row, findings_text in rows:
+            self._copied[key] = stamp
+            if stamps.get(key) == stamp:
+                self._entries[key] = _Entry(stamp, version, row)
+                if row is not None:
+                    self._findings[key] = findings_text
+
+    def _rows_for_the_copy(self, stamps: Mapping[str, str]) -> DataFrame:
+        """A key without a commit gets a row too, so that its files are not opened again."""
         destination = self._destination
         keys = driver_table(destination.spark, list(stamps.items()), "run_key string, stamp string")
         rows = keys.join(destination.rows_of("runs", stamps), "run_key", "left")
@@ -104,75 +176,25 @@ class RunIndex:
         rows = rows.withColumns({"indexed_key": F.col("run_key"), "run_key": F.lit(FIRST_KEY)})
         return rows.select("run_id", *columns_of(TABLE), "run_key")
 
-    def _search(self, condition: Column, columns: Collection[Column] = ()) -> _Search:
-        """Find the rows that meet the condition, and refuse an output of a later release."""
+    def _copy_without(self, keys: Collection[str]) -> DataFrame:
         destination = self._destination
-        if not destination.exists("runs"):
-            return _Search([], [])
-        columns = [*columns, F.col("format_version")] if columns else record_columns()
-        condition |= F.col("format_version") > FORMAT_VERSION
-        indexed: dict[str, Row | None] = {}
-        if (stamps := self._stamps()) is None:
-            others = destination.read("runs")
-        else:
-            copied = self._read_copy(condition, columns)
-            indexed = {key: row for key, stamp, row in copied if stamps.get(key) == stamp}
-            self._outdated = {key for key, stamp, _ in copied if stamps.get(key) != stamp}
-            self._was_of_use = bool(indexed)
-            self._unindexed = {key: stamps[key] for key in stamps.keys() - indexed.keys()}
-            others = destination.rows_of("runs", self._unindexed)
-        is_whole = stamps is not None and not self._unindexed
-        found = _Search(
-            [row for row in indexed.values() if row is not None],
-            [] if is_whole else others.where(condition).select(*columns).collect(),
-        )
-        if any(row.format_version > FORMAT_VERSION for rows in found for row in rows):
-            raise InputError(
-                f"{destination.title} holds runs of a later release. Upgrade this one."
-            )
-        return found
-
-    def _read_copy(self, condition: Column, columns: Collection[Column]) -> list[Row]:
-        """Return each row's key and stamp, and its columns if it meets the condition."""
-        try:
-            if not self._destination.has_own(TABLE):
-                return []
-            rows = self._destination.read(TABLE).withColumn("run_key", F.col("indexed_key"))
-            wanted = F.when(F.col("job").isNotNull() & condition, F.struct(*columns, "findings"))
-            return rows.select("run_key", "stamp", wanted).collect()
-        except Exception as error:
-            # Another job may be writing it just now.
-            log.debug("The table %s cannot be read: %s", TABLE, cause_of(error))
-            return []
-
-    def _stamps(self) -> dict[str, str] | None:
-        """Return a hash of the names of each key's files, which no later write can have again."""
-        names = defaultdict(list)
-        paths = self._destination.files_of_runs() or ""
-        for key, name in re.findall(rf"/run_key=({RUN_KEY})/([^\W_][\w.-]*)(?![\w./-])", paths):
-            names[key].append(name)
-        if not names:
-            return None
-        return {
-            key: hashlib.sha256(f"{_EDITION} {sorted(files)}".encode()).hexdigest()[:16]
-            for key, files in names.items()
-        }
+        unwanted = driver_table(destination.spark, [[key] for key in keys], "indexed_key string")
+        kept = destination.read(TABLE).join(unwanted, "indexed_key", "left_anti")
+        return kept.dropDuplicates(["indexed_key"])
 
 
-def stored_datasets(index: RunIndex, destination: Destination) -> list[str]:
-    with explained(f"Cannot read {destination.title}"):
-        if (datasets := index.datasets()) and destination.exists("metrics"):
-            return datasets
-    raise InputError(
-        f"{destination.title} holds no finished run. Name the place that runs were written to."
-    )
+def _stamps(destination: Destination) -> dict[str, str] | None:
+    """Return the stamp of each key in `runs`, or None if the table's files cannot be listed.
 
-
-def finished_metrics(destination: Destination) -> DataFrame:
-    stored_datasets(RunIndex(destination), destination)
-    trial = F.get_json_object("options", "$.trial").eqNullSafe("true").alias("trial")
-    runs = destination.read("runs")
-    runs = runs.select("run_id", "created_at", "job", "status", trial, as_of().alias("as_of"))
-    # The time keeps apart two runs of one id, should one replace the other during the query.
-    joined = runs.join(destination.read("metrics"), ["run_id", "created_at"])
-    return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"), "as_of")
+    No later write can have a stamp again, because Spark gives every file a new name.
+    """
+    paths = destination.files_of_runs() or ""
+    names = defaultdict(list)
+    for key, name in re.findall(rf"/run_key=({RUN_KEY})/([^\W_][\w.-]*)(?![\w./-])", paths):
+        names[key].append(name)
+    if not names:
+        return None
+    return {
+        key: hashlib.sha256(f"{_EDITION} {sorted(files)}".encode()).hexdigest()[:16]
+        for key, files in names.items()
+    }

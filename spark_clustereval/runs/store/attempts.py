@@ -1,120 +1,177 @@
-"""What each job of a run id stages, and how those jobs take turns to write the run.
+"""Writing one run so that no finished run is lost, wherever the job stops and whoever else writes.
 
-No store has locks, so a mark serves as one. It is the staged row for `runs`, and it says that the
-tables beside it are a whole run that is being swapped in. A job writes its mark and then looks for
-others: of two that do so at once, at least one sees the other, and steps back.
+Each attempt has a run key of its own, and writes each table once. Its row in `runs` comes last, and
+is the commit. Of the commits of one run id, the latest counts. An attempt is removed only once a
+later one is committed, so the latest commit is always whole, and no lock is needed.
 """
 
 from __future__ import annotations
 
-import random
-import time
-import uuid
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
 
-from pyspark.sql import DataFrame, Row
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_clustereval.errors import Interfered, option_text
 from spark_clustereval.log import log
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.tables import ddl_of
-from spark_clustereval.spark.staging import Staging
+from spark_clustereval.runs.store.keys import RUN_KEY, new_key, prefix_of
+from spark_clustereval.runs.store.partitions import no_rows
+from spark_clustereval.runs.store.stored_attempts import (
+    StoredAttempt,
+    counting_attempt,
+    outdated_keys,
+    remove_attempts,
+    stored_attempts,
+)
+from spark_clustereval.runs.store.tables import columns_of
+from spark_clustereval.runs.store.times import MICROSECOND
+from spark_clustereval.spark.failures import cause_of
 
-_MARK = "_complete"
-# After this many seconds of waiting, a mark is taken for that of a job that has died.
-PATIENCE = 600
-
-
-def _new_name() -> str:
-    # A killed job may leave files under a table's name, so no name is used twice.
-    return f"a{uuid.uuid4().hex[:8]}"
-
-
-def _pause() -> None:
-    # At random, so that two jobs which stepped back for each other do not meet again.
-    time.sleep(random.uniform(0.2, 2))
+_REPAIR = "Run `spark-clustereval repair` or `repair_runs` later"
 
 
-class Mark(NamedTuple):
-    staging: Staging
-    name: str
-
-    def row(self) -> Row | None:
-        rows = self.staging.get(self.name, f"{ddl_of('runs')}, tables string")
-        return rows.select("run_id", "tables", F.unix_micros("created_at").alias("began")).first()
-
-    def record(self) -> DataFrame:
-        return self.staging.get(self.name, ddl_of("runs"))
-
-    def table(self, table: str) -> DataFrame:
-        return self.staging.get(self._name_of(table), ddl_of(table))
-
-    def stands(self, tables: Sequence[str] = ()) -> bool:
-        """Tell whether the mark is still there, with these tables."""
-        return {self.name, *map(self._name_of, tables)} <= self.staging.tables()
-
-    def remove(self) -> None:
-        if self.stands():
-            self.staging.remove(self.name)
-
-    def _name_of(self, table: str) -> str:
-        return f"{self.name.partition('_')[0]}_{table}"
+@contextmanager
+def leaving_rows_behind(whose: str, remedy: str) -> Iterator[None]:
+    """Warn and go on if the block cannot remove some rows, since no result depends on that."""
+    try:
+        yield
+    except Exception as error:
+        log.warning(f"The rows of {whose} could not be removed: {cause_of(error)}. {remedy}.")
 
 
-def marks_of(destination: Destination, run_key: str) -> list[Mark]:
-    names = sorted(name for name in destination.staged_names() if name.startswith(run_key))
-    return [
-        Mark(staging, table)
-        for staging in map(destination.staging, names)
-        for table in staging.tables()
-        if table.endswith(_MARK)
-    ]
+def staged_since(staging_name: str) -> datetime | None:
+    """Return when the job of a staging place began, or None if it was of an earlier format."""
+    match = re.fullmatch(rf"{RUN_KEY}e(\d+)", staging_name)
+    if match is None:
+        return None
+    return datetime.fromtimestamp(int(match[1]), timezone.utc)
 
 
 class Attempt:
-    """One process's copy of a run, in a staging place that no other job writes to."""
+    """One try at storing a run.
 
-    def __init__(self, destination: Destination, run_key: str) -> None:
+    Call `open`, `write_metrics`, `write` for each further table, and `commit`. Always call `close`.
+    """
+
+    def __init__(self, destination: Destination, run_id: str, began: datetime) -> None:
         self._destination = destination
-        self._run_key = run_key
-        self.staging = destination.staging(run_key + _new_name())
-        self.start_again()
+        self._run_id = run_id
+        self.key = new_key(run_id)
+        self.created_at = began
+        # The name holds the time, from which `repair` tells whether the job can still be alive.
+        self.staging = destination.staging(f"{self.key}e{int(began.timestamp())}")
+        self._tables_begun: list[str] = []
+        self._has_written_metrics = False
+        self._may_be_committed = False
+        self._known_commits: dict[str, datetime] = {}
 
-    def start_again(self) -> None:
-        self._name = _new_name()
-        self.tables: dict[str, DataFrame] = {}
-        self.sizes: dict[str, int] = {}
+    def open(self) -> None:
+        """Write no rows to `runs`, which creates that table and proves the right to write."""
+        self.write("runs", no_rows(self._destination.spark, "runs"))
 
-    def put(self, table: str, rows: DataFrame) -> None:
-        self.tables[table] = self.staging.put_named(rows, f"{self._name}_{table}")
-        self.sizes[table] = self.tables[table].count()
+    def write_metrics(self, metrics: DataFrame) -> None:
+        """Take a `created_at` later than any that the run id has stored, and write `metrics`."""
+        # Clocks differ, so the time at which this job began may not be later.
+        for other in self._other_attempts():
+            self.created_at = max(self.created_at, other.created_at + MICROSECOND)
+        self.write("metrics", metrics.coalesce(1))
+        self._has_written_metrics = True
 
-    def is_whole(self) -> bool:
-        return {f"{self._name}_{table}" for table in self.tables} <= self.staging.tables()
+    def write(self, table: str, rows: DataFrame) -> None:
+        """Write this attempt's rows of a table. The columns that `rows` lacks are null."""
+        self._tables_begun.append(table)
+        self._destination.write(table, self._as_stored(table, rows), self.key)
 
-    def mark(self, record: DataFrame) -> Mark:
-        name = f"{self._name}_{_new_name()}{_MARK}"
-        self.staging.put_named(record.withColumn("tables", F.lit(" ".join(self.tables))), name)
-        return Mark(self.staging, name)
+    def commit(self, row_of_runs: DataFrame) -> None:
+        """Make this attempt the run, and remove the attempts that it replaces.
 
-    def take_turn(self, record: DataFrame) -> Mark:
-        """Wait until no other process is writing this run id, and return this one's mark."""
-        deadline = time.monotonic() + PATIENCE
-        waited = False
-        while True:
-            impatient = time.monotonic() >= deadline
-            if impatient or not (waited and marks_of(self._destination, self._run_key)):
-                own = self.mark(record)
-                others = [
-                    m for m in marks_of(self._destination, self._run_key) if m.name != own.name
-                ]
-                if impatient or not others:
-                    for other in others:
-                        other.remove()
-                    return own
-                own.remove()
-            if not waited:
-                log.info("Waiting for another job that is writing this run id.")
-            waited = True
-            _pause()
+        It raises `Interfered` if a later attempt replaces this one, or if its rows were removed.
+        """
+        self._require_latest(self._attempts_if_committed())
+        # A write that fails may have landed all the same, so from here on `close` removes nothing.
+        self._may_be_committed = True
+        self.write("runs", row_of_runs)
+        attempts = self._attempts_if_committed()
+        outdated = outdated_keys(attempts)
+        if any(attempt.key == self.key and not attempt.has_metrics for attempt in attempts):
+            outdated.add(self.key)
+        with leaving_rows_behind("an attempt that was replaced", _REPAIR):
+            remove_attempts(self._destination, outdated)
+        self._require_latest(attempts)
+
+    @contextmanager
+    def blaming_removal(self) -> Iterator[None]:
+        """If the block fails because another process removed this attempt's rows, say so."""
+        try:
+            yield
+        except Exception:
+            attempts = None
+            # Spark itself may be what failed, and then the first error says more.
+            with suppress(Exception):
+                attempts = self._attempts_if_committed()
+            if attempts is not None:
+                self._require_latest(attempts)
+            raise
+
+    def close(self) -> None:
+        """Remove the temporary tables, and all rows of an attempt that did not get to commit."""
+        if not self._may_be_committed:
+            with leaving_rows_behind("this unfinished attempt", _REPAIR):
+                self._remove_rows()
+        if self.staging.used:
+            self.staging.clean_up()
+
+    def _remove_rows(self) -> None:
+        # Backwards, so that `metrics`, by which others find an attempt, outlasts the other tables.
+        for table in reversed(self._tables_begun):
+            present = self._destination.keys_in(table, self.key)
+            self._destination.remove(table, present)
+        self._tables_begun = []
+
+    def _other_attempts(self) -> list[StoredAttempt]:
+        prefix = prefix_of(self._run_id)
+        others = stored_attempts(self._destination, prefix, self._known_commits, self.key)
+        self._known_commits = {
+            other.key: other.created_at for other in others if other.is_committed
+        }
+        return others
+
+    def _attempts_if_committed(self) -> list[StoredAttempt]:
+        """Return the stored attempts of the run id, with this one counted as committed."""
+        others = self._other_attempts()
+        has_metrics = True
+        if self._has_written_metrics:
+            has_metrics = bool(self._destination.keys_in("metrics", self.key))
+        return [*others, StoredAttempt(self.created_at, self.key, True, has_metrics)]
+
+    def _require_latest(self, attempts: list[StoredAttempt]) -> None:
+        counting = counting_attempt(attempts)
+        if counting is not None and counting.key == self.key:
+            return
+        if counting is not None and counting[:2] > (self.created_at, self.key):
+            raise Interfered(
+                f"Another job stored run {self._run_id!r} while this one was writing it. The other "
+                "job's run is whole and counts, and this one is not stored."
+            ) from None
+        raise Interfered(
+            f"The rows of run {self._run_id!r} were removed while it was being written, so it is "
+            "not stored. Run the job again. If `repair` removed them, give it a longer "
+            f"{option_text('older_than')}."
+        ) from None
+
+    def _as_stored(self, table: str, rows: DataFrame) -> DataFrame:
+        given = set(rows.columns)
+        columns = [F.lit(self._run_id).alias("run_id")]
+        for name, kind in columns_of(table).items():
+            if name == "created_at":
+                value = F.lit(self.created_at)
+            elif name in given:
+                value = F.col(name)
+            else:
+                value = F.lit(None)
+            columns.append(value.cast(kind).alias(name))
+        return rows.select(*columns, F.lit(self.key).alias("run_key"))

@@ -1,16 +1,18 @@
-"""A stored table of plain Parquet files, which has a subfolder for each run."""
+"""A stored table of plain Parquet files, which has a subfolder for each run key."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from functools import reduce
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_clustereval.runs.store.tables import ddl_of
+from spark_clustereval.runs.store.keys import RUN_KEY
+from spark_clustereval.runs.store.tables import all_columns_of, ddl_of
 from spark_clustereval.spark.failures import has_kind, unlogged_errors
-from spark_clustereval.spark.folders import is_absent, literal_path
+from spark_clustereval.spark.folders import folders_named, is_absent, literal_path, remove_folder
 
 # For more folders than this in one scan, Spark starts a task to list each.
 _KEYS_A_SCAN = 32
@@ -19,31 +21,45 @@ MAX_KEYS = 16 * _KEYS_A_SCAN
 
 
 def no_rows(spark: SparkSession, table: str) -> DataFrame:
-    fields = (field.split() for field in ddl_of(table).split(","))
-    return spark.range(0, 0, 1, 1).selectExpr(*(f"CAST(NULL AS {k}) AS `{n}`" for n, k in fields))
+    """Return an empty DataFrame with the table's columns."""
+    nulls = [f"CAST(NULL AS {kind}) AS `{name}`" for name, kind in all_columns_of(table).items()]
+    return spark.range(0, 0, 1, 1).selectExpr(*nulls)
 
 
 def read_partitions(spark: SparkSession, table: str, folder: str, glob: str = "") -> DataFrame:
-    # Another run may be replacing its own files meanwhile.
-    reader = spark.read.schema(ddl_of(table)).options(ignoreMissingFiles=True, basePath=folder)
-    return reader.parquet(literal_path(folder) + glob)
+    # Another job may be removing a replaced run meanwhile. But a damaged file must not pass for a
+    # run that was never finished, which `repair` would remove.
+    reader = spark.read.options(ignoreMissingFiles=True, ignoreCorruptFiles=False, basePath=folder)
+    return reader.schema(ddl_of(table)).parquet(literal_path(folder) + glob)
 
 
-def write_partition(rows: DataFrame, folder: str, run_key: str, replace: bool) -> None:
-    # Writing the one subfolder gives each run a staging folder of its own, too.
-    writer = rows.drop("run_key").write.mode("overwrite" if replace else "append")
-    writer.parquet(f"{folder}/run_key={run_key}")
+def write_partition(rows: DataFrame, folder: str, run_key: str) -> None:
+    # Writing the one subfolder gives each job a temporary folder of its own, too.
+    rows.drop("run_key").write.parquet(f"{folder}/run_key={run_key}", mode="overwrite")
+
+
+def remove_partitions(spark: SparkSession, folder: str, run_keys: Collection[str]) -> None:
+    for run_key in sorted(run_keys):
+        remove_folder(spark, f"{folder}/run_key={run_key}")
+
+
+def partition_keys(spark: SparkSession, folder: str, prefix: str) -> set[str]:
+    """Return the run keys that begin with the prefix and have a subfolder."""
+    names = folders_named(spark, folder, f"run_key={prefix}")
+    return set(re.findall(RUN_KEY, " ".join(names)))
 
 
 def read_of_keys(
     spark: SparkSession, table: str, folder: str, run_keys: Collection[str]
 ) -> DataFrame:
-    """Read the subfolders of these runs, as far as they exist."""
+    """Read the subfolders of these run keys, as far as they exist."""
     keys = sorted(run_keys)
     parts = []
     for start in range(0, len(keys), _KEYS_A_SCAN):
-        glob = f"/run_key={{{','.join(keys[start : start + _KEYS_A_SCAN])}}}"
-        if not keys[1:] and is_absent(spark, literal_path(folder) + glob):
+        # Spark logs a stack trace about a glob, so a single key goes without braces.
+        listed = ",".join(keys[start : start + _KEYS_A_SCAN])
+        glob = f"/run_key={listed}" if len(keys) == 1 else f"/run_key={{{listed}}}"
+        if len(keys) == 1 and is_absent(spark, literal_path(folder) + glob):
             continue
         try:
             with unlogged_errors():
@@ -54,4 +70,6 @@ def read_of_keys(
         except AnalysisException as error:
             if not has_kind(error, "PATH_NOT_FOUND"):
                 raise
-    return reduce(lambda a, b: a.union(b), parts) if parts else no_rows(spark, table)
+    if not parts:
+        return no_rows(spark, table)
+    return reduce(lambda first, second: first.union(second), parts)

@@ -16,35 +16,36 @@ from spark_clustereval.definitions import (
 from spark_clustereval.entity_ids import registry
 
 FORMAT_VERSION = 3
-_OF_CELLS = ("labels", "clusters")
-_OF_A_RUN = """format_version int, status string, job string, created_at timestamp,
+_NEEDS_OF_CELLS = ("labels", "clusters")
+_RUN_COLUMNS = """format_version int, status string, job string, created_at timestamp,
     duration_seconds double, dataset string, input string, options string, versions string"""
 
 
-def _of_groups() -> str:
+def _group_columns() -> str:
+    """Return the columns of `per_group`: its counts, and every score that a group can have."""
     without_column = (*NOT_BY_GROUP, *ONLY_POOLED)
     scores = [name for name in METRICS if not is_count(name) and name not in without_column]
-    with_cells = [name for name in scores if METRICS[name].needs in _OF_CELLS]
-    numbers = [
-        name for name in scores if METRICS[name].needs in (*_OF_CELLS, "features", "baseline")
-    ]
+    needs_with_column = (*_NEEDS_OF_CELLS, "features", "baseline")
+    numbers = [name for name in scores if METRICS[name].needs in needs_with_column]
     numbers += [f"{name}_{end}" for name in SILHOUETTES for end in ("ci_low", "ci_high")]
-    numbers += [f"{name}_change" for name in with_cells]
+    numbers += [f"{name}_change" for name in scores if METRICS[name].needs in _NEEDS_OF_CELLS]
     counts = ("rows", "clusters", "classes", "unclustered", "unlabelled", "invalid_features")
-    return ", ".join([*(f"n_{n} bigint" for n in counts), *(f"{n} double" for n in numbers)])
+    columns = [f"n_{count} bigint" for count in counts]
+    columns += [f"{number} double" for number in numbers]
+    return ", ".join(columns)
 
 
-# Every table begins with run_id and ends with run_key, its partition column. `runs` is
-# first, because a rerun clears them in this order.
+# The columns that each table had when it was introduced. Every table also begins with run_id, and
+# ends with run_key, its partition column.
 _FIRST_COLUMNS = {
-    "runs": _OF_A_RUN,
+    "runs": _RUN_COLUMNS,
     "metrics": """created_at timestamp, dataset string, clustering string, baseline string,
         parameter double, slice_col string, slice string, metric string, value double,
         ci_low double, ci_high double, method string, note string""",
     "gates": """gate string, passed boolean, clustering string, baseline string, parameter double,
         slice_col string, slice string, metric string, kind string, bound double, value double,
         judged double, previous_value double, previous_run_id string, note string""",
-    **{name: f"clustering string, {each.schema}" for name, each in STORED_BREAKDOWNS.items()},
+    **{name: f"clustering string, {table.schema}" for name, table in STORED_BREAKDOWNS.items()},
     "report": "html string",
     "splits": """clustering string, baseline string, baseline_cluster string, size double,
         n_clusters bigint, main_cluster string, moved double""",
@@ -63,7 +64,7 @@ _FIRST_COLUMNS = {
     "review_pairs": """clustering string, baseline string, pair string, id_l string, id_r string,
         is_match boolean, sign bigint, draws bigint, metric string, base double, gain double,
         loss double, n_pairs bigint, note string""",
-    "per_group": f"clustering string, baseline string, group_id string, {_of_groups()}",
+    "per_group": f"clustering string, baseline string, group_id string, {_group_columns()}",
     "drift": """clustering string, baseline string, cluster string, baseline_cluster string,
         size bigint, baseline_size bigint, share double, baseline_share double,
         population_stability double, centroid_shift double, outlier_share double, change string,
@@ -77,7 +78,7 @@ _FIRST_COLUMNS = {
     "entity_ids": "clustering string, id string, cluster string, entity_id string",
     "id_events": "clustering string, entity_id string, event string, other_id string",
     "id_registry": registry.SCHEMA,
-    "run_index": f"{_OF_A_RUN}, findings string, indexed_key string, stamp string",
+    "run_index": f"{_RUN_COLUMNS}, findings string, indexed_key string, stamp string",
 }
 _BY_GROUP = [name for name in STORED_BREAKDOWNS if name not in WITHOUT_GROUPS]
 _BY_GROUP += ["splits", "merges", "id_map", "moved_items"]
@@ -115,12 +116,19 @@ def columns_of(table: str) -> dict[str, str]:
     return dict(fields)
 
 
+def all_columns_of(table: str) -> dict[str, str]:
+    """Return the name and type of each of a table's columns, in their stored order."""
+    return {"run_id": "string", **columns_of(table), "run_key": "string"}
+
+
 def ddl_of(table: str) -> str:
+    """Return the table's columns in today's format, as Spark's readers take a schema."""
     return known_ddls(table)[-1]
 
 
 def known_ddls(table: str) -> list[str]:
     """Return the table's columns as it was first written, and after each step of a migration."""
     columns = ["run_id string", *(f"{name} {kind}" for name, kind in columns_of(table).items())]
-    first = len(columns) - len(_added_to(table))
-    return [", ".join([*columns[:n], "run_key string"]) for n in range(first, len(columns) + 1)]
+    n_first = len(columns) - len(_added_to(table))
+    widths = range(n_first, len(columns) + 1)
+    return [", ".join([*columns[:width], "run_key string"]) for width in widths]

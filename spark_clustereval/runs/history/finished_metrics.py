@@ -1,0 +1,41 @@
+"""The metrics of all finished runs, as `read_runs` returns them."""
+
+from __future__ import annotations
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from spark_clustereval.errors import InputError
+from spark_clustereval.runs.history.run_index import RunIndex
+from spark_clustereval.runs.history.summaries import as_of
+from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.keys import PREFIX_LENGTH
+from spark_clustereval.runs.store.tables import columns_of
+from spark_clustereval.spark.failures import explained
+
+
+def require_finished_run(destination: Destination) -> None:
+    with explained(f"Cannot read {destination.title}"):
+        if RunIndex(destination, F.lit(False)).format_versions() and destination.exists("metrics"):
+            return
+    raise InputError(
+        f"{destination.title} holds no finished run. Name the place that runs were written to."
+    )
+
+
+def finished_metrics(destination: Destination) -> DataFrame:
+    """Return the rows of `metrics` that count, each with its run's job, status, trial and time."""
+    require_finished_run(destination)
+    # `runs` is opened first, so that the metrics of every commit in it were written by then.
+    runs = counting_rows(destination.read("runs"))
+    trial = F.get_json_object("options", "$.trial").eqNullSafe("true").alias("trial")
+    runs = runs.select("run_key", "job", "status", trial, as_of().alias("as_of"))
+    joined = runs.join(destination.read("metrics"), "run_key")
+    return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"), "as_of")
+
+
+def counting_rows(runs: DataFrame) -> DataFrame:
+    """Keep the latest of the rows that each run id has in `runs`."""
+    of_run_id = Window.partitionBy(F.substring("run_key", 1, PREFIX_LENGTH))
+    latest_first = of_run_id.orderBy(F.desc("created_at"), F.desc("run_key"))
+    return runs.withColumn("age", F.row_number().over(latest_first)).where("age = 1").drop("age")

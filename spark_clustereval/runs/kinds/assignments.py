@@ -1,0 +1,37 @@
+"""What a run stores of lasting ids: each record's id, each id's events, and the registry."""
+
+from __future__ import annotations
+
+from spark_clustereval.entity_ids.assignment import Assignment
+from spark_clustereval.inputs.columns import find, quoted
+from spark_clustereval.inputs.item_ids import item_id
+from spark_clustereval.reporting.pairs import of_assignment
+from spark_clustereval.runs.contents import RunContents
+from spark_clustereval.runs.kinds.kind import Kind
+
+
+def _add_assignment(contents: RunContents, result: Assignment) -> None:
+    options = result.options
+    clustering = options.cluster_col
+    contents.add_scores(result.scores, clustering)
+    ids = result.rows.select(
+        item_id(result.rows, options.id_col).column.alias("id"),
+        find(result.rows, clustering, "cluster_col").column.alias("cluster"),
+        quoted(options.output_col).alias("entity_id"),
+    )
+    contents.add_table("entity_ids", ids, clustering=clustering)
+    contents.add_table("id_events", result.events, clustering=clustering)
+    contents.add_table("id_registry", result.registry)
+    contents.continued_registry = options.earlier_runs
+    contents.printed.append(str(result))
+    if contents.wants_report:
+        contents.sections.append(of_assignment(result))
+
+
+ASSIGN_IDS = Kind(
+    job="assign_ids",
+    result_types=(Assignment,),
+    add=_add_assignment,
+    tables=("entity_ids", "id_events", "id_registry"),
+    section=lambda result, _: of_assignment(result),
+)

@@ -1,0 +1,106 @@
+"""What a run stores of a comparison with an earlier clustering, and of drift from earlier rows."""
+
+from __future__ import annotations
+
+from pyspark.sql import DataFrame
+
+from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.columns import find, names_in
+from spark_clustereval.inputs.groups import group_columns
+from spark_clustereval.inputs.item_ids import item_id
+from spark_clustereval.log import log
+from spark_clustereval.options import EvaluationArguments, LabelOptions, TableOptions
+from spark_clustereval.reporting.comparisons import of_comparison
+from spark_clustereval.reporting.drift import of_drift
+from spark_clustereval.results.comparison import Comparison, table_sizes, tables_of
+from spark_clustereval.results.drift import Drift
+from spark_clustereval.runs.contents import RunContents
+from spark_clustereval.runs.kinds.kind import Kind
+
+
+def _require_ids_for_moved_items(asked: TableOptions, made_with: EvaluationArguments) -> list[str]:
+    if "moved_items" in names_in(asked.tables) and not made_with.id_col:
+        raise InputError(f"The table moved_items needs {option_text('id_col')}.")
+    return []
+
+
+def _add_comparison(contents: RunContents, result: Comparison) -> None:
+    clustering = result.options.cluster_col
+    baseline = result.options.baseline_col or clustering
+    if result.options.has_baseline_table:
+        baseline = contents.baseline_name(baseline)
+    contents.add_scores(result.scores, clustering, baseline=baseline)
+    contents.printed.append(str(result))
+    section = of_comparison(result, contents.options.show_cols) if contents.wants_report else None
+
+    tables = {}
+    for table in ("id_map", "per_group"):
+        if table in contents.planned_tables:
+            tables[table] = tables_of(result).stored(table)
+    if "moved_items" in contents.planned_tables:
+        tables["moved_items"] = _moved_items(result)
+    limit = contents.options.limit
+    for table, size in table_sizes(result.scores).items():
+        tables[table] = tables_of(result).first(table, limit)
+        if size > limit:
+            remark = (
+                f"The table {table} holds only the {limit:,} largest of {size:,}. Raise "
+                f"{option_text('limit')} to store them all."
+            )
+            log.warning(remark)
+            if section is not None:
+                section.findings.append(remark)
+    for table, rows in tables.items():
+        contents.add_table(table, rows, clustering=clustering, baseline=baseline)
+    if section is not None:
+        contents.sections.append(section)
+
+
+def _moved_items(result: Comparison) -> DataFrame:
+    """Return only the id, the two clusters and the group of each row that moved."""
+    options = result.options
+    moved = result.moved_items
+    baseline_col = options.baseline_col or options.cluster_col
+    if options.has_baseline_table:
+        # The clusters of a baseline table are the last column, whatever they are called there.
+        baseline_col = moved.columns[-1]
+    groups = group_columns(moved, LabelOptions.of(options))
+    return moved.select(
+        item_id(moved, options.id_col).column.alias("id"),
+        find(moved, options.cluster_col, "cluster_col").column.alias("cluster"),
+        find(moved, baseline_col, "baseline_col").column.alias("baseline_cluster"),
+        *(column.alias(name) for name, column in groups.items()),
+    )
+
+
+COMPARE = Kind(
+    job="compare",
+    result_types=(Comparison,),
+    add=_add_comparison,
+    tables=("splits", "merges"),
+    optional_tables=("id_map", "moved_items"),
+    further_tables=_require_ids_for_moved_items,
+    options=("tables", "limit", "show_cols"),
+    has_groups=True,
+    section=lambda result, options: of_comparison(result, options.show_cols),
+    section_options=("show_cols",),
+)
+
+
+def _add_drift(contents: RunContents, result: Drift) -> None:
+    clustering = result.options.cluster_col
+    baseline = contents.baseline_name(result.options.baseline_col or clustering)
+    contents.add_scores(result.scores, clustering, baseline=baseline)
+    contents.add_table("drift", result.clusters, clustering=clustering, baseline=baseline)
+    contents.printed.append(str(result))
+    if contents.wants_report:
+        contents.sections.append(of_drift(result))
+
+
+DRIFT = Kind(
+    job="drift",
+    result_types=(Drift,),
+    add=_add_drift,
+    tables=("drift",),
+    section=lambda result, _: of_drift(result),
+)
