@@ -214,7 +214,6 @@ def test_a_gated_run_of_computed_scores_takes_few_jobs(spark, tmp_path, of_rows,
         return jobs(lambda: write(place, of_rows[4], run_id=run_id, tables=tables, gates=gates))
 
     without_id, with_id, rerun = of_run(None), of_run("a"), of_run("a")
-    print(without_id, with_id, rerun)
     assert 0 < max(without_id, with_id, rerun) <= 10
     of_table = jobs(lambda: of_rows[4].per_class().write.parquet(str(tmp_path / "alone")))
     assert of_run("b", "per_class") <= with_id + of_table
