@@ -15,7 +15,9 @@ from spark_clustereval.review.labelling_sheets import labels_of_sheet, read_labe
 from spark_clustereval.review.review_sheets import with_answers
 from spark_clustereval.review.sampling import MAX_DRAWS
 from spark_clustereval.review.sheet_files import read_answers, sample_name
+from spark_clustereval.runs.history.finished_metrics import counting_rows
 from spark_clustereval.runs.store.destinations import Destination
+from spark_clustereval.runs.store.keys import PREFIX_LENGTH
 from spark_clustereval.runs.store.tables import columns_of
 
 
@@ -86,5 +88,8 @@ def _rows_of_sample(destination: Destination, table: str, code_col: str, code: s
     """
     rows = destination.read(table).where(F.col(code_col).startswith(f"{sample_name(code)}-"))
     run_keys = [row.run_key for row in rows.select("run_key").distinct().collect()]
-    runs = destination.rows_of("runs", run_keys).select("run_key", "dataset", "created_at")
-    return rows.join(runs, "run_key")
+    # A job that died just after its commit has left the attempt that it replaced.
+    prefixes = {key[:PREFIX_LENGTH] for key in run_keys}
+    of_same_ids = [key for key in destination.keys_in("runs") if key[:PREFIX_LENGTH] in prefixes]
+    runs = counting_rows(destination.rows_of("runs", of_same_ids))
+    return rows.join(runs.select("run_key", "dataset", "created_at"), "run_key")

@@ -1,4 +1,4 @@
-"""Writing one run: checking its place first, then storing its contents and judging its gates."""
+"""Writing one run: checking the output first, then storing its contents and judging its gates."""
 
 from __future__ import annotations
 
@@ -42,7 +42,10 @@ from spark_clustereval.version import __version__
 
 
 class Inputs:
-    """What is known about the tables that a run reads. A caller's DataFrame tells nothing."""
+    """What is known about the tables that a run reads.
+
+    A job knows their paths and versions. This base class is for `write_run`, which knows neither.
+    """
 
     def places(self) -> list[InputPlace]:
         """Return the paths and tables, which the run must not write into."""
@@ -172,6 +175,7 @@ class RunWriter:
                     self._destination.exists(table)
 
     def _write_tables(self) -> None:
+        """Write the scores to `metrics`, and then every other table of the contents."""
         dataset = F.lit(self._history.new_run.dataset)
         self._attempt.write_metrics(self.contents.metrics().withColumn("dataset", dataset))
         for table, rows in self.contents.tables.items():

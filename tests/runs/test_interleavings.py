@@ -84,6 +84,7 @@ def without_spark(monkeypatch):
     monkeypatch.setattr(attempts, "no_rows", lambda *_: None)
     monkeypatch.setattr(attempts.Attempt, "_as_stored", lambda a, _, rows: rows and a.created_at)
     monkeypatch.setattr(stored_attempts, "_times", Process.times)
+    monkeypatch.setattr(attempts, "owners_of", lambda *_: {("evaluate", "d")})
     monkeypatch.setattr(repairing, "migrate", lambda _: [])
 
 

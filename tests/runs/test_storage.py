@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import pyspark
 import pytest
 from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.definitions import FUNCTIONS
 from spark_clustereval.runs import judging, writer
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.history import run_index
-from spark_clustereval.runs.store import destinations
+from spark_clustereval.runs.store import attempts, destinations
 from spark_clustereval.runs.store.attempts import Attempt
 from spark_clustereval.runs.store.in_folder import DeltaFolder, ParquetFolder
 from spark_clustereval.runs.store.keys import new_key
@@ -297,6 +298,52 @@ def test_an_id_that_another_dataset_takes_meanwhile_stays_with_it(
     assert "the dataset 'e'" in fails(capsys, "evaluate", **options)
     assert {row.dataset for row in place.finished("metrics", "a").collect()} == {"e"}
     assert place.leftovers() == set()
+
+
+def test_an_id_that_another_dataset_takes_during_the_commit_stays_with_it(
+    spark, tmp_path, of_rows, monkeypatch
+):
+    place = Place(spark, "local", tmp_path)
+    ours, rivals = [], []
+
+    def commit_of_a_rival():
+        # It began first, so its attempt sorts below the one that is about to commit.
+        rival = Attempt(place.destination(), "a", datetime(2000, 1, 1, tzinfo=timezone.utc))
+        rival.write("metrics", spark.sql("SELECT 'n_rows' AS metric, 9 AS value"))
+        rival.write("runs", spark.sql("SELECT 'evaluate' AS job, 'e' AS dataset"))
+        rivals.append(rival.key)
+
+    def is_commit(attempt, table, _):
+        ours.append(table)
+        return table == "runs" and "metrics" in ours
+
+    once(monkeypatch, Attempt, "write", commit_of_a_rival, is_commit)
+    with pytest.raises(ce.InputError, match="Another job or dataset took the id 'a'"):
+        write(place, of_rows[4])
+    assert [row.run_key for row in place.read("runs").collect()] == rivals
+    assert place.leftovers() == set()
+
+
+def test_a_run_that_is_replaced_between_listing_and_reading_is_found(
+    spark, tmp_path, of_rows, monkeypatch
+):
+    place = Place(spark, "local", tmp_path)
+    write(place, of_rows[4], tables=None)
+    once(monkeypatch, ParquetFolder, "rows_of", lambda: write(place, of_rows[3], tables=None))
+    (found,) = run_index.RunIndex(place.destination(), F.lit(True)).runs()
+    assert found.key == place.read("runs").first().run_key
+
+
+def test_a_replaced_attempt_that_is_left_behind_is_in_no_history(
+    spark, tmp_path, of_rows, monkeypatch
+):
+    place = Place(spark, "local", tmp_path)
+    write(place, of_rows[4], tables=None)
+    monkeypatch.setattr(attempts, "remove_attempts", lambda *_: None)
+    write(place, of_rows[3], tables=None, trial=True)
+    assert place.read("runs").count() == 2
+    no_trial = ~F.get_json_object("options", "$.trial").eqNullSafe("true")
+    assert run_index.RunIndex(place.destination(), no_trial).runs() == []
 
 
 def test_delta_on_s3_needs_one_writer_or_a_log_store(monkeypatch):

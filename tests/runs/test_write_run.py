@@ -108,6 +108,24 @@ def test_the_thresholds_job(spark, inputs, tmp_path):
     assert_same_run(spark, tmp_path, "thresholds", curve, flags, gate, weak_links=0.5)
 
 
+@pytest.mark.slow
+def test_only_a_choice_and_no_question_changes_what_a_curve_stores(spark, inputs, tmp_path):
+    _, df, pairs = inputs
+    curve = ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="label")
+    options = {"dataset": "d", "tables": "suspect_clusters"}
+    ce.write_run(spark, curve, output=tmp_path / "before", **options)
+    assert curve.best(where="bcubed_precision >= 2") is None
+    ce.write_run(spark, curve, output=tmp_path / "after", **options)
+    assert stored(tmp_path / "after") == stored(tmp_path / "before")
+
+    choice = {"best": "bcubed_recall", "best_where": "bcubed_precision >= 0.45"}
+    ce.write_run(spark, curve, output=tmp_path / "chosen", **options, **choice)
+    threshold = curve.best(choice["best"], where=choice["best_where"])
+    suspects = pd.read_parquet(tmp_path / "chosen" / "suspect_clusters")
+    assert threshold != curve.best()
+    assert set(suspects.parameter) == {threshold}
+
+
 def answer(path):
     book = openpyxl.load_workbook(path)
     for row in book.active.iter_rows(min_row=2):

@@ -27,7 +27,7 @@ from spark_clustereval.runs.history.summaries import (
     summary_of,
 )
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.keys import FIRST_KEY, RUN_KEY
+from spark_clustereval.runs.store.keys import FIRST_KEY, PREFIX_LENGTH, RUN_KEY
 from spark_clustereval.runs.store.tables import FORMAT_VERSION, columns_of
 from spark_clustereval.spark.failures import cause_of
 from spark_clustereval.spark.staging import Staging
@@ -47,9 +47,11 @@ class _Entry(NamedTuple):
     # None where the files of `runs` cannot be listed.
     stamp: str | None
     # None if the key has no commit.
-    format_version: int | None
+    format_version: int | None = None
+    # In microseconds, and None if the key has no commit.
+    created_at: int | None = None
     # None also if the run does not meet the index's condition.
-    row: Row | None
+    row: Row | None = None
 
 
 class RunIndex:
@@ -70,10 +72,15 @@ class RunIndex:
     def runs(self) -> list[RunSummary]:
         """Return the attempt that counts of each run id, the latest run first."""
         self._update()
-        rows = [entry.row for entry in self._entries.values() if entry.row is not None]
-        rows.sort(key=lambda row: (row.created_at, row.run_key))
-        counting = {row.run_id: row for row in rows}.values()
-        latest = sorted(counting, key=lambda row: (row.as_of, row.created_at), reverse=True)
+        commits = sorted(
+            (entry.created_at, key)
+            for key, entry in self._entries.items()
+            if entry.created_at is not None
+        )
+        # Chosen before the condition is applied, because a rerun may be of another dataset.
+        counting_keys = {key[:PREFIX_LENGTH]: key for _, key in commits}.values()
+        rows = [row for key in counting_keys if (row := self._entries[key].row) is not None]
+        latest = sorted(rows, key=lambda row: (row.as_of, row.created_at), reverse=True)
         latest = latest[:MAX_RUNS]
         self._read_findings({row.run_key for row in latest} - self._findings.keys())
         return [summary_of(row, self._findings[row.run_key]) for row in latest]
@@ -114,28 +121,39 @@ class RunIndex:
         else:
             if self._copied is None:
                 self._read_copy(stamps)
-            entries = self._entries.items()
-            self._entries = {key: entry for key, entry in entries if stamps.get(key) == entry.stamp}
-            unread = {key: stamps[key] for key in stamps.keys() - self._entries.keys()}
-            if unread:
-                commits = self._entries_in(destination.rows_of("runs", unread), unread)
-                self._entries |= {key: _Entry(stamp, None, None) for key, stamp in unread.items()}
-                self._entries |= commits
+            # A run may be replaced between the listing and the reading. Only a new listing
+            # shows the run that took its place.
+            while self._read_new_keys(stamps):
+                stamps = _stamps(destination) or {}
         if max(self._formats(), default=0) > FORMAT_VERSION:
             raise InputError(
                 f"{destination.title} holds runs of a later release. Upgrade this one."
             )
 
+    def _read_new_keys(self, stamps: Mapping[str, str]) -> bool:
+        """Bring the entries in line with a listing, and tell whether a key had no row to read."""
+        entries = self._entries.items()
+        self._entries = {key: entry for key, entry in entries if stamps.get(key) == entry.stamp}
+        unread = {key: stamps[key] for key in stamps.keys() - self._entries.keys()}
+        if not unread:
+            return False
+        commits = self._entries_in(self._destination.rows_of("runs", unread), unread)
+        self._entries |= {key: _Entry(stamp) for key, stamp in unread.items()}
+        self._entries |= commits
+        return len(commits) < len(unread)
+
     def _formats(self) -> set[int]:
         return {entry.format_version for entry in self._entries.values() if entry.format_version}
 
-    def _summary_if_wanted(self) -> Column:
+    def _entry_columns(self) -> list[Column]:
+        """Return the fields of an `_Entry` after its stamp, as columns of `runs`."""
         is_wanted = F.col("job").isNotNull() & self._condition
-        return F.when(is_wanted, F.struct(*summary_columns()))
+        summary = F.when(is_wanted, F.struct(*summary_columns()))
+        return [F.col("format_version"), F.unix_micros("created_at"), summary]
 
     def _entries_in(self, runs: DataFrame, stamps: Mapping[str, str]) -> dict[str, _Entry]:
-        rows = runs.select("run_key", "format_version", self._summary_if_wanted()).collect()
-        return {key: _Entry(stamps.get(key), version, row) for key, version, row in rows}
+        rows = runs.select("run_key", *self._entry_columns()).collect()
+        return {key: _Entry(stamps.get(key), *fields) for key, *fields in rows}
 
     def _read_findings(self, keys: Collection[str]) -> None:
         if not keys:
@@ -153,18 +171,17 @@ class RunIndex:
             if not self._destination.has_result_table(TABLE):
                 return
             copy = self._destination.read(TABLE).withColumn("run_key", F.col("indexed_key"))
-            summary = self._summary_if_wanted()
             findings = F.when(self._condition, F.col("findings"))
-            rows = copy.select("run_key", "stamp", "format_version", summary, findings).collect()
+            rows = copy.select("run_key", "stamp", findings, *self._entry_columns()).collect()
         except Exception as error:
             # Another job may be writing it just now.
             log.debug("The table %s cannot be read: %s", TABLE, cause_of(error))
             return
-        for key, stamp, version, row, findings_text in rows:
+        for key, stamp, findings_text, *fields in rows:
             self._copied[key] = stamp
             if stamps.get(key) == stamp:
-                self._entries[key] = _Entry(stamp, version, row)
-                if row is not None:
+                self._entries[key] = _Entry(stamp, *fields)
+                if self._entries[key].row is not None:
                     self._findings[key] = findings_text
 
     def _rows_for_the_copy(self, stamps: Mapping[str, str]) -> DataFrame:

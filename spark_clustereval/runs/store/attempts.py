@@ -24,6 +24,7 @@ from spark_clustereval.runs.store.stored_attempts import (
     StoredAttempt,
     counting_attempt,
     outdated_keys,
+    owners_of,
     remove_attempts,
     stored_attempts,
 )
@@ -68,16 +69,19 @@ class Attempt:
         self._has_written_metrics = False
         self._may_be_committed = False
         self._known_commits: dict[str, datetime] = {}
+        # The caller has checked that it may replace these, if it commits.
+        self._commits_before_metrics: set[str] = set()
 
     def open(self) -> None:
         """Write no rows to `runs`, which creates that table and proves the right to write."""
         self.write("runs", no_rows(self._destination.spark, "runs"))
 
     def write_metrics(self, metrics: DataFrame) -> None:
-        """Take a `created_at` later than any that the run id has stored, and write `metrics`."""
+        """Write the scores, with a `created_at` later than any that the run id has stored."""
         # Clocks differ, so the time at which this job began may not be later.
         for other in self._other_attempts():
             self.created_at = max(self.created_at, other.created_at + MICROSECOND)
+        self._commits_before_metrics = set(self._known_commits)
         self.write("metrics", metrics.coalesce(1))
         self._has_written_metrics = True
 
@@ -96,6 +100,7 @@ class Attempt:
         self._may_be_committed = True
         self.write("runs", row_of_runs)
         attempts = self._attempts_if_committed()
+        self._withdraw_if_id_was_taken()
         outdated = outdated_keys(attempts)
         if any(attempt.key == self.key and not attempt.has_metrics for attempt in attempts):
             outdated.add(self.key)
@@ -124,6 +129,17 @@ class Attempt:
                 self._remove_rows()
         if self.staging.used:
             self.staging.clean_up()
+
+    def _withdraw_if_id_was_taken(self) -> None:
+        """Remove this attempt and raise, if another job or dataset has just committed its id."""
+        new_commits = self._known_commits.keys() - self._commits_before_metrics
+        if not new_commits or len(owners_of(self._destination, {*new_commits, self.key})) < 2:
+            return
+        remove_attempts(self._destination, [self.key])
+        raise Interfered(
+            f"Another job or dataset took the id {self._run_id!r} while this run was being "
+            f"written, so this run is not stored. Give it another {option_text('run_id')}."
+        )
 
     def _remove_rows(self) -> None:
         # Backwards, so that `metrics`, by which others find an attempt, outlasts the other tables.

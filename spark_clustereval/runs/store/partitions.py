@@ -34,6 +34,7 @@ def read_partitions(spark: SparkSession, table: str, folder: str, glob: str = ""
 
 
 def write_partition(rows: DataFrame, folder: str, run_key: str) -> None:
+    """Write the rows as Parquet files in `<folder>/run_key=<key>/`."""
     # Writing the one subfolder gives each job a temporary folder of its own, too.
     rows.drop("run_key").write.parquet(f"{folder}/run_key={run_key}", mode="overwrite")
 

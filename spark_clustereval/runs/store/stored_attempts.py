@@ -14,6 +14,10 @@ from typing import NamedTuple
 from spark_clustereval.runs.store.destinations import Destination
 from spark_clustereval.runs.store.keys import FIRST_KEY, PREFIX_LENGTH
 from spark_clustereval.runs.store.times import from_micros
+from spark_clustereval.spark.staging import Staging, tidying
+
+# In formats 1 and 2, a staged table whose name ends so says that the others are whole.
+MARK_SUFFIX = "_complete"
 
 
 class StoredAttempt(NamedTuple):
@@ -56,6 +60,12 @@ def _times(destination: Destination, table: str, keys: Collection[str]) -> dict[
     return {key: from_micros(micros) for key, micros in rows.coalesce(1).distinct().collect()}
 
 
+def owners_of(destination: Destination, keys: Collection[str]) -> set[tuple[str, str]]:
+    """Return the different pairs of job and dataset that these committed attempts belong to."""
+    rows = destination.rows_of("runs", keys).select("job", "dataset").collect()
+    return {(row.job, row.dataset) for row in rows}
+
+
 def counting_attempt(attempts: Iterable[StoredAttempt]) -> StoredAttempt | None:
     """Return the attempt that is the run, out of those of one run id."""
     whole = [attempt for attempt in attempts if attempt.is_committed and attempt.has_metrics]
@@ -84,8 +94,17 @@ def remove_attempts(destination: Destination, keys: Collection[str]) -> None:
             remove_rows(destination, table, keys)
     for name in destination.staging_names():
         if name[: len(FIRST_KEY)] in keys:
-            destination.staging(name).clean_up()
+            remove_staging(destination.staging(name))
     remove_rows(destination, "metrics", keys)
+
+
+def remove_staging(staging: Staging) -> None:
+    """Remove a job's temporary tables, so that a part of them never passes for a staged run."""
+    with tidying():
+        for table in staging.tables():
+            if table.endswith(MARK_SUFFIX):
+                staging.remove(table)
+        staging.clean_up()
 
 
 def remove_rows(destination: Destination, table: str, keys: Collection[str]) -> None:

@@ -12,23 +12,24 @@ from datetime import datetime
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, Interfered
 from spark_clustereval.runs.store.attempts import Attempt, staged_since
 from spark_clustereval.runs.store.destinations import Destination
 from spark_clustereval.runs.store.keys import FIRST_KEY, prefix_of
 from spark_clustereval.runs.store.stored_attempts import (
+    MARK_SUFFIX,
     counting_attempt,
     outdated_keys,
     remove_attempts,
     remove_rows,
+    remove_staging,
     stored_attempts,
 )
-from spark_clustereval.runs.store.tables import SCHEMAS, ddl_of
+from spark_clustereval.runs.store.tables import SCHEMAS, columns_of, ddl_of
 from spark_clustereval.runs.store.times import from_micros
 from spark_clustereval.spark.staging import Staging
-
-_MARK_SUFFIX = "_complete"
 
 
 class _StagedRun(NamedTuple):
@@ -39,13 +40,14 @@ class _StagedRun(NamedTuple):
     staging: Staging
     mark: str
     tables: list[str]
+    # Held by value, so that it outlasts the mark.
+    row_of_runs: DataFrame
 
     def staged_name(self, table: str) -> str:
         return f"{self.mark.partition('_')[0]}_{table}"
 
     def rows(self, table: str) -> DataFrame:
-        name = self.mark if table == "runs" else self.staged_name(table)
-        return self.staging.get(name, ddl_of(table))
+        return self.staging.get(self.staged_name(table), ddl_of(table))
 
     def is_whole(self) -> bool:
         return {self.mark, *map(self.staged_name, self.tables)} <= self.staging.tables()
@@ -69,7 +71,7 @@ def finish_swaps(destination: Destination) -> list[str]:
                 raise
         attempts = stored_attempts(destination, prefix_of(run.run_id), {})
         remove_attempts(destination, outdated_keys(attempts))
-        run.staging.clean_up()
+        remove_staging(run.staging)
     return sorted(restored)
 
 
@@ -79,10 +81,10 @@ def _staged_runs(destination: Destination) -> list[_StagedRun]:
         if staged_since(name) is not None:
             continue
         staging = destination.staging(name)
-        marks = [table for table in staging.tables() if table.endswith(_MARK_SUFFIX)]
+        marks = [table for table in staging.tables() if table.endswith(MARK_SUFFIX)]
         for mark in marks:
             rows = staging.get(mark, f"{ddl_of('runs')}, tables string")
-            row = rows.selectExpr("run_id", "tables", "unix_micros(created_at) AS micros").first()
+            row = rows.selectExpr("*", "unix_micros(created_at) AS micros").first()
             if row is None:
                 continue
             tables = row.tables.split()
@@ -93,7 +95,11 @@ def _staged_runs(destination: Destination) -> list[_StagedRun]:
                 )
             old_key = name[: len(FIRST_KEY)]
             created_at = from_micros(row.micros)
-            runs.append(_StagedRun(created_at, row.run_id, old_key, staging, mark, tables))
+            values = {name: F.lit(row[name]) for name in columns_of("runs")}
+            row_of_runs = destination.spark.range(0, 1, 1, 1).withColumns(values)
+            runs.append(
+                _StagedRun(created_at, row.run_id, old_key, staging, mark, tables, row_of_runs)
+            )
     return runs
 
 
@@ -118,5 +124,9 @@ def _store(destination: Destination, run: _StagedRun) -> bool:
         for table in run.tables:
             if table != "metrics":
                 attempt.write(table, run.rows(table))
-        attempt.commit(run.rows("runs"))
+        # Another job that migrates removes the mark before the tables. So if the mark can be read
+        # now, the tables were whole when they were copied.
+        if not run.is_whole():
+            raise Interfered(f"Another job has stored run {run.run_id!r} meanwhile.")
+        attempt.commit(run.row_of_runs)
     return True
