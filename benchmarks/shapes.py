@@ -9,7 +9,11 @@ from spark_clustereval.worker.geometry.moments import of_block
 from spark_clustereval.worker.geometry.silhouette import search
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.rows.cluster_groups import cluster_groups
-from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.references import (
+    draw_references,
+    quotas_within,
+    weigh_references,
+)
 
 TOLERANCE = 0.002
 
@@ -83,6 +87,6 @@ def row_silhouettes(points, clusters, references=0, seed=0):
         return search(whole, ((run.moments, run.blocks()) for run in runs), "euclidean").silhouette
     (moments,) = of_block(whole.grouped())
     budget = REFERENCE_BYTES / (points[0].nbytes + 24)
-    quotas = subsampling.quotas_within(budget, references, moments)
-    samples = subsampling.weighted(subsampling.drawn([whole], moments, quotas), moments, quotas)
+    quotas = quotas_within(budget, references, moments)
+    samples = weigh_references(draw_references([whole], moments, quotas), moments, quotas)
     return estimate(whole, [(moments, samples)], "euclidean").silhouette

@@ -11,10 +11,10 @@ from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.scorecard.rates import Rate
 from benchmarks.scorecard.shapes import CORRELATED
+from spark_clustereval.worker.advice.cluster_rows import Sizes, first_of_each, references_of
 from spark_clustereval.worker.advice.neighbours import NEIGHBOURS, in_space, misplaced_in
 from spark_clustereval.worker.advice.overlap import overlapping_pairs
 from spark_clustereval.worker.advice.quotas import reference_quota, voter_quotas
-from spark_clustereval.worker.advice.references import Sizes, first_of_each, references_of
 from spark_clustereval.worker.advice.silhouette_change import silhouette_changes, surest_rise
 from spark_clustereval.worker.advice.splitting import best_split, splits_of
 from spark_clustereval.worker.geometry import moments

@@ -21,8 +21,8 @@ from spark_clustereval.options import (
     EvaluationArguments,
     PairOptions,
 )
+from spark_clustereval.pairs.curve_search import curve_of
 from spark_clustereval.pairs.judged import JudgedPairs
-from spark_clustereval.pairs.threshold_curve import curve_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.signatures import REQUIRED, public_with
 

@@ -12,9 +12,14 @@ from pyspark.sql import types as T
 
 from spark_clustereval.definitions import computes
 from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.features.cluster_rows import (
+    TooManyClusters,
+    cluster_sizes,
+    references,
+    voters,
+)
 from spark_clustereval.features.in_place import with_row_values
 from spark_clustereval.features.plot_sample import plot_sample
-from spark_clustereval.features.references import TooManyClusters, cluster_sizes, references, voters
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import kept_columns
 from spark_clustereval.inputs.keys import id_of
@@ -22,6 +27,7 @@ from spark_clustereval.inputs.sharing import computed_once, local_table
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.results.cluster_sizes import clustered_share
 from spark_clustereval.spark.added_columns import MAX_CLOSURE_BYTES, fits_a_closure
+from spark_clustereval.worker.advice.cluster_rows import References
 from spark_clustereval.worker.advice.neighbours import (
     MOVES_SCHEMA,
     MoveFinder,
@@ -31,7 +37,6 @@ from spark_clustereval.worker.advice.neighbours import (
 )
 from spark_clustereval.worker.advice.overlap import overlapping_pairs
 from spark_clustereval.worker.advice.packing import packed
-from spark_clustereval.worker.advice.references import References
 from spark_clustereval.worker.advice.silhouette_change import Change, silhouette_changes
 from spark_clustereval.worker.advice.splitting import splits_of
 from spark_clustereval.worker.arrays import Array

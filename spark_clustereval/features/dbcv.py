@@ -16,9 +16,15 @@ from spark_clustereval.features.state import Clustering
 from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.spark.executors import explaining_missing_packages, shuffle_states
 from spark_clustereval.worker.arrays import stable_order
-from spark_clustereval.worker.passes import density
 from spark_clustereval.worker.passes.cross_join import GROUP_VALUES
-from spark_clustereval.worker.passes.density import Sums
+from spark_clustereval.worker.passes.dbcv import (
+    SCHEMA,
+    Sums,
+    score_group,
+    send_trees,
+    solve,
+    sums_of,
+)
 from spark_clustereval.worker.rows.blocks import NAMED, Block
 
 # A tree takes time with the square of its rows, and the separations with that of the table's.
@@ -83,8 +89,8 @@ def _excess(clustering: Clustering) -> str | None:
 def sums_on_the_driver(block: Block, position: int, distance: str) -> Sums:
     """Return DBCV's sums for the clustering at `position`, from a block that holds all rows."""
     by_cluster = block.take(stable_order(block.codes[position]))
-    solved = list(density.solve([by_cluster], position, distance))
-    return density.sums_of(solved, (tree for tree, _ in solved if tree is not None), distance)
+    solved = list(solve([by_cluster], position, distance))
+    return sums_of(solved, (tree for tree, _ in solved if tree is not None), distance)
 
 
 def _sums_in_tasks(clustering: Clustering) -> Sums:
@@ -104,12 +110,10 @@ def _sums_in_tasks(clustering: Clustering) -> Sums:
         rows = rows.where(F.col("weight") > 0)
     by_group = shuffle_states(
         rows.repartition(tasks, key).sortWithinPartitions(key),
-        lambda batches: density.send_trees(
-            density.solve(decoder().blocks(batches), position, distance), groups
-        ),
-        functools.partial(density.score_group, distance=distance),
+        lambda batches: send_trees(solve(decoder().blocks(batches), position, distance), groups),
+        functools.partial(score_group, distance=distance),
         groups,
-        density.SCHEMA,
+        SCHEMA,
     )
     with explaining_missing_packages():
         group_sums = by_group.collect()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spark_clustereval.features.limits import MAX_STRATIFIED_CLUSTERS
-from spark_clustereval.worker.advice.references import Sizes
+from spark_clustereval.worker.advice.cluster_rows import Sizes
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.passes.first_pass import FeatureSummary

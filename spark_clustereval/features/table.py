@@ -22,7 +22,7 @@ from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.inputs.vectors import check_features
 from spark_clustereval.options import MAX_AUTO_EXACT_ROWS, LabelOptions, SilhouetteOptions
 from spark_clustereval.spark.executors import Batches, fold, pairwise, partition_number
-from spark_clustereval.worker.advice.references import Sizes
+from spark_clustereval.worker.advice.cluster_rows import Sizes
 from spark_clustereval.worker.passes.distance_sums import (
     DistanceSums,
     DistanceSumsPlan,

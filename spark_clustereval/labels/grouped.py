@@ -41,7 +41,7 @@ from spark_clustereval.results.discounts import discounted, discounts_over_group
 from spark_clustereval.results.scores import NO_CREDIT, Score
 from spark_clustereval.spark.executors import explaining_missing_packages, map_batches
 from spark_clustereval.spark.staging import Staging
-from spark_clustereval.worker.labels.scoring import obstacles, score_groups
+from spark_clustereval.worker.labels.group_scores import obstacles, score_groups
 from spark_clustereval.worker.labels.totals import ENTITIES, OF_ONE_CLUSTERING, LabelTotals
 
 _POOLED = [name for name in LabelTotals._fields if name not in (*OF_ONE_CLUSTERING, "beta")]

@@ -20,7 +20,7 @@ from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.discounts import scores_every_row_alike
 from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned, undefined
-from spark_clustereval.worker.labels.scoring import obstacles
+from spark_clustereval.worker.labels.group_scores import obstacles
 from spark_clustereval.worker.labels.totals import LabelTotals
 
 

@@ -16,8 +16,8 @@ from spark_clustereval.features.advice import (
     similar_pairs,
     splits,
 )
+from spark_clustereval.features.cluster_rows import TooManyClusters
 from spark_clustereval.features.plot_sample import plot_sample
-from spark_clustereval.features.references import TooManyClusters
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.options import PLOTTED_ROWS
 from spark_clustereval.reporting.cards import MAX_LISTED, Cards

@@ -17,7 +17,7 @@ from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.options import LabellingRecord, LabelOptions
 from spark_clustereval.review.sampling import rows_to_label
-from spark_clustereval.worker.graphs.links import components
+from spark_clustereval.worker.graphs.graph import components
 
 # A sheet proposes up to so many other records of a drawn record's cluster.
 MAX_CANDIDATES = 50

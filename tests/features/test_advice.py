@@ -250,7 +250,7 @@ def test_what_is_refused(spark, advice):
 
 
 def test_too_many_clusters_are_refused(spark, large_table_paths, monkeypatch):
-    monkeypatch.setattr("spark_clustereval.features.references.MAX_VALUES", 100)
+    monkeypatch.setattr("spark_clustereval.features.cluster_rows.MAX_VALUES", 100)
     with pytest.raises(ce.InputError, match="Advice takes 12 rows of every cluster"):
         ce.split_candidates(points_table(spark, *gaussians(200, 5, 5)))
 

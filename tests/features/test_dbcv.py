@@ -84,7 +84,7 @@ def test_against_the_definition(seed, width, distance):
 @pytest.mark.parametrize("distance", DISTANCES)
 @pytest.mark.parametrize("apart", [0.5, 3, 30])
 def test_many_clusters_in_small_batches(monkeypatch, apart, distance):
-    monkeypatch.setattr("spark_clustereval.worker.passes.density._BATCH_VALUES", 200)
+    monkeypatch.setattr("spark_clustereval.worker.passes.dbcv._BATCH_VALUES", 200)
     monkeypatch.setattr("spark_clustereval.worker.geometry.density_trees._KEPT_ROWS", 7)
     points, clusters = blobs(0, 400, width=3, clusters=50, apart=apart)
     assert validity(points, clusters, distance) == pytest.approx(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from spark_clustereval.worker.graphs import bridges, forests, kruskal, links, matching, parts
+from spark_clustereval.worker.graphs import bridges, forests, kruskal, matching, parts
 from spark_clustereval.worker.graphs.hungarian import heaviest_partners
 from tests.support.graphs import clusters_at, mean_bcubed, random_pairs
 
@@ -29,7 +29,7 @@ def solved(work, schema, labels, pairs):
 
 @pytest.fixture(autouse=True)
 def few_links_at_once(monkeypatch):
-    monkeypatch.setattr(links, "_LINKS_AT_ONCE", 10)
+    monkeypatch.setattr("spark_clustereval.worker.graphs.graph._LINKS_AT_ONCE", 10)
     monkeypatch.setattr(parts, "_LINKS_AT_ONCE", 7)
     monkeypatch.setattr(forests, "_AT_ONCE", 5)
     monkeypatch.setattr(forests, "_SORTED_LINKS", 0)
@@ -61,7 +61,7 @@ def test_the_merges_add_up_to_each_threshold_s_scores(seed):
 
 
 def test_the_merges_of_one_score_leave_a_task_summed_up(monkeypatch):
-    monkeypatch.setattr(links, "_LINKS_AT_ONCE", 1000)
+    monkeypatch.setattr("spark_clustereval.worker.graphs.graph._LINKS_AT_ONCE", 1000)
     monkeypatch.setattr(kruskal, "_ROWS_A_BATCH", 1000)
     ids = np.arange(200)
     # A chain of records, linked by two rules in turn.

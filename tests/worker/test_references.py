@@ -6,19 +6,24 @@ from scipy import sparse
 
 from benchmarks.shapes import block_of
 from spark_clustereval.spark.executors import pickled
+from spark_clustereval.worker.advice.cluster_rows import References
 from spark_clustereval.worker.advice.neighbours import MoveFinder
 from spark_clustereval.worker.advice.packing import packed
-from spark_clustereval.worker.advice.references import References
 from spark_clustereval.worker.geometry.among_references import estimate
 from spark_clustereval.worker.geometry.moments import of_block
-from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.references import (
+    draw_references,
+    merge_references,
+    quotas_within,
+    weigh_references,
+)
 from tests.support.oracles import blobs, row_silhouettes
 
 
 def estimated(block, total, distance="euclidean"):
     (moments,) = of_block(block.grouped())
-    quotas = subsampling.quotas_within(total, 512, moments)
-    samples = subsampling.weighted(subsampling.drawn([block], moments, quotas), moments, quotas)
+    quotas = quotas_within(total, 512, moments)
+    samples = weigh_references(draw_references([block], moments, quotas), moments, quotas)
     assert samples.counts.sum() < 1.3 * total
     return estimate(block, [(moments, samples)], distance)
 
@@ -53,9 +58,9 @@ def test_three_references_a_cluster_serve_wide_rows(outliers):
 def test_the_references_are_the_same_however_the_rows_are_split():
     block = block_of(*blobs(2, 1000))
     (moments,) = of_block(block.grouped())
-    halves = (subsampling.drawn([block.take(slice(at, at + 500))], moments, 20) for at in (0, 500))
-    whole = subsampling.drawn([block], moments, 20)
-    assert np.array_equal(subsampling.merged(*halves)[0].points, whole[0].points)
+    halves = (draw_references([block.take(slice(at, at + 500))], moments, 20) for at in (0, 500))
+    whole = draw_references([block], moments, 20)
+    assert np.array_equal(merge_references(*halves)[0].points, whole[0].points)
 
 
 def twelve_of_each(points, clusters):

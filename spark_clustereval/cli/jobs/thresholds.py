@@ -15,7 +15,7 @@ from spark_clustereval.options import (
     PairArguments,
     TruthArguments,
 )
-from spark_clustereval.pairs.threshold_curve import checked_thresholds
+from spark_clustereval.pairs.curve_search import checked_thresholds
 from spark_clustereval.results.gates import parse_gates
 
 

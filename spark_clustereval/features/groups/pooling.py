@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from spark_clustereval.definitions import SILHOUETTES
 from spark_clustereval.worker.groups.geometry import GroupCounts
-from spark_clustereval.worker.groups.scoring import SILHOUETTE_FIELDS
+from spark_clustereval.worker.groups.score_columns import SILHOUETTE_FIELDS
 
 _ADDED = ("clusters", "singletons", "weight", "within", "between", "sampled_rows")
 

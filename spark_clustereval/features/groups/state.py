@@ -40,7 +40,7 @@ from spark_clustereval.results.scores import FRACTIONAL, Score, cautioned
 from spark_clustereval.spark.executors import Batches, explaining_missing_packages, map_batches
 from spark_clustereval.spark.staging import Staging
 from spark_clustereval.worker.groups.geometry import GroupCounts, GroupGeometry, GroupPlan
-from spark_clustereval.worker.groups.scoring import Groups, GroupScorer
+from spark_clustereval.worker.groups.score_columns import Groups, GroupScorer
 from spark_clustereval.worker.passes.by_group import group_rows
 from spark_clustereval.worker.sampling.intervals import Estimate
 

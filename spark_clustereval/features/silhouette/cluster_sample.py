@@ -11,7 +11,7 @@ import numpy as np
 from spark_clustereval.features.draws import Draw, Draws, priority_limits, sizes_of
 from spark_clustereval.features.table import FeatureTable
 from spark_clustereval.options import SilhouetteOptions
-from spark_clustereval.worker.advice.references import Sizes
+from spark_clustereval.worker.advice.cluster_rows import Sizes
 from spark_clustereval.worker.passes.first_pass import FeatureSummary
 from spark_clustereval.worker.rows.blocks import Block
 from spark_clustereval.worker.sampling.priority_sample import ranks_within

@@ -22,8 +22,13 @@ from spark_clustereval.worker.geometry.among_references import estimate, measure
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.silhouette import Neighbours, search
 from spark_clustereval.worker.rows.blocks import Block
-from spark_clustereval.worker.sampling import subsampling
-from spark_clustereval.worker.sampling.subsampling import ClusterSamples
+from spark_clustereval.worker.sampling.references import (
+    ClusterSamples,
+    draw_references,
+    merge_references,
+    quotas_within,
+    weigh_references,
+)
 
 # References that cannot be thinned out may take this multiple of the usual budget.
 _UNSHRUNK = 1.6
@@ -61,7 +66,7 @@ def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | N
         fewest = np.minimum(moments.rows, min(references, FEWEST_REFERENCES))
         if fewest.sum() > budget and state.plan.clusters is not Route.REFERENCES:
             return None
-        return subsampling.quotas_within(budget, references, moments)
+        return quotas_within(budget, references, moments)
     is_small = state.is_small or summary.rows <= MAX_AUTO_EXACT_ROWS
     if not references and not is_small:
         # The cross join spreads all pairs over many tasks, however few partitions there are.
@@ -77,15 +82,15 @@ def _drawn(state: FeatureState, moments: Moments, quotas: Array) -> ClusterSampl
     takes_all = (quotas >= moments.rows).all()
     summary = state.summary if takes_all else state.summary_for_sampling()
     sample = summary.priority_sample
-    draw = partial(subsampling.drawn, moments=moments, quotas=quotas)
+    draw = partial(draw_references, moments=moments, quotas=quotas)
     if sample.complete:
         blocks = draw([sample.block])
     else:
         with table.working("Drawing references of each cluster"):
-            blocks = table.fold(table.rows(drawing=True), draw, subsampling.merged)
+            blocks = table.fold(table.rows(drawing=True), draw, merge_references)
     if not blocks:
         raise table.changed()
-    samples = subsampling.weighted(blocks, moments, quotas)
+    samples = weigh_references(blocks, moments, quotas)
     if (samples.counts != moments.rows)[quotas >= moments.rows].any():
         raise table.changed()
     return samples

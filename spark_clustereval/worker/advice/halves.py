@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from spark_clustereval.worker.advice.references import References
+from spark_clustereval.worker.advice.cluster_rows import References
 from spark_clustereval.worker.arrays import Array, joined_ranges, quotient, run_starts
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.geometry.distances import squared_tiles

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spark_clustereval.worker.advice.cluster_rows import References, dense
 from spark_clustereval.worker.advice.packing import SparseVoters, rounded_alike, unpacked
 from spark_clustereval.worker.advice.quotas import MIN_ROWS
-from spark_clustereval.worker.advice.references import References, dense
 from spark_clustereval.worker.arrays import Array, Points, run_starts, slices, stable_order
 from spark_clustereval.worker.rows.blocks import Block, is_sparse, squared_norms
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from spark_clustereval.worker.advice.cluster_rows import References, dense
 from spark_clustereval.worker.advice.neighbours import nearest_among
-from spark_clustereval.worker.advice.references import References, dense
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import is_sparse, squared_norms
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_clustereval.worker.advice.references import References
+from spark_clustereval.worker.advice.cluster_rows import References
 from spark_clustereval.worker.arrays import Array, quotient, slices
 from spark_clustereval.worker.geometry import moments
 from spark_clustereval.worker.rows.blocks import Block, is_sparse

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spark_clustereval.worker.advice.cluster_rows import References
 from spark_clustereval.worker.advice.halves import FOLDS, Halves
-from spark_clustereval.worker.advice.references import References
 from spark_clustereval.worker.arrays import Array, quotient, slices
 
 # Student's t for a two-sided 95% interval, with one degree of freedom less than the folds.

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spark_clustereval.worker.advice.cluster_rows import References, compacted
 from spark_clustereval.worker.advice.quotas import MIN_ROWS
-from spark_clustereval.worker.advice.references import References, compacted
 from spark_clustereval.worker.arrays import Array, quotient
 from spark_clustereval.worker.chance.null_rows import ColumnNull
 

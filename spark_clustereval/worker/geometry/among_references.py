@@ -19,7 +19,7 @@ from spark_clustereval.worker.geometry.distances import squared_tiles
 from spark_clustereval.worker.geometry.moments import Moments
 from spark_clustereval.worker.geometry.silhouette import Neighbours, search
 from spark_clustereval.worker.rows.blocks import Block
-from spark_clustereval.worker.sampling.subsampling import ClusterSamples
+from spark_clustereval.worker.sampling.references import ClusterSamples
 
 # A row is measured against the other clusters that seem nearest: the first few unless they are out
 # of reach, and the rest of a shortlist if they seem nearer than the first turned out to be.

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, slices
-from spark_clustereval.worker.graphs.links import (
+from spark_clustereval.worker.graphs.graph import (
     ClassCounts,
     Graph,
     adjacency,

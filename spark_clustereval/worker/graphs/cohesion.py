@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.graphs.forests import Clusters
-from spark_clustereval.worker.graphs.links import whole_graph
+from spark_clustereval.worker.graphs.graph import whole_graph
 from spark_clustereval.worker.graphs.parts import parts_of
 
 COHESION = "size long, mean_score double, weakest_link double"

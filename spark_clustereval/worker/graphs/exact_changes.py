@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from spark_clustereval.worker.arrays import Array
-from spark_clustereval.worker.graphs.links import Graph, sizes_of_classes
+from spark_clustereval.worker.graphs.graph import Graph, sizes_of_classes
 
 _NO_CLASS = -1
 _MIXED = -2

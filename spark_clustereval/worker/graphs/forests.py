@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, slices
-from spark_clustereval.worker.graphs.links import (
+from spark_clustereval.worker.graphs.graph import (
     adjacency,
     components,
     first_of_each,

@@ -17,7 +17,7 @@ import pyarrow as pa
 from spark_clustereval.worker.arrays import Array, run_starts, slices
 from spark_clustereval.worker.graphs.exact_changes import LabelledClusters
 from spark_clustereval.worker.graphs.forests import spanning_forest
-from spark_clustereval.worker.graphs.links import Graph, components, graph_of, label_texts
+from spark_clustereval.worker.graphs.graph import Graph, components, graph_of, label_texts
 from spark_clustereval.worker.graphs.parts import Part, parts_of
 from spark_clustereval.worker.graphs.sample_changes import SampledClusters
 

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, run_starts
+from spark_clustereval.worker.graphs.graph import components
 from spark_clustereval.worker.graphs.hungarian import heaviest_partners
-from spark_clustereval.worker.graphs.links import components
 from spark_clustereval.worker.graphs.parts import numbered
 from spark_clustereval.worker.rows.group_chunks import group_chunks, owners_of
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from spark_clustereval.worker.graphs.links import ClassCounts, Graph, label_texts, sizes_of_classes
+from spark_clustereval.worker.graphs.graph import ClassCounts, Graph, label_texts, sizes_of_classes
 
 
 class _UnionFind:

@@ -19,9 +19,9 @@ from spark_clustereval.worker.groups.geometry import GroupGeometry, GroupPlan, S
 from spark_clustereval.worker.rows.blocks import Block, concatenate, enlarged, stored_values
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, cluster_groups
 from spark_clustereval.worker.rows.spool import Spool
-from spark_clustereval.worker.sampling import subsampling
 from spark_clustereval.worker.sampling.growing import Growth, Interval, Round, grow
 from spark_clustereval.worker.sampling.intervals import Estimate, Sample, estimate_mean
+from spark_clustereval.worker.sampling.references import references_of_group
 
 # The values of the rows that are scored at once, and of the whole sample.
 _QUERY_VALUES = 2**20
@@ -113,7 +113,7 @@ class LargeGroup:
             if not exact:
                 for clusters in self._clusters():
                     moments.append(clusters.moments)
-                    drawn.add(subsampling.references(clusters, references))
+                    drawn.add(references_of_group(clusters, references))
             for block in self._queries():
                 if exact:
                     neighbours = self._neighbours(block)

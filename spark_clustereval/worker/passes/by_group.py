@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from spark_clustereval.worker.arrays import Array, run_starts
 from spark_clustereval.worker.groups.geometry import GroupCounts, GroupGeometry, GroupPlan
 from spark_clustereval.worker.groups.large import LargeGroup
-from spark_clustereval.worker.groups.scoring import GroupScorer
+from spark_clustereval.worker.groups.score_columns import GroupScorer
 from spark_clustereval.worker.groups.small import SmallGroups
 from spark_clustereval.worker.rows.blocks import NAMED, concatenate
 from spark_clustereval.worker.rows.decoding import INVALID, Decoder

@@ -26,7 +26,7 @@ from spark_clustereval.worker.geometry.silhouette import CLOSED_FORMS, Neighbour
 from spark_clustereval.worker.rows.blocks import Block, concatenate, stored_values
 from spark_clustereval.worker.rows.cluster_groups import ClusterGroup
 from spark_clustereval.worker.rows.spool import Spool
-from spark_clustereval.worker.sampling import subsampling
+from spark_clustereval.worker.sampling.references import chain_samples, references_of_group
 from spark_clustereval.worker.serialization import EVERY_GROUP, Message
 
 # What a group holds in memory at once.
@@ -74,7 +74,7 @@ def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> It
         if plan.distance in CLOSED_FORMS:
             continue
         if plan.references:
-            yield Message(EVERY_GROUP, subsampling.references(clusters, _quotas(clusters, plan)))
+            yield Message(EVERY_GROUP, references_of_group(clusters, _quotas(clusters, plan)))
         else:
             for block in clusters.blocks():
                 yield Message(EVERY_GROUP, block._replace(tags=None))
@@ -124,7 +124,7 @@ def _joined(shared: Iterator[Any], plan: CrossJoinPlan) -> Iterator[Any]:
     elif plan.references:
         for pairs in _in_lists(_in_pairs(shared), lambda pair: [pair[0].centroids, pair[1].points]):
             yield cluster_moments.chain([moments for moments, _ in pairs])
-            yield subsampling.chain([samples for _, samples in pairs])
+            yield chain_samples([samples for _, samples in pairs])
     else:
         yield from shared
 

@@ -19,14 +19,14 @@ from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.precision import float32_suffices
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.sharing import computed_once
-from spark_clustereval.worker.advice.neighbours import in_space
-from spark_clustereval.worker.advice.quotas import MIN_ROWS, reference_quota, voter_quotas
-from spark_clustereval.worker.advice.references import (
+from spark_clustereval.worker.advice.cluster_rows import (
     References,
     Sizes,
     first_of_each,
     references_of,
 )
+from spark_clustereval.worker.advice.neighbours import in_space
+from spark_clustereval.worker.advice.quotas import MIN_ROWS, reference_quota, voter_quotas
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED, Block
 

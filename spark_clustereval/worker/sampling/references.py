@@ -1,7 +1,8 @@
 """Drawing a few weighted rows of each large cluster, to stand for all its rows.
 
-The drawn rows are called references, and a cluster's quota is how many it should get. `drawn`
-chooses them in each partition, `merged` joins the partitions, and `weighted` gives the weights.
+The drawn rows are called references, and a cluster's quota is how many it should get.
+`draw_references` chooses them in each partition, `merge_references` joins the partitions, and
+`weigh_references` gives the weights.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ class ClusterSamples(NamedTuple):
         return np.append(0, np.cumsum(self.counts))
 
 
-def chain(parts: Sequence[ClusterSamples]) -> ClusterSamples:
+def chain_samples(parts: Sequence[ClusterSamples]) -> ClusterSamples:
     """List the clusters of all parts one after the other."""
     return ClusterSamples(
         np.concatenate([part.counts for part in parts]),
@@ -47,12 +48,14 @@ def chain(parts: Sequence[ClusterSamples]) -> ClusterSamples:
     )
 
 
-def references(group: ClusterGroup, quotas: Array | int) -> ClusterSamples:
+def references_of_group(group: ClusterGroup, quotas: Array | int) -> ClusterSamples:
     """Draw about its quota of each cluster's rows, weighted to stand for all of them."""
-    return weighted(drawn(group.blocks(), group.moments, quotas), group.moments, quotas)
+    return weigh_references(
+        draw_references(group.blocks(), group.moments, quotas), group.moments, quotas
+    )
 
 
-def drawn(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> list[Block]:
+def draw_references(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> list[Block]:
     """Draw references among these rows, and return them as one block, or none without blocks.
 
     Each row is drawn independently, so the result does not depend on the partitions.
@@ -62,16 +65,18 @@ def drawn(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> lis
         known = _among(block, moments)
         chances = _chances(known, moments, quotas)
         kept.append(known.take(known.priorities * known.weights <= chances).trimmed())
-    return merged(kept, [])
+    return merge_references(kept, [])
 
 
-def merged(first: list[Block], second: list[Block]) -> list[Block]:
-    """Join two results of `drawn`. Each is one block, or none if there were no rows."""
+def merge_references(first: list[Block], second: list[Block]) -> list[Block]:
+    """Join two results of `draw_references`. Each is one block, or none if there were no rows."""
     return [concatenate(first + second)] if first or second else []
 
 
-def weighted(blocks: Sequence[Block], moments: Moments, quotas: Array | int) -> ClusterSamples:
-    """Weigh the references from `drawn`, so that each cluster's add up to the cluster's weight."""
+def weigh_references(
+    blocks: Sequence[Block], moments: Moments, quotas: Array | int
+) -> ClusterSamples:
+    """Weigh the references from `draw_references`, so that each cluster's add up to the cluster's weight."""
     block = _among(concatenate(blocks), moments)
     block = block.take(stable_order(block.codes[0]))
     codes = block.codes[0]
