@@ -79,7 +79,7 @@ def alarms(table, baseline, distance="euclidean"):
         clusters = drift_of(table, baseline, distance)
     except InputError:
         return True
-    by_chance = stability_by_chance(len(clusters.own), len(table.points), len(baseline.points))
+    by_chance = stability_by_chance(len(clusters.in_input), len(table.points), len(baseline.points))
     index = clusters.scores["population_stability"].value
     return any(clusters.changes()) or index >= max(MODERATE_INSTABILITY, by_chance)
 
@@ -141,7 +141,7 @@ class Population:
             factor = 2 if change == "spread" else 0.5
             table.points[changed] = centroid + factor * (table.points[changed] - centroid)
         clusters = drift_of(table, baseline, self.distance)
-        (place,) = np.flatnonzero(clusters.own == cluster)
+        (place,) = np.flatnonzero(clusters.in_input == cluster)
         return clusters.changes()[place] == change
 
     def with_other_ids(self, random):

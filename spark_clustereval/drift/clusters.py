@@ -19,8 +19,9 @@ from spark_clustereval.worker.arrays import Array
 class PairedClusters:
     """Holds every cluster of the input or of the baseline, with its change between the two.
 
-    `own` is each cluster's position in the input's census, and `theirs` in the baseline's. A
-    position is -1 where a table lacks the cluster. If noise is kept, it is the last entry.
+    `in_input` is each cluster's position in the input's census, and `in_baseline` in the
+    baseline's. A position is -1 where a table lacks the cluster. If noise is kept, it is the last
+    entry.
     """
 
     def __init__(
@@ -35,8 +36,8 @@ class PairedClusters:
             in_baseline = np.append(in_baseline, -1)
             sizes = np.append(sizes, now.counts.unclustered)
             baseline_sizes = np.append(baseline_sizes, before.counts.unclustered)
-        self.own = in_input
-        self.theirs = in_baseline
+        self.in_input = in_input
+        self.in_baseline = in_baseline
         self._sizes = sizes
         self._earlier = baseline_sizes
         terms = statistics.stability_terms(sizes, baseline_sizes)
@@ -62,7 +63,7 @@ class PairedClusters:
 
     def add_shapes(self, shapes: Shapes | None) -> None:
         """Add what the features show. `shapes` is None if no cluster is in both tables."""
-        self._bar = evidence.convincing(len(self.own), with_features=True)
+        self._bar = evidence.convincing(len(self.in_input), with_features=True)
         if shapes is not None:
             for change, strengths in shapes.evidence().items():
                 self._evidence[change] = self._for_all(strengths, 0)
@@ -97,8 +98,8 @@ class PairedClusters:
 
     def _for_all(self, of_pairs: Array, otherwise: float) -> Array:
         """Return `of_pairs` for the clusters in both tables, and `otherwise` for the rest."""
-        values = np.full(len(self.own), otherwise, float)
-        values[(self.own >= 0) & (self.theirs >= 0)] = of_pairs
+        values = np.full(len(self.in_input), otherwise, float)
+        values[(self.in_input >= 0) & (self.in_baseline >= 0)] = of_pairs
         return values
 
     def strongest(self) -> tuple[Array, Array]:
@@ -109,13 +110,13 @@ class PairedClusters:
 
     def shows(self, change: str) -> Array:
         """Tell for each cluster whether chance is ruled out for this change, strongest or not."""
-        return self._evidence.get(change, np.zeros(len(self.own))) >= self._bar
+        return self._evidence.get(change, np.zeros(len(self.in_input))) >= self._bar
 
     def changes(self) -> Array:
         """Name each cluster's change, or give None where chance may explain it."""
         strengths, names = self.strongest()
-        names[(self._sizes == 0) & (self.theirs >= 0)] = "emptied"
-        names[(self._earlier == 0) & (self.own >= 0)] = "new"
+        names[(self._sizes == 0) & (self.in_baseline >= 0)] = "emptied"
+        names[(self._earlier == 0) & (self.in_input >= 0)] = "new"
         names[strengths < self._bar] = None
         return names
 
@@ -126,11 +127,11 @@ class PairedClusters:
         """
         now = self._now
         before = self._before
-        ids = _ids_at(now, self.own)
-        baseline_ids = _ids_at(before, self.theirs)
+        ids = _ids_at(now, self.in_input)
+        baseline_ids = _ids_at(before, self.in_baseline)
         id_type = now.kind
         if by_id:
-            ids = np.where(self.own < 0, baseline_ids, ids)
+            ids = np.where(self.in_input < 0, baseline_ids, ids)
         if by_id and id_type != before.kind:
             are_integers = all(
                 isinstance(side_type, T.IntegralType) for side_type in (id_type, before.kind)

@@ -41,7 +41,7 @@ def measure_drift(df: DataFrame, baseline: DataFrame, options: DriftArguments) -
     clusters = PairedClusters(now, before, positions, baseline_positions, keeps_noise=keeps_noise)
     by_id = options.match == "id"
     if features.features_col is not None:
-        clusters.add_shapes(measure_shapes(now, before, clusters.own, clusters.theirs))
+        clusters.add_shapes(measure_shapes(now, before, clusters.in_input, clusters.in_baseline))
         if by_id:
             refuse_other_ids(now, before, clusters)
 

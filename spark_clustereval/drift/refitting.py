@@ -28,8 +28,8 @@ def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> N
     """
     if now.moments is None or before.moments is None:
         return
-    in_input = clusters.own
-    in_baseline = clusters.theirs
+    in_input = clusters.in_input
+    in_baseline = clusters.in_baseline
     paired = np.flatnonzero((in_input >= 0) & (in_baseline >= 0))
     new = now.moments.take(in_input[paired])
     old = before.moments.take(in_baseline[paired])

@@ -81,7 +81,7 @@ class EvaluationStates:
         if options.staging is not None:
             staging = staging_at(df.sparkSession, options.staging)
         self.labels = label_state(df, self.options, staging)
-        self.label_options = self.labels.given
+        self.label_options = self.labels.caller_options
         self.feature_options = SilhouetteOptions.of(options)
         self._has_features = options.features_col is not None
         self.metrics = wanted_metrics(options.metrics, self.label_options, self._has_features)

@@ -37,7 +37,7 @@ class GroupTable:
         kind: The type of the group's id.
         columns: The columns that `frame` has beside `group_id`.
         metrics: The columns whose `mean` may be asked for.
-        totals: SQL aggregates over the groups. `found` holds their values, by the same names.
+        totals: SQL aggregates over the groups. `aggregates` holds their values, by name.
         staging: Returns the place for temporary tables that is open at the moment, if any is.
         options: Their `group_spelling` says whether groups that look alike are refused.
     """
@@ -77,10 +77,10 @@ class GroupTable:
             numbered = with_sampled_groups(numbered, group)
             aggregates["sampled groups"] = "collect_list(spelling)"
         values = numbered.selectExpr(*aggregates.values()).collect()[0]
-        self.found: dict[str, Any] = dict(zip(aggregates, values, strict=True))
-        require_one_spelling(self.found.pop("sampled groups", []), group_name(options))
-        self.n_groups: int = self.found["n_groups"]
-        listed_groups = self.found.pop("listed")
+        self.aggregates: dict[str, Any] = dict(zip(aggregates, values, strict=True))
+        require_one_spelling(self.aggregates.pop("sampled groups", []), group_name(options))
+        self.n_groups: int = self.aggregates["n_groups"]
+        listed_groups = self.aggregates.pop("listed")
         if len(listed_groups) == self.n_groups:
             kinds = {name: rows.schema[name].dataType for name in listed}
             self._rows = local_table(rows.sparkSession, listed_groups, kinds)
@@ -95,11 +95,13 @@ class GroupTable:
 
     def mean(self, metric: str, if_none: Score | None = None) -> Score:
         """Return the metric's mean over the groups that have it."""
-        count = self.found[f"count of {metric}"]
+        count = self.aggregates[f"count of {metric}"]
         if not count:
             return if_none or undefined("no group has a value")
         note = f"of the {count:,} groups that have a value, out of {self.n_groups:,}"
-        return Score(self.found[f"mean of {metric}"], note=note if count < self.n_groups else None)
+        return Score(
+            self.aggregates[f"mean of {metric}"], note=note if count < self.n_groups else None
+        )
 
 
 class HasFrame(Protocol):

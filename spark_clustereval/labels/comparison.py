@@ -44,7 +44,7 @@ def compare_runs(
 
     `wanted` names the metrics whose changes are reported, and `recorded` holds the call's options.
     """
-    options = labels.given
+    options = labels.caller_options
     df = runs.matched.df
     new = runs.new.clusters
     old = runs.old.clusters
@@ -146,7 +146,7 @@ def _with_complete_labels(
 
     The scores come first because the margin is computed around them.
     """
-    options = after.given
+    options = after.caller_options
     ids = runs.new.clusters, runs.old.clusters
     rates_of = partial(change_rates, options=options, ids=ids, min_overlap=min_overlap)
     plain_cells = _with_pieces(_counted(runs, options))

@@ -65,13 +65,23 @@ def group_changes(
         columns += [metric, f"{metric}_change"]
     keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns)
     table = GroupTable(
-        keyed, group.type, columns, [*RATES, *changed], totals, labels.staging, labels.given
+        keyed,
+        group.type,
+        columns,
+        [*RATES, *changed],
+        totals,
+        labels.staging,
+        labels.caller_options,
     )
     for metric in metrics:
         name = f"{metric}{GROUP_MEAN}_change"
         scores[name] = _mean_change(table, f"{metric}_change", scores[name])
     scores |= {name + GROUP_MEAN: table.mean(name) for name in RATES}
-    counts = {name: Score(table.found[name]) for name in table.found if name.startswith("n_groups")}
+    counts = {
+        name: Score(table.aggregates[name])
+        for name in table.aggregates
+        if name.startswith("n_groups")
+    }
     return GroupChanges(scores | counts, table)
 
 
@@ -101,8 +111,8 @@ def _mean_change(table: GroupTable, column: str, unpaired: Score) -> Score:
     mean = table.mean(column)
     if math.isnan(mean.value):
         return mean
-    count = table.found[f"count of {column}"]
-    variance, largest, changed, scale = table.found[column]
+    count = table.aggregates[f"count of {column}"]
+    variance, largest, changed, scale = table.aggregates[column]
     interval = paired_interval(count, mean.value, variance, largest, round(changed), scale)
     paired = unpaired._replace(value=mean.value, note=mean.note)
     return paired._replace(interval=interval, method="paired by group")

@@ -71,7 +71,7 @@ class GroupedLabels(Labels):
         self._table: GroupTable | None = None
 
     def of_rows(self, matched: Matched, **changes: Any) -> GroupedLabels:
-        return GroupedLabels(lambda: matched, self.given.replace(**changes), self._wanted)
+        return GroupedLabels(lambda: matched, self.caller_options.replace(**changes), self._wanted)
 
     @property
     def table(self) -> GroupTable:
@@ -86,7 +86,7 @@ class GroupedLabels(Labels):
         """
         only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
         scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
-        scores = discounted(scores, self.options, self.table.found)
+        scores = discounted(scores, self.options, self.table.aggregates)
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
@@ -132,12 +132,12 @@ class GroupedLabels(Labels):
         columns = [*counts.values(), *self.metrics]
         with explaining_missing_packages():
             table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)
-        sums = {name: table.found.get(name) or 0 for name in LabelTotals._fields}
+        sums = {name: table.aggregates.get(name) or 0 for name in LabelTotals._fields}
         pooled = LabelTotals(**sums | {"beta": float(options.beta)})
         with self.matched.explaining_gaps():
             self._table = table
             self._contingency = checked_contingency(
-                pooled, options, table.found["spellings"], table.found["ungrouped"]
+                pooled, options, table.aggregates["spellings"], table.aggregates["ungrouped"]
             )
         return self._contingency
 

@@ -32,7 +32,7 @@ class GroupedSets(Memberships):
     @property
     def metrics(self) -> list[str]:
         """The metrics that are columns of the groups' table."""
-        return ["bcubed_precision", "bcubed_recall", *f_scores(self.given)]
+        return ["bcubed_precision", "bcubed_recall", *f_scores(self.caller_options)]
 
     @cached_property
     def table(self) -> GroupTable:
@@ -45,7 +45,7 @@ class GroupedSets(Memberships):
         return GroupTable(rows, kind, columns, self.metrics, totals, self.staging, self.options)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        totals = [self.table.found[name] for name in TOTALS]
+        totals = [self.table.aggregates[name] for name in TOTALS]
         pooled = entries_of(scores_of_totals(totals, self._sets.counts, self.options))
         scores = {}
         for name, score in pooled.items():
@@ -53,7 +53,7 @@ class GroupedSets(Memberships):
             if name in self.metrics:
                 mean = self.table.mean(name)
                 scores[name + GROUP_MEAN] = mean._replace(method=METHOD, cautions=score.cautions)
-        scores = discounted(with_noise_share(scores), self.options, self.table.found)
+        scores = discounted(with_noise_share(scores), self.options, self.table.aggregates)
         return scores | {"n_groups": Score(self.table.n_groups)} | self.matched.counts
 
     @cached_property

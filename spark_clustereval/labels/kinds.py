@@ -63,7 +63,7 @@ class Labels(LabelState):
 
     def of_rows(self, matched: Matched, **changes: Any) -> Labels:
         """Return an object of this class for other labelled rows, with changed options."""
-        return type(self)(lambda: matched, self.given.replace(**changes), self.kind)
+        return type(self)(lambda: matched, self.caller_options.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         """Return the wanted metrics and the counts of rows, each with its discount for noise."""
@@ -99,7 +99,7 @@ class SampledLabels(Labels):
         """The rows with their labels, restricted to the `population` if one is given."""
         matched = self.join()
         population = self.kind.population
-        ids = self.given.id_col
+        ids = self.caller_options.id_col
         if population is None:
             return matched
         assert ids is not None, "check_kind requires ids with a population."

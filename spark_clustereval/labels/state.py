@@ -69,7 +69,7 @@ class LabelState:
         self.join = join
         self._staging = staging
         # The options with the columns' names as the caller gave them, before any join.
-        self.given = options if options.label_col else options.replace(min_class_size=1)
+        self.caller_options = options if options.label_col else options.replace(min_class_size=1)
         self._keys = ["cluster", "label"]
         if options.has_singletons:
             self._keys.append("piece")
@@ -87,7 +87,7 @@ class LabelState:
     @cached_property
     def options(self) -> LabelOptions:
         """The options, with the label column under the name that it has in `matched`."""
-        return self.matched.renamed(self.given)
+        return self.matched.renamed(self.caller_options)
 
     @property
     def contingency(self) -> Contingency:
@@ -199,7 +199,7 @@ class LabelState:
 
     def changed(self) -> InputError:
         """Return the error for an input that gave other rows in a second scan."""
-        return changed(self.given.cluster_col, self.given.label_col)
+        return changed(self.caller_options.cluster_col, self.caller_options.label_col)
 
     @cached_property
     def _unsized(self) -> DataFrame:

@@ -75,7 +75,7 @@ def curve_of(
         clusters_at: Opens the clusters at a threshold, for a report and a stored run.
     """
     requested = checked_thresholds(thresholds)
-    id_col = singletons.given.id_col
+    id_col = singletons.caller_options.id_col
     if requested is None:
         links = Links.of_all_scores(df, pairs, id_col, columns)
     else:
@@ -103,7 +103,7 @@ def curve_of(
 
 def _truth_of(links: Links, rows: int, singletons: Labels, judged: JudgedPairs | None) -> NoTruth:
     """Return the formulas for the kind of truth that the caller gave."""
-    if singletons.given.label_col is None:
+    if singletons.caller_options.label_col is None:
         return NoTruth(links, rows) if judged is None else JudgedTruth(links, rows, judged)
     kind = SampledTruth if isinstance(singletons, SampledLabels) else LabelledTruth
     try:

@@ -24,7 +24,7 @@ class _Overlap(NamedTuple):
 
 
 def of_memberships(scores: Scores, labels: Memberships) -> Section:
-    section = of_scores(labels.given.cluster_col, scores, labels.given)
+    section = of_scores(labels.caller_options.cluster_col, scores, labels.caller_options)
     by_degree, items, clusters = summarise_memberships(
         labels.matched.df, labels.options, labels.kind
     )

@@ -101,15 +101,15 @@ class GroupedFeatures:
                 self._staging,
                 rows.clustering,
             )
-        widths = table.found["widths"]
+        widths = table.aggregates["widths"]
         if len(set(widths)) > 1 or -1 in widths:
             check_features(rows.df.where(rows.weight > 0), rows.features, self.options.cosine)
             raise rows.changed()
         counts = _counts(table)
         check_rows(counts, rows.clustering)
-        rows.require_clear_features(table.found["signs"])
+        rows.require_clear_features(table.aggregates["signs"])
         has_scored_noise = counts.unclustered_weight and self._scores_noise
-        if not (table.found["weight"] or has_scored_noise):
+        if not (table.aggregates["weight"] or has_scored_noise):
             raise nothing_left(counts, rows.clustering)
         return table
 
@@ -135,7 +135,7 @@ class GroupedFeatures:
     @property
     def _all_groups(self) -> Groups:
         """All groups added up as one. A value that has no sum, such as Davies-Bouldin, is NaN."""
-        totals = self.table.found
+        totals = self.table.aggregates
         return Groups(
             GroupCounts(*(totals[name] for name in GroupCounts._fields)),
             GroupGeometry(*(totals.get(name, math.nan) for name in GroupGeometry._fields)),
@@ -146,7 +146,7 @@ class GroupedFeatures:
         """Return each metric pooled over all rows and averaged over the groups, and the counts."""
         options = self.rows.clustering
         counts = self.counts
-        totals = self.table.found
+        totals = self.table.aggregates
         scores: dict[str, Score] = {}
         for name in self.metrics:
             blocked = why_no_coordinates(METRICS[name], self.options)
@@ -175,7 +175,7 @@ class GroupedFeatures:
 
     def _pooled(self, name: str) -> Score:
         """Return a metric over the rows of all groups together."""
-        totals = self.table.found
+        totals = self.table.aggregates
         if not totals[f"count of {name}"]:
             return self.table.mean(name)
         if name not in SILHOUETTES:
@@ -189,7 +189,7 @@ class GroupedFeatures:
     def _mean(self, name: str, blocked: Score | None) -> Score:
         """Return a metric's mean over the groups. `blocked` is its score if it is undefined."""
         mean = self.table.mean(name, blocked)
-        totals = self.table.found
+        totals = self.table.aggregates
         if name not in SILHOUETTES or math.isnan(mean.value):
             return mean
         groups = totals[f"groups of {name}"]
@@ -205,7 +205,9 @@ class GroupedFeatures:
 
     def _counted_as_zero(self, name: str) -> str | None:
         """Return a note on the groups that have no silhouette and count as 0, if there are any."""
-        lacking = self.table.found[f"groups of {name}"] - self.table.found[f"count of {name}"]
+        lacking = (
+            self.table.aggregates[f"groups of {name}"] - self.table.aggregates[f"count of {name}"]
+        )
         if not lacking:
             return None
         groups = "1 group" if lacking == 1 else f"{lacking:,} groups"
@@ -214,7 +216,7 @@ class GroupedFeatures:
     def _silhouette(self, estimate: Estimate, note: str | None) -> Score:
         """Return the estimate as a score, with an interval if any group was sampled."""
         distance = self.options.distance
-        sampled = self.table.found["sampled_groups"]
+        sampled = self.table.aggregates["sampled_groups"]
         if not sampled:
             return Score(estimate.value, method=f"exact, {distance}", note=note)
         full_note = f"sampled in {sampled:,} of the groups"
@@ -227,7 +229,7 @@ class GroupedFeatures:
 
         A score would be undefined with a note, but a table has no place for a note.
         """
-        totals = self.table.found
+        totals = self.table.aggregates
         if totals["fractional"]:
             raise InputError(
                 f"The silhouette counts rows, but column {self.rows.clustering.weight_col!r} holds "
@@ -245,6 +247,6 @@ class GroupedFeatures:
 def _counts(table: GroupTable) -> RowCounts:
     """Return the counts of rows, added up over all groups."""
     names = ("rows", "unclustered", "bad_weight", "zero_weight", "invalid_features", "ungrouped")
-    known: dict[str, Any] = {name: round(table.found[name] or 0) for name in names}
-    counts = RowCounts(**known, unclustered_weight=table.found["unclustered_weight"])
-    return counts.with_signs(table.found["signs"])
+    known: dict[str, Any] = {name: round(table.aggregates[name] or 0) for name in names}
+    counts = RowCounts(**known, unclustered_weight=table.aggregates["unclustered_weight"])
+    return counts.with_signs(table.aggregates["signs"])

@@ -57,7 +57,7 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
     return score_sets(df, options, Sets(as_set(keys), counted.signs, counted.key_type))
 
 
-class Memberships(NamedTuple):
+class CountedMemberships(NamedTuple):
     """Each item's clusters with their degrees, the type of the clusters' ids, and their `Sign`
     bits.
     """
@@ -68,7 +68,9 @@ class Memberships(NamedTuple):
     signs: Column
 
 
-def memberships(df: DataFrame, options: LabelOptions, threshold: float | None) -> Memberships:
+def memberships(
+    df: DataFrame, options: LabelOptions, threshold: float | None
+) -> CountedMemberships:
     """Return the memberships that count: in a real cluster, and above 0 or at least `threshold`."""
     entries, key_type, value_type = _entries(df, options.cluster_col)
 
@@ -85,7 +87,7 @@ def memberships(df: DataFrame, options: LabelOptions, threshold: float | None) -
         )
     signs = signs_of_set(entries, lambda member: cluster_signs(key(member), options))
     entries = F.filter(entries, lambda member: as_clusters(key(member), options).column.isNotNull())
-    return Memberships(entries, key_type, signs)
+    return CountedMemberships(entries, key_type, signs)
 
 
 def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
@@ -111,7 +113,7 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
     return F.transform(vector.values, entry), T.IntegerType(), values
 
 
-def _weighted(df: DataFrame, options: LabelOptions, counted: Memberships) -> Scores:
+def _weighted(df: DataFrame, options: LabelOptions, counted: CountedMemberships) -> Scores:
     """Return BCubed with each item cut into weighted parts, one for each of its clusters."""
     raw_label = atomic_or_struct(df, str(options.label_col), "label_col")
     items = df.select(
