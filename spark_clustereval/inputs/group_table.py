@@ -63,7 +63,7 @@ class GroupTable:
         # Later partitions list fewer groups, so the total stays small however many there are.
         early = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_GROUPS}"
         listed = ["group_id", *columns]
-        aggregates = {
+        expressions = {
             **totals,
             **{f"mean of {name}": f"avg({name})" for name in metrics},
             **{f"count of {name}": f"count({name})" for name in metrics},
@@ -75,9 +75,9 @@ class GroupTable:
         group = Field("", id_of_compact(F.col("group_id"), kind), kind)
         if checks_group_spelling(group, options):
             numbered = with_sampled_groups(numbered, group)
-            aggregates["sampled groups"] = "collect_list(spelling)"
-        values = numbered.selectExpr(*aggregates.values()).collect()[0]
-        self.aggregates: dict[str, Any] = dict(zip(aggregates, values, strict=True))
+            expressions["sampled groups"] = "collect_list(spelling)"
+        values = numbered.selectExpr(*expressions.values()).collect()[0]
+        self.aggregates: dict[str, Any] = dict(zip(expressions, values, strict=True))
         require_one_spelling(self.aggregates.pop("sampled groups", []), group_name(options))
         self.n_groups: int = self.aggregates["n_groups"]
         listed_groups = self.aggregates.pop("listed")

@@ -50,9 +50,8 @@ def chain_samples(parts: Sequence[ClusterSamples]) -> ClusterSamples:
 
 def references_of_group(group: ClusterGroup, quotas: Array | int) -> ClusterSamples:
     """Draw about its quota of each cluster's rows, weighted to stand for all of them."""
-    return weigh_references(
-        draw_references(group.blocks(), group.moments, quotas), group.moments, quotas
-    )
+    blocks = draw_references(group.blocks(), group.moments, quotas)
+    return weigh_references(blocks, group.moments, quotas)
 
 
 def draw_references(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> list[Block]:
@@ -76,7 +75,7 @@ def merge_references(first: list[Block], second: list[Block]) -> list[Block]:
 def weigh_references(
     blocks: Sequence[Block], moments: Moments, quotas: Array | int
 ) -> ClusterSamples:
-    """Weigh the references from `draw_references`, so that each cluster's add up to the cluster's weight."""
+    """Weigh the drawn references, so that their weights add up to their cluster's weight."""
     block = _among(concatenate(blocks), moments)
     block = block.take(stable_order(block.codes[0]))
     codes = block.codes[0]
