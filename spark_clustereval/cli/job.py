@@ -151,7 +151,10 @@ class Job(Inputs):
         return open_destination(self.spark, output_of(self.options), "read")
 
     def write(self, result: Result) -> None:
-        """Print the result and store it as the job's run. Failed gates raise `GatesFailed`."""
+        """Print the result and store it as the job's run. Failed gates raise `GatesFailed`.
+
+        An `Evaluation` is lazy, so its scores are computed here, in the `add` of its kind of run.
+        """
         writer = self._open_run()
         kind, storable = with_kind(result)
         kind.add(writer.contents, storable)

@@ -118,7 +118,11 @@ def _groups(summary: FeatureSummary, most: float, copied: float, seconds: float)
 
 
 def _clusters(table: FeatureTable, summary: FeatureSummary) -> int:
-    """Return the number of cluster keys. It takes a scan if the first pass cannot tell."""
+    """Return the number of cluster keys. It takes a scan if the first pass cannot tell.
+
+    A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster have
+    keys too: see `FeatureColumns.key`.
+    """
     if summary.clusters is not None:
         return summary.clusters
     sample = summary.priority_sample

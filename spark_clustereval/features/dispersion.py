@@ -44,7 +44,11 @@ def davies_bouldin(clustering: Clustering) -> Score | float:
 
 @computed_once
 def cluster_shapes(state: FeatureState) -> DataFrame:
-    """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`."""
+    """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`.
+
+    A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster have
+    keys too: see `FeatureColumns.key`.
+    """
     clusters = state.totals[0].clusters
     compare = 1 < clusters <= MAX_COMPARED_CLUSTERS and state.options.has_centroids
     if state.summary.moments is None:

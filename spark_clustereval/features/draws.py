@@ -79,5 +79,8 @@ def priority_limits(sizes: Sizes, expected_rows: Array | float) -> Array:
     """Return, for each cluster, the priority below which about `expected_rows` of its rows lie.
 
     The limit is infinite for a cluster that has no more rows than that.
+
+    A row's priority is a seeded uniform number divided by its weight, so the rows of lowest
+    priority are a random sample.
     """
     return np.where(sizes.rows > expected_rows, expected_rows / sizes.weights, np.inf)

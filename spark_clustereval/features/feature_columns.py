@@ -134,7 +134,10 @@ class FeatureColumns:
         return F.coalesce(key_of(field), F.lit(POOLED))
 
     def priority(self, stream: int = 0) -> Column:
-        """Return a seeded uniform number for each row. Different streams are independent."""
+        """Return a seeded uniform number for each row. Different streams are independent.
+
+        Divided by the row's weight, this number is the priority by which rows are sampled.
+        """
         seed = int(self.options.seed)
         if not names_in(self.clustering.id_col):
             # Spark adds the partition's number to the seed, so neighbouring seeds must lie apart.

@@ -205,7 +205,11 @@ class FeatureState:
 
     @cached_property
     def cluster_count(self) -> float:
-        """The number of cluster keys. If they were too many to keep, it scans their column."""
+        """The number of cluster keys. If they were too many to keep, it scans their column.
+
+        A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster
+        have keys too: see `FeatureColumns.key`.
+        """
         return self.summary.clusters or self.table.count_clusters()
 
     def require_tables_in_reach(self, name: str) -> None:

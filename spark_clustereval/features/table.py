@@ -1,4 +1,11 @@
-"""The passes over the caller's table: the first one, and the later ones that score or draw rows."""
+"""The passes over the caller's table: the first one, and the later ones that score or draw rows.
+
+A row's priority is a seeded uniform number divided by its weight, so the rows of lowest priority
+are a random sample.
+
+A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster have keys
+too: see `FeatureColumns.key`.
+"""
 
 from __future__ import annotations
 
@@ -91,9 +98,11 @@ class FeatureTable(FeatureColumns):
         self._filled_partitions = math.inf
 
     def _below(self, rows: DataFrame, limits: Limits, unlisted: float) -> DataFrame:
-        """Leave out, before they reach Python, the rows whose priorities are above the limits.
+        """Sample `rows` in Spark, by keeping those whose priority is at most their limit.
 
-        `unlisted` is the limit of a cluster that has none.
+        A row's priority is a seeded uniform number divided by its weight, so the rows of lowest
+        priority are a random sample. A row's limit is the greater of `limits.cutoff` and its
+        clusters' limits. `unlisted` is the limit of a cluster that `limits` does not list.
         """
         names = rows.columns
         limit = F.lit(limits.cutoff)

@@ -3,6 +3,9 @@
 An item's precision is n / a: the share of its cluster that has its label. Its recall is n / b: the
 share of its class that is in its cluster. The two mirror each other, so each formula is written
 once, for a group that is either a cluster or a class. The columns are those of `cells`.
+
+The F1 of a whole clustering is not computed here. `histograms` sums the items' precision and
+recall, and `worker.labels.bcubed.bcubed_f1` takes the harmonic mean of their means.
 """
 
 from __future__ import annotations
@@ -49,6 +52,7 @@ def _share(shared: str, size: str, if_alone: str, include_self: bool) -> str:
 
 
 def f1_sql(precision: str, recall: str) -> str:
+    """Return SQL for the harmonic mean of a precision and a recall, or 0 if both are 0."""
     return (
         f"IF({precision} + {recall} = 0, 0D, 2 * {precision} * {recall} / ({precision} + {recall}))"
     )

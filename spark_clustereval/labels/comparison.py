@@ -85,7 +85,10 @@ def compare_runs(
 
 
 def _compared(runs: TwoRuns, options: LabelOptions) -> Column:
-    """Return a test for the rows that are compared: those in both runs, unless they are dropped."""
+    """Return a condition that holds for the rows which both runs have.
+
+    With `unclustered="drop"`, a row must also have a cluster in both runs.
+    """
     in_both = runs.new.holds & runs.old.holds
     if options.unclustered != "drop":
         return in_both

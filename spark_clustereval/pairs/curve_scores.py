@@ -35,7 +35,7 @@ MAX_CLASS_SUMS = 2_000_000
 
 
 class NoTruth:
-    """Scores a curve that has no truth, by the number and the sizes of its clusters.
+    """Computes the number and the sizes of the clusters at each threshold, which needs no truth.
 
     Each subclass adds the scores against one kind of truth. `rows` is the number of items.
     """

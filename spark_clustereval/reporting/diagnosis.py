@@ -116,7 +116,10 @@ def _cards(
     faults: Faults | None,
     extras: Extras,
 ) -> Cards:
-    """Return the cards with their names, which everything else on the page uses."""
+    """Return the report's cards, each of which is a panel that describes one cluster.
+
+    The cards also give the clusters the names that the rest of the page calls them by.
+    """
     profiled = features is not None and scores["n_clusters"] <= MAX_COMPARED_CLUSTERS
     profiles = worst_profiles(features) if features and profiled else []
     scored = faults is not None and scores.interval("bcubed_f1") is None

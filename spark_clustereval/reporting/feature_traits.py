@@ -46,7 +46,7 @@ def of_dominant_feature(state: FeatureState) -> Iterator[str]:
 
 
 def add_feature_traits(cards: Cards, state: FeatureState) -> None:
-    """Describe the cards by their centroids, if the features have names."""
+    """Describe each cluster on its card in the report by its centroid, if features have names."""
     names = state.table.features.parts if state.options.has_centroids else ()
     summary = state.summary
     if not names or summary.moments is None or (state.options.cosine and not summary.raw_moments):

@@ -165,9 +165,10 @@ def table_of_scores(
 
 
 def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
-    """Return a card for each of the main scores, for the top of a section.
+    """Return a small box for each of the main scores, for the top of a section.
 
-    If the policies in `options` left rows out, the count of scored rows replaces that of all rows.
+    These boxes are not the clusters' cards of `reporting.cards`. If the policies in `options` left
+    rows out, the count of scored rows replaces that of all rows.
     """
     cards = []
     for name, title in HEADLINES.items():

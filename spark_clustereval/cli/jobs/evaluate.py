@@ -23,6 +23,10 @@ from spark_clustereval.options import (
 
 
 def add_options(parser: Parser) -> None:
+    """Add the job's flags. Most are made from the fields of the classes in `options`.
+
+    For example, `--label-col` comes from the field `label_col`, which `LabelArguments` has.
+    """
     flag = parser.add_flags_under("what to score")
     flag("--cluster-col", "One or more columns of clusters to score.", list, default=["prediction"])
     parser.add_declared(flag, "metrics")
@@ -59,6 +63,11 @@ def _check_judged_pairs(options: Options, parser: Parser) -> None:
 
 
 def execute(job: Job) -> None:
+    """Make an `Evaluation` for each column of clusters, and store them all as one run.
+
+    The evaluations are lazy. Their scores are computed within `job.write`, by
+    `runs.kinds.evaluations`.
+    """
     options = job.options
     if options.truth_match_col:
         _score_judged_pairs(job)

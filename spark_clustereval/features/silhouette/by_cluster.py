@@ -63,7 +63,11 @@ class _Estimates(NamedTuple):
 
 @computed_once
 def cluster_silhouettes(state: FeatureState) -> DataFrame:
-    """Return a row for each cluster key, with the columns of `ClusterSilhouette`."""
+    """Return a row for each cluster key, with the columns of `ClusterSilhouette`.
+
+    A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster have
+    keys too: see `FeatureColumns.key`.
+    """
     if state.plan.clusters is Route.CROSS_JOIN:
         return cross_joined(state)
     return local_table(state.table.df.sparkSession, on_the_driver(state), _COLUMNS)

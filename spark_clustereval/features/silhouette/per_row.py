@@ -97,7 +97,11 @@ def _is_exact(state: FeatureState, references: int) -> bool:
 
 
 def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureColumns) -> DataFrame:
-    """Join the scores of a shuffled pass to their rows, which `table.carrying` returned."""
+    """Return the input's rows, each with its silhouette, compactness and separation.
+
+    `carried` holds the rows, as `table.carrying` returns them. `scored` holds their scores, but not
+    their other columns. The two are joined on the group, the cluster and a hash of the features.
+    """
     keys = [*table.clustering.group_keys, "key"]
     # Equal rows of one cluster have equal scores, so their features are enough to join on.
     distinct_scores = scored.dropDuplicates([*keys, "fingerprint"]).select(

@@ -77,7 +77,12 @@ def count_clusters(table: FeatureTable) -> SqlCounts:
 
 
 def _cluster_sizes(table: FeatureTable) -> DataFrame:
-    """Check the features, and return a lazy table with a row of sizes for each cluster key."""
+    """Check the features, and return a lazy table of each cluster's size, by its `key`.
+
+    `rows` counts the rows of positive weight, `total` sums their weights, and `whole` says that all
+    these weights are whole numbers. A key stands for `copies` clusters of weight `size`. That is
+    one cluster of weight `total`, unless the key is of unclustered rows that count as singletons.
+    """
     kept = table.df.where(table.weight > 0)
     too_wide = kept.where(table.features.size > MAX_DENSIFIED_WIDTH)
     if table.features.indices is not None and not too_wide.isEmpty():

@@ -71,6 +71,7 @@ def _require_named_columns(table: str, asked: TableOptions, made_with: Evaluatio
 
 
 def _add_evaluations(contents: RunContents, result: Evaluations) -> None:
+    """Compute the evaluations' scores, and add them and the planned tables to `contents`."""
     evaluations = result.evaluations
     breakdowns = [table for table in contents.planned_tables if table in BREAKDOWNS]
     has_feature_table = any(BREAKDOWNS[table].needs == "features" for table in breakdowns)
@@ -90,6 +91,11 @@ def _add_evaluations(contents: RunContents, result: Evaluations) -> None:
 def _add_evaluation(
     contents: RunContents, states: EvaluationStates, breakdowns: Sequence[str]
 ) -> None:
+    """Score one clustering, and add its scores, tables and report section to `contents`.
+
+    Each score becomes a row of the table `metrics`, whose `clustering` is the name of the column of
+    clusters.
+    """
     options = BreakdownOptions.of(contents.options)
     name = states.label_options.cluster_col
     if "describe_clusters" in breakdowns:

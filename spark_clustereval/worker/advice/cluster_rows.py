@@ -51,6 +51,9 @@ def first_of_each(blocks: Iterable[Block], quotas: Mapping[str, int]) -> Block |
     """Return each cluster's rows of lowest priority, up to its quota, in order of priority.
 
     A key without a quota, such as that of noise, gives no rows. Without blocks the result is None.
+
+    A row's priority is a seeded uniform number divided by its weight, so the rows of lowest
+    priority are a random sample.
     """
     held = list(blocks)
     if not held:

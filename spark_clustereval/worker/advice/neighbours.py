@@ -113,7 +113,11 @@ def misplaced_in(block: Block, voters: References, against_all: bool) -> Moves:
 def _outvoted_among(
     rows: Array, points: Points, own: Array, near: Array, voters: References
 ) -> Moves:
-    """Return which of `rows` are misplaced, among all voters of the clusters listed in `near`."""
+    """Return those of `rows` whose nearest neighbours mostly belong to one other cluster.
+
+    `rows` are positions in `points` and `own`. `near` has a line for each of them, which lists the
+    clusters whose sampled rows, the `voters`, are searched for its neighbours.
+    """
     if not len(rows):
         return Moves(rows, rows, np.zeros(0))
     queries = points if len(rows) == len(own) else points[rows]

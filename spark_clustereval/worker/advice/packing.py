@@ -1,4 +1,7 @@
-"""Packing the voters into fewer bytes, where they would be too large to send with a task."""
+"""Packing the voters into fewer bytes, where they would be too large to send with a task.
+
+The voters are the sampled rows among which a row's nearest neighbours are looked for.
+"""
 
 from __future__ import annotations
 

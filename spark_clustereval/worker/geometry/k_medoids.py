@@ -1,4 +1,4 @@
-"""K-medoids on a matrix of distances, for the yardstick of the silhouette."""
+"""K-medoids on a matrix of distances, as a clustering to compare a silhouette with."""
 
 from __future__ import annotations
 
@@ -30,7 +30,12 @@ def k_medoids(distances: Array, count: int, random: np.random.Generator) -> Arra
 
 
 def _seeds(distances: Array, count: int, random: np.random.Generator) -> Array:
-    """Choose the most central row, and then the rows that most reduce the total distance."""
+    """Return the positions of up to `count` rows that serve as the first medoids.
+
+    The first is the row with the least total distance to all rows. For each further one, `_TRIED`
+    rows are drawn at random, in proportion to their distance from the nearest medoid. Of those, the
+    row that most reduces the sum of these distances is chosen.
+    """
     chosen = [distances.sum(axis=1).argmin()]
     nearest = distances[chosen[0]]
     while len(chosen) < count and nearest.any():

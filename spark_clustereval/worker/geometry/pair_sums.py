@@ -116,7 +116,11 @@ class PairSums:
         return references
 
     def _add_several(self, rows: Points, weights: Array, codes: Array) -> None:
-        """Add rows of several clusters, through a matrix of their weights by cluster and row."""
+        """Add to each pair's sum the weighted distances from its query to its cluster's `rows`.
+
+        The rows may be of several clusters, which `codes` gives. A matrix of their weights, by
+        cluster and row, adds up the distances for all of these clusters at once.
+        """
         present, local_codes = np.unique(codes, return_inverse=True)
         listed = joined_ranges(self.pairs.bounds[present], self.lengths[present])
         if not len(listed):

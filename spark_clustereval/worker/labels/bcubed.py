@@ -1,4 +1,8 @@
-"""BCubed (Bagga and Baldwin, 1998), from the sums of the items' precision and recall."""
+"""BCubed (Bagga and Baldwin, 1998), from the sums of the items' precision and recall.
+
+`@computes` enters each function in `definitions.FUNCTIONS` under its name, which is the metric's.
+For a whole table, `labels.scores.score_of_totals` calls it on the driver.
+"""
 
 from __future__ import annotations
 
@@ -36,6 +40,7 @@ def bcubed_recall(totals: LabelTotals) -> Array:
 
 @computes
 def bcubed_f1(totals: LabelTotals) -> Array:
+    """Return the harmonic mean of the items' mean precision and their mean recall."""
     return harmonic_mean(bcubed_precision(totals), bcubed_recall(totals))
 
 

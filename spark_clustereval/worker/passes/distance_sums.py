@@ -103,7 +103,13 @@ class DistanceSums(NamedTuple):
 
 
 def sum_distances(blocks: Iterable[Block], plan: DistanceSumsPlan) -> DistanceSums:
-    """Gather the sums that the plan asks for, over the blocks of one partition."""
+    """Return one partition's sums of distances and of centroid-based silhouettes.
+
+    `plan.wanted` chooses the sums against the centroids, which are kept by cluster. `plan.pairs`
+    asks for the total distance from a sampled row to all rows of a cluster. If a row's cluster was
+    not seen in the first pass, the row counts become NaN, which tells the driver that the input has
+    changed.
+    """
     wanted = plan.wanted
     exact = Centroids(plan.moments)
     rounded = Centroids(plan.moments, float32=True) if plan.rounds_estimates else exact

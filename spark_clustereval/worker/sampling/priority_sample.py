@@ -2,6 +2,9 @@
 
 It holds every row under a cutoff, and each cluster's first few rows besides, so that no cluster is
 too small to be seen. The partitions' samples merge into exactly the sample of the whole table.
+
+A row's priority is a seeded uniform number divided by its weight, so the rows of lowest priority
+are a random sample.
 """
 
 from __future__ import annotations
