@@ -1,4 +1,4 @@
-"""K-means on rows in memory, for the yardstick of the silhouette."""
+"""K-means on rows in memory, to find the silhouette that rows without groups get by chance."""
 
 from __future__ import annotations
 

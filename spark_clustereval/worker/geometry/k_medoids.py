@@ -1,4 +1,4 @@
-"""K-medoids on a matrix of distances, as a clustering to compare a silhouette with."""
+"""K-medoids on a matrix of distances, to find the silhouette that rows get by chance."""
 
 from __future__ import annotations
 
