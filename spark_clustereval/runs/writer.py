@@ -107,7 +107,7 @@ class RunWriter:
                     self._destination, self._history, contents.continued_registry, run
                 )
             self._attempt.commit(self._row_of_runs(run))
-        self._prune()
+        self._prune(run)
         # Only now, so that a run which is not stored leaves the last page as it was.
         report_path = self._plan.options.report
         if run.report is not None and isinstance(report_path, str):
@@ -244,10 +244,11 @@ class RunWriter:
         columns = {name: F.lit(value) for name, value in values.items()}
         return self._spark.range(0, 1, 1, 1).withColumns(columns)
 
-    def _prune(self) -> None:
+    def _prune(self, run: Run) -> None:
         keep_runs = self._plan.options.keep_runs
         if keep_runs is None:
             return
         remedy = f"The next run with {option_text('keep_runs')} tries again"
         with phase("Pruning old runs"), leaving_rows_behind("old runs", remedy):
-            prune(self._destination, self._history.runs_of_dataset(), keep_runs, self._attempt.key)
+            runs = self._history.runs_once_stored(run.passed)
+            prune(self._destination, runs, keep_runs, self._attempt.key)

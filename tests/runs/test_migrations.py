@@ -51,7 +51,7 @@ def copy_into(place, released=RELEASED, run_ids=("two-tables", "staged")):
     prefixes = [prefix_of(run_id) for run_id in run_ids]
     for folder in {path.parent for path in released.glob("*/run_key=*")}:
         rows = spark.read.parquet(folder.as_uri())
-        rows = rows.where(rows.run_key[:17].isin(prefixes))
+        rows = rows.where(rows.run_key.substr(1, 17).isin(prefixes))
         if place.in_catalog:
             place.save(folder.name, rows, partitions=["run_key"])
         else:

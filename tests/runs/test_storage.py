@@ -348,7 +348,9 @@ def test_a_replaced_attempt_that_is_left_behind_is_in_no_history(
 
 def test_delta_on_s3_needs_one_writer_or_a_log_store(monkeypatch):
     def check(single_writer=False, place="s3a://bucket/out", format="delta", store=None):
-        session = SimpleNamespace(conf={"spark.delta.logStore.s3a.impl": store})
+        settings = {"spark.delta.logStore.s3a.impl": store}
+        conf = SimpleNamespace(get=settings.get, isModifiable=lambda _: False)
+        session = SimpleNamespace(conf=conf)
         require_safe_commits(DeltaFolder(session, place, format), single_writer)
 
     for store in (None, "io.delta.storage.S3SingleDriverLogStore"):

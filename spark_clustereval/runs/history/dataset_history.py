@@ -32,9 +32,8 @@ class DatasetHistory:
         self._datasets = Datasets(working_folder(destination.spark))
         self.new_run = new_run
         named_ids = [name for name in (options.run_id, options.reference_run) if name is not None]
-        self.index = RunIndex(
-            destination, may_be_related(new_run) | F.col("run_id").isin(named_ids)
-        )
+        is_relevant = may_be_related(new_run) | F.col("run_id").isin(named_ids)
+        self.index = RunIndex(destination, is_relevant, new_run.key)
         # The key of the replaced run that has passed `require_replaceable`.
         self._replaceable_key: str | None = None
 
@@ -73,8 +72,14 @@ class DatasetHistory:
         self._replaceable_key = replaced.key
 
     def runs_of_dataset(self) -> list[RunSummary]:
-        """Return all finished runs of this job and dataset, the latest first."""
+        """Return the other finished runs of this job and dataset, the latest first."""
         return [run for run in self._runs_of_job() if self._datasets.continues(self.new_run, run)]
+
+    def runs_once_stored(self, passed: bool) -> list[RunSummary]:
+        """Return the runs of this job and dataset with the new one among them, the latest first."""
+        others = [run for run in self.runs_of_dataset() if run.id != self.new_run.id]
+        runs = [self.new_run._replace(passed=passed), *others]
+        return sorted(runs, key=lambda run: run.time, reverse=True)
 
     def runs_before(self) -> list[RunSummary]:
         """Return those runs of this job and dataset that have another id, and are not later."""

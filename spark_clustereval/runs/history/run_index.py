@@ -61,7 +61,9 @@ class RunIndex:
     last question. Every question raises an InputError if the output is of a later release.
     """
 
-    def __init__(self, destination: Destination, condition: Column) -> None:
+    def __init__(self, destination: Destination, condition: Column, own_key: str = "") -> None:
+        """`own_key` is the key of the run that the caller is writing, which is left out."""
+        self._own_key = own_key
         self._destination = destination
         self._condition = condition
         self._entries: dict[str, _Entry] = {}
@@ -75,7 +77,7 @@ class RunIndex:
         commits = sorted(
             (entry.created_at, key)
             for key, entry in self._entries.items()
-            if entry.created_at is not None
+            if entry.created_at is not None and key != self._own_key
         )
         # Chosen before the condition is applied, because a rerun may be of another dataset.
         counting_keys = {key[:PREFIX_LENGTH]: key for _, key in commits}.values()
@@ -134,7 +136,8 @@ class RunIndex:
         """Bring the entries in line with a listing, and tell whether a key had no row to read."""
         entries = self._entries.items()
         self._entries = {key: entry for key, entry in entries if stamps.get(key) == entry.stamp}
-        unread = {key: stamps[key] for key in stamps.keys() - self._entries.keys()}
+        unread_keys = stamps.keys() - self._entries.keys() - {self._own_key}
+        unread = {key: stamps[key] for key in unread_keys}
         if not unread:
             return False
         commits = self._entries_in(self._destination.rows_of("runs", unread), unread)
