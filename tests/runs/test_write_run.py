@@ -118,7 +118,7 @@ def test_only_a_choice_and_no_question_changes_what_a_curve_stores(spark, inputs
     ce.write_run(spark, curve, output=tmp_path / "after", **options)
     assert stored(tmp_path / "after") == stored(tmp_path / "before")
 
-    choice = {"best": "bcubed_recall", "best_where": "bcubed_precision >= 0.45"}
+    choice = {"best": "bcubed_precision", "best_where": "bcubed_recall >= 0.5"}
     ce.write_run(spark, curve, output=tmp_path / "chosen", **options, **choice)
     threshold = curve.best(choice["best"], where=choice["best_where"])
     suspects = pd.read_parquet(tmp_path / "chosen" / "suspect_clusters")

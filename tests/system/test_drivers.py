@@ -156,6 +156,8 @@ def test_a_kill_at_each_step_of_writing_replacing_and_pruning(spark, shared):
 
 def test_a_kill_at_each_step_of_repairing(spark, shared):
     writer_of(shared, 50, run_id="a")()
+    # The steps of the migration have tests of their own.
+    ce.repair_runs(spark, **shared.keywords)
     assert killed_before(spark, 4, writer_of(shared, 20, run_id="a")) == "remove runs"
     assert killed_before(spark, 3, writer_of(shared, 30, run_id="a")) == "write runs"
     steps = []
