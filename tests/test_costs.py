@@ -97,6 +97,7 @@ def test_a_breakdown_and_its_totals_share_one_scan(spark, scans, breakdown, colu
 
 @pytest.mark.runtime
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
     def state():
         found = [sorted(map(tuple, spark.sql(query).collect())) for query in ("SET", "SHOW TABLES")]
@@ -121,6 +122,7 @@ def test_the_session_is_left_as_found(spark, runtime, df, tmp_path):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_the_stability_of_fifty_runs_takes_a_few_scans(spark, scans):
     runs = [f"(id + {n}) div 50 AS run{n}" for n in range(50)]
     df = scans.watch(spark.range(0, 200, 1, 1).selectExpr(*runs))

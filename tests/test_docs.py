@@ -47,6 +47,7 @@ def test_the_changelog_begins_with_this_version():
     assert re.search(r"^## (.*)", Path("CHANGELOG.md").read_text("utf-8"), re.M)[1] == __version__
 
 
+@pytest.mark.slow
 def test_the_readme_example(spark):
     names = {"spark": spark}
     exec(code_under(Path("README.md").read_text("utf-8"), "## In Python"), names)

@@ -62,6 +62,7 @@ def test_the_breakdowns_are_those_of_the_functions(df, by_the_functions, staging
         assert lost == pytest.approx(1 - ev.scores()["bcubed_recall"])
 
 
+@pytest.mark.slow
 def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     monkeypatch.setattr(highlights, "SAMPLED_CLASSES", 2)
     monkeypatch.setattr(highlights, "HEAT_CLASSES", 2)
@@ -97,6 +98,7 @@ def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     ],
 )
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_ids_of_any_type_come_back_from_the_driver(df, relabel):
     odd = df.selectExpr(*(f"{relabel.format(name)} AS {name}" for name in ("prediction", "label")))
     items = ce.Evaluation(odd, label_col="label").per_item()
@@ -144,6 +146,7 @@ def test_the_scores_the_profiles_and_the_plot_agree(spark, request, monkeypatch,
     assert drawn == pytest.approx(ev.scores()["silhouette"], abs=1e-9 if path == "driver" else 0.1)
 
 
+@pytest.mark.slow
 def test_a_report_does_not_change_the_sampled_scores(spark, large_table_paths):
     df = points_table(spark, *blobs(5, 2000))
     options = {
@@ -249,6 +252,7 @@ def test_a_report_where_every_row_is_its_own_class(spark):
     assert "Recall<b>1.000" in ce.report(df, label_col="label", unlabelled="singletons")
 
 
+@pytest.mark.slow
 def test_a_sampled_truth_has_the_same_tables_in_an_evaluation_and_a_function(spark):
     df = labelled(spark, [0, 0, 0, 1, 1, 2, 2], [0, 0, np.nan, 1, 1, 1, np.nan], part=[0] * 7)
     ev = ce.Evaluation(df, label_col="label", design="uniform")

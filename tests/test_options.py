@@ -14,6 +14,7 @@ import pytest
 
 import spark_clustereval as ce
 from spark_clustereval import options
+from spark_clustereval.cli import repair
 from spark_clustereval.cli.flags import add_output_options
 from spark_clustereval.cli.main import JOBS
 from spark_clustereval.cli.parser import Parser
@@ -129,6 +130,8 @@ def test_every_option_that_a_flag_can_give_is_one():
         job.add_options(parser := Parser("job", None))
         add_output_options(parser)
         flags |= {action.dest: action for action in parser._actions}
+    repair.add_options(parser := Parser("repair", None))
+    flags |= {action.dest: action for action in parser._actions}
     for name, declared in OPTIONS.items():
         if declared.parse is not None:
             assert flags[name].option_strings == [f"--{name.replace('_', '-')}"]

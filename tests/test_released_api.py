@@ -178,6 +178,7 @@ def test_gates_know_every_metric(capsys):
 
 
 @pytest.mark.parametrize("job", FIRST["jobs"])
+@pytest.mark.slow
 def test_the_scripts_run_with_the_released_defaults(spark, job, tmp_path, monkeypatch):
     pd.DataFrame(ROWS).to_parquet(tmp_path / "rows.parquet")
     given = {"input": tmp_path / "rows.parquet", "output": tmp_path} | SMALLEST_RUNS[job]

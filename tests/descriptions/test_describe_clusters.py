@@ -39,6 +39,7 @@ def by_key(table, *keys):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_terms_match_the_definition(spark, rows):
     found = ce.describe_clusters(spark.createDataFrame(rows), text_col="text", weight_col="w")
     counts = {

@@ -31,6 +31,7 @@ def drift_of(spark, baseline, points, clusters, **options):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_the_scores_against_brute_force(spark, baseline):
     (old, before), (new, now) = draw(1), draw(2, 2000)
     new, now = new + 0.3, np.where(now == 4, 77, now)
@@ -74,6 +75,7 @@ def test_two_samples_of_small_wide_clusters_show_no_drift(spark, compiled):
 
 
 @pytest.mark.parametrize("change", ["moved", "grew", "emptied", "spread", "tightened"])
+@pytest.mark.slow
 def test_a_planted_change_is_ranked_first(spark, baseline, change):
     points, clusters = draw(3)
     own = clusters == 11
@@ -195,6 +197,7 @@ def test_sparse_vectors_under_cosine_ignore_length(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_each_table_is_read_at_most_twice(baseline, scans):
     ce.drift(scans.watch(baseline), baseline=baseline, features_col="features").clusters.collect()
     assert scans.taken() == 2
@@ -231,6 +234,7 @@ def test_a_long_tail_of_tiny_clusters_neither_hides_a_change_nor_makes_one(rows)
     assert np.mean([index(moved) for _ in range(50)]) == pytest.approx(true, abs=0.03)
 
 
+@pytest.mark.slow
 def test_one_far_row_in_the_baseline_is_named(spark):
     points, clusters = draw(1, 6000)
     points[0] = 1e5

@@ -28,6 +28,7 @@ def stored(spark, result):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
     first, result = night(spark, "abc de f gh")
     assert {row.event for row in result.events.collect()} == {"new"}
@@ -48,6 +49,7 @@ def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
     assert "2 revived" in ce.report(result)
 
 
+@pytest.mark.slow
 def test_records_that_come_back_under_another_id_count_as_changed(spark):
     _, first = night(spark, "a bc de")
     _, second = night(spark, "a", first.registry)
@@ -77,6 +79,7 @@ def test_an_id_is_remembered_for_so_many_runs_and_a_rerun_is_none(spark, monkeyp
     assert night(spark, "ab c", result.registry)[0]["a"] != first["a"]
 
 
+@pytest.mark.slow
 def test_noise_types_and_bad_registries(spark):
     df = table(spark, [(1, -1), (2, -1), (3, 0)], "id int, prediction int")
     first = ce.assign_ids(df, id_col="id")

@@ -115,6 +115,7 @@ def test_the_opening_does_not_advise_a_split_that_lowers_the_silhouette(spark):
     assert "Cluster “0” falls most clearly into two" in page
 
 
+@pytest.mark.slow
 def test_misplaced_rows_beside_a_cluster_of_a_thousandth_the_size(spark):
     cluster = "int(id >= 200000)"
     df = spark.range(0, 200_200, 1, 2).selectExpr(
@@ -189,6 +190,7 @@ def test_the_overlap_is_that_of_two_gaussians(spark):
 @pytest.mark.runtime
 @pytest.mark.parametrize("form", ["array", "sparse"])
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_a_large_table_with_noise_weights_and_text_ids(spark, large_table_paths, form):
     points, clusters = gaussians(3000, 8, 6)
     planted = plant(points, clusters, 0)

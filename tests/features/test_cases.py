@@ -43,6 +43,7 @@ def test_the_result_names_its_distance_and_method(spark):
 
 @pytest.mark.runtime
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_every_feature_type(spark, tmp_path):
     rows = [
         (c, x, 0, [float(x), 0.0], [float(x), 0.0], [x, 0], Vectors.dense(x, 0), sparse, mixed)

@@ -63,6 +63,7 @@ DISTANCES = pytest.mark.parametrize("distance", ["gower", "hamming", "jaccard"])
 
 @DISTANCES
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_scores_and_tables_equal_scikit_learns(spark, distance):
     rows = customers(150)
     # These two have no column in common.
@@ -120,6 +121,7 @@ def test_noise_widens_a_range_and_a_weight_repeats_a_row(spark):
     assert found["silhouette"] == pytest.approx(true.sum() / len(repeated))
 
 
+@pytest.mark.slow
 def test_other_spellings_of_the_same_features(spark):
     bits = np.random.default_rng(0).random((30, 4)) < 0.5
     day, clusters = datetime.date(2020, 1, 1), np.arange(30) % 3

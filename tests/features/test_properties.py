@@ -44,6 +44,7 @@ def test_exact_scores(spark, path, distance):
     assert scores.method("silhouette") == f"exact, {distance}"
 
 
+@pytest.mark.slow
 def test_whole_weights_and_noise_equal_the_rewritten_table(spark, path):
     points, clusters = blobs(1, 200)
     weights = np.random.default_rng(0).integers(0, 4, 200)
@@ -102,6 +103,7 @@ def test_tight_clusters_beside_a_distant_one(spark, path):
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_wide_sparse_rows(spark, distance):
     rng = np.random.default_rng(0)
     clusters = rng.integers(0, 5, 150)
@@ -128,6 +130,7 @@ def test_a_sample_holds_the_true_value_in_its_interval(spark, path):
     assert "max_sample_size" in scores.note("silhouette")
 
 
+@pytest.mark.slow
 def test_with_ids_the_sample_ignores_partitioning(spark):
     df = points_table(spark, *blobs(6, 30_000))
     first, second, reseeded = (

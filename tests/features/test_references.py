@@ -60,6 +60,7 @@ def small_sample(monkeypatch):
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_it_scans_once_and_says_why_where_it_cannot(spark, scans, small_sample, caplog, distance):
     points, clusters = blobs(0, 4000, width=6)
     points[:2] *= 100
@@ -89,6 +90,7 @@ def test_the_partitions_do_not_change_it(spark, small_sample):
 
 
 @pytest.mark.parametrize(("first_pass_describes", "expected_scans"), [(True, 2), (False, 3)])
+@pytest.mark.slow
 def test_every_call_takes_them_on_wide_rows(
     spark, scans, small_sample, monkeypatch, first_pass_describes, expected_scans
 ):
@@ -117,6 +119,7 @@ def test_every_call_takes_them_on_wide_rows(
 
 @pytest.mark.parametrize("ids", ["prediction", "string(prediction)"])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_very_uneven_partitions_draw_the_same_sample_with_one_more_scan(
     spark, small_sample, monkeypatch, capsys, ids
 ):

@@ -36,6 +36,7 @@ def assert_covered(scores, expected, width):
         ({"distance": "cosine", "method": "sampled"}, True, "centroids"),
     ],
 )
+@pytest.mark.slow
 def test_each_route_is_taken_and_gives_the_value(
     spark, large_table_paths, monkeypatch, caplog, options, broadcast, expected
 ):
@@ -108,6 +109,7 @@ def test_a_sampled_control_variate_honours_weights(spark, large_table_paths, mon
     ],
     ids=["by a shuffle", "in fewer tasks", "in several passes"],
 )
+@pytest.mark.slow
 def test_other_ways_to_score_a_sample_agree(spark, large_table_paths, monkeypatch, setting, value):
     df = points_table(spark, *blobs(2, 1500))
     options = {"method": "sampled", "max_sample_size": 90, "id_col": "id"}
@@ -132,6 +134,7 @@ def test_tables_refuse_too_many_clusters_and_the_report_does_not(spark, monkeypa
     ("distance", "broadcast", "bytes_a_scan"),
     [("euclidean", True, 10**6), ("manhattan", True, 30_000), ("euclidean", False, 30_000)],
 )
+@pytest.mark.slow
 def test_profiles_of_many_clusters_send_their_sample_to_the_rows(
     spark, large_table_paths, monkeypatch, distance, broadcast, bytes_a_scan
 ):

@@ -24,6 +24,7 @@ def plan_of(df, capsys):
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_rows_are_scored_where_they_lie(spark, large_table_paths, capsys, distance):
     points, clusters = blobs(0, 1500)
     options = {"distance": distance, "method": "sampled", "reference_size": 200, "id_col": "id"}
@@ -95,6 +96,7 @@ def test_heavy_tails_keep_enough_references(spark, large_table_paths, monkeypatc
     ("distance", "method", "error"),
     [("euclidean", "exact", 1e-9), ("cosine", "auto", 1e-9), ("euclidean", "sampled", 0.003)],
 )
+@pytest.mark.slow
 def test_a_group_takes_more_rows_than_it_holds_at_once(
     spark, large_table_paths, monkeypatch, distance, method, error
 ):

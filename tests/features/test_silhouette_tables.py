@@ -98,6 +98,7 @@ def test_one_cluster_has_a_profile_but_no_silhouette(spark):
     assert "one cluster" in row.note
 
 
+@pytest.mark.slow
 def test_davies_bouldin_alone_is_undefined_past_its_limit(spark):
     df = spark.range(40_002).selectExpr(
         "id div 2 AS prediction", "array(id div 2 * 10 + id % 2) AS x"

@@ -96,6 +96,7 @@ def test_a_new_metric_needs_one_formula_for_a_table_and_for_groups(spark, monkey
     assert alone["explained"] == expected
 
 
+@pytest.mark.slow
 def test_sparse_vectors(spark, chunks):
     rows = grouped_rows(3, [6, 20])
     vectors = (Vectors.sparse(9000, [n % 3, 50, 8000], x) for n, x in enumerate(rows.features))
@@ -150,6 +151,7 @@ def test_references_stand_for_the_clusters_of_a_large_group():
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_the_nearest_cluster_is_in_the_same_group(spark, chunks):
     rows = grouped_rows(5, [1, 15, 30]).sort_values(["name", "id"])
     ev = ce.Evaluation(spark.createDataFrame(rows), **OPTIONS)

@@ -54,6 +54,7 @@ def test_ids_that_start_again_in_each_group_are_not_confused(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_hundreds_of_groups_against_scikit_learn(spark, monkeypatch):
     monkeypatch.setattr("spark_clustereval.inputs.group_table.MAX_LISTED_GROUPS", 10)
     rows = grouped_rows(1, [*np.random.default_rng(0).integers(5, 25, 150), 400])
@@ -115,6 +116,7 @@ def test_the_conll_scorer_adds_up_numerators_and_denominators(spark):
 
 
 @pytest.mark.parametrize("name", ["contingency", "per_class", "per_cluster", "merge_candidates"])
+@pytest.mark.slow
 def test_breakdowns_carry_the_group(df, unique, name):
     found = getattr(ce, name)(df.where("prediction >= 0"), **OPTIONS).toPandas()
     expected = getattr(ce, name)(unique.where("prediction != '-1'"), label_col="label").toPandas()
@@ -155,6 +157,7 @@ def test_several_columns_and_a_truth_whose_ids_start_again(df, tmp_path):
 
 
 @pytest.mark.parametrize("missing", [None, " "])
+@pytest.mark.slow
 def test_a_row_without_a_group_is_refused(df, missing):
     df = df.withColumn("name", F.when(F.col("id") == 3, missing).otherwise(F.col("name")))
     calls = [
@@ -194,6 +197,7 @@ def test_what_has_no_meaning_by_group_is_refused(df):
             call()
 
 
+@pytest.mark.slow
 def test_a_gate_on_each_group_names_the_worst(df):
     ev = ce.Evaluation(df, features_col="features", **OPTIONS)
     worst = ev.per_group().orderBy("bcubed_f1").first()

@@ -47,6 +47,7 @@ OPTIONS = [
 
 
 @pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.slow
 def test_breakdowns_add_up(spark, options):
     df, options = with_gaps(spark, 1), options | {"noise_label": 2}
     scores = ce.bcubed(df, **options)
@@ -81,6 +82,7 @@ def test_items_and_slices_against_brute_force(spark):
 
 
 @pytest.mark.parametrize("options", OPTIONS)
+@pytest.mark.slow
 def test_slices_are_the_means_of_their_items(spark, options):
     df = with_gaps(spark, 4).withColumn("third", F.col("id") % 3)
     options = options | {"noise_label": 2}
@@ -114,6 +116,7 @@ def bcubed_of(clusters, labels):
 
 @pytest.mark.parametrize(("seed", "widest"), [(0, 20), (1, 2), (2, 3)])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_every_merge_changes_the_scores_as_promised(spark, seed, widest):
     clusters, labels = noisy_labels(seed)
     found = ce.merge_candidates(labelled(spark, clusters, labels), clusters_per_class=widest)
@@ -130,6 +133,7 @@ def test_every_merge_changes_the_scores_as_promised(spark, seed, widest):
 
 
 @pytest.mark.parametrize("options", [OPTIONS[0], OPTIONS[1], OPTIONS[3]])
+@pytest.mark.slow
 def test_a_merge_under_policies(spark, options):
     df = with_gaps(spark, 3)
     options = {k: v for k, v in options.items() if k != "include_self"} | {"noise_label": 2}
@@ -157,6 +161,7 @@ def test_bad_input_fails_at_the_call(spark):
         "double(array('0.0', '-0.0', '1', '1.0')[i])",
     ],
 )
+@pytest.mark.slow
 def test_equal_ids_share_a_cell_however_they_are_spelled(spark, cluster):
     if "COLLATE" in cluster and spark.version < "4":
         pytest.skip("Collations came with Spark 4")

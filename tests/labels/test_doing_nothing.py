@@ -16,6 +16,7 @@ IDS = np.arange(1000)
 PEOPLE = np.where(IDS < 100, IDS // 2, IDS)
 
 
+@pytest.mark.slow
 def test_a_matcher_that_links_nothing_earns_nothing(spark):
     ev = ce.Evaluation(labelled(spark, IDS, PEOPLE), label_col="label")
     scores = ev.scores()
@@ -50,6 +51,7 @@ def test_groups_have_the_scores_only_together(spark, labels):
     assert "bcubed_f1_adjusted" not in ev.per_group().columns
 
 
+@pytest.mark.slow
 def test_a_curve_can_be_chosen_by_the_adjusted_score(spark):
     records = spark.createDataFrame(pd.DataFrame({"id": IDS, "label": PEOPLE}))
     left = np.arange(0, 100, 2)
@@ -97,6 +99,7 @@ def test_a_review_in_which_every_answer_is_no_says_so_first(spark, tmp_path):
     assert "Of 40 answered pairs, the reviewer found none to be a match" in run.report
 
 
+@pytest.mark.slow
 def test_a_coin_that_gives_up_on_half_of_the_rows_wins_nothing(spark):
     random = np.random.default_rng(0)
     topics = random.integers(0, 20, 1000)
@@ -116,6 +119,7 @@ def test_a_coin_that_gives_up_on_half_of_the_rows_wins_nothing(spark):
     assert "hardly better than random" in ce.report(df, label_col="label")
 
 
+@pytest.mark.slow
 def test_noise_that_is_the_single_records_earns_its_score(spark):
     found = np.where(IDS < 100, PEOPLE, -1)
     df = labelled(spark, found, PEOPLE, nothing=IDS)

@@ -54,6 +54,7 @@ def test_one_changed_row_is_a_tie_and_the_margin_costs_no_scan(spark, scans):
 
 
 @pytest.mark.parametrize(("draw", "unit"), [(topics, "row"), (entities, "entity")])
+@pytest.mark.slow
 def test_spark_gives_the_margin_that_the_scorecard_measures(spark, draw, unit):
     new, old, labels = draw()
     weights = np.random.default_rng(0).lognormal(0, 0.5, len(labels))
@@ -88,6 +89,7 @@ def f1_without_self(clusters, labels):
     return 2 * precision * recall / (precision + recall)
 
 
+@pytest.mark.slow
 def test_the_margin_under_other_policies_agrees_with_the_jackknife(spark):
     new, old, labels = topics(rows=400)
     place = np.arange(400)
@@ -139,6 +141,7 @@ def test_two_seeds_of_k_means_that_differ_in_a_few_rows_are_tied():
     assert (changes <= margins).all()
 
 
+@pytest.mark.slow
 def test_two_changed_groups_of_ten_are_too_few_to_tell(spark):
     df = spark.range(80).selectExpr(
         "id div 8 AS g", "id % 2 AS label", "id % 2 AS prediction", "IF(id < 16, 0, id % 2) AS old"

@@ -46,6 +46,7 @@ def random_sets(rng, rows, most):
     [("123 123 1245 67", 181 / 210, 1), ("123 45 67", 1, 24 / 35), ("12345 67", 31 / 35, 33 / 35)],
 )
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_published(spark, clusters, precision, recall):
     sides = (
         [[i for i, group in enumerate(text.split()) if item in group] for item in "1234567"]
@@ -56,6 +57,7 @@ def test_published(spark, clusters, precision, recall):
 
 
 @pytest.mark.parametrize("most", [3, 8])
+@pytest.mark.slow
 def test_random_sets_match_python_bcubed(spark, either_way, most):
     rng = np.random.default_rng(most)
     sides = [random_sets(rng, 40, most) for _ in range(2)]
@@ -85,6 +87,7 @@ def test_large_sets_are_scored_in_few_groups_and_refused_in_many(spark):
         ce.overlapping_bcubed(many)
 
 
+@pytest.mark.slow
 def test_one_hot_memberships_give_plain_bcubed(spark):
     clusters, labels = noisy_labels(1)
     rows = [
@@ -177,6 +180,7 @@ def test_a_group_of_sets_earns_no_precision_by_giving_up(spark):
     [("pairs", "no_credit"), ("subsets", "one_cluster")],
     indirect=["either_way"],
 )
+@pytest.mark.slow
 def test_groups_of_one_element_sets_give_plain_bcubed(spark, either_way, policy):
     rows = [
         ("a", 1, 1),

@@ -45,6 +45,7 @@ def test_runs_that_share_few_rows_are_refused(spark, flipped):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_two_tables(spark):
     old, new = run_of(spark, "aaaab"), run_of(spark, ["x", "x", None, "y", "y"], first_id=1)
     given = {"baseline": old, "id_col": "id"}

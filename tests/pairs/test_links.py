@@ -37,6 +37,7 @@ def test_components_are_named_by_their_smallest_id(df, given):
 
 @pytest.mark.runtime
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_ids_of_two_columns_and_of_another_type_in_the_pairs(spark):
     df = spark.sql("VALUES ('a', 1), ('b', 1), ('b', 2), ('c', 1) AS t(source, n)")
     pairs = spark.sql("VALUES ('b', '2', 'a', '1'), ('b', '1', 'b', '2') AS t(s1, n1, s2, n2)")
@@ -50,6 +51,7 @@ def test_ids_of_two_columns_and_of_another_type_in_the_pairs(spark):
 @pytest.mark.parametrize(
     "options", [{}, {"component_col": "at3"}, {"thresholds": [0.95, 0.5, 0.55, 0.2]}], ids=str
 )
+@pytest.mark.slow
 def test_the_curve_has_the_scores_of_each_clustering(df, given, options):
     curve = ce.threshold_curve(df, label_col="label", **given, **options)
     merging = {
@@ -136,6 +138,7 @@ def test_weak_links_and_what_cutting_each_does(df, given):
         ("1, 2, 0.6D", {"output_col": "LABEL"}, "exists already"),
     ],
 )
+@pytest.mark.slow
 def test_bad_pairs(spark, df, given, row, options, message):
     pairs = given["pairs"].union(spark.sql(f"SELECT {row}"))
     with pytest.raises(ce.InputError, match=message):

@@ -149,6 +149,7 @@ def assert_curve(curve, pairs, most):
 
 @pytest.mark.runtime
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.slow
 def test_the_curve_is_whole_down_to_where_a_cluster_outgrows_a_task(
     df, given, shape, monkeypatch, tmp_path
 ):
@@ -173,6 +174,7 @@ def test_given_thresholds_on_both_sides_of_the_giant(df, given, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", ["cliques", "random"])
+@pytest.mark.slow
 def test_groups_save_the_rounds_unless_a_link_leaves_them(df, given, shape, monkeypatch, capsys):
     for name in ("FOR_COMPONENTS", "FOR_MERGES"):
         monkeypatch.setattr(tasks, name, tasks.Capacity(40, 50))
@@ -193,6 +195,7 @@ def test_without_checkpoints_the_rounds_ask_for_staging(spark, df, monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_two_ids_that_share_a_hash_are_told_apart(spark, monkeypatch):
     hashed = F.xxhash64
     # Under the first seed, the ids of one length all clash.

@@ -113,6 +113,7 @@ def test_judged_pairs_against_scikit_learn(spark, df, judged):
     assert "wrongly merged" in ce.report(scores)
 
 
+@pytest.mark.slow
 def test_the_answers_of_splink_and_bad_ones(spark, df):
     def scored(rows, name="match"):
         pairs = table(spark, rows, f"id_l int, id_r int, {name} string")
@@ -147,6 +148,7 @@ def test_the_curve_of_judged_pairs(spark, df, given, judged):
     assert "F1 on the judged pairs" in curve.notes[0]
 
 
+@pytest.mark.slow
 def test_the_most_recall_at_a_precision_is_of_all_thresholds(spark):
     rng, labels = np.random.default_rng(0), np.arange(900) // 3
     left = rng.integers(0, 897, 1500)
@@ -174,6 +176,7 @@ def test_the_most_recall_at_a_precision_is_of_all_thresholds(spark):
         curve.best(where="silhouette >= 0")
 
 
+@pytest.mark.slow
 def test_later_and_deleted_records_are_left_out_of_an_estimate(spark):
     then = spark.range(120).selectExpr("id", "id div 4 AS person", "(id + 1) div 4 AS prediction")
     later = then.selectExpr("id + 1000 AS id", "person", "prediction")

@@ -19,6 +19,7 @@ def test_projection_is_pca(form, width):
     assert shares == pytest.approx(pca.explained_variance_ratio_)
 
 
+@pytest.mark.slow
 def test_a_seeded_sample_keeps_a_small_cluster(spark):
     points, clusters = blobs(0, 3000)
     clusters[:2] = 9

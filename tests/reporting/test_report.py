@@ -89,6 +89,7 @@ def cards_of(page):
 @pytest.mark.parametrize(
     ("form", "naming"), [("array", "id_col"), ("array", "show_cols"), ("sparse", "show_cols")]
 )
+@pytest.mark.slow
 def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form, naming):
     points, clusters = blobs(2, 90, clusters=3)
     points[points < 0] = 0
@@ -157,6 +158,7 @@ def test_two_thousand_clusters_are_all_reachable_within_the_size_limit(spark, wo
     assert "To keep this page small" in page
 
 
+@pytest.mark.slow
 def test_the_advice_of_a_page_is_that_of_the_tables(spark):
     points, clusters = gaussians(1200, 8, 8)
     planted = plant(points, clusters, 0)
@@ -200,6 +202,7 @@ def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
         ({"cluster_col": "new", "baseline_col": "old"}, "is better than “old” is undecided"),
     ],
 )
+@pytest.mark.slow
 def test_a_comparison_has_a_verdict_and_shows_pieces_and_rows(spark, options, verdict):
     df = spark.range(90).selectExpr(
         "id",
@@ -252,6 +255,7 @@ def test_reports_on_soft_and_overlapping_clusters_and_a_sampled_truth(spark):
         ce.report(df, membership_col="p", features_col="p")
 
 
+@pytest.mark.slow
 def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
     rows = [
         (f"10.12345678{i}", i // 6, "odd" if i == 1 else str(i // 6), i // 6 + 0.5)

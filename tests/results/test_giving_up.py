@@ -141,6 +141,7 @@ def test_a_tuner_does_not_prefer_noise(spark):
 
 
 @pytest.mark.parametrize("design", [None, "uniform"])
+@pytest.mark.slow
 def test_a_comparison_pays_for_added_noise(spark, design):
     df = labelled(spark, [-1] * 4, list("aabb"), old=[0, 0, 0, -1])
     scores = ce.compare(df, baseline_col="old", label_col="label", design=design).scores
@@ -182,6 +183,7 @@ def test_a_comparison_by_group_pays_for_the_noise_of_each_group(spark):
     assert (group.slice, group.value, group.judged) == ("b", 0.5, -0.5)
 
 
+@pytest.mark.slow
 def test_a_group_without_a_prediction_has_no_recall(spark):
     df = two_groups(spark, [-1] * 4).withColumn("old", F.col("label"))
     options = {"label_col": "label", "group_col": "name", "unclustered": "no_credit"}
@@ -196,6 +198,7 @@ def test_a_group_without_a_prediction_has_no_recall(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_gates_on_stored_groups_and_slices_follow_the_noise(spark, tmp_path):
     rows = pd.DataFrame({"name": list("aaaaaaaabbcccc"), "label": [0, 0, 1, 1] * 3 + [2, 2]})
     rows["features"] = [[10.0 * label + place / 9] for place, label in enumerate(rows.label)]

@@ -159,6 +159,7 @@ def test_a_run_gains_nothing_as_noise(groups):
     assert min(tried[name] for name in WITH_LABELS) >= 40
 
 
+@pytest.mark.slow
 def test_one_group_gains_nothing_as_noise(spark, groups):
     random = np.random.default_rng(1)
     tables = {}

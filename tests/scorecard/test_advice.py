@@ -41,6 +41,7 @@ def test_advice_that_is_carried_out_raises_the_silhouette():
     assert rate.hits == 0
 
 
+@pytest.mark.slow
 def test_the_misplaced_rows_of_unequal_clusters_are_near_the_true_count():
     (rate,) = advice.misplaced_counts(4)
     assert rate.share == 1

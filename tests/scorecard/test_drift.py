@@ -17,6 +17,7 @@ def share(measured, verdict, kind):
 
 
 @pytest.mark.parametrize("verdict", ["drift", "drift, any sizes", "other ids"])
+@pytest.mark.slow
 def test_false_alarms_are_rare(measured, verdict):
     assert share(measured, verdict, "false") <= 0.02
 

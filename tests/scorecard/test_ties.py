@@ -20,6 +20,7 @@ CONTESTS = {
 
 
 @pytest.mark.parametrize("name", CONTESTS)
+@pytest.mark.slow
 def test_false_winners_are_rare_and_a_lead_of_four_errors_is_named(name):
     false, found = measured("better", name, CONTESTS[name], seeds=500)
     assert false.share <= 0.07

@@ -77,6 +77,7 @@ def test_sampled_columns_share_passes_and_keep_their_intervals(spark, scans, lar
 
 
 @pytest.mark.parametrize("kind", [BisectingKMeans, GaussianMixture])
+@pytest.mark.slow
 def test_estimators(spark, kind):
     df = points_table(spark, *blobs(2, 90, clusters=2, apart=20))
     result = ce.sweep(df, estimator=kind(seed=1, maxIter=4), ks=[1, 2], label_col="prediction")
@@ -135,6 +136,7 @@ def test_the_estimators_own_column_distance_and_weights(spark):
 
 
 @pytest.mark.parametrize("unclustered", ["drop", "singletons", "one_cluster"])
+@pytest.mark.slow
 def test_ids_that_only_the_truth_has_do_not_move_the_elbow(spark, unclustered):
     points, labels = blobs(2, 60, clusters=2, apart=20)
     finer = {f"k{k}": np.where(labels, np.arange(60) % (k - 1) + 1, 0) for k in (2, 3)}

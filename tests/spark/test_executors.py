@@ -57,6 +57,7 @@ def test_spark_35_sends_wide_rows_in_smaller_batches(spark):
 
 @pytest.mark.parametrize("partitions", [3, 70])
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_a_fold_reads_each_partition_once_and_merges_in_a_tree(spark, scans, partitions):
     def merge(states):
         states = list(states)

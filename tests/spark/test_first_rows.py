@@ -45,6 +45,7 @@ def test_few_tasks_send_their_first_rows(spark, runtime, monkeypatch):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_draw_sorts_few_rows_and_is_that_of_all_rows(spark, monkeypatch, draw):
     df = spark.range(0, 5000, 1, 2).selectExpr("id", "id % 700 AS prediction")
     lowest = review_sample._lowest

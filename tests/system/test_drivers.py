@@ -125,6 +125,7 @@ def writer_of(place, size, **options):
     return lambda: ce.write_run(place.spark, evaluation, tables="per_class", **options)
 
 
+@pytest.mark.smoke
 def test_a_kill_at_each_step_of_writing_replacing_and_pruning(spark, shared):
     writer_of(shared, 100, run_id="old")()
     writer_of(shared, 50, run_id="a")()

@@ -35,6 +35,7 @@ def literal_expected_mi(first, second):
     ],
     ids=["small", "crowded octaves", "large means"],
 )
+@pytest.mark.slow
 def test_expected_mutual_info(first, second):
     sides = (np.array([*Counter(each).items()], float).T for each in (first, second))
     (found,) = expected_information(*(Histograms(np.zeros(len(n), int), n, c) for n, c in sides), 1)
