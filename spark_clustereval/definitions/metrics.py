@@ -281,6 +281,7 @@ METRICS: dict[str, Metric] = {
         n_false_positives="The pairs in one cluster that were judged no match.",
         n_false_negatives="The judged matches that are not in one cluster.",
         n_true_negatives="The pairs that were judged no match, and are not in one cluster.",
+        n_pairs_without_record="The judged pairs that were left out, since a record is gone.",
     ),
     **_metrics(
         "ids",

@@ -66,6 +66,7 @@ from spark_clustereval.options.labels import (
     TruthArguments,
     Unlabelled,
 )
+from spark_clustereval.options.link_rules import OnePerArguments, RuleArguments
 from spark_clustereval.options.pairs import (
     ChoiceArguments,
     ConflictArguments,
@@ -163,6 +164,7 @@ __all__ = [
     "Method",
     "MetricArguments",
     "NoiseLabel",
+    "OnePerArguments",
     "OutputArguments",
     "OverlapArguments",
     "PairArguments",
@@ -177,6 +179,7 @@ __all__ = [
     "ReportArguments",
     "ReviewRecord",
     "RowArguments",
+    "RuleArguments",
     "RunArguments",
     "RunOptions",
     "SampleArguments",

@@ -10,6 +10,7 @@ from spark_clustereval.options.breakdowns import (
 from spark_clustereval.options.evaluations import StagingArguments
 from spark_clustereval.options.kinds import DesignArguments
 from spark_clustereval.options.labels import TruthArguments
+from spark_clustereval.options.link_rules import RuleArguments
 from spark_clustereval.options.rows import IdCol, ItemArguments
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ class CurveArguments(
     DesignArguments,
     PairArguments,
     MatchArguments,
+    RuleArguments,
     ConflictArguments,
     ShownArguments,
     StagingArguments,
