@@ -91,7 +91,9 @@ def lasting_ids(
     scores = {name: Score(value) for name, value in values.items()}
     scores = cautioned(scores, row_cautions(counts, options))
     rows = _with_entity_ids(df, record, after, output_col)
-    return Assignment(rows, after, events, Scores(scores), recorded.replace(earlier_runs=run))
+    parent = None if registry is None else registries.fingerprint(registry)
+    recorded = recorded.replace(earlier_runs=run, parent=parent)
+    return Assignment(rows, after, events, Scores(scores), recorded)
 
 
 def _with_entity_ids(

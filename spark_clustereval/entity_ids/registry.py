@@ -12,7 +12,9 @@ It has a row for each record and entity that met in those runs:
 
 from __future__ import annotations
 
-from pyspark.sql import DataFrame
+import hashlib
+
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
@@ -24,6 +26,20 @@ SCHEMA = (
     "record string, entity_id string, runs bigint, born bigint, run bigint, registry_version int"
 )
 _COLUMNS = dict(field.split() for field in SCHEMA.split(","))
+
+
+def fingerprint(rows: DataFrame) -> str:
+    """Return a digest of a registry's content, whatever its format and the order of its rows."""
+    content = [F.col(name).cast(_COLUMNS[name]) for name in ("record", "entity_id", "runs", "born", "run")]
+    if has_column(rows, "namespace"):
+        content.append(F.col("namespace").cast("string"))
+    total = rows.select(F.sum(_row_digest(content))).collect()[0][0]
+    return hashlib.sha256(str(total).encode()).hexdigest()[:32]
+
+
+def _row_digest(content: list[Column]) -> Column:
+    # The hash skips a null, so a null namespace is the same as no such column.
+    return F.xxhash64(*content).cast("decimal(38, 0)")
 
 
 def opened(registry: DataFrame) -> tuple[DataFrame, int]:

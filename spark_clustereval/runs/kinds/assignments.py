@@ -22,7 +22,8 @@ def _add_assignment(contents: RunContents, result: Assignment) -> None:
     contents.add_table("entity_ids", ids, clustering=clustering)
     contents.add_table("id_events", result.events, clustering=clustering)
     contents.add_table("id_registry", result.registry)
-    contents.continued_registry = options.earlier_runs
+    contents.continued_registry = options.parent
+    contents.is_registry = True
     contents.printed.append(str(result))
     if contents.wants_report:
         contents.sections.append(of_assignment(result))
