@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from os import PathLike
 from typing import Any
 
@@ -56,6 +57,9 @@ def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> 
     rise gate measures from the dataset's last good run, whether a job or this function wrote it.
     The first run has none, so give it `new_baseline=True`.
 
+    A result of `assign_ids` is stored only on top of the registry that it continues, which
+    `read_registry` gives. Of two jobs that continue one registry at once, at most one succeeds.
+
     >>> gates = ["bcubed_f1_adjusted >= 0.7", "bcubed_f1_adjusted drop <= 0.02"]
     >>> ce.write_run(spark, ev, schema="main.quality", dataset="products", gates=gates)
     """
@@ -79,6 +83,8 @@ def _as_flags(options: _WriteArguments) -> dict[str, Any]:
     flags["output_schema"] = flags.pop("schema")
     if options.as_of is not None:
         flags["as_of"] = moment(options.as_of)
+    if isinstance(options.older_than, timedelta):
+        flags["older_than"] = options.older_than / timedelta(hours=1)
     for name in ("run_id", "reference_run"):
         if flags[name] is not None:
             flags[name] = str(flags[name])
@@ -120,7 +126,7 @@ def read_registry(spark: SparkSession, options: _RegistryArguments) -> DataFrame
     """
     with opened_output(spark, options, "read") as destination:
         of_dataset = (F.col("job") == ASSIGN_IDS.job) & (F.col("dataset") == options.dataset)
-        runs = RunIndex(destination, of_dataset).runs()
+        runs = RunIndex(destination, of_dataset).runs(with_findings=False)
         ids = [run.id for run in runs]
         if options.run_id is not None and str(options.run_id) in ids:
             runs = runs[ids.index(str(options.run_id)) + 1 :]

@@ -99,7 +99,7 @@ class RepairOptions(OutputArguments, PatienceArguments, CheckedOptions):
     """The checked options of a repair."""
 
 
-class RunArguments(OutputArguments):
+class RunArguments(OutputArguments, PatienceArguments):
     """A run's place, its name and time, its gates and its report."""
 
     dataset: Annotated[

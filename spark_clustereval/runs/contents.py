@@ -44,7 +44,8 @@ class RunContents:
         printed: The result as a job prints it, in paragraphs.
         parameter_name: What messages call the column `parameter` of `metrics`.
         awaits_answers: Whether the run is a sample for review, which has no score to judge yet.
-        continued_registry: For a run of lasting ids, how many runs its registry had seen before.
+        is_registry: Whether the run has a registry of lasting ids, for later runs to continue.
+        continued_registry: The fingerprint of the registry that it continues, if there is one.
     """
 
     spark: SparkSession
@@ -60,7 +61,8 @@ class RunContents:
     printed: list[str] = field(default_factory=list)
     parameter_name: str = "k"
     awaits_answers: bool = False
-    continued_registry: int | None = None
+    is_registry: bool = False
+    continued_registry: str | None = None
     _scores: list[_StoredScore] = field(default_factory=list)
 
     @property

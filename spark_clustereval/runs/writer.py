@@ -35,7 +35,7 @@ from spark_clustereval.runs.store.migrations import migrate
 from spark_clustereval.runs.store.opening import open_destination, require_safe_commits
 from spark_clustereval.runs.store.tables import FORMAT_VERSION, SCHEMAS
 from spark_clustereval.runs.store.times import now
-from spark_clustereval.runs.stored_registries import latest_registry, require_registry_kept
+from spark_clustereval.runs.stored_registries import RegistryLine
 from spark_clustereval.spark.failures import explained
 from spark_clustereval.spark.folders import working_folder
 from spark_clustereval.version import __version__
@@ -74,11 +74,14 @@ class RunWriter:
         self._destination = open_destination(spark, plan.options, "write to")
         self._attempt = Attempt(self._destination, self._id, self._began)
         self._history = DatasetHistory(self._destination, self._summary(), plan.options)
+        self._registries = RegistryLine(self._destination, self._history, self._attempt)
         self.contents = plan.empty_contents(spark, self._attempt.staging)
         try:
             self._prepare_output()
             self._history.settle_dataset_and_time()
             self._history.require_replaceable(plan.gates)
+            if "id_registry" in plan.tables:
+                self._registries.join(is_dated=plan.options.as_of is not None)
             if plan.options.reference_run is not None:
                 # This refuses a reference that does not exist.
                 self._history.baseline_candidates()
@@ -88,7 +91,7 @@ class RunWriter:
 
     def earlier_registry(self) -> DataFrame | None:
         """Return the registry of entity ids that this run continues, if its dataset has one."""
-        return latest_registry(self._destination, self._history.runs_before())
+        return self._registries.earlier_registry()
 
     def write(self) -> Run:
         """Store `contents` as the run, and then raise `GatesFailed` if the run fails a gate."""
@@ -96,16 +99,17 @@ class RunWriter:
         self._require_writable(contents.tables.keys() - {"metrics", *self._plan.tables})
         scores = [(score.metric, score.value) for score in contents.measurements]
         self._history.set_counts(counts_of(scores))
+        if contents.is_registry:
+            self._registries.require_parent(contents.continued_registry)
         with phase(f"Writing run {self._id}"):
             with self._attempt.blaming_removal():
                 self._write_tables()
                 run = self._with_report(Run(self._id, self._judge(), None))
-            # Asked again, because another job may have stored this id or a registry meanwhile.
+            # Asked again, because another job may have stored this id meanwhile.
             self._history.require_replaceable(self._plan.gates)
-            if contents.continued_registry is not None:
-                require_registry_kept(
-                    self._destination, self._history, contents.continued_registry, run
-                )
+            if contents.is_registry:
+                dead_before = now() - self._plan.options.longest_job
+                self._registries.claim(contents.continued_registry, run, dead_before)
             self._attempt.commit(self._row_of_runs(run))
         self._prune(run)
         # Only now, so that a run which is not stored leaves the last page as it was.

@@ -163,5 +163,5 @@ def test_the_registry_outlasts_bad_runs(spark, records, tmp_path, capsys, monkey
     assert "stay as they are" in fails(capsys, "assign_ids", 3, input=broken, run_id=3, **options)
     assert registry() == third
     df = spark.read.csv(str(records), header=True)
-    with pytest.raises(ce.InputError, match="has seen 2 runs"):
+    with pytest.raises(ce.InputError, match="of run '3', but its ids were made without"):
         ce.write_run(spark, ce.assign_ids(df, id_col="key"), output=output, dataset="people")

@@ -71,8 +71,11 @@ class RunIndex:
         # The stamp of each key in the copy, once the copy has been read.
         self._copied: dict[str, str] | None = None
 
-    def runs(self) -> list[RunSummary]:
-        """Return the attempt that counts of each run id, the latest run first."""
+    def runs(self, *, with_findings: bool = True) -> list[RunSummary]:
+        """Return the attempt that counts of each run id, the latest run first.
+
+        The findings cost a Spark job, and are needed only to compare the runs' metrics.
+        """
         self._update()
         commits = sorted(
             (entry.created_at, key)
@@ -84,6 +87,8 @@ class RunIndex:
         rows = [row for key in counting_keys if (row := self._entries[key].row) is not None]
         latest = sorted(rows, key=lambda row: (row.as_of, row.created_at), reverse=True)
         latest = latest[:MAX_RUNS]
+        if not with_findings:
+            return [summary_of(row, None) for row in latest]
         self._read_findings({row.run_key for row in latest} - self._findings.keys())
         return [summary_of(row, self._findings[row.run_key]) for row in latest]
 

@@ -7,18 +7,18 @@ later one is committed, so the latest commit is always whole, and no lock is nee
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime, timezone
+from datetime import datetime
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import Interfered, option_text
+from spark_clustereval.errors import InputError, Interfered, option_text
 from spark_clustereval.log import log
+from spark_clustereval.runs.store.claims import Claim
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.keys import RUN_KEY, new_key, prefix_of
+from spark_clustereval.runs.store.keys import new_key, prefix_of, staging_name
 from spark_clustereval.runs.store.partitions import no_rows
 from spark_clustereval.runs.store.stored_attempts import (
     StoredAttempt,
@@ -44,18 +44,11 @@ def leaving_rows_behind(whose: str, remedy: str) -> Iterator[None]:
         log.warning(f"The rows of {whose} could not be removed: {cause_of(error)}. {remedy}.")
 
 
-def staged_since(staging_name: str) -> datetime | None:
-    """Return when the job of a staging place began, or None if it was of an earlier format."""
-    match = re.fullmatch(rf"{RUN_KEY}e(\d+)", staging_name)
-    if match is None:
-        return None
-    return datetime.fromtimestamp(int(match[1]), timezone.utc)
-
-
 class Attempt:
     """One try at storing a run.
 
     Call `open`, `write_metrics`, `write` for each further table, and `commit`. Always call `close`.
+    If only one of several jobs may commit, call `claim` just before `commit`.
     """
 
     def __init__(self, destination: Destination, run_id: str, began: datetime) -> None:
@@ -63,8 +56,9 @@ class Attempt:
         self._run_id = run_id
         self.key = new_key(run_id)
         self.created_at = began
-        # The name holds the time, from which `repair` tells whether the job can still be alive.
-        self.staging = destination.staging(f"{self.key}e{int(began.timestamp())}")
+        self._began = began
+        self.staging = destination.staging(staging_name(self.key, began))
+        self._claim: Claim | None = None
         self._tables_begun: list[str] = []
         self._has_written_metrics = False
         self._may_be_committed = False
@@ -76,11 +70,15 @@ class Attempt:
         """Write no rows to `runs`, which creates that table and proves the right to write."""
         self.write("runs", no_rows(self._destination.spark, "runs"))
 
+    def follow(self, created_at: datetime) -> None:
+        """Sort after an attempt of that time, whatever the clocks say. Call it before any rows."""
+        self.created_at = max(self.created_at, created_at + MICROSECOND)
+
     def write_metrics(self, metrics: DataFrame) -> None:
         """Write the scores, with a `created_at` later than any that the run id has stored."""
         # Clocks differ, so the time at which this job began may not be later.
         for other in self._other_attempts():
-            self.created_at = max(self.created_at, other.created_at + MICROSECOND)
+            self.follow(other.created_at)
         self._commits_before_metrics = set(self._known_commits)
         self.write("metrics", metrics.coalesce(1))
         self._has_written_metrics = True
@@ -89,6 +87,16 @@ class Attempt:
         """Write this attempt's rows of a table. The columns that `rows` lacks are null."""
         self._tables_begun.append(table)
         self._destination.write(table, self._as_stored(table, rows), self.key)
+
+    def claim(self, subject: str, dead_before: datetime, check_commits: Callable[[], None]) -> None:
+        """Raise an InputError unless this is the only run id that is about to store the subject.
+
+        A job that began before `dead_before` is no rival. `check_commits` raises an InputError if
+        the committed runs rule this one out.
+        """
+        name = staging_name(self.key, self._began)
+        self._claim = Claim(self._destination, name, subject, dead_before, check_commits)
+        self._claim.stake()
 
     def commit(self, row_of_runs: DataFrame) -> None:
         """Make this attempt the run, and remove the attempts that it replaces.
@@ -99,6 +107,7 @@ class Attempt:
         # A write that fails may have landed all the same, so from here on `close` removes nothing.
         self._may_be_committed = True
         self.write("runs", row_of_runs)
+        self._withdraw_if_claim_was_lost()
         attempts = self._attempts_if_committed()
         self._withdraw_if_id_was_taken()
         outdated = outdated_keys(attempts)
@@ -124,11 +133,23 @@ class Attempt:
 
     def close(self) -> None:
         """Remove the temporary tables, and all rows of an attempt that did not get to commit."""
+        if self._claim is not None:
+            self._claim.withdraw()
         if not self._may_be_committed:
             with leaving_rows_behind("this unfinished attempt", _REPAIR):
                 self._remove_rows()
         if self.staging.used:
             self.staging.clean_up()
+
+    def _withdraw_if_claim_was_lost(self) -> None:
+        """Remove this attempt and raise, if a rival took it for dead and went ahead."""
+        if self._claim is None:
+            return
+        try:
+            self._claim.confirm()
+        except InputError:
+            remove_attempts(self._destination, [self.key])
+            raise
 
     def _withdraw_if_id_was_taken(self) -> None:
         """Remove this attempt and raise, if another job or dataset has just committed its id."""

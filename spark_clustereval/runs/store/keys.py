@@ -9,7 +9,9 @@ digits of the same hash, and their keys have that prefix too.
 from __future__ import annotations
 
 import hashlib
+import re
 import secrets
+from datetime import datetime, timezone
 
 RUN_KEY = "r[0-9a-f]{32}"
 # No run has this key, and its folder sorts before all others.
@@ -24,3 +26,16 @@ def prefix_of(run_id: str) -> str:
 
 def new_key(run_id: str) -> str:
     return prefix_of(run_id) + secrets.token_hex(8)
+
+
+def staging_name(key: str, began: datetime) -> str:
+    """Name an attempt's temporary tables. The time tells whether its job can still be alive."""
+    return f"{key}e{int(began.timestamp())}"
+
+
+def staged_since(name: str) -> datetime | None:
+    """Return when the job of a staging place or a claim began, or None for an earlier format."""
+    match = re.fullmatch(rf"{RUN_KEY}e(\d+)(c[0-9a-f]+)?", name)
+    if match is None:
+        return None
+    return datetime.fromtimestamp(int(match[1]), timezone.utc)

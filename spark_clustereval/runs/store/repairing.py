@@ -6,9 +6,8 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from spark_clustereval.runs.store.attempts import staged_since
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.keys import FIRST_KEY, PREFIX_LENGTH
+from spark_clustereval.runs.store.keys import FIRST_KEY, PREFIX_LENGTH, staged_since
 from spark_clustereval.runs.store.migrations import migrate
 from spark_clustereval.runs.store.stored_attempts import (
     outdated_keys,

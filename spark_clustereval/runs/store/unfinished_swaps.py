@@ -15,9 +15,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, Interfered
-from spark_clustereval.runs.store.attempts import Attempt, staged_since
+from spark_clustereval.runs.store.attempts import Attempt
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.keys import FIRST_KEY, prefix_of
+from spark_clustereval.runs.store.keys import FIRST_KEY, prefix_of, staged_since
 from spark_clustereval.runs.store.stored_attempts import (
     MARK_SUFFIX,
     counting_attempt,
