@@ -13,7 +13,6 @@ from spark_clustereval.definitions import (
     WITHOUT_GROUPS,
     is_count,
 )
-from spark_clustereval.entity_ids import registry
 
 FORMAT_VERSION = 3
 _NEEDS_OF_CELLS = ("labels", "clusters")
@@ -80,7 +79,8 @@ _FIRST_COLUMNS = {
     "labelling_population": "record string",
     "entity_ids": "clustering string, id string, cluster string, entity_id string",
     "id_events": "clustering string, entity_id string, event string, other_id string",
-    "id_registry": registry.SCHEMA,
+    "id_registry": """record string, entity_id string, runs bigint, born bigint, run bigint,
+        registry_version int""",
     "run_index": f"{_RUN_COLUMNS}, findings string, indexed_key string, stamp string",
 }
 _BY_GROUP = [name for name in STORED_BREAKDOWNS if name not in WITHOUT_GROUPS]
@@ -101,6 +101,8 @@ ADDED_COLUMNS = [
     *(AddedColumn(2, table, "group_id", "string") for table in _BY_GROUP),
     AddedColumn(3, "split_candidates", "silhouette_change", "double"),
     AddedColumn(3, "similar_clusters", "silhouette_change", "double"),
+    AddedColumn(3, "id_registry", "namespace", "string"),
+    AddedColumn(3, "id_registry", "parent", "string"),
 ]
 
 
