@@ -14,13 +14,18 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.pairs import tasks
 from spark_clustereval.pairs.contraction import Size, component_roots_of
 from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.rules import Rules
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.spark.lineage import Lineage
 from spark_clustereval.worker.graphs.forests import ROOTS, component_roots
 
 
 def with_components(
-    links: Links, output_col: str, lineage: Lineage, unpaired: str = "singletons"
+    links: Links,
+    output_col: str,
+    lineage: Lineage,
+    unpaired: str = "singletons",
+    rules: Rules | None = None,
 ) -> DataFrame:
     """Check the rows and the pairs, and add a column with the smallest id of each component.
 

@@ -26,7 +26,9 @@ from spark_clustereval.worker.graphs.cohesion import COHESION, cohesion
 MAX_DRAWN_RECORDS = 40
 
 
-def ranked_suspects(links: Links, options: LabelOptions, conflict_cols: Sequence[str]) -> DataFrame:
+def ranked_suspects(
+    links: Links, options: LabelOptions, conflict_cols: Sequence[str], one_per: str | None = None
+) -> DataFrame:
     """Return the table of `suspect_clusters`, with the most doubtful cluster first.
 
     `links` must have every scored pair, whatever threshold made the clusters.
