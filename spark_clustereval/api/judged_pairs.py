@@ -64,5 +64,8 @@ def _judged_scores(df: DataFrame, options: _Judged) -> JudgedScores:
     policies = ("error", "singletons", "one_cluster")
     require_choice("unclustered", options.unclustered or "error", policies)
     rows = LabelOptions.of(options)
-    judged = JudgedPairs(df, options.pairs, rows.id_col, PairOptions.of(options), options.match_col)
+    ends = PairOptions.of(options)
+    judged = JudgedPairs(
+        df, options.pairs, rows.id_col, ends, options.match_col, options.missing_records
+    )
     return judge_clusters(judged, rows, JudgedRecord.of(options))

@@ -1,7 +1,7 @@
 """The options of the functions that work on scored or judged pairs of items."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, every_metric
 from spark_clustereval.options.breakdowns import (
@@ -15,6 +15,8 @@ from spark_clustereval.options.rows import IdCol, ItemArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
+
+MissingRecords = Literal["error", "drop"]
 
 
 class EndArguments(Arguments):
@@ -60,7 +62,7 @@ class PairOptions(PairArguments, CheckedOptions):
 
 
 class MatchArguments(Arguments):
-    """Where the answers on judged pairs are."""
+    """Where the answers on judged pairs are, and what to do if a pair's record is gone."""
 
     match_col: Annotated[
         str,
@@ -71,6 +73,14 @@ class MatchArguments(Arguments):
             parse=None,
         ),
     ] = "match"
+    missing_records: Annotated[
+        MissingRecords,
+        Option(
+            "What to do with judged pairs of which a record is gone: refuse them (error), or leave "
+            "them out and count them in n_pairs_without_record (drop).",
+            choices=get_args(MissingRecords),
+        ),
+    ] = "error"
 
 
 class ConflictArguments(Arguments):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.errors import InputError, option_text, require_choice
 from spark_clustereval.inputs.columns import find, same_column
 from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.options import IdCol, JudgedRecord, LabelOptions, PairOptions
+from spark_clustereval.options.pairs import MissingRecords
 from spark_clustereval.pairs.links import Links, smaller_id_first
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, cautioned, undefined
@@ -35,6 +36,15 @@ class JudgedCounts(NamedTuple):
     answered: int
     matches: int
     unanswered: int
+    # The pairs that were left out since a record is gone, or None if such pairs are refused.
+    without_record: int | None = None
+
+    @property
+    def left_out(self) -> dict[str, Score]:
+        """The metric `n_pairs_without_record`, if the caller let such pairs be left out."""
+        if self.without_record is None:
+            return {}
+        return {"n_pairs_without_record": Score(self.without_record)}
 
     def scores(self, joined: int, joined_matches: int) -> dict[str, Score]:
         """Return the judged scores and counts of one clustering.
@@ -57,7 +67,7 @@ class JudgedCounts(NamedTuple):
             "n_unanswered": self.unanswered,
         }
         count_scores = {name: Score(count) for name, count in counts.items()}
-        return cautioned(shares, [_CAUTION]) | count_scores
+        return cautioned(shares, [_CAUTION]) | count_scores | self.left_out
 
 
 def _share(part: int, whole: int, why_undefined: str) -> Score:
@@ -68,7 +78,7 @@ class JudgedPairs:
     """Pairs that people judged, which the constructor checks and counts.
 
     A repeated pair counts once, and a pair of an item with itself not at all. `answered` has the
-    `key`, `other` and `match` of each pair with an answer.
+    `key`, `other` and `match` of each pair with an answer, and with both its records.
     """
 
     def __init__(
@@ -78,12 +88,19 @@ class JudgedPairs:
         id_col: IdCol | None,
         ends: PairOptions,
         match_col: str,
+        missing_records: MissingRecords = "error",
     ) -> None:
+        require_choice("missing_records", missing_records, get_args(MissingRecords))
         ends = PairOptions(left_col=ends.left_col, right_col=ends.right_col, score_col=None)
         self.links = Links(df, pairs, id_col, ends, None)
         answer = _answers(pairs, match_col)
-        self.links.check()
+        _, has_unknown_ids = self.links.check_items()
         answers = self.links.pairs({"match": answer}).where("key != other")
+        without_record = 0 if missing_records == "drop" else None
+        if has_unknown_ids:
+            without_record = self._count_without_record(missing_records)
+            for end in ("key", "other"):
+                answers = answers.join(self.links.items().toDF(end), end, "left_semi")
         keys = F.least("key", "other").alias("key"), F.greatest("key", "other").alias("other")
         self.answered = answers.groupBy(*keys).agg(
             F.max("match").alias("match"), F.min("match").alias("least")
@@ -94,8 +111,8 @@ class JudgedPairs:
             "count_if(match IS NULL)",
             "count_if(match != least)",
         )
-        *counts, conflicts = self.answered.selectExpr(*totals).collect()[0]
-        self.counts = JudgedCounts(*counts)
+        answered, matches, unanswered, conflicts = self.answered.selectExpr(*totals).collect()[0]
+        self.counts = JudgedCounts(answered, matches, unanswered, without_record)
         if conflicts:
             conflicting = self.beside_items(self.answered.where("match != least"))
             left, right = conflicting.select("id_l", "id_r").take(1)[0]
@@ -103,12 +120,34 @@ class JudgedPairs:
                 f"Column {match_col!r} ({option_text('match_col')}) says both yes and no of "
                 f"{conflicts:,} pairs, such as ({left}, {right}). Settle each of them."
             )
-        if not self.counts.answered:
+        if without_record and not answered:
+            raise self.links.unknown_ids(
+                self.links.without_item(),
+                "No pair with an answer is left, so check how the ids are spelt.",
+            )
+        if not answered:
             raise InputError(
                 f"No pair of two items has an answer in column {match_col!r} "
                 f"({option_text('match_col')})."
             )
         self.answered = self.answered.dropna(subset="match").drop("least")
+
+    def _count_without_record(self, missing_records: MissingRecords) -> int:
+        """Count the distinct pairs of which a record is gone, or refuse them."""
+        pairs = self.links.without_item()
+        # A null is no record that was deleted, but a fault of the table.
+        with_null = pairs.where("has_null")
+        if not with_null.isEmpty():
+            raise self.links.unknown_ids(with_null, "Correct or filter the pairs with a null id.")
+        if missing_records == "error":
+            raise self.links.unknown_ids(
+                pairs,
+                "If those records were deleted since the pairs were judged, give "
+                f"{option_text('missing_records', 'drop')} to leave the pairs out and count them. "
+                "Otherwise check how the ids are spelt.",
+            )
+        both_ids = F.array_sort(F.array("spelt_l", "spelt_r"))
+        return pairs.where("spelt_l != spelt_r").select(both_ids).distinct().count()
 
     def beside_items(self, pairs: DataFrame, **columns: Column) -> DataFrame:
         """Add the `id` and the given columns of both items of each pair, ending in _l and _r."""

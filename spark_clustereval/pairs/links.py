@@ -182,6 +182,13 @@ class Links:
         It raises for what `counts` refuses, and for ids that are null, repeated or unknown. If two
         ids share a hash, every key changes, so read `key` only after this check.
         """
+        rows, has_unknown_ids = self.check_items()
+        if has_unknown_ids:
+            raise self.unknown_ids(self.without_item())
+        return rows
+
+    def check_items(self) -> tuple[int, bool]:
+        """Do as `check`, but only tell whether some pair has an id that no item has."""
         self.counts  # noqa: B018
         ends = self.pairs().selectExpr("explode(array(key, other)) AS key", "0 AS items")
         by_key = self.items(F.lit(1).alias("items")).union(ends).groupBy("key")
@@ -201,10 +208,28 @@ class Links:
                 )
             # The ids are sound, so two of them share a hash: at a billion ids, one time in forty.
             self._salt += 1
-            return self.check()
-        if unknown:
-            raise self._unknown_ids()
-        return rows
+            return self.check_items()
+        return rows, unknown > 0
+
+    def without_item(self) -> DataFrame:
+        """Return the pairs with an id that no item has, as `_spelt_pairs` gives them."""
+        pairs = self._spelt_pairs()
+        for end in ("key", "other"):
+            pairs = pairs.join(self.items(F.lit(True)).toDF(end, f"has_{end}"), end, "left")
+        return pairs.where("has_key IS NULL OR has_other IS NULL")
+
+    def unknown_ids(
+        self, pairs: DataFrame, advice: str = "Filter those pairs, or check how the ids are spelt."
+    ) -> InputError:
+        """Return the error for some rows of `without_item`."""
+        lacking = F.format_string("%s in %s", F.expr("IF(has_key, spelt_r, spelt_l)"), "pair")
+        examples = _examples(pairs, lacking)
+        records = self.df.select(_spelt(self._parts[_ITEMS]).alias("id"))
+        ends = pairs.selectExpr("IF(has_key, spelt_r, spelt_l) AS id")
+        return InputError(
+            f"Column {self.ids.name!r} ({option_text('id_col')}) lacks an id of {pairs.count():,} "
+            f"of the pairs, such as {examples}. {saved_as_floats(records, ends) or advice}"
+        )
 
     def require_similarity(self, labelled: DataFrame, options: LabelOptions) -> None:
         """Raise if the labels show that the score is a distance, and no option says so."""
@@ -241,28 +266,20 @@ class Links:
         return score >= self.cutoff if self._is_scored else F.lit(True)
 
     def _spelt_pairs(self) -> DataFrame:
-        """Return the pairs with their ids as text: `spelt_l`, `spelt_r`, and both in `pair`."""
+        """Return the pairs with their ids as text: `spelt_l`, `spelt_r`, and both in `pair`.
+
+        `has_null` says whether a part of either id is null.
+        """
         left = _spelt(self._parts[_LEFT])
         right = _spelt(self._parts[_RIGHT])
+        nulls = (part.column.isNull() for part in (*self._parts[_LEFT], *self._parts[_RIGHT]))
         return self.pairs(
-            {"spelt_l": left, "spelt_r": right, "pair": F.format_string("(%s, %s)", left, right)}
-        )
-
-    def _unknown_ids(self) -> InputError:
-        """Return the error for pairs that name an id which no item has."""
-        pairs = self._spelt_pairs()
-        for end in ("key", "other"):
-            pairs = pairs.join(self.items(F.lit(True)).toDF(end, f"has_{end}"), end, "left")
-        pairs = pairs.where("has_key IS NULL OR has_other IS NULL")
-        lacking = F.format_string("%s in %s", F.expr("IF(has_key, spelt_r, spelt_l)"), "pair")
-        examples = _examples(pairs, lacking)
-        records = self.df.select(_spelt(self._parts[_ITEMS]).alias("id"))
-        ends = pairs.selectExpr("IF(has_key, spelt_r, spelt_l) AS id")
-        remedy = saved_as_floats(records, ends)
-        return InputError(
-            f"Column {self.ids.name!r} ({option_text('id_col')}) lacks an id of {pairs.count():,} "
-            f"of the pairs, such as {examples}. "
-            f"{remedy or 'Filter those pairs, or check how the ids are spelt.'}"
+            {
+                "spelt_l": left,
+                "spelt_r": right,
+                "pair": F.format_string("(%s, %s)", left, right),
+                "has_null": reduce(operator.or_, nulls),
+            }
         )
 
     def _require_distinct_keys(self) -> None:

@@ -32,6 +32,7 @@ def add_options(parser: Parser) -> None:
     parser.add_declared(flag, "metrics")
     flags.add_label_options(parser, LabelArguments)
     flags.add_match_option(parser)
+    parser.add_declared(parser.add_flags_under("judged pairs that have aged"), "missing_records")
     flags.add_feature_options(parser)
     parser.add_options("other kinds of truth and of clusters", KindArguments)
     flags.add_population(parser)
@@ -45,6 +46,8 @@ def check(options: Options, parser: Parser) -> None:
     has_features = bool(options.features_col or options.feature_cols)
     if options.truth_match_col:
         _check_judged_pairs(options, parser)
+    elif options.missing_records != "error":
+        parser.error("--missing-records needs --truth-match-col")
     wanted_metrics(options.metrics, LabelOptions.of(vars(options)), has_features)
 
 
@@ -94,6 +97,7 @@ def _score_judged_pairs(job: Job) -> None:
         "left_col": ends[:id_width],
         "right_col": ends[id_width:],
         "match_col": options.truth_match_col,
+        "missing_records": options.missing_records,
     }
     with phase("Scoring the judged pairs"):
         scores = score_pairs(df, pairs=judged_pairs(job.reader, options, ends), **arguments)
