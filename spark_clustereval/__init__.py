@@ -30,6 +30,7 @@ from spark_clustereval.api.curves import threshold_curve
 from spark_clustereval.api.drift import drift
 from spark_clustereval.api.entity_ids import assign_ids
 from spark_clustereval.api.judged_pairs import score_pairs, wrong_pairs
+from spark_clustereval.api.link_errors import link_errors
 from spark_clustereval.api.pairs import clusters_from_pairs, suspect_clusters, weak_links
 from spark_clustereval.api.reports import report
 from spark_clustereval.api.reviews import (
@@ -96,6 +97,7 @@ __all__ = [
     "estimate_from_sample",
     "evaluate",
     "join_truth",
+    "link_errors",
     "merge_candidates",
     "misplaced_rows",
     "overlapping_bcubed",

@@ -197,6 +197,7 @@ def test_a_separate_truth_serves_every_function(spark, name):
     options = {"label_col": "label", "id_col": "id"} | {
         "compare": {"baseline_col": "old"},
         "estimate_from_sample": {"design": "uniform"},
+        "link_errors": {"pairs": pairs, "threshold": 0.5},
         "per_group": {"group_col": "old"},
         "per_slice": {"slice_col": "old"},
         "suspect_labels": {"min_purity": 0.2},

@@ -241,6 +241,7 @@ CALLS = [
     _plain("threshold_curve", UNCLUSTERED_PAIRS.plus("label", label_col="label")),
     _plain("weak_links", SCORED_PAIRS, threshold=0.5),
     _plain("suspect_clusters", SCORED_PAIRS),
+    _plain("link_errors", SCORED_PAIRS.plus("label", label_col="label"), threshold=0.5),
     _plain("score_pairs", JUDGED_PAIRS),
     _plain("wrong_pairs", JUDGED_PAIRS),
     Call(

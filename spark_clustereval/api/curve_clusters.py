@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.inputs.columns import find, free_name, names_in
+from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.options import (
     CurveArguments,
     EvaluationArguments,
@@ -17,7 +18,10 @@ from spark_clustereval.options import (
     PairOptions,
 )
 from spark_clustereval.pairs.components import with_components
+from spark_clustereval.pairs.link_errors import LinkErrors, count_link_errors
 from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.rules import rules_of
+from spark_clustereval.pairs.stored_clusters import stored_clusters
 from spark_clustereval.pairs.suspects import ClusterLinks, links_of_cluster, ranked_suspects
 from spark_clustereval.pairs.weak_links import bridges_in_clusters
 from spark_clustereval.spark.lineage import Lineage, StagingPlace
@@ -44,7 +48,7 @@ def clusters_of_curve(
 
 
 class ClustersOfCurve:
-    """Holds the connected components of a curve's pairs at one threshold, to look into them."""
+    """Holds the clusters of a curve's pairs and rules at one threshold, to look into them."""
 
     def __init__(
         self,
@@ -67,28 +71,49 @@ class ClustersOfCurve:
         items = _named_columns(df, options)
         self._cluster_col = free_name("cluster", items)
         links = Links(items, pairs, options.id_col, self._columns, threshold)
-        self._df = lineage.cut(with_components(links, self._cluster_col, lineage))
+        rules = rules_of(items, options)
+        self._df = lineage.cut(with_components(links, self._cluster_col, lineage, rules=rules))
+
+    def rows(self) -> DataFrame:
+        """Return each record's `id` and `cluster`, as the table `clusters` stores them."""
+        return stored_clusters(self._df, self._options.id_col, self._cluster_col)
+
+    def link_errors(self, by: Sequence[str] = ()) -> LinkErrors:
+        """Return the counts of `ce.link_errors` for these clusters, which must have labels."""
+        # The curve has made sure already that the score points the right way.
+        higher_is_closer = self._columns.higher_is_closer is not False
+        columns = self._columns.replace(higher_is_closer=higher_is_closer)
+        return count_link_errors(self._labels, self._pairs, columns, self.threshold, by)
 
     def weak_links(self) -> DataFrame:
         """Return the table of `ce.weak_links` for these clusters."""
-        # The clusters are named by the items' ids, which mark no noise.
-        arguments = EvaluationArguments.of(self._options).replace(
-            cluster_col=self._cluster_col, noise_label=[], staging=None
-        )
-        labels = EvaluationStates.without_scores(self._df, arguments).labels
-        bridges = bridges_in_clusters(labels, self._pairs, self._columns, self.threshold)
+        bridges = bridges_in_clusters(self._labels, self._pairs, self._columns, self.threshold)
         return self._lineage.cut(bridges)
 
     @cached_property
     def suspects(self) -> DataFrame:
         """The table of `ce.suspect_clusters` for these clusters."""
         conflicts = names_in(self._options.conflict_cols)
-        return self._lineage.cut(ranked_suspects(self._links, self._rows, conflicts))
+        suspects = ranked_suspects(self._links, self._rows, conflicts, self._options.one_per)
+        return self._lineage.cut(suspects)
 
     def graph(self, cluster: object) -> ClusterLinks:
         """Return one cluster's records and the scored pairs between them, for a drawing."""
-        shown = [*names_in(self._options.show_cols), *names_in(self._options.conflict_cols)]
+        options = self._options
+        shown = [
+            *names_in(options.show_cols),
+            *names_in(options.conflict_cols),
+            *names_in(options.one_per),
+        ]
         return links_of_cluster(self._links, self._rows, cluster, list(dict.fromkeys(shown)))
+
+    @cached_property
+    def _labels(self) -> Labels:
+        # The clusters are named by the items' ids, which mark no noise.
+        arguments = EvaluationArguments.of(self._options).replace(
+            cluster_col=self._cluster_col, noise_label=[], staging=None
+        )
+        return EvaluationStates.without_scores(self._df, arguments).labels
 
     @property
     def _rows(self) -> LabelOptions:
@@ -106,6 +131,7 @@ def _named_columns(df: DataFrame, options: CurveArguments) -> DataFrame:
         *names_in(label_col),
         *names_in(options.id_col),
         *names_in(options.component_col),
+        *names_in(options.one_per),
         *names_in(options.conflict_cols),
         *names_in(options.show_cols),
     ]

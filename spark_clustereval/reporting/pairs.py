@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from spark_clustereval.entity_ids.assignment import EVENTS, Assignment
 from spark_clustereval.errors import percent, threshold_text
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.pairs.judged import JudgedScores
+from spark_clustereval.pairs.link_errors import LinkErrors
 from spark_clustereval.pairs.tasks import TooManyLinks
+from spark_clustereval.reporting.link_errors import CAUSES_TITLE, first_to_fix, table_of_causes
 from spark_clustereval.reporting.page import (
     Card,
     Copyable,
@@ -38,11 +41,13 @@ _BY_THRESHOLD = "Scores by threshold"
 _SUSPECTS = "Clusters to check first"
 
 
-def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
+def of_curve(
+    curve: ThresholdCurve, clusters: Any = None, errors: LinkErrors | None = None
+) -> Section:
     """Return the section on which threshold to take, with the clusters to check first.
 
     `clusters` is a result of `curve.clusters_at`. By default the clusters are opened here, at the
-    curve's `threshold_in_use`.
+    curve's `threshold_in_use`. `errors` are their link errors, if those are counted already.
     """
     from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 
@@ -73,9 +78,11 @@ def of_curve(curve: ThresholdCurve, clusters: Any = None) -> Section:
         "Choosing a threshold", cards, notes, [draw_curve(curve)], [table], answer=answer
     )
     if clusters is not None:
+        _add_causes(section, curve, clusters, errors)
         _add_suspects(section, clusters)
     elif chosen is not None and curve.clusters_at is not None:
         with curve.clusters_at(chosen) as clusters_there:
+            _add_causes(section, curve, clusters_there, errors)
             _add_suspects(section, clusters_there)
     elif chosen is None:
         section.findings.append("To see the clusters to check first, give a single threshold.")
@@ -168,6 +175,20 @@ def _room_around(curve: ThresholdCurve, metric: str, chosen: float) -> str:
         f"The choice has room: from {_plain_threshold(low)} to {_plain_threshold(high)}, F1 stays "
         f"within {within}."
     )
+
+
+def _add_causes(
+    section: Section, curve: ThresholdCurve, clusters: Any, errors: LinkErrors | None
+) -> None:
+    """Add what to fix first to a section, if the truth says of every pair whether it is wrong."""
+    if errors is None:
+        pairwise = (scores.get("pairwise_f1", math.nan) for scores in curve.scores.values())
+        if curve.options.design or all(map(math.isnan, pairwise)):
+            return
+        errors = clusters.link_errors()
+    advice = first_to_fix(curve, clusters.threshold, errors.by_cause)
+    section.answer.append(Finding(advice, CAUSES_TITLE))
+    section.tables.insert(0, table_of_causes(errors))
 
 
 def _add_suspects(section: Section, clusters: Any) -> None:

@@ -123,6 +123,7 @@ def test_every_function_ignores_what_the_columns_are_called(spark, name):
     fixed = {"min_purity": 0.3} | {
         "estimate_from_sample": {"design": "uniform"},
         "weak_links": {"id_col": "i", "pairs": pairs, "threshold": 0.5},
+        "link_errors": {"id_col": "i", "pairs": pairs, "threshold": 0.5},
         "sample_for_review": {"id_col": "i"},
         "describe_clusters": {"cols": "g"},
         "assign_ids": {"id_col": "i"},

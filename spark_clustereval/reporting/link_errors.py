@@ -1,0 +1,99 @@
+"""What a curve's report says of the causes of its errors, and so of what to fix first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from spark_clustereval.errors import threshold_text
+from spark_clustereval.pairs.link_errors import CAUSES_OF_MISSED, LinkErrors
+from spark_clustereval.reporting.page import Table
+from spark_clustereval.reporting.wording import counted, plain_numbers, share_text, shown
+from spark_clustereval.results.threshold_curve import ThresholdCurve
+
+CAUSES_TITLE = "Errors by cause"
+# Fewer errors than these are only counted, because one entity could account for them all.
+_FEWEST_ERRORS = 20
+_LISTED = 30
+_MEANINGS = {
+    "never_scored": "Missed: never scored",
+    "scored_too_low": "Missed: scored too low",
+    "kept_apart": "Missed: kept apart by a rule",
+    "wrong_link": "Wrongly merged: linked directly",
+    "joined_through_others": "Wrongly merged: joined through others",
+}
+
+
+def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, int]) -> str:
+    """Say whether the threshold, the blocking, the rules or the model is the first thing to fix.
+
+    `counts` has the pairs of each cause at the threshold. A part is named only if it has over half
+    of the errors, and the threshold only if another one halves what BCubed F1 lacks of 1.
+    """
+    total = sum(counts.values())
+    missed = sum(counts[cause] for cause in CAUSES_OF_MISSED)
+    at = f"At the threshold {_plain(threshold)}"
+    if not total:
+        return f"{at}, no pair is missed or wrongly merged."
+    wrong = total - missed
+    facts = f"{at}, the clusters miss {counted(missed, 'pair')} and wrongly merge {wrong:,}"
+    if total < _FEWEST_ERRORS:
+        return f"{facts}, which is too few to say what to fix first."
+    best = curve.best()
+    if best is not None and _lacking(curve, best) <= _lacking(curve, threshold) / 2:
+        # This comes first, since a looser threshold also joins pairs that were never scored.
+        return (
+            f"{facts}. BCubed F1 is {curve.scores[threshold]['bcubed_f1']:.4f} there and "
+            f"{curve.scores[best]['bcubed_f1']:.4f} at {_plain(best)}, so look at the threshold "
+            "first."
+        )
+    never_scored = counts["never_scored"]
+    of_scores = total - never_scored - counts["kept_apart"]
+    if 2 * never_scored > total:
+        return (
+            f"{facts}. Of the missed pairs, {share_text(never_scored / missed)} were never scored, "
+            "so look at the blocking first, and at any cut-off below which the matcher keeps no "
+            "pair."
+        )
+    if 2 * counts["kept_apart"] > total:
+        return (
+            f"{facts}. Of the missed pairs, {share_text(counts['kept_apart'] / missed)} reach the "
+            "threshold, so look first at the decisions or the rule that keep them apart."
+        )
+    if 2 * of_scores <= total:
+        return f"{facts}. Neither the blocking nor the scores account for most of these errors."
+    cause = (
+        f"{facts}. Of these errors, {share_text(of_scores / total)} are matches that scored too "
+        "low or wrong merges"
+    )
+    if not curve.searched_all:
+        remedy = "A curve of all thresholds tells which."
+        return f"{cause}, so look at the model or the threshold first. {remedy}"
+    if curve.limit is not None or threshold not in curve.scores:
+        return f"{cause}, so look at the model or the threshold first."
+    return f"{cause}, and no other threshold halves the loss in F1, so look at the model first."
+
+
+def table_of_causes(errors: LinkErrors) -> Table:
+    """Return the counts as a table. Of very many, it has the largest."""
+    largest = set(sorted(errors.counts, key=lambda count: -count.n_pairs)[:_LISTED])
+    rows = [
+        [_MEANINGS[count.cause], *map(shown, count.values), shown(count.n_pairs)]
+        for count in errors.counts
+        if count in largest
+    ]
+    remark = "They count pairs, so one large entity or cluster weighs much."
+    if len(rows) < len(errors.counts):
+        remark += f" These are the {_LISTED} largest; the table link_errors has all."
+    return Table(CAUSES_TITLE, remark, [["Cause", *errors.by, "Pairs"], *rows])
+
+
+def _lacking(curve: ThresholdCurve, threshold: float) -> float:
+    """Return what BCubed F1 lacks of 1, or NaN at a threshold that the curve has not scored."""
+    if threshold not in curve.scores:
+        return math.nan
+    return 1 - curve.scores[threshold]["bcubed_f1"]
+
+
+def _plain(threshold: float) -> str:
+    return plain_numbers(threshold_text(threshold))
