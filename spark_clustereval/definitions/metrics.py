@@ -287,10 +287,12 @@ METRICS: dict[str, Metric] = {
         "ids",
         False,
         changed_id_share="The share of the known records whose id is not the last one they had.",
+        missing_record_share="The share of the last run's records that are gone but not forgotten.",
     ),
     **_metrics(
         "ids",
         None,
+        arrival_link_share="The share of the new records that are not alone, or 1 if none is new.",
         n_entities="The entity ids of this run.",
         n_kept_ids="The ids that the last run had too.",
         n_new_ids="The new ids of clusters that hold no record of the last run.",

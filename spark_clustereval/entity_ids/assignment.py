@@ -32,7 +32,8 @@ class Assignment:
         rows: The input's rows, with each one's entity id.
         registry: The table to store, and to give to the next call.
         events: A row for each id of this run or of the last: `entity_id`, `event` and `other_id`.
-        scores: `changed_id_share`, and the number of ids that had each event.
+        scores: `changed_id_share`, `missing_record_share`, `arrival_link_share`,
+            `largest_cluster_size`, and the number of ids that had each event.
 
     Example:
         >>> ce.assign_ids(df, id_col="id").events.show(5)
@@ -44,6 +45,8 @@ class Assignment:
     scores: Scores
     # What it was made with, for a stored run to record.
     options: AssignmentRecord = field(compare=False)
+    # The column `record` of the ids that a stored run must not hold, if any were given.
+    forgotten: DataFrame | None = field(compare=False, default=None)
 
     def __repr__(self) -> str:
         return repr(self.scores)

@@ -5,14 +5,19 @@ It has a row for each record and entity that met in those runs:
     record            the record's id, as text
     entity_id         the entity's lasting id
     runs              a bit for each run in which they met. The lowest is the latest run
-    born              the number of the run that made the entity
+    born              the number of the run that made the entity, or 0 if its id was adopted
     run               the number of the latest run, counted from 1
     registry_version  the format of this table
+    namespace         the text that enters every new id, or null
+    parent            the fingerprint of the registry that this one continues, or null
+
+Format 1 lacks the last two columns.
 """
 
 from __future__ import annotations
 
 import hashlib
+from decimal import Decimal
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -20,65 +25,92 @@ from pyspark.sql import functions as F
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import has_column
 
-REGISTRY_VERSION = 1
+REGISTRY_VERSION = 2
 REMEMBERED_RUNS = 30
-SCHEMA = (
-    "record string, entity_id string, runs bigint, born bigint, run bigint, registry_version int"
-)
-_COLUMNS = dict(field.split() for field in SCHEMA.split(","))
+# The ids that the records had before the first run are remembered as a run of this number.
+ADOPTION = 0
+_COLUMNS = {
+    "record": "string",
+    "entity_id": "string",
+    "runs": "bigint",
+    "born": "bigint",
+    "run": "bigint",
+    "registry_version": "int",
+    "namespace": "string",
+    "parent": "string",
+}
+_SINCE_FORMAT_2 = ("namespace", "parent")
+# Without `parent`, so that a rerun which changes nothing leaves the fingerprint as it is.
+CONTENT = ("record", "entity_id", "runs", "born", "run", "namespace")
+
+
+def opened(registry: DataFrame) -> DataFrame:
+    """Return the rows of a registry of any format, with the columns and types of today's."""
+    columns = []
+    for name, kind in _COLUMNS.items():
+        if has_column(registry, name):
+            columns.append(F.col(name).cast(kind).alias(name))
+        elif name in _SINCE_FORMAT_2:
+            columns.append(F.lit(None).cast(kind).alias(name))
+        else:
+            raise InputError(
+                f"registry lacks the column {name!r}. Give the table `registry` of an earlier "
+                "result of assign_ids."
+            )
+    return registry.select(*columns)
+
+
+def of_existing_ids(members: DataFrame) -> DataFrame:
+    """Return a registry of one run, in which each `record` has its `existing_id`."""
+    rows = members.where("existing_id IS NOT NULL").selectExpr(
+        "record",
+        "existing_id AS entity_id",
+        "1 AS runs",
+        f"{ADOPTION} AS born",
+        f"{ADOPTION} AS run",
+        f"{REGISTRY_VERSION} AS registry_version",
+    )
+    return opened(rows)
 
 
 def fingerprint(rows: DataFrame) -> str:
     """Return a digest of a registry's content, whatever its format and the order of its rows."""
-    content = [F.col(name).cast(_COLUMNS[name]) for name in ("record", "entity_id", "runs", "born", "run")]
-    if has_column(rows, "namespace"):
-        content.append(F.col("namespace").cast("string"))
-    total = rows.select(F.sum(_row_digest(content))).collect()[0][0]
+    return fingerprint_of(opened(rows).select(F.sum(row_digest(*CONTENT))).collect()[0][0])
+
+
+def row_digest(*names: str) -> Column:
+    """Return a hash of these columns, of a type whose sum over a table cannot overflow."""
+    return F.xxhash64(*names).cast("decimal(20, 0)")
+
+
+def fingerprint_of(total: Decimal | None) -> str:
+    """Return the fingerprint of the registry whose `row_digest` of `CONTENT` has this sum."""
     return hashlib.sha256(str(total).encode()).hexdigest()[:32]
 
 
-def _row_digest(content: list[Column]) -> Column:
-    # The hash skips a null, so a null namespace is the same as no such column.
-    return F.xxhash64(*content).cast("decimal(38, 0)")
+def advanced(earlier: DataFrame, assigned: DataFrame, is_rerun: bool) -> DataFrame:
+    """Return the registry's rows with one more run, and without the runs that are now too old.
 
-
-def opened(registry: DataFrame) -> tuple[DataFrame, int]:
-    """Check a stored registry, and return its rows with the number of its latest run."""
-    lacking = [name for name in _COLUMNS if not has_column(registry, name)]
-    if lacking:
-        raise InputError(
-            f"registry lacks the column {lacking[0]!r}. Give the table `registry` of an earlier "
-            "result of assign_ids."
-        )
-    rows = registry.select(*(F.col(name).cast(kind) for name, kind in _COLUMNS.items()))
-    by_record = rows.groupBy("record").agg(
-        *map(F.expr, ("min(run) AS first", "max(run) AS last", "max(registry_version) AS version")),
-        # A record is in one entity a run, so no bit is set twice.
-        F.expr("sum(runs) != bit_or(runs) AS repeats"),
-    )
-    totals = "min(first)", "max(last)", "max(version)", "bool_or(repeats)"
-    first, last, version, repeats = by_record.selectExpr(*totals).collect()[0]
-    if last is None:
-        raise InputError("registry has 0 rows. To give every cluster a new id, leave registry out.")
-    if version > REGISTRY_VERSION:
-        raise InputError("registry was written by a later release. Upgrade this one.")
-    if first != last or repeats:
-        raise InputError(
-            "registry holds the rows of several runs, as it does if it was appended to. Give only "
-            "the latest result's registry."
-        )
-    return rows, last
-
-
-def advanced(registry: DataFrame, assigned: DataFrame, run: int) -> DataFrame:
-    """Return the registry with one more run, and without the runs that are now too old.
-
-    `assigned` has the new run's `record`, `entity_id` and `born`, and `run` is its number.
+    `assigned` has the new run's `record`, `entity_id`, `born` and `cluster`. The result keeps
+    `cluster` in the rows of that run. A rerun takes the place of the latest run.
     """
-    kept = f"shiftleft(runs, 1) & {2**REMEMBERED_RUNS - 1} AS runs"
-    earlier = registry.selectExpr("record", "entity_id", kept, "born").where("runs != 0")
-    both = earlier.union(assigned.selectExpr("record", "entity_id", "1L AS runs", "born"))
-    merged = both.groupBy("record", "entity_id").agg(
-        F.bit_or("runs").alias("runs"), F.min("born").alias("born")
+    kept = f"shiftleft(runs, {0 if is_rerun else 1}) & {2**REMEMBERED_RUNS - 1} AS runs"
+    older = earlier.selectExpr("record", "entity_id", kept, "born").where("runs != 0")
+    latest = assigned.selectExpr("record", "entity_id", "1L AS runs", "born", "cluster")
+    both = latest.unionByName(older, allowMissingColumns=True)
+    return both.groupBy("record", "entity_id").agg(
+        F.bit_or("runs").alias("runs"),
+        F.min("born").alias("born"),
+        F.min("cluster").alias("cluster"),
     )
-    return merged.selectExpr("*", f"{run}L AS run", f"{REGISTRY_VERSION} AS registry_version")
+
+
+def to_store(rows: DataFrame, run: int, namespace: str | None, parent: str | None) -> DataFrame:
+    """Return the result of `advanced` as a registry, whose latest run has the number `run`."""
+    constants = {
+        "run": run,
+        "registry_version": REGISTRY_VERSION,
+        "namespace": namespace,
+        "parent": parent,
+    }
+    return opened(rows.withColumns({name: F.lit(value) for name, value in constants.items()}))

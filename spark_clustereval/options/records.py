@@ -10,6 +10,7 @@ from spark_clustereval.options.comparisons import (
     DriftArguments,
     SweepArguments,
 )
+from spark_clustereval.options.entity_ids import EntityIdArguments
 from spark_clustereval.options.evaluations import EvaluationArguments
 from spark_clustereval.options.features import FeatureArguments, SeedArguments
 from spark_clustereval.options.labels import LabelArguments
@@ -69,7 +70,7 @@ class JudgedRecord(ClusterArguments, EndArguments, MatchArguments, Record):
     """The options of the result of `score_pairs`."""
 
 
-class AssignmentRecord(ClusterArguments, Record):
+class AssignmentRecord(ClusterArguments, EntityIdArguments, Record):
     """The options of an `Assignment`."""
 
     output_col: Annotated[str, Option("The column of entity ids.")] = "entity_id"

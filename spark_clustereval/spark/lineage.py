@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import re
 import uuid
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.log import log
 from spark_clustereval.spark.failures import has_kind
+from spark_clustereval.spark.settings import setting
 from spark_clustereval.spark.staging import Staging, staging_at, tidying
 
 Result = TypeVar("Result")
 StagingPlace = str | os.PathLike[str] | Staging | None
 _ATTEMPTS = 3
+_LOST_FOR_GOOD = (
+    f"Rows that were kept on an executor were missing in each of {_ATTEMPTS} attempts. If a table "
+    "that this call was given is an earlier result or a local checkpoint, it went with its "
+    "executor, so compute it again. With staging, a folder or a schema for temporary tables, no "
+    "result depends on an executor."
+)
 
 
 class _StagedTable(NamedTuple):
@@ -75,6 +85,20 @@ class Lineage:
         self._staged.append(_StagedTable(stored, name))
         return stored
 
+    def cut_for_result(self, df: DataFrame) -> DataFrame:
+        """Cut a table that the caller gets, and that nothing can compute again once it is lost.
+
+        A local checkpoint is then kept on two executors. Spark 3.5 has no way to ask for that.
+        """
+        if self._staging is not None or not self.can_cut:
+            return self.cut(df)
+        takes_level = "storageLevel" in inspect.signature(df.localCheckpoint).parameters
+        # A local Spark has no second executor, and would warn of that for every block.
+        is_local = re.fullmatch(r"local(\[.*\])?", setting(self._spark, "spark.master") or "")
+        if is_local or not takes_level:
+            return self.cut(df)
+        return df.localCheckpoint(storageLevel=StorageLevel.MEMORY_AND_DISK_2)
+
     def cut_for_next_round(self, df: DataFrame) -> DataFrame:
         """Cut a table that each round joins with itself to make the table of the next round.
 
@@ -114,17 +138,21 @@ class Lineage:
 
     def surviving_executors(self, work: Callable[[], Result]) -> Result:
         """Return the result of `work`, and call it again if a lost executor took a checkpoint."""
-        for _ in range(_ATTEMPTS - 1):
+        attempts = 0
+        while True:
             try:
                 return work()
             except Exception as error:
+                attempts += 1
                 if not _is_lost_checkpoint(error):
                     self.close()
                     raise
+                if attempts == _ATTEMPTS:
+                    self.close()
+                    raise InputError(_LOST_FOR_GOOD) from error
                 log.warning(
                     "An executor was lost, so the work begins again. With staging it need not."
                 )
-        return work()
 
 
 def _is_among(df: DataFrame, tables: Sequence[DataFrame]) -> bool:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
 from spark_clustereval.entity_ids.assignment import Assignment
-from spark_clustereval.inputs.columns import find, quoted
-from spark_clustereval.inputs.item_ids import item_id
+from spark_clustereval.inputs.columns import find, parts_of, quoted
+from spark_clustereval.inputs.item_ids import BETWEEN_PARTS, item_id
+from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.reporting.pairs import of_assignment
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.kinds.kind import Kind
@@ -19,6 +23,8 @@ def _add_assignment(contents: RunContents, result: Assignment) -> None:
         find(result.rows, clustering, "cluster_col").column.alias("cluster"),
         quoted(options.output_col).alias("entity_id"),
     )
+    if result.forgotten is not None:
+        ids = _without_forgotten_names(ids, result.forgotten)
     contents.add_table("entity_ids", ids, clustering=clustering)
     contents.add_table("id_events", result.events, clustering=clustering)
     contents.add_table("id_registry", result.registry)
@@ -27,6 +33,15 @@ def _add_assignment(contents: RunContents, result: Assignment) -> None:
     contents.printed.append(str(result))
     if contents.wants_report:
         contents.sections.append(of_assignment(result))
+
+
+def _without_forgotten_names(ids: DataFrame, forgotten: DataFrame) -> DataFrame:
+    """Blank each cluster name that is a forgotten id. Matchers name a cluster after a record."""
+    parts = parts_of(find(ids, "cluster", "cluster_col"))
+    name = F.concat_ws(BETWEEN_PARTS, *(text_of(part.column, part.type) for part in parts))
+    marked = ids.join(forgotten.distinct(), name == F.col("record"), "left")
+    cluster = F.when(F.col("record").isNull(), F.col("cluster"))
+    return marked.select("id", cluster.alias("cluster"), "entity_id")
 
 
 ASSIGN_IDS = Kind(
