@@ -1,7 +1,6 @@
 """The promises of assign_ids."""
 
 import itertools
-from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.entity_ids import registry as registries
+from tests.support.id_oracle import IdOracle
 from tests.support.oracles import table
 from tests.support.plans import digits_of_estimate
 
@@ -60,11 +60,11 @@ def test_records_that_come_back_under_another_id_count_as_changed(spark):
 
 
 @pytest.mark.slow
-def test_an_old_match_does_not_take_an_id_from_its_largest_heir(spark):
-    first, result = night(spark, "ab")
-    _, result = night(spark, "abcdef", result.registry)
-    last, _ = night(spark, "ab cdef", result.registry)
-    assert last["c"] == first["a"] != last["a"]
+def test_an_id_stays_with_its_longest_standing_record(spark):
+    first, result = night(spark, "a")
+    _, result = night(spark, "abc", result.registry)
+    last, _ = night(spark, "a bc", result.registry)
+    assert last["a"] == first["a"] != last["b"]
 
 
 @pytest.mark.slow
@@ -92,7 +92,7 @@ def test_noise_types_and_bad_registries(spark):
         "several runs": first.registry.union(first.registry),
         "0 rows": first.registry.limit(0),
         "lacks the column": first.rows,
-        "later release": first.registry.withColumn("registry_version", F.lit(2)),
+        "later release": first.registry.withColumn("registry_version", F.lit(3)),
         "every entity would lose its id": first.registry.withColumn(
             "record", F.concat(F.lit("x"), "record")
         ),
@@ -102,53 +102,10 @@ def test_noise_types_and_bad_registries(spark):
             ce.assign_ids(df, id_col="id", registry=registry)
 
 
-def members_of(ids):
-    found = defaultdict(set)
-    for record, entity in ids.items():
-        found[entity].add(record)
-    return found
-
-
-def assert_promises(clusters, ids, history, born):
-    """`history` has the earlier nights' ids, the latest first."""
-    assert set(map(frozenset, members_of(clusters).values())) == set(
-        map(frozenset, members_of(ids).values())
-    )
-    entities, live = members_of(ids), history[0] if history else {}
-    overlaps = Counter((ids[record], live[record]) for record in ids.keys() & live.keys())
-
-    def heirs(entity):
-        sizes = {now: n for (now, then), n in overlaps.items() if then == entity}
-        return {now for now, n in sizes.items() if n == max(sizes.values())}
-
-    matches = defaultdict(list)
-    for earlier in history[:30]:
-        for then, members in members_of(earlier).items():
-            shared = members & ids.keys()
-            if shared and entities[now := ids[min(shared)]] & earlier.keys() == shared:
-                matches[now].append(then)
-    for now, members in entities.items():
-        if now in born:
-            assert any(each.get(record) == now for each in history for record in members)
-        for wanted in itertools.takewhile(now.__ne__, matches[now]):
-            # A later match was passed over, so another cluster had the better right to that id.
-            assert wanted in matches[wanted] or any(not matches[heir] for heir in heirs(wanted))
-        if now in born and now not in matches[now]:
-            assert now in heirs(now)
-        elif heirs(now) and now not in heirs(now):
-            assert any(matches[heir] for heir in heirs(now))
-    for then in set(live.values()) - entities.keys():
-        if len(heirs(then)) == 1 and (heir := min(heirs(then))) not in matches[heir]:
-            assert (overlaps[heir, heir], -born.get(heir, 99)) >= (
-                overlaps[heir, then],
-                -born[then],
-            )
-
-
 @pytest.mark.slow
 def test_thirty_nights(spark):
     rng, truth = np.random.default_rng(0), {record: record // 4 for record in range(160)}
-    fresh, history, born, registry = itertools.count(1000), [], {}, None
+    fresh, history, oracle, registry = itertools.count(1000), [], IdOracle(), None
     for number in range(30):
         if number not in (10, 11, 20, 21, 25):
             for record in rng.choice(list(truth), 4, replace=False):
@@ -162,7 +119,10 @@ def test_thirty_nights(spark):
         bad = {10: dict.fromkeys(truth, 0), 20: {record: record for record in truth if record % 5}}
         clusters = bad.get(number, truth)
         ids, result = night(spark, clusters, registry)
-        assert_promises(clusters, ids, history, born)
+        # Ties are settled by the records' ids as text.
+        as_text = {str(record): cluster for record, cluster in clusters.items()}
+        expected = oracle.night(as_text, new_id=lambda records, ids=ids: ids[int(min(records))])
+        assert {str(record): entity for record, entity in ids.items()} == expected
         if number in (11, 21):
             assert ids == history[1]
         if number == 15:
@@ -172,4 +132,4 @@ def test_thirty_nights(spark):
             assert (ids, result.scores["n_registry_runs"]) == (history[0], 25)
         else:
             history.insert(0, ids)
-        born, registry = dict.fromkeys(ids.values(), number) | born, stored(spark, result)
+        registry = stored(spark, result)

@@ -2,8 +2,10 @@
 
 import os
 import signal
+import time
 
 import psutil
+import pyspark
 import pytest
 from pyspark.sql import functions as F
 
@@ -105,3 +107,26 @@ def test_a_curve_in_rounds_outlives_a_killed_executor(spark, monkeypatch):
     assert [each["n_clusters"] for each in curve.scores.values()] == [1, 4]
     assert curve.scores[0.9]["largest_cluster_size"] == 50
     assert killed
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="Spark 3.5 keeps one copy of a checkpoint")
+def test_lasting_ids_outlive_an_executor_that_is_killed_after_the_call(spark):
+    def pid_of_the_executor(batches):
+        executor = next(p for p in psutil.Process().parents() if p.name() == "java")
+        assert "CoarseGrainedExecutorBackend" in " ".join(executor.cmdline())
+        for batch in batches:
+            yield batch.assign(pid=executor.pid)[["pid"]]
+
+    # Both executors must be there, besides the driver, even if an earlier test killed one.
+    deadline = time.monotonic() + 60
+    while spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() < 3:
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    df = spark.range(0, 200, 1, 4).selectExpr("id", "id div 3 AS prediction")
+    result = ce.assign_ids(df, id_col="id")
+    tables = result.rows, result.registry, result.events
+    before = [sorted(table.collect()) for table in tables]
+    # The victim is one that holds rows of the registry.
+    holder = result.registry.mapInPandas(pid_of_the_executor, "pid long")
+    os.kill(holder.collect()[0].pid, signal.SIGKILL)
+    assert [sorted(table.collect()) for table in tables] == before
