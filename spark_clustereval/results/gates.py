@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,11 +18,11 @@ from spark_clustereval.definitions import (
     base_metric,
 )
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.results.verdicts import DISCOUNTED, GatesFailed, Verdict, failures
+from spark_clustereval.results.verdicts import DISCOUNTED, IN_PERCENT, GatesFailed, Verdict, failures
 
 _SYNTAX = re.compile(
     r"((?P<scope>overall|each)\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*"
-    r"(?P<sign>[<>]=)\s*(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)"
+    r"(?P<sign>[<>]=)\s*(?P<limit>[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)\s*(?P<percent>%)?"
 )
 ROUNDING = 1e-12
 _FLATTERED = "the run has noise, and this metric can improve as a clustering gives up on more rows"
@@ -38,6 +39,8 @@ class Gate(NamedTuple):
     overall: bool
     # Whether it holds for every group, in place of the whole table and its slices.
     each: bool = False
+    # Whether `limit` is in percent of the baseline's value.
+    relative: bool = False
 
     @property
     def needs_baseline(self) -> bool:
@@ -108,8 +111,8 @@ def _parse(text: str) -> Gate:
     if match is None or (match["change"] and match["sign"] == ">="):
         raise InputError(
             f"gates: cannot read {text!r}. Write 'purity >= 0.8', 'sse <= 50', "
-            "'purity drop <= 0.01' or 'sse rise <= 5'; put 'overall' first to spare slices, or "
-            "'each' to judge every group."
+            "'purity drop <= 0.01', 'sse rise <= 5' or 'n_rows drop <= 10%'; put 'overall' first "
+            "to spare slices, or 'each' to judge every group."
         )
     metric = match["metric"]
     known = [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS]
@@ -127,7 +130,40 @@ def _parse(text: str) -> Gate:
             "group has one of its own. Gate on it without 'each' and without a group mean, or "
             "judge the groups by bcubed_f1."
         )
-    return Gate(text, metric, kind, float(match["limit"]), scope == "overall", scope == "each")
+    limit = float(match["limit"])
+    relative = match["percent"] is not None
+    gate = Gate(text, metric, kind, limit, scope == "overall", scope == "each", relative)
+    if relative:
+        _require_sound_percent(gate)
+    return gate
+
+
+def _require_sound_percent(gate: Gate) -> None:
+    if not gate.needs_baseline:
+        raise InputError(
+            f"gates: in {gate.text!r}, a {gate.kind} cannot be a percent. Write the value itself, "
+            f"such as {gate.limit / 100:g} for a share of {gate.limit:g}%. Only a drop or a rise "
+            "may be a percent of the earlier run's value, as in 'n_rows drop <= 10%'."
+        )
+    if gate.metric.endswith("_change"):
+        raise InputError(
+            f"gates: in {gate.text!r}, {gate.metric} is itself a difference, often near 0, so a "
+            f"percent of it says nothing. Give it a floor, such as '{gate.metric} >= -0.01'."
+        )
+
+
+def in_percent(change: float, baseline: float) -> float:
+    """Return a change in percent of the baseline's magnitude, so that the change keeps its sign.
+
+    Any change from 0 is infinite, and any change from infinity is all of it.
+    """
+    if abs(change) <= ROUNDING:
+        return 0.0
+    if baseline == 0:
+        return math.copysign(math.inf, change)
+    if math.isinf(baseline):
+        return math.copysign(100.0, change)
+    return 100 * change / abs(baseline)
 
 
 def check_bounds(
@@ -231,7 +267,7 @@ def _verdicts(gate: Gate, values: Sequence[Measurement], baselines: Baselines) -
             if name in measurement._fields
         }
         of_the_gate: dict[str, Any] = {
-            "kind": gate.kind,
+            "kind": f"{IN_PERCENT}{gate.kind}" if gate.relative else gate.kind,
             "bound": gate.limit,
             "judged": judged,
             "note": "; ".join(filter(None, [measurement.standing, note])) or None,
@@ -257,13 +293,15 @@ def _judged(gate: Gate, measurement: Measurement) -> float | None:
         return measurement.value if measurement.ci_high is None else measurement.ci_high
     if measurement.previous_value is None:
         return None
-    # Infinity less infinity would be NaN.
-    rise = (
-        0.0
-        if measurement.value == measurement.previous_value
-        else measurement.value - measurement.previous_value
-    )
+    rise = _rise(gate, measurement.previous_value, measurement.value)
     return rise if gate.kind == "rise" else _withheld(gate, measurement) - rise
+
+
+def _rise(gate: Gate, before: float, after: float) -> float:
+    """Return how much a value rose, in the unit of the gate's limit."""
+    # Infinity less infinity would be NaN.
+    rise = 0.0 if after == before else after - before
+    return in_percent(rise, before) if gate.relative else rise
 
 
 def _withheld(gate: Gate, measurement: Measurement) -> float:
@@ -272,4 +310,12 @@ def _withheld(gate: Gate, measurement: Measurement) -> float:
         return 0.0
     if gate.kind == "floor":
         return measurement.discount
-    return max(0.0, measurement.discount - measurement.previous_discount)
+    if not gate.relative:
+        return max(0.0, measurement.discount - measurement.previous_discount)
+    before = measurement.previous_value
+    after = measurement.value
+    # A discounted score is never negative, so it cannot drop from 0.
+    if not before or after is None:
+        return 0.0
+    discounted = _rise(gate, before - measurement.previous_discount, after - measurement.discount)
+    return max(0.0, _rise(gate, before, after) - discounted)

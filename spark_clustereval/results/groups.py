@@ -140,16 +140,33 @@ def _judged(gate: Gate, table: DataFrame, discount: str, earlier: DataFrame | No
         values = values.selectExpr("*", *unknown, "0D AS previous_discount")
     else:
         values = values.join(earlier, "group_id", "left").fillna({"previous_discount": 0.0})
-    # Infinity less infinity would be NaN.
-    rise = "IF(value = previous_value, 0, value - previous_value)"
+    rise = _rise(gate, "previous_value", "value")
+    drop = f"greatest(0, discount - previous_discount) - {rise}"
+    if gate.relative:
+        discounted = _rise(gate, "(previous_value - previous_discount)", "(value - discount)")
+        drop = f"-least({rise}, {discounted})"
     judged = {
         "floor": "coalesce(ci_low, value) - discount",
         "ceiling": "coalesce(ci_high, value)",
         "rise": rise,
-        "drop": f"greatest(0, discount - previous_discount) - {rise}",
+        "drop": drop,
     }
     excess = (F.expr(judged[gate.kind]) - gate.limit) * (-1 if gate.kind == "floor" else 1)
     # Otherwise a group could escape a drop gate by falling into one cluster.
     lost_its_value = F.expr("value IS NULL AND previous_value IS NOT NULL")
     values = values.withColumn("excess", F.when(lost_its_value, math.inf).otherwise(excess))
     return values.selectExpr("*", "value IS NOT NULL AND excess IS NULL AS is_new")
+
+
+def _rise(gate: Gate, before: str, after: str) -> str:
+    """Return SQL for how much a value rose, in the unit of the gate's limit. See `in_percent`."""
+    # Infinity less infinity would be NaN.
+    rise = f"IF({after} = {before}, 0, {after} - {before})"
+    if not gate.relative:
+        return rise
+    return f"""CASE
+        WHEN abs({rise}) <= {ROUNDING} THEN 0
+        WHEN {before} = 0 THEN sign({rise}) * double('inf')
+        WHEN abs({before}) = double('inf') THEN sign({rise}) * 100
+        ELSE 100 * {rise} / abs({before})
+    END"""

@@ -11,6 +11,8 @@ from spark_clustereval.errors import threshold_text
 DISCOUNTED = (
     "noise can raise this metric, so it is judged at its value times the share of clustered rows"
 )
+# It begins the `kind` of a gate whose `bound` and `judged` are in percent of `previous_value`.
+IN_PERCENT = "percent_"
 _SHOWN = 5
 _OUTCOMES = {False: "fails", None: "is not judged", True: "passes"}
 
@@ -19,7 +21,8 @@ class Verdict(NamedTuple):
     """The outcome of one gate for one value. It is a row of the table `gates`.
 
     `passed` is None for a value that was not judged, which fails nothing. `judged` is the number
-    that was compared with `bound`.
+    that was compared with `bound`. `kind` is "floor", "ceiling", "drop" or "rise", or else
+    "percent_drop" or "percent_rise", for which both numbers are in percent of `previous_value`.
     """
 
     gate: str
@@ -135,9 +138,12 @@ def _measure(verdict: Verdict) -> str | None:
     """Spell the number that was judged, and how it came from the value if the two differ."""
     if verdict.judged is None:
         return None
-    if verdict.kind in ("drop", "rise"):
+    if verdict.kind not in ("floor", "ceiling"):
+        unit = "%" if verdict.kind.startswith(IN_PERCENT) else ""
         before = f"{verdict.previous_value:.6g} in run {verdict.previous_run_id!r}"
-        return f"{verdict.judged:.6g} (from {before} to {verdict.value:.6g})"
+        if unit and verdict.previous_value == 0 and verdict.judged:
+            return f"from {before} to {verdict.value:.6g}, which is more than any percent of 0"
+        return f"{verdict.judged:.6g}{unit} (from {before} to {verdict.value:.6g})"
     if DISCOUNTED in (verdict.note or ""):
         return f"{verdict.judged:.6g} (for a value of {verdict.value:.6g})"
     if verdict.judged != verdict.value:

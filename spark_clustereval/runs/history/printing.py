@@ -10,7 +10,9 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import HEADLINES
 from spark_clustereval.errors import InputError, option_text, require_count, threshold_text
+from spark_clustereval.results.gates import in_percent
 from spark_clustereval.results.scores import format_number, text_table
+from spark_clustereval.results.verdicts import IN_PERCENT
 from spark_clustereval.runs.history.datasets import Datasets
 from spark_clustereval.runs.history.earlier_runs import EarlierRuns
 from spark_clustereval.runs.history.finished_metrics import require_finished_run
@@ -46,11 +48,13 @@ def history_tables(
         job = runs[row.run_key].job
         series[shown_metrics.index(row.metric), job, row.clustering, row.parameter or 0].append(row)
     datasets = Datasets(working_folder(destination.spark))
+    relative = {verdict.metric for verdict in verdicts if verdict.kind.startswith(IN_PERCENT)}
     for (_, job, *_), values in sorted(series.items()):
         first = values[0]
         at = "" if first.parameter is None else f" at {threshold_text(first.parameter)}"
         yield f"\n{first.metric} of {first.clustering}{at}, dataset {dataset}, job {job}"
-        yield text_table(_cells(values, _outcomes(verdicts), runs, datasets))
+        cells = _cells(values, _outcomes(verdicts), runs, datasets, first.metric in relative)
+        yield text_table(cells)
     if len(all_runs) > last:
         yield f"\nThese are the last {last:,} runs. For earlier ones, raise {option_text('last')}."
 
@@ -103,7 +107,7 @@ def _counted_verdicts(gates: DataFrame) -> list[Row]:
         "checked": "judged IS NOT NULL",
     }
     counts = [F.expr(f"count_if({test}) AS {name}") for name, test in conditions.items()]
-    by_gate = gates.groupBy("run_id", "clustering", "parameter", "metric", "gate")
+    by_gate = gates.groupBy("run_id", "clustering", "parameter", "metric", "gate", "kind")
     return sorted(by_gate.agg(*counts).collect(), key=lambda row: row.gate)
 
 
@@ -134,6 +138,7 @@ def _cells(
     outcomes: Mapping[tuple[object, ...], list[str]],
     runs: Mapping[str, RunSummary],
     datasets: Datasets,
+    with_percent: bool,
 ) -> list[list[str]]:
     """Return a heading row, and a row for each of one metric's values, the oldest first."""
     cells = [["as of (UTC)", "run", "status", "value", "change", "95% interval", "gates"]]
@@ -147,6 +152,8 @@ def _cells(
             are_defined = row.value is not None and earlier.value is not None
             if are_defined and _is_baseline(runs[earlier.run_key], run, row.metric, datasets):
                 change = f"{row.value - earlier.value:+.4g}"
+                if with_percent and earlier.value:
+                    change += f" ({in_percent(row.value - earlier.value, earlier.value):+.4g}%)"
                 break
         cells.append(
             [
