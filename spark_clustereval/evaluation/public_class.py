@@ -21,6 +21,7 @@ from spark_clustereval.options import (
     SliceArguments,
     SuspectArguments,
 )
+from spark_clustereval.options.comparisons import SLICE_HELP
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.scores import Scores
@@ -247,7 +248,7 @@ class Evaluation:
         """
         return self.states.stability(*names_in(cluster_cols))
 
-    @public_with(ComparisonArguments)
+    @public_with(ComparisonArguments, slice_col=SLICE_HELP)
     def compare(self, options: ComparisonArguments) -> Comparison:
         """Tell what changed since an earlier clustering, as `ce.compare` does.
 

@@ -14,6 +14,7 @@ from spark_clustereval.inputs.missing_ids import split_signs
 from spark_clustereval.inputs.policies import RowCounts, check_rows, row_cautions
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import FRACTIONAL, NO_CREDIT, Score, cautioned
+from spark_clustereval.results.slices import SLICE_RATES
 from spark_clustereval.worker.labels.pair_counting import adjusted_rand_of
 
 _PAIRS = ("shared", "new", "old", "items", "uncredited")
@@ -90,6 +91,22 @@ def change_rates(
     scores |= {"n_unclustered": Score(new_noise), "noise_share": Score(new_noise / new_rows)}
     scores["baseline_adjusted_rand"] = NO_CREDIT if has_uncredited else agreement
     return Rates(cautioned(scores, cautions), by_group, row_beside)
+
+
+def rates_by_slice(parts: DataFrame, options: LabelOptions) -> DataFrame:
+    """Return the rates and the counts of each slice, from cells that the column `slice` cuts.
+
+    Every part keeps the sizes of its whole cell and clusters, which may cross the slices.
+    """
+    mass = F.when(F.col("compared") & (F.col("mass") > 0), F.col("mass"))
+    whole_cell = F.sum(mass).over(Window.partitionBy(*options.group_keys, "cluster", "label"))
+    n = F.when(F.col("piece") > 0, F.col("piece")).otherwise(whole_cell)
+    sized = _with_both_sizes(parts.withColumn("n", F.when(mass.isNotNull(), n)), options)
+    totals = _aggregates(options)
+    names = ["n_compared", "n_removed", *SLICE_RATES]
+    if options.weight_col:
+        names.append("total_weight")
+    return sized.groupBy("slice").agg(*(totals[name].alias(name) for name in names))
 
 
 def _with_both_sizes(cells: DataFrame, options: LabelOptions) -> DataFrame:

@@ -1,8 +1,8 @@
 """What changed between two clusterings of the same items.
 
 In come both runs in one table, from `two_runs`. `change_rates` gives the rates of splitting and
-merging, `margins` the margin of a change in F1, and `comparison_tables` the tables. Out goes a
-`Comparison`.
+merging, `margins` the margin of a change in F1, `slice_changes` the slices, and `comparison_tables`
+the tables. Out goes a `Comparison`.
 """
 
 from __future__ import annotations
@@ -11,30 +11,31 @@ import math
 from collections.abc import Collection
 from functools import partial
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.errors import InputError, percent
-from spark_clustereval.inputs.columns import same_column, weight_column
+from spark_clustereval.inputs.columns import same_column
 from spark_clustereval.inputs.group_table import scores_with_groups
-from spark_clustereval.inputs.groups import group_columns
-from spark_clustereval.inputs.missing_ids import joined_signs
-from spark_clustereval.labels.cells import count_cells, piece_of
 from spark_clustereval.labels.change_rates import change_rates
 from spark_clustereval.labels.comparison_tables import ChangeTables, divided_clusters
 from spark_clustereval.labels.group_changes import group_changes
 from spark_clustereval.labels.kinds import Labels, SampledLabels, score_changes
-from spark_clustereval.labels.margins import MarginQuery, squares_of
+from spark_clustereval.labels.margins import MarginQuery
+from spark_clustereval.labels.run_cells import cells_of_runs, is_compared
+from spark_clustereval.labels.slice_changes import SliceChanges
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.labels.two_runs import TwoRuns
 from spark_clustereval.options import ComparisonRecord, LabelOptions
-from spark_clustereval.results.comparison import Comparison, judged_change, margin_within
+from spark_clustereval.results.comparison import (
+    Comparison,
+    judged_change,
+    margin_within,
+    with_slices,
+)
 from spark_clustereval.results.scores import Score, cautioned
 from spark_clustereval.worker.sampling.paired import InfluenceSums
-
-# Under these policies, rows without a cluster are not together.
-_APART = ("singletons", "no_credit")
 
 
 def compare_runs(
@@ -49,20 +50,27 @@ def compare_runs(
     new = runs.new.clusters
     old = runs.old.clusters
     baseline_col = old.name
-    compared = _compared(runs, options)
-    cells = _with_pieces(_counted(runs, options))
+    compared = is_compared(runs, options)
+    cells = _with_pieces(cells_of_runs(runs, options))
     shared = None
+    before = None
     if options.label_col is not None:
         shared = labels.of_rows(runs.matched._replace(df=df.where(compared)))
+        before = shared.of_rows(shared.matched, cluster_col=baseline_col)
+    slicing = SliceChanges(runs, options, labels.kind.design, before, shared)
+    if recorded.slice_col is not None:
+        # A wrong column is refused before the costly passes begin.
+        slicing.checked_field(recorded.slice_col)
     by_group = None
     with runs.matched.explaining_gaps():
         if shared is None or options.is_grouped or isinstance(shared, SampledLabels):
             scores, rates, _ = change_rates(cells, options, (new, old), recorded.min_overlap)
         else:
-            scores = _with_complete_labels(runs, shared, wanted, recorded.min_overlap)
+            assert before is not None
+            scores = _with_complete_labels(runs, before, shared, wanted, recorded.min_overlap)
         if options.is_grouped:
             del scores["baseline_adjusted_rand"]
-            by_group = group_changes(rates, shared, baseline_col, labels)
+            by_group = group_changes(rates, before, shared, labels)
             scores |= by_group.scores
         elif isinstance(shared, SampledLabels):
             scores |= shared.changes(baseline_col)
@@ -80,58 +88,10 @@ def compare_runs(
         cells=both,
         rows=df.where(compared),
         runs=(new, old),
+        slicing=slicing,
     )
-    return Comparison(scores_with_groups(scores, group_table, options), tables, recorded)
-
-
-def _compared(runs: TwoRuns, options: LabelOptions) -> Column:
-    """Return a condition that holds for the rows which both runs have.
-
-    With `unclustered="drop"`, a row must also have a cluster in both runs.
-    """
-    in_both = runs.new.holds & runs.old.holds
-    if options.unclustered != "drop":
-        return in_both
-    return in_both & runs.new.clusters.column.isNotNull() & runs.old.clusters.column.isNotNull()
-
-
-def _counted(runs: TwoRuns, options: LabelOptions, margin: MarginQuery | None = None) -> DataFrame:
-    """Return a cell for each pair of a new cluster (`cluster`) and a baseline cluster (`label`).
-
-    With a `margin`, the true labels cut the cells further.
-    """
-    df = runs.matched.df
-    new = runs.new.clusters.column
-    old = runs.old.clusters.column
-    weight = weight_column(df, options.weight_col)
-    alone = (new.isNull() | old.isNull()) & F.lit(options.unclustered_with_labels in _APART)
-    keys = {
-        "piece": F.when(alone, piece_of(weight)).otherwise(0),
-        "in_new": runs.new.holds,
-        "in_old": runs.old.holds,
-        "compared": _compared(runs, options),
-        **group_columns(df, options),
-        **(margin.label_keys() if margin else {}),
-    }
-    # The baseline takes the place of the classes.
-    items = df.select(
-        new.alias("cluster"),
-        old.alias("label"),
-        weight.alias("weight"),
-        joined_signs(runs.new.signs, runs.old.signs).alias("signs"),
-        *(key.alias(name) for name, key in keys.items()),
-    )
-    pair = LabelOptions(
-        cluster_col="cluster",
-        label_col="label",
-        weight_col="weight" if options.weight_col else None,
-        noise_label=[],
-        missing_label=[],
-        unclustered="drop",
-    )
-    extra = {name: F.col(name) for name in keys}
-    sums = {"squares": squares_of(F.col("weight"))} if margin else {}
-    return count_cells(items, pair, extra, signs=F.col("signs"), sums=sums)
+    comparison = Comparison(scores_with_groups(scores, group_table, options), tables, recorded)
+    return with_slices(comparison, recorded.slice_col)
 
 
 def _with_pieces(cells: DataFrame) -> DataFrame:
@@ -141,7 +101,7 @@ def _with_pieces(cells: DataFrame) -> DataFrame:
 
 
 def _with_complete_labels(
-    runs: TwoRuns, after: Labels, wanted: Collection[str], min_overlap: float
+    runs: TwoRuns, before: Labels, after: Labels, wanted: Collection[str], min_overlap: float
 ) -> dict[str, Score]:
     """Return the changes in the label scores, the split and merge rates, and the margin of F1.
 
@@ -152,8 +112,7 @@ def _with_complete_labels(
     options = after.caller_options
     ids = runs.new.clusters, runs.old.clusters
     rates_of = partial(change_rates, options=options, ids=ids, min_overlap=min_overlap)
-    plain_cells = _with_pieces(_counted(runs, options))
-    before = after.of_rows(after.matched, cluster_col=runs.old.clusters.name)
+    plain_cells = _with_pieces(cells_of_runs(runs, options))
     try:
         changes = score_changes(before.scores(wanted), after.scores(wanted))
     except InputError:
@@ -163,7 +122,7 @@ def _with_complete_labels(
     if "bcubed_f1_change" not in changes or math.isnan(changes["bcubed_f1_change"].value):
         return rates_of(plain_cells).scores | changes
     margin = MarginQuery(after, before)
-    by_label = _counted(runs, options, margin).withColumnsRenamed(
+    by_label = cells_of_runs(runs, options, margin).withColumnsRenamed(
         {"cluster": "new", "label": "old"}
     )
     by_label = margin.shuffled(by_label)

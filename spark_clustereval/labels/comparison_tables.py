@@ -13,8 +13,10 @@ from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.groups import with_group_columns
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.labels.cells import largest
+from spark_clustereval.labels.slice_changes import SliceChanges
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.slices import Slices
 from spark_clustereval.spark.first_rows import first_rows
 
 # So many of a split or merged cluster's largest pieces are shown.
@@ -33,6 +35,15 @@ class ChangeTables(NamedTuple):
     rows: DataFrame
     # The columns of the new clusters and of the baseline's.
     runs: tuple[Field, Field]
+    slicing: SliceChanges
+
+    def slices(self, slice_col: str) -> Slices:
+        """Compute what changed for the rows with each value of a column."""
+        return self.slicing.by(slice_col)
+
+    def per_slice(self, slices: Slices) -> DataFrame:
+        """Return slices that have been computed as a table."""
+        return self.slicing.table(slices)
 
     def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
         """Return the compared rows, the new and baseline cluster columns, and the options."""

@@ -32,19 +32,18 @@ class GroupChanges(NamedTuple):
 
 
 def group_changes(
-    rates: DataFrame, after: Labels | None, baseline_col: str, labels: Labels
+    rates: DataFrame, before: Labels | None, after: Labels | None, labels: Labels
 ) -> GroupChanges:
     """Return each group's change from the baseline, and the mean changes with their intervals.
 
-    `rates` has each group's split and merge rates and its counts of pairs. `after` is the new run
-    on the compared rows, or None without labels. `labels` is the state of the whole input, which
-    has the options and the place for staging.
+    `rates` has each group's split and merge rates and its counts of pairs. `before` and `after` are
+    the two runs on the compared rows, or None without labels. `labels` is the state of the whole
+    input, which has the options and the place for staging.
     """
     rows = _with_agreement(rates)
     metrics = []
     scores = {}
-    if isinstance(after, GroupedLabels):
-        before = after.of_rows(after.matched, cluster_col=baseline_col)
+    if isinstance(before, GroupedLabels) and isinstance(after, GroupedLabels):
         metrics = after.metrics
         scores = score_changes(before.scores(metrics), after.scores(metrics))
         earlier = before.table.frame.selectExpr(

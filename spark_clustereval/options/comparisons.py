@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, number
+from spark_clustereval.options.breakdowns import SliceArguments
 from spark_clustereval.options.features import FeatureArguments
 from spark_clustereval.options.rows import ClusterArguments, IdCol
 
@@ -11,9 +12,14 @@ if TYPE_CHECKING:
 
 Match = Literal["id", "centroid"]
 
+SLICE_HELP = (
+    "The split and merge rates, and with labels the changes in BCubed, are also given for each "
+    "value of this column. A gate covers each such slice, unless it begins with overall."
+)
 
-class ComparisonArguments(Arguments):
-    """Where the earlier clustering is."""
+
+class ComparisonArguments(SliceArguments):
+    """Where the earlier clustering is, and which column cuts the compared rows into slices."""
 
     baseline_col: Annotated[
         str | None,
@@ -65,6 +71,7 @@ class DriftArguments(ClusterArguments, FeatureArguments, ComparisonArguments):
         "id_col",
         "baseline_id_col",
         "min_overlap",
+        "slice_col",
         # These are for the silhouette and its other distances.
         "seed",
         "scale",

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.errors import percent
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting.changed_clusters import changed_clusters
 from spark_clustereval.reporting.groups import add_group_changes
-from spark_clustereval.reporting.page import Card, Finding, Section, all_scores, headline_cards
+from spark_clustereval.reporting.page import (
+    Card,
+    Finding,
+    Section,
+    Table,
+    all_scores,
+    heading_of,
+    headline_cards,
+)
 from spark_clustereval.reporting.wording import clipped, counted, fixed, shown
 from spark_clustereval.results.comparison import (
     LEAD_BY_NOISE,
     Comparison,
     has_too_few_groups,
     is_tied_by_noise,
+    slices_of,
     table_sizes,
     tables_of,
 )
 from spark_clustereval.results.scores import Scores, cautions_of
+from spark_clustereval.results.slices import Slices
 
+_LISTED_SLICES = 30
 _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied with"}
 
 
@@ -56,7 +68,37 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
         add_group_changes(section, scores, tables_of(comparison).stored("per_group"), grouping)
         if comparison.verdict is not None:
             section.answer.insert(0, _verdict_by_group(comparison, new, old))
+    if slices := slices_of(comparison):
+        _add_slices(section, slices)
     return section
+
+
+def _add_slices(section: Section, slices: Slices) -> None:
+    """Add a table of the slices, and a sentence with their range. Neither has a verdict."""
+    column = f"“{clipped(slices.column, 60)}”"
+    header, *rows = slices.cells(_LISTED_SLICES, shown)
+    cells = [[heading_of(name) for name in header], *rows]
+    table = Table(f"The slices by {column}", slices.remark(_LISTED_SLICES), cells)
+    section.tables.insert(0, table)
+    name = slices.ranked_by
+    valued = [part for part in slices.parts if not math.isnan(part.scores.get(name, math.nan))]
+    if len(valued) < 2:
+        return
+    valued.sort(key=lambda part: part.scores[name])
+    what = "the Jaccard distance"
+    spell: Callable[[float], str] = shown
+    if name == "bcubed_f1_change":
+        what = "the change in BCubed F1"
+        spell = _signed
+    low, high = (
+        f"{spell(part.scores[name])} for “{part.shown_name}”" for part in (valued[0], valued[-1])
+    )
+    sentence = f"Over {len(valued):,} slices by {column}, {what} runs from {low} to {high}."
+    if len(valued) < len(slices.parts):
+        sentence += (
+            f" It has no value for {counted(len(slices.parts) - len(valued), 'other slice')}."
+        )
+    section.answer.append(Finding(sentence, table.title))
 
 
 def _verdict(comparison: Comparison, new: str, old: str) -> str:

@@ -5,21 +5,24 @@ from __future__ import annotations
 import html
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from pyspark.sql import DataFrame
 
 from spark_clustereval.definitions import F1_MARGIN
+from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import ComparisonRecord
 from spark_clustereval.results.earned_by_noise import owes_its_lead_to_noise
-from spark_clustereval.results.scores import Scores
+from spark_clustereval.results.scores import Scores, html_table, text_table
+from spark_clustereval.results.slices import SlicedScores, Slices
 
 Outcome = Literal["better", "worse", "tied"]
 # A smaller difference comes from the order of a sum, and is no change.
 ROUNDING = 1e-12
 # Fewer changed groups than this could all go one way by chance.
 _ENOUGH_GROUPS = 6
+_PRINTED_SLICES = 10
 LEAD_BY_NOISE = (
     "That lead does not count: the run with the higher F1 has more noise, which raises precision, "
     "and it has both the lower adjusted Rand index and the lower AMI."
@@ -45,6 +48,12 @@ class _Tables(Protocol):
         fields are `size`, `moved` and `pieces`.
         """
 
+    def slices(self, slice_col: str) -> Slices:
+        """Compute what changed for the rows with each value of a column."""
+
+    def per_slice(self, slices: Slices) -> DataFrame:
+        """Return slices that have been computed as a table."""
+
     def compared_rows(self) -> Any:
         """Return the input rows, the pair of their new and old cluster columns, and the options."""
 
@@ -57,6 +66,7 @@ class Comparison:
 
     Attributes:
         scores: The split and merge rates, the counts, and with labels the change in each score.
+            With `slice_col`, their `check` judges every slice too.
 
     Example:
         >>> ce.compare(df, baseline_col="last_week").splits.show(5)
@@ -110,6 +120,19 @@ class Comparison:
         return self._tables.shown("per_group")
 
     @property
+    def per_slice(self) -> DataFrame:
+        """With `slice_col`, a row for each of its values: `slice`, `n_compared`, and the rates.
+
+        With labels, it also has the new clustering's `bcubed_precision`, `bcubed_recall` and
+        `bcubed_f1`, each with its `<metric>_change`. Items keep the values that they have in the
+        whole table, so a merge across two slices counts in both. Null is a slice like any other.
+        """
+        slices = slices_of(self)
+        if slices is None:
+            raise InputError(f"per_slice needs {option_text('slice_col')}. Give it to compare.")
+        return self._tables.per_slice(slices)
+
+    @property
     def id_map(self) -> DataFrame:
         """A row for each cluster of either run: `cluster`, `baseline_cluster`, `status`, `overlap`.
 
@@ -128,14 +151,23 @@ class Comparison:
         return self._tables.shown("moved_items")
 
     def __repr__(self) -> str:
-        if self.verdict is None:
-            return repr(self.scores)
-        return f"{self._headline()}\n{self.scores!r}"
+        parts = [repr(self.scores)]
+        if self.verdict is not None:
+            parts.insert(0, self._headline())
+        if slices := slices_of(self):
+            remark = slices.remark(_PRINTED_SLICES)
+            parts += ["", remark, text_table(slices.cells(_PRINTED_SLICES))]
+        return "\n".join(parts)
 
     def _repr_html_(self) -> str:
-        if self.verdict is None:
-            return self.scores._repr_html_()
-        return f"<p>{html.escape(self._headline())}</p>{self.scores._repr_html_()}"
+        parts = [self.scores._repr_html_()]
+        if self.verdict is not None:
+            parts.insert(0, f"<p>{html.escape(self._headline())}</p>")
+        if slices := slices_of(self):
+            remark = html.escape(slices.remark(_PRINTED_SLICES))
+            parts.append(f'<p class="tex2jax_ignore mathjax_ignore">{remark}</p>')
+            parts.append(html_table(slices.cells(_PRINTED_SLICES)))
+        return "".join(parts)
 
     def _headline(self) -> str:
         name = judged_change(self.scores)
@@ -157,6 +189,28 @@ class Comparison:
 def tables_of(comparison: Comparison) -> _Tables:
     """Return the builder of a comparison's tables, for a report or a stored run to read."""
     return comparison._tables
+
+
+def slices_of(comparison: Comparison) -> Slices | None:
+    """Return a comparison's slices, or None if it has no `slice_col`."""
+    return comparison.scores.slices if isinstance(comparison.scores, SlicedScores) else None
+
+
+def with_slices(comparison: Comparison, slice_col: str | None) -> Comparison:
+    """Return the comparison with the slices of this column, computing them unless it has them."""
+    if slice_col is None:
+        return comparison
+    slices = slices_of(comparison)
+    if slices is None:
+        scores = SlicedScores(comparison.scores, comparison._tables.slices(slice_col))
+        options = comparison.options.replace(slice_col=slice_col)
+        return replace(comparison, scores=scores, options=options)
+    if slices.column.lower() != slice_col.lower():
+        raise InputError(
+            f"The comparison is sliced by {slices.column!r} already, and a run has one "
+            f"{option_text('slice_col')}. Leave out {option_text('slice_col', slice_col)}."
+        )
+    return comparison
 
 
 def judged_change(scores: Mapping[str, object]) -> str:

@@ -16,6 +16,8 @@ from spark_clustereval.options import LabelOptions
 from spark_clustereval.results.scores import Score
 
 NOISE_COUNTS = ("n_rows", "n_unclustered", "total_weight", "noise_weight", "scored_noise_share")
+# With those, these scores of a comparison's slice give the discount of its change in precision.
+OF_SLICE_CHANGES = ("bcubed_precision", "scored_noise_share_change")
 # The pooled scores that are weighted means of the groups' scores, each with a group's weight.
 _MEANS_OF_GROUPS = {
     "bcubed_precision": "n_rows",
@@ -79,6 +81,23 @@ def discount_of_change(before: Score, after: Score) -> float | None:
     if after.discount is None:
         return None
     return max(0.0, after.discount - (before.discount or 0.0))
+
+
+def slice_discount(metric: str, value: float | None, scores: Mapping[str, float]) -> float | None:
+    """Return the discount of a slice's score or change, from the other scores of that slice.
+
+    The result is None if the slice has no noise, or if noise does not raise the metric.
+    """
+    if value is None or base_metric(metric) not in DISCOUNTED_BY_NOISE:
+        return None
+    noise = share_of_noise(scores, of_slice=True)
+    if not noise:
+        return None
+    if metric in DISCOUNTED_BY_NOISE:
+        return value * noise
+    after = scores[base_metric(metric)]
+    earlier_noise = noise - scores["scored_noise_share_change"]
+    return max(0.0, after * noise - (after - value) * earlier_noise)
 
 
 def group_discount(column: str) -> str:

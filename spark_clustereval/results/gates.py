@@ -18,7 +18,13 @@ from spark_clustereval.definitions import (
     base_metric,
 )
 from spark_clustereval.errors import InputError, option_text
-from spark_clustereval.results.verdicts import DISCOUNTED, IN_PERCENT, GatesFailed, Verdict, failures
+from spark_clustereval.results.verdicts import (
+    DISCOUNTED,
+    IN_PERCENT,
+    GatesFailed,
+    Verdict,
+    failures,
+)
 
 _SYNTAX = re.compile(
     r"((?P<scope>overall|each)\s+)?(?P<metric>\w+)(\s+(?P<change>drop|rise))?\s*"

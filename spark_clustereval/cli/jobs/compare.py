@@ -8,10 +8,12 @@ from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.log import phase
 from spark_clustereval.options import ComparisonArguments, DesignArguments, LabelArguments
+from spark_clustereval.options.comparisons import SLICE_HELP
 
 
 def add_options(parser: Parser) -> None:
-    flag = parser.add_options("what to compare", ComparisonArguments)
+    flag = parser.add_options("what to compare", ComparisonArguments, without=["slice_col"])
+    flag("--slice-col", SLICE_HELP)
     parser.add_declared(flag, "cluster_col", "limit", "show_cols")
     flag("--tables", "More tables to write: id_map, and moved_items, which needs --id-col.", list)
     flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")

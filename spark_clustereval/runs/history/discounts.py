@@ -13,7 +13,13 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import DISCOUNTED_BY_NOISE, base_metric
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.results.discounts import NOISE_COUNTS, discounts_over_groups, share_of_noise
+from spark_clustereval.results.discounts import (
+    NOISE_COUNTS,
+    OF_SLICE_CHANGES,
+    discounts_over_groups,
+    share_of_noise,
+    slice_discount,
+)
 from spark_clustereval.results.gates import Gate, Measurement
 from spark_clustereval.runs.history.earlier_runs import EarlierRuns, StoredRows
 
@@ -26,15 +32,16 @@ def with_slice_discounts(values: Sequence[Measurement], metrics: DataFrame) -> l
     """Discount each slice by the noise in that slice. `metrics` holds the judged run's rows."""
 
     def is_discounted(value: Measurement) -> bool:
-        return value.slice_col is not None and value.metric in DISCOUNTED_BY_NOISE
+        return value.slice_col is not None and base_metric(value.metric) in DISCOUNTED_BY_NOISE
 
     if not any(map(is_discounted, values)):
         return list(values)
-    shares = _noise_shares(metrics, with_slices=True)
+    noisy = _noisy_parts(metrics, with_slices=True)
     discounted = []
     for value in values:
-        if is_discounted(value) and _part_of(value) in shares:
-            value = value._replace(discount=(value.value or 0.0) * shares[_part_of(value)])
+        if is_discounted(value) and _part_of(value) in noisy:
+            discount = slice_discount(value.metric, value.value, noisy[_part_of(value)])
+            value = value._replace(discount=discount)
         discounted.append(value)
     return discounted
 
@@ -73,17 +80,25 @@ def _part_of(value: Measurement | Row) -> tuple[object, ...]:
 
 def _noise_shares(metrics: DataFrame, with_slices: bool) -> _NoiseShares:
     """Return the share of noise in each clustering and slice of one run, where there is any."""
-    counts = metrics.where(F.col("metric").isin(*NOISE_COUNTS))
+    return {
+        part: share_of_noise(counts, of_slice=part[_PART_COLUMNS.index("slice_col")] is not None)
+        for part, counts in _noisy_parts(metrics, with_slices).items()
+    }
+
+
+def _noisy_parts(
+    metrics: DataFrame, with_slices: bool
+) -> dict[tuple[object, ...], dict[str, float]]:
+    """Return what a discount needs of each clustering and slice of one run that has noise."""
+    counts = metrics.where(F.col("metric").isin(*NOISE_COUNTS, *OF_SLICE_CHANGES))
     if not with_slices:
         # In one partition, the aggregate needs no shuffle.
         counts = counts.where("slice_col IS NULL").coalesce(1)
     by_name = F.map_from_entries(F.collect_list(F.struct("metric", "value"))).alias("counts")
-    has_noise = F.max(F.expr("metric IN ('n_unclustered', 'noise_weight') AND value > 0"))
+    is_of_noise = F.col("metric").isin("n_unclustered", "noise_weight", "scored_noise_share")
+    has_noise = F.max(is_of_noise & (F.col("value") > 0))
     parts = counts.groupBy(*_PART_COLUMNS).agg(by_name, has_noise.alias("has_noise"))
-    return {
-        _part_of(row): share_of_noise(row.counts, of_slice=row.slice_col is not None)
-        for row in parts.where("has_noise").collect()
-    }
+    return {_part_of(row): row.counts for row in parts.where("has_noise").collect()}
 
 
 def _aggregate_over_groups(value: Measurement, earlier: EarlierRuns) -> str | None:

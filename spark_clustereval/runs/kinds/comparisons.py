@@ -8,28 +8,49 @@ from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.groups import group_columns
 from spark_clustereval.inputs.item_ids import item_id
+from spark_clustereval.inputs.sharing import driver_table
+from spark_clustereval.labels.slice_changes import refuse_a_design
 from spark_clustereval.log import log
 from spark_clustereval.options import EvaluationArguments, LabelOptions, TableOptions
 from spark_clustereval.reporting.comparisons import of_comparison
 from spark_clustereval.reporting.drift import of_drift
-from spark_clustereval.results.comparison import Comparison, table_sizes, tables_of
+from spark_clustereval.results.comparison import (
+    Comparison,
+    slices_of,
+    table_sizes,
+    tables_of,
+    with_slices,
+)
 from spark_clustereval.results.drift import Drift
+from spark_clustereval.results.scores import ROW_SCHEMA, metric_rows
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.kinds.kind import Kind
 
 
-def _require_ids_for_moved_items(asked: TableOptions, made_with: EvaluationArguments) -> list[str]:
+def _require_sound_options(asked: TableOptions, made_with: EvaluationArguments) -> list[str]:
+    if asked.slice_col is not None:
+        refuse_a_design(made_with.design)
     if "moved_items" in names_in(asked.tables) and not made_with.id_col:
         raise InputError(f"The table moved_items needs {option_text('id_col')}.")
     return []
 
 
 def _add_comparison(contents: RunContents, result: Comparison) -> None:
+    result = with_slices(result, contents.options.slice_col)
     clustering = result.options.cluster_col
     baseline = result.options.baseline_col or clustering
     if result.options.has_baseline_table:
         baseline = contents.baseline_name(baseline)
     contents.add_scores(result.scores, clustering, baseline=baseline)
+    if slices := slices_of(result):
+        values = [(part.name, *row) for part in slices.parts for row in metric_rows(part.scores)]
+        contents.add_table(
+            "metrics",
+            driver_table(contents.spark, values, f"slice string, {ROW_SCHEMA}"),
+            clustering=clustering,
+            baseline=baseline,
+            slice_col=slices.column,
+        )
     contents.printed.append(str(result))
     section = of_comparison(result, contents.options.show_cols) if contents.wants_report else None
 
@@ -79,8 +100,8 @@ COMPARE = Kind(
     add=_add_comparison,
     tables=("splits", "merges"),
     optional_tables=("id_map", "moved_items"),
-    further_tables=_require_ids_for_moved_items,
-    options=("tables", "limit", "show_cols"),
+    further_tables=_require_sound_options,
+    options=("tables", "limit", "show_cols", "slice_col"),
     has_groups=True,
     section=lambda result, options: of_comparison(result, options.show_cols),
     section_options=("show_cols",),
