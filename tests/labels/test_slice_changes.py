@@ -13,7 +13,7 @@ from spark_clustereval.results.slices import Slice, SlicedScores, Slices
 from tests.support.jobs import fails
 
 SCHEMA = "id int, old int, prediction int, label int, country string, weight double, shop int"
-FEW = {"label_col": "label", "metrics": ["bcubed_precision", "bcubed_recall", "bcubed_f1"]}
+BCUBED = ["bcubed_precision", "bcubed_recall", "bcubed_f1"]
 MEANS = ("split_rate", "merge_rate", "jaccard_distance")
 MEANS += ("bcubed_precision_change", "bcubed_recall_change")
 
@@ -60,7 +60,7 @@ def brute_force(rows, weighted=False, grouped=False, pooled_noise=False):
         means = [sum(mass * values[i] for mass, values in scored) / total for i in range(7)]
         scores = dict(zip(MEANS[:3], means, strict=False)) | {"n_compared": len(members)}
         old, new = ([p, r, 2 * p * r / (p + r)] for p, r in (means[3:5], means[5:]))
-        for name, before, after in zip(FEW["metrics"], old, new, strict=True):
+        for name, before, after in zip(BCUBED, old, new, strict=True):
             scores |= {name: after, f"{name}_change": after - before}
         expected[country] = scores | ({"total_weight": total} if weighted else {})
     return expected
@@ -88,7 +88,7 @@ def test_weighted_slices_beside_a_baseline_table_equal_brute_force_and_add_up(sp
         id_col="id",
         weight_col="weight",
         slice_col="country",
-        **FEW,
+        label_col="label",
     )
     assert_slices(change, brute_force(rows[5:55], weighted=True), "total_weight")
 
@@ -97,7 +97,9 @@ def test_weighted_slices_beside_a_baseline_table_equal_brute_force_and_add_up(sp
 def test_slices_lie_across_groups_and_follow_the_policy_for_noise(spark):
     rows = random_rows(2)
     df = spark.createDataFrame(rows, SCHEMA).coalesce(1)
-    evaluation = ce.Evaluation(df, group_col="shop", unclustered="one_cluster", **FEW)
+    evaluation = ce.Evaluation(
+        df, label_col="label", metrics=BCUBED, group_col="shop", unclustered="one_cluster"
+    )
     change = evaluation.compare(baseline_col="old", slice_col="country")
     assert_slices(change, brute_force(rows, grouped=True, pooled_noise=True))
     verdicts = change.scores.check("each split_rate <= 1", "split_rate <= 1")
@@ -117,7 +119,7 @@ def countries(spark):
 
 @pytest.fixture(scope="module")
 def change(countries):
-    return ce.compare(countries, baseline_col="old", slice_col="country", **FEW)
+    return ce.compare(countries, baseline_col="old", slice_col="country", label_col="label")
 
 
 def failed(verdicts):
@@ -125,7 +127,12 @@ def failed(verdicts):
 
 
 GATES = "bcubed_f1_change >= -0.01, bcubed_precision_change >= -0.01"
-FAILING = {("bcubed_f1_change", "FR"): -1 / 3, ("bcubed_precision_change", "IT"): -0.5}
+FAILING = {
+    ("bcubed_f1_change", "FR"): -1 / 3,
+    # No precision changed, but two rows became noise: 2 of the 4 in IT, and 2 of all 46.
+    ("bcubed_precision_change", "IT"): -2 / 4,
+    ("bcubed_precision_change", None): -2 / 46,
+}
 
 
 @pytest.mark.slow
