@@ -5,7 +5,8 @@ from __future__ import annotations
 from pyspark.sql import DataFrame
 
 from spark_clustereval.api.helps import ID_HELP
-from spark_clustereval.errors import require_choice
+from spark_clustereval.errors import option_text, require_choice
+from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.options import (
     ClusterArguments,
     EndArguments,
@@ -14,6 +15,7 @@ from spark_clustereval.options import (
     MatchArguments,
     PairOptions,
 )
+from spark_clustereval.pairs.column_names import resolved
 from spark_clustereval.pairs.judged import JudgedPairs, JudgedScores, judge_clusters
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.signatures import REQUIRED, public_with
@@ -64,7 +66,9 @@ def _judged_scores(df: DataFrame, options: _Judged) -> JudgedScores:
     policies = ("error", "singletons", "one_cluster")
     require_choice("unclustered", options.unclustered or "error", policies)
     rows = LabelOptions.of(options)
-    ends = PairOptions.of(options)
+    ends = resolved(options.pairs, rows.id_col, PairOptions.of(options))
+    # Here the names are of the judged pairs alone, so no other columns may stand in for them.
+    id_parts(options.pairs, ends.left_col, f"{option_text('left_col')}, in the pairs")
     judged = JudgedPairs(
         df, options.pairs, rows.id_col, ends, options.match_col, options.missing_records
     )

@@ -15,6 +15,7 @@ from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, quoted
 from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.log import phase
+from spark_clustereval.pairs.column_names import end_names, splink_ends
 from spark_clustereval.pairs.match_columns import other_fields, surveyed
 from spark_clustereval.sources.reading import Reader
 from spark_clustereval.sources.source import Source
@@ -69,6 +70,9 @@ def judged_pairs(reader: Reader, options: Options, names: list[str]) -> DataFram
     ends = options.truth_pairs
     answers = options.truth_match_col
     assert source is not None
+    if len(names) != len(ends):
+        # The default names are of one column each, and the id has several.
+        names = end_names(splink_ends(options.id_col))
     with phase("Reading the judged pairs"):
         pairs = reader.read(source, ids=[*ends, answers])
     end_fields = id_parts(pairs, ends, "--truth-pairs")

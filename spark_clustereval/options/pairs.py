@@ -1,7 +1,7 @@
 """The options of the functions that work on scored or judged pairs of items."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, every_metric
 from spark_clustereval.options.breakdowns import (
@@ -23,10 +23,20 @@ class EndArguments(Arguments):
     """The columns that hold the ids at the two ends of a pair."""
 
     left_col: Annotated[
-        IdCol, Option("The pairs' column that holds the first item's id.", parse=list)
+        IdCol,
+        Option(
+            "The pairs' column that holds the first item's id. Without a column id_l, it is "
+            "id_col's name followed by _l, as in Splink.",
+            parse=list,
+        ),
     ] = "id_l"
     right_col: Annotated[
-        IdCol, Option("The pairs' column that holds the second item's id.", parse=list)
+        IdCol,
+        Option(
+            "The pairs' column that holds the second item's id. Without a column id_r, it is "
+            "id_col's name followed by _r, as in Splink.",
+            parse=list,
+        ),
     ] = "id_r"
 
 
@@ -35,7 +45,10 @@ class PairArguments(EndArguments):
 
     score_col: Annotated[
         str | None,
-        Option("The pairs' column that holds the score. None says that every pair is a match."),
+        Option(
+            "The pairs' column that holds the score. Without a column score, it is Splink's "
+            "match_probability. None says that every pair is a match."
+        ),
     ] = "score"
     higher_is_closer: Annotated[
         bool | None,
@@ -60,6 +73,17 @@ class PairArguments(EndArguments):
 class PairOptions(PairArguments, CheckedOptions):
     """The checked columns of scored pairs, and what their scores mean."""
 
+    # True for a call that takes a person's verdicts and was given none, and so would ignore any
+    # that stand beside the scores.
+    refuses_verdicts: bool = False
+
+    @classmethod
+    def of(cls, *sources: Arguments | Mapping[str, Any]) -> "PairOptions":
+        values = {name: value for source in sources for name, value in source.items()}
+        has_verdicts = any(values.get(name) is not None for name in ("decisions", "judged"))
+        refuses_verdicts = "decisions" in values and not has_verdicts
+        return super().of(values).replace(refuses_verdicts=refuses_verdicts)
+
 
 class MatchArguments(Arguments):
     """Where the answers on judged pairs are, and what to do if a pair's record is gone."""
@@ -69,7 +93,8 @@ class MatchArguments(Arguments):
         Option(
             "The column that says whether each judged pair is a match: yes or no, y or n, true "
             "or false, or 1 or 0, in any case. Splink's clerical_match_score is a match from 0.5 "
-            "up. A pair with an empty answer is left out and counted.",
+            "up, and is read if there is no column match. A pair with an empty answer is left out "
+            "and counted.",
             parse=None,
         ),
     ] = "match"
@@ -113,7 +138,7 @@ class CurveArguments(
         "DataFrame | None",
         Option(
             "In place of labels, pairs that people judged, with their ids named as in the scored "
-            "pairs and their answers in match_col.",
+            "pairs, as id_l and id_r, or as in Splink, and their answers in match_col.",
             parse=None,
         ),
     ] = None

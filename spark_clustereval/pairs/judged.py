@@ -15,6 +15,7 @@ from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.policies import check_rows, count_rows
 from spark_clustereval.options import IdCol, JudgedRecord, LabelOptions, PairOptions
 from spark_clustereval.options.pairs import MissingRecords
+from spark_clustereval.pairs.column_names import SPLINK_ANSWER, answer_name, judged_ends
 from spark_clustereval.pairs.links import Links, smaller_id_first
 from spark_clustereval.pairs.match_columns import parse_answer
 from spark_clustereval.results.scores import Score, Scores, cautioned, undefined
@@ -22,7 +23,6 @@ from spark_clustereval.worker.graphs.kruskal import Judged
 
 # A curve sends the judged pairs to every task.
 MAX_JUDGED_PAIRS = 1_000_000
-_SPLINK = "clerical_match_score"
 _MAX_ANSWERS = 1000
 _CAUTION = (
     "These scores describe the judged pairs, not the table: they depend on how those pairs were "
@@ -91,8 +91,8 @@ class JudgedPairs:
         missing_records: MissingRecords = "error",
     ) -> None:
         require_choice("missing_records", missing_records, get_args(MissingRecords))
-        ends = PairOptions(left_col=ends.left_col, right_col=ends.right_col, score_col=None)
-        self.links = Links(df, pairs, id_col, ends, None)
+        self.links = Links(df, pairs, id_col, judged_ends(pairs, id_col, ends), None)
+        match_col = answer_name(pairs, match_col)
         answer = _answers(pairs, match_col)
         _, has_unknown_ids = self.links.check_items()
         answers = self.links.pairs({"match": answer}).where("key != other")
@@ -192,7 +192,7 @@ def _answer(text: str, match_col: str) -> bool | None:
     except ValueError:
         number = np.nan
     # Splink's labels are degrees, which it reads as a match from one half up.
-    if number in (0, 1) or (0 < number < 1 and same_column(match_col, _SPLINK)):
+    if number in (0, 1) or (0 < number < 1 and same_column(match_col, SPLINK_ANSWER)):
         return number >= 0.5
     return parse_answer(text, f"A row of column {match_col!r} ({option_text('match_col')})")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -18,12 +18,15 @@ from spark_clustereval.inputs.item_ids import count_unique_ids, id_parts, item_i
 from spark_clustereval.inputs.missing_ids import label_field
 from spark_clustereval.inputs.truth import common_keys, saved_as_floats
 from spark_clustereval.options import IdCol, LabelOptions, PairOptions
+from spark_clustereval.pairs.column_names import resolved
+from spark_clustereval.pairs.other_columns import OtherColumns
 from spark_clustereval.pairs.pair_scores import (
     PairScore,
     Spread,
     refuse_a_distance,
     require_threshold,
 )
+from spark_clustereval.pairs.score_scales import Scale
 
 # The positions of the items' id and of the pairs' two ids, in `Links._parts` and `Links._common`.
 _ITEMS = 0
@@ -46,6 +49,8 @@ class PairCounts(NamedTuple):
     links: int
     # The least closeness of all, if there are scores.
     lowest: float
+    # This is None if no score is finite.
+    scale: Scale | None
 
 
 class Links:
@@ -56,6 +61,7 @@ class Links:
     tables made here, the column `score` holds the closeness of `PairScore`.
 
     Args:
+        options: The attribute of this name has the columns' names as they were found in `pairs`.
         threshold: With None every pair links, and pairs that have scores are refused.
     """
 
@@ -70,6 +76,7 @@ class Links:
         self.df = df
         self.ids = item_id(df, id_col)
         self._pairs = pairs
+        options = resolved(pairs, id_col, options)
         self.options = options
         if threshold is not None:
             threshold = require_threshold("threshold", threshold)
@@ -92,6 +99,8 @@ class Links:
         self._types = [field.dataType for field in df.select(*self._common[_ITEMS]).schema]
         self.score = PairScore.of(pairs, options, threshold is not None)
         self._is_scored = threshold is not None
+        self._threshold = threshold
+        self._others = OtherColumns(pairs, id_col, options, self._is_scored)
         self.cutoff = -math.inf if threshold is None else self.score.cutoff(threshold)
 
     @classmethod
@@ -152,17 +161,23 @@ class Links:
     def counts(self) -> PairCounts:
         """The counts of the pairs, from one scan that shuffles nothing.
 
-        Reading them raises if there is no pair, or if a pair lacks its score.
+        Reading them raises if there is no pair, if a pair lacks its score, if the threshold is off
+        the scores' scale, and for what `OtherColumns` refuses.
         """
         self._require_distinct_keys()
         score = self.score.closeness
+        finite = F.when(F.abs(score) < math.inf, score)
         totals = (
             F.count("*"),
             F.count(F.when(self._reaches(score), 1)),
             F.min(score),
             F.count(score),
+            F.min(finite),
+            F.max(finite),
+            *self._others.aggregates(self._key(_LEFT) == self._key(_RIGHT)),
         )
-        pairs, links, lowest, scored = self._pairs.agg(*totals).collect()[0]
+        row = self._pairs.agg(*totals).collect()[0]
+        pairs, links, lowest, scored, loosest, closest, *of_others = row
         if not pairs:
             raise InputError(
                 "The table of pairs is empty: it has 0 rows, so every item would be alone. Check "
@@ -174,7 +189,27 @@ class Links:
                 f"Column {self.options.score_col!r} ({option_text('score_col')}) is null or NaN in "
                 f"{pairs - scored:,} of the pairs, such as {shown}. Correct or filter them."
             )
-        return PairCounts(pairs, links, lowest)
+        self._others.check(*of_others)
+        scale = None
+        if self._threshold is not None and loosest is not None:
+            scale = self.score.scale(str(self.options.score_col), loosest, closest)
+            scale.require(self._threshold)
+        return PairCounts(pairs, links, lowest, scale)
+
+    def require_on_scale(self, thresholds: Iterable[float]) -> None:
+        """Check the pairs as `counts` does, and raise if a threshold is off the scores' scale."""
+        scale = self.counts.scale
+        if scale is not None:
+            for threshold in thresholds:
+                scale.require(threshold)
+
+    def round_cutoffs(self, floor: float | None = None) -> list[float]:
+        """Return the cutoffs of the round thresholds in the scores' range, from `floor` up."""
+        scale = self.counts.scale
+        if scale is None:
+            return []
+        cutoffs = map(self.score.cutoff, scale.round_values())
+        return sorted(cutoff for cutoff in cutoffs if floor is None or cutoff >= floor)
 
     def check(self) -> int:
         """Check the pairs and the ids, and return the number of items.
@@ -199,7 +234,12 @@ class Links:
         )
         rows, repeated_or_null, unknown = totals.collect()[0]
         if repeated_or_null or not rows:
-            count_unique_ids(self.df, self.ids)
+            try:
+                count_unique_ids(self.df, self.ids)
+            except InputError as error:
+                if rows and self._others.has_unused_source:
+                    raise InputError(f"{error} {self._others.source_advice()}") from None
+                raise
             if self._salt == _MAX_SALT:
                 raise InputError(
                     f"Column {self.ids.name!r} ({option_text('id_col')}) has ids that differ only "

@@ -17,7 +17,8 @@ from pyspark.sql import types as T
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find, has_column, names_in, number_column
 from spark_clustereval.options import PairOptions
-from spark_clustereval.pairs.match_columns import other_fields, surveyed
+from spark_clustereval.pairs.match_columns import other_fields, surveyed, words_of
+from spark_clustereval.pairs.score_scales import Scale
 
 _DISTANCE = re.compile(r"distance|dissimilar|divergence|dists?\b")
 # These name a distance, unless another word says that it was turned into a similarity.
@@ -55,6 +56,7 @@ class PairScore(NamedTuple):
     closeness: Column
     higher_is_closer: bool = True
     is_float32: bool = False
+    is_integer: bool = False
 
     @classmethod
     def of(cls, pairs: DataFrame, options: PairOptions, has_threshold: bool) -> PairScore:
@@ -84,9 +86,11 @@ class PairScore(NamedTuple):
                 f"{_directions()}"
             )
         higher = options.higher_is_closer is not False
-        is_float32 = isinstance(find(pairs, name, "score_col").type, T.FloatType)
+        kind = find(pairs, name, "score_col").type
+        is_float32 = isinstance(kind, T.FloatType)
+        is_integer = isinstance(kind, T.IntegralType)
         closeness = score if higher else 0.0 - score
-        return cls(F.when(~F.isnan(score), closeness), higher, is_float32)
+        return cls(F.when(~F.isnan(score), closeness), higher, is_float32, is_integer)
 
     def cutoff(self, threshold: float) -> float:
         """Return the least closeness at which a pair links under this threshold.
@@ -106,6 +110,11 @@ class PairScore(NamedTuple):
             closeness = _as_written(np.float32(closeness))
         return self._turned(closeness)
 
+    def scale(self, name: str, loosest: float, closest: float) -> Scale:
+        """Return the scale of the column `name`, from the range of its finite closeness."""
+        lowest, highest = sorted([self.threshold(loosest), self.threshold(closest)])
+        return Scale(name, lowest, highest, self.higher_is_closer, self.is_integer)
+
     def shown(self, closeness: Column) -> Column:
         """Return a column of closeness as the scores that the caller gave."""
         if self.is_float32:
@@ -124,7 +133,7 @@ class PairScore(NamedTuple):
 
 
 def _names_a_distance(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<![lL])\d+|[^A-Za-z\d]+", " ", name).lower()
+    words = words_of(name)
     if _DISTANCE.search(words):
         return True
     return bool(_MEASURE.search(words)) and not _SIMILARITY.search(words)

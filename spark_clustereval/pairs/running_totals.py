@@ -65,9 +65,12 @@ def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Total
     return totals
 
 
-def totals_on_grid(changes: DataFrame, rankings: Sequence[str]) -> dict[float, Totals]:
+def totals_on_grid(
+    changes: DataFrame, rankings: Sequence[str], cutoffs: Sequence[float] = ()
+) -> dict[float, Totals]:
     """Return the totals at quantiles of the merges' scores, and where each ranking is highest.
 
+    The grid also has those of `cutoffs` that some merge reaches.
     A ranking is SQL over the fields of `Totals`, and is computed at every score. The grid cuts the
     scores into steps, so that no task has to run through all of them.
     """
@@ -77,22 +80,34 @@ def totals_on_grid(changes: DataFrame, rankings: Sequence[str]) -> dict[float, T
     by_score = changes.groupBy("part", "score").agg(*_sums(changes))
     # Each score counts once, or a much repeated one would take up most of the grid.
     quantiles = F.percentile_approx("score", np.linspace(0, 1, GRID_SIZE).tolist())
-    grid = by_score.agg(F.array_distinct(quantiles).alias("cutoffs"))
-    running = _running(by_score, _by_step(changes.crossJoin(F.broadcast(grid)), GRID_SIZE))
+    given = F.array(*map(F.lit, cutoffs)).cast("array<double>")
+    grid = by_score.agg(F.array_sort(F.array_union(quantiles, given)).alias("cutoffs"))
+    max_steps = GRID_SIZE + len(cutoffs)
+    by_step = _by_step(changes.crossJoin(F.broadcast(grid)), max_steps)
+    running = _running(by_score, by_step, max_steps)
     fields = ["largest", *names]
-    # The lowest score of a step is its point of the grid.
+    # The lowest score of a step has the totals of the step's cutoff.
     ranks = [F.expr("-score"), *(F.expr(_RANK.format(sql, TIE)) for sql in rankings)]
     best = (F.max(F.struct(rank.alias("rank"), "score", *fields)) for rank in ranks)
     with explaining_missing_packages():
-        steps = running.groupBy("step").agg(*best).drop("step").collect()
+        steps = running.groupBy("cutoff").agg(*best).collect()
     if not steps:
         return {}
-    grid_points, *best_by_ranking = zip(*steps, strict=True)
-    points = [*grid_points, *(max(candidates) for candidates in best_by_ranking)]
-    return {point.score: Totals(**{name: point[name] for name in fields}) for point in points}
+    starts, lowest_of_steps, *best_by_ranking = zip(*steps, strict=True)
+    grid_points = dict(zip(starts, lowest_of_steps, strict=True))
+    points = dict(grid_points)
+    for cutoff in cutoffs:
+        # A step without a merge has the totals of the next higher one.
+        higher = [start for start in starts if start >= cutoff]
+        if higher:
+            points[cutoff] = grid_points[min(higher)]
+    points |= {point.score: point for point in map(max, best_by_ranking)}
+    return {
+        cutoff: Totals(**{name: point[name] for name in fields}) for cutoff, point in points.items()
+    }
 
 
-def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
+def _running(by_score: DataFrame, steps: DataFrame, max_steps: int) -> DataFrame:
     """Return the running totals from the highest score down to each score.
 
     A step is the range of scores between two points of the grid, and `steps` has each step's sums.
@@ -112,17 +127,17 @@ def _running(by_score: DataFrame, steps: DataFrame) -> DataFrame:
         of_higher_steps("largest", "greatest(so_far, step.largest)"),
         *(of_higher_steps(name, f"so_far + step.{name}") for name in names),
     )
-    placed = with_step(by_score.crossJoin(F.broadcast(before)), "score", GRID_SIZE).selectExpr(
-        "step",
+    placed = with_step(by_score.crossJoin(F.broadcast(before)), "score", max_steps).selectExpr(
+        "cutoffs[step] AS cutoff",
         "score",
         "largest",
         *names,
         *(f"before_{name}[step] AS before_{name}" for name in ("largest", *names)),
     )
-    so_far = Window.partitionBy("step").orderBy(F.desc("score"))
+    so_far = Window.partitionBy("cutoff").orderBy(F.desc("score"))
     so_far = so_far.rowsBetween(Window.unboundedPreceding, Window.currentRow)
     return placed.select(
-        "step",
+        "cutoff",
         "score",
         F.greatest("before_largest", F.max("largest").over(so_far)).alias("largest"),
         *((F.col(f"before_{name}") + F.sum(name).over(so_far)).alias(name) for name in names),
