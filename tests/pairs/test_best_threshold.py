@@ -7,6 +7,7 @@ import pytest
 import spark_clustereval as ce
 from benchmarks.sampled_truth import class_sums
 from spark_clustereval.labels.ratio_estimates import estimate
+from spark_clustereval.pairs.score_scales import Scale
 from tests.support.graphs import clusters_at
 
 ITEMS = 600
@@ -45,12 +46,14 @@ def test_each_metric_s_best_is_that_of_all_thresholds(spark, monkeypatch, design
         **({"design": design, "draws_col": "hits"} if design else {}),
     )
     expected = every_threshold(classes, draws, design is not None)
-    assert len(curve.scores) <= 13
+    round_values = Scale("score", float(PAIRS.score.min()), float(PAIRS.score.max())).round_values()
+    assert len(curve.scores.keys() - round_values) <= 13
     metrics = [name for name in expected if name in curve.scores[curve.best()]]
     for metric in set(metrics) - {"bcubed_f1_macro"}:
         assert curve.best(metric) == expected[metric].round(11).idxmax(), metric
     for threshold, scores in curve.scores.items():
-        assert [scores[m] for m in metrics] == pytest.approx(list(expected.loc[threshold, metrics]))
+        at = expected.loc[expected.index[expected.index >= threshold].min(), metrics]
+        assert [scores[m] for m in metrics] == pytest.approx(list(at))
         sizes = np.bincount(clusters_at(ITEMS, PAIRS, threshold))
         assert (scores["n_clusters"], scores["largest_cluster_size"]) == (len(sizes), sizes.max())
     if design:
@@ -63,4 +66,4 @@ def test_a_much_repeated_score_does_not_crowd_out_the_others(spark):
         "2 * id AS id_l", "2 * id + 1 AS id_r", "least(id, 20) / 20 AS score"
     )
     curve = ce.threshold_curve(spark.range(4000), pairs=pairs, id_col="id")
-    assert list(curve.scores) == [step / 20 for step in range(21)]
+    assert list(curve.scores) == sorted([0.001, 0.01, 0.99, 0.999, *np.arange(21) / 20])

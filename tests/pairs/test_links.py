@@ -59,7 +59,9 @@ def test_the_curve_has_the_scores_of_each_clustering(df, given, options):
         for t in set(PAIRS.score)
         if len({clusters_at(40, PAIRS, u).max() for u in (t, t + 0.05)}) > 1
     }
-    assert list(curve.scores) == sorted(options.get("thresholds", merging))
+    twentieths = {n / 20 for n in range(21) if PAIRS.score.min() <= n / 20 <= PAIRS.score.max()}
+    ends = {t for t in (0.001, 0.01, 0.99, 0.999) if PAIRS.score.min() <= t <= PAIRS.score.max()}
+    assert list(curve.scores) == sorted(options.get("thresholds", merging | twentieths | ends))
     for threshold, scores in curve.scores.items():
         clusters = clusters_at(40, PAIRS, threshold)
         sizes = np.bincount(clusters)

@@ -73,7 +73,10 @@ def test_a_score_links_at_the_threshold_that_it_is_written_as(spark, df, kind):
     given = {"pairs": pairs.withColumn("score", F.col("score").cast(kind)), "id_col": "id"}
     for options in ({"thresholds": [0.7, np.float32(0.8), Decimal("0.9")]}, {}):
         curve = ce.threshold_curve(df, **given, **options)
-        assert {t: at["n_clusters"] for t, at in curve.scores.items()} == {0.7: 3, 0.8: 4, 0.9: 5}
+        expected = {0.7: 3, 0.8: 4, 0.9: 5}
+        if not options:
+            expected |= {n / 100: 4 if n <= 80 else 5 for n in range(71, 90)}
+        assert {t: at["n_clusters"] for t, at in curve.scores.items()} == expected
     found = ce.weak_links(df, threshold=0.8, higher_is_closer=False, **given)
     assert [row.score for row in found.collect()] == [0.8, 0.7]
 
@@ -119,8 +122,9 @@ def test_a_score_that_the_labels_show_to_be_a_distance(df, distances):
     assert {t: at["n_clusters"] for t, at in curve.scores.items()} == {
         0: 5,
         1: 4,
-        2: 3,
+        **dict.fromkeys([2, 5, 10, 15, 20], 3),
         24: 2,
+        25: 2,
         30: 1,
     }
     assert (curve.best(), curve.scores[2]["bcubed_f1"]) == (2, 1)
@@ -137,7 +141,7 @@ def test_a_distance_with_groups_and_a_giant(spark):
     )
     given = {"pairs": pairs, "id_col": "id", "component_col": "block", "higher_is_closer": False}
     curve = ce.threshold_curve(df, **given)
-    assert "forms above 1: at 4 the largest has grown from 2 items to 100" in curve.notes[0]
+    assert "forms above 3: at 4 the largest has grown from 2 items to 100" in curve.notes[0]
     # A pair that leaves its group counts like any other.
     assert curve.scores[9]["n_clusters"] == 1
 
