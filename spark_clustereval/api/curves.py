@@ -23,6 +23,7 @@ from spark_clustereval.options import (
 )
 from spark_clustereval.pairs.curve_search import curve_of
 from spark_clustereval.pairs.judged import JudgedPairs
+from spark_clustereval.pairs.rules import rules_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.signatures import REQUIRED, public_with
 
@@ -51,7 +52,8 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
     With labels, each threshold has its exact BCubed and pairwise scores. With `design`, they are
     estimates with intervals. With `judged`, it has the scores of `score_pairs`. Without any of
     these, it has the number and the sizes of the clusters, which show where a giant one forms.
-    `conflict_cols` and `show_cols` are for the suspect clusters in its report.
+    `conflict_cols` and `show_cols` are for the suspect clusters in its report. With `decisions` or
+    `one_per`, the clusters at each threshold are those that `clusters_from_pairs` makes with them.
 
     >>> curve = ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="person")
     >>> curve.scores[curve.best("bcubed_f1")]
@@ -67,7 +69,9 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
     if options.judged is not None:
         if options.label_col is not None:
             raise InputError("Give either label_col or judged.")
-        judged = JudgedPairs(df, options.judged, options.id_col, columns, options.match_col)
+        judged = JudgedPairs(
+            df, options.judged, options.id_col, columns, options.match_col, options.missing_records
+        )
     return curve_of(
         df,
         options.pairs,
@@ -76,7 +80,8 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
         options.thresholds,
         judged,
         options.staging,
-        recorded_options=CurveRecord.of(options),
+        rules=rules_of(df, options),
+        recorded_options=CurveRecord.of(options.replace(decisions=None)),
         clusters_at=partial(clusters_of_curve, df, options.pairs, options),
     )
 

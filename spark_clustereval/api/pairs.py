@@ -14,13 +14,17 @@ from spark_clustereval.options import (
     ConflictArguments,
     IdCol,
     LabelOptions,
+    MatchArguments,
+    OnePerArguments,
     PairArguments,
     PairOptions,
+    RuleArguments,
     StagingArguments,
     TruthArguments,
 )
 from spark_clustereval.pairs.components import with_components
 from spark_clustereval.pairs.links import Links
+from spark_clustereval.pairs.rules import rules_of
 from spark_clustereval.pairs.suspects import ranked_suspects
 from spark_clustereval.pairs.weak_links import bridges_in_clusters
 from spark_clustereval.signatures import REQUIRED, public_with
@@ -32,7 +36,7 @@ _THRESHOLD_HELP = (
 )
 
 
-class _ClustersFromPairs(PairArguments, StagingArguments):
+class _ClustersFromPairs(PairArguments, RuleArguments, MatchArguments, StagingArguments):
     pairs: DataFrame
     id_col: IdCol
     threshold: float | None = None
@@ -60,11 +64,18 @@ def clusters_from_pairs(df: DataFrame, options: _ClustersFromPairs) -> DataFrame
     There may be any number of pairs. Past what one task takes, Spark works in rounds. With
     `staging`, those leave one table there, which the result reads.
 
+    With `decisions`, a yes always links. Then the links are taken from the closest down, and one is
+    skipped if it would join two records that were judged no, or that have the same value of
+    `one_per`. Among equal scores, the link with the smallest id comes first, and then the one whose
+    other id is smallest. A component in which a link must be skipped may have up to 1,000,000
+    records and 5,000,000 links.
+
     >>> ce.clusters_from_pairs(df, pairs=pairs, id_col="id", threshold=0.9)
     """
     links = Links(df, options.pairs, options.id_col, PairOptions.of(options), options.threshold)
+    rules = rules_of(df, options)
     lineage = Lineage(df.sparkSession, options.staging)
-    return with_components(links, options.output_col, lineage, options.unpaired)
+    return with_components(links, options.output_col, lineage, options.unpaired, rules)
 
 
 class _WeakLinks(ClusterArguments, TruthArguments, PairArguments):
@@ -89,7 +100,7 @@ def weak_links(df: DataFrame, options: _WeakLinks) -> DataFrame:
     return bridges_in_clusters(labels, options.pairs, PairOptions.of(options), options.threshold)
 
 
-class _SuspectClusters(ClusterArguments, PairArguments, ConflictArguments):
+class _SuspectClusters(ClusterArguments, PairArguments, ConflictArguments, OnePerArguments):
     pairs: DataFrame
 
     not_taken = ("component_col",)
@@ -102,11 +113,12 @@ def suspect_clusters(df: DataFrame, options: _SuspectClusters) -> DataFrame:
     It needs no labels. The columns are `cluster`, `size`, `mean_score` over all its pairs,
     `weakest_link`, `n_conflicts` and `rank`. A pair that has no score counts as the table's lowest.
     The weakest link is the threshold past which the cluster would fall apart. The conflicts are its
-    further values of `conflict_cols`. Clusters with a conflict come first, and then those whose
-    mean and weakest link add up to least. Give all the scored pairs, also those below your
-    threshold.
+    further values of `conflict_cols`, and its repeats of a value of `one_per`. Clusters with a
+    conflict come first, and then those whose mean and weakest link add up to least. Give all the
+    scored pairs, also those below your threshold.
 
     >>> ce.suspect_clusters(df, pairs=pairs, id_col="id").show(5)
     """
     links = Links.of_all_scores(df, options.pairs, options.id_col, PairOptions.of(options))
-    return ranked_suspects(links, LabelOptions.of(options), names_in(options.conflict_cols))
+    conflict_cols = names_in(options.conflict_cols)
+    return ranked_suspects(links, LabelOptions.of(options), conflict_cols, options.one_per)

@@ -12,6 +12,11 @@ from spark_clustereval.inputs.missing_ids import as_clusters
 from spark_clustereval.log import log
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.pairs import tasks
+from spark_clustereval.pairs.broken_components import (
+    BrokenComponents,
+    TooLargeForRules,
+    with_matches,
+)
 from spark_clustereval.pairs.contraction import Size, component_roots_of
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.rules import Rules
@@ -29,7 +34,8 @@ def with_components(
 ) -> DataFrame:
     """Check the rows and the pairs, and add a column with the smallest id of each component.
 
-    A row in no link has its own id there, or else null if `unpaired` is "null".
+    A row in no link has its own id there, or else null if `unpaired` is "null". With `rules`, the
+    components are those of the links that the rules take.
     """
     require_choice("unpaired", unpaired, ("singletons", "null"))
     df = links.df
@@ -39,7 +45,10 @@ def with_components(
     if has_column(df, output_col):
         raise InputError(f"Column {output_col!r} (output_col) exists already. Choose another name.")
     size = Size(links.check(), links.counts.links)
-    roots = lineage.surviving_executors(lambda: _roots(links, size, lineage))
+    if rules is None:
+        roots = lineage.surviving_executors(lambda: _roots(links, links.linking(), size, lineage))
+    else:
+        roots = lineage.surviving_executors(lambda: _ruled_roots(links, size.items, rules, lineage))
     if unpaired == "null":
         # A pair of an item with itself says that the item is known, and alone.
         known = links.linking().where("key = other").select("key").distinct()
@@ -62,17 +71,54 @@ def with_components(
     return joined.select(*map(quoted, df.columns), cluster.alias(output_col))
 
 
-def _roots(links: Links, size: Size, lineage: Lineage) -> DataFrame:
+def broken_components(
+    links: Links,
+    linking: DataFrame,
+    items: int,
+    rules: Rules,
+    decided: DataFrame | None,
+    lineage: Lineage,
+) -> tuple[DataFrame, BrokenComponents]:
+    """Return the roots of the components of the links and matches, and those that break a rule.
+
+    `linking` has some or all of `links.linking()`, and `decided` is the result of `Rules.decided`.
+    """
+    size = Size(items, links.counts.links + rules.matches)
+    found = _roots(links, with_matches(linking, decided, 0.0), size, lineage)
+    roots = lineage.cut(found)
+    lineage.release(found)
+    try:
+        return roots, BrokenComponents(links, linking, decided, rules.one_per, roots, lineage)
+    except TooLargeForRules:
+        lineage.release(roots)
+        raise
+
+
+def _ruled_roots(links: Links, items: int, rules: Rules, lineage: Lineage) -> DataFrame:
+    """Return the same as `_roots`, for the clusters that obey the rules."""
+    decided = rules.decided(links, lineage)
+    roots, broken = broken_components(links, links.linking(), items, rules, decided, lineage)
+    if broken.items:
+        unruled = roots
+        roots = lineage.cut(broken.outside(unruled).union(broken.roots()))
+        lineage.release(unruled)
+    lineage.release(broken.members)
+    if decided is not None:
+        lineage.release(decided)
+    return roots
+
+
+def _roots(links: Links, linking: DataFrame, size: Size, lineage: Lineage) -> DataFrame:
     """Return the `key` of each linked item, and as `root` a key that stands for its component."""
-    groups = hinted_groups(links, size, tasks.FOR_COMPONENTS)
+    groups = hinted_groups(links, linking, size, tasks.FOR_COMPONENTS)
     if groups is None:
-        return component_roots_of(links.items(), links.linking(), size, lineage)
-    return map_batches(
-        tasks.by_group(groups, links.linking().drop("score")), component_roots, ROOTS
-    )
+        return component_roots_of(links.items(), linking, size, lineage)
+    return map_batches(tasks.by_group(groups, linking.drop("score")), component_roots, ROOTS)
 
 
-def hinted_groups(links: Links, size: Size, capacity: tasks.Capacity) -> DataFrame | None:
+def hinted_groups(
+    links: Links, linking: DataFrame, size: Size, capacity: tasks.Capacity
+) -> DataFrame | None:
     """Return each item's `key`, and its value of `component_col` as `group_id`.
 
     The result is None if there is no such column, or if the whole graph fits one task. It is also
@@ -82,7 +128,7 @@ def hinted_groups(links: Links, size: Size, capacity: tasks.Capacity) -> DataFra
     if name is None or capacity.holds(*size):
         return None
     groups = links.items(compact_key(id_field(links.df, name, "component_col")).alias("group_id"))
-    ends = links.linking().where("key != other").join(groups, "key")
+    ends = linking.where("key != other").join(groups, "key")
     ends = ends.join(groups.toDF("other", "other_group"), "other")
     if not ends.where("NOT coalesce(group_id = other_group, false)").isEmpty():
         why = "some links leave their group"

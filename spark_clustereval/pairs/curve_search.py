@@ -22,11 +22,14 @@ from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.labels.kinds import Labels, SampledLabels
 from spark_clustereval.options import CurveRecord, PairOptions
 from spark_clustereval.pairs import tasks
+from spark_clustereval.pairs.contraction import Size
 from spark_clustereval.pairs.curve_scores import JudgedTruth, LabelledTruth, NoTruth, SampledTruth
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.pair_scores import require_threshold
 from spark_clustereval.pairs.partitioning import Partition, partition_of
+from spark_clustereval.pairs.ruled_curve import ruled_links
+from spark_clustereval.pairs.rules import Rules
 from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
 from spark_clustereval.results.gates import ROUNDING
 from spark_clustereval.results.scores import Score, Scores, undefined
@@ -57,6 +60,7 @@ def curve_of(
     judged: JudgedPairs | None,
     staging: StagingPlace,
     *,
+    rules: Rules | None,
     recorded_options: CurveRecord,
     clusters_at: Callable[..., Any],
 ) -> ThresholdCurve:
@@ -71,6 +75,7 @@ def curve_of(
         thresholds: The thresholds to score, or None to search all.
         judged: The pairs that people judged, if those are the truth.
         staging: Where to keep the steps of a graph that is too large for one task.
+        rules: The rules that the clusters must obey, if there are any.
         recorded_options: The call's options, for a stored run to record.
         clusters_at: Opens the clusters at a threshold, for a report and a stored run.
     """
@@ -87,14 +92,17 @@ def curve_of(
         count_unique_ids(df, links.ids)
     # Counting the pairs checks them, before any more costly work.
     links.counts  # noqa: B018
+    if rules is not None and judged is not None:
+        rules.refuse_as_truth(judged, links)
     truth = _truth_of(links, rows, singletons, judged)
-    search = _Search(truth, rows, requested, staging)
+    search = _Search(truth, rows, requested, staging, rules)
     scores, limit = search.solve(list(truth.rankings.values()))
     return ThresholdCurve(
         scores,
         higher_is_closer=links.score.higher_is_closer,
         searched_all=requested is None,
         limit=limit,
+        remarks=() if rules is None else rules.notes,
         options=recorded_options.replace(thresholds=requested),
         clusters_at=clusters_at,
         search=search.candidates_for,
@@ -118,8 +126,14 @@ class _Search:
     """Solves the links, to score the caller's thresholds or to search all thresholds."""
 
     def __init__(
-        self, truth: NoTruth, items: int, thresholds: Sequence[float] | None, staging: StagingPlace
+        self,
+        truth: NoTruth,
+        items: int,
+        thresholds: Sequence[float] | None,
+        staging: StagingPlace,
+        rules: Rules | None,
     ) -> None:
+        self._rules = rules
         self._truth = truth
         self._links = truth.links
         self._items = items
@@ -167,16 +181,52 @@ class _Search:
         self, rankings: Sequence[str], lineage: Lineage
     ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
         """Do the work of `solve`, with each threshold as its cutoff."""
-        partition = partition_of(self._links, self._items, list(self._cutoffs.values()), lineage)
-        totals, rows = self._totals(partition, rankings)
+        cutoffs = list(self._cutoffs.values())
+        if self._rules is None:
+            return self._scored(None, cutoffs, rankings, lineage)
+        linking, floor = ruled_links(self._links, self._rules, cutoffs, lineage)
+        if floor is None:
+            return self._scored(linking, cutoffs, rankings, lineage)
+        fitting = [cutoff for cutoff in cutoffs if cutoff >= floor]
+        scores, limit = self._scored(linking, fitting, rankings, lineage)
+        last = scores[min(scores)]
+        unknown = dict.fromkeys(last, undefined("a component that breaks a rule outgrows a task"))
+        for cutoff in set(cutoffs) - set(fitting):
+            scores[cutoff] = unknown | {"n_rows": last["n_rows"]}
+        end = self._links.score.threshold(floor)
+        side = "up" if self._links.score.higher_is_closer else "down"
+        ending = (
+            f"The curve ends at the threshold {end!r}. At the next looser one that was tried, a "
+            f"component that breaks a rule has more than the {tasks.FOR_RULES.items:,} records or "
+            f"the {tasks.FOR_RULES.links:,} links that a task takes."
+        )
+        limit = limit or Limit(f"from {end!r} {side}", None)
+        return scores, limit._replace(ending=ending)
+
+    def _scored(
+        self,
+        ruled: DataFrame | None,
+        cutoffs: list[float],
+        rankings: Sequence[str],
+        lineage: Lineage,
+    ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
+        """Return the scores at these cutoffs, or without any on a grid, and the limit.
+
+        `ruled` has the links that the rules leave, and is None if there are no rules.
+        """
+        matches = 0 if self._rules is None else self._rules.matches
+        size = Size(self._items, self._links.counts.links + matches)
+        partition = partition_of(self._links, size, cutoffs, lineage, ruled)
+        totals, rows = self._totals(partition, cutoffs, rankings)
         if any(total.faults for total in totals.values()):
             # The task only counts bad rows. This names them, or mends a clash of two keys.
             self._links.check()
-            totals, rows = self._totals(partition, rankings)
+            totals, rows = self._totals(partition, cutoffs, rankings)
             if any(total.faults for total in totals.values()):
                 raise changed(self._links.ids.name, self._links.options.score_col)
         if not totals and partition.floor is None:
-            raise InputError("No pair links two different items, so there is no threshold to try.")
+            linked = "two different items" if ruled is None else "two items without breaking a rule"
+            raise InputError(f"No pair links {linked}, so there is no threshold to try.")
         # With no merge above the floor, the start stands in, to give the scores their names.
         totals = totals or {math.inf: Totals()}
         scores = dict(zip(totals, self._truth.scores(totals, rows), strict=True))
@@ -186,16 +236,14 @@ class _Search:
         return self._with_rest(scores, partition), Limit(whole, tasks.FOR_MERGES.items)
 
     def _totals(
-        self, partition: Partition, rankings: Sequence[str]
+        self, partition: Partition, cutoffs: list[float], rankings: Sequence[str]
     ) -> tuple[dict[float, Totals], DataFrame]:
         """Return the totals at each cutoff, and the items and links as the tasks read them."""
         rows = partition.rows(self._truth.items())
         changes = self._truth.changes(rows)
-        if not self._cutoffs:
+        if not cutoffs:
             return totals_on_grid(changes, rankings), rows
-        exact = [
-            cutoff for cutoff in self._cutoffs.values() if cutoff not in partition.merges_below
-        ]
+        exact = [cutoff for cutoff in cutoffs if cutoff not in partition.merges_below]
         if not exact:
             return {}, rows
         return totals_at(changes, exact), rows

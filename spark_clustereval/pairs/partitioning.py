@@ -25,6 +25,8 @@ class Partition(NamedTuple):
     """Groups of items that each fit a task, and that no link from `floor` up leaves."""
 
     links: Links
+    # The checked links that the rules leave, or None if there are no rules.
+    ruled: DataFrame | None = None
     # Each linked item's `key` and `group_id`, or None if one task takes them all.
     groups: DataFrame | None = None
     # The lowest cutoff at which every cluster fits a task. It is None if they fit at all cutoffs,
@@ -35,34 +37,39 @@ class Partition(NamedTuple):
 
     def rows(self, items: DataFrame) -> DataFrame:
         """Return the items and their links as one table, with each group in one task."""
+        links = self.links.linking() if self.ruled is None else self.ruled
         if self.groups is None:
-            pairs = self.links.pairs() if _task_checks_all(self.links) else self.links.linking()
-            return tasks.in_one_task(items, pairs)
-        links = self.links.linking().where("key != other")
+            if self.ruled is None and _task_checks_all(self.links):
+                links = self.links.pairs()
+            return tasks.in_one_task(items, links)
+        links = links.where("key != other")
         if self.floor is not None:
             links = links.where(F.col("score") >= self.floor)
         return tasks.by_group(items, links, self.groups)
 
 
-def partition_of(links: Links, items: int, cutoffs: Sequence[float], lineage: Lineage) -> Partition:
+def partition_of(
+    links: Links, size: Size, cutoffs: Sequence[float], lineage: Lineage, ruled: DataFrame | None
+) -> Partition:
     """Check the links, and divide the items into groups that each fit a task.
 
-    `items` is the number of items. `cutoffs` are the caller's thresholds as closeness, and are
-    empty if every score is to be tried.
+    `cutoffs` are the caller's thresholds as closeness, and are empty if every score is to be tried.
+    `ruled` is as in `Partition`.
     """
-    size = Size(items, links.counts.links)
-    if tasks.FOR_MERGES.holds(*size):
-        if not _task_checks_all(links):
-            links.check()
-        return Partition(links)
-    links.check()
-    groups = hinted_groups(links, size, tasks.FOR_MERGES)
+    fits_one_task = tasks.FOR_MERGES.holds(*size)
+    if ruled is None and not (fits_one_task and _task_checks_all(links)):
+        links.check()
+    if fits_one_task:
+        return Partition(links, ruled)
+    linking = links.linking() if ruled is None else ruled
+    groups = hinted_groups(links, linking, size, tasks.FOR_MERGES)
     if groups is not None:
-        return Partition(links, groups.dropna())
-    groups = _fitting_components(links, links.linking(), size, lineage)
+        return Partition(links, ruled, groups.dropna())
+    groups = _fitting_components(links, linking, size, lineage)
     if groups is not None:
-        return Partition(links, groups)
-    return _above_the_giant(links, size, sorted(set(cutoffs)) or _quantiles(links), lineage)
+        return Partition(links, ruled, groups)
+    rising = sorted(set(cutoffs)) or quantiles_of(linking)
+    return _above_the_giant(links, linking, size, rising, lineage)._replace(ruled=ruled)
 
 
 def _task_checks_all(links: Links) -> bool:
@@ -83,19 +90,21 @@ def _fitting_components(
     return None
 
 
-def _quantiles(links: Links) -> list[float]:
+def quantiles_of(linking: DataFrame) -> list[float]:
+    """Return the rising cutoffs among which a floor is sought, from the lowest score up."""
     scores = F.percentile_approx("score", np.linspace(0, 1, _CANDIDATES).tolist())
-    (quantiles,) = links.linking().agg(scores).collect()[0]
+    (quantiles,) = linking.agg(scores).collect()[0]
     return sorted(set(quantiles))
 
 
-def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Lineage) -> Partition:
+def _above_the_giant(
+    links: Links, pairs: DataFrame, size: Size, cutoffs: list[float], lineage: Lineage
+) -> Partition:
     """Return the partition at the lowest of the rising cutoffs at which all clusters fit a task.
 
     The first cutoff is known to be too low, and bisection finds the floor among the others. For the
     cutoffs below the floor, only the merges are counted.
     """
-    pairs = links.linking()
     low = 0
     high = len(cutoffs)
     groups = links.items().limit(0).selectExpr("key", "key AS group_id")
@@ -117,6 +126,5 @@ def _above_the_giant(links: Links, size: Size, cutoffs: list[float], lineage: Li
     rest = lineage.cut(renamed(pairs, groups, "left"))
     scores = merge_scores(rest, size._replace(links=rest.count()), lineage)
     totals = totals_at(scores.withColumn("largest", F.lit(1)), cutoffs[:high])
-    return Partition(
-        links, groups, floor, {cutoff: total.merges for cutoff, total in totals.items()}
-    )
+    merges_below = {cutoff: total.merges for cutoff, total in totals.items()}
+    return Partition(links, groups=groups, floor=floor, merges_below=merges_below)

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
-from spark_clustereval.inputs.columns import Field, atomic_or_struct, find
+from spark_clustereval.inputs.columns import Field, atomic_or_struct, find, id_field
 from spark_clustereval.inputs.keys import compact_key, id_of_compact, text_of
 from spark_clustereval.inputs.missing_ids import cluster_field, without_missing
 from spark_clustereval.inputs.policies import check_rows, count_rows
@@ -31,11 +31,17 @@ def ranked_suspects(
 ) -> DataFrame:
     """Return the table of `suspect_clusters`, with the most doubtful cluster first.
 
-    `links` must have every scored pair, whatever threshold made the clusters.
+    `links` must have every scored pair, whatever threshold made the clusters. Each repeat of a value
+    of the column `one_per` in a cluster is a conflict.
     """
     df = links.df
     cluster = cluster_field(links.df, options)
     fields = [atomic_or_struct(df, name, "conflict_cols") for name in conflict_cols]
+    values = [_as_compared(field).alias(f"value{i}") for i, field in enumerate(fields)]
+    counts = [f"greatest(count(DISTINCT value{i}) - 1, 0)" for i in range(len(fields))]
+    if one_per is not None:
+        values.append(id_field(df, one_per, "one_per").column.alias("once"))
+        counts.append("count(once) - count(DISTINCT once)")
     links.check()
     check_rows(count_rows(df, options), options)
     group = compact_key(cluster).alias("group_id")
@@ -44,16 +50,9 @@ def ranked_suspects(
     schema = f"group_id {dict(rows.dtypes)['group_id']}, {COHESION}"
     clusters = map_batches(rows, partial(cohesion, lowest=links.counts.lowest), schema)
     conflicts = F.lit(0).cast("long")
-    if fields:
-        values = [_as_compared(field).alias(f"value{i}") for i, field in enumerate(fields)]
-        extra_values = " + ".join(
-            f"greatest(count(DISTINCT value{i}) - 1, 0)" for i in range(len(fields))
-        )
-        counted = (
-            df.select(group, *values)
-            .groupBy("group_id")
-            .agg(F.expr(f"{extra_values} AS conflicts"))
-        )
+    if counts:
+        total = F.expr(" + ".join(counts)).alias("conflicts")
+        counted = df.select(group, *values).groupBy("group_id").agg(total)
         clusters = clusters.join(counted, "group_id")
         conflicts = F.col("conflicts")
     # The mean finds loose clusters, and the weakest link two tight ones that hang together.

@@ -26,6 +26,8 @@ class Capacity(NamedTuple):
 # Each keeps a worker under 1 GB.
 FOR_COMPONENTS = Capacity(30_000_000, 100_000_000)
 FOR_MERGES = Capacity(5_000_000, 50_000_000)
+# This is for one component that breaks a rule. Its decisions come on top of its links.
+FOR_RULES = Capacity(1_000_000, 5_000_000)
 # Weak links and suspects hold every link of a cluster in memory.
 MAX_LINKS_A_CLUSTER = 20_000_000
 
@@ -56,7 +58,11 @@ def by_group(items: DataFrame, links: DataFrame, groups: DataFrame | None = None
         groups = items.select("key", "group_id")
     else:
         items = items.join(groups, "key")
-    rows = items.unionByName(links.join(groups, "key"), allowMissingColumns=True)
+    return sorted_by_group(items.unionByName(links.join(groups, "key"), allowMissingColumns=True))
+
+
+def sorted_by_group(rows: DataFrame) -> DataFrame:
+    """Return the rows with each `group_id` in one partition, and in one stretch of it."""
     return rows.repartition("group_id").sortWithinPartitions("group_id")
 
 

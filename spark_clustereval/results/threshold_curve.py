@@ -53,8 +53,10 @@ class Limit(NamedTuple):
 
     # Those thresholds in words, such as "above 0.5".
     thresholds: str
-    # The most items that a task takes.
-    max_items: int
+    # The most items that a task takes, or None if only the rules limit the curve.
+    max_items: int | None
+    # The sentence that says where the curve ends, if the rules outgrow a task.
+    ending: str | None = None
 
 
 class _ByThreshold(dict[float, Scores]):
@@ -87,6 +89,8 @@ class ThresholdCurve:
         >>> ce.threshold_curve(df, pairs=pairs, id_col="id", label_col="person").best("bcubed_f1")
     """
 
+    _remarks: tuple[str, ...] = ()
+
     def __init__(
         self,
         scores: Mapping[float, Scores],
@@ -98,6 +102,7 @@ class ThresholdCurve:
         clusters_at: Callable[..., Any] | None,
         search: Callable[[Question], Mapping[float, Scores]] | None,
         choice: Choice | None = None,
+        remarks: tuple[str, ...] = (),
     ) -> None:
         """Hold the scores.
 
@@ -110,6 +115,7 @@ class ThresholdCurve:
             clusters_at: Opens the clusters at a threshold, for a report and a stored run.
             search: Scores further thresholds, among which is the answer to a question.
             choice: The threshold that a report or a stored run was asked to choose.
+            remarks: Sentences on the input, which are added to the notes.
         """
         self._scores = _ByThreshold(scores)
         self.higher_is_closer = higher_is_closer
@@ -119,6 +125,7 @@ class ThresholdCurve:
         self.clusters_at = clusters_at
         self._search = search
         self.choice = choice
+        self._remarks = remarks
 
     def __getstate__(self) -> dict[str, Any]:
         # These two hold DataFrames, which cannot be pickled.
@@ -130,7 +137,7 @@ class ThresholdCurve:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return notes_of(self)
+        return notes_of(self) + self._remarks
 
     @property
     def main_metric(self) -> str | None:
@@ -292,6 +299,7 @@ def with_choice(
         options=curve.options,
         clusters_at=curve.clusters_at,
         search=curve._search,
+        remarks=curve._remarks,
         choice=Choice(question, threshold, choice_text(curve, question, candidates, threshold)),
     )
 
