@@ -2,14 +2,20 @@
 
 import importlib.util
 import logging
+import resource
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import spark_clustereval as ce
 from benchmarks.harness import as_long, drain, in_turn, load, once, session
 from benchmarks.scale import peak_worker_memory
+from spark_clustereval.pairs import tasks
+from spark_clustereval.pairs.rules import MAX_DECISIONS
+from spark_clustereval.worker.graphs.ruled import taken_links
 
 
 def decisions(one_in=1):
@@ -18,8 +24,12 @@ def decisions(one_in=1):
     df = load("matched-rows").where(f"id < {records}")
     pairs = load("scored-pairs").where(f"id_l < {records}")
     # Each decision is in a block of its own, and half of them are a no between two classes.
-    answers = session().range(100_000 // one_in).selectExpr(
-        "48 * id AS id_l", "48 * id + IF(id % 2 = 0, 1, 4) AS id_r", "id % 2 = 0 AS match"
+    answers = (
+        session()
+        .range(100_000 // one_in)
+        .selectExpr(
+            "48 * id AS id_l", "48 * id + IF(id % 2 = 0, 1, 4) AS id_r", "id % 2 = 0 AS match"
+        )
     )
     given = {"pairs": pairs, "id_col": "id"}
 
@@ -52,6 +62,39 @@ def component_past_the_size():
         refused = once(refusal)
     as_long("the refusal, beside the clusters without a rule", refused, plain)
     print(f"Workers: {peak[0] / 1e6:.0f} MB. {refused.result}")
+
+
+def largest_task():
+    """A task's time and memory, outside Spark, on the most records, links and noes it takes."""
+    records, links = tasks.FOR_RULES
+    rng = np.random.default_rng(0)
+    size = 10_000
+
+    def batch(key, other=None, score=None, match=None, value=None):
+        nulls = partial(pa.nulls, size)
+        return pa.record_batch(
+            {
+                "key": key,
+                "group_id": np.zeros(size, int),
+                "place": key.astype(np.int32),
+                "value": nulls(pa.int64()) if value is None else value,
+                "other": nulls(pa.int64()) if other is None else other,
+                "score": nulls(pa.float64()) if score is None else score,
+                "match": nulls(pa.bool_()) if match is None else match,
+            }
+        )
+
+    def batches():
+        for keys in np.arange(records).reshape(-1, size):
+            yield batch(keys, value=keys // 2)
+        for _ in range(links // size):
+            yield batch(*rng.integers(0, records, (2, size)), score=rng.random(size))
+        for _ in range(MAX_DECISIONS // size):
+            yield batch(*rng.integers(0, records, (2, size)), match=np.zeros(size, bool))
+
+    seconds, taken = once(lambda: sum(map(len, taken_links(batches()))))
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(f"{taken:,} links taken in {seconds:.0f} s. Run alone, it peaks at {megabytes:.0f} MB.")
 
 
 def febrl4_records():

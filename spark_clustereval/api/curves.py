@@ -39,7 +39,7 @@ class _Curve(CurveArguments):
     id_col=ID_HELP,
     thresholds=(
         "The thresholds to score. By default, every score of a pair is tried, and the curve keeps "
-        "each metric's best and about 100 others."
+        "each metric's best, about 100 others, and the round values in the scores' range."
     ),
     unclustered=(
         "What to do with ids that only the truth has: refuse them (error, as by default), make "
@@ -81,7 +81,7 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
         judged,
         options.staging,
         rules=rules_of(df, options),
-        recorded_options=CurveRecord.of(options.replace(decisions=None)),
+        recorded_options=CurveRecord.of(options).replace(decisions=None),
         clusters_at=partial(clusters_of_curve, df, options.pairs, options),
     )
 

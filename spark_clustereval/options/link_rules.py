@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 
-# Neither option has `affects`. Rules change the clusters, as a new model does, and not what a metric
-# means. So a drop gate compares across them, and catches a rule that does harm.
+# Neither option has `affects`. Rules change the clusters, as a new model does, and not what a
+# metric means. So a drop gate compares across them, and catches a rule that does harm.
 class OnePerArguments(Arguments):
     """Which records can never be the same entity."""
 

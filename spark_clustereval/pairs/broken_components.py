@@ -99,7 +99,7 @@ class BrokenComponents:
             values = self._links.items(self._one_per.column.alias("value"))
             valued = roots.join(values.where("value IS NOT NULL"), "key")
             broken.append(_with_repeats(valued, "value"))
-        broken_roots = reduce(DataFrame.union, broken)
+        broken_roots = reduce(lambda some, more: some.union(more), broken)
         if self._one_per is None:
             # There are no more of them than decisions.
             broken_roots = F.broadcast(broken_roots)

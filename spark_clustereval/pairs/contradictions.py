@@ -80,7 +80,7 @@ def first_contradiction(decisions: Sequence[Decision]) -> Contradiction | None:
     broken = np.flatnonzero(~is_yes & (groups[left] == groups[right]))
     clashes = list(zip(left[broken], right[broken], strict=True))
     holders: dict[tuple[int, Hashable], int] = {}
-    for place in np.flatnonzero(is_yes):
+    for place in np.flatnonzero(is_yes).tolist():
         decision = decisions[place]
         for record, value in ((left[place], decision.value), (right[place], decision.other_value)):
             if value is not None:

@@ -27,7 +27,7 @@ from spark_clustereval.pairs.curve_scores import JudgedTruth, LabelledTruth, NoT
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.pair_scores import require_threshold
-from spark_clustereval.pairs.partitioning import Partition, partition_of
+from spark_clustereval.pairs.partitioning import Partition, RuledLinks, partition_of
 from spark_clustereval.pairs.ruled_curve import ruled_links
 from spark_clustereval.pairs.rules import Rules
 from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
@@ -91,7 +91,7 @@ def curve_of(
         # This raises the usual error for an empty table.
         count_unique_ids(df, links.ids)
     # Counting the pairs checks them, before any more costly work.
-    links.counts  # noqa: B018
+    links.require_on_scale(requested or ())
     if rules is not None and judged is not None:
         rules.refuse_as_truth(judged, links)
     truth = _truth_of(links, rows, singletons, judged)
@@ -103,7 +103,12 @@ def curve_of(
         searched_all=requested is None,
         limit=limit,
         remarks=() if rules is None else rules.notes,
-        options=recorded_options.replace(thresholds=requested),
+        options=recorded_options.replace(
+            thresholds=requested,
+            left_col=links.options.left_col,
+            right_col=links.options.right_col,
+            score_col=links.options.score_col,
+        ),
         clusters_at=clusters_at,
         search=search.candidates_for,
     )
@@ -184,11 +189,12 @@ class _Search:
         cutoffs = list(self._cutoffs.values())
         if self._rules is None:
             return self._scored(None, cutoffs, rankings, lineage)
-        linking, floor = ruled_links(self._links, self._rules, cutoffs, lineage)
+        ruled = ruled_links(self._links, self._rules, cutoffs, lineage)
+        floor = ruled.floor
         if floor is None:
-            return self._scored(linking, cutoffs, rankings, lineage)
+            return self._scored(ruled, cutoffs, rankings, lineage)
         fitting = [cutoff for cutoff in cutoffs if cutoff >= floor]
-        scores, limit = self._scored(linking, fitting, rankings, lineage)
+        scores, limit = self._scored(ruled, fitting, rankings, lineage)
         last = scores[min(scores)]
         unknown = dict.fromkeys(last, undefined("a component that breaks a rule outgrows a task"))
         for cutoff in set(cutoffs) - set(fitting):
@@ -205,7 +211,7 @@ class _Search:
 
     def _scored(
         self,
-        ruled: DataFrame | None,
+        ruled: RuledLinks | None,
         cutoffs: list[float],
         rankings: Sequence[str],
         lineage: Lineage,
@@ -242,7 +248,7 @@ class _Search:
         rows = partition.rows(self._truth.items())
         changes = self._truth.changes(rows)
         if not cutoffs:
-            return totals_on_grid(changes, rankings), rows
+            return totals_on_grid(changes, rankings, partition.grid_cutoffs()), rows
         exact = [cutoff for cutoff in cutoffs if cutoff not in partition.merges_below]
         if not exact:
             return {}, rows

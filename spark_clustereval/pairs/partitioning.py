@@ -21,12 +21,20 @@ from spark_clustereval.spark.lineage import Lineage
 _CANDIDATES = 32
 
 
+class RuledLinks(NamedTuple):
+    """Checked links whose connected components obey the rules at every cutoff from `floor` up."""
+
+    linking: DataFrame
+    # The lowest cutoff at which the rules fit a task, or None if they fit at all cutoffs.
+    floor: float | None
+
+
 class Partition(NamedTuple):
     """Groups of items that each fit a task, and that no link from `floor` up leaves."""
 
     links: Links
     # The checked links that the rules leave, or None if there are no rules.
-    ruled: DataFrame | None = None
+    ruled: RuledLinks | None = None
     # Each linked item's `key` and `group_id`, or None if one task takes them all.
     groups: DataFrame | None = None
     # The lowest cutoff at which every cluster fits a task. It is None if they fit at all cutoffs,
@@ -35,9 +43,16 @@ class Partition(NamedTuple):
     # For some cutoffs below the floor, the merges from the floor down to each.
     merges_below: dict[float, int] = {}  # noqa: RUF012
 
+    def grid_cutoffs(self) -> list[float]:
+        """Return the round cutoffs that have all their scores, and the last that the rules fit."""
+        end = None if self.ruled is None else self.ruled.floor
+        if end is None or (self.floor is not None and self.floor > end):
+            return self.links.round_cutoffs(self.floor)
+        return sorted({end, *self.links.round_cutoffs(end)})
+
     def rows(self, items: DataFrame) -> DataFrame:
         """Return the items and their links as one table, with each group in one task."""
-        links = self.links.linking() if self.ruled is None else self.ruled
+        links = self.links.linking() if self.ruled is None else self.ruled.linking
         if self.groups is None:
             if self.ruled is None and _task_checks_all(self.links):
                 links = self.links.pairs()
@@ -49,7 +64,7 @@ class Partition(NamedTuple):
 
 
 def partition_of(
-    links: Links, size: Size, cutoffs: Sequence[float], lineage: Lineage, ruled: DataFrame | None
+    links: Links, size: Size, cutoffs: Sequence[float], lineage: Lineage, ruled: RuledLinks | None
 ) -> Partition:
     """Check the links, and divide the items into groups that each fit a task.
 
@@ -61,7 +76,7 @@ def partition_of(
         links.check()
     if fits_one_task:
         return Partition(links, ruled)
-    linking = links.linking() if ruled is None else ruled
+    linking = links.linking() if ruled is None else ruled.linking
     groups = hinted_groups(links, linking, size, tasks.FOR_MERGES)
     if groups is not None:
         return Partition(links, ruled, groups.dropna())

@@ -7,7 +7,6 @@ loosest threshold are also those of every stricter one, and the curve is that of
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -16,17 +15,9 @@ from spark_clustereval.features.progress import announce
 from spark_clustereval.pairs.broken_components import TooLargeForRules, with_matches
 from spark_clustereval.pairs.components import broken_components
 from spark_clustereval.pairs.links import Links
-from spark_clustereval.pairs.partitioning import quantiles_of
+from spark_clustereval.pairs.partitioning import RuledLinks, quantiles_of
 from spark_clustereval.pairs.rules import Rules
 from spark_clustereval.spark.lineage import Lineage
-
-
-class RuledLinks(NamedTuple):
-    """Checked links whose connected components obey the rules at every cutoff from `floor` up."""
-
-    linking: DataFrame
-    # The lowest cutoff at which the rules fit a task, or None if they fit at all cutoffs.
-    floor: float | None
 
 
 def ruled_links(
@@ -39,7 +30,10 @@ def ruled_links(
     items = links.check()
     decided = rules.decided(links, lineage)
     # A yes links at every cutoff, and must add none of its own to the curve.
-    closest = max([links.counts.highest, *cutoffs])
+    if cutoffs:
+        closest = max(cutoffs)
+    else:
+        (closest,) = links.linking().agg(F.max("score")).collect()[0]
 
     def taken_from(cutoff: float) -> DataFrame:
         linking = links.linking().where(F.col("score") >= cutoff)

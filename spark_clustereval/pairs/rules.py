@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple, get_args
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_clustereval.declaring import Arguments
 from spark_clustereval.errors import InputError, option_text, require_choice
-from spark_clustereval.inputs.columns import Field, find, free_name, has_column, id_field, names_in
+from spark_clustereval.inputs.columns import Field, find, has_column, id_field
 from spark_clustereval.inputs.item_ids import id_parts, item_id
 from spark_clustereval.inputs.keys import compact_key
 from spark_clustereval.log import log
@@ -21,6 +21,7 @@ from spark_clustereval.options import (
     RuleArguments,
 )
 from spark_clustereval.options.pairs import MissingRecords
+from spark_clustereval.pairs.column_names import answer_name, end_names, judged_ends
 from spark_clustereval.pairs.contradictions import refuse_contradictions
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.links import Links
@@ -29,7 +30,7 @@ from spark_clustereval.spark.lineage import Lineage
 
 # The decisions are checked against each other on the driver.
 MAX_DECISIONS = 1_000_000
-_SHEET_ENDS = ("id_l", "id_r")
+_SHEET_ENDS = ["id_l", "id_r"]
 
 
 class Rules(NamedTuple):
@@ -108,12 +109,18 @@ def _answered(
     df: DataFrame, decisions: DataFrame, id_col: IdCol, ends: PairOptions, answers: MatchArguments
 ) -> JudgedPairs | None:
     """Read the decisions that have an answer as judged pairs, or return None if none has one."""
-    answer = find(decisions, answers.match_col, "match_col").column
+    answer = find(decisions, answer_name(decisions, answers.match_col), "match_col").column
     decisions = decisions.where(~F.lower(F.trim(answer.cast("string"))).isin(*EMPTY))
     if decisions.isEmpty():
         return None
-    if _has_ends_of_a_sheet(decisions, id_col, ends):
-        decisions, ends = _with_ids_in_parts(df, decisions, id_col)
+    if end_names(judged_ends(decisions, id_col, ends)) == _SHEET_ENDS:
+        kind = item_id(df, id_col).type
+        typed = {
+            end: _as_type(find(decisions, end, "decisions"), kind)
+            for end in _SHEET_ENDS
+            if has_column(decisions, end)
+        }
+        decisions = decisions.withColumns(typed)
     judged = JudgedPairs(df, decisions, id_col, ends, answers.match_col, answers.missing_records)
     if judged.counts.answered > MAX_DECISIONS:
         raise InputError(
@@ -123,51 +130,16 @@ def _answered(
     return judged
 
 
-def _has_ends_of_a_sheet(decisions: DataFrame, id_col: IdCol, ends: PairOptions) -> bool:
-    """Tell whether the decisions hold each whole id in `id_l` or `id_r`, as a review sheet does."""
-    if not all(has_column(decisions, name) for name in _SHEET_ENDS):
-        return False
-    named = [*names_in(ends.left_col), *names_in(ends.right_col)]
-    if tuple(named) != _SHEET_ENDS:
-        return not all(has_column(decisions, name) for name in named)
-    # With an id of several parts, Splink's names may include these two.
-    of_splink = [f"{name}_{side}" for name in names_in(id_col) for side in "lr"]
-    return len(of_splink) == 2 or not all(has_column(decisions, name) for name in of_splink)
-
-
-def _with_ids_in_parts(
-    df: DataFrame, decisions: DataFrame, id_col: IdCol
-) -> tuple[DataFrame, PairOptions]:
-    """Add a column for each part of a sheet's two ids, and return the names of those columns."""
-    kind = item_id(df, id_col).type
-    parts = len(names_in(id_col))
-    names: dict[str, list[str]] = {}
-    for end in _SHEET_ENDS:
-        ids = _as_type(find(decisions, end, "decisions"), kind)
-        if parts == 1:
-            columns = [ids.column]
-        elif isinstance(ids.type, T.StructType) and len(ids.type) == parts:
-            columns = [ids.column.getField(name) for name in ids.type.names]
-        else:
-            raise InputError(
-                f"Column {end!r} is {ids.type.simpleString()}, but {option_text('id_col')} names "
-                f"{parts} columns. Name the ends as in the scored pairs, or give each as a struct."
-            )
-        names[end] = [free_name(f"{end}_{place}", decisions) for place in range(parts)]
-        decisions = decisions.withColumns(dict(zip(names[end], columns, strict=True)))
-    return decisions, PairOptions(left_col=names["id_l"], right_col=names["id_r"])
-
-
-def _as_type(ids: Field, kind: T.DataType) -> Field:
-    """Return the ids that a stored run wrote as text in their own type, as `storable` undone."""
+def _as_type(ids: Field, kind: T.DataType) -> Column:
+    """Return ids in the records' type, if they are the text that a stored run has for them."""
     # Text and whole numbers are matched as in any table of pairs.
     if not isinstance(ids.type, T.StringType) or isinstance(kind, T.StringType | T.IntegralType):
-        return ids
+        return ids.column
     if isinstance(kind, T.StructType):
-        return Field(ids.name, F.from_json(ids.column, kind), kind)
+        return F.from_json(ids.column, kind)
     if isinstance(kind, T.BinaryType):
-        return Field(ids.name, F.unhex(ids.column), kind)
-    return Field(ids.name, F.expr(f"try_cast({ids.name} AS {kind.simpleString()})"), kind)
+        return F.unhex(ids.column)
+    return F.expr(f"try_cast({ids.name} AS {kind.simpleString()})")
 
 
 def _with_keys_of(links: Links, judged: JudgedPairs, one_per: Field | None = None) -> DataFrame:

@@ -31,8 +31,8 @@ def ranked_suspects(
 ) -> DataFrame:
     """Return the table of `suspect_clusters`, with the most doubtful cluster first.
 
-    `links` must have every scored pair, whatever threshold made the clusters. Each repeat of a value
-    of the column `one_per` in a cluster is a conflict.
+    `links` must have every scored pair, whatever threshold made the clusters. Each repeat of a
+    value of the column `one_per` in a cluster is a conflict.
     """
     df = links.df
     cluster = cluster_field(links.df, options)

@@ -108,7 +108,11 @@ def _best_f1(curve: ThresholdCurve) -> Iterator[str]:
             f"{threshold_text(near[-1])} there are thresholds whose F1 lies within the best "
             "one's 95% interval."
         )
-    if has_several and best == _strictest_first(curve)[-1]:
+    loosest = _strictest_first(curve)[-1]
+    # A round threshold may be looser than the last merge, and then has the same clusters.
+    fewest_clusters = curve.scores[loosest]["n_clusters"]
+    is_last_merge = curve.searched_all and scores["n_clusters"] == fewest_clusters
+    if has_several and (best == loosest or is_last_merge):
         yield _looser_may_be_better(curve)
 
 

@@ -64,6 +64,7 @@ def assert_curve(curve, case, thresholds, sign=1):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_clusters_obey_both_rules(spark):
     df, given = tables(spark, CASE, partitions=5)
     found = ce.clusters_from_pairs(df, threshold=0.4, one_per="source", **given)
