@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
+from pyspark.sql import DataFrame
 
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.pair_files import read_answered_pairs
 from spark_clustereval.cli.parser import Options, Parser
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find
-from spark_clustereval.inputs.item_ids import id_parts, item_id
+from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.log import phase
+from spark_clustereval.options import EndArguments
+from spark_clustereval.pairs.column_names import (
+    answer_name,
+    end_names,
+    has_default_ends,
+    splink_ends,
+)
 from spark_clustereval.review.sheet_files import PAIR_CODE, read_rows
 from spark_clustereval.runs.stored_reviews import stored_with_answers
 from spark_clustereval.sources.source import Source, keep_rows
@@ -38,6 +45,7 @@ def add_decision_options(parser: Parser) -> None:
         "The column that says yes or no of each pair, or Splink's clerical_match_score.",
         default="match",
     )
+    parser.add_declared(parser.add_flags_under("further rules"), "one_per", "missing_records")
 
 
 def check_decisions(options: Options, parser: Parser) -> None:
@@ -45,32 +53,49 @@ def check_decisions(options: Options, parser: Parser) -> None:
         for setting in ("pairs", "where", "version"):
             if getattr(options, f"decisions_{setting}"):
                 parser.error(f"--decisions-{setting} needs --decisions or --decisions-table")
+        if options.missing_records != "error" and not options.truth_match_col:
+            parser.error("--missing-records needs --decisions or --truth-match-col")
     if options.decisions_pairs and len(options.decisions_pairs) != 2 * len(options.id_col):
         parser.error("--decisions-pairs names the columns of both ids")
 
 
-def read_decisions(job: Job, df: DataFrame, ends: list[str], match_col: str) -> DataFrame | None:
-    """Return the decisions with their ids under the names `ends`, if the flags name any.
-
-    Their answers are in `match_col`. `df` holds the records.
-    """
+def decision_arguments(job: Job) -> dict[str, Any]:
+    """Return `decisions` and `match_col` for a public function, or nothing without such flags."""
     options = job.options
     source = flags.source_of(options, "decisions")
     if source is None:
-        return None
+        return {}
     with phase("Reading the decisions"):
         if _is_review_sheet(source):
-            pairs = stored_with_answers(job.stored_runs(), str(source.path), source.encoding)
-            pairs = keep_rows(pairs, source)
-            ids = [*_id_of(pairs.id_l, df, options), *_id_of(pairs.id_r, df, options)]
-            answer = F.col("match")
+            answered = stored_with_answers(job.stored_runs(), str(source.path), source.encoding)
+            pairs = keep_rows(answered, source)
+            match_col = "match"
         else:
-            names = options.decisions_pairs or ends
-            pairs = job.reader.read(source, ids=[*names, options.decisions_match_col])
-            ids = [field.column for field in id_parts(pairs, names, "--decisions-pairs")]
-            answer = find(pairs, options.decisions_match_col, "--decisions-match-col").column
-    named = (column.alias(name) for column, name in zip(ids, ends, strict=True))
-    return pairs.select(*named, answer.alias(match_col))
+            pairs = _read_table(job, source)
+            match_col = answer_name(pairs, options.decisions_match_col)
+    answer = find(pairs, match_col, "--decisions-match-col").column
+    if options.truth_match_col:
+        # One option names the answers of the decisions and those of the judged pairs.
+        match_col = options.truth_match_col
+        pairs = pairs.withColumn(match_col, answer)
+    return {"decisions": pairs, "match_col": match_col}
+
+
+def _read_table(job: Job, source: Source) -> DataFrame:
+    """Return the judged pairs, with their ids in columns that the library will find."""
+    options = job.options
+    match_col = options.decisions_match_col
+    if not options.decisions_pairs:
+        return read_answered_pairs(job.reader, source, options, match_col)
+    pairs = job.reader.read(source, ids=[*options.decisions_pairs, match_col])
+    ends = EndArguments.of(vars(options))
+    names = end_names(splink_ends(options.id_col) if has_default_ends(ends) else ends)
+    fields = id_parts(pairs, options.decisions_pairs, "--decisions-pairs")
+    # If the scored pairs' flags name too few columns, the curve says so.
+    ids = (field.column.alias(name) for field, name in zip(fields, names, strict=False))
+    return pairs.select(
+        *ids, find(pairs, match_col, "--decisions-match-col").column.alias(match_col)
+    )
 
 
 def _is_review_sheet(source: Source) -> bool:
@@ -84,15 +109,3 @@ def _is_review_sheet(source: Source) -> bool:
         # It is then read as a table, which has its own errors.
         return False
     return any(PAIR_CODE.fullmatch(row.cells.get("pair", "").lower()) for row in rows)
-
-
-def _id_of(stored: Column, df: DataFrame, options: Options) -> list[Column]:
-    """Return the parts of the record's id that a stored table spells as this text."""
-    kind = item_id(df, options.id_col).type
-    if isinstance(kind, T.StructType):
-        whole = F.from_json(stored, kind)
-        return [whole[name] for name in kind.names] if len(options.id_col) > 1 else [whole]
-    if isinstance(kind, T.BinaryType):
-        return [F.unhex(stored)]
-    # Texts are matched with numbers as they are, which also names any that is no number.
-    return [stored if isinstance(kind, T.StringType | T.IntegralType) else stored.cast(kind)]

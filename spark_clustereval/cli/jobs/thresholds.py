@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from spark_clustereval.api.curves import threshold_curve
 from spark_clustereval.cli import flags
+from spark_clustereval.cli.decisions import (
+    add_decision_options,
+    check_decisions,
+    decision_arguments,
+)
 from spark_clustereval.cli.job import Job
+from spark_clustereval.cli.pair_files import read_scored_pairs
 from spark_clustereval.cli.parser import Options, Parser, names
 from spark_clustereval.cli.truth_pairs import judged_pairs
 from spark_clustereval.inputs.columns import names_in
@@ -32,7 +38,8 @@ def add_options(parser: Parser) -> None:
     parser.add_declared(flag, "best", "best_where")
     flag = parser.add_flags_under("looking into the clusters at one threshold")
     parser.add_declared(flag, "weak_links", "conflict_cols", "show_cols")
-    flag("--tables", "More tables to write: suspect_clusters.", list)
+    flag("--tables", "More tables to write: clusters, link_errors or suspect_clusters.", list)
+    add_decision_options(parser)
     flags.add_label_options(parser, ItemArguments, TruthArguments)
     flags.add_match_option(parser)
     flags.add_design_options(parser)
@@ -45,6 +52,7 @@ def numbers(text: str) -> list[float]:
 def check(options: Options, parser: Parser) -> None:
     if flags.source_of(options, "pairs") is None or not options.id_col:
         parser.error("Give --pairs or --pairs-table, and --id-col")
+    check_decisions(options, parser)
     checked_thresholds(options.thresholds)
     parse_gates(options.best_where)
 
@@ -53,12 +61,14 @@ def execute(job: Job) -> None:
     options = job.options
     source = flags.source_of(options, "pairs")
     assert source is not None
-    df = job.read_input([*names_in(options.component_col), *names_in(options.conflict_cols)])
-    arguments = job.arguments(df, CurveArguments)
+    named = (options.component_col, options.conflict_cols, options.one_per)
+    df = job.read_input([name for names_of_flag in named for name in names_in(names_of_flag)])
+    arguments = job.arguments(df, CurveArguments, without=["decisions"])
     with phase("Reading the pairs"):
-        ends = [*names_in(options.left_col), *names_in(options.right_col)]
-        pairs = job.reader.read(source, ids=ends, numbers=[options.score_col])
+        pairs = read_scored_pairs(job.reader, source, options)
+    arguments |= decision_arguments(job)
     if options.truth_match_col:
+        ends = [*names_in(options.left_col), *names_in(options.right_col)]
         arguments |= {
             "judged": judged_pairs(job.reader, options, ends),
             "match_col": options.truth_match_col,
