@@ -68,7 +68,10 @@ def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> 
     flags = _as_flags(options)
     with keeping_secrets(flags):
         kind, storable = with_kind(result)
-        plan = plan_run(kind, {**recordable(storable.options), **flags})
+        recorded = recordable(storable.options)
+        # A comparison may have been made with slices of its own.
+        flags["slice_col"] = flags["slice_col"] or recorded.get("slice_col")
+        plan = plan_run(kind, {**recorded, **flags})
         with closing(RunWriter(spark, plan, Inputs())) as writer:
             kind.add(writer.contents, storable)
             return writer.write()

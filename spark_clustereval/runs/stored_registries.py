@@ -78,6 +78,7 @@ class RegistryLine:
 
     def require_parent(self, parent: str | None) -> None:
         """Refuse ids that were not made from the registry that comes before the run."""
+        self._history.refresh()
         replaced, earlier, _ = self._neighbours()
         self._require_parent(parent, replaced, earlier)
 
@@ -89,6 +90,7 @@ class RegistryLine:
             self._attempt.claim(subject, dead_before, lambda: self._require_end_of_line(parent))
             return
         # Nobody will continue this run, so it stands in nobody's way.
+        self._history.refresh()
         replaced = self._history.replaced()
         if replaced is None or not replaced.is_good:
             return
@@ -120,6 +122,7 @@ class RegistryLine:
         return replaced, earlier, later
 
     def _require_end_of_line(self, parent: str | None) -> None:
+        self._history.refresh()
         new_run = self._history.new_run
         replaced, earlier, later = self._neighbours()
         self._require_parent(parent, replaced, earlier)

@@ -104,6 +104,7 @@ class RunWriter:
         with phase(f"Writing run {self._id}"):
             with self._attempt.blaming_removal():
                 self._write_tables()
+                self._history.refresh()
                 run = self._with_report(Run(self._id, self._judge(), None))
             # Asked again, because another job may have stored this id meanwhile.
             self._history.require_replaceable(self._plan.gates)
@@ -161,6 +162,7 @@ class RunWriter:
             if destination.exists("runs") and FORMAT_VERSION not in formats:
                 for run_id in migrate(destination):
                     log.info("Run %r, which an earlier release left half stored, is whole.", run_id)
+                self._history.refresh()
             self._history.index.refresh_copy(self._attempt.staging)
             self._attempt.open()
 

@@ -87,9 +87,13 @@ class History:
         self._nights = nights
         hours = night.clock if night.as_of is None else night.as_of
         self.new_run = summary(night, at(hours), at(night.clock))
+        self.refresh()
+
+    def refresh(self):
+        self._commits = self._process.ask(commits_in)
 
     def runs_of_dataset(self):
-        commits = [each for each in self._process.ask(commits_in) if each[0] != self.new_run.key]
+        commits = [each for each in self._commits if each[0] != self.new_run.key]
         runs = counting_runs(commits, self._nights)
         return [run for run in runs if run.dataset == self.new_run.dataset]
 

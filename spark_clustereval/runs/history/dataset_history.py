@@ -19,7 +19,9 @@ from spark_clustereval.spark.folders import working_folder
 
 
 class DatasetHistory:
-    """The stored runs that bear on one new run. Every answer is of the output as it is just then.
+    """The stored runs that bear on one new run.
+
+    Listing a large output is slow, so the answers are of its last listing. `refresh` lists it anew.
 
     Attributes:
         new_run: The run that is being written.
@@ -34,13 +36,18 @@ class DatasetHistory:
         named_ids = [name for name in (options.run_id, options.reference_run) if name is not None]
         is_relevant = may_be_related(new_run) | F.col("run_id").isin(named_ids)
         self.index = RunIndex(destination, is_relevant, new_run.key)
+        self._listed_runs: list[RunSummary] | None = None
         # The key of the replaced run that has passed `require_replaceable`.
         self._replaceable_key: str | None = None
+
+    def refresh(self) -> None:
+        """Take note of the runs that other jobs have stored or removed since the last listing."""
+        self._listed_runs = self.index.runs()
 
     def settle_dataset_and_time(self) -> None:
         """Name the dataset if the user did not, and let a rerun keep its earlier `as_of`."""
         if not self._options.dataset:
-            name = self._datasets.default_name(self.new_run, self.index.runs())
+            name = self._datasets.default_name(self.new_run, self._runs())
             self.new_run = self.new_run._replace(dataset=name)
         if self._options.as_of is None and (replaced := self.replaced()) is not None:
             self.new_run = self.new_run._replace(as_of=replaced.as_of)
@@ -53,7 +60,7 @@ class DatasetHistory:
         """Return the finished run that has the new run's id, if there is one."""
         if not self._options.run_id:
             return None
-        return next((run for run in self.index.runs() if run.id == self.new_run.id), None)
+        return next((run for run in self._runs() if run.id == self.new_run.id), None)
 
     def require_replaceable(self, gates: Sequence[Gate]) -> None:
         """Refuse to replace another dataset's run, or the only baseline of one of the gates."""
@@ -77,6 +84,7 @@ class DatasetHistory:
 
     def runs_once_stored(self, passed: bool) -> list[RunSummary]:
         """Return the runs of this job and dataset with the new one among them, the latest first."""
+        self.refresh()
         others = [run for run in self.runs_of_dataset() if run.id != self.new_run.id]
         runs = [self.new_run._replace(passed=passed), *others]
         return sorted(runs, key=lambda run: run.time, reverse=True)
@@ -98,10 +106,16 @@ class DatasetHistory:
 
     def still_holds(self, runs: Sequence[RunSummary]) -> bool:
         """Tell whether none of these runs has been replaced or deleted since it was read."""
-        return {run.key for run in runs} <= {run.key for run in self.index.runs()}
+        self.refresh()
+        return {run.key for run in runs} <= {run.key for run in self._runs()}
+
+    def _runs(self) -> list[RunSummary]:
+        if self._listed_runs is None:
+            self._listed_runs = self.index.runs_as_last_listed()
+        return self._listed_runs
 
     def _runs_of_job(self) -> list[RunSummary]:
-        return [run for run in self.index.runs() if run.job == self.new_run.job]
+        return [run for run in self._runs() if run.job == self.new_run.job]
 
     def _all_runs_of_job(self) -> list[RunSummary]:
         """Return the job's runs of every dataset. Only an explanation needs them."""

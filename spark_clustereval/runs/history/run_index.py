@@ -77,6 +77,10 @@ class RunIndex:
         The findings cost a Spark job, and are needed only to compare the runs' metrics.
         """
         self._update()
+        return self.runs_as_last_listed()
+
+    def runs_as_last_listed(self) -> list[RunSummary]:
+        """Return what `runs` would have returned at the time of the last question."""
         commits = sorted(
             (entry.created_at, key)
             for key, entry in self._entries.items()
