@@ -22,7 +22,7 @@ from spark_clustereval.worker.rows.group_chunks import group_chunks
 TAKEN_LINKS = "key long, other long, score double"
 _ROWS_A_CHUNK = 50_000
 _AT_ONCE = 100_000
-# Two clusters with more marks than this each are compared only once.
+# Up to so many marks are held in a tuple, which takes a fraction of a set's memory.
 _FEW_MARKS = 32
 # The kinds of pair, in the order in which they are taken.
 _NO = 0
@@ -37,14 +37,15 @@ class RuledClusters:
 
     def __init__(self, items: int) -> None:
         self._parents = list(range(items))
-        self._marks: dict[int, set[int]] = {}
+        self._marks: dict[int, tuple[int, ...] | set[int]] = {}
+        # Pairs of clusters with many marks that share one, so that they are compared only once.
         self._apart: set[tuple[int, int]] = set()
 
     def mark(self, items: Array, marks: Array) -> None:
         """Give each of these items a mark. All marks must be given before the first link."""
         for part in slices(len(items), _AT_ONCE):
             for item, mark in zip(items[part].tolist(), marks[part].tolist(), strict=True):
-                self._marks.setdefault(item, set()).add(mark)
+                self._add(item, (mark,))
 
     def root(self, item: int) -> int:
         parents = self._parents
@@ -65,14 +66,25 @@ class RuledClusters:
         if smaller in marks:
             if self._share_a_mark(larger, smaller):
                 return False
-            marks[larger] |= marks.pop(smaller)
+            self._add(larger, marks.pop(smaller))
         self._parents[smaller] = larger
         return True
+
+    def _add(self, cluster: int, more: Iterable[int]) -> None:
+        marks = self._marks.get(cluster, ())
+        if isinstance(marks, set):
+            marks.update(more)
+        else:
+            marks = (*marks, *more)
+            self._marks[cluster] = set(marks) if len(marks) > _FEW_MARKS else marks
 
     def _share_a_mark(self, larger: int, smaller: int) -> bool:
         if (larger, smaller) in self._apart:
             return True
-        if self._marks[larger].isdisjoint(self._marks[smaller]):
+        marks = self._marks[larger]
+        if not isinstance(marks, set):
+            marks = set(marks)
+        if marks.isdisjoint(self._marks[smaller]):
             return False
         if len(self._marks[smaller]) > _FEW_MARKS:
             self._apart.add((larger, smaller))
