@@ -7,11 +7,14 @@ from benchmarks import (
     accuracy,
     advice,
     chance,
+    comparison_slices,
     components,
     default_calls,
     entity_resolution,
     evaluation,
     groups,
+    link_errors,
+    link_rules,
     public_data,
     sampled_truth,
     scale,
@@ -61,6 +64,11 @@ GENERATED = [
     groups.drift,
     groups.drift_beside_the_release,
     entity_resolution.thresholds,
+    link_errors.link_errors,
+    link_rules.decisions,
+    link_rules.component_past_the_size,
+    link_rules.febrl4,
+    comparison_slices.comparison_slices,
     entity_resolution.giant_component,
     entity_resolution.long_ids,
     entity_resolution.ceaf_on_misplaced_rows,
@@ -92,9 +100,9 @@ PUBLIC = [
     entity_resolution.paired_changes,
 ]
 
-by_name = {
-    benchmark.__name__: benchmark for benchmark in [*GENERATED, *PUBLIC, components.graphframes]
-}
+# These run only when they are named.
+ALONE = [components.graphframes, link_rules.largest_task]
+by_name = {benchmark.__name__: benchmark for benchmark in [*GENERATED, *PUBLIC, *ALONE]}
 default = [each.__name__ for each in GENERATED + (PUBLIC if "PUBLIC_DATA" in os.environ else [])]
 if not set(sys.argv[1:]) <= by_name.keys():
     sys.exit(f"The benchmarks are: {', '.join(by_name)}")

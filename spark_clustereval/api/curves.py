@@ -81,7 +81,7 @@ def threshold_curve(df: DataFrame, options: _Curve) -> ThresholdCurve:
         judged,
         options.staging,
         rules=rules_of(df, options),
-        recorded_options=CurveRecord.of(options).replace(decisions=None),
+        recorded_options=CurveRecord.of(options),
         clusters_at=partial(clusters_of_curve, df, options.pairs, options),
     )
 

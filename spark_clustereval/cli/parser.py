@@ -24,6 +24,7 @@ _ALTERNATIVES = [
     {"truth", "truth_table"},
     {"baseline", "baseline_table"},
     {"pairs", "pairs_table"},
+    {"decisions", "decisions_table"},
     {"population", "population_table"},
     {"sheet", "answers"},
     {"assignments", "assignments_table"},
@@ -156,6 +157,9 @@ def as_flag(options: Options, name: str, value: object) -> str:
     key = _RENAMED.get(name, name)
     if name == "features_col" and flags.get("feature_cols"):
         key = "feature_cols"
+    has_decisions = flags.get("decisions") or flags.get("decisions_table")
+    if name == "match_col" and has_decisions and not flags.get(key):
+        key = "decisions_match_col"
     if key not in flags:
         return as_argument(name, value)
     if value is ... or value is True:

@@ -180,7 +180,15 @@ class TableArguments(BreakdownArguments, ChoiceArguments):
         str | Sequence[str] | None,
         Option(
             "The further tables to store: an evaluation's breakdowns, such as per_class; a "
-            "comparison's id_map and moved_items; or a threshold curve's suspect_clusters.",
+            "comparison's id_map and moved_items; or a threshold curve's clusters, link_errors "
+            "and suspect_clusters.",
+            parse=list,
+        ),
+    ] = None
+    by: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            "Columns of the pairs that divide the table link_errors, such as Splink's match_key.",
             parse=list,
         ),
     ] = None

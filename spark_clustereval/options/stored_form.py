@@ -5,7 +5,7 @@ from typing import Any
 
 from spark_clustereval.declaring import Arguments
 
-_DATAFRAMES = ("truth", "baseline", "assignments", "population", "judged", "registry")
+_DATAFRAMES = ("truth", "baseline", "assignments", "population", "judged", "decisions", "registry")
 
 
 def recordable(options: Arguments | Mapping[str, Any]) -> dict[str, Any]:

@@ -76,7 +76,8 @@ def test_a_night_from_splinks_pairs_to_the_ids_that_the_records_would_get(spark,
     assert dict(zip(chained.record, chained.entity_id, strict=True)) == dict(
         zip(own.record, own.entity_id, strict=True)
     )
-    assert set(stored(output, "clusters", "clusters-2").parameter) == {0.9}
+    clusters = stored(output, "clusters", "clusters-2")
+    assert (set(clusters.clustering), set(clusters.parameter)) == ({"match_probability"}, {0.9})
 
 
 @pytest.fixture
@@ -105,6 +106,7 @@ def test_decisions_reach_every_table_and_the_report(spark, chain, tmp_path):
         missing_records="drop",
         label_col="person",
         tables="clusters,link_errors,suspect_clusters",
+        by="match_key",
         report=tmp_path / "page.html",
         run_id="r",
         **chain,
@@ -121,6 +123,7 @@ def test_decisions_reach_every_table_and_the_report(spark, chain, tmp_path):
         "wrong_link": 1,
         "joined_through_others": 0,
     }
+    assert list(errors.by_values.dropna()) == ['{"match_key": "0"}', '{"match_key": "1"}']
     assert set(errors.parameter) == {0.9}
     assert "were never scored, so look at the blocking" in (tmp_path / "page.html").read_text()
 
@@ -143,6 +146,7 @@ def test_a_filled_in_review_sheet_is_decisions(spark, chain, tmp_path):
     [
         ({"tables": "link_errors"}, "needs every record's class"),
         ({"tables": "link_errors", "label_col": "person", "design": "uniform"}, "a sample of"),
+        ({"by": "match_key"}, "--by needs --tables link_errors"),
         ({"missing_records": "drop"}, "--missing-records needs --decisions"),
         ({"decisions_where": "true"}, "--decisions-where needs --decisions"),
         ({"decisions": "d.csv", "decisions_pairs": "a"}, "the columns of both ids"),

@@ -22,6 +22,7 @@ from spark_clustereval.options import (
     TruthArguments,
 )
 from spark_clustereval.pairs.curve_search import checked_thresholds
+from spark_clustereval.pairs.link_errors import by_fields
 from spark_clustereval.results.gates import parse_gates
 
 
@@ -39,6 +40,7 @@ def add_options(parser: Parser) -> None:
     flag = parser.add_flags_under("looking into the clusters at one threshold")
     parser.add_declared(flag, "weak_links", "conflict_cols", "show_cols")
     flag("--tables", "More tables to write: clusters, link_errors or suspect_clusters.", list)
+    parser.add_declared(flag, "by")
     add_decision_options(parser)
     flags.add_label_options(parser, ItemArguments, TruthArguments)
     flags.add_match_option(parser)
@@ -65,7 +67,9 @@ def execute(job: Job) -> None:
     df = job.read_input([name for names_of_flag in named for name in names_in(names_of_flag)])
     arguments = job.arguments(df, CurveArguments, without=["decisions"])
     with phase("Reading the pairs"):
-        pairs = read_scored_pairs(job.reader, source, options)
+        pairs = read_scored_pairs(job.reader, source, options, names_in(options.by))
+    # A wrong column is refused now, and not after the curve.
+    by_fields(pairs, names_in(options.by))
     arguments |= decision_arguments(job)
     if options.truth_match_col:
         ends = [*names_in(options.left_col), *names_in(options.right_col)]

@@ -33,6 +33,8 @@ def _further_tables(asked: TableOptions, made_with: EvaluationArguments) -> list
             f"The table link_errors needs every record's class, in {option_text('label_col')}. "
             "Judged pairs and a sample of the classes do not tell how many pairs are missed."
         )
+    if asked.by and "link_errors" not in names_in(asked.tables):
+        raise InputError(f"{option_text('by')} needs {option_text('tables', ['link_errors'])}.")
     if asked.weak_links is None:
         return []
     require_threshold("weak_links", asked.weak_links)
@@ -127,7 +129,7 @@ def _examine(contents: RunContents, curve: ThresholdCurve, clusters: Any, cluste
         contents.add_table("suspect_clusters", clusters.suspects, **constants)
     errors = None
     if "link_errors" in contents.planned_tables:
-        errors = clusters.link_errors()
+        errors = clusters.link_errors(names_in(contents.options.by))
         contents.add_table("link_errors", _stored_errors(contents, errors), **constants)
     if contents.wants_report:
         contents.sections.append(of_curve(curve, clusters, errors))
@@ -159,7 +161,7 @@ THRESHOLDS = Kind(
     add=_add_curve,
     optional_tables=("clusters", "link_errors", "suspect_clusters"),
     further_tables=_further_tables,
-    options=("tables", "weak_links", "show_cols", "best", "best_where"),
+    options=("tables", "by", "weak_links", "show_cols", "best", "best_where"),
     section=_section,
     section_options=("best", "best_where"),
 )
