@@ -176,10 +176,12 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
     # A matcher names a cluster after one of its records.
     rows["prediction"] = ["secret", "secret", "y"]
     rows.to_csv(options["input"], index=False)
-    run("assign_ids", run_id=1, new_baseline=True, existing_id_col="old", **options)
+    # On most nights nobody is to be forgotten.
+    (tmp_path / "erased.csv").write_text("key\n")
+    forget = {"forget": tmp_path / "erased.csv", "forget_id_col": "key"}
+    run("assign_ids", run_id=1, new_baseline=True, existing_id_col="old", **forget, **options)
     rows[1:].to_csv(options["input"], index=False)
     (tmp_path / "erased.csv").write_text("key\nsecret\ny\n")
-    forget = {"forget": tmp_path / "erased.csv", "forget_id_col": "key"}
     assert "--forget lists the id of 1 row" in fails(capsys, "assign_ids", **forget, **options)
     assert "needs --forget" in fails(capsys, "assign_ids", forget_version=1, **options)
     run("assign_ids", run_id=2, forget_where="key = 'secret'", **forget, **options)
@@ -192,6 +194,9 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
     context = spark.sparkContext
     assert spark.conf.get("spark.sql.adaptive.enabled") == "true"
     df = rows_of(spark, "x z | w")
+    # The most jobs run if each join first shuffles both sides, and then broadcasts one after all.
+    spark.conf.set("spark.sql.autoBroadcastJoinThreshold", "-1")
+    spark.conf.set("spark.sql.adaptive.autoBroadcastJoinThreshold", "10m")
     context.setJobGroup("a night", "")
     try:
         registry = ce.read_registry(spark, output=output, dataset="people")
@@ -199,6 +204,8 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
         result = ce.assign_ids(df, id_col="id", registry=registry, forget=erased)
     finally:
         context.setLocalProperty("spark.jobGroup.id", None)
+        spark.conf.unset("spark.sql.autoBroadcastJoinThreshold")
+        spark.conf.unset("spark.sql.adaptive.autoBroadcastJoinThreshold")
     jobs = len(context.statusTracker().getJobIdsForGroup("a night"))
     print("JOBS", jobs)
     assert 0 < jobs <= 30

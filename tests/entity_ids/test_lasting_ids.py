@@ -54,7 +54,8 @@ def test_records_that_come_back_under_another_id_count_as_changed(spark):
     _, first = night(spark, "a bc de")
     _, second = night(spark, "a", first.registry)
     _, third = night(spark, "a bcde", second.registry)
-    assert third.scores["changed_id_share"] == 4 / 5
+    # The merged cluster takes back the id of one of its parts.
+    assert third.scores["changed_id_share"] == 2 / 5
     # Digits that doubled from night to night would soon take longer than the work.
     assert digits_of_estimate(third.registry) <= digits_of_estimate(second.registry) + 8
 
