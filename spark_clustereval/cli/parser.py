@@ -25,6 +25,7 @@ _ALTERNATIVES = [
     {"baseline", "baseline_table"},
     {"pairs", "pairs_table"},
     {"decisions", "decisions_table"},
+    {"forget", "forget_table"},
     {"population", "population_table"},
     {"sheet", "answers"},
     {"assignments", "assignments_table"},

@@ -31,6 +31,7 @@ from spark_clustereval.options.comparisons import (
     Match,
     SweepArguments,
 )
+from spark_clustereval.options.entity_ids import EntityIdArguments
 from spark_clustereval.options.evaluations import (
     EvaluationArguments,
     MetricArguments,
@@ -141,6 +142,7 @@ __all__ = [
     "DriftRecord",
     "EndArguments",
     "Engine",
+    "EntityIdArguments",
     "EvaluationArguments",
     "ExampleArguments",
     "FeatureArguments",
@@ -212,6 +214,7 @@ OPTIONS = declared_in(
     DriftArguments,
     SweepArguments,
     CurveArguments,
+    EntityIdArguments,
     RepairOptions,
     RunArguments,
     TableArguments,

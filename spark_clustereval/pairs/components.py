@@ -85,7 +85,7 @@ def broken_components(
     """
     size = Size(items, links.counts.links + rules.matches)
     found = _roots(links, with_matches(linking, decided, 0.0), size, lineage)
-    roots = lineage.cut(found)
+    roots = lineage.cut_for_result(found)
     lineage.release(found)
     try:
         return roots, BrokenComponents(links, linking, decided, rules.one_per, roots, lineage)
@@ -100,7 +100,7 @@ def _ruled_roots(links: Links, items: int, rules: Rules, lineage: Lineage) -> Da
     roots, broken = broken_components(links, links.linking(), items, rules, decided, lineage)
     if broken.items:
         unruled = roots
-        roots = lineage.cut(broken.outside(unruled).union(broken.roots()))
+        roots = lineage.cut_for_result(broken.outside(unruled).union(broken.roots()))
         lineage.release(unruled)
     lineage.release(broken.members)
     if decided is not None:

@@ -56,7 +56,7 @@ def component_roots_of(
     for chosen in reversed(shrunk.choices):
         roots = chosen.join(roots.toDF("chosen", "root"), "chosen", "left")
         roots = roots.selectExpr("key", "coalesce(root, chosen) AS root")
-    roots = lineage.cut(roots)
+    roots = lineage.cut_for_result(roots)
     lineage.release(shrunk.items, shrunk.links, *shrunk.choices)
     return roots
 

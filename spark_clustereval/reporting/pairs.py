@@ -257,6 +257,8 @@ def of_assignment(result: Assignment, most: int = 200) -> Section:
     if result.options.earlier_runs:
         share = percent(scores["changed_id_share"])
         change = f"Of the records that the last run had too, {share} have another id now."
+    elif result.options.existing_id_col:
+        change = "This run begins a registry, and takes over the ids that the records had."
     else:
         change = "This run begins a registry, so every id is new."
     answer = [change, f"The ids: {', '.join(happened)}."]

@@ -12,23 +12,18 @@ from spark_clustereval.declaring import flag_of
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import find, free_name, names_in
 from spark_clustereval.log import phase
-from spark_clustereval.options import ClusterArguments
-from spark_clustereval.options.entity_ids import EntityIdArguments
+from spark_clustereval.options import ClusterArguments, EntityIdArguments
 
 
 def add_options(parser: Parser) -> None:
     parser.add_options("the clusters", ClusterArguments)
-    flag = parser.add_flags_under("the ids")
-    for name, option in EntityIdArguments.declared.items():
-        flag(flag_of(name), option.help)
+    parser.add_options("the ids", EntityIdArguments)
     add_source(parser, "forget", "the ids of the records that are to leave the registry")
 
 
 def check(options: Options, parser: Parser) -> None:
     if not (options.id_col and options.dataset):
         parser.error("Give --id-col, and --dataset, which names the registry")
-    if options.forget and options.forget_table:
-        parser.error("Give only one of --forget and --forget-table")
     if not (options.forget or options.forget_table):
         # A version alone would name the input itself, and the others would forget nothing.
         for name in ("forget_version", "forget_where", "forget_id_col"):

@@ -77,9 +77,9 @@ class RunIndex:
         The findings cost a Spark job, and are needed only to compare the runs' metrics.
         """
         self._update()
-        return self.runs_as_last_listed()
+        return self.runs_as_last_listed(with_findings=with_findings)
 
-    def runs_as_last_listed(self) -> list[RunSummary]:
+    def runs_as_last_listed(self, *, with_findings: bool = True) -> list[RunSummary]:
         """Return what `runs` would have returned at the time of the last question."""
         commits = sorted(
             (entry.created_at, key)
