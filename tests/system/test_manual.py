@@ -7,12 +7,14 @@ their own. `test_platforms.py` and `test_one_input.py` run those.
 import re
 import shlex
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import yaml
 from pyspark.ml.clustering import GaussianMixture, KMeans
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
@@ -25,7 +27,7 @@ PAGES = {
     for page in [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
     if page.name != "deploying.md"
 }
-PATH_FLAGS = "input truth baseline pairs output report sheet answers config"
+PATH_FLAGS = "input truth baseline pairs decisions output report sheet answers config"
 
 
 def blocks(page, language):
@@ -58,6 +60,8 @@ def people():
     records = pd.DataFrame({"unique_id": ids, "person": ids // 3})
     scores = np.where(ids[1:] % 3, 0.95, 0.2)
     pairs = {"unique_id_l": ids[:-1], "unique_id_r": ids[1:], "match_probability": scores}
+    records = records.assign(source=ids % 3, country=np.where(ids < 60, "FR", "UK"))
+    pairs["match_key"] = "0"
     return records.assign(name="Ada", city="York", born=1990), pd.DataFrame(pairs)
 
 
@@ -82,7 +86,11 @@ def names(spark):
         "answers": same.withColumn("match", F.expr("id_l div 3 = id_r div 3")),
         "judged": pairs.withColumn("match", F.col("match_probability") > 0.5),
         "found": records.select("unique_id", "person"),
-        "yesterday": records.selectExpr("unique_id", "unique_id div 2 AS prediction"),
+        "yesterday": records.selectExpr(
+            "unique_id", "unique_id div 2 AS prediction", "1000 + person AS customer_id"
+        ),
+        "clusters": records.where("unique_id > 0").withColumn("prediction", F.col("person")),
+        "erased": records.where("unique_id = 0").select("unique_id"),
     }
 
 
@@ -122,6 +130,7 @@ def save_inputs(spark, folder, page):
     for name, table in (tables | {"clusters": clusters, "yesterday": clusters}).items():
         table.to_parquet(folder / f"{name}.parquet")
     rows[["id", "category"]].to_csv(folder / "truth.csv", index=False)
+    (folder / "decisions.csv").write_text("id_l,id_r,match\n0,1,no\n2,3,yes\n")
     gates = "".join(blocks("runs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
     (folder / "nightly.yaml").write_text(
         f"input: {folder}/points.parquet\noutput: {folder}/results\nlabel_col: label\n"
@@ -152,6 +161,15 @@ def test_the_commands(spark, page, tmp_path):
         if words[0] == "repair":
             main(["evaluate", f"--input={tmp_path}/points.parquet", *words[1:]])
         if words[0] == "assign_ids" or any(" drop " in word for word in words):
-            main([*words, "--new-baseline"])
+            # The first night has a run id of its own, or the second would replace its baseline.
+            first = [word.replace("ids-2026-05-02", "ids-2026-05-01") for word in words]
+            main([*first, "--new-baseline"])
         main(words)
     assert ce.read_runs(spark, output=next(tmp_path.rglob("runs")).parent).count() > 0
+
+
+def test_the_nightly_recipe_has_the_gates_of_the_example_config():
+    (words,) = [words for words in commands("entity-ids.md") if words[0] == "assign_ids"]
+    given = [word for flag, word in pairwise(words) if flag == "--gates"]
+    config = yaml.safe_load(Path("conf/assign_ids.yaml").read_text("utf-8"))
+    assert ", ".join(given).split(", ") == config["gates"]
