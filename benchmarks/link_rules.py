@@ -37,6 +37,8 @@ def decisions(one_in=1):
         # So low a threshold joins most classes of a block, so that most of the noes are broken.
         drain(ce.clusters_from_pairs(df, threshold=0.1, output_col="entity", **given, **rules))
 
+    # The first query of a session pays for the JVM's warming up.
+    clusters(decisions=answers)
     curve = partial(ce.threshold_curve, df, label_col="label", **given)
     for name, work in {"clusters": clusters, "curve": curve}.items():
         with peak_worker_memory() as peak:

@@ -183,6 +183,7 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
     rows[1:].to_csv(options["input"], index=False)
     (tmp_path / "erased.csv").write_text("key\nsecret\ny\n")
     assert "--forget lists the id of 1 row" in fails(capsys, "assign_ids", **forget, **options)
+    assert "--forget-id-col" in fails(capsys, "assign_ids", forget=forget["forget"], **options)
     assert "needs --forget" in fails(capsys, "assign_ids", forget_version=1, **options)
     run("assign_ids", run_id=2, forget_where="key = 'secret'", **forget, **options)
     assert metric_values(spark, output, "run_id = '2'")["missing_record_share"] == 0
@@ -207,6 +208,5 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
         spark.conf.unset("spark.sql.autoBroadcastJoinThreshold")
         spark.conf.unset("spark.sql.adaptive.autoBroadcastJoinThreshold")
     jobs = len(context.statusTracker().getJobIdsForGroup("a night"))
-    print("JOBS", jobs)
     assert 0 < jobs <= 30
     assert (ids_of(result)["z"], result.options.namespace) == ("007", "people")

@@ -346,6 +346,19 @@ def test_a_replaced_attempt_that_is_left_behind_is_in_no_history(
     assert run_index.RunIndex(place.destination(), no_trial).runs() == []
 
 
+@pytest.mark.runtime
+@pytest.mark.smoke
+def test_of_several_keys_those_without_rows_are_passed_over(spark, folder):
+    destination = ParquetFolder(spark, folder, "parquet")
+    tries = [Attempt(destination, run_id, writer.now()) for run_id in "abcd"]
+    for attempt in tries[:3]:
+        attempt.write("metrics", spark.sql("SELECT 'n_rows' AS metric"))
+    keys = [attempt.key for attempt in tries]
+    for asked, run_ids in ((keys[1:], ["b", "c"]), ([keys[3], new_key("e")], [])):
+        rows = destination.rows_of("metrics", asked).collect()
+        assert sorted(row.run_id for row in rows) == run_ids
+
+
 def test_delta_on_s3_needs_one_writer_or_a_log_store(monkeypatch):
     def check(single_writer=False, place="s3a://bucket/out", format="delta", store=None):
         settings = {"spark.delta.logStore.s3a.impl": store}

@@ -57,7 +57,14 @@ def execute(job: Job) -> None:
 def _read_forget(job: Job) -> DataFrame | None:
     """Read the ids to forget, if the flags name any, under the names of the input's id columns."""
     options = job.options
-    rows = job.read_beside("forget", [])
+    try:
+        rows = job.read_beside("forget", [])
+    except InputError as error:
+        if options.forget_id_col or "The columns are" not in str(error):
+            raise
+        raise InputError(
+            f"{error} If the ids to forget are under another name, give it as --forget-id-col."
+        ) from None
     if rows is None:
         return None
     if options.forget_where:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import reduce
 
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_clustereval.runs.store.keys import RUN_KEY
 from spark_clustereval.runs.store.tables import all_columns_of, ddl_of
@@ -26,11 +27,16 @@ def no_rows(spark: SparkSession, table: str) -> DataFrame:
     return spark.range(0, 0, 1, 1).selectExpr(*nulls)
 
 
-def read_partitions(spark: SparkSession, table: str, folder: str, glob: str = "") -> DataFrame:
+def read_partitions(
+    spark: SparkSession, table: str, folder: str, run_keys: Sequence[str] = ()
+) -> DataFrame:
+    """Read the whole table, or only the subfolders of these run keys, which must all exist."""
     # Another job may be removing a replaced run meanwhile. But a damaged file must not pass for a
     # run that was never finished, which `repair` would remove.
     reader = spark.read.options(ignoreMissingFiles=True, ignoreCorruptFiles=False, basePath=folder)
-    return reader.schema(ddl_of(table)).parquet(literal_path(folder) + glob)
+    # No glob names the subfolders, because Spark 4 logs a stack trace about each glob.
+    paths = [f"{folder}/run_key={key}" for key in run_keys] or [folder]
+    return reader.schema(ddl_of(table)).parquet(*map(literal_path, paths))
 
 
 def write_partition(rows: DataFrame, folder: str, run_key: str) -> None:
@@ -55,22 +61,29 @@ def read_of_keys(
 ) -> DataFrame:
     """Read the subfolders of these run keys, as far as they exist."""
     keys = sorted(run_keys)
-    parts = []
-    for start in range(0, len(keys), _KEYS_A_SCAN):
-        # Spark logs a stack trace about a glob, so a single key goes without braces.
-        listed = ",".join(keys[start : start + _KEYS_A_SCAN])
-        glob = f"/run_key={listed}" if len(keys) == 1 else f"/run_key={{{listed}}}"
-        if len(keys) == 1 and is_absent(spark, literal_path(folder) + glob):
-            continue
+    if len(keys) == 1 and is_absent(spark, literal_path(f"{folder}/run_key={keys[0]}")):
+        return no_rows(spark, table)
+    while keys:
         try:
             with unlogged_errors():
-                part = read_partitions(spark, table, folder, glob)
-                # Connect looks for the path only now.
-                part.inputFiles()
-                parts.append(part)
+                return _read_existing(spark, table, folder, keys)
         except AnalysisException as error:
             if not has_kind(error, "PATH_NOT_FOUND"):
                 raise
-    if not parts:
-        return no_rows(spark, table)
+        prefix = keys[0] if len(keys) == 1 else "r"
+        present = partition_keys(spark, folder, prefix)
+        if present.issuperset(keys):
+            # A writer was replacing a subfolder just then, and may be again.
+            return read_partitions(spark, table, folder).where(F.col("run_key").isin(keys))
+        keys = sorted(present.intersection(keys))
+    return no_rows(spark, table)
+
+
+def _read_existing(spark: SparkSession, table: str, folder: str, keys: Sequence[str]) -> DataFrame:
+    parts = []
+    for start in range(0, len(keys), _KEYS_A_SCAN):
+        part = read_partitions(spark, table, folder, keys[start : start + _KEYS_A_SCAN])
+        # Connect looks for the paths only now.
+        part.inputFiles()
+        parts.append(part)
     return reduce(lambda first, second: first.union(second), parts)
