@@ -58,7 +58,9 @@ def assign_ids(df: DataFrame, options: _AssignIds) -> Assignment:
     """
     require_choice("unclustered", options.unclustered or "error", ("error", "singletons", "drop"))
     recorded = AssignmentRecord.of(options, EntityIdOptions.of(options))
-    recorded = recorded.replace(output_col=options.output_col)
+    recorded = recorded.replace(
+        output_col=options.output_col, has_forget=options.forget is not None
+    )
     # A wrong id column is refused before anything is staged.
     item_id(df, options.id_col)
     lineage = Lineage(df.sparkSession, options.staging)

@@ -22,6 +22,7 @@ from spark_clustereval.pairs.column_names import (
     has_default_ends,
     splink_ends,
 )
+from spark_clustereval.pairs.judged import answers_in
 from spark_clustereval.review.sheet_files import PAIR_CODE, read_rows
 from spark_clustereval.runs.stored_reviews import stored_with_answers
 from spark_clustereval.sources.source import Source, keep_rows
@@ -73,11 +74,12 @@ def decision_arguments(job: Job) -> dict[str, Any]:
         else:
             pairs = _read_table(job, source)
             match_col = answer_name(pairs, options.decisions_match_col)
-    answer = find(pairs, match_col, "--decisions-match-col").column
+    find(pairs, match_col, "--decisions-match-col")
     if options.truth_match_col:
-        # One option names the answers of the decisions and those of the judged pairs.
+        # One option names the answers of the decisions and those of the judged pairs. They are
+        # read before the renaming, because only Splink's name lets them be degrees.
+        pairs = pairs.withColumn(options.truth_match_col, answers_in(pairs, match_col))
         match_col = options.truth_match_col
-        pairs = pairs.withColumn(match_col, answer)
     return {"decisions": pairs, "match_col": match_col}
 
 

@@ -76,6 +76,7 @@ class AssignmentRecord(ClusterArguments, EntityIdArguments, Record):
     output_col: Annotated[str, Option("The column of entity ids.")] = "entity_id"
     earlier_runs: Annotated[int, Option("How many runs the registry had seen before.")] = 0
     parent: Annotated[str | None, Option("The fingerprint of the registry that was given.")] = None
+    has_forget: Annotated[bool, Option("Whether the call was given records to forget.")] = False
 
 
 class LabellingRecord(ClusterArguments, SeedArguments, ShownArguments, Record):

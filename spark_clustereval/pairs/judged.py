@@ -93,7 +93,7 @@ class JudgedPairs:
         require_choice("missing_records", missing_records, get_args(MissingRecords))
         self.links = Links(df, pairs, id_col, judged_ends(pairs, id_col, ends), None)
         match_col = answer_name(pairs, match_col)
-        answer = _answers(pairs, match_col)
+        answer = answers_in(pairs, match_col)
         _, has_unknown_ids = self.links.check_items()
         answers = self.links.pairs({"match": answer}).where("key != other")
         without_record = 0 if missing_records == "drop" else None
@@ -167,7 +167,7 @@ class JudgedPairs:
         return Judged(left, right, is_match.astype(bool))
 
 
-def _answers(pairs: DataFrame, match_col: str) -> Column:
+def answers_in(pairs: DataFrame, match_col: str) -> Column:
     """Return a column that is true for a match, false for a non-match and null for no answer.
 
     The distinct answers are read on the driver, so that one that cannot be understood is refused.

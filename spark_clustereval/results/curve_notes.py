@@ -27,9 +27,9 @@ def notes_of(curve: ThresholdCurve) -> tuple[str, ...]:
     notes += _giant_cluster(curve)
     if curve.limit is not None and curve.limit.max_items is not None:
         notes.append(
-            f"The curve is whole only at thresholds {curve.limit.thresholds}, where a cluster has "
-            f"more than the {curve.limit.max_items:,} items that a task takes. From there on it "
-            "has only the number of clusters."
+            f"The curve is whole only at thresholds {curve.limit.thresholds}. At looser ones, a "
+            f"cluster has more than the {curve.limit.max_items:,} items that a task takes, and the "
+            "curve has only the number of clusters."
         )
     if curve.limit is not None and curve.limit.ending is not None:
         notes.append(curve.limit.ending)

@@ -11,14 +11,13 @@ from datetime import datetime
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.entity_ids.registry import fingerprint
+from spark_clustereval.entity_ids.registry import fingerprint, opened
 from spark_clustereval.errors import InputError, Interfered, option_text
 from spark_clustereval.results.verdicts import GatesFailed, Run, failures
 from spark_clustereval.runs.history.dataset_history import DatasetHistory
 from spark_clustereval.runs.history.summaries import RunSummary
 from spark_clustereval.runs.store.attempts import Attempt
 from spark_clustereval.runs.store.destinations import Destination
-from spark_clustereval.runs.store.tables import columns_of
 from spark_clustereval.runs.store.times import MICROSECOND
 
 
@@ -34,7 +33,12 @@ def latest_registry(destination: Destination, runs: Iterable[RunSummary]) -> Dat
             f"id_registry no longer has its rows, which {option_text('keep_runs')} may have "
             "pruned. Restore them, or start again under another dataset."
         )
-    return rows.select(*columns_of("id_registry"))
+    return opened(rows)
+
+
+def _forgets(run: RunSummary) -> bool:
+    """Tell whether a run was given records to forget, by a job's flags or in Python."""
+    return any(run.settings.get(name) for name in ("forget", "forget_table", "has_forget"))
 
 
 class RegistryLine:
@@ -81,6 +85,13 @@ class RegistryLine:
         self._history.refresh()
         replaced, earlier, _ = self._neighbours()
         self._require_parent(parent, replaced, earlier)
+        if replaced is None or not replaced.is_good:
+            return
+        if _forgets(replaced) and not _forgets(self._history.new_run):
+            raise InputError(
+                f"Run {replaced.id!r} forgot some records. A rerun continues the registry from "
+                f"before it, which still has them. Give the same {option_text('forget')} again."
+            )
 
     def claim(self, parent: str | None, run: Run, dead_before: datetime) -> None:
         """Raise unless the run may be committed. A job from before `dead_before` is no rival."""

@@ -129,6 +129,15 @@ def test_decisions_reach_every_table_and_the_report(spark, chain, tmp_path):
 
 
 @pytest.mark.slow
+def test_degrees_are_decisions_beside_judged_pairs_too(spark, chain, tmp_path):
+    degrees = save(tmp_path / "degrees.csv", [("k", "l", 0.8)], "id_l id_r clerical_match_score")
+    judged = save(tmp_path / "judged.csv", [("a", "b", "yes")], "id_l id_r match")
+    truth = {"truth": judged, "truth_pairs": "id_l,id_r", "truth_match_col": "match"}
+    run("thresholds", decisions=degrees, tables="clusters", run_id="r", **truth, **chain)
+    assert "kl" in groups(stored(chain["output"], "clusters", "r"))
+
+
+@pytest.mark.slow
 def test_a_filled_in_review_sheet_is_decisions(spark, chain, tmp_path):
     sheet = tmp_path / "review.xlsx"
     same = {name: chain[name] for name in ("input", "id_col", "output")}

@@ -186,6 +186,7 @@ def test_a_job_adopts_and_forgets_and_the_next_night_takes_few_spark_jobs(spark,
     assert "--forget-id-col" in fails(capsys, "assign_ids", forget=forget["forget"], **options)
     assert "needs --forget" in fails(capsys, "assign_ids", forget_version=1, **options)
     run("assign_ids", run_id=2, forget_where="key = 'secret'", **forget, **options)
+    assert "same --forget again" in fails(capsys, "assign_ids", run_id=2, **options)
     assert metric_values(spark, output, "run_id = '2'")["missing_record_share"] == 0
     for name in ("runs", "metrics", "entity_ids", "id_events", "id_registry"):
         stored = spark.read.parquet(str(output / name)).where("run_id = '2'").collect()

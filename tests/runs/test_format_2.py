@@ -12,7 +12,7 @@ from spark_clustereval.runs.history.comparability import conflicts
 from spark_clustereval.runs.history.run_index import RunIndex
 from spark_clustereval.runs.store.opening import destination_of
 from spark_clustereval.runs.store.tables import ddl_of
-from tests.runs.test_migrations import FIXTURES
+from tests.runs.test_migrations import FIXTURES, copy_into
 from tests.support.jobs import fails, metric_values, run
 
 RELEASED = FIXTURES / "format-2-b171072"
@@ -118,6 +118,16 @@ def test_its_registry_goes_on(spark, output):
     run("assign_ids", dataset="ids", run_id="new", **options)
     values = metric_values(spark, output, "run_id = 'new'")
     assert (values["n_kept_ids"], values["n_new_ids"]) == (4, 0)
+
+
+@pytest.mark.runtime
+@pytest.mark.smoke
+def test_its_registry_is_read_before_any_migration(spark, place):
+    copy_into(place, RELEASED, ["ids"], ["runs", "metrics", "id_registry"])
+    registry = ce.read_registry(spark, dataset="ids", **place.keywords)
+    released = spark.read.parquet((RELEASED / "id_registry").as_uri())
+    ids = [sorted(rows.select("record", "entity_id").collect()) for rows in (registry, released)]
+    assert ids[0] == ids[1] != []
 
 
 @pytest.mark.parametrize("name", ["pairs", "entities"])

@@ -45,11 +45,13 @@ def test_tables_of_format_version_1_open_whole_and_take_new_runs(spark, tmp_path
     assert stored("splits").count() == len(before["splits"])
 
 
-def copy_into(place, released=RELEASED, run_ids=("two-tables", "staged")):
+def copy_into(place, released=RELEASED, run_ids=("two-tables", "staged"), only_tables=None):
     """Lay some released runs, and the swap that was left staged, out as that release would."""
     spark = place.spark
     prefixes = [prefix_of(run_id) for run_id in run_ids]
     for folder in {path.parent for path in released.glob("*/run_key=*")}:
+        if only_tables and folder.name not in only_tables:
+            continue
         rows = spark.read.parquet(folder.as_uri())
         rows = rows.where(rows.run_key.substr(1, 17).isin(prefixes))
         if place.in_catalog:

@@ -18,7 +18,7 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     """Draw a cluster's records as numbered dots beside their list, and its pairs as lines."""
     count = len(cluster.records)
     pairs = cluster.pairs
-    remark = "A line is a scored pair. The higher it scores, the shorter and darker it is."
+    remark = "A line is a scored pair. The more alike the two, the shorter and darker it is."
     remark += "\nThe red one is the weakest link that the cluster needs to hold together."
     if cluster.size > count:
         remark += f"\nThese are the first {count} of its {cluster.size:,} records."
