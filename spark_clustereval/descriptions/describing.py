@@ -31,7 +31,11 @@ _COLUMNS = ("cluster", "kind", "column", "value", "in_cluster", "overall", "scor
 def described_fields(
     df: DataFrame, options: LabelOptions, breakdown: BreakdownOptions
 ) -> list[Field]:
-    """Return the columns of numbers and categories, and check the column of text."""
+    """Return the columns of numbers and categories by which to describe the clusters.
+
+    They are `cols`. If neither `cols` nor `text_col` is given, they are all columns of single
+    values except the cluster, the weight and ids. An unusable column, `text_col` too, is refused.
+    """
     if breakdown.text_col is not None:
         words_of(find(df, breakdown.text_col, "text_col"))
     if breakdown.cols is None and breakdown.text_col is None:
@@ -57,7 +61,10 @@ def described_fields(
 
 
 def _default_fields(df: DataFrame, options: LabelOptions) -> list[Field]:
-    """Return every column of single values, except the cluster, the weight and any id."""
+    """Return every column of single values, except the cluster, the weight and any id.
+
+    An id is `id_col`, or a column with a name such as id, user_id, userId or uuid.
+    """
     role_columns = (options.cluster_col, options.weight_col, *names_in(options.id_col))
     taken = {name.lower() for name in role_columns if name}
     fields = []
@@ -113,7 +120,7 @@ def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFra
 
 
 def _best(scores: DataFrame, kind: str, top: int) -> DataFrame:
-    """Return the `top` entries of each cluster, with their `kind` and their `rank`."""
+    """Return each cluster's `top` rows of `scores` by absolute score, with `kind` and `rank`."""
     # Rounded, so that equal scores rank by name however they were summed.
     order = "float(abs(score)) DESC, float(in_cluster) DESC, `column`, value"
     rank = F.expr(f"row_number() OVER (PARTITION BY cluster ORDER BY {order}) AS rank")

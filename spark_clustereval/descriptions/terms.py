@@ -54,10 +54,11 @@ def words_of(field: Field) -> Column:
 
 
 def term_scores(items: DataFrame, min_count: int) -> DataFrame:
-    """Score the terms of rows with `cluster`, `weight` and `words`.
+    """Score the words that set each cluster apart, from rows of `cluster`, `weight` and `words`.
 
-    The score is the term's share of the cluster's words, times ln(1 + the mean words of a cluster
-    ÷ the term's count in the whole table).
+    The score is the term's share of the cluster's words, times ln(1 + the mean words of a cluster ÷
+    the term's count in the whole table). A term that occurs under `min_count` times in the table is
+    left out, and so is one that is about as common in the other clusters.
     """
     # For a plain explode, Spark would add a filter that finds every row's words a second time.
     words = items.select("cluster", "weight", F.explode_outer("words").alias("value"))
@@ -96,7 +97,12 @@ def term_scores(items: DataFrame, min_count: int) -> DataFrame:
 
 
 def _describing(terms: DataFrame, min_count: int) -> DataFrame:
-    """Keep a cluster's distinctive terms, and those that it shares with clusters on its topic."""
+    """Keep the rows of `terms` whose word sets its cluster apart.
+
+    Such a word is `MIN_LIFT` times as common in the cluster as in all other rows. A word that a few
+    clusters on one topic share is kept too, if it is `MIN_SHARED_LIFT` times as common there as in
+    the remaining clusters.
+    """
     lifted = f"double(count) * (all_words - words) >= {MIN_LIFT}D * (total - count) * words"
     # These clusters use the term. The others are the remaining ones.
     terms = terms.where(f"{MIN_LIFT} * in_cluster >= overall").selectExpr(

@@ -19,7 +19,11 @@ _OVER_COLUMN = "OVER (PARTITION BY `column`)"
 
 
 def number_entries(fields: Sequence[Field]) -> Column:
-    """Return an array of structs with each column's name, its value `x`, and if it is `whole`."""
+    """Return an array with a struct for each of these numeric columns.
+
+    A struct has the name as `column`, the value as `x`, and whether the type is integral as
+    `whole`.
+    """
     entries = []
     for field in fields:
         name = F.lit(field.name).alias("column")
@@ -40,7 +44,11 @@ def category_entries(fields: Sequence[Field]) -> Column:
 
 
 def number_scores(items: DataFrame) -> DataFrame:
-    """Score each cluster's mean by its distance from the overall one, in standard deviations."""
+    """Score each cluster's mean of each column by its signed gap to the overall mean.
+
+    The gap is in standard deviations of the whole column. `items` has `cluster`, `weight` and
+    `numbers`, from `number_entries`. Constant columns and those that number the rows are left out.
+    """
     values = items.select("cluster", "weight", F.inline("numbers")).where("abs(x) < double('inf')")
     # Rows of one weight share Spark's variance, which loses no digits far from zero.
     parts = values.groupBy("column", "whole", "cluster", "weight").agg(
@@ -76,7 +84,11 @@ def number_scores(items: DataFrame) -> DataFrame:
 
 
 def category_scores(items: DataFrame, min_count: int) -> DataFrame:
-    """Score each value by its lift: its share of the cluster over its share of the whole table."""
+    """Score each value by its lift: its share of the cluster over its share of the whole table.
+
+    `items` has `cluster`, `weight` and `categories`, from `category_entries`. A value is kept only
+    if its lift is above 1, and it occurs `min_count` times and in 5% of the cluster's rows.
+    """
     values = items.select("cluster", "weight", F.inline("categories"))
     counts = values.groupBy("column", "value", "cluster").agg(
         F.sum("weight").alias("count"), F.expr(SEEN)

@@ -19,9 +19,9 @@ from spark_clustereval.worker.arrays import Array
 class PairedClusters:
     """Holds every cluster of the input or of the baseline, with its change between the two.
 
-    `in_input` is each cluster's position in the input's census, and `in_baseline` in the
-    baseline's. A position is -1 where a table lacks the cluster. If noise is kept, it is the last
-    entry.
+    `in_input` is each cluster's position in `now.keys`, and `in_baseline` in `before.keys`. A
+    position is -1 where a table lacks the cluster. With `keeps_noise`, any rows without a cluster
+    form a last entry, whose positions are both -1.
     """
 
     def __init__(
@@ -62,7 +62,10 @@ class PairedClusters:
         }
 
     def add_shapes(self, shapes: Shapes | None) -> None:
-        """Add what the features show. `shapes` is None if no cluster is in both tables."""
+        """Add each cluster's centroid shift, its outliers, and the evidence from its features.
+
+        `shapes` is None if no cluster is in both tables.
+        """
         self._bar = evidence.convincing(len(self.in_input), with_features=True)
         if shapes is not None:
             for change, strengths in shapes.evidence().items():
@@ -76,10 +79,11 @@ class PairedClusters:
         self.scores["outlier_share"] = self._mean_over_rows("outlier_share", 19, dominated)
 
     def _mean_over_rows(self, column: str, fewest_rows: int, dominated: int) -> Score:
-        """Return the mean of a column of the table, with each cluster weighed by its new rows.
+        """Return the mean of a column of `Drift.clusters`, weighted by the clusters' input rows.
 
-        The column has a value only for clusters with `fewest_rows` in the baseline. `dominated`
-        counts the baseline's clusters in which one far row makes up most of the spread.
+        The column has a value only for clusters with at least `fewest_rows` in the baseline.
+        `dominated` counts the baseline's clusters in which one far row makes up most of the spread.
+        If there is any, the score is undefined.
         """
         if dominated:
             return undefined(
@@ -109,7 +113,10 @@ class PairedClusters:
         return strengths.max(axis=0), names[strengths.argmax(axis=0)]
 
     def shows(self, change: str) -> Array:
-        """Tell for each cluster whether chance is ruled out for this change, strongest or not."""
+        """Tell for each cluster whether chance is ruled out for one kind of change, such as "grew".
+
+        The cluster may have stronger evidence for another kind.
+        """
         return self._evidence.get(change, np.zeros(len(self.in_input))) >= self._bar
 
     def changes(self) -> Array:

@@ -26,16 +26,17 @@ _TILTS = 2 ** -np.arange(0, 12, 0.25)
 
 
 def convincing(clusters: int, with_features: bool) -> float:
-    """Return the least evidence that counts as a change, given how many clusters are tested.
+    """Return the least evidence, in standard deviations, that counts as a change in a cluster.
 
-    Without drift, even the strongest of all their tests seldom reaches it.
+    It grows with the number of tests, so that without drift at most about 0.5% of the runs find a
+    change in any of the `clusters`.
     """
     tests = 4 + _TESTS_OF_A_MOVE if with_features else 2
     return -NormalDist().inv_cdf(_FALSE_ALARMS / (clusters * tests))
 
 
 def stability_by_chance(clusters: int, rows: float, baseline_rows: float) -> float:
-    """Return the population stability index that sampling alone seldom exceeds."""
+    """Return the population stability index that sampling alone exceeds in 0.1% of the runs."""
     from scipy.special import chdtri
 
     degrees = max(clusters - 1, 1)
@@ -44,7 +45,7 @@ def stability_by_chance(clusters: int, rows: float, baseline_rows: float) -> flo
 
 
 def of_growth(sizes: Array, other_sizes: Array) -> Array:
-    """Return the evidence that each cluster has a greater share of the first table."""
+    """Return the evidence that each cluster has a greater share of `sizes` than `other_sizes`."""
     return of_higher_share(sizes, sizes.sum(), other_sizes, other_sizes.sum())
 
 
@@ -74,9 +75,11 @@ def of_higher_share(hits: Array, rows: Array, other_hits: Array, other_rows: Arr
 
 
 def of_higher_scores(sums: Array, other_sums: Array) -> Array:
-    """Return the evidence that each cluster's rows score higher in the first table.
+    """Return the evidence that each cluster's rows score higher in `sums` than in `other_sums`.
 
-    The arguments are the `score_sums` of one score.
+    A score is any number computed for each row, such as its distance from a centroid. Each argument
+    has a row for each cluster of one table, as `worker.drift.score_sums` lays it out: the count,
+    the sums of the scores' first four powers, the highest score and the negated lowest.
     """
     # What is rare is that the smaller table gets the far rows, so the test looks from its side.
     is_smaller = (sums[:, 0] <= other_sums[:, 0])[:, None]
@@ -102,7 +105,10 @@ def of_higher_scores(sums: Array, other_sums: Array) -> Array:
 
 
 def of_move(sums: Array, baseline_sums: Array) -> Array:
-    """Return the evidence that each centroid moved, from the sums of the scores along the gap.
+    """Return the evidence that each cluster's centroid moved between the baseline and the input.
+
+    The gap is the vector between the two centroids, and a row's score is its position along the
+    gap. The arguments are the `score_sums` of that score in the input and in the baseline.
 
     The gap's direction was chosen by the very rows that are tested. If they vary in v directions,
     chance makes the squared gap a chi-square x of v degrees, in some unit. Then the scores differ
@@ -145,10 +151,10 @@ def _negated(sums: Array) -> Array:
 
 
 def _two_points(skewness: Array, kurtosis: Array, highest: Array) -> tuple[Array, Array]:
-    """Return two standard scores that stand for all, and the share of the variance at each.
+    """Return two points that stand for a distribution of standardised scores, for each cluster.
 
-    The two keep the first four moments, and one is the highest score. That makes the upper tail as
-    long as the moments allow.
+    The second array has the share of the variance at each point. The two keep the first four
+    moments, and one is the `highest` score. That makes the upper tail as long as the moments allow.
     """
     reach = np.maximum(highest - skewness, 1e-6)
     scatter = np.maximum(kurtosis - skewness**2, 0)
@@ -158,9 +164,11 @@ def _two_points(skewness: Array, kurtosis: Array, highest: Array) -> tuple[Array
 
 
 def _saddlepoint(excess: Array, rows: Array, share: Array, tail: tuple[Array, Array]) -> Array:
-    """Return the normal deviate of `excess`, a sum of standard scores drawn at the rate `share`.
+    """Return how unlikely the sum `excess` is by chance, as a normal deviate.
 
-    `tail` is the result of `_two_points`, which stands for the distribution of the scores.
+    `excess` is the sum of the standardised scores of a cluster's rows in one table. By chance, each
+    of the cluster's `rows` would be in that table with the probability `share`. `tail` is the
+    result of `_two_points`, which stands for the distribution of the scores.
     """
     points, variance_shares = tail
     counts = rows * variance_shares / points**2

@@ -41,7 +41,7 @@ class Census(NamedTuple):
 
 
 def take_census(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
-    """Return the clusters' sizes and, with features, their moments. It scans the table once."""
+    """Scan a table once for its clusters' sizes and, with features, centroids and variances."""
     if options.features_col is None:
         census = _of_ids(df, clustering)
     else:
@@ -52,7 +52,7 @@ def take_census(df: DataFrame, clustering: LabelOptions, options: SilhouetteOpti
 
 
 def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
-    """Return the census of a table without features, from its cluster column alone."""
+    """Return the clusters' sizes and the row counts of a table, from its cluster column alone."""
     field = cluster_field(df, clustering)
     totals = F.count("*").alias("rows"), F.bit_or(row_signs(df, clustering)).alias("signs")
     counted = df.groupBy(field.column.alias("id")).agg(*totals)
@@ -70,7 +70,7 @@ def _of_ids(df: DataFrame, clustering: LabelOptions) -> Census:
 
 
 def _of_features(df: DataFrame, clustering: LabelOptions, options: SilhouetteOptions) -> Census:
-    """Return the census of a table with features, including each cluster's moments."""
+    """Return the row counts of a table, and each cluster's size, centroid and sum of squares."""
     if clustering.unclustered in ("singletons", "one_cluster"):
         # Whatever the policy, rows without a cluster have no centroid to be near.
         clustering = clustering.replace(unclustered="no_credit")

@@ -74,8 +74,8 @@ def refuse_other_ids(now: Census, before: Census, clusters: PairedClusters) -> N
 def _have_moved(clusters: PairedClusters, ratios: Array, pairs: int) -> Array:
     """Tell which clusters moved, also where a table has too few rows for the test of a move.
 
-    `ratios` holds each centroid's squared gap over the mean by chance, and `pairs` counts the
-    clusters that are in both tables.
+    `ratios` holds the squared distance between each cluster's two centroids, divided by what
+    sampling alone gives on average. `pairs` counts the clusters that are in both tables.
     """
     # A large cluster that took the id of a tiny one shows in the shares.
     resized = clusters.shows("grew") | clusters.shows("shrank")
@@ -88,7 +88,10 @@ def _have_moved(clusters: PairedClusters, ratios: Array, pairs: int) -> Array:
 
 
 def _gaps_by_chance(now: Moments, before: Moments) -> Array:
-    """Return the mean squared gap that sampling alone opens between each two centroids."""
+    """Return the mean squared distance that sampling alone puts between a cluster's centroids.
+
+    The two centroids are those in the input, `now`, and in the baseline, `before`.
+    """
     # A few rows may understate their variance, so it counts as at least that of all clusters.
     freedom = (now.weights + before.weights - 2).sum()
     usual = quotient((now.squares + before.squares).sum(), freedom, 0)
@@ -103,10 +106,11 @@ def _nearest(clusters: Moments, among: Moments) -> Array:
 
 
 def _paired_again(now: Moments, before: Moments) -> tuple[Array, Array]:
-    """Return each cluster's partner in `before`, and the squared distance between their centroids.
+    """Pair the clusters of `now` one to one with those of `before`, by their centroids alone.
 
-    `before` has at least as many clusters as `now`. Under squared distances, shifting or stretching
-    all features leaves every cluster its partner.
+    Return each partner's position in `before`, and the squared distance to it. The sum of those
+    distances is the least possible, so shifting or stretching all features changes no pair.
+    `before` has at least as many clusters as `now`.
     """
     from scipy.optimize import linear_sum_assignment
 

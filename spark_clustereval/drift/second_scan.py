@@ -35,7 +35,12 @@ _WILD = 10
 
 
 class Shapes(NamedTuple):
-    """Holds what the features show of the clusters that both tables have."""
+    """Holds what the features show of the clusters that both tables have.
+
+    `now` and `sums` are of the input, and `before` and `baseline_sums` of the baseline. The sums
+    are those of two scores of each row, as `worker.drift.row_scores` defines them. `outliers`
+    counts the input's rows that lie farther from the baseline's centroid than 95% of its rows do.
+    """
 
     now: Moments
     before: Moments
@@ -100,7 +105,11 @@ def measure_shapes(
 
 
 def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Array, Array, Array]:
-    """Return each cluster's sums of scores, its limit for outliers, and its greatest distance."""
+    """Scan the baseline, and return three arrays with an entry for each cluster.
+
+    They are the sums of the rows' scores that the tests of drift need, the distance from the
+    centroid beyond which a row is an outlier, and the distance of the farthest row.
+    """
     decoder = table.decoder()
     measured = map_batches(
         table.rows(False),
@@ -126,10 +135,12 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
 
 
 def _near_the_limits(measured: DataFrame) -> DataFrame:
-    """Keep the sums, and of each cluster's distances only the band that holds its outlier limit.
+    """Keep only the rows of `measured` that give each cluster's sums and its limit for outliers.
 
-    The added column `place` counts the cluster's rows that are at least as far out. Counting the
-    bands first spares the task of a large cluster from sorting all its rows.
+    `measured` has rows of sums, and rows of distances from the centroid. Each distance is in a
+    `band`, which is a range of distances, and only the band that holds the limit is kept. The added
+    column `place` counts the cluster's rows that are at least as far out. Counting the bands first
+    spares the task of a large cluster from sorting all its rows.
     """
     # Both uses read one shuffle, so the table is scanned once. Keys that could be null would get
     # a filter from the join, on one side only, and so a second shuffle.
@@ -148,7 +159,10 @@ def _near_the_limits(measured: DataFrame) -> DataFrame:
 def _measure_input(
     table: FeatureTable, pooled: PooledClusters, keys: list[str], limits: Array
 ) -> passes.InputMeasures:
-    """Return each cluster's sums of scores in the input, and its count of rows past its limit."""
+    """Scan the input, and return each cluster's sums of row scores and its count of outliers.
+
+    An outlier lies farther from the baseline's centroid than the cluster's entry in `limits`.
+    """
     decoder = table.decoder()
     with table.working("Measuring the new rows"):
         measures = fold(
@@ -164,7 +178,10 @@ def _measure_input(
 
 
 def _dominated(baseline: Moments, limits: Array, farthest: Array) -> int:
-    """Return the number of clusters in which the farthest row makes up most of the squares."""
+    """Count the baseline's clusters in which one row has over 80% of the squared distances.
+
+    Only clusters of at least 100 rows count, and only if their other rows are not all equal.
+    """
     sizes = baseline.weights
     held_out_squares = baseline.squares * passes.held_out_factors(sizes) ** 2
     # Beside rows that are all equal, the one that differs hides nothing.

@@ -61,14 +61,20 @@ def variances(now: Moments, before: Moments) -> tuple[Array, Array]:
 
 
 def squared_moves(now: Moments, before: Moments) -> Array:
-    """Return the squared gap between each two centroids, less what sampling alone opens."""
+    """Return the squared distance that each centroid moved, less what sampling alone gives.
+
+    The result is never below 0.
+    """
     current, baseline = variances(now, before)
     chance = current / now.weights + baseline / before.weights
     return np.maximum(0, squared_gaps(now, before) - chance)
 
 
 def shifts(now: Moments, before: Moments) -> Array:
-    """Return how far each centroid moved, in units of its spread in the baseline."""
+    """Return how far each centroid moved beyond chance, in the baseline's standard deviations.
+
+    The unit is the root of the cluster's total variance, or of all clusters' if it has none.
+    """
     _, baseline = variances(now, before)
     # A cluster of equal rows has no spread, so it is measured by that of the others.
     usual = quotient(before.squares.sum(), (before.weights - 1).sum(), 0)

@@ -11,9 +11,9 @@ from spark_clustereval.results.scores import Score
 
 
 class Groups:
-    """Joins the groups' scores with labels to their scores from features.
+    """Joins the scores with labels to the scores from features, for the groups of `group_col`.
 
-    A state that no wanted metric needs is None. At least one of the two is given.
+    `labels` or `features` is None if no wanted metric needs it. At least one of the two is given.
     """
 
     def __init__(

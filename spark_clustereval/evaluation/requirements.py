@@ -1,4 +1,4 @@
-"""Which options a breakdown or a report needs. A job asks here too, before Spark has started."""
+"""Which options a table or a report needs. A job checks these too, before Spark has started."""
 
 from __future__ import annotations
 
@@ -35,7 +35,11 @@ def require_breakdown(name: str, options: EvaluationArguments) -> None:
 
 
 def require_report_content(content: BreakdownOptions, options: EvaluationArguments) -> None:
-    """Refuse descriptions, example rows or stability where the clusters cannot have them."""
+    """Refuse the options of a report that this kind of clustering does not support.
+
+    `text_col`, `cols` and `stability_cols` do not go with `group_col`. Those three and `show_cols`
+    do not go with soft or overlapping clusters.
+    """
     asked = {
         "text_col": content.text_col,
         "cols": content.cols,

@@ -134,7 +134,7 @@ class EvaluationStates:
 
     @property
     def reported_labels(self) -> Labels:
-        """The state that a report reads. If no metric needs the labels, they are not checked."""
+        """The state of the labels for a report, or of the clusters alone if no score needs it."""
         return self.labels if self.scores_need_labels else self._clusters_alone
 
     @computed_once
@@ -186,9 +186,10 @@ class EvaluationStates:
         return state.breakdown(name, options)
 
     def prepare(self, tables: Sequence[str], report: bool) -> None:
-        """Get ready for these breakdowns, and for a report, before the scores are asked for.
+        """Say which tables, such as `per_class`, will be asked for, and whether a report will.
 
-        Tables need larger states than scores do. If those come first, the scores cost no scan.
+        Call this before `scores`. Tables need more from a scan than scores do, so one scan can then
+        serve both.
         """
         if isinstance(self.labels, Memberships):
             return
@@ -205,7 +206,7 @@ class EvaluationStates:
     def expect_feature_tables(self, profiles: bool = False) -> None:
         """Make the state of the features one that can give tables and plots, not only scores.
 
-        A first pass that has run already is kept if it serves. `profiles` says that
+        A first scan that has run already is reused if it gathered enough. `profiles` says that
         `cluster_profiles` will be asked for.
         """
         state = self.features
@@ -239,7 +240,7 @@ class EvaluationStates:
         return compare_runs(runs, self.labels, self.metrics, recorded)
 
     def plots(self) -> Plots:
-        """Return an object that draws these states. Matplotlib is imported only now."""
+        """Return the object that draws this evaluation's plots. Only this imports Matplotlib."""
         from spark_clustereval.reporting.plots import Plots
 
         refuse_groups(self.label_options, "A plot")

@@ -57,7 +57,8 @@ class _Part(NamedTuple):
 def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float) -> Advice:
     """Return the advice on a clustering, or only a sentence on why there can be none.
 
-    `clusters` is the number of clusters. A cluster that falls into two gets that fact on its card.
+    `clusters` is the number of clusters. Each candidate to split is also marked on its panel in
+    `cards`.
     """
     if state.options.distance not in ADVISING_DISTANCES:
         return Advice(
@@ -115,7 +116,10 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
 
 
 def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
-    """Return the advice to split, and mark each candidate's card. None means no candidates."""
+    """Return the advice on clusters to split, or None if no cluster falls into two.
+
+    The shares of each candidate's two halves are also written on its panel in `cards`.
+    """
     candidates = splits(state)
     if not candidates:
         return None
@@ -165,7 +169,11 @@ def _merging(state: FeatureState, cards: Cards) -> _Part | None:
 
 
 def _listed(candidates: list[_Candidate]) -> tuple[list[_Candidate], _Candidate | None]:
-    """Return the candidates to list, and the one among them to advise."""
+    """Return the first few candidates, and the one that most surely raises the silhouette.
+
+    That one is added to the list if it is not among the first. It is None if no candidate's rise
+    exceeds its margin of error.
+    """
     listed = candidates[:_LISTED]
     place = surest_rise([candidate.change for candidate in candidates])
     if place is None:
@@ -195,7 +203,7 @@ def _halves(candidate: SplitCandidate) -> str:
 
 
 def _id_of(key: str) -> str:
-    """Return the cluster's id in a worker's key, whose first character tells the kind of key."""
+    """Return the cluster's id in a key, which is the id as text after a one-character prefix."""
     return key[1:]
 
 

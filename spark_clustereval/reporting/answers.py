@@ -24,7 +24,8 @@ _GRADES = {
     "only in part": 0.5,
     "poorly": 0,
 }
-# One fault costs more from this many times the other, and one place matters from this share.
+# Splits or merges are said to cost more if they lose _MORE times what the others do. A class, a
+# cluster or the noise is named as the place to start only from the share _MATTERS.
 _MORE = 1.2
 _MATTERS = 0.05
 LOST_RECALL = "Classes that lose most recall"
@@ -65,7 +66,11 @@ def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
 
 
 def _graded(scores: Scores) -> str:
-    """Say how well the clusters match the labels, by how far they get beyond doing nothing."""
+    """Return sentences that grade the clusters against the labels, from poor to perfect.
+
+    The grade goes by `bcubed_f1_adjusted`, which is how far F1 gets from that of a trivial
+    clustering towards 1. The sentences call the trivial clustering "doing nothing".
+    """
     f1 = f"BCubed F1 is {shown(scores['bcubed_f1'])}"
     interval = scores.interval("bcubed_f1")
     if interval:
@@ -115,7 +120,10 @@ def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
 
 
 def _noise_share(scores: Scores, options: LabelOptions) -> float:
-    """Return the share of the rows that have no cluster, if that is enough to matter."""
+    """Return the share of the rows that have no cluster, or 0 if it explains little lost recall.
+
+    It must be at least 5%, and a quarter of the lost recall. Under `unclustered="drop"` it is 0.
+    """
     share = scores.get("n_unclustered", 0) / scores["n_rows"]
     lost = 1 - scores["bcubed_recall"]
     # Noise that a policy left out has cost nothing.

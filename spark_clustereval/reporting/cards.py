@@ -1,4 +1,4 @@
-"""A card for each cluster: its name, its scores, what describes it, and rows to read."""
+"""The clusters' cards: a report's panels with each cluster's name, scores and example rows."""
 
 from __future__ import annotations
 
@@ -27,12 +27,15 @@ NOTABLE = 0.2
 
 
 class Cards:
-    """Holds a card for every cluster or, if they are many, for the worst. The worst is first.
+    """Holds the cards of a report, each of which is a panel that describes one cluster.
+
+    Up to `MAX_LISTED` clusters, each has a card. Above that, only the worst or the largest do. The
+    worst comes first, or the largest if nothing ranks them.
 
     `labels` is the state of the clustering, with or without a label column. `profiles` are the rows
-    of `cluster_profiles`, the worst first. `losing` are the ids of the clusters that the labels
-    find fault with. `scored` says that every item's label is known, so that a cluster has BCubed
-    scores.
+    of `cluster_profiles`, the worst first. `losing` are the ids of the clusters that the report
+    mentions when it compares them with the labels. `scored` says that BCubed is exact and not
+    estimated, so that each cluster's precision and recall can be shown.
     """
 
     def __init__(
@@ -86,7 +89,7 @@ class Cards:
             card.facts["rows closer to another"] = percent(row.negative_share)
 
     def name(self, cluster: str) -> str:
-        """Return what the page calls a cluster: its id, and its label if it has a card."""
+        """Return what the page calls a cluster: its id, and any words that its card names it by."""
         card = self.by_id.get(cluster) or ClusterCard(cluster, 0)
         return card.name
 
@@ -119,7 +122,11 @@ class Cards:
             self._add_words(text_col, {id_: by_kind_and_id["term", id_] for id_ in self.by_id})
 
     def _add_words(self, text_col: str, rows: dict[str, list[Any]]) -> None:
-        """List each cluster's telling words on its card, and name the cluster by them."""
+        """List each cluster's distinctive words on its card, and name the cluster by them.
+
+        `rows` holds the terms of `describe_clusters` by cluster. If the words cover under half of a
+        cluster's rows, it keeps the name it has, or with 5 rows or more is called mixed.
+        """
         sizes = {id_: card.size for id_, card in self.by_id.items()}
         terms = {}
         for id_, term_rows in rows.items():
@@ -142,8 +149,8 @@ class Cards:
     def add_traits(self, cluster: str, title: str, traits: Sequence[tuple[str, str]]) -> None:
         """Add a line of traits to a cluster's card, and name the cluster by them if it has no name.
 
-        Each trait is a pair of a short form and a full one. A trait whose short form is empty is
-        listed, but is never part of the name.
+        A trait is something that sets the cluster apart, as a short form such as "high price" and a
+        full form with the numbers. A trait whose short form is empty is never part of the name.
         """
         card = self.by_id[cluster]
         if traits:
@@ -207,7 +214,11 @@ def number_trait(name: str, mean: float, overall: float) -> tuple[str, str]:
 
 
 def _category_trait(row: Any) -> tuple[str, str]:
-    """Return a category's short form, empty unless half the cluster has it, and its full form."""
+    """Return a short form such as "colour = red", and a full form that adds the shares.
+
+    `row` is a category from `describe_clusters`. The short form, which may name the cluster, is
+    empty if under half of the cluster's rows have that value.
+    """
     short = f"{clipped(row.column, 40)} = {clipped(shown(row.value), 40)}"
     full = f"{short} ({percent(row.in_cluster)} against {percent(row.overall)})"
     if row.in_cluster >= MOST:

@@ -1,4 +1,7 @@
-"""A comparison's largest splits and merges, each with its pieces and some of their rows."""
+"""A comparison's largest splits and merges, each with its pieces and some of their rows.
+
+A piece is the part of a split or merged cluster that lies in one cluster of the other run.
+"""
 
 from __future__ import annotations
 

@@ -74,7 +74,10 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
 
 
 def _add_slices(section: Section, slices: Slices) -> None:
-    """Add a table of the slices, and a sentence with their range. Neither has a verdict."""
+    """Add to a section a table of the slices, and a sentence on the range of their changes.
+
+    A slice is the rows with one value of `slice_col`. No slice is called better or worse.
+    """
     column = f"“{clipped(slices.column, 60)}”"
     header, *rows = slices.cells(_LISTED_SLICES, shown)
     cells = [[heading_of(name) for name in header], *rows]

@@ -43,7 +43,7 @@ class Extras(NamedTuple):
 def diagnose(
     scores: Scores, labels: LabelState, features: FeatureState | None, seed: int, extras: Extras
 ) -> Section:
-    """Return the whole section on one clustering: its scores, faults, advice, figures and cards.
+    """Return a report's whole section on one clustering: scores, errors, advice and clusters.
 
     `features` is None if the evaluation has no features. `seed` fixes the samples that are drawn.
     """
@@ -116,9 +116,9 @@ def _cards(
     faults: Faults | None,
     extras: Extras,
 ) -> Cards:
-    """Return the report's cards, each of which is a panel that describes one cluster.
+    """Return the report's panels, each of which describes one cluster.
 
-    The cards also give the clusters the names that the rest of the page calls them by.
+    The panels also give the clusters the names that the rest of the page calls them by.
     """
     profiled = features is not None and scores["n_clusters"] <= MAX_COMPARED_CLUSTERS
     profiles = worst_profiles(features) if features and profiled else []
@@ -140,7 +140,10 @@ def _scatters(
     cards: Cards,
     rows: Sequence[str | None],
 ) -> list[Any]:
-    """Draw the rows by cluster, and by label if the input has it, with a text for each dot."""
+    """Draw a scatter plot coloured by cluster, and one by label if the input has labels.
+
+    `rows` holds a tooltip for each dot of the first plot, or is empty.
+    """
     colors = [None, *names_in(features.table.clustering.label_col)]
     figures: list[Any] = [
         plots.points(color_col=color_col, projection=projection) for color_col in colors
@@ -162,7 +165,7 @@ def _scatters(
 
 
 def _short(text: str) -> str:
-    """Clip a text by its size in the page, where a letter beyond ASCII takes eight bytes."""
+    """Clip a tooltip to `_TOOLTIP_BYTES` of HTML, where a letter beyond ASCII takes about 8."""
     sizes = np.cumsum([1 if letter.isascii() else 8 for letter in text])
     return clipped(text, int((sizes <= _TOOLTIP_BYTES).sum()))
 

@@ -93,7 +93,10 @@ def _change(row: Any) -> str:
 
 
 def _distance(shift: float) -> str:
-    """Return the end of a sentence on a centroid that moved by `shift` times its spread."""
+    """Return the end of a sentence on how far a centroid moved.
+
+    `shift` is in units of the cluster's spread in the baseline, and is infinite if that was 0.
+    """
     if math.isinf(shift):
         return ", and its rows in the baseline were all equal"
     amount = "under 0.01" if shift < 0.01 else f"{shift:.2f}"

@@ -48,11 +48,11 @@ class Examples(NamedTuple):
 
 
 class ExampleRows:
-    """Fetches every row of the input that a section shows, and puts rows on the clusters' cards.
+    """Fetches the input rows that a section shows, and adds example rows to the clusters' panels.
 
-    After that, `tables` holds the given tables with each `Examples` filled in. `telling` names the
-    shown columns other than the cluster and the label. With features, `plotted` holds a short text
-    for each row of the plotted sample.
+    After that, `tables` holds the given tables, with each `Examples` replaced by a table of its
+    rows. `telling` names the shown columns other than the cluster and the label. If there are such
+    columns and features, `plotted` holds a tooltip for each row of the plotted sample.
     """
 
     def __init__(
@@ -102,21 +102,32 @@ class ExampleRows:
             self._add_by_class(cards, has_labels=bool(options.label_col))
 
     def values_of_plotted(self, row: int) -> list[str]:
-        """Return the `telling` columns of a row of the plotted sample."""
+        """Return a plotted row's shown values, without its cluster and its label.
+
+        `row` is the row's position in the plotted sample.
+        """
         matches = self._looked_up[row] if self._looked_up else []
         if not matches:
             return cells_of_row([None for _ in self.telling])
         return cells_of_row([matches[0][self._names.index(name)] for name in self.telling])
 
     def _texts_of_plotted(self, asked: BreakdownOptions) -> list[str | None]:
-        """Return a text for each plotted row, from the column that best says what the row is."""
+        """Return a tooltip for each plotted row, or None for a row that the scan did not find.
+
+        It shows `text_col`, or else the first of `show_cols`, or else the first shown column that
+        is neither the cluster nor the label.
+        """
         wanted = asked.text_col or next(iter(names_in(asked.show_cols)), None)
         column = next((name for name in self.telling if same_column(name, wanted)), self.telling[0])
         place = self._names.index(column)
         return [f"{column}: {rows[0][place]}" if rows else None for rows in self._looked_up]
 
     def _add_by_class(self, cards: Cards, has_labels: bool) -> None:
-        """Give each card rows of its main class and other rows, or random rows without labels."""
+        """Add to each cluster's panel a few rows of its main class, and a few of other classes.
+
+        The rows are picked by a hash of their values, which is as good as random. A cluster without
+        labels gets any few of its rows.
+        """
         of_main_class = self._looked_up[::2]
         of_other_classes = self._looked_up[1::2]
         for card, usual, odd in zip(
@@ -128,7 +139,11 @@ class ExampleRows:
             card.rows = [self._card_table(rows)]
 
     def _filled(self, examples: Examples, rows_by_case: Iterator[list[Texts]]) -> Table:
-        """Return a table of examples, taking the rows of its cases from `rows_by_case` in order."""
+        """Return the table that `examples` describes, filled with the fetched rows.
+
+        It takes two lists from `rows_by_case` for each class or cluster shown: the rows that stand
+        out, and then the usual ones.
+        """
         odd_kind, usual_kind = examples.kinds
         cells = []
         for _ in examples.cases[:WITH_EXAMPLES]:
@@ -148,7 +163,10 @@ class ExampleRows:
         return Table(examples.title, remark, [["row", *self._names], *cells], linked)
 
     def _card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
-        """Return a card's table of rows, each after its kind, without the cluster's column."""
+        """Return the table of example rows for a cluster's panel, without the cluster's column.
+
+        Each of `rows` is a word for the first column, such as "typical", and the row's values.
+        """
         kept = [
             place
             for place, name in enumerate(self._names)
@@ -160,7 +178,10 @@ class ExampleRows:
     def _add_by_silhouette(
         self, cards: Cards, features: FeatureState, looked_up: Sequence[list[Texts]]
     ) -> None:
-        """Give each card typical rows, of high silhouette, and borderline rows, of the lowest."""
+        """Add to each cluster's panel some of its plotted rows, chosen by their silhouettes.
+
+        The "typical" rows are spread over the better half, and the "borderline" rows are the worst.
+        """
         block = plot_sample(features, PLOTTED_ROWS).block
         values = plotted_silhouettes(features, PLOTTED_ROWS)
         for code, key in enumerate(block.keys[0]):
@@ -196,7 +217,10 @@ def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
 def _fetch(
     df: DataFrame, columns: list[Column], cases: list[Column], lookup: Lookup | None
 ) -> list[list[Texts]]:
-    """Return the rows of each case and then of each key of `lookup`, with floats shortened."""
+    """Return a few rows for each condition in `cases`, and then for each case of `lookup`.
+
+    A row is a list of the `columns` as text, in which long decimals are rounded.
+    """
     fetched = example_rows(df, columns, cases, lookup)
     is_float = [kind in ("float", "double") for _, kind in df.select(*columns).dtypes]
     return [[list(map(_rounded, row, is_float)) for row in rows] for rows in fetched]
@@ -215,7 +239,11 @@ def _rounded(text: str | None, is_float: bool) -> str | None:
 
 
 def _by_class(cards: Cards, labels: LabelState) -> Lookup:
-    """Return two cases for each card: the rows of its main class, and its other rows."""
+    """Return a lookup that finds two sets of rows for each cluster that has a panel.
+
+    The first set is the cluster's rows of its main class, and the second its rows of other classes.
+    Without labels, all rows are in the first.
+    """
     cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
 
     def mark(df: DataFrame, name: str) -> DataFrame:

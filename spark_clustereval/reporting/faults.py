@@ -50,7 +50,10 @@ class Faults(NamedTuple):
         return cls(classes, clusters, merges, [id_ for id_ in mentioned if id_ is not None])
 
     def tables(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
-        """Return the tables on splits and on merges. The fault that costs more comes first."""
+        """Return the tables on split classes and on clusters that mix classes.
+
+        Those on split classes come first if BCubed recall is lower than precision.
+        """
         splits = self._of_splits(scores, labels)
         merges = self._of_merges(scores, labels)
         return [*splits, *merges] if splits_cost_more(scores) else [*merges, *splits]
@@ -117,10 +120,11 @@ def first_rows(
 def _cases(
     group_ids: Field | None, piece_ids: Field | None, ids: Sequence[tuple[str, str | None]]
 ) -> list[tuple[Column, Column]]:
-    """Return two conditions for each class or cluster: rows outside its main piece, and inside.
+    """Return two conditions for each of the first few classes or clusters in `ids`.
 
-    `ids` holds the id of each class or cluster, from the column `group_ids`, with the id of its
-    main piece, from the column `piece_ids`.
+    For a class they select its rows outside its main cluster, and its rows inside. For a cluster
+    they do the same with its main class. Each pair in `ids` is a value of the column `group_ids`
+    and its main value of the column `piece_ids`.
     """
     assert group_ids is not None
     assert piece_ids is not None

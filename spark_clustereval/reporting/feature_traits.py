@@ -1,4 +1,4 @@
-"""What the centroids and the sample say: a dominant feature, and each cluster's traits."""
+"""What a report says of single features: one that dominates, and those that mark a cluster."""
 
 from __future__ import annotations
 
@@ -46,7 +46,11 @@ def of_dominant_feature(state: FeatureState) -> Iterator[str]:
 
 
 def add_feature_traits(cards: Cards, state: FeatureState) -> None:
-    """Describe each cluster on its card in the report by its centroid, if features have names."""
+    """Add to each cluster's panel the features in which its centroid is unusually high or low.
+
+    Up to five are listed. Nothing is added unless the features have names and the distance has
+    centroids.
+    """
     names = state.table.features.parts if state.options.has_centroids else ()
     summary = state.summary
     if not names or summary.moments is None or (state.options.cosine and not summary.raw_moments):

@@ -38,7 +38,8 @@ def _quoted(ids: Sequence[Any]) -> str:
 def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[str]:
     """Yield sentences about what the overall scores show.
 
-    `options` holds the policies that the scores were computed under.
+    `options` are those that the scores were computed with. They say how rows without a cluster or a
+    label were counted.
     """
 
     unclustered = _policy_for_noise(scores, options)
@@ -55,7 +56,10 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
 
 
 def _policy_for_noise(scores: Scores, options: LabelOptions | None) -> str | None:
-    """Return the option `unclustered`, or "error" if it met no row and so explains nothing."""
+    """Return the option `unclustered`, which says how rows without a cluster were counted.
+
+    If there are no such rows or no options, return "error", for which no sentence mentions noise.
+    """
     if options and scores.get("n_unclustered", 0) > 0:
         return options.unclustered
     return "error"
@@ -64,7 +68,11 @@ def _policy_for_noise(scores: Scores, options: LabelOptions | None) -> str | Non
 def _of_bcubed(
     scores: Scores, estimated: bool, unclustered: str | None, unlabelled: str
 ) -> Iterator[str]:
-    """Yield sentences on the larger fault, and on whether small or large classes fare worse."""
+    """Yield sentences on whether BCubed is an estimate, and on its weaker side.
+
+    They say whether precision or recall is lower, and whether small or large classes fare worse,
+    each only if the difference is at least `GAP`.
+    """
     if estimated:
         classes = scores.get("n_classes", math.nan)
         yield (
@@ -118,7 +126,11 @@ def _of_sizes(scores: Scores, unclustered: str | None) -> Iterator[str]:
 
 
 def _of_rows_left_out(scores: Scores, estimated: bool, unclustered: str | None) -> Iterator[str]:
-    """Yield a sentence that counts the incomplete rows which no earlier sentence explained."""
+    """Yield a sentence that counts the rows that lack a cluster, a label, features or weight.
+
+    It counts the rows of too small classes too. It omits the unlabelled rows of an estimate and the
+    noise under the default option, which have sentences of their own.
+    """
     explained = {"n_unlabelled": estimated, "n_unclustered": unclustered is None}
     gaps = [
         f"{rows_phrase(scores[name])} {phrase}"
@@ -160,7 +172,7 @@ def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
 
 
 def of_silhouette(scores: Scores, options: LabelOptions | None) -> Finding:
-    """Return the sentences that read the silhouette, against chance where chance is known."""
+    """Return sentences on what the silhouette shows, and whether it beats chance if known."""
     unclustered = _policy_for_noise(scores, options)
     distance = scores.method("silhouette").rpartition(" ")[2]
     return Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
@@ -207,7 +219,7 @@ def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
 
 
 def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
-    """Yield a sentence on the few classes that lose most recall, if their share matters.
+    """Yield a sentence on the few classes that lose most recall, if they cause 5% of the loss.
 
     `worst` holds rows of `per_class`, the worst first. `classes` is the number of all classes.
     """
@@ -264,7 +276,11 @@ def _is_surely_negative(profile: Any) -> bool:
 
 
 def _width(row: Any, profiles: Sequence[Any]) -> str:
-    """Return a sentence if a cluster is much wider than the others, as a catch-all is, or ""."""
+    """Return a sentence if the cluster of `row` is much wider than others, and otherwise "".
+
+    Its spread must be over 1.5 times both the median of the other `profiles` and the spread of its
+    nearest cluster. Under the cosine distance the result is always "".
+    """
     spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
     # Spreads are Euclidean, and say nothing about angles.
     if not spreads or row.spread is None or row.method.endswith("cosine"):

@@ -1,4 +1,4 @@
-"""What a report says of many groups: how their scores spread, and which are the worst."""
+"""What a report says of the groups of `group_col`: how their scores spread, and the worst."""
 
 from __future__ import annotations
 
@@ -84,7 +84,12 @@ def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Sectio
 def add_group_changes(
     section: Section, scores: Scores, table: DataFrame, options: LabelOptions
 ) -> None:
-    """Begin a comparison's section with the groups that changed, and whether for the better."""
+    """Add to a comparison's section the groups that changed, and whether for the better.
+
+    `table` is the comparison's `per_group`. If the groups' mean change in F1 has an interval, the
+    sentences on it replace the section's opening ones. Otherwise only the groups that changed most
+    are added.
+    """
     name = "bcubed_f1_group_mean_change"
     column = "bcubed_f1_change"
     interval = scores.interval(name) if name in scores else None
@@ -150,7 +155,10 @@ def _title_of(figure: Any) -> str:
 
 
 def _spread(title: str, table: DataFrame, column: str, mean: float) -> tuple[Any, list[float], int]:
-    """Return a histogram, the first, fifth and ninth decile, and how many groups have a value."""
+    """Return a histogram of a column of `per_group`, three quantiles, and its count of values.
+
+    The quantiles are at 10%, 50% and 90%. The histogram marks `mean`.
+    """
     from spark_clustereval.reporting.charts.group_charts import draw_spread
 
     values = table.select(F.col(column).alias("value")).dropna()
@@ -186,7 +194,10 @@ def _listed(
 
 
 def _naming(what: str, listed: Table, options: LabelOptions) -> str:
-    """Return a sentence that names the first group of a table from `_listed`, with its value."""
+    """Return a sentence that names the first group of the table `listed`, with its value.
+
+    `what` is the subject of the sentence, such as "The largest drop".
+    """
     width = len(set(names_in(options.group_col)))
     header, first, *_ = listed.cells
     group = " and ".join(

@@ -27,8 +27,9 @@ _MEANINGS = {
 def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, int]) -> str:
     """Say whether the threshold, the blocking, the rules or the model is the first thing to fix.
 
-    `counts` has the pairs of each cause at the threshold. A part is named only if it has over half
-    of the errors, and the threshold only if another one halves what BCubed F1 lacks of 1.
+    `counts` has the number of missed or wrongly merged pairs of each cause at the threshold. The
+    threshold is blamed first, if the best one halves 1 - BCubed F1. Otherwise the blocking, the
+    rules or the model is blamed if it causes over half of the errors.
     """
     total = sum(counts.values())
     missed = sum(counts[cause] for cause in CAUSES_OF_MISSED)
@@ -75,7 +76,7 @@ def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, i
 
 
 def table_of_causes(errors: LinkErrors) -> Table:
-    """Return the counts as a table. Of very many, it has the largest."""
+    """Return a table of the wrong pairs' counts by cause, with only the 30 largest counts."""
     largest = set(sorted(errors.counts, key=lambda count: -count.n_pairs)[:_LISTED])
     rows = [
         [_MEANINGS[count.cause], *map(shown, count.values), shown(count.n_pairs)]
@@ -89,7 +90,7 @@ def table_of_causes(errors: LinkErrors) -> Table:
 
 
 def _lacking(curve: ThresholdCurve, threshold: float) -> float:
-    """Return what BCubed F1 lacks of 1, or NaN at a threshold that the curve has not scored."""
+    """Return 1 - BCubed F1 at a threshold, or NaN if the curve has not scored that threshold."""
     if threshold not in curve.scores:
         return math.nan
     return 1 - curve.scores[threshold]["bcubed_f1"]

@@ -17,7 +17,7 @@ from spark_clustereval.worker.arrays import Array
 
 
 class _Overlap(NamedTuple):
-    """Holds a figure of how the items spread over clusters, and the sentences that read it."""
+    """Holds a figure of how the items spread over clusters, and the sentences that explain it."""
 
     figure: Any
     finding: Finding
@@ -47,7 +47,10 @@ def of_memberships(scores: Scores, labels: Memberships) -> Section:
 
 
 def _shares(items: Sequence[Any], column: str, length: int) -> Array:
-    """Return the share of the items' weight at each whole value of a column, ignoring nulls."""
+    """Return the share of the items' weight that has each value 0, 1, 2, ... in a column.
+
+    Nulls are ignored, and the result has at least `length` entries.
+    """
     known = [row for row in items if row[column] is not None]
     weights = np.array([row.weight for row in known], float)
     counts = np.bincount([row[column] for row in known], weights, length)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from spark_clustereval.errors import percent
 from spark_clustereval.reporting.wording import clipped
 
-# A word may be part of a name from the first share of the rows. Together they need the second.
+# A word may be part of a cluster's name if it is in _NAMING_SHARE of the rows. The cluster is mixed
+# unless the words of its name together cover MOST of the rows.
 _NAMING_SHARE = 0.15
 MOST = 0.5
 _WORDS_A_NAME = 3
@@ -29,10 +30,11 @@ class Naming(NamedTuple):
 
 
 def says_something(term: Any, cluster_share: float) -> bool:
-    """Tell whether a term of `describe_clusters` has a meaning, unlike "the" or "und".
+    """Tell whether a word from `describe_clusters` can name a cluster, unlike "the" or "und".
 
-    Words that only hold sentences together are short and frequent in any language, and the other
-    clusters use them too. `cluster_share` is the cluster's share of all clustered rows.
+    `term` is a row of that table. A word is rejected if it is a common English function word, or if
+    it has up to three ASCII characters and is frequent in the other clusters too. `cluster_share`
+    is the cluster's share of all clustered rows.
     """
     elsewhere = (term.overall - cluster_share * term.in_cluster) / max(1 - cluster_share, 1e-9)
     is_everywhere = elsewhere > max(0.005, term.in_cluster / 4)
@@ -43,7 +45,10 @@ def says_something(term: Any, cluster_share: float) -> bool:
 
 
 def word_shares(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> dict[str, float]:
-    """Return the share of the rows that hold each term, the largest first."""
+    """Return the share of a cluster's rows that hold each term, the largest first.
+
+    `coverage` maps each set of terms to the weight of the rows that hold exactly those terms.
+    """
     shares = {term: _share([term], coverage) for term in terms}
     return dict(sorted(shares.items(), key=lambda item: -item[1]))
 

@@ -56,7 +56,10 @@ class Copyable(str):
 
 
 class Card(NamedTuple):
-    """One headline number at the top of a section, with a remark in small print."""
+    """A small box at the top of a section that shows one headline number, and a remark on it.
+
+    The panel that describes one cluster is a `ClusterCard`.
+    """
 
     name: str
     value: str
@@ -80,7 +83,11 @@ class Table(NamedTuple):
 
 
 class Finding(str):
-    """A sentence that knows its evidence: the title of a table or a figure, or a cluster's card."""
+    """A sentence of a report that links to its evidence on the page.
+
+    `evidence` is the title of a table or a figure. `cluster` is a cluster's id, and if that cluster
+    has a panel on the page, the link leads there instead.
+    """
 
     evidence: str | None
     cluster: str | None
@@ -94,7 +101,7 @@ class Finding(str):
 
 @dataclass
 class ClusterCard:
-    """All that the page says of one cluster."""
+    """The panel of a report that describes one cluster: its name, scores and example rows."""
 
     id: str
     size: float
@@ -115,7 +122,11 @@ class ClusterCard:
 
 @dataclass
 class Section:
-    """The part of a page on one result. `Evaluation` reuses its sections: change only a new one."""
+    """The part of a report's page that shows one result.
+
+    `cards` are the boxes of its headline numbers, and `clusters` are the panels of its clusters.
+    `Evaluation` keeps its sections for later reports, so do not change one that it returned.
+    """
 
     title: str
     cards: list[Card]
@@ -123,7 +134,7 @@ class Section:
     figures: list[Any] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     clusters: list[ClusterCard] = field(default_factory=list)
-    # Says which clusters have a card.
+    # Says which clusters have a panel.
     clusters_remark: str = ""
     # Two or three sentences for the first screen.
     answer: list[str] = field(default_factory=list)
@@ -137,7 +148,10 @@ def heading_of(column: str) -> str:
 
 
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:
-    """Return a table of the given columns of some rows, with the clusters' ids linked to cards."""
+    """Return a table of the given columns of some rows.
+
+    In the columns that hold clusters' ids, the page links each id to its cluster's panel.
+    """
     header = [heading_of(name) for name in columns]
     linked = [i for i, name in enumerate(columns) if name in _OF_CLUSTERS]
 
@@ -167,8 +181,8 @@ def table_of_scores(
 def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[Card]:
     """Return a small box for each of the main scores, for the top of a section.
 
-    These boxes are not the clusters' cards of `reporting.cards`. If the policies in `options` left
-    rows out, the count of scored rows replaces that of all rows.
+    If `options` is given and made the scores leave rows out, the count of scored rows replaces that
+    of all rows.
     """
     cards = []
     for name, title in HEADLINES.items():
@@ -188,7 +202,7 @@ def headline_cards(scores: Scores, options: LabelOptions | None = None) -> list[
 
 
 def _scored_rows(scores: Scores, options: LabelOptions) -> list[Card]:
-    """Return cards that say how many rows were scored, or none if every row was."""
+    """Return headline boxes that say how many rows were scored, or none if every row was."""
     # For the labels and the features: the fewest and the most rows that were scored, and all rows.
     counts_by_side = {}
     if "n_classes" in scores and not any(

@@ -46,8 +46,8 @@ def of_curve(
 ) -> Section:
     """Return the section on which threshold to take, with the clusters to check first.
 
-    `clusters` is a result of `curve.clusters_at`. By default the clusters are opened here, at the
-    curve's `threshold_in_use`. `errors` are their link errors, if those are counted already.
+    `clusters` is a result of `curve.clusters_at`. By default the clusters are computed here, at the
+    curve's `threshold_in_use`. `errors` is the result of their `link_errors`, if the caller has it.
     """
     from spark_clustereval.reporting.charts.threshold_charts import draw_curve
 
@@ -103,7 +103,7 @@ def _no_threshold(curve: ThresholdCurve) -> list[str]:
 
 
 def _threshold_to_take(curve: ThresholdCurve, metric: str, chosen: float) -> list[str]:
-    """Say which threshold to take, what errors it leaves, and how exactly it must be kept."""
+    """Say which threshold to take, what errors it leaves, and how far it can safely move."""
     scores = curve.scores[chosen]
     at = _plain_threshold(chosen)
     name = F1_NAMES[metric]
@@ -140,7 +140,11 @@ def _threshold_to_take(curve: ThresholdCurve, metric: str, chosen: float) -> lis
 
 
 def _room_around(curve: ThresholdCurve, metric: str, chosen: float) -> str:
-    """Say how far the threshold can move either way before F1 gets clearly worse."""
+    """Say how far the threshold can move either way before F1 gets clearly worse.
+
+    Clearly worse is below the interval of an estimated F1, or over `_AS_GOOD` below an exact one.
+    If the user's own metric or condition chose the threshold, the sentence only says so.
+    """
     check_again = "so check it again on new records."
     if curve.choice and curve.choice.question.gates:
         return f"The condition decides the choice, {check_again}"
@@ -180,7 +184,11 @@ def _room_around(curve: ThresholdCurve, metric: str, chosen: float) -> str:
 def _add_causes(
     section: Section, curve: ThresholdCurve, clusters: Any, errors: LinkErrors | None
 ) -> None:
-    """Add what to fix first to a section, if the truth says of every pair whether it is wrong."""
+    """Add to a section a table of the causes of wrong pairs, and advice on what to fix first.
+
+    If `errors` is None, they are counted from `clusters`. That needs labels that are not a sample,
+    and without those nothing is added.
+    """
     if errors is None:
         pairwise = (scores.get("pairwise_f1", math.nan) for scores in curve.scores.values())
         if curve.options.design or all(map(math.isnan, pairwise)):

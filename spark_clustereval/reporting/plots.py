@@ -1,4 +1,4 @@
-"""The plots of one evaluation. They draw what its states hold."""
+"""The plots of one evaluation, drawn from the aggregates and samples that it has computed."""
 
 from __future__ import annotations
 
@@ -130,7 +130,7 @@ class Plots:
         return f"Left out: {' and '.join(phrases)}."
 
     def _with_labels(self) -> LabelState:
-        """Return the state of the labels, with its rows checked."""
+        """Return the state of the labels after checking its rows, or raise without `label_col`."""
         if self._labels.options.label_col is None:
             raise InputError("This plot needs label_col.")
         self._labels.summarise()
@@ -144,7 +144,11 @@ class Plots:
         return self._features
 
     def _colored(self, color_col: str | None, size: int) -> tuple[FeatureState, PlotSample, str]:
-        """Return a state, its sample of rows coloured by a column, and the name of that column."""
+        """Return a state of the features, a sample of `size` rows, and the column to colour by.
+
+        The sample's clusters are the values of that column, which by default is the cluster's. A
+        column other than the cluster or the label needs a new state, and so another scan.
+        """
         state = self._with_features(size)
         clustering = state.table.clustering
         if color_col is None or same_column(color_col, clustering.cluster_col):
@@ -167,7 +171,10 @@ def placed_rows(
 
 @computed_once
 def _grouped_by(state: FeatureState, column: str) -> FeatureState:
-    """Return a state of the same rows whose clusters are another column. It costs a pass."""
+    """Return a state of the same features that takes the values of `column` as its clusters.
+
+    Reading from the new state scans the table again.
+    """
     table = state.table
     groups = table.clustering.replace(
         cluster_col=column, label_col=None, noise_label=[], unclustered="one_cluster"

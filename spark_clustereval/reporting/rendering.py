@@ -27,7 +27,7 @@ _WIDTH = 1000
 
 
 class Shape(NamedTuple):
-    """An invisible SVG path over a figure, which has a text and may link to a card."""
+    """An invisible SVG path over a figure, with a tooltip and perhaps a link to a cluster."""
 
     path: str
     is_box: bool
@@ -54,7 +54,10 @@ class Verdicts(NamedTuple):
 
 
 class Anchors:
-    """Names the places in one section by number, so that no text of the user's is in a link."""
+    """Holds the HTML ids of one section's figures, tables and cluster panels.
+
+    The ids are made of numbers, so that no text of the user's is in a link.
+    """
 
     def __init__(self, number: int, section: Section, pictures: Sequence[Picture]) -> None:
         self.section = f"s{number}"
@@ -75,7 +78,11 @@ class Anchors:
         self.ways_back = [title for title in (CLUSTERS, *maps) if title in self.parts]
 
     def shorten(self) -> None:
-        """Leave out all that grows with the length of the clusters' names."""
+        """Make the section smaller, for a page that is too large.
+
+        This clips the clusters' names, removes the figures' tooltips and links, and drops the
+        summary and the nearest cluster from the table of clusters.
+        """
         self._names = {id_: clipped(name, 40) for id_, name in self._names.items()}
         for place, part in enumerate(self.shown):
             if isinstance(part, Picture):
@@ -94,7 +101,10 @@ class Anchors:
         return self._names.get(cluster) or shown(cluster)
 
     def evidence(self, finding: str) -> tuple[str, str] | None:
-        """Return the anchor and the name of the card, table or figure behind a finding, if any."""
+        """Return the HTML id and the link's text for a finding's evidence, or None without any.
+
+        The evidence is the panel of the finding's cluster, or else the table or figure it names.
+        """
         cluster = getattr(finding, "cluster", None)
         if cluster in self.cards:
             return self.cards[cluster], "its card"
@@ -152,7 +162,7 @@ def render(
 
 
 def _omissions_to_tell(count: int) -> Sequence[str]:
-    """Return the first `count` omissions, without those that a later one includes."""
+    """Return the first `count` of `_OMISSIONS`, without those that a later one includes."""
     dots, _, cards, everything = _OMISSIONS
     if count == 4:
         return [everything]
@@ -162,7 +172,10 @@ def _omissions_to_tell(count: int) -> Sequence[str]:
 
 
 def _one_a_cluster(shapes: Sequence[Shape]) -> list[Shape]:
-    """Join the dots of each cluster, under the first line of their texts."""
+    """Merge the shapes over each cluster's dots into one, to make the page smaller.
+
+    The merged shape's tooltip keeps only the first line, which names the cluster.
+    """
     joined: dict[object, Shape] = {}
     for place, shape in enumerate(shapes):
         name, is_row, _ = shape.text.partition("\n")
@@ -189,7 +202,10 @@ def _picture(figure: Any) -> Picture:
 
 
 def _shapes(figure: Any, height: int) -> Iterator[Shape]:
-    """Yield a shape for each hotspot of a figure, in the page's units, the lowest layer first."""
+    """Yield an SVG shape for each area of a figure that has a tooltip, the lowest layer first.
+
+    The coordinates are those of a picture that is `_WIDTH` wide and `height` high.
+    """
     to_figure = figure.transFigure.inverted()
     for axes, points, text, cluster, is_box, _ in sorted(
         figure.hotspots, key=lambda spot: spot.layer

@@ -1,4 +1,4 @@
-"""The sections of a report on scores alone and on stability, and the extras that a report needs."""
+"""A report's sections on scores alone and on stability, and checks for the packages it needs."""
 
 from __future__ import annotations
 
@@ -53,7 +53,11 @@ def of_stability(result: Stability) -> Section:
 
 
 def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
-    """Return the cautions and then a summary, and a table of the `most` least stable clusters."""
+    """Return a report's sentences on stability, and a table of the least stable clusters.
+
+    The sentences are any warnings about the input, and last a summary. The table has up to `most`
+    rows.
+    """
     scores = result.scores
     rows = with_text_ids(result.clusters.limit(most), "cluster").collect()
     remark = (

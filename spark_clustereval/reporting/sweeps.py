@@ -120,7 +120,10 @@ def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
 
 
 def _by_votes(sweep: Sweep) -> str:
-    """Return how sure the recommendation is, by how many of the three indices prefer it."""
+    """Return a sentence on how sure the recommendation is, by how many indices prefer it.
+
+    The indices are the silhouette, Calinski-Harabasz and Davies-Bouldin.
+    """
     k = sweep.recommended
     votes = sum(sweep.best(name) == k for name in INDICES)
     verb = "prefer" if votes > 1 else "prefers"

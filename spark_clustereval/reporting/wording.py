@@ -44,7 +44,7 @@ def plain_numbers(text: str) -> str:
 
 
 def plain_id(text: str) -> str:
-    """Return an id of several parts, which travels as JSON, as those parts."""
+    """Return an id for display. One of several parts, held as JSON, becomes "a / b"."""
 
     def parts(value: Any) -> list[str]:
         if isinstance(value, dict):

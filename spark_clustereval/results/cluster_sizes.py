@@ -46,7 +46,10 @@ def obstacles(metric: Metric, sizes: ClusterSizes, fractional: Any) -> dict[str,
 
 
 def clustered_share(weight: Any, noise: Any) -> Any:
-    """Return the factor by which noise, which scores 0, lowers a mean over the clustered rows."""
+    """Return the clustered items' share of all weight, from their `weight` and that of `noise`.
+
+    Noise scores 0, so this turns a mean over the clustered rows into the mean over all rows.
+    """
     return weight / (weight + noise)
 
 

@@ -39,7 +39,7 @@ class _Tables(Protocol):
         """Return the table with the group's columns, if there are any, as one `group_id`."""
 
     def first(self, name: str, count: int) -> DataFrame:
-        """Return the first rows of the `stored` splits or merges."""
+        """Return the `count` largest "splits" or "merges", with any group as `group_id`."""
 
     def largest(self, name: str, count: int) -> list[Any]:
         """Return the `count` largest splits or merges, as rows on the driver.
@@ -227,14 +227,20 @@ def verdict_of(change: float, margin: float) -> Outcome:
 
 
 def is_tied_by_noise(scores: Scores) -> bool:
-    """Tell whether a change beyond the margin names no winner, because noise explains it."""
+    """Tell whether a change in F1 exceeds its margin, but counts as a tie because of noise.
+
+    That is so if the run that leads has more noise, a lower adjusted Rand index and a lower AMI.
+    """
     name = judged_change(scores)
     is_beyond = verdict_of(scores[name], scores[F1_MARGIN]) != "tied"
     return is_beyond and owes_its_lead_to_noise(scores, name)
 
 
 def margin_within(change: float, interval: tuple[float, float]) -> float:
-    """Return how far an interval reaches from the change towards 0, as it may be lopsided."""
+    """Return the distance from a change to the end of its interval that lies towards 0.
+
+    The interval may be lopsided, so half its width would not do.
+    """
     low, high = interval
     return change - low if change > 0 else high - change
 

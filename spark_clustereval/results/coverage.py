@@ -23,7 +23,10 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, scores: Scores, unclustered: str | None) -> Coverage:
-        """Work out the coverage from the counts in `scores`, under the policy `unclustered`."""
+        """Work out from the counts in `scores` how much of the table the features' scores cover.
+
+        `unclustered` is the option that said how to count rows without a cluster.
+        """
         # The counts include ids that only the truth has, though those have no features.
         absent = scores.get("n_only_in_truth", 0)
         rows = scores["n_rows"] - absent

@@ -19,7 +19,10 @@ _GIANT_GROWTH = 3
 
 
 def notes_of(curve: ThresholdCurve) -> tuple[str, ...]:
-    """Return a curve's notes. The first is its choice, or without a choice its best F1."""
+    """Return the sentences that say what a curve shows.
+
+    The first is on the threshold that the user asked to choose, or else on the best F1, if any.
+    """
     notes = []
     if curve.choice is not None:
         notes.append(curve.choice.text)
@@ -52,9 +55,10 @@ def choice_text(
     candidates: Mapping[float, Scores],
     threshold: float | None,
 ) -> str:
-    """Return the sentence that says which of the candidates answers a question, or that none does.
+    """Return a sentence that names the chosen threshold, with its scores, or says there is none.
 
-    `threshold` is that answer, and the sentence gives its values of the question's metrics.
+    `question` holds the metric to maximise and the gates to meet. `threshold` is the one of
+    `candidates` that does so, or None.
     """
     metric, gates = question
     condition = " and ".join(gate.text for gate in gates)
@@ -129,7 +133,11 @@ def _looser_may_be_better(curve: ThresholdCurve) -> str:
 
 
 def _giant_cluster(curve: ThresholdCurve) -> Iterator[str]:
-    """Say between which two thresholds a giant cluster first forms, if one does."""
+    """Say between which two thresholds a giant cluster first forms, if one does.
+
+    That is the first step to a looser threshold at which the largest cluster at least triples, and
+    has at least 50 items.
+    """
     for strict, loose in itertools.pairwise(_strictest_first(curve)):
         before = curve.scores[strict]["largest_cluster_size"]
         after = curve.scores[loose]["largest_cluster_size"]

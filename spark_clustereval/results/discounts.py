@@ -51,11 +51,12 @@ def share_of_noise(counts: Mapping[str, float], of_slice: bool = False) -> float
 def discounted(
     scores: Mapping[str, Score], options: LabelOptions, of_groups: Mapping[str, Any] | None = None
 ) -> dict[str, Score]:
-    """Return the scores, with a discount on each score with labels that noise improves.
+    """Return the scores, each with the `discount` that a gate takes off it if noise raises it.
 
-    Nothing is discounted if there is no noise, or if the option `unclustered` says how to count it.
-    With groups, `of_groups` holds the values of the aggregates in `discounts_over_groups`. A score
-    whose discount is not known is marked as flattered, so that no gate on it passes.
+    The values stay as they are. Nothing is discounted if there is no noise, or if the option
+    `unclustered` says how to count it. With groups, `of_groups` holds the values of the aggregates
+    in `discounts_over_groups`. A score whose discount is not known is marked as `flattered`, so
+    that no gate on it passes.
     """
     marked = dict(scores)
     if options.unclustered is not None or not scores["n_unclustered"].value:
@@ -101,7 +102,10 @@ def slice_discount(metric: str, value: float | None, scores: Mapping[str, float]
 
 
 def group_discount(column: str) -> str:
-    """Return SQL for a group's discount of a score, from its row of `per_group`."""
+    """Return SQL for what a gate takes off a group's score: the score times its share of noise.
+
+    `column` is the score's column in `per_group`.
+    """
     return f"{column} * n_unclustered / n_rows"
 
 

@@ -20,7 +20,10 @@ _NOISE_THAT_MATTERS = 0.05
 
 
 def is_near_chance_with_noise(scores: Mapping[str, float]) -> bool:
-    """Tell whether a clustering has much noise, and matches the labels as random ones do."""
+    """Tell whether a clustering has much noise, and matches the labels as random ones do.
+
+    That takes at least 5% of the rows as noise, and an adjusted Rand index and an AMI below 0.05.
+    """
     if scores.get("n_unclustered", 0) < _NOISE_THAT_MATTERS * scores.get("n_rows", 1):
         return False
     return all(scores.get(name, math.nan) < _NEAR_CHANCE for name in ADJUSTED_FOR_CHANCE)

@@ -48,7 +48,8 @@ def clarities(clusters: Sequence[float], sse: Sequence[float]) -> list[float]:
 def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]) -> _Curve:
     """Return the lowest SSE, and its k, for each number of clusters.
 
-    It goes by the clusters that each k really gave, because a k may be any setting.
+    It goes by the clusters that each k really gave, because a k may be any setting. Where the SSE
+    of one cluster can be derived from that of two, it is added with None as its k.
     """
     curve: _Curve = {}
     sse_by_k = {k: scores[k]["sse"] for k in scores if not math.isnan(scores[k]["sse"])}
@@ -68,7 +69,10 @@ def sse_curve(scores: Mapping[float, Scores], coverage: Mapping[float, Coverage]
 
 
 def sharpest_bend(curve: _Curve) -> tuple[float | None, float]:
-    """Return the k at which SSE bends most, or None if it has no bend, and the bend's clarity."""
+    """Return the k at which SSE bends most, or None if it has no bend, and the bend's clarity.
+
+    The clarity is the slope into that k over the slope after it, on log-log axes.
+    """
     if not curve:
         return None, 0.0
     counts = sorted(curve)

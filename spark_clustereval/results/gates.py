@@ -35,7 +35,10 @@ _FLATTERED = "the run has noise, and this metric can improve as a clustering giv
 
 
 class Gate(NamedTuple):
-    """One parsed demand on a metric, such as "purity >= 0.8". `overall` spares the slices."""
+    """One parsed demand on a metric, such as "purity >= 0.8".
+
+    With `overall`, it applies only to the whole table, and not also to each slice of `slice_col`.
+    """
 
     text: str
     metric: str
@@ -54,7 +57,7 @@ class Gate(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    """One value that a gate may cover."""
+    """One value of a metric for a gate to judge, with where it is from and its earlier value."""
 
     metric: str
     value: float | None
@@ -70,7 +73,7 @@ class Measurement(NamedTuple):
     previous_run_id: str | None = None
     # How the baseline's options differ, or why the latest run is no baseline.
     remark: str | None = None
-    # The next two are as in `Score`.
+    # Whether noise improved the value by an unknown amount, or else what to take off it for noise.
     flattered: bool = False
     discount: float | None = None
     previous_discount: float = 0.0
@@ -175,7 +178,11 @@ def in_percent(change: float, baseline: float) -> float:
 def check_bounds(
     texts: Sequence[str | Sequence[str]], values: Sequence[Measurement], groups: OfGroups | None
 ) -> list[Verdict]:
-    """Judge floors and ceilings, and raise if any fails."""
+    """Judge `values` by the gates in `texts`, and return the verdicts or raise `GatesFailed`.
+
+    Only gates with a fixed bound are allowed, since a drop or a rise needs an earlier run. `groups`
+    finds the groups that decide a gate with "each", and is None without `group_col`.
+    """
     gates = parse_gates(texts)
     if not gates:
         raise InputError("Give at least one gate, such as 'bcubed_f1 >= 0.8'.")
@@ -195,9 +202,10 @@ def judge(
     baselines: Baselines,
     groups: OfGroups | None = None,
 ) -> list[Verdict]:
-    """Return a verdict for each gate and each value that it covers.
+    """Return a verdict for each gate and each value of its metric that it applies to.
 
-    A gate that covers no value gets one verdict, and fails.
+    A gate that applies to no value gets one verdict, and fails. If any gate limits `noise_share`
+    from above, the values are judged as they are, with nothing taken off for noise.
     """
     limits_noise = any(
         base_metric(gate.metric) == "noise_share" and gate.kind in ("ceiling", "rise")
@@ -289,7 +297,12 @@ def _with_remedy(effect_of_noise: str) -> str:
 
 
 def _judged(gate: Gate, measurement: Measurement) -> float | None:
-    """Return the number that the gate holds against its limit."""
+    """Return the number that the gate compares with its limit, or None if there is none.
+
+    For a floor or a ceiling, that is the value or the less favourable end of its interval. For a
+    drop or a rise, it is the change since the earlier run. For a floor or a drop, it is made worse
+    by the part of the score that noise earned.
+    """
     if measurement.value is None:
         return None
     if gate.kind == "floor":
@@ -311,7 +324,11 @@ def _rise(gate: Gate, before: float, after: float) -> float:
 
 
 def _withheld(gate: Gate, measurement: Measurement) -> float:
-    """Return the discount for noise that a floor or a drop gate charges. It is never negative."""
+    """Return how much worse a floor or a drop gate takes a value to be, because of noise.
+
+    For a floor, that is the value's discount: the part of it that rows without a cluster earned.
+    For a drop, it is what the two runs' discounts add to the drop. It is never negative.
+    """
     if measurement.discount is None or gate.kind not in ("floor", "drop"):
         return 0.0
     if gate.kind == "floor":

@@ -1,4 +1,4 @@
-"""Scores that know their groups, and finding the groups that decide a gate on each."""
+"""Judging a gate that begins with "each" on every group of `group_col`."""
 
 from __future__ import annotations
 
@@ -57,12 +57,12 @@ def deciding_groups(
     group_col: str,
     earlier: DataFrame | None = None,
 ) -> list[Measurement]:
-    """Return the measurements of the few groups that decide a gate on each group.
+    """Return the values of the few groups that decide a gate which every group must meet.
 
-    They are the worst groups that fail, or the worst group if none fails, followed by one group
-    that has no baseline, if there is such a group. `mean` is the run's mean of the gate's metric.
-    `table` is `per_group`. `earlier` holds the baseline's values, in the columns `group_id`,
-    `previous_value`, `previous_discount` and `previous_run_id`.
+    They are the worst five groups that fail, or the worst group if none fails, followed by one
+    group that has no baseline, if there is such a group. `mean` is the run's mean of the gate's
+    metric. `table` is `per_group`. `earlier` holds the baseline's values, in the columns
+    `group_id`, `previous_value`, `previous_discount` and `previous_run_id`.
     """
     scope = mean._replace(metric=gate.metric, ci_low=None, ci_high=None, previous_value=None)
     if gate.metric not in table.columns:
@@ -117,7 +117,10 @@ def _standing(counts: Row) -> Iterator[str]:
 
 
 def _discount(gate: Gate, mean: Measurement, table: DataFrame) -> str | None:
-    """Return SQL for each group's discount, or None if the table cannot tell it."""
+    """Return SQL for what the gate takes off each group's value because noise raised it.
+
+    The result is None if `table`, which is `per_group`, lacks the columns to compute that.
+    """
     if mean.discount is None or gate.kind not in ("floor", "drop"):
         return "0D"
     if gate.metric.endswith("_change"):
@@ -126,7 +129,11 @@ def _discount(gate: Gate, mean: Measurement, table: DataFrame) -> str | None:
 
 
 def _judged(gate: Gate, table: DataFrame, discount: str, earlier: DataFrame | None) -> DataFrame:
-    """Return every group with its `excess` over the gate's limit, which is null if not judged."""
+    """Return each group's value, and the `excess` by which it breaks the gate's limit.
+
+    A group fails if its excess is positive, and is not judged if that is null. `discount` is SQL
+    for what to take off the value for noise. `earlier` holds the baseline's values by `group_id`.
+    """
     name = gate.metric
     ends = []
     for end in ("ci_low", "ci_high"):

@@ -29,7 +29,7 @@ class Score(NamedTuple):
     note: str | None = None
     # Sentences about the input that concern several scores alike, and so are shown once.
     cautions: tuple[str, ...] = ()
-    # Noise that no option has settled improves the value, by an amount that nothing can tell.
+    # Whether noise improves the value by an unknown amount, while `unclustered` is not set.
     flattered: bool = False
     # What a gate takes off the value for such noise, or None if the noise does not concern it.
     discount: float | None = None
@@ -134,7 +134,7 @@ class Scores(Mapping[str, float]):
         return check_bounds(gates, values, self._of_groups())
 
     def _of_groups(self) -> OfGroups | None:
-        """Return the function that judges a gate on each group, or None if there are no groups."""
+        """Return a function that finds the groups that decide an "each" gate, or None if none."""
         return None
 
     def to_df(self, spark: SparkSession) -> DataFrame:
@@ -170,7 +170,10 @@ class Scores(Mapping[str, float]):
 
 
 def with_noise_share(scores: Mapping[str, Score]) -> dict[str, Score]:
-    """Add `noise_share` from the counts, since a gate on it is how a user accepts noise."""
+    """Return the scores with `noise_share` added, if they have the counts that give it.
+
+    A user accepts noise by putting a gate on that share, so it must be there to judge.
+    """
     if "n_unclustered" not in scores or "n_rows" not in scores:
         return dict(scores)
     share = scores["n_unclustered"].value / scores["n_rows"].value
@@ -178,7 +181,11 @@ def with_noise_share(scores: Mapping[str, Score]) -> dict[str, Score]:
 
 
 def with_noise_of(score: Score, value: Measurement) -> Measurement:
-    """Return the measurement with the score's discount for noise, and its mark as flattered."""
+    """Return `value` with the two fields of `score` that tell a gate what noise did to it.
+
+    `discount` is the amount to take off the value. `flattered` says that noise improved the value
+    by an unknown amount, so that no gate on it passes.
+    """
     return value._replace(flattered=score.flattered, discount=score.discount)
 
 
@@ -193,7 +200,7 @@ def score_cells(scores: Scores, number: Callable[[float], str] | None = None) ->
 
 
 def cautions_of(*results: Scores) -> list[str]:
-    """Return each different caution once, in the order of the scores."""
+    """Return the warnings about the input that these scores carry, each once and in order."""
     cautions: list[str] = []
     for scores in results:
         for entry in entries_of(scores).values():
@@ -202,7 +209,7 @@ def cautions_of(*results: Scores) -> list[str]:
 
 
 def cautioned(scores: Mapping[str, Score], cautions: Iterable[str]) -> dict[str, Score]:
-    """Add the cautions to every score. Counts are left alone, since they are right as they are."""
+    """Return the scores with these warnings about the input added to each, except the counts."""
     added = tuple(cautions)
     return {
         name: score if is_count(name) else score._replace(cautions=(*score.cautions, *added))

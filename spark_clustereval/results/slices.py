@@ -1,4 +1,7 @@
-"""The slices of a comparison: their scores, how they are shown, and how gates cover them."""
+"""The slices of a comparison: their scores, how they are shown, and how gates judge them.
+
+A slice is the rows that have one value in the column `slice_col`.
+"""
 
 from __future__ import annotations
 

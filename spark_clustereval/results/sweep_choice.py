@@ -41,7 +41,11 @@ class Choice(NamedTuple):
 
 
 class Line(NamedTuple):
-    """Holds the numbered clusterings whose SSE can be compared, and how that SSE bends."""
+    """Holds the curve of SSE against k in a sweep, and its elbow.
+
+    `ranking` has only the clusterings whose SSE can be compared. `clarity` says how sharp the
+    sharpest bend is, and `elbow` is the k of that bend, or None if it is not sharp enough.
+    """
 
     ranking: Ranking
     # How many different numbers of clusters have an SSE.
@@ -51,7 +55,7 @@ class Line(NamedTuple):
 
     @classmethod
     def of(cls, ranking: Ranking) -> Line:
-        """Return the line of the clusterings that have as much noise as the best by silhouette.
+        """Return the SSE curve of the clusterings with as much noise as the best by silhouette.
 
         SSE leaves noise out, so it compares only clusterings with equal noise. A clustering that
         loses and has other noise then neither makes nor hides an elbow.
@@ -87,8 +91,9 @@ def by_silhouette(
 ) -> Choice:
     """Choose the clustering with the best silhouette, if it beats chance and ties with no other.
 
-    `tied` holds that clustering and then those that tie with it. If the clusterings are numbered
-    and have an SSE, so that there is a `line`, Calinski-Harabasz must prefer the same one.
+    `tied` holds that clustering and then those that tie with it. If the sweep has a curve of SSE
+    against k, given as `line`, Calinski-Harabasz must prefer the same one. Where chance is not
+    known, a distance with centroids needs a high silhouette instead, and others a positive one.
     """
     if not tied or ranking.merits("silhouette")[tied[0]] <= 0:
         return Choice(Reason.UNSETTLED)
@@ -104,6 +109,9 @@ def by_silhouette(
 
 
 def _is_good_anyway(ranking: Ranking, k: Key) -> bool:
-    """Tell whether a silhouette is high enough to trust without knowing what chance would score."""
+    """Tell whether a silhouette is high enough to trust without knowing what chance would score.
+
+    It must reach 0.5. Under the squared Euclidean or the cosine distance, no value is enough.
+    """
     is_squared = ranking.scores[k].method("silhouette").endswith(("sqeuclidean", "cosine"))
     return not is_squared and ranking.merits("silhouette")[k] >= _GOOD_SILHOUETTE

@@ -53,7 +53,7 @@ class Notes:
         )
 
     def of_the_labels(self) -> Iterator[str]:
-        """Yield a sentence on which clustering the labels prefer, unless they made the choice."""
+        """Yield a sentence on the clustering of best BCubed F1, unless labels made the choice."""
         by_labels = self.metric is not None and METRICS[self.metric].needs == "labels"
         order = self.ranking.in_order("bcubed_f1")
         if by_labels or len(order) < 2:
@@ -177,7 +177,10 @@ class Notes:
             )
 
     def _preferences(self) -> Iterator[str]:
-        """Yield sentences on which clustering each index prefers, and whether they agree."""
+        """Yield sentences on which clustering each index prefers, and whether they agree.
+
+        The indices are the silhouette, Calinski-Harabasz and Davies-Bouldin.
+        """
         scores = self.ranking.scores
         if not self.ranking.has("sse"):
             return
@@ -204,7 +207,10 @@ class Notes:
             )
 
     def _rises(self, minimised_sse: bool) -> Iterator[str]:
-        """Yield a sentence for each step at which SSE rises although the clusters get more."""
+        """Yield a sentence for each step at which SSE rises although there are more clusters.
+
+        `minimised_sse` says that the models aim at the lowest SSE, so that a rise is a poor fit.
+        """
         if self.line is None:
             return
         scores = self.line.ranking.scores

@@ -33,7 +33,7 @@ Margin = Callable[[str, Key, Key, float], float]
 
 
 class Ranking:
-    """Ranks clusterings of the same rows, and gives none credit for rows that it gave up on."""
+    """Ranks clusterings of the same rows, so that none gains by calling rows noise."""
 
     def __init__(self, scores: Mapping[Key, Scores], unclustered: str | None) -> None:
         self.scores = dict(scores)
@@ -98,7 +98,11 @@ class Ranking:
         return sorted(ranked, key=lambda k: (-values[k], k))
 
     def leaders(self, metric: str) -> list[Key]:
-        """Return every clustering that has the metric's best value."""
+        """Return every clustering that has the metric's best value.
+
+        The list is empty if none can be ranked, or if the clusterings differ in their noise and the
+        best silhouette or DBCV is not above 0.
+        """
         order = self.in_order(metric)
         if not order:
             return []
@@ -116,7 +120,9 @@ class Ranking:
     def tied(self, metric: str, margin: Margin | None, tolerance: float) -> list[Key]:
         """Return the best clustering, and then those that it does not clearly beat.
 
-        Each is set against the best alone, so no third clustering bears on the outcome.
+        A lead is clear if it exceeds the combined error of the two values' intervals and of
+        `margin`, which gives the lead that other rows could undo. A silhouette's lead must exceed
+        `tolerance` too. Each clustering is set against the best alone.
         """
         best = self.best(metric)
         if best is None:

@@ -49,13 +49,16 @@ class Choice(NamedTuple):
 
 
 class Limit(NamedTuple):
-    """Says which thresholds have all their scores, if a cluster outgrows a task at looser ones."""
+    """Says which thresholds have all their scores, if looser ones make too large a cluster.
+
+    A cluster is too large if it has more items than one Spark task may work on.
+    """
 
     # Those thresholds in words, such as "above 0.5".
     thresholds: str
-    # The most items that a task takes, or None if only the rules limit the curve.
+    # The most items that a Spark task takes, or None if only the rules for links limit the curve.
     max_items: int | None
-    # The sentence that says where the curve ends, if the rules outgrow a task.
+    # The sentence that says where the curve ends, if the rules need too large a task.
     ending: str | None = None
 
 
@@ -184,7 +187,7 @@ class ThresholdCurve:
         return self._answer(self._question(metric, where))
 
     def _question(self, metric: str | None, where: str | Sequence[str] | None) -> Question:
-        """Return the arguments of `best` as a question, or raise if the curve cannot answer it."""
+        """Check and parse the arguments of `best`, and raise if this curve cannot serve them."""
         metric = metric or self.main_metric or "bcubed_f1"
         known = [name for name in self._metrics if METRICS[name].larger_is_better]
         if metric not in known:
@@ -213,7 +216,11 @@ class ThresholdCurve:
         )
 
     def _candidates(self, question: Question) -> Mapping[float, Scores]:
-        """Return the curve's thresholds, and any that the search for this one question finds."""
+        """Return the scores of the thresholds among which to choose for a metric and its gates.
+
+        They are the curve's own. If there are gates and the curve covers all thresholds, a search
+        in Spark adds more, and its result is kept for the next call.
+        """
         if not question.gates or not self.searched_all:
             return self._scores
         searches = self._scores.searches

@@ -94,7 +94,11 @@ class GatesFailed(Exception):
 
 
 def sentences(verdicts: Sequence[Verdict], parameter: str = "k") -> list[tuple[bool | None, str]]:
-    """Return a few lines for each gate, however many slices it covers, each with its `passed`."""
+    """Return lines that tell each gate's outcomes, each paired with its `Verdict.passed`.
+
+    Up to five verdicts of each gate and outcome get a line, and one more line counts them if there
+    are more. `parameter` is what to call a verdict's parameter, such as "k" or "threshold".
+    """
     lines = []
     for gate in dict.fromkeys(verdict.gate for verdict in verdicts):
         of_gate = [verdict for verdict in verdicts if verdict.gate == gate]

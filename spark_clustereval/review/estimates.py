@@ -24,10 +24,10 @@ _OF_THE_SAMPLE = ("metric", "base", "gain", "loss", "n_pairs")
 
 
 class Answers(NamedTuple):
-    """Counts some answered draws, and the matches among them.
+    """Counts the draws of sampled pairs that a person answered, and the matches among them.
 
-    A review has two such counts: for the pairs whose match would raise the score, which have the
-    `sign` 1, and for the pairs whose match would lower it.
+    A pair counts as often as it was drawn. A review has two such counts: for the pairs whose match
+    would raise the score, which have the `sign` 1, and for those whose match would lower it.
     """
 
     draws: int
@@ -38,7 +38,7 @@ class Answers(NamedTuple):
         return Answers(self.draws + draws, self.matches + (draws if match else 0))
 
     def interval(self) -> tuple[float, float]:
-        """Return Clopper and Pearson's 95% interval, which is sound even with no mismatch."""
+        """Return Clopper and Pearson's 95% interval for the share of matches among the draws."""
         from scipy.special import betaincinv
 
         misses = self.draws - self.matches
@@ -70,10 +70,11 @@ def estimate_with_interval(
 def scores_of_answers(
     pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int] | None = None
 ) -> Scores:
-    """Return the estimate and the counts, from the rows of one sample and the answer to each.
+    """Estimate BCubed precision, or its change, from a sample's rows and the answer to each.
 
-    `places` has each pair's position in the sample's random order, counted from 1. By default the
-    pairs are taken to be in that order.
+    An answer is None if the pair has none. Such pairs before the last answered one widen the
+    interval. `places` has each pair's position in the sample's random order, counted from 1. By
+    default the pairs are taken to be in that order.
     """
     answered = [
         (pair, match) for pair, match in zip(pairs, answers, strict=True) if match is not None
@@ -132,10 +133,11 @@ def _answers_of_sign(answered: Sequence[tuple[Any, bool]], sign: int) -> Answers
 def _skipped(
     pairs: Sequence[Any], answers: Sequence[bool | None], places: Sequence[int]
 ) -> tuple[int, int, int]:
-    """Return the number of skipped pairs, and their draws of the sign 1 and of the sign -1.
+    """Return the number of pairs that the reviewer skipped, and two counts of their draws.
 
-    A pair is skipped if it has no answer, or was removed, and comes before the last answered pair.
-    The pairs after the last answer are only a random part of the sample that was not reached.
+    The counts are for the pairs whose match would raise the score, and would lower it. A pair is
+    skipped if it comes before the last answered pair, and has no answer or its row was deleted. The
+    pairs after the last answer are only a random part of the sample that was not reached.
     """
     rows = list(zip(pairs, answers, places, strict=True))
     last = max(place for _, match, place in rows if match is not None)
@@ -183,7 +185,10 @@ def _named(pair: Row) -> str:
 
 
 def _sample_rows(reviewed: DataFrame, match: Column) -> list[Row]:
-    """Collect and check a sample's pairs, in their order, with `match` as the text `answer`."""
+    """Collect and check the rows of `sample_for_review`, in the sample's order.
+
+    Each row gets the value of the column `match`, as text, in its field `answer`.
+    """
     option = "of sample_for_review, which the estimate needs"
     kinds = dict.fromkeys(("sign", "draws", *_OF_THE_SAMPLE), "double")
     kinds |= dict.fromkeys(("id_l", "id_r", "metric"), "string")

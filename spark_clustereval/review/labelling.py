@@ -32,7 +32,7 @@ class Draw(NamedTuple):
 
 
 class LabellingSample(NamedTuple):
-    """The records that were drawn for a labelling sheet, and the population that they are of."""
+    """The records that were drawn for a labelling sheet, and the ids of all that could be."""
 
     draws: list[Draw]
     # By code: the drawn record and then its candidates, each with its shown values.
@@ -48,9 +48,10 @@ class LabellingSample(NamedTuple):
 def draw_entities(
     df: DataFrame, options: LabelOptions, show_cols: Sequence[str], recorded: LabellingRecord
 ) -> LabellingSample:
-    """Draw random records, each with the other records of its cluster as its candidates.
+    """Draw random records, each with up to `MAX_CANDIDATES` other records of its cluster.
 
-    `recorded` has the `size` and the `seed`, and is kept for a stored run to record.
+    Those others are the candidates that a person marks as the same entity or not. `recorded` has
+    the `size` and the `seed`, and is kept for a stored run to record.
     """
     check_rows(count_rows(df, options), options)
     shown = F.array(*(find(df, name, "show_cols").column.cast("string") for name in show_cols))
@@ -93,9 +94,10 @@ def draw_entities(
 
 
 def entities_of(members: Mapping[Draw, Sequence[str]]) -> list[tuple[str, str, int]]:
-    """Return each labelled record with its entity and that entity's draws.
+    """Return each labelled record's id, a name for its entity, and how often that was drawn.
 
-    Two draws that share a record are one entity, which was drawn as often as both together.
+    `members` holds the records that a person put into the entity of each drawn record. Two draws
+    that share a record are one entity, which was drawn as often as both together.
     """
     numbers: dict[str, int] = {}
     links = []

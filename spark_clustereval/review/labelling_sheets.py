@@ -44,7 +44,10 @@ def labelling_sample(df: DataFrame, path: Place, options: LabellingRecord) -> La
 
 
 def write_sample(sample: LabellingSample, path: Place) -> None:
-    """Write the sheet: each drawn record, then its candidates, then blank rows for further ids."""
+    """Write a labelling sheet, in which a person marks the records of each drawn entity.
+
+    Each drawn record is followed by other records of its cluster, and by blank rows for more ids.
+    """
     columns = sample.options.columns
     headings = [name_beside(name, _RESERVED_HEADINGS, columns) for name in columns]
     table: list[Sequence[str | None]] = [[*_HEADINGS, *headings]]
@@ -121,8 +124,9 @@ def _members(
 ) -> dict[Draw, list[str]]:
     """Return the records that the person put into the entity of each finished draw.
 
-    A draw is finished if its drawn record has a yes. Its members are the candidates with a yes, and
-    the added records without a no.
+    A draw is one sampled record with the rows below it in the sheet, and is finished if that record
+    has a yes. Its members are the proposed records with a yes, and the records that the person
+    added, unless they have a no.
     """
     members: dict[str, list[str]] = defaultdict(list)
     done = set()

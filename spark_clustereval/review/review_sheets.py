@@ -63,7 +63,10 @@ def write_pairs_sheet(
 def sheet_columns(
     path: Place, records: DataFrame, id_col: IdCol, show_cols: Sequence[str] | None, pairs: int
 ) -> list[str]:
-    """Return the columns that a sheet will show, or raise if it could not be written."""
+    """Return the id columns and `show_cols`, or raise if a sheet of them could not be written.
+
+    `pairs` is the number of rows that the sheet will have. The sheet's folder is created here.
+    """
     if not show_cols:
         raise InputError(
             f"Give {option_text('show_cols')}: the columns that the reviewer may see, and judges "

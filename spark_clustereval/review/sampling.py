@@ -41,10 +41,11 @@ _PARTNERS = {
 
 
 class _Design(NamedTuple):
-    """What every row of a sample says about the whole sample, for the estimate to read.
+    """The constants of a sample's estimate, which are repeated in every row of the sample.
 
     The metric is base + gain × the share of matches among the pairs of the sign 1, less loss × that
-    share among the pairs of the sign -1.
+    share among the pairs of the sign -1. A pair has the sign 1 if its being a match raises the
+    metric, and -1 if that lowers it.
     """
 
     metric: str
@@ -56,12 +57,15 @@ class _Design(NamedTuple):
 
 
 def _uniform(seed: int, *keys: Column) -> Column:
-    """Return a number between 0 and 1 that depends on the keys, and not on the partitioning."""
+    """Return a pseudo-random number between 0 and 1 for each row, from the seed and the keys.
+
+    It is a hash, so it does not depend on the partitioning.
+    """
     return (F.xxhash64(F.lit(int(seed)), *keys).bitwiseAND(2**52 - 1) + 0.5) / float(2**52)
 
 
 def _lowest(df: DataFrame, turn: Column, bound: float, tie_break: Column) -> DataFrame:
-    """Return the rows whose value of `turn` is at most the bound, the lowest first.
+    """Return the rows whose random number `turn` is at most `bound`, the lowest first.
 
     Without a bound, taking n rows would bring n of every partition to the driver.
     """
@@ -69,7 +73,10 @@ def _lowest(df: DataFrame, turn: Column, bound: float, tie_break: Column) -> Dat
 
 
 def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFrame:
-    """Draw `size` times with replacement, and return each drawn row once, with its `draws`."""
+    """Draw `size` rows uniformly at random, with replacement.
+
+    Each drawn row is returned once, with the number of times that it was drawn in `draws`.
+    """
     require_count("size", size, 1, MAX_DRAWS)
     require_seed("seed", seed)
     ids = item_id(df, id_col)
@@ -99,7 +106,11 @@ def rows_to_label(df: DataFrame, id_col: IdCol, size: int, seed: int) -> DataFra
 def pairs_to_review(
     df: DataFrame, options: LabelOptions, baseline_col: str | None, size: int, seed: int
 ) -> DataFrame:
-    """Return the table of `sample_for_review`, drawn as the top of this module describes."""
+    """Return the table of `sample_for_review`: `size` random draws of pairs, with replacement.
+
+    A pair's chance is in proportion to how much its answer moves BCubed precision, or with
+    `baseline_col` the change in precision. Each drawn pair has one row, in a random order.
+    """
     require_count("size", size, 1, MAX_DRAWS)
     require_seed("seed", seed)
     policies = "error", "singletons", "one_cluster", "drop"
@@ -176,10 +187,12 @@ def _sample_types(id_type: T.DataType) -> dict[str, T.DataType]:
 
 
 def _units(items: DataFrame, seed: int) -> DataFrame:
-    """Return a *unit* for each item and each kind of partner, which is what gets drawn.
+    """Return three rows for each item, called units, which are what the sample is drawn from.
 
-    A unit has its number of `partners`, the `weight` that they add together if all are matches, and
-    a random time of `arrival`, which is exponential at the rate of the weight's size.
+    A unit stands for the item's pairs with the other items that are in both of its clusters, in
+    only the new, or in only the old. It has the number of those `partners`, the `weight` that they
+    add to the item's precision if all are matches, and a random time of `arrival`, which is
+    exponential at the rate of the weight's size. The earliest units are drawn.
     """
     kinds = (
         f"named_struct('kind', '{kind}', 'partners', {count}, 'weight', ({count}) * ({amount}))"
@@ -191,9 +204,10 @@ def _units(items: DataFrame, seed: int) -> DataFrame:
 
 
 def _totals_by_octave(units: DataFrame) -> list[Row]:
-    """Sum the units' weights, by the power of two before which each unit arrives.
+    """Count the rows of `_units` and sum their weights, in bins of their random `arrival`.
 
-    So the one scan for the totals also shows by what time enough units have arrived.
+    A bin's `octave` is n if its arrivals are from 2**(n-1) to below 2**n. So the one scan for the
+    totals also shows how low a bound on `arrival` still keeps enough rows for the sample.
     """
     octaves = units.groupBy(F.expr("floor(log2(arrival)) + 1 AS octave")).agg(
         F.expr("count(*) AS units"),
@@ -205,7 +219,10 @@ def _totals_by_octave(units: DataFrame) -> list[Row]:
 
 
 def _time_of(size: int, octaves: Sequence[Row]) -> float:
-    """Return a time by which `size` units have arrived, and at most about twice as many."""
+    """Return a bound on `arrival` that keeps `size` rows of `_units`, or up to about twice that.
+
+    `octaves` is the result of `_totals_by_octave`. The bound is infinite if there are too few rows.
+    """
     # A unit without weight never arrives, and has no octave.
     arrivals = [(row.octave, row.units) for row in octaves if row.octave is not None]
     arrived = 0
@@ -218,11 +235,11 @@ def _time_of(size: int, octaves: Sequence[Row]) -> float:
 
 
 def first_arrivals(times: Array, rates: Array, size: int, rng: np.random.Generator) -> list[int]:
-    """Return the positions of `size` units, drawn with replacement in proportion to their rates.
+    """Return `size` positions in `rates`, drawn at random with replacement, in proportion.
 
-    Each unit is a Poisson process, and the first `size` arrivals of all units together are such
-    draws. They can come only from the `size` units that first arrive earliest, so only those units'
-    `times` and `rates` are needed.
+    Each position is a Poisson process of its rate, whose first arrival is in `times`. The first
+    `size` arrivals of all processes together are such draws. They can come only from the `size`
+    processes that first arrive earliest, so the caller need pass only those.
     """
     waiting = sorted(zip(times.tolist(), range(len(times)), strict=True))
     drawn = []

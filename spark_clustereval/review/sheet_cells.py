@@ -138,7 +138,11 @@ def _asks_for_calculation(data: bytes) -> bool:
 
 
 def _text(cell: Any) -> str:
-    """Return a cell's value as text, which is a `Failed` or a `Rounded` if it is not sound."""
+    """Return a cell's value as text.
+
+    The text is a `Failed` for a formula's error, and a `Rounded` for a whole number of more than 15
+    digits.
+    """
     value = cell.value
     if cell.data_type == "e":
         return Failed(value or "#N/A")

@@ -51,7 +51,10 @@ def check_sheet_path(name: str) -> None:
 
 
 def write_pairs(name: str, columns: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
-    """Write rows that hold a pair's code, and then each column's value in its two records."""
+    """Write a review sheet to the path `name`, with an empty column `match` for the answers.
+
+    Each of `rows` holds a pair's code, and then the two records' values for each of `columns`.
+    """
     header = ["pair", "match", *(f"{column} ({side})" for column in columns for side in "AB")]
     table: list[Sequence[str | None]] = [header]
     for code, *values in rows:
@@ -66,9 +69,10 @@ def write_sheet(
     table: Sequence[Sequence[str | None]],
     is_shaded: Callable[[int, int], bool],
 ) -> None:
-    """Write a header and rows of text, whose second column is for a yes or a no.
+    """Write `table`, whose first row is the header, as text to a workbook at the path `name`.
 
-    `is_shaded` takes the numbers of a cell's row and column, counted from 1.
+    The second column offers a choice of yes and no. `is_shaded` takes the numbers of a cell's row
+    and column, counted from 1.
     """
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font, PatternFill
@@ -157,7 +161,7 @@ def is_for_labelling(rows: Sequence[SheetRow]) -> bool:
 
 
 def read_answers(name: str, encoding: str) -> dict[str, Answer]:
-    """Return the answer for each pair's code."""
+    """Read the filled-in review sheet at the path `name`, and return each answer by pair code."""
     answers: dict[str, Answer] = {}
     for number, cells in read_rows(name, encoding):
         code = cells.get("pair", "").lower()
@@ -187,7 +191,10 @@ def _by_each_separator(text: str) -> Iterator[Iterable[tuple[int, list[str]]]]:
 
 
 def _below_header(table: Iterable[tuple[int, list[str]]], name: str) -> list[SheetRow] | None:
-    """Return the rows that have something under a heading, or None if there is no header."""
+    """Return the rows below a sheet's header, or None if its first 50 rows have no header.
+
+    The header is the first row that has the heading match, and either pair or draw.
+    """
     numbered = iter(table)
     for _, row in itertools.islice(numbered, _HEADER_ROWS):
         header = [text.lower() for text in row]

@@ -117,10 +117,11 @@ def place_rows(
     components: int,
     projection: str,
 ) -> Placement:
-    """Return where the sampled rows lie on `components` axes.
+    """Return the coordinates of the sampled rows in a scatter plot, and the names of its axes.
 
-    The axes are the features in `dimensions`, or t-SNE's. Otherwise they are the features
-    themselves if there are just enough, or else their principal components.
+    The axes are the features in `dimensions`, if given. Otherwise there are `components` axes:
+    t-SNE's if `projection` is "tsne", the features themselves if they are exactly that many, or
+    else their principal components.
     """
     block = sample.block
     if block.coded:
@@ -144,7 +145,10 @@ def place_rows(
 def scatter(
     sample: PlotSample, by: str, placement: Placement, named: Names | None = None
 ) -> NotebookFigure:
-    """Draw the sampled rows as dots, coloured by the column `by`, whose ids `named` spells."""
+    """Draw the sampled rows as dots at `placement`, with a colour for each cluster.
+
+    `by` is the name of the column that gave the clusters. `named` returns what to call each.
+    """
     values, names, by_tsne = placement
     keys = sample.block.keys[0]
     codes = sample.block.codes[0]
@@ -215,7 +219,10 @@ def _write_names(axes: Any, values: Array, weights: Array, groups: Sequence[Grou
 
 
 def _medoid(values: Array) -> Array:
-    """Return the point that is closest to the others, which lies in the largest island."""
+    """Return the point, among the first 300, whose summed distance to those is the least.
+
+    Unlike a mean, it lies among the points even if they form several clumps.
+    """
     some = values[:300]
     return some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()]
 

@@ -9,7 +9,7 @@ from spark_clustereval.pairs.suspects import ClusterLinks
 from spark_clustereval.reporting.charts.style import BLUE, Hotspot, literal, new_figure, styled
 from spark_clustereval.worker.arrays import Array
 
-# With more pairs than this, only the weak ones have their score written beside them.
+# With more pairs than this, only the weakest link has its score written beside it.
 _LABELLED_PAIRS = 15
 
 
@@ -68,6 +68,8 @@ def _weakest(count: int, pairs: list[tuple[int, int, float, float]]) -> int | No
     """Return the position of the weakest pair that the cluster needs to hold together, or None.
 
     That is the last pair that joins two parts, when pairs are linked from the strongest down.
+    `count` is the number of records. A pair holds its two records' positions, its strength and its
+    score as shown.
     """
     parts = list(range(count))
     last = None

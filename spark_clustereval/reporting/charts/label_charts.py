@@ -192,7 +192,10 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
 
 @styled
 def draw_shares(title: str, what: str, names: Sequence[str], shares: Mapping[str, Array]) -> Figure:
-    """Draw bars for the share of the items under each name, side by side for each series."""
+    """Draw a bar chart of shares of the items, with one series for each entry of `shares`.
+
+    `names` label the places on the horizontal axis, and `what` is the title of that axis.
+    """
     figure = new_figure(title, "All items.", 3.6)
     axes = figure.add_subplot()
     width = 0.8 / len(shares)

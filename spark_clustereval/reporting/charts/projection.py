@@ -66,7 +66,7 @@ def tsne(points: Points, count: int, seed: int) -> Array:
 def coordinates_for_codes(points: Points) -> Array:
     """Return coordinates for rows of category codes, which have distances but no axes.
 
-    This is classical multidimensional scaling, with the first rows as landmarks.
+    This is classical multidimensional scaling, from each row's distances to the first 300 rows.
     """
     distances = prepared(points).distances(points[:_LANDMARKS])
     # The square roots of these distances are those of points in a Euclidean space.

@@ -39,10 +39,11 @@ def groups_of(
     most: int = MAX_GROUPS,
     names: Names | None = None,
 ) -> list[Group]:
-    """Split the sample into the groups that a chart shows.
+    """Split the sample into the sets of rows that a chart draws in one colour each.
 
-    The largest clusters, or those of least `merit`, get a group each. Then come all other clusters,
-    and the rows without a cluster.
+    The `most` largest clusters get a set each. If `merit` gives a number for each cluster, those
+    with the lowest numbers do instead. Then come one set for all other clusters, and one for the
+    rows without a cluster.
     """
     keys = sample.block.keys[0]
     codes = sample.block.codes[0]
@@ -59,7 +60,11 @@ def groups_of(
 
 
 def caption_of(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
-    """Return a caption on which rows are drawn. `chosen` says which `most` clusters are named."""
+    """Return a caption that says which rows are drawn.
+
+    If there are more than `most` clusters, it says that only some are named, and describes those
+    with the words `chosen`, such as "largest".
+    """
     remark = f"All {sample.rows:,} rows."
     if sample.block.rows < sample.rows:
         remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"

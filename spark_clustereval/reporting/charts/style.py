@@ -28,7 +28,10 @@ _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", 
 
 
 class Hotspot(NamedTuple):
-    """Some dots of a plot, or one box, in the coordinates of its data."""
+    """An area of a plot that has a tooltip in a report: some dots, or one box.
+
+    Its points are in the coordinates of the plot's data.
+    """
 
     axes: Any
     # The dots, or the box's two corners.
@@ -54,7 +57,7 @@ class NotebookFigure(Figure):
 
 
 def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
-    """Make a drawing function use the library's fonts and look, and leave the user's settings."""
+    """Make a drawing function use the library's style, without changing the user's settings."""
 
     @functools.wraps(draw)
     def in_style(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:

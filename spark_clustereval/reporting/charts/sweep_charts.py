@@ -58,7 +58,7 @@ def _caption(sweep: Sweep, marks_elbow: bool) -> str:
 
 
 def _draw_panel(axes: Any, sweep: Sweep, metric: str, marked: Key) -> list[Hotspot]:
-    """Draw one metric against k with a ring at the k `marked`, and return the dots' hotspots."""
+    """Draw one metric against k with a ring at the k `marked`, and return the dots' tooltips."""
     ks = list(sweep.scores)
     results = list(sweep.scores.values())
     named = is_named(sweep)
