@@ -1,4 +1,8 @@
-"""Columns of any kind, and sets of tokens, as the codes that `geometry.mismatches` compares."""
+"""Turns feature columns into numbers that the Hamming, Jaccard and Gower distances compare.
+
+Each category or token becomes a *code*: a hash of its value, held in a double. The distances
+themselves are in `worker.geometry.mismatches`.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +79,10 @@ def _without_declared(fields: list[Field], category_cols: list[str]) -> list[Fie
 
 
 def within_ranges(df: DataFrame, features: Features, weight: Column) -> Features:
-    """Scale Gower's numbers by their ranges over all valid rows. It takes one scan of them."""
+    """Return the features with each numeric column scaled from 0 to 1, for Gower's distance.
+
+    If there are such columns, one scan finds their ranges among the valid rows of positive weight.
+    """
     valid, ends = gower_ranges(df, features)
     if not ends:
         return gower_codes(df, features, [])
@@ -115,7 +122,10 @@ def gower_codes(df: DataFrame, features: Features, ends: list[Column]) -> Featur
 
 
 def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Features:
-    """Return features with a code for each column. The `measured` columns stay numbers."""
+    """Return features in which each column's value is replaced by the hash of its category.
+
+    The columns named in `measured` stay numbers, for Gower's distance.
+    """
     # Every step of an expression takes several calls to the JVM, so each is built only once.
     numbers = {field.name: _number(field) for field in fields if field.name in measured}
     others = [field for field in fields if field.name not in numbers]
@@ -137,7 +147,11 @@ def _of_columns(name: str, fields: list[Field], measured: Sequence[str]) -> Feat
 def _row_of(
     fields: list[Field], numbers: dict[str, Column], faults: dict[tuple[str, str], Column]
 ) -> Column:
-    """Return the codes as one array, with the texts last. It is null for a row with a fault."""
+    """Return each row's values as one array, or null if the row meets a test in `faults`.
+
+    A column takes its value from `numbers` if it is there, and otherwise the hash of its category.
+    The columns of text come last.
+    """
     texts = [field.column for field in fields if field.type == T.StringType()]
     codes = [
         numbers[field.name] if field.name in numbers else _category(field.column, field.type)
@@ -157,7 +171,10 @@ def _categories(values: Column, kind: T.DataType) -> Column:
 
 
 def _listed(field: Field) -> tuple[Column, T.DataType] | None:
-    """Return a column of arrays or of ML vectors as arrays, with the type of their values."""
+    """Return a column of arrays or of ML vectors as arrays, with the type of their values.
+
+    For a column of any other type, return None.
+    """
     if isinstance(field.type, T.ArrayType) and isinstance(field.type.elementType, _PLAIN):
         return field.column, field.type.elementType
     vector = as_vector(field)
@@ -175,12 +192,11 @@ def _of_list(name: str, column: Column, kind: T.DataType) -> Features:
 
 
 def _of_tokens(df: DataFrame, name: str, fields: list[Field], is_declared: bool) -> Features:
-    """Return each row's set for Jaccard's distance, as a sorted array of codes.
+    """Return each row's set for Jaccard's distance, as a sorted array of numbers.
 
-    An array of texts or integers is a set of tokens. Other values give the positions that are not
-    0.
-
-    An array that `is_declared` in `category_cols` is a set, whatever it holds.
+    An array of texts or integers is a set of tokens, which are hashed. Other values are indicators,
+    and their set is the positions that are not 0. `is_declared` says that `category_cols` names the
+    column, and then an array is a set of tokens whatever its elements' type.
     """
     first = fields[0]
     is_one_column = len(fields) == 1
@@ -265,7 +281,7 @@ def _number(field: Field) -> Column:
 
 
 def _known(field: Field) -> Column:
-    """Test for a value that is there. The test of a null text is itself null."""
+    """Test for a value that is not null, NaN or blank. The test of a null text is itself null."""
     if isinstance(field.type, T.StringType):
         text = field.column.cast(T.StringType())
         # The comparison spares nearly every text the trimming.

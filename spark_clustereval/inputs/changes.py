@@ -23,18 +23,27 @@ def changed(first: str, second: str | None) -> InputError:
 
 
 def require_stable(df: DataFrame, columns: list[Column], error: InputError) -> None:
-    """Read the columns twice, and raise unless they hold the same rows in some order."""
+    """Read the columns twice, and raise `error` unless both scans give the same checksum.
+
+    The order of the rows does not matter.
+    """
     if _checksum(df, columns) != _checksum(df, columns):
         raise error
 
 
 def unless_lost(lost: Column, value: Column, error: InputError) -> Column:
-    """Return `value`, but fail the query at a row that was not there when the scores were made."""
+    """Return `value`, as a column that fails the query with `error` at a row where `lost` holds.
+
+    Callers test in `lost` for a row that the earlier scan, which made the scores, did not see.
+    """
     return F.when(lost, F.raise_error(F.lit(str(error)))).otherwise(value)
 
 
 def watch_rows(df: DataFrame, names: Sequence[str]) -> Callable[[], str | None]:
-    """Read these columns now, and return a function that reads them again to describe a change."""
+    """Take a checksum of the named columns now, and return a function that takes it again.
+
+    That function returns a phrase that says how the rows have changed, or None if they have not.
+    """
     fields = (find(df, name, "column") for name in names if has_column(df, name))
     columns = [F.lit(0), *(part for field in fields for part in _hashable(field))]
     before = _checksum(df, columns)

@@ -61,14 +61,14 @@ def has_column(df: DataFrame, name: str) -> bool:
 
 
 def free_name(name: str, *tables: DataFrame) -> str:
-    """Return `name`, lengthened until it is the name of no column of these tables."""
+    """Return `name`, with underscores appended until none of these tables has such a column."""
     while any(has_column(table, name) for table in tables):
         name += "_"
     return name
 
 
 def names_in(id_col: IdCol | None) -> list[str]:
-    """Return the one or more columns that make up an id."""
+    """Return an option that holds a column's name, several names or None as a list of names."""
     if id_col is None:
         return []
     return list(id_col) if isinstance(id_col, list | tuple) else [id_col]  # type: ignore[list-item]
@@ -125,7 +125,10 @@ def atomic_or_struct(df: DataFrame, name: str, option: str) -> Field:
 
 
 def without_variants(field: Field, option: str, wanted: str = "string") -> Field:
-    """Refuse a variant, which Spark can neither group nor compare."""
+    """Return the field, or raise if it holds Spark's type VARIANT, which cannot be grouped.
+
+    The message names `option`, and suggests a cast to the type `wanted`.
+    """
     if any(part.type.typeName() == "variant" for part in parts_of(field)):
         raise InputError(
             f"Column {field.name!r} ({option_text(option)}) holds a variant. Give it a type first: "
@@ -135,7 +138,7 @@ def without_variants(field: Field, option: str, wanted: str = "string") -> Field
 
 
 def with_a_type(field: Field) -> Field:
-    """Treat a column of nothing but nulls as text."""
+    """Return the field cast to text if it has Spark's null type, and otherwise unchanged."""
     if isinstance(field.type, T.NullType):
         return Field(field.name, field.column.cast("string"), T.StringType())
     return field
@@ -164,7 +167,10 @@ def number_column(df: DataFrame, name: str, option: str) -> Column:
 
 
 def weight_column(df: DataFrame, weight_col: str | None) -> Column:
-    """Return each row's weight, or null where it is missing, negative or not finite."""
+    """Return each row's weight, or null where it is missing, negative or not finite.
+
+    Without a `weight_col`, every row weighs 1.
+    """
     if weight_col is None:
         return F.lit(1)
     weight = number_column(df, weight_col, "weight_col")
@@ -202,7 +208,11 @@ def name_beside(name: str, ours: Iterable[str], others: Iterable[str] = ()) -> s
 def kept_columns(
     df: DataFrame, chosen: Sequence[Column], added: Collection[str]
 ) -> Sequence[Column]:
-    """Return the input's columns for a table with a row per item: those chosen, or else all."""
+    """Return the input's columns for a result table with a row per item: `chosen`, or else all.
+
+    If all are returned, one whose name is among the result's `added` columns is renamed by
+    `name_beside`.
+    """
     if chosen:
         return chosen
     names = df.columns

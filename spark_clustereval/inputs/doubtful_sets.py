@@ -1,7 +1,8 @@
 """Features that Jaccard's distance would misread: counts as tokens, or measurements as indicators.
 
-The first pass gathers a few signs. Only if they leave a doubt is the column read again, to count
-the rows that look wrong.
+The first scan of the features gathers *signs*: bits that record what the arrays hold, such as a
+repeated value. Only if they leave a doubt is the column read again, to count the rows that look
+wrong.
 """
 
 from __future__ import annotations
@@ -51,9 +52,10 @@ def token_doubts(df: DataFrame, field: Field) -> Doubts:
 
 
 def indicator_doubts(df: DataFrame, name: str, values: Column, width: Column | None) -> Doubts:
-    """Return the check that numbers are indicators or counts, of which many are 0.
+    """Return a check that refuses numbers that do not look like indicators or counts.
 
-    `width` is that of an ML vector, which may leave its zeros out of `values`.
+    It refuses arrays of different lengths, and a column in which most rows hold no 0 and are not
+    all 1. `width` is the length of an ML vector, which may leave its zeros out of `values`.
     """
     is_full = F.forall(values, lambda value: value != 0)
     if width is not None:
@@ -88,7 +90,7 @@ def _sign(condition: Column, bit: int) -> Column:
 
 
 def _length_signs(values: Column) -> Column:
-    """Return bits of each array's length, from whose `bit_or` `_lengths_differ` can tell."""
+    """Encode each array's length as bits, whose `bit_or` over the rows `_lengths_differ` reads."""
     length = F.size(values).bitwiseAND(_LENGTH_MASK)
     both = length + F.shiftleft(_LENGTH_MASK - length, _LENGTH_BITS)
     return F.when(values.isNotNull(), both).otherwise(0)
@@ -100,6 +102,6 @@ def _lengths_differ(seen: int) -> bool:
 
 
 def _shares(df: DataFrame, values: Column, *conditions: Column) -> Row:
-    """Return the share of the rows with values that meet each condition."""
+    """Among the rows whose `values` are not null, return the share that meets each condition."""
     means = (F.avg(_sign(condition, 1)) for condition in conditions)
     return df.where(values.isNotNull()).agg(*means).collect()[0]

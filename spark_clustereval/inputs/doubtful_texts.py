@@ -1,7 +1,7 @@
-"""Text among the features that may be no category: a missing value, a number or a date.
+"""Refuses text among the features that may really be a missing value, a number or a date.
 
-The first pass only learns whether any text is other than a plain word. If so, the columns of text
-are read once more, and their distinct values are tested.
+The first scan of the features only learns whether any text is other than a plain word. If so, the
+columns of text are read once more, and their distinct values are tested.
 """
 
 from __future__ import annotations
@@ -98,7 +98,10 @@ def _distinct_values(df: DataFrame, fields: Sequence[Field]) -> DataFrame:
 
 
 def _surveyed(df: DataFrame, fields: Sequence[Field]) -> list[Row]:
-    """Return a row of counts and examples for each field."""
+    """Return a row for each field that counts its texts that look like numbers, dates or neither.
+
+    The row also has an example of each kind, and the texts that may stand for a missing value.
+    """
     text = F.col("text")
     is_gap = is_placeholder(text) | text.rlike(NUMBER_GAP)
     is_number = text.rlike(f"{_AMOUNT}|{_WHOLE}|{_WITH_A_UNIT}")

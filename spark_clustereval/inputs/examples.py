@@ -38,7 +38,10 @@ def shown_columns(
 
 
 class Lookup(NamedTuple):
-    """Finds the rows of many cases by one column, where a condition for each would be too slow."""
+    """Finds example rows for many cases, such as many clusters, through one added column.
+
+    It takes the place of a separate condition for each case, which would be too slow.
+    """
 
     # The number of each case. Those that the same rows meet share one.
     cases: Sequence[int]
@@ -51,7 +54,9 @@ def example_rows(
 ) -> list[list[list[str | None]]]:
     """Return a few example rows for each condition in `cases`, and then for each case of `lookup`.
 
-    A row is a list of the `columns` as text. One scan finds all the rows.
+    Each gets up to `ROWS_A_CASE` rows, those with the lowest hashes, so the choice is arbitrary but
+    repeatable. A row is a list of the `columns` as text, cut one character past `MAX_LENGTH`. One
+    scan finds all the rows.
     """
     count = len(cases)
     reasons = [F.when(case, index) for index, case in enumerate(cases)]

@@ -1,4 +1,4 @@
-"""A table with a row for each group, and what one query over it finds."""
+"""The table of results with a row for each group of `group_col`, and aggregates over the groups."""
 
 from __future__ import annotations
 
@@ -94,7 +94,10 @@ class GroupTable:
         return rows.select(ids, *self.columns)
 
     def mean(self, metric: str, if_none: Score | None = None) -> Score:
-        """Return the metric's mean over the groups that have it."""
+        """Return the metric's unweighted mean over the groups that have a value for it.
+
+        If no group has one, return `if_none`, or else an undefined score.
+        """
         count = self.aggregates[f"count of {metric}"]
         if not count:
             return if_none or undefined("no group has a value")
@@ -114,7 +117,10 @@ class HasFrame(Protocol):
 def scores_with_groups(
     scores: Mapping[str, Score], table: HasFrame | None, options: LabelOptions
 ) -> Scores:
-    """Return scores that can judge a gate on each group, if there are groups."""
+    """Return the scores as a result, which carries the table of the groups' scores if given.
+
+    With that table, a gate (a required limit on a metric) can be checked for each group.
+    """
     if table is None:
         return Scores(scores)
 

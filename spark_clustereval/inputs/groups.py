@@ -40,7 +40,11 @@ def group_field(df: DataFrame, options: LabelOptions) -> Field:
 
 
 def as_grouped(field: Field, options: LabelOptions) -> Field:
-    """Return a column respelt, if it is in `group_col` and `group_spelling` is "merge"."""
+    """Return the field with its spelling normalised, if it names groups that are to be merged.
+
+    That is so if it is in `group_col` and `group_spelling` is "merge". Any other field is returned
+    unchanged.
+    """
     is_group = any(same_column(field.name, name) for name in _names(options))
     return merged_parts(field) if is_group and options.group_spelling == "merge" else field
 

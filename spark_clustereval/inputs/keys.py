@@ -33,7 +33,8 @@ def text_of(column: Column, kind: T.DataType) -> Column:
 def key_of(field: Field) -> Column:
     """Return ids as text keys that are equal where Spark would group the ids. Null stays null.
 
-    A key is the mark `NAMED` and then the id, so it cannot clash with a key made up for noise.
+    A key is the character `NAMED` and then the id, so it cannot clash with the keys that are made
+    up for rows without a cluster.
     """
     _, column, kind = field
     text = text_of(column, kind)
@@ -45,7 +46,7 @@ def key_of(field: Field) -> Column:
 
 
 def compact_key(field: Field) -> Column:
-    """Return whole numbers as they are, which is faster, and any other id as `key_of` does."""
+    """Return ids of an integer type as longs, which is faster, and any others as `key_of` does."""
     return field.column.cast("long") if isinstance(field.type, T.IntegralType) else key_of(field)
 
 
@@ -55,7 +56,7 @@ def id_of_compact(key: Column, kind: T.DataType) -> Column:
 
 
 def id_of(key: Column, kind: T.DataType) -> Column:
-    """Return the id behind a key, or null for a cluster that the `unclustered` policy made up."""
+    """Undo `key_of`, giving null for a key that was made up for rows without a cluster."""
     return from_text(F.when(key.startswith(NAMED), key.substr(F.lit(2), F.length(key))), kind)
 
 

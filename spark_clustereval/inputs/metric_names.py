@@ -30,7 +30,11 @@ def _allowed_metrics(options: LabelOptions, features: bool) -> set[str]:
 def wanted_metrics(
     metrics: Sequence[str] | None, options: LabelOptions, features: bool
 ) -> set[str]:
-    """Check the metrics that the caller named, or return the default ones."""
+    """Return the names in `metrics` as a set, or the default metrics if it is None.
+
+    Raise for a metric that is unknown, or that the options and the columns do not allow. `features`
+    says whether there are features.
+    """
     allowed = _allowed_metrics(options, features)
     if metrics is None:
         return default_metrics(options, features)

@@ -66,13 +66,13 @@ _SECOND = Sign.FIRST_TEXT << len(_TEXTS)
 def cluster_field(
     df: DataFrame, options: LabelOptions, name: str | None = None, option: str = "cluster_col"
 ) -> Field:
-    """Return the clusters of `cluster_col`, or of the column `name`, with null for "none"."""
+    """Return the ids in `cluster_col`, or in the column `name`, with null for "no cluster"."""
     raw = atomic_or_struct(df, options.cluster_col if name is None else name, option)
     return as_clusters(raw, options)
 
 
 def label_field(df: DataFrame, options: LabelOptions) -> Field:
-    """Return the labels, with null for "none"."""
+    """Return the labels in `label_col`, with null for every value that means "no label"."""
     return as_labels(atomic_or_struct(df, str(options.label_col), "label_col"), options)
 
 
@@ -93,7 +93,10 @@ def as_clusters(raw: Field, options: LabelOptions) -> Field:
 
 
 def as_labels(raw: Field, options: LabelOptions) -> Field:
-    """Return raw labels with null for "no label", respelt if `label_spelling` is "merge"."""
+    """Return raw labels with null for every value that means "no label".
+
+    If `label_spelling` is "merge", labels that differ only in spelling are also made equal.
+    """
     labels = _without(raw, options.missing_label, "missing_label")
     return merged_spelling(labels) if options.label_spelling == "merge" else labels
 
@@ -141,7 +144,10 @@ def row_signs(df: DataFrame, options: LabelOptions) -> Column:
 
 
 def signs_above_one(options: LabelOptions) -> int:
-    """Return the `row_signs` of a row whose ids are numbers above 1 that do not mean "none"."""
+    """Return the `row_signs` of an ordinary row, whose cluster and label are numbers above 1.
+
+    It holds only for ids that `noise_label` and `missing_label` do not name.
+    """
     signs = Sign.OTHER if options.noise_label is None else 0
     if options.label_col is not None and options.missing_label is None:
         signs += Sign.OTHER * _SECOND
@@ -233,9 +239,10 @@ def _without(raw: Field, named: NoiseLabel, option: str) -> Field:
 
 
 def _signs(raw: Field, named: NoiseLabel, option: str) -> Column:
-    """Return each id's `Sign` bits.
+    """Return the `Sign` bits that say what kind of value each id is.
 
-    If "none" has `named` values, only those and gaps are marked.
+    `named` holds the values that the caller gave in `option` to mean "no cluster" or "no label".
+    Unless it is None, only the bits `NAMED` and `MISSING` are set.
     """
     if named is not None:
         missing = F.when(_any(map(is_missing, parts_of(raw))), Sign.MISSING).otherwise(0)

@@ -23,7 +23,7 @@ def as_long(field: Field) -> Column:
 
 
 def as_decimal(field: Field, digits: int) -> Column:
-    """Return ids as decimals of so many digits, with null for any that is no such whole number."""
+    """Return ids as decimals, or null where one is no whole number of up to `digits` digits."""
     column = field.column
     if isinstance(field.type, T.FloatType | T.DoubleType):
         column = _exact_long(column, 24 if isinstance(field.type, T.FloatType) else 53)
@@ -48,6 +48,6 @@ def _spelt_out(text: Column) -> Column:
 def without_exponent(text: Column) -> Column:
     """Spell out ids that R wrote with an exponent, such as 1e+05, and leave others alone.
 
-    Between two tables of text only that spelling counts, because 1e5 may be a hexadecimal id.
+    Only a text with "e+" is changed, because one such as 1e5 may be a hexadecimal id.
     """
     return F.coalesce(F.when(text.contains("e+"), _spelt_out(text)), text)

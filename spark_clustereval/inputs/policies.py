@@ -44,7 +44,7 @@ DROPPING_NOISE = "which favours a clustering that gives up on hard rows"
 
 
 class RowCounts(NamedTuple):
-    """Holds the number of rows, and how many of them have each fault."""
+    """Holds the number of rows, and how many lack a cluster, a label, a usable weight and so on."""
 
     rows: int
     unclustered: int = 0
@@ -77,7 +77,7 @@ class RowCounts(NamedTuple):
 
 
 class ItemColumns(NamedTuple):
-    """Holds the columns that describe an item. Every way to say "none" is a null id here."""
+    """Holds each row's cluster, label and weight. "No cluster" and "no label" are null here."""
 
     cluster: Field
     # None if the options name no labels.
@@ -94,9 +94,10 @@ class ItemColumns(NamedTuple):
 
 
 def count_rows(df: DataFrame, options: LabelOptions, signs: Column | None = None) -> RowCounts:
-    """Count the rows, and the rows with each fault, in one scan.
+    """Count in one scan all rows, and those that lack a cluster, label, group or usable weight.
 
-    `signs` replaces `missing_ids.row_signs`, for ids in which "none" has become null already.
+    Raise if two groups differ only in spelling. If the caller has already turned "no cluster" and
+    "no label" into null, it passes the `missing_ids.row_signs` of the original ids as `signs`.
     """
     cluster, label, weight = ItemColumns.of(df, options)
     # Without labels, a constant stands in.
@@ -152,7 +153,12 @@ def count_rows_of_each(df: DataFrame, clusterings: Sequence[LabelOptions]) -> li
 
 
 def check_rows(counts: RowCounts, options: LabelOptions) -> None:
-    """Raise an InputError for ids that are ambiguous, and for rows that no policy allows."""
+    """Raise an InputError if the counts show rows that cannot be scored under these options.
+
+    The causes are an empty table, a row without a group or a usable weight, an ambiguous id, a
+    missing cluster or label that `unclustered` or `unlabelled` does not allow, and two labels that
+    differ only in spelling.
+    """
     if not counts.rows:
         raise InputError(f"The table is empty: column {options.cluster_col!r} has 0 rows.")
     if counts.ungrouped:
@@ -194,7 +200,7 @@ def check_rows(counts: RowCounts, options: LabelOptions) -> None:
 
 
 def row_cautions(counts: RowCounts, options: LabelOptions, small_class_rows: int = 0) -> list[str]:
-    """Say in sentences what a reader must know about the rows before trusting a score."""
+    """Return a warning for each cause of rows being left out, and for a column scored on itself."""
 
     def left_out(count: int, cause: str, effect: str = "") -> list[str]:
         if not count:

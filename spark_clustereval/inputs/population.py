@@ -35,7 +35,10 @@ def among(
 
 
 def population_counts(df: DataFrame, population: DataFrame, id_col: IdCol) -> dict[str, Score]:
-    """Count the records added and deleted since `population`. Raise if it shares none with `df`."""
+    """Count the rows of `df` whose id `population` lacks, and the ids that only `population` has.
+
+    These are the records added and deleted since the labelling. Raise if no id is in both.
+    """
     keys = [
         common_keys(*both)
         for both in zip(

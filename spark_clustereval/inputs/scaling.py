@@ -13,11 +13,11 @@ MAX_SCALED_WIDTH = 65_536
 
 
 def standardised(df: DataFrame, features: Features, weight: Column, cosine: bool) -> Features:
-    """Return the features scaled by the mean and deviation of all valid rows, in one scan.
+    """Return the features less their mean and divided by their standard deviation, after one scan.
 
-    Rows without a cluster count too.
-
-    Invalid rows stay invalid in the same way, for the first pass to find.
+    Both are weighted, and are taken over all valid rows, with or without a cluster. Sparse vectors
+    are divided but not centred. An invalid row stays invalid, so that the later check of the
+    features still finds it.
     """
     rows = df.where((weight > 0) & ~features.invalid(cosine=False))
     is_sparse = F.lit(False) if features.indices is None else features.indices.isNotNull()

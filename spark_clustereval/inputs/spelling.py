@@ -27,12 +27,18 @@ _LETTERS_OF_A_CASE = 10
 
 
 def _plain_speller() -> Callable[[str], str]:
-    """Return a function that normalises a label's spelling. It is local, so it is sent by value."""
+    """Return a function that normalises a label's case, Unicode form, outer spaces and full stop.
+
+    The function is local, so that it is pickled for the executors with its code and not by name.
+    """
     return lambda label: unicodedata.normalize("NFKC", label).casefold().strip().removesuffix(".")
 
 
 def merged_spelling(labels: Field) -> Field:
-    """Return labels of text in one spelling. The executors need pandas and pyarrow for it."""
+    """Return text labels in a normal form, so that "Cat." and "cat" become equal.
+
+    Labels of other types are returned unchanged. The executors need pandas and pyarrow for it.
+    """
     if not isinstance(labels.type, T.StringType):
         return labels
     plain = _plain_speller()
@@ -45,7 +51,10 @@ def merged_spelling(labels: Field) -> Field:
 
 
 def merged_members(keys: Column) -> Column:
-    """Return arrays of keys with each label in one spelling. A key is one mark and then a label."""
+    """Normalise the spelling of the labels in a column of arrays, as `merged_spelling` does.
+
+    Each element is a one-character prefix, which is kept, and then a label.
+    """
     plain = _plain_speller()
 
     def respell(batch):  # type: ignore[no-untyped-def]
@@ -60,9 +69,9 @@ def _on_batches(function: Callable[[Any], Any], kind: str) -> Callable[[Column],
 
 
 def merged_parts(ids: Field) -> Field:
-    """Return ids with every text in one spelling, also within a struct.
+    """Apply `merged_spelling` to the ids, or to every text field of ids that are structs.
 
-    A null struct is not kept.
+    A null struct becomes a struct of nulls.
     """
     if not isinstance(ids.type, T.StructType):
         return merged_spelling(ids)
@@ -86,16 +95,20 @@ def checks_group_spelling(group: Field, options: LabelOptions) -> bool:
 
 
 def with_sampled_spelling(classes: DataFrame, label: str) -> DataFrame:
-    """Add `spelling` to a table with a row for each class: its label if it is to be checked.
+    """Add the column `spelling` to a table with a row for each class, for `lookalikes` to check.
 
-    If the table has `group_id`, the label comes after a hash of that and a space.
+    It holds the class's label for a sample of the classes (see `_with_sample`), and null for the
+    rest. If the table has `group_id`, a hash of the group and a space come before the label.
     """
     scope = F.xxhash64("group_id") if "group_id" in classes.columns else None
     return _with_sample(classes, [F.col(label)], scope)
 
 
 def with_sampled_groups(groups: DataFrame, group: Field) -> DataFrame:
-    """Add `spelling` to a table with a row for each group, for `require_one_spelling`."""
+    """Add the column `spelling` to a table with a row for each group, for `require_one_spelling`.
+
+    It holds the group's id as text for a sample of the groups, and null for the rest.
+    """
     parts = parts_of(group)
     texts = [part.column for part in parts if isinstance(part.type, T.StringType)]
     others = [part.column for part in parts if not isinstance(part.type, T.StringType)]
@@ -157,7 +170,7 @@ def _cases(text: str) -> tuple[bool, ...]:
 
 
 def _look_generated(texts: Collection[str]) -> bool:
-    """Tell whether the texts are codes such as base64's, among which case tells two apart.
+    """Tell whether the texts look like generated ids, as in base64, where "aB" is not "Ab".
 
     Codes that people type, such as Q1 or Type1, are in capitals, in small letters or capitalised,
     even where two sources disagree. In generated ones, any letter may have either case.

@@ -59,7 +59,10 @@ class Matched(NamedTuple):
 
     @contextmanager
     def explaining_gaps(self) -> Iterator[None]:
-        """Reword an error about missing clusters or labels, if unmatched ids may have caused it."""
+        """In this block, add the unmatched ids to an error about missing clusters or labels.
+
+        The error is left as it is unless ids that only one of the tables has may have caused it.
+        """
         try:
             yield
         except MissingIdError as error:
@@ -93,9 +96,10 @@ def match_truth(
 def joining_ids(
     df: DataFrame, other: DataFrame, options: LabelOptions, other_id_col: IdCol | None
 ) -> tuple[list[str], list[str] | None]:
-    """Return the columns of `df` and of `other` to join on. The second is None if they are alike.
+    """Return the names of the columns of `df` and of `other` to join on.
 
-    A group's columns are part of the key if both tables have them.
+    The second list is None if `other` uses the same names. The columns of `group_col` are part of
+    the key if both tables have them.
     """
     ids = names_in(options.id_col)
     other_ids = names_in(other_id_col)
@@ -111,7 +115,7 @@ def joining_ids(
 
 
 def check_columns(df: DataFrame, truth: DataFrame | None, options: LabelOptions) -> None:
-    """Look the columns up at once, so that a misspelt one does not wait for a long pass."""
+    """Raise now if a column that the options name is missing or unusable. No row is read."""
     if truth is None:
         check_id_columns(df, options)
         weight_column(df, options.weight_col)
@@ -244,7 +248,7 @@ def common_keys(*fields: Field) -> tuple[Column, ...]:
 
 
 def saved_as_floats(one: DataFrame, other: DataFrame) -> str:
-    """Return advice if the two tables' columns `id` hold texts such as 1 and 1.0, or else ""."""
+    """Return advice if an `id` is written like 1 in one table and like 1.0 in the other, or ""."""
     whole = F.regexp_replace("id", r"(?<=\d)\.0+(?=$|[/,])", "").alias("whole")
     left = one.select(whole, F.col("id").alias("a"))
     right = other.select(whole, F.col("id").alias("b"))

@@ -21,7 +21,11 @@ _TOO_WIDE = "<too many dimensions>"
 
 
 class Doubts(NamedTuple):
-    """A check for features that would be misread, which needs no scan beyond the first pass."""
+    """A check that refuses features which the distance would misread, such as numbers as text.
+
+    The first scan of the features gathers the bits in `signs`, and `refuse` then judges them. It
+    reads the rows again only if those bits leave a doubt.
+    """
 
     # Each row's signs, in at most 23 bits.
     signs: Column
@@ -50,7 +54,11 @@ class Features(NamedTuple):
         return max_width(self.indices is not None)
 
     def columns(self) -> list[Column]:
-        """Return the columns that the executors read. A vector that is too wide fails its task."""
+        """Return the columns that the executors read.
+
+        They are `values`, and for ML vectors also `indices` and `size`. A vector longer than
+        `max_width` fails the task that reads it.
+        """
         # Failing the task refuses at the first rows, with no scan of its own to look at them.
         refusal = F.raise_error(
             F.concat(F.lit(_TOO_WIDE), self.size.cast("string"), F.lit(_TOO_WIDE))

@@ -43,7 +43,11 @@ DERIVED = ("n", "in_cluster", "in_class", "clustered", "cluster_spread", "class_
 
 
 def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
-    """Return the columns that identify a row's cell."""
+    """Return the columns that identify a row's cell: its cluster, its label and any group.
+
+    Under a "singletons" policy there is also `piece`, which is `piece_of` for a row that this
+    policy makes a singleton, and null for other rows.
+    """
     columns = ItemColumns.of(df, options)
     keys = _id_keys(df, columns, options)
     if options.has_singletons:
@@ -53,7 +57,10 @@ def cell_keys(df: DataFrame, options: LabelOptions) -> dict[str, Column]:
 
 
 def _id_keys(df: DataFrame, columns: ItemColumns, options: LabelOptions) -> dict[str, Column]:
-    """Return the columns of a row's group, cluster and label. Without labels, one is made up."""
+    """Return the columns of a row's group, cluster and label.
+
+    If the options name no labels, a hash of the cluster stands in for the label.
+    """
     cluster, label, _ = columns
     if label is None:
         # Each cluster is then one cell. Several made-up classes keep the work spread out.
@@ -102,13 +109,14 @@ def count_cells(
     signs: Column | None = None,
     sums: Mapping[str, Column] | None = None,
 ) -> DataFrame:
-    """Return a row for each cell, with its ids, `rows`, `mass` and `signs`.
+    """Return a row for each pair of a cluster and a label that occurs, with totals of its rows.
 
-    `extra` columns cut the cells into smaller parts. `hashed` groups by `cell_hash` first, which is
-    faster for a giant cluster.
+    `rows` is their number, `mass` their weight, and `signs` the `bit_or` of their
+    `missing_ids.row_signs`.
 
-    `signs` replaces `row_signs`, for ids in which "none" has become null already. `sums` are
-    further aggregates of the column `weight`.
+    `extra` are further columns to group by. `hashed` groups by `cell_hash` first, which is faster
+    for a giant cluster. The argument `signs` replaces `row_signs`, for ids in which "no cluster"
+    and "no label" have become null already. `sums` are further aggregates of the column `weight`.
 
     A row with a null in any key misses Spark's fast hash table, and takes twice as long. So no key
     should be null for ordinary rows.
@@ -147,9 +155,9 @@ def count_cells(
 
 
 def _signs_of_cell(columns: ItemColumns, options: LabelOptions) -> str:
-    """Return SQL for the `bit_or` of a cell's signs.
+    """Return an SQL aggregate for the `bit_or` of the `missing_ids.Sign` bits of a cell's rows.
 
-    Numeric ids above 1 always have the same signs, so their rows are skipped.
+    Numeric ids above 1 always have the same bits, so their rows are skipped.
     """
     ids = {"cluster": columns.cluster, "label": columns.label}
     kinds = {name: field.type for name, field in ids.items() if field is not None}
@@ -210,14 +218,20 @@ def _over(options: LabelOptions, *keys: str) -> str:
 
 
 def cluster_total(value: str, options: LabelOptions, aggregate: str = "sum") -> str:
-    """Return SQL for a cluster's total of the value, on each of its cells."""
+    """Return SQL that gives each cell the `aggregate` of `value` over the cells of its cluster.
+
+    Where rows without a cluster are singletons, their cells get `piece`, the size of one.
+    """
     total = f"{aggregate}({value}) {over_cluster(options)}"
     alone = options.unclustered_with_labels == "singletons"
     return f"IF(cluster IS NULL, piece, {total})" if alone else total
 
 
 def class_total(value: str, options: LabelOptions) -> str:
-    """Return SQL for a class's total of the value, on each of its cells."""
+    """Return SQL that gives each cell the sum of `value` over the cells of its class.
+
+    Where rows without a label are singletons, their cells get `piece`, the size of one.
+    """
     total = f"sum({value}) {over_class(options)}"
     return f"IF(label IS NULL, piece, {total})" if options.unlabelled == "singletons" else total
 

@@ -1,4 +1,7 @@
-"""How much two clusterings split and merged, from the cells in which they meet."""
+"""How much a new clustering splits and merges the clusters of its baseline.
+
+A cell here is the rows that share both a new cluster and a baseline cluster.
+"""
 
 from __future__ import annotations
 
@@ -94,9 +97,10 @@ def change_rates(
 
 
 def rates_by_slice(parts: DataFrame, options: LabelOptions) -> DataFrame:
-    """Return the rates and the counts of each slice, from cells that the column `slice` cuts.
+    """Return the split and merge rates and the counts of rows for each value of `slice`.
 
-    Every part keeps the sizes of its whole cell and clusters, which may cross the slices.
+    `parts` has a row for each new cluster, baseline cluster and slice. The sizes in the rates are
+    those of whole clusters and whole overlaps, which may reach into other slices.
     """
     mass = F.when(F.col("compared") & (F.col("mass") > 0), F.col("mass"))
     whole_cell = F.sum(mass).over(Window.partitionBy(*options.group_keys, "cluster", "label"))
@@ -216,7 +220,7 @@ def _aggregates(options: LabelOptions) -> dict[str, Column]:
 
 
 def _is_in_a_merge() -> Column:
-    """Test for a scored cell whose new cluster draws on several baseline clusters."""
+    """Test for a compared cell whose new cluster holds rows of several baseline clusters."""
     return F.col("n").isNotNull() & (F.col("sources") > 1.5)
 
 

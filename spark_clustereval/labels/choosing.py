@@ -1,4 +1,8 @@
-"""Which kind of truth an evaluation's options describe, and which options go with it."""
+"""Chooses the class that scores an evaluation's labels, and refuses options that it cannot use.
+
+The *kind* of an evaluation is ordinary, or is selected by `design` (a sampled truth),
+`membership_col` (soft clusters) or `overlapping`.
+"""
 
 from __future__ import annotations
 
@@ -40,9 +44,10 @@ KIND_OPTIONS = {
 def label_state(
     df: DataFrame, options: EvaluationArguments, staging: Staging | None = None
 ) -> Labels:
-    """Return the state of the labels, of the class that suits the options' kind of truth.
+    """Return the object that computes the scores with labels: a `Labels`, or the right subclass.
 
-    The truth may be complete, grouped or a sample, and the clusters may be soft or overlapping.
+    The options say whether the truth is complete or a sample, whether there are groups, and whether
+    the clusters are soft or overlapping.
     """
     check_kind(options)
     labels = LabelOptions.of(options)
@@ -79,7 +84,10 @@ def kind_option(options: EvaluationArguments) -> str | None:
 
 
 def check_kind(options: EvaluationArguments) -> None:
-    """Refuse the options that the kind of truth does not honour. No row is read."""
+    """Raise for options that do not go with `design`, `membership_col` or `overlapping`.
+
+    Also raise for an option that lacks another which it needs. No row is read.
+    """
     kind = KindOptions.of(options)
     if kind.threshold is not None and kind.membership_col is None:
         raise InputError(f"{option_text('threshold')} needs {option_text('membership_col')}.")

@@ -95,7 +95,10 @@ def compare_runs(
 
 
 def _with_pieces(cells: DataFrame) -> DataFrame:
-    """Add `n`: the items that share both clusters with an item of the cell, or null if unscored."""
+    """Add `n` to each cell: how many items share both runs' clusters with an item of the cell.
+
+    It is null for a cell whose rows are not compared, or have no weight.
+    """
     is_scored = F.col("compared") & (F.col("mass") > 0)
     return cells.withColumn("n", F.when(is_scored, F.expr("IF(piece > 0, piece, mass)")))
 

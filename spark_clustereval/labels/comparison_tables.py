@@ -42,7 +42,7 @@ class ChangeTables(NamedTuple):
         return self.slicing.by(slice_col)
 
     def per_slice(self, slices: Slices) -> DataFrame:
-        """Return slices that have been computed as a table."""
+        """Return the result of `slices` as a table with a row for each slice."""
         return self.slicing.table(slices)
 
     def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
@@ -55,9 +55,11 @@ class ChangeTables(NamedTuple):
         return first_rows(self.stored(name), _most_moved_first(key, self.options), count)
 
     def largest(self, name: str, count: int) -> list[Any]:
-        """Collect the `count` largest "splits" or "merges", each with its largest `pieces`.
+        """Collect the `count` "splits" or "merges" in which most items moved.
 
-        A row has the divided cluster's id as `own`. A piece has the other run's cluster as `other`.
+        A row has the id of the split or merged cluster as `own`. Its list `pieces` holds its
+        largest overlaps with the other run's clusters, each with that cluster as `other` and its
+        `mass`.
         """
         if name == "splits":
             divided = "baseline_cluster"
@@ -102,7 +104,8 @@ class ChangeTables(NamedTuple):
 def divided_clusters(cells: DataFrame, key: str, other: str, options: LabelOptions) -> DataFrame:
     """Return the clusters in column `key` whose rows lie in several clusters of column `other`.
 
-    `moved` is the weight of the rows outside the largest piece. The table is sorted by it.
+    `moved` is the weight of a cluster's rows outside the cluster of `other` that holds most of
+    them. The table is sorted by it, largest first.
     """
     if options.unclustered != "one_cluster":
         cells = cells.dropna(subset=key)

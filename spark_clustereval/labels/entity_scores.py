@@ -1,6 +1,6 @@
 """The sums behind LEA, CEAF and matched accuracy.
 
-Each reads the cells themselves, so it is computed only on request.
+Each takes a further query on the table of clusters by classes, so it is computed only on request.
 """
 
 from __future__ import annotations
@@ -38,7 +38,10 @@ def queries_for(metrics: Collection[str]) -> list[str]:
 
 @computed_once
 def whole_table_sums(state: LabelState, query: str) -> dict[str, float]:
-    """Run one of the queries from `queries_for`, and return its sums by `LabelTotals` field."""
+    """Run one of the queries from `queries_for`, and return its sums.
+
+    The keys are the names of the fields of `LabelTotals` that the sums fill.
+    """
     with explaining_missing_packages():
         rows = entity_sums(state.cells.frame, state.options, query).drop("group_id").collect()
     return rows[0].asDict() if rows else {}
@@ -58,10 +61,11 @@ def entity_sums(cells: DataFrame, options: LabelOptions, query: str) -> DataFram
 
 
 def _resolved_links() -> list[Column]:
-    """Return the sums of LEA (Moosavi and Strube, 2016).
+    """Return the aggregates for the numerators of LEA precision and recall.
 
-    Each cluster or class counts by its size, with the share of its links that the other side has
-    too. A singleton has one link, to itself.
+    In LEA (Moosavi and Strube, 2016), a cluster earns its size times the share of its pairs of
+    items that also share a class, and a class does likewise with clusters. A singleton has one
+    pair, with itself.
     """
     return [
         F.expr(

@@ -104,7 +104,11 @@ def _with_agreement(rates: DataFrame) -> DataFrame:
 
 
 def _mean_change(table: GroupTable, column: str, unpaired: Score) -> Score:
-    """Return the mean over the groups that have the metric in both runs, with its interval."""
+    """Return the mean of the groups' changes in `column`, with a paired 95% interval.
+
+    Only groups that have the metric in both runs count. `unpaired` is the difference of the two
+    runs' means. The result keeps its cautions, and is `unpaired` itself if that is undefined.
+    """
     if math.isnan(unpaired.value):
         return unpaired
     mean = table.mean(column)

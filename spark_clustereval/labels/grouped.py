@@ -49,7 +49,10 @@ _NOT_SUMS = {"signs": "bit_or", "largest": "max", "largest_class": "max"}
 
 
 class GroupedLabels(Labels):
-    """Every item has one cluster and one label, whose ids count only within its group."""
+    """The scores with labels of each group of `group_col`, and of all groups taken together.
+
+    Every item has one cluster and one label. Equal ids in different groups are unrelated.
+    """
 
     _needed_sizes = ("a", "a_all", "top", "b")
 
@@ -75,14 +78,16 @@ class GroupedLabels(Labels):
 
     @property
     def table(self) -> GroupTable:
-        """The scores of each group. The query that computes the pooled totals makes it too."""
+        """The scores of each group, which come from the same query as the totals of all groups."""
         self.contingency  # noqa: B018
         assert self._table is not None
         return self._table
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        """Return the wanted metrics, pooled and as means over groups, and those that are only
-        pooled.
+        """Return each wanted metric over all rows together ("pooled"), and as a mean over groups.
+
+        The metrics in `ONLY_POOLED` that this object was made for are returned even if not
+        `wanted`.
         """
         only_pooled = [name for name in self._wanted if name in ONLY_POOLED]
         scores = label_scores(self, [*wanted, *only_pooled], self._pooled_and_mean)
@@ -90,7 +95,10 @@ class GroupedLabels(Labels):
         return scores | {"n_groups": Score(self.table.n_groups)}
 
     def _pooled_and_mean(self, metric: Metric) -> dict[str, Score]:
-        """Return a metric's pooled score and its mean over the groups, where it has each."""
+        """Return a metric's score over all rows together, and its mean over the groups.
+
+        A metric in `ONLY_BY_GROUP` lacks the first, and one in `ONLY_POOLED` the second.
+        """
         name = metric.name
         totals = self.contingency.totals
         include_self = self.options.include_self

@@ -1,4 +1,4 @@
-"""The label state of a table that holds a clustering with overlaps for each group."""
+"""The scores of overlapping clusters, for a table that holds one clustering for each group."""
 
 from __future__ import annotations
 
@@ -27,7 +27,11 @@ from spark_clustereval.results.scores import Score, entries_of, with_noise_share
 
 
 class GroupedSets(Memberships):
-    """Every item has a set of clusters and a set of labels, whose ids count within its group."""
+    """Overlapping BCubed for each group of `group_col`, and for all groups taken together.
+
+    Every item has a set of clusters and a set of labels. Equal ids in different groups are
+    unrelated.
+    """
 
     @property
     def metrics(self) -> list[str]:

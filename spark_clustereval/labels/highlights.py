@@ -59,7 +59,10 @@ class HeatCells(NamedTuple):
 
 @computed_once
 def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
-    """Return the worst classes, the heat map's classes, and a sample of classes drawn by size."""
+    """Return the classes that lose most recall, the heat map's classes, and a random sample.
+
+    The sample has up to `SAMPLED_CLASSES` classes, and favours them by size. `seed` fixes it.
+    """
     cells = state.cells.frame.where("label IS NOT NULL")
     text = text_of(F.col("label"), cells.schema["label"].dataType)
 
@@ -103,7 +106,11 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
 
 @computed_once
 def worst_clusters(state: LabelState, sampled_truth: bool) -> list[Any]:
-    """Return the rows of `per_cluster` that lose most precision."""
+    """Return the rows of `per_cluster` that lose most precision.
+
+    `sampled_truth` says that only a sample of the classes is labelled. The loss is then judged from
+    the share of each cluster's main class alone.
+    """
     cells = state.cells.frame.where("cluster IS NOT NULL")
     if state.cells.kept == "in staging" and state.options.unlabelled != "no_credit":
         cells = _of_groups(
@@ -167,7 +174,11 @@ def best_merges(state: LabelState) -> list[Any]:
 
 @computed_once
 def heat_cells(state: LabelState, seed: int) -> HeatCells:
-    """Return the heat map of the shown classes by their main clusters, with the rest pooled."""
+    """Return the weights for the heat map of classes by clusters.
+
+    Its rows are the classes that `class_highlights` chose, and its columns the clusters that hold
+    most of them. All other classes are added up in one row, and all other clusters in one column.
+    """
     mapped = class_highlights(state, seed).mapped
     classes = [row.label for row in mapped]
     cells = state.cells.frame.where("in_class")
@@ -202,7 +213,10 @@ def heat_cells(state: LabelState, seed: int) -> HeatCells:
 
 @computed_once
 def size_bins(state: LabelState) -> list[Any]:
-    """Return a row for each range of sizes 2^k to 2^(k+1): k, its clusters and their weight."""
+    """Return a histogram of the clusters' sizes, with a bin from each 2^k up to 2^(k+1).
+
+    A row has k, the number of clusters in the bin, and their total weight.
+    """
     cells = state.cells.frame.where("cluster IS NOT NULL AND a_all > 0")
     octave = F.expr("greatest(floor(log2(a_all) + 1e-12), 0)")
     totals = F.expr("round(sum(1 / cluster_cells))"), F.sum("mass")
@@ -210,7 +224,7 @@ def size_bins(state: LabelState) -> list[Any]:
 
 
 def _first(table: DataFrame, orders: Sequence[tuple[list[Column], int]]) -> DataFrame:
-    """Return the first rows in each of several orders, in one query."""
+    """Return the union of the table's first rows under each (order, number of rows) in `orders`."""
     parts = (first_rows(table, order, count) for order, count in orders)
     return reduce(lambda first, second: first.union(second), parts)
 

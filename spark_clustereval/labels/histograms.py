@@ -68,9 +68,10 @@ class Contingency(NamedTuple):
 
 
 def summarise_cells(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Contingency:
-    """Return the totals of cells that have their sizes, from one query. Raise for bad rows.
+    """Reduce the cells from `with_sizes` to the totals behind the scores, in one query.
 
-    If the cells are very few, the result also lists them, by the key columns in `listing`.
+    Raise as `checked_contingency` does. If the cells are very few and `listing` names their key
+    columns, the result also lists the cells themselves.
     """
     histograms = histograms_of(cells, options, listing)
     records = [row.asDict() for row in histograms.limit(MAX_DISTINCT_SIZES + 1).collect()]
@@ -95,7 +96,9 @@ def summarise_cells(cells: DataFrame, options: LabelOptions, listing: Sequence[s
 def checked_contingency(
     totals: LabelTotals, options: LabelOptions, spellings: Iterable[str], ungrouped: int = 0
 ) -> Contingency:
-    """Return the totals with their counts of rows, or raise for rows that no policy allows.
+    """Return the totals with their counts of rows, or raise if the rows cannot be scored.
+
+    That is so if `check_rows` refuses them, if none is left, or if their weights exceed 2^53.
 
     `spellings` are the labels that were sampled to find look-alikes. `ungrouped` is the number of
     rows to which `group_col` gives no group.
@@ -140,9 +143,10 @@ def totals_plan(options: LabelOptions, with_chance: bool = True) -> TotalsPlan:
 def histograms_of(
     cells: DataFrame, options: LabelOptions, listing: Sequence[str] = ()
 ) -> DataFrame:
-    """Return the histograms that `totals_of` reads, as a lazy table.
+    """Return a lazy table of the histograms of cluster, class and cell sizes, for `totals_of`.
 
-    Each group gets separate rows.
+    With `group_col`, each group has its own histograms. If `listing` names the cells' key columns,
+    the first cells are also listed one by one.
     """
     return _histograms(_emit(cells, options, listing), options)
 
@@ -197,7 +201,10 @@ def _emit(cells: DataFrame, options: LabelOptions, listing: Sequence[str]) -> Da
 
 
 def _histograms(emitted: DataFrame, options: LabelOptions) -> DataFrame:
-    """Aggregate the repeated cells twice: by class or by size, and then the classes by size."""
+    """Aggregate the rows from `_emit` into a row for each histogram and size.
+
+    It takes two steps, because a class's cells must be added up before its size is known.
+    """
     first, second = _aggregates(options)
     size = "size"
     class_size = "mass"
@@ -265,7 +272,10 @@ def _aggregates(options: LabelOptions) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _with_ids(record: Record, listing: Sequence[str]) -> Record:
-    """Return a listed cell's record with its ids, which `_emit` packed as hexadecimal text."""
+    """Return the record of a single cell with its ids decoded, under the names in `listing`.
+
+    `_emit` packed the ids into the field `listed`, as hexadecimal text.
+    """
     parts = record["listed"].split(" ")
     ids = (None if part == "-" else bytes.fromhex(part).decode(errors="replace") for part in parts)
     return record | dict(zip(listing, ids, strict=True))

@@ -62,11 +62,15 @@ class Labels(LabelState):
         self.kind = kind
 
     def of_rows(self, matched: Matched, **changes: Any) -> Labels:
-        """Return an object of this class for other labelled rows, with changed options."""
+        """Return an object of this class for the rows in `matched`, with these options changed."""
         return type(self)(lambda: matched, self.caller_options.replace(**changes), self.kind)
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
-        """Return the wanted metrics and the counts of rows, each with its discount for noise."""
+        """Return the wanted metrics and the counts of rows.
+
+        Unless `unclustered` is set, a score that rows without a cluster would flatter also carries
+        a `discount`, by which gates (required limits on a metric) allow for those rows.
+        """
         return discounted(label_scores(self, wanted), self.options)
 
     def breakdown(self, name: str, options: BreakdownOptions) -> DataFrame:
@@ -167,7 +171,10 @@ class SampledLabels(Labels):
         return self.slice_metrics(options).groupBy("slice").agg(*map(F.expr, columns))
 
     def changes(self, baseline_col: str) -> dict[str, Score]:
-        """Return each score's change from the clusters in another column, and the counts."""
+        """Estimate each score's change from the clusters in `baseline_col`.
+
+        The result also has the counts that concern the labels, such as `n_classes`.
+        """
         changes = self.sample.changes(baseline_col)
         if self.options.unclustered is None and changes["n_unclustered"].value:
             # A discount needs each run's own estimate, which the paired change does not give.
@@ -180,7 +187,11 @@ class SampledLabels(Labels):
 
 
 class Memberships(Labels):
-    """An item may be in several clusters: by degrees, or as a set, beside a set of labels."""
+    """The scores of items that may be in several clusters.
+
+    The clusters are soft, with a degree of membership in each, or overlapping, with a set of
+    clusters and a set of labels for each item.
+    """
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         df = self.matched.df
@@ -205,7 +216,10 @@ def refuse_memberships() -> NoReturn:
 
 
 def score_changes(before: Mapping[str, Score], after: Mapping[str, Score]) -> dict[str, Score]:
-    """Return each score's change, and the counts that concern the labels."""
+    """Return `after` less `before` for each score, as `<name>_change`.
+
+    The counts in `after` that concern the labels, such as `n_classes`, are included as they are.
+    """
     changes = _label_counts(after)
     for name, score in after.items():
         # The trivial score belongs to the labels, and says nothing about either run.

@@ -1,18 +1,20 @@
-"""The paired margin of a change in BCubed F1, from the cells of two runs and the labels.
+"""The margin of a change in BCubed F1 between two runs: the half-width of its 95% interval.
 
-A row's influence on BCubed precision is 2p - P(its cluster) - P, where p is its own precision, and
-recall mirrors that. The variance of the change is the sum of the squares of independent influences.
+The margin is *paired*: both runs are scored on the same rows, so that most of their error cancels.
+A cell here is the rows that share a new cluster, a baseline cluster and a label.
 
-Among topics, each row goes right or wrong by itself. Among entities, one wrong merge or split is
-one event for all its rows. So the influences are also summed over each class, and then over the
-classes whose worst merge is the same small cluster. `InfluenceSums` chooses between the two.
+A row's *influence* is how far it moves a score. On BCubed precision P it is 2p - P(its cluster) -
+P, where p is its own precision, and recall mirrors that. The variance of the change is the sum of
+the squares of independent influences.
+
+Where the classes are topics, each row goes right or wrong by itself. Where they are entities, such
+as the duplicates of one record, one wrong merge or split is one event for all its rows. So the
+influences are also summed over each class, and then over the classes whose worst merge is the same
+small cluster. `InfluenceSums` chooses between the two.
 
 A topic may have a cell for every cluster, so no window covers a class. A cell's influence is
-instead `direct + scale * peers - shift`, where `scale` and `shift` follow from sums over its
-class, and the square of that is multiplied out.
-
-The margin is the half-width of the 95% interval of the change. "Paired" means that both runs are
-scored on the same rows, so that most of their error cancels.
+instead `direct + scale * peers - shift`, where `scale` and `shift` follow from sums over its class,
+and the square of that is multiplied out.
 """
 
 from __future__ import annotations
@@ -80,6 +82,8 @@ class MarginQuery:
     """Computes the margin of the change in BCubed F1 between two runs on the same rows.
 
     Making one takes a scan for each run whose totals are not known yet.
+
+    The margin is the half-width of the 95% interval of that change.
     """
 
     def __init__(self, new: Labels, old: Labels) -> None:
@@ -91,7 +95,11 @@ class MarginQuery:
         self._rows = new.matched.df
 
     def label_keys(self) -> dict[str, Column]:
-        """Return the columns of the rows that identify a cell, beside the two clusters."""
+        """Return the columns by which rows must be grouped for `sums`, besides their two clusters.
+
+        `truth` is the label. `unit` is the `piece_of` a row that lacks a cluster or a label, or
+        else 0.
+        """
         cluster, label, weight = self._new
         assert label is not None
         is_alone = (
@@ -124,8 +132,9 @@ class MarginQuery:
         return self.score(sums).value
 
     def shuffled(self, cells: DataFrame) -> DataFrame:
-        """Return the cells repartitioned as `sums` needs, so that other queries can share the
-        shuffle.
+        """Return the cells repartitioned by their new cluster, as `sums` needs them.
+
+        Other uses of the result in the same query share that shuffle.
         """
         return shuffled_once(_with_spread(cells, "new", self._options), "new", "new_spread")
 
@@ -137,13 +146,19 @@ class MarginQuery:
         return _over_entities(_by_class(cells, self._options))
 
     def score(self, sums: InfluenceSums) -> Score:
-        """Return the margin for these sums, marked as paired by row or by entity."""
+        """Return the margin that these sums give, as a score.
+
+        Its `method` says whether rows or whole entities were taken to be independent.
+        """
         margin = sums.margin(max(slopes.f1 for slopes in self._slopes.values()))
         return Score(margin, method=f"paired by {'entity' if sums.of_entities else 'row'}")
 
 
 def squares_of(weight: Column) -> Column:
-    """Return a cell's sum of squared weights, in which a whole weight is that many rows of 1."""
+    """Return an aggregate that sums the rows' squared weights.
+
+    A whole weight w stands for w rows of weight 1, and so adds w and not w².
+    """
     return F.sum(weight.cast("double") * piece_of(weight))
 
 
@@ -164,7 +179,11 @@ def _with_spread(cells: DataFrame, run: str, options: LabelOptions) -> DataFrame
 
 
 def _scored(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Keep the cells that the scores count, and tell which of them have a recall."""
+    """Drop the cells that no score counts, and add `in_class`: whether a cell's rows have a recall.
+
+    Dropped are cells without weight, classes under `min_class_size`, and cells without a label
+    unless `unlabelled` is "singletons" or "no_credit".
+    """
     in_class = "true" if options.unlabelled == "singletons" else "truth IS NOT NULL"
     columns = "new", "old", "truth", "unit", "new_spread", "double(mass) AS mass", "squares"
     cells = cells.selectExpr(*columns, f"{in_class} AS in_class").where("mass > 0")
@@ -178,7 +197,12 @@ def _scored(cells: DataFrame, options: LabelOptions) -> DataFrame:
 def _with_influences(
     cells: DataFrame, run: str, slopes: Slopes, options: LabelOptions
 ) -> DataFrame:
-    """Add a run's part of each cell's influence, and how wrong the cell's merge is, if any."""
+    """Add the terms of each cell's influence on the F1 of `run`, which is "new" or "old".
+
+    The columns are named `<run>_direct`, `<run>_peers` and so on. `<run>_merge` measures how much
+    the cell's cluster mixes its class with others. It is null if the cluster is pure, or has more
+    than `MAX_MERGED_CLASSES` classes.
+    """
     policy = options.unclustered_with_labels
     alone = _is_alone(run, options)
     in_cluster = "true" if policy in ("singletons", "one_cluster") else f"{run} IS NOT NULL"
@@ -208,9 +232,11 @@ def _with_influences(
 
 
 def _by_class(cells: DataFrame, options: LabelOptions) -> DataFrame:
-    """Return each class's total influence, the sum of its rows' squares, and its worst merge.
+    """Return a row for each class, with its rows' influences on the change in F1 added up.
 
-    A cell without a label stands for many classes of one row each.
+    `influence` is their sum, `by_row` the sum of their squares, and `merge` the cluster, of either
+    run, that mixes the class most with others. A row without a label stands for `copies` classes of
+    one item each.
     """
     merges = (
         f"""IF({run}_merge IS NULL, NULL, named_struct('wrong', {run}_merge, 'cluster',
@@ -264,10 +290,10 @@ def _by_class(cells: DataFrame, options: LabelOptions) -> DataFrame:
 
 
 def _over_entities(classes: DataFrame) -> DataFrame:
-    """Add the classes up into one row of `InfluenceSums`.
+    """Add the rows from `_by_class` up into one row of `InfluenceSums`.
 
-    Classes that share their worst merge count as one unit. The other classes need no further
-    shuffle.
+    Classes with the same `merge` went wrong together, so their influences are summed before they
+    are squared. The other classes need no further shuffle.
     """
     square = "IF(merge IS NULL, IF(copies > 1, by_row, influence * influence), 0)"
     sums = {

@@ -65,9 +65,11 @@ def estimate(classes: Classes, by_size: bool, sampled_share: float = 0) -> dict[
 def estimate_doing_nothing(
     classes: Classes, by_size: bool, sampled_share: float, items: float
 ) -> dict[str, RatioEstimate]:
-    """Estimate `bcubed_f1_trivial` of a table of so many items, and `bcubed_f1_adjusted`.
+    """Estimate `bcubed_f1_trivial` and `bcubed_f1_adjusted` for a table of `items` rows.
 
-    The adjusted score is NaN if the sample shows nothing that doing nothing would get wrong.
+    "Doing nothing" is the better of two trivial clusterings: all singletons, or one cluster. The
+    adjusted score is NaN if that would be perfect on the sample. The other arguments are as in
+    `estimate`.
     """
     sizes = classes.sizes
     draws = classes.draws
@@ -96,7 +98,10 @@ def estimate_doing_nothing(
 def estimate_change(
     before: Classes, after: Classes, by_size: bool, sampled_share: float = 0
 ) -> dict[str, RatioEstimate]:
-    """Estimate how each score changed. Most of a class's error is in both scores, and cancels."""
+    """Estimate each score's change from `before` to `after`, with its 95% interval.
+
+    Both hold the same sampled classes, so most of a class's error is in both scores, and cancels.
+    """
     changes = {}
     draws = after.draws
     old = _ratios(before, by_size)
@@ -146,7 +151,7 @@ def likely_draws(sizes: Array, items: float) -> Array:
 
 
 def bias_of_repeats(classes: Classes, draws: Array) -> tuple[str, float] | None:
-    """Return the first metric that these repeated draws would move markedly, and by how much.
+    """Return the first metric that moves markedly if each class counts `draws` times, and how far.
 
     Markedly means by more than both 1.5 standard errors and 0.002, or else by more than 0.1. If no
     metric moves so far, the result is None.
@@ -161,7 +166,7 @@ def bias_of_repeats(classes: Classes, draws: Array) -> tuple[str, float] | None:
 
 
 def _ratio(numerator: Array, denominator: Array, draws: Array) -> Ratio:
-    """Return the ratio of two sums in which each class counts once a draw. 0 / 0 counts as 1."""
+    """Return Σ numerator / Σ denominator, with each class counted `draws` times. 0 / 0 is 1."""
     total = draws @ denominator
     if total == 0:
         return Ratio(1.0, np.zeros(len(draws)), np.full(len(draws), 1 / draws.sum()))
@@ -204,7 +209,11 @@ def _harmonic(precision: Ratio, recall: Ratio) -> Ratio:
 
 
 def _error_of(influence: Array, draws: Array, unsampled: float) -> tuple[float, float]:
-    """Return the standard error, and how many classes it rests on in effect."""
+    """Return an estimate's standard error, and the effective number of classes that it rests on.
+
+    `influence` is how far one draw of each class moves the estimate. `unsampled` is the finite
+    population correction: the share of the table outside the sample, or 1 with replacement.
+    """
     terms = influence**2
     count = draws.sum()
     error = math.sqrt(unsampled * (draws @ terms) * count / max(count - 1, 1))

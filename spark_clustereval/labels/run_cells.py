@@ -1,4 +1,4 @@
-"""Counts the rows of two runs into the cells in which their clusters meet."""
+"""Counts the rows of two runs for each pair of a new cluster and a baseline cluster."""
 
 from __future__ import annotations
 
@@ -34,9 +34,10 @@ def cells_of_runs(
     margin: MarginQuery | None = None,
     slices: Column | None = None,
 ) -> DataFrame:
-    """Return a cell for each pair of a new cluster (`cluster`) and a baseline cluster (`label`).
+    """Count the rows for each pair of a new cluster (`cluster`) and a baseline cluster (`label`).
 
-    With a `margin`, the true labels cut the cells further. So do `slices`, as the column `slice`.
+    The counts are those of `count_cells`. With `margin`, the rows are also grouped by their true
+    label, as `truth`. With `slices`, they are also grouped by that column, as `slice`.
     """
     df = runs.matched.df
     new = runs.new.clusters.column

@@ -56,7 +56,10 @@ class ClassSample:
         self._likely_draws: Array | None = None
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
-        """Return the sampled classes' sorted keys, and their sums under this cluster column."""
+        """Return the sampled classes' ids as sorted texts, and their sums under `cluster_col`.
+
+        It takes a scan. Raise if the classes are too few or too many, or their draws are unusable.
+        """
         options = self.options.replace(cluster_col=cluster_col)
         draws_col = self._kind.draws_col
         cells = self._cells(options, {})
@@ -163,7 +166,10 @@ class ClassSample:
         return scores
 
     def _cells(self, options: LabelOptions, extra: dict[str, Column]) -> DataFrame:
-        """Return the labelled cells, cut by `extra` columns, with `draws` and cluster size `a`."""
+        """Return a row for each cluster, label and value of the `extra` columns, for labelled rows.
+
+        `draws` is how often the class was drawn, and `a` is the size of the whole cluster.
+        """
         df = self._df
         draws_col = self._kind.draws_col
         draws = F.lit(1.0) if draws_col is None else number_column(df, draws_col, "draws_col")

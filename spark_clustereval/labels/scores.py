@@ -96,7 +96,7 @@ def score_of_totals(metric: Metric, totals: LabelTotals, include_self: bool) -> 
 
 
 def adjusted_score(value: float) -> Score:
-    """Return `bcubed_f1_adjusted`, with the reason if it has no value."""
+    """Return a value of `bcubed_f1_adjusted` as a score, with a note that says why if it is NaN."""
     if math.isnan(value):
         return undefined("the labels are one class, or all different, so doing nothing is perfect")
     return Score(value)

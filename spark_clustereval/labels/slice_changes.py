@@ -1,4 +1,4 @@
-"""What changed between two clusterings for each slice of their rows.
+"""What changed between two clusterings for each slice: the rows with one value of a column.
 
 A slice's score is the mean of its rows' scores in the whole table, so clusters may cross slices.
 The rates come from `change_rates`, and each run's BCubed from the query behind `per_slice`. One
@@ -34,7 +34,7 @@ _ONE_SIDED = undefined("in one of the runs, no row of the slice has a cluster, o
 
 
 def refuse_a_design(design: str | None) -> None:
-    """Raise if only a sample of the classes is labelled."""
+    """Refuse to compare by slice if `design` is set, which says that the labels are a sample."""
     if design is not None:
         raise InputError(
             f"A comparison takes no {option_text('slice_col')} with {option_text('design')}, "
@@ -44,7 +44,7 @@ def refuse_a_design(design: str | None) -> None:
 
 
 class SliceChanges:
-    """Computes the slices of one comparison.
+    """Computes what changed between two runs for the rows with each value of a column.
 
     Args:
         runs: The rows of both runs.
@@ -71,7 +71,10 @@ class SliceChanges:
 
     @computed_once
     def checked_field(self, slice_col: str) -> Field:
-        """Return the column of the slices, after a scan which shows that they are not too many."""
+        """Return the column `slice_col`, or raise if it cannot divide a comparison into slices.
+
+        A scan checks that it has at most `MAX_SLICES` values.
+        """
         refuse_a_design(self._design)
         field = without_variants(find(self._rows, slice_col, "slice_col"), "slice_col")
         if "map<" in field.type.simpleString():

@@ -78,7 +78,10 @@ def stability_of(
 
 
 def _cells(joint: DataFrame, pairs: Sequence[tuple[int, int]]) -> DataFrame:
-    """Return the cells of each pair of runs, with one run's cluster as x and the other's as y."""
+    """Return the weight `n` of the rows in cluster `x` of one run and cluster `y` of another.
+
+    `pairs` lists the pairs of runs by their positions in `joint.keys`, and `pair` numbers them.
+    """
     structs = (
         f"named_struct('pair', {n}, 'x', keys[{i}], 'y', keys[{j}])"
         for n, (i, j) in enumerate(pairs)
@@ -116,9 +119,11 @@ def _adjusted_rands(cells: DataFrame, options: LabelOptions) -> list[float]:
 
 
 def _jaccards(cells: DataFrame) -> DataFrame:
-    """Return each first-run cluster's best Jaccard overlap in the other runs: the mean and lowest.
+    """Return, for each cluster of the first run, how well the other runs reproduce it.
 
-    Noise is no cluster here under any policy, so a cluster that became noise has dissolved.
+    In each other run, the cluster with the highest Jaccard overlap is taken. `jaccard` is the mean
+    of those overlaps, and `lowest_jaccard` the least. Rows without a cluster never count as one
+    here, so a cluster that became noise has an overlap of 0.
     """
     best = (
         _with_sizes(cells)

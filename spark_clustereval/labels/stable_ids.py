@@ -44,10 +44,10 @@ class StableIds:
         self._groups = options.group_keys
 
     def _choices(self) -> DataFrame:
-        """Return the cells, with marks on each cluster's largest overlap in the other run.
+        """Return the `overlap` of each new cluster with each baseline cluster, and three flags.
 
-        `first_of_cluster` marks it for a new cluster, `first_of_label` for a baseline cluster, and
-        `kept` for both at once.
+        `first_of_cluster` is true for a new cluster's largest overlap, `first_of_label` for a
+        baseline cluster's, and `kept` where both hold, so that the id is kept.
         """
         ids = self._cells.groupBy(*self._groups, "cluster", "label")
         cells = ids.agg(F.sum("mass").alias("overlap"))
@@ -84,7 +84,7 @@ class StableIds:
         return text_of(F.col("cluster"), self._new.type), text_of(F.col("label"), self._old.type)
 
     def _fingerprint(self) -> DataFrame:
-        """Return one number that differs between any two comparisons."""
+        """Return a table of one row with a hash of both runs' clusters and their overlaps."""
         hashes = F.xxhash64(*self._texts(), "rows").cast("decimal(20,0)")
         return self._cells.agg(F.sum(hashes).cast("string").alias("fingerprint"))
 
@@ -104,7 +104,10 @@ class StableIds:
         return F.when(is_new, F.concat(F.lit("e"), digest.substr(1, 32))).otherwise(baseline)
 
     def moved_items(self) -> DataFrame:
-        """Return the compared rows that have a cluster in either run, and are in no kept pair."""
+        """Return the compared rows that moved, among those that have a cluster in either run.
+
+        A row has not moved if its new cluster keeps the id of its baseline cluster.
+        """
         new = self._new.column
         old = self._old.column
         keys = {"cluster": new, "label": old, **group_columns(self._rows, self._options)}

@@ -43,7 +43,11 @@ class Cells(NamedTuple):
     kept: Literal["on the driver", "in staging", "nowhere"]
 
     def shared(self, df: DataFrame, *keys: str) -> DataFrame:
-        """Prepare a table made from the cells for several uses in one query."""
+        """Return `df`, a table made from the cells, so that one query can use it several times.
+
+        It is shuffled once by `keys`, unless the cells are on the driver and so are cheap to
+        reread.
+        """
         return df if self.kept == "on the driver" else shuffled_once(df, *keys)
 
 
@@ -104,7 +108,10 @@ class LabelState:
 
     @property
     def cells(self) -> Cells:
-        """The cells, once the rows have been checked."""
+        """The table with a row for each pair of a cluster and a label.
+
+        Asking for it checks the input's rows, and raises for those that the options do not allow.
+        """
         if self._cells is None:
             self.require_one_cluster_an_item()
             if self._contingency is None and self._staging is None:
@@ -118,9 +125,9 @@ class LabelState:
         return self._staging
 
     def require_one_cluster_an_item(self) -> None:
-        """Do nothing here.
+        """Raise if an item may have several clusters, which is never so in this class.
 
-        Subclasses for soft or overlapping clusters raise, as they have no cells.
+        The subclasses for soft or overlapping clusters override this, as they have no cells.
         """
 
     def expect_cells(self) -> None:
@@ -128,7 +135,11 @@ class LabelState:
         self._listing = self._keys
 
     def summarise(self) -> None:
-        """Compute the totals now, unless staging the cells will give them later anyway."""
+        """Compute the totals now, unless there is a place for temporary tables.
+
+        In that case they are computed later, from the cells that are written there, which saves a
+        scan.
+        """
         self.require_one_cluster_an_item()
         self.expect_cells()
         if self._staging is None:
@@ -141,7 +152,10 @@ class LabelState:
 
     @contextmanager
     def staging_in(self, staging: Staging) -> Iterator[None]:
-        """Stage tables in a place that the caller cleans up, unless this state has a place."""
+        """In this block, write temporary tables to `staging`, unless the state has its own place.
+
+        The caller removes those tables afterwards.
+        """
         had_staging = self._staging is not None
         self._staging = self._staging or staging
         try:
@@ -187,7 +201,7 @@ class LabelState:
         return counts
 
     def close(self) -> None:
-        """Remove what was staged. Later breakdowns are recomputed from the input."""
+        """Delete the temporary tables. A later breakdown that needs them reads the input again."""
         if self._staging is not None and self._staging.used:
             self._staging.clean_up()
         self._forget_staging()
@@ -220,7 +234,10 @@ class LabelState:
         return self._contingency
 
     def _kept_cells(self) -> Cells:
-        """Put the cells on the driver if they are few, or else in staging if there is any."""
+        """Return the cells, collected on the driver if few, or else written to a temporary table.
+
+        Without a place for temporary tables, many cells stay a lazy query on the input.
+        """
         staged = None
         if self._contingency is None and self._staging is not None:
             # Staged first, the cells give the histograms without a second scan.
@@ -243,7 +260,10 @@ class LabelState:
         return apply_policies(stored, self.options)
 
     def _on_the_driver(self, staged: DataFrame | None) -> DataFrame | None:
-        """Return the cells as a table of one partition, or None if their ids are too long."""
+        """Collect the cells into a local table, or return None if their ids are too long.
+
+        They are read from the temporary table `staged` if there is one.
+        """
         counted = self._unsized if staged is None else staged
         keys = self._keys
         listed = self.contingency.listed

@@ -44,8 +44,9 @@ def side_by_side(
 ) -> TwoRuns:
     """Return the new run and the baseline in one table, joining any separate truth or baseline.
 
-    In one table, a null says that the row is absent from that run, unless `unclustered` says what
-    else to do with it. Between two tables, only an id that a table lacks is absent.
+    If both runs are columns of `df`, a null, NaN or blank cluster means that the run lacks the row,
+    unless `unclustered` is set to a policy other than "drop". If the baseline is a separate table,
+    a run lacks only the ids that its table lacks.
     """
     baseline = asked.baseline
     baseline_col = asked.baseline_col

@@ -1,4 +1,4 @@
-"""What an MLlib estimator or Pipeline consists of, and the settings that it shares with us."""
+"""Takes an MLlib estimator or Pipeline apart, and reads its features, distance and weights."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from spark_clustereval.options import Distance
 
 
 class EstimatorSettings(NamedTuple):
-    """The estimator's params that are options of ours too. Each is None if it is not set."""
+    """The estimator's params that are also this library's options. Each is None if not set."""
 
     features_col: str | None = None
     distance: Distance | None = None
@@ -28,7 +28,10 @@ class Stages(NamedTuple):
 
     @classmethod
     def of(cls, estimator: Any) -> Stages:
-        """Take an estimator apart, and refuse one that does not cluster into k clusters."""
+        """Split an estimator or a Pipeline into its last stage and those before it.
+
+        Raise unless the last stage is an estimator with the params `k` and `predictionCol`.
+        """
         from pyspark.ml import Estimator, Pipeline
 
         clusterer: Any = estimator
@@ -44,7 +47,7 @@ class Stages(NamedTuple):
         return cls(clusterer, before)
 
     def prepare(self, df: DataFrame) -> tuple[DataFrame, list[Any]]:
-        """Fit the earlier stages once, and return the rows that they make, and their models."""
+        """Fit the stages before the clusterer, and return the transformed rows and the models."""
         from pyspark.ml import Pipeline
 
         if not self.before:

@@ -108,7 +108,10 @@ class Fitter:
         return Fit(column, model)
 
     def assembling_stages(self) -> list[Any]:
-        """Return the stage that a model needs before it, if the features are plain columns."""
+        """Return a list with the VectorAssembler that a model needs to read plain numeric columns.
+
+        The list is empty if the features are one column of vectors or arrays.
+        """
         from pyspark.ml.feature import VectorAssembler
 
         if not self._feature_cols:
@@ -123,7 +126,7 @@ class Fitter:
         return df.unionByName(self._unfit, allowMissingColumns=True)
 
     def cautions(self) -> list[str]:
-        """Return a sentence on the rows that the models could not take, if there are any."""
+        """Return a warning that counts the rows with invalid features, if there are any."""
         if not self.unfit_rows:
             return []
         return [

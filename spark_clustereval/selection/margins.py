@@ -1,4 +1,4 @@
-"""The paired margins between the clusterings of a sweep."""
+"""How far apart the scores of two clusterings in a sweep may lie by chance."""
 
 from __future__ import annotations
 
@@ -25,10 +25,11 @@ class Margins:
         self._evaluations = evaluations
 
     def between(self, metric: str, best: Key, rival: Key, lead: float) -> float:
-        """Return the half-width of the paired 95% interval of the best clustering's lead.
+        """Return the half-width of the paired 95% interval of the `lead` of `best` over `rival`.
 
-        Every score with labels gets the margin of BCubed F1. Both silhouettes get the margin of the
-        mean over the rows. The other scores get 0. A lead beyond any possible margin costs no scan.
+        Every score with labels gets the margin of BCubed F1, rescaled for `bcubed_f1_adjusted`. If
+        `lead` exceeds an upper bound on that margin, the bound is returned, which saves a scan.
+        Both silhouettes get the margin of the mean over the rows. The other scores get 0.
         """
         if metric in SILHOUETTES:
             keys = list(self._evaluations)

@@ -74,7 +74,10 @@ def stability(df: DataFrame, options: _Stability) -> Stability:
 
 
 def _stability_of_fits(df: DataFrame, rows: LabelOptions, options: _Stability) -> Stability:
-    """Fit the estimator on several subsamples, and compare the clusterings of all rows."""
+    """Fit the estimator on several random subsamples, and compare the models' clusters of all rows.
+
+    Each fit has its own seed, which follows from `options.seed`.
+    """
     stages = Stages.of(options.estimator)
     settings = stages.settings
     rows = rows.replace(weight_col=rows.weight_col or settings.weight_col)
@@ -98,7 +101,10 @@ def _stability_of_fits(df: DataFrame, rows: LabelOptions, options: _Stability) -
 
 
 def _uniform_draw(df: DataFrame, id_col: IdCol | None, seed: int) -> Column:
-    """Return a random number from 0 to 1 for each row. With ids, no partitioning changes it."""
+    """Return a random number from 0 to 1 for each row.
+
+    With `id_col` it is a hash of the id and the seed, and so does not depend on the partitioning.
+    """
     if id_col is None:
         return F.rand(seed)
     hashed = F.xxhash64(F.lit(seed), item_id(df, id_col).column)

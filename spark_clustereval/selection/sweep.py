@@ -163,14 +163,18 @@ def _with_assignments(df: DataFrame, options: _Sweep) -> Matched:
 
 
 def _metric_to_choose_by(options: _Sweep, has_names: bool) -> str | None:
-    """Return the metric that the recommendation follows, or None to leave that to the features."""
+    """Return the metric by which the sweep recommends a clustering, or None for its default rule.
+
+    It is `metric` if given. Otherwise it is BCubed F1 if there are labels, and either there are no
+    features or the clusterings have names in place of numbers (`has_names`).
+    """
     if options.metric is None and options.label_col and (has_names or options.features_col is None):
         return "bcubed_f1"
     return options.metric
 
 
 def _fit(df: DataFrame, stages: Stages, keys: Sequence[Any], options: _Sweep) -> _Clusterings:
-    """Fit the estimator once for each value of the swept param."""
+    """Fit the estimator once for each of `keys`, as the value of its param `parameter_name`."""
     parameter = options.parameter_name
     _check_parameter(stages, parameter, keys)
     rows = LabelOptions.of(options)
@@ -273,7 +277,10 @@ def _check_parameter(stages: Stages, name: str, keys: Sequence[Any]) -> None:
 
 
 def _metrics(metric: str | None, options: LabelOptions, features: bool) -> list[str]:
-    """Return the default metrics, the silhouette that chance gives, and the one to choose by."""
+    """Return the metrics to compute: the default ones, `metric`, and any `silhouette_chance`.
+
+    Raise if `metric` is not allowed, or is one for which neither larger nor smaller is better.
+    """
     usual = list(default_metrics(options, features))
     if features:
         usual.append("silhouette_chance")

@@ -29,7 +29,11 @@ _NUMBERED = r"^#\d"
 
 
 def kind_of_line(first: Column, is_full: Column) -> Column:
-    """Return the kind of a line of a CSV file, given its first field."""
+    """Return `PLAIN`, `FULL_TIGHT` or another of the kinds above for each line of a CSV file.
+
+    `first` is the line's first field, and `is_full` tests whether it is full, as the module
+    defines.
+    """
     return (
         F.when(first.isNull() | ~first.startswith("#") | first.rlike(NUMBER_GAP), PLAIN)
         .when(first.rlike(_SPACED), F.when(is_full, FULL_SPACED).otherwise(SHORT_SPACED))
@@ -68,6 +72,6 @@ def comment_kinds(files: Sequence[tuple[str, list[int]]]) -> set[int]:
 
 
 def _full_spaced_lines_come_last(kinds: list[int]) -> bool:
-    """Tell whether a file has plain lines, and all come before its first full, spaced line."""
+    """Tell whether a file has `PLAIN` lines, and all come before its first `FULL_SPACED` line."""
     first = kinds.index(FULL_SPACED)
     return PLAIN in kinds[:first] and PLAIN not in kinds[first:]

@@ -55,7 +55,10 @@ class Files:
         return resolved(self.spark.read.load(paths, format, schema, **STRICT, **options))
 
     def change(self) -> str | None:
-        """Describe a change to the files that the job may have seen, or return None."""
+        """Return a phrase such as "<file> was rewritten" if a file changed since it was listed.
+
+        Otherwise return None. An added file counts only if the job's queries could have read it.
+        """
         before = self._stamps
         now = stamps_under(self.spark, self._path)
         names = sorted(before.keys() | now.keys()) if self._open_ended else self.names
@@ -71,7 +74,10 @@ class Files:
 
 
 def stamps_under(spark: SparkSession, *paths: str) -> dict[str, Stamp]:
-    """Return the stamp of each file under the paths by its URI, or none if a path is missing."""
+    """Return the size and modification time of each file under the paths, by the file's URI.
+
+    If any of the paths does not exist, the result is empty.
+    """
     try:
         stamps = listing_of(spark, *paths).selectExpr(
             "_metadata.file_path", "length", "unix_micros(modificationTime)"

@@ -106,7 +106,7 @@ def _fresh_without_refresh(
 
 @contextmanager
 def _if_allowed(what: str) -> Iterator[None]:
-    """Log and go on if the catalog refuses the step that `what` describes.
+    """If the catalog refuses a step inside this block, log "Cannot <what>" and go on after it.
 
     The right to read a table need not extend to its details, or to the tables behind a view.
     """
@@ -157,7 +157,7 @@ def _folder_of(file: str) -> str:
 
 
 def _files_if_changed(spark: SparkSession, name: str, details: Details) -> list[str]:
-    """Return a table's current files, or an empty list if the session remembers them rightly."""
+    """Return a table's current files, or an empty list if the session's cached list is right."""
     df = spark.table(name)
     remembered = set(map(one_spelling, df.inputFiles()))
     sizes = _current_file_sizes(spark, name, details, remembered)

@@ -107,7 +107,11 @@ class Reader:
                 )
 
     def _read_table(self, source: Source, format: str | None, needed: Sequence[str]) -> DataFrame:
-        """Read a table at one version, or else watch its `needed` columns for changes."""
+        """Return the filtered rows of a table, read at one fixed version if that is possible.
+
+        Otherwise a checksum of the `needed` columns is taken now, for `require_unchanged` to
+        compare.
+        """
         if format == "iceberg":
             require_readable_by_path(self._spark, source)
         read_as = f" as {format.title()}" if format else ""
@@ -185,7 +189,7 @@ def _with_nulls(df: DataFrame, names: Sequence[str], source: Source) -> DataFram
 
 
 def _file_of_each_format(files: Sequence[str]) -> dict[str | None, str]:
-    """Return an example file for each format that the file names show. None is an unknown one."""
+    """Return an example file for each format, by extension. An unknown format has the key None."""
     examples = {}
     for file in files:
         uncompressed = re.sub(r"\.(gz|bz2|deflate|zst|snappy|lz4)$", "", file.lower())

@@ -70,7 +70,8 @@ def _latest_version(
 ) -> tuple[Source, str | None]:
     """Return the source without any branch in its name, and the version that it reads now.
 
-    The version is None if the table has no versions, or needs or allows no pinning.
+    The version is None if the table has no versions, if its name already selects a snapshot, or if
+    the snapshot that it reads cannot be told.
     """
     name = quoted_name(source.table or "")
     if source.path is None and name is not None:
@@ -109,7 +110,11 @@ def _latest_iceberg_snapshot(spark: SparkSession, source: Source) -> tuple[Sourc
 
 
 def _branch_of(spark: SparkSession, source: Source) -> tuple[Source, str]:
-    """Return an Iceberg source without any branch or tag in its name, and the one that it reads."""
+    """Return an Iceberg source without any branch or tag in its name, and the branch to read.
+
+    A tag counts as a branch here. If the source names none, that is the session's branch if the
+    table follows it, or else "main".
+    """
     name = quoted_name(source.table or "")
     in_path = re.fullmatch(r"(?P<path>.+)#(?:branch|tag)_(?P<branch>.+)", source.path or "")
     if in_path:

@@ -37,7 +37,7 @@ _SCHEME_AND_HOST = re.compile(r"^[\w+.-]{2,}:(//[^/]*|(?=/))")
 
 
 class _Level(NamedTuple):
-    """The globs that find marks in the folders at one depth below the file system's root."""
+    """The globs that find the files of `_MARKS` in folders at one depth below the root."""
 
     depth: int
     globs: list[str]
@@ -67,7 +67,10 @@ def require_readable_by_path(spark: SparkSession, source: Source) -> None:
 
 
 def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence[str]) -> None:
-    """Raise if the files belong to a table, whose log alone says which of their rows are live."""
+    """Raise if the files are data files of a Delta, Iceberg, Hudi or Paimon table.
+
+    Only such a table's log says which of their rows are current.
+    """
     for format, root in _tables_around(spark, str(source.path), files):
         data_folder = f"{root}/data/" if format == "Iceberg" else f"{root}/"
         if not any(file.startswith(data_folder) for file in files):
@@ -88,9 +91,9 @@ def refuse_files_of_a_table(spark: SparkSession, source: Source, files: Sequence
 def _tables_around(
     spark: SparkSession, path: str, files: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Yield the format and the folder of each table that lies above a file, the deepest first.
+    """Yield the format and the folder of each table whose folder holds any of the files.
 
-    `files` are the URIs that the input `path` matches.
+    The deepest comes first. `files` are the URIs that the input `path` matches.
     """
     common_folder = _common_folder(files)
     for level in [*_levels_below(common_folder, files), *_levels_from(common_folder)]:
@@ -139,7 +142,7 @@ def _common_folder(files: Sequence[str]) -> str:
 
 
 def _levels_from(folder: str) -> Iterator[_Level]:
-    """Yield a level for the folder itself, and for each folder above it."""
+    """Yield the globs that test whether a folder is a table's: for `folder`, then each above it."""
     any_mark = _any_of(_MARKS.values())
     while re.match(r"[\w+.-]+:(//|/[^/])", folder):
         yield _Level(_depth(folder), [f"{literal_path(folder)}/{any_mark}"])
@@ -147,10 +150,11 @@ def _levels_from(folder: str) -> Iterator[_Level]:
 
 
 def _levels_below(common_folder: str, files: Sequence[str]) -> Iterator[_Level]:
-    """Yield a level for each depth of the folders between `common_folder` and the files.
+    """Yield, by depth, the globs that find tables among the folders from the files up.
 
-    The deepest comes first. Spark's listing hides a Delta log, so each folder must be listed once
-    more. Hadoop makes the calls of one glob in turn, but Spark resolves several globs at once.
+    The deepest comes first, and `common_folder` is not included. Spark's listing hides a Delta log,
+    so each folder must be listed once more. Hadoop makes the calls of one glob in turn, but Spark
+    resolves several globs at once.
     """
     relative_paths = [file[len(common_folder) + 1 :] for file in files]
     # Hadoop loses escapes between braces, and takes a colon for the end of a scheme.

@@ -48,7 +48,10 @@ def time_survey(text: Column) -> Column:
 
 
 def as_times(text: Column, survey: Row, name: str, source: Source) -> Column:
-    """Parse a text column of times, or raise if its `time_survey` shows no single reading."""
+    """Parse a text column as timestamps, given the result of its `time_survey`.
+
+    Raise if a value is unreadable, or if it is unclear whether the day or the month comes first.
+    """
     if survey.unreadable is not None:
         cause = f"{survey.unreadable!r} is not written as a date with a year of four digits"
     elif survey.not_day_first and survey.not_month_first:
@@ -68,7 +71,7 @@ def as_times(text: Column, survey: Row, name: str, source: Source) -> Column:
 
 
 def _time(text: Column, day_first: bool) -> Column:
-    """Parse the text, or give null. `day_first` counts only where the year comes last."""
+    """Parse the text as a timestamp, or give null. `day_first` decides a date like 01/02/2024."""
 
     def from_month_name(pattern: str, month: int, day: int) -> Column:
         """Respell the date with its year first. `month` and `day` number the pattern's groups."""

@@ -28,7 +28,7 @@ _SUM_TOLERANCE = 0.001
 
 
 def is_total(cells: Sequence[Column]) -> Column:
-    """Test whether the first text of a row announces totals."""
+    """Test whether the first cell of a row that is not empty is a word such as "Total" or "Sum"."""
     return F.coalesce(*(F.when(cell != "", cell) for cell in cells)).rlike(TOTAL)
 
 
@@ -40,7 +40,9 @@ def refuse_totals(
     source: Source,
     semicolons: bool = False,
 ) -> None:
-    """Raise if a file's last row holds totals, unless the source's filter drops or accepts it.
+    """Raise if a file's last row looks like a spreadsheet's row of totals.
+
+    Nothing is raised if the source's filter drops that row, or ends in "true" to say it is data.
 
     Args:
         rows: All rows of the file, as text. They are read only if the last one is called Total.

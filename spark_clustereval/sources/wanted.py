@@ -1,4 +1,4 @@
-"""The columns that a job asks of one table, by the type that text must be given."""
+"""The columns that a job reads from one table, and the types to which their text is converted."""
 
 from __future__ import annotations
 

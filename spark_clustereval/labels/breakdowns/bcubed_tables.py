@@ -28,7 +28,7 @@ from spark_clustereval.options import BreakdownOptions
 
 
 class Side(NamedTuple):
-    """The names that tell `per_class` from its mirror image, `per_cluster`."""
+    """The column names in which `per_class` differs from its mirror image, `per_cluster`."""
 
     key: str
     member: str
@@ -74,7 +74,8 @@ def per_slice(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
 def slices_with_noise(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     """Return `per_slice` with `noise`, the weight of each slice's rows that have no cluster.
 
-    The cells do not know their slices, so this table reads the input again.
+    A slice is the rows with one value of `slice_col`. The counts that `state` keeps are not divided
+    by slice, so this table reads the input again.
     """
     if breakdown.slice_col is None:
         raise InputError(f"{option_text('slice_col')} must be a column name; got None.")
@@ -150,9 +151,11 @@ def by_group(state: LabelState, cells: DataFrame, side: Side) -> DataFrame:
 
 
 def _with_totals(state: LabelState, groups: DataFrame, side: Side) -> DataFrame:
-    """Add the whole table's weight as `all_items`, and its lost score as `all_lost`.
+    """Add two totals of the whole table to each row of `groups`, the classes or the clusters.
 
-    They come from the state's totals if those are known, and otherwise from a sum over `groups`.
+    `all_items` is the weight of all items, and `all_lost` is the recall (for classes) or precision
+    (for clusters) that they lose in all. Both come from the state's totals if those are known, and
+    otherwise from a sum over `groups`.
     """
     known = state.known_contingency
     if known is None:

@@ -1,7 +1,8 @@
-"""Tables with a row for each input row, which carry the values of that row's cell.
+"""Tables with a row for each input row, with values computed for its cluster and its label.
 
-In come the rows and the cells of a `LabelState`, which are joined by cluster and label. Out goes a
-lazy table, which `kinds.Labels.breakdown` returns.
+In come the rows of a `LabelState` and its cells (the counts for each pair of a cluster and a
+label), which are joined by cluster and label. Out goes a lazy table, which `kinds.Labels.breakdown`
+returns.
 """
 
 from __future__ import annotations
@@ -35,7 +36,10 @@ def per_item(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
 
 @computes
 def suspect_labels(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
-    """Return the rows whose label differs from the main label of a nearly pure cluster."""
+    """Return the rows whose label differs from the main label of a nearly pure cluster.
+
+    A cluster is nearly pure if at least `min_purity` of its other items have the main label.
+    """
     purity = "top / (a - least(n, 1))"
     added = {"suggested_label": "main.id", "cluster_purity": purity, "cluster_size": "a"}
     kept = kept_columns(state.matched.df, breakdown.row_columns, added)
@@ -52,7 +56,10 @@ def suspect_labels(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
 def _joined(
     state: LabelState, cells: DataFrame, kept: Sequence[Column], added: dict[str, str], how: str
 ) -> DataFrame:
-    """Return the `kept` columns of each row, and the `added` SQL expressions of its cell."""
+    """Join each input row to the row of `cells` for its cluster and label, by the join type `how`.
+
+    The result has the input's `kept` columns, and the `added` SQL expressions over `cells`.
+    """
     df = state.matched.df
     options = state.options
     keys = cell_keys(df, options)

@@ -1,8 +1,9 @@
 """What merging two clusters would do to BCubed.
 
-With S a cluster's sum of squared cell sizes, and n1, n2 the two clusters' cells of one class, a
-merge adds 2 Σ n1 n2 to S1 + S2, and 2 Σ n1 n2 / b to the summed recall. So only clusters that
-share a class can gain, and pairs are made class by class.
+A cell is the items that share a cluster and a class, and the cells of a class are its *pieces*.
+With S a cluster's sum of squared cell sizes, n1 and n2 the two clusters' cells of one class, and b
+that class's size, a merge adds 2 Σ n1 n2 to S1 + S2, and 2 Σ n1 n2 / b to the summed recall. So
+only clusters that share a class can gain, and pairs are made class by class.
 """
 
 from __future__ import annotations
@@ -35,7 +36,11 @@ _SUMS = ("a1", "a2", "s1", "s2")
 
 @computes
 def merge_candidates(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
-    """Return the pairs of clusters whose merge would raise BCubed F1 most, with the changes."""
+    """Return the pairs of clusters whose merge would raise BCubed F1 most, with the changes.
+
+    A pair is considered only if both are among the `clusters_per_class` clusters that hold most of
+    some class.
+    """
     cells = state.cells.frame
     widest = breakdown.clusters_per_class
     known = state.known_contingency if state.options.include_self else None
@@ -86,14 +91,18 @@ def _within_group(name: str) -> Column:
 def _may_have_more_pieces(contingency: Contingency, widest: int) -> bool:
     """Tell whether any class could be spread over more than `widest` clusters.
 
-    A class has no more pieces than it has items, or than there are clusters.
+    A class lies in no more clusters than it has items, or than there are.
     """
     largest = math.inf if contingency.totals.fractional else contingency.totals.largest_class
     return min(largest, contingency.totals.clusters) > widest
 
 
 def _with_summaries(cells: DataFrame) -> DataFrame:
-    """Return the columns that pairing needs, with each cluster's totals as `summary`."""
+    """Return the cells' columns that `_ranked` and `_totals` read.
+
+    The struct `summary` holds the id of a cell's cluster, its size `a`, its sum of squared cell
+    sizes and its number of cells.
+    """
     return cells.selectExpr(
         # A copy, so that no filter on the label moves below the shuffle by class.
         "label AS class",
@@ -138,7 +147,10 @@ def _totals(cells: DataFrame) -> DataFrame:
 
 
 def _ranked(cells: DataFrame) -> DataFrame:
-    """Return the cells of split classes, with the class's size `b` and their `rank` in it."""
+    """Return the cells of the classes that lie in several clusters, ranked by size within a class.
+
+    `rank` is 1 for the largest cell, `b` is the class's size, and `pieces` its number of clusters.
+    """
     pairable = f"{CREDITED} AND summary.cluster IS NOT NULL AND label IS NOT NULL"
     whole = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
     return (
@@ -154,9 +166,10 @@ def _ranked(cells: DataFrame) -> DataFrame:
 
 
 def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
-    """Return each pair of clusters that are both among the `widest` largest pieces of a class.
+    """Return each pair of clusters that are both among the `widest` that hold most of some class.
 
-    The pair's sums cover only such classes. `_with_small_pieces` adds the other classes.
+    With n1 and n2 the items of a class in each cluster and b its size, `shared` is Σ n1 n2 and
+    `gain` is Σ n1 n2 / b. These sums cover only such classes. `_with_small_pieces` adds the others.
     """
     before = f"OVER ({_LARGEST_FIRST} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
     # The cluster with fewer cells comes first, because `_with_small_pieces` walks its cells.
@@ -189,7 +202,10 @@ def _pairs(ranked: DataFrame, widest: int) -> DataFrame:
 
 
 def _with_small_pieces(cells: Cells, pairs: DataFrame, ranked: DataFrame, widest: int) -> DataFrame:
-    """Complete each pair's sums with the classes in which either is only a small piece."""
+    """Add to each pair's `shared` and `gain` the classes that `_pairs` left out of those sums.
+
+    They are the classes in which either cluster is not among the `widest` that hold most of it.
+    """
     wide = ranked.where(F.col("pieces") > widest).select("cluster", "label", "n", "b", "rank")
     # Each join would otherwise add this filter for itself, below the shuffle.
     wide = cells.shared(wide.dropna(subset="cluster"), "cluster")

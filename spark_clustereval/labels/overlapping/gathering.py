@@ -17,7 +17,10 @@ from spark_clustereval.options import LabelOptions
 def one_row_an_item(
     df: DataFrame, truth: DataFrame | None, options: LabelOptions
 ) -> tuple[DataFrame, DataFrame | None]:
-    """Return the input and its truth with a row for each id, and its memberships as arrays."""
+    """Return the input and its truth with a row for each id, and its memberships as arrays.
+
+    Without `id_col`, each row is one item already, and both tables are returned unchanged.
+    """
     assert options.label_col is not None, "check_kind requires labels with overlapping clusters."
     ids = names_in(options.id_col)
     _refuse_sets_as_text(df, options.cluster_col)

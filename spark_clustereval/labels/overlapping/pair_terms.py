@@ -1,7 +1,7 @@
-"""Overlapping BCubed (Amigó et al., 2009) between combinations of clusters and classes.
+"""Overlapping BCubed (Amigó et al., 2009), for items with sets of clusters and of classes.
 
-Two items share c clusters and l classes. An item's precision is the sum of min(c, l) / c over all
-items, divided by the number with c > 0; recall swaps c and l.
+Let two items share c clusters and l classes. An item's precision is the sum of min(c, l) / c over
+all items, divided by the number with c > 0; recall swaps c and l.
 """
 
 from __future__ import annotations
@@ -39,9 +39,10 @@ def subset_coefficients(most: int) -> list[list[float]]:
 def pair_sums(
     clusters: Sequence[Sequence[str]], classes: Sequence[Sequence[str]], weights: Array
 ) -> Array:
-    """Return four sums for each combination of a set of clusters and a set of classes.
+    """Return the numerator and denominator of precision, and then of recall, for each set of items.
 
-    They are the numerator and the denominator of its precision, and then those of its recall.
+    Row i is for the items that have the clusters `clusters[i]` and the classes `classes[i]`, whose
+    total weight is `weights[i]`. The result has four columns.
     """
     from scipy import sparse
 

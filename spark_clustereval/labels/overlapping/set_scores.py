@@ -65,7 +65,11 @@ def score_sets(df: DataFrame, options: LabelOptions, clusters: Sets) -> Scores:
 
 
 def scored_sets(df: DataFrame, options: LabelOptions, clusters: Sets) -> ScoredSets:
-    """Check the rows and total their scores, pair by pair if few sets differ or by subsets."""
+    """Check the rows, and add up their overlapping BCubed precision and recall.
+
+    If few combinations of clusters and classes occur, they are compared pair by pair on the driver.
+    Otherwise Spark counts their subsets. Raise if the sets are too large for both ways.
+    """
     classes = class_sets(df, options)
     items = df.select(
         *(compact_key(group_field(df, options)).alias(name) for name in options.group_keys),
@@ -107,7 +111,7 @@ def f_scores(options: LabelOptions) -> dict[str, float]:
 
 
 def _refuse_on_sight(items: DataFrame, options: LabelOptions) -> None:
-    """Raise an InputError before the full scan if the first rows already pass the size limits."""
+    """Raise an InputError before the full scan if the first rows' sets are too large to score."""
     size = F.size("clusters") + F.size("classes")
     combination = F.xxhash64(*options.group_keys, "clusters", "classes")
     first = items.where(_kept(options)).select(combination.alias("key"), size.alias("members"))
@@ -129,7 +133,10 @@ def _too_large(options: LabelOptions, widest: int) -> InputError:
 
 
 def _kept(options: LabelOptions) -> Column:
-    """Return a test for the items that are scored: they have weight, and no policy drops them."""
+    """Return a test for the items that are scored.
+
+    They have a positive weight, and do not lack a cluster or a label whose policy is "drop".
+    """
     kept = F.col("weight") > 0
     for policy, side in ((options.unclustered, "clusters"), (options.unlabelled, "classes")):
         if policy == "drop":
@@ -181,10 +188,10 @@ def _count_combinations(
 
 
 def _combinations(items: DataFrame, options: LabelOptions) -> DataFrame:
-    """Return a row for the scored items that have the same clusters and the same classes.
+    """Return a row for each combination of clusters and classes that the scored items have.
 
-    `weight` is their total weight. `alone` is what they gain from being paired with themselves: the
-    sum of each row's weight times its `piece_of`.
+    `weight` is the total weight of its items. `alone` is the weight of the pairs that they form
+    with themselves: the sum of each row's weight times its `piece_of`.
     """
     weight = F.col("weight")
     clusters = F.col("clusters")

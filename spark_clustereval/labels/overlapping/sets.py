@@ -28,7 +28,7 @@ from spark_clustereval.worker.rows.blocks import NAMED
 
 
 class Sets(NamedTuple):
-    """Each row's set of clusters or of classes, with the `Sign` bits of its ids."""
+    """Each row's set of clusters or of classes, with the `missing_ids.Sign` bits of its ids."""
 
     # Each row's ids as a sorted array of distinct texts, which is never null.
     members: Column

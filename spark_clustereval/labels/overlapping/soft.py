@@ -58,8 +58,9 @@ def soft_scores(df: DataFrame, options: LabelOptions, threshold: float | None) -
 
 
 class CountedMemberships(NamedTuple):
-    """Each item's clusters with their degrees, the type of the clusters' ids, and their `Sign`
-    bits.
+    """Each item's clusters with their degrees, as `memberships` selects them.
+
+    `signs` holds the `missing_ids.Sign` bits of the clusters' ids, and `key_type` is their type.
     """
 
     # The (key, value) entries that count.
@@ -71,7 +72,11 @@ class CountedMemberships(NamedTuple):
 def memberships(
     df: DataFrame, options: LabelOptions, threshold: float | None
 ) -> CountedMemberships:
-    """Return the memberships that count: in a real cluster, and above 0 or at least `threshold`."""
+    """Return each item's clusters and degrees, without the memberships that do not count.
+
+    One counts if its id does not mean "no cluster", and its degree is at least `threshold`, or
+    above 0 if that is None.
+    """
     entries, key_type, value_type = _entries(df, options.cluster_col)
 
     def key(entry: Column) -> Field:
@@ -114,7 +119,7 @@ def _entries(df: DataFrame, name: str) -> tuple[Column, T.DataType, T.DataType]:
 
 
 def _weighted(df: DataFrame, options: LabelOptions, counted: CountedMemberships) -> Scores:
-    """Return BCubed with each item cut into weighted parts, one for each of its clusters."""
+    """Return BCubed with each item's weight shared among its clusters by degree of membership."""
     raw_label = atomic_or_struct(df, str(options.label_col), "label_col")
     items = df.select(
         counted.entries.alias("entries"),

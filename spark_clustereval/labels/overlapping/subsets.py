@@ -90,5 +90,5 @@ def _subsets(side: str) -> Column:
 
 
 def _key(name: str, x: Column, y: Column) -> list[Column]:
-    """Return both halves of a 128-bit hash of a subset x of clusters and y of classes."""
+    """Return a 128-bit hash of the clusters x and the classes y, as two columns of 64 bits."""
     return [x[half].bitwiseXOR(y[half]).alias(f"{name}_{half}") for half in ("high", "low")]

@@ -96,7 +96,10 @@ class Census:
         return _place(first.row, first["_file"]), first.text
 
     def ending_in_total(self) -> Iterator[tuple[str, str]]:
-        """Yield the path of each file whose last row is called Total, and that row's place."""
+        """Yield the path of each file whose last row begins with a word such as "Total".
+
+        With the path comes a phrase for messages that gives the row's number and the file's name.
+        """
         for path, tallies in sorted(self._files.items()):
             of_rows = [tally for tally in tallies if tally.kind not in self._not_rows]
             final = max(of_rows, key=lambda tally: tally.last, default=None)

@@ -26,9 +26,10 @@ _TEXT_FUNCTION = (
 
 
 def filtered(df: DataFrame, source: Source, semicolons: bool) -> DataFrame:
-    """Keep the rows that meet the source's condition. The result's columns are still text.
+    """Keep the rows that meet `source.where`, comparing columns of numbers as numbers.
 
-    `semicolons` says whether semicolons separate the file's fields, as `with_numbers` needs.
+    The result's columns are still text. `semicolons` says whether semicolons separate the file's
+    fields, which suggests a decimal comma.
     """
     # This raises for a bad condition, before any column is scanned.
     keep_rows(df, source)
@@ -44,7 +45,10 @@ def filtered(df: DataFrame, source: Source, semicolons: bool) -> DataFrame:
 
 
 def _whole_number_type(df: DataFrame, name: str) -> str | None:
-    """Return the type that holds a text column's values exactly, if all are whole numbers."""
+    """Return the SQL type that holds a text column's whole numbers exactly.
+
+    Return None if some value is no whole number of up to 38 digits.
+    """
     for digits, whole_type in ((18, "bigint"), (38, "decimal(38,0)")):
         if df.where(~quoted(name).rlike(rf"^[+-]?\d{{1,{digits}}}$")).isEmpty():
             return whole_type
@@ -83,7 +87,8 @@ def _used_as_text(name: str, condition: str, text_columns: Sequence[str]) -> boo
 def _used_as_number(df: DataFrame, name: str, condition: str) -> bool:
     """Tell whether the condition uses a column as a number.
 
-    The column is tried as a time, which Spark accepts in place of text, but not beside a number.
+    Spark analyses the condition with the column retyped as a timestamp, which it accepts in place
+    of text but not beside a number. If that fails and the column holds a number, the answer is yes.
     """
     try:
         with unlogged_errors():

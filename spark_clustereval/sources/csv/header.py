@@ -61,7 +61,7 @@ def find_layout(lines: Sequence[str], wanted: Wanted, file: str, source: Source)
 
 
 def _separators(source: Source) -> Sequence[str]:
-    """Return the separators to try: the source's, or else the usual ones."""
+    """Return the separators to try: the one that the user gave, or else , ; tab and |."""
     if not source.separator:
         return _SEPARATORS
     if source.separator in ("tab", "\\t"):

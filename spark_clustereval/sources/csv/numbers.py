@@ -22,7 +22,10 @@ class TextAmongNumbers(InputError):
 
 
 def holds_numbers(df: DataFrame, name: str) -> bool:
-    """Tell whether a text column holds numbers, and besides them only marks such as "NA"."""
+    """Tell whether a text column holds numbers, and otherwise only missing values such as "NA".
+
+    A value with a leading zero, such as 007, is taken for a code, and makes the answer no.
+    """
     text = quoted(name)
     # A code such as 007 is a category, though it reads as a number.
     category = text.rlike(r"^0\d") | ~(is_number(text) | text.rlike(NUMBER_GAP))

@@ -83,9 +83,9 @@ def _grouped_by_write(files: Sequence[str]) -> list[list[str]]:
 def filtered_and_typed(
     df: DataFrame, source: Source, wanted: Wanted, semicolons: bool
 ) -> DataFrame:
-    """Apply the source's filter to columns of text, and convert the wanted numbers to doubles.
+    """Apply the source's filter to a table of text, and convert to doubles as `wanted` says.
 
-    `semicolons` says whether semicolons separate the file's fields, as `with_numbers` needs.
+    `semicolons` says whether semicolons separate the file's fields, which suggests a decimal comma.
     """
     present = wanted.among([name for name in wanted.names if has_column(df, name)])
     if source.where:

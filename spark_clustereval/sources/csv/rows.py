@@ -106,10 +106,11 @@ def _parse(
 def _heading_tests(
     fields: Sequence[str], layout: Layout, unique_rows: Sequence[Sequence[str]], source: Source
 ) -> tuple[Column, Column]:
-    """Return a test for a line that is neither empty nor in the heading, and one for `unique_rows`.
+    """Return two tests: that a line is neither empty nor heading, and that it is in `unique_rows`.
 
-    Spark cannot skip a file's first rows, so they are recognised by their text. The comparison
-    ignores the characters that Python's parser and Spark's may treat differently.
+    The heading is the header and the rows above it. `unique_rows` are those of them that a file may
+    hold only once. Spark cannot skip a file's first rows, so they are recognised by their text. The
+    comparison ignores the characters that Python's parser and Spark's may treat differently.
     """
     ignored = f'\ufeff" \t\r\n{layout.separator}{source.escape}'
     without_ignored = str.maketrans("", "", ignored)
@@ -138,7 +139,10 @@ def _quoting_advice(source: Source) -> str:
 
 
 def _require_closed_quotes(lines: DataFrame, shown_name: str, source: Source) -> None:
-    """Raise unless quotes come in pairs, in files whose last field holds a line break."""
+    """Raise if the lines hold no quote, or an odd number of them.
+
+    This is called when a last field holds a line break, which only a pair of quotes can explain.
+    """
     line = F.col("line")
     if source.escape != '"':
         line = F.regexp_replace(line, re.escape(source.escape) + ".", "")
@@ -156,7 +160,7 @@ def _require_closed_quotes(lines: DataFrame, shown_name: str, source: Source) ->
 
 
 def _malformed_rows(census: Census, layout: Layout, shown_name: str, source: Source) -> InputError:
-    """Return the error for rows with too many or too few fields, with remedies for the first."""
+    """Return the error for rows with too many or too few fields, with advice on the first one."""
     n_malformed = census.in_rows("malformed")
     place, example = census.first_malformed()
     example = example.strip()

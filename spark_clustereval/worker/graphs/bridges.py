@@ -46,7 +46,10 @@ class _SubtreeSums(NamedTuple):
 
 
 def bridges(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Yield a row of `BRIDGES` for each bridge, from items and links as `parts` describes them."""
+    """Yield a row of the schema `BRIDGES` for each link whose removal would split its component.
+
+    The batches hold items and links, as the module `parts` describes them.
+    """
     for graph in map(whole_graph, parts_of(batches)):
         if not len(graph.left):
             continue
@@ -98,9 +101,10 @@ def bridges_of(graph: Graph) -> tuple[Array, ...]:
 def _subtree_sums(
     graph: Graph, component: Array, order: Array, parents: Array, marks: Array
 ) -> tuple[Array, _SubtreeSums]:
-    """Return the exclusive or of the marks under each item, and the sums under each item.
+    """Return, for the subtree under each item, the exclusive or of its `marks` and its sums.
 
-    `order` and `parents` are the results of `_spanning_forest`.
+    `marks` are the random numbers of `bridges_of`. `order` and `parents` are the results of
+    `_spanning_forest`.
     """
     items = len(graph.keys)
     credited = graph.class_sizes > 0
@@ -128,7 +132,10 @@ def _subtree_sums(
 
 
 def _spanning_forest(graph: Graph, roots: Array) -> tuple[Array, Array]:
-    """Return the items other than the roots, parents first, and every item's parent."""
+    """Search the graph breadth first from `roots`, which has one item of each component.
+
+    Return the other items in an order that puts parents first, and every item's parent.
+    """
     from scipy.sparse.csgraph import breadth_first_order
 
     # One further item ties the components together, so that one search visits them all.

@@ -18,7 +18,7 @@ _MIXED = -2
 
 
 class LabelledClusters:
-    """A union-find that keeps each cluster's a, its Σ n² and the counts of its classes.
+    """A union-find that keeps each cluster's size, sum of squared cell sizes and class counts.
 
     They are held under the cluster's root, in typed arrays, so that millions of items fit.
     """
@@ -44,7 +44,11 @@ class LabelledClusters:
         self._absorbed = array("i")
 
     def merge_all(self, lefts: list[int], rights: list[int]) -> list[Any]:
-        """Make the merges in order, and return `kruskal.MERGES` from the column `largest` on."""
+        """Merge the clusters of items `lefts[i]` and `rights[i]` for each i in turn.
+
+        The two must be in different clusters. Return what each merge changed, as the columns of
+        `kruskal.MERGES` from `largest` on.
+        """
         parents = self._parents
         sizes = self._sizes
         counted = self._counted
@@ -121,7 +125,11 @@ class LabelledClusters:
         return pairs, weighted
 
     def joining(self, left_keys: Array, right_keys: Array, is_match: Array) -> tuple[Array, Array]:
-        """Count, for each merge, the given pairs that it joined and the matches among them."""
+        """Count, for each merge made so far, the given pairs of items that it put into one cluster.
+
+        Pair i is the items with the keys `left_keys[i]` and `right_keys[i]`. The second result
+        counts only the pairs for which `is_match` holds.
+        """
         keys = self._keys
         count = len(self._absorbed)
         one = np.minimum(keys.searchsorted(left_keys), len(keys) - 1)
@@ -148,7 +156,10 @@ class LabelledClusters:
 
 
 def _changes_from(*columns: Array) -> list[Any]:
-    """Turn what `merge_all` noted of each merge into the columns from `largest` on."""
+    """Return the columns of `kruskal.MERGES` from `largest` on, with a value for each merge.
+
+    `columns` are the sizes and sums of the two clusters that `merge_all` recorded at each merge.
+    """
     size, other_size, a, other_a, squares, other_squares, shared, weighted = columns
     before = squares / np.maximum(a, 1) + other_squares / np.maximum(other_a, 1)
     precision = (squares + other_squares + 2 * shared) / np.maximum(a + other_a, 1) - before

@@ -23,7 +23,7 @@ _SORTED_LINKS = 11_000_000
 
 
 class Clusters:
-    """A union-find that joins many links at a time. A cluster's root is its first item."""
+    """A union-find that joins many links at a time. A cluster's root is its lowest item number."""
 
     def __init__(self, items: int) -> None:
         self._parents = np.arange(items, dtype=np.int32)
@@ -40,7 +40,7 @@ class Clusters:
         return roots
 
     def link(self, left: Array, right: Array, in_order: bool = False) -> Array:
-        """Join the clusters at the two ends of each link, and return the positions of some links.
+        """Join the clusters at the ends of each link, and return the joining links' positions.
 
         With `in_order`, these are the links that join two clusters when taken one by one, and so
         form a spanning forest. Otherwise they are all links whose ends were apart before the call.
@@ -103,7 +103,10 @@ def spanning_forest(
 
 
 def component_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Yield `ROOTS` for each item that is linked to another. The root is the smallest key."""
+    """Yield the `key` of each item that is linked to another, and its component's `root`.
+
+    The root is the smallest key in the component. The batches are as the module `parts` describes.
+    """
     for part in parts_of(batches):
         clusters = Clusters(len(part.keys))
         linked = np.zeros(len(part.keys), bool)

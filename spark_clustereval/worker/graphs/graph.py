@@ -33,7 +33,10 @@ class Graph(NamedTuple):
     class_sizes: Array
 
     def split(self, roots: Array) -> Iterator[Graph]:
-        """Yield graphs of a few whole components each, without the items that have no link."""
+        """Yield graphs of a few whole components each, without the items that have no link.
+
+        `roots` gives each item a number that names its component.
+        """
         order = np.argsort(roots[self.left], kind="stable").astype(np.int32)
         starts = run_starts(roots[self.left[order]])
         numbers = np.empty(len(self.keys), np.int32)
@@ -56,7 +59,10 @@ class Graph(NamedTuple):
 
 
 def graph_of(part: Part, left: Array, right: Array, scores: Array) -> Graph:
-    """Return the graph of a part's items and these links. Without labels, no item has a class."""
+    """Return the graph of the items in `part` and these links.
+
+    If `part` has no labels, no item has a class.
+    """
     if part.classes is None or part.class_sizes is None:
         zeros = np.zeros(len(part.keys), np.int32)
         return Graph(part.keys, left, right, scores, zeros - 1, pa.array([]), zeros)
@@ -95,7 +101,7 @@ def components(items: int, left: Array, right: Array) -> Array:
 
 
 def first_of_each(groups: Array) -> Array:
-    """Return the first item of each group, for groups that are numbered from 0."""
+    """Return the position at which each of the numbers 0, 1, 2, ... first occurs in `groups`."""
     firsts = np.empty(groups.max(initial=-1) + 1, np.intp)
     # Of several values for one place, the last is the one that stays.
     firsts[groups[::-1]] = np.arange(len(groups))[::-1]
@@ -121,8 +127,10 @@ class ClassCounts:
     """
 
     def __init__(self, graph: Graph, weights: Sequence[Any] | None = None) -> None:
-        """Begin with singletons. `weights` has what a pair of each class weighs: 1 / size by
-        default.
+        """Begin with each item in a cluster of its own.
+
+        `weights` gives, for each class, the weight of a pair of its items. By default that is 1
+        divided by the size of the class.
         """
         self._classes = graph.classes.tolist()
         self._weights = (1 / sizes_of_classes(graph)).tolist() if weights is None else weights
@@ -137,7 +145,7 @@ class ClassCounts:
         return {label: 1} if label >= 0 else {}
 
     def merge(self, cluster: int, other: int) -> tuple[int, Any]:
-        """Put `other` into `cluster`, and count the pairs of one class that this joins.
+        """Merge `other` into `cluster`, and count the pairs of same-class items that this unites.
 
         The second result is the total weight of those pairs.
         """

@@ -53,10 +53,10 @@ class Judged(NamedTuple):
 def merges(
     batches: Iterable[pa.RecordBatch], cutoff: float, judged: Judged | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """Yield rows of `MERGES` for the links that score at least `cutoff`.
+    """Yield rows of `MERGES`, which say what the links of each score change by merging clusters.
 
-    With `judged`, the rows are of `JUDGED_MERGES`. The batches hold items and links, as `parts`
-    describes them.
+    Links below `cutoff` are ignored. With `judged`, the rows are of `JUDGED_MERGES`. The batches
+    hold items and links, as the module `parts` describes them.
     """
     schema = MERGES if judged is None else JUDGED_MERGES
     return _changes(batches, cutoff, lambda forest: _exact_changes(forest, judged), schema)
@@ -65,7 +65,10 @@ def merges(
 def sample_merges(
     batches: Iterable[pa.RecordBatch], cutoff: float, weights: Mapping[str, float]
 ) -> Iterator[pa.RecordBatch]:
-    """Yield rows of `SAMPLE_MERGES`. `weights` gives each sampled class's weight by its label."""
+    """Do as `merges` does for a truth that is a sample of classes, and yield `SAMPLE_MERGES`.
+
+    `weights` gives each sampled class's weight by its label.
+    """
 
     def changes(forest: Graph) -> Iterator[Sequence[Any]]:
         clusters = SampledClusters(forest, weights)
@@ -77,7 +80,10 @@ def sample_merges(
 
 
 def _forests(batches: Iterable[pa.RecordBatch], cutoff: float) -> Iterator[Graph | None]:
-    """Yield the spanning forests of a few components at a time, or None for a part with faults."""
+    """Yield the maximum spanning forest of the links from `cutoff` up, a few components at a time.
+
+    Yield None in place of the forests of a `Part` that has bad rows, such as a link to no item.
+    """
 
     def split(part: Part) -> list[Graph | None]:
         left, right, scores, roots = spanning_forest(len(part.keys), part.links(cutoff))
@@ -122,9 +128,10 @@ def _changes(
 
 
 def _by_score(scores: Array, sizes: Array, *changes: Array) -> list[Array]:
-    """Sum up the merges of each score, and return the columns of `MERGES`.
+    """Add up the merges that have the same score, and return the columns of `MERGES`.
 
-    The rows of one score later meet in one task, and a matcher of rules has only a few scores.
+    This keeps the output small: all rows of one score later meet in one task, and a rule-based
+    matcher gives all its links only a few different scores.
     """
     order = np.argsort(scores)
     starts = run_starts(scores[order])
@@ -138,7 +145,11 @@ def _by_score(scores: Array, sizes: Array, *changes: Array) -> list[Array]:
 
 
 def _exact_changes(forest: Graph, judged: Judged | None) -> Iterator[Sequence[Any]]:
-    """Yield each merge's columns from `largest` on, where every item's class is known."""
+    """Merge along the forest's links, and yield the columns of `MERGES` from `largest` on.
+
+    They have a value for each merge, and come in batches. With `judged`, they are those of
+    `JUDGED_MERGES`. This is for a complete truth, and not for a sample.
+    """
     clusters = LabelledClusters(forest)
     batches: Iterable[Sequence[Any]] = (
         clusters.merge_all(forest.left[part].tolist(), forest.right[part].tolist())
@@ -157,7 +168,10 @@ def _exact_changes(forest: Graph, judged: Judged | None) -> Iterator[Sequence[An
 def class_sums(
     batches: Iterable[pa.RecordBatch], thresholds: Sequence[float]
 ) -> Iterator[pa.RecordBatch]:
-    """Yield `CLASS_SUMS` for each labelled class at each threshold, where the truth is a sample."""
+    """Yield the sums from which a sampled truth's scores are estimated, as rows of `CLASS_SUMS`.
+
+    There is a row for each labelled class and threshold. `step` is the position in `thresholds`.
+    """
     for graph in filter(None, _forests(batches, min(thresholds))):
         labelled = np.flatnonzero(graph.classes >= 0)
         class_count = len(graph.labels)

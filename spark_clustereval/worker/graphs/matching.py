@@ -31,7 +31,10 @@ MATCHING_SCHEMA = "weight double, too_many_cells double, too_tangled double"
 
 
 class Matching(NamedTuple):
-    """For each cell, whether it is matched, and whether its tangle was too large to solve."""
+    """For each cell, whether it is in the best matching, and whether it was left unsolved.
+
+    A cell is unsolved if too many clusters and classes are connected to it through other cells.
+    """
 
     chosen: Array
     unsolved: Array
@@ -78,7 +81,10 @@ def match_cells(
 
 
 def _numbered_within(owners: Array, ids: pa.ChunkedArray) -> Array:
-    """Number the ids from 0, so that no two groups share a number and each null has a new one."""
+    """Number the ids from 0, so that no two groups share a number and each null has a new one.
+
+    `owners` gives the number of each id's group.
+    """
     codes, _ = numbered(ids)
     codes = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
     is_one_group = owners[-1] == 0
@@ -123,7 +129,10 @@ def best_matching(rows: Array, columns: Array, weights: Array, max_tangle: int) 
 
 
 def _best_rival(groups: Array, weights: Array) -> Array:
-    """Return for each cell the largest weight among the other cells of its group."""
+    """Return for each cell the largest weight of another cell in its row or column, or 0 if none.
+
+    `groups` holds either the cells' rows or their columns.
+    """
     order = np.lexsort((-weights, groups))
     ordered = weights[order]
     starts = run_starts(groups[order])
@@ -134,7 +143,7 @@ def _best_rival(groups: Array, weights: Array) -> Array:
 
 
 def _solved(rows: Array, columns: Array, weights: Array) -> Array:
-    """Tell for each cell whether the best matching holds it."""
+    """Return whether each cell is in the heaviest set of cells that share no row and no column."""
     from scipy.optimize import linear_sum_assignment
     from scipy.sparse import csr_matrix
 

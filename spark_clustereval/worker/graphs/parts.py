@@ -1,6 +1,7 @@
-"""Reading the items and the links of some whole groups, which may be more than memory holds.
+"""Reads the items and the links that a task receives, which may be more than memory holds.
 
-A row is an item if its `other` is null, and otherwise a link from `key` to `other`.
+A group is the rows with one `group_id`, and is solved on its own. A row is an item if its `other`
+is null, and otherwise a link from `key` to `other`.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ _LINK = np.dtype([("left", "i8"), ("right", "i8"), ("score", "f8")])
 
 
 class Part:
-    """The items and links of one or more whole groups.
+    """The items and links of one or more values of `group_id`, with all the rows of each.
 
     The items are in memory, in the order of their keys. The links wait on the executor's disk.
     """

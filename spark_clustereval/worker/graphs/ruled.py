@@ -1,11 +1,13 @@
-"""Taking links one by one, and skipping each that would break a rule.
+"""Clusters items by taking links one by one, and skipping each that would break a rule.
 
-Both rules are held as *marks*, of which no cluster may have one twice. The two records of a "no"
-share a mark, and so do the records that have one value of `one_per`.
+There are two rules. Two records that a decision calls no match (a "no") stay apart, and so do
+records with the same value in the column `one_per`. Both are held as *marks*: numbers that such
+records share, and of which no cluster may have one twice.
 
 The rows are sorted by `group_id`, and no link leaves a group. A row is an item if its `other` is
-null. It then has a `place` in the order of its group's ids, and a `value`, which is a number or
-null. Any other row is a decision if it has a `match`, and otherwise a scored link.
+null. It then has a `place` in the order of its group's ids, and a `value`, which is a number for
+its value of `one_per`, or null. Any other row is a decision if it has a `match`, and otherwise a
+scored link.
 """
 
 from __future__ import annotations
@@ -33,7 +35,10 @@ _PAIR = np.dtype([("key", "i8"), ("other", "i8"), ("score", "f8"), ("kind", "i1"
 
 
 class RuledClusters:
-    """A union-find in which two clusters that share a mark stay apart."""
+    """A union-find in which two clusters that share a mark stay apart.
+
+    A mark is a number that is given to items which must not be in one cluster.
+    """
 
     def __init__(self, items: int) -> None:
         self._parents = list(range(items))
@@ -55,7 +60,7 @@ class RuledClusters:
         return item
 
     def link(self, left: int, right: int) -> bool:
-        """Join the clusters of two items unless a rule forbids it, and tell whether they merged."""
+        """Join the clusters of two items unless they share a mark, and tell whether they merged."""
         larger = self.root(left)
         smaller = self.root(right)
         if larger == smaller:
@@ -111,7 +116,10 @@ def taken_links(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def ruled_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Yield the `key` of each item that the rules leave linked, and a `root` for its cluster."""
+    """Cluster the items under the module's rules, and yield a row for each that is not left alone.
+
+    The row has the item's `key`, and as `root` the key of the item that stands for its cluster.
+    """
     for chunk in group_chunks(batches, _ROWS_A_CHUNK):
         keys, left, right, _, clusters = _solved(chunk)
         linked = np.union1d(left, right)
@@ -122,7 +130,11 @@ def ruled_roots(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def _solved(pieces: Iterable[pa.RecordBatch]) -> _Solution:
-    """Take every yes, and then the scored links: the closest first, and equals by their ids."""
+    """Cluster the items in these batches, and return the links that merged two clusters.
+
+    The pairs that were decided to match are taken first, and then the scored links from the highest
+    score down, with ties in the order of their ids. A link that would break a rule is skipped.
+    """
     items, left, right, scores, kinds = _numbered(*_read(pieces))
     order = np.lexsort((right, left, -scores, kinds)).astype(np.int32)
     noes, links = np.split(order, [np.count_nonzero(kinds == _NO)])

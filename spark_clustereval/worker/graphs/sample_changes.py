@@ -46,7 +46,11 @@ class _UnionFind:
 
 
 class SampledClusters:
-    """Keeps each cluster's a, and its Σ wn, Σ wn² and Σ wn²/b if it has a labelled item."""
+    """Clusters that merge one pair at a time, where only a sample of the classes is labelled.
+
+    In the module's notation, each keeps its size a, and its Σ wn, Σ wn² and Σ wn²/b if it has a
+    labelled item. `weights` gives w for each sampled class, by its label.
+    """
 
     def __init__(self, graph: Graph, weights: Mapping[str, float]) -> None:
         names = label_texts(graph).to_pylist()
@@ -60,7 +64,10 @@ class SampledClusters:
         self._sums = dict(zip(labelled.tolist(), alone[graph.classes[labelled]], strict=True))
 
     def merge(self, left: int, right: int) -> tuple[float, ...]:
-        """Merge two items' clusters, and return `kruskal.SAMPLE_MERGES` from `largest` on."""
+        """Merge the clusters of two items, and return what that changes.
+
+        The values are those of the columns of `kruskal.SAMPLE_MERGES`, from `largest` on.
+        """
         one, other, size, singletons = self._forest.join(left, right)
         a = self._counted[one]
         other_a = self._counted[other]

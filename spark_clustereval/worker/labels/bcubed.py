@@ -60,7 +60,10 @@ def bcubed_f1_adjusted(totals: LabelTotals) -> Array:
 
 
 def adjusted(f1: Any, trivial: Any) -> Array:
-    """Return the share of the way from the trivial F1 to 1, or NaN where the trivial F1 is 1."""
+    """Return (f1 - trivial) / (1 - trivial), or NaN where `trivial` is 1.
+
+    `trivial` is the F1 of the better of two trivial clusterings: all singletons, or one cluster.
+    """
     room = np.where(1 - trivial > _ROUNDING, 1 - trivial, np.nan)
     return np.where(np.abs(f1 - trivial) > _ROUNDING, f1 - trivial, 0) / room
 

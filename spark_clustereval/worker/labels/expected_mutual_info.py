@@ -76,7 +76,8 @@ def _condensed(histograms: Histograms) -> Histograms:
 def _condense(sizes: Array, counts: Array) -> tuple[Array, Array]:
     """Return sizes and weights that stand for one histogram, with fewer sizes if it has many.
 
-    The term is smooth in a size, so a crowded octave is summed from a few Chebyshev nodes.
+    The expected information varies smoothly with a part's size. So where many sizes lie between two
+    powers of 2, a few Chebyshev nodes with interpolation weights replace them.
     """
     octaves = np.frexp(sizes)[1]
     kept = []

@@ -1,4 +1,4 @@
-"""Which scores with labels a clustering has, and scoring many clusterings in one task."""
+"""Tells when a score with labels is undefined, and scores many groups' clusterings in one task."""
 
 from __future__ import annotations
 
@@ -52,10 +52,11 @@ def score_groups(
     formulas: Mapping[str, tuple[Callable[[LabelTotals], Any], list[str]]],
     fields: list[str],
 ) -> Iterator[pa.RecordBatch]:
-    """Turn histograms that are sorted by group into a row for each group.
+    """Turn the records of size histograms, sorted by `group_id`, into a row for each group.
 
-    The row has the group's id, its sampled labels, these `fields` of its totals, and the value of
-    each formula. `formulas` pairs each with its obstacles.
+    The row has the group's id, the labels that were sampled to check their spelling, these `fields`
+    of its `LabelTotals`, and the value of each metric. `formulas` maps a metric's name to its
+    function and its `obstacles`.
     """
     for chunk in group_chunks(batches, _RECORDS_A_CHUNK):
         records = pa.Table.from_batches(list(chunk))
@@ -72,7 +73,10 @@ def score_groups(
 def _of_each_group(
     name: str, formula: Callable[[LabelTotals], Any], causes: list[str], totals: LabelTotals
 ) -> pa.Array:
-    """Return a metric's values, which are null where it is undefined."""
+    """Return the metric's value for each group, or null where it is undefined.
+
+    That is where the group has nothing to score, or a field of `totals` named in `causes` is not 0.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         values = np.asarray(formula(totals), float)
     if name == "noise_share":

@@ -1,7 +1,7 @@
 """Sums over the records of size histograms, for many clusterings at once.
 
-A record stands for all the classes, clusters or cells of one `size`, whose total weight is its
-`mass`.
+A *part* is a class, a cluster or a cell. A record is one bin of a histogram: it stands for all the
+parts of one `size`, whose total weight is its `mass`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from spark_clustereval.worker.labels.expected_mutual_info import Histograms
 
 
 class Records:
-    """Some records, as columns. A column that is absent reads as zeros.
+    """Bins of size histograms, held as columns. A column that is absent reads as zeros.
 
     `owners` gives the number of each record's clustering, in rising order, and `count` is the
     number of clusterings. Every sum has a value for each clustering.
@@ -35,7 +35,10 @@ class Records:
         return Records(columns, self.owners[index], self.count)
 
     def with_parts(self, sizes: Array) -> Records:
-        """Add one part of the given size to each clustering, unless that size is 0."""
+        """Return these records with one more cluster of size `sizes[i]` in each clustering i.
+
+        Nothing is added where that size is 0.
+        """
         owners = np.flatnonzero(sizes)
         added = {"size": sizes[owners], "mass": sizes[owners]}
         all_owners = np.concatenate([self.owners, owners])
@@ -75,13 +78,16 @@ class Records:
         return np.where(self["size"], self["size"] * self.copies, self["mass"])
 
     def pairs(self, whole: type) -> Array:
-        """Count the pairs of items that share a part, in integers of the type `whole`."""
+        """Count for each clustering the pairs of items that share a cluster, class or cell.
+
+        `whole` is the type of the counts: `np.int64`, or `object` for Python's integers.
+        """
         sizes = as_integers(self["size"], whole)
         copies = as_integers(self.copies, whole)
         return self.reduced(np.add, sizes * (sizes - 1) // 2 * copies)
 
     def entropy(self) -> Array:
-        """Return the entropy of each clustering's parts, in nats."""
+        """Return for each clustering the entropy, in nats, of a partition with these sizes."""
         total = self.total(self.masses)
         owner_total = total[self.owners]
         size = np.where(self["size"], self["size"], 1)

@@ -149,7 +149,10 @@ class LabelTotals(NamedTuple):
 
     @property
     def counts(self) -> LabelTotals:
-        """These totals again, so that a formula can read `counts.rows` as it does for features."""
+        """This object itself, so that a formula can read `counts.rows` from it.
+
+        The state of the scores from features has its counts of rows under that name too.
+        """
         return self
 
     @property
@@ -184,7 +187,11 @@ def _with_noise_as_one_cluster(everything: Records) -> tuple[Records, Records]:
 
 
 def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan) -> LabelTotals:
-    """Add up the records of the histograms. `owners` numbers their clusterings, in rising order."""
+    """Add the rows of the size histograms in `table` up to the totals behind the scores.
+
+    `owners` gives the number of each row's clustering, in rising order. Each total is an array with
+    a value for each clustering.
+    """
     columns = {
         name: np.nan_to_num(np.asarray(table[name], dtype=float))
         for name in table.schema.names
@@ -210,7 +217,7 @@ def totals_of(table: pa.Table | pa.RecordBatch, owners: Array, plan: TotalsPlan)
         return all_cells.total(all_cells["rows"] * (faults & fault > 0))
 
     def alone(among: Records) -> Array:
-        """Return the total weight of the parts of size 1."""
+        """Return the total weight of the clusters or classes of size 1 among these records."""
         return among.total(among["mass"] * (among["size"] == 1))
 
     credited = cells.total(cells.masses)
