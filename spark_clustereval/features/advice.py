@@ -110,8 +110,9 @@ def misplaced_rows(state: FeatureState, breakdown: BreakdownOptions) -> DataFram
 def _finder(state: FeatureState, among: References) -> MoveFinder:
     """Return the function that each task runs to find its misplaced rows.
 
-    It carries `among`, the rows in which neighbours are looked for. They are packed if they would
-    otherwise be too large to send to a task.
+    The function carries `among`, the rows in which neighbours are looked for. If those are too
+    large to send to a task, they are stored at a lower precision. If that is not allowed or not
+    enough, this raises `TooManyClusters`.
     """
     exact = state.is_small
     # Measuring takes a copy, which is not worth making of rows that are plainly too many.
@@ -133,7 +134,7 @@ def _finder(state: FeatureState, among: References) -> MoveFinder:
 
 @computed_once
 def splits(state: FeatureState) -> list[SplitCandidate]:
-    """Return the rows of `split_candidates`, with keys for the clusters."""
+    """Return the rows of `split_candidates`, with each cluster named by its key and not its id."""
     rows = references(state)
     if rows is None:
         return []
@@ -152,7 +153,7 @@ def splits(state: FeatureState) -> list[SplitCandidate]:
 
 @computed_once
 def similar_pairs(state: FeatureState) -> list[SimilarPair]:
-    """Return the rows of `similar_clusters`, with keys for the clusters."""
+    """Return the rows of `similar_clusters`, with each cluster named by its key and not its id."""
     rows = references(state)
     if rows is None:
         return []
@@ -178,7 +179,11 @@ def _sizes_of(state: FeatureState, rows: References) -> list[float]:
 def _changes(
     state: FeatureState, rows: References, cuts: dict[int, Array], merges: list[tuple[int, int]]
 ) -> Sequence[Change | None]:
-    """Return what each cut, then each merge, would do to the silhouette, or None if unknown."""
+    """Return the change in the mean silhouette from each split, and then from each merge.
+
+    `cuts` maps each cluster to split to a mask of its sampled rows in the smaller half. Every
+    change is None if weights are fractions, or if rows without a cluster are scored as clusters.
+    """
     summary, (counts,), fractional = state.first_pass
     sizes = cluster_sizes(state)
     # A policy may score noise as one or many clusters, and those have no references.

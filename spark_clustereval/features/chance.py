@@ -57,7 +57,11 @@ def silhouette_chance(clustering: Clustering) -> Score:
 
 
 def chance_of(sample: Sample, rows: int, clusters: int, distance: str, seed: int) -> Score:
-    """Return `silhouette_chance` from a sample of a table with so many rows and clusters."""
+    """Return `silhouette_chance` for a table of `rows` rows in `clusters` clusters.
+
+    Random tables without real clusters are modelled on `sample`, clustered and scored. The score is
+    undefined if that would be too costly.
+    """
     by_means = DISTANCES[distance].has_centroids
     rows = min(rows, max(_ROWS if by_means else _ROWS_FOR_MEDOIDS, _ROWS_A_CLUSTER * clusters))
     if reason := _why_out_of_reach(sample.points, rows, clusters, distance):
@@ -73,7 +77,7 @@ def chance_of(sample: Sample, rows: int, clusters: int, distance: str, seed: int
 
 
 def _sample_of(priority_sample: PrioritySample, position: int) -> Sample:
-    """Draw rows whatever their clusters, and add a row of each cluster that the draw missed.
+    """Draw random rows whatever their clusters, and add a row of each cluster that was missed.
 
     A cluster of a few outliers can decide the silhouette of a large table, so the simulation gets
     such outliers too.
@@ -102,7 +106,11 @@ def _why_out_of_reach(points: Points, rows: int, clusters: int, distance: str) -
 
 
 def _highest(trials: Mapping[str, Trial], random: np.random.Generator) -> tuple[str, Estimate]:
-    """Return the kind of random rows that scores highest, and its silhouette with an interval."""
+    """Return the name of the trial that scores highest, and its mean silhouette with an interval.
+
+    A trial clusters one kind of random table and returns the silhouette. Each trial runs
+    `_DRAWS_OF_EACH` times, and the best then runs on to `_DRAWS` times in all.
+    """
     first_values = {}
     for kind, trial in trials.items():
         first_values[kind] = [trial(random) for _ in range(_DRAWS_OF_EACH)]

@@ -42,7 +42,10 @@ class TooManyClusters(InputError):
 
 @computed_once
 def references(state: FeatureState) -> References | None:
-    """Return the rows that show each cluster's shape, or None if no row has a cluster."""
+    """Return a random sample of each cluster's rows, or None if no row has a cluster.
+
+    The advice on splits and merges is judged from these rows. A small table gives all its rows.
+    """
     sizes = cluster_sizes(state)
     if not sizes.keys:
         return None
@@ -57,7 +60,10 @@ def references(state: FeatureState) -> References | None:
 
 @computed_once
 def voters(state: FeatureState) -> References | None:
-    """Return the rows among which neighbours are looked for, or None if no row has a cluster."""
+    """Return the rows among which neighbours are looked for, or None if no row has a cluster.
+
+    They are a random sample of each cluster, or all clustered rows of a small table.
+    """
     sizes = cluster_sizes(state)
     if not sizes.keys or state.is_small:
         return references(state)
@@ -111,7 +117,10 @@ def _width(state: FeatureState) -> float:
 
 
 def _spare_rows(state: FeatureState) -> Array:
-    """Return how many rows of each cluster the first pass can give, or infinity if it has all."""
+    """Return how many rows of each cluster can be drawn from the first pass's sample.
+
+    That is one fewer than the sample holds, or infinity if it holds the whole cluster.
+    """
     sizes = cluster_sizes(state)
     clusters = state.summary.priority_sample.block.recoded([sizes.keys])[0]
     held = np.bincount(clusters[clusters >= 0], minlength=len(sizes.keys))
@@ -130,16 +139,19 @@ def _from_scan(state: FeatureState, quotas: Array) -> References | None:
 
 
 def _with_one_more(state: FeatureState, quotas: Array) -> dict[str, int]:
-    """Return each cluster key's quota plus one row, which sets the chances of the others."""
+    """Return, by cluster key, the number of rows to draw plus one.
+
+    The extra row is not used. Its priority gives the other rows' chances of having been drawn.
+    """
     return dict(zip(cluster_sizes(state).keys, (quotas + 1).astype(int).tolist(), strict=True))
 
 
 def _taken(
     state: FeatureState, block: Block | None, quotas: Array, rates: dict[str, float]
 ) -> References | None:
-    """Return up to its quota of each cluster's rows in `block`, or None if there are no rows.
+    """Return up to `quotas[c]` rows of each cluster c in `block`, or None if there are no rows.
 
-    `rates` holds the limit on priorities under which a scan drew each cluster's rows.
+    If a scan drew the block, `rates` holds each cluster's priority below which it kept a row.
     """
     if block is None or not block.rows:
         return None
@@ -152,7 +164,10 @@ def _taken(
 
 @computed_once
 def _drawn(state: FeatureState) -> tuple[Block | None, dict[str, float]]:
-    """Draw the references and the voters in one scan, with each cluster's limit on priorities."""
+    """Sample each cluster's rows in one scan, enough for both `references` and `voters`.
+
+    Return the rows, and by cluster key the sampling priority below which a row was kept.
+    """
     table = state.table
     sizes = cluster_sizes(state)
     width = _width(state)

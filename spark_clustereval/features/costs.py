@@ -22,12 +22,12 @@ _SHUFFLING = 3
 
 
 def pair_seconds(width: float) -> float:
-    """Return the cost of the distance between two rows."""
+    """Return the seconds for one distance in a matrix product of rows with `width` values each."""
     return _A_PAIR + _A_PAIRS_VALUE * width
 
 
 def gathered_pair_seconds(width: float) -> float:
-    """Return the cost of a distance that is no part of a matrix product."""
+    """Return the seconds for one distance that is computed by itself, not in a matrix product."""
     return 3e-8 + 6e-10 * width
 
 
@@ -43,7 +43,10 @@ class Shape(NamedTuple):
 
     @classmethod
     def of(cls, summary: FeatureSummary, clusters: float | None = None) -> Shape:
-        """Return the shape of a first pass's table. Uncounted clusters are taken as one a row."""
+        """Return the dimensions of the table that a first pass summarised.
+
+        If neither `clusters` nor the summary gives the number of clusters, each row counts as one.
+        """
         clusters = clusters or summary.clusters or summary.rows
         width = summary.values / summary.rows
         return cls(summary.rows, width, clusters, summary.partitions, summary.moments is not None)
@@ -76,7 +79,8 @@ class Shape(NamedTuple):
     def fewer_tasks(self, work: float) -> int | None:
         """Return how many tasks should share a pass, or None to keep the table's partitions.
 
-        Each task unpacks the centroids and returns its own sums, however few rows it has.
+        `work` is the pass's computing time in seconds of one core. Many small tasks are wasteful,
+        because each unpacks the centroids and returns sums for every cluster.
         """
         tasks = max(4, math.ceil(self.reading + work))
         return tasks if self.partitions > 4 * tasks else None

@@ -51,7 +51,11 @@ def row_scores(
 def row_plan(
     summary: FeatureSummary, distance: str, clusters: float, references: int
 ) -> CrossJoinPlan:
-    """Choose how many reference rows each cluster gives, and how many tasks share the table."""
+    """Choose how many sampled rows stand for each cluster, and how many tasks share the table.
+
+    `references` is the number of rows a cluster that the caller asked for, or 0 for all rows. Under
+    the Euclidean distance, most clusters get fewer if they would exceed `REFERENCE_BYTES`.
+    """
     usual_references = references
     shrinks = references > 0 and distance == "euclidean"
     if shrinks:
@@ -80,7 +84,11 @@ def row_plan(
 def cluster_scores(
     table: FeatureTable, summary: FeatureSummary, clusters: float, compare: bool
 ) -> DataFrame:
-    """Return a lazy table of each cluster's spread and, if `compare`, Davies-Bouldin term."""
+    """Return a lazy table with each cluster's spread and Davies-Bouldin term, from a shuffle.
+
+    The spread is the mean distance from a cluster's rows to its centroid. The term means something
+    only if `compare` is set, which compares every two clusters.
+    """
     values = _centroid_values(summary, clusters)
     most = max(clusters / GROUP_ROWS, 2 * values / GROUP_VALUES)
     seconds = clusters**2 * pair_seconds(values / clusters)
@@ -97,21 +105,21 @@ def cluster_scores(
 
 
 def affordable_references(summary: FeatureSummary) -> float:
-    """Return how many reference rows, of all clusters together, fit into `REFERENCE_BYTES`."""
+    """Return how many sampled rows, of all clusters together, fit into `REFERENCE_BYTES`."""
     return REFERENCE_BYTES / _row_bytes(summary)
 
 
 def warn_of_pairs(summary: FeatureSummary, references: float) -> None:
-    """Warn if it will take hours to compare every row with so many others."""
+    """Log a warning if comparing every row with `references` other rows takes an hour or more."""
     warn_of_cost(summary.rows * references, summary.values / summary.rows)
 
 
 def _groups(summary: FeatureSummary, most: float, copied: float, seconds: float) -> int:
-    """Return into how many groups, up to `most`, the work is split.
+    """Return how many tasks, up to `most`, share the work after the shuffle.
 
-    Each group gets a copy of `copied` bytes. The copies add up to no more than the table, unless
-    the work, in `seconds` of one core, needs more tasks. Then there are as many groups as each
-    group takes seconds.
+    Each task is sent `copied` bytes, so the number is kept low enough that the copies add up to no
+    more than the table, or than `_NEGLIGIBLE_BYTES`. Long work gets more tasks even so: the square
+    root of `seconds`, its time on one core.
     """
     allowed = max(summary.rows * _row_bytes(summary), _NEGLIGIBLE_BYTES)
     return math.ceil(min(most, max(allowed // copied, math.sqrt(seconds))))

@@ -94,7 +94,10 @@ def sums_on_the_driver(block: Block, position: int, distance: str) -> Sums:
 
 
 def _sums_in_tasks(clustering: Clustering) -> Sums:
-    """Return DBCV's sums. One shuffle builds the clusters' trees, and a second compares them."""
+    """Return the sums that DBCV is computed from, for a table that the driver does not hold.
+
+    One shuffle builds each cluster's minimum spanning tree, and a second compares the trees.
+    """
     state = clustering.features
     position = clustering.position
     table = state.table

@@ -44,7 +44,10 @@ def davies_bouldin(clustering: Clustering) -> Score | float:
 
 @computed_once
 def cluster_shapes(state: FeatureState) -> DataFrame:
-    """Return each cluster key's `weight`, `copies`, `spread` and `davies_bouldin_term`.
+    """Return a table with `weight`, `copies`, `spread` and `davies_bouldin_term` by cluster key.
+
+    `copies` is the number of clusters that share the key, and `spread` the mean distance to the
+    centroid. The term is null if there is one cluster, too many, or no centroids.
 
     A cluster key is a cluster's id as text, behind a mark of its kind. Rows without a cluster have
     keys too: see `FeatureColumns.key`.

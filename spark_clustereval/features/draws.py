@@ -25,7 +25,10 @@ class Draw(NamedTuple):
 
 
 class Draws:
-    """Draws rows from the first pass's sample. `index` is the position of a clustering."""
+    """Draws random rows from the sample that the first pass brought to the driver.
+
+    The seed fixes every draw. In the methods, `index` is the position of a clustering.
+    """
 
     def __init__(self, summary: FeatureSummary) -> None:
         self.sample = summary.priority_sample
@@ -43,7 +46,12 @@ class Draws:
         return ROWS_A_STRATUM * len(self.moments[index].keys) <= size
 
     def for_the_mean(self, index: int, size: int) -> Draw:
-        """Draw about `size` rows for the mean silhouette, cluster by cluster if there is room."""
+        """Draw about `size` random rows for the mean silhouette.
+
+        The draw is stratified by cluster if `size` allows a few rows of each. Otherwise it is one
+        draw from all rows, which favours the rows of small clusters if the clusters' sizes are
+        known.
+        """
         if self.stratifies(index, size):
             return self.by_cluster(size, index)
         boosts = self.moments[index].boosts[self.codes[index]] if self.moments else 1.0

@@ -71,7 +71,11 @@ class FeatureColumns:
 
     @cached_property
     def weight(self) -> Column:
-        """Each row's weight. It is negative for a row that is left out, as `INVALID` explains."""
+        """Each row's weight, which also marks the rows that the passes leave out.
+
+        A row that is left out for having no cluster has its weight negated. A row that is left out
+        for invalid features has `INVALID`.
+        """
         weight = self._raw_weight
         if self.leaves_out_unclustered:
             is_null = [field.column.isNull() for field in self.ids]
@@ -106,7 +110,8 @@ class FeatureColumns:
     def _sent_key(self, field: Field) -> Column:
         """Return the cluster column as it is sent to the executors.
 
-        Integers travel faster as they are, and the decoder spells them as `key` does.
+        Integer ids usually go unchanged, which is faster, and the executor turns them into the text
+        that `key` gives. Other ids are sent as that text.
         """
         return field.column if self._travels_plain(field) else self.key(field)
 
@@ -124,19 +129,20 @@ class FeatureColumns:
         return F.coalesce(F.concat(F.lit(NAMED), sent.cast("string")), F.lit(POOLED))
 
     def key(self, field: Field) -> Column:
-        """Return each row's cluster key: its id as text, behind a mark of the cluster's kind.
+        """Return each row's cluster key: the character `NAMED`, then the cluster's id as text.
 
-        Rows without a cluster share one key, unless they count as singletons. Then only rows with
-        equal features do.
+        Rows without a cluster share the key `POOLED`. If they count as singletons, their key is
+        instead `ALONE` followed by a hash of their features, so only equal rows share one.
         """
         if self.clustering.unclustered == "singletons":
             return F.coalesce(key_of(field), F.concat(F.lit(ALONE), self.features.fingerprint()))
         return F.coalesce(key_of(field), F.lit(POOLED))
 
     def priority(self, stream: int = 0) -> Column:
-        """Return a seeded uniform number for each row. Different streams are independent.
+        """Return a seeded uniform random number for each row. Each `stream` gives independent ones.
 
-        Divided by the row's weight, this number is the priority by which rows are sampled.
+        Divided by the row's weight, this number is the priority by which rows are sampled. With
+        `id_col` it is a hash of the row's id, and otherwise it depends on the partitioning.
         """
         seed = int(self.options.seed)
         if not names_in(self.clustering.id_col):
@@ -169,7 +175,8 @@ class FeatureColumns:
         """Return the rows shuffled by `shuffle_key`, with the `kept` columns in the struct `row`.
 
         One scan then serves both the scoring and the join of the scores to their rows. The result
-        also has the cluster's `key`, and the flags `scored` and `is_noise`.
+        also has the cluster's `key`, and two flags: `scored` for a row of positive weight, and
+        `is_noise` for a row that is left out because it has no cluster.
         """
         weight = self.weight
         is_noise = (weight < 0) & (weight > float(INVALID))
@@ -187,7 +194,12 @@ class FeatureColumns:
         return [*self._with_priority, self.features.fingerprint().alias("tag")]
 
     def signs(self) -> list[Column]:
-        """Return the columns from which a first pass learns whether the input is ambiguous."""
+        """Return a column of bit flags for each clustering, named signs0, signs1 and so on.
+
+        The flags mark values that might be misread, such as an id that may mean "no cluster". The
+        first pass combines them over all rows, to decide whether to refuse the input. Column signs0
+        also holds the flags of the features.
+        """
         signs = [
             row_signs(self.df, clustering.replace(label_col=None))
             for clustering in self.clusterings
@@ -198,7 +210,7 @@ class FeatureColumns:
         return [column.alias(f"signs{index}") for index, column in enumerate(signs)]
 
     def require_clear_features(self, signs: int) -> None:
-        """Refuse features that would be misread, given the `bit_or` of the column signs0."""
+        """Raise if the features would be misread, given the bitwise OR of the column signs0."""
         doubts = self._raw_features.doubts
         if doubts:
             doubts.refuse(signs >> ID_SIGN_BITS)

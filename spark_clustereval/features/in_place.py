@@ -23,8 +23,9 @@ def with_row_values(
 ) -> DataFrame:
     """Return the input's rows with the columns of `schema`, which `compute` finds in each task.
 
-    The other columns are those of `FeatureColumns.carrying`: the struct `row` of the `kept`
-    columns, `key`, `scored` and `is_noise`.
+    The other columns are the struct `row` of the `kept` columns, the cluster's `key`, and two
+    flags: `scored` for a row of positive weight, and `is_noise` for a row that is left out because
+    it has no cluster.
     """
     rows = table.df.select(
         F.struct(*kept).alias("row"),

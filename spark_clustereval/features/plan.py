@@ -1,4 +1,9 @@
-"""The one place that chooses how silhouettes are computed, from the first pass and the question."""
+"""The one place that chooses how silhouettes are computed, from the first pass and the question.
+
+The first pass counts the rows, gathers each cluster's moments (its weight, centroid and variance)
+and brings a random sample to the driver. A distance has a *closed form* if the moments give a row's
+exact mean distance to a cluster, as for "sqeuclidean" and "cosine".
+"""
 
 from __future__ import annotations
 
@@ -59,12 +64,16 @@ class Question(NamedTuple):
     wants_profiles: bool = False
 
     def wants(self, *metrics: str) -> bool:
-        """Tell whether any of these metrics is asked for."""
+        """Tell whether the caller asks for any of the given metrics."""
         return any(name in self.metrics for name in metrics)
 
 
 class Plan(NamedTuple):
-    """Says how the mean silhouette, and those of the clusters and of a plot, are computed."""
+    """Says by which `Route` the silhouettes are computed, and what a second pass must gather.
+
+    `mean` is the route for the whole table's mean. `clusters` is the route for each cluster's mean
+    and for the rows of a plot. `reason` explains the choice of `mean`, for the log.
+    """
 
     mean: Route
     clusters: Route
@@ -97,7 +106,8 @@ def choose_plan(
     """Choose how to compute the silhouettes, and what the second pass must gather for that.
 
     `count_clusters` costs a pass, and is called only where the centroids were too many to keep.
-    `require_sound_sample` raises if the sample is unfit, and is called only if a route samples.
+    `require_sound_sample` raises if repeated or null row ids spoil the first pass's sample, and is
+    called only if the plan may draw from that sample.
     """
     plan = _with_later_passes(summary, options, count_clusters)
     may_use_references = _may_use_references(summary, options)
@@ -146,7 +156,10 @@ def estimated_seconds(route: Route, exact: bool, shape: Shape, options: Silhouet
 def _with_later_passes(
     summary: FeatureSummary, options: SilhouetteOptions, count_clusters: Callable[[], float]
 ) -> Plan:
-    """Choose between the exact value and a sample, among the routes other than `REFERENCES`."""
+    """Choose between the exact silhouette and a sample, by `options.method` and the cost of each.
+
+    It never chooses `Route.REFERENCES`, which `_trying_references` may put in afterwards.
+    """
     closed_form = DISTANCES[options.distance].closed_form
     has_moments = summary.moments is not None
     if has_moments and closed_form:
@@ -185,7 +198,7 @@ def _with_later_passes(
 
 
 def _may_use_references(summary: FeatureSummary, options: SilhouetteOptions) -> bool:
-    """Tell whether the table and the options allow the route `REFERENCES` to be tried."""
+    """Tell whether to try estimating silhouettes from the first pass alone, `Route.REFERENCES`."""
     is_exact = options.method == "auto" and summary.rows <= MAX_AUTO_EXACT_ROWS
     # A table that is all on the driver is not scanned again anyway.
     if is_exact or summary.priority_sample.complete:
@@ -204,9 +217,10 @@ def _trying_references(
     options: SilhouetteOptions,
     question: Question,
 ) -> Plan:
-    """Return the plan with the route `REFERENCES` wherever that is precise enough.
+    """Return `plan`, changed to `Route.REFERENCES` where the first pass alone is precise enough.
 
-    The mean and the clusters' silhouettes are judged separately.
+    The mean and the clusters' silhouettes are judged separately. Judging the mean computes it, so
+    the returned plan holds that estimate.
     """
     if not (question.allows_tables or question.wants(*SILHOUETTES)):
         return plan

@@ -16,7 +16,7 @@ from spark_clustereval.worker.rows.blocks import Block
 
 
 class PlotSample(NamedTuple):
-    """Holds the rows that a plot shows. `stratified` says that each cluster was drawn from."""
+    """Holds the random rows that a plot shows. `stratified` says that every cluster gave some."""
 
     block: Block
     # The weight that each row stands for, and its position in the priority sample.
@@ -36,7 +36,7 @@ class PlotSample(NamedTuple):
 
 @computed_once
 def plot_sample(state: FeatureState, size: int) -> PlotSample:
-    """Return about `size` rows of the first pass's sample, with the weights they stand for."""
+    """Return about `size` random rows for a plot, each with the weight that it stands for."""
     summary, (counts,), _ = state.first_pass
     draws = state.draws
     draw = draws.for_a_plot(size)
@@ -52,7 +52,7 @@ def plot_sample(state: FeatureState, size: int) -> PlotSample:
 
 @computed_once
 def plotted_silhouettes(state: FeatureState, size: int) -> Array:
-    """Return the silhouette of each row of `plot_sample`, computed as for the profiles."""
+    """Return the silhouette of each row of `plot_sample`, by the method of `cluster_profiles`."""
     sample = plot_sample(state, size)
     plan = state.plan
     if plan.clusters is Route.CENTROIDS:

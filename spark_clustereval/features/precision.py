@@ -22,7 +22,7 @@ def float32_suffices(summary: FeatureSummary, tolerance: float) -> bool:
 
 
 def _squares_fit_float32(moments: Moments) -> bool:
-    """Tell whether the clusters have some spread, and their squares lie well within float32."""
+    """Tell whether any cluster's rows differ, and squared distances lie well within float32."""
     centroids = moments.centroids
     largest = max(moments.squares.max(), centroids.max() ** 2, centroids.min() ** 2)
     smallest = moments.variances.min(initial=1, where=moments.squares > 0)

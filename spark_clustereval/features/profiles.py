@@ -53,7 +53,10 @@ def cluster_profiles(state: FeatureState, _: BreakdownOptions) -> DataFrame:
 
 @computed_once
 def worst_profiles(state: FeatureState) -> list[Any]:
-    """Return the profile of every cluster of several items, the worst first, with ids as text."""
+    """Return the rows of `cluster_profiles` with a size above 1, the lowest silhouette first.
+
+    Ids are turned into text, and the rows without a cluster get no entry.
+    """
     profiles = cluster_profiles(state, BreakdownOptions()).where("size > 1 AND cluster IS NOT NULL")
     rows = with_text_ids(profiles, "cluster", "nearest_cluster").collect()
     return sorted(rows, key=lambda row: (row.silhouette, row.cluster))

@@ -27,7 +27,10 @@ _FOLD = 1009.0
 
 
 class _Range(NamedTuple):
-    """Holds a cluster's key, and the lowest and the highest digest that match a sampled row."""
+    """Holds a cluster's key, and the bounds within which a row's digest matches a sampled row.
+
+    A digest is a weighted sum of a row's features.
+    """
 
     key: str
     low: float
@@ -44,7 +47,10 @@ def lookup_of(table: FeatureTable, block: Block, df: DataFrame) -> Lookup:
 
 
 def _by_ids(table: FeatureTable, block: Block) -> Lookup:
-    """Return a lookup that matches on priorities, which hash the ids. It reads no features."""
+    """Return a lookup that finds the sampled rows by their cluster and their sampling priority.
+
+    A priority comes from a hash of the row's id, so the lookup need not compare features.
+    """
     rows = list(zip(range(block.rows), _keys_of(block), block.priorities.tolist(), strict=True))
 
     def mark(df: DataFrame, name: str) -> DataFrame:
@@ -60,10 +66,11 @@ def _by_ids(table: FeatureTable, block: Block) -> Lookup:
 
 
 def _by_features(table: FeatureTable, block: Block) -> Lookup:
-    """Return a lookup that matches rows on their digest: a weighted sum of their features.
+    """Return a lookup that finds the sampled rows by their cluster and their digest.
 
-    Rows with the same features share a case. The digest is computed only for a row whose first
-    value is also the first value of a sampled row.
+    A digest is a weighted sum of a row's features. Rows of one cluster with equal features cannot
+    be told apart, and get the same number in the lookup. To save time, the digest is computed only
+    for a row whose first value is also the first value of a sampled row.
     """
     points = block.points.astype(np.float64)
     features = table.features
@@ -129,12 +136,15 @@ def _keys_of(block: Block) -> list[str]:
 
 
 def _row_key(table: FeatureTable) -> Column:
-    """Return the same key as `_keys_of`, for a row of the input."""
+    """Return each input row's cluster key, in which all rows without a cluster share `POOLED`."""
     return F.coalesce(key_of(table.ids[0]), F.lit(POOLED))
 
 
 def _folded(points: Points) -> Points:
-    """Return the remainders of the category codes, each at its place in its row's list."""
+    """Return the codes of categories or tokens modulo `_FOLD`, so that none dominates a sum.
+
+    A sparse row is a set whose codes are its column indices. They become its values, in order.
+    """
     if not is_sparse(points):
         return np.fmod(points, _FOLD)
     sizes = np.diff(points.indptr)

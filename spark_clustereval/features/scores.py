@@ -31,7 +31,7 @@ _UNDEFINED = {
 
 
 def feature_scores(clustering: Clustering, wanted: Collection[str]) -> dict[str, Score]:
-    """Return the wanted metrics that features allow, and the counts."""
+    """Return the `wanted` metrics that need no true labels, and the counts of rows and clusters."""
     options = clustering.options.replace(label_col=None)
     try:
         counts = clustering.counts

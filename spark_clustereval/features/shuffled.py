@@ -1,4 +1,4 @@
-"""The passes that send rows to their cluster: for very many clusters, sparse rows, exact scores."""
+"""Passes that shuffle each cluster's rows to one task, so that no task needs all centroids."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ _Tally = tuple[Totals, Neighbours | None]
 
 
 def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
-    """Return the clusters' totals and each query's neighbours, from one shuffle by cluster.
+    """Return sums over all clusters, and the scores of `queries`, from one shuffle by cluster.
 
-    The queries are rows to score; without any, the neighbours are None. With queries under cosine,
-    both results are measured on rows scaled to length 1.
+    The queries are rows to score. Each gets its mean distance to its cluster and to the nearest
+    other cluster. Without queries, that part of the result is None. With queries under cosine, both
+    parts are measured on rows scaled to length 1.
     """
     read = table.group_reader(unit=queries is not None and table.options.cosine)
     distance = table.options.distance
@@ -57,7 +58,10 @@ def tally(table: FeatureTable, queries: Block | None = None) -> _Tally:
 
 
 def neighbours(table: FeatureTable, queries: Block) -> tuple[Totals, Neighbours]:
-    """Return the totals, and each query's mean distance to its cluster and to the nearest other."""
+    """Return the sums over all clusters, and the scores of the rows `queries`, from a shuffle.
+
+    A row's scores are its mean distances to its cluster and to the nearest other cluster.
+    """
     if table.options.cosine:
         queries = queries.on_unit_sphere()
     totals, nearest = tally(table, queries)

@@ -35,13 +35,13 @@ log = logging.getLogger("spark_clustereval")
 
 
 class FeatureState:
-    """The passes of one or more clusterings of the same rows.
+    """Runs and remembers the passes over the features, for one or more clusterings of a table.
 
-    The question is fixed. The first pass follows from it, the plan from both, and the later passes
-    from the plan.
+    `question` says which scores and tables will be asked for, and cannot change. It decides what
+    the first pass gathers. The plan for the later passes is made from the two.
 
-    Args:
-        first_pass: The first pass of an earlier question, if it serves this question too.
+    `first_pass`, if given, is the result of an earlier state's first pass, and is used in place of
+    a new one.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class FeatureState:
         return self._first_pass is not None
 
     def first_pass_for_tables(self) -> FirstPass | None:
-        """Return the first pass if it has run, and has gathered all that tables need."""
+        """Return the first pass's result if it exists and has all that tables need, or None."""
         has_dispersion = self._gathers_dispersion or not self.options.cosine
         if has_dispersion and len(self.table.clusterings) == 1:
             return self._first_pass
@@ -213,7 +213,10 @@ class FeatureState:
         return self.summary.clusters or self.table.count_clusters()
 
     def require_tables_in_reach(self, name: str) -> None:
-        """Refuse a table whose cost, which grows with rows times clusters, would be a surprise."""
+        """Raise if there are over `MAX_TABLE_CLUSTERS` clusters, unless the method is "exact".
+
+        `name` is the table that was asked for. Its cost grows with rows times clusters.
+        """
         if self.options.method == "exact" or self.summary.rows <= MAX_TABLE_CLUSTERS:
             return
         if self.cluster_count > MAX_TABLE_CLUSTERS:
@@ -226,9 +229,10 @@ class FeatureState:
             )
 
     def kept(self, by_cluster: DataFrame, what: str) -> DataFrame:
-        """Return a table by cluster, computed now and held on the driver unless it is large.
+        """Compute a table that has a row for each cluster, and return a copy held on the driver.
 
-        `what` names the work in the progress report.
+        With over `MAX_COMPARED_CLUSTERS` clusters, the table is returned uncomputed. `what` names
+        the work in the progress report.
         """
         if self.totals[0].clusters > MAX_COMPARED_CLUSTERS:
             return by_cluster
@@ -286,7 +290,12 @@ def shared_states(
     options: SilhouetteOptions,
     wanted: Collection[str],
 ) -> list[Clustering]:
-    """Return the clusterings on one shared state if they can share passes, or else on one each."""
+    """Return a `Clustering` for each of `clusterings`, on one `FeatureState` if that is possible.
+
+    One state scores them all in the same passes. Each gets a separate state under engine="sql", or
+    if rows without a cluster are left out, the centroids are too many, or every row must be
+    shuffled. Deciding this may run a first pass.
+    """
     question = Question(wanted)
     if len(clusterings) > 1 and options.engine != "sql":
         state = FeatureState(FeatureTable(df, clusterings, options), question)

@@ -62,7 +62,10 @@ _Partial = tuple[Tally, bool, FeatureSummary | None]
 
 
 class FirstPass(NamedTuple):
-    """Holds the first pass's summary, each clustering's counts, and if any weight is a fraction."""
+    """Holds the first pass's summary, and each clustering's counts of rows.
+
+    `fractional` says whether any weight is not a whole number.
+    """
 
     summary: FeatureSummary
     counts: list[RowCounts]
@@ -70,7 +73,7 @@ class FirstPass(NamedTuple):
 
 
 class OnlyNoise(InputError):
-    """No row has a cluster. That is a result for the scores, and an error for a table or a plot."""
+    """No row has a cluster. The scores catch this and are undefined; tables and plots raise it."""
 
     def __init__(self, message: str, counts: RowCounts | None = None) -> None:
         super().__init__(message)
@@ -131,17 +134,24 @@ class FeatureTable(FeatureColumns):
         return sample
 
     def rows_of_clusters(self, limits: dict[str, float]) -> DataFrame:
-        """Return the rows of these clusters whose priorities are below their clusters' limits."""
+        """Return a lazy random sample of the clusters whose keys are in `limits`.
+
+        A row is kept if its sampling priority is at most its cluster's limit.
+        """
         return self._below(self.rows(drawing=True), Limits(0.0, [limits]), unlisted=0.0)
 
     def first_rows_of_clusters(self, limits: dict[str, float], count: int) -> Block:
-        """Return up to `count` rows of `rows_of_clusters` for each cluster, by priority."""
+        """Collect each cluster's `count` rows of lowest priority in `rows_of_clusters`."""
         with self.working("Drawing rows of each cluster"):
             rows = self.rows_of_clusters(limits)
             return self._sample_of(rows, SampleSize(0, 0, count), 0.0).block
 
     def sum_distances(self, plan: DistanceSumsPlan, summary: FeatureSummary) -> DistanceSums:
-        """Run a later pass, and check that it saw the rows that the first one saw."""
+        """Run a pass that adds up the distances that `plan` asks for.
+
+        It raises if the clusters' row counts do not agree with the first pass, as the input has
+        then changed.
+        """
         shape = Shape.of(summary)
         wanted = plan.wanted
         queries = 0 if plan.queries is None else plan.queries.shape[0]
@@ -214,7 +224,7 @@ class FeatureTable(FeatureColumns):
         return frame.sortWithinPartitions("key0", "tag", *ties, "priority")
 
     def group_reader(self, unit: bool) -> Callable[[Batches], Iterable[ClusterGroup]]:
-        """Return a function that reads `by_cluster` on an executor, as groups of clusters.
+        """Return a function that reads a partition of `by_cluster`, a few whole clusters at a time.
 
         If `unit`, it scales the rows to length 1.
         """
@@ -227,10 +237,11 @@ class FeatureTable(FeatureColumns):
         return read
 
     def first_pass(self, dispersion: bool, tagged: bool) -> FirstPass:
-        """Count the rows, gather the clusters' moments and draw the priority sample.
+        """Count the rows, gather the clusters' moments, and draw a random sample for the driver.
 
-        It raises for bad input, so later passes need not. If `tagged`, each row of the sample
-        carries its label.
+        It raises for bad input, so later passes need not. Under cosine, `dispersion` also gathers
+        the moments of the rows before they are scaled to length 1. If `tagged`, each sampled row
+        carries its true label, if the table has one.
         """
         options = self.options
         decoder = self.decoder()
@@ -268,9 +279,11 @@ class FeatureTable(FeatureColumns):
     def _with_whole_sample(
         self, summary: FeatureSummary, rows: DataFrame, plan: FirstPassPlan
     ) -> FeatureSummary:
-        """Draw the sample again, because very uneven partitions sent too little of it.
+        """Return `summary` with its sample drawn again, by one more scan.
 
-        The rows that are missing can only lower the limits of the sample that was found.
+        Each task of the first pass sends only a share of the sample, which falls short if
+        partitions are very uneven. The missing rows have priorities within the limits of the
+        incomplete sample, so the scan keeps only such rows.
         """
         incomplete = summary.priority_sample
         size = SampleSize(plan.capacity, MAX_SAMPLE_VALUES, incomplete.per_cluster)
@@ -307,7 +320,10 @@ class FeatureTable(FeatureColumns):
 
 
 def _merge_partials(partials: Iterator[_Partial], plan: FirstPassPlan) -> _Partial:
-    """Merge the tasks' results of a first pass. Features of unequal widths make it faulty."""
+    """Merge the tasks' results of a first pass: counts, whether features were bad, and summary.
+
+    Features also count as bad if their width differs between tasks. The summary is then None.
+    """
     tallies = []
     faulty = False
     widths = set()

@@ -21,7 +21,7 @@ _BATCH_BYTES = 2**22
 
 
 class Message(NamedTuple):
-    """A value to be shuffled. `address` is the number of its receiving group, or `EVERY_GROUP`."""
+    """A value to be shuffled. `address` is the number of the task to get it, or `EVERY_GROUP`."""
 
     address: int
     content: Any
@@ -45,7 +45,7 @@ def portable(value: Any) -> Any:
 
 
 class Codec:
-    """Pickles and unpickles states, referring to their types by position in a list.
+    """Pickles and unpickles values, referring to each of `types` by its position in that list.
 
     An executor receives those types by value, and cannot import them by name.
     """
@@ -95,7 +95,11 @@ class Codec:
             yield _batch(rows)
 
     def unpack(self, rows: Iterable[tuple[Any, bool, Bytes]]) -> Iterator[tuple[Any, Any]]:
-        """Yield each message's tag and content from ordered rows of (tag, last, bytes)."""
+        """Join and unpickle the pieces of each message, and yield it as (tag, content).
+
+        `rows` holds (tag, whether the piece is its message's last, bytes), in order. The tag is any
+        value, and is passed through.
+        """
         stream = io.BytesIO()
         for tag, last, piece in rows:
             stream.write(piece)
@@ -113,7 +117,9 @@ def _batch(rows: list[tuple[int, int, bool, bytes]]) -> pa.RecordBatch:
 
 
 def received_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, bool, Bytes]]:
-    """Yield shuffled rows as ((group, whether it is for every group), last, bytes).
+    """Yield the shuffled pieces of messages as (tag, whether it ends its message, bytes).
+
+    The tag is the number of the receiving task, and whether the message went to every task.
 
     The rows of one message that lie side by side in a batch are yielded as one, without a copy.
     """

@@ -14,7 +14,8 @@ _ADDED = ("clusters", "singletons", "weight", "within", "between", "sampled_rows
 def totals_over_groups(metrics: Sequence[str]) -> dict[str, str]:
     """Return the SQL aggregates, by name, from which the scores over all groups are computed.
 
-    They read a table with a row for each group, whose raw values have the prefix `own_`.
+    They read a table with a row for each group and the columns of `GroupScorer.names`. There, a
+    group's counts and measurements have the prefix `own_`, and its finished scores have none.
     """
     totals = {name: f"sum(own_{name})" for name in (*GroupCounts._fields, *_ADDED)} | {
         "largest": "max(own_largest)",

@@ -13,7 +13,10 @@ from spark_clustereval.inputs.vectors import Features, filled_in
 def within_group_ranges(
     df: DataFrame, features: Features, weight: Column, group: Column
 ) -> tuple[DataFrame, Features]:
-    """Return the rows joined to their group's ranges, and the features as Gower's codes."""
+    """Scale the features for Gower's distance, by each numeric column's range within its group.
+
+    Return the rows joined to their group's ranges, and the features as expressions on those rows.
+    """
     valid, ends = gower_ranges(df, features)
     if not ends:
         return df, features

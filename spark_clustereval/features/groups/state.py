@@ -174,7 +174,7 @@ class GroupedFeatures:
         return scores | {name: Score(value) for name, value in numbers.items()}
 
     def _pooled(self, name: str) -> Score:
-        """Return a metric over the rows of all groups together."""
+        """Return a metric over the rows of all groups, each scored only within its group."""
         totals = self.table.aggregates
         if not totals[f"count of {name}"]:
             return self.table.mean(name)
@@ -187,7 +187,11 @@ class GroupedFeatures:
         return self._silhouette(estimate, self._counted_as_zero(name))
 
     def _mean(self, name: str, blocked: Score | None) -> Score:
-        """Return a metric's mean over the groups. `blocked` is its score if it is undefined."""
+        """Return a metric's mean over the groups.
+
+        A group without a silhouette counts as 0 in a silhouette's mean, unless it cannot be scored
+        at all. `blocked`, if given, is the undefined score that says why no group has a value.
+        """
         mean = self.table.mean(name, blocked)
         totals = self.table.aggregates
         if name not in SILHOUETTES or math.isnan(mean.value):

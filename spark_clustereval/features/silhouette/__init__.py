@@ -1,1 +1,1 @@
-"""The silhouette: its mean and its tables, by each route."""
+"""The silhouette: its mean and its tables, by each of the methods in `features.plan.Route`."""

@@ -1,7 +1,9 @@
-"""The mean silhouette from sampled rows that are measured against all rows.
+"""The mean silhouette from randomly sampled rows that are measured against all rows.
 
-Where the centroids were kept, the centroid-based silhouette of every row, or of a large sample, is
-its control variate. A few hundred measured rows then usually do.
+The sample grows in *rounds* until its interval meets the tolerance. If the first pass kept the
+centroids, the centroid-based silhouette serves as a *control variate*: it is cheap to average over
+every row, or over a large sample, so the measured rows need only estimate how far it is off. A few
+hundred measured rows then usually do.
 """
 
 from __future__ import annotations
@@ -133,13 +135,16 @@ def _first_size(summary: FeatureSummary, options: SilhouetteOptions, exact: bool
 
 
 def _rows_of(draws: Draws, sizes: list[int]) -> Array:
-    """Return the positions of the sampled rows that any clustering draws, given each one's size."""
+    """Return the positions, in the first pass's sample, of the rows drawn for any clustering.
+
+    `sizes` holds the number of rows to draw for each clustering.
+    """
     drawn = [draws.for_the_mean(index, size).rows for index, size in enumerate(sizes)]
     return np.unique(np.concatenate(drawn))
 
 
 def _plain_round(draws: Draws, scorer: Scorer, size: int) -> Round:
-    """Return the means of `size` measured rows, without a control variate."""
+    """Estimate the mean silhouettes over rows and over clusters from `size` random rows alone."""
     draw = draws.for_the_mean(0, size)
     scores = scorer.scores_of(draw.rows)
     stands_for = draws.stands_for(draw)
@@ -157,9 +162,10 @@ def _controlled_round(
     size: int,
     control: Round,
 ) -> Round:
-    """Return the means of `size` measured rows, corrected by the control variate.
+    """Estimate the mean silhouettes over rows and over clusters from `size` random rows.
 
-    `index` is the position of the clustering, and `control` holds its centroid-based means.
+    The estimates are corrected by how far those rows' centroid-based silhouettes are from their
+    means over the table, which `control` holds. `index` is the position of the clustering.
     """
     draw = draws.for_the_mean(index, size)
     moments = draws.moments[index]
@@ -186,11 +192,11 @@ def _controlled_round(
 
 
 def outlier_gaps(moments: Moments, spreads: Array) -> Array:
-    """Return by what share each cluster's mean distance to its centroid is below its deviation.
+    """Return, for each cluster, 1 - spread / sqrt(variance), which is large if it has outliers.
 
-    An outlier swells its cluster's variance far more than the mean distance to the centroid. The
-    control variate of the cluster's other rows is then wrong by about this gap, and the outlier's
-    control variate is wrong in another way.
+    `spreads` holds the mean distances to the centroids. An outlier swells its cluster's variance
+    far more than its spread. The centroid-based silhouette, which uses the variance, is then wrong
+    by about this gap for the cluster's other rows.
     """
     deviations = np.sqrt(moments.variances)
     return 1 - np.divide(spreads, deviations, out=np.ones(len(spreads)), where=deviations > 0)
@@ -199,7 +205,11 @@ def outlier_gaps(moments: Moments, spreads: Array) -> Array:
 def _unseen_variance(
     sample: Sample, shares: Array, moments: Moments, spread_sums: Array | None
 ) -> float:
-    """Return the variance to allow for outliers, which a small sample is likely to miss."""
+    """Return the variance to add to the mean silhouette for outliers that the sample may miss.
+
+    `shares` are the clusters' weights in that mean. `spread_sums` is `DistanceSums.spreads` for
+    these clusters, or None if the distance has no centroids.
+    """
     weights = sample.weights * (shares / moments.weights)[sample.strata]
     weights /= weights.sum()
     one_row = float(weights**2 @ (1 - sample.chances))

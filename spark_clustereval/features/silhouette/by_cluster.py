@@ -74,7 +74,7 @@ def cluster_silhouettes(state: FeatureState) -> DataFrame:
 
 
 def on_the_driver(state: FeatureState) -> Iterator[ClusterSilhouette]:
-    """Yield each cluster's silhouette, by any route but the cross join."""
+    """Yield each cluster's silhouette on the driver. The plan must not be `Route.CROSS_JOIN`."""
     if state.plan.clusters is Route.ALL_ROWS and state.summary.moments is None:
         return _against_all_rows(state)
     if state.summary.clusters == 1:
@@ -100,7 +100,10 @@ def _from_centroids(state: FeatureState) -> Iterator[ClusterSilhouette]:
 
 
 def _from_references(state: FeatureState) -> Iterator[ClusterSilhouette]:
-    """Yield each cluster's silhouette, from sampled rows set against a few rows of each cluster."""
+    """Yield each cluster's estimated silhouette, from a random sample of its rows.
+
+    Those rows are compared with a few sampled rows of each nearby cluster, and not with all rows.
+    """
     summary = state.summary
     references = state.plan.references
     sample = _from_first_pass(state)
@@ -189,9 +192,11 @@ def _with_controls(state: FeatureState, sample: ClusterSample, values: Array) ->
 
 
 def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _Estimates:
-    """Return each cluster's centroid-based means over all rows, corrected by its sampled rows.
+    """Estimate each cluster's silhouette, its share of negative rows, and the interval's width.
 
-    A cluster whose rows were all sampled gets its exact values.
+    `scored` holds the drawn rows' silhouettes. Where there are centroids, they correct the
+    cluster's centroid-based means over all rows. Otherwise they are averaged. A cluster whose rows
+    were all drawn gets its exact values.
     """
     count = len(sample.sizes.keys)
     totals = np.bincount(scored.strata, scored.weights, count)
@@ -226,7 +231,11 @@ def _estimated(state: FeatureState, sample: ClusterSample, scored: Sample) -> _E
 
 @computed_once
 def cross_joined(state: FeatureState) -> DataFrame:
-    """Return the exact rows of `cluster_silhouettes`, with `scored_weight` and `share` too."""
+    """Return the table of `cluster_silhouettes`, computed exactly by scoring every row.
+
+    It has two more columns: `scored_weight`, the weight of the key's rows, and `share`, the number
+    of clusters that the key stands for.
+    """
     scored = cross_join.row_scores(state.table, state.summary)
     value = F.col("silhouette")
     weight = F.col("weight")

@@ -60,7 +60,7 @@ class _Scored(NamedTuple):
 
 
 def of_first_pass(summary: FeatureSummary, draws: Draws, tolerance: float) -> SampledClusters:
-    """Return the clusters with all rows of the first pass's sample as their references."""
+    """Prepare the clusters for estimating mean distances from the first pass's sampled rows."""
     sample = summary.priority_sample
     if sample.holds_every_cluster:
         draw = draws.by_cluster(sample.block.rows)
@@ -70,10 +70,11 @@ def of_first_pass(summary: FeatureSummary, draws: Draws, tolerance: float) -> Sa
 
 
 def describe_clusters_well(references: SampledClusters, draws: Draws) -> bool:
-    """Tell whether the corrections are so small that a few references do for a single cluster.
+    """Tell whether a few sampled rows a cluster are enough to estimate each cluster's silhouette.
 
-    The corrections are small for wide rows, which are the costly ones to measure, and large for
-    heavy tails.
+    They are if a row's mean distance to its cluster is close to the root mean square, which the
+    moments give exactly. That holds for rows of many dimensions, which are the costly ones to
+    measure, and fails for heavy tails.
     """
     own_pairs = references.to_own(draws.for_the_mean(0, 2 * _FIRST_ROUND).rows)
     corrections = own_pairs.corrections[own_pairs.shares.any(axis=1)]
@@ -84,7 +85,10 @@ def describe_clusters_well(references: SampledClusters, draws: Draws) -> bool:
 
 
 def scored_rows(references: SampledClusters, rows: Array) -> CorrectedScores:
-    """Return the silhouettes of the rows at these positions in the references' block."""
+    """Estimate the silhouettes of the rows at the positions `rows` in `references.block`.
+
+    Each row is compared with at most `_RIVALS` other clusters.
+    """
     own_pairs = references.to_own(rows)
     pairs = references.candidates(rows, own_pairs, most=_RIVALS)
     return CorrectedScores(references, own_pairs, references.measure(rows, *pairs))
@@ -128,9 +132,11 @@ def mean_silhouette(
 
 
 def _require_hope(latest: Round, growth: Growth, is_first: bool, gains_strata: bool) -> None:
-    """Raise `NeedsSecondPass` if a round shows that even the whole sample would not be enough.
+    """Raise `NeedsSecondPass` if `latest` shows that the whole sample would miss the tolerance.
 
-    `gains_strata` says that a larger round would be stratified by cluster, unlike this round.
+    `latest` is the estimate from a part of the first pass's sample, and `is_first` says that it is
+    the first such estimate. `gains_strata` says that a larger draw would be stratified by cluster,
+    unlike this one, and so may be more precise than `latest` suggests.
     """
     mean = latest.mean
     if mean.half_width <= growth.tolerance:
@@ -163,7 +169,7 @@ def _by_closed_form(
 
 
 def _corrected(references: SampledClusters, affordable_terms: float) -> Callable[[Array], _Scored]:
-    """Return a function that scores sampled rows against the clusters' references.
+    """Return a function that estimates sampled rows' silhouettes from a few rows of each cluster.
 
     The function raises `NeedsSecondPass` if it would take over `affordable_terms` distances.
     """
@@ -180,7 +186,10 @@ def _corrected(references: SampledClusters, affordable_terms: float) -> Callable
 
 
 def _round(draws: Draws, size: int, draw: Draw, scored: _Scored) -> Round:
-    """Return the means over rows and over clusters, with their intervals, from the scored draw."""
+    """Return the mean silhouettes over rows and over clusters, with their intervals.
+
+    `scored` holds the silhouettes of the rows of `draw`, for which `size` rows were asked.
+    """
     (moments,) = draws.moments
     codes = draws.codes[0, draw.rows]
     sample = Sample(

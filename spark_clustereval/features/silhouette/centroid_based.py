@@ -1,7 +1,8 @@
-"""The mean of the centroid-based silhouette, from every row or from a large sample of rows.
+"""The mean of the centroid-based silhouette, from every row or from a large random sample.
 
-It is the result for a closed form, and the control variate for the other distances. The executors
-draw and score its sample, so the driver's memory does not bound that.
+That silhouette takes a row's mean distance to a cluster from the cluster's centroid and variance.
+It is exact for "sqeuclidean" and "cosine", and corrects a smaller, exactly scored sample for the
+other distances. The executors draw and score the rows, so the driver's memory is no limit.
 """
 
 from __future__ import annotations
@@ -23,7 +24,10 @@ from spark_clustereval.worker.sampling.quantiles import student_95
 
 
 def importances(moments: Moments) -> list[Array]:
-    """Return each cluster's share of the mean over rows, and of the mean over clusters."""
+    """Return each cluster's weight in the mean over rows, and in the mean over clusters.
+
+    Each of the two arrays adds up to 1.
+    """
     return [sizes / sizes.sum() for sizes in (moments.weights, moments.copies)]
 
 
@@ -33,7 +37,7 @@ def centroid_based(centroids: Centroids, block: Block, distance: str) -> Array:
 
 
 def first_closed_form_size(options: SilhouetteOptions) -> int:
-    """Return how many rows the executors draw at first, for a distance with a closed form."""
+    """Return the size of the executors' first sample, for "sqeuclidean" or "cosine"."""
     return min(_most_drawn(options), DEFAULT_SAMPLE_SIZE, rows_for_any_spread(options.tolerance))
 
 
@@ -44,7 +48,9 @@ def _most_drawn(options: SilhouetteOptions) -> int:
 
 
 class CentroidBasedMeans:
-    """Holds each clustering's means, beginning with those of a pass that has run.
+    """Holds each clustering's mean centroid-based silhouettes, which further passes can refine.
+
+    It starts from `sums`, the result of a pass over a table of `rows` rows.
 
     Args:
         drawn: About how many rows that pass drew, or 0 if it scored every row.
@@ -75,10 +81,10 @@ class CentroidBasedMeans:
         return rounds
 
     def narrow_to(self, tolerance: float, options: SilhouetteOptions | None = None) -> None:
-        """Draw more rows until every mean is within the tolerance.
+        """Run passes that draw more rows, until each mean over rows is within ±`tolerance`.
 
-        With `options`, their `max_sample_size` caps the rows. Without, the last pass may score
-        every row.
+        With `options`, the passes stop at `max_sample_size` rows even if the interval is still
+        wider. Without, the last pass may score every row.
         """
 
         def score(sizes: list[int]) -> list[Round]:

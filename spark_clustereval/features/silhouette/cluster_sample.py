@@ -40,7 +40,10 @@ class ClusterSample(NamedTuple):
 def described_by_first_pass(
     summary: FeatureSummary, draws: Draws, options: SilhouetteOptions, exact: bool
 ) -> Draw | None:
-    """Draw rows of each cluster from the first pass's sample, or return None if it has too few."""
+    """Draw random rows of each cluster from the first pass's sample, to estimate its silhouette.
+
+    With `exact`, every row is taken. The result is None if the sample has too few rows a cluster.
+    """
     if exact:
         return draws.by_cluster(summary.rows)
     sample = summary.priority_sample
@@ -59,9 +62,10 @@ def described_by_first_pass(
 def drawn_by_scans(
     table: FeatureTable, summary: FeatureSummary, max_bytes: float = math.inf
 ) -> Iterator[ClusterSample]:
-    """Yield samples with the same number of rows of each cluster, one sample for each scan.
+    """Scan the table for random rows of each cluster, and yield one sample for each scan.
 
-    A scan takes as many clusters as fit into `max_bytes`.
+    All clusters give up to the same number of rows. A scan takes as many clusters as fit into
+    `max_bytes`.
     """
     sizes = sizes_of(summary.moments[0]) if summary.moments else table.cluster_sizes()
     width = max(1, summary.values / summary.rows)
@@ -84,7 +88,7 @@ def _most_rows(summary: FeatureSummary, options: SilhouetteOptions) -> int:
 
 
 def _drawn(table: FeatureTable, sizes: Sizes, quota: int) -> ClusterSample:
-    """Draw up to `quota` rows of each cluster of `sizes` in one scan, with their chances."""
+    """Draw up to `quota` random rows of each cluster of `sizes` in one scan, with their chances."""
     # So many more pass the filter that hardly a cluster falls short.
     passing = quota + 3 * math.sqrt(quota) + 5
     limits = priority_limits(sizes, passing)

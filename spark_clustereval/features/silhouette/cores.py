@@ -16,9 +16,11 @@ _FAR = 6
 
 
 def far_rows_of(summary: FeatureSummary) -> tuple[Block, Array, float]:
-    """Return the far rows sorted by cluster, their clusters' positions, and the cores' reach.
+    """Return the outliers that the first pass kept, their clusters, and the bound that they pass.
 
-    The reach is the squared distance to its centroid that no row of a core exceeds.
+    The outliers are the rows whose squared distance to their centroid exceeds the bound, which is
+    the same for all clusters. They are sorted by cluster, and a cluster is given as its position in
+    the summary's moments.
     """
     assert summary.moments is not None
     assert summary.far_rows is not None

@@ -24,7 +24,7 @@ _SHORTFALL = 3
 
 
 class Allowance(NamedTuple):
-    """Holds what to add to the interval of each mean, because the distances are estimated."""
+    """Holds what to add to the intervals of mean silhouettes, because distances are estimated."""
 
     # The half-width that the choice of references causes, and a bound on the bias.
     references: Array
@@ -92,7 +92,10 @@ class CorrectedScores:
         return Allowance(2 * np.sqrt(seen + unseen), bias)
 
     def _farthest_term(self, pairs: PairMeans) -> Array:
-        """Return each pair's term of the correction for a reference at the edge of the core."""
+        """Return what the farthest row of the cluster's core could add to each pair's correction.
+
+        That is the term (d / sqrt(q) - 1)² / 2 of `mean_distances`, before it is averaged.
+        """
         reach = np.minimum(self.clusters.reach, self.clusters.core.squares)[pairs.clusters]
         squares = pairs.roots**2
         ratios = np.divide(reach, squares, out=np.zeros(len(reach)), where=squares > 0)
@@ -100,7 +103,10 @@ class CorrectedScores:
 
     @cached_property
     def _unexplained(self) -> Array:
-        """Each core's variance beyond what its references show, which only unseen rows explain."""
+        """The part of each cluster's variance that its sampled rows are too close to account for.
+
+        The known outliers are left out. What remains points to outliers that the sample missed.
+        """
         clusters = self.clusters
         core = self.clusters.core
         weights = np.where(core.weights > 0, core.weights, np.inf)
@@ -144,7 +150,7 @@ class _Sums:
 
 
 def _slopes(own_means: Array, nearest_means: Array, sizes: Array) -> tuple[Array, Array]:
-    """Return the silhouette's derivatives by a row's mean distances to its two clusters."""
+    """Return each silhouette's derivatives by the mean distances to its own and nearest cluster."""
     without_self = sizes / np.maximum(sizes - 1, 1)
     larger = np.maximum(own_means * without_self, nearest_means)
     scale = np.divide(1, larger, out=np.zeros(len(own_means)), where=(larger > 0) & (sizes > 1))
@@ -154,7 +160,11 @@ def _slopes(own_means: Array, nearest_means: Array, sizes: Array) -> tuple[Array
 
 
 def _residuals(pairs: PairMeans) -> Array:
-    """Return a deviation for each term, whose squares add up to the correction's variance."""
+    """Return how far each sampled row's term lies from the pair's correction, which is their mean.
+
+    The shape is (pairs, sampled rows). The values are scaled so that a pair's squares add up to the
+    variance of its correction.
+    """
     counts = np.count_nonzero(pairs.shares, axis=1)
     centres = np.where(counts > 1, pairs.corrections, pairs.usual)
     residuals = pairs.terms - centres.astype(np.float32)[:, None]

@@ -23,9 +23,11 @@ def exact_scores(values: Sequence[float], options: SilhouetteOptions) -> dict[st
 def estimated_scores(
     last_round: Round, rows: int, options: SilhouetteOptions, capped: bool = False
 ) -> dict[str, Score]:
-    """Return both mean silhouettes of a sample's last round, with their intervals and notes.
+    """Return the mean silhouettes over rows and over clusters as scores, from a sample's estimate.
 
-    `capped` says that only `max_sample_size` can have stopped the sample from growing.
+    They are exact if the sample held all `rows` rows. Otherwise they get intervals and notes, and
+    `n_sampled` is added. If the tolerance was missed, the note names the limit that stopped the
+    sample: always `max_sample_size` if `capped`.
     """
     mean = last_round.mean.estimate
     macro = last_round.macro

@@ -21,7 +21,11 @@ from spark_clustereval.worker.sampling.priority_sample import pooled_draw
 
 
 def silhouette_influences(clusterings: Sequence[Clustering]) -> Influences:
-    """Return each sampled row's influence on the silhouette of each clustering of the same rows."""
+    """Return how far each of some random rows moves the mean silhouette of each clustering.
+
+    The clusterings must be of the same rows. One sample serves them all, so the result gives a
+    paired interval for the difference of two silhouettes.
+    """
     state = _holding_all(clusterings)
     sample = state.summary_for_sampling().priority_sample
     drawn, chances = pooled_draw(sample, MAX_ROWS)
@@ -35,10 +39,10 @@ def silhouette_influences(clusterings: Sequence[Clustering]) -> Influences:
 
 
 def _holding_all(clusterings: Sequence[Clustering]) -> FeatureState:
-    """Return the state that the clusterings share, or else a new state that holds them all.
+    """Return the `FeatureState` that the clusterings share, or else a new one that holds them all.
 
-    A row has the same priority in either state, so the margin between two clusterings does not
-    depend on the other clusterings.
+    Either state samples by the same random numbers, so the interval for the difference of two
+    clusterings does not depend on the other clusterings.
     """
     first = clusterings[0].features
     if len(first.table.clusterings) == len(clusterings):

@@ -34,7 +34,11 @@ def silhouette_macro(clustering: Clustering) -> Score:
 
 
 def _with_noise(clustering: Clustering, name: str) -> Score:
-    """Return the mean `name`. Under "no_credit", noise scores 0 and keeps its share of the rows."""
+    """Return the mean silhouette called `name`, allowing for the rows without a cluster.
+
+    Under the policy "no_credit" those rows score 0, so the mean and its interval are multiplied by
+    the share of the weight that is in clusters. Under other policies the mean is unchanged.
+    """
     score = silhouettes(clustering.features)[clustering.position][name]
     noise = clustering.counts.unclustered_weight
     if not noise or clustering.options.unclustered_with_features != "no_credit":
@@ -49,7 +53,7 @@ def _with_noise(clustering: Clustering, name: str) -> Score:
 
 @computed_once
 def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
-    """Return both means for each clustering, and `n_sampled` where they are sampled."""
+    """Return each clustering's `silhouette` and `silhouette_macro`, with `n_sampled` if sampled."""
     if state.options.engine == "sql":
         with state.table.working("Cross-joining in SQL"):
             return [sql_silhouettes(state.table, state.sql_counts)]
@@ -66,9 +70,10 @@ def silhouettes(state: FeatureState) -> list[dict[str, Score]]:
 
 
 def last_rounds(state: FeatureState) -> list[Round]:
-    """Return each clustering's means from the last round of its sample, by the planned route.
+    """Return each clustering's mean silhouettes over rows and over clusters, as the plan directs.
 
-    A sample of every row is exact.
+    A sample grows until it meets the tolerance or its limit, and the result is its last estimate. A
+    sample of every row is exact. The plan must not be `Route.CROSS_JOIN`.
     """
     plan = state.plan
     summary = state.summary
@@ -88,7 +93,7 @@ def last_rounds(state: FeatureState) -> list[Round]:
 
 
 def _cross_join(state: FeatureState) -> list[dict[str, Score]]:
-    """Return both exact means of a large table, from a shuffle that scores every row."""
+    """Return the exact mean silhouettes over rows and over clusters, by a shuffle of all rows."""
     table = state.table
     totals = state.totals[0]
     rows = state.summary.rows

@@ -49,7 +49,12 @@ class Candidates(NamedTuple):
 
 
 class SampledClusters:
-    """Holds each cluster as its far rows, the moments of its core, and its references."""
+    """Estimates the mean Euclidean distance from sampled rows to whole clusters.
+
+    It holds each cluster in three parts: its outliers (the far rows), the moments of its other rows
+    (the core), and a random sample of the core (the references). In the methods, `rows` are
+    positions in `block`.
+    """
 
     def __init__(self, summary: FeatureSummary, block: Block, draw: Draw, float32: bool) -> None:
         """The references are the rows of `block` that `draw` lists and that are not far."""
@@ -83,9 +88,11 @@ class SampledClusters:
         self._centroids = References(self.core.centroids, float32)
 
     def control_variates(self, rows: Array) -> Array:
-        """Return for each row a number that follows its silhouette and averages 0 in its cluster.
+        """Return a number for each row that follows its silhouette and averages 0 in its cluster.
 
-        The number is 0 in a cluster that is so tight that an unseen row could swamp it.
+        The number is (1 - the row's squared distance to its centroid / the cluster's variance) / 4.
+        It is 0 for an outlier, and in a cluster so tight that one unsampled row could swamp its
+        variance.
         """
         codes = self.codes[rows]
         variances = self.core.squares[codes] / np.maximum(self.core.weights[codes], _TINY)
@@ -94,7 +101,7 @@ class SampledClusters:
         return (1 - ratios) / 4
 
     def candidates(self, rows: Array, own_pairs: PairMeans, most: int | None = None) -> Candidates:
-        """Pair each row with the other clusters that may be its nearest, or with `most` of them.
+        """Pair each row with the other clusters that may be its nearest, and with at most `most`.
 
         `own_pairs` is the result of `to_own` for the same rows.
         """
@@ -128,7 +135,7 @@ class SampledClusters:
         return Candidates._make(np.concatenate(field) for field in zip(*tiles, strict=True))
 
     def to_own(self, rows: Array) -> PairMeans:
-        """Return each row's pair with its own cluster, whose mean counts the row itself."""
+        """Estimate each row's mean distance to all rows of its cluster, itself included."""
         places = np.arange(len(rows))
         clusters = self.codes[rows]
         far_parts = []
@@ -143,9 +150,10 @@ class SampledClusters:
     def measure(
         self, rows: Array, places: Array, clusters: Array, far_part: Array, mean_squares: Array
     ) -> PairMeans:
-        """Return the mean distance of each pair of `Candidates`, whose fields are the arguments.
+        """Estimate the mean distance from the row `rows[places[i]]` to the cluster `clusters[i]`.
 
-        A window of the cluster's references gives the pair's correction.
+        The arguments after `rows` are the fields of `Candidates`. Each row is measured against up
+        to `WINDOW` of the cluster's sampled rows, and successive rows take different ones.
         """
         sampled = rows[places]
         counts = self.counts[clusters]
@@ -186,7 +194,10 @@ class SampledClusters:
         )
 
     def _far_parts(self, rows: Array) -> tuple[Array, Array]:
-        """Return the clusters that hold far rows, and what those rows add to each mean."""
+        """Return the clusters that have outliers, and what those add to each row's mean distance.
+
+        The second array has the shape (those clusters, rows).
+        """
         starts = run_starts(self.far_codes)
         parts = np.zeros((len(starts), len(rows)))
         if len(starts):
@@ -203,7 +214,10 @@ class SampledClusters:
 
 
 def _picked(holders: Array, parts: Array, clusters: Array, places: Array) -> Array:
-    """Return what the far rows add to these pairs, which is 0 for a cluster that has none."""
+    """Return what outliers add to the mean distance from row `places[i]` to cluster `clusters[i]`.
+
+    `holders` and `parts` are the result of `_far_parts`. A cluster without outliers gives 0.
+    """
     far_part = np.zeros(len(clusters))
     held = np.isin(clusters, holders)
     far_part[held] = parts[np.searchsorted(holders, clusters[held]), places[held]]
@@ -211,7 +225,11 @@ def _picked(holders: Array, parts: Array, clusters: Array, places: Array) -> Arr
 
 
 def _terms(points: Array, rows: Array, references: Array, roots: Array) -> Array:
-    """Return (d / sqrt(q) - 1)² / 2 for each row and each reference in its window."""
+    """Return (d / sqrt(q) - 1)² / 2, where d is the distance from `rows[i]` to `references[i, j]`.
+
+    Both hold positions in `points`. `roots[i]` is sqrt(q), the root mean squared distance from the
+    row to the cluster that its references were sampled from.
+    """
     terms = np.empty(references.shape, np.float32)
     # Only at these extremes could a square overflow or underflow in float32.
     dtype = points.dtype if 1e-10 < abs(points[:100]).max() < 1e10 else np.float64

@@ -34,7 +34,7 @@ class PairMeans(NamedTuple):
 
     @property
     def scales(self) -> Array:
-        """What the mean loses for each unit of the correction."""
+        """The factor by which each pair's correction is multiplied before it lowers the mean."""
         return self.core_share * self.roots
 
     @property
@@ -43,7 +43,10 @@ class PairMeans(NamedTuple):
 
     @property
     def noise(self) -> Array:
-        """A difference between the two halves of the window, as large as the mean's own error."""
+        """A random error for each mean, of about the size of its true sampling error.
+
+        It is half the difference between the estimates from alternate sampled rows of the cluster.
+        """
         even = _averages(self.terms[:, 0::2], self.shares[:, 0::2], self.usual)
         odd = _averages(self.terms[:, 1::2], self.shares[:, 1::2], self.usual)
         return self.scales * np.sqrt(self.unseen) * (even - odd) / 2

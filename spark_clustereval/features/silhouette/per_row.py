@@ -46,7 +46,8 @@ def cluster_examples(state: FeatureState, breakdown: BreakdownOptions) -> DataFr
 def examples_among(rows: DataFrame, table: FeatureColumns, count: int) -> DataFrame:
     """Return each cluster's `count` most typical and `count` worst rows.
 
-    `rows` has the columns that `_finished` returns.
+    The most typical rows have the least mean distance to the rest of their cluster, and the worst
+    have the lowest silhouette. `rows` has the columns that `_finished` returns.
     """
     value = F.expr("IF(example = 'typical', compactness, silhouette)")
     cluster = id_of(F.col("key"), table.ids[0].type)
@@ -63,8 +64,8 @@ def examples_among(rows: DataFrame, table: FeatureColumns, count: int) -> DataFr
 def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: int) -> DataFrame:
     """Return every row's silhouette, in the columns that `_finished` returns.
 
-    About `references` rows stand for each cluster. The rows are scored where they lie if those
-    references can be sent to every task, and otherwise by a shuffle.
+    Unless the result is exact, about `references` random rows stand for each cluster. If those can
+    be sent to every task, each row is scored in its partition. Otherwise the rows are shuffled.
     """
     table = state.table
     summary = state.summary_for_table()
@@ -86,7 +87,7 @@ def _with_silhouettes(state: FeatureState, kept: Sequence[Column], references: i
 
 
 def _is_exact(state: FeatureState, references: int) -> bool:
-    """Tell whether the rows' silhouettes are computed exactly, without sampling references."""
+    """Tell whether every row is scored exactly, and not against `references` rows a cluster."""
     summary = state.summary
     distance = state.options.distance
     if DISTANCES[distance].closed_form or state.plan.exact:
@@ -113,7 +114,12 @@ def beside_their_rows(scored: DataFrame, carried: DataFrame, table: FeatureColum
 
 
 def _finished(rows: DataFrame, table: FeatureColumns) -> DataFrame:
-    """Return the struct `row`, the keys of its group and cluster, `scored`, and the scores."""
+    """Turn the raw scores of `rows` into the columns of `ADDED`, which the user sees.
+
+    The result also keeps the struct `row` of the user's columns, the keys of the group and the
+    cluster, and the flag `scored`. Evaluating it raises if a row that should have a score has none,
+    which means that the input changed between scans.
+    """
     distance = table.options.distance
     has_neighbour = F.col("separation") < math.inf
     values = (

@@ -35,9 +35,10 @@ _UNSHRUNK = 1.6
 
 
 def neighbour_finder(state: FeatureState, references: int) -> Callable[[Block], Neighbours] | None:
-    """Return a function that scores any rows, or None if it would be too large for a closure.
+    """Return a function that scores a block of rows, or None if it is too large to send to tasks.
 
-    About `references` rows stand for each cluster. With 0, the result is exact.
+    The function gives each row's mean distances to its cluster and to the nearest other cluster.
+    About `references` random rows stand for each cluster. With 0, the result is exact.
     """
     summary = state.summary
     distance = state.options.distance
@@ -59,7 +60,10 @@ def neighbour_finder(state: FeatureState, references: int) -> Callable[[Block], 
 
 
 def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | None:
-    """Return how many references each cluster gives, or None if they would be too many."""
+    """Return how many rows to sample of each cluster, or None if they are too many for a task.
+
+    `references` is the number asked for, or 0 for all rows.
+    """
     summary = state.summary
     budget = affordable_references(summary)
     if references and state.options.distance == "euclidean":
@@ -77,7 +81,10 @@ def _quotas(state: FeatureState, moments: Moments, references: int) -> Array | N
 
 
 def _drawn(state: FeatureState, moments: Moments, quotas: Array) -> ClusterSamples:
-    """Return about its quota of rows of each cluster, from the driver's sample or from a scan."""
+    """Draw about `quotas[c]` random rows of each cluster c, weighted to stand for all its rows.
+
+    It takes a scan, unless the driver holds the whole table.
+    """
     table = state.table
     takes_all = (quotas >= moments.rows).all()
     summary = state.summary if takes_all else state.summary_for_sampling()

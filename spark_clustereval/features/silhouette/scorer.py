@@ -60,7 +60,10 @@ class Gathered(NamedTuple):
 
 
 class Scorer:
-    """Runs the later passes, and keeps the scores of the priority sample's rows."""
+    """Runs the passes after the first, and remembers the scores of the first pass's sampled rows.
+
+    A row's scores are its mean distances to its cluster and to the nearest other cluster.
+    """
 
     def __init__(
         self, table: FeatureTable, summary: FeatureSummary, plan: DistanceSumsPlan
@@ -95,10 +98,10 @@ class Scorer:
         return Neighbours._make(field[rows] for field in self._scores[index])
 
     def measure(self, queries: Block, wanted: Wanted) -> tuple[list[Neighbours], Gathered]:
-        """Return the scores of `queries` against all rows, for each clustering.
+        """Measure the rows `queries` against all rows, and return their scores for each clustering.
 
-        That may take several passes. The earliest also gathers `wanted`, which is returned beside
-        the scores.
+        That may take several passes. The sums that `wanted` asks for are gathered once, and are
+        returned beside the scores.
         """
         scores = [_unscored(queries.rows) for _ in queries.keys]
         if not self._plan.moments:
@@ -129,13 +132,17 @@ class Scorer:
         return scores, Gathered(sums)
 
     def _pass(self, plan: DistanceSumsPlan) -> DistanceSums:
-        """Run one pass: on the driver if it holds all rows and none are drawn, or else in Spark."""
+        """Run one pass: on the driver if it holds all rows and none are sampled, or in Spark."""
         if self._summary.priority_sample.complete and not plan.wanted.drawn:
             return sum_distances([self._block], plan)
         return self._table.sum_distances(plan, self._summary)
 
     def _without_centroids(self, queries: Block) -> tuple[Totals | None, Neighbours]:
-        """Score rows where no centroids were kept. A shuffle also gives the clusters' totals."""
+        """Score `queries` against all rows, when the first pass could not keep the centroids.
+
+        It takes a shuffle, which also gives the clusters' totals. If the driver holds all rows, it
+        takes none, and the totals are None.
+        """
         if not self._summary.priority_sample.complete:
             return shuffled.neighbours(self._table, queries)
         whole = self._block

@@ -35,7 +35,7 @@ _FOLDS = 8
 
 
 class SqlCounts(NamedTuple):
-    """Holds the counts and cluster sizes that this engine uses in place of the first pass."""
+    """Holds the row counts and cluster sizes that engine="sql" uses in place of the first pass."""
 
     rows: RowCounts
     fractional: bool
@@ -206,7 +206,9 @@ def _total(values: Column) -> Column:
 def _neighbours(references: DataFrame, queries: DataFrame, distance: str) -> DataFrame:
     """Return each query's mean distances to its cluster and to the nearest other cluster.
 
-    Each of the two is an array: first over all references, then with each fold left out in turn.
+    The queries are the rows to score, and the references are the rows that stand for the clusters.
+    Each mean is an array: first over all references, then without each of their `_FOLDS` random
+    parts in turn, for a jackknife.
     """
     if distance == "manhattan":
         gap = _total(F.zip_with("x", "y", lambda a, b: F.abs(a - b)))
@@ -239,9 +241,11 @@ def _neighbours(references: DataFrame, queries: DataFrame, distance: str) -> Dat
 
 
 def _estimate(values: list[Array], weights: Array, chances: Array) -> Estimate:
-    """Return the weighted mean, with an interval for the sampling of queries and of references.
+    """Return the weighted mean silhouette, with an interval that allows for both samples.
 
-    `values` holds the queries' silhouettes over all references, then without each fold in turn.
+    The scored rows are one sample, and the rows that they were compared with are the other.
+    `values` holds the silhouettes against all of the latter, then without each of `_FOLDS` parts in
+    turn.
     """
     with_all_folds, *without_a_fold = values
     value, half_width = plain_mean(with_all_folds, weights, chances)

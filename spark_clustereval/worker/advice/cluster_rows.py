@@ -1,4 +1,4 @@
-"""The rows that stand for each cluster."""
+"""The randomly sampled rows that stand for each cluster when advice is computed."""
 
 from __future__ import annotations
 
@@ -68,11 +68,11 @@ def first_of_each(blocks: Iterable[Block], quotas: Mapping[str, int]) -> Block |
 def references_of(
     block: Block, sizes: Sizes, quotas: Array, known: Moments | None, rates: Mapping[str, float]
 ) -> References:
-    """Take up to its quota of each cluster's rows from a block that is in order of priority.
+    """Take the first `quotas[c]` rows of each cluster c, weighted to stand for the whole cluster.
 
-    `rates` has the priority below which a cluster's rows were drawn, unless all of them were.
-
-    `known` holds the moments of the whole clusters, if the first pass kept them.
+    `block` must be in order of sampling priority, so that its first rows are a random sample.
+    `rates` has, by cluster key, the priority below which rows entered the block, if there was such
+    a limit. `known` holds the moments of the whole clusters, if the first pass kept them.
     """
     codes = block.codes[0]
     ranks = ranks_within(codes)

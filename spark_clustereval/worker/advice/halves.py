@@ -28,11 +28,14 @@ _MEASURED = 16
 
 
 class Halves:
-    """The references by cluster and half. A cluster that is not split has an empty second half.
+    """Measures distances to the sampled rows of each cluster, and of each half of a split cluster.
 
-    `splits` tells, for each cluster to split, which of its references are in the second half.
-    `sizes` has each cluster's weight, and `sides` each reference's half, as 0 or 1. `weights` has
-    the shape (replicates, references), and `half_sizes` (replicates, clusters, 2).
+    `splits` tells, for each cluster to split, which of its sampled rows are in the second half. Any
+    other cluster has an empty second half. With `squared`, distances are squared.
+
+    `sizes` has each cluster's weight, and `sides` each sampled row's half, as 0 or 1. `weights` has
+    the shape (replicates, sampled rows), and `half_sizes` (replicates, clusters, 2). The first
+    replicate has all sampled rows, and each other one lacks a part of them, for a jackknife.
     """
 
     def __init__(self, references: References, splits: Mapping[int, Array], squared: bool) -> None:
@@ -98,7 +101,11 @@ class Halves:
                 yield near, np.setdiff1d(nearest, near)
 
     def distance_sums(self, rows: Array, near: Array) -> Array:
-        """Return the weighted sums of distances, as (replicates, rows, near clusters, 2 halves)."""
+        """Return the weighted sums of distances from `rows` to each half of the clusters `near`.
+
+        `rows` are positions among the sampled rows. The shape is (replicates, rows, near clusters,
+        2).
+        """
         from scipy import sparse
 
         counts = self._counts[near]

@@ -45,14 +45,19 @@ class Moves(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    """Some voters for each row: their positions among the references, and squared distances."""
+    """Holds each row's possible neighbours: their positions among the voters, and distances.
+
+    The voters are the sampled rows of all clusters. The distances are squared.
+    """
 
     places: Array
     squares: Array
 
 
 class _Neighbours(NamedTuple):
-    """The clusters and votes of each row's nearest voters, with the shape (rows, `NEIGHBOURS`).
+    """The clusters and votes of each row's nearest sampled rows, as (rows, `NEIGHBOURS`).
+
+    A sampled row, or voter, has one vote for each row of the table that it stands for.
 
     Where there are too few voters, the cluster is -1 and has no votes.
     """
@@ -88,10 +93,11 @@ def nearest_among(queries: Points, points: Points, count: int) -> tuple[Array, A
 
 
 def misplaced_in(block: Block, voters: References, against_all: bool) -> Moves:
-    """Return the rows of a block that their nearest voters place in another cluster.
+    """Return the rows of a block whose nearest neighbours mostly belong to one other cluster.
 
-    With `against_all`, a row is compared with all voters. Otherwise it is compared with the voters
-    of its cluster and of the clusters nearest to it.
+    The neighbours are sought among `voters`, the sampled rows of each cluster. With `against_all`,
+    all of them are searched. Otherwise only those of the row's cluster and of the clusters nearest
+    to it are.
     """
     own = block.recoded([voters.moments.keys])[0]
     rows = np.flatnonzero(own >= 0)
@@ -159,7 +165,12 @@ def _outvoted(rows: Array, own: Array, neighbours: _Neighbours, voters: Referenc
 
 
 def _is_settled(points: Points, own: Array, near: Array, voters: References) -> Array:
-    """Tell from a few of the voters which rows lie deep inside their cluster, as most rows do."""
+    """Return a mask of the rows that lie so deep in their cluster that they need no full search.
+
+    Such a row has `_SETTLED` or more neighbours in its cluster, among a small part of the sampled
+    rows of its `near` clusters. A row is not tested, and gets False, if the full search is cheap or
+    the clusters are sampled too unevenly.
+    """
     counts = np.diff(voters.bounds)
     few = np.minimum(counts, np.maximum(MIN_ROWS, counts // _FIRST_LOOK))
     rows_a_voter = voters.by_cluster(voters.votes) / few
@@ -224,9 +235,9 @@ def _nearest_clusters(points: Points, own: Array, voters: References, rivals: in
 
 
 def _within(points: Points, near: Array, voters: References, counts: Array) -> _Candidates:
-    """Return each row's nearest voters in each of its `near` clusters.
+    """Return each row's nearest sampled rows in each of the clusters that `near` lists for it.
 
-    Only the first `counts[cluster]` voters of a cluster are searched.
+    Only the first `counts[cluster]` of a cluster's sampled rows, the `voters`, are searched.
     """
     clusters = near.ravel()
     places = np.zeros((near.size, NEIGHBOURS + 1), np.intp)
@@ -245,9 +256,10 @@ def _within(points: Points, near: Array, voters: References, counts: Array) -> _
 
 
 class MoveFinder:
-    """Finds the misplaced rows of a block, and returns them with their columns of `MOVES_SCHEMA`.
+    """Finds the misplaced rows of a block, and returns their positions and `MOVES_SCHEMA` columns.
 
-    The voters may be `sent` packed, and are unpacked on the first call. With `unit`, rows are
+    `sent` holds the sampled rows among which neighbours are sought. If `packing.packed` shrank
+    them, the first call restores them. `against_all` is as in `misplaced_in`. With `unit`, rows are
     scaled to length 1.
     """
 

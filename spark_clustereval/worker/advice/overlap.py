@@ -23,8 +23,10 @@ MIN_OVERLAP = 0.1
 
 
 def overlapping_pairs(references: References) -> Iterator[tuple[int, int, float]]:
-    """Yield each pair of neighbouring clusters whose overlap reaches `MIN_OVERLAP`, and that
-    overlap.
+    """Yield (cluster, other cluster, overlap) for each pair whose overlap reaches `MIN_OVERLAP`.
+
+    A cluster is compared only with the `RIVALS` clusters whose centroids are nearest. One with
+    fewer than `MIN_ROWS` sampled rows is skipped.
     """
     usable = np.flatnonzero(np.diff(references.bounds) >= MIN_ROWS)
     if len(usable) < 2:

@@ -41,7 +41,7 @@ class RoundedRows:
 
 
 class SparseVoters(NamedTuple):
-    """Keeps sparse voters in float32, and without the centroids, which follow from them."""
+    """Holds sparse sampled rows in float32, and without centroids, which `unpacked` recomputes."""
 
     voters: References
     # The values are shares of the largest, so that they are within the range of float32.
@@ -49,7 +49,10 @@ class SparseVoters(NamedTuple):
 
 
 def packed(voters: References) -> References | SparseVoters:
-    """Return the voters in a smaller form, which `unpacked` makes ready for use."""
+    """Return the sampled rows in fewer bytes and at a lower precision, for sending to tasks.
+
+    Dense rows take one byte a value, and sparse ones float32. `unpacked` makes them ready for use.
+    """
     points = voters.points
     if not is_sparse(points):
         return voters._replace(
@@ -75,7 +78,10 @@ def unpacked(sent: References | SparseVoters) -> References:
 
 
 def rounded_alike(block: Block, voters: References) -> Block:
-    """Round rows as the voters were, so that a row that is a voter still finds itself."""
+    """Round the block's rows as `packed` rounded `voters`, if it stored them in one byte a value.
+
+    A row that is among `voters` then still lies at distance 0 from its copy there.
+    """
     if not isinstance(voters.points, RoundedRows):
         return block
     clusters = block.recoded([voters.moments.keys])[0]

@@ -26,7 +26,7 @@ _VOTERS_OF_THE_SMALLEST = 10
 
 
 def reference_quota(rows: Array, width: float) -> int:
-    """Return the most rows that one cluster gives for judging its shape."""
+    """Return the most rows to sample of one cluster for the advice on splits and merges."""
     return max(
         _rows_a_cluster(rows, USUAL_VALUES / width, ROWS_A_CLUSTER),
         _rows_a_cluster(rows, 2 * USUAL_VALUES / width, _FEW),
@@ -56,9 +56,10 @@ def voter_quotas(rows: Array, width: float) -> Array:
 
 
 def _rows_a_cluster(rows: Array, total: float, most: int) -> int:
-    """Return the largest quota up to `most` that keeps all clusters within `total` rows.
+    """Return how many rows, up to `most`, each cluster may give for `total` rows in all.
 
-    It is never below `MIN_ROWS`.
+    `rows` holds the clusters' sizes. The result is never below `MIN_ROWS`, even if that exceeds the
+    total.
     """
     for quota in range(most, MIN_ROWS, -1):
         if np.minimum(rows, quota).sum() <= total:

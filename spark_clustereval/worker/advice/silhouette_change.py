@@ -86,7 +86,7 @@ def _with_margins(replicates: Array) -> list[Change]:
 
 
 class _Rows:
-    """Some references of the cluster `near[0]`, with their mean distances to the near clusters.
+    """Some sampled rows of the cluster `near[0]`, with their mean distances to the `near` clusters.
 
     `sums` has the shape (replicates, rows, near clusters, 2 halves). `within` is each row's
     compactness and `before` its present silhouette, both as (replicates, rows). Along a last axis,
@@ -114,7 +114,10 @@ class _Rows:
         self.before = _silhouettes(self.within, self.nearest[:, :, 0], self.size)
 
     def changes_by_splitting(self) -> Array:
-        """Return the weighted sum of the rows' changes, if each near cluster were split."""
+        """Return the weighted sum of the changes in these rows' silhouettes, for each split.
+
+        There is a column for each of the `near` clusters, as if only that cluster were split.
+        """
         sizes = self.halves.half_sizes[:, None, self.near]
         means = quotient(self.sums, sizes, np.inf)
         between = np.minimum(self.nearest[:, :, :1], means.min(axis=3))
@@ -129,12 +132,19 @@ class _Rows:
         return self._summed(after)
 
     def changes_by_splitting_farther(self, places: Array) -> Array:
-        """Return the weighted sum of the rows' changes, if each of `farther[places]` were split."""
+        """Return the weighted sum of the changes in these rows' silhouettes, for each split.
+
+        There is a column for each cluster of `farther[places]`, as if only that cluster were split.
+        The distances to these clusters are estimated from their moments.
+        """
         between = np.minimum(self.nearest[:, :, :1], self.to_farther_halves[:, places])
         return self._summed(_silhouettes(self.within[..., None], between, self.size))
 
     def changes_by_merging(self, pairs: Array) -> Array:
-        """Return the weighted sum of the rows' changes, if each of these pairs were merged."""
+        """Return the weighted sum of the changes in these rows' silhouettes, for each merge.
+
+        There is a column for each pair of clusters in `pairs`, as if only that pair were merged.
+        """
         # A cluster that was not measured is taken to lie as far as the farthest that was.
         means = np.concatenate([self.means, self.means.max(axis=2, keepdims=True)], axis=2)
         means[:, :, 0] = self.within
@@ -164,14 +174,15 @@ class _Rows:
         return to_others * quotient(size - self.row_weights, size - 1, 0)
 
     def _summed(self, after: Array) -> Array:
-        """Return the weighted sum of the rows' changes, from silhouettes as (replicates, rows,
-        steps).
+        """Return the weighted sum over the rows of `after` less their present silhouettes.
+
+        `after` has the shape (replicates, rows, splits or merges).
         """
         return np.einsum("ri,rij->rj", self.weights, after - self.before[..., None])
 
 
 def _silhouettes(within: Array, between: Array, size: Array) -> Array:
-    """Return silhouettes from compactness and separation.
+    """Return silhouettes from the mean distances within a row's cluster and to the nearest other.
 
     A row that is alone in its cluster, or that has no other cluster, scores 0.
     """

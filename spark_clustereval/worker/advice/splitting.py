@@ -43,7 +43,7 @@ _VALLEY_DEVIATIONS = 2
 
 
 class Split(NamedTuple):
-    """A cut of one cluster's references into two halves."""
+    """A cut of one cluster's sampled rows into two parts, which need not be of equal size."""
 
     # The share of the variance that the cut removes, less that of one Gaussian's best cut.
     gain: float
@@ -52,7 +52,7 @@ class Split(NamedTuple):
 
 
 def splits_of(references: References, seed: int) -> dict[int, Split]:
-    """Return the split of each cluster that has one."""
+    """Return the cut of each cluster that seems to hold two groups, by the cluster's position."""
     splits = {}
     for cluster in range(len(references.moments.keys)):
         rows = references.rows_of(cluster)
@@ -64,7 +64,11 @@ def splits_of(references: References, seed: int) -> dict[int, Split]:
 
 
 def best_split(points: Array, weights: Array, random: np.random.Generator) -> Split | None:
-    """Cut the rows in two by 2-means, or return None if rows without groups explain that cut."""
+    """Cut the rows in two by 2-means, or return None if the cut does not show two real groups.
+
+    The cut must leave enough rows on each side, pass through a dip in the density, and remove more
+    variance than cuts of random tables without groups, which `random` draws.
+    """
     if len(points) < MIN_ROWS:
         return None
     shares = weights / weights.sum()
@@ -110,7 +114,12 @@ def _has_valley(points: Array, weights: Array, smaller: Array) -> bool:
 def _beats_its_columns(
     centred: Array, shares: Array, smaller: Array, random: np.random.Generator
 ) -> bool:
-    """Tell whether the cut is cleaner than those of rows without groups that have these columns."""
+    """Tell whether 2-means removes more variance from these rows than from random look-alikes.
+
+    The look-alikes are tables from `ColumnNull`, which have no groups. They copy the columns in
+    which the two halves differ most. If those columns carry under half of the squared gap between
+    the halves, the answer is True without a test.
+    """
     start, end = _centres(centred, shares, smaller)
     gaps = (end - start) ** 2
     columns = np.argsort(-gaps, kind="stable")[:_SHUFFLED_COLUMNS]
@@ -133,9 +142,10 @@ def _beats_its_columns(
 
 
 def _height_as_a_flag(column: Array, shares: Array) -> float:
-    """Return how far the other rows lie from a value that many share, or 0 if there is none.
+    """Return the mean distance from a column's most common value to its other values.
 
-    A rating, a small count and an amount that is mostly 0 all have such a value.
+    It is 0 if that value has under `_COMMON_SHARE` of the weight. A rating, a small count and an
+    amount that is mostly 0 all have such a common value, and so act like a yes/no flag.
     """
     values, codes = np.unique(column, return_inverse=True)
     masses = np.bincount(codes, shares)
@@ -165,8 +175,9 @@ def _shares_removed(tables: Array, shares: Array) -> Array:
 
 
 def _principal_components(centred: Array, shares: Array, random: np.random.Generator) -> Array:
-    """Return the rows' coordinates on the first principal axes, by a few steps of subspace
-    iteration.
+    """Return the rows' approximate coordinates on their first `_COMPONENTS` principal axes.
+
+    The axes come from a few steps of subspace iteration, from a random start.
     """
     weighed = centred * np.sqrt(shares)[:, None]
     axes = random.standard_normal((centred.shape[1], min(2 * _COMPONENTS, *centred.shape)))

@@ -1,4 +1,4 @@
-"""Rows that are spread evenly over a box, which k-means cuts better than any bell."""
+"""Random rows that are uniform in a box, on which k-means scores higher than on a Gaussian."""
 
 from __future__ import annotations
 

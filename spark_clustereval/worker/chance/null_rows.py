@@ -1,4 +1,4 @@
-"""Rows without groups that have a table's own columns.
+"""Random rows that have no clusters, but whose columns are distributed like a table's.
 
 Each column keeps its distribution, made unimodal, and the columns are joined by the Gaussian copula
 of their normal scores, after Helgeson, Vock and Bair. A plain shuffle would not do: it keeps two
@@ -23,13 +23,14 @@ _LEVELS = 2**16 + 1
 
 
 class ColumnNull:
-    """Draws tables of `rows` rows without groups, from a weighted sample of dense rows.
+    """Draws random tables of `rows` rows that have no clusters, modelled on a weighted sample.
 
-    Every draw has each column's extremes, and the same shares of a shuffled column's values. A
-    null is NaN, and the draws have their nulls in the same combinations of columns as the sample.
+    Every table has each column's extremes. A column with few distinct values is shuffled, and keeps
+    the share of each value. A missing value is NaN, and is missing in the same combinations of
+    columns as in the sample.
 
-    Args:
-        categorical: Whether each column holds codes, which are shuffled however many there are.
+    `categorical` marks the columns of category codes, which are shuffled however many values they
+    have.
     """
 
     def __init__(
@@ -121,7 +122,7 @@ def _random_ranks(count: int, random: np.random.Generator) -> Array:
 
 
 def _fill_empty_rows(points: Array, random: np.random.Generator) -> None:
-    """Move a value into each row of zeros, from the rows that have several.
+    """Move a random nonzero value into each row of zeros, in place, from rows that have several.
 
     A table of baskets, or any table under cosine distance, holds no such row. A shuffle that made
     some would crowd the values into the other rows, which then cluster worse than the table's.

@@ -1,4 +1,4 @@
-"""Sparse rows without groups, such as documents or baskets, that have a table's own columns."""
+"""Random sparse rows without clusters, modelled on a table's rows, such as documents or baskets."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _MAX_COMMON = 250
 
 
 class SparseNull:
-    """Draws tables of `rows` sparse rows without groups, from a weighted sample.
+    """Draws random tables of `rows` sparse rows without clusters, modelled on a weighted sample.
 
     The common columns are drawn as dense ones are. The entries of the rare columns are dealt out
     at random, and each row gets as many as it had, so long and short documents stay so.

@@ -1,8 +1,8 @@
-"""One trial of chance: draw rows without groups, cluster them, and take their silhouette.
+"""Trials of chance: draw random rows without clusters, cluster them, and take the silhouette.
 
-A fit on rows with the table's own columns begins at the table's own clusters. On flags or long
-tails, the local optima of k-means differ in silhouette by far more than chance, so a fresh fit
-would only tell whether the table's fit had been the luckier one.
+When the random rows copy the table's columns, k-means starts from the table's centroids. On flags
+or long tails, the local optima of k-means differ in silhouette by far more than chance, so a fresh
+start would only tell whether the table's clustering had been the luckier one.
 """
 
 from __future__ import annotations
@@ -47,10 +47,11 @@ def is_wide(points: Points) -> bool:
 
 
 def k_means_trials(sample: Sample, rows: int, count: int, distance: str) -> dict[str, Trial]:
-    """Return a trial for each kind of null, by the null's name.
+    """Return a trial for each of two models of random rows without clusters, by the model's name.
 
-    A trial draws `rows` rows, cuts them into `count` clusters by k-means, and returns the
-    silhouette.
+    A trial is a function that draws `rows` rows, cuts them into `count` clusters by k-means, and
+    returns the silhouette. One model copies the columns of `sample`, and the other is a uniform
+    box.
     """
     from scipy import sparse
 
@@ -94,10 +95,11 @@ def k_means_trials(sample: Sample, rows: int, count: int, distance: str) -> dict
 
 
 def k_medoids_trials(sample: Sample, rows: int, count: int) -> dict[str, Trial]:
-    """Return the trial, by its null's name, for rows that are coded as in `geometry.mismatches`.
+    """Return one trial, by its name, for Gower's, Hamming's or Jaccard's distance.
 
-    The trial draws `rows` rows, cuts them into `count` clusters by k-medoids, and returns the
-    silhouette.
+    The trial is a function that draws `rows` random rows that copy the columns of `sample`. It cuts
+    them into `count` clusters by k-medoids, and in one or two ways that mimic the table's
+    clustering, and returns the highest silhouette.
     """
     points = sample.points
     null: ColumnNull | SparseNull
@@ -135,17 +137,21 @@ def k_medoids_trials(sample: Sample, rows: int, count: int) -> dict[str, Trial]:
 
 
 def _outliers_set_apart(sample: Sample, rows: int, count: int) -> int:
-    """Return how many rows of a draw to set apart from one large cluster, or 0 if there is none.
+    """Return how many of `rows` random rows to treat as outliers, to mimic a lopsided clustering.
 
-    Linkage often gives one large cluster and a few outliers. That scores high on any rows, and
-    neither k-means nor k-medoids would find it, so a draw's farthest rows are set apart likewise.
+    It is 0 unless the sample's largest cluster has `_LOPSIDED` of the weight or more. Linkage often
+    gives one large cluster and a few outliers. That scores high on any rows, and neither k-means
+    nor k-medoids would find it.
     """
     largest = np.bincount(sample.clusters, sample.weights).max() / sample.weights.sum()
     return max(count - 1, round((1 - largest) * rows)) if largest >= _LOPSIDED else 0
 
 
 def _within_their_span(sample: Sample) -> Sample:
-    """Return the first rows with the same lengths and angles, in no more dimensions than rows."""
+    """Return the first `SPANNING` rows in as many dense dimensions as rows, at the same distances.
+
+    Their lengths and angles are kept too.
+    """
     points = sample.points[:SPANNING].astype(np.float64)
     products = points @ points.T
     values, vectors = np.linalg.eigh(products.toarray() if is_sparse(products) else products)

@@ -61,7 +61,9 @@ def pool(now: Moments, before: Moments) -> PooledClusters:
 def score_rows(block: Block, pooled: PooledClusters, in_baseline: bool) -> tuple[Array, Array]:
     """Return the rows' distances from the baseline's centroids, and their scores as (2, rows).
 
-    The block's codes must be positions in `pooled`.
+    The first score is a row's position along the line from its cluster's old centroid to the new
+    one. The second grows with its distance from the centroid of both tables together. `in_baseline`
+    says which table the rows are from. The block's codes must be positions in `pooled`.
     """
     clusters = block.codes[0]
     distances, along = _from_baseline_centroids(block, pooled)
@@ -86,7 +88,10 @@ def score_rows(block: Block, pooled: PooledClusters, in_baseline: bool) -> tuple
 
 
 def _from_baseline_centroids(block: Block, pooled: PooledClusters) -> tuple[Array, Array]:
-    """Return each row's distance from its baseline centroid, and its offset along the gap."""
+    """Return each row's distance from its cluster's centroid in the baseline, and one component.
+
+    The component is that of the row's offset in the direction of the input's centroid.
+    """
     clusters = block.codes[0]
     centroids = pooled.baseline.centroids
     if not block.sparse:

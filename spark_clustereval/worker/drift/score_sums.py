@@ -15,7 +15,7 @@ STATISTICS = POWERS + 2
 
 
 def no_sums(clusters: int, scores: int) -> Array:
-    """Return the sums of no rows, by cluster, score and statistic."""
+    """Return empty sums for `add_rows` to fill, with the shape (clusters, scores, `STATISTICS`)."""
     sums = np.zeros((clusters, scores, STATISTICS))
     sums[..., POWERS:] = -np.inf
     return sums
@@ -29,7 +29,10 @@ def merged(first: Array, second: Array) -> Array:
 
 
 def add_rows(sums: Array, clusters: Array, scores: Array) -> None:
-    """Add rows to `sums` in place. `scores` has the shape (scores, rows)."""
+    """Add each row's scores to its cluster's sums of powers and maxima in `sums`, in place.
+
+    `clusters` gives each row's position in `sums`, and `scores` has the shape (scores, rows).
+    """
     order = stable_order(clusters)
     starts = run_starts(clusters[order])
     values = scores.take(order, axis=1)

@@ -46,10 +46,10 @@ class _Shortlist(NamedTuple):
 
 
 def estimate(queries: Block, parts: Iterable[SampledClusters], distance: str) -> Neighbours:
-    """Estimate each query's mean distances to its cluster and to the nearest other cluster.
+    """Estimate each query row's mean distances to its cluster and to the nearest other cluster.
 
-    Each of `parts` holds the moments and the references of some clusters. Only the Euclidean
-    distance is corrected by the moments; the others take plain means over the references.
+    Each of `parts` holds the moments of some clusters, and a weighted sample of each. Only the
+    Euclidean distance is corrected by the moments; the others take plain means over the samples.
     """
     if distance != "euclidean":
         return measure(queries, parts, distance)
@@ -60,9 +60,10 @@ def estimate(queries: Block, parts: Iterable[SampledClusters], distance: str) ->
 
 
 def measure(queries: Block, parts: Iterable[SampledClusters], distance: str) -> Neighbours:
-    """Return each query's mean distances to the references of its cluster and the nearest other.
+    """Return each query row's mean distances to its cluster and to the nearest other cluster.
 
-    The result is exact if every row of the table is a reference.
+    The means are over the weighted samples in `parts`, with no correction. They are exact if the
+    samples hold every row of the table.
     """
 
     def pieces() -> Iterator[tuple[Moments, list[Block]]]:
@@ -123,11 +124,11 @@ def _among(queries: Block, moments: Moments, samples: ClusterSamples, best: Arra
 
 
 def _shortlist(queries: Block, own_codes: Array, moments: Moments, spreads: Array) -> _Shortlist:
-    """List for each query the other clusters that seem nearest.
+    """List for each query row the `_SHORTLIST` other clusters that seem nearest.
 
-    Clusters are ranked as if all their rows lay at the spread from the centroid. Ranking by the
-    variance would hide a near cluster that has one far outlier. `own_codes` is the position of each
-    query's cluster in `moments`, or -1.
+    Clusters are ranked as if each row lay at its cluster's mean distance from the centroid, which
+    `spreads` gives. Ranking by the variance would hide a near cluster that has one far outlier.
+    `own_codes` is the position of each query's cluster in `moments`, or -1.
     """
     length = min(_SHORTLIST, len(moments.keys))
     clusters = np.empty((queries.rows, length), np.intp)

@@ -161,7 +161,8 @@ class Centroids:
 
         A product in float32, which is twice as fast, rules out every cluster that is further than
         its rounding can explain. The few that remain are measured in float64, so the result is
-        exact. It is None where float32 cannot tell the clusters apart.
+        exact. The whole result is None if the values are out of float32's range, or too many
+        clusters remain.
         """
         close_pairs = []
         with np.errstate(all="ignore"):

@@ -43,7 +43,10 @@ class Tree(NamedTuple):
 
 
 def power_of(distance: str) -> int:
-    """Return the power of a tree's lengths that is proportional to the distance."""
+    """Return 2 if `distance` is proportional to the squared Euclidean distance, and otherwise 1.
+
+    A tree's edges have unsquared lengths, which must be raised to this power.
+    """
     return 2 if distance in ("sqeuclidean", "cosine") else 1
 
 

@@ -81,10 +81,12 @@ def totals_of(moments: Moments) -> Totals:
 def davies_bouldin_terms(
     moments: Moments, spreads: Array, others: Iterable[tuple[Moments, Array]]
 ) -> Array:
-    """Return each cluster's Davies-Bouldin term: its largest overlap ratio with another cluster.
+    """Return each cluster's Davies-Bouldin term: its largest ratio with any other cluster.
 
-    `others` yields the moments and spreads of the clusters to compare with, which may include the
-    clusters of `moments`. A key that stands for several equal singletons has an infinite term.
+    The ratio is the sum of the two spreads over the distance between the centroids. A spread is the
+    mean distance from a cluster's rows to its centroid. `others` yields the moments and spreads of
+    the clusters to compare with, which may include the clusters of `moments`. A key that stands for
+    several equal singletons has an infinite term.
     """
     terms = np.where(moments.copies > 1, np.inf, 0.0)
     for other, other_spreads in others:

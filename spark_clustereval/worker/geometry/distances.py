@@ -51,9 +51,10 @@ class References:
         return out
 
     def squared_tiles(self, queries: Array) -> Tiles:
-        """Yield squared Euclidean distances in tiles of all references by some queries.
+        """Yield slices of `queries`, each with its squared Euclidean distances to the points.
 
-        Each tile may overwrite the one before it.
+        The distances have the shape (points, queries of the slice). Each array may overwrite the
+        one before it.
         """
         count, width = self.points.shape
         step = max(_TILE // max(count, width), 64, min(width, 512))
@@ -74,21 +75,32 @@ class References:
 
 
 def in_chunks(points: Array, float32: bool = False) -> list[tuple[slice, References]]:
-    """Prepare the points in parts whose tiles fit the cache, if a tile of them all would not."""
+    """Return slices of the points, each with its points prepared as `References`.
+
+    Many narrow points are cut into chunks, so that their distances fit the processor's cache.
+    Otherwise there is one slice.
+    """
     count, width = points.shape
     size = _CHUNK if count > 4 * _CHUNK and width < 256 else count
     return [(part, References(points[part], float32)) for part in slices(count, size)]
 
 
 def squared_tiles(references: Points, queries: Points, float32: bool = False) -> Tiles:
-    """Yield the tiles of `References.squared_tiles`, for dense or sparse points."""
+    """Yield slices of `queries`, each with its squared Euclidean distances to `references`.
+
+    The points may be dense or sparse. The distances have the shape (references, queries of the
+    slice), and each array may overwrite the one before it.
+    """
     if is_sparse(references):
         return _sparse_squared_tiles(references, queries)
     return References(references, float32).squared_tiles(queries)
 
 
 def own_distances(points: Array) -> Array:
-    """Return the Euclidean distances among a few dense points of float64 near the origin."""
+    """Return the square matrix of Euclidean distances among a few dense float64 points.
+
+    The points should lie near the origin, because they are not centred here.
+    """
     squares = points @ points.T
     norms = squares.diagonal().copy()
     squares *= -2

@@ -21,10 +21,10 @@ _MAX_SPARSE_WIDTH = 2**14
 def k_means(
     points: Points, count: int, random: np.random.Generator, start: Points | None = None
 ) -> Array:
-    """Return each row's cluster among `count` clusters, by Lloyd's algorithm.
+    """Return each row's cluster among at most `count` clusters, by Lloyd's algorithm.
 
     The first centres are the rows of `start` that are nearest to some point, or the first point if
-    there is no `start`. Greedy k-means++ places the other centres.
+    there is no `start`. Greedy k-means++ places the other centres at random.
     """
     points, centres = _in_float32(points, points[:1] if start is None else start)
     centres = centres[np.unique(_closest(points, centres))]
@@ -90,10 +90,10 @@ def _closest(points: Points, centres: Array) -> Array:
 
 
 def _seeds(points: Points, centres: Array, count: int, random: np.random.Generator) -> Array:
-    """Return `count` further centres, by greedy k-means++.
+    """Return `count` rows to add to `centres`, by greedy k-means++.
 
-    Each step draws candidates in proportion to their squared distance from the nearest centre, and
-    keeps the candidates that leave the least sum of such squares.
+    Each step draws random candidates in proportion to their squared distance from the nearest
+    centre, and keeps the candidates that leave the least sum of such squares.
     """
     norms = squared_norms(points).astype(np.float32)
 

@@ -87,9 +87,9 @@ class ColumnQueries:
 
 
 def _column_sums(values: Array, ordered: Array, weights: Array) -> Array:
-    """Return each value's weighted sum of terms against one column, by prefix sums.
+    """Return each value's weighted sum of distances to the entries of one column, by prefix sums.
 
-    `values` and the column's values, `ordered`, are both sorted. A term is |difference| for
+    `values` and the column's entries, `ordered`, are both sorted. The distance is |difference| for
     numbers. For categories it is 1 if they differ, and otherwise 0.
     """
     masses = np.concatenate([[0], np.cumsum(weights)])
@@ -101,7 +101,10 @@ def _column_sums(values: Array, ordered: Array, weights: Array) -> Array:
 
 
 def _by_pairs(queries: Array, columns: Array) -> Array:
-    """Return the distances as (queries, rows). `columns` has the shape (features, rows)."""
+    """Return Gower's or Hamming's distance from each query to each row, as (queries, rows).
+
+    `columns` holds the rows transposed, with the shape (features, rows).
+    """
     present = queries != MISSING
     known = columns != MISSING
     totals = np.zeros((len(queries), columns.shape[1]))

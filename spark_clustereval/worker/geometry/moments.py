@@ -40,15 +40,19 @@ class Moments(NamedTuple):
 
     @property
     def sizes(self) -> Array:
-        """Return the size of each key's cluster.
+        """Return the size of each key's cluster, which is usually the weight of the key's rows.
 
-        Under "singletons", equal rows without a cluster share a key, but each has size 1.
+        If rows without a cluster count as singletons, equal ones share a key, but each has size 1.
         """
         return np.where([key[0] == ALONE for key in self.keys], 1.0, self.weights)
 
     @property
     def copies(self) -> Array:
-        """Return how many clusters each key stands for."""
+        """Return how many clusters each key stands for.
+
+        That is 1, except for a key that equal rows share when rows without a cluster count as
+        singletons.
+        """
         return np.where([key[0] == ALONE for key in self.keys], np.ceil(self.weights), 1.0)
 
     @property
@@ -105,8 +109,8 @@ def chain(parts: Sequence[Moments]) -> Moments:
 def of_centroids(moments: Moments, owners: Array | None = None) -> Moments:
     """Pool the centroids, so that `squares` of the result is the sum of squares between clusters.
 
-    `owners` gives the number of each cluster's group, and the result has an entry for each group.
-    Without it, all clusters are one group.
+    If the clusters belong to several separate clusterings, `owners` gives the number of each
+    cluster's clustering, and the result has an entry for each. Otherwise it has one entry.
     """
     bare = moments._replace(squares=np.zeros(len(moments.keys)))
     owners = np.zeros(len(moments.keys), dtype=int) if owners is None else owners
@@ -128,7 +132,10 @@ def _pooled(parts: Moments, keys: list[str], codes: Array) -> Moments:
 
 
 def _pool(points: Points, weights: Array, starts: Array) -> tuple[Array, Points, Array]:
-    """Return the weight, centroid and sum of squares of each run. Runs begin at `starts`."""
+    """Return the weight, centroid and centred sum of squares of each stretch of consecutive rows.
+
+    The stretches begin at the positions `starts`.
+    """
     totals = np.add.reduceat(weights, starts)
     if len(starts) == len(weights):
         return totals, points.astype(np.float64), np.zeros(len(starts))

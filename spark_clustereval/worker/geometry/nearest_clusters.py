@@ -24,7 +24,10 @@ class NearestClusters(NamedTuple):
     weights: Array
 
     def most_frequent(self) -> Array:
-        """Return each cluster's most frequent neighbour. Among equals, the first one counts."""
+        """Return, for each cluster, the other cluster that is nearest to most of its rows' weight.
+
+        Among equals, the lowest number counts.
+        """
         clusters, nearest = np.divmod(self._heaviest(1).pairs, self.clusters)
         neighbours = np.zeros(self.clusters, np.intp)
         neighbours[clusters] = nearest
@@ -46,7 +49,10 @@ def nearest_clusters(clusters: int, own: Array, nearest: Array, weights: Array) 
 
 
 def merged(parts: Sequence[NearestClusters]) -> NearestClusters:
-    """Add up several counts. Past `MAX_PAIRS` pairs, each cluster keeps only its heaviest."""
+    """Add up the weights of the parts, by pair of clusters.
+
+    Past `MAX_PAIRS` pairs, each cluster keeps only its pairs of greatest weight.
+    """
     pairs, places = np.unique(np.concatenate([part.pairs for part in parts]), return_inverse=True)
     weights = np.bincount(places, np.concatenate([part.weights for part in parts]))
     whole = NearestClusters(parts[0].clusters, pairs, weights)

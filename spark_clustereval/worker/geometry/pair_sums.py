@@ -66,10 +66,10 @@ class PairSums:
         self._coded: ColumnQueries | SetQueries | None = None
 
     def add(self, block: Block, codes: Array) -> None:
-        """Add the distances to the rows of a block that is sorted by cluster.
+        """Add the distances from the queries to a block's rows to `sums`.
 
-        `codes` has the shape (clusterings, rows), and numbers the clusters as the pairs do. One
-        tile of distances serves every clustering.
+        The block must be sorted by cluster. `codes` has the shape (clusterings, rows), and numbers
+        the clusters as the pairs do. Each distance is computed once for all clusterings.
         """
         if block.coded:
             self._add_coded(block, codes)
@@ -106,7 +106,10 @@ class PairSums:
                 self.sums[listed] += np.sqrt(tile, out=tile) @ weights[part].astype(tile.dtype)
 
     def _references(self, key: int | None, queries: Array | slice) -> References:
-        """Prepare the chosen queries, and keep them under `key` while there is room."""
+        """Return `self.queries[queries]` prepared for matrix products, and cache them under `key`.
+
+        Nothing more is cached once `_KEPT_VALUES` values are.
+        """
         if key in self._prepared:
             return self._prepared[key]
         references = References(self.queries[queries], self.float32)

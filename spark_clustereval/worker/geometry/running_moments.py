@@ -38,9 +38,10 @@ class RunningMoments:
         weights: Array,
         squares: Array | None = None,
     ) -> Array:
-        """Add rows whose clusters are `keys[codes]`, and return the slots of the keys in use.
+        """Add rows to the running moments of their clusters, which are `keys[codes]`.
 
-        `squares`, if given, is filled with the rows' squared distances to their centroids so far.
+        Return the positions, in this object's arrays, of the keys that some row uses. `squares`, if
+        given, is filled with the rows' squared distances to their centroids so far.
         """
         rows = np.bincount(codes, minlength=len(keys))
         used = np.flatnonzero(rows)
@@ -60,7 +61,7 @@ class RunningMoments:
         return slots[used]
 
     def add(self, other: Moments) -> None:
-        """Add other moments: each centroid as one heavy row, and then its rows and squares."""
+        """Merge the moments `other` into these, as if the rows behind them had been added."""
         codes = np.arange(len(other.keys))
         slots = self.add_rows(other.keys, codes, other.centroids, other.weights)
         if not self.full:
@@ -68,7 +69,11 @@ class RunningMoments:
             self.squares[slots] += other.squares
 
     def _update(self, slots: Array, points: Array, weights: Array) -> Array:
-        """Add rows grouped by slot, and return their squared distances to the centroids."""
+        """Add rows to their clusters' moments, and return their squared distances to the centroids.
+
+        `slots` gives each row's cluster as a position in this object's arrays. The rows of one
+        cluster must be adjacent.
+        """
         # Measured from the centroid so far, or from a new cluster's first row, sums do not cancel
         # far from the origin, and equal rows have a spread of exactly zero.
         starts = run_starts(slots)
@@ -102,7 +107,10 @@ class RunningMoments:
 
 
 def _run_sums(rows: Array, weights: Array, starts: Array, lengths: Array) -> Array:
-    """Return the weighted sum of each run of rows. `rows` may be overwritten."""
+    """Return the weighted sum of each stretch of `lengths[i]` rows that begins at `starts[i]`.
+
+    `rows` may be overwritten.
+    """
     if len(starts) <= 32:
         membership = np.zeros((len(starts), len(rows)))
         membership[np.repeat(np.arange(len(starts)), lengths), np.arange(len(rows))] = weights

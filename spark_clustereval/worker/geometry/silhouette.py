@@ -72,10 +72,10 @@ def silhouettes(own: Array, separation: Array, sizes: Array) -> Array:
 
 
 def from_squares(squares: Array, distance: str) -> Array:
-    """Convert mean squared distances to mean distances.
+    """Convert mean squared Euclidean distances to mean distances under `distance`.
 
-    This is exact for the closed forms. Otherwise it is the approximation that the centroid-based
-    silhouette uses.
+    This is exact for "sqeuclidean", and for "cosine" if the rows have length 1. Otherwise it takes
+    the square root, which is the approximation that the centroid-based silhouette uses.
     """
     if distance == "cosine":
         # What is left between rows of one direction is the rounding of their normalisation.
@@ -121,9 +121,10 @@ def _in_reach(
     own: Array,
     upper: Array,
 ) -> tuple[Array, Array]:
-    """Return the pairs of `candidates` for a few rows, from one chunk of centroids at a time.
+    """Return (clusters, rows): each row paired with its cluster and each that may be nearest.
 
-    `upper` bounds each row's squared separation from above, and is lowered in place.
+    The centroids are read one chunk at a time. `upper` bounds from above the square of each row's
+    mean distance to its nearest other cluster, and is lowered in place.
     """
     rows = np.flatnonzero(own >= 0)
     pairs = [(own[rows], rows, np.zeros(len(rows)))]
@@ -157,7 +158,7 @@ def _own_cells(own_codes: Array) -> tuple[Array, Array]:
 
 
 def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
-    """Return each row's mean distance to its cluster, its separation, and the nearest cluster.
+    """Return each row's mean distance to its cluster and to the nearest other, and that cluster.
 
     `means` holds mean distances with the shape (clusters, rows), and is altered in place. `own` is
     the position of each row's cluster, or -1.
@@ -173,7 +174,7 @@ def from_means(means: Array, own: Array) -> tuple[Array, Array, Array]:
 def from_pair_means(
     means: Array, clusters: Array, rows: Array, own: Array
 ) -> tuple[Array, Array, Array]:
-    """Return each row's mean distance to its cluster, its separation, and the nearest cluster.
+    """Return each row's mean distance to its cluster and to the nearest other, and that cluster.
 
     `means[i]` is the mean distance from the row `rows[i]` to the cluster `clusters[i]`. `own` gives
     each row's cluster. Of equally near clusters, the first counts.
@@ -195,8 +196,8 @@ def search(
 ) -> Neighbours:
     """Find each query row's mean distance to its own cluster and to the nearest other.
 
-    The clusters arrive one group at a time, as their moments and their rows. Memory grows with the
-    queries and one group, never with the number of clusters.
+    Each item of `cluster_groups` holds the moments and the rows of a few clusters. Memory grows
+    with the queries and one such item, never with the number of clusters.
     """
     count = queries.rows
     index = {key: code for code, key in enumerate(queries.keys[0])}
@@ -219,7 +220,10 @@ def search(
 def _visit_closed(
     neighbours: Neighbours, points: Points, own_codes: Array, moments: Moments, distance: str
 ) -> None:
-    """Update `neighbours` with some clusters, from their moments alone, for a closed form."""
+    """Update `neighbours` in place with the rows' mean distances to the clusters of `moments`.
+
+    The distance must be "sqeuclidean" or "cosine", for which the moments give those means exactly.
+    """
     variances = moments.variances[:, None]
     keys = np.array(moments.keys, dtype=object)
     for part, tile in squared_tiles(moments.centroids, points):

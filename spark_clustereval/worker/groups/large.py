@@ -179,7 +179,7 @@ class LargeGroup:
         return [Estimate(by_row, 0.0), Estimate(by_cluster, 0.0)]
 
     def _sampled(self) -> tuple[list[Estimate], int]:
-        """Score ever more sampled rows against all rows, until the interval is narrow enough.
+        """Score ever more random rows against all rows, up to the tolerance or the size limit.
 
         Return the mean silhouettes over rows and over clusters, and the number of sampled rows.
         That number is 0 if all rows were scored.
@@ -217,11 +217,11 @@ class LargeGroup:
         return [last.mean.estimate, last.macro], sampled_rows
 
     def _draw(self) -> tuple[Block, Array, Array]:
-        """Return the rows with the lowest sampling priorities, in order, their priorities and
-        rates.
+        """Draw a random sample of the group's rows, and return it with its priorities and rates.
 
-        A row's chance of being drawn is its rate times the priority at which the draw stops. The
-        rows of small clusters have a higher rate, since the mean over clusters needs them.
+        The rows are in order of priority, so the first n of them are a random sample too. A row's
+        chance of being in that is its rate times the priority of the first row left out. The rows
+        of small clusters have a higher rate, since the mean over clusters needs them.
         """
         usual = self._totals.weight / self._totals.clusters
         held = []
@@ -247,7 +247,10 @@ class LargeGroup:
 
 
 def _first(blocks: list[Block], boosts: Array, count: int) -> tuple[list[Block], Array]:
-    """Return the `count` rows of lowest priority as a list of one block, and their boosts."""
+    """Return the `count` rows of lowest priority as a list of one block, and their `boosts`.
+
+    A boost is the factor by which a row's chance of being drawn was raised.
+    """
     whole = concatenate(blocks)
     order = np.argsort(whole.priorities, kind="stable")[:count]
     return [whole.take(order).trimmed()], boosts[order]

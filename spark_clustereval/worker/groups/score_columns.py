@@ -37,7 +37,7 @@ class Groups(NamedTuple):
 
 
 class GroupScorer(NamedTuple):
-    """Turns the counts and the geometry of many groups into columns of scores."""
+    """Turns the row counts and the measurements of many groups into columns of scores."""
 
     metrics: list[Metric]
     # Of the metrics that the pass does not measure itself, as fields of `GroupGeometry`.
@@ -64,7 +64,7 @@ class GroupScorer(NamedTuple):
         return [*measured, "clustered_share", "counts_in_means", *self.score_names]
 
     def columns(self, counts: GroupCounts, geometry: GroupGeometry) -> list[Array]:
-        """Return the counts, the geometry and the scores. A score is NaN where it is undefined."""
+        """Return an array by group for each of `names`. A score is NaN where it is undefined."""
         groups = Groups(counts, geometry, self.noise_among_items)
         noise = counts.unclustered_weight if self.scores_noise else 0.0
         # A group of only noise has silhouettes of 0. So has one without a value, in their means.

@@ -81,7 +81,10 @@ class SmallGroups:
         yield ScoredRows(self._block, self._owners, spreads, terms, neighbours, exact=True)
 
     def _around_own_rows(self, block: Block) -> Block:
-        """Move every group to the origin, so that no digits are lost to the gaps between them."""
+        """Subtract each group's first row from its rows, so that distances lose no digits.
+
+        Sparse rows and category codes are returned unchanged.
+        """
         if block.sparse or block.coded:
             return block
         anchors = block.points[run_starts(self._owners)].astype(np.float64)
@@ -97,7 +100,7 @@ class SmallGroups:
         return joined_ranges(bounds[owners], lengths), np.repeat(np.arange(len(owners)), lengths)
 
     def _shapes(self) -> tuple[Array, Array]:
-        """Return each cluster's spread and its Davies-Bouldin term."""
+        """Return each cluster's mean distance to its centroid, and its Davies-Bouldin term."""
         moments = self._moments
         spreads = ClusterGroup(moments, lambda: [self._centred]).spreads()
         others, clusters = self._rivals(self._homes)

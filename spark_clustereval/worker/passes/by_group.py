@@ -64,7 +64,7 @@ def chunks(batches: Iterable[pa.RecordBatch], plan: GroupPlan) -> Iterator[Chunk
 
 
 class _Census:
-    """Counts each group's rows as the pieces of one chunk go past."""
+    """Counts the rows of each group, and their faults, as the batches of one `Chunk` are read."""
 
     def __init__(self) -> None:
         self.ids: pa.Array = None
@@ -98,9 +98,11 @@ class _Census:
 def group_rows(
     batches: Iterable[pa.RecordBatch], plan: GroupPlan, scorer: GroupScorer
 ) -> Iterator[pa.RecordBatch]:
-    """Yield each group's id, the scorer's columns, and then `signs` and `width`.
+    """Yield a row for each group: its id, the columns of `scorer.names`, `signs` and `width`.
 
-    The width is -1 where features were faulty, and null where there were none.
+    `signs` holds the bit flags of input that might be misread. `width` is the number of features:
+    -1 if they were unusable, and null if none were read. Both describe all the groups that were
+    decoded together.
     """
     measured = map(_measured, chunks(batches, plan))
     while True:
@@ -120,7 +122,10 @@ def group_rows(
 
 
 def _measured(chunk: Chunk) -> tuple[pa.Array, GroupCounts, Array, tuple[int, int | None]]:
-    """Return the groups' ids, counts and geometry, and the chunk's signs and width."""
+    """Score a chunk, and return its groups' ids, row counts and `GroupGeometry` fields.
+
+    The last item holds the chunk's `signs` and `width`, as `group_rows` describes them.
+    """
     geometry = np.zeros((len(GroupGeometry._fields), len(chunk.ids)))
     if chunk.scorer is not None:
         geometry[:, chunk.scored] = chunk.scorer.geometry()

@@ -56,10 +56,10 @@ class CrossJoinPlan(NamedTuple):
 
 
 def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> Iterator[Message]:
-    """Yield messages that deal the rows out to the groups, and send the clusters to every group.
+    """Yield messages that deal the rows out among `plan.groups` tasks, and send clusters to all.
 
-    Some clusters are sent as their moments. Unless the distance has a closed form, their references
-    or all their rows follow.
+    Each batch of clusters is sent as its moments. Unless those give the exact distances, a weighted
+    sample of its rows follows, or all its rows if `plan.references` is 0.
     """
     turn = None
     for clusters in cluster_groups:
@@ -81,7 +81,7 @@ def send_rows(cluster_groups: Iterable[ClusterGroup], plan: CrossJoinPlan) -> It
 
 
 def _quotas(clusters: ClusterGroup, plan: CrossJoinPlan) -> Array | int:
-    """Return how many references each cluster gets. One with far outliers gets more."""
+    """Return how many sampled rows stand for each cluster. One with far outliers gets more."""
     if plan.usual_references == plan.references:
         return plan.references
     # Far outliers raise the variance much more than the mean distance to the centroid.
@@ -92,7 +92,10 @@ def _quotas(clusters: ClusterGroup, plan: CrossJoinPlan) -> Array | int:
 def score_rows(
     own: Iterator[Block], shared: Iterator[Any], plan: CrossJoinPlan
 ) -> Iterator[pa.RecordBatch]:
-    """Yield `ROW_SCHEMA` for the rows of one group, from the messages of `send_rows`."""
+    """Yield the silhouettes of one task's rows, `own`, in the columns of `ROW_SCHEMA`.
+
+    `shared` holds the clusters that `send_rows` sent to every task.
+    """
     chunks = map(concatenate, _in_lists(own, lambda block: [block.points]))
     for queries, clusters in _each_with_all(chunks, _joined(shared, plan)):
         neighbours = _neighbours(queries, clusters, plan)
@@ -137,7 +140,7 @@ def _in_pairs(items: Iterator[Any]) -> Iterator[tuple[Any, Any]]:
 def _in_lists(
     items: Iterable[Any], points_of: Callable[[Any], list[Points]]
 ) -> Iterator[list[Any]]:
-    """Yield the items in lists that a group can hold in memory."""
+    """Yield the items in lists that one task can hold in memory, judged by their `points_of`."""
     held = []
     load = 0.0
     for item in items:
@@ -203,9 +206,10 @@ class _Shapes(NamedTuple):
 def send_clusters(
     cluster_groups: Iterable[ClusterGroup], groups: int, compare: bool
 ) -> Iterator[Message]:
-    """Yield messages that send each cluster's moments and spread to one group.
+    """Yield messages that send each cluster's moments and spread to one of `groups` tasks.
 
-    With `compare`, they also go to every group, as the Davies-Bouldin terms need.
+    The spread is the mean distance to the centroid. With `compare`, both also go to every task, as
+    the Davies-Bouldin terms need.
     """
     for clusters in cluster_groups:
         shapes = _Shapes(*clusters.moments, clusters.spreads())
@@ -215,7 +219,10 @@ def send_clusters(
 
 
 def score_clusters(own: Iterator[_Shapes], shared: Iterator[_Shapes]) -> Iterator[pa.RecordBatch]:
-    """Yield `CLUSTER_SCHEMA` for a group's clusters, from the messages of `send_clusters`."""
+    """Yield the spreads and Davies-Bouldin terms of one task's clusters, as `CLUSTER_SCHEMA`.
+
+    `own` holds those clusters, and `shared` the clusters that `send_clusters` sent to every task.
+    """
     chunks = map(_chained, _in_lists(own, lambda part: [part.centroids]))
     for shapes, others in _each_with_all(chunks, shared):
         moments = shapes.moments

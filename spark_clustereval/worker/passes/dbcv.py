@@ -73,9 +73,10 @@ def _pieces(blocks: Iterable[Block], position: int) -> Iterator[tuple[str, Block
 
 
 def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
-    """Yield messages that send each tree to one group and to every group.
+    """Yield messages that send each tree to one of `groups` tasks to score, and to all to compare.
 
-    The last message carries the weight of the rows that have no tree.
+    The last message carries the weight of the rows that have no tree, which are noise or alone in
+    their clusters.
     """
     rest = 0.0
     for tree, weight in clusters:
@@ -90,13 +91,19 @@ def send_trees(clusters: Iterable[Solved], groups: int) -> Iterator[Message]:
 def score_group(
     own: Iterator[Solved], shared: Iterator[Tree], distance: str
 ) -> Iterator[pa.RecordBatch]:
-    """Yield one row of `SCHEMA` for a group's clusters, from the messages of `send_trees`."""
+    """Yield one row of `SCHEMA` with the DBCV sums of one task's clusters, `own`.
+
+    `shared` holds the trees of all clusters, which `send_trees` sent to every task.
+    """
     sums = sums_of(list(own), shared, distance)
     yield pa.RecordBatch.from_arrays([pa.array([value]) for value in sums], list(Sums._fields))
 
 
 def sums_of(own: Sequence[Solved], others: Iterable[Tree], distance: str) -> Sums:
-    """Score the clusters of `own` against `others`, which may include them."""
+    """Return the DBCV sums of the clusters `own`, each separated from the nearest of `others`.
+
+    `others` may include the trees of `own`. No tree is compared with itself.
+    """
     trees = [tree for tree, _ in own if tree is not None]
     weight = math.fsum(weight for _, weight in own)
     if not trees:
@@ -181,9 +188,9 @@ class _Forest:
         return least
 
     def _gaps(self, tree: Tree, others: Array) -> Array:
-        """Return the gap from a tree's nodes to the ball of each other tree.
+        """Return the least distance from a tree's nodes to the ball around each other tree's nodes.
 
-        It bounds the separation more tightly than the gap between two balls does.
+        It is a tighter lower bound on the separation than the gap between the two trees' balls.
         """
         nearest = [
             lengths_between(tree.nodes, self.centres[others[part]], self.distance).min(axis=0)

@@ -172,7 +172,11 @@ def points_for(block: Block, distance: str) -> Array:
 def _add_drawn(
     totals: Array, block: Block, codes: Array, centroids: Centroids, rates: Array, distance: str
 ) -> None:
-    """Draw rows of a block at their clusters' rates, and add them to `DistanceSums.drawn`."""
+    """Sample a block's rows at random, and add their centroid-based silhouettes to `totals`.
+
+    `totals` has the layout of `DistanceSums.drawn`. A row's chance is its weight times its
+    cluster's entry in `rates`.
+    """
     drawn = block.priorities < rates[codes]
     rows = np.flatnonzero(drawn.any(axis=0))
     if not len(rows):

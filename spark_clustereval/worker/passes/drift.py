@@ -29,7 +29,7 @@ _FINE_BITS = 42
 
 
 class Centroids(NamedTuple):
-    """The result of the first pass over one table: its tally and its clusters' moments.
+    """The result of the first pass over one table: its counts of rows and its clusters' moments.
 
     `moments` is None if there are no rows or `too_many` clusters. If the features are `faulty`, it
     must not be used.
@@ -91,7 +91,10 @@ def outlier_rank(sizes: Array) -> Array:
 
 
 class InputMeasures(NamedTuple):
-    """For each cluster of the input, the sums of `score_sums` and the number of outliers."""
+    """Holds, for each cluster of the input, the sums of its rows' drift scores, and its outliers.
+
+    `sums` has the layout that `drift.score_sums` describes, and `outliers` is a count.
+    """
 
     sums: Array
     outliers: Array
@@ -105,9 +108,10 @@ class InputMeasures(NamedTuple):
 def measure_input(
     blocks: Iterable[Block], pooled: PooledClusters, keys: list[str], limits: Array
 ) -> InputMeasures:
-    """Sum each cluster's scores, and count its rows that lie farther out than its limit.
+    """Sum the drift scores of the input's rows by cluster, and count each cluster's outliers.
 
-    `keys` are the input's keys for the clusters of `pooled`.
+    An outlier lies farther from the baseline's centroid than its cluster's entry in `limits`.
+    `keys` are the input's keys for the clusters of `pooled`. Rows of other clusters are skipped.
     """
     sums = score_sums.no_sums(len(keys), SCORES)
     outliers = np.zeros(len(keys))
@@ -164,10 +168,10 @@ def _distinct(clusters: Array, distances: Array) -> tuple[Array, Array, Array]:
 
 
 def distance_bands(distances: Array, typical: Array) -> Array:
-    """Number narrow bands of distances, so that a greater distance never has a lower number.
+    """Return the number of each distance's bin. A greater distance never has a lower number.
 
-    A band spans a thousandth of the distance at most. In many dimensions all distances lie near
-    the typical one, so it also spans at most a thousandth of the difference from that.
+    A bin spans a thousandth of the distance at most. In many dimensions all distances lie near
+    `typical`, so it also spans at most a thousandth of the difference from that.
     """
     bands = np.zeros(len(distances), np.int64)
     for values in (distances, distances - typical):

@@ -38,7 +38,12 @@ _VALUES_A_SET = 64
 
 
 class FirstPassPlan(NamedTuple):
-    """What the first pass keeps. `capacity` is the most rows of the sample below its cutoff."""
+    """Says what the first pass keeps.
+
+    `capacity` is the most rows of the random sample, apart from a few extra rows of each cluster.
+    Past `max_clusters` clusters, no moments are kept. With `cosine`, the moments are of rows scaled
+    to length 1, and `dispersion` then keeps those of the unscaled rows too.
+    """
 
     capacity: int
     max_clusters: int = MAX_BROADCAST_CLUSTERS
@@ -69,12 +74,19 @@ class FeatureSummary(NamedTuple):
 
     @property
     def clusters(self) -> int | None:
-        """The most keys that one clustering has, or None if they were too many to keep."""
+        """The most clusters of any one clustering, or None if their moments were too many to keep.
+
+        Equal rows that count as singletons share an entry, and are counted once.
+        """
         return max(len(clustering.keys) for clustering in self.moments) if self.moments else None
 
     @property
     def lacks_sampled_rows(self) -> bool:
-        """Whether a task held so many rows that its share left out rows of the sample."""
+        """Whether the sample is incomplete, because a task sent fewer rows than belong in it.
+
+        Each task sends only a share of the sample, which falls short if its partition is very
+        large.
+        """
         sent = self.sent_up_to
         return sent is not None and not self.priority_sample.limits().within(sent)
 
@@ -215,7 +227,7 @@ class _Clusterings:
             self.running = []
 
     def sample_size(self, share: float = 1.0) -> SampleSize:
-        """Return the size of the sample, or of this share of it."""
+        """Return the most that the random sample may hold, or a task's `share` of that."""
         room = min(_PER_CLUSTER_ROWS, _PER_CLUSTER_VALUES // self.values_a_row)
         per_cluster = min(_PER_CLUSTER, room // self.clusters) if self.running else 0
         if per_cluster < MIN_PER_CLUSTER:

@@ -1,4 +1,4 @@
-"""Computing values for each row where it lies, from what the driver sent to every task."""
+"""Computing values for each row in its partition, from what the driver sent to every task."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ Compute = Callable[[Block], tuple[Array, Sequence[Array]]]
 def row_values(rows: pa.Table, decoder: Decoder, compute: Compute, columns: int) -> list[Array]:
     """Return one array for each of the `columns` that `compute` gives, with a value for each row.
 
-    The value is None for a row that is left out or unreadable.
+    The value is None if the row's weight is not positive, if `compute` does not list the row, or if
+    the decoder stopped at unusable features before it.
     """
     values = [np.full(len(rows), None) for _ in range(columns)]
     places = np.flatnonzero(rows["weight"].to_numpy() > 0)

@@ -1,4 +1,4 @@
-"""Regrouping blocks that are sorted by cluster into groups of whole clusters."""
+"""Reading blocks that are sorted by cluster as batches of whole clusters."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ _CLUSTERS_A_GROUP = 128
 class ClusterGroup(NamedTuple):
     """Some small clusters or one large one, with their moments and their rows.
 
-    `blocks` can be called again and again, until the next group is read.
+    `blocks` returns the rows. It can be called repeatedly, but only until `cluster_groups` yields
+    its next item.
     """
 
     moments: Moments

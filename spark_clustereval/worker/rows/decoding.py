@@ -86,7 +86,10 @@ class Decoder:
             yield from _bounded(Block(keys, codes, points, weights, priorities, tags, coded))
 
     def _clusters(self, table: pa.Table) -> tuple[list[list[str]], Array]:
-        """Return the `keys` and `codes` of a block. Integer ids are turned into keys here."""
+        """Return a `Block`'s `keys` and `codes`: the clusters as text, and each row's position.
+
+        Integer ids, which Spark sends unchanged, are turned into text here.
+        """
         columns = (_array(table, f"key{index}") for index in range(self.clusterings))
         coded = [column.dictionary_encode(null_encoding="encode") for column in columns]
         keys = [column.dictionary.to_pylist() for column in coded]

@@ -25,7 +25,10 @@ class FarRows(NamedTuple):
     unsent: float = 0.0
 
     def share_of(self, share: float) -> FarRows:
-        """Keep only the farthest rows, for a task that sends the fraction `share` of a sample."""
+        """Return only the farthest rows, for a task that sends the fraction `share` of a sample.
+
+        The result's `unsent` is the largest squared distance among the rows that were cut.
+        """
         count = math.ceil(share * far_row_capacity(self.block.points.shape[1]) / 2) + _SPARE_ROWS
         if share == 1 or count >= self.block.rows:
             return self
@@ -41,7 +44,7 @@ def far_row_capacity(width: int) -> int:
 
 
 class FarRowKeeper:
-    """Keeps the farthest of the rows that it is shown."""
+    """Keeps the rows farthest from their centroids among those added, up to `far_row_capacity`."""
 
     def __init__(self, width: int) -> None:
         self._capacity = far_row_capacity(width)

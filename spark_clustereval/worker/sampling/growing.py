@@ -39,7 +39,7 @@ class Interval(NamedTuple):
 
 
 class Round(NamedTuple):
-    """Holds the mean over rows and the mean over clusters, from a sample of `size` rows."""
+    """Holds the mean silhouettes over rows and over clusters, from a sample of `size` rows."""
 
     mean: Interval
     macro: Estimate
@@ -63,7 +63,10 @@ class Growth(NamedTuple):
         return np.hypot(last.mean.sampling * np.sqrt(shrinking), last.mean.unseen * shrinking)
 
     def next_size(self, last: Round, size: int) -> int:
-        """Return the size of the next round, or the same size if there is to be none."""
+        """Return how many rows to score next, given the estimate `last` from asking for `size`.
+
+        It returns `size` itself if the tolerance is met or no more rows can be drawn.
+        """
         mean = last.mean
         is_exhausted = last.size < size or size >= self.most
         if mean.half_width <= self.tolerance or is_exhausted:
@@ -79,9 +82,9 @@ class Growth(NamedTuple):
 def grow(
     score: Callable[[list[int]], list[Round]], first_sizes: list[int], growth: Growth
 ) -> list[Round]:
-    """Score ever larger samples until each is large enough, and return the last rounds.
+    """Score ever larger samples until each meets the tolerance or cannot grow, and return the last.
 
-    `score` takes a sample size for each clustering, and returns a round for each. Every
+    `score` takes a sample size for each clustering, and returns an estimate for each. Every
     clustering's sample grows separately, but one call of `score` serves them all.
     """
     sizes = [min(size, growth.most) for size in first_sizes]

@@ -33,7 +33,10 @@ class Influences(NamedTuple):
     chances: Array
 
     def margin(self, one: int, other: int) -> float:
-        """Return the half-width of the paired 95% interval of two silhouettes' difference."""
+        """Return the half-width of the paired 95% interval for the difference of two silhouettes.
+
+        `one` and `other` are the positions of the two clusterings.
+        """
         squares = ((self.values[one] - self.values[other]) / self.items.sum()) ** 2
         # The variance is that of the whole table, but is known only as well as the sample allows.
         return margin_of_units(self.items @ squares, (self.items / self.chances) @ squares**2)
@@ -51,7 +54,7 @@ def influences_of(distances: Array, codes: Array, weights: Array, chances: Array
 
 
 def _on_the_silhouette(distances: Array, codes: Array, items: Array, chances: Array) -> Array:
-    """Return the rows' influences on one clustering, centred so that their weighted mean is 0."""
+    """Return how far each row moves one clustering's mean silhouette, less the weighted mean."""
     values = np.zeros(len(codes))
     clustered = np.flatnonzero(codes != NOISE)
     present, clusters = np.unique(codes[clustered], return_inverse=True)

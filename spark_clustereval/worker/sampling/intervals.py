@@ -50,11 +50,11 @@ def rows_for_any_spread(tolerance: float) -> int:
 def in_strata(
     sample: Sample, shares: Array, cluster_weights: Array, stratified: bool
 ) -> tuple[Sample, Array]:
-    """Return the sample and the shares to give to `estimate_mean`, for a mean over clusters.
+    """Return the sample and the strata's shares to give to `estimate_mean`.
 
     The given sample's `strata` are its rows' clusters, and `shares` are the clusters' weights in
-    the mean. If the rows were not drawn cluster by cluster, they become one stratum, and the shares
-    move into their weights.
+    the wanted mean. If `stratified`, the rows were drawn cluster by cluster, and both are returned
+    unchanged. Otherwise the rows become one stratum, and the shares move into their weights.
     """
     if stratified:
         return sample, shares
@@ -94,7 +94,7 @@ def estimate_strata(sample: Sample, controls: Array) -> tuple[Array, Array]:
     """Return each stratum's mean and the half-width of its 95% interval.
 
     `controls` has each stratum's exact mean of the control variate. A stratum with fewer than two
-    rows tells nothing of its variance, so its interval is the whole scale.
+    rows tells nothing of its variance, so its half-width is 2, the silhouette's whole range.
     """
     count = len(controls)
 

@@ -26,7 +26,11 @@ _ROUNDING = 1e-13
 
 
 class InfluenceSums(NamedTuple):
-    """Holds sums over the influences on a change in BCubed F1, by row and by entity."""
+    """Holds the sums from which the interval of a change in BCubed F1 is computed.
+
+    An influence is how far one row, or one entity, moves the change between two runs. An entity is
+    the rows of a true class, or of a few classes that a run merged.
+    """
 
     row_squares: float
     entity_squares: float
@@ -41,7 +45,11 @@ class InfluenceSums(NamedTuple):
 
     @property
     def of_entities(self) -> bool:
-        """Whether a run errs on a whole class at once, as with duplicates but not topics."""
+        """Whether whole entities, and not rows, are the independent units of the interval.
+
+        They are if the true classes are many and the runs often keep one in a single cluster, as
+        with duplicate records but not with topics.
+        """
         are_whole = self.whole_classes >= _WHOLE_SHARE * self.larger_classes
         return self.classes >= _MANY_CLASSES and are_whole
 
@@ -55,9 +63,9 @@ class InfluenceSums(NamedTuple):
 
 
 def margin_of_units(squares: float, fourth_powers: float) -> float:
-    """Return the 95% margin of a sum of independent influences.
+    """Return the half-width of the 95% interval for a sum of independent terms.
 
-    The arguments are the sums of the influences' squares and of their fourth powers.
+    The arguments are the sums of the terms' squares and of their fourth powers.
     """
     if squares < _ROUNDING**2:
         return 0.0
@@ -65,7 +73,11 @@ def margin_of_units(squares: float, fourth_powers: float) -> float:
 
 
 def margin_bound(row_squares: float, classes: float, largest_entity: float, rows: float) -> float:
-    """Bound `InfluenceSums.margin` for whole weights, from a bound on its `row_squares`."""
+    """Return an upper bound on `InfluenceSums.margin`, for rows whose weights are whole numbers.
+
+    `row_squares` is an upper bound on the field of that name, and `largest_entity` is one on the
+    number of rows that count as one entity.
+    """
     by_row = _margin(row_squares, (2 / rows) ** 2)
     if classes < _MANY_CLASSES:
         return by_row
@@ -75,7 +87,10 @@ def margin_bound(row_squares: float, classes: float, largest_entity: float, rows
 
 
 def _margin(variance: float, square_of_a_change: float) -> float:
-    """Return a 95% margin that allows for `_MORE_CHANGES` unseen changes of the given square."""
+    """Return the half-width of a 95% interval, widened for changes that the data may have missed.
+
+    It adds `_MORE_CHANGES` times `square_of_a_change` to the variance.
+    """
     return _NORMAL_95 * math.sqrt(variance + _MORE_CHANGES * square_of_a_change)
 
 

@@ -35,7 +35,7 @@ class Limits(NamedTuple):
     by_cluster: list[dict[str, float]]
 
     def lowest(self, other: Limits) -> Limits:
-        """Return the limits that hold for the rows of two samples together."""
+        """Return the lower of each two matching limits, below which both samples hold every row."""
         by_cluster = []
         for limits, other_limits in zip(self.by_cluster, other.by_cluster, strict=False):
             lowest = dict(limits)
@@ -61,7 +61,11 @@ class Limits(NamedTuple):
 
 
 class PrioritySample(NamedTuple):
-    """All rows whose priority is below `cutoff`, and each cluster's first `per_cluster` rows."""
+    """A random sample: all rows whose priority is below `cutoff`, and a few more of each cluster.
+
+    A row's priority is a seeded uniform number divided by its weight. The sample holds each
+    cluster's `per_cluster` rows of lowest priority, even if they are above the cutoff.
+    """
 
     # In order of priority.
     block: Block
@@ -137,7 +141,10 @@ class SampleKeeper:
 
 
 def sample_of(blocks: Iterable[Block], size: SampleSize, cutoff: float) -> PrioritySample | None:
-    """Return the priority sample of some blocks, or None if there are no blocks."""
+    """Return the blocks' rows of lowest priority, as many as `size` allows, or None without blocks.
+
+    Apart from each cluster's first few rows, none has a priority of `cutoff` or more.
+    """
     keeper = SampleKeeper(cutoff)
     is_empty = True
     for block in blocks:
@@ -198,7 +205,7 @@ def ranks_within(codes: Array) -> Array:
 def stratified_draw(
     priority_sample: PrioritySample, codes: Array, cluster_rows: Array, size: int
 ) -> tuple[Array, Array]:
-    """Draw up to `size` rows of the priority sample, and return their positions and chances.
+    """Draw up to `size` random rows by cluster, and return their positions and chances.
 
     Up to half are shared equally among the clusters, the rest in proportion to their weights.
     A larger draw contains every smaller one.
@@ -226,9 +233,10 @@ def stratified_draw(
 def pooled_draw(
     priority_sample: PrioritySample, size: int, boosts: Array | float = 1.0
 ) -> tuple[Array, Array]:
-    """Draw up to `size` rows whatever their clusters, and return their positions and chances.
+    """Draw up to `size` random rows whatever their clusters, with their chances of being drawn.
 
-    A row's chance follows its weight times its boost. A larger draw contains every smaller one.
+    The rows are returned as positions in the priority sample. A row's chance follows its weight
+    times its entry in `boosts`. A larger draw contains every smaller one.
     """
     block, cutoff, _ = priority_sample
     boosts = np.broadcast_to(boosts, block.rows)

@@ -19,7 +19,7 @@ from spark_clustereval.worker.rows.cluster_groups import ClusterGroup, centroid_
 
 
 class ClusterSamples(NamedTuple):
-    """Holds the references of some clusters, in the order of those clusters' moments."""
+    """Holds a weighted random sample of each of some clusters, in the order of their moments."""
 
     # For each cluster, its number of references, and its rows' mean distance to the centroid.
     counts: Array
@@ -49,15 +49,16 @@ def chain_samples(parts: Sequence[ClusterSamples]) -> ClusterSamples:
 
 
 def references_of_group(group: ClusterGroup, quotas: Array | int) -> ClusterSamples:
-    """Draw about its quota of each cluster's rows, weighted to stand for all of them."""
+    """Draw about `quotas` random rows of each cluster, weighted to stand for all its rows."""
     blocks = draw_references(group.blocks(), group.moments, quotas)
     return weigh_references(blocks, group.moments, quotas)
 
 
 def draw_references(blocks: Iterable[Block], moments: Moments, quotas: Array | int) -> list[Block]:
-    """Draw references among these rows, and return them as one block, or none without blocks.
+    """Draw about `quotas` random rows of each cluster, with a greater chance for outliers.
 
-    Each row is drawn independently, so the result does not depend on the partitions.
+    The result is a list of one block, or is empty if there were no blocks. Each row is drawn
+    independently of the others, so each partition can be drawn from separately.
     """
     kept = []
     for block in blocks:
@@ -75,7 +76,7 @@ def merge_references(first: list[Block], second: list[Block]) -> list[Block]:
 def weigh_references(
     blocks: Sequence[Block], moments: Moments, quotas: Array | int
 ) -> ClusterSamples:
-    """Weigh the drawn references, so that their weights add up to their cluster's weight."""
+    """Weigh the rows from `draw_references`, so that each cluster's add up to its whole weight."""
     block = _among(concatenate(blocks), moments)
     block = block.take(stable_order(block.codes[0]))
     codes = block.codes[0]
@@ -110,7 +111,7 @@ def _among(block: Block, moments: Moments) -> Block:
 
 
 def _chances(block: Block, moments: Moments, quotas: Array | int) -> Array:
-    """Return each row's chance of being a reference. It is 1 in a cluster within its quota.
+    """Return each row's chance of being drawn, which is 1 if its cluster has at most `quotas` rows.
 
     Outliers add most to a mean distance, so half of a chance follows the row's squared distance
     from its centroid.
@@ -123,7 +124,7 @@ def _chances(block: Block, moments: Moments, quotas: Array | int) -> Array:
 
 
 def quotas_within(total: float, most: int, moments: Moments) -> Array:
-    """Share `total` references among the clusters, with at most `most` for each.
+    """Share `total` sampled rows among the clusters, with at most `most` for each.
 
     Half are shared equally. The rest follow the variances, which far outliers inflate.
     """
@@ -134,7 +135,10 @@ def quotas_within(total: float, most: int, moments: Moments) -> Array:
 
 
 def _shared(total: float, claims: Array, limits: Array) -> Array:
-    """Share a total in proportion to the claims, and what exceeds a limit among the others."""
+    """Share `total` in proportion to `claims`, with no share above its entry in `limits`.
+
+    What a share cannot take goes to the others.
+    """
     if limits.sum() <= total:
         return limits
     is_full = np.zeros(len(limits), bool)
