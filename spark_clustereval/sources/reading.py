@@ -146,7 +146,7 @@ class Reader:
         elif format == "csv":
             df = read_csv(self._spark, source, files.names, files.partitions, wanted)
         elif format == "parquet":
-            df = read_parquet(files, source, [*wanted.ids, *wanted.numbers, *wanted.vectors])
+            df = read_parquet(files, source, wanted.names)
         elif format == "json":
             df = _read_json(files, source)
         else:

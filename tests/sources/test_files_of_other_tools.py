@@ -162,6 +162,8 @@ def test_a_needed_unreadable_parquet_column_is_named(spark, tmp_path, name):
     pq.write_table(pa.table({"id": [1, 2], name: UNREADABLE[name]}), tmp_path / "rows.parquet")
     with pytest.raises(InputError, match=rf"'{name}' of --baseline.*astype"):
         rows_of(spark, tmp_path, {"ids": [name.upper()]}, role="baseline")
+    with pytest.raises(InputError, match=rf"'{name}' of --input.*astype"):
+        rows_of(spark, tmp_path, {"mixed": [name]})
     with pytest.raises(InputError, match=rf"--input-where.*cannot read {name}.*astype"):
         rows_of(spark, tmp_path, where=f"{name} IS NULL")
 
