@@ -195,7 +195,8 @@ def _add_causes(
             return
         errors = clusters.link_errors()
     advice = first_to_fix(curve, clusters.threshold, errors.by_cause)
-    section.answer.append(Finding(advice, CAUSES_TITLE))
+    # An answer has at most three paragraphs, and the second is the one on the errors that are left.
+    section.answer[1] = Finding(f"{section.answer[1]} {advice}", CAUSES_TITLE)
     section.tables.insert(0, table_of_causes(errors))
 
 

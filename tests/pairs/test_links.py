@@ -101,10 +101,9 @@ def test_without_labels_the_curve_tells_where_a_giant_forms(spark):
         "id AS id_l", "id + 1 AS id_r", "IF(id % 2 = 0, 0.9, 0.4) AS score"
     )
     curve = ce.threshold_curve(spark.range(100), pairs=pairs, id_col="id")
-    assert "below 0.9: at 0.4 the largest has grown from 2 items to 100" in curve.notes[0]
-    assert curve.to_df(spark).where("metric = 'n_clusters'").select(
-        "threshold", "value"
-    ).collect() == [(0.4, 1), (0.9, 50)]
+    assert "below 0.45: at 0.4 the largest has grown from 2 items to 100" in curve.notes[0]
+    rows = curve.to_df(spark).where("metric = 'n_clusters'").select("threshold", "value").collect()
+    assert rows == [(0.4, 1), *((percent / 100, 50) for percent in range(45, 91, 5))]
     assert "A giant cluster forms" in ce.report(curve)
     with pytest.raises(ce.InputError, match="needs label_col"):
         curve.best("bcubed_f1")

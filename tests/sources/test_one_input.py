@@ -11,8 +11,8 @@ from tests.support.oracles import partitions
 
 
 def before_the_tables_are_written(monkeypatch, change):
-    store = RunWriter._store_all
-    monkeypatch.setattr(RunWriter, "_store_all", lambda writer: (change(), store(writer))[1])
+    store = RunWriter._write_tables
+    monkeypatch.setattr(RunWriter, "_write_tables", lambda writer: (change(), store(writer))[1])
 
 
 @pytest.mark.runtime

@@ -66,6 +66,7 @@ class RunIndex:
         self._own_key = own_key
         self._destination = destination
         self._condition = condition
+        self._has_listed = False
         self._entries: dict[str, _Entry] = {}
         self._findings: dict[str, str | None] = {}
         # The stamp of each key in the copy, once the copy has been read.
@@ -80,7 +81,9 @@ class RunIndex:
         return self.runs_as_last_listed(with_findings=with_findings)
 
     def runs_as_last_listed(self, *, with_findings: bool = True) -> list[RunSummary]:
-        """Return what `runs` would have returned at the time of the last question."""
+        """Return what `runs` would have returned at the time of the last question, if any."""
+        if not self._has_listed:
+            self._update()
         commits = sorted(
             (entry.created_at, key)
             for key, entry in self._entries.items()
@@ -123,6 +126,7 @@ class RunIndex:
             log.info("The table %s was not brought up to date: %s", TABLE, cause_of(error))
 
     def _update(self) -> None:
+        self._has_listed = True
         destination = self._destination
         if not destination.exists("runs"):
             return
