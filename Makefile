@@ -14,7 +14,7 @@ PLATFORMS = tests/system/test_platforms.py
 # With SHORT=1, the other runtimes repeat only a few tests each. The local Spark always runs all.
 ELSEWHERE = $(if $(SHORT),-m smoke) $(ARGS)
 # The longest go first.
-SUITES = test-storage test-system test test-thorough test-delta test-iceberg test-connect \
+SUITES = test-thorough test-storage test-system test test-delta test-iceberg test-connect \
 	test-spark35 test-hdfs test-s3 test-cluster test-codegen
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
