@@ -16,8 +16,6 @@ from spark_clustereval.options.breakdowns import (
     DescriptionArguments,
     ExampleArguments,
     MergeArguments,
-    Projection,
-    ProjectionArguments,
     ReferenceArguments,
     ReportArguments,
     ShownArguments,
@@ -83,6 +81,7 @@ from spark_clustereval.options.plots import (
     SampleArguments,
     ScatterArguments,
 )
+from spark_clustereval.options.projection import Projection, ProjectionArguments
 from spark_clustereval.options.records import (
     AssignmentRecord,
     ComparisonRecord,

@@ -1,14 +1,13 @@
 """The options of the tables that break a score down, and of the report."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, number, whole_number
+from spark_clustereval.options.projection import ProjectionArguments
 
 if TYPE_CHECKING:
     from pyspark.sql import Column
-
-Projection = Literal["pca", "tsne"]
 
 
 class SliceArguments(Arguments):
@@ -115,20 +114,6 @@ class DescriptionArguments(Arguments):
             check=whole_number(1, 10**12),
         ),
     ] = 5
-
-
-class ProjectionArguments(Arguments):
-    """How a picture of the rows is made."""
-
-    projection: Annotated[
-        Projection,
-        Option(
-            "How rows are placed in a picture: by their principal components (pca), or by t-SNE "
-            "(tsne), which keeps neighbours together and suits embeddings. That needs "
-            "scikit-learn.",
-            choices=get_args(Projection),
-        ),
-    ] = "pca"
 
 
 class ShownArguments(Arguments):

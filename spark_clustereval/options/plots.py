@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from spark_clustereval.declaring import Arguments, Option
-from spark_clustereval.options.breakdowns import (
-    ProjectionArguments,
-)
+from spark_clustereval.options.projection import ProjectionArguments
 
 PLOTTED_ROWS = 4000
 

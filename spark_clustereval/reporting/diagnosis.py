@@ -3,41 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from pyspark.sql import DataFrame
 
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
-from spark_clustereval.features.plot_sample import plot_sample
 from spark_clustereval.features.profiles import worst_profiles
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.labels.highlights import WORST
 from spark_clustereval.labels.state import LabelState
-from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions, Projection
 from spark_clustereval.reporting import answers, feature_traits, findings
 from spark_clustereval.reporting.advice import advise
+from spark_clustereval.reporting.card_sources import Extras, cards_of
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.example_tables import ExampleRows, Examples
 from spark_clustereval.reporting.faults import Faults, first_rows
+from spark_clustereval.reporting.maps import maps_of_rows
 from spark_clustereval.reporting.page import Section, Table, all_scores
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.reporting.sections import of_scores, stability_parts
-from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.results.scores import Scores, with_entries
-from spark_clustereval.results.stability import Stability, stability_scores
-
-_TOOLTIP_BYTES = 110
-
-
-class Extras(NamedTuple):
-    """Holds what a report shows only on request."""
-
-    options: BreakdownOptions
-    descriptions: DataFrame | None
-    stability: Stability | None
+from spark_clustereval.results.stability import stability_scores
 
 
 def diagnose(
@@ -63,7 +46,7 @@ def diagnose(
         if not is_one_cluster:
             features_to_advise_on = None
     faults = Faults.of(scores, labels, seed) if answers.has_bcubed(scores) else None
-    cards = _cards(scores, labels, features, faults, extras)
+    cards = cards_of(scores, labels, features, faults, extras)
     plots = Plots(labels, features, seed, cards.name)
     tables: list[Table | Examples] = []
     if faults is None:
@@ -96,7 +79,7 @@ def diagnose(
     section.tables.insert(section.leading_tables, cards.overview())
     section.leading_tables += 1
     if features is not None:
-        section.figures += _scatters(plots, features, breakdown.projection, cards, rows.plotted)
+        section.figures += maps_of_rows(plots, features, breakdown.projection, cards, rows.plotted)
         section.figures.append(plots.silhouette())
     section.figures.append(plots.cluster_sizes())
     section.clusters = list(cards.by_id.values())
@@ -107,67 +90,6 @@ def diagnose(
             "borderline ones the lowest."
         )
     return section
-
-
-def _cards(
-    scores: Scores,
-    labels: LabelState,
-    features: FeatureState | None,
-    faults: Faults | None,
-    extras: Extras,
-) -> Cards:
-    """Return the report's panels, each of which describes one cluster.
-
-    The panels also give the clusters the names that the rest of the page calls them by.
-    """
-    profiled = features is not None and scores["n_clusters"] <= MAX_COMPARED_CLUSTERS
-    profiles = worst_profiles(features) if features and profiled else []
-    scored = faults is not None and scores.interval("bcubed_f1") is None
-    cards = Cards(labels, profiles, faults.mentioned if faults else [], scored)
-    if extras.descriptions is not None:
-        cards.describe(extras.descriptions, extras.options.text_col)
-    if features is not None and not extras.options.cols:
-        feature_traits.add_feature_traits(cards, features)
-    if extras.stability is not None:
-        cards.add_stability(extras.stability)
-    return cards
-
-
-def _scatters(
-    plots: Plots,
-    features: FeatureState,
-    projection: Projection,
-    cards: Cards,
-    rows: Sequence[str | None],
-) -> list[Any]:
-    """Draw a scatter plot coloured by cluster, and one by label if the input has labels.
-
-    `rows` holds a tooltip for each dot of the first plot, or is empty.
-    """
-    colors = [None, *names_in(features.table.clustering.label_col)]
-    figures: list[Any] = [
-        plots.points(color_col=color_col, projection=projection) for color_col in colors
-    ]
-    codes = plot_sample(features, PLOTTED_ROWS).block.codes[0]
-    by_cluster, *by_label = figures
-    if rows:
-        spots = []
-        for code, spot in enumerate(by_cluster.hotspots):
-            members = np.flatnonzero(codes == code).tolist()
-            for point, member in zip(spot.points, members, strict=True):
-                text = f"{spot.text}\n{_short(rows[member] or '')}".strip()
-                spots.append(spot._replace(points=[point], text=text))
-        by_cluster.hotspots = spots
-    for figure in by_label:
-        # Its groups are classes, which have no card.
-        figure.hotspots = [spot._replace(cluster=None) for spot in figure.hotspots]
-    return figures
-
-
-def _short(text: str) -> str:
-    """Clip a tooltip to `_TOOLTIP_BYTES` of HTML, where a letter beyond ASCII takes about 8."""
-    sizes = np.cumsum([1 if letter.isascii() else 8 for letter in text])
-    return clipped(text, int((sizes <= _TOOLTIP_BYTES).sum()))
 
 
 def _with_features(
