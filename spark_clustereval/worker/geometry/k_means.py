@@ -1,4 +1,4 @@
-"""K-means on rows in memory, to find the silhouette that rows without groups get by chance."""
+"""K-means on rows in memory."""
 
 from __future__ import annotations
 
@@ -19,19 +19,24 @@ _MAX_SPARSE_WIDTH = 2**14
 
 
 def k_means(
-    points: Points, count: int, random: np.random.Generator, start: Points | None = None
+    points: Points,
+    count: int,
+    random: np.random.Generator,
+    start: Points | None = None,
+    rounds: int = _MAX_ROUNDS,
 ) -> Array:
     """Return each row's cluster among at most `count` clusters, by Lloyd's algorithm.
 
     The first centres are the rows of `start` that are nearest to some point, or the first point if
-    there is no `start`. Greedy k-means++ places the other centres at random.
+    there is no `start`. Greedy k-means++ places the other centres at random. The algorithm
+    stops when the clusters have settled, or after `rounds` rounds.
     """
     points, centres = _in_float32(points, points[:1] if start is None else start)
     centres = centres[np.unique(_closest(points, centres))]
     if len(centres) < count:
         centres = np.concatenate([centres, _seeds(points, centres, count - len(centres), random)])
     clusters = np.full(points.shape[0], -1)
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(rounds):
         before = clusters
         clusters = _closest(points, centres)
         if np.count_nonzero(clusters != before) <= _SETTLED * len(clusters):
