@@ -8,6 +8,7 @@ from types import ModuleType
 from spark_clustereval.api.breakdowns import (
     cluster_examples,
     cluster_profiles,
+    cluster_summary,
     contingency,
     describe_clusters,
     merge_candidates,
@@ -88,6 +89,7 @@ __all__ = [
     "bcubed",
     "cluster_examples",
     "cluster_profiles",
+    "cluster_summary",
     "clusters_from_pairs",
     "compare",
     "contingency",

@@ -103,6 +103,12 @@ def _check_argument(name: str, parameter: Parameter, value: Any, leading: Sequen
                 f"The first argument must be a SparkSession; got {_kind_of(value)}. Write "
                 f"{name}({', '.join(leading)}, ...)."
             )
+    elif keyword == "names" and not hasattr(type(value), "columns"):
+        if not isinstance(value, Mapping):
+            raise InputError(
+                f"names must be a dict, as in names={{0: 'Shoes'}}, or a Spark DataFrame with the "
+                f"columns cluster and name; got {_kind_of(value)}."
+            )
     elif _takes_a_table(parameter) or (keyword == "result" and hasattr(type(value), "columns")):
         # A report also takes our results, and tells those apart itself.
         if keyword != "subject" or _package_of(value) != "spark_clustereval":

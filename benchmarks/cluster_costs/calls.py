@@ -218,6 +218,9 @@ CALLS = [
         "describe_clusters", CLUSTERS.plus("text", "x", "kind", text_col="text"), cols=["x", "kind"]
     ),
     _plain(
+        "cluster_summary", CLUSTERS.plus("text", "x", "kind", text_col="text"), cols=["x", "kind"]
+    ),
+    _plain(
         "overlapping_bcubed",
         Input("points", ["topics", "tags"], {"cluster_col": "topics", "label_col": "tags"}),
     ),

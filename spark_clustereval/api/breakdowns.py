@@ -19,6 +19,7 @@ from spark_clustereval.options import (
     ReferenceArguments,
     RowArguments,
     SliceArguments,
+    SummaryArguments,
     SuspectArguments,
 )
 from spark_clustereval.signatures import REQUIRED, public_with
@@ -50,6 +51,9 @@ class _Examples(_Features, ExampleArguments): ...
 
 
 class _Descriptions(RowArguments, DescriptionArguments): ...
+
+
+class _Summary(_Labelled, FeatureArguments, SummaryArguments): ...
 
 
 class _Grouped(LabelArguments, FeatureArguments, MetricArguments, OverlapArguments): ...
@@ -229,3 +233,14 @@ def describe_clusters(df: DataFrame, options: _Descriptions) -> DataFrame:
     >>> ce.describe_clusters(df, text_col="title", cols=["price", "brand"]).show()
     """
     return _breakdown("describe_clusters", df, options)
+
+
+@public_with(_Summary)
+def cluster_summary(df: DataFrame, options: _Summary) -> DataFrame:
+    """Return a row for each cluster, with its name, its size and what is in it.
+
+    `Evaluation.cluster_summary` explains the columns, and is faster if you ask for several things.
+
+    >>> ce.cluster_summary(df, text_col="title", names={0: "Shoes"}).show(truncate=40)
+    """
+    return _breakdown("cluster_summary", df, options)

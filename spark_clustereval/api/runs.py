@@ -72,7 +72,10 @@ def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> 
         # A comparison may have been made with slices of its own.
         flags["slice_col"] = flags["slice_col"] or recorded.get("slice_col")
         plan = plan_run(kind, {**recorded, **flags})
+        if options.names is not None and "names" not in kind.options:
+            raise InputError(f"A run of {kind.job} takes no names.")
         with closing(RunWriter(spark, plan, Inputs())) as writer:
+            writer.contents.name_clusters(options.names)
             kind.add(writer.contents, storable)
             return writer.write()
 

@@ -157,6 +157,12 @@ def add_population(parser: Parser) -> None:
     )
 
 
+def add_names(parser: Parser) -> None:
+    """Add the flags of the table that names the clusters. `Job.read_input` reads it."""
+    what = "your names for the clusters, in the columns cluster and name"
+    add_source(parser, "names", what, is_joined=False)
+
+
 def add_feature_options(parser: Parser, *without: str) -> AddFlag:
     title = "scoring with features"
     flag = parser.add_options(title, FeatureArguments, without=["features_col", *without])

@@ -44,7 +44,7 @@ class Job(Inputs):
         """Read the input, and then make sure that the run can be stored, before any work."""
         df = self.read_rows("input", cluster_cols)
         self._lacking = [name for name in self._named(*_JOINABLE) if not has_column(df, name)]
-        self._open_run()
+        self._open_run().contents.name_clusters(self._read_names())
         return df
 
     def read_rows(self, role: str, cluster_cols: Sequence[str]) -> DataFrame:
@@ -193,6 +193,13 @@ class Job(Inputs):
     def _named(self, *keys: str) -> list[str]:
         """Return the columns that these flags name. A flag that this job lacks names none."""
         return [name for key in keys for name in names_in(vars(self.options).get(key))]
+
+    def _read_names(self) -> DataFrame | None:
+        source = source_of(self.options, "names") if "names" in self.options else None
+        if source is None:
+            return None
+        with phase("Reading the names"):
+            return self.reader.read(source, ids=["cluster", "name"])
 
     def _read_truth(self, df: DataFrame) -> DataFrame | None:
         if vars(self.options).get("truth_match_col"):

@@ -27,6 +27,7 @@ _ALTERNATIVES = [
     {"decisions", "decisions_table"},
     {"forget", "forget_table"},
     {"population", "population_table"},
+    {"names", "names_table"},
     {"sheet", "answers"},
     {"assignments", "assignments_table"},
     {"cluster_cols", "estimator"},

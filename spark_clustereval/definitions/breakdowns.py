@@ -66,9 +66,18 @@ BREAKDOWNS: dict[str, Breakdown] = {
         "clusters",
         describe_clusters="""cluster string, kind string, column string, value string,
             in_cluster double, overall double, score double, rank int""",
+        cluster_summary="""cluster string, name string, size double, share double, words string,
+            traits string, silhouette double, nearest_cluster string, main_class string,
+            main_class_share double""",
     ),
 }
 
 # These describe one clustering, and so take no `group_col`.
-WITHOUT_GROUPS = ("describe_clusters", "split_candidates", "similar_clusters", "misplaced_rows")
+WITHOUT_GROUPS = (
+    "describe_clusters",
+    "cluster_summary",
+    "split_candidates",
+    "similar_clusters",
+    "misplaced_rows",
+)
 STORED_BREAKDOWNS = {name: table for name, table in BREAKDOWNS.items() if table.schema}

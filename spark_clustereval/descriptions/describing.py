@@ -77,6 +77,13 @@ def _default_fields(df: DataFrame, options: LabelOptions) -> list[Field]:
     return fields
 
 
+def compared_rows(df: DataFrame, options: LabelOptions) -> DataFrame:
+    """Return the rows that a cluster is compared with, which include noise unless it is dropped."""
+    cluster, _, weight = ItemColumns.of(df, options)
+    counts_noise = options.unclustered_with_labels in ("singletons", "one_cluster")
+    return df.where((cluster.column.isNotNull() | F.lit(counts_noise)) & (weight > 0))
+
+
 @computes
 def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFrame:
     """Return the terms, numbers and categories that best set each cluster apart.
@@ -88,9 +95,7 @@ def describe_clusters(state: LabelState, breakdown: BreakdownOptions) -> DataFra
     fields = described_fields(df, options, breakdown)
     state.check()
     cluster, _, weight = ItemColumns.of(df, options)
-    counts_noise = options.unclustered_with_labels in ("singletons", "one_cluster")
-    counted = cluster.column.isNotNull() | F.lit(counts_noise)
-    rows = df.where(counted & (weight > 0))
+    rows = compared_rows(df, options)
 
     def items(**entries: Column) -> DataFrame:
         named = (column.alias(name) for name, column in entries.items())

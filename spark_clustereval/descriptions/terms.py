@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.descriptions.function_words import FUNCTION_WORDS
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.sharing import shuffled_once
@@ -58,7 +59,8 @@ def term_scores(items: DataFrame, min_count: int) -> DataFrame:
 
     The score is the term's share of the cluster's words, times ln(1 + the mean words of a cluster ÷
     the term's count in the whole table). A term that occurs under `min_count` times in the table is
-    left out, and so is one that is about as common in the other clusters.
+    left out, and so is one that is about as common in the other clusters. Function words count
+    among a cluster's words, but are not listed.
     """
     # For a plain explode, Spark would add a filter that finds every row's words a second time.
     words = items.select("cluster", "weight", F.explode_outer("words").alias("value"))
@@ -87,7 +89,8 @@ def term_scores(items: DataFrame, min_count: int) -> DataFrame:
     terms = terms.where("value IS NOT NULL").selectExpr(
         "*", "count / words AS in_cluster", "total / all_words AS overall"
     )
-    return _describing(terms, min_count).selectExpr(
+    terms = _describing(terms, min_count).where(~F.col("value").isin(*sorted(FUNCTION_WORDS)))
+    return terms.selectExpr(
         "cluster",
         "value",
         "in_cluster",

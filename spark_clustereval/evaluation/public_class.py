@@ -19,6 +19,7 @@ from spark_clustereval.options import (
     ReferenceArguments,
     ReportArguments,
     SliceArguments,
+    SummaryArguments,
     SuspectArguments,
 )
 from spark_clustereval.options.comparisons import SLICE_HELP
@@ -239,6 +240,28 @@ class Evaluation:
         >>> ev.describe_clusters(text_col="title").show()
         """
         return self.states.breakdown("describe_clusters", options)
+
+    @public_with(SummaryArguments)
+    def cluster_summary(self, options: SummaryArguments) -> DataFrame:
+        """Return a row for each cluster, with the name that a report calls it by.
+
+        The columns are `cluster`, `name`, `size` and `share`. `text_col` adds `words`. `cols` add
+        `traits`, and without them so do features that are plain columns. Features also add
+        `silhouette` and `nearest_cluster`, as in `cluster_profiles`, and labels add `main_class`
+        and `main_class_share`.
+
+        A name is the one in `names`, or else is made of the words, the traits or the classes, and
+        no two are alike. With nothing to name a cluster by, it is the id. `words` and `traits` are
+        texts that end with how much of the cluster the best ones cover, and say if they come from a
+        sample. A trait is listed only if it is large and chance cannot explain it.
+
+        Noise has no row. Of over 2,000 clusters, only the 2,000 largest are described, and the
+        others are called by their given names or their ids. Groups, and soft or overlapping
+        clusters, are refused.
+
+        >>> ev.cluster_summary(text_col="title").orderBy("size", ascending=False).show(5)
+        """
+        return self.states.breakdown("cluster_summary", options)
 
     @public(cluster_cols="The columns of other runs of the same clustering.")
     def stability(self, *, cluster_cols: Sequence[str]) -> Stability:

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyspark.sql import DataFrame
-
-from spark_clustereval.descriptions.describing import described_fields
-from spark_clustereval.evaluation.requirements import require_report_content
+from spark_clustereval.evaluation.summary import require_named_cluster
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import shown_columns
 from spark_clustereval.labels.kinds import Memberships
@@ -21,41 +18,30 @@ if TYPE_CHECKING:
     from spark_clustereval.evaluation.states import EvaluationStates
 
 
-def report_section(
-    states: EvaluationStates, options: BreakdownOptions, descriptions: DataFrame | None
-) -> Section:
-    """Return the section of a report that shows one evaluation.
-
-    `descriptions` is the table `describe_clusters`, if the caller has computed it already.
-    """
-    require_report_content(options, states.options)
+def report_section(states: EvaluationStates, options: BreakdownOptions) -> Section:
+    """Return the section of a report that shows one evaluation."""
     if states.groups is not None:
         return of_groups(states.scores(), states.groups.frame, states.label_options)
     if isinstance(states.labels, Memberships):
         return of_memberships(states.scores(), states.labels)
-    return _section_of_one_clustering(states, options, descriptions)
+    return _section_of_one_clustering(states, options)
 
 
-def _section_of_one_clustering(
-    states: EvaluationStates, options: BreakdownOptions, descriptions: DataFrame | None
-) -> Section:
+def _section_of_one_clustering(states: EvaluationStates, options: BreakdownOptions) -> Section:
     """Return the full section, with charts, of a table in which each item has one cluster."""
     # This imports Matplotlib, which is an extra.
     from spark_clustereval.reporting.diagnosis import Extras, diagnose
 
     require_projection(options.projection)
     labels = states.reported_labels
-    is_described = options.text_col is not None or bool(options.cols)
-    # A wrong column is refused before the costly passes begin.
-    if is_described:
-        described_fields(states.df, states.label_options, options)
+    states.check_description(options)
     shown_columns(labels.matched.df, labels.options, options)
 
     states.prepare([], report=True)
-    if is_described and descriptions is None:
-        descriptions = states.breakdown("describe_clusters", options)
+    names = states.given_names(options)
+    require_named_cluster(labels, names)
     other_runs = names_in(options.stability_cols)
     stability = states.stability(*other_runs) if other_runs else None
-    extras = Extras(options, descriptions, stability)
+    extras = Extras(options, states.describer(options), names, stability)
     scores = states.scores_with_chance()
     return diagnose(scores, labels, states.features, states.feature_options.seed, extras)

@@ -37,12 +37,13 @@ def require_breakdown(name: str, options: EvaluationArguments) -> None:
 def require_report_content(content: BreakdownOptions, options: EvaluationArguments) -> None:
     """Refuse the options of a report that this kind of clustering does not support.
 
-    `text_col`, `cols` and `stability_cols` do not go with `group_col`. Those three and `show_cols`
-    do not go with soft or overlapping clusters.
+    `text_col`, `cols`, `names` and `stability_cols` do not go with `group_col`. Those four and
+    `show_cols` do not go with soft or overlapping clusters.
     """
     asked = {
         "text_col": content.text_col,
         "cols": content.cols,
+        "names": content.names is not None,
         "stability_cols": content.stability_cols,
     }
     has_memberships = options.membership_col or options.overlapping

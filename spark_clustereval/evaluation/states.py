@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame
 
 from spark_clustereval.declaring import Arguments
 from spark_clustereval.definitions import BREAKDOWNS, FUNCTIONS, METRICS
+from spark_clustereval.descriptions.describing import described_fields
+from spark_clustereval.descriptions.given_names import given_names
 from spark_clustereval.evaluation.groups import Groups
 from spark_clustereval.evaluation.report_section import report_section
-from spark_clustereval.evaluation.requirements import require_breakdown
+from spark_clustereval.evaluation.requirements import require_breakdown, require_report_content
+from spark_clustereval.evaluation.summary import cluster_summary
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
 from spark_clustereval.features.groups.table import GroupedFeatureTable
@@ -24,6 +27,7 @@ from spark_clustereval.inputs.columns import find
 from spark_clustereval.inputs.group_table import scores_with_groups
 from spark_clustereval.inputs.groups import refuse_groups, with_group_columns
 from spark_clustereval.inputs.metric_names import wanted_metrics
+from spark_clustereval.inputs.missing_ids import cluster_field
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.inputs.truth import Matched, check_columns
 from spark_clustereval.labels.choosing import label_state
@@ -38,6 +42,7 @@ from spark_clustereval.options import (
     ComparisonArguments,
     ComparisonOptions,
     ComparisonRecord,
+    DescriptionArguments,
     EvaluationArguments,
     KindOptions,
     LabelOptions,
@@ -45,6 +50,7 @@ from spark_clustereval.options import (
     SilhouetteOptions,
     recordable,
 )
+from spark_clustereval.reporting.describer import Describer
 from spark_clustereval.reporting.page import Report, Section
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import require_plot_extra
@@ -95,6 +101,8 @@ class EvaluationStates:
             state = FeatureState(self._new_feature_table(), Question(self.metrics))
             self.clustering = Clustering(state)
         self._sections: dict[str, Section] = {}
+        self._describers: dict[str, Describer] = {}
+        self._names: dict[DataFrame, dict[str, str]] = {}
         if options.metrics is None:
             # Any question may follow, so the first passes gather what tables need too.
             self.labels.expect_cells()
@@ -176,6 +184,8 @@ class EvaluationStates:
         if name == "per_group":
             assert self.groups is not None
             return self.groups.frame
+        if name == "cluster_summary":
+            return cluster_summary(self, options)
         needs = BREAKDOWNS[name].needs
         if needs == "features":
             return self._feature_breakdown(name, options)
@@ -194,8 +204,10 @@ class EvaluationStates:
         if isinstance(self.labels, Memberships):
             return
         needs = {BREAKDOWNS[name].needs for name in tables}
+        if "cluster_summary" in tables:
+            self.labels.keep_cells()
         # A report on groups reads only their scores.
-        reads_states = report and self.groups is None
+        reads_states = (report or "cluster_summary" in tables) and self.groups is None
         if "labels" in needs:
             self.labels.keep_cells()
         elif reads_states:
@@ -247,14 +259,41 @@ class EvaluationStates:
         self.expect_feature_tables()
         return Plots(self.labels, self.features, self.feature_options.seed)
 
-    def section(self, options: BreakdownOptions, descriptions: DataFrame | None = None) -> Section:
-        """Return this evaluation's part of a report, which is made once for the same options.
+    def check_description(self, options: BreakdownOptions) -> None:
+        """Refuse a wrong `text_col`, `cols` or `names`, before the costly passes begin."""
+        if options.text_col is not None or options.cols:
+            described_fields(self.df, self.label_options, options)
+        self.given_names(options)
 
-        `descriptions` is the table `describe_clusters`, if the caller has computed it already.
-        """
-        key = repr(list(options.items()))
+    def given_names(self, options: BreakdownOptions) -> Mapping[str, str]:
+        """Return the names that the caller gave, by the clusters' ids as text."""
+        if options.names is None:
+            return {}
+        if isinstance(options.names, Mapping):
+            return self._read_names(options.names)
+        # A table is read once, as a language model may give other names each time.
+        if options.names not in self._names:
+            self._names[options.names] = self._read_names(options.names)
+        return self._names[options.names]
+
+    def describer(self, options: BreakdownOptions) -> Describer:
+        """Return what names and describes the clusters, which draws its sample only once."""
+        key = repr(recordable(DescriptionArguments.of(options)))
+        if key not in self._describers:
+            # A report reads the features only for their silhouette.
+            reads_features = not self.metrics or "silhouette" in self.metrics
+            features = None
+            if reads_features and self.feature_options.engine != "sql":
+                features = self.features
+            self._describers[key] = Describer(self.reported_labels, features, options)
+        return self._describers[key]
+
+    def section(self, options: BreakdownOptions) -> Section:
+        """Return this evaluation's part of a report, which is made once for the same options."""
+        require_report_content(options, self.options)
+        key = repr((recordable(options), self.given_names(options)))
         if key not in self._sections:
-            self._sections[key] = report_section(self, options, descriptions)
+            self._sections[key] = report_section(self, options)
         return self._sections[key]
 
     def report(self, options: ReportArguments) -> Report:
@@ -264,13 +303,17 @@ class EvaluationStates:
         if not self._has_features:
             for name in SilhouetteOptions.declared:
                 del listed[name]
-        listed.update(options.items())
+        listed.update(recordable(options))
         del listed["title"]
         return render(options.title, [self.section(BreakdownOptions.of(options))], listed)
 
     def close(self) -> None:
         """Remove what was written to `staging`."""
         self.labels.close()
+
+    def _read_names(self, names: Mapping[Any, str] | DataFrame) -> dict[str, str]:
+        id_type = cluster_field(self.df, self.label_options).type
+        return given_names(self.df.sparkSession, names, id_type)
 
     def _check_columns(self) -> None:
         if isinstance(self.labels, Memberships):

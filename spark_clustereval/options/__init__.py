@@ -16,10 +16,12 @@ from spark_clustereval.options.breakdowns import (
     DescriptionArguments,
     ExampleArguments,
     MergeArguments,
+    NameArguments,
     ReferenceArguments,
     ReportArguments,
     ShownArguments,
     SliceArguments,
+    SummaryArguments,
     SuspectArguments,
 )
 from spark_clustereval.options.comparisons import (
@@ -164,6 +166,7 @@ __all__ = [
     "MergeArguments",
     "Method",
     "MetricArguments",
+    "NameArguments",
     "NoiseLabel",
     "OnePerArguments",
     "OutputArguments",
@@ -191,6 +194,7 @@ __all__ = [
     "SilhouetteOptions",
     "SliceArguments",
     "StagingArguments",
+    "SummaryArguments",
     "SuspectArguments",
     "SweepArguments",
     "SweepRecord",

@@ -1,13 +1,13 @@
 """The options of the tables that break a score down, and of the report."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, number, whole_number
 from spark_clustereval.options.projection import ProjectionArguments
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column
+    from pyspark.sql import Column, DataFrame
 
 
 class SliceArguments(Arguments):
@@ -116,6 +116,23 @@ class DescriptionArguments(Arguments):
     ] = 5
 
 
+class NameArguments(Arguments):
+    """The names that the caller gives the clusters."""
+
+    names: Annotated[
+        "Mapping[Any, str] | DataFrame | None",
+        Option(
+            "Your own names for the clusters: a dict from id to name, or a DataFrame with the "
+            "columns cluster and name. A cluster that it lacks is named as usual.",
+            parse=None,
+        ),
+    ] = None
+
+
+class SummaryArguments(DescriptionArguments, NameArguments):
+    """The options of `cluster_summary`."""
+
+
 class ShownArguments(Arguments):
     """Which of the caller's columns may be shown or stored."""
 
@@ -129,7 +146,7 @@ class ShownArguments(Arguments):
     ] = None
 
 
-class ContentArguments(DescriptionArguments, ProjectionArguments, ShownArguments):
+class ContentArguments(SummaryArguments, ProjectionArguments, ShownArguments):
     """The options that say what a report shows."""
 
     stability_cols: Annotated[

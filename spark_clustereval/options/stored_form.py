@@ -11,9 +11,10 @@ _DATAFRAMES = ("truth", "baseline", "assignments", "population", "judged", "deci
 def recordable(options: Arguments | Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that a run or a report records, as values that JSON can hold.
 
-    DataFrames are left out. So is `staging`, which changes no result and may hold a password.
+    DataFrames are left out. So is `staging`, which changes no result and may hold a password, and
+    so are the clusters' `names`, which are data even as a dict.
     """
-    left_out = (*_DATAFRAMES, "staging")
+    left_out = (*_DATAFRAMES, "staging", "names")
     return {name: _plain(value) for name, value in options.items() if name not in left_out}
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
-
-from pyspark.sql import DataFrame
 
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
 from spark_clustereval.features.profiles import worst_profiles
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
-from spark_clustereval.reporting import feature_traits
 from spark_clustereval.reporting.cards import Cards
+from spark_clustereval.reporting.describer import Describer
 from spark_clustereval.reporting.faults import Faults
 from spark_clustereval.results.scores import Scores
 from spark_clustereval.results.stability import Stability
@@ -22,7 +21,9 @@ class Extras(NamedTuple):
     """Holds what a report shows only on request."""
 
     options: BreakdownOptions
-    descriptions: DataFrame | None
+    describer: Describer
+    # The names that the caller gave, by the clusters' ids.
+    names: Mapping[str, str]
     stability: Stability | None
 
 
@@ -41,10 +42,7 @@ def cards_of(
     profiles = worst_profiles(features) if features and profiled else []
     scored = faults is not None and scores.interval("bcubed_f1") is None
     cards = Cards(labels, profiles, faults.mentioned if faults else [], scored)
-    if extras.descriptions is not None:
-        cards.describe(extras.descriptions, extras.options.text_col)
-    if features is not None and not extras.options.cols:
-        feature_traits.add_feature_traits(cards, features)
+    cards.describe(extras.describer, extras.names)
     if extras.stability is not None:
         cards.add_stability(extras.stability)
     return cards

@@ -1,81 +1,191 @@
-"""Names a cluster by the words that most of its rows hold, or calls it mixed."""
+"""Gives each cluster the one name that a summary and every page call it by."""
 
 from __future__ import annotations
 
-import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
 
-from spark_clustereval.errors import percent
+from spark_clustereval.descriptions.samples import ClusterSample
+from spark_clustereval.descriptions.standing_out import Trait, traits_of
+from spark_clustereval.descriptions.words import Words, best_words
+from spark_clustereval.reporting import trait_wording as wording
+from spark_clustereval.reporting.trait_wording import Classes
 from spark_clustereval.reporting.wording import clipped
 
-# A word may be part of a cluster's name if it is in _NAMING_SHARE of the rows. The cluster is mixed
-# unless the words of its name together cover MOST of the rows.
-_NAMING_SHARE = 0.15
-MOST = 0.5
-_WORDS_A_NAME = 3
-_ENGLISH = re.compile(
-    "a|about|all|also|an|and|any|are|as|at|be|been|but|by|can|for|from|has|have|i|if|in|into|is|it|"
-    "its|more|my|no|not|of|on|or|other|our|s|so|some|such|than|that|the|their|then|there|these|"
-    "they|this|to|use|used|using|via|was|we|were|when|which|while|who|will|with|you|your"
-)
+_TRAITS_A_NAME = 3
+# A further trait of a name must have this share of the first one's strength.
+_WORTH_NAMING = 0.4
+# Names that are alike get up to this many further words or traits, before their sizes part them.
+_ADDED_PARTS = 2
+_NO_TRAIT = "no clear trait"
 
 
-class Naming(NamedTuple):
-    """Holds a cluster's short name, and a summary that gives the share of each word."""
+@dataclass
+class Description:
+    """Holds what is said of one cluster.
 
-    label: str
-    summary: str
-    is_mixed: bool
-
-
-def says_something(term: Any, cluster_share: float) -> bool:
-    """Tell whether a word from `describe_clusters` can name a cluster, unlike "the" or "und".
-
-    `term` is a row of that table. A word is rejected if it is a common English function word, or if
-    it has up to three ASCII characters and is frequent in the other clusters too. `cluster_share`
-    is the cluster's share of all clustered rows.
+    Attributes:
+        name: Its name, without its id. It is empty if there is nothing to name the clusters by.
+        summary: How much of the cluster the name covers, for a list of clusters.
+        words: Its words with their shares, or None if there is no text.
+        traits: Its traits with their figures, or None if no column describes the clusters.
+        lines: The words, traits and classes by their headings, for the cluster's card.
     """
-    elsewhere = (term.overall - cluster_share * term.in_cluster) / max(1 - cluster_share, 1e-9)
-    is_everywhere = elsewhere > max(0.005, term.in_cluster / 4)
-    is_short = len(term.value) <= 3 and term.value.isascii()
-    if is_short and is_everywhere:
-        return False
-    return not _ENGLISH.fullmatch(term.value)
+
+    name: str = ""
+    summary: str = ""
+    words: str | None = None
+    traits: str | None = None
+    lines: dict[str, str] = field(default_factory=dict)
 
 
-def word_shares(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> dict[str, float]:
-    """Return the share of a cluster's rows that hold each term, the largest first.
+def describe(
+    *samples: ClusterSample,
+    sizes: Mapping[str, float] | None = None,
+    classes: Mapping[str, Classes] | None = None,
+    given: Mapping[str, str] | None = None,
+    classes_first: bool = False,
+    top: int = 10,
+    min_count: int = 5,
+) -> dict[str, Description]:
+    """Describe the clusters in `sizes`, or else those of the first sample, with no two names alike.
 
-    `coverage` maps each set of terms to the weight of the rows that hold exactly those terms.
+    A cluster has its `given` name, or else is named by its words, its traits or its classes, in
+    that order. With `classes_first`, the classes come before the traits. Of the samples, only one
+    may have words, and only one may have columns.
     """
-    shares = {term: _share([term], coverage) for term in terms}
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+    if sizes is None:
+        sizes = {id_: samples[0].weights[rows].sum() for id_, rows in samples[0].members.items()}
+    descriptions = {id_: Description() for id_ in sizes}
+    # Each source gives the parts of a name and its summary, for the clusters that it can name.
+    by_words: dict[str, tuple[list[str], str]] = {}
+    by_traits: dict[str, tuple[list[str], str]] = {}
+    for sample in samples:
+        if sample.words is not None:
+            by_words = _add_words(descriptions, sample, best_words(sample, top, min_count))
+    for sample in samples:
+        if sample.columns:
+            by_traits = _add_traits(descriptions, sample, top)
+    by_classes = {}
+    for id_, largest in (classes or {}).items():
+        descriptions[id_].lines["classes"] = wording.listed_classes(largest)
+        by_classes[id_] = ([wording.class_name(largest)], wording.listed_classes(largest))
+
+    sources = by_classes | by_traits | by_words
+    if classes_first:
+        sources = by_traits | by_classes | by_words
+    parts = {}
+    for id_, description in descriptions.items():
+        parts[id_], description.summary = sources.get(id_, ([], ""))
+    given = {id_: name for id_, name in (given or {}).items() if id_ in descriptions}
+    _add_what_differs({id_: parts[id_] for id_ in parts if id_ not in given}, samples, min_count)
+    for id_, name in given.items():
+        # A page shows the id anyway, and a summary gives it as the name of a nameless cluster.
+        parts[id_] = [] if name == id_ else [name]
+    for id_, name in _distinct_names(parts, sizes).items():
+        descriptions[id_].name = name
+    return descriptions
 
 
-def name_by_words(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> Naming:
-    """Name a cluster by its commonest terms, or as mixed if those cover under half its rows.
-
-    `coverage` maps each set of terms to the weight of the rows that hold exactly those terms.
-    """
-    shares = word_shares(terms, coverage)
-    chosen = [term for term, share in shares.items() if share >= _NAMING_SHARE][:_WORDS_A_NAME]
-    is_mixed = _share(chosen, coverage) < MOST
-    name_terms = chosen[:2] if is_mixed else chosen
-    words = ", ".join(clipped(term, 24) for term in name_terms)
-    summary_terms = chosen or list(shares)[:2]
-    listed = ", ".join(
-        f"“{clipped(term, 24)}” in {percent(shares[term])}" for term in summary_terms
-    )
-    if not is_mixed:
-        return Naming(words, f"{listed} of its rows", False)
-    summary = "no words describe most of its rows"
-    if listed:
-        summary += f": {listed}"
-    return Naming(f"mixed: {words}" if words else "mixed", summary, True)
+def _add_words(
+    descriptions: Mapping[str, Description], sample: ClusterSample, words: Mapping[str, Words]
+) -> dict[str, tuple[list[str], str]]:
+    """Add the words to the descriptions, and return the names and summaries that they give."""
+    names = {}
+    for id_, description in descriptions.items():
+        if id_ not in words:
+            description.words = "its rows hold no words, or only such as “the”"
+            continue
+        summary = wording.word_coverage(words[id_]) + wording.sample_remark(sample, id_)
+        description.words = f"{wording.listed_words(words[id_])}; {summary}"
+        if sample.word_limit is not None:
+            description.words += f", counting a row's first {sample.word_limit:,} different words"
+        description.lines["words, with the share of rows that hold each"] = description.words
+        names[id_] = ([clipped(word, 24) for word in words[id_].naming], summary)
+    return names
 
 
-def _share(terms: Sequence[str], coverage: Mapping[frozenset[str], float]) -> float:
-    """Return the share of the rows that hold any of the terms."""
-    holding = sum(weight for held, weight in coverage.items() if not held.isdisjoint(terms))
-    return holding / (sum(coverage.values()) or 1)
+def _add_traits(
+    descriptions: Mapping[str, Description], sample: ClusterSample, top: int
+) -> dict[str, tuple[list[str], str]]:
+    """Add the traits to the descriptions, and return the names and summaries that they give."""
+    traits = traits_of(sample)
+    names = {}
+    for id_, description in descriptions.items():
+        if id_ not in traits:
+            description.traits = "none of its rows is in the sample"
+            continue
+        remark = wording.sample_remark(sample, id_)
+        if not traits[id_]:
+            description.traits = f"{_NO_TRAIT}: no difference is both large and beyond chance"
+            description.traits += remark
+        else:
+            naming = _naming_traits(traits[id_])
+            coverage = wording.trait_coverage(naming, sample, id_) + remark
+            description.traits = "; ".join([*map(wording.full_trait, traits[id_][:top]), coverage])
+            names[id_] = ([wording.short_trait(trait) for trait in naming], coverage)
+        description.lines["traits"] = description.traits
+    return names
+
+
+def _naming_traits(traits: Sequence[Trait]) -> list[Trait]:
+    """Return the strongest few traits, each of another column."""
+    # That a value is known says little of a cluster, unless nothing else can be said.
+    telling = [trait for trait in traits if trait.kind != "present"] or traits
+    by_column: dict[str, Trait] = {}
+    for trait in telling:
+        if trait.strength >= _WORTH_NAMING * telling[0].strength:
+            by_column.setdefault(trait.column.name, trait)
+    return list(by_column.values())[:_TRAITS_A_NAME]
+
+
+def _alike(parts: Mapping[str, list[str]]) -> list[list[str]]:
+    """Return the sets of clusters whose names have the same parts, in whatever order or case."""
+    by_parts = defaultdict(list)
+    for id_, name in parts.items():
+        if name:
+            pieces = ", ".join(name).casefold().split(", ")
+            by_parts[frozenset(pieces)].append(id_)
+    return [ids for ids in by_parts.values() if len(ids) > 1]
+
+
+def _add_what_differs(
+    parts: Mapping[str, list[str]], samples: Sequence[ClusterSample], min_count: int
+) -> None:
+    """Add to names that are alike the word or trait that best sets each apart from the others."""
+    for _ in range(_ADDED_PARTS):
+        for ids in _alike(parts):
+            differences = defaultdict(list)
+            for sample in samples:
+                if not all(id_ in sample.members for id_ in ids):
+                    continue
+                twins = sample.only(ids)
+                for id_, words in best_words(twins, min_count=min_count).items():
+                    if words.are_distinctive:
+                        differences[id_] += [clipped(word, 24) for word, _ in words.listed]
+                for id_, traits in traits_of(twins).items():
+                    differences[id_] += [_among_twins(trait) for trait in traits]
+            for id_ in ids:
+                parts[id_].extend([part for part in differences[id_] if part not in parts[id_]][:1])
+
+
+def _among_twins(trait: Trait) -> str:
+    """Spell a trait that was found against similar clusters, and may not hold against all rows."""
+    text = wording.short_trait(trait)
+    if trait.kind not in ("high", "low"):
+        return text
+    adjective, _, column = text.partition(" ")
+    comparatives = {"high": "higher", "low": "lower", "late": "later", "early": "earlier"}
+    return f"{comparatives[adjective]} {column}"
+
+
+def _distinct_names(parts: Mapping[str, list[str]], sizes: Mapping[str, float]) -> dict[str, str]:
+    """Join the parts of each name, and number by size those that are still alike."""
+    parts = dict(parts)
+    while alike := _alike(parts):
+        for ids in alike:
+            ids.sort(key=lambda id_: (-sizes[id_], id_))
+            for place, id_ in enumerate(ids, 1):
+                parts[id_] = [f"{', '.join(parts[id_])} ({place} of {len(ids)})"]
+    return {id_: ", ".join(name) for id_, name in parts.items()}

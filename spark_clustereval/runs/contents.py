@@ -82,6 +82,10 @@ class RunContents:
             return self.tables["metrics"].unionByName(metrics, allowMissingColumns=True)
         return metrics
 
+    def name_clusters(self, names: Mapping[Any, str] | DataFrame | None) -> None:
+        """Put the caller's names into `options`. A run's plan has at most the path of a file."""
+        self.options = self.options.replace(names=names)
+
     def baseline_name(self, column: str) -> str:
         """Return what the stored tables call a column of a separate baseline table."""
         return f"{self.baseline_source or 'baseline'}: {column}"

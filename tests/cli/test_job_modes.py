@@ -41,7 +41,7 @@ def test_every_breakdown_is_stored_whole(spark, tmp_path):
     rows = pd.concat([ROWS.assign(x=ROWS.id), lumps]).drop(columns="old")
     rows.assign(shop=rows.prediction.astype(str)).to_parquet(tmp_path / "rows.parquet")
     options = {"label_col": "label", "features_col": "x", "min_purity": 0.5, "output": tmp_path}
-    options |= {"show_cols": "id", "cols": "shop,x"}
+    options |= {"show_cols": "id", "cols": "shop,x", "text_col": "shop"}
     run("evaluate", input=tmp_path / "rows.parquet", tables=",".join(TABLES), **options)
     stored = {name: pd.read_parquet(tmp_path / name) for name in TABLES}
     may_be_null = {"id", "group_id", "weight", "ci_low", "ci_high", "note"}

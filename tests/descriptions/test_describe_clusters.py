@@ -153,7 +153,7 @@ def test_invisible_characters_split_no_word(spark):
         sinhala: {sinhala},
         f"\u200c{persian}\u200c.": {persian},
         "Zei\u00adtung\u200e": {"zeitung"},
-        "love ❤\ufe0f 👩\u200d💻 it\u200bso": {"love", "it", "so"},
+        "love ❤\ufe0f 👩\u200d💻 up\u200bgo": {"love", "up", "go"},
         "葛\U000e0100城": {"葛城"},
     }
     assert terms_of(spark, [[text] for text in words], min_count=1) == list(words.values())

@@ -20,8 +20,8 @@ def test_findings_and_text(spark):
     page = awkward_report(spark)
     text = html.unescape(page)
     assert (
-        "Merging clusters “0 · class <b>bold</b>” and “4 · class <b>bold</b>”, which split the "
-        "class “<b>bold</b>”" in text
+        "Merging clusters “0 · class <b>bold</b> (1 of 2)” and “4 · class <b>bold</b> (2 of 2)”, "
+        "which split the class “<b>bold</b>”" in text
     )
     assert "Item and macro recall disagree" in text
     assert re.search(r"One class causes \d+% of the lost recall: “<b>bold</b>”", text)
@@ -174,7 +174,7 @@ def test_the_advice_of_a_page_is_that_of_the_tables(spark):
     assert "Nothing is advised" in clean
 
 
-def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
+def test_a_name_has_the_best_words_and_the_list_says_how_much_they_cover(spark):
     texts = "CASE id % 3 WHEN 0 THEN IF(id % 4 = 0, 'this is a kite', 'this is the parcel') "
     texts += "WHEN 1 THEN concat('word', id % 40) ELSE 'password reset' END AS text"
     page = html.unescape(
@@ -182,10 +182,11 @@ def test_a_name_describes_most_of_its_cluster_or_admits_that_it_is_mixed(spark):
     )
     assert set(re.findall("<h4>Cluster (.*?)</h4>", page)) == {
         "0 · parcel, kite",
-        "1 · mixed",
+        "1 · word0, word1, word10, word11",
         "2 · password, reset",
     }
-    assert "“parcel” in 75%, “kite” in 25% of its rows" in page
+    assert "parcel (75%), kite (25%)" in page
+    assert "<td>10% of its rows hold “word0”, “word1”, “word10” or “word11”</td>" in page
 
 
 @pytest.mark.parametrize(

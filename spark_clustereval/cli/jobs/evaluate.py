@@ -38,6 +38,7 @@ def add_options(parser: Parser) -> None:
     flags.add_population(parser)
     flag = parser.add_options("breakdowns", BreakdownArguments)
     flag("--tables", f"The breakdowns to write, out of {', '.join(STORED_BREAKDOWNS)}.", list)
+    flags.add_names(parser)
 
 
 def check(options: Options, parser: Parser) -> None:
@@ -58,7 +59,7 @@ def _check_judged_pairs(options: Options, parser: Parser) -> None:
         is_used = name == "truth" or name in ClusterArguments.declared
         if not is_used and values.get(name, option.default) != option.default:
             parser.error(f"{flag_of(name)} does not go with --truth-match-col")
-    for name in ("feature_cols", "tables"):
+    for name in ("feature_cols", "tables", "names_table"):
         if values[name]:
             parser.error(f"{flag_of(name)} does not go with --truth-match-col")
     if len(options.cluster_col) > 1:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import BREAKDOWNS, STORED_BREAKDOWNS
-from spark_clustereval.descriptions.describing import described_fields
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.evaluation import Evaluation, EvaluationStates, share_passes
 from spark_clustereval.evaluation.requirements import require_breakdown, require_report_content
@@ -74,7 +73,14 @@ def _add_evaluations(contents: RunContents, result: Evaluations) -> None:
     """Compute the evaluations' scores, and add them and the planned tables to `contents`."""
     evaluations = result.evaluations
     breakdowns = [table for table in contents.planned_tables if table in BREAKDOWNS]
-    has_feature_table = any(BREAKDOWNS[table].needs == "features" for table in breakdowns)
+    if contents.options.names is not None and len(evaluations) > 1:
+        raise InputError(
+            f"{option_text('names')} are those of one clustering. Give one "
+            f"{option_text('cluster_col')}, and write the others as runs of their own."
+        )
+    has_feature_table = any(
+        BREAKDOWNS[table].needs == "features" or table == "cluster_summary" for table in breakdowns
+    )
     only_scores = not (contents.wants_report or has_feature_table)
     names = {evaluation.states.label_options.cluster_col for evaluation in evaluations}
     if len(names) < len(evaluations) or not share_passes(evaluations, only_scores):
@@ -98,9 +104,8 @@ def _add_evaluation(
     """
     options = BreakdownOptions.of(contents.options)
     name = states.label_options.cluster_col
-    if "describe_clusters" in breakdowns:
-        # A wrong column is refused before the costly passes begin.
-        described_fields(states.df, states.label_options, options)
+    require_report_content(options, states.options)
+    states.check_description(options)
     states.prepare(breakdowns, contents.wants_report)
 
     scores = states.scores()
@@ -117,19 +122,14 @@ def _add_evaluation(
         slices = states.labels.slice_metrics(options)
         contents.add_table("metrics", slices, clustering=name, slice_col=options.slice_col)
 
-    descriptions: DataFrame | None = None
     for table in breakdowns:
         with phase(f"Preparing {table} of {name}"):
             row_columns = _row_columns(states, table, options)
             rows = states.stored_table(table, options.replace(row_columns=row_columns))
-            if table == "describe_clusters" and contents.wants_report:
-                # The stored table and the report's cards read one result.
-                rows = contents.staging.put(rows)
-                descriptions = rows
             contents.add_table(table, rows, clustering=name)
     if contents.wants_report:
         with phase(f"Reporting on {name}"):
-            contents.sections.append(states.section(options, descriptions))
+            contents.sections.append(states.section(options))
 
 
 def _row_columns(states: EvaluationStates, table: str, asked: BreakdownOptions) -> list[Column]:
