@@ -21,9 +21,9 @@ SAMPLED_ROWS = 6000
 _CHANCE_LEVEL = 0.01
 # A share that rose by up to this factor has merely grown. The test of that has this level.
 _GROWTH = 3.0
-_GROWTH_LEVEL = 0.05
+_GROWTH_LEVEL = 0.02
 # A topic's share of the new rows is at least this many times its share of the baseline.
-_LACKING = 6.0
+_LACKING = 5.0
 # Samples are too small if a topic would need more than this share of the new rows to be found.
 _LARGEST_NEEDED_SHARE = 0.5
 
@@ -57,31 +57,43 @@ def find_new_topics(new: Points, baseline: Points, seed: int) -> list[Array]:
 
 def _topics_among(cells: Cells, new_rows: int) -> list[Array]:
     """Return the topics, given the cells of the new rows followed by those of the baseline."""
-    from scipy.sparse.csgraph import connected_components
-
     of_new_rows, of_baseline_rows = np.split(cells.of_rows, [new_rows])
     new = np.bincount(of_new_rows, minlength=len(cells.neighbours))
     old = np.bincount(of_baseline_rows, minlength=len(cells.neighbours))
     odds = new_rows / len(of_baseline_rows)
-    regions = cells.regions[
-        _are_new(cells.regions @ new, cells.regions @ old, odds, len(cells.of_rows))
-    ]
-
+    are_new = _are_new(cells.regions @ new, cells.regions @ old, odds, len(cells.of_rows))
     # A new region may hold a few ordinary cells, and may have missed a cell at the topic's edge.
-    flagged = np.flatnonzero(new > _GROWTH * odds * old)
-    _, components = connected_components(cells.neighbours[np.ix_(flagged, flagged)], directed=False)
-    proven = np.unique(components[regions.any(axis=0)[flagged]])
-    topics = [flagged[components == component] for component in proven]
+    topics = _joined(cells.regions[are_new], cells.neighbours, new > _GROWTH * odds * old)
     topics.sort(key=lambda topic: -_evidence(new[topic].sum(), old[topic].sum(), odds))
-    return [np.flatnonzero(np.isin(of_new_rows, topic)) for topic in topics]
+    return [np.flatnonzero(topic[of_new_rows]) for topic in topics]
+
+
+def _joined(regions: Array, neighbours: Array, is_crowded: Array) -> list[Array]:
+    """Grow topics from the new regions, through neighbouring cells that are crowded with new rows.
+
+    Only the innermost regions start a topic, because an outer one may span two topics. The result
+    tells for each topic whether it holds each cell.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    links = neighbours & is_crowded & is_crowded[:, None]
+    is_start = np.zeros(len(links), bool)
+    for region in regions & is_crowded:
+        if not is_start[region].any():
+            is_start |= region
+            links[region.argmax(), region] = True
+    _, components = connected_components(links, directed=False)
+    return [components == component for component in np.unique(components[is_start])]
 
 
 def _are_new(new: Array, old: Array, odds: float, rows: int) -> Array:
     """Tell which regions are new, from their counts of new rows and of the baseline's rows."""
     beyond_chance = _tail(new, old, odds) <= _chance_level(rows)
-    # Only the regions that are beyond chance take the second test, so only they share its level.
-    beyond_growth = _tail(new, old, _GROWTH * odds) <= _GROWTH_LEVEL / max(1, beyond_chance.sum())
-    return beyond_chance & beyond_growth & (new >= _LACKING * odds * old)
+    # Only the regions that take the second test share its level. A large region that is beyond
+    # chance for a small topic inside it would use up the level for nothing.
+    tested = beyond_chance & (new >= 2 * odds * old)
+    beyond_growth = _tail(new, old, _GROWTH * odds) <= _GROWTH_LEVEL / max(1, tested.sum())
+    return tested & beyond_growth & (new >= _LACKING * odds * old)
 
 
 def _chance_level(rows: int) -> float:

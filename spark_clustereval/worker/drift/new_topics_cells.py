@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     Attributes:
         of_rows: Each row's cell.
         regions: Whether a region holds a cell, with the shape (regions, cells). Two regions are
-            disjoint, or one holds the other.
+            disjoint, or the later one holds the earlier.
         neighbours: Whether two cells lie side by side, with the shape (cells, cells).
     """
 
