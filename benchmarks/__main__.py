@@ -63,6 +63,7 @@ GENERATED = [
     groups.paired_coverage,
     groups.drift,
     groups.drift_beside_the_release,
+    groups.cost_of_new_topics,
     entity_resolution.thresholds,
     link_errors.link_errors,
     link_rules.decisions,

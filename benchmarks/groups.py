@@ -85,15 +85,20 @@ def drift():
     as_long("drift of 4M x 32 from as many, beside a bare pass", *times.values())
 
 
-def drift_beside_the_release(commit="b171072"):
+def drift_beside_the_release(commit="b171072", workloads=("noisy", "descriptions-50"), target=1.3):
     def against_itself(package, df):
         return package.drift(df, baseline=df, features_col="features", progress=False)
 
     packages = {"ours": ce, commit: release(commit)}
     contenders = {name: partial(against_itself, package) for name, package in packages.items()}
-    for workload in ("noisy", "descriptions-50"):
+    for workload in workloads:
         times = race(contenders, load(workload))
-        as_long(f"{workload}, drift beside {commit}", *times.values(), 1.3)
+        as_long(f"{workload}, drift beside {commit}", *times.values(), target)
+
+
+def cost_of_new_topics():
+    """Time drift of 4M x 32 beside the last commit that did not look for new topics."""
+    drift_beside_the_release("a6a3f11", ["blobs"], 1.5)
 
 
 def paired_coverage(seeds=2000):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pyspark.sql import DataFrame
 
+from spark_clustereval.drift.details import table_of_topics
 from spark_clustereval.drift.measuring import measure_drift
-from spark_clustereval.options import (
-    DriftArguments,
-)
+from spark_clustereval.options import DriftArguments, DriftRecord
+from spark_clustereval.reporting.drift_names import descriptions_of, require_describable, with_names
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.signatures import REQUIRED, public_with
 
@@ -21,6 +21,13 @@ DRIFT_HELP = {
     "unclustered": "What to do with rows that have no cluster. By default, noise is compared as "
     "one more share, and a null, NaN or blank cluster is refused. To treat both kinds alike: "
     "refuse them (error), leave them out (drop), or count them as noise (any other).",
+    "id_col": "The column of unique ids, or several, which example rows show. With it, the samples "
+    "in which new topics are found are the same on any partitioning.",
+    "text_col": "The column of text, or of arrays of words, whose words name the clusters and the "
+    "new topics. Both tables must have it, and naming takes one more scan.",
+    "cols": "The columns of numbers and categories whose traits name the clusters and the new "
+    "topics. Both tables must have them, and they share the scan of text_col.",
+    "show_cols": "Further columns of both tables that example rows show.",
 }
 
 
@@ -29,12 +36,24 @@ def drift(df: DataFrame, options: DriftArguments) -> Drift:
     """Tell how the clusters of new rows differ from those of other rows, such as the training set.
 
     The result has the change in the clusters' shares and, with features, how far their centroids
-    moved and how many rows are outliers. Each is corrected for what sampling alone would show. For
-    two clusterings of the same rows, use `compare`.
+    moved and how many rows are outliers. Each is corrected for what sampling alone would show. With
+    features it also lists the new topics, which are kinds of row that the baseline lacks. For two
+    clusterings of the same rows, use `compare`.
 
     >>> result = ce.drift(df, baseline=df, features_col="embedding")
     >>> result.scores["population_stability"]
     >>> result.clusters.show(5)
+    >>> result.new_topics.show()
     """
     assert options.baseline is not None, "The call's check requires it."
-    return measure_drift(df, options.baseline, options)
+    require_describable(df, options)
+    measured = measure_drift(df, options.baseline, options)
+    descriptions = {}
+    for rows in measured.to_name:
+        descriptions |= descriptions_of(rows, options)
+    details = measured.details._replace(descriptions=descriptions)
+    topics = None
+    if options.features_col is not None:
+        topics = table_of_topics(df.sparkSession, details, measured.baseline_id_type)
+    result = Drift(measured.scores, measured.clusters, DriftRecord.of(options), topics, details)
+    return with_names(result, options.names)

@@ -69,8 +69,10 @@ def write_run(spark: SparkSession, result: Result, options: _WriteArguments) -> 
     with keeping_secrets(flags):
         kind, storable = with_kind(result)
         recorded = recordable(storable.options)
-        # A comparison may have been made with slices of its own.
-        flags["slice_col"] = flags["slice_col"] or recorded.get("slice_col")
+        # A comparison may have been made with slices of its own, and drift with columns to show.
+        for name in ("slice_col", "text_col", "cols", "show_cols"):
+            if name in kind.options:
+                flags[name] = flags[name] or recorded.get(name)
         plan = plan_run(kind, {**recorded, **flags})
         if options.names is not None and "names" not in kind.options:
             raise InputError(f"A run of {kind.job} takes no names.")

@@ -66,6 +66,7 @@ HEADLINES = {
     "silhouette": "Silhouette",
     "silhouette_group_mean": "Mean silhouette of a group",
     "dbcv": "DBCV",
+    "new_topic_share": "In new topics, at least",
     "population_stability": "Change in shares (PSI)",
     "new_cluster_share": "In new clusters",
     "centroid_shift": "Centroid shift",

@@ -242,6 +242,7 @@ METRICS: dict[str, Metric] = {
         new_cluster_share="The share of the rows that are in clusters which the baseline lacks.",
         centroid_shift="How far the centroids moved, in units of their clusters' spread.",
         outlier_share="The share of the rows that lie farther out than 95% of the baseline's did.",
+        new_topic_share="At least this share of the rows is of a kind that the baseline lacks.",
     ),
     **_metrics(
         "drift",

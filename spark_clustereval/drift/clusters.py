@@ -12,8 +12,10 @@ from spark_clustereval.drift import evidence, statistics
 from spark_clustereval.drift.first_scan import Census
 from spark_clustereval.drift.second_scan import Shapes
 from spark_clustereval.inputs.sharing import local_table
+from spark_clustereval.results.drift import LISTED_CLUSTERS, NOISE, listed_id
 from spark_clustereval.results.scores import Score, undefined
 from spark_clustereval.worker.arrays import Array
+from spark_clustereval.worker.rows.blocks import POOLED
 
 
 class PairedClusters:
@@ -126,6 +128,37 @@ class PairedClusters:
         names[(self._earlier == 0) & (self.in_input >= 0)] = "new"
         names[strengths < self._bar] = None
         return names
+
+    def listed_ids(self, by_id: bool) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the `listed_id` of each cluster key of the input, and of each of the baseline."""
+        of_input = {key: key[1:] for key in self._now.keys}
+        of_baseline = {}
+        for place, baseline_place in zip(self.in_input, self.in_baseline, strict=True):
+            if baseline_place < 0:
+                continue
+            key = self._before.keys[baseline_place]
+            if place >= 0:
+                of_baseline[key] = self._now.keys[place][1:]
+            else:
+                of_baseline[key] = key[1:] if by_id else listed_id(None, key[1:])
+        return of_input | {POOLED: NOISE}, of_baseline | {POOLED: NOISE}
+
+    def sizes_to_name(self, by_id: bool) -> dict[str, float]:
+        """Return the size of each cluster that a report lists, by its `listed_id`.
+
+        The size is that in the baseline, unless the cluster has no rows there.
+        """
+        of_input, of_baseline = self.listed_ids(by_id)
+        strengths, _ = self.strongest()
+        sizes = {}
+        for place in np.argsort(-strengths, kind="stable")[:LISTED_CLUSTERS]:
+            if self.in_baseline[place] >= 0:
+                sizes[of_baseline[self._before.keys[self.in_baseline[place]]]] = self._earlier[
+                    place
+                ]
+            elif self.in_input[place] >= 0:
+                sizes[of_input[self._now.keys[self.in_input[place]]]] = self._sizes[place]
+        return sizes
 
     def table(self, spark: SparkSession, by_id: bool) -> DataFrame:
         """Return the table of drift, with a row for each cluster, the strongest evidence first.

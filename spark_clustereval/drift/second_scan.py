@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,18 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.drift import evidence, statistics
 from spark_clustereval.drift.first_scan import Census
-from spark_clustereval.features.table import FeatureTable
+from spark_clustereval.drift.samples import Sample, Sampler
 from spark_clustereval.inputs.sharing import shuffled_once
 from spark_clustereval.spark.executors import (
+    Batches,
     explaining_missing_packages,
     fold,
     map_batches,
     pairwise,
+    partition_number,
 )
 from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.drift.drawn_rows import RowDrawer
 from spark_clustereval.worker.drift.row_scores import (
     ALONG_THE_GAP,
     DISTANCE,
@@ -32,6 +36,8 @@ from spark_clustereval.worker.passes import drift as passes
 
 # A cluster has wild rows if its variance is this many times that in the baseline.
 _WILD = 10
+# What a task found in the input, and the rows that it set aside.
+_Measured = tuple[passes.InputMeasures, list[bytes]]
 
 
 class Shapes(NamedTuple):
@@ -81,48 +87,84 @@ class Shapes(NamedTuple):
         return evidence.of_higher_share(outliers, self.now.weights, at_or_past_limit, sizes + 1)
 
 
-def measure_shapes(
-    now: Census, before: Census, in_input: Array, in_baseline: Array
-) -> Shapes | None:
-    """Scan both tables to measure the clusters that they share, or return None if they share none.
+class SecondScans(NamedTuple):
+    """Holds what the second scans found. `shapes` is None if no cluster is in both tables."""
+
+    shapes: Shapes | None
+    sample: Sample
+    baseline_sample: Sample
+
+
+def scan_again(
+    now: Census,
+    before: Census,
+    in_input: Array,
+    in_baseline: Array,
+    sampler: Sampler,
+    baseline_sampler: Sampler,
+) -> SecondScans:
+    """Scan both tables, to measure the clusters that they share and to draw a sample of each.
 
     The two arrays hold each cluster's position in the input and in the baseline, or -1.
     """
     both = (in_input >= 0) & (in_baseline >= 0)
     if not both.any():
-        return None
+        return SecondScans(None, _only_draw(sampler), _only_draw(baseline_sampler))
     assert now.moments is not None
     assert before.moments is not None
-    assert now.table is not None
-    assert before.table is not None
     new = now.moments.take(in_input[both])
     old = before.moments.take(in_baseline[both])
     pooled = pool(new, old)
-    baseline_sums, limits, farthest = _measure_baseline(before.table, pooled)
-    sums, outliers = _measure_input(now.table, pooled, new.keys, limits)
+    baseline_sums, limits, farthest, baseline_sample = _measure_baseline(baseline_sampler, pooled)
+    (sums, outliers), sample = _measure_input(sampler, pooled, new.keys, limits)
     outliers = np.where(np.isnan(limits), np.nan, outliers)
-    return Shapes(new, old, sums, baseline_sums, outliers, _dominated(old, limits, farthest))
+    shapes = Shapes(new, old, sums, baseline_sums, outliers, _dominated(old, limits, farthest))
+    return SecondScans(shapes, sample, baseline_sample)
 
 
-def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Array, Array, Array]:
-    """Scan the baseline, and return three arrays with an entry for each cluster.
+def _only_draw(sampler: Sampler) -> Sample:
+    """Scan a table for its sample alone."""
+    plan = sampler.plan
 
-    They are the sums of the rows' scores that the tests of drift need, the distance from the
+    def draw(batches: Batches) -> list[bytes]:
+        drawer = RowDrawer(plan)
+        for batch in batches:
+            drawer.keep_from(batch)
+        return drawer.pieces()
+
+    with sampler.table.working("Drawing a sample"):
+        pieces = fold(sampler.rows(), draw, pairwise(operator.add))
+    return sampler.read(pieces or [])
+
+
+def _measure_baseline(
+    sampler: Sampler, pooled: PooledClusters
+) -> tuple[Array, Array, Array, Sample]:
+    """Scan the baseline, and return three arrays with an entry for each cluster, and its sample.
+
+    The arrays are the sums of the rows' scores that the tests of drift need, the distance from the
     centroid beyond which a row is an outlier, and the distance of the farthest row.
     """
+    table = sampler.table
     decoder = table.decoder()
-    measured = map_batches(
-        table.rows(False),
-        lambda batches: passes.measure_baseline(passes.scaled_blocks(batches, decoder()), pooled),
-        passes.BASELINE_SCHEMA,
-    )
+    plan = sampler.plan
+
+    def measure(batches: Batches) -> Batches:
+        drawer = RowDrawer(plan)
+        blocks = passes.scaled_blocks(drawer.passing(batches), decoder())
+        distances = passes.measure_baseline(blocks, pooled)
+        return passes.with_drawn_rows(distances, drawer, partition_number())
+
+    measured = map_batches(sampler.rows(), measure, f"{passes.BASELINE_SCHEMA}, drawn binary")
     totals = ["max(IF(place >= from_top AND copies > 0, distance, NULL))", "max(distance)"]
     for index in range(SCORES * STATISTICS):
         merge = "sum" if index % STATISTICS < POWERS else "max"
         totals.append(f"{merge}(sums[{index}])")
+    totals.append("max(drawn) AS drawn")
     by_cluster = _near_the_limits(measured).groupBy("cluster").agg(*map(F.expr, totals))
     with table.working("Measuring the baseline's clusters"), explaining_missing_packages():
-        rows = sorted(by_cluster.collect())
+        collected = sorted(by_cluster.collect())
+    rows = [row[:-1] for row in collected if row.drawn is None]
     if len(rows) != len(pooled.sizes):
         raise table.changed()
     values = np.array(rows, float)
@@ -131,7 +173,8 @@ def _measure_baseline(table: FeatureTable, pooled: PooledClusters) -> tuple[Arra
         raise table.changed()
     limits = values[:, 1]
     farthest = values[:, 2]
-    return sums, limits, farthest
+    sample = sampler.read([row.drawn for row in collected if row.drawn is not None])
+    return sums, limits, farthest, sample
 
 
 def _near_the_limits(measured: DataFrame) -> DataFrame:
@@ -157,24 +200,32 @@ def _near_the_limits(measured: DataFrame) -> DataFrame:
 
 
 def _measure_input(
-    table: FeatureTable, pooled: PooledClusters, keys: list[str], limits: Array
-) -> passes.InputMeasures:
-    """Scan the input, and return each cluster's sums of row scores and its count of outliers.
+    sampler: Sampler, pooled: PooledClusters, keys: list[str], limits: Array
+) -> tuple[passes.InputMeasures, Sample]:
+    """Scan the input, and return each cluster's sums of row scores and outliers, and a sample.
 
     An outlier lies farther from the baseline's centroid than the cluster's entry in `limits`.
     """
+    table = sampler.table
     decoder = table.decoder()
+    plan = sampler.plan
+
+    def measure(batches: Batches) -> _Measured:
+        drawer = RowDrawer(plan)
+        blocks = passes.scaled_blocks(drawer.passing(batches), decoder())
+        return passes.measure_input(blocks, pooled, keys, limits), drawer.pieces()
+
+    def merge(first: _Measured, second: _Measured) -> _Measured:
+        return first[0].merged(second[0]), first[1] + second[1]
+
     with table.working("Measuring the new rows"):
-        measures = fold(
-            table.rows(False),
-            lambda batches: passes.measure_input(
-                passes.scaled_blocks(batches, decoder()), pooled, keys, limits
-            ),
-            pairwise(passes.InputMeasures.merged),
-        )
-    if measures is None or (row_counts(measures.sums) != pooled.input_sizes).any():
+        measured = fold(sampler.rows(), measure, pairwise(merge))
+    if measured is None:
         raise table.changed()
-    return measures
+    measures, pieces = measured
+    if (row_counts(measures.sums) != pooled.input_sizes).any():
+        raise table.changed()
+    return measures, sampler.read(pieces)
 
 
 def _dominated(baseline: Moments, limits: Array, farthest: Array) -> int:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from spark_clustereval.declaring import Arguments, CheckedOptions, Option, number
-from spark_clustereval.options.breakdowns import SliceArguments
+from spark_clustereval.options.breakdowns import ShownArguments, SliceArguments, SummaryArguments
 from spark_clustereval.options.features import FeatureArguments
 from spark_clustereval.options.rows import ClusterArguments, IdCol
 
@@ -53,7 +53,9 @@ class ComparisonOptions(ComparisonArguments, CheckedOptions):
     """The checked options that say where the earlier clustering is."""
 
 
-class DriftArguments(ClusterArguments, FeatureArguments, ComparisonArguments):
+class DriftArguments(
+    ClusterArguments, FeatureArguments, ComparisonArguments, SummaryArguments, ShownArguments
+):
     """Everything that `drift` takes."""
 
     match: Annotated[
@@ -68,7 +70,6 @@ class DriftArguments(ClusterArguments, FeatureArguments, ComparisonArguments):
 
     not_taken = (
         # These are for rows that both tables have.
-        "id_col",
         "baseline_id_col",
         "min_overlap",
         "slice_col",
@@ -80,6 +81,9 @@ class DriftArguments(ClusterArguments, FeatureArguments, ComparisonArguments):
         "max_sample_size",
         "engine",
         "category_cols",
+        # These are for the tables that describe clusters.
+        "top",
+        "min_count",
     )
 
 

@@ -1,4 +1,4 @@
-"""Tell whether the clusters of a fitted model still fit new rows, and which of them moved."""
+"""Tell whether the clusters of a fitted model still fit new rows, and which topics are new."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from spark_clustereval.api.drift import DRIFT_HELP, drift
 from spark_clustereval.cli import flags
 from spark_clustereval.cli.job import Job
 from spark_clustereval.cli.parser import Options, Parser
+from spark_clustereval.declaring import flag_of
 from spark_clustereval.drift.measuring import DRIFT_DISTANCES, check_drift_options
 from spark_clustereval.log import phase
 from spark_clustereval.options import OPTIONS, DriftArguments
@@ -19,6 +20,10 @@ def add_options(parser: Parser) -> None:
     flags.add_source(parser, "baseline", "the rows to measure from", is_joined=False)
     flag = flags.add_feature_options(parser, "distance", *DriftArguments.not_taken)
     flag("--distance", DRIFT_HELP["distance"], default="euclidean", choices=DRIFT_DISTANCES)
+    flag = parser.add_flags_under("naming the clusters and the new topics, and showing their rows")
+    for name in ("id_col", "text_col", "cols", "show_cols"):
+        flag(flag_of(name), DRIFT_HELP[name], OPTIONS[name].parse)
+    flags.add_names(parser)
 
 
 def check(options: Options, parser: Parser) -> None:
@@ -31,7 +36,7 @@ def check(options: Options, parser: Parser) -> None:
 def execute(job: Job) -> None:
     options = job.options
     df = job.read_input([options.cluster_col])
-    arguments = job.arguments(df, DriftArguments)
+    arguments = job.arguments(df, DriftArguments, without=["names"])
     arguments["baseline"] = job.read_rows("baseline", [options.baseline_col or options.cluster_col])
     with phase("Measuring drift"):
         result = drift(df, **arguments)

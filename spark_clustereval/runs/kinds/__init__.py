@@ -20,8 +20,9 @@ from spark_clustereval.results.threshold_curve import ThresholdCurve
 from spark_clustereval.review.estimates import unanswered
 from spark_clustereval.review.labelling import LabellingSample
 from spark_clustereval.runs.kinds.assignments import ASSIGN_IDS
-from spark_clustereval.runs.kinds.comparisons import COMPARE, DRIFT
+from spark_clustereval.runs.kinds.comparisons import COMPARE
 from spark_clustereval.runs.kinds.curves import THRESHOLDS
+from spark_clustereval.runs.kinds.drift import DRIFT
 from spark_clustereval.runs.kinds.evaluations import EVALUATE, Evaluations
 from spark_clustereval.runs.kinds.kind import Kind
 from spark_clustereval.runs.kinds.reviews import REVIEW, SCORE_PAIRS

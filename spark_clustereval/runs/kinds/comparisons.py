@@ -1,4 +1,4 @@
-"""What a run stores of a comparison with an earlier clustering, and of drift from earlier rows."""
+"""What a run stores of a comparison with an earlier clustering."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from spark_clustereval.labels.slice_changes import refuse_a_design
 from spark_clustereval.log import log
 from spark_clustereval.options import EvaluationArguments, LabelOptions, TableOptions
 from spark_clustereval.reporting.comparisons import of_comparison
-from spark_clustereval.reporting.drift import of_drift
 from spark_clustereval.results.comparison import (
     Comparison,
     slices_of,
@@ -21,7 +20,6 @@ from spark_clustereval.results.comparison import (
     tables_of,
     with_slices,
 )
-from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import ROW_SCHEMA, metric_rows
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.kinds.kind import Kind
@@ -105,23 +103,4 @@ COMPARE = Kind(
     has_groups=True,
     section=lambda result, options: of_comparison(result, options.show_cols),
     section_options=("show_cols",),
-)
-
-
-def _add_drift(contents: RunContents, result: Drift) -> None:
-    clustering = result.options.cluster_col
-    baseline = contents.baseline_name(result.options.baseline_col or clustering)
-    contents.add_scores(result.scores, clustering, baseline=baseline)
-    contents.add_table("drift", result.clusters, clustering=clustering, baseline=baseline)
-    contents.printed.append(str(result))
-    if contents.wants_report:
-        contents.sections.append(of_drift(result))
-
-
-DRIFT = Kind(
-    job="drift",
-    result_types=(Drift,),
-    add=_add_drift,
-    tables=("drift",),
-    section=lambda result, _: of_drift(result),
 )

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from spark_clustereval.worker.arrays import Array, quotient, run_starts, stable_order
 from spark_clustereval.worker.drift import score_sums
+from spark_clustereval.worker.drift.drawn_rows import RowDrawer
 from spark_clustereval.worker.drift.row_scores import SCORES, PooledClusters, score_rows
 from spark_clustereval.worker.geometry import moments as cluster_moments
 from spark_clustereval.worker.geometry.moments import Moments
@@ -24,6 +25,7 @@ MAX_SPARSE_CENTROID_VALUES = 3_000_000
 BASELINE_SCHEMA = (
     "cluster long, from_top long, band long, distance double, copies long, sums array<double>"
 )
+_BASELINE_NAMES = [field.split()[0] for field in BASELINE_SCHEMA.split(",")]
 # Without these bits, a double tells numbers apart that differ by a thousandth.
 _FINE_BITS = 42
 
@@ -32,13 +34,14 @@ class Centroids(NamedTuple):
     """The result of the first pass over one table: its counts of rows and its clusters' moments.
 
     `moments` is None if there are no rows or `too_many` clusters. If the features are `faulty`, it
-    must not be used.
+    must not be used. `values` counts the numbers that the features of the clustered rows store.
     """
 
     tally: Tally
     faulty: bool = False
     too_many: bool = False
     moments: Moments | None = None
+    values: int = 0
 
     def merged(self, other: Centroids) -> Centroids:
         parts = [moments for moments in (self.moments, other.moments) if moments is not None]
@@ -47,7 +50,8 @@ class Centroids(NamedTuple):
         moments = cluster_moments.merge(parts) if parts and not faulty else None
         too_many = self.too_many or other.too_many or _are_too_many(moments)
         tally = self.tally.merged(other.tally)
-        return Centroids(tally, faulty, too_many, None if too_many else moments)
+        values = self.values + other.values
+        return Centroids(tally, faulty, too_many, None if too_many else moments, values)
 
 
 def _are_too_many(moments: Moments | None) -> bool:
@@ -67,7 +71,9 @@ def scaled_blocks(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Iterat
 def gather_centroids(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Centroids:
     """Return the moments of one partition's clusters, or stop early if they are too many."""
     parts: list[Moments] = []
+    values = 0
     for block in scaled_blocks(batches, decoder):
+        values += int(stored_values(block.points).sum())
         parts += cluster_moments.of_block(block.grouped())
         # Merging after every block would copy all the centroids each time.
         if sum(len(part.keys) for part in parts) > 3 * len(parts[0].keys):
@@ -77,7 +83,7 @@ def gather_centroids(batches: Iterable[pa.RecordBatch], decoder: Decoder) -> Cen
     moments = cluster_moments.merge(parts) if parts else None
     if _are_too_many(moments):
         return Centroids(decoder.tally, too_many=True)
-    return Centroids(decoder.tally, decoder.faulty, False, moments)
+    return Centroids(decoder.tally, decoder.faulty, False, moments, values)
 
 
 def outlier_rank(sizes: Array) -> Array:
@@ -136,12 +142,11 @@ def measure_baseline(blocks: Iterable[Block], pooled: PooledClusters) -> Iterato
     typical = np.sqrt(pooled.baseline.variances) * factors
     sums = score_sums.no_sums(len(sizes), SCORES)
     farthest = np.zeros(len(sizes))
-    names = [field.split()[0] for field in BASELINE_SCHEMA.split(",")]
 
     def batch(clusters: Array, distances: Array, copies: Array, listed: pa.Array) -> pa.RecordBatch:
         bands = distance_bands(distances, typical[clusters])
         columns = [clusters.astype(np.int64), from_top[clusters], bands, distances, copies]
-        return pa.RecordBatch.from_arrays([*map(pa.array, columns), listed], names)
+        return pa.RecordBatch.from_arrays([*map(pa.array, columns), listed], _BASELINE_NAMES)
 
     for block in _of_clusters(blocks, pooled.baseline.keys):
         distances, scores = score_rows(block, pooled, in_baseline=True)
@@ -156,6 +161,23 @@ def measure_baseline(blocks: Iterable[Block], pooled: PooledClusters) -> Iterato
         offsets = pa.array(np.arange(len(present) + 1) * sums[0].size, pa.int32())
         listed_sums = pa.ListArray.from_arrays(offsets, values)
         yield batch(present, farthest[present], np.zeros(len(present), np.int64), listed_sums)
+
+
+def with_drawn_rows(
+    measured: Iterable[pa.RecordBatch], drawer: RowDrawer, partition: int
+) -> Iterator[pa.RecordBatch]:
+    """Add the column `drawn` to the batches of `measure_baseline`, and a last row that fills it.
+
+    That row holds the rows which `drawer` set aside. Its cluster is negative and differs for each
+    partition, so that the row passes through Spark's grouping by cluster.
+    """
+    names = [*_BASELINE_NAMES, "drawn"]
+    for batch in measured:
+        yield pa.RecordBatch.from_arrays([*batch.columns, pa.nulls(len(batch), pa.binary())], names)
+    for piece in drawer.pieces():
+        numbers = [pa.array([number]) for number in (-1 - partition, 0, 0, 0.0, 0)]
+        no_sums = pa.nulls(1, pa.list_(pa.float64()))
+        yield pa.RecordBatch.from_arrays([*numbers, no_sums, pa.array([piece], pa.binary())], names)
 
 
 def _distinct(clusters: Array, distances: Array) -> tuple[Array, Array, Array]:
