@@ -55,6 +55,8 @@ class SplitCandidate(NamedTuple):
     larger_share: float
     smaller_share: float
     change: Change | None
+    # Whether each of the cluster's references is in the smaller half. It is no column.
+    smaller: Array
 
 
 class SimilarPair(NamedTuple):
@@ -147,7 +149,9 @@ def splits(state: FeatureState) -> list[SplitCandidate]:
         share = float(np.average(cut.smaller, weights=rows.weights[rows.rows_of(cluster)]))
         gain = cut.gain * float(squares[cluster] / squares.sum())
         key = rows.moments.keys[cluster]
-        candidates.append(SplitCandidate(key, sizes[cluster], gain, 1 - share, share, change))
+        candidates.append(
+            SplitCandidate(key, sizes[cluster], gain, 1 - share, share, change, cut.smaller)
+        )
     return sorted(candidates, key=lambda candidate: (-candidate.gain, candidate.cluster))
 
 
@@ -224,8 +228,9 @@ def _as_table(
     row_type: type[SplitCandidate | SimilarPair],
 ) -> DataFrame:
     """Return the rows as a DataFrame, with the caller's ids in place of the cluster keys."""
-    names = [*row_type._fields[:-1], "silhouette_change"]
-    values = [(*row[:-1], row.change.value if row.change else None) for row in rows]
+    plain = row_type._fields.index("change")
+    names = [*row_type._fields[:plain], "silhouette_change"]
+    values = [(*row[:plain], row.change.value if row.change else None) for row in rows]
     keys = [name for name in names if name.startswith("cluster")]
     columns = {name: T.StringType() if name in keys else T.DoubleType() for name in names}
     how = "all rows" if state.is_small else "sampled"

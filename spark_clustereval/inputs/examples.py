@@ -50,9 +50,9 @@ class Lookup(NamedTuple):
 
 
 def example_rows(
-    df: DataFrame, columns: Sequence[Column], cases: Sequence[Column], lookup: Lookup | None = None
+    df: DataFrame, columns: Sequence[Column], cases: Sequence[Column], *lookups: Lookup
 ) -> list[list[list[str | None]]]:
-    """Return a few example rows for each condition in `cases`, and then for each case of `lookup`.
+    """Return a few example rows for each condition in `cases`, and then for each lookup's cases.
 
     Each gets up to `ROWS_A_CASE` rows, those with the lowest hashes, so the choice is arbitrary but
     repeatable. A row is a list of the `columns` as text, cut one character past `MAX_LENGTH`. One
@@ -60,11 +60,14 @@ def example_rows(
     """
     count = len(cases)
     reasons = [F.when(case, index) for index, case in enumerate(cases)]
-    if lookup is not None:
-        name = free_name("_case", df)
+    # For each list of rows to return, its position in `examples`.
+    places = list(range(count))
+    for number, lookup in enumerate(lookups):
+        name = free_name(f"_case{number}", df)
         df = lookup.mark(df, name)
-        count = count + len(lookup.cases)
-        reasons.append(F.col(name) + len(cases))
+        reasons.append(F.col(name) + count)
+        places += [count + case for case in lookup.cases]
+        count += len(lookup.cases)
     examples: list[list[list[str | None]]] = [[] for _ in range(count)]
     if not count:
         return examples
@@ -79,6 +82,4 @@ def example_rows(
     )
     for row in sorted(picked.collect(), key=lambda row: row.rank):
         examples[row.reason].append(row.texts)
-    if lookup is None:
-        return examples
-    return examples[: len(cases)] + [examples[len(cases) + number] for number in lookup.cases]
+    return [examples[place] for place in places]

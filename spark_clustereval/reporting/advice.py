@@ -18,11 +18,13 @@ from spark_clustereval.features.advice import (
 )
 from spark_clustereval.features.cluster_rows import TooManyClusters
 from spark_clustereval.features.plot_sample import plot_sample
+from spark_clustereval.features.split_halves import HalvedRows, halved_rows
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.options import PLOTTED_ROWS
 from spark_clustereval.reporting.cards import MAX_LISTED, Cards
 from spark_clustereval.reporting.example_tables import ExampleRows
 from spark_clustereval.reporting.page import Finding, Table, table_of
+from spark_clustereval.reporting.split_halves import show_halves
 from spark_clustereval.reporting.wording import counted, plain_numbers, shown
 from spark_clustereval.worker.advice.silhouette_change import Change, surest_rise
 
@@ -31,6 +33,7 @@ _LISTED_ROWS = 20
 _SPLIT = "Candidates to split"
 _MERGE = "Candidates to merge"
 _MOVE = "Rows to move"
+_WORDS_OF_HALVES = ("words_of_the_larger_half", "words_of_the_smaller_half")
 _Candidate = TypeVar("_Candidate", SplitCandidate, SimilarPair)
 
 
@@ -54,6 +57,17 @@ class _Part(NamedTuple):
     step: tuple[str, Change] | None = None
 
 
+def halves_to_show(state: FeatureState, clusters: float) -> HalvedRows | None:
+    """Return sampled rows of the candidates to split that `advise` will list, if there are any."""
+    if state.options.distance not in ADVISING_DISTANCES or clusters > MAX_LISTED:
+        return None
+    try:
+        listed, _ = _listed(splits(state))
+    except TooManyClusters:
+        return None
+    return halved_rows(state, listed) if listed else None
+
+
 def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float) -> Advice:
     """Return the advice on a clustering, or only a sentence on why there can be none.
 
@@ -70,7 +84,7 @@ def advise(state: FeatureState, cards: Cards, rows: ExampleRows, clusters: float
             "similar_clusters and misplaced_rows."
         )
     try:
-        parts = [part for part in (_splitting(state, cards), _merging(state, cards)) if part]
+        parts = [part for part in (_splitting(state, cards, rows), _merging(state, cards)) if part]
         moving = _moving(state, rows) if clusters > 1 else None
     except TooManyClusters as error:
         return Advice(str(error))
@@ -115,10 +129,11 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
     return f"Try {'; or '.join(tries)}."
 
 
-def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
+def _splitting(state: FeatureState, cards: Cards, rows: ExampleRows) -> _Part | None:
     """Return the advice on clusters to split, or None if no cluster falls into two.
 
-    The shares of each candidate's two halves are also written on its panel in `cards`.
+    The shares of each candidate's two halves are also written on its panel in `cards`. A listed
+    candidate also gets the words and some rows of each half there.
     """
     candidates = splits(state)
     if not candidates:
@@ -138,6 +153,15 @@ def _splitting(state: FeatureState, cards: Cards) -> _Part | None:
     )
     cells = [_cells(candidate) | {"halves": _halves(candidate)} for candidate in listed]
     columns = ["cluster", "silhouette_change", "gain", "halves", "size"]
+    words = show_halves(rows, cards)
+    if any(any(pair) for pair in words.values()):
+        columns[2:2] = _WORDS_OF_HALVES
+        for row, candidate in zip(cells, listed, strict=True):
+            row.update(zip(_WORDS_OF_HALVES, words[candidate.cluster], strict=True))
+    if rows.telling:
+        remark += " The card of each shows rows of both halves."
+    else:
+        remark += " To see what is in the halves, give text_col, id_col or show_cols."
     table = table_of(_SPLIT, remark, cells, columns)
     if advised is None or advised.change is None:
         return _Part(finding, table)

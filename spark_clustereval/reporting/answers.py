@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from spark_clustereval.errors import percent
+from spark_clustereval.features.profiles import Overlap
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.cards import Cards
@@ -44,13 +45,13 @@ def splits_cost_more(scores: Scores) -> bool:
     return scores["bcubed_recall"] < scores["bcubed_precision"]
 
 
-def of_scores(scores: Scores, options: LabelOptions) -> Iterator[str]:
+def of_scores(scores: Scores, options: LabelOptions, overlap: Overlap | None) -> Iterator[str]:
     """Yield the sentences that say how good a clustering is, or why the page cannot say."""
     undefined = [name for name in ("bcubed_f1", "silhouette") if math.isnan(scores.get(name, 0))]
     if has_bcubed(scores):
         yield from _against_labels(scores, options)
     elif not math.isnan(scores.get("silhouette", math.nan)):
-        yield findings.of_silhouette(scores, options)
+        yield findings.of_silhouette(scores, options, overlap)
     elif undefined:
         yield (
             f"This page cannot say how good the clustering is: {undefined[0]} is "

@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
-from spark_clustereval.features.profiles import worst_profiles
+from spark_clustereval.features.profiles import catch_alls, overlap_of, worst_profiles
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.labels.highlights import WORST
 from spark_clustereval.labels.state import LabelState
-from spark_clustereval.reporting import answers, feature_traits, findings
-from spark_clustereval.reporting.advice import advise
+from spark_clustereval.reporting import answers, distinctness, feature_traits, findings
+from spark_clustereval.reporting.advice import advise, halves_to_show
 from spark_clustereval.reporting.card_sources import Extras, cards_of
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.example_tables import ExampleRows, Examples
 from spark_clustereval.reporting.faults import Faults, first_rows
 from spark_clustereval.reporting.maps import maps_of_rows
-from spark_clustereval.reporting.page import Section, Table, all_scores
+from spark_clustereval.reporting.page import Finding, Section, Table, all_scores
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.reporting.sections import of_scores, stability_parts
 from spark_clustereval.results.scores import Scores, with_entries
@@ -34,9 +34,8 @@ def diagnose(
     breakdown = extras.options
     if extras.stability is not None:
         scores = with_entries(scores, stability_scores(extras.stability))
-    section = of_scores(options.cluster_col, scores, options)
-    if features is not None and features.options.engine == "sql":
-        section.findings.append("Pictures of the features need engine='numpy'.")
+    is_by_sql = features is not None and features.options.engine == "sql"
+    if is_by_sql:
         features = None
     # A single cluster has no silhouette, and may still fall into two.
     is_one_cluster = "silhouette" in scores and scores["n_clusters"] == 1
@@ -45,6 +44,10 @@ def diagnose(
         features = None
         if not is_one_cluster:
             features_to_advise_on = None
+    overlap = None if features is None else overlap_of(features)
+    section = of_scores(options.cluster_col, scores, options, overlap)
+    if is_by_sql:
+        section.findings.append("Pictures of the features need engine='numpy'.")
     faults = Faults.of(scores, labels, seed) if answers.has_bcubed(scores) else None
     cards = cards_of(scores, labels, features, faults, extras)
     plots = Plots(labels, features, seed, cards.name)
@@ -61,16 +64,21 @@ def diagnose(
         tables += faults.tables(scores, labels)
         section.leading_tables = len(tables)
     if features is not None:
-        tables += _with_features(section, scores, features, cards)
+        tables += _with_features(section, scores, features, cards, is_verdict=faults is None)
         section.findings += feature_traits.of_dominant_feature(features)
     if extras.stability is not None:
         sentences, unstable = stability_parts(extras.stability, most=WORST - 1)
         section.findings = [*dict.fromkeys([*section.findings, *sentences])]
         tables.append(unstable)
-    rows = ExampleRows(tables, cards, labels, features, breakdown)
-    section.tables = [*rows.tables, all_scores(scores)]
     # With labels, the exact merges say more than the shapes can.
-    if features_to_advise_on is not None and faults is None:
+    if faults is not None:
+        features_to_advise_on = None
+    halved = None
+    if features_to_advise_on is not None:
+        halved = halves_to_show(features_to_advise_on, scores["n_clusters"])
+    rows = ExampleRows(tables, cards, labels, features, breakdown, halved)
+    section.tables = [*rows.tables, all_scores(scores)]
+    if features_to_advise_on is not None:
         advice = advise(features_to_advise_on, cards, rows, scores["n_clusters"])
         section.answer.append(advice.sentence)
         section.findings = [*advice.findings, *section.findings]
@@ -84,25 +92,26 @@ def diagnose(
     section.figures.append(plots.cluster_sizes())
     section.clusters = list(cards.by_id.values())
     section.clusters_remark = cards.remark
-    if rows.plotted:
-        section.clusters_remark += (
-            " The rows come from the plotted sample: typical ones have a high silhouette, and "
-            "borderline ones the lowest."
-        )
+    section.clusters_remark += rows.remark
     return section
 
 
 def _with_features(
-    section: Section, scores: Scores, features: FeatureState, cards: Cards
+    section: Section, scores: Scores, features: FeatureState, cards: Cards, is_verdict: bool
 ) -> list[Table | Examples]:
-    """Add findings on the clusters of lowest silhouette to `section`, and return their table."""
+    """Add findings on the clusters of lowest silhouette to `section`, and return their table.
+
+    `is_verdict` says that no labels judge the clusters, so the first screen names any catch-alls.
+    """
     if scores["n_clusters"] > MAX_COMPARED_CLUSTERS:
         section.findings.append(
             f"With more than {MAX_COMPARED_CLUSTERS:,} clusters, the report does not list those of "
-            "lowest silhouette. cluster_profiles does, but compares the rows with every cluster."
+            "lowest silhouette, and looks for no catch-all. cluster_profiles lists them, but "
+            "compares the rows with every cluster."
         )
         return []
     worst = worst_profiles(features)
+    _add_catch_alls(section, features, cards, is_verdict)
     section.findings += findings.of_profiles(worst, cards.name)
     remark = (
         "The negative share is that of rows closer to another cluster, on average. A tight cluster "
@@ -114,4 +123,22 @@ def _with_features(
         columns = "cluster silhouette size negative_share nearest_cluster spread method"
     if scores.get("singleton_share", 0) > 0:
         remark += " Clusters of one item are not listed."
-    return [first_rows("Clusters of lowest silhouette", remark, worst, columns, "cluster_profiles")]
+    return [first_rows(distinctness.LOWEST, remark, worst, columns, "cluster_profiles")]
+
+
+def _add_catch_alls(
+    section: Section, features: FeatureState, cards: Cards, is_verdict: bool
+) -> None:
+    """Name the catch-alls in the findings, on their cards, and perhaps on the first screen."""
+    named = catch_alls(features)
+    if not named:
+        return
+    section.findings.append(distinctness.catch_all_evidence(named, cards.name))
+    for catch_all in named:
+        if card := cards.by_id.get(catch_all.key[1:]):
+            card.facts["verdict"] = "a catch-all"
+    if is_verdict:
+        sentence = distinctness.of_catch_alls(named, cards.name)
+        # It joins the paragraph on the largest clusters, since a phone's screen holds only three.
+        text = f"{section.answer[-1]} {sentence}"
+        section.answer[-1] = Finding(text, sentence.evidence, sentence.cluster)

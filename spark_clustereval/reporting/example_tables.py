@@ -14,6 +14,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.features.plot_sample import plot_sample, plotted_silhouettes
 from spark_clustereval.features.sampled_rows import lookup_of
+from spark_clustereval.features.split_halves import HalvedRows
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.inputs.columns import names_in, same_column
 from spark_clustereval.inputs.examples import (
@@ -34,6 +35,11 @@ from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.worker.rows.blocks import NAMED
 
 WITH_EXAMPLES = 4
+_BY_SILHOUETTE = (
+    " The rows come from the plotted sample. Typical rows are from the half that fits its cluster "
+    "best, by the silhouette, and borderline rows fit it worst. Neither word says how well."
+)
+_BY_CLASS = " Typical rows are any rows of the cluster's main class, and odd ones of other classes."
 Texts = list[str | None]
 
 
@@ -52,7 +58,9 @@ class ExampleRows:
 
     After that, `tables` holds the given tables, with each `Examples` replaced by a table of its
     rows. `telling` names the shown columns other than the cluster and the label. If there are such
-    columns and features, `plotted` holds a tooltip for each row of the plotted sample.
+    columns and features, `plotted` holds a tooltip for each row of the plotted sample. `remark`
+    says how the panels' rows were chosen. `of_halves` has the values of each row of `halved`, or
+    None for a row that was not found.
     """
 
     def __init__(
@@ -62,11 +70,13 @@ class ExampleRows:
         labels: LabelState,
         features: FeatureState | None,
         asked: BreakdownOptions,
+        halved: HalvedRows | None = None,
     ) -> None:
         df = labels.matched.df
         options = labels.options
         columns = shown_columns(df, options, asked)
         self._names = list(columns)
+        self.halved = halved
         self._cluster_col = options.cluster_col
         # A row that has only its cluster and its label tells a reader nothing new.
         self.telling = [
@@ -87,18 +97,26 @@ class ExampleRows:
                 columns[name] = text_of(columns[name], cluster.type)
 
         cases = _cases_of(tables)
-        fetched = _fetch(df, list(columns.values()), cases, lookup)
+        lookups = [] if lookup is None else [lookup]
+        end_of_lookup = len(cases) + (len(lookup.cases) if lookup else 0)
+        if halved is not None and self.telling and halved.block.rows:
+            lookups.append(lookup_of(halved.table, halved.block, df))
+        fetched = _fetch(df, list(columns.values()), cases, lookups)
         rows_by_case = iter(fetched[: len(cases)])
-        self._looked_up = fetched[len(cases) :]
+        self._looked_up = fetched[len(cases) : end_of_lookup]
+        self.of_halves = [rows[0] if rows else None for rows in fetched[end_of_lookup:]]
         self.tables = [
             self._filled(table, rows_by_case) if isinstance(table, Examples) else table
             for table in tables
         ]
         self.plotted: list[str | None] = []
+        self.remark = ""
         if lookup is not None and features is not None:
+            self.remark = _BY_SILHOUETTE
             self._add_by_silhouette(cards, features, self._looked_up)
             self.plotted = self._texts_of_plotted(asked)
         elif lookup is not None:
+            self.remark = _BY_CLASS if options.label_col else ""
             self._add_by_class(cards, has_labels=bool(options.label_col))
 
     def values_of_plotted(self, row: int) -> list[str]:
@@ -136,7 +154,7 @@ class ExampleRows:
             is_labelled = has_labels and cards.main_classes[card.id] is not None
             rows = [("typical" if is_labelled else "random", row) for row in usual]
             rows += [("odd one" if is_labelled else "", row) for row in odd]
-            card.rows = [self._card_table(rows)]
+            card.rows = [self.card_table(rows)]
 
     def _filled(self, examples: Examples, rows_by_case: Iterator[list[Texts]]) -> Table:
         """Return the table that `examples` describes, filled with the fetched rows.
@@ -162,7 +180,7 @@ class ExampleRows:
         ]
         return Table(examples.title, remark, [["row", *self._names], *cells], linked)
 
-    def _card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
+    def card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
         """Return the table of example rows for a cluster's panel, without the cluster's column.
 
         Each of `rows` is a word for the first column, such as "typical", and the row's values.
@@ -189,8 +207,11 @@ class ExampleRows:
                 continue
             members = np.flatnonzero(block.codes[0] == code)
             best_first = members[np.argsort(-values[members], kind="stable")]
-            matches = [tuple(looked_up[member][0]) for member in best_first if looked_up[member]]
-            rows = [list(row) for row in dict.fromkeys(matches)]
+            silhouettes: dict[tuple[str | None, ...], float] = {}
+            for member in best_first:
+                if looked_up[member]:
+                    silhouettes.setdefault(tuple(looked_up[member][0]), values[member])
+            rows = [list(row) for row in silhouettes]
             # From the upper half, since the very best rows are often near copies of each other.
             upper = rows[: (len(rows) + 1) // 2]
             step = max(1, math.ceil(len(upper) / ROWS_A_CASE))
@@ -201,7 +222,17 @@ class ExampleRows:
                 *(("typical", row) for row in typical),
                 *(("borderline", row) for row in borderline),
             ]
-            cards.by_id[key[1:]].rows = [self._card_table(kinds)]
+            misfits = sum(silhouettes[tuple(row)] < 0 for row in typical)
+            remark = _of_misfits(misfits, len(typical))
+            cards.by_id[key[1:]].rows = [self.card_table(kinds)._replace(remark=remark)]
+
+
+def _of_misfits(misfits: int, typical: int) -> str:
+    """Return a warning if some of a panel's typical rows have a negative silhouette."""
+    if not misfits:
+        return ""
+    verb = "lies" if misfits == 1 else "lie"
+    return f"Even of the typical rows, {misfits} of {typical} {verb} nearer to another cluster."
 
 
 def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
@@ -215,13 +246,13 @@ def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
 
 
 def _fetch(
-    df: DataFrame, columns: list[Column], cases: list[Column], lookup: Lookup | None
+    df: DataFrame, columns: list[Column], cases: list[Column], lookups: list[Lookup]
 ) -> list[list[Texts]]:
-    """Return a few rows for each condition in `cases`, and then for each case of `lookup`.
+    """Return a few rows for each condition in `cases`, and then for each lookup's cases.
 
     A row is a list of the `columns` as text, in which long decimals are rounded.
     """
-    fetched = example_rows(df, columns, cases, lookup)
+    fetched = example_rows(df, columns, cases, *lookups)
     is_float = [kind in ("float", "double") for _, kind in df.select(*columns).dtypes]
     return [[list(map(_rounded, row, is_float)) for row in rows] for rows in fetched]
 

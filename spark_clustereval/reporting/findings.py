@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from spark_clustereval.definitions import FLATTERED_BY_NOISE, OF_INFORMATION, base_metric
 from spark_clustereval.errors import percent, rows_phrase
+from spark_clustereval.features.profiles import Overlap, is_surely_negative
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.reporting.distinctness import LOWEST, graded, ungraded
 from spark_clustereval.reporting.page import Finding, Names
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
 from spark_clustereval.results.coverage import Coverage
-from spark_clustereval.results.scores import Scores
+from spark_clustereval.results.scores import Scores, bounds_of
 
 # A gap between two scores that is worth a reader's time.
 GAP = 0.05
-# A cluster with this many times the spread of another is clearly the wider.
-_WIDER = 1.5
 _NAMED_CLUSTERS = 3
-_LOWEST = "Clusters of lowest silhouette"
 _LEFT_OUT = {
     "n_unclustered": "without a cluster",
     "n_unlabelled": "without a label",
@@ -35,11 +33,13 @@ def _quoted(ids: Sequence[Any]) -> str:
     return ", ".join(f"“{clipped(shown(id_), 40)}”" for id_ in ids)
 
 
-def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[str]:
+def of_scores(
+    scores: Scores, options: LabelOptions | None = None, overlap: Overlap | None = None
+) -> Iterator[str]:
     """Yield sentences about what the overall scores show.
 
     `options` are those that the scores were computed with. They say how rows without a cluster or a
-    label were counted.
+    label were counted. `overlap` is that of the clusters by their features, if it is known.
     """
 
     unclustered = _policy_for_noise(scores, options)
@@ -49,7 +49,8 @@ def of_scores(scores: Scores, options: LabelOptions | None = None) -> Iterator[s
     estimated = "bcubed_f1" in scores and scores.interval("bcubed_f1") is not None
     yield from _of_bcubed(scores, estimated, unclustered, unlabelled)
     if not math.isnan(scores.get("silhouette", math.nan)):
-        yield of_silhouette(scores, options)
+        yield of_silhouette(scores, options, overlap)
+        yield from _behind_the_silhouette(scores)
     yield from _of_density(scores)
     yield from _of_sizes(scores, unclustered)
     yield from _of_rows_left_out(scores, estimated, unclustered)
@@ -171,51 +172,80 @@ def _larger_fault(split: bool, unclustered: str | None, unlabelled: str) -> str:
     return fault
 
 
-def of_silhouette(scores: Scores, options: LabelOptions | None) -> Finding:
-    """Return sentences on what the silhouette shows, and whether it beats chance if known."""
+def of_silhouette(
+    scores: Scores, options: LabelOptions | None, overlap: Overlap | None = None
+) -> Finding:
+    """Return sentences on whether the clusters beat chance, and on how distinct they are."""
     unclustered = _policy_for_noise(scores, options)
     distance = scores.method("silhouette").rpartition(" ")[2]
-    return Finding(_of_silhouette(scores, unclustered), f"Silhouettes ({distance})")
+    sentences = [_against_chance(scores, Coverage.of(scores, unclustered))]
+    _, of_the_others = _without_zeros(scores, unclustered)
+    if beats_chance(scores):
+        sentences.append(graded(of_the_others, distance, overlap))
+    elif overlap is not None:
+        sentences.append(ungraded(overlap))
+    if not _is_too_wide(scores):
+        sentences += _held_down(scores, unclustered)
+    return Finding(" ".join(sentences), f"Silhouettes ({distance})")
 
 
-def _of_silhouette(scores: Scores, unclustered: str | None) -> str:
+def _is_too_wide(scores: Scores) -> bool:
+    """Tell whether the silhouette's interval is wide, and leaves the verdict open."""
+    low, high = bounds_of(scores, "silhouette")
+    is_chance = high <= scores.get("silhouette_chance", math.nan) + MARGIN
+    return high - low > 2 * GAP and not beats_chance(scores) and not is_chance
+
+
+def _against_chance(scores: Scores, coverage: Coverage) -> str:
     value = scores["silhouette"]
-    coverage = Coverage.of(scores, unclustered)
-    low, high = scores.interval("silhouette") or (value, value)
     better = beats_chance(scores)
-    chance = scores.get("silhouette_chance", math.nan)
-    if high - low > 2 * GAP and not better and not high <= chance + MARGIN:
+    if _is_too_wide(scores):
+        low, high = bounds_of(scores, "silhouette")
         return (
             f"The silhouette lies between {fixed(low, 2)} and {fixed(high, 2)}, which is too wide "
             "to judge the clusters by. Raise max_sample_size."
         )
     if better is None:
         closer = "closer" if value > 0 else "no closer"
-        text = (
+        return (
             f"With a silhouette of {fixed(value, 2)}, the average row is {closer} to its own "
             f"cluster than to the next{coverage.caveat}. What chance would score is not known here."
         )
-    else:
-        text = (
-            f"With a silhouette of {fixed(value, 3)}, the clusters are "
-            f"{'' if better else 'no '}better than chance{coverage.caveat}: rows with like "
-            f"columns and no groups score {fixed(chance, 3)}."
-        )
-        if better:
-            text += " So the clusters show more than the columns give on their own."
-        else:
-            text += " Groups that overlap much, or are not round, also score this low."
+    text = (
+        f"The clusters are {'' if better else 'no '}better than chance{coverage.caveat}: their "
+        f"silhouette is {fixed(value, 3)}, where like rows without groups score "
+        f"{fixed(scores['silhouette_chance'], 3)} and 1 is perfect."
+    )
+    if not better:
+        text += " Groups that overlap much, or are not round, can also fail this test."
+    return text
+
+
+def _without_zeros(scores: Scores, unclustered: str | None) -> tuple[float, float]:
+    """Return the share of the items that score 0 as noise or alone, and the others' silhouette."""
     alone = scores.get("singleton_share", 0)
     if unclustered == "no_credit":
-        alone = 1 - (1 - alone) * coverage.clustered_share
-    # Those items score 0, so the others' mean follows.
-    if alone < 1 and value / (1 - alone) - value >= GAP:
+        alone = 1 - (1 - alone) * Coverage.of(scores, unclustered).clustered_share
+    value = scores["silhouette"]
+    return alone, value / (1 - alone) if alone < 1 else value
+
+
+def _held_down(scores: Scores, unclustered: str | None) -> Iterator[str]:
+    alone, of_the_others = _without_zeros(scores, unclustered)
+    if of_the_others - scores["silhouette"] >= GAP:
         which = "noise or alone," if unclustered in (None, "no_credit") else "alone"
-        text += (
-            f" The score is held down by the {alone:.0%} of the items that are {which} and score "
-            f"0; the others average {value / (1 - alone):.2f}."
+        yield (
+            f"The score is held down by the {alone:.0%} of the items that are {which} and score "
+            f"0; the others average {of_the_others:.2f}."
         )
-    return text
+
+
+def _behind_the_silhouette(scores: Scores) -> Iterator[str]:
+    if beats_chance(scores):
+        yield (
+            "Better than chance means that the clusters show more than the columns give on their "
+            "own. It does not mean that they are the best clusters."
+        )
 
 
 def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
@@ -251,7 +281,7 @@ def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str
 
     `profiles` are all rows of `cluster_profiles` with more than one item, the worst first.
     """
-    negative = [row for row in profiles if _is_surely_negative(row)]
+    negative = [row for row in profiles if is_surely_negative(row)]
     named = negative[:_NAMED_CLUSTERS]
     if not named and profiles and profiles[0].negative_share >= 0.1:
         named = [profiles[0]]
@@ -262,34 +292,9 @@ def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str
         yield Finding(
             f"Cluster “{name(row.cluster)}” has {'a negative' if negative else 'the lowest'} "
             f"silhouette ({fixed(row.silhouette, 2)}): {row.negative_share:.0%} of its rows lie "
-            f"closer to another cluster. {nearest}{_width(row, profiles)}",
-            _LOWEST,
+            f"closer to another cluster. {nearest}",
+            LOWEST,
             row.cluster,
         )
     if len(negative) > _NAMED_CLUSTERS:
-        yield Finding(f"In all, {len(negative):,} clusters have a negative silhouette.", _LOWEST)
-
-
-def _is_surely_negative(profile: Any) -> bool:
-    high_end = profile.silhouette if profile.ci_high is None else profile.ci_high
-    return high_end < 0
-
-
-def _width(row: Any, profiles: Sequence[Any]) -> str:
-    """Return a sentence if the cluster of `row` is much wider than others, and otherwise "".
-
-    Its spread must be over 1.5 times both the median of the other `profiles` and the spread of its
-    nearest cluster. Under the cosine distance the result is always "".
-    """
-    spreads = {other.cluster: other.spread for other in profiles if other.cluster != row.cluster}
-    # Spreads are Euclidean, and say nothing about angles.
-    if not spreads or row.spread is None or row.method.endswith("cosine"):
-        return ""
-    usual = statistics.median(spreads.values())
-    nearest = spreads.get(row.nearest_cluster, 0)
-    if row.spread > _WIDER * max(usual, nearest):
-        return (
-            f" It is much wider than most clusters (spread {shown(row.spread)} against "
-            f"{shown(usual)}), as a catch-all is."
-        )
-    return ""
+        yield Finding(f"In all, {len(negative):,} clusters have a negative silhouette.", LOWEST)

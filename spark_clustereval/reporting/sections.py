@@ -6,6 +6,7 @@ import importlib.util
 from typing import get_args
 
 from spark_clustereval.errors import InputError, option_text, require_choice
+from spark_clustereval.features.profiles import Overlap
 from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.options import LabelOptions, Projection
 from spark_clustereval.reporting import answers, findings
@@ -75,10 +76,12 @@ def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table
     return [*cautions_of(scores), Finding(sentence, table.title)], table
 
 
-def of_scores(name: str, scores: Scores, options: LabelOptions) -> Section:
-    """Return the section that the scores alone give for the clustering in the column `name`."""
-    answer = list(answers.of_scores(scores, options))
-    sentences = [*cautions_of(scores), *findings.of_scores(scores, options)]
+def of_scores(
+    name: str, scores: Scores, options: LabelOptions, overlap: Overlap | None = None
+) -> Section:
+    """Return the section that the scores give for the clustering in the column `name`."""
+    answer = list(answers.of_scores(scores, options, overlap))
+    sentences = [*cautions_of(scores), *findings.of_scores(scores, options, overlap)]
     section = Section(f"Clusters in “{name}”", headline_cards(scores, options), answer=answer)
     section.findings += [sentence for sentence in sentences if sentence not in answer]
     section.tables.append(all_scores(scores))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -69,6 +70,12 @@ def counted(count: float, noun: str) -> str:
     if count != 1:
         noun += "es" if noun.endswith("s") else "s"
     return f"{count:,.0f} {noun}"
+
+
+def joined(parts: Sequence[str]) -> str:
+    """Return one or more parts as a list in a sentence, as in "a, b and c"."""
+    *first, last = parts
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def share_text(share: float) -> str:

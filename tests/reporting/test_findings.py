@@ -74,6 +74,17 @@ SENTENCES = [
         JUDGED | NOISY,
         {"unclustered": "one_cluster"},
     ),
+    ("stand well apart", JUDGED | {"silhouette": 0.711}, {"silhouette": 0.45}),
+    ("stand well apart", JUDGED | {"silhouette": 0.711}, {"silhouette_chance": 0.71}),
+    ("stand well apart", JUDGED | {"silhouette": 0.711}, {"silhouette_chance": math.nan}),
+    ("well apart", JUDGED | {"silhouette": 0.2, "singleton_share": 0.75}, {"singleton_share": 0}),
+    ("stand somewhat apart", JUDGED | {"silhouette": 0.3}, {"silhouette": 0.2}),
+    ("lie close together", JUDGED | {"silhouette": 0.059}, {"silhouette": 0.711}),
+    (
+        "lie close together",
+        JUDGED | {"silhouette": Score(0.3, method="exact, cosine")},
+        {"silhouette": 0.3},
+    ),
     ("only over 99% of the rows", NOISY | {"n_unclustered": 1}, {"n_only_in_truth": 1}),
     ("only 90% of the", {"silhouette": 0.6, "n_invalid_features": 100}, {"n_invalid_features": 0}),
     ("would score is not known", {"silhouette": 0.3}, JUDGED),
@@ -141,9 +152,9 @@ def test_a_merge_is_advised_only_where_one_helps():
     assert list(findings.of_merges([])) == []
 
 
-def profile(cluster, silhouette, spread=1.0, nearest="b", **more):
-    fields = {"negative_share": max(0, 0.5 - silhouette), "ci_high": None, "method": "exact"}
-    fields |= {"silhouette": silhouette, "spread": spread, "nearest_cluster": nearest}
+def profile(cluster, silhouette, nearest="b", **more):
+    fields = {"negative_share": max(0, 0.5 - silhouette), "ci_high": None}
+    fields |= {"silhouette": silhouette, "nearest_cluster": nearest}
     return Row(cluster=cluster, **fields | more)
 
 
@@ -151,25 +162,15 @@ def advice(*worst):
     return " ".join(findings.of_profiles([*worst, *(profile(name, 0.7) for name in "bcd")]))
 
 
-def test_only_a_wide_cluster_is_called_a_catch_all():
-    assert "catch-all" in advice(profile("a", -0.2, 6.0))
-    assert "catch-all" not in advice(profile("a", -0.2))
-
-
 @pytest.mark.parametrize(
     "worst",
-    [
-        [profile("a", -0.1, 6.0, "z"), profile("z", -0.1, 6.0, "a")],
-        [profile("a", -0.1, 6.0, method="exact, cosine")],
-        [profile("a", -0.1, nearest=None)],
-        [profile("a", 0.3)],
-    ],
-    ids=["two wide clusters", "cosine", "nearest to noise", "low but positive"],
+    [profile("a", -0.1), profile("a", -0.1, nearest=None), profile("a", 0.3)],
+    ids=["negative", "nearest to noise", "low but positive"],
 )
-def test_no_catch_all_where_the_spreads_show_none(worst):
-    assert "Cluster “a”" in advice(*worst)
-    assert "catch-all" not in advice(*worst)
-    assert "(none)" not in advice(*worst)
+def test_a_low_silhouette_alone_names_a_cluster_but_makes_no_catch_all(worst):
+    assert "Cluster “a”" in advice(worst)
+    assert "catch-all" not in advice(worst)
+    assert "(none)" not in advice(worst)
 
 
 def test_negative_silhouettes_are_certain_and_all_counted():

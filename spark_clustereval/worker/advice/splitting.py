@@ -17,7 +17,7 @@ import numpy as np
 
 from spark_clustereval.worker.advice.cluster_rows import References, compacted
 from spark_clustereval.worker.advice.quotas import MIN_ROWS
-from spark_clustereval.worker.arrays import Array, quotient
+from spark_clustereval.worker.arrays import Array, Points, quotient
 from spark_clustereval.worker.chance.null_rows import ColumnNull
 
 # A smaller half is a few outliers, and no cluster.
@@ -96,6 +96,17 @@ def best_split(points: Array, weights: Array, random: np.random.Generator) -> Sp
     if not _beats_its_columns(centred, shares, smaller, random):
         return None
     return Split(float((between - chance.mean()) / (shares @ (centred**2).sum(axis=1))), smaller)
+
+
+def leanings(points: Points, cut_points: Points, weights: Array, smaller: Array) -> Array:
+    """Return where `points` lie along the line between the centres of a cut's halves.
+
+    The larger half's centre is at -1 and the smaller's at 1, so the sign tells the nearer one.
+    `cut_points` are the rows that were cut, and `weights` and `smaller` belong to them.
+    """
+    points, cut_points = compacted(points, cut_points)
+    start, end = _centres(cut_points, weights, smaller)
+    return 2 * (points - start) @ (end - start) / ((end - start) ** 2).sum() - 1
 
 
 def _has_valley(points: Array, weights: Array, smaller: Array) -> bool:
