@@ -50,13 +50,17 @@ class Lookup(NamedTuple):
 
 
 def example_rows(
-    df: DataFrame, columns: Sequence[Column], cases: Sequence[Column], *lookups: Lookup
+    df: DataFrame,
+    columns: Sequence[Column],
+    cases: Sequence[Column],
+    *lookups: Lookup,
+    uncut: Sequence[Column] = (),
 ) -> list[list[list[str | None]]]:
     """Return a few example rows for each condition in `cases`, and then for each lookup's cases.
 
     Each gets up to `ROWS_A_CASE` rows, those with the lowest hashes, so the choice is arbitrary but
-    repeatable. A row is a list of the `columns` as text, cut one character past `MAX_LENGTH`. One
-    scan finds all the rows.
+    repeatable. A row is a list of the `columns` as text, cut one character past `MAX_LENGTH`, and
+    then the texts `uncut`, whose length the caller must bound. One scan finds all the rows.
     """
     count = len(cases)
     reasons = [F.when(case, index) for index, case in enumerate(cases)]
@@ -72,7 +76,8 @@ def example_rows(
     if not count:
         return examples
     met = F.array(*reasons)
-    texts = F.array(*(F.substring(column.cast("string"), 1, MAX_LENGTH + 1) for column in columns))
+    cut = [F.substring(column.cast("string"), 1, MAX_LENGTH + 1) for column in columns]
+    texts = F.array(*cut, *uncut)
     picked = (
         df.where(F.coalesce(*reasons).isNotNull())
         .select(F.explode(met).alias("reason"), texts.alias("texts"))

@@ -154,7 +154,7 @@ def _splitting(state: FeatureState, cards: Cards, rows: ExampleRows) -> _Part | 
     cells = [_cells(candidate) | {"halves": _halves(candidate)} for candidate in listed]
     columns = ["cluster", "silhouette_change", "gain", "halves", "size"]
     words = show_halves(rows, cards)
-    if any(any(pair) for pair in words.values()):
+    if words:
         columns[2:2] = _WORDS_OF_HALVES
         for row, candidate in zip(cells, listed, strict=True):
             row.update(zip(_WORDS_OF_HALVES, words[candidate.cluster], strict=True))

@@ -5,7 +5,12 @@ from __future__ import annotations
 import math
 
 from spark_clustereval.features.limits import MAX_COMPARED_CLUSTERS
-from spark_clustereval.features.profiles import catch_alls, overlap_of, worst_profiles
+from spark_clustereval.features.profiles import (
+    catch_alls,
+    is_surely_negative,
+    overlap_of,
+    worst_profiles,
+)
 from spark_clustereval.features.state import FeatureState
 from spark_clustereval.labels.highlights import WORST
 from spark_clustereval.labels.state import LabelState
@@ -129,16 +134,23 @@ def _with_features(
 def _add_catch_alls(
     section: Section, features: FeatureState, cards: Cards, is_verdict: bool
 ) -> None:
-    """Name the catch-alls in the findings, on their cards, and perhaps on the first screen."""
+    """Name the catch-alls in the findings, on their cards, and perhaps on the first screen.
+
+    Without any, the first screen names the weakest cluster if its silhouette is negative.
+    """
     named = catch_alls(features)
-    if not named:
+    negative = [row.cluster for row in worst_profiles(features) if is_surely_negative(row)]
+    if named:
+        section.findings.append(distinctness.catch_all_evidence(named, cards.name))
+        sentence = distinctness.of_catch_alls(named, cards.name)
+    elif negative:
+        sentence = distinctness.of_weakest(negative[0], cards.name)
+    else:
         return
-    section.findings.append(distinctness.catch_all_evidence(named, cards.name))
     for catch_all in named:
         if card := cards.by_id.get(catch_all.key[1:]):
             card.facts["verdict"] = "a catch-all"
     if is_verdict:
-        sentence = distinctness.of_catch_alls(named, cards.name)
         # It joins the paragraph on the largest clusters, since a phone's screen holds only three.
         text = f"{section.answer[-1]} {sentence}"
         section.answer[-1] = Finding(text, sentence.evidence, sentence.cluster)

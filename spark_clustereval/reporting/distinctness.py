@@ -73,6 +73,11 @@ def of_catch_alls(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
     return Finding(f"{names} are catch-alls, whose rows have little in common.", LOWEST)
 
 
+def of_weakest(cluster: str, name: Names) -> Finding:
+    """Return the sentence for the first screen if silhouettes are negative without a catch-all."""
+    return Finding(f"The weakest is “{name(cluster)}”, though no clear catch-all.", LOWEST)
+
+
 def catch_all_evidence(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
     """Return the finding that says why these clusters are called catch-alls."""
     ids = [catch_all.key[1:] for catch_all in catch_alls]

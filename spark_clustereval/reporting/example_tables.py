@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_clustereval.descriptions.terms import words_of
 from spark_clustereval.features.plot_sample import plot_sample, plotted_silhouettes
 from spark_clustereval.features.sampled_rows import lookup_of
 from spark_clustereval.features.split_halves import HalvedRows
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import names_in, same_column
+from spark_clustereval.inputs.columns import find, names_in, same_column
 from spark_clustereval.inputs.examples import (
     MAX_LENGTH,
     ROWS_A_CASE,
@@ -35,6 +37,9 @@ from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.worker.rows.blocks import NAMED
 
 WITH_EXAMPLES = 4
+# The words of a half come from so many different words of each row, each up to so long.
+_WORDS_A_ROW = 100
+_LONGEST_WORD = 100
 _BY_SILHOUETTE = (
     " The rows come from the plotted sample. Typical rows are from the half that fits its cluster "
     "best, by the silhouette, and borderline rows fit it worst. Neither word says how well."
@@ -60,7 +65,7 @@ class ExampleRows:
     rows. `telling` names the shown columns other than the cluster and the label. If there are such
     columns and features, `plotted` holds a tooltip for each row of the plotted sample. `remark`
     says how the panels' rows were chosen. `of_halves` has the values of each row of `halved`, or
-    None for a row that was not found.
+    None for a row that was not found. With `text_col`, `words_of_halves` has their words.
     """
 
     def __init__(
@@ -99,12 +104,20 @@ class ExampleRows:
         cases = _cases_of(tables)
         lookups = [] if lookup is None else [lookup]
         end_of_lookup = len(cases) + (len(lookup.cases) if lookup else 0)
+        words = []
         if halved is not None and self.telling and halved.block.rows:
             lookups.append(lookup_of(halved.table, halved.block, df))
-        fetched = _fetch(df, list(columns.values()), cases, lookups)
+            if asked.text_col is not None:
+                words = [_words_as_json(df, asked.text_col)]
+        whole = example_rows(df, list(columns.values()), cases, *lookups, uncut=words)
+        fetched = _as_shown(whole, df, list(columns.values()))
         rows_by_case = iter(fetched[: len(cases)])
         self._looked_up = fetched[len(cases) : end_of_lookup]
         self.of_halves = [rows[0] if rows else None for rows in fetched[end_of_lookup:]]
+        self.words_of_halves: list[list[str]] = []
+        if words:
+            texts = (rows[0][-1] if rows else None for rows in whole[end_of_lookup:])
+            self.words_of_halves = [json.loads(text or "[]") for text in texts]
         self.tables = [
             self._filled(table, rows_by_case) if isinstance(table, Examples) else table
             for table in tables
@@ -245,16 +258,20 @@ def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
     return cases
 
 
-def _fetch(
-    df: DataFrame, columns: list[Column], cases: list[Column], lookups: list[Lookup]
-) -> list[list[Texts]]:
-    """Return a few rows for each condition in `cases`, and then for each lookup's cases.
+def _words_as_json(df: DataFrame, text_col: str) -> Column:
+    words = F.array_distinct(words_of(find(df, text_col, "text_col")))
+    words = F.filter(words, lambda word: F.length(word).between(1, _LONGEST_WORD))
+    return F.to_json(F.slice(words, 1, _WORDS_A_ROW))
 
-    A row is a list of the `columns` as text, in which long decimals are rounded.
-    """
-    fetched = example_rows(df, columns, cases, *lookups)
+
+def _as_shown(
+    fetched: list[list[Texts]], df: DataFrame, columns: list[Column]
+) -> list[list[Texts]]:
+    """Return the fetched rows with only the values of `columns`, and long decimals rounded."""
     is_float = [kind in ("float", "double") for _, kind in df.select(*columns).dtypes]
-    return [[list(map(_rounded, row, is_float)) for row in rows] for rows in fetched]
+    return [
+        [list(map(_rounded, row[: len(columns)], is_float)) for row in rows] for rows in fetched
+    ]
 
 
 def cells_of_row(row: Texts) -> list[str]:
