@@ -18,6 +18,7 @@ from spark_clustereval.inputs.keys import id_of, with_text_ids
 from spark_clustereval.inputs.sharing import computed_once
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.worker.advice.catch_alls import CatchAll, catch_alls_among
+from spark_clustereval.worker.advice.quotas import MIN_ROWS
 from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import ALONE, NAMED
 
@@ -133,9 +134,14 @@ def _plotted_in_company(state: FeatureState) -> tuple[Array, Array]:
     return sample.weights[counted], values[counted] < 0
 
 
-def catch_alls(state: FeatureState) -> list[CatchAll]:
-    """Return the clusters that hold the leftovers of several others, the clearest first."""
+def catch_alls(state: FeatureState) -> tuple[list[CatchAll], int]:
+    """Return the clusters that hold the leftovers of several others, the clearest first.
+
+    The second value counts the clusters of negative silhouette with too few plotted rows to judge.
+    """
     negative = {NAMED + row.cluster for row in worst_profiles(state) if is_surely_negative(row)}
     sample = plot_sample(state, PLOTTED_ROWS)
     block = sample.block._replace(weights=sample.weights)
-    return catch_alls_among(block, negative, state.options.distance)
+    rows = dict(zip(block.keys[0], np.bincount(block.codes[0]).tolist(), strict=True))
+    unjudged = sum(rows.get(key, 0) < MIN_ROWS for key in negative)
+    return catch_alls_among(block, negative, state.options.distance), unjudged

@@ -223,7 +223,9 @@ def _remark(listed: int, count: int, source: str) -> str:
 
 
 def _halves(candidate: SplitCandidate) -> str:
-    return f"{percent(candidate.larger_share)} and {percent(candidate.smaller_share)}"
+    # Rounded once, so that the two add up to 100%.
+    smaller = round(candidate.smaller_share, 2)
+    return f"{percent(1 - smaller)} and {percent(smaller)}"
 
 
 def _id_of(key: str) -> str:

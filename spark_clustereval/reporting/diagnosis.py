@@ -24,6 +24,7 @@ from spark_clustereval.reporting.maps import maps_of_rows
 from spark_clustereval.reporting.page import Finding, Section, Table, all_scores
 from spark_clustereval.reporting.plots import Plots
 from spark_clustereval.reporting.sections import of_scores, stability_parts
+from spark_clustereval.reporting.wording import counted
 from spark_clustereval.results.scores import Scores, with_entries
 from spark_clustereval.results.stability import stability_scores
 
@@ -138,7 +139,12 @@ def _add_catch_alls(
 
     Without any, the first screen names the weakest cluster if its silhouette is negative.
     """
-    named = catch_alls(features)
+    named, unjudged = catch_alls(features)
+    if unjudged:
+        section.findings.append(
+            f"For {counted(unjudged, 'cluster')} of negative silhouette, the sample has too few "
+            "rows to tell a catch-all."
+        )
     negative = [row.cluster for row in worst_profiles(features) if is_surely_negative(row)]
     if named:
         section.findings.append(distinctness.catch_all_evidence(named, cards.name))

@@ -9,7 +9,7 @@ from spark_clustereval.definitions import DISTANCES
 from spark_clustereval.errors import percent
 from spark_clustereval.features.profiles import Overlap
 from spark_clustereval.reporting.page import Finding, Names
-from spark_clustereval.reporting.wording import fixed, joined
+from spark_clustereval.reporting.wording import joined
 from spark_clustereval.worker.advice.catch_alls import CatchAll
 
 LOWEST = "Clusters of lowest silhouette"
@@ -32,24 +32,40 @@ def graded(silhouette: float, distance: str, overlap: Overlap | None) -> str:
     Only clusters that beat chance may be graded, since a cut through rows without groups can score
     as high.
     """
-    if distance in DISTANCES and DISTANCES[distance].closed_form:
-        # These distances are squares, and the same rows must get the same words under their roots.
-        silhouette = 1 - math.sqrt(max(0, 1 - silhouette))
-    apart = next(words for words, lowest in _APART.items() if silhouette >= lowest)
+    apart = _how_far_apart(silhouette, distance)
     if overlap is None:
         return f"They {apart}."
-    amount = next(words for words, lowest in _OVERLAPS.items() if overlap.share >= lowest)
+    amount = _how_much_overlap(overlap)
     conjunction = "but" if (apart == _CLOSE) == (amount == _HARDLY) else "and"
-    text = f"They {apart} {conjunction} {amount}: {_nearer_to_another(overlap)}."
-    if apart == _CLOSE and overlap.features >= _MANY_FEATURES:
-        text += " With so many features, useful clusters can score this low: read their rows."
-    return text
+    return f"They {apart} {conjunction} {amount}: {_nearer_to_another(overlap)}."
 
 
 def ungraded(overlap: Overlap) -> str:
     """Return the sentence on the overlap of clusters that are not known to beat chance."""
+    amount = _how_much_overlap(overlap)
     clause = _nearer_to_another(overlap)
-    return f"{clause[0].upper()}{clause[1:]}."
+    # That is no praise for such clusters, since k-means leaves little overlap in any rows.
+    if amount == _HARDLY:
+        return f"{clause[0].upper()}{clause[1:]}."
+    return f"They {amount}: {clause}."
+
+
+def is_low_by_nature(silhouette: float, distance: str, overlap: Overlap | None) -> bool:
+    """Tell whether the silhouette is positive but low, among so many features that any would be."""
+    if overlap is None or overlap.features < _MANY_FEATURES:
+        return False
+    return silhouette > 0 and _how_far_apart(silhouette, distance) == _CLOSE
+
+
+def _how_far_apart(silhouette: float, distance: str) -> str:
+    if distance in DISTANCES and DISTANCES[distance].closed_form:
+        # These distances are squares, and the same rows must get the same words under their roots.
+        silhouette = 1 - math.sqrt(max(0, 1 - silhouette))
+    return next(words for words, lowest in _APART.items() if silhouette >= lowest)
+
+
+def _how_much_overlap(overlap: Overlap) -> str:
+    return next(words for words, lowest in _OVERLAPS.items() if overlap.share >= lowest)
 
 
 def _nearer_to_another(overlap: Overlap) -> str:
@@ -75,7 +91,7 @@ def of_catch_alls(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
 
 def of_weakest(cluster: str, name: Names) -> Finding:
     """Return the sentence for the first screen if silhouettes are negative without a catch-all."""
-    return Finding(f"The weakest is “{name(cluster)}”, though no clear catch-all.", LOWEST)
+    return Finding(f"The weakest is “{name(cluster)}”, but it is not clearly a catch-all.", LOWEST)
 
 
 def catch_all_evidence(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
@@ -86,8 +102,8 @@ def catch_all_evidence(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
         "A catch-all has a negative silhouette, its rows lie nearest to several different "
         "clusters, and it is much like a random pick of the other rows. That holds for "
         f"{_listed(ids, name, _NAMED_AT_MOST)}. In a sample, {'it' if len(ids) == 1 else 'each'} "
-        f"differs from the other rows at most {fixed(math.ceil(100 * max(most, 0.01)) / 100, 2)} "
-        "times as much as the usual cluster does. Treat such rows as unsorted, or cluster them "
+        f"differs from the other rows at most {math.ceil(100 * max(most, 0.01))}% "
+        "as much as the usual cluster does. Treat such rows as unsorted, or cluster them "
         "again."
     )
     return Finding(text, LOWEST, ids[0] if len(ids) == 1 else None)

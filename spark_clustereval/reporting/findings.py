@@ -10,7 +10,7 @@ from spark_clustereval.definitions import FLATTERED_BY_NOISE, OF_INFORMATION, ba
 from spark_clustereval.errors import percent, rows_phrase
 from spark_clustereval.features.profiles import Overlap, is_surely_negative
 from spark_clustereval.options import LabelOptions
-from spark_clustereval.reporting.distinctness import LOWEST, graded, ungraded
+from spark_clustereval.reporting.distinctness import LOWEST, graded, is_low_by_nature, ungraded
 from spark_clustereval.reporting.page import Finding, Names
 from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
@@ -180,11 +180,18 @@ def of_silhouette(
     distance = scores.method("silhouette").rpartition(" ")[2]
     sentences = [_against_chance(scores, Coverage.of(scores, unclustered))]
     _, of_the_others = _without_zeros(scores, unclustered)
-    if beats_chance(scores):
+    better = beats_chance(scores)
+    if better:
         sentences.append(graded(of_the_others, distance, overlap))
     elif overlap is not None:
         sentences.append(ungraded(overlap))
     if not _is_too_wide(scores):
+        if is_low_by_nature(of_the_others, distance, overlap):
+            sentences.append(
+                "With so many features, even useful clusters can score this low: read their rows."
+            )
+        elif better is False:
+            sentences.append("Groups that overlap or are not round may not beat chance either.")
         sentences += _held_down(scores, unclustered)
     return Finding(" ".join(sentences), f"Silhouettes ({distance})")
 
@@ -216,8 +223,8 @@ def _against_chance(scores: Scores, coverage: Coverage) -> str:
         f"silhouette is {fixed(value, 3)}, where like rows without groups score "
         f"{fixed(scores['silhouette_chance'], 3)} and 1 is perfect."
     )
-    if not better:
-        text += " Groups that overlap much, or are not round, can also fail this test."
+    if not better and value > scores["silhouette_chance"]:
+        text += f" Only a sure lead of over {MARGIN} counts."
     return text
 
 

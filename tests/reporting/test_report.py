@@ -68,7 +68,7 @@ def test_a_report_names_a_catch_all_cluster(spark):
     clusters = np.r_[np.arange(55) % 11, [99] * 45]
     points = np.r_[10.0 * clusters[:55] + np.sin(range(55)), np.linspace(0, 100, 45)]
     page = ce.report(points_table(spark, points, clusters), features_col="features")
-    assert re.search("Cluster “99” has a negative [^<]* as a catch-all is", html.unescape(page))
+    assert re.search("“99[^”]*” is a catch-all", html.unescape(page))
     assert "Only the first 8 are shown: cluster_profiles lists more" in page
 
 

@@ -9,7 +9,8 @@ from sklearn.metrics import silhouette_samples
 
 import spark_clustereval as ce
 from spark_clustereval.features.profiles import Overlap, overlap_of
-from spark_clustereval.reporting import distinctness
+from spark_clustereval.reporting import distinctness, findings
+from spark_clustereval.results.scores import Score
 from tests.support.oracles import points_table
 
 WORDS = ["apple", "boat", "cello", "dune", "elm"]
@@ -38,6 +39,7 @@ def topics(spark):
     return html.unescape(page), topic, clusters, values
 
 
+@pytest.mark.slow
 def test_the_first_screen_gives_the_share_of_misfits_and_names_the_catch_all(topics):
     page, _, _, values = topics
     verdict, names, _ = re.findall("<p>(.*?)</p>", page.partition("</header>")[0])
@@ -47,6 +49,7 @@ def test_the_first_screen_gives_the_share_of_misfits_and_names_the_catch_all(top
     assert [id_ for id_, card in cards_of(page).items() if "<dd>a catch-all" in card] == ["9"]
 
 
+@pytest.mark.slow
 def test_typical_rows_are_of_the_better_half_and_a_card_says_if_they_are_negative(topics):
     page, _, clusters, values = topics
     for id_, card in cards_of(page).items():
@@ -57,6 +60,7 @@ def test_typical_rows_are_of_the_better_half_and_a_card_says_if_they_are_negativ
     assert "Even of the typical rows" in cards_of(page)["9"]
 
 
+@pytest.mark.slow
 def test_a_split_shows_the_rows_and_the_words_of_both_halves(topics):
     page, topic, _, _ = topics
     card = cards_of(page)["3"]
@@ -97,10 +101,28 @@ PLAIN = Overlap(0.3, is_estimate=False, is_weighted=False, covers_all_rows=True,
         (0.059, {"is_estimate": True}, "an estimated 30% of"),
         (0.711, {"is_estimate": True, "share": 0}, "by an estimate, under 1% of"),
         (0.059, {"is_weighted": True, "covers_all_rows": False}, "share a cluster, by weight,"),
-        (0.059, {"features": 384}, "useful clusters can score this low"),
     ],
 )
 def test_the_grade_follows_the_silhouette_and_the_overlap(silhouette, change, words):
-    text = distinctness.graded(silhouette, "euclidean", PLAIN._replace(**change))
-    assert words in text
-    assert ("this low" in text) == ("features" in change)
+    assert words in distinctness.graded(silhouette, "euclidean", PLAIN._replace(**change))
+
+
+@pytest.mark.parametrize(
+    ("silhouette", "features", "is_excused"),
+    [
+        (0.018, 384, True),
+        (0.059, 384, True),
+        (0.059, 2, False),
+        (0.7, 384, False),
+        (-0.1, 384, False),
+    ],
+)
+def test_only_many_features_excuse_a_low_silhouette(silhouette, features, is_excused):
+    values = {"n_rows": 100, "n_clusters": 5, "silhouette": silhouette, "silhouette_chance": 0.012}
+    scores = ce.Scores(
+        {name: Score(value, method="exact, euclidean") for name, value in values.items()}
+    )
+    text = findings.of_silhouette(scores, None, PLAIN._replace(features=features))
+    assert ("even useful clusters can score this low" in text) == is_excused
+    assert ("sure lead of over 0.01" in text) == (silhouette == 0.018)
+    assert "overlap a lot: 30%" in text
