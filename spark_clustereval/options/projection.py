@@ -11,11 +11,13 @@ class ProjectionArguments(Arguments):
     """How a picture of the rows is made."""
 
     projection: Annotated[
-        Projection,
+        Projection | None,
         Option(
             "How rows are placed in a picture: by their principal components (pca), or by t-SNE "
             "(tsne), which keeps neighbours together and suits embeddings. That needs "
-            "scikit-learn.",
+            "scikit-learn. By default they are placed by their principal components, unless two "
+            "of those keep under half of the variance and hide the clusters. Each cluster is then "
+            "drawn as an island, beside the clusters that are nearest to it.",
             choices=get_args(Projection),
         ),
-    ] = "pca"
+    ] = None

@@ -21,7 +21,7 @@ _TOOLTIP_BYTES = 110
 def maps_of_rows(
     plots: Plots,
     features: FeatureState,
-    projection: Projection,
+    projection: Projection | None,
     cards: Cards,
     rows: Sequence[str | None],
 ) -> list[Any]:

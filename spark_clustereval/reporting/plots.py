@@ -20,7 +20,7 @@ from spark_clustereval.options import (
     ScatterArguments,
 )
 from spark_clustereval.reporting.charts import feature_charts, label_charts
-from spark_clustereval.reporting.charts.feature_charts import Dimensions
+from spark_clustereval.reporting.charts.placement import placed_rows
 from spark_clustereval.reporting.page import Names
 from spark_clustereval.reporting.sections import require_projection
 from spark_clustereval.reporting.wording import plain_id
@@ -157,16 +157,6 @@ class Plots:
             return state, plot_sample(state, size).by_label(), color_col
         state = _grouped_by(state, color_col)
         return state, plot_sample(state, size), color_col
-
-
-@computed_once
-def placed_rows(
-    state: FeatureState, size: int, dimensions: Dimensions | None, components: int, projection: str
-) -> feature_charts.Placement:
-    """Return where each of `size` sampled rows lies in a picture. Several charts share this."""
-    return feature_charts.place_rows(
-        plot_sample(state, size), state.options, dimensions, components, projection
-    )
 
 
 @computed_once

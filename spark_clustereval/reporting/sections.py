@@ -30,9 +30,10 @@ def require_plot_extra() -> None:
         raise InputError("A report needs Matplotlib and Jinja2: install spark-clustereval[plot].")
 
 
-def require_projection(projection: str) -> None:
+def require_projection(projection: str | None) -> None:
     """Raise `InputError` if a projection is unknown, or needs a package that is missing."""
-    require_choice("projection", projection, get_args(Projection))
+    if projection is not None:
+        require_choice("projection", projection, get_args(Projection))
     if projection == "tsne" and importlib.util.find_spec("sklearn") is None:
         raise InputError(
             f"{option_text('projection', 'tsne')} needs scikit-learn: install "

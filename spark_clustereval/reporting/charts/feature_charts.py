@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from spark_clustereval.errors import InputError, percent
+from spark_clustereval.errors import percent
 from spark_clustereval.features.plot_sample import PlotSample
-from spark_clustereval.options import FeaturesCol, SilhouetteOptions
-from spark_clustereval.reporting.charts.projection import (
-    coordinates_for_codes,
-    principal_components,
-    tsne,
+from spark_clustereval.inputs.columns import same_column
+from spark_clustereval.options import FeaturesCol
+from spark_clustereval.reporting.charts.island_charts import (
+    draw_islands,
+    frame_islands,
+    how_to_read,
 )
+from spark_clustereval.reporting.charts.islands import MAX_ISLANDS, Islands
+from spark_clustereval.reporting.charts.map_names import Label, medoid, write_names
+from spark_clustereval.reporting.charts.placement import Dimensions, Placement, feature_values
 from spark_clustereval.reporting.charts.sample_groups import (
     MAX_GROUPS,
     Group,
@@ -31,7 +35,6 @@ from spark_clustereval.reporting.charts.style import (
     RED,
     Hotspot,
     NotebookFigure,
-    literal,
     new_figure,
     styled,
 )
@@ -41,41 +44,8 @@ from spark_clustereval.worker.arrays import Array
 from spark_clustereval.worker.rows.blocks import NAMED
 
 _MAX_ON_THE_MAP = 200
-# The width of a letter and the height of a line on a map, as shares of its axes.
-_LETTER = 0.008
-_LINE = 0.024
 # Between two bands, as a share of the rows. It leaves the thinnest band room for its name.
 _GAP = 0.05
-Dimensions = Sequence[int | str]
-
-
-def _columns(
-    sample: PlotSample, features_col: FeaturesCol, dimensions: Dimensions
-) -> tuple[Array, list[str]]:
-    """Return the sampled rows' values in the chosen features, and a name for each feature."""
-    if sample.block.coded:
-        raise InputError(
-            "Under this distance, single features have no axes. Use the plot points without "
-            "dimensions, or give numeric features and another distance."
-        )
-    points = sample.block.points
-    names = [] if isinstance(features_col, str) else list(features_col)
-    width = points.shape[1]
-    chosen: list[Any] = [
-        names.index(dimension) if dimension in names else dimension for dimension in dimensions
-    ]
-    if not all(
-        isinstance(dimension, int | np.integer) and 0 <= dimension < width for dimension in chosen
-    ):
-        raise InputError(
-            f"dimensions must be positions from 0 to {width - 1}, or names in features_col; "
-            f"got {list(dimensions)!r}."
-        )
-    values = points[:, chosen].toarray() if sample.block.sparse else points[:, chosen]
-    return values, [
-        literal(names[dimension] if names else f"{features_col}[{dimension}]")
-        for dimension in chosen
-    ]
 
 
 def _scatter(axes: Any, values: Array, groups: Sequence[Group], size: float) -> list[Any]:
@@ -102,59 +72,22 @@ def _legend(figure: Figure, marks: list[Any], groups: Sequence[Group], size: flo
     )
 
 
-class Placement(NamedTuple):
-    """Holds where each sampled row lies in a picture, and the names of the axes."""
-
-    values: Array
-    names: Sequence[str]
-    by_tsne: bool = False
-
-
-def place_rows(
-    sample: PlotSample,
-    options: SilhouetteOptions,
-    dimensions: Dimensions | None,
-    components: int,
-    projection: str,
-) -> Placement:
-    """Return the coordinates of the sampled rows in a scatter plot, and the names of its axes.
-
-    The axes are the features in `dimensions`, if given. Otherwise there are `components` axes:
-    t-SNE's if `projection` is "tsne", the features themselves if they are exactly that many, or
-    else their principal components.
-    """
-    block = sample.block
-    if block.coded:
-        block = block._replace(points=coordinates_for_codes(block.points))
-    if projection == "tsne":
-        if dimensions is not None:
-            raise InputError("Give either dimensions or projection='tsne'.")
-        points = (block.on_unit_sphere() if options.cosine else block).points
-        return Placement(tsne(points, components, options.seed), [""] * components, True)
-    if dimensions is None and (block.coded or block.points.shape[1] != components):
-        values, shares = principal_components(block.points, components)
-        return Placement(
-            values,
-            [f"component {i + 1} ({share:.0%} of variance)" for i, share in enumerate(shares)],
-        )
-    assert options.features_col is not None
-    return Placement(*_columns(sample, options.features_col, dimensions or range(components)))
-
-
 @styled
 def scatter(
     sample: PlotSample, by: str, placement: Placement, named: Names | None = None
 ) -> NotebookFigure:
     """Draw the sampled rows as dots at `placement`, with a colour for each cluster.
 
-    `by` is the name of the column that gave the clusters. `named` returns what to call each.
+    `by` is the name of the column that gave the colours. `named` returns what to call each.
     """
-    values, names, by_tsne = placement
-    keys = sample.block.keys[0]
-    codes = sample.block.codes[0]
+    if placement.islands is not None:
+        return _island_map(sample, by, placement, placement.islands, named)
+    values = placement.values
+    names = placement.names
+    by_tsne = placement.by_tsne
     # Where a legend would leave most clusters grey, the clusters can carry their own names.
     can_carry_names = (by_tsne or named is not None) and len(names) == 2
-    on_the_map = can_carry_names and MAX_GROUPS < len(keys) <= _MAX_ON_THE_MAP
+    on_the_map = can_carry_names and MAX_GROUPS < len(sample.block.keys[0]) <= _MAX_ON_THE_MAP
     most = _MAX_ON_THE_MAP if on_the_map else MAX_GROUPS
     remark = caption_of(sample, "largest", most)
     if on_the_map:
@@ -166,65 +99,85 @@ def scatter(
     figure = new_figure(f"Rows by {by}", remark, 7 if on_the_map else 5.4)
     groups = groups_of(sample, most=most, names=named)
     axes = figure.add_subplot(projection="3d" if len(names) == 3 else None)
-    size = 30 if sample.block.rows < 300 else 11
+    size = _dot_size(sample)
     marks = _scatter(axes, values, groups, size)
     if on_the_map:
-        _write_names(axes, values, sample.weights, groups)
+        labels = [
+            Label(group.name, medoid(values[group.rows])) for group in _by_size(sample, groups)
+        ]
+        write_names(axes, labels, 7)
     else:
         _legend(figure, marks, groups, size)
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
     if by_tsne:
         axes.set_axis_off()
     if len(names) == 2:
-        layers = {
-            group.cluster: mark.get_zorder() for group, mark in zip(groups, marks, strict=True)
-        }
-        figure.hotspots = []
-        for code, key in enumerate(keys):
-            id_ = key[1:] if key[0] == NAMED else None
-            name = "(none)" if id_ is None else (named or plain_id)(id_)[:120]
-            text = f"{by}: {name}"
-            figure.hotspots.append(
-                Hotspot(axes, values[codes == code], text, id_, layer=layers.get(id_, 1))
-            )
+        figure.hotspots = _hotspots(axes, sample, values, by, named, _layers(groups, marks))
     return figure
 
 
-def _write_names(axes: Any, values: Array, weights: Array, groups: Sequence[Group]) -> None:
-    """Write each name on its cluster, the largest first, unless another is in the way."""
-    low = values.min(axis=0)
-    span = np.maximum(np.ptp(values, axis=0), 1e-300)
-    box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
-    # The centre's x and y and the half width of each name that has been written.
-    taken = np.empty((0, 3))
-    clusters = [group for group in groups if not group.pooled]
-    for group in sorted(clusters, key=lambda group: -weights[group.rows].sum()):
-        # As shares of the axes. A name slides inwards, so that all of it is on the map.
-        x, y = (_medoid(values[group.rows]) - low) / span
-        half_width = _LETTER * (len(group.name) + 1) / 2
-        x = min(max(x, half_width - 0.04), 1.04 - half_width)
-        beside = taken[abs(taken[:, 0] - x) < taken[:, 2] + half_width]
-        free_steps = [
-            step for step in (0, _LINE, -_LINE) if (abs(beside[:, 1] - y - step) >= _LINE).all()
+def _island_map(
+    sample: PlotSample, by: str, placement: Placement, islands: Islands, named: Names | None
+) -> NotebookFigure:
+    """Draw a map of islands. They carry their names, unless another column gives the colours."""
+    is_by_island = same_column(by, placement.island_col)
+    figure = new_figure(f"Rows by {by}", "", 7.4 if is_by_island else 6.6)
+    axes = figure.add_subplot()
+    frame_islands(axes, islands)
+    size = _dot_size(sample)
+    if is_by_island:
+        groups = groups_of(sample, most=MAX_ISLANDS, names=named)
+        draw_islands(axes, islands, size)
+        labels = [
+            Label(group.name, islands.centres[islands.island_of_row[group.rows.argmax()]])
+            for group in _by_size(sample, groups)
         ]
-        if not free_steps:
-            continue
-        y += free_steps[0]
-        taken = np.vstack([taken, [x, y, half_width]])
-        position = low + span * [x, y]
-        text = axes.text(
-            *position, group.name, ha="center", va="center", size=7, bbox=box, zorder=4
-        )
-        text.set_in_layout(False)
+        written = write_names(axes, labels, 9 if len(labels) <= MAX_GROUPS else 7)
+        remark = caption_of(sample, "largest", most=None)
+        if written < len(labels):
+            remark += f" {written} clusters are named, the largest first, where there is room."
+        layers: dict[str | None, float] = {group.cluster: 2 for group in groups if not group.pooled}
+    else:
+        groups = groups_of(sample)
+        marks = _scatter(axes, islands.places, groups, size)
+        _legend(figure, marks, groups, size)
+        remark = caption_of(sample, "largest")
+        layers = _layers(groups, marks)
+    figure.texts[1].set_text(f"{remark}\n{how_to_read(placement, islands, is_by_island)}")
+    figure.hotspots = _hotspots(axes, sample, islands.places, by, named, layers)
+    return figure
 
 
-def _medoid(values: Array) -> Array:
-    """Return the point, among the first 300, whose summed distance to those is the least.
+def _dot_size(sample: PlotSample) -> float:
+    return 30 if sample.block.rows < 300 else 11
 
-    Unlike a mean, it lies among the points even if they form several clumps.
-    """
-    some = values[:300]
-    return some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()]
+
+def _by_size(sample: PlotSample, groups: Sequence[Group]) -> list[Group]:
+    """Return the groups that are single clusters, the largest first."""
+    clusters = [group for group in groups if not group.pooled]
+    return sorted(clusters, key=lambda group: -sample.weights[group.rows].sum())
+
+
+def _layers(groups: Sequence[Group], marks: Sequence[Any]) -> dict[str | None, float]:
+    return {group.cluster: mark.get_zorder() for group, mark in zip(groups, marks, strict=True)}
+
+
+def _hotspots(
+    axes: Any,
+    sample: PlotSample,
+    values: Array,
+    by: str,
+    named: Names | None,
+    layers: Mapping[str | None, float],
+) -> list[Hotspot]:
+    """Return a hotspot for the dots of each of the sample's keys, in the order of the keys."""
+    spots = []
+    for code, key in enumerate(sample.block.keys[0]):
+        id_ = key[1:] if key[0] == NAMED else None
+        name = "(none)" if id_ is None else (named or plain_id)(id_)[:120]
+        dots = values[sample.block.codes[0] == code]
+        spots.append(Hotspot(axes, dots, f"{by}: {name}", id_, layer=layers.get(id_, 1)))
+    return spots
 
 
 @styled
@@ -233,7 +186,7 @@ def pair_grid(
 ) -> Figure:
     """Draw a scatter plot for each pair of the chosen features, by default of the first four."""
     width = sample.block.points.shape[1]
-    values, names = _columns(sample, features_col, dimensions or range(max(2, min(4, width))))
+    values, names = feature_values(sample, features_col, dimensions or range(max(2, min(4, width))))
     figure = new_figure(f"Rows by {by}", caption_of(sample, "largest"), 7)
     groups = groups_of(sample)
     side = len(names) - 1

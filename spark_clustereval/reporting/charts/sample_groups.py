@@ -59,17 +59,17 @@ def groups_of(
     return [group for group in groups if group.rows.any()]
 
 
-def caption_of(sample: PlotSample, chosen: str, most: int = MAX_GROUPS) -> str:
+def caption_of(sample: PlotSample, chosen: str, most: int | None = MAX_GROUPS) -> str:
     """Return a caption that says which rows are drawn.
 
     If there are more than `most` clusters, it says that only some are named, and describes those
-    with the words `chosen`, such as "largest".
+    with the words `chosen`, such as "largest". With `most=None` it says nothing on names.
     """
     remark = f"All {sample.rows:,} rows."
     if sample.block.rows < sample.rows:
         remark = f"A sample of {sample.block.rows:,} of {sample.rows:,} rows"
         remark += ", with more of each small cluster." if sample.stratified else "."
-    if sum(key[0] == NAMED for key in sample.block.keys[0]) > most:
+    if most is not None and sum(key[0] == NAMED for key in sample.block.keys[0]) > most:
         remark += f" The {most} {chosen} are named, and the rest are pooled."
     if sample.left_out:
         remark += (
