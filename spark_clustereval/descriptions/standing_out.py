@@ -38,8 +38,8 @@ class Trait(NamedTuple):
     strength: float
     # The shares of the rows that have the category, or that lack a value. For a number, they are
     # the shares of the known values that lie beyond the other rows' median.
-    share: float
-    share_elsewhere: float
+    share: float = np.nan
+    share_elsewhere: float = np.nan
     category: str | None = None
     median: float = np.nan
     median_elsewhere: float = np.nan
@@ -85,22 +85,34 @@ class _Sides:
         return np.nan_to_num(evidence, nan=0, posinf=0)
 
 
-def traits_of(sample: ClusterSample) -> dict[str, list[Trait]]:
-    """Return each cluster's traits that matter and that chance cannot explain, strongest first."""
+def traits_of(sample: ClusterSample, top: int = 10) -> dict[str, list[Trait]]:
+    """Return each cluster's `top` strongest traits that matter and that chance cannot explain."""
     traits: dict[str, list[Trait]] = {id_: [] for id_ in sample.ids}
+    # Each column has an equal part of the false alarms, so that one of many values costs the
+    # others nothing. It spends half on its missing values.
+    needed = np.log(max(1, 2 * len(sample.ids) * len(sample.columns)) / FALSE_ALARMS)
+    # An observation gives at most ln 2 of evidence, so the many pieces of entities need no test.
+    if sample.repeats.sum() * np.log(2) < needed:
+        return traits
     # A side without rows gives NaN, which passes no test.
     with np.errstate(divide="ignore", invalid="ignore"):
         for column in sample.columns:
-            # Each column has an equal part of the false alarms, so that one of many values costs
-            # the others nothing. It spends half on its missing values.
-            needed = np.log(2 * len(sample.ids) * len(sample.columns) / FALSE_ALARMS)
             of_values = _of_categories if column.kind == "category" else _of_numbers
             for finder in (of_values, _of_missing):
                 for code, trait in finder(sample, column, needed):
                     if code < len(sample.ids):
                         traits[sample.ids[code]].append(trait)
-    for listed in traits.values():
+    orders: dict[str, Array] = {}
+    for id_, listed in traits.items():
         listed.sort(key=lambda trait: -round(trait.strength, 9))
+        del listed[top:]
+        # Medians are costly, and so are left until the weaker traits are gone.
+        for place, trait in enumerate(listed):
+            name, _, values = trait.column
+            if trait.kind in ("high", "low"):
+                if name not in orders:
+                    orders[name] = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+                listed[place] = _with_medians(trait, sample, id_, orders[name])
     return traits
 
 
@@ -153,7 +165,7 @@ def _of_numbers(
     if not known.any():
         return
     sides = _Sides(sample, known)
-    values, places = np.unique(column.values[known], return_inverse=True)
+    _, places = np.unique(column.values[known], return_inverse=True)
     codes = sample.codes[known]
     weights = sample.weights[known]
     masses = np.bincount(places, weights)
@@ -173,25 +185,25 @@ def _of_numbers(
     dominance = 2 * np.subtract(*sides.shares(clusters, rank_sums, rank_sums.sum()))
     is_trait = (evidence >= needed + np.log(len(cuts))) & (abs(dominance) >= _MIN_DOMINANCE)
 
-    all_weights = sample.sums(sample.weights)
     for code in np.flatnonzero(is_trait):
-        is_member = codes == code
-        inside = np.bincount(places[is_member], weights[is_member], len(values))
-        outside = (masses - inside).clip(0)
-        median_elsewhere = _median(values, outside)
-        is_high = dominance[code] > 0
-        beyond = values > median_elsewhere if is_high else values < median_elsewhere
-        trait = Trait(
-            column,
-            "high" if is_high else "low",
-            strength=abs(dominance[code]),
-            share=inside[beyond].sum() / inside.sum(),
-            share_elsewhere=outside[beyond].sum() / outside.sum(),
-            median=_median(values, inside),
-            median_elsewhere=median_elsewhere,
-            missing=1 - sides.inside[code] / all_weights[code],
-        )
-        yield code, trait
+        yield code, Trait(column, "high" if dominance[code] > 0 else "low", abs(dominance[code]))
+
+
+def _with_medians(trait: Trait, sample: ClusterSample, id_: str, order: Array) -> Trait:
+    """Add the figures to a number's trait. `order` sorts the rows that have the number."""
+    is_member = sample.codes[order] == sample.ids.index(id_)
+    values = trait.column.values[order]
+    inside = sample.weights[order] * is_member
+    outside = sample.weights[order] * ~is_member
+    trait = trait._replace(
+        median=_median(values, inside), median_elsewhere=_median(values, outside)
+    )
+    beyond = trait.fits(order)
+    return trait._replace(
+        share=np.average(beyond, weights=inside),
+        share_elsewhere=np.average(beyond, weights=outside),
+        missing=1 - inside.sum() / sample.weights[sample.members[id_]].sum(),
+    )
 
 
 def _median(values: Array, masses: Array) -> float:

@@ -75,9 +75,13 @@ def describe(
     sources = by_classes | by_traits | by_words
     if classes_first:
         sources = by_traits | by_classes | by_words
+    # Beside named clusters, a bare id would look like an oversight.
+    nameless = []
+    if by_words or by_traits:
+        nameless = ["no words" if by_words else _NO_TRAIT]
     parts = {}
     for id_, description in descriptions.items():
-        parts[id_], description.summary = sources.get(id_, ([], ""))
+        parts[id_], description.summary = sources.get(id_, ([*nameless], ""))
     given = {id_: name for id_, name in (given or {}).items() if id_ in descriptions}
     _add_what_differs({id_: parts[id_] for id_ in parts if id_ not in given}, samples, min_count)
     for id_, name in given.items():
@@ -110,7 +114,7 @@ def _add_traits(
     descriptions: Mapping[str, Description], sample: ClusterSample, top: int
 ) -> dict[str, tuple[list[str], str]]:
     """Add the traits to the descriptions, and return the names and summaries that they give."""
-    traits = traits_of(sample)
+    traits = traits_of(sample, top)
     names = {}
     for id_, description in descriptions.items():
         if id_ not in traits:
@@ -123,7 +127,7 @@ def _add_traits(
         else:
             naming = _naming_traits(traits[id_])
             coverage = wording.trait_coverage(naming, sample, id_) + remark
-            description.traits = "; ".join([*map(wording.full_trait, traits[id_][:top]), coverage])
+            description.traits = "; ".join([*map(wording.full_trait, traits[id_]), coverage])
             names[id_] = ([wording.short_trait(trait) for trait in naming], coverage)
         description.lines["traits"] = description.traits
     return names
