@@ -12,8 +12,9 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import find
-from spark_clustereval.inputs.keys import text_of
+from spark_clustereval.inputs.keys import text_of, with_text_ids
 from spark_clustereval.inputs.sharing import driver_table
+from spark_clustereval.spark.first_rows import first_rows
 
 MAX_NAMES = 100_000
 MAX_NAME_LENGTH = 200
@@ -26,7 +27,7 @@ def given_names(
 ) -> dict[str, str]:
     """Return the caller's names by the clusters' ids, as `text_of` spells ids of `id_type`.
 
-    A null or blank name gives none, and an id that `id_type` cannot hold belongs to no cluster.
+    A null or blank name gives none.
     """
     if names is None:
         return {}
@@ -67,6 +68,18 @@ def require_some_match(given: Mapping[str, str], ids: Collection[str]) -> None:
         )
 
 
+def require_named_cluster(table: DataFrame, given: Mapping[str, str]) -> None:
+    """Do as `require_some_match`, for the ids in the column `cluster` of a table of any size."""
+    if not given:
+        return
+    clusters = with_text_ids(table.select("cluster").dropna(), "cluster")
+    named = [(id_, True) for id_ in given]
+    ids = driver_table(table.sparkSession, named, "cluster string, has_name boolean")
+    marked = clusters.join(F.broadcast(ids), "cluster", "left")
+    first = first_rows(marked, [F.desc("has_name"), "cluster"], 1).collect()
+    require_some_match(given, [row.cluster for row in first])
+
+
 def _of_dict(names: Mapping[Any, str]) -> list[_Entry]:
     for id_, name in names.items():
         if not isinstance(name, str | None):
@@ -97,6 +110,11 @@ def _respelt(spark: SparkSession, entries: list[_Entry], id_type: T.DataType) ->
     texts = [(id_ and re.sub(r"\.0*$", "", id_.strip()), name) for id_, name in entries]
     table = driver_table(spark, texts, "cluster string, name string")
     typed = text_of(F.expr(f"try_cast(cluster AS {id_type.simpleString()})"), id_type)
-    return [
-        (id_, name) for id_, name in table.select(F.coalesce(typed, "cluster"), "name").collect()
-    ]
+    rows = table.select("cluster", typed, "name").collect()
+    for id_, respelt, _ in rows:
+        if id_ is not None and respelt is None:
+            raise InputError(
+                f"{option_text('names')} has the id {id_[:60]!r}, but the clusters' ids are of "
+                f"type {id_type.simpleString()}."
+            )
+    return [(respelt, name) for _, respelt, name in rows]

@@ -173,7 +173,8 @@ class Evaluation:
         """Return a few rows of `silhouette_samples` from each cluster, to read by eye.
 
         It adds `example` and `example_rank`. The "typical" rows are those closest to the rest of
-        their cluster, and the "worst" are those of lowest silhouette.
+        their cluster, and the "worst" are those of lowest silhouette. Both are ranks within the
+        cluster, so in a weak cluster even a typical row can have a negative silhouette.
 
         >>> ev.cluster_examples().show()
         """

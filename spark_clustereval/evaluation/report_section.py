@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spark_clustereval.evaluation.summary import require_named_cluster
+from spark_clustereval.descriptions.given_names import require_named_cluster
 from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import shown_columns
 from spark_clustereval.labels.kinds import Memberships
@@ -39,7 +39,7 @@ def _section_of_one_clustering(states: EvaluationStates, options: BreakdownOptio
 
     states.prepare([], report=True)
     names = states.given_names(options)
-    require_named_cluster(labels, names)
+    require_named_cluster(labels.cells.frame, names)
     other_runs = names_in(options.stability_cols)
     stability = states.stability(*other_runs) if other_runs else None
     extras = Extras(options, states.describer(options), names, stability)

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import computes
-from spark_clustereval.descriptions.given_names import require_some_match
+from spark_clustereval.descriptions.given_names import require_named_cluster
 from spark_clustereval.evaluation.requirements import require_breakdown
-from spark_clustereval.inputs.keys import text_of, with_text_ids
+from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.labels.highlights import cluster_rows, largest_clusters
-from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import BreakdownOptions
 from spark_clustereval.reporting.cards import MAX_LISTED
-from spark_clustereval.spark.first_rows import first_rows
 
 if TYPE_CHECKING:
     from spark_clustereval.evaluation.states import EvaluationStates
@@ -57,24 +54,11 @@ def cluster_summary(states: EvaluationStates, options: BreakdownOptions) -> Data
     return table.select(*columns)
 
 
-def require_named_cluster(labels: LabelState, given: Mapping[str, str]) -> None:
-    """Refuse the caller's names if none of them is for a cluster of this clustering."""
-    if not given:
-        return
-    clusters = with_text_ids(labels.cells.frame.where("cluster IS NOT NULL"), "cluster")
-    ids = driver_table(
-        clusters.sparkSession, [[id_, True] for id_ in given], "cluster string, has_name boolean"
-    )
-    marked = clusters.select("cluster").join(F.broadcast(ids), "cluster", "left")
-    first = first_rows(marked, [F.desc("has_name"), "cluster"], 1).collect()
-    require_some_match(given, [row.cluster for row in first])
-
-
 def _texts(states: EvaluationStates, options: BreakdownOptions) -> DataFrame:
     """Return the `name`, `words` and `traits` of the described or named clusters, by `id`."""
     labels = states.reported_labels
     given = states.given_names(options)
-    require_named_cluster(labels, given)
+    require_named_cluster(labels.cells.frame, given)
     chosen = None
     if labels.contingency.totals.real_clusters > MAX_LISTED:
         chosen = largest_clusters(labels, MAX_LISTED)

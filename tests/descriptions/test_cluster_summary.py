@@ -103,7 +103,8 @@ def test_a_cluster_column_alone_gives_ids_and_weighted_sizes(spark):
         ({"names": {0: "a", "0": "b"}}, "gives cluster '0' two names"),
         ({"names": {None: "a"}}, "without a cluster"),
         ({"names": {0: "a" * 201}}, "the limit is 200"),
-        ({"names": {"topic 0": "a"}}, "fits no cluster. It has ids such as 'topic 0'"),
+        ({"names": {7: "a"}}, "fits no cluster. It has ids such as '7'"),
+        ({"names": {0: "a", "topic 1": "b"}}, "the id 'topic 1', but .* of type bigint"),
         ({"names": pd.DataFrame({"cluster": [0], "name": ["a"]})}, r"createDataFrame\(names\)"),
         ({"group_col": "plan"}, "cluster_summary.*group_col"),
     ],
@@ -167,3 +168,8 @@ def test_a_job_and_write_run_store_given_names_and_compare_across_them(
     recorded = [json.loads(text) for text in pd.read_parquet(tmp_path / "out" / "runs").options]
     assert {each.get("names") for each in recorded} == {str(tmp_path / "names.csv"), None}
     assert "one --cluster-col" in fails(capsys, "evaluate", cluster_col="plan,country", **options)
+
+
+def test_a_report_on_stability_takes_names(df):
+    stability = ce.stability(df.where("prediction >= 0"), cluster_cols=["prediction", "plan"])
+    assert ">2 · Bills<" in html.unescape(ce.report(stability, names={2: "Bills"}))

@@ -186,7 +186,7 @@ def test_a_name_has_the_best_words_and_the_list_says_how_much_they_cover(spark):
         "2 · password, reset",
     }
     assert "parcel (75%), kite (25%)" in page
-    assert "<td>10% of its rows hold “word0”, “word1”, “word10” or “word11”</td>" in page
+    assert ">10% of its rows hold “word0”, “word1”, “word10” or “word11”</td>" in page
 
 
 @pytest.mark.parametrize(

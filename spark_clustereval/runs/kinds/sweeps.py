@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
+from itertools import product
 
 from spark_clustereval.definitions import SWEEP_RESULTS
+from spark_clustereval.descriptions.given_names import given_names, require_named_cluster
+from spark_clustereval.options import TableOptions
+from spark_clustereval.reporting.page import ClusterCard, Section
 from spark_clustereval.reporting.sections import of_stability
 from spark_clustereval.reporting.sweeps import of_sweep
 from spark_clustereval.results.scores import Score, Scores
@@ -59,7 +63,22 @@ def _add_stability(contents: RunContents, result: Stability) -> None:
     contents.add_table("stability", result.clusters, clustering=clustering)
     contents.printed.append(str(result))
     if contents.wants_report:
-        contents.sections.append(of_stability(result))
+        contents.sections.append(_stability_section(result, contents.options))
+
+
+def _stability_section(result: Stability, options: TableOptions) -> Section:
+    """Return the section on stability, with the caller's names beside the clusters' ids."""
+    clusters = result.clusters
+    given = given_names(clusters.sparkSession, options.names, clusters.schema["cluster"].dataType)
+    require_named_cluster(clusters, given)
+    section = of_stability(result)
+    for place, table in enumerate(section.tables):
+        cells = [list(row) for row in table.cells]
+        for row, column in product(cells[1:], table.linked):
+            if row[column] in given:
+                row[column] = ClusterCard(row[column], 0, given[row[column]]).name
+        section.tables[place] = table._replace(cells=cells)
+    return section
 
 
 STABILITY = Kind(
@@ -67,5 +86,7 @@ STABILITY = Kind(
     result_types=(Stability,),
     add=_add_stability,
     tables=("stability",),
-    section=lambda result, _: of_stability(result),
+    options=("names",),
+    section=_stability_section,
+    section_options=("names",),
 )
