@@ -136,7 +136,7 @@ def _of_missing(
     for code in np.flatnonzero(matters & (sides.evidence(codes, inside, outside) >= needed)):
         gap = inside[code] - outside[code]
         kind: Literal["missing", "present"] = "missing" if gap > 0 else "present"
-        yield code, Trait(column, kind, abs(gap), inside[code], outside[code])
+        yield int(code), Trait(column, kind, abs(gap), inside[code], outside[code])
 
 
 def _of_categories(
@@ -186,7 +186,10 @@ def _of_numbers(
     is_trait = (evidence >= needed + np.log(len(cuts))) & (abs(dominance) >= _MIN_DOMINANCE)
 
     for code in np.flatnonzero(is_trait):
-        yield code, Trait(column, "high" if dominance[code] > 0 else "low", abs(dominance[code]))
+        yield (
+            int(code),
+            Trait(column, "high" if dominance[code] > 0 else "low", abs(dominance[code])),
+        )
 
 
 def _with_medians(trait: Trait, sample: ClusterSample, id_: str, order: Array) -> Trait:

@@ -30,7 +30,8 @@ def report_section(states: EvaluationStates, options: BreakdownOptions) -> Secti
 def _section_of_one_clustering(states: EvaluationStates, options: BreakdownOptions) -> Section:
     """Return the full section, with charts, of a table in which each item has one cluster."""
     # This imports Matplotlib, which is an extra.
-    from spark_clustereval.reporting.diagnosis import Extras, diagnose
+    from spark_clustereval.reporting.card_sources import Extras
+    from spark_clustereval.reporting.diagnosis import diagnose
 
     require_projection(options.projection)
     labels = states.reported_labels

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import computes
@@ -38,7 +38,8 @@ def cluster_summary(states: EvaluationStates, options: BreakdownOptions) -> Data
     id_text = text_of(F.col("cluster"), table.schema["cluster"].dataType)
     table = table.withColumn("id", id_text).join(F.broadcast(_texts(states, options)), "id", "left")
     share = F.col("size") / F.lit(float(labels.contingency.totals.clustered))
-    columns = ["cluster", F.coalesce("name", "id").alias("name"), "size", share.alias("share")]
+    name = F.coalesce("name", "id").alias("name")
+    columns: list[Column | str] = ["cluster", name, "size", share.alias("share")]
     undescribed = F.lit(f"not described: only the {MAX_LISTED:,} largest clusters are")
     if options.text_col is not None:
         columns.append(F.coalesce("words", undescribed).alias("words"))

@@ -160,7 +160,7 @@ def _add_what_differs(
     """Add to names that are alike the word or trait that best sets each apart from the others."""
     for _ in range(_ADDED_PARTS):
         for ids in _alike(parts):
-            differences = defaultdict(list)
+            differences: dict[str, list[str]] = defaultdict(list)
             for sample in samples:
                 if not all(id_ in sample.members for id_ in ids):
                     continue
