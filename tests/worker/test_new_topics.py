@@ -121,6 +121,14 @@ def test_very_wide_sparse_rows_need_little_memory():
     assert peak < 2**24
 
 
+def test_a_topic_is_found_among_very_many_rare_words():
+    common = sparse.vstack([texts(100, 40, 0), texts(1900, 0, 1)], format="csr")
+    columns = np.random.default_rng(0).integers(2**24, size=200_000)
+    rare = sparse.csr_matrix((np.full(200_000, 0.05), columns, 100 * np.arange(2001)), common.shape)
+    rows = common + rare
+    assert found(rows[:1000], rows[1000:]) == [span(0, 100)]
+
+
 def test_the_same_rows_give_the_same_topics_and_are_left_as_they_were():
     new = noise(1500, 80)
     new[:200, :4] += 2.5

@@ -20,6 +20,8 @@ _ROWS_A_CELL = 25
 _ROUNDS = 8
 # Wider rows are projected onto this many principal components.
 _COMPONENTS = 64
+# The components are dense, so sparse rows that use more columns are folded onto this many.
+_MAX_SPARSE_WIDTH = 2**16
 # A row is far if it is this many times as far from the middle as nine in ten rows are at most.
 _FAR = 2.0
 # Cells count as one place if they are closer than this share of the rows' median distance from
@@ -101,7 +103,8 @@ def _scaled_sparse(samples: list[Points]) -> Points:
     used, columns = np.unique(points.indices, return_inverse=True)
     factors = np.repeat(_factors(squared_norms(points)), np.diff(points.indptr))
     values = (points.data * factors).astype(np.float32)
-    return sparse.csr_matrix((values, columns, points.indptr), (points.shape[0], max(1, len(used))))
+    width = max(1, min(len(used), _MAX_SPARSE_WIDTH))
+    return sparse.csr_matrix((values, columns % width, points.indptr), (points.shape[0], width))
 
 
 def _factors(squares: Array) -> Array:
