@@ -5,7 +5,7 @@ A piece is the part of a split or merged cluster that lies in one cluster of the
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pyspark.sql import Column
@@ -29,10 +29,13 @@ _HEADINGS = {"splits": ("baseline cluster", "now in"), "merges": ("new cluster",
 _RATES = {"splits": "split_rate", "merges": "merge_rate"}
 
 
-def changed_clusters(comparison: Comparison, show_cols: Sequence[str] | None) -> list[Table]:
+def changed_clusters(
+    comparison: Comparison, show_cols: Sequence[str] | None, names: Mapping[str, str]
+) -> list[Table]:
     """Return tables of the largest splits and merges, each followed by a table of example rows.
 
-    Of splits and merges, the kind with the higher rate comes first.
+    Of splits and merges, the kind with the higher rate comes first. `names` are the caller's names
+    for the new clusters.
     """
     sizes = table_sizes(comparison.scores)
     scores = comparison.scores
@@ -51,27 +54,39 @@ def changed_clusters(comparison: Comparison, show_cols: Sequence[str] | None) ->
             remark += f" These are the {_LISTED} largest of {sizes[kind]:,}."
         if not examples[kind].has_rows:
             remark += " To see their rows, give id_col or show_cols."
-        tables.append(Table(f"Largest {kind}", remark, _cells(kind, rows, is_grouped)))
+        tables.append(Table(f"Largest {kind}", remark, _cells(kind, rows, is_grouped, names)))
         tables.append(examples[kind])
     return tables
 
 
-def _cells(kind: str, rows: Sequence[Any], is_grouped: bool) -> list[list[str]]:
+def _cells(
+    kind: str, rows: Sequence[Any], is_grouped: bool, names: Mapping[str, str]
+) -> list[list[str]]:
     """Return a header, and a line for each of the largest "splits" or "merges"."""
     cluster_heading, pieces_heading = _HEADINGS[kind]
     group_heading = ["group"] if is_grouped else []
     cells = [[cluster_heading, "moved", *group_heading, "size", pieces_heading]]
     for row in rows:
         group = [shown(row.group_id)] if is_grouped else []
-        cells.append([shown(row.own), shown(row.moved), *group, shown(row.size), _pieces(row)])
+        # An id of the baseline may be that of another cluster in the new run.
+        cluster = shown(row.own) + _name(row.own, names if kind == "merges" else {})
+        pieces = _pieces(row, names if kind == "splits" else {})
+        cells.append([cluster, shown(row.moved), *group, shown(row.size), pieces])
     return cells
 
 
-def _pieces(row: Any) -> str:
+def _name(cluster: str, names: Mapping[str, str]) -> str:
+    """Return what follows a cluster's id if it has a name."""
+    return f" · {names[cluster]}" if cluster in names else ""
+
+
+def _pieces(row: Any, names: Mapping[str, str]) -> str:
     """Spell the clusters of the other run that share a cluster's items, each with its size."""
     parts = []
     for piece in row.pieces:
-        name = "no cluster" if piece.other is None else f"“{clipped(shown(piece.other), 40)}”"
+        name = "no cluster"
+        if piece.other is not None:
+            name = f"“{clipped(shown(piece.other), 40)}{_name(piece.other, names)}”"
         parts.append(f"{name} ({shown(piece.mass)})")
     rest = row.size - sum(piece.mass for piece in row.pieces)
     if rest > 1e-9:

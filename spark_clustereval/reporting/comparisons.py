@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from spark_clustereval.definitions import F1_MARGIN
-from spark_clustereval.errors import percent
-from spark_clustereval.options import LabelOptions
+from spark_clustereval.descriptions.given_names import given_names, require_named_cluster
+from spark_clustereval.errors import option_text, percent
+from spark_clustereval.inputs.groups import refuse_groups
+from spark_clustereval.options import LabelOptions, TableOptions
 from spark_clustereval.reporting.changed_clusters import changed_clusters
 from spark_clustereval.reporting.groups import add_group_changes
 from spark_clustereval.reporting.page import (
@@ -36,7 +38,7 @@ _LISTED_SLICES = 30
 _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied with"}
 
 
-def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None) -> Section:
+def of_comparison(comparison: Comparison, asked: TableOptions) -> Section:
     scores = comparison.scores
     options = comparison.options
     new = f"“{clipped(options.cluster_col, 60)}”"
@@ -52,7 +54,7 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
             f"of the rows compared, {shown(scores['n_baseline_clusters'])} before",
         ),
     ]
-    tables = changed_clusters(comparison, show_cols)
+    tables = changed_clusters(comparison, asked.show_cols, _names(comparison, asked))
     section = Section(
         f"What changed from {old} to {new}", cards, tables=[*tables, all_scores(scores)]
     )
@@ -71,6 +73,17 @@ def of_comparison(comparison: Comparison, show_cols: Sequence[str] | None = None
     if slices := slices_of(comparison):
         _add_slices(section, slices)
     return section
+
+
+def _names(comparison: Comparison, asked: TableOptions) -> dict[str, str]:
+    """Return the names that the caller gave the new clusters."""
+    if asked.names is None:
+        return {}
+    refuse_groups(LabelOptions(group_col=comparison.options.group_col), option_text("names"))
+    df, (new, _), _ = tables_of(comparison).compared_rows()
+    given = given_names(df.sparkSession, asked.names, new.type)
+    require_named_cluster(df.select(new.column.alias("cluster")), given)
+    return given
 
 
 def _add_slices(section: Section, slices: Slices) -> None:

@@ -173,3 +173,11 @@ def test_a_job_and_write_run_store_given_names_and_compare_across_them(
 def test_a_report_on_stability_takes_names(df):
     stability = ce.stability(df.where("prediction >= 0"), cluster_cols=["prediction", "plan"])
     assert ">2 · Bills<" in html.unescape(ce.report(stability, names={2: "Bills"}))
+
+
+@pytest.mark.slow
+def test_a_report_on_a_comparison_names_only_the_new_clusters(spark):
+    df = spark.range(0, 20, 1, 1).selectExpr("id div 10 AS prediction", "0 AS old")
+    page = html.unescape(ce.report(ce.compare(df, baseline_col="old"), names={0: "Bills"}))
+    assert "“0 · Bills” (10), “1” (10)" in page
+    assert page.count("Bills") == 1

@@ -19,6 +19,7 @@ def add_options(parser: Parser) -> None:
     flags.add_source(parser, "baseline", "the earlier clusters, if they are not in the input")
     flags.add_label_options(parser, LabelArguments)
     flags.add_design_options(parser)
+    flags.add_names(parser)
 
 
 def check(options: Options, parser: Parser) -> None:

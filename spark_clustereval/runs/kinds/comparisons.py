@@ -50,7 +50,7 @@ def _add_comparison(contents: RunContents, result: Comparison) -> None:
             slice_col=slices.column,
         )
     contents.printed.append(str(result))
-    section = of_comparison(result, contents.options.show_cols) if contents.wants_report else None
+    section = of_comparison(result, contents.options) if contents.wants_report else None
 
     tables = {}
     for table in ("id_map", "per_group"):
@@ -99,8 +99,8 @@ COMPARE = Kind(
     tables=("splits", "merges"),
     optional_tables=("id_map", "moved_items"),
     further_tables=_require_sound_options,
-    options=("tables", "limit", "show_cols", "slice_col"),
+    options=("tables", "limit", "show_cols", "slice_col", "names"),
     has_groups=True,
-    section=lambda result, options: of_comparison(result, options.show_cols),
-    section_options=("show_cols",),
+    section=of_comparison,
+    section_options=("show_cols", "names"),
 )
