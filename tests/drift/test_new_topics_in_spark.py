@@ -42,13 +42,26 @@ def night(seed, rows=1000, new=0, kinds=range(6)):
 
 
 @pytest.fixture(scope="module")
-def baseline(spark):
-    return spark.createDataFrame(night(0)).coalesce(2).localCheckpoint()
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nights")
+    tables = {
+        "input": night(1, new=90),
+        "baseline": night(0),
+        "names": pd.DataFrame({"cluster": [1], "name": ["Music"]}),
+    }
+    for name, table in tables.items():
+        table.to_parquet(folder / f"{name}.parquet")
+    return {name: folder / f"{name}.parquet" for name in tables}
 
 
 @pytest.fixture(scope="module")
-def tonight(spark):
-    return spark.createDataFrame(night(1, new=90)).coalesce(2).localCheckpoint()
+def baseline(spark, files):
+    return spark.read.parquet(str(files["baseline"]))
+
+
+@pytest.fixture(scope="module")
+def tonight(spark, files):
+    return spark.read.parquet(str(files["input"]))
 
 
 @pytest.fixture(scope="module")
@@ -185,11 +198,7 @@ def test_a_stored_topic_shows_only_ids_and_the_columns_to_show(spark, found, tmp
 
 
 @pytest.mark.slow
-def test_the_job_stops_a_new_topic(spark, tmp_path, capsys):
-    files = {name: tmp_path / f"{name}.parquet" for name in ("input", "baseline", "names")}
-    night(1, new=90).to_parquet(files["input"])
-    night(0).to_parquet(files["baseline"])
-    pd.DataFrame({"cluster": [1], "name": ["Music"]}).to_parquet(files["names"])
+def test_the_job_stops_a_new_topic(spark, files, tmp_path, capsys):
     output = tmp_path / "out"
     options = {"text_col": "text", "report": tmp_path / "page.html", "gates": ",".join(GATES)}
     message = fails(capsys, "drift", 3, output=output, features_col="features", **files, **options)
