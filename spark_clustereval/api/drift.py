@@ -8,7 +8,7 @@ from spark_clustereval.drift.details import table_of_topics
 from spark_clustereval.drift.measuring import measure_drift
 from spark_clustereval.options import DriftArguments, DriftRecord
 from spark_clustereval.reporting.drift_names import descriptions_of, require_describable, with_names
-from spark_clustereval.results.drift import Drift
+from spark_clustereval.results.drift import Description, Drift
 from spark_clustereval.signatures import REQUIRED, public_with
 
 DRIFT_HELP = {
@@ -48,7 +48,7 @@ def drift(df: DataFrame, options: DriftArguments) -> Drift:
     assert options.baseline is not None, "The call's check requires it."
     require_describable(df, options)
     measured = measure_drift(df, options.baseline, options)
-    descriptions = {}
+    descriptions: dict[str, Description] = {}
     for rows in measured.to_name:
         descriptions |= descriptions_of(rows, options)
     details = measured.details._replace(descriptions=descriptions)

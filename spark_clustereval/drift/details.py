@@ -115,7 +115,7 @@ def rows_of_topics(
     id_col = free_name("_topic", now.df)
 
     def table_of(side: Side, groups: Mapping[str, Sequence[Texts]]) -> DataFrame:
-        columns = {id_col: T.StringType()}
+        columns: dict[str, T.DataType] = {id_col: T.StringType()}
         columns |= {field.name: field.type for field in side.carried.described}
         rows = [[id_, *row] for id_, group in groups.items() for row in group[:_DESCRIBED_ROWS]]
         return local_table(side.df.sparkSession, rows, columns)

@@ -105,7 +105,7 @@ def usable_points(
     cosine distance the features are scaled to length 1.
     """
     rows = rows.select([name for name in rows.column_names if name in ("key0", "size", *_FEATURES)])
-    positions = []
+    positions: list[int] = []
     points = []
     # A span that holds an unusable row is halved, until that row stands alone.
     spans = [(0, len(rows))]
