@@ -24,7 +24,7 @@ from spark_clustereval.cli.main import main
 
 PAGES = {
     page.name: page.read_text("utf-8")
-    for page in [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+    for page in [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
     if page.name != "deploying.md"
 }
 PATH_FLAGS = "input truth baseline pairs decisions output report sheet answers config"
@@ -65,6 +65,65 @@ def people():
     return records.assign(name="Ada", city="York", born=1990), pd.DataFrame(pairs)
 
 
+class TopicModel:
+    """Stands in for a fitted BERTopic, whose topics lie along the first three axes."""
+
+    def get_topic_info(self):
+        names = ["-1_the_and", "0_parcel_late", "1_refund_card", "2_password_login"]
+        return pd.DataFrame({"Topic": [-1, 0, 1, 2], "Name": names})
+
+    def transform(self, docs, embeddings):
+        topics = np.where(embeddings[:, -1] > 1.3, -1, embeddings[:, :3].argmax(axis=1))
+        return topics.tolist(), None
+
+
+def documents(seed, subjects):
+    """Return 600 texts on the first few subjects, and their embeddings."""
+    texts = ["my parcel is late", "refund my card", "password fails at login", "voucher expired"]
+    subject = np.arange(600) % subjects
+    embeddings = np.eye(16)[subject] * 9 + np.random.default_rng(seed).normal(size=(600, 16))
+    return [texts[each] for each in subject], embeddings.astype("float32")
+
+
+def given_for_topics(spark):
+    given = {"topic_model": TopicModel()}
+    for seed, (night, subjects) in enumerate({"": 3, "monday_": 3, "tuesday_": 4}.items()):
+        given[f"{night}docs"], given[f"{night}embeddings"] = documents(seed, subjects)
+    given["topics"], _ = TopicModel().transform(given["docs"], given["embeddings"])
+    assert -1 in given["topics"]
+    return given
+
+
+def customers(spark, seed, kinds):
+    """Return 600 skewed customers with nulls. A fourth kind has no segment of its own."""
+    random = np.random.default_rng(seed)
+    kind = np.arange(600) % kinds
+    income = np.array([9e3, 9e4, 3e4, 9e3])[kind] * random.lognormal(0, 0.4, 600)
+    columns = {
+        "customer_id": np.arange(600),
+        "segment": kind % 3,
+        "age": random.normal(np.array([22, 45, 65, 70])[kind], 3).round(),
+        "income": np.where(random.random(600) < 0.1, np.nan, income),
+        "orders": random.poisson(np.array([3, 30, 8, 200])[kind]),
+        "plan": np.array(["free", "gold", "basic", "free"])[kind],
+    }
+    table = spark.createDataFrame(pd.DataFrame(columns))
+    return table.replace(float("nan"), None).coalesce(1)
+
+
+def given_for_segments(spark):
+    return {
+        "spark": spark,
+        "customers": customers(spark, 0, kinds=3),
+        "monday_customers": customers(spark, 1, kinds=3),
+        "tuesday_customers": customers(spark, 2, kinds=4),
+    }
+
+
+# A recipe gets only what it says that its reader has, so it must import the rest.
+RECIPES = {"topics.md": given_for_topics, "segments.md": given_for_segments}
+
+
 @pytest.fixture(scope="module")
 def names(spark):
     """What the examples take as given."""
@@ -94,7 +153,16 @@ def names(spark):
     }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def run_examples(page, scope, folder):
+    for code in blocks(page, "python"):
+        # Spark resolves a relative path from the folder in which it started.
+        local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{folder}/results', code)
+        exec(compile(local, page, "exec"), scope)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python") and page not in RECIPES]
+)
 def test_the_python_examples(names, page, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
@@ -110,10 +178,24 @@ def test_the_python_examples(names, page, tmp_path, monkeypatch):
     monkeypatch.setattr(
         ce, "read_labelling_sheet", partial(read_once_answered, ce.read_labelling_sheet)
     )
-    for code in blocks(page, "python"):
-        # Spark resolves a relative path from the folder in which it started.
-        local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{tmp_path}/results', code)
-        exec(compile(local, page, "exec"), scope)
+    run_examples(page, scope, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("page", "given_name", "new_topic"),
+    [("topics.md", "Late deliveries", "voucher"), ("segments.md", "Big spenders", "high orders")],
+)
+def test_the_recipes(spark, page, given_name, new_topic, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = RECIPES[page](spark)
+    run_examples(page, scope, tmp_path)
+    assert len(pd.read_csv(Path(page).with_suffix(".csv"))) == 3
+    for saved in (Path(page).with_suffix(".html"), Path("monday.html"), Path("tuesday.html")):
+        assert given_name in saved.read_text("utf-8")
+    assert new_topic in scope["tuesday"].new_topics.first().name
+    runs = ce.read_runs(spark, output=tmp_path / "results").where("metric = 'new_topic_share'")
+    nights = [(run.status, run.value > 0.02) for run in runs.orderBy("created_at").collect()]
+    assert nights == [("succeeded", False), ("failed_gates", True)]
 
 
 def save_inputs(spark, folder, page):
