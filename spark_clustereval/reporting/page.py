@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -75,6 +75,12 @@ class Table(NamedTuple):
     cells: Sequence[Sequence[str]]
     # The positions of the columns that hold clusters' ids, which a page names and links.
     linked: Sequence[int] = ()
+    # For each row below the header, the tables of records that open beneath it.
+    records: Sequence[Sequence[Table]] = ()
+    # The positions, below the header, of the rows that stand out, each with a word such as "best".
+    marks: Mapping[int, str] = {}
+    # How many rows the list has in all, if the table shows only the first of them.
+    total: int | None = None
 
     @property
     def has_rows(self) -> bool:
@@ -114,6 +120,8 @@ class ClusterCard:
     nearest: str | None = None
     # Tables of example rows.
     rows: list[Table] = field(default_factory=list)
+    # The panel's heading, if that is not "Cluster" and its name.
+    heading: str = ""
 
     @property
     def name(self) -> str:

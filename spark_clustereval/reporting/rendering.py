@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spark_clustereval.reporting.gates import Verdicts
 from spark_clustereval.reporting.page import CLUSTERS, GENERATOR, Report, Section, Table
 from spark_clustereval.reporting.wording import clipped, plain_id, shown
 from spark_clustereval.version import __version__
@@ -43,14 +44,6 @@ class Picture(NamedTuple):
     uri: str
     height: int
     shapes: list[Shape]
-
-
-class Verdicts(NamedTuple):
-    """The outcomes of a job's gates, in sentences."""
-
-    failed: Sequence[str] = ()
-    not_judged: Sequence[str] = ()
-    passed: Sequence[str] = ()
 
 
 class Anchors:
@@ -126,10 +119,11 @@ def render(
     import jinja2
 
     files = resources.files("spark_clustereval.reporting")
-    source = files.joinpath("page.html").read_text("utf-8")
     style = files.joinpath("page.css").read_text("utf-8")
     script = files.joinpath("page.js").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    loader = jinja2.FunctionLoader(lambda name: files.joinpath(name).read_text("utf-8"))
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    template = templates.get_template("page.html")
     used = [[key, _shown(value)] for key, value in options.items() if value is not None]
     pictures = [[_picture(figure) for figure in section.figures] for section in sections]
     anchored = [

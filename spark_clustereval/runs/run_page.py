@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from spark_clustereval.reporting.gates import Verdicts
 from spark_clustereval.reporting.page import Report
-from spark_clustereval.reporting.rendering import Verdicts, render
+from spark_clustereval.reporting.rendering import render
 from spark_clustereval.results.verdicts import Verdict, sentences
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.history.earlier_runs import EarlierRuns, StoredRows

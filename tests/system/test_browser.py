@@ -3,49 +3,22 @@
 import itertools
 import math
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import spark_clustereval as ce
 from tests.support.reports import NAMES, awkward_report, figure_texts
 
 # `make test-system` fetches it.
 AXE = Path(sys.prefix, "axe", "node_modules", "axe-core", "axe.min.js")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
 @pytest.fixture(scope="module")
 def report(spark):
     return awkward_report(spark)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a page, and afterwards demands that it made no request and logged nothing."""
-    path, requests, messages = tmp_path / "report.html", [], []
-
-    def open_page(text, **options):
-        path.write_text(text)
-        page = browser.new_page(**options)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: messages.append(message.text))
-        page.on("pageerror", messages.append)
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert not messages
 
 
 @pytest.mark.parametrize("scripts", [True, False])

@@ -73,7 +73,7 @@ def cut_into_cells(samples: list[Points], random: np.random.Generator) -> Cells:
 
 def _coordinates(samples: list[Points], random: np.random.Generator) -> Array:
     """Return the pooled rows as dense and narrow ones, with the far rows drawn in."""
-    points = _scaled_sparse(samples) if is_sparse(samples[0]) else _scaled_dense(samples)
+    points: Points = _scaled_sparse(samples) if is_sparse(samples[0]) else _scaled_dense(samples)
     if points.shape[1] > _COMPONENTS:
         return _principal_components(points, random).astype(np.float64)
     return (points.toarray() if is_sparse(points) else points).astype(np.float64)
