@@ -27,7 +27,7 @@ FIRST = RELEASES["73181bb"]
 # None means the estimator's own setting here, and the released default where there is none.
 FOLLOW_THE_ESTIMATOR = {("sweep", "features_col"), ("sweep", "distance")}
 # CHANGELOG.md has the upgrade steps for these defaults.
-CHANGED = {"unclustered", "projection"}
+CHANGED = {"unclustered", "projection", "title"}
 EXAMPLES = {
     "text": ["a"],
     "list": ["a,b"],

@@ -7,13 +7,11 @@ from typing import cast
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.declaring import Arguments
+from spark_clustereval.api.report_options import refuse_unused_by_result, refuse_unused_by_table
 from spark_clustereval.entity_ids.assignment import Assignment
-from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.labels.choosing import kind_option
 from spark_clustereval.options import (
-    OPTIONS,
     ChoiceArguments,
     EvaluationArguments,
     ReportArguments,
@@ -22,6 +20,7 @@ from spark_clustereval.options import (
 from spark_clustereval.reporting.page import Report
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import require_plot_extra
+from spark_clustereval.reporting.titles import title_of_result
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.drift import Drift
 from spark_clustereval.results.scores import Scores
@@ -55,7 +54,7 @@ def report(
     """Return one HTML page that works offline, as a string. It needs the extra `plot`.
 
     For a truth that is a sample, give `design`. For soft clusters, give `membership_col`. For sets
-    of clusters, give `overlapping=True`.
+    of clusters, give `overlapping=True`. An option that the page would not use is refused.
 
     >>> Path("report.html").write_text(ce.report(df, label_col="category"))
     """
@@ -63,25 +62,14 @@ def report(
     kind = find_kind(subject)
     if kind is None or kind.section is None:
         return _report_on_table(cast(DataFrame, subject), options)
-    refused = [name for name in _changed(options) if name not in ("title", *kind.section_options)]
-    if refused:
-        raise InputError(f"A report on a finished result takes no {', '.join(refused)}.")
-    return render(options.title, [kind.section(subject, TableOptions.of(options))], {})
+    refuse_unused_by_result(kind, options)
+    title = title_of_result(subject) if options.title is None else options.title
+    return render(title, [kind.section(subject, TableOptions.of(options))], {})
 
 
 def _report_on_table(df: DataFrame, options: _Report) -> Report:
-    refused = _changed(ChoiceArguments.of(options))
-    if refused:
-        raise InputError(
-            f"A report on a DataFrame takes no {', '.join(refused)}. Only a report on the result "
-            "of threshold_curve chooses a threshold."
-        )
     if kind_option(options) is not None:
         options = options.replace(label_col=options.label_col or "label")
+    refuse_unused_by_table(options)
     with closing(EvaluationStates(df, options)) as states:
         return states.report(ReportArguments.of(options))
-
-
-def _changed(options: Arguments) -> list[str]:
-    """Return the names of the options that do not have their defaults."""
-    return [name for name, value in options.items() if value != OPTIONS[name].default]

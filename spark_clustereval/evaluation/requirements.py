@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from spark_clustereval.definitions import BREAKDOWNS, WITHOUT_GROUPS
 from spark_clustereval.errors import InputError, option_text
+from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.labels.kinds import refuse_memberships
-from spark_clustereval.options import BreakdownOptions, EvaluationArguments, LabelOptions
+from spark_clustereval.options import (
+    OPTIONS,
+    BreakdownOptions,
+    EvaluationArguments,
+    LabelOptions,
+    ReportArguments,
+)
 
 
 def require_breakdown(name: str, options: EvaluationArguments) -> None:
@@ -52,3 +59,29 @@ def require_report_content(content: BreakdownOptions, options: EvaluationArgumen
     for name, value in asked.items():
         if value:
             refuse_groups(LabelOptions.of(options), option_text(name))
+
+
+def refuse_unused_content(content: ReportArguments, options: EvaluationArguments) -> None:
+    """Refuse the options of a report that would change nothing on this evaluation's page.
+
+    A stored run is not asked this, since its tables may use them.
+    """
+    is_grouped = LabelOptions.of(options).is_grouped
+    if content.projection is not None:
+        lead = f"{option_text('projection')} places the rows on the map of their features"
+        if options.features_col is None:
+            raise InputError(f"{lead}, so it needs {option_text('features_col')}.")
+        if is_grouped:
+            raise InputError(f"{lead}, and a report with {option_text('group_col')} has no map.")
+        if options.engine == "sql":
+            raise InputError(f"{lead}, which needs {option_text('engine', 'numpy')}.")
+        if options.metrics is not None and "silhouette" not in names_in(options.metrics):
+            raise InputError(f"{lead}, which needs silhouette among {option_text('metrics')}.")
+    describes = content.text_col or content.cols or (options.features_col and not is_grouped)
+    for name in ("top", "min_count"):
+        if getattr(content, name) != OPTIONS[name].default and not describes:
+            raise InputError(
+                f"{option_text(name)} chooses the words and traits that describe the clusters. It "
+                f"needs {option_text('text_col')} or {option_text('cols')}, and does not go with "
+                f"{option_text('group_col')}."
+            )

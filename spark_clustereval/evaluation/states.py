@@ -14,7 +14,11 @@ from spark_clustereval.descriptions.describing import described_fields
 from spark_clustereval.descriptions.given_names import given_names
 from spark_clustereval.evaluation.groups import Groups
 from spark_clustereval.evaluation.report_section import report_section
-from spark_clustereval.evaluation.requirements import require_breakdown, require_report_content
+from spark_clustereval.evaluation.requirements import (
+    refuse_unused_content,
+    require_breakdown,
+    require_report_content,
+)
 from spark_clustereval.evaluation.summary import cluster_summary
 from spark_clustereval.features.groups.breakdowns import feature_breakdown
 from spark_clustereval.features.groups.state import GroupedFeatures
@@ -54,6 +58,7 @@ from spark_clustereval.reporting.describer import Describer
 from spark_clustereval.reporting.page import Report, Section
 from spark_clustereval.reporting.rendering import render
 from spark_clustereval.reporting.sections import require_plot_extra
+from spark_clustereval.reporting.titles import title_of_evaluation
 from spark_clustereval.results.comparison import Comparison
 from spark_clustereval.results.scores import Scores, with_entries
 from spark_clustereval.results.stability import Stability
@@ -299,13 +304,15 @@ class EvaluationStates:
     def report(self, options: ReportArguments) -> Report:
         """Return a page with this evaluation's section, and a list of the options in use."""
         require_plot_extra()
+        refuse_unused_content(options, self.options)
         listed = recordable(self.options)
         if not self._has_features:
             for name in SilhouetteOptions.declared:
                 del listed[name]
         listed.update(recordable(options))
         del listed["title"]
-        return render(options.title, [self.section(BreakdownOptions.of(options))], listed)
+        title = title_of_evaluation(self.options) if options.title is None else options.title
+        return render(title, [self.section(BreakdownOptions.of(options))], listed)
 
     def close(self) -> None:
         """Remove what was written to `staging`."""

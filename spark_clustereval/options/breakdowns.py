@@ -161,7 +161,10 @@ class ContentArguments(SummaryArguments, ProjectionArguments, ShownArguments):
 class ReportArguments(ContentArguments):
     """What a report shows, and its heading."""
 
-    title: Annotated[str, Option("The heading of the page.", parse=None)] = "Clustering report"
+    title: Annotated[
+        str | None,
+        Option("The heading of the page. By default it names what the page is about.", parse=None),
+    ] = None
 
 
 class BreakdownArguments(

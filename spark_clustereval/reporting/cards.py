@@ -26,7 +26,8 @@ class Cards:
     """Holds the cards of a report, each of which is a panel that describes one cluster.
 
     Up to `MAX_LISTED` clusters, each has a card. Above that, only the worst or the largest do. The
-    worst comes first, or the largest if nothing ranks them.
+    worst comes first, or the largest if nothing ranks them. The card of a cluster that is exactly
+    one class is shown only as a row of the table of clusters.
 
     `labels` is the state of the clustering, with or without a label column. `profiles` are the rows
     of `cluster_profiles`, the worst first. `losing` are the ids of the clusters that the report
@@ -75,6 +76,7 @@ class Cards:
             if labelled and row.classes and scored:
                 card.facts["precision"] = shown(row.precision)
                 card.facts["recall"] = shown(row.recall)
+                card.has_panel = not _is_perfect(row)
 
     def _add_profiles(self, profiles: Sequence[Any]) -> None:
         for row, card in self._with_cards(profiles):
@@ -112,7 +114,19 @@ class Cards:
 
     @property
     def remark(self) -> str:
-        """The sentence that says which clusters have a card, and in which order."""
+        """The sentence that says which clusters have a panel, and in which order."""
+        perfect = sum(not card.has_panel for card in self.by_id.values())
+        if not perfect:
+            return self._listed
+        which = "cluster that is exactly one class has"
+        if perfect > 1:
+            which = f"{perfect:,} clusters that are each exactly one class have"
+        listed = self._listed.replace("Every cluster", "Every cluster with a fault")
+        return f"{listed} The {which} only a row in the table of clusters."
+
+    @property
+    def _listed(self) -> str:
+        """The sentence that says which clusters the table lists, and in which order."""
         rest = self._total - len(self.by_id)
         if rest <= 0:
             return f"Every cluster, {self._order} first."
@@ -133,6 +147,10 @@ class Cards:
         table["nearest"] = [card.nearest or "" for card in cards]
         table = {name: cells for name, cells in table.items() if any(cells) or name == "cluster"}
         linked = [place for place, name in enumerate(table) if name in ("cluster", "nearest")]
-        return Table(
-            CLUSTERS, self.remark, [list(table), *zip(*table.values(), strict=True)], linked
-        )
+        cells = [list(table), *zip(*table.values(), strict=True)]
+        return Table(CLUSTERS, self._listed, cells, linked, total=self._total)
+
+
+def _is_perfect(row: Any) -> bool:
+    """Tell whether a cluster is all of one class and nothing else, but for rounding."""
+    return len(row.classes) == 1 and min(row.precision, row.recall) >= 1 - 1e-12

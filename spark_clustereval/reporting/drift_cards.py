@@ -9,7 +9,7 @@ from spark_clustereval.errors import percent
 from spark_clustereval.reporting.drift_sentences import id_of, share_text, shares_text, subject_of
 from spark_clustereval.reporting.example_tables import cells_of_row
 from spark_clustereval.reporting.page import ClusterCard, Table
-from spark_clustereval.reporting.wording import shown
+from spark_clustereval.reporting.wording import clipped, plain_id, shown
 from spark_clustereval.results.drift import DriftDetails, NewTopic, Texts
 
 _HOSTS = 3
@@ -17,6 +17,7 @@ _HOSTS = 3
 
 def card_of_topic(topic: NewTopic, details: DriftDetails) -> ClusterCard:
     card = _described_card(topic.id, topic.size, details)
+    card.heading = _heading(f"New topic {topic.number}", card)
     card.facts["size, at least about"] = f"{shown(topic.size)} ({share_text(topic.share)})"
     card.facts["rows in the sample"] = shown(topic.sampled_rows)
     card.nearest = topic.nearest
@@ -31,6 +32,11 @@ def card_of_topic(topic: NewTopic, details: DriftDetails) -> ClusterCard:
 def card_of_cluster(row: Any, details: DriftDetails) -> ClusterCard:
     """Return the card for a row of `Drift.clusters`."""
     card = _described_card(id_of(row), row.size, details)
+    if row.cluster is None and row.baseline_cluster is None:
+        card.heading = _heading("Noise", card)
+    elif row.cluster is None:
+        former = clipped(plain_id(row.baseline_cluster), 60)
+        card.heading = _heading(f"The baseline's cluster {former}", card)
     now, before = shares_text(row.share, row.baseline_share)
     if row.change:
         card.facts["change"] = row.change
@@ -43,6 +49,10 @@ def card_of_cluster(row: Any, details: DriftDetails) -> ClusterCard:
     source = "input" if row.size else "baseline"
     card.rows = [_table_of_rows(source, details.examples.get(card.id, []), details)]
     return card
+
+
+def _heading(subject: str, card: ClusterCard) -> str:
+    return f"{subject} · {card.label}" if card.label else subject
 
 
 def _described_card(id_: str, size: float, details: DriftDetails) -> ClusterCard:

@@ -46,6 +46,7 @@ def maps_of_rows(
     for figure in by_label:
         # Its groups are classes, which have no card.
         figure.hotspots = [spot._replace(cluster=None) for spot in figure.hotspots]
+        figure.name_spots = [spot._replace(cluster=None) for spot in figure.name_spots]
     return figures
 
 

@@ -122,6 +122,8 @@ class ClusterCard:
     rows: list[Table] = field(default_factory=list)
     # The panel's heading, if that is not "Cluster" and its name.
     heading: str = ""
+    # Without a panel, links to the cluster lead to its row in the table of clusters.
+    has_panel: bool = True
 
     @property
     def name(self) -> str:
@@ -148,11 +150,13 @@ class Section:
     answer: list[str] = field(default_factory=list)
     # So many of the tables stand right below the first figure.
     leading_tables: int = 0
+    # Whether it stands right below the first screen, ahead of the page's other sections.
+    stands_first: bool = False
 
 
 def heading_of(column: str) -> str:
     """Return a column's name as a heading, such as "clusters" for `n_clusters`."""
-    return column.removeprefix("n_").replace("_", " ")
+    return " ".join(word for word in column.split("_") if word != "n") or column
 
 
 def table_of(title: str, remark: str, rows: Iterable[Any], columns: Sequence[str]) -> Table:

@@ -185,7 +185,7 @@ def close_dots(page):
     """Where the first rows of the clusters 0 and 1 are on the screen."""
     figure = page.get_by_role("group", name="Rows by prediction")
     figure.scroll_into_view_if_needed()
-    found = figure.locator("a path").evaluate_all(
+    found = figure.locator("a path:not(.box)").evaluate_all(
         """paths => paths.map(p => {
             const {x, y} = p.getPointAtLength(0).matrixTransform(p.getScreenCTM());
             return [document.querySelector(p.parentNode.getAttribute('href')).dataset.id, x, y];

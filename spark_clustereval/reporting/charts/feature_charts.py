@@ -103,9 +103,10 @@ def scatter(
     marks = _scatter(axes, values, groups, size)
     if on_the_map:
         labels = [
-            Label(group.name, medoid(values[group.rows])) for group in _by_size(sample, groups)
+            Label(group.name, medoid(values[group.rows]), group.cluster)
+            for group in _by_size(sample, groups)
         ]
-        write_names(axes, labels, 7)
+        figure.name_spots = _name_spots(axes, write_names(axes, labels, 7), by, named)
     else:
         _legend(figure, marks, groups, size)
     axes.set(**{f"{axis}label": name for axis, name in zip("xyz", names, strict=False)})
@@ -129,10 +130,16 @@ def _island_map(
         groups = groups_of(sample, most=MAX_ISLANDS, names=named)
         draw_islands(axes, islands, size)
         labels = [
-            Label(group.name, islands.centres[islands.island_of_row[group.rows.argmax()]])
+            Label(
+                group.name,
+                islands.centres[islands.island_of_row[group.rows.argmax()]],
+                group.cluster,
+            )
             for group in _by_size(sample, groups)
         ]
-        written = write_names(axes, labels, 9 if len(labels) <= MAX_GROUPS else 7)
+        boxes = write_names(axes, labels, 9 if len(labels) <= MAX_GROUPS else 7)
+        figure.name_spots = _name_spots(axes, boxes, by, named)
+        written = len(boxes)
         remark = caption_of(sample, "largest", most=None)
         if written < len(labels):
             remark += f" {written} clusters are named, the largest first, where there is room."
@@ -174,10 +181,23 @@ def _hotspots(
     spots = []
     for code, key in enumerate(sample.block.keys[0]):
         id_ = key[1:] if key[0] == NAMED else None
-        name = "(none)" if id_ is None else (named or plain_id)(id_)[:120]
         dots = values[sample.block.codes[0] == code]
-        spots.append(Hotspot(axes, dots, f"{by}: {name}", id_, layer=layers.get(id_, 1)))
+        spots.append(Hotspot(axes, dots, _tooltip(by, id_, named), id_, layer=layers.get(id_, 1)))
     return spots
+
+
+def _name_spots(
+    axes: Any, boxes: Mapping[str | None, Array], by: str, named: Names | None
+) -> list[Hotspot]:
+    return [
+        Hotspot(axes, corners, _tooltip(by, id_, named), id_, is_box=True)
+        for id_, corners in boxes.items()
+    ]
+
+
+def _tooltip(by: str, cluster: str | None, named: Names | None) -> str:
+    name = "(none)" if cluster is None else (named or plain_id)(cluster)[:120]
+    return f"{by}: {name}"
 
 
 @styled

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -84,7 +85,7 @@ def draw_heat_map(cells: HeatCells, left_out: str = "", name: Names = plain_id) 
     for y, row in enumerate(rows):
         for x, column in enumerate(columns):
             text = (
-                f"{class_names[row]} has {shown(float(counts[row, column]))} items "
+                f"{class_names[row]} has {_items(counts[row, column])} "
                 f"{places[column]}: {percent(shares[y, x])} of the class."
             )
             corners = [(x - 0.5, y - 0.5), (x + 0.5, y + 0.5)]
@@ -102,7 +103,7 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     """
     table = np.array([(row.size, row.precision, row.recall, row.f1) for row in rows], dtype=float)
     size, precision, recall, f1 = table.reshape(-1, 4).T
-    remark = f"All {classes:,} classes."
+    remark = f"All {classes:,} classes." if classes != 1 else "The only class."
     if len(rows) < classes:
         remark = f"A sample of {len(rows):,} of {classes:,} classes, drawn by size."
     figure = new_figure(
@@ -113,16 +114,7 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     axes.scatter(recall, precision, areas, BLUE, alpha=0.5, linewidths=0, rasterized=True)
     worst = [index for index in np.argsort(size * (f1 - 1))[:10] if f1[index] < 1]
     axes.scatter(recall[worst], precision[worst], areas[worst], "none", edgecolors=RED)
-    figure.hotspots = [
-        Hotspot(
-            axes,
-            [(row.recall, row.precision)],
-            f"Class “{plain_id(row.label)[:60]}”: {shown(float(row.size))} items, precision "
-            f"{row.precision:.2f}, recall {row.recall:.2f}.",
-            row.main_cluster,
-        )
-        for row in rows
-    ]
+    figure.hotspots = _spots_of_classes(axes, rows)
     while worst:
         # Dots that lie close together share one line of names, in the order of the dots.
         x = recall[worst[0]]
@@ -155,6 +147,29 @@ def draw_class_dots(rows: Sequence[Any], classes: int) -> Figure:
     return figure
 
 
+def _spots_of_classes(axes: Any, rows: Sequence[Any]) -> list[Hotspot]:
+    """Return a hotspot for each place that has a dot. It names the largest class there."""
+    by_place = defaultdict(list)
+    for row in rows:
+        by_place[round(row.recall, 9), round(row.precision, 9)].append(row)
+    spots = []
+    for place, classes in by_place.items():
+        row = max(classes, key=lambda row: row.size)
+        text = (
+            f"Class “{plain_id(row.label)[:60]}”: {_items(row.size)}, precision "
+            f"{row.precision:.2f}, recall {row.recall:.2f}."
+        )
+        if len(classes) > 1:
+            text += f" This dot stands for {len(classes):,} classes."
+        spots.append(Hotspot(axes, [place], text, row.main_cluster))
+    return spots
+
+
+def _items(weight: float) -> str:
+    """Return a number of items with its noun. With weights, it need not be whole."""
+    return f"{shown(float(weight))} {'item' if weight == 1 else 'items'}"
+
+
 @styled
 def draw_size_bins(bins: Sequence[Any]) -> Figure:
     """Draw the share of the clusters and of the items at each cluster size.
@@ -162,7 +177,8 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
     A bin holds an exponent n, and the clusters and the items of sizes from 2**n to below 2**(n+1).
     """
     octaves, clusters, items = np.array(bins, dtype=float).reshape(-1, 3).T
-    remark = f"All {clusters.sum():,.0f} clusters. Rows without a cluster are not counted."
+    remark = f"All {clusters.sum():,.0f} clusters." if clusters.sum() != 1 else "The only cluster."
+    remark += " Rows without a cluster are not counted."
     figure = new_figure("Cluster sizes", remark, 3.6)
     axes = figure.add_subplot()
     axes.bar(
@@ -180,8 +196,7 @@ def draw_size_bins(bins: Sequence[Any]) -> Figure:
         Hotspot(
             axes,
             [(n - 0.5, 0), (n + 0.5, axes.get_ylim()[1])],
-            f"Clusters of size {names[ticks.index(int(n))]}: {count:,.0f}, with "
-            f"{shown(float(mass))} items.",
+            f"Clusters of size {names[ticks.index(int(n))]}: {count:,.0f}, with {_items(mass)}.",
             is_box=True,
         )
         for n, count, mass in zip(octaves, clusters, items, strict=True)

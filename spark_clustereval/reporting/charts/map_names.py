@@ -27,15 +27,20 @@ class Label(NamedTuple):
 
     name: str
     place: Array
+    cluster: str | None
 
 
-def write_names(axes: Any, labels: Sequence[Label], size: float) -> int:
-    """Write each name unless an earlier one is in its way, and return how many were written."""
+def write_names(axes: Any, labels: Sequence[Label], size: float) -> dict[str | None, Array]:
+    """Write each name unless an earlier one is in its way.
+
+    Return the two corners of each written name by its cluster, in the coordinates of the data.
+    """
+    boxes = {}
     low, high = np.transpose([axes.get_xlim(), axes.get_ylim()])
     # The centre and the half sides of each name that has been written, as shares of the axes.
     centres = np.empty((0, 2))
     halves = np.empty((0, 2))
-    for name, place in labels:
+    for name, place, cluster in labels:
         lines = _lines(name)
         half = size * np.array([_LETTER * (max(map(_width, lines)) + 1), _LINE * len(lines)]) / 2
         for step in (0, 0.5, -0.5, 1, -1):
@@ -53,9 +58,10 @@ def write_names(axes: Any, labels: Sequence[Label], size: float) -> int:
             x, y, "\n".join(lines), ha="center", va="center", size=size, bbox=_BOX, zorder=4
         )
         text.set_in_layout(False)
+        boxes[cluster] = low + (high - low) * np.array([centre - half, centre + half])
         if len(centres) == _MAX_NAMES:
             break
-    return len(centres)
+    return boxes
 
 
 def _lines(name: str) -> list[str]:

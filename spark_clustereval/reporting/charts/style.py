@@ -49,6 +49,8 @@ class NotebookFigure(Figure):
 
     # What a report says where the pointer rests on the figure.
     hotspots: Sequence[Hotspot] = ()
+    # The boxes of the names that are written on a map. They lie over every other hotspot.
+    name_spots: Sequence[Hotspot] = ()
 
     def _repr_png_(self) -> bytes:
         stream = io.BytesIO()

@@ -1,0 +1,60 @@
+"""What a page is called, and the options that it refuses."""
+
+import html
+import re
+
+import pytest
+
+import spark_clustereval as ce
+from spark_clustereval.api.report_options import _MAKERS
+from spark_clustereval.options import EvaluationArguments
+from spark_clustereval.reporting.titles import title_of_evaluation
+from spark_clustereval.runs.kinds import KINDS
+
+
+@pytest.fixture(scope="module")
+def df(spark):
+    return spark.range(12).selectExpr(
+        "id", "id % 3 AS prediction", "id % 2 AS old", "double(id) AS x"
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "title"),
+    [
+        ({}, "Clusters “prediction”"),
+        ({"features_col": ["a", "b", "c"]}, "Clusters “prediction” on 3 columns"),
+        ({"label_col": "l", "group_col": "g"}, "Clusters “prediction” against “l”, by “g”"),
+        ({"label_col": "l", "design": "uniform"}, "Clusters “prediction” against a sample of “l”"),
+        ({"label_col": "l", "membership_col": "p"}, "Soft clusters “p” against “l”"),
+    ],
+)
+def test_the_title_of_a_table_names_its_columns(options, title):
+    assert title_of_evaluation(EvaluationArguments(**options)) == title
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"projection": "pca"}, "projection .* needs features_col"),
+        ({"projection": "pca", "features_col": "x", "group_col": "old"}, "group_col has no map"),
+        ({"projection": "pca", "features_col": "x", "metrics": ["sse"]}, "needs silhouette"),
+        ({"top": 3}, "top .* needs text_col or cols"),
+        ({"distance": "cosine"}, "distance only with features_col"),
+        ({"beta": 2.0}, "beta only with label_col"),
+    ],
+)
+def test_an_option_that_the_page_on_a_table_would_not_use_is_refused(df, options, message):
+    with pytest.raises(ce.InputError, match=message):
+        ce.report(df, **options)
+
+
+def test_a_finished_result_has_its_title_and_says_where_an_option_belongs(df):
+    change = ce.compare(df, baseline_col="old")
+    with pytest.raises(ce.InputError, match="compare takes id_col"):
+        ce.report(change, id_col="id")
+    with pytest.raises(ce.InputError, match="A report on a DataFrame takes projection"):
+        ce.report(change, projection="pca")
+    headings = re.findall("<(?:title|h1)>(.*?)<", html.unescape(ce.report(change)))
+    assert headings[:2] == ["“prediction” compared with “old”"] * 2
+    assert set(_MAKERS) == {job for job, kind in KINDS.items() if kind.section}
