@@ -31,6 +31,7 @@ from spark_clustereval.definitions.metric_families import (
     base_metric,
     describe,
     is_count,
+    spoken_name,
 )
 from spark_clustereval.definitions.metrics import METRICS, Metric, Needs
 
@@ -64,4 +65,5 @@ __all__ = [
     "computes",
     "describe",
     "is_count",
+    "spoken_name",
 ]

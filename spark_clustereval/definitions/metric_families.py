@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from spark_clustereval.definitions.metrics import METRICS
 
 # These set BCubed F1 against that of all singletons or of one cluster.
@@ -81,9 +83,23 @@ HEADLINES = {
     "recommended_k": "Recommended k",
     "best_bcubed_f1": "Best BCubed F1",
     "bcubed_precision_change": "Change in precision",
+    "bcubed_recall_change": "Change in recall",
     "n_groups": "Groups",
     "n_clusters": "Clusters",
     "n_rows": "Rows",
+}
+
+# The words in metrics' names that a sentence does not spell in lower case.
+_SPELLINGS = {
+    "bcubed": "BCubed",
+    "fbeta": "F-beta",
+    "info": "information",
+    "rand": "Rand index",
+    **{word: word.upper() for word in ("f1", "sse", "dbcv", "muc", "lea", "v")},
+    **{
+        word: word.capitalize()
+        for word in ("calinski", "harabasz", "davies", "bouldin", "fowlkes", "mallows", "jaccard")
+    },
 }
 
 # What the sweep job stores beside each k's scores.
@@ -110,6 +126,13 @@ def base_metric(name: str) -> str:
     if name == F1_MARGIN:
         return "bcubed_f1"
     return name.removesuffix("_change").removesuffix(GROUP_MEAN)
+
+
+def spoken_name(name: str) -> str:
+    """Return a metric's name as a sentence spells it, such as "BCubed F1" for `bcubed_f1`."""
+    words = name.removeprefix("n_").replace("ceaf_e", "CEAF").split("_")
+    text = " ".join(_SPELLINGS.get(word, word) for word in words)
+    return re.sub("(Calinski|Davies|Fowlkes|V) ", r"\1-", text)
 
 
 def describe(name: str) -> str:

@@ -14,7 +14,13 @@ from spark_clustereval.definitions import F1_MARGIN
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.options import ComparisonRecord
 from spark_clustereval.results.earned_by_noise import owes_its_lead_to_noise
-from spark_clustereval.results.scores import Scores, html_table, text_table
+from spark_clustereval.results.scores import (
+    Scores,
+    html_table,
+    scores_as_html,
+    scores_as_text,
+    text_table,
+)
 from spark_clustereval.results.slices import SlicedScores, Slices
 
 Outcome = Literal["better", "worse", "tied"]
@@ -151,7 +157,7 @@ class Comparison:
         return self._tables.shown("moved_items")
 
     def __repr__(self) -> str:
-        parts = [repr(self.scores)]
+        parts = [scores_as_text(self.scores, "comparison.scores")]
         if self.verdict is not None:
             parts.insert(0, self._headline())
         if slices := slices_of(self):
@@ -160,7 +166,7 @@ class Comparison:
         return "\n".join(parts)
 
     def _repr_html_(self) -> str:
-        parts = [self.scores._repr_html_()]
+        parts = [scores_as_html(self.scores, "comparison.scores")]
         if self.verdict is not None:
             parts.insert(0, f"<p>{html.escape(self._headline())}</p>")
         if slices := slices_of(self):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spark_clustereval.definitions import GROUP_MEAN, METRICS, is_count
 from spark_clustereval.results.gates import Measurement, OfGroups, check_bounds
+from spark_clustereval.results.printed_metrics import about_the_rest, printed_metrics
 from spark_clustereval.results.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Scores(Mapping[str, float]):
     """Maps each metric's name to its value, read-only. The scoring functions return it.
 
     An undefined value is NaN, and `note` says why. `interval` and `method` tell how exact a value
-    is.
+    is. A long result prints only its headline metrics; `dict(scores)` and `to_df` have them all.
 
     Args:
         entries: Each metric's value, with its interval, method and note.
@@ -152,14 +153,10 @@ class Scores(Mapping[str, float]):
         return spark.createDataFrame(metric_rows(self), ROW_SCHEMA)
 
     def __repr__(self) -> str:
-        notes = "".join(f"Note: {text}\n" for text in cautions_of(self))
-        return notes + text_table(score_cells(self))
+        return scores_as_text(self, "scores")
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>Note: {html.escape(text)}</p>" for text in cautions_of(self))
-        if notes:
-            notes = f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>'
-        return notes + html_table(score_cells(self))
+        return scores_as_html(self, "scores")
 
     def _entry(self, name: str) -> Score:
         if name not in self._entries:
@@ -187,6 +184,34 @@ def with_noise_of(score: Score, value: Measurement) -> Measurement:
     by an unknown amount, so that no gate on it passes.
     """
     return value._replace(flattered=score.flattered, discount=score.discount)
+
+
+def scores_as_text(scores: Scores, variable: str) -> str:
+    """Return the scores as they are printed. `variable` is what the reader's code calls them."""
+    cells, rest = _printed(scores, variable)
+    lines = [f"Note: {text}" for text in cautions_of(scores)]
+    lines.append(text_table(cells))
+    if rest:
+        lines.append(rest)
+    return "\n".join(lines)
+
+
+def scores_as_html(scores: Scores, variable: str) -> str:
+    """Return the same as `scores_as_text`, for a notebook."""
+    cells, rest = _printed(scores, variable)
+    notes = "".join(f"<p>Note: {html.escape(text)}</p>" for text in cautions_of(scores))
+    if notes:
+        notes = f'<div class="tex2jax_ignore mathjax_ignore">{notes}</div>'
+    footer = f"<p>{html.escape(rest)}</p>" if rest else ""
+    return notes + html_table(cells) + footer
+
+
+def _printed(scores: Scores, variable: str) -> tuple[list[list[str]], str]:
+    """Return the rows to print, the header first, and the sentences on the other metrics."""
+    entries = entries_of(scores)
+    names = printed_metrics(entries)
+    cells = score_cells(Scores({name: entries[name] for name in names}))
+    return cells, about_the_rest(entries, names, variable)
 
 
 def score_cells(scores: Scores, number: Callable[[float], str] | None = None) -> list[list[str]]:
