@@ -13,7 +13,7 @@ from tests.support.oracles import points_table
 
 
 def page(name):
-    return Path("docs", name).read_text("utf-8")
+    return Path("docs/reference", name).read_text("utf-8")
 
 
 def code_under(text, heading, language="python"):

@@ -36,7 +36,7 @@ WITH_LABELS = [name for name in QUALITIES if METRICS[name].needs == "labels"]
 WITH_FEATURES = [name for name in QUALITIES if METRICS[name].needs == "features"]
 CLUSTERINGS = 120
 
-# Exceptions for a whole run, by what a metric needs. docs/runs.md lists them too.
+# Exceptions for a whole run, by what a metric needs. docs/reference/runs.md lists them too.
 NOT_GUARDED = {
     "baseline": "they measure change, not quality: a run of noise merges nothing",
     "drift": "they measure change, not quality",

@@ -231,7 +231,7 @@ def test_the_command_of_the_docs_on_yarn(spark, folder, tmp_path):
     )
     subprocess.run([sys.executable, "scripts/package.py", tmp_path / "dist"], check=True)
     (tmp_path / "jobs").symlink_to(PROJECT / "jobs")
-    docs = Path("docs/deploying.md").read_text()
+    docs = Path("docs/reference/deploying.md").read_text()
     command = re.search(r"## YARN.*?```sh\nspark-submit (.*?)```", docs, re.DOTALL)[1]
     # What a site's own defaults would say.
     site = {"spark.yarn.jars": f"local:{JARS}/*", "spark.executor.instances": "1"}
