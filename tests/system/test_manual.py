@@ -21,11 +21,20 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.cli.main import main
+from tests.support import guide_readers
 
 PAGES = {
-    page.name: page.read_text("utf-8")
+    page.as_posix().removeprefix("docs/"): page.read_text("utf-8")
     for page in [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
     if page.name != "deploying.md"
+}
+# A guide gets only what it says that its reader has, so it must import and read the rest.
+READERS = {
+    "guides/labels.md": guide_readers.with_labels,
+    "guides/matcher.md": guide_readers.with_pairs,
+    "guides/segments.md": guide_readers.with_segments,
+    "guides/topics.md": guide_readers.with_topics,
+    "guides/vectors.md": guide_readers.with_vectors,
 }
 PATH_FLAGS = "input truth baseline pairs decisions output report sheet answers config"
 
@@ -65,65 +74,6 @@ def people():
     return records.assign(name="Ada", city="York", born=1990), pd.DataFrame(pairs)
 
 
-class TopicModel:
-    """Stands in for a fitted BERTopic, whose topics lie along the first three axes."""
-
-    def get_topic_info(self):
-        names = ["-1_the_and", "0_parcel_late", "1_refund_card", "2_password_login"]
-        return pd.DataFrame({"Topic": [-1, 0, 1, 2], "Name": names})
-
-    def transform(self, docs, embeddings):
-        topics = np.where(embeddings[:, -1] > 1.3, -1, embeddings[:, :3].argmax(axis=1))
-        return topics.tolist(), None
-
-
-def documents(seed, subjects):
-    """Return 600 texts on the first few subjects, and their embeddings."""
-    texts = ["my parcel is late", "refund my card", "password fails at login", "voucher expired"]
-    subject = np.arange(600) % subjects
-    embeddings = np.eye(16)[subject] * 9 + np.random.default_rng(seed).normal(size=(600, 16))
-    return [texts[each] for each in subject], embeddings.astype("float32")
-
-
-def given_for_topics(spark):
-    given = {"topic_model": TopicModel()}
-    for seed, (night, subjects) in enumerate({"": 3, "monday_": 3, "tuesday_": 4}.items()):
-        given[f"{night}docs"], given[f"{night}embeddings"] = documents(seed, subjects)
-    given["topics"], _ = TopicModel().transform(given["docs"], given["embeddings"])
-    assert -1 in given["topics"]
-    return given
-
-
-def customers(spark, seed, kinds):
-    """Return 600 skewed customers with nulls. A fourth kind has no segment of its own."""
-    random = np.random.default_rng(seed)
-    kind = np.arange(600) % kinds
-    income = np.array([9e3, 9e4, 3e4, 9e3])[kind] * random.lognormal(0, 0.4, 600)
-    columns = {
-        "customer_id": np.arange(600),
-        "segment": kind % 3,
-        "age": random.normal(np.array([22, 45, 65, 70])[kind], 3).round(),
-        "income": np.where(random.random(600) < 0.1, np.nan, income),
-        "orders": random.poisson(np.array([3, 30, 8, 200])[kind]),
-        "plan": np.array(["free", "gold", "basic", "free"])[kind],
-    }
-    table = spark.createDataFrame(pd.DataFrame(columns))
-    return table.replace(float("nan"), None).coalesce(1)
-
-
-def given_for_segments(spark):
-    return {
-        "spark": spark,
-        "customers": customers(spark, 0, kinds=3),
-        "monday_customers": customers(spark, 1, kinds=3),
-        "tuesday_customers": customers(spark, 2, kinds=4),
-    }
-
-
-# A recipe gets only what it says that its reader has, so it must import the rest.
-RECIPES = {"topics.md": given_for_topics, "segments.md": given_for_segments}
-
-
 @pytest.fixture(scope="module")
 def names(spark):
     """What the examples take as given."""
@@ -157,11 +107,12 @@ def run_examples(page, scope, folder):
     for code in blocks(page, "python"):
         # Spark resolves a relative path from the folder in which it started.
         local = re.sub(r'"(s3a://bucket/|results\b)', rf'"{folder}/results', code)
+        local = re.sub(r'(\b(?:read|write\.parquet|read\.parquet)\(f?")', rf"\1{folder}/", local)
         exec(compile(local, page, "exec"), scope)
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python") and page not in RECIPES]
+    "page", [page for page in PAGES if blocks(page, "python") and page not in READERS]
 )
 def test_the_python_examples(names, page, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -181,26 +132,68 @@ def test_the_python_examples(names, page, tmp_path, monkeypatch):
     run_examples(page, scope, tmp_path)
 
 
+@pytest.fixture
+def follow(spark, tmp_path, monkeypatch, capsys):
+    """Run a guide through a good and a failed night, and return its variables."""
+
+    def follow_guide(page):
+        monkeypatch.chdir(tmp_path)
+        scope = READERS[page](tmp_path)
+        run_examples(page, scope, tmp_path)
+        printed = capsys.readouterr().out
+        (failure,) = blocks(page, "text")
+        assert failure in printed, printed
+        runs = pd.read_parquet(tmp_path / "results/runs").sort_values("created_at")
+        assert list(runs.status) == ["succeeded", "failed_gates"]
+        for saved in {"monday.html", "tuesday.html", *re.findall(r"\w+\.html", PAGES[page])}:
+            assert "</html>" in Path(saved).read_text("utf-8")
+        return scope
+
+    return follow_guide
+
+
+def test_every_guide_has_a_reader():
+    assert [page for page in PAGES if page.startswith("guides/")] == list(READERS)
+
+
 @pytest.mark.parametrize(
-    ("page", "given_name", "new_topic"),
-    [("topics.md", "Late deliveries", "voucher"), ("segments.md", "Big spenders", "high orders")],
+    ("guide", "given_name", "new_topic"),
+    [("topics", "Late deliveries", "voucher"), ("segments", "Big spenders", "high orders")],
 )
-def test_the_recipes(spark, page, given_name, new_topic, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    scope = RECIPES[page](spark)
-    run_examples(page, scope, tmp_path)
-    assert len(pd.read_csv(Path(page).with_suffix(".csv"))) == 3
-    for saved in (Path(page).with_suffix(".html"), Path("monday.html"), Path("tuesday.html")):
-        assert given_name in saved.read_text("utf-8")
+def test_the_guides_that_end_in_drift(follow, guide, given_name, new_topic):
+    scope = follow(f"guides/{guide}.md")
+    assert len(pd.read_csv(f"{guide}.csv")) == 3
+    for saved in (guide, "monday", "tuesday"):
+        assert given_name in Path(f"{saved}.html").read_text("utf-8")
     assert new_topic in scope["tuesday"].new_topics.first().name
-    runs = ce.read_runs(spark, output=tmp_path / "results").where("metric = 'new_topic_share'")
-    nights = [(run.status, run.value > 0.02) for run in runs.orderBy("created_at").collect()]
-    assert nights == [("succeeded", False), ("failed_gates", True)]
+    assert scope["monday"].scores["new_topic_share"] <= 0.02
+    assert scope["tuesday"].scores["new_topic_share"] > 0.02
+
+
+def test_the_guide_for_labels(follow):
+    # The titles hold quotes, commas and line breaks, which must not make further rows.
+    assert follow("guides/labels.md")["scores"]["n_rows"] == 120
+
+
+def test_the_guide_for_vectors(follow):
+    scope = follow("guides/vectors.md")
+    assert scope["scores"]["silhouette"] > scope["scores"].interval("silhouette_chance")[1]
+    assert scope["sweep"].recommended == 4
+
+
+def test_the_guide_for_a_matcher(follow, pytestconfig):
+    scope = follow("guides/matcher.md")
+    assert scope["threshold"] == 0.95
+    ids = pd.read_parquet("monday/ids.parquet")
+    assert ids.entity_id.nunique() == len(ids.groupby(["entity_id", "person"])) == 40
+    assert not Path("tuesday/ids.parquet").exists()
+    config = (pytestconfig.rootpath / "conf/assign_ids.yaml").read_text("utf-8")
+    assert scope["gates"] == yaml.safe_load(config)["gates"]
 
 
 def save_inputs(spark, folder, page):
     rows, (records, pairs) = products(), people()
-    clusters = records.assign(prediction=records.person) if page.startswith("entity") else rows
+    clusters = records.assign(prediction=records.person) if "entity" in page else rows
     (folder / "out/demo").mkdir(parents=True)
     tables = {
         "points": rows,
@@ -213,12 +206,12 @@ def save_inputs(spark, folder, page):
         table.to_parquet(folder / f"{name}.parquet")
     rows[["id", "category"]].to_csv(folder / "truth.csv", index=False)
     (folder / "decisions.csv").write_text("id_l,id_r,match\n0,1,no\n2,3,yes\n")
-    gates = "".join(blocks("runs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
+    gates = "".join(blocks("reference/runs.md", "yaml")[:1]).replace("0.2 ", "0.3 ")
     (folder / "nightly.yaml").write_text(
         f"input: {folder}/points.parquet\noutput: {folder}/results\nlabel_col: label\n"
         f"features_col: features\n{gates}"
     )
-    if page == "jobs.md":
+    if page == "reference/jobs.md":
         for schema in ("products", "quality"):
             spark.sql(f"CREATE SCHEMA {schema}")
         spark.createDataFrame(rows).write.saveAsTable("products.clusters")
@@ -251,7 +244,7 @@ def test_the_commands(spark, page, tmp_path):
 
 
 def test_the_nightly_recipe_has_the_gates_of_the_example_config():
-    (words,) = [words for words in commands("entity-ids.md") if words[0] == "assign_ids"]
+    (words,) = [words for words in commands("reference/entity-ids.md") if words[0] == "assign_ids"]
     given = [word for flag, word in pairwise(words) if flag == "--gates"]
     config = yaml.safe_load(Path("conf/assign_ids.yaml").read_text("utf-8"))
     assert ", ".join(given).split(", ") == config["gates"]
