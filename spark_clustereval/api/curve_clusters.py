@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.inputs.columns import find, free_name, names_in
+from spark_clustereval.inputs.examples import ShownColumns, Texts, by_piece, lookup_of_ids
+from spark_clustereval.inputs.item_ids import item_id
 from spark_clustereval.labels.kinds import Labels
 from spark_clustereval.options import (
     CurveArguments,
@@ -18,7 +21,8 @@ from spark_clustereval.options import (
     PairOptions,
 )
 from spark_clustereval.pairs.components import with_components
-from spark_clustereval.pairs.link_errors import LinkErrors, count_link_errors
+from spark_clustereval.pairs.example_errors import ExampleError, example_errors
+from spark_clustereval.pairs.link_errors import LinkErrors, by_fields, count_link_errors
 from spark_clustereval.pairs.links import Links
 from spark_clustereval.pairs.rules import rules_of
 from spark_clustereval.pairs.stored_clusters import stored_clusters
@@ -85,6 +89,42 @@ class ClustersOfCurve:
         columns = self._columns.replace(higher_is_closer=higher_is_closer)
         return count_link_errors(self._labels, self._pairs, columns, self.threshold, by)
 
+    def example_errors(self, by: Sequence[str] = ()) -> list[ExampleError]:
+        """Return a few of the wrong pairs behind each count of `link_errors`."""
+        links = Links(self._shown, self._pairs, self._options.id_col, self._columns, self.threshold)
+        links.check_keys()
+        fields = by_fields(self._pairs, by)
+        return example_errors(links, self._labels.options, fields, self.shown_columns)
+
+    @cached_property
+    def shown_columns(self) -> ShownColumns:
+        """The columns that a report shows of a record. Each but the cluster an option names."""
+        options = self._options
+        ids = [*names_in(options.id_col), *names_in(options.label_col), self._cluster_col]
+        return ShownColumns(self._shown, [*ids, *self._details], ids)
+
+    def members(self, clusters: Sequence[str], rooms: Sequence[int]) -> list[list[Texts]]:
+        """Return up to `rooms` records of each cluster, whose id is given as text.
+
+        They cover as many classes as they can. Without labels, they cover the values that may
+        conflict.
+        """
+        options = self._options
+        telling = names_in(options.label_col) or names_in(options.conflict_cols)
+        piece = F.xxhash64(
+            F.lit(0), *(find(self._shown, name, "column").column for name in telling)
+        )
+        lookup = lookup_of_ids(find(self._shown, self._cluster_col, "cluster_col"), clusters)
+        lookup = lookup._replace(piece=piece, rooms=rooms)
+        fetched = self.shown_columns.fetch([], lookup, uncut=[piece.cast("string")])
+        return [[row[:-1] for row in by_piece(rows, -1)] for rows in fetched]
+
+    def records(self, ids: Sequence[str]) -> dict[str, list[Texts]]:
+        """Return the record of each id, which is given as text, as a list of one row."""
+        ids = list(dict.fromkeys(ids))
+        lookup = lookup_of_ids(item_id(self._shown, self._options.id_col), ids)
+        return dict(zip(ids, self.shown_columns.fetch([], lookup), strict=True))
+
     def weak_links(self) -> DataFrame:
         """Return the table of `ce.weak_links` for these clusters."""
         bridges = bridges_in_clusters(self._labels, self._pairs, self._columns, self.threshold)
@@ -99,13 +139,25 @@ class ClustersOfCurve:
 
     def graph(self, cluster: object) -> ClusterLinks:
         """Return one cluster's records and the scored pairs between them, for a drawing."""
+        links = self._links
+        drawn = links_of_cluster(links, self._rows, cluster, self._details)
+        return drawn._replace(cutoff=links.score.cutoff(self.threshold))
+
+    @property
+    def _details(self) -> list[str]:
+        """The names of the columns that the caller wants to see, or to have checked."""
         options = self._options
-        shown = [
+        names = [
             *names_in(options.show_cols),
             *names_in(options.conflict_cols),
             *names_in(options.one_per),
         ]
-        return links_of_cluster(self._links, self._rows, cluster, list(dict.fromkeys(shown)))
+        return list(dict.fromkeys(names))
+
+    @property
+    def _shown(self) -> DataFrame:
+        """The records with their clusters, and with their labels if those are known."""
+        return self._df if self._options.label_col is None else self._labels.matched.df
 
     @cached_property
     def _labels(self) -> Labels:

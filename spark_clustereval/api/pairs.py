@@ -113,9 +113,9 @@ def suspect_clusters(df: DataFrame, options: _SuspectClusters) -> DataFrame:
     It needs no labels. The columns are `cluster`, `size`, `mean_score` over all its pairs,
     `weakest_link`, `n_conflicts` and `rank`. A pair that has no score counts as the table's lowest.
     The weakest link is the threshold past which the cluster would fall apart. The conflicts are its
-    further values of `conflict_cols`, and its repeats of a value of `one_per`. Clusters with a
-    conflict come first, and then those whose mean and weakest link add up to least. Give all the
-    scored pairs, also those below your threshold.
+    further values of `conflict_cols`, and its repeats of a value of `one_per`. Without either
+    option, `n_conflicts` is null. Clusters with a conflict come first, and then those whose mean
+    and weakest link add up to least. Give all the scored pairs, also those below your threshold.
 
     >>> ce.suspect_clusters(df, pairs=pairs, id_col="id").show(5)
     """

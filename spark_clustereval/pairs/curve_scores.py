@@ -25,6 +25,8 @@ from spark_clustereval.labels.scores import adjusted_score
 from spark_clustereval.pairs.judged import JudgedPairs
 from spark_clustereval.pairs.links import Links, class_columns
 from spark_clustereval.pairs.running_totals import Totals
+from spark_clustereval.results.curve_notes import PRECISION_FLOORS
+from spark_clustereval.results.gates import ROUNDING
 from spark_clustereval.results.scores import NO_CREDIT, Score, cautioned
 from spark_clustereval.spark.executors import map_batches
 from spark_clustereval.worker.graphs import kruskal
@@ -40,11 +42,29 @@ class NoTruth:
     Each subclass adds the scores against one kind of truth. `rows` is the number of items.
     """
 
+    # How the names of the main precision, recall and F1 begin.
+    family = "bcubed"
+
     def __init__(self, links: Links, rows: int) -> None:
         self.links = links
         self.rows = rows
         # SQL over the fields of `Totals` for the scores of which the curve keeps the best.
         self.rankings: dict[str, str] = {}
+
+    @property
+    def f1(self) -> str | None:
+        """SQL for the F1 that the curve goes by, or None without a truth."""
+        return self.rankings.get(f"{self.family}_f1")
+
+    def floor_rankings(self) -> list[str]:
+        """Return SQL that is highest where recall is best, for each of `PRECISION_FLOORS`."""
+        if self.f1 is None:
+            return []
+        precision = self.rankings[f"{self.family}_precision"]
+        recall = self.rankings[f"{self.family}_recall"]
+        return [
+            f"IF({precision} >= {floor - ROUNDING}D, {recall}, NULL)" for floor in PRECISION_FLOORS
+        ]
 
     def formulas(self) -> dict[str, str]:
         """Return SQL over the fields of `Totals` for each score that a search can use."""
@@ -89,6 +109,8 @@ class NoTruth:
 
 class JudgedTruth(NoTruth):
     """Scores a curve against pairs that people judged to be a match or not."""
+
+    family = "judged"
 
     def __init__(self, links: Links, rows: int, judged: JudgedPairs) -> None:
         super().__init__(links, rows)

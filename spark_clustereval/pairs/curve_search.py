@@ -11,12 +11,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame
 
-from spark_clustereval.errors import InputError, require_count
+from spark_clustereval.errors import InputError, require_count, threshold_text
 from spark_clustereval.inputs.changes import changed
 from spark_clustereval.inputs.item_ids import count_unique_ids
 from spark_clustereval.labels.kinds import Labels, SampledLabels
@@ -31,6 +32,7 @@ from spark_clustereval.pairs.partitioning import Partition, RuledLinks, partitio
 from spark_clustereval.pairs.ruled_curve import ruled_links
 from spark_clustereval.pairs.rules import Rules
 from spark_clustereval.pairs.running_totals import Totals, totals_at, totals_on_grid
+from spark_clustereval.pairs.short_thresholds import short_thresholds
 from spark_clustereval.results.gates import ROUNDING
 from spark_clustereval.results.scores import Score, Scores, undefined
 from spark_clustereval.results.threshold_curve import Limit, Question, ThresholdCurve
@@ -96,12 +98,18 @@ def curve_of(
         rules.refuse_as_truth(judged, links)
     truth = _truth_of(links, rows, singletons, judged)
     search = _Search(truth, rows, requested, staging, rules)
-    scores, limit = search.solve(list(truth.rankings.values()))
+    solution = search.solve([*truth.rankings.values(), *truth.floor_rankings()])
+    scores = search.by_threshold(solution)
+    shorten = partial(short_thresholds, links, are_given=requested is not None)
+    troughs = {links.score.threshold(cutoff): f1 for cutoff, f1 in solution.troughs.items()}
     return ThresholdCurve(
         scores,
+        rounded=shorten(scores),
+        shorten=shorten,
+        troughs=troughs,
         higher_is_closer=links.score.higher_is_closer,
         searched_all=requested is None,
-        limit=limit,
+        limit=solution.limit,
         remarks=() if rules is None else rules.notes,
         options=recorded_options.replace(
             thresholds=requested,
@@ -125,6 +133,15 @@ def _truth_of(links: Links, rows: int, singletons: Labels, judged: JudgedPairs |
         # A null id shows there as a row without a cluster, so name the real cause.
         count_unique_ids(links.df, links.ids)
         raise
+
+
+class _Solution(NamedTuple):
+    """Holds the scores at each cutoff, and the limit if a cluster outgrows a task."""
+
+    scores: dict[float, dict[str, Score]]
+    limit: Limit | None
+    # As in `ThresholdCurve`, but by cutoff.
+    troughs: dict[float, float]
 
 
 class _Search:
@@ -165,27 +182,33 @@ class _Search:
                 conditions.append(f"{formulas[gate.metric]} >= {gate.limit - ROUNDING}D")
             else:
                 conditions.append(f"{formulas[gate.metric]} <= {gate.limit + ROUNDING}D")
-        scores, _ = self.solve([f"IF({' AND '.join(conditions)}, {formulas[metric]}, NULL)"])
-        return scores
+        ranking = f"IF({' AND '.join(conditions)}, {formulas[metric]}, NULL)"
+        return self.by_threshold(self.solve([ranking]))
 
-    def solve(self, rankings: Sequence[str]) -> tuple[dict[float, Scores], Limit | None]:
-        """Return the scores by threshold, and the limit if a cluster outgrows a task.
+    def solve(self, rankings: Sequence[str]) -> _Solution:
+        """Solve the links, and score the thresholds that were given.
 
-        The thresholds are those that were given. Without any, they are a grid, and the threshold at
-        which each ranking is highest. A ranking is SQL over the fields of `Totals`.
+        Without any, the thresholds are a grid, and the threshold at which each ranking is highest.
+        A ranking is SQL over the fields of `Totals`.
         """
         with closing(Lineage(self._links.df.sparkSession, self._staging)) as lineage:
-            entries, limit = lineage.surviving_executors(lambda: self._by_cutoff(rankings, lineage))
-        cutoffs = self._cutoffs or {
-            self._links.score.threshold(cutoff): cutoff for cutoff in entries
-        }
-        scores = {threshold: Scores(entries[cutoff]) for threshold, cutoff in cutoffs.items()}
-        return scores, limit
+            return lineage.surviving_executors(lambda: self._by_cutoff(rankings, lineage))
 
-    def _by_cutoff(
-        self, rankings: Sequence[str], lineage: Lineage
-    ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
-        """Do the work of `solve`, with each threshold as its cutoff."""
+    def by_threshold(self, solution: _Solution) -> dict[float, Scores]:
+        """Return a solution's scores by their thresholds."""
+        cutoffs = self._cutoffs or {
+            self._links.score.threshold(cutoff): cutoff for cutoff in solution.scores
+        }
+        return {threshold: Scores(solution.scores[cutoff]) for threshold, cutoff in cutoffs.items()}
+
+    def _text_of(self, cutoff: float) -> str:
+        """Return a cutoff's threshold as the curve shows it."""
+        threshold = self._links.score.threshold(cutoff)
+        short = short_thresholds(self._links, [threshold], are_given=bool(self._cutoffs))
+        return threshold_text(short.get(threshold, threshold))
+
+    def _by_cutoff(self, rankings: Sequence[str], lineage: Lineage) -> _Solution:
+        """Do the work of `solve`, which may have to begin again."""
         cutoffs = list(self._cutoffs.values())
         if self._rules is None:
             return self._scored(None, cutoffs, rankings, lineage)
@@ -194,20 +217,20 @@ class _Search:
         if floor is None:
             return self._scored(ruled, cutoffs, rankings, lineage)
         fitting = [cutoff for cutoff in cutoffs if cutoff >= floor]
-        scores, limit = self._scored(ruled, fitting, rankings, lineage)
+        scores, limit, troughs = self._scored(ruled, fitting, rankings, lineage)
         last = scores[min(scores)]
         unknown = dict.fromkeys(last, undefined("a component that breaks a rule outgrows a task"))
         for cutoff in set(cutoffs) - set(fitting):
             scores[cutoff] = unknown | {"n_rows": last["n_rows"]}
-        end = self._links.score.threshold(floor)
+        end = self._text_of(floor)
         side = "up" if self._links.score.higher_is_closer else "down"
         ending = (
-            f"The curve ends at the threshold {end!r}. At the next looser one that was tried, a "
+            f"The curve ends at the threshold {end}. At the next looser one that was tried, a "
             f"component that breaks a rule has more than the {tasks.FOR_RULES.items:,} records or "
             f"the {tasks.FOR_RULES.links:,} links that a task takes."
         )
-        limit = limit or Limit(f"from {end!r} {side}", None)
-        return scores, limit._replace(ending=ending)
+        limit = limit or Limit(f"from {end} {side}", None)
+        return _Solution(scores, limit._replace(ending=ending), troughs)
 
     def _scored(
         self,
@@ -215,19 +238,19 @@ class _Search:
         cutoffs: list[float],
         rankings: Sequence[str],
         lineage: Lineage,
-    ) -> tuple[dict[float, dict[str, Score]], Limit | None]:
-        """Return the scores at these cutoffs, or without any on a grid, and the limit.
+    ) -> _Solution:
+        """Return the scores at these cutoffs, or without any on a grid.
 
         `ruled` has the links that the rules leave, and is None if there are no rules.
         """
         matches = 0 if self._rules is None else self._rules.matches
         size = Size(self._items, self._links.counts.links + matches)
         partition = partition_of(self._links, size, cutoffs, lineage, ruled)
-        totals, rows = self._totals(partition, cutoffs, rankings)
+        totals, troughs, rows = self._totals(partition, cutoffs, rankings)
         if any(total.faults for total in totals.values()):
             # The task only counts bad rows. This names them, or mends a clash of two keys.
             self._links.check()
-            totals, rows = self._totals(partition, cutoffs, rankings)
+            totals, troughs, rows = self._totals(partition, cutoffs, rankings)
             if any(total.faults for total in totals.values()):
                 raise changed(self._links.ids.name, self._links.options.score_col)
         if not totals and partition.floor is None:
@@ -237,22 +260,26 @@ class _Search:
         totals = totals or {math.inf: Totals()}
         scores = dict(zip(totals, self._truth.scores(totals, rows), strict=True))
         if partition.floor is None:
-            return scores, None
-        whole = self._links.score.stricter_than(max(partition.merges_below))
-        return self._with_rest(scores, partition), Limit(whole, tasks.FOR_MERGES.items)
+            return _Solution(scores, None, troughs)
+        side = "above" if self._links.score.higher_is_closer else "below"
+        whole = f"{side} {self._text_of(max(partition.merges_below))}"
+        limit = Limit(whole, tasks.FOR_MERGES.items)
+        return _Solution(self._with_rest(scores, partition), limit, troughs)
 
     def _totals(
         self, partition: Partition, cutoffs: list[float], rankings: Sequence[str]
-    ) -> tuple[dict[float, Totals], DataFrame]:
-        """Return the totals at each cutoff, and the items and links as the tasks read them."""
+    ) -> tuple[dict[float, Totals], dict[float, float], DataFrame]:
+        """Return each cutoff's totals and trough, and the items and links as tasks read them."""
         rows = partition.rows(self._truth.items())
         changes = self._truth.changes(rows)
         if not cutoffs:
-            return totals_on_grid(changes, rankings, partition.grid_cutoffs()), rows
+            return *totals_on_grid(
+                changes, rankings, partition.grid_cutoffs(), self._truth.f1
+            ), rows
         exact = [cutoff for cutoff in cutoffs if cutoff not in partition.merges_below]
         if not exact:
-            return {}, rows
-        return totals_at(changes, exact), rows
+            return {}, {}, rows
+        return totals_at(changes, exact), {}, rows
 
     def _with_rest(
         self, scores: dict[float, dict[str, Score]], partition: Partition

@@ -77,8 +77,7 @@ def count_link_errors(
     links = Links(df, pairs, labels.options.id_col, columns, threshold)
     links.counts  # noqa: B018
     # `Links.check` would shuffle both ends of every pair. The joins below find unknown ids anyway.
-    if _has_bad_keys(links):
-        links.check()
+    links.check_keys()
     totals = labels.contingency.totals
     if totals.uncredited:
         raise InputError(
@@ -121,39 +120,11 @@ def by_fields(pairs: DataFrame, by: Sequence[str]) -> list[Field]:
     return fields
 
 
-def _has_bad_keys(links: Links) -> bool:
-    """Tell whether some item's key is null, or is that of another item."""
-    by_key = links.items().groupBy("key").count()
-    (n_bad,) = by_key.selectExpr("count_if(count > 1 OR key IS NULL)").collect()[0]
-    return n_bad > 0
-
-
 def _count_scored(links: Links, options: LabelOptions, by: Sequence[Field]) -> list[CauseCount]:
     """Count the distinct scored pairs that the clustering has wrong, by cause and by `by`."""
     values = {f"by{place}": field.column for place, field in enumerate(by)}
-    errors = _scored_errors(links.pairs(values), _items(links, options), options)
-    # Repeats are removed only now, when most pairs are gone, and so need no shuffle of them all.
-    by_pair = errors.groupBy(
-        F.least("key", "other").alias("low"), F.greatest("key", "other").alias("high"), "fault"
-    )
-    if values:
-        # Of equally close repeats the smallest values count, whatever the order of the rows.
-        closest = F.min(F.struct((-F.col("score")).alias("distance"), *values))
-        distinct = by_pair.agg(F.max("score").alias("score"), closest.alias("closest"))
-        distinct = distinct.select("fault", "score", "closest.*")
-    else:
-        distinct = by_pair.agg(F.max("score").alias("score"))
-    # Without a threshold there are no scores, and every pair links.
-    reaches = F.coalesce(F.col("score") >= links.cutoff, F.lit(True))
-    is_missed = F.col("fault") == "missed"
-    cause = (
-        F.when(F.col("fault") == _UNKNOWN, _UNKNOWN)
-        .when(is_missed & reaches, "kept_apart")
-        .when(is_missed, "scored_too_low")
-        .when(reaches, "wrong_link")
-        .otherwise("joined_through_others")
-    )
-    counted = distinct.groupBy(cause.alias("cause"), *values).count()
+    causes = with_causes(links, links.pairs(values), options, list(values))
+    counted = causes.groupBy("cause", *values).count()
     # In one partition, the limit needs no further rounds of tasks.
     rows = with_text_ids(counted, *values).coalesce(1).take(MAX_ROWS + 1)
     if len(rows) > MAX_ROWS:
@@ -164,7 +135,41 @@ def _count_scored(links: Links, options: LabelOptions, by: Sequence[Field]) -> l
     return [CauseCount(row[0], tuple(row[1:-1]), row[-1]) for row in rows]
 
 
-def _items(links: Links, options: LabelOptions) -> DataFrame:
+def with_causes(
+    links: Links, pairs: DataFrame, options: LabelOptions, values: Sequence[str]
+) -> DataFrame:
+    """Return each distinct wrong pair as `low`, `high`, `score`, `cause` and the columns `values`.
+
+    `pairs` is like `links.pairs()`. Under a threshold, a null score says that a pair has none.
+    """
+    errors = _scored_errors(pairs, labelled_items(links, options), options)
+    # Repeats are removed only now, when most pairs are gone, and so need no shuffle of them all.
+    by_pair = errors.groupBy(
+        F.least("key", "other").alias("low"), F.greatest("key", "other").alias("high"), "fault"
+    )
+    if values:
+        # Of equally close repeats the smallest values count, whatever the order of the rows.
+        is_unscored = F.isnull("score").alias("is_unscored")
+        closest = F.min(F.struct(is_unscored, (-F.col("score")).alias("distance"), *values))
+        distinct = by_pair.agg(F.max("score").alias("score"), closest.alias("closest"))
+        distinct = distinct.select("low", "high", "fault", "score", "closest.*")
+    else:
+        distinct = by_pair.agg(F.max("score").alias("score"))
+    # Without a threshold there are no scores, and every pair links.
+    reaches = F.coalesce(F.col("score") >= links.cutoff, F.lit(not links.is_scored))
+    is_missed = F.col("fault") == "missed"
+    cause = (
+        F.when(F.col("fault") == _UNKNOWN, _UNKNOWN)
+        .when(is_missed & reaches, "kept_apart")
+        .when(is_missed & F.isnull("score"), "never_scored")
+        .when(is_missed, "scored_too_low")
+        .when(reaches, "wrong_link")
+        .otherwise("joined_through_others")
+    )
+    return distinct.select("low", "high", "score", cause.alias("cause"), *values)
+
+
+def labelled_items(links: Links, options: LabelOptions) -> DataFrame:
     """Return each item's `key`, `cluster` and `label`, and whether the policies let it count."""
     items = links.items(
         cluster_field(links.df, options).column.alias("cluster"),

@@ -98,9 +98,9 @@ class Links:
         self._common = list(zip(*map(common_keys, *self._parts), strict=True))
         self._types = [field.dataType for field in df.select(*self._common[_ITEMS]).schema]
         self.score = PairScore.of(pairs, options, threshold is not None)
-        self._is_scored = threshold is not None
+        self.is_scored = threshold is not None
         self._threshold = threshold
-        self._others = OtherColumns(pairs, id_col, options, self._is_scored)
+        self._others = OtherColumns(pairs, id_col, options, self.is_scored)
         self.cutoff = -math.inf if threshold is None else self.score.cutoff(threshold)
 
     @classmethod
@@ -183,7 +183,7 @@ class Links:
                 "The table of pairs is empty: it has 0 rows, so every item would be alone. Check "
                 "the step that wrote the pairs, and any filter on them."
             )
-        if self._is_scored and scored < pairs:
+        if self.is_scored and scored < pairs:
             shown = _examples(self._spelt_pairs().where("score IS NULL"), F.col("pair"))
             raise InputError(
                 f"Column {self.options.score_col!r} ({option_text('score_col')}) is null or NaN in "
@@ -221,6 +221,13 @@ class Links:
         if has_unknown_ids:
             raise self.unknown_ids(self.without_item())
         return rows
+
+    def check_keys(self) -> None:
+        """Do as `check`, but only if some item's key is null, or is that of another item."""
+        by_key = self.items().groupBy("key").count()
+        (n_bad,) = by_key.selectExpr("count_if(count > 1 OR key IS NULL)").collect()[0]
+        if n_bad:
+            self.check()
 
     def check_items(self) -> tuple[int, bool]:
         """Do as `check`, but only tell whether some pair has an id that no item has."""
@@ -273,7 +280,7 @@ class Links:
 
     def require_similarity(self, labelled: DataFrame, options: LabelOptions) -> None:
         """Raise if the labels show that the score is a distance, and no option says so."""
-        if self.options.higher_is_closer is not None or not self._is_scored:
+        if self.options.higher_is_closer is not None or not self.is_scored:
             return
         one_in = math.ceil(self.counts.pairs / _SAMPLED_PAIRS)
         sample = self.pairs().where(f"key != other AND pmod(xxhash64(key, other), {one_in}) = 0")
@@ -303,7 +310,7 @@ class Links:
         return F.when(is_whole, F.xxhash64(F.lit(self._salt), *parts))
 
     def _reaches(self, score: Column) -> Column:
-        return score >= self.cutoff if self._is_scored else F.lit(True)
+        return score >= self.cutoff if self.is_scored else F.lit(True)
 
     def _spelt_pairs(self) -> DataFrame:
         """Return the pairs with their ids as text: `spelt_l`, `spelt_r`, and both in `pair`.

@@ -121,11 +121,6 @@ class PairScore(NamedTuple):
             closeness = closeness.cast("float").cast("string").cast("double")
         return closeness if self.higher_is_closer else 0.0 - closeness
 
-    def stricter_than(self, closeness: float) -> str:
-        """Return words such as "above 0.5" for the thresholds stricter than this closeness."""
-        side = "above" if self.higher_is_closer else "below"
-        return f"{side} {self.threshold(closeness)!r}"
-
     def _turned(self, number: float) -> float:
         """Turn a score into a closeness, or back. A distance changes its sign."""
         # Unlike a minus sign, this never gives -0.0.

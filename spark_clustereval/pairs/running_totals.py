@@ -5,6 +5,7 @@ The merges stay on the executors. Only a few rows for each cutoff reach the driv
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.sharing import shuffled_once
-from spark_clustereval.results.threshold_curve import TIE
+from spark_clustereval.results.curve_notes import TIE
 from spark_clustereval.spark.executors import explaining_missing_packages
 from spark_clustereval.spark.ranking import with_step
 
@@ -66,13 +67,16 @@ def totals_at(changes: DataFrame, cutoffs: Sequence[float]) -> dict[float, Total
 
 
 def totals_on_grid(
-    changes: DataFrame, rankings: Sequence[str], cutoffs: Sequence[float] = ()
-) -> dict[float, Totals]:
+    changes: DataFrame, rankings: Sequence[str], cutoffs: Sequence[float], f1: str | None
+) -> tuple[dict[float, Totals], dict[float, float]]:
     """Return the totals at quantiles of the merges' scores, and where each ranking is highest.
 
     The grid also has those of `cutoffs` that some merge reaches.
     A ranking is SQL over the fields of `Totals`, and is computed at every score. The grid cuts the
     scores into steps, so that no task has to run through all of them.
+
+    `f1` is such SQL too. The second result has the lowest F1 in the step of each returned cutoff,
+    so F1 is no lower anywhere between that cutoff and the next higher one.
     """
     # The grid, the steps' sums and the running sums read one shuffle, so the links are solved once.
     changes = shuffled_once(changes.withColumn("part", F.expr("hash(score) % 1024")), "part")
@@ -89,11 +93,12 @@ def totals_on_grid(
     # The lowest score of a step has the totals of the step's cutoff.
     ranks = [F.expr("-score"), *(F.expr(_RANK.format(sql, TIE)) for sql in rankings)]
     best = (F.max(F.struct(rank.alias("rank"), "score", *fields)) for rank in ranks)
+    trough = F.expr(f"min(coalesce(double({f1 or 'NULL'}), double('-inf')))")
     with explaining_missing_packages():
-        steps = running.groupBy("cutoff").agg(*best).collect()
+        steps = running.groupBy("cutoff").agg(trough, *best).collect()
     if not steps:
-        return {}
-    starts, lowest_of_steps, *best_by_ranking = zip(*steps, strict=True)
+        return {}, {}
+    starts, lowest_f1, lowest_of_steps, *best_by_ranking = zip(*steps, strict=True)
     grid_points = dict(zip(starts, lowest_of_steps, strict=True))
     points = dict(grid_points)
     for cutoff in cutoffs:
@@ -102,9 +107,18 @@ def totals_on_grid(
         if higher:
             points[cutoff] = grid_points[min(higher)]
     points |= {point.score: point for point in map(max, best_by_ranking)}
-    return {
+    totals = {
         cutoff: Totals(**{name: point[name] for name in fields}) for cutoff, point in points.items()
     }
+    if f1 is None:
+        return totals, {}
+    of_steps = dict(zip(starts, lowest_f1, strict=True))
+    troughs = {}
+    for cutoff in points:
+        # In a step without a merge, F1 is that of the next higher cutoff throughout.
+        start = max(start for start in (*starts, *cutoffs) if start <= cutoff)
+        troughs[cutoff] = of_steps.get(start, math.inf)
+    return totals, troughs
 
 
 def _running(by_score: DataFrame, steps: DataFrame, max_steps: int) -> DataFrame:

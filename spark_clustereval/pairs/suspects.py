@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, atomic_or_struct, find, id_field
+from spark_clustereval.inputs.examples import is_float, rounded_row
 from spark_clustereval.inputs.keys import compact_key, id_of_compact, text_of
 from spark_clustereval.inputs.missing_ids import cluster_field, without_missing
 from spark_clustereval.inputs.policies import check_rows, count_rows
@@ -32,7 +34,8 @@ def ranked_suspects(
     """Return the table of `suspect_clusters`, with the most doubtful cluster first.
 
     `links` must have every scored pair, whatever threshold made the clusters. Each repeat of a
-    value of the column `one_per` in a cluster is a conflict.
+    value of the column `one_per` in a cluster is a conflict. With no column to check, the number of
+    conflicts is null.
     """
     df = links.df
     cluster = cluster_field(links.df, options)
@@ -49,7 +52,7 @@ def ranked_suspects(
     require_small_clusters(rows, links.counts.pairs, cluster.name)
     schema = f"group_id {dict(rows.dtypes)['group_id']}, {COHESION}"
     clusters = map_batches(rows, partial(cohesion, lowest=links.counts.lowest), schema)
-    conflicts = F.lit(0).cast("long")
+    conflicts = F.lit(None).cast("long")
     if counts:
         total = F.expr(" + ".join(counts)).alias("conflicts")
         counted = df.select(group, *values).groupBy("group_id").agg(total)
@@ -58,7 +61,7 @@ def ranked_suspects(
     # The mean finds loose clusters, and the weakest link two tight ones that hang together.
     merit = F.expr("mean_score + weakest_link")
     cluster_id = id_of_compact(F.col("group_id"), cluster.type)
-    order = F.struct(conflicts == 0, merit, -F.col("size"), cluster_id)
+    order = F.struct(F.coalesce(conflicts, F.lit(0)) == 0, merit, -F.col("size"), cluster_id)
     sign = 1 if links.score.higher_is_closer else -1
     suspects = clusters.select(
         cluster_id.alias("cluster"),
@@ -92,6 +95,8 @@ class ClusterLinks(NamedTuple):
     records: list[list[str | None]]
     # The positions of two drawn records, their closeness, and their score as it was given.
     pairs: list[tuple[int, int, float, float]]
+    # The least closeness at which a pair links, where the threshold is known.
+    cutoff: float = -math.inf
 
 
 def links_of_cluster(
@@ -101,7 +106,8 @@ def links_of_cluster(
     df = links.df
     clusters = cluster_field(links.df, options)
     members = df.where(_is_cluster(clusters, cluster))
-    shown = [find(df, name, "show_cols").column.cast("string") for name in show_cols]
+    fields = [find(df, name, "show_cols") for name in show_cols]
+    shown = [field.column.cast("string") for field in fields]
     ids = links.ids.column
     in_order = members.orderBy(ids).select(links.key, ids.cast("string"), *shown)
     rows = in_order.take(MAX_DRAWN_RECORDS + 1)
@@ -112,7 +118,7 @@ def links_of_cluster(
     records = []
     for place, (key, *values) in enumerate(rows[:MAX_DRAWN_RECORDS]):
         places[key] = place
-        records.append(values)
+        records.append(rounded_row(values, [False, *(is_float(field.type) for field in fields)]))
     inside = F.col("key").isin(*places) & F.col("other").isin(*places) & F.expr("key != other")
     scored = links.pairs().where(inside).dropna()
     by_pair = scored.groupBy(F.least("key", "other"), F.greatest("key", "other"))

@@ -18,7 +18,7 @@ from spark_clustereval.reporting import answers, distinctness, feature_traits, f
 from spark_clustereval.reporting.advice import advise, halves_to_show
 from spark_clustereval.reporting.card_sources import Extras, cards_of
 from spark_clustereval.reporting.cards import Cards
-from spark_clustereval.reporting.example_tables import ExampleRows, Examples
+from spark_clustereval.reporting.example_tables import ExampleRows, WithRecords
 from spark_clustereval.reporting.faults import Faults, first_rows
 from spark_clustereval.reporting.maps import maps_of_rows
 from spark_clustereval.reporting.page import Finding, Section, Table, all_scores
@@ -57,7 +57,7 @@ def diagnose(
     faults = Faults.of(scores, labels, seed) if answers.has_bcubed(scores) else None
     cards = cards_of(scores, labels, features, faults, extras)
     plots = Plots(labels, features, seed, cards.name)
-    tables: list[Table | Examples] = []
+    tables: list[Table | WithRecords] = []
     if faults is None:
         section.answer += answers.of_clusters(scores, cards)
     else:
@@ -104,7 +104,7 @@ def diagnose(
 
 def _with_features(
     section: Section, scores: Scores, features: FeatureState, cards: Cards, is_verdict: bool
-) -> list[Table | Examples]:
+) -> list[Table | WithRecords]:
     """Add findings on the clusters of lowest silhouette to `section`, and return their table.
 
     `is_verdict` says that no labels judge the clusters, so the first screen names any catch-alls.
@@ -129,7 +129,8 @@ def _with_features(
         columns = "cluster silhouette size negative_share nearest_cluster spread method"
     if scores.get("singleton_share", 0) > 0:
         remark += " Clusters of one item are not listed."
-    return [first_rows(distinctness.LOWEST, remark, worst, columns, "cluster_profiles")]
+    title = distinctness.LOWEST
+    return [first_rows(title, remark, worst, columns, "cluster_profiles", total=len(worst))]
 
 
 def _add_catch_alls(

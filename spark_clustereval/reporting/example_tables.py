@@ -4,39 +4,36 @@ from __future__ import annotations
 
 import json
 import math
-import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from spark_clustereval.descriptions.terms import words_of
 from spark_clustereval.features.plot_sample import plot_sample, plotted_silhouettes
 from spark_clustereval.features.sampled_rows import lookup_of
 from spark_clustereval.features.split_halves import HalvedRows
 from spark_clustereval.features.state import FeatureState
-from spark_clustereval.inputs.columns import find, names_in, same_column
+from spark_clustereval.inputs.columns import Field, find, names_in, same_column
 from spark_clustereval.inputs.examples import (
     MAX_LENGTH,
     ROWS_A_CASE,
-    Lookup,
-    example_rows,
+    ShownColumns,
+    Texts,
     shown_columns,
 )
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.inputs.policies import ItemColumns
-from spark_clustereval.inputs.sharing import local_table
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.options import PLOTTED_ROWS, BreakdownOptions
 from spark_clustereval.reporting.cards import Cards
 from spark_clustereval.reporting.page import Table
+from spark_clustereval.reporting.spread_rows import Group, Spread, room_at
 from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.worker.rows.blocks import NAMED
 
-WITH_EXAMPLES = 4
 # The words of a half come from so many different words of each row, each up to so long.
 _WORDS_A_ROW = 100
 _LONGEST_WORD = 100
@@ -44,24 +41,27 @@ _BY_SILHOUETTE = (
     " The rows come from the plotted sample. Typical rows are from the half that fits its cluster "
     "best, by the silhouette, and borderline rows fit it worst. Neither word says how well."
 )
-_BY_CLASS = " Typical rows are any rows of the cluster's main class, and odd ones of other classes."
-Texts = list[str | None]
+_BY_CLASS = (
+    " Typical rows are any rows of the cluster's main class, and odd ones of other classes. The "
+    "rows cover as many classes as there is room for."
+)
 
 
-class Examples(NamedTuple):
-    """Describes a table of example rows that are still to be fetched."""
+class WithRecords(NamedTuple):
+    """Holds a table whose rows will open records, which are still to be fetched."""
 
-    title: str
-    remark: str
-    # For each class or cluster, its odd rows and then its usual ones.
-    cases: Sequence[tuple[Column, Column]]
-    kinds: tuple[str, str]
+    table: Table
+    # Its rows of `per_class`, of `per_cluster` or of `merge_candidates`, the worst first. They may
+    # go on past the end of the table.
+    classes: Sequence[Any] = ()
+    clusters: Sequence[Any] = ()
+    merges: Sequence[Any] = ()
 
 
 class ExampleRows:
     """Fetches the input rows that a section shows, and adds example rows to the clusters' panels.
 
-    After that, `tables` holds the given tables, with each `Examples` replaced by a table of its
+    After that, `tables` holds the given tables, with the records of each `WithRecords` beneath its
     rows. `telling` names the shown columns other than the cluster and the label. If there are such
     columns and features, `plotted` holds a tooltip for each row of the plotted sample. `remark`
     says how the panels' rows were chosen. `of_halves` has the values of each row of `halved`, or
@@ -70,7 +70,7 @@ class ExampleRows:
 
     def __init__(
         self,
-        tables: Sequence[Table | Examples],
+        tables: Sequence[Table | WithRecords],
         cards: Cards,
         labels: LabelState,
         features: FeatureState | None,
@@ -79,58 +79,74 @@ class ExampleRows:
     ) -> None:
         df = labels.matched.df
         options = labels.options
-        columns = shown_columns(df, options, asked)
-        self._names = list(columns)
+        self._names = list(shown_columns(df, options, asked))
         self.halved = halved
         self._cluster_col = options.cluster_col
         # A row that has only its cluster and its label tells a reader nothing new.
         self.telling = [
             name
-            for name in columns
+            for name in self._names
             if not (same_column(name, options.cluster_col) or same_column(name, options.label_col))
         ]
-        lookup = None
-        if self.telling and cards.by_id:
-            if features is None:
-                lookup = _by_class(cards, labels)
-            else:
-                lookup = lookup_of(features.table, plot_sample(features, PLOTTED_ROWS).block, df)
-        cluster = ItemColumns.of(df, options).cluster
-        for name in self._names:
-            if same_column(name, options.cluster_col):
-                # The id is spelt as the cards spell it, so that it links to its card.
-                columns[name] = text_of(columns[name], cluster.type)
-
-        cases = _cases_of(tables)
-        lookups = [] if lookup is None else [lookup]
-        end_of_lookup = len(cases) + (len(lookup.cases) if lookup else 0)
-        words = []
+        has_panel_rows = bool(self.telling and cards.by_id)
+        lists = [table for table in tables if isinstance(table, WithRecords)]
+        clusters = _clusters_to_show(lists, cards, labels, has_panel_rows and features is None)
+        classes = _classes_to_show(lists, labels)
+        of_clusters, of_classes = _spreads(labels, len(self._names))
+        lookups = {}
+        if clusters:
+            lookups["clusters"] = of_clusters.lookup(clusters)
+        if classes and of_classes:
+            lookups["classes"] = of_classes.lookup(classes)
+        if has_panel_rows and features is not None:
+            block = plot_sample(features, PLOTTED_ROWS).block
+            lookups["plotted"] = lookup_of(features.table, block, df)
+        # After its shown columns, a row has its cluster, its class, and perhaps its words.
+        cluster, label, _ = ItemColumns.of(df, options)
+        uncut = [_hash_of(cluster), _hash_of(label)]
         if halved is not None and self.telling and halved.block.rows:
-            lookups.append(lookup_of(halved.table, halved.block, df))
+            lookups["halves"] = lookup_of(halved.table, halved.block, df)
             if asked.text_col is not None:
-                words = [_words_as_json(df, asked.text_col)]
-        whole = example_rows(df, list(columns.values()), cases, *lookups, uncut=words)
-        fetched = _as_shown(whole, df, list(columns.values()))
-        rows_by_case = iter(fetched[: len(cases)])
-        self._looked_up = fetched[len(cases) : end_of_lookup]
-        self.of_halves = [rows[0] if rows else None for rows in fetched[end_of_lookup:]]
+                uncut.append(_words_as_json(df, asked.text_col))
+        cases = iter(self._columns(labels).fetch([], *lookups.values(), uncut=uncut))
+        fetched = {name: [next(cases) for _ in lookup.cases] for name, lookup in lookups.items()}
+
+        self._looked_up = fetched.get("plotted", [])
+        self.of_halves = [rows[0] if rows else None for rows in fetched.get("halves", [])]
         self.words_of_halves: list[list[str]] = []
-        if words:
-            texts = (rows[0][-1] if rows else None for rows in whole[end_of_lookup:])
+        if "halves" in fetched and asked.text_col is not None:
+            texts = (row[-1] if row else None for row in self.of_halves)
             self.words_of_halves = [json.loads(text or "[]") for text in texts]
+        self._of_clusters = self._records(of_clusters, clusters, fetched.get("clusters", []))
+        self._of_classes = {}
+        if of_classes:
+            self._of_classes = self._records(of_classes, classes, fetched.get("classes", []))
         self.tables = [
-            self._filled(table, rows_by_case) if isinstance(table, Examples) else table
+            self._filled(table, cards) if isinstance(table, WithRecords) else table
             for table in tables
         ]
         self.plotted: list[str | None] = []
         self.remark = ""
-        if lookup is not None and features is not None:
+        if has_panel_rows and features is not None:
             self.remark = _BY_SILHOUETTE
             self._add_by_silhouette(cards, features, self._looked_up)
             self.plotted = self._texts_of_plotted(asked)
-        elif lookup is not None:
-            self.remark = _BY_CLASS if options.label_col else ""
-            self._add_by_class(cards, has_labels=bool(options.label_col))
+        elif has_panel_rows and options.label_col:
+            self.remark = _BY_CLASS
+        if has_panel_rows:
+            self._add_by_class(cards)
+
+    def _columns(self, labels: LabelState) -> ShownColumns:
+        df = labels.matched.df
+        options = labels.options
+        ids = [*names_in(options.id_col), *names_in(options.label_col), options.cluster_col]
+        shown = ShownColumns(df, self._names, ids)
+        kind = ItemColumns.of(df, options).cluster.type
+        for place, name in enumerate(self._names):
+            if same_column(name, options.cluster_col):
+                # The id is spelt as the cards spell it, so that it links to its card.
+                shown.columns[place] = text_of(shown.columns[place], kind)
+        return shown
 
     def values_of_plotted(self, row: int) -> list[str]:
         """Return a plotted row's shown values, without its cluster and its label.
@@ -153,45 +169,51 @@ class ExampleRows:
         place = self._names.index(column)
         return [f"{column}: {rows[0][place]}" if rows else None for rows in self._looked_up]
 
-    def _add_by_class(self, cards: Cards, has_labels: bool) -> None:
-        """Add to each cluster's panel a few rows of its main class, and a few of other classes.
+    def _records(
+        self, spread: Spread, groups: Sequence[Group], cases: Sequence[list[Texts]]
+    ) -> dict[str | None, Table]:
+        """Return a table of example rows for each group, from the cases of the groups' lookup."""
+        tables = {}
+        for group, of_main, of_others in zip(groups, cases[::2], cases[1::2], strict=True):
+            rows, remark = spread.chosen(group, of_main, of_others)
+            if spread.piece_noun == "class":
+                table = self.card_table(rows)
+            else:
+                cells = ([kind, *cells_of_row(row[: len(self._names)])] for kind, row in rows)
+                is_cluster = [same_column(name, self._cluster_col) for name in self._names]
+                linked = [1 + is_cluster.index(True)]
+                table = Table("Example rows", "", [["row", *self._names], *cells], linked)
+            tables[group.id] = table._replace(remark=remark, total=group.size if remark else None)
+        return tables
 
-        The rows are picked by a hash of their values, which is as good as random. A cluster without
-        labels gets any few of its rows.
-        """
-        of_main_class = self._looked_up[::2]
-        of_other_classes = self._looked_up[1::2]
-        for card, usual, odd in zip(
-            cards.by_id.values(), of_main_class, of_other_classes, strict=True
-        ):
-            is_labelled = has_labels and cards.main_classes[card.id] is not None
-            rows = [("typical" if is_labelled else "random", row) for row in usual]
-            rows += [("odd one" if is_labelled else "", row) for row in odd]
-            card.rows = [self.card_table(rows)]
+    def _add_by_class(self, cards: Cards) -> None:
+        """Add to the clusters' panels the rows that were chosen to cover their classes."""
+        for id_, card in cards.by_id.items():
+            table = self._of_clusters.get(id_)
+            if table is None:
+                continue
+            if card.rows:
+                remark = f"Rows of its different classes. {table.remark}".strip()
+                table = table._replace(title="Rows by class", remark=remark)
+            card.rows.append(table)
 
-    def _filled(self, examples: Examples, rows_by_case: Iterator[list[Texts]]) -> Table:
-        """Return the table that `examples` describes, filled with the fetched rows.
-
-        It takes two lists from `rows_by_case` for each class or cluster shown: the rows that stand
-        out, and then the usual ones.
-        """
-        odd_kind, usual_kind = examples.kinds
-        cells = []
-        for _ in examples.cases[:WITH_EXAMPLES]:
-            odd_rows = next(rows_by_case)
-            usual_rows = next(rows_by_case)
-            cells += [[odd_kind, *cells_of_row(row)] for row in odd_rows[:ROWS_A_CASE]]
-            cells += [[usual_kind, *cells_of_row(row)] for row in usual_rows[:1]]
-        which = f"of the first {WITH_EXAMPLES}" if len(examples.cases) > WITH_EXAMPLES else "one"
-        remark = f"{examples.remark} Up to {ROWS_A_CASE} are shown for each {which}."
+    def _filled(self, listed: WithRecords, cards: Cards) -> Table:
+        """Return a table with the fetched records beneath each of its rows."""
+        table = listed.table
+        count = len(table.cells) - 1
+        records = [[self._of_classes[row.label]] for row in listed.classes[:count]]
+        records += [[self._of_clusters[row.cluster]] for row in listed.clusters[:count]]
+        for row in listed.merges[:count]:
+            records.append(
+                [
+                    self._of_clusters[id_]._replace(title=f"Rows of “{cards.name(id_)}”")
+                    for id_ in (row.cluster_a, row.cluster_b)
+                ]
+            )
+        remark = table.remark
         if not self.telling:
-            remark += " To see which rows they are, give id_col or show_cols."
-        linked = [
-            place
-            for place, name in enumerate(self._names, 1)
-            if same_column(name, self._cluster_col)
-        ]
-        return Table(examples.title, remark, [["row", *self._names], *cells], linked)
+            remark += " To see which rows the examples are, give id_col or show_cols."
+        return table._replace(remark=remark, records=records)
 
     def card_table(self, rows: Sequence[tuple[str, Texts]]) -> Table:
         """Return the table of example rows for a cluster's panel, without the cluster's column.
@@ -248,14 +270,70 @@ def _of_misfits(misfits: int, typical: int) -> str:
     return f"Even of the typical rows, {misfits} of {typical} {verb} nearer to another cluster."
 
 
-def _cases_of(tables: Sequence[Table | Examples]) -> list[Column]:
-    """Return the condition of every set of rows that the tables of examples need, in order."""
-    cases = []
-    for table in tables:
-        if isinstance(table, Examples):
-            for odd, usual in table.cases[:WITH_EXAMPLES]:
-                cases += [odd, usual]
-    return cases
+def _spreads(labels: LabelState, width: int) -> tuple[Spread, Spread | None]:
+    """Return how to show clusters, and classes if there are any. Rows show `width` columns."""
+    options = labels.options
+    cluster, label, _ = ItemColumns.of(labels.matched.df, options)
+    kinds = ("typical", "odd one", "random" if label is None else "no label")
+    are_alone = options.unlabelled == "singletons"
+    of_clusters = Spread(cluster, label, "class", kinds, width + 1, are_alone)
+    if label is None:
+        return of_clusters, None
+    kinds = ("main piece", "split off", "no cluster")
+    are_alone = options.unclustered_with_labels == "singletons"
+    return of_clusters, Spread(label, cluster, "cluster", kinds, width, are_alone)
+
+
+def _clusters_to_show(
+    lists: Sequence[WithRecords], cards: Cards, labels: LabelState, with_panels: bool
+) -> list[Group]:
+    """Return the clusters that the lists name, and with `with_panels` all that have a panel."""
+    rooms = {}
+    if with_panels:
+        ids = [id_ for id_, card in cards.by_id.items() if card.has_panel]
+        has_labels = labels.options.label_col is not None
+        rooms = {id_: room_at(at) if has_labels else ROWS_A_CASE for at, id_ in enumerate(ids)}
+    class_counts = {}
+    for listed in lists:
+        count = len(listed.table.cells) - 1
+        class_counts |= {row.cluster: row.n_classes for row in listed.clusters}
+        places = [(row.cluster, place) for place, row in enumerate(listed.clusters[:count])]
+        for row in listed.merges[:count]:
+            places += [(row.cluster_a, 1), (row.cluster_b, 1)]
+        for id_, place in places:
+            rooms[id_] = max(rooms.get(id_, 0), room_at(place))
+    are_rows = _sizes_count_rows(labels)
+    groups = []
+    for id_, room in rooms.items():
+        size = round(cards.by_id[id_].size) if are_rows else None
+        groups.append(Group(id_, cards.main_classes[id_], room, size, class_counts.get(id_)))
+    return groups
+
+
+def _classes_to_show(lists: Sequence[WithRecords], labels: LabelState) -> list[Group]:
+    groups = []
+    for listed in lists:
+        for place, row in enumerate(listed.classes[: len(listed.table.cells) - 1]):
+            size = round(row.size) if _sizes_count_rows(labels) else None
+            groups.append(Group(row.label, row.main_cluster, room_at(place), size, row.n_clusters))
+    return groups
+
+
+def _sizes_count_rows(labels: LabelState) -> bool:
+    """Tell whether a size is a number of input rows, so that none is weighted or left out."""
+    options = labels.options
+    counts = labels.check()
+    drops_unlabelled = counts.unlabelled and options.unlabelled == "drop"
+    drops_unclustered = counts.unclustered and options.unclustered == "drop"
+    drops_rows = drops_unlabelled or drops_unclustered or options.min_class_size > 1
+    return options.weight_col is None and not drops_rows
+
+
+def _hash_of(ids: Field | None) -> Column:
+    """Return a short text that tells the ids apart, and is null where there is none."""
+    if ids is None:
+        return F.lit(None).cast("string")
+    return F.when(ids.column.isNotNull(), F.xxhash64(ids.column).cast("string"))
 
 
 def _words_as_json(df: DataFrame, text_col: str) -> Column:
@@ -264,54 +342,6 @@ def _words_as_json(df: DataFrame, text_col: str) -> Column:
     return F.to_json(F.slice(words, 1, _WORDS_A_ROW))
 
 
-def _as_shown(
-    fetched: list[list[Texts]], df: DataFrame, columns: list[Column]
-) -> list[list[Texts]]:
-    """Return the fetched rows with only the values of `columns`, and long decimals rounded."""
-    is_float = [kind in ("float", "double") for _, kind in df.select(*columns).dtypes]
-    return [
-        [list(map(_rounded, row[: len(columns)], is_float)) for row in rows] for rows in fetched
-    ]
-
-
 def cells_of_row(row: Texts) -> list[str]:
     """Return a fetched row's values as a table shows them: clipped, and "(none)" for a null."""
     return ["(none)" if text is None else clipped(text, MAX_LENGTH) for text in row]
-
-
-def _rounded(text: str | None, is_float: bool) -> str | None:
-    """Shorten a computed number, such as 0.30000000000000004, and leave any other value alone."""
-    if text and is_float and re.fullmatch(r"-?\d{1,5}\.\d{7,}(E-\d+)?", text):
-        return f"{float(text):.5g}"
-    return text
-
-
-def _by_class(cards: Cards, labels: LabelState) -> Lookup:
-    """Return a lookup that finds two sets of rows for each cluster that has a panel.
-
-    The first set is the cluster's rows of its main class, and the second its rows of other classes.
-    Without labels, all rows are in the first.
-    """
-    cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
-
-    def mark(df: DataFrame, name: str) -> DataFrame:
-        cluster_column = f"{name}_cluster"
-        class_column = f"{name}_class"
-        rows = [
-            (2 * place, id_, main_class)
-            for place, (id_, main_class) in enumerate(cards.main_classes.items())
-        ]
-        wanted = local_table(
-            df.sparkSession,
-            rows,
-            {name: T.IntegerType(), cluster_column: cluster.type, class_column: T.StringType()},
-        )
-        df = df.join(F.broadcast(wanted), cluster.column == F.col(cluster_column), "left")
-        if label is None:
-            return df
-        odd = F.col(class_column).isNotNull() & (
-            text_of(label.column, label.type) != F.col(class_column)
-        )
-        return df.withColumn(name, F.col(name) + odd.cast("int"))
-
-    return Lookup(range(2 * len(cards.by_id)), mark)

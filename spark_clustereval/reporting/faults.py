@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.keys import from_text
-from spark_clustereval.inputs.policies import ItemColumns
 from spark_clustereval.labels.highlights import (
     MERGES,
     WORST,
@@ -21,7 +20,7 @@ from spark_clustereval.labels.highlights import (
 )
 from spark_clustereval.labels.state import LabelState
 from spark_clustereval.reporting.answers import LOST_PRECISION, LOST_RECALL, splits_cost_more
-from spark_clustereval.reporting.example_tables import WITH_EXAMPLES, Examples
+from spark_clustereval.reporting.example_tables import WithRecords
 from spark_clustereval.reporting.page import Table, table_of
 from spark_clustereval.results.scores import Scores
 
@@ -49,7 +48,7 @@ class Faults(NamedTuple):
             mentioned += heat_cells(labels, seed).clusters
         return cls(classes, clusters, merges, [id_ for id_ in mentioned if id_ is not None])
 
-    def tables(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
+    def tables(self, scores: Scores, labels: LabelState) -> list[WithRecords]:
         """Return the tables on split classes and on clusters that mix classes.
 
         Those on split classes come first if BCubed recall is lower than precision.
@@ -58,33 +57,26 @@ class Faults(NamedTuple):
         merges = self._of_merges(scores, labels)
         return [*splits, *merges] if splits_cost_more(scores) else [*merges, *splits]
 
-    def _of_splits(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
-        cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
+    def _of_splits(self, scores: Scores, labels: LabelState) -> list[WithRecords]:
         remark = "Each is spread over several clusters."
         if scores.get("n_unclustered", 0) and labels.options.unclustered != "drop":
             remark = "Each is spread over several clusters, or has rows without one."
         columns = "label lost_recall_share size precision recall n_clusters main_cluster"
         changes = "cluster_a cluster_b f1_change label precision_change recall_change"
-        return [
-            first_rows(LOST_RECALL, remark, self.classes, columns, "per_class"),
-            Examples(
-                "Example rows of those classes",
-                "Rows outside their class's main cluster, and one inside it.",
-                _cases(label, cluster, [(row.label, row.main_cluster) for row in self.classes]),
-                ("split off", "main piece"),
-            ),
-            first_rows(
-                "Merges that would help",
-                "The exact effect of each merge on its own.",
-                self.merges,
-                changes,
-                "merge_candidates",
-                MERGES - 1,
-            ),
-        ]
+        classes = first_rows(
+            LOST_RECALL, remark, self.classes, columns, "per_class", total=scores.get("n_classes")
+        )
+        merges = first_rows(
+            "Merges that would help",
+            "The exact effect of each merge on its own.",
+            self.merges,
+            changes,
+            "merge_candidates",
+            MERGES - 1,
+        )
+        return [WithRecords(classes, classes=self.classes), WithRecords(merges, merges=self.merges)]
 
-    def _of_merges(self, scores: Scores, labels: LabelState) -> list[Table | Examples]:
-        cluster, label, _ = ItemColumns.of(labels.matched.df, labels.options)
+    def _of_merges(self, scores: Scores, labels: LabelState) -> list[WithRecords]:
         remark = "Each mixes several classes."
         if scores.get("n_unlabelled", 0) and labels.options.unlabelled != "drop":
             remark = "Each mixes a labelled class with other rows."
@@ -93,48 +85,32 @@ class Faults(NamedTuple):
         )
         if scores.interval("bcubed_f1") is not None:
             columns = "cluster main_class_share size main_class"
-        return [
-            first_rows(LOST_PRECISION, remark, self.clusters, columns, "per_cluster"),
-            Examples(
-                "Example rows of those clusters",
-                "Rows that are not of their cluster's main class, and one that is.",
-                _cases(cluster, label, [(row.cluster, row.main_class) for row in self.clusters]),
-                ("odd one", "main class"),
-            ),
-        ]
+        total = scores.get("n_clusters")
+        table = first_rows(
+            LOST_PRECISION, remark, self.clusters, columns, "per_cluster", total=total
+        )
+        return [WithRecords(table, clusters=self.clusters)]
 
 
 def first_rows(
-    title: str, remark: str, rows: Sequence[Any], columns: str, source: str, most: int = WORST - 1
+    title: str,
+    remark: str,
+    rows: Sequence[Any],
+    columns: str,
+    source: str,
+    most: int = WORST - 1,
+    total: float | None = None,
 ) -> Table:
     """Return a table of the first `most` rows, which points to `source` if there are more.
 
     `columns` holds the names of the columns, separated by spaces. `source` is the name of the
-    function that returns all rows.
+    function that returns all rows, and `total` is their number if that is known.
     """
-    if len(rows) > most:
-        remark += f" Only the first {most} are shown: {source} lists more."
-    return table_of(title, remark, rows[:most], columns.split())
-
-
-def _cases(
-    group_ids: Field | None, piece_ids: Field | None, ids: Sequence[tuple[str, str | None]]
-) -> list[tuple[Column, Column]]:
-    """Return two conditions for each of the first few classes or clusters in `ids`.
-
-    For a class they select its rows outside its main cluster, and its rows inside. For a cluster
-    they do the same with its main class. Each pair in `ids` is a value of the column `group_ids`
-    and its main value of the column `piece_ids`.
-    """
-    assert group_ids is not None
-    assert piece_ids is not None
-    cases = []
-    # One more than is shown, so that the table can say whether there are more.
-    for group, main_piece in ids[: WITH_EXAMPLES + 1]:
-        is_member = has_id(group_ids, group)
-        in_main_piece = has_id(piece_ids, main_piece)
-        cases.append((is_member & ~in_main_piece, is_member & in_main_piece))
-    return cases
+    if len(rows) <= most:
+        return table_of(title, remark, rows, columns.split())
+    remark += f" Only the first {most} are shown: {source} lists more."
+    table = table_of(title, remark, rows[:most], columns.split())
+    return table._replace(total=None if total is None else round(total))
 
 
 def has_id(ids: Field, text: str | None) -> Column:

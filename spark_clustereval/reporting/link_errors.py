@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from spark_clustereval.errors import threshold_text
+from spark_clustereval.pairs.example_errors import ExampleError
 from spark_clustereval.pairs.link_errors import CAUSES_OF_MISSED, LinkErrors
+from spark_clustereval.reporting.example_tables import cells_of_row
 from spark_clustereval.reporting.page import Table
+from spark_clustereval.reporting.threshold_advice import plain_threshold
 from spark_clustereval.reporting.wording import counted, plain_numbers, share_text, shown
+from spark_clustereval.results.curve_notes import score_text
 from spark_clustereval.results.threshold_curve import ThresholdCurve
 
 CAUSES_TITLE = "Errors by cause"
@@ -33,7 +36,7 @@ def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, i
     """
     total = sum(counts.values())
     missed = sum(counts[cause] for cause in CAUSES_OF_MISSED)
-    at = f"At the threshold {_plain(threshold)}"
+    at = f"At the threshold {plain_threshold(curve, threshold)}"
     if not total:
         return f"{at}, no pair is missed or wrongly merged."
     wrong = total - missed
@@ -45,7 +48,7 @@ def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, i
         # This comes first, since a looser threshold also joins pairs that were never scored.
         return (
             f"{facts}. BCubed F1 is {curve.scores[threshold]['bcubed_f1']:.4f} there and "
-            f"{curve.scores[best]['bcubed_f1']:.4f} at {_plain(best)}, so look at the threshold "
+            f"{curve.scores[best]['bcubed_f1']:.4f} at {plain_threshold(curve, best)}, so look at the threshold "
             "first."
         )
     never_scored = counts["never_scored"]
@@ -75,18 +78,38 @@ def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, i
     return f"{cause}, and no other threshold halves the loss in F1, so look at the model first."
 
 
-def table_of_causes(errors: LinkErrors) -> Table:
-    """Return a table of the wrong pairs' counts by cause, with only the 30 largest counts."""
+def table_of_causes(
+    errors: LinkErrors, examples: Sequence[ExampleError] = (), names: Sequence[str] = ()
+) -> Table:
+    """Return a table of the wrong pairs' counts by cause, with only the 30 largest counts.
+
+    Each row opens its pairs among `examples`, whose records have the columns `names`.
+    """
     largest = set(sorted(errors.counts, key=lambda count: -count.n_pairs)[:_LISTED])
-    rows = [
-        [_MEANINGS[count.cause], *map(shown, count.values), shown(count.n_pairs)]
-        for count in errors.counts
-        if count in largest
-    ]
+    cells = [["Cause", *errors.by, "Pairs"]]
+    records = []
+    for count in errors.counts:
+        if count in largest:
+            cause, values, n_pairs = count
+            cells.append([_MEANINGS[cause], *map(shown, values), shown(n_pairs)])
+            pairs = [pair for pair in examples if (pair.cause, pair.values) == (cause, values)]
+            records.append([_table_of_pairs(pairs, n_pairs, names)] if pairs else [])
     remark = "They count pairs, so one large entity or cluster weighs much."
-    if len(rows) < len(errors.counts):
+    total = None
+    if len(largest) < len(errors.counts):
         remark += f" These are the {_LISTED} largest; the table link_errors has all."
-    return Table(CAUSES_TITLE, remark, [["Cause", *errors.by, "Pairs"], *rows])
+        total = len(errors.counts)
+    return Table(CAUSES_TITLE, remark, cells, records=records, total=total)
+
+
+def _table_of_pairs(pairs: Sequence[ExampleError], total: int, names: Sequence[str]) -> Table:
+    """Return a table with two rows for each example of a cause that has `total` pairs."""
+    cells = [["pair", "score", *names]]
+    for number, pair in enumerate(pairs, 1):
+        score = "(none)" if pair.score is None else plain_numbers(score_text(pair.score))
+        cells += [[str(number), score, *cells_of_row(record)] for record in pair.records]
+    remark = f"{len(pairs)} of the {total:,} pairs." if total > len(pairs) else ""
+    return Table("Example pairs", remark, cells)
 
 
 def _lacking(curve: ThresholdCurve, threshold: float) -> float:
@@ -94,7 +117,3 @@ def _lacking(curve: ThresholdCurve, threshold: float) -> float:
     if threshold not in curve.scores:
         return math.nan
     return 1 - curve.scores[threshold]["bcubed_f1"]
-
-
-def _plain(threshold: float) -> str:
-    return plain_numbers(threshold_text(threshold))

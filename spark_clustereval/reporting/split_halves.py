@@ -9,9 +9,9 @@ import numpy as np
 from spark_clustereval.descriptions.samples import ClusterSample
 from spark_clustereval.descriptions.words import best_words
 from spark_clustereval.errors import percent
-from spark_clustereval.inputs.examples import ROWS_A_CASE
+from spark_clustereval.inputs.examples import ROWS_A_CASE, Texts
 from spark_clustereval.reporting.cards import Cards
-from spark_clustereval.reporting.example_tables import ExampleRows, Texts
+from spark_clustereval.reporting.example_tables import ExampleRows
 from spark_clustereval.reporting.wording import clipped
 from spark_clustereval.worker.arrays import Array
 

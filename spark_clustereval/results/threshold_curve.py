@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import InputError, threshold_text
 from spark_clustereval.options import CurveRecord
-from spark_clustereval.results.curve_notes import choice_text, notes_of
-from spark_clustereval.results.gates import Baselines, Gate, Measurement, judge, parse_gates
+from spark_clustereval.results.curve_notes import (
+    TIE,
+    choice_text,
+    distinct_thresholds,
+    meets,
+    notes_of,
+    precision_floors,
+    shown_threshold,
+)
+from spark_clustereval.results.gates import Gate, parse_gates
 from spark_clustereval.results.scores import (
     ROW_SCHEMA,
     Scores,
@@ -28,8 +36,6 @@ if TYPE_CHECKING:
 _COLUMNS = ("n_clusters", "largest_cluster_size", "bcubed_precision", "bcubed_recall", "bcubed_f1")
 _JUDGED = ("judged_precision", "judged_recall", "judged_f1")
 _PRINTED_ROWS = 20
-# Scores that differ by less than this are equal: the rest is the rounding of long sums.
-TIE = 1e-12
 
 
 class Question(NamedTuple):
@@ -66,15 +72,17 @@ class _ByThreshold(dict[float, Scores]):
     """The scores of a curve's thresholds, and a memo of the searches that `best` has made.
 
     A threshold that a search found can be looked up, so that `curve.scores[curve.best(...)]` works.
-    It is not among the keys, so a search changes nothing that is printed, drawn or stored.
+    It is not among the keys, so a search changes nothing that is printed, drawn or stored. A
+    threshold can also be looked up by the shorter number that is printed for it.
     """
 
-    def __init__(self, scores: Mapping[float, Scores]) -> None:
+    def __init__(self, scores: Mapping[float, Scores], rounded: Mapping[float, float]) -> None:
         super().__init__(sorted(scores.items()))
+        self._as_printed = {short: scores[threshold] for threshold, short in rounded.items()}
         self.searches: dict[Question, Mapping[float, Scores]] = {}
 
     def __missing__(self, threshold: float) -> Scores:
-        for searched in self.searches.values():
+        for searched in (self._as_printed, *self.searches.values()):
             if threshold in searched:
                 return searched[threshold]
         raise KeyError(f"{threshold!r} is not on this curve. Ask for it with thresholds=[...].")
@@ -106,6 +114,9 @@ class ThresholdCurve:
         search: Callable[[Question], Mapping[float, Scores]] | None,
         choice: Choice | None = None,
         remarks: tuple[str, ...] = (),
+        rounded: Mapping[float, float] = {},
+        shorten: Callable[[Iterable[float]], Mapping[float, float]] | None = None,
+        troughs: Mapping[float, float] = {},
     ) -> None:
         """Hold the scores.
 
@@ -119,8 +130,15 @@ class ThresholdCurve:
             search: Scores further thresholds, among which is the answer to a question.
             choice: The threshold that a report or a stored run was asked to choose.
             remarks: Sentences on the input, which are added to the notes.
+            rounded: For thresholds with many digits, a shorter number that links the same pairs.
+            shorten: Returns such numbers for further thresholds.
+            troughs: For each threshold, a value that F1 stays at or above up to the next stricter
+                threshold of the curve. It is empty unless all thresholds were searched.
         """
-        self._scores = _ByThreshold(scores)
+        self._scores = _ByThreshold(scores, rounded)
+        self.rounded = rounded
+        self._shorten = shorten
+        self.troughs = troughs
         self.higher_is_closer = higher_is_closer
         self.searched_all = searched_all
         self.limit = limit
@@ -131,8 +149,8 @@ class ThresholdCurve:
         self._remarks = remarks
 
     def __getstate__(self) -> dict[str, Any]:
-        # These two hold DataFrames, which cannot be pickled.
-        return vars(self) | {"clusters_at": None, "_search": None}
+        # These hold DataFrames, which cannot be pickled.
+        return vars(self) | {"clusters_at": None, "_search": None, "_shorten": None}
 
     @property
     def scores(self) -> Mapping[float, Scores]:
@@ -172,7 +190,8 @@ class ThresholdCurve:
         It is the best of all the pairs' scores, or of `thresholds` if those were given, and
         `scores[threshold]` gives its scores. The result is None if the metric is undefined, or no
         threshold meets `where`. The curve stays as it is. To show or store such a choice, give
-        `best` and `best_where` to `report` or `write_run`.
+        `best` and `best_where` to `report` or `write_run`. The result has all the digits of a
+        pair's score. A printed curve and a report show a shorter number that links the same pairs.
 
         Args:
             metric: The name of a score of this curve, such as "bcubed_recall". By default it is
@@ -235,7 +254,7 @@ class ThresholdCurve:
         values = {}
         for threshold in sorted(candidates, reverse=self.higher_is_closer):
             scores = candidates[threshold]
-            if _meets(scores, question.gates) and not math.isnan(scores[question.metric]):
+            if meets(scores, question.gates) and not math.isnan(scores[question.metric]):
                 values[threshold] = scores[question.metric]
         if not values:
             return None
@@ -270,16 +289,18 @@ class ThresholdCurve:
         thresholds = list(self._scores)
         stride = math.ceil(len(thresholds) / _PRINTED_ROWS)
         shown = {*thresholds[::stride], thresholds[-1]}
-        if self.main_metric:
-            shown.add(self.best() or thresholds[0])
+        if self.main_metric and (best := self.best()) is not None:
+            shown.add(best)
+        shown.update(precision_floors(self).values())
         if self.choice and self.choice.threshold is not None:
             shown.add(self.choice.threshold)
+        rows = distinct_thresholds(self, shown)
         remarks = list(self.notes)
         if len(shown) < len(thresholds):
             remarks.append(
-                f"These are {len(shown)} of {len(thresholds):,} thresholds; `scores` has them all."
+                f"These are {len(rows)} of {len(thresholds):,} thresholds; `scores` has them all."
             )
-        return curve_cells(self, sorted(shown)), remarks
+        return curve_cells(self, rows), remarks
 
 
 def with_choice(
@@ -296,8 +317,13 @@ def with_choice(
     threshold = curve._answer(question)
     candidates = curve._candidates(question)
     scores = dict(curve.scores)
+    rounded = dict(curve.rounded)
+    chosen = None
     if threshold is not None:
+        if threshold not in scores and curve._shorten is not None:
+            rounded.update(curve._shorten([threshold]))
         scores[threshold] = candidates[threshold]
+        chosen = threshold, threshold_text(rounded.get(threshold, threshold))
     return ThresholdCurve(
         scores,
         higher_is_closer=curve.higher_is_closer,
@@ -307,15 +333,11 @@ def with_choice(
         clusters_at=curve.clusters_at,
         search=curve._search,
         remarks=curve._remarks,
-        choice=Choice(question, threshold, choice_text(curve, question, candidates, threshold)),
+        rounded=rounded,
+        shorten=curve._shorten,
+        troughs=curve.troughs,
+        choice=Choice(question, threshold, choice_text(curve, question, candidates, chosen)),
     )
-
-
-def _meets(scores: Scores, gates: Sequence[Gate]) -> bool:
-    if not gates:
-        return True
-    measurements = [Measurement(*row[:4]) for row in metric_rows(scores)]
-    return all(verdict.passed for verdict in judge(gates, measurements, Baselines()))
 
 
 def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list[str]]:
@@ -324,5 +346,5 @@ def curve_cells(curve: ThresholdCurve, thresholds: Sequence[float]) -> list[list
     rows = [["threshold", *names]]
     for threshold in thresholds:
         values = [with_half_width(curve.scores[threshold], name) for name in names]
-        rows.append([threshold_text(threshold), *values])
+        rows.append([shown_threshold(curve, threshold), *values])
     return rows

@@ -7,7 +7,7 @@ import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.options import CurveRecord
-from spark_clustereval.reporting.pairs import of_curve
+from spark_clustereval.reporting.thresholds import of_curve
 from spark_clustereval.results.scores import Score, Scores
 from spark_clustereval.results.threshold_curve import with_choice
 

@@ -6,11 +6,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spark_clustereval.pairs.suspects import ClusterLinks
+from spark_clustereval.reporting.charts.cuts import weakest_side
 from spark_clustereval.reporting.charts.style import BLUE, Hotspot, literal, new_figure, styled
+from spark_clustereval.results.curve_notes import score_text
 from spark_clustereval.worker.arrays import Array
 
-# With more pairs than this, only the weakest link has its score written beside it.
+# With more pairs than this, only the closest red link has its score written beside it.
 _LABELLED_PAIRS = 15
+RED = "#C00000"
 
 
 @styled
@@ -19,9 +22,19 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     count = len(cluster.records)
     pairs = cluster.pairs
     remark = "A line is a scored pair. The more alike the two, the shorter and darker it is."
-    remark += "\nThe red one is the weakest link that the cluster needs to hold together."
+    links = [(one, other, near) for one, other, near, _ in pairs if near >= cluster.cutoff]
+    # Records that are not drawn may tie any two parts together.
+    side = weakest_side(count, links) if cluster.size == count else None
+    is_cut = [
+        side is not None and closeness >= cluster.cutoff and side[one] != side[other]
+        for one, other, closeness, _ in pairs
+    ]
+    if len(links) < len(pairs):
+        remark += " A dotted one does not link."
     if cluster.size > count:
         remark += f"\nThese are the first {count} of its {cluster.size:,} records."
+    elif count > 1:
+        remark += f"\n{_what_to_cut(sum(is_cut))}"
     figure = new_figure(f"Cluster {cluster.name}", remark, max(3.4, 1.4 + 0.17 * count))
     axes, listing = figure.subplots(1, 2, width_ratios=[4, 5])
     scores = np.nan_to_num([pair[2] for pair in pairs], posinf=1e100, neginf=-1e100)
@@ -29,27 +42,30 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     if len(set(scores)) > 1:
         strengths = (scores - scores.min()) / (scores.max() - scores.min())
     points = _layout(count, pairs, strengths)
-    weakest = _weakest(count, pairs)
-    for place, ((one, other, _, score), strength) in enumerate(zip(pairs, strengths, strict=True)):
+    cut = [place for place in range(len(pairs)) if is_cut[place]]
+    closest_cut = max(cut, key=lambda place: pairs[place][2], default=None)
+    for place, (one, other, closeness, score) in enumerate(pairs):
         color = BLUE
-        alpha = 0.2 + 0.7 * float(strength)
-        if place == weakest:
-            color = "#C00000"
+        alpha = 0.2 + 0.7 * float(strengths[place])
+        if is_cut[place]:
+            color = RED
             alpha = 1
-        axes.plot(*points[[one, other]].T, color=color, alpha=alpha, lw=1.5, zorder=1)
-        if place == weakest or len(pairs) <= _LABELLED_PAIRS:
+        style = "-" if closeness >= cluster.cutoff else ":"
+        axes.plot(*points[[one, other]].T, style, color=color, alpha=alpha, lw=1.5, zorder=1)
+        if place == closest_cut or len(pairs) <= _LABELLED_PAIRS:
             middle = 0.58 * points[one] + 0.42 * points[other]
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.8}
             axes.text(
                 *middle,
-                f"{score:.7g}" if 0.999 < score < 1 else f"{score:.3g}",
+                score_text(score, 3),
                 size=7,
                 ha="center",
                 va="center",
                 bbox=backing,
                 zorder=2,
             )
-    axes.scatter(*points.T, 190, "white", edgecolors="black", zorder=3)
+    fills = "white" if side is None else np.where(side, "#D9D9D9", "white").tolist()
+    axes.scatter(*points.T, 190, fills, edgecolors="black", zorder=3)
     texts = [" | ".join(value or "" for value in record) for record in cluster.records]
     for place, (point, text) in enumerate(zip(points, texts, strict=True)):
         axes.text(*point, str(place + 1), size=7, ha="center", va="center", zorder=4)
@@ -64,23 +80,12 @@ def draw_cluster_graph(cluster: ClusterLinks) -> Figure:
     return figure
 
 
-def _weakest(count: int, pairs: list[tuple[int, int, float, float]]) -> int | None:
-    """Return the position of the weakest pair that the cluster needs to hold together, or None.
-
-    That is the last pair that joins two parts, when pairs are linked from the strongest down.
-    `count` is the number of records. A pair holds its two records' positions, its strength and its
-    score as shown.
-    """
-    parts = list(range(count))
-    last = None
-    for place in sorted(range(len(pairs)), key=lambda place: -pairs[place][2]):
-        first, second, *_ = pairs[place]
-        one = parts[first]
-        other = parts[second]
-        if one != other:
-            parts = [one if part == other else part for part in parts]
-            last = place
-    return last
+def _what_to_cut(links: int) -> str:
+    """Say what the red links are, of which there are so many."""
+    if not links:
+        return "The links alone do not hold these records together."
+    cut = "the red link" if links == 1 else f"all {links} red links"
+    return f"To part the cluster where it is weakest, into grey and white, cut {cut}."
 
 
 def _layout(count: int, pairs: list[tuple[int, int, float, float]], strengths: Array) -> Array:

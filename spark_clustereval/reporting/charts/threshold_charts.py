@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from spark_clustereval.reporting.charts.style import COLORS, GREY, Hotspot, new_figure, styled
+from spark_clustereval.reporting.page import heading_of
+from spark_clustereval.reporting.threshold_advice import plain_threshold
 from spark_clustereval.results.scores import bounds_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, curve_cells
-from spark_clustereval.worker.arrays import Array
 
 
 @styled
@@ -55,6 +56,7 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     bottom.set(yscale="log", ylabel="items in the largest cluster", xlabel="threshold")
     bottom.yaxis.set_major_formatter(FuncFormatter(lambda size, _: f"{size:,.0f}"))
     header, *cells = curve_cells(curve, list(curve.scores))
+    header = list(map(heading_of, header))
     texts = [", ".join(map(" ".join, zip(header, row, strict=True))) for row in cells]
     figure.hotspots = [
         Hotspot(axes, [point], text)
@@ -64,7 +66,8 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
     ]
     if crowded:
         ticks = np.unique(np.linspace(0, len(x) - 1, 11).round().astype(int))
-        bottom.set_xticks(ticks, _told_apart(thresholds[ticks]), rotation=35, ha="right")
+        labels = [plain_threshold(curve, threshold) for threshold in thresholds[ticks]]
+        bottom.set_xticks(ticks, labels, rotation=35, ha="right")
     if best is not None:
         top.legend()
         for axes in (top, bottom):
@@ -72,14 +75,3 @@ def draw_curve(curve: ThresholdCurve) -> Figure:
             if chosen is not None:
                 axes.axvline(x[list(thresholds).index(chosen)], color="black", zorder=0)
     return figure
-
-
-def _told_apart(values: Array) -> list[str]:
-    """Spell each value with just enough digits to differ from its neighbours, and from 1."""
-    texts = []
-    for value in values:
-        others = np.append(values, 1)
-        gap = np.abs(others[others != value] - value).min(initial=1)
-        decimals = int(np.clip(np.ceil(-np.log10(gap)) + 1, 1, 16))
-        texts.append(np.format_float_positional(value, decimals, trim="-"))
-    return texts

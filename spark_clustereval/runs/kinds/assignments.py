@@ -9,7 +9,7 @@ from spark_clustereval.entity_ids.assignment import Assignment
 from spark_clustereval.inputs.columns import find, parts_of, quoted
 from spark_clustereval.inputs.item_ids import BETWEEN_PARTS, item_id
 from spark_clustereval.inputs.keys import text_of
-from spark_clustereval.reporting.pairs import of_assignment
+from spark_clustereval.reporting.lasting_ids import of_assignment
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.kinds.kind import Kind
 

@@ -16,7 +16,9 @@ from spark_clustereval.options import EvaluationArguments, TableOptions
 from spark_clustereval.pairs.link_errors import LinkErrors
 from spark_clustereval.pairs.pair_scores import require_threshold
 from spark_clustereval.reporting.page import Section
-from spark_clustereval.reporting.pairs import of_curve, of_weak_links
+from spark_clustereval.reporting.suspects import of_weak_links
+from spark_clustereval.reporting.threshold_advice import plain_threshold
+from spark_clustereval.reporting.thresholds import of_curve
 from spark_clustereval.results.scores import Score, Scores, score_of
 from spark_clustereval.results.threshold_curve import ThresholdCurve, with_choice
 from spark_clustereval.runs.contents import RunContents
@@ -137,7 +139,9 @@ def _examine(contents: RunContents, curve: ThresholdCurve, clusters: Any, cluste
         links = clusters.weak_links()
         contents.add_table("weak_links", links, **constants)
         if contents.wants_report:
-            contents.sections.append(of_weak_links(links, threshold))
+            contents.sections.append(
+                of_weak_links(links, clusters, plain_threshold(curve, threshold))
+            )
 
 
 def _stored_errors(contents: RunContents, errors: LinkErrors) -> DataFrame:

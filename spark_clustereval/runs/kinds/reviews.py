@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from spark_clustereval.pairs.judged import JudgedScores
-from spark_clustereval.reporting.pairs import of_judged_pairs, of_review
+from spark_clustereval.reporting.judgements import of_judged_pairs, of_review
 from spark_clustereval.results.scores import Score, Scores
 from spark_clustereval.review.estimates import ReviewScores
 from spark_clustereval.review.labelling import LabellingSample
