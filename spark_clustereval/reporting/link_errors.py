@@ -48,8 +48,8 @@ def first_to_fix(curve: ThresholdCurve, threshold: float, counts: Mapping[str, i
         # This comes first, since a looser threshold also joins pairs that were never scored.
         return (
             f"{facts}. BCubed F1 is {curve.scores[threshold]['bcubed_f1']:.4f} there and "
-            f"{curve.scores[best]['bcubed_f1']:.4f} at {plain_threshold(curve, best)}, so look at the threshold "
-            "first."
+            f"{curve.scores[best]['bcubed_f1']:.4f} at {plain_threshold(curve, best)}, so look "
+            "at the threshold first."
         )
     never_scored = counts["never_scored"]
     of_scores = total - never_scored - counts["kept_apart"]

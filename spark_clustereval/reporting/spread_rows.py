@@ -103,7 +103,7 @@ class Spread(NamedTuple):
 
 
 def room_at(place: int) -> int:
-    """Return how many rows to show of the group at this place of a list that has the worst first."""
+    """Return how many rows to show of the group at this place of a list, the worst first."""
     if place == 0:
         return 24
     return 12 if place < WORST - 1 else 6
