@@ -36,7 +36,9 @@ def example_errors(
     """
     values = {f"by{place}": field.column for place, field in enumerate(by)}
     items = labelled_items(links, options).where("counts")
-    cells = items.groupBy("cluster", "label").agg(F.min("key").alias("key"))
+    cells = items.groupBy("cluster", "label").agg(
+        F.min("key").alias("first"), F.max("key").alias("last")
+    )
     pairs = links.pairs(values)
     for shared in ("cluster", "label"):
         pairs = pairs.unionByName(_neighbours(cells, shared), allowMissingColumns=True)
@@ -59,6 +61,11 @@ def example_errors(
 
 
 def _neighbours(cells: DataFrame, shared: str) -> DataFrame:
-    """Pair an item of each cell with one of the next cell that has the same value of `shared`."""
-    other = F.lead("key").over(Window.partitionBy(shared).orderBy("key"))
-    return cells.where(F.col(shared).isNotNull()).select("key", other.alias("other")).dropna()
+    """Pair two items of each cell with two of the next cell that has the same value of `shared`."""
+    in_order = Window.partitionBy(shared).orderBy("first")
+    ends = cells.where(F.col(shared).isNotNull()).select(
+        F.array("first", "last").alias("own"),
+        F.lead(F.array("first", "last")).over(in_order).alias("next"),
+    )
+    by_key = ends.select(F.explode("own").alias("key"), "next")
+    return by_key.select("key", F.explode("next").alias("other"))

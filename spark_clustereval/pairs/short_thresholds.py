@@ -67,14 +67,16 @@ def short_thresholds(
 def shortest_in(gap: Gap, threshold: float, score: PairScore) -> float:
     """Return the number with the fewest significant digits whose cutoff lies in the gap.
 
-    Of several such numbers, it is the nearest to the threshold.
+    Of several such numbers, it is the shortest to write, and then the nearest to the threshold.
     """
     exact = Decimal(repr(threshold))
     for digits in range(1, _DIGITS_OF_A_DOUBLE):
-        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING):
-            candidate = float(Context(digits, rounding).plus(exact))
-            if gap.holds(score.cutoff(candidate)):
-                return candidate
+        roundings = (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING)
+        near = (float(Context(digits, rounding).plus(exact)) for rounding in roundings)
+        fitting = [candidate for candidate in near if gap.holds(score.cutoff(candidate))]
+        if fitting:
+            # Both 0.1 and 0.09 have one significant digit.
+            return min(fitting, key=lambda candidate: len(f"{Decimal(repr(candidate)):f}"))
     return threshold
 
 

@@ -1,5 +1,6 @@
 """What a curve says of its thresholds, against the scores at every threshold."""
 
+import itertools
 import re
 
 import numpy as np
@@ -30,7 +31,6 @@ def bcubed(threshold):
 
 
 @pytest.mark.slow
-@pytest.mark.runtime
 @pytest.mark.parametrize("sign", [1, -1], ids=["similarity", "distance"])
 def test_the_advice_holds_at_every_score(spark, monkeypatch, sign):
     monkeypatch.setattr("spark_clustereval.pairs.running_totals.GRID_SIZE", 8)
@@ -50,7 +50,7 @@ def test_the_advice_holds_at_every_score(spark, monkeypatch, sign):
         assert (PAIRS.score >= sign * short).equals(PAIRS.score >= sign * threshold)
         assert dict(curve.scores[short]) == pytest.approx(dict(scores))
     rising = sorted(sign * threshold for threshold in curve.scores)
-    for looser, stricter in zip(rising, rising[1:], strict=False):
+    for looser, stricter in itertools.pairwise(rising):
         between = every.f1[(every.index >= looser) & (every.index < stricter)]
         assert (between >= curve.troughs[sign * looser] - 1e-12).all()
     answer = threshold_to_take(curve, "bcubed_f1", curve.best())
@@ -105,7 +105,7 @@ def test_a_dip_between_two_thresholds_ends_the_room(troughs, words):
         (1.0, [0.99, 0.999]),
         (0.995, [0.99]),
         (0.5, []),
-        (Score(0.9995, ci_low=0.992, ci_high=1.0), [0.99]),
+        (Score(0.9995, interval=(0.992, 1.0)), [0.99]),
     ],
 )
 def test_only_a_floor_that_is_surely_met_is_offered(precision, floors):

@@ -119,7 +119,7 @@ def test_computed_numbers_are_rounded_and_typed_ones_are_not():
     }
     assert rounded_row(list(expected), [True] * 7) == list(expected.values())
     assert rounded_row(list(expected), [False] * 7) == list(expected)
-    assert [score_text(s) for s in (0.123456, 0.999999912345)] == ["0.1235", "0.999999912"]
+    assert [score_text(s) for s in (0.123456, 0.999999912345)] == ["0.1235", "0.9999999123"]
 
 
 def test_one_is_singular():

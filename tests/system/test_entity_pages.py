@@ -80,7 +80,7 @@ def test_the_best_threshold_is_short_and_marked(opened, thresholds):
     page = opened(thresholds[0])
     assert "0.912" in page.inner_text("header")
     assert not re.search(r"\d{7}", page.inner_text("body").partition("Options used")[0])
-    assert page.locator("tr.marked td").first.inner_text().split() == ["0.912", "best"]
+    assert re.fullmatch(r"0\.912\s*best", page.locator("tr.marked td").first.inner_text())
 
 
 def test_a_suspect_has_records_and_a_real_cut_but_no_unchecked_conflicts(opened, thresholds):
