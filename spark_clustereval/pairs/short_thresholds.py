@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import NamedTuple
 
 from pyspark.sql import functions as F
@@ -65,18 +65,21 @@ def short_thresholds(
 
 
 def shortest_in(gap: Gap, threshold: float, score: PairScore) -> float:
-    """Return the number with the fewest significant digits whose cutoff lies in the gap.
+    """Return the number with the fewest digits whose cutoff lies in the gap.
 
-    Of several such numbers, it is the shortest to write, and then the nearest to the threshold.
+    Of several such numbers, it is the nearest to the threshold.
     """
     exact = Decimal(repr(threshold))
-    for digits in range(1, _DIGITS_OF_A_DOUBLE):
-        roundings = (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING)
-        near = (float(Context(digits, rounding).plus(exact)) for rounding in roundings)
-        fitting = [candidate for candidate in near if gap.holds(score.cutoff(candidate))]
-        if fitting:
-            # Both 0.1 and 0.09 have one significant digit.
-            return min(fitting, key=lambda candidate: len(f"{Decimal(repr(candidate)):f}"))
+    coarsest = exact.adjusted()
+    # Past the loosest pair, 0 would link the same pairs too, but be poor advice for other pairs.
+    if gap.closest_unlinked is not None:
+        coarsest = max(coarsest, 0)
+    for power in range(coarsest, exact.adjusted() - _DIGITS_OF_A_DOUBLE, -1):
+        for rounding in (ROUND_HALF_EVEN, ROUND_FLOOR, ROUND_CEILING):
+            # Adding 0 turns -0.0 into 0.0.
+            candidate = float(exact.quantize(Decimal(1).scaleb(power), rounding)) + 0.0
+            if gap.holds(score.cutoff(candidate)):
+                return candidate
     return threshold
 
 
