@@ -108,7 +108,10 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
     so `parts` holds only splits and merges.
     """
     if not parts:
-        return "Nothing is advised: no cluster clearly falls into two, and no two overlap."
+        return (
+            "Nothing is advised: no cluster clearly falls into two, and no two overlap enough to "
+            "be merged."
+        )
     candidates = splits(state) or similar_pairs(state)
     if candidates[0].change is None:
         return (
@@ -162,7 +165,7 @@ def _splitting(state: FeatureState, cards: Cards, rows: ExampleRows) -> _Part | 
         remark += " The card of each shows rows of both halves."
     else:
         remark += " To see what is in the halves, give text_col, id_col or show_cols."
-    table = table_of(_SPLIT, remark, cells, columns)
+    table = table_of(_SPLIT, remark, cells, columns)._replace(total=len(candidates))
     if advised is None or advised.change is None:
         return _Part(finding, table)
     return _Part(finding, table, (f"splitting {_quoted(cards, advised.cluster)}", advised.change))
@@ -185,7 +188,7 @@ def _merging(state: FeatureState, cards: Cards) -> _Part | None:
         f"{_remark(len(listed), len(candidates), 'similar_clusters')}"
     )
     columns = ["cluster_a", "cluster_b", "silhouette_change", "overlap", "size_a", "size_b"]
-    table = table_of(_MERGE, remark, map(_cells, listed), columns)
+    table = table_of(_MERGE, remark, map(_cells, listed), columns)._replace(total=len(candidates))
     if advised is None or advised.change is None:
         return _Part(finding, table)
     words = f"merging {_quoted(cards, advised.cluster_a)} with {_quoted(cards, advised.cluster_b)}"
@@ -218,13 +221,13 @@ def _cells(candidate: SplitCandidate | SimilarPair) -> dict[str, Any]:
 def _remark(listed: int, count: int, source: str) -> str:
     remark = "The silhouette change estimates what this one step would do to the mean silhouette."
     if count > listed:
-        remark += f" These are {listed} of {count:,}; {source} has all."
+        remark += f" {source} has all the candidates."
     return remark
 
 
 def _halves(candidate: SplitCandidate) -> str:
     # Rounded once, so that the two add up to 100%.
-    smaller = round(candidate.smaller_share, 2)
+    smaller = round(candidate.smaller_share, 2) or candidate.smaller_share
     return f"{percent(1 - smaller)} and {percent(smaller)}"
 
 
@@ -268,4 +271,5 @@ def _moving(state: FeatureState, rows: ExampleRows) -> _Part | None:
     if not rows.telling:
         remark += " To see which rows they are, give id_col or show_cols."
     finding = f"For {amount}, most of the {neighbours} are in one other cluster."
-    return _Part(finding, Table(_MOVE, remark, cells, [0, 1]))
+    total = len(moved) if is_whole else None
+    return _Part(finding, Table(_MOVE, remark, cells, [0, 1], total=total))

@@ -110,14 +110,12 @@ def _table_of_clusters(result: Drift, rows: Sequence[Any]) -> Table:
         "The strongest evidence of a change comes first, and is in standard deviations. A change "
         "is named where chance is ruled out."
     )
-    if len(rows) > LISTED_CLUSTERS:
-        remark += f" Only the first {LISTED_CLUSTERS:,} are shown."
     cells = []
     for row in rows[:LISTED_CLUSTERS]:
         share, baseline_share = shares_text(row.share, row.baseline_share)
         texts = {"share": share, "baseline_share": baseline_share, "change": row.change or ""}
         cells.append(row.asDict() | texts | {"cluster": id_of(row)})
-    return table_of(CLUSTERS, remark, cells, [*columns, "evidence"])
+    return table_of(CLUSTERS, remark, cells, [*columns, "evidence"])._replace(total=len(rows))
 
 
 def _remark_on_cards(result: Drift) -> str:

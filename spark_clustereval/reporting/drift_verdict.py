@@ -11,6 +11,8 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from spark_clustereval.definitions import spoken_name
+from spark_clustereval.drift.statistics import MODERATE_INSTABILITY
 from spark_clustereval.reporting.drift_sentences import (
     NEW_TOPICS,
     change_of,
@@ -121,7 +123,7 @@ def _of_displaced_clusters(rows: Sequence[Any], details: DriftDetails) -> Sign |
         return None
     share = sum(row.share for row in displaced)
     clusters = counted(len(displaced), "cluster")
-    reason = f"{share_text(share)} of the rows are in {clusters} that moved or spread"
+    reason = f"{share_text(share)} of the rows are in {clusters} that moved or spread far"
     first = id_of(displaced[0])
     step = (
         f"Next, read the rows of {subject_of(first, details)}, and check that the features are "
@@ -141,6 +143,8 @@ def _without_signs(scores: Scores, rows: Sequence[Any], details: DriftDetails) -
     has_changed = mix_has_changed(scores, rows)
     if "new_topic_share" not in scores:
         mix = "has changed" if has_changed else "shows no large change"
+        if not has_changed and scores["population_stability"] >= MODERATE_INSTABILITY:
+            mix = "differs, but with so few rows chance may explain that"
         return f"The mix of the clusters {mix}. Shares alone cannot tell whether the model fits."
     if details.least_topic_share is None:
         return "There are too few rows to tell whether the model still fits."
@@ -175,8 +179,12 @@ def _changes(scores: Scores, rows: Sequence[Any], details: DriftDetails) -> str:
     count = scores["n_drifted_clusters"]
     if not count:
         return drifted_count(count)
-    first = change_of(rows[0], details)
+    first = change_of(_clearest_change(rows), details)
     return Finding(f"{drifted_count(count)} {first}", first.evidence, first.cluster)
+
+
+def _clearest_change(rows: Sequence[Any]) -> Any:
+    return next(row for row in rows if row.change)
 
 
 def drifted_count(count: float) -> str:
@@ -193,9 +201,13 @@ def _next_step(scores: Scores, rows: Sequence[Any], details: DriftDetails) -> st
         return "Next, gather more rows, such as those of several nights."
     for name in ("centroid_shift", "outlier_share"):
         if math.isnan(scores[name]):
-            return Finding(f"Next, read the note on {name}.", "All scores")
+            return Finding(f"Next, read the note on the {spoken_name(name)}.", "All scores")
     if not scores["n_drifted_clusters"]:
         return "Nothing here calls for a new fit."
-    first = id_of(rows[0])
-    step = f"Next, read the rows of {subject_of(first, details)}, and check where they come from."
+    row = _clearest_change(rows)
+    first = id_of(row)
+    subject = subject_of(first, details)
+    step = f"Next, read the rows of {subject}, and check where they come from."
+    if row.change in ("emptied", "shrank"):
+        step = f"Next, find out why {subject} lost its share, such as a source that is missing."
     return Finding(step, CLUSTERS, first)

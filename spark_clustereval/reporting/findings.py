@@ -12,7 +12,7 @@ from spark_clustereval.features.profiles import Overlap, is_surely_negative
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting.distinctness import LOWEST, graded, is_low_by_nature, ungraded
 from spark_clustereval.reporting.page import Finding, Names
-from spark_clustereval.reporting.wording import clipped, fixed, plain_id, shown
+from spark_clustereval.reporting.wording import clipped, counted, fixed, plain_id, shown
 from spark_clustereval.results.chance import MARGIN, beats_chance
 from spark_clustereval.results.coverage import Coverage
 from spark_clustereval.results.scores import Scores, bounds_of
@@ -75,10 +75,10 @@ def _of_bcubed(
     each only if the difference is at least `GAP`.
     """
     if estimated:
-        classes = scores.get("n_classes", math.nan)
+        classes = counted(scores.get("n_classes", math.nan), "fully labelled class")
         yield (
-            f"The scores are estimates for the whole table, from {classes:,.0f} fully "
-            "labelled classes. What follows about classes describes that sample."
+            f"The scores are estimates for the whole table, from {classes}. What follows about "
+            "classes describes that sample."
         )
     precision = scores.get("bcubed_precision", math.nan)
     recall = scores.get("bcubed_recall", math.nan)
@@ -220,7 +220,7 @@ def _against_chance(scores: Scores, coverage: Coverage) -> str:
         )
     text = (
         f"The clusters are {'' if better else 'no '}better than chance{coverage.caveat}: their "
-        f"silhouette is {fixed(value, 3)}, where like rows without groups score "
+        f"silhouette is {fixed(value, 3)}, where similar rows without groups score "
         f"{fixed(scores['silhouette_chance'], 3)} and 1 is perfect."
     )
     if not better and value > scores["silhouette_chance"]:
@@ -242,8 +242,8 @@ def _held_down(scores: Scores, unclustered: str | None) -> Iterator[str]:
     if of_the_others - scores["silhouette"] >= GAP:
         which = "noise or alone," if unclustered in (None, "no_credit") else "alone"
         yield (
-            f"The score is held down by the {alone:.0%} of the items that are {which} and score "
-            f"0; the others average {of_the_others:.2f}."
+            f"The score is held down by the {percent(alone)} of the items that are {which} and "
+            f"score 0; the others average {of_the_others:.2f}."
         )
 
 
@@ -267,7 +267,8 @@ def of_classes(worst: Sequence[Any], classes: float) -> Iterator[str]:
         subject = f"{len(top)} classes cause" if len(top) > 1 else "One class causes"
         named = _quoted([row.label for row in top])
         yield Finding(
-            f"{subject} {share:.0%} of the lost recall: {named}.", "Classes that lose most recall"
+            f"{subject} {percent(round(share, 9))} of the lost recall: {named}.",
+            "Classes that lose most recall",
         )
 
 
@@ -298,8 +299,8 @@ def of_profiles(profiles: Sequence[Any], name: Names = plain_id) -> Iterator[str
             nearest = f"Its nearest is “{name(row.nearest_cluster)}”."
         yield Finding(
             f"Cluster “{name(row.cluster)}” has {'a negative' if negative else 'the lowest'} "
-            f"silhouette ({fixed(row.silhouette, 2)}): {row.negative_share:.0%} of its rows lie "
-            f"closer to another cluster. {nearest}",
+            f"silhouette ({fixed(row.silhouette, 2)}): {percent(row.negative_share)} of its rows "
+            f"lie closer to another cluster. {nearest}",
             LOWEST,
             row.cluster,
         )

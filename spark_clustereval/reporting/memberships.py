@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,12 +37,18 @@ def of_memberships(scores: Scores, labels: Memberships) -> Section:
     else:
         overlap = _of_overlapping_clusters(items)
         remark = "Shared is the share of its items that are in another cluster too."
-    if len(clusters) == LISTED_CLUSTERS:
-        remark += f" Only the {LISTED_CLUSTERS} largest are shown."
+    remark += " The largest come first."
+    total: int | None = len(clusters)
+    if total == LISTED_CLUSTERS:
+        # The scores of overlapping clusters do not count the clusters.
+        total = int(scores["n_clusters"]) if "n_clusters" in scores else None
+    if total is None:
+        remark += f" At most {LISTED_CLUSTERS} are shown."
     columns = ["cluster", "size", "shared", "main_class", "main_class_share"]
-    section.findings.append(overlap.finding)
+    section.answer.append(overlap.finding)
     section.figures.append(overlap.figure)
-    section.tables.insert(0, table_of("The clusters", remark, clusters, columns))
+    table = table_of("The clusters", remark, clusters, columns)
+    section.tables.insert(0, table._replace(total=total))
     return section
 
 
@@ -57,6 +63,12 @@ def _shares(items: Sequence[Any], column: str, length: int) -> Array:
     return counts / counts.sum()
 
 
+def _share_with(items: Sequence[Any], holds: Callable[[Any], bool]) -> float:
+    """Return the share of the items' weight for which a condition holds."""
+    total = sum(row.weight for row in items)
+    return float(sum(row.weight for row in items if holds(row)) / total) if total else 0.0
+
+
 def _of_soft_clusters(items: Sequence[Any]) -> _Overlap:
     """Show how large the items' largest memberships are, in tenths."""
     from spark_clustereval.reporting.charts.label_charts import draw_shares
@@ -65,11 +77,16 @@ def _of_soft_clusters(items: Sequence[Any]) -> _Overlap:
     top = _shares(items, "tenth", 10)
     names = [f"{10 * tenth}–{10 * tenth + 10}%" for tenth in range(10)]
     figure = draw_shares(title, "an item's largest membership", names, {"items": top})
+    clustered = [row for row in items if row.tenth is not None]
+    sure = _share_with(clustered, lambda row: row.tenth == 9)
+    torn = _share_with(clustered, lambda row: row.tenth < 5)
+    which = "items" if len(clustered) == len(items) else "items with a cluster"
     text = (
-        f"Of the items, {percent(top[9])} have at least 90% of their membership in one "
-        f"cluster, and {percent(top[:5].sum())} have less than half in any. Spread "
-        "memberships lower both scores."
+        f"Of the {which}, {percent(sure)} have at least 90% of their membership in one "
+        f"cluster, and {percent(torn)} have less than half in any."
     )
+    if sure < 1:
+        text += " Spread memberships lower precision and recall."
     return _Overlap(figure, Finding(text, title))
 
 
@@ -83,10 +100,13 @@ def _of_overlapping_clusters(items: Sequence[Any]) -> _Overlap:
     names = [*map(str, range(10)), "10+"][:bar_count]
     drawn = {side: shares[:bar_count] for side, shares in sides.items()}
     figure = draw_shares(title, "how many an item has", names, drawn)
-    in_several_clusters = sides["clusters"][2:].sum()
-    in_several_classes = sides["classes"][2:].sum()
+    # An item without a label is in no class that is known, and must not count as being in one.
+    known = [row for row in items if row.clusters and row.classes]
+    in_several_clusters = _share_with(known, lambda row: row.clusters > 1)
+    in_several_classes = _share_with(known, lambda row: row.classes > 1)
+    which = "items" if len(known) == len(items) else "items with both a cluster and a label"
     text = (
-        f"Of the items, {percent(in_several_clusters)} are in several clusters, and "
+        f"Of the {which}, {percent(in_several_clusters)} are in several clusters, and "
         f"{percent(in_several_classes)} in several classes."
     )
     if abs(in_several_clusters - in_several_classes) >= 0.1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import math
 from typing import get_args
 
 from spark_clustereval.errors import InputError, option_text, require_choice
@@ -19,7 +20,7 @@ from spark_clustereval.reporting.page import (
     headline_cards,
     table_of,
 )
-from spark_clustereval.reporting.wording import shown
+from spark_clustereval.reporting.wording import counted, shown
 from spark_clustereval.results.scores import Scores, cautions_of
 from spark_clustereval.results.stability import Stability
 
@@ -44,14 +45,15 @@ def require_projection(projection: str | None) -> None:
 def of_stability(result: Stability) -> Section:
     scores = result.scores
     runs = f"over {scores['n_runs']:.0f} runs"
-    clusters = f"of {shown(scores['n_clusters'])} clusters"
+    clusters = f"of {counted(scores['n_clusters'], 'cluster')}"
     cards = [
         Card("Adjusted Rand", shown(scores["adjusted_rand"]), runs),
         Card("Dissolved", shown(scores["n_dissolved"]), clusters),
     ]
     sentences, table = stability_parts(result)
     *cautions, summary = sentences
-    return Section("Stability", cards, cautions, [], [table], answer=[summary])
+    answer = [summary, Finding(_after_stability(scores), table.title)]
+    return Section("Stability", cards, cautions, [], [table], answer=answer)
 
 
 def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table]:
@@ -66,15 +68,38 @@ def stability_parts(result: Stability, most: int = 50) -> tuple[list[str], Table
         "How alike each cluster is to its best match in the other runs, from 0 to 1. Up to 0.5 "
         "it has dissolved, and from 0.75 it is stable."
     )
-    if scores["n_clusters"] > most:
-        remark += f" Only the first {most} are shown."
     table = table_of("Least stable clusters", remark, rows, result.clusters.columns)
-    sentence = (
-        f"Over {scores['n_runs']:.0f} runs, the clusterings agree with an adjusted Rand index of "
-        f"{shown(scores['adjusted_rand'])}, and {scores['n_dissolved']:,.0f} of the "
-        f"{scores['n_clusters']:,.0f} clusters dissolve."
+    table = table._replace(total=int(scores["n_clusters"]))
+    return [*cautions_of(scores), Finding(_stability_summary(scores), table.title)], table
+
+
+def _stability_summary(scores: Scores) -> str:
+    agreement = scores["adjusted_rand"]
+    runs = f"Over {scores['n_runs']:.0f} runs, the"
+    if math.isnan(agreement):
+        text = f"{runs} adjusted Rand index is undefined, since the weights are fractional"
+    else:
+        mean = "a mean" if scores["n_runs"] > 2 else "an"
+        text = (
+            f"{runs} clusterings have {mean} adjusted Rand index of {shown(agreement)}, where 1 "
+            "is full agreement and chance scores 0"
+        )
+    dissolved = scores["n_dissolved"]
+    amount = f"{dissolved:,.0f}" if dissolved else "none"
+    verb = "dissolve" if dissolved > 1 else "dissolves"
+    clusters = counted(scores["n_clusters"], "cluster")
+    return f"{text}. Of the first run's {clusters}, {amount} {verb}."
+
+
+def _after_stability(scores: Scores) -> str:
+    """Return what it means for a cluster to dissolve, and what to do about those that do."""
+    text = (
+        "A cluster dissolves if it and its best match in another run share, on average, at most "
+        "half of the rows that are in either."
     )
-    return [*cautions_of(scores), Finding(sentence, table.title)], table
+    if scores["n_dissolved"]:
+        text += " Do not name or act on such a cluster, since another run may not find it."
+    return text
 
 
 def of_scores(

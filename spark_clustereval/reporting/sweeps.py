@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
-from spark_clustereval.definitions import METRICS
+from spark_clustereval.definitions import METRICS, spoken_name
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -13,7 +14,7 @@ from spark_clustereval.reporting.page import (
     heading_of,
     table_of_scores,
 )
-from spark_clustereval.reporting.wording import plain_numbers, shown
+from spark_clustereval.reporting.wording import counted, joined, plain_numbers, shown
 from spark_clustereval.results.chance import beats_chance
 from spark_clustereval.results.sweep import (
     Sweep,
@@ -26,6 +27,7 @@ from spark_clustereval.results.sweep import (
 from spark_clustereval.results.sweep_notes import WITH_A_MARGIN
 from spark_clustereval.results.sweep_ranking import INDICES, key_text
 
+_NAMED = 3
 _MEANINGS = {
     "sse": (
         "The rows' summed squared distance to their centroids. It falls with every further "
@@ -44,18 +46,13 @@ _MEANINGS = {
 def of_sweep(sweep: Sweep) -> Section:
     from spark_clustereval.reporting.charts.sweep_charts import curves
 
-    deciding = notes_of(sweep).metric or "silhouette"
-    parameter = parameter_of(sweep)
-    table = table_of_scores(f"Scores by {parameter}", "", sweep_cells(sweep), deciding)
-    title = "Choosing a clustering" if is_named(sweep) else f"Choosing {parameter}"
-    # A clustering's name may look like a number with an exponent, and must stay as it is.
-    sentences = sweep.notes if is_named(sweep) else map(plain_numbers, sweep.notes)
-    recommendation, *notes = sentences
-    answer = [
-        recommendation,
-        *(Finding(sentence, table.title) for sentence in _cost(sweep, deciding)),
-        *_sureness(sweep, deciding),
-    ]
+    table = _scores(sweep)
+    title = "Choosing a clustering" if is_named(sweep) else f"Choosing {parameter_of(sweep)}"
+    recommendation, *notes = (_for_a_page(note, sweep) for note in sweep.notes)
+    answer = [recommendation]
+    deciding = _deciding(sweep)
+    if evidence := " ".join([*_cost(sweep, deciding), *_sureness(sweep, deciding)]):
+        answer.append(Finding(evidence, table.title))
     if any(notes_of(sweep).of_the_labels()):
         # That note follows the recommendation, and belongs on the first screen with it.
         answer.append(Finding(notes.pop(0), table.title))
@@ -63,18 +60,53 @@ def of_sweep(sweep: Sweep) -> Section:
     return Section(title, _cards(sweep), notes, [curves(sweep)], tables, answer=answer)
 
 
+def _deciding(sweep: Sweep) -> str:
+    return notes_of(sweep).metric or "silhouette"
+
+
+def _scores(sweep: Sweep) -> Table:
+    """Return the table of each clustering's scores, with the recommended row marked."""
+    title = f"Scores by {parameter_of(sweep)}"
+    table = table_of_scores(title, "", sweep_cells(sweep), _deciding(sweep))
+    if sweep.recommended is None:
+        return table
+    return table._replace(marks={list(sweep.scores).index(sweep.recommended): "recommended"})
+
+
+def _for_a_page(note: str, sweep: Sweep) -> str:
+    """Return a note with its metrics' names in words, and its numbers without exponents.
+
+    A name in quotes is code to type, and stays. So does a clustering's name, whatever it resembles.
+    """
+
+    def spoken(match: re.Match[str]) -> str:
+        word = match[0]
+        is_metric = word in METRICS and word not in sweep.scores
+        return spoken_name(word) if is_metric else word
+
+    note = re.sub(r"(?<![\w'-])\w+(?![\w'-])", spoken, note)
+    return note if is_named(sweep) else plain_numbers(note)
+
+
 def _cards(sweep: Sweep) -> list[Card]:
     notes = notes_of(sweep)
     choices = {f"Recommended {parameter_of(sweep)}": sweep.recommended}
     if notes.line:
         choices["Elbow"] = sweep.elbow
+    cards = [Card(name, "none" if k is None else key_text(k)) for name, k in choices.items()]
     if notes.ranking.has("silhouette"):
-        choices["Best silhouette"] = sweep.best("silhouette")
+        cards.append(_best(sweep, "silhouette"))
         if notes.has_centroids:
-            choices["Best Calinski-Harabasz"] = sweep.best("calinski_harabasz")
+            cards.append(_best(sweep, "calinski_harabasz"))
         if notes.ranking.has("bcubed_f1"):
-            choices["Best BCubed F1"] = sweep.best("bcubed_f1")
-    return [Card(name, "none" if k is None else key_text(k)) for name, k in choices.items()]
+            cards.append(_best(sweep, "bcubed_f1"))
+    return cards
+
+
+def _best(sweep: Sweep, metric: str) -> Card:
+    leaders = notes_of(sweep).ranking.leaders(metric)
+    remark = f"equal to {counted(len(leaders) - 1, 'other')}" if len(leaders) > 1 else ""
+    return Card(f"Best {spoken_name(metric)}", key_text(leaders[0]) if leaders else "none", remark)
 
 
 def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
@@ -85,19 +117,30 @@ def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
     rivals = [k for k in order if k != sweep.recommended]
     if not rivals:
         return
-    name = metric.replace("_", " ")
+    name = spoken_name(metric)
+    if any(merits[k] != sweep.scores[k][metric] for k in order):
+        name += ", with no credit for noise,"
     rival = notes.called(rivals[0])
+    best = merits[rivals[0]]
     if sweep.recommended is None:
-        yield (
-            f"Among them the {name} is best for {rival}, at {shown(merits[rivals[0]])}, and the "
-            f"worst is {shown(merits[rivals[-1]])}."
-        )
+        worst = merits[rivals[-1]]
+        equals = [notes.called(k) for k in rivals if merits[k] == best]
+        if best != worst:
+            place = joined(equals) if len(equals) <= _NAMED else f"{len(equals)} of them"
+            yield (
+                f"Among them the {name} is best for {place}, at {shown(best)}, and the worst is "
+                f"{shown(worst)}."
+            )
+        else:
+            place = rival if len(equals) == 1 else f"{len(equals)} of them alike"
+            yield f"The {name} is {shown(best)} for {place}."
     elif sweep.recommended in order:
-        place = "the next best" if order[0] == sweep.recommended else "the best"
-        yield (
-            f"Its {name} is {shown(merits[sweep.recommended])}, and {place} is "
-            f"{shown(merits[rivals[0]])}, for {rival}."
-        )
+        value = merits[sweep.recommended]
+        if value == best:
+            yield f"Its {name} is {shown(value)}, and so is that of {rival}."
+        else:
+            place = "the next best" if order[0] == sweep.recommended else "the best"
+            yield f"Its {name} is {shown(value)}, and {place} is {shown(best)}, for {rival}."
 
 
 def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
@@ -106,7 +149,9 @@ def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
     if k is None:
         return
     notes = notes_of(sweep)
-    if beats_chance(sweep.scores[k]) is False:
+    # Labels and DBCV can vouch for clusters of a shape that the silhouette does not reward.
+    wants_round_clusters = METRICS[metric].needs == "features" and metric != "dbcv"
+    if wants_round_clusters and beats_chance(sweep.scores[k]) is False:
         yield "The choice means little, since those clusters are no better than chance."
     elif notes.metric is None and notes.line:
         yield _by_votes(sweep)
@@ -122,10 +167,11 @@ def _sureness(sweep: Sweep, metric: str) -> Iterator[str]:
 def _by_votes(sweep: Sweep) -> str:
     """Return a sentence on how sure the recommendation is, by how many indices prefer it.
 
-    The indices are the silhouette, Calinski-Harabasz and Davies-Bouldin.
+    The indices are the silhouette, Calinski-Harabasz and Davies-Bouldin. One that gives another
+    clustering the same value prefers neither.
     """
     k = sweep.recommended
-    votes = sum(sweep.best(name) == k for name in INDICES)
+    votes = sum(notes_of(sweep).ranking.leaders(name) == [k] for name in INDICES)
     verb = "prefer" if votes > 1 else "prefers"
     grounds = f"{votes or 'none'} of the {len(INDICES)} indices {verb} it"
     if k == max(sweep.scores):

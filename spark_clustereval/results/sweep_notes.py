@@ -63,6 +63,10 @@ class Notes:
         if merits[best] == merits[order[-1]]:
             yield f"The labels have no preference: BCubed F1 is {merits[best]:.3f} throughout."
             return
+        if merits[best] == merits[second]:
+            leaders = _listed(self.ranking.leaders("bcubed_f1"))
+            yield f"The labels prefer {leaders} alike: each has a BCubed F1 of {merits[best]:.3f}."
+            return
         yield (
             f"The labels prefer {self.called(best)}: its BCubed F1 is {merits[best]:.3f}, and the "
             f"next is {merits[second]:.3f}, for {self.called(second)}. To choose by the labels, "
@@ -190,7 +194,9 @@ class Notes:
             for name, best_keys in leaders.items()
             if 0 < len(best_keys) < len(scores)
         }
-        listed = ", ".join(f"{name} prefers {key_text(k)}" for name, k in preferred.items())
+        listed = ", ".join(
+            f"{name} prefers {' or '.join(map(key_text, leaders[name]))}" for name in preferred
+        )
         if len(preferred) > 1:
             subject = "The indices"
             if len(preferred) < len(INDICES):
