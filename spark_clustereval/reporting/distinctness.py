@@ -91,7 +91,9 @@ def of_catch_alls(catch_alls: Sequence[CatchAll], name: Names) -> Finding:
 
 def of_weakest(cluster: str, name: Names) -> Finding:
     """Return the sentence for the first screen if silhouettes are negative without a catch-all."""
-    return Finding(f"The weakest is “{name(cluster)}”, but it is not clearly a catch-all.", LOWEST)
+    # It is not called the weakest, since another may tie with it, or be lower by an estimate.
+    text = f"“{name(cluster)}” has a negative silhouette, but is not clearly a catch-all."
+    return Finding(text, LOWEST)
 
 
 def catch_all_evidence(catch_alls: Sequence[CatchAll], name: Names) -> Finding:

@@ -214,6 +214,7 @@ def test_soft_memberships_on_the_bounds(spark):
     )
 
 
+@pytest.mark.slow
 def test_the_silhouette_that_noise_and_singletons_hold_down(spark):
     clusters = np.where(ROW < 8, -1, np.where(ROW < 10, 10 + ROW, GROUP))
     df = points_table(spark, POINTS, clusters)
