@@ -85,7 +85,7 @@ def _of_soft_clusters(items: Sequence[Any]) -> _Overlap:
         f"Of the {which}, {percent(sure)} have at least 90% of their membership in one "
         f"cluster, and {percent(torn)} have less than half in any."
     )
-    if sure < 1:
+    if sure < 0.9:
         text += " Spread memberships lower precision and recall."
     return _Overlap(figure, Finding(text, title))
 

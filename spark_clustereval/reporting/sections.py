@@ -52,7 +52,7 @@ def of_stability(result: Stability) -> Section:
     ]
     sentences, table = stability_parts(result)
     *cautions, summary = sentences
-    answer = [summary, Finding(_after_stability(scores), table.title)]
+    answer = [summary, _after_stability(scores)]
     return Section("Stability", cards, cautions, [], [table], answer=answer)
 
 
