@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.scorecard.rates import Rate, as_table
 from benchmarks.scorecard.shapes import all_shapes
 
-PARTS = ("chance", "advice", "catch_alls", "traits", "drift", "new_topics", "ties")
+PARTS = ("chance", "advice", "catch_alls", "traits", "drift", "new_topics", "ties", "trends")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")

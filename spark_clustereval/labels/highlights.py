@@ -28,6 +28,7 @@ WORST = 9
 MERGES = 6
 # Where the clusters are too many to list, so many of the worst are.
 LOSING_CLUSTERS = 100
+LOSING_CLASSES = 100
 MAIN_CLASSES = 3
 # A smaller loss is rounding.
 _NO_LOSS = 1e-15
@@ -76,7 +77,7 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
     if many and state.cells.kept == "in staging":
         classes = cells.where("first AND b > 0").select("label", "b")
         chosen = _first(classes, orders("b")).select("label")
-        losing = _losing_most(state, cells, "label", WORST, "recall")
+        losing = _losing_most(state, cells, "label", LOSING_CLASSES, "recall")
         losing = losing.union(
             _losing_most(state, cells, "label", HEAT_CLASSES, "recall", "precision")
         )
@@ -84,7 +85,7 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
         many = False
     table = by_group(state, cells, CLASSES).selectExpr("*", f"{_LOSS} AS loss")
     if many:
-        worst_order = ([F.desc("lost_recall"), F.col("label")], WORST)
+        worst_order = ([F.desc("lost_recall"), F.col("label")], LOSING_CLASSES)
         loss_order = ([F.desc("loss"), F.col("label")], HEAT_CLASSES)
         table = _first(
             state.cells.shared(table, "label"), [*orders("size"), worst_order, loss_order]
@@ -96,7 +97,9 @@ def class_highlights(state: LabelState, seed: int) -> ClassHighlights:
         return sorted(rows.values(), key=lambda row: (key(row), row.label))[:count]
 
     worst = [
-        row for row in first(lambda row: -row.lost_recall, WORST) if row.lost_recall > _NO_LOSS
+        row
+        for row in first(lambda row: -row.lost_recall, LOSING_CLASSES)
+        if row.lost_recall > _NO_LOSS
     ]
     mapped = [row for row in first(lambda row: -row.loss, HEAT_CLASSES) if row.loss > 0]
     if not mapped or len(rows) <= HEAT_CLASSES:

@@ -11,8 +11,10 @@ from spark_clustereval.features.profiles import Overlap
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.cards import Cards
+from spark_clustereval.reporting.losses import Loss
+from spark_clustereval.reporting.metric_names import metric_name, number, quoted
 from spark_clustereval.reporting.page import CLUSTERS, Finding
-from spark_clustereval.reporting.wording import clipped, counted, share_text, shown
+from spark_clustereval.reporting.wording import counted, share_text, shown
 from spark_clustereval.results.earned_by_noise import is_near_chance_with_noise
 from spark_clustereval.results.scores import Scores
 
@@ -31,6 +33,10 @@ _MORE = 1.2
 _MATTERS = 0.05
 LOST_RECALL = "Classes that lose most recall"
 LOST_PRECISION = "Clusters that lose most precision"
+
+
+class Remedy(Finding):
+    """Advice to change the model, which the page of a failed run leaves out."""
 
 
 def has_bcubed(scores: Scores) -> bool:
@@ -54,8 +60,8 @@ def of_scores(scores: Scores, options: LabelOptions, overlap: Overlap | None) ->
         yield findings.of_silhouette(scores, options, overlap)
     elif undefined:
         yield (
-            f"This page cannot say how good the clustering is: {undefined[0]} is "
-            f"{scores.note(undefined[0])}."
+            f"This page cannot say how good the clustering is: the {metric_name(undefined[0])} "
+            f"is {scores.note(undefined[0])}."
         )
     elif options.label_col is None and "sse" not in scores:
         yield (
@@ -72,7 +78,9 @@ def _graded(scores: Scores) -> str:
     The grade goes by `bcubed_f1_adjusted`, which is how far F1 gets from that of a trivial
     clustering towards 1. The sentences call the trivial clustering "doing nothing".
     """
-    f1 = f"BCubed F1 is {shown(scores['bcubed_f1'])}"
+    value = scores["bcubed_f1"]
+    # Three decimals would round a score with errors up to the perfect one.
+    f1 = f"BCubed F1 is {number(value, 1) if value > 0.999 else shown(value)}"
     interval = scores.interval("bcubed_f1")
     if interval:
         f1 += f" (an estimate, from {shown(interval[0])} to {shown(interval[1])})"
@@ -95,8 +103,12 @@ def _graded(scores: Scores) -> str:
         )
     if low <= 0:
         return f"The labels are too few to tell whether the clusters beat doing nothing: {scale}."
-    grade = next(word for word, lowest in _GRADES.items() if adjusted >= lowest)
-    return f"The clusters match the labels {grade}: {scale}."
+    verb = "match" if _grade(low) == _grade(high) else "seem to match"
+    return f"The clusters {verb} the labels {_grade(adjusted)}: {scale}."
+
+
+def _grade(adjusted: float) -> str:
+    return next(word for word, lowest in _GRADES.items() if adjusted >= lowest)
 
 
 def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
@@ -105,6 +117,12 @@ def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
     merged = max(0, 1 - scores["bcubed_precision"])
     split = max(0, 1 - scores["bcubed_recall"])
     if max(merged, split) < 1e-12:
+        return
+    if _has_rows_without_credit(scores, options):
+        yield (
+            f"Precision loses {share_text(merged)} and recall {share_text(split)}, in part for "
+            "rows that get no credit because they lack a cluster or a label."
+        )
         return
     splits = "splits and rows without a cluster" if _noise_share(scores, options) else "splits"
     split_cost = f"{share_text(split)} of a row's class lies outside its cluster"
@@ -118,6 +136,12 @@ def _against_labels(scores: Scores, options: LabelOptions) -> Iterator[str]:
         yield f"Merges cost more than {splits}: on average, {merge_cost}, and {split_cost}."
     else:
         yield f"Merges cost about as much as {splits}: on average, {split_cost}, and {merge_cost}."
+
+
+def _has_rows_without_credit(scores: Scores, options: LabelOptions) -> bool:
+    """Tell whether some rows score 0 though they were neither merged nor split."""
+    policies = {"n_unclustered": options.unclustered, "n_unlabelled": options.unlabelled}
+    return any(scores.get(count) and policy == "no_credit" for count, policy in policies.items())
 
 
 def _noise_share(scores: Scores, options: LabelOptions) -> float:
@@ -149,35 +173,33 @@ def of_worst_place(
         )
         return
     if classes and (splits_cost_more(scores) or not clusters):
-        row = classes[0]
+        loss = Loss.of_recall(scores, classes)
         evidence = LOST_RECALL
         remedy = "link more, or use fewer clusters"
-        place = f"the class “{clipped(shown(row.label), 40)}”"
-        share = row.lost_recall_share
+        place = f"the class {quoted(classes[0].label)}"
         pieces = "has rows without a cluster"
-        if row.n_clusters > 1:
-            pieces = f"is in {row.n_clusters:,} pieces"
-        action = (
-            f"Start with {place}, which {pieces} and causes {percent(share)} of the lost recall."
-        )
+        if classes[0].n_clusters > 1:
+            pieces = f"is in {classes[0].n_clusters:,} pieces"
+        start = f"Start with {place}, which {pieces} and causes"
     elif clusters:
-        row = clusters[0]
+        loss = Loss.of_precision(scores, clusters)
         evidence = LOST_PRECISION
         remedy = "link less, or use more clusters"
-        place = f"the cluster “{cards.name(row.cluster)}”"
-        share = row.lost_precision_share
-        action = f"Start by splitting {place}, which causes {percent(share)} of the lost precision."
-        if scores.interval("bcubed_f1"):
-            share = 1
-            action = f"Of the labelled rows, {place} loses the most precision."
+        place = f"the cluster “{cards.name(clusters[0].cluster)}”"
+        start = f"Start by splitting {place}, which causes"
     else:
         return
-    if share < _MATTERS:
-        action = (
-            f"The loss is spread thin, with {percent(share)} of it in the worst place, {place}, so "
-            f"change the model: {remedy}."
-        )
-    yield Finding(action, evidence)
+    lost = f"the lost {loss.score}"
+    share = percent(round(loss.shares[0], 9))
+    if loss.is_estimate:
+        yield Finding(f"Of the labelled rows, {place} loses the most {loss.score}.", evidence)
+    elif loss.is_thin and loss.shares[0] < _MATTERS:
+        text = f"{loss.concentration(lost)}, and the worst, {place}, has {share}."
+        yield Remedy(f"{text} The loss is spread thin, so change the model: {remedy}.", evidence)
+    elif loss.holding(0.5) == 1:
+        yield Finding(f"{start} {share} of {lost}.", evidence)
+    else:
+        yield Finding(f"{start} {share} of {lost}. {loss.concentration('that loss')}.", evidence)
 
 
 def of_clusters(scores: Scores, cards: Cards) -> Iterator[str]:
@@ -186,6 +208,9 @@ def of_clusters(scores: Scores, cards: Cards) -> Iterator[str]:
     if not largest:
         return
     count = counted(scores["n_clusters"], "cluster")
+    if scores["n_clusters"] == 1:
+        yield Finding(f"Its only cluster is “{largest[0].name}”.", CLUSTERS)
+        return
     if any(card.label for card in cards.by_id.values()):
         named = " and ".join(f"“{card.name}”" for card in largest)
         verb = "are" if len(largest) > 1 else "is"

@@ -104,7 +104,7 @@ def sentences(verdicts: Sequence[Verdict], parameter: str = "k") -> list[tuple[b
         of_gate = [verdict for verdict in verdicts if verdict.gate == gate]
         for passed, outcome in _OUTCOMES.items():
             with_outcome = sorted(
-                (verdict for verdict in of_gate if verdict.passed is passed), key=_worst_first
+                (verdict for verdict in of_gate if verdict.passed is passed), key=worst_first
             )
             lines += [(passed, _sentence(verdict, parameter)) for verdict in with_outcome[:_SHOWN]]
             if len(with_outcome) > _SHOWN:
@@ -118,7 +118,7 @@ def failures(verdicts: Sequence[Verdict], parameter: str = "k") -> list[str]:
     return [text for passed, text in sentences(verdicts, parameter) if passed is False]
 
 
-def _worst_first(verdict: Verdict) -> tuple[object, ...]:
+def worst_first(verdict: Verdict) -> tuple[object, ...]:
     """Return a sort key: the whole table before its slices, and then the worst value first."""
     merit = (verdict.judged or 0) * (1 if verdict.kind == "floor" else -1)
     names = verdict.clustering or "", verdict.parameter or 0, verdict.slice or ""

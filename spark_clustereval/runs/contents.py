@@ -13,6 +13,7 @@ from spark_clustereval.inputs.groups import stored_group
 from spark_clustereval.inputs.keys import storable
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.options import TableOptions
+from spark_clustereval.reporting.losses import Loss
 from spark_clustereval.reporting.page import Section
 from spark_clustereval.results.gates import Measurement
 from spark_clustereval.results.scores import Scores, metric_rows, score_of, with_noise_of
@@ -41,6 +42,8 @@ class RunContents:
         staging: The run's place for temporary tables. They last until the run is written.
         baseline_source: The path or table from which a job read its baseline, if it read one.
         tables: The rows of each table. Those under "metrics" are of slices.
+        positions: Where in `sections` each evaluated clustering is.
+        losses: Where each of them loses precision and recall, if it has labels and a section.
         printed: The result as a job prints it, in paragraphs.
         parameter_name: What messages call the column `parameter` of `metrics`.
         awaits_answers: Whether the run is a sample for review, which has no score to judge yet.
@@ -58,6 +61,8 @@ class RunContents:
 
     tables: dict[str, DataFrame] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
+    positions: dict[str | None, int] = field(default_factory=dict)
+    losses: dict[str | None, list[Loss]] = field(default_factory=dict)
     printed: list[str] = field(default_factory=list)
     parameter_name: str = "k"
     awaits_answers: bool = False

@@ -130,7 +130,7 @@ def test_the_report_of_a_failed_run_begins_with_the_verdicts(spark, options, tmp
     assert "<title>Failed its gates." in page
     top = page[page.index("<h1>") : page.index("<nav")]
     assert "This run failed its quality gates" in top
-    assert top.index("0.9 fails for prediction: 0.75") < top.index("0 passes for prediction")
+    assert top.index("0.75, which is 0.15 below the floor") < top.index("1 gate passed")
     assert "Run &#8220;bad&#8221;: 0.625, failed its gates" in page
     stored = spark.read.parquet(f"{options['output']}/report").where("run_id = 'bad'")
     assert stored.first().html == page

@@ -25,7 +25,7 @@ def test_a_reference_run_catches_what_the_last_run_lets_pass(spark, nights, tmp_
     report = tmp_path / "report.html"
     message = fails(capsys, "evaluate", 3, reference_run="n0", run_id="x", report=report, **nights)
     assert "fails for prediction: 0.018 (from 1 in run 'n0' to 0.982)" in message
-    assert "Precision of &#8220;prediction&#8221; went from 1 in run" in report.read_text()
+    assert "precision of &#8220;prediction&#8221; went from 1 in run" in report.read_text()
     assert "over 4 runs" in report.read_text()
 
     run("history", output=nights["output"], dataset="d")

@@ -1,74 +1,110 @@
-"""A run's headline scores over the earlier runs that measured the same thing."""
+"""A run's gated and headline scores over the earlier runs that measured the same thing."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
 from itertools import islice
+from operator import and_, or_
 
+from pyspark.sql import Column, Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import HEADLINES
-from spark_clustereval.reporting.page import Section
-from spark_clustereval.results.gates import Measurement
-from spark_clustereval.results.trend import Point
+from spark_clustereval.results.gates import Measurement, group_mean_of
+from spark_clustereval.results.trend import Point, Subject, Trend
+from spark_clustereval.results.verdicts import Verdict
 from spark_clustereval.runs.history.comparability import conflicts
 from spark_clustereval.runs.history.earlier_runs import EarlierRuns, StoredRows
-from spark_clustereval.runs.history.summaries import RunSummary
 
 MAX_RUNS = 60
-_MAX_PANELS = 6
-# The points of each clustering and metric.
-_Trends = dict[tuple[str, str], list[Point]]
+# Passed gates and headline scores fill a figure up to _PANELS. Failed gates may take more.
+_PANELS = 6
+_FAILED_PANELS = 20
+_OF_METRICS = ("metric", "clustering", "parameter", "slice_col", "slice")
 
 
-def trend_sections(
-    values: Sequence[Measurement], stored: StoredRows, earlier: EarlierRuns
-) -> list[Section]:
-    """Return a report's section on the trends, or no section if no earlier run is comparable.
+def read_trends(
+    values: Sequence[Measurement],
+    verdicts: Sequence[Verdict],
+    stored: StoredRows,
+    earlier: EarlierRuns,
+) -> dict[Subject, Trend]:
+    """Return the trends to show, with those of failed gates first, if they have an earlier run.
 
-    `values` are the judged run's scores of whole clusterings.
+    `values` are the judged run's scores of whole clusterings, and `verdicts` has the deciding
+    verdict of each gate.
     """
-    from spark_clustereval.reporting.charts.trend_charts import draw_trends
+    subjects = _subjects(values, verdicts)
+    runs = [earlier.judged, *(run for run in earlier.runs if not run.settings.get("trial"))]
+    comparable = {subject: _comparable_keys(subject, earlier) for subject in subjects}
+    keys = {key for of_subject in comparable.values() for key in of_subject}
+    if not keys:
+        return {}
+    rows = dict(_stored_values(subjects, {*keys, earlier.judged.key}, stored))
+    trends = {}
+    for subject in subjects:
+        points = [
+            Point(run.id, run.passed, *rows[subject, run.key])
+            for run in reversed(runs)
+            if (subject, run.key) in rows
+            and (run is earlier.judged or run.key in comparable[subject])
+        ]
+        if len(points) > 1 and (subject, earlier.judged.key) in rows:
+            of_subject = [verdict for verdict in verdicts if Subject.of(verdict) == subject]
+            trends[subject] = Trend(points, of_subject)
+    return trends
 
-    trends = _latest_points(values, earlier.judged)
-    _add_earlier_points(trends, stored, earlier)
-    drawn = {subject: points[::-1] for subject, points in trends.items() if len(points) > 1}
-    if not drawn:
-        return []
-    findings = [
-        f"{HEADLINES[metric]} of “{clustering}” went from {points[0].value:.4g} in run "
-        f"“{points[0].run_id}” to {points[-1].value:.4g}, over {len(points)} runs."
-        for (clustering, metric), points in drawn.items()
+
+def _subjects(values: Sequence[Measurement], verdicts: Sequence[Verdict]) -> list[Subject]:
+    valued = [verdict for verdict in verdicts if verdict.value is not None]
+    failed = dict.fromkeys(Subject.of(verdict) for verdict in valued if verdict.passed is False)
+    headlines = [
+        Subject(metric, value.clustering)
+        for metric in HEADLINES
+        for value in values
+        if value.metric == metric and value.parameter is None and value.value is not None
     ]
-    return [Section("Over the earlier runs", [], findings, [draw_trends(drawn)])]
+    subjects = dict.fromkeys([*failed, *map(Subject.of, valued), *headlines])
+    return list(subjects)[: max(_PANELS, min(len(failed), _FAILED_PANELS))]
 
 
-def _latest_points(values: Sequence[Measurement], run: RunSummary) -> _Trends:
-    trends: _Trends = {}
-    for metric in HEADLINES:
-        for value in values:
-            if value.metric == metric and value.parameter is None and value.value is not None:
-                point = Point(run.id, run.passed, value.value, value.ci_low, value.ci_high)
-                trends[str(value.clustering), metric] = [point]
-    return dict(islice(trends.items(), _MAX_PANELS))
+def _comparable_keys(subject: Subject, earlier: EarlierRuns) -> set[str]:
+    """Return the keys of the latest runs that measured the subject as the judged run does."""
+    metric = group_mean_of(subject.metric) if subject.is_group else subject.metric
+    is_slice = subject.slice_col is not None and not subject.is_group
+    keys = (
+        run.key
+        for run in earlier.runs
+        if not run.settings.get("trial")
+        and not conflicts(metric, run.settings, earlier.judged.settings, is_slice)
+    )
+    return set(islice(keys, MAX_RUNS))
 
 
-def _add_earlier_points(trends: _Trends, stored: StoredRows, earlier: EarlierRuns) -> None:
-    """Append the points of the comparable runs to each trend, the latest first."""
-    runs = {run.key: run for run in earlier.runs if not run.settings.get("trial")}
-    settings = earlier.judged.settings
-    comparable_keys = {}
-    for _, metric in trends:
-        keys = (key for key, run in runs.items() if not conflicts(metric, run.settings, settings))
-        comparable_keys[metric] = set(islice(keys, MAX_RUNS))
-    all_keys = {key for keys in comparable_keys.values() for key in keys}
-    if not all_keys:
-        return
-    rows = stored("metrics", all_keys).where(F.col("metric").isin(list(comparable_keys)))
-    rows = rows.where("slice_col IS NULL AND parameter IS NULL AND value IS NOT NULL")
-    collected = rows.drop("created_at").collect()
-    for row in sorted(collected, key=lambda row: runs[row.run_key].time, reverse=True):
-        run = runs[row.run_key]
-        if (row.clustering, row.metric) in trends and run.key in comparable_keys[row.metric]:
-            point = Point(run.id, run.passed, row.value, row.ci_low, row.ci_high)
-            trends[row.clustering, row.metric].append(point)
+def _stored_values(
+    subjects: Sequence[Subject], keys: Collection[str], stored: StoredRows
+) -> Iterator[tuple[tuple[Subject, str], Row]]:
+    """Yield each subject and run's key that has a value, with that value and its interval."""
+    of_metrics = [subject for subject in subjects if not subject.is_group]
+    if of_metrics:
+        rows = stored("metrics", keys).where(reduce(or_, map(_is_of, of_metrics)))
+        rows = rows.where("value IS NOT NULL")
+        value = F.struct("value", "ci_low", "ci_high")
+        for *names, key, numbers in rows.select(*_OF_METRICS, "run_key", value).collect():
+            yield (Subject(*names), key), numbers
+    for subject in subjects:
+        if subject.is_group:
+            rows = stored("per_group", keys).where(F.col("clustering") == subject.clustering)
+            rows = rows.where(F.col("group_id").eqNullSafe(subject.slice))
+            ends = [f"{subject.metric}_ci_{end}" for end in ("low", "high")]
+            value = F.struct(subject.metric, *(end for end in ends if end in rows.columns))
+            for key, numbers in (
+                rows.dropna(subset=subject.metric).select("run_key", value).collect()
+            ):
+                yield (subject, key), numbers
+
+
+def _is_of(subject: Subject) -> Column:
+    """Return the condition that a row of the table `metrics` is of the subject."""
+    return reduce(and_, (F.col(name).eqNullSafe(getattr(subject, name)) for name in _OF_METRICS))

@@ -14,6 +14,8 @@ from spark_clustereval.evaluation import Evaluation, EvaluationStates, share_pas
 from spark_clustereval.evaluation.requirements import require_breakdown, require_report_content
 from spark_clustereval.inputs.columns import find, names_in
 from spark_clustereval.inputs.groups import group_columns
+from spark_clustereval.labels.highlights import class_highlights, worst_clusters
+from spark_clustereval.labels.kinds import Memberships
 from spark_clustereval.log import phase
 from spark_clustereval.options import (
     BreakdownArguments,
@@ -22,6 +24,8 @@ from spark_clustereval.options import (
     TableOptions,
     recordable,
 )
+from spark_clustereval.reporting.answers import has_bcubed
+from spark_clustereval.reporting.losses import Loss
 from spark_clustereval.results.scores import with_entries
 from spark_clustereval.results.stability import stability_scores
 from spark_clustereval.runs.contents import RunContents
@@ -129,7 +133,22 @@ def _add_evaluation(
             contents.add_table(table, rows, clustering=name)
     if contents.wants_report:
         with phase(f"Reporting on {name}"):
+            contents.positions[name] = len(contents.sections)
             contents.sections.append(states.section(options))
+            contents.losses[name] = _losses(states)
+
+
+def _losses(states: EvaluationStates) -> list[Loss]:
+    """Return where precision and recall are lost, from the rows that the section has collected."""
+    scores = states.scores()
+    if states.groups is not None or isinstance(states.labels, Memberships):
+        return []
+    if not has_bcubed(scores):
+        return []
+    labels = states.reported_labels
+    clusters = worst_clusters(labels, scores.interval("bcubed_f1") is not None)
+    classes = class_highlights(labels, states.feature_options.seed).worst
+    return [Loss.of_precision(scores, clusters), Loss.of_recall(scores, classes)]
 
 
 def _row_columns(states: EvaluationStates, table: str, asked: BreakdownOptions) -> list[Column]:
