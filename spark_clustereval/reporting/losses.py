@@ -105,5 +105,5 @@ class Loss(NamedTuple):
         if count is not None:
             return count
         # No place that is not listed holds more than the last that is.
-        missing = max(0, _MOST - sum(self.shares))
+        missing = max(0, _MOST + _ROUNDING - sum(self.shares))
         return len(self.shares) + math.floor(missing / self.shares[-1]) + 1
