@@ -33,6 +33,7 @@ class Evidence(NamedTuple):
     """What a run knows that may explain its failure."""
 
     job: str
+    is_grouped: bool
     parameter_name: str
     verdicts: Sequence[Verdict]
     trends: Mapping[Subject, Trend]
@@ -74,6 +75,9 @@ def _where(failure: Verdict, section: Section, evidence: Evidence) -> str:
             return Finding(f"In this run, the silhouette is lowest in {names}.", LOWEST)
     if evidence.job in _JOBS_ON_A_CHANGE and section.answer:
         return section.answer[0]
+    if evidence.is_grouped and section.answer[1:]:
+        # The last paragraph on groups names the groups to look at.
+        return section.answer[-1]
     return "This page cannot trace that gate to single clusters. The run's scores are below."
 
 

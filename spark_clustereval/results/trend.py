@@ -15,7 +15,8 @@ from spark_clustereval.results.verdicts import IN_PERCENT, Verdict
 RUNS_BEFORE = 14
 # A sudden step follows at least CALM_RUNS runs, and is SUDDEN times the largest step among them.
 CALM_RUNS = 4
-SUDDEN = 4
+SUDDEN = 5
+# A gradual change spans at least so many runs, and no step is over a third of it.
 GRADUAL_RUNS = 6
 
 
@@ -152,6 +153,6 @@ def _gradual(points: Sequence[Point], values: Sequence[float]) -> Change | None:
     third = len(values) // 3
     step = max(after - before for before, after in pairwise(values))
     is_steady = min(values[-third:]) > max(values[:third]) + ROUNDING
-    if is_steady and step <= (values[-1] - values[0]) / 2:
+    if is_steady and step <= (values[-1] - values[0]) / 3:
         return Change("gradual", points[0], points[-1], len(points), step)
     return None

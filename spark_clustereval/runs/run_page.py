@@ -37,7 +37,13 @@ def page_of_run(
         sections = [*contents.sections, *history]
     else:
         evidence = Evidence(
-            run.job, parameter_name, verdicts, trends, contents.positions, contents.losses
+            job=run.job,
+            is_grouped="per_group" in contents.tables,
+            parameter_name=parameter_name,
+            verdicts=verdicts,
+            trends=trends,
+            positions=contents.positions,
+            losses=contents.losses,
         )
         sections = [*history, *explaining_failure(contents.sections, evidence)]
     options = options_to_show(options)

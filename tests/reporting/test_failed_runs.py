@@ -233,7 +233,7 @@ def test_a_failed_f1_is_traced_to_the_loss_that_grew_and_not_to_the_larger():
         Loss("recall", "class", 0.25, 50, ["x"], [1], False, False),
     ]
     section = Section("", [], answer=["Very well.", answers.Remedy("Change the model.")])
-    evidence = Evidence("evaluate", "k", [failure], trends, {"c": 0}, {"c": losses})
+    evidence = Evidence("evaluate", False, "k", [failure], trends, {"c": 0}, {"c": losses})
     (changed,) = explaining_failure([section], evidence)
     assert changed.answer[1] == (
         "Just 1 of the 50 clusters holds 100% of the lost precision. It is greatest in “7”. "
