@@ -72,12 +72,13 @@ def _where(failure: Verdict, section: Section, evidence: Evidence) -> str:
         lowest = [table for table in section.tables if table.title == LOWEST and table.has_rows]
         if lowest and failure.metric.startswith("silhouette"):
             names = _cluster_names([row[0] for row in lowest[0].cells[1:]], section)
-            return Finding(f"In this run, the silhouette is lowest in {names}.", LOWEST)
-    if evidence.job in _JOBS_ON_A_CHANGE and section.answer:
-        return section.answer[0]
-    if evidence.is_grouped and section.answer[1:]:
-        # The last paragraph on groups names the groups to look at.
-        return section.answer[-1]
+            return Finding(f"Of this run's clusters, the silhouette is lowest in {names}.", LOWEST)
+    # Past its first paragraph, which grades the result, an answer says where to look.
+    details = section.answer[1:]
+    if details and evidence.is_grouped:
+        return details[-1]
+    if details and evidence.job in _JOBS_ON_A_CHANGE:
+        return details[0]
     return "This page cannot trace that gate to single clusters. The run's scores are below."
 
 

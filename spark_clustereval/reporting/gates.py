@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spark_clustereval.reporting.metric_names import number, quoted, subject_name
+from spark_clustereval.reporting.metric_names import number, place_name, quoted, subject_name
 from spark_clustereval.reporting.wording import counted, joined
 from spark_clustereval.results.trend import Subject, failing_direction
 from spark_clustereval.results.verdicts import DISCOUNTED, IN_PERCENT, Verdict, worst_first
@@ -85,7 +85,7 @@ def _paragraph(worst: Verdict, of_gate: Sequence[Verdict], parameter_name: str) 
     # A gate on each group has verdicts only for the worst groups, and its note counts them all.
     if len(of_gate) > 1 and not subject.is_group:
         alike = sum(verdict.passed is worst.passed for verdict in of_gate)
-        opening += f" for {alike:,} of its {len(of_gate):,} values"
+        opening += f" for {alike:,} of {len(of_gate):,} values"
         unjudged = sum(verdict.passed is None for verdict in of_gate)
         if unjudged and worst.passed is not None:
             opening += f", with {unjudged:,} not judged"
@@ -99,7 +99,12 @@ def _paragraph(worst: Verdict, of_gate: Sequence[Verdict], parameter_name: str) 
         measure = f"{name} {_against_bound(worst, worst.value, worst.judged)}"
     else:
         measure = f"{name} {_against_baseline(worst, worst.value, worst.judged)}"
-    return f"{opening}: {measure}.{_note(worst)}"
+    text = f"{opening}: {measure}.{_note(worst)}"
+    slices = [verdict for verdict in of_gate if verdict.slice_col and verdict.passed is False]
+    if slices and worst.slice_col is None:
+        place = place_name(Subject.of(min(slices, key=worst_first)), parameter_name)
+        text += f" The worst slice is {place}."
+    return text
 
 
 def _against_bound(verdict: Verdict, value: float, judged: float) -> str:

@@ -77,6 +77,15 @@ def test_the_fold_says_how_the_other_gates_ended():
     )
 
 
+def test_a_gate_that_fails_for_the_whole_table_also_names_its_worst_slice():
+    values = [Measurement("purity", 0.8, clustering="c")]
+    for country, value in {"DE": 0.85, "FR": 0.5, "IT": 1}.items():
+        values.append(values[0]._replace(value=value, slice_col="country", slice=country))
+    (text,) = box_of(judge(parse_gates("purity >= 0.9"), values, Baselines()), "k").failed
+    assert "failed for 3 of 4 values: the purity of “c” is 0.8," in text
+    assert text.endswith("The worst slice is country “FR”.")
+
+
 def test_no_metric_keeps_its_raw_name():
     for metric in [*METRICS, *SWEEP_RESULTS, *CURVE_RESULTS, "bcubed_f1_group_mean_change"]:
         assert metric not in metric_name(metric) or "_" not in metric
