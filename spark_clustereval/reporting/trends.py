@@ -21,17 +21,18 @@ from spark_clustereval.results.trend import (
 )
 from spark_clustereval.results.verdicts import Verdict
 
-TRENDS = "Over the earlier runs"
 
-
-def of_trends(trends: Mapping[Subject, Trend], parameter_name: str) -> Section:
+def of_trends(
+    trends: Mapping[Subject, Trend], parameter_name: str, stands_first: bool = False
+) -> Section:
     """Return the section that draws the trends, with a sentence on each below the figure."""
     # This imports Matplotlib, which is an extra.
     from spark_clustereval.reporting.charts.trend_charts import draw_trends
 
     courses = [[_course(subject, trend, parameter_name)] for subject, trend in trends.items()]
     table = Table("The trends in words", "", [["how each score moved"], *courses])
-    return Section(TRENDS, [], [], [draw_trends(trends, parameter_name)], [table])
+    figure = draw_trends(trends, parameter_name)
+    return Section("Over the earlier runs", [], [], [figure], [table], stands_first=stands_first)
 
 
 def _course(subject: Subject, trend: Trend, parameter_name: str) -> str:

@@ -32,10 +32,8 @@ def page_of_run(
     run = earlier.judged
     parameter_name = contents.parameter_name
     trends = read_trends(contents.measurements, deciding_verdicts(verdicts), stored, earlier)
-    history = [of_trends(trends, parameter_name)] if trends else []
-    if run.passed:
-        sections = [*contents.sections, *history]
-    else:
+    sections = contents.sections
+    if not run.passed:
         evidence = Evidence(
             job=run.job,
             is_grouped="per_group" in contents.tables,
@@ -45,7 +43,9 @@ def page_of_run(
             positions=contents.positions,
             losses=contents.losses,
         )
-        sections = [*history, *explaining_failure(contents.sections, evidence)]
+        sections = explaining_failure(sections, evidence)
+    if trends:
+        sections = [*sections, of_trends(trends, parameter_name, stands_first=not run.passed)]
     options = options_to_show(options)
     listed = {name: value for name, value in options.items() if _is_worth_listing(name, options)}
     listed["run_id"] = run.id
