@@ -8,6 +8,7 @@ import pytest
 from sklearn import metrics
 
 import spark_clustereval as ce
+from spark_clustereval.features.profiles import overlap_of
 from spark_clustereval.labels.kinds import Memberships
 from spark_clustereval.reporting import findings
 from spark_clustereval.reporting.drift import of_drift
@@ -224,3 +225,20 @@ def test_the_silhouette_that_noise_and_singletons_hold_down(spark):
     assert f"With a silhouette of {others.sum() / 40:.2f}," in text
     assert "the 25% of the items that are noise or alone, and score 0" in text
     assert f"the others average {others.mean():.2f}." in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("points", "clusters"),
+    [(POINTS, GROUP), (POINTS, ROW % 2), (np.array([[0.0], [2], [2], [2]]), ROW[:4] // 2)],
+    ids=["perfect", "hopeless", "tiny with a tie"],
+)
+def test_the_silhouette_and_the_rows_nearer_to_another_cluster(spark, points, clusters):
+    states = ce.Evaluation(points_table(spark, points, clusters), features_col="features").states
+    scores = states.scores()
+    text = findings.of_silhouette(scores, states.label_options, overlap_of(states.features))
+    values = metrics.silhouette_samples(points, clusters)
+    side = "closer" if values.mean() > 0 else "no closer"
+    assert f"silhouette of {values.mean():.2f}, the average row is {side} to its own" in text
+    share = f"{(values < 0).mean():.0%}" if (values < 0).any() else "None"
+    assert f"{share} of the rows lie nearer to another cluster" in text
