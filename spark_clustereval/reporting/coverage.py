@@ -3,9 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
-from spark_clustereval.reporting.page import ClusterCard, Table
+from spark_clustereval.reporting.page import ClusterCard, Section, Table
 from spark_clustereval.reporting.wording import counted
+
+_MOST_CARDS = 40
+# About a dozen sheets of cards are printed. A card's heading, scores and traits take some lines.
+_LINES_OF_CARDS = 550
+_LINES_ABOVE_ROWS = 7
+
+
+class Printed(NamedTuple):
+    """Holds how many cards, rows of a table, and rows with their records are printed."""
+
+    cards: int
+    rows: int = 100
+    records: int = 5
+
+
+def printed_of(sections: Sequence[Section]) -> Printed:
+    """Return how much a page prints, which is fewer cards if they have many example rows."""
+    most = _MOST_CARDS
+    for section in sections:
+        lines = [
+            _LINES_ABOVE_ROWS + sum(len(table.cells) for table in card.rows)
+            for card in section.clusters
+            if card.has_panel
+        ]
+        fitting = sum(total <= _LINES_OF_CARDS for total in accumulate(lines))
+        if fitting < len(lines):
+            most = min(most, max(2, fitting))
+    return Printed(most)
 
 
 def _is_cut(table: Table) -> bool:

@@ -23,8 +23,6 @@ MAX_PAGE_BYTES = 3_000_000
 _MAX_NODES = 45_000
 _FULL_CARDS = 20
 _CARDS_WITH_ROWS = 100
-# So many rows of a table, rows with their records, and cards are printed.
-_PRINTED = {"rows": 100, "records": 5, "cards": 40}
 _SCRIPTS = ("page.js", "search.js", "figures.js")
 # What a page that is too large does without, one step after the other.
 _OMISSIONS = (
@@ -168,7 +166,7 @@ def render(
         searched_in_table=coverage.searched_in_table,
         searched_in_cards=coverage.searched_in_cards,
         plain_id=plain_id,
-        printed=_PRINTED,
+        printed=coverage.printed_of(sections),
     )
     template = templates.get_template("page.html")
     used = [[key, _shown(value)] for key, value in options.items() if value is not None]

@@ -144,7 +144,7 @@ def test_two_thousand_clusters_are_all_reachable_within_the_size_limit(spark, wo
     df = spark.range(12_000).selectExpr(
         "id",
         "id % 2000 AS prediction",
-        f"concat('{word}', id % 2000) AS label",
+        f"concat('{word}', id % 2000 div 2) AS label",
         "array(id % 2000 + sin(id), cos(id)) AS features",
         f"repeat('{word}', 4) AS text",
     )

@@ -2,13 +2,16 @@
 
 import html
 import re
+from types import SimpleNamespace
 
 import pytest
 
 import spark_clustereval as ce
 from spark_clustereval.api.report_options import _MAKERS
 from spark_clustereval.options import EvaluationArguments
+from spark_clustereval.reporting.drift_cards import card_of_cluster, card_of_topic
 from spark_clustereval.reporting.titles import title_of_evaluation
+from spark_clustereval.results.drift import Description, DriftDetails, NewTopic
 from spark_clustereval.runs.kinds import KINDS
 
 
@@ -58,3 +61,14 @@ def test_a_finished_result_has_its_title_and_says_where_an_option_belongs(df):
     headings = re.findall("<(?:title|h1)>(.*?)<", html.unescape(ce.report(change)))
     assert headings[:2] == ["“prediction” compared with “old”"] * 2
     assert set(_MAKERS) == {job for job, kind in KINDS.items() if kind.section}
+
+
+def test_drift_calls_neither_a_topic_nor_the_noise_a_cluster():
+    topic = NewTopic(1, 50, 0.1, 20, "0", "0", {"0": 1.0}, [], [])
+    details = DriftDetails([topic], None, [], {}, {topic.id: Description("zebra")})
+    assert card_of_topic(topic, details).heading == "New topic 1 · zebra"
+    sizes = dict.fromkeys(["size", "baseline_size", "share", "baseline_share"], 1)
+    rest = dict.fromkeys(["change", "centroid_shift", "outlier_share", "cluster"])
+    rows = [SimpleNamespace(baseline_cluster=id_, **sizes, **rest) for id_ in (None, "7")]
+    headings = [card_of_cluster(row, details).heading for row in rows]
+    assert headings == ["Noise", "The baseline's cluster 7"]

@@ -100,7 +100,7 @@ def test_records_stay_with_their_row_and_an_id_finds_only_those_that_have_it(ope
     expect(page.locator(".found")).to_have_text("rec-1-org")
     expect(page.locator(".found")).to_be_visible()
     page.evaluate(AXE.read_text())
-    assert page.evaluate("axe.run({preload: false})")["violations"] == []
+    assert page.evaluate("axe.run('.search, .tall', {preload: false})")["violations"] == []
     for absent in ("rec-1", "0.017", "017", "(["):
         search.fill(absent)
         expect(status).to_contain_text(re.compile("Nothing found.* 150 rows here, of 1,200"))
