@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.inputs.columns import Field, find, names_in, same_column
-from spark_clustereval.inputs.examples import MAX_LENGTH, shown_columns
+from spark_clustereval.inputs.examples import MAX_LENGTH, is_float, shown_columns
 from spark_clustereval.inputs.item_ids import id_parts
 from spark_clustereval.inputs.keys import text_of
 from spark_clustereval.options import BreakdownOptions, DriftArguments, LabelOptions
@@ -29,6 +29,8 @@ class CarriedColumns(NamedTuple):
     shown: dict[str, Column]
     # `text_col` and `cols`.
     described: list[Field]
+    # The names of the shown columns that hold floats and are not ids.
+    floats: list[str]
 
     def shown_texts(self) -> Column:
         """Return an array of the shown columns as text, cut one character past what is shown."""
@@ -54,7 +56,14 @@ def carried_columns(df: DataFrame, columns: LabelOptions, asked: DriftArguments)
     for name in list(shown):
         if any(same_column(name, cluster_col) for cluster_col in cluster_cols):
             del shown[name]
-    return CarriedColumns(shown, list({field.name.lower(): field for field in described}.values()))
+    floats = [
+        name
+        for name in shown
+        if is_float(find(df, name, "show_cols").type)
+        and not any(same_column(name, id_name) for id_name in names_in(asked.id_col))
+    ]
+    described = list({field.name.lower(): field for field in described}.values())
+    return CarriedColumns(shown, described, floats)
 
 
 def require_like_types(of_input: CarriedColumns, of_baseline: CarriedColumns) -> None:

@@ -80,9 +80,10 @@ def measure_drift(df: DataFrame, baseline: DataFrame, options: DriftArguments) -
         baseline, cluster_field(baseline, baseline_columns), baseline_carried, baseline_ids
     )
     to_name = []
+    floats = [name for name in carried.floats if name in baseline_carried.floats]
     if features.features_col is None:
         examples = examples_of(side, now.examples, baseline_side, before.examples)
-        details = DriftDetails([], None, list(carried.shown), examples, {})
+        details = DriftDetails([], None, list(carried.shown), examples, {}, floats)
     else:
         sampler = Sampler(now, before, carried, keeps_noise)
         baseline_sampler = Sampler(before, before, baseline_carried, keeps_noise)
@@ -96,7 +97,9 @@ def measure_drift(df: DataFrame, baseline: DataFrame, options: DriftArguments) -
         clusters.scores["new_topic_share"] = search.score
         topics = new_topics_of(search.topics, sample, side, baseline_side)
         examples = examples_of(side, sample.examples, baseline_side, baseline_sample.examples)
-        details = DriftDetails(topics, search.least_share, list(carried.shown), examples, {})
+        details = DriftDetails(
+            topics, search.least_share, list(carried.shown), examples, {}, floats
+        )
         if topics and carried.described:
             to_name.append(rows_of_topics(topics, baseline_sample, side, baseline_side))
     if carried.described:

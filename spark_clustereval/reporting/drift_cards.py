@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from spark_clustereval.errors import percent
+from spark_clustereval.inputs.examples import rounded_row
 from spark_clustereval.reporting.drift_sentences import id_of, share_text, shares_text, subject_of
 from spark_clustereval.reporting.example_tables import cells_of_row
 from spark_clustereval.reporting.page import ClusterCard, Table
@@ -62,5 +63,6 @@ def _described_card(id_: str, size: float, details: DriftDetails) -> ClusterCard
 
 def _table_of_rows(kind: str, rows: Sequence[Texts], details: DriftDetails) -> Table:
     """Return a card's example rows, with the word `kind` in the first column."""
-    cells = ([kind, *cells_of_row(row)] for row in rows)
+    are_rounded = [name in details.rounded_columns for name in details.shown_columns]
+    cells = ([kind, *cells_of_row(rounded_row(row, are_rounded))] for row in rows)
     return Table("Example rows", "", [["row", *details.shown_columns], *cells])

@@ -69,6 +69,8 @@ class DriftDetails(NamedTuple):
     # These two are by `listed_id`. The descriptions include those of the topics.
     examples: Mapping[str, Sequence[Texts]]
     descriptions: Mapping[str, Description]
+    # Those of `shown_columns` whose long decimals a page rounds.
+    rounded_columns: Sequence[str] = ()
 
     def description(self, id_: str) -> Description:
         return self.descriptions.get(id_, Description())

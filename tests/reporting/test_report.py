@@ -264,7 +264,7 @@ def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
     ]
     df = spark.createDataFrame(rows, ["id", "prediction", "label", "x"])
     page = ce.report(df, label_col="label", features_col="x", id_col="id")
-    table = page.partition("Example rows of those clusters</h3>")[2].partition("</table>")[0]
+    table = page.partition('class="records"')[2].partition("</table>")[0]
     assert re.findall(r"odd one</td><td>(10\.\d+)", table) == ["10.123456781"]
 
 

@@ -72,3 +72,11 @@ def test_drift_calls_neither_a_topic_nor_the_noise_a_cluster():
     rows = [SimpleNamespace(baseline_cluster=id_, **sizes, **rest) for id_ in (None, "7")]
     headings = [card_of_cluster(row, details).heading for row in rows]
     assert headings == ["Noise", "The baseline's cluster 7"]
+
+
+def test_drift_rounds_the_doubles_of_example_rows_but_not_their_ids(df):
+    rows = df.selectExpr("prediction", "x + 1 / 3 AS id", "1234567 + 1 / 3 AS amount")
+    page = ce.report(ce.drift(rows, baseline=rows, id_col="id", show_cols=["amount"]))
+    shown = re.findall("<td>input</td><td>(.*?)</td><td>(.*?)</td>", page)
+    assert {amount for _, amount in shown} == {"1234567"}
+    assert {float(id_) for id_, _ in shown} <= {n + 1 / 3 for n in range(12)}
