@@ -30,7 +30,7 @@ def test_the_page_is_whole_and_users_text_stays_text(opened, report, scripts):
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert (page.locator("article").count(), page.locator("input").count() > 0) == (6, scripts)
-    page.locator(".findings li", has_text="has a negative silhouette").locator("a").click()
+    page.locator(".findings li", has_text="has a negative silhouette").first.locator("a").click()
     expect(page.locator("article:target h4")).to_contain_text("Cluster 5")
     expect(page.locator("article:target")).to_be_in_viewport()
 
