@@ -109,7 +109,7 @@ def _table_of_pairs(pairs: Sequence[ExampleError], total: int, names: Sequence[s
         score = "(none)" if pair.score is None else plain_numbers(score_text(pair.score))
         cells += [[str(number), score, *cells_of_row(record)] for record in pair.records]
     remark = f"{len(pairs)} of the {total:,} pairs." if total > len(pairs) else ""
-    return Table("Example pairs", remark, cells)
+    return Table("Records of example pairs", remark, cells)
 
 
 def _lacking(curve: ThresholdCurve, threshold: float) -> float:

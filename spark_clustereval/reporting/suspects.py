@@ -84,7 +84,7 @@ def _records_of_cluster(names: Sequence[str], rows: Sequence[Texts], size: int) 
     remark = ""
     if size > len(rows):
         remark = f"These are {len(rows)} of its {size:,} records; {size - len(rows):,} left out."
-    return Table("Its records", remark, [names, *map(cells_of_row, rows)])
+    return Table("Its records", remark, [names, *map(cells_of_row, rows)], total=size)
 
 
 def of_weak_links(links: DataFrame, clusters: Any, threshold: str, most: int = 20) -> Section:
