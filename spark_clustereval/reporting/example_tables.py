@@ -293,7 +293,7 @@ def _clusters_to_show(
         ids = [id_ for id_, card in cards.by_id.items() if card.has_panel]
         has_labels = labels.options.label_col is not None
         rooms = {id_: room_at(at) if has_labels else ROWS_A_CASE for at, id_ in enumerate(ids)}
-    class_counts = {}
+    class_counts: dict[str, int] = {}
     for listed in lists:
         count = len(listed.table.cells) - 1
         class_counts |= {row.cluster: row.n_classes for row in listed.clusters}
