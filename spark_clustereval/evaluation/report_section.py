@@ -9,6 +9,7 @@ from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.inputs.examples import shown_columns
 from spark_clustereval.labels.kinds import Memberships
 from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.reporting.group_records import GroupRecords
 from spark_clustereval.reporting.groups import of_groups
 from spark_clustereval.reporting.memberships import of_memberships
 from spark_clustereval.reporting.page import Section
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 def report_section(states: EvaluationStates, options: BreakdownOptions) -> Section:
     """Return the section of a report that shows one evaluation."""
     if states.groups is not None:
-        return of_groups(states.scores(), states.groups.frame, states.label_options)
+        records = GroupRecords(states.reported_labels, states.groups.features, options)
+        return of_groups(states.scores(), states.groups.with_costs, states.label_options, records)
     if isinstance(states.labels, Memberships):
         return of_memberships(states.scores(), states.labels)
     return _section_of_one_clustering(states, options)

@@ -40,6 +40,7 @@ class GroupTable:
         totals: SQL aggregates over the groups. `aggregates` holds their values, by name.
         staging: Returns the place for temporary tables that is open at the moment, if any is.
         options: Their `group_spelling` says whether groups that look alike are refused.
+        costs: Further columns, by which a report ranks the groups. Only `with_costs` has them.
     """
 
     def __init__(
@@ -51,8 +52,10 @@ class GroupTable:
         totals: Mapping[str, str],
         staging: Callable[[], Staging | None],
         options: LabelOptions,
+        costs: Sequence[str] = (),
     ) -> None:
         self.columns = columns
+        self._costs = costs
         self._kind = kind
         self._staging = staging
         self._staged_in = staging()
@@ -62,7 +65,7 @@ class GroupTable:
             self._staged = self._staged_in.put(rows)
         # Later partitions list fewer groups, so the total stays small however many there are.
         early = f"(place & {2**33 - 1}) * (shiftright(place, 33) + 1) < {MAX_LISTED_GROUPS}"
-        listed = ["group_id", *columns]
+        listed = ["group_id", *columns, *costs]
         expressions = {
             **totals,
             **{f"mean of {name}": f"avg({name})" for name in metrics},
@@ -89,9 +92,14 @@ class GroupTable:
     @property
     def frame(self) -> DataFrame:
         """The row of each group, with `group_id` in its original type."""
+        return self.with_costs.drop(*self._costs)
+
+    @property
+    def with_costs(self) -> DataFrame:
+        """The same as `frame`, with the columns that say how much each group counts and loses."""
         rows = self._staged if self._staging() is self._staged_in else self._rows
         ids = id_of_compact(F.col("group_id"), self._kind).alias("group_id")
-        return rows.select(ids, *self.columns)
+        return rows.select(ids, *self.columns, *self._costs)
 
     def mean(self, metric: str, if_none: Score | None = None) -> Score:
         """Return the metric's unweighted mean over the groups that have a value for it.

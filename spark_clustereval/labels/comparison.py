@@ -85,10 +85,11 @@ def compare_runs(
         ids=StableIds(cells, df.where(compared), (new, old), runs.marks, options),
         groups=group_table,
         options=options,
-        cells=both,
         rows=df.where(compared),
         runs=(new, old),
         slicing=slicing,
+        before=before,
+        after=shared,
     )
     comparison = Comparison(scores_with_groups(scores, group_table, options), tables, recorded)
     return with_slices(comparison, recorded.slice_col)

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.inputs.columns import Field
 from spark_clustereval.inputs.group_table import GroupTable
 from spark_clustereval.inputs.groups import with_group_columns
-from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.labels.cells import largest
+from spark_clustereval.labels.kinds import Labels, SampledLabels
 from spark_clustereval.labels.slice_changes import SliceChanges
 from spark_clustereval.labels.stable_ids import StableIds
 from spark_clustereval.options import LabelOptions
+from spark_clustereval.results.scores import Score
 from spark_clustereval.results.slices import Slices
 from spark_clustereval.spark.first_rows import first_rows
-
-# So many of a split or merged cluster's largest pieces are shown.
-_PIECES = 4
 
 
 class ChangeTables(NamedTuple):
@@ -31,11 +30,14 @@ class ChangeTables(NamedTuple):
     ids: StableIds
     groups: GroupTable | None
     options: LabelOptions
-    cells: DataFrame
+    # The compared rows, with their labels.
     rows: DataFrame
     # The columns of the new clusters and of the baseline's.
     runs: tuple[Field, Field]
     slicing: SliceChanges
+    # The baseline and the new run on the compared rows, if there are labels.
+    before: Labels | None
+    after: Labels | None
 
     def slices(self, slice_col: str) -> Slices:
         """Compute what changed for the rows with each value of a column."""
@@ -45,45 +47,22 @@ class ChangeTables(NamedTuple):
         """Return the result of `slices` as a table with a row for each slice."""
         return self.slicing.table(slices)
 
-    def compared_rows(self) -> tuple[DataFrame, tuple[Field, Field], LabelOptions]:
-        """Return the compared rows, the new and baseline cluster columns, and the options."""
-        return self.rows, self.runs, self.options
+    def scores_of_runs(self, metrics: Collection[str]) -> list[dict[str, Score]]:
+        """Return the baseline's and the new run's scores with labels, on the compared rows.
+
+        The comparison has computed the totals of both already. Without labels the list is empty.
+        """
+        if self.before is None or self.after is None:
+            return []
+        if isinstance(self.after, SampledLabels):
+            columns = (self.runs[1].name, self.after.options.cluster_col)
+            return [self.after.sample.compared_scores(column) for column in columns]
+        return [self.before.scores(metrics), self.after.scores(metrics)]
 
     def first(self, name: str, count: int) -> DataFrame:
         """Return the `count` rows of "splits" or "merges" in which most items moved."""
         key = "baseline_cluster" if name == "splits" else "cluster"
         return first_rows(self.stored(name), _most_moved_first(key, self.options), count)
-
-    def largest(self, name: str, count: int) -> list[Any]:
-        """Collect the `count` "splits" or "merges" in which most items moved.
-
-        A row has the id of the split or merged cluster as `own`. Its list `pieces` holds its
-        largest overlaps with the other run's clusters, each with that cluster as `other` and its
-        `mass`.
-        """
-        if name == "splits":
-            divided = "baseline_cluster"
-            other = "cluster"
-        else:
-            divided = "cluster"
-            other = "baseline_cluster"
-        groups = self.options.group_keys
-        first = self.first(name, count).select(*groups, divided, "size", "moved")
-        cells = self.cells.groupBy(*groups, divided, other).agg(F.sum("mass").alias("mass"))
-        same = [F.col(key).eqNullSafe(F.col(f"first_{key}")) for key in (*groups, divided)]
-        first = first.withColumnsRenamed({key: f"first_{key}" for key in (*groups, divided)})
-        rank = F.row_number().over(
-            Window.partitionBy(*groups, divided).orderBy(F.desc("mass"), other)
-        )
-        pieces = cells.join(F.broadcast(first), same).withColumn("rank", rank)
-        pieces = with_text_ids(pieces.where(f"rank <= {_PIECES}"), divided, other)
-        listed = F.sort_array(F.collect_list(F.struct("rank", F.col(other).alias("other"), "mass")))
-        keys = [F.col(key).cast("string").alias(key) for key in groups]
-        by_cluster = pieces.groupBy(*keys, F.col(divided).alias("own"), "size", "moved")
-        return sorted(
-            by_cluster.agg(listed.alias("pieces")).collect(),
-            key=lambda row: (-row.moved, row.own or ""),
-        )
 
     def stored(self, name: str) -> DataFrame:
         """Return the named table as it is stored, with any group as the column `group_id`."""

@@ -40,7 +40,8 @@ def group_changes(
     the two runs on the compared rows, or None without labels. `labels` is the state of the whole
     input, which has the options and the place for staging.
     """
-    rows = _with_agreement(rates)
+    rows = _with_agreement(rates).withColumn("weight", F.col("pairs.items").cast("double"))
+    costs = ["weight"]
     metrics = []
     scores = {}
     if isinstance(before, GroupedLabels) and isinstance(after, GroupedLabels):
@@ -49,7 +50,9 @@ def group_changes(
         earlier = before.table.frame.selectExpr(
             "group_id", *(f"{name} AS old_{name}" for name in metrics)
         )
-        both = after.table.frame.select("group_id", *metrics).join(earlier, "group_id")
+        costs.append("labelled_weight")
+        later = after.table.with_costs.select("group_id", "labelled_weight", *metrics)
+        both = later.join(earlier, "group_id")
         change = "IF(abs({0} - old_{0}) < {1}, 0, {0} - old_{0}) AS {0}_change"
         changes = both.selectExpr("*", *(change.format(name, ROUNDING) for name in metrics))
         rows = rows.join(changes, "group_id", "left")
@@ -62,7 +65,7 @@ def group_changes(
     columns = ["n_rows", *RATES]
     for metric in metrics:
         columns += [metric, f"{metric}_change"]
-    keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns)
+    keyed = rows.withColumn("group_id", compact_key(group)).select("group_id", *columns, *costs)
     table = GroupTable(
         keyed,
         group.type,
@@ -71,6 +74,7 @@ def group_changes(
         totals,
         labels.staging,
         labels.caller_options,
+        costs,
     )
     for metric in metrics:
         name = f"{metric}{GROUP_MEAN}_change"

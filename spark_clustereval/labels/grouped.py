@@ -46,6 +46,11 @@ from spark_clustereval.worker.labels.totals import ENTITIES, OF_ONE_CLUSTERING, 
 
 _POOLED = [name for name in LabelTotals._fields if name not in (*OF_ONE_CLUSTERING, "beta")]
 _NOT_SUMS = {"signs": "bit_or", "largest": "max", "largest_class": "max"}
+# The items' lost precision and lost recall add up over the groups, which their F1 does not.
+_COSTS = {
+    "bcubed_f1_loss": "total_clustered - total_precision + total_labelled - total_recall",
+    "labelled_weight": "total_labelled",
+}
 
 
 class GroupedLabels(Labels):
@@ -131,7 +136,9 @@ class GroupedLabels(Labels):
         if options.label_col is not None:
             counts |= {"classes": "n_classes", "unlabelled": "n_unlabelled"}
         rows = self._scored(cells).selectExpr(
-            "*", *(f"bigint(total_{field}) AS {name}" for field, name in counts.items())
+            "*",
+            *(f"bigint(total_{field}) AS {name}" for field, name in counts.items()),
+            *(f"{sql} AS {name}" for name, sql in _COSTS.items()),
         )
         totals = {name: f"{_NOT_SUMS.get(name, 'sum')}(total_{name})" for name in _POOLED}
         totals["spellings"] = "flatten(collect_list(IF(size(spellings) > 0, spellings, NULL)))"
@@ -139,7 +146,9 @@ class GroupedLabels(Labels):
         kind = cells.schema["group_id"].dataType
         columns = [*counts.values(), *self.metrics]
         with explaining_missing_packages():
-            table = GroupTable(rows, kind, columns, self.metrics, totals, self.staging, options)
+            table = GroupTable(
+                rows, kind, columns, self.metrics, totals, self.staging, options, list(_COSTS)
+            )
         sums = {name: table.aggregates.get(name) or 0 for name in LabelTotals._fields}
         pooled = LabelTotals(**sums | {"beta": float(options.beta)})
         with self.matched.explaining_gaps():

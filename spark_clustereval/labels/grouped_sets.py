@@ -45,8 +45,18 @@ class GroupedSets(Memberships):
         columns = ["n_rows", "n_unclustered", "n_unlabelled", *self.metrics]
         totals = {name: f"sum({name})" for name in TOTALS}
         totals |= discounts_over_groups(self.metrics, self.options)
-        rows = self._scored_groups()
-        return GroupTable(rows, kind, columns, self.metrics, totals, self.staging, self.options)
+        lost = (f"coalesce({side}_weight - {side}_earned, 0)" for side in ("precision", "recall"))
+        rows = self._scored_groups().withColumn("bcubed_f1_loss", F.expr(" + ".join(lost)))
+        return GroupTable(
+            rows,
+            kind,
+            columns,
+            self.metrics,
+            totals,
+            self.staging,
+            self.options,
+            ["bcubed_f1_loss"],
+        )
 
     def scores(self, wanted: Collection[str]) -> dict[str, Score]:
         totals = [self.table.aggregates[name] for name in TOTALS]

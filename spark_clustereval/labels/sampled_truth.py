@@ -54,6 +54,8 @@ class ClassSample:
         self._method = f"estimated, {kind.design}"
         # Known once the classes are, if the draws are not given and a repeat is likely.
         self._likely_draws: Array | None = None
+        # The classes under each clustering that `changes` has compared, by its column.
+        self._compared: dict[str, Classes] = {}
 
     def classes_of(self, cluster_col: str) -> tuple[list[str], Classes]:
         """Return the sampled classes' ids as sorted texts, and their sums under `cluster_col`.
@@ -129,8 +131,13 @@ class ClassSample:
         _, after = self.classes_of(self.options.cluster_col)
         for classes in (before, after):
             self._require_harmless_repeats(classes)
+        self._compared = {baseline_col: before, self.options.cluster_col: after}
         changes = estimate_change(before, after, *self._design(after.sizes))
         return self._scored({f"{name}_change": change for name, change in changes.items()}, after)
+
+    def compared_scores(self, cluster_col: str) -> dict[str, Score]:
+        """Return the scores of one of the two clusterings that `changes` compared, with no scan."""
+        return self.scores(self._compared[cluster_col])
 
     def slices(self, slice_col: str | None) -> dict[str | None, dict[str, Score]]:
         """Estimate BCubed for each slice that holds a labelled row, by the slice's text."""

@@ -5,13 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 
-from spark_clustereval.definitions import F1_MARGIN
+from spark_clustereval.definitions import F1_MARGIN, GROUP_MEAN
 from spark_clustereval.descriptions.given_names import given_names, require_named_cluster
 from spark_clustereval.errors import option_text, percent
 from spark_clustereval.inputs.groups import refuse_groups
 from spark_clustereval.options import LabelOptions, TableOptions
-from spark_clustereval.reporting.changed_clusters import changed_clusters
-from spark_clustereval.reporting.groups import add_group_changes
+from spark_clustereval.reporting.changed_clusters import (
+    ChangedClusters,
+    Verdicts,
+    change_tables,
+    tally_text,
+)
+from spark_clustereval.reporting.changed_groups import ChangedGroups
+from spark_clustereval.reporting.group_spread import score_text, signed
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -21,21 +27,34 @@ from spark_clustereval.reporting.page import (
     heading_of,
     headline_cards,
 )
-from spark_clustereval.reporting.wording import clipped, counted, fixed, shown
+from spark_clustereval.reporting.wording import clipped, counted, joined, shown
 from spark_clustereval.results.comparison import (
     LEAD_BY_NOISE,
     Comparison,
     has_too_few_groups,
     is_tied_by_noise,
+    judged_change,
     slices_of,
     table_sizes,
-    tables_of,
 )
-from spark_clustereval.results.scores import Scores, cautions_of
+from spark_clustereval.results.scores import Score, Scores, cautions_of
 from spark_clustereval.results.slices import Slices
 
 _LISTED_SLICES = 30
 _VERBS = {"better": "is better than", "worse": "is worse than", "tied": "is tied with"}
+_SIDE_BY_SIDE = "Both clusterings' scores"
+_MAIN = {
+    "bcubed_f1_group_mean": "Mean F1 of a group",
+    "bcubed_f1": "BCubed F1",
+    "bcubed_precision": "BCubed precision",
+    "bcubed_recall": "BCubed recall",
+    "pairwise_precision": "Pairwise precision",
+    "pairwise_recall": "Pairwise recall",
+    "adjusted_rand": "Adjusted Rand index",
+}
+# The baseline's and the new run's score, by the metric's name.
+Sides = dict[str, tuple[Score, Score]]
+Spelling = Callable[[float], str]
 
 
 def of_comparison(comparison: Comparison, asked: TableOptions) -> Section:
@@ -54,25 +73,53 @@ def of_comparison(comparison: Comparison, asked: TableOptions) -> Section:
             f"of the rows compared, {shown(scores['n_baseline_clusters'])} before",
         ),
     ]
-    tables = changed_clusters(comparison, asked.show_cols, _names(comparison, asked))
-    section = Section(
-        f"What changed from {old} to {new}", cards, tables=[*tables, all_scores(scores)]
+    sides = _scores_of_runs(comparison)
+    groups = None
+    if LabelOptions(group_col=options.group_col).is_grouped:
+        groups = ChangedGroups(scores, change_tables(comparison))
+    changes = ChangedClusters(
+        comparison, asked.show_cols, _names(comparison, asked), groups.directions if groups else {}
     )
-    section.findings += [*cautions_of(scores), *_details(scores)]
-    first_listed = next((table.title for table in tables if table.has_rows), None)
-    extent = _extent(scores)
-    share = scores["n_compared"] / scores["n_rows"]
-    if share < 1:
-        extent += f" That is among the {percent(share)} of the rows that could be compared."
-    section.answer += [_verdict(comparison, new, old), Finding(extent, first_listed)]
-    grouping = LabelOptions(group_col=options.group_col)
-    if grouping.is_grouped:
-        add_group_changes(section, scores, tables_of(comparison).stored("per_group"), grouping)
-        if comparison.verdict is not None:
-            section.answer.insert(0, _verdict_by_group(comparison, new, old))
+    section = Section(f"What changed from {old} to {new}", cards, tables=changes.tables)
+    first_listed = next((table.title for table in changes.tables if table.has_rows), None)
+    section.answer.append(Finding(_verdict(comparison, sides, new, old), _SIDE_BY_SIDE))
+    section.answer.append(Finding(_extent(scores, changes.verdicts), first_listed))
+    section.findings += [*cautions_of(scores), *changes.remarks, *_details(scores)]
+    if groups:
+        groups.add_to(section, changes.records_of_groups)
     if slices := slices_of(comparison):
         _add_slices(section, slices)
+    if sides:
+        section.tables.insert(0, _side_by_side(scores, sides))
+    section.tables.append(all_scores(scores))
     return section
+
+
+def _scores_of_runs(comparison: Comparison) -> Sides:
+    """Return the baseline's and the new run's value of each main score that has a change."""
+    scores = comparison.scores
+    names = [name for name in _MAIN if math.isfinite(scores.get(f"{name}_change", math.nan))]
+    if not names:
+        return {}
+    metrics = {name.removesuffix(GROUP_MEAN) for name in names}
+    before, after = change_tables(comparison).scores_of_runs(metrics)
+    return {name: (before[name], after[name]) for name in names}
+
+
+def _side_by_side(scores: Scores, sides: Sides) -> Table:
+    def spelt(value: float, interval: tuple[float, float] | None, spell: Spelling) -> str:
+        bounds = f" ({' to '.join(map(spell, interval))})" if interval else ""
+        return spell(value) + bounds
+
+    cells = [["score", "baseline", "new", "change"]]
+    for name, both in sides.items():
+        change = f"{name}_change"
+        values = [spelt(side.value, side.interval, score_text) for side in both]
+        cells.append([_MAIN[name], *values, spelt(scores[change], scores.interval(change), signed)])
+    remark = "Both are scored on the compared rows."
+    if any(scores.interval(f"{name}_change") for name in sides):
+        remark += " A range in brackets is a 95% interval."
+    return Table(_SIDE_BY_SIDE, remark, cells)
 
 
 def _names(comparison: Comparison, asked: TableOptions) -> dict[str, str]:
@@ -80,7 +127,9 @@ def _names(comparison: Comparison, asked: TableOptions) -> dict[str, str]:
     if asked.names is None:
         return {}
     refuse_groups(LabelOptions(group_col=comparison.options.group_col), option_text("names"))
-    df, (new, _), _ = tables_of(comparison).compared_rows()
+    tables = change_tables(comparison)
+    df = tables.rows
+    new, _ = tables.runs
     given = given_names(df.sparkSession, asked.names, new.type)
     require_named_cluster(df.select(new.column.alias("cluster")), given)
     return given
@@ -102,10 +151,10 @@ def _add_slices(section: Section, slices: Slices) -> None:
         return
     valued.sort(key=lambda part: part.scores[name])
     what = "the Jaccard distance"
-    spell: Callable[[float], str] = shown
+    spell: Spelling = shown
     if name == "bcubed_f1_change":
         what = "the change in BCubed F1"
-        spell = _signed
+        spell = signed
     low, high = (
         f"{spell(part.scores[name])} for “{part.shown_name}”" for part in (valued[0], valued[-1])
     )
@@ -114,10 +163,12 @@ def _add_slices(section: Section, slices: Slices) -> None:
         sentence += (
             f" It has no value for {counted(len(slices.parts) - len(valued), 'other slice')}."
         )
-    section.answer.append(Finding(sentence, table.title))
+    # With groups, the first screen is full.
+    place = section.answer if len(section.answer) < 3 else section.findings
+    place.append(Finding(sentence, table.title))
 
 
-def _verdict(comparison: Comparison, new: str, old: str) -> str:
+def _verdict(comparison: Comparison, sides: Sides, new: str, old: str) -> str:
     """Return the sentences on whether the clustering named `new` is better than `old`."""
     scores = comparison.scores
     if not scores["jaccard_distance"]:
@@ -135,48 +186,55 @@ def _verdict(comparison: Comparison, new: str, old: str) -> str:
         elif "n_classes" in scores:
             why = "metrics leaves out bcubed_f1"
         return f"Whether the new clustering, {new}, is better than {old} is undecided: {why}."
-    change = f"BCubed F1 changed by {_signed(scores['bcubed_f1_change'])}"
-    interval = scores.interval("bcubed_f1_change")
-    if interval:
-        change += f" (an estimate, from {_signed(interval[0])} to {_signed(interval[1])})"
-    if "unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""):
-        change += " among the labelled rows alone"
-    sides = [side for side in ("precision", "recall") if f"bcubed_{side}_change" in scores]
-    details = " and ".join(
-        f"{side} by {_signed(scores[f'bcubed_{side}_change'])}" for side in sides
-    )
-    if details:
-        change += f", {details}"
-    doubt = f"A change in F1 of up to {shown(scores[F1_MARGIN])} could be chance."
-    if is_tied_by_noise(scores):
-        doubt = LEAD_BY_NOISE
-    return f"The new clustering, {new}, {_VERBS[comparison.verdict]} {old}: {change}. {doubt}"
+    winners = {"better": f"{new} wins", "worse": f"{old} wins", "tied": "neither wins"}
+    verdict = comparison.verdict
+    opening = f"The new clustering, {new}, {_VERBS[verdict]} {old}, so {winners[verdict]}."
+    return " ".join(filter(None, [opening, _movement(scores, sides), _doubt(comparison)]))
 
 
-def _verdict_by_group(comparison: Comparison, new: str, old: str) -> str:
-    verb = _VERBS[str(comparison.verdict)]
+def _movement(scores: Scores, sides: Sides) -> str:
+    """Return the sentence that gives both runs' F1, precision and recall."""
+
+    def went(name: str) -> str:
+        before, after = sides[name]
+        return f"from {score_text(before.value)} to {score_text(after.value)}"
+
+    name = judged_change(scores).removesuffix("_change")
+    subject = "BCubed F1" if name == "bcubed_f1" else "A group's mean F1"
+    over = "" if name == "bcubed_f1" else "pooled "
+    if scores.interval("bcubed_f1_change"):
+        subject = "The estimated BCubed F1"
+    elif "unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""):
+        subject = f"Among the labelled rows alone, {subject.replace('A group', 'a group')}"
+    parts = [f"{subject} went {went(name)}"]
+    for side in ("precision", "recall"):
+        if f"bcubed_{side}" in sides:
+            parts.append(f"{over}{side} {went(f'bcubed_{side}')}")
+    return f"{joined(parts)}."
+
+
+def _doubt(comparison: Comparison) -> str:
+    """Return the sentence that says how much of the change in F1 could be chance."""
     if is_tied_by_noise(comparison.scores):
-        return f"The new clustering, {new}, {verb} {old}, though F1 differs. {LEAD_BY_NOISE}"
+        return LEAD_BY_NOISE
     if has_too_few_groups(comparison):
-        return f"The new clustering, {new}, {verb} {old}: they differ in too few groups to tell."
-    return f"The new clustering, {new}, {verb} {old}, by the mean BCubed F1 of a group."
+        return "F1 cannot decide, as they differ in too few groups to tell."
+    return f"A change in F1 of up to {shown(comparison.scores[F1_MARGIN])} could be chance."
 
 
-def _signed(change: float) -> str:
-    """Spell a change with its sign, unless it is so small that it is shown as 0."""
-    if abs(change) >= 0.001:
-        return fixed(change, 3, "+")
-    return f"+{shown(change)}" if change >= 1e-9 else shown(change)
-
-
-def _extent(scores: Scores) -> str:
-    """Return the sentence that counts the clusters that stayed, split and merged."""
+def _extent(scores: Scores, verdicts: Verdicts) -> str:
+    """Return the sentences that count the splits and merges, and the right and the wrong ones."""
     sizes = table_sizes(scores)
-    return (
+    splits, merges = (tally_text(verdicts.get(kind, {})) for kind in ("splits", "merges"))
+    sentence = (
         f"Of {counted(scores['n_baseline_clusters'], 'baseline cluster')}, "
-        f"{scores['n_unchanged']:,.0f} stayed the same and {sizes['splits']:,} split, and "
-        f"{counted(sizes['merges'], 'new cluster')} merged rows that were apart."
+        f"{scores['n_unchanged']:,.0f} stayed the same and {sizes['splits']:,} split{splits}, and "
+        f"{counted(sizes['merges'], 'new cluster')} merged rows that were apart{merges}."
     )
+    share = scores["n_compared"] / scores["n_rows"]
+    if share < 1:
+        sentence += f" That is among the {percent(share)} of the rows that could be compared."
+    return sentence
 
 
 def _details(scores: Scores) -> Iterator[str]:
@@ -194,12 +252,12 @@ def _details(scores: Scores) -> Iterator[str]:
     )
     if scores["n_unclustered"]:
         yield (
-            f"In the new run, {counts['unclustered']} rows have no cluster, which is "
+            f"The new run gives no cluster to {counted(scores['n_unclustered'], 'row')}, which is "
             f"{percent(scores['noise_share'])} of its rows."
         )
     if scores["n_added"]:
         yield (
-            f"Of {counts['added']} added rows, {counts['added_to_old_clusters']} joined clusters "
-            f"that hold rows of the baseline, and {counts['added_to_new_clusters']} are in wholly "
-            "new clusters."
+            f"Of {counted(scores['n_added'], 'added row')}, {counts['added_to_old_clusters']} "
+            "joined clusters that hold rows of the baseline, and "
+            f"{counts['added_to_new_clusters']} went to wholly new clusters."
         )

@@ -1,4 +1,4 @@
-"""What a report says of the groups of `group_col`: how their scores spread, and the worst."""
+"""What a report says of the groups of `group_col`: how their scores spread, and the costliest."""
 
 from __future__ import annotations
 
@@ -6,201 +6,192 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import GROUP_MEAN, METRICS, SILHOUETTES
 from spark_clustereval.errors import percent
-from spark_clustereval.inputs.columns import names_in
 from spark_clustereval.options import LabelOptions
 from spark_clustereval.reporting.findings import of_noise
-from spark_clustereval.reporting.page import Finding, Section, Table, all_scores, headline_cards
-from spark_clustereval.reporting.wording import clipped, fixed, shown
+from spark_clustereval.reporting.group_records import GroupRecords
+from spark_clustereval.reporting.group_spread import (
+    Spread,
+    first_groups,
+    group_cells,
+    group_phrase,
+    score_text,
+)
+from spark_clustereval.reporting.page import (
+    Finding,
+    Section,
+    Table,
+    all_scores,
+    heading_of,
+    headline_cards,
+)
+from spark_clustereval.reporting.wording import counted, share_text, shown
+from spark_clustereval.results.comparison import ROUNDING
 from spark_clustereval.results.scores import Scores, cautions_of
 
-LISTED_GROUPS = 25
-_BARS = 20
+_COSTLIEST = 20
+_LOWEST = 10
 # The metrics that lead, each with the columns that are shown beside it.
 _LEADING = {
     "bcubed_f1": ("bcubed_precision", "bcubed_recall", "n_rows", "n_clusters", "n_classes"),
     "silhouette": ("silhouette_ci_low", "silhouette_ci_high", "n_rows", "n_clusters"),
 }
-_NAMES = {"bcubed_f1": "BCubed F1", "silhouette": "silhouette"}
+_NAMES = {
+    "bcubed_f1": "BCubed F1",
+    "bcubed_precision": "precision",
+    "bcubed_recall": "recall",
+    "silhouette_ci_low": "95% from",
+    "silhouette_ci_high": "95% to",
+}
+_LOSSES = {
+    "bcubed_f1": "lost precision and recall",
+    "silhouette": "shortfall from a silhouette of 1",
+}
+# The opening counts the groups below these scores.
+_BOUNDS = {"bcubed_f1": (0.9, 0.5), "silhouette": (0.25, 0.0)}
 
 
-def of_groups(scores: Scores, table: DataFrame, options: LabelOptions) -> Section:
-    """Return the section on a clustering with groups. `table` is `per_group` with `group_id`."""
+def of_groups(
+    scores: Scores, table: DataFrame, options: LabelOptions, records: GroupRecords
+) -> Section:
+    """Return the section on a clustering with groups. `table` is `Groups.with_costs`."""
     section = Section(f"Clusters in “{options.cluster_col}”, by group", headline_cards(scores))
     section.findings += cautions_of(scores)
     if options.unclustered is None and scores["n_unclustered"]:
         section.findings.append(of_noise(scores))
-    known = [
-        metric_name
-        for metric_name in METRICS
-        if math.isfinite(scores.get(metric_name + GROUP_MEAN, math.nan))
-    ]
+    known = [name for name in METRICS if math.isfinite(scores.get(name + GROUP_MEAN, math.nan))]
     for metric in [name for name in _LEADING if name in known] or known[:1]:
-        name = _NAMES.get(metric, metric)
-        mean = scores[metric + GROUP_MEAN]
-        # A metric without a direction, such as the largest cluster's size, is listed from the top.
-        worst_first = F.asc(metric) if METRICS[metric].larger_is_better else F.desc(metric)
-        columns = [metric, *_LEADING.get(metric, ["n_rows"])]
-        worst = _listed(f"Worst groups by {name}", table, worst_first, columns, options)
-        figure, (low, middle, high), count = _spread(f"{name} by group", table, metric, mean)
-        lacking = scores["n_groups"] - count
-        opening = f"Over {count:,} groups, the mean {name} is {shown(mean)}. Half of them"
-        if lacking and metric in SILHOUETTES:
-            opening = (
-                f"The mean {name} of a group is {shown(mean)}, where a group of one cluster or of "
-                f"only singletons counts as 0. Of the {count:,} groups that have a value, half"
-            )
-        sentences = [
-            Finding(
-                f"{opening} are below {shown(middle)}, and eight in ten are between "
-                f"{shown(low)} and {shown(high)}.",
-                _title_of(figure),
-            ),
-            Finding(_naming(f"The worst {name}", worst, options), worst.title),
-        ]
-        # Only the first metric is on the first screen.
-        if section.answer:
-            section.findings += sentences
-        else:
-            section.answer += sentences
-        if lacking:
-            share = percent(lacking / scores["n_groups"])
-            why = ", which takes at least two clusters" if metric == "silhouette" else ""
-            section.findings.append(f"Of the groups, {lacking:,.0f} ({share}) have no {name}{why}.")
-        section.figures.append(figure)
-        section.tables.append(worst)
-        section.leading_tables = 1
+        _add_metric(section, metric, scores, table, options, records)
     if not section.answer:
         section.answer.append("No score is defined for any group. The notes below say why.")
+    elif not records.names_the_rows and any(table.has_rows for table in section.tables):
+        section.findings.append(records.how_to_name_the_rows)
     section.tables.append(all_scores(scores))
     return section
 
 
-def add_group_changes(
-    section: Section, scores: Scores, table: DataFrame, options: LabelOptions
+def _add_metric(
+    section: Section,
+    metric: str,
+    scores: Scores,
+    table: DataFrame,
+    options: LabelOptions,
+    records: GroupRecords,
 ) -> None:
-    """Add to a comparison's section the groups that changed, and whether for the better.
+    """Add a metric's histogram, its costliest and its lowest groups, and sentences on them."""
+    name = _name(metric)
+    value = F.col(metric)
+    has_costs = metric in _LOSSES
+    loss = F.col(f"{metric}_loss") if has_costs else F.lit(0)
+    spread = Spread(table, metric, scores[metric + GROUP_MEAN], 1 if has_costs else None, loss)
+    # A metric without a direction, such as the largest cluster's size, is listed from the top.
+    end = "lowest" if METRICS[metric].larger_is_better else "highest"
+    imperfect = value < 1 - ROUNDING if has_costs else value.isNotNull()
+    lists = {end: (table.where(imperfect), -value if end == "lowest" else value, _LOWEST)}
+    if has_costs:
+        is_costly = F.coalesce(imperfect, F.lit(True)) & (loss > 0)
+        lists["costliest"] = (table.where(is_costly), loss, _COSTLIEST)
+    listed = first_groups(lists)
+    opened = records.of(metric, [row.key for rows in listed.values() for row in rows])
 
-    `table` is the comparison's `per_group`. If the groups' mean change in F1 has an interval, the
-    sentences on it replace the section's opening ones. Otherwise only the groups that changed most
-    are added.
-    """
-    name = "bcubed_f1_group_mean_change"
-    column = "bcubed_f1_change"
-    interval = scores.interval(name) if name in scores else None
-    if interval is None:
-        _add_most_changed(section, table, options)
-        return
-    columns = [column, "bcubed_f1", "bcubed_precision_change", "bcubed_recall_change", "n_rows"]
-    dropped = table.where(f"{column} < 0")
-    worse = _listed("Groups that got worse", dropped, F.asc(column), columns, options)
-    risen = table.where(f"{column} > 0")
-    better = _listed("Groups that got better", risen, F.desc(column), columns, options)
-    figure, _, _ = _spread("Change in BCubed F1 by group", table, column, scores[name])
-    answer: list[str] = [Finding(_mean_change(scores, scores[name], interval), _title_of(figure))]
-    if worse.has_rows:
-        answer.append(Finding(_naming("The largest drop", worse, options), worse.title))
-    # The count of split and merged clusters gives up its place on the first screen.
-    section.findings.insert(0, section.answer[-1])
-    section.answer = answer
-    section.tables = [worse, better, *section.tables]
-    section.figures.insert(0, figure)
+    def table_of(title: str, remark: str, rows: Sequence[Row], total: int | None) -> Table:
+        columns: dict[str, list[Any]] = {}
+        if has_costs:
+            shares = [share_text(row[f"{metric}_loss"] / spread.cost) for row in rows]
+            columns["share of the loss"] = shares
+        for column in (metric, *_LEADING.get(metric, ["n_rows"])):
+            if column in table.columns:
+                columns[_name(column)] = [row[column] for row in rows]
+        cells = group_cells(rows, columns, options)
+        return Table(title, remark, cells, records=[opened[row.key] for row in rows], total=total)
 
-
-def _add_most_changed(section: Section, table: DataFrame, options: LabelOptions) -> None:
-    """Add the groups that changed most, for a comparison that cannot tell better from worse."""
-    columns = ["jaccard_distance", "split_rate", "merge_rate", "n_rows"]
-    moved = table.where("jaccard_distance > 0")
-    most = _listed("Groups that changed most", moved, F.desc("jaccard_distance"), columns, options)
-    section.tables.insert(0, most)
-    if most.has_rows:
-        section.answer.append(Finding(_naming("The largest change", most, options), most.title))
-
-
-def _mean_change(scores: Scores, change: float, interval: tuple[float, float]) -> str:
-    """Return the sentences on how many groups got better or worse, and on their mean change."""
-    low, high = interval
-    gained = scores["n_groups_better"]
-    lost = scores["n_groups_worse"]
-    all_went_one_way = bool(gained) != bool(lost)
-    if low <= 0 <= high and all_went_one_way:
-        return (
-            f"The new clustering is {'better' if gained else 'worse'} in {gained + lost:,.0f} of "
-            f"{scores['n_groups']:,.0f} groups and {'worse' if gained else 'better'} in none, and "
-            f"a group's BCubed F1 changed by {fixed(change, 4, '+')} on average. That is too "
-            "few to tell how it would do on other groups."
+    figures = spread.figures(f"{name[0].upper()}{name[1:]} by group", name, "perfect")
+    evidence = figures[0].texts[0].get_text() if figures else None
+    sentences = [Finding(opening(metric, scores, spread), evidence)]
+    n_imperfect = spread.count - spread.n_usual
+    if costliest := listed.get("costliest"):
+        title = f"Costliest groups by {name}"
+        remark = (
+            f"The loss is the {_LOSSES[metric]}, added up over all items. So a large group with a "
+            "fair score can cost more than a small one with a poor score. per_group has all groups."
         )
-    if low > 0:
-        verdict = "better"
-    elif high < 0:
-        verdict = "worse"
+        # A group without a silhouette has a loss too, so `n_imperfect` may be too few.
+        total = n_imperfect if spread.count == scores["n_groups"] else None
+        section.tables.append(table_of(title, remark, costliest, total))
+        sentences.append(Finding(_costs(metric, costliest, spread.cost, options), title))
+    if listed[end]:
+        title = f"Groups with the {end} {name}"
+        section.tables.append(table_of(title, "", listed[end], n_imperfect))
+        first = listed[end][0]
+        is_tied = len(listed[end]) > 1 and listed[end][1].rank_by == first.rank_by
+        sentence = (
+            f"The {end} {name}, {score_text(first[metric])}, is in {group_phrase(first, options)} "
+            f"({counted(first.n_rows, 'row')}){', among others' if is_tied else ''}."
+        )
+        sentences.append(Finding(sentence, title))
+    section.figures += figures
+    # Only the first metric is on the first screen.
+    if section.answer:
+        section.findings += sentences
     else:
-        verdict = "not clearly better or worse"
-    return (
-        f"Of {scores['n_groups']:,.0f} groups, {gained:,.0f} got better and "
-        f"{lost:,.0f} worse. A group's BCubed F1 changed by "
-        f"{fixed(change, 4, '+')} on average (95%: {fixed(low, 4, '+')} to "
-        f"{fixed(high, 4, '+')}), so on groups like these the new clustering is "
-        f"{verdict}."
+        section.answer += sentences
+        section.leading_tables = len(section.tables)
+    if lacking := scores["n_groups"] - spread.count:
+        why = ", which takes at least two clusters" if metric == "silhouette" else ""
+        share = percent(lacking / scores["n_groups"])
+        section.findings.append(
+            f"There is no {name} for {counted(lacking, 'group')} ({share}){why}."
+        )
+
+
+def opening(metric: str, scores: Scores, spread: Spread) -> str:
+    """Return the sentences on how a metric is spread. They hold counts, which ties cannot spoil."""
+    name = _name(metric)
+    mean = score_text(scores[metric + GROUP_MEAN])
+    is_lacking = spread.count < scores["n_groups"]
+    groups = counted(spread.count, "group") + (" with a value" if is_lacking else "")
+    if metric == "bcubed_f1":
+        verb = "is" if spread.n_usual < 2 else "are"
+        perfect = f"{spread.n_usual:,}" if spread.n_usual else "none"
+        first = f"Of {groups}, {perfect} {verb} perfect."
+    elif score_text(spread.low) == score_text(spread.high):
+        first = f"In {groups}, the {name} is {score_text(spread.low)}."
+    else:
+        first = (
+            f"Over {groups}, the {name} runs from {score_text(spread.low)} to "
+            f"{score_text(spread.high)}."
+        )
+    second = f"The mean {name} of a group is {mean}"
+    if is_lacking and metric in SILHOUETTES:
+        second += ", where a group of one cluster or of only singletons counts as 0"
+    sentences = [first, f"{second}."]
+    below = [(spread.below(bound), f"{bound:g}") for bound in _BOUNDS.get(metric, ())]
+    parts = [f"below {bound} in {counted(count, 'group')}" for count, bound in below if count]
+    if parts:
+        sentences.append(f"The score is {', and '.join(parts)}.")
+    return " ".join(sentences)
+
+
+def _costs(metric: str, rows: Sequence[Row], total: float, options: LabelOptions) -> str:
+    """Return the sentences on the costliest group, and on the share of the first few."""
+    shares = [row[f"{metric}_loss"] / total for row in rows]
+    first = rows[0]
+    score = "no value" if first[metric] is None else f"{_name(metric)} {shown(first[metric])}"
+    is_tied = len(rows) > 1 and rows[1].rank_by == first.rank_by
+    subject = "Among the costliest" if is_tied else "The costliest"
+    sentence = (
+        f"{subject} is {group_phrase(first, options)} "
+        f"({counted(first.n_rows, 'row')}, {score}), with {share_text(shares[0])} of the "
+        f"{_LOSSES[metric]}."
     )
+    if len(rows) > 5:
+        sentence += f" The five costliest hold {share_text(sum(shares[:5]))}."
+    return sentence
 
 
-def _title_of(figure: Any) -> str:
-    return figure.texts[0].get_text()
-
-
-def _spread(title: str, table: DataFrame, column: str, mean: float) -> tuple[Any, list[float], int]:
-    """Return a histogram of a column of `per_group`, three quantiles, and its count of values.
-
-    The quantiles are at 10%, 50% and 90%. The histogram marks `mean`.
-    """
-    from spark_clustereval.reporting.charts.group_charts import draw_spread
-
-    values = table.select(F.col(column).alias("value")).dropna()
-    # Rounded, the values of any number of groups are few enough to collect.
-    digits = 3 - math.ceil(math.log10(max(1, abs(mean))))
-    by_value = values.groupBy(F.round("value", digits + 1).alias("value")).count().orderBy("value")
-    points, counts = np.array(by_value.collect(), float).T
-    shares = counts.cumsum() / counts.sum()
-    deciles = points[shares.searchsorted([0.1, 0.5, 0.9])].tolist()
-    heights, edges = np.histogram(points, _BARS, weights=counts)
-    figure = draw_spread(title[0].upper() + title[1:], column, edges, heights, mean)
-    return figure, deciles, round(counts.sum())
-
-
-def _listed(
-    title: str, table: DataFrame, first: Column, columns: Sequence[str], options: LabelOptions
-) -> Table:
-    """Return a table of the first groups in the order `first`, without its empty columns."""
-    names = list(dict.fromkeys(names_in(options.group_col)))
-    group_id = F.col("group_id")
-    ids = [group_id.getField(name) for name in names] if len(names) > 1 else [group_id]
-    columns = [name for name in columns if name in table.columns]
-    ranked = table.dropna(subset=columns[0]).orderBy(first, F.desc("n_rows"), "group_id")
-    id_texts = [id_.cast("string") for id_ in ids]
-    rows = ranked.limit(LISTED_GROUPS + 1).select(*id_texts, *columns).collect()
-    header = [*names, *(name.removeprefix("n_").replace("_", " ") for name in columns)]
-    filled = [i for i in range(len(header)) if not rows or any(row[i] is not None for row in rows)]
-    cells = [[shown(row[i]) for i in filled] for row in rows[:LISTED_GROUPS]]
-    remark = ""
-    if len(rows) > LISTED_GROUPS:
-        remark = f"These are the first {LISTED_GROUPS}; per_group has all."
-    return Table(title, remark, [[header[i] for i in filled], *cells])
-
-
-def _naming(what: str, listed: Table, options: LabelOptions) -> str:
-    """Return a sentence that names the first group of the table `listed`, with its value.
-
-    `what` is the subject of the sentence, such as "The largest drop".
-    """
-    width = len(set(names_in(options.group_col)))
-    header, first, *_ = listed.cells
-    group = " and ".join(
-        f"{name} “{clipped(value, 60)}”" for name, value in zip(header[:width], first, strict=False)
-    )
-    return f"{what}, at {first[width]}, is in the group with {group}."
+def _name(column: str) -> str:
+    return _NAMES.get(column) or heading_of(column)

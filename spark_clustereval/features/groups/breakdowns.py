@@ -33,11 +33,18 @@ def feature_breakdown(state: GroupedFeatures, name: str, breakdown: BreakdownOpt
     added = ADDED if name == "silhouette_samples" else (*ADDED, *OF_EXAMPLES)
     kept = kept_columns(state.rows.input, breakdown.row_columns, added)
     state.require_fit_for_tables(name)
-    scores, carried = _scored(state, kept, breakdown.reference_size, with_shapes=False)
-    rows = beside_their_rows(scores, carried, state.rows)
+    rows = rows_with_silhouettes(state, kept, breakdown.reference_size)
     if name == "silhouette_samples":
         return rows.select("row.*", *ADDED)
     return examples_among(rows, state.rows, breakdown.examples)
+
+
+def rows_with_silhouettes(
+    state: GroupedFeatures, kept: Sequence[Column], references: int
+) -> DataFrame:
+    """Return each row's silhouette and nearest cluster, with its `kept` columns in `row`."""
+    scores, carried = _scored(state, kept, references, with_shapes=False)
+    return beside_their_rows(scores, carried, state.rows)
 
 
 def _scored(

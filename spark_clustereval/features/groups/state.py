@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from functools import cached_property, partial
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from spark_clustereval.definitions import (
     DISTANCES,
@@ -73,6 +74,12 @@ class GroupedFeatures:
             self.options.max_sample_size,
         )
 
+    def of_groups(self, is_chosen: Column) -> GroupedFeatures:
+        """Return the state of some of the groups. The condition must hold for whole groups."""
+        chosen = self.rows.input.where(is_chosen)
+        rows = GroupedFeatureTable(chosen, self.rows.clustering, self.options)
+        return GroupedFeatures(rows, self.metrics, self._staging)
+
     def mapped(self, rows: DataFrame, task: Callable[[Batches], Batches], schema: str) -> DataFrame:
         """Return the output of `task` on each partition: `group_id`, then the `schema` columns."""
         return map_batches(rows, task, f"group_id {dict(rows.dtypes)['group_id']}, {schema}")
@@ -90,6 +97,13 @@ class GroupedFeatures:
         by_group = self.mapped(rows.by_group(), task, schema).selectExpr(
             "*", *(f"bigint(own_{field}) AS {name}" for name, field in counted.items())
         )
+        costs = []
+        if "silhouette" in self.metrics:
+            costs.append("silhouette_loss")
+            size = "own_weight + own_unclustered_weight" if self._scores_noise else "own_weight"
+            # A group without a silhouette counts as 0 in the pooled one.
+            loss = F.expr(f"({size}) * (1 - coalesce(silhouette, 0))")
+            by_group = by_group.withColumn("silhouette_loss", loss)
         working = rows.working("Scoring the features of each group")
         with working, rows.features.refusing_too_wide(), explaining_missing_packages():
             table = GroupTable(
@@ -100,6 +114,7 @@ class GroupedFeatures:
                 totals_over_groups(self.metrics),
                 self._staging,
                 rows.clustering,
+                costs,
             )
         widths = table.aggregates["widths"]
         if len(set(widths)) > 1 or -1 in widths:

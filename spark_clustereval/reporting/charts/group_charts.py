@@ -18,23 +18,39 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
+from spark_clustereval.reporting.wording import counted, shown
 from spark_clustereval.worker.arrays import Array
+
+# Beside a bar that is so many times as high, a bar would be too low to see on a linear scale.
+_MAX_LINEAR_RATIO = 20
 
 
 @styled
-def draw_spread(title: str, axis: str, edges: Array, counts: Array, mean: float) -> Figure:
-    """Draw a histogram of the groups' values from its `edges` and `counts`, and mark the mean."""
-    figure = new_figure(title, "Each bar counts groups. The line marks their mean.", 3.2)
+def draw_spread(
+    title: str, axis: str, edges: Array, counts: Array, mean: float, left_out: str
+) -> Figure:
+    """Draw a histogram of the groups' values from its `edges` and `counts`, and mark the mean.
+
+    `left_out` is a sentence on the groups that no bar counts, or is empty.
+    """
+    remark = f"Each bar counts groups. The line marks the mean of all. {left_out}"
+    figure = new_figure(title, remark.strip(), 3.2)
     axes = figure.add_subplot()
-    axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, edgecolor="white")
+    bars = axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, edgecolor="white")
+    axes.bar_label(bars, [f"{count:,.0f}" if count else "" for count in counts], fontsize=8)
     axes.axvline(mean, color=RED)
     axes.set(xlabel=axis, ylabel="groups")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    if counts.max() > _MAX_LINEAR_RATIO * counts[counts > 0].min():
+        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.set_ylabel("groups (log scale)")
+    axes.margins(y=0.1)
     figure.hotspots = [
         Hotspot(
             axes,
             [(low, counts.max()), (high, 0)],
-            f"{low:.3g} to {high:.3g}: {count:,.0f} groups",
+            f"From {shown(float(low))} to under {shown(float(high))}: {counted(count, 'group')}",
             is_box=True,
         )
         for low, high, count in zip(edges, edges[1:], counts, strict=False)
