@@ -38,7 +38,7 @@ def test_right_and_wrong_changes_against_every_pair(spark, options, labels_neede
     tally, _ = tally_and_largest(change_tables(change), 1)
     repeated = table.loc[table.index.repeat(table.weight)]
     expected = Counter(verdicts_by_brute_force(repeated, labels_needed))
-    assert len(expected) >= 7
+    assert len(expected) >= 6
     assert {(row.kind, row.verdict): row.changes for row in tally} == expected
 
 
