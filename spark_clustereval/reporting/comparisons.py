@@ -196,8 +196,8 @@ def _movement(scores: Scores, sides: Sides) -> str:
     """Return the sentence that gives both runs' F1, precision and recall."""
 
     def went(name: str) -> str:
-        before, after = sides[name]
-        return f"from {score_text(before.value)} to {score_text(after.value)}"
+        before, after = (score_text(side.value) for side in sides[name])
+        return f"stayed at {after}" if before == after else f"went from {before} to {after}"
 
     name = judged_change(scores).removesuffix("_change")
     subject = "BCubed F1" if name == "bcubed_f1" else "A group's mean F1"
@@ -206,7 +206,7 @@ def _movement(scores: Scores, sides: Sides) -> str:
         subject = "The estimated BCubed F1"
     elif "unlabelled='drop'" in (scores.note("bcubed_f1_change") or ""):
         subject = f"Among the labelled rows alone, {subject.replace('A group', 'a group')}"
-    parts = [f"{subject} went {went(name)}"]
+    parts = [f"{subject} {went(name)}"]
     for side in ("precision", "recall"):
         if f"bcubed_{side}" in sides:
             parts.append(f"{over}{side} {went(f'bcubed_{side}')}")

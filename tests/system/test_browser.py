@@ -117,7 +117,7 @@ ANSWERS = {
     "comparison": "“prediction”, is better than “old”.* 10 split",
     "thresholds": r"Take the threshold 0\.9.* is missed.* The choice",
     "sweep": "Recommended: k = .* the next best is .* its lead is",
-    "groups": "Over 2 groups.* The worst BCubed F1",
+    "groups": "Of 2 groups.* The lowest BCubed F1",
     "drift": "changed by more than chance.* Cluster",
     "gated": "failed its quality gates.* purity >= 1 fails.* Merges cost more",
 }

@@ -87,7 +87,7 @@ def test_a_comparison_names_its_winner_and_judges_each_change(spark, opened, peo
     assert {"better": "“prediction” wins", "worse": "“old” wins", "tied": "neither wins"}[
         change.verdict
     ] in first
-    assert f"recall from {before.recall:.3f} to {after.recall:.3f}" in first
+    assert f"recall went from {before.recall:.3f} to {after.recall:.3f}" in first
     verdicts = verdicts_by_brute_force(people.rename(columns={"prediction": "new"}))
     assert Counter(verdicts) == {
         ("merges", "right"): 12,
