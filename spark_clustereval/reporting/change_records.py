@@ -114,6 +114,6 @@ def _place_in_group(tables: ChangeTables, directions: Mapping[str, int]) -> Colu
     """Rank a group's changes by their right pairs less their wrong ones, or the other way round."""
     direction = F.array(*map(F.lit, directions.values()))[F.col("group")]
     gain = F.expr("(2 * matching - judged) * IF(kind = 'merges', 1, -1)")
-    order = [F.desc_nulls_last("moved"), *change_keys(tables)]
+    order: list[Column | str] = [F.desc("moved"), *change_keys(tables)]
     by_gain = (direction * gain).desc()
     return F.dense_rank().over(Window.partitionBy("group_id").orderBy(by_gain, *order))

@@ -165,7 +165,7 @@ def _own_and_other(cell: Row) -> tuple[str | None, str | None]:
 
 def _name(cluster: str | None, names: Mapping[str, str]) -> str:
     """Return what follows a cluster's id if it has a name."""
-    return f" · {names[cluster]}" if cluster in names else ""
+    return f" · {names[cluster]}" if cluster is not None and cluster in names else ""
 
 
 def _pairs(change: Row) -> str:
