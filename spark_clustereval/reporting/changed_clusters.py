@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import cast
 
-from pyspark.sql import Column, Row
+from pyspark.sql import Row
 
 from spark_clustereval.errors import option_text, require_count
-from spark_clustereval.inputs.columns import find, names_in
-from spark_clustereval.inputs.examples import MAX_SHOWN_COLUMNS
+from spark_clustereval.inputs.columns import names_in
+from spark_clustereval.inputs.examples import MAX_SHOWN_COLUMNS, ShownColumns
 from spark_clustereval.labels.comparison_pairs import labels_needed
 from spark_clustereval.labels.comparison_tables import ChangeTables
 from spark_clustereval.labels.kinds import SampledLabels
@@ -79,7 +79,7 @@ class ChangedClusters:
         tally, largest = tally_and_largest(source, _LISTED)
         kinds = sorted(sizes, key=lambda kind: -scores[_RATES[kind]])
         changes = [change for kind in kinds for change in _chosen(largest, kind)]
-        cells = listed_cells(source, changes, directions, list(self._columns.values()))
+        cells = listed_cells(source, changes, directions, self._columns.columns)
         for kind in kinds:
             listed = [
                 (change, [cell for cell in cells if cell.change == place])
@@ -131,7 +131,8 @@ class ChangedClusters:
         lines = [[*_HEADINGS[first.kind], *self._columns, "items like it"]]
         for cell in cells:
             ids = [shown(id_) for id_ in _own_and_other(cell)]
-            lines += [[*ids, *cells_of_row(row), shown(cell.mass)] for row in cell.examples]
+            examples = map(self._columns.rounded, cell.examples)
+            lines += [[*ids, *cells_of_row(row), shown(cell.mass)] for row in examples]
         name = clipped(shown(_own_and_other(first)[0]), 60)
         title = f"The merge into “{name}”" if first.kind == "merges" else f"The split of “{name}”"
         if self._has_labels:
@@ -139,12 +140,12 @@ class ChangedClusters:
         return Table(title, "", lines)
 
 
-def _shown_columns(source: ChangeTables, show_cols: Sequence[str] | None) -> dict[str, Column]:
+def _shown_columns(source: ChangeTables, show_cols: Sequence[str] | None) -> ShownColumns:
     require_count("The number of show_cols", len(names_in(show_cols)), 0, MAX_SHOWN_COLUMNS)
     label = None if source.after is None else source.after.options.label_col
-    wanted = (*names_in(source.options.id_col), *names_in(show_cols), *names_in(label))
-    names = {name.lower(): name for name in wanted}
-    return {name: find(source.rows, name, "show_cols").column for name in names.values()}
+    ids = names_in(source.options.id_col)
+    labels = names_in(label)
+    return ShownColumns(source.rows, [*ids, *names_in(show_cols), *labels], [*ids, *labels])
 
 
 def _chosen(largest: Sequence[Row], kind: str) -> list[Row]:

@@ -11,15 +11,15 @@ from spark_clustereval.definitions import METRICS
 from spark_clustereval.errors import InputError, option_text
 from spark_clustereval.features.groups.breakdowns import rows_with_silhouettes
 from spark_clustereval.features.groups.state import GroupedFeatures
-from spark_clustereval.inputs.columns import Field, has_column, weight_column
-from spark_clustereval.inputs.examples import MAX_LENGTH, Lookup, example_rows, shown_columns
+from spark_clustereval.inputs.columns import Field, has_column, names_in, weight_column
+from spark_clustereval.inputs.examples import MAX_LENGTH, Lookup, ShownColumns, shown_columns
 from spark_clustereval.inputs.groups import group_field
 from spark_clustereval.inputs.keys import from_text, with_text_ids
 from spark_clustereval.labels.bcubed import item_score
 from spark_clustereval.labels.cells import apply_policies, cell_keys, with_sizes
 from spark_clustereval.labels.grouped import GroupedLabels
 from spark_clustereval.labels.kinds import Labels, Memberships
-from spark_clustereval.options import BreakdownOptions
+from spark_clustereval.options import BreakdownOptions, LabelOptions
 from spark_clustereval.reporting.example_tables import cells_of_row
 from spark_clustereval.reporting.page import Table
 from spark_clustereval.reporting.wording import clipped, shown
@@ -55,7 +55,7 @@ class GroupRecords:
         self._labels = labels
         self._features = features
         self._asked = asked
-        self._columns = shown_columns(labels.matched.df, labels.options, asked)
+        self._columns = _columns_of(labels.matched.df, labels.options, asked)
         self.names_the_rows = bool(labels.options.id_col or asked.show_cols)
 
     @property
@@ -88,7 +88,7 @@ class GroupRecords:
         items = df.select(
             *(column.alias(name) for name, column in columns.items()),
             weight_column(df, options.weight_col).alias("weight"),
-            texts_of(list(self._columns.values())).alias("texts"),
+            texts_of(self._columns.columns).alias("texts"),
         )
         cells = (
             items.where("group_id IS NOT NULL AND weight > 0")
@@ -124,7 +124,8 @@ class GroupRecords:
             if fault not in tables:
                 lines[fault] = [[*self._columns, "items with this cluster and label"]]
                 tables[fault] = Table(_title(key, cell[key]), "", lines[fault])
-            lines[fault] += [[*cells_of_row(row), shown(cell.mass)] for row in cell.examples]
+            examples = map(self._columns.rounded, cell.examples)
+            lines[fault] += [[*cells_of_row(row), shown(cell.mass)] for row in examples]
         return list(tables.values())
 
     def _worst_fitting(self, features: GroupedFeatures, keys: Sequence[str]) -> list[list[Table]]:
@@ -133,9 +134,9 @@ class GroupRecords:
         df = features.rows.input
         options = features.rows.clustering
         wanted = [name for name in self._asked.show_cols or () if has_column(df, name)]
-        columns = shown_columns(df, options, self._asked.replace(show_cols=wanted))
+        columns = _columns_of(df, options, self._asked.replace(show_cols=wanted))
         place = position_among(features.rows.group, keys)
-        kept = [place.alias("place"), texts_of(list(columns.values())).alias("texts")]
+        kept = [place.alias("place"), texts_of(columns.columns).alias("texts")]
         chosen = features.of_groups(place.isNotNull())
         scored = rows_with_silhouettes(chosen, kept, self._asked.reference_size)
         scored = scored.select("row.*", "silhouette", "nearest_cluster")
@@ -148,7 +149,7 @@ class GroupRecords:
             ranked.where(f"rank <= {_WORST_FITTING}").collect(), key=lambda row: row.rank
         ):
             fit = [shown(row.silhouette), shown(row.nearest_cluster)]
-            lines[row.place].append([*cells_of_row(row.texts), *fit])
+            lines[row.place].append([*cells_of_row(columns.rounded(row.texts)), *fit])
         return [[Table("The rows that fit their cluster worst", "", cells)] for cells in lines]
 
     def _any_rows(self, keys: Sequence[str]) -> list[list[Table]]:
@@ -156,12 +157,17 @@ class GroupRecords:
         df = self._labels.matched.df
         place = position_among(group_field(df, self._labels.options), keys)
         lookup = Lookup(range(len(keys)), lambda rows, name: rows.withColumn(name, place))
-        examples = example_rows(df, list(self._columns.values()), [], lookup)
+        examples = self._columns.fetch([], lookup)
         header = list(self._columns)
         return [
             [Table("Some rows of the group", "", [header, *map(cells_of_row, rows)])]
             for rows in examples
         ]
+
+
+def _columns_of(df: DataFrame, options: LabelOptions, asked: BreakdownOptions) -> ShownColumns:
+    ids = [*names_in(options.id_col), *names_in(options.label_col), options.cluster_col]
+    return ShownColumns(df, list(shown_columns(df, options, asked)), ids)
 
 
 def _has_row_silhouettes(features: GroupedFeatures) -> bool:
