@@ -39,7 +39,7 @@ def metric_name(metric: str) -> str:
         return f"groups' mean {metric_name(metric.removesuffix(GROUP_MEAN))}"
     if metric.startswith("n_"):
         counted = HEADLINES.get(metric, "").lower() or describe(metric).removeprefix("The ")
-        return f"number of {counted.removesuffix('.')}"
+        return f"number of {counted.removesuffix('.').removesuffix(' of this run')}"
     *words, last = (_SPELLINGS.get(word, word) for word in metric.split("_"))
     is_adjective = last in ("adjusted", "trivial", "macro", "chance")
     return " ".join([last, *words] if is_adjective else [*words, last])
@@ -48,7 +48,7 @@ def metric_name(metric: str) -> str:
 def place_name(subject: Subject, parameter_name: str) -> str:
     """Return which k, threshold, slice or group a value is of, or "" if it is of none."""
     if subject.parameter is not None:
-        return f"{parameter_name} {threshold_text(subject.parameter)}"
+        return f"{parameter_name} = {threshold_text(subject.parameter)}"
     if subject.slice_col is not None:
         return f"{clipped(subject.slice_col, 30)} {quoted(subject.slice)}"
     return ""

@@ -70,7 +70,7 @@ def of_failure(failure: Verdict, trend: Trend | None) -> str:
     elif len({point.value for point in points}) == 1:
         pace = "The value itself has not changed."
     elif len(points) <= CALM_RUNS:
-        pace = f"{len(points)} runs are too few to tell a sudden change from a gradual one."
+        pace = "The runs are too few to tell a sudden change from a gradual one."
     else:
         pace = "The runs show neither one sudden step nor a steady change."
     return f"{_since(failure, points, change)} {pace}"

@@ -95,8 +95,8 @@ def _stored_values(
             yield (Subject(*names), key), numbers
     for subject in subjects:
         if subject.is_group:
-            rows = stored("per_group", keys).where(F.col("clustering") == subject.clustering)
-            rows = rows.where(F.col("group_id").eqNullSafe(subject.slice))
+            rows = stored("per_group", keys).where(F.col("clustering") == F.lit(subject.clustering))
+            rows = rows.where(F.col("group_id").eqNullSafe(F.lit(subject.slice)))
             ends = [f"{subject.metric}_ci_{end}" for end in ("low", "high")]
             value = F.struct(subject.metric, *(end for end in ends if end in rows.columns))
             for key, numbers in (
