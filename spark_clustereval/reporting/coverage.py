@@ -11,8 +11,8 @@ from spark_clustereval.reporting.wording import counted
 
 _MOST_CARDS = 40
 # About a dozen sheets of cards are printed. A card's heading, scores and traits take some lines.
-_LINES_OF_CARDS = 550
-_LINES_ABOVE_ROWS = 7
+_LINES_OF_CARDS = 450
+_LINES_ABOVE_ROWS = 10
 
 
 class Printed(NamedTuple):
