@@ -119,7 +119,7 @@ ANSWERS = {
     "sweep": "Recommended: k = .* the next best is .* its lead is",
     "groups": "Of 2 groups.* The lowest BCubed F1",
     "drift": "changed by more than chance.* Cluster",
-    "gated": "failed its quality gates.* purity >= 1 fails.* Merges cost more",
+    "gated": "failed its quality gates.* “purity >= 1” failed.* No earlier run.* lost precision",
 }
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1440, "height": 800}
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from spark_clustereval.definitions import METRICS
+from spark_clustereval.definitions import METRICS, spoken_name
 from spark_clustereval.reporting.charts.style import (
     BLUE,
     GREY,
@@ -18,7 +18,6 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
-from spark_clustereval.reporting.page import heading_of
 from spark_clustereval.results.sweep import Sweep, is_named, parameter_of, shown_metrics
 from spark_clustereval.results.sweep_ranking import Key, key_text
 
@@ -88,16 +87,16 @@ def _draw_panel(axes: Any, sweep: Sweep, metric: str, marked: Key) -> list[Hotsp
         axes.axvline(x[ks.index(sweep.recommended)], color=GREY, linestyle="--", zorder=0)
 
     hint = "higher is better" if METRICS[metric].larger_is_better else "lower is better"
-    if metric == "sse" and (values > 0).all():
+    if metric == "sse" and (values > 0).all() and values.max() > 10 * values.min():
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter(LogFormatter())
         axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
         hint = "log scale"
-    axes.set_title(f"{heading_of(metric)} ({hint})", loc="left", size=9)
+    axes.set_title(f"{spoken_name(metric)} ({hint})", loc="left", size=9)
 
     spots = []
     for k, position, value in zip(ks, x, values, strict=True):
-        text = f"{parameter_of(sweep)} {key_text(k)}: {heading_of(metric)} {value:.4g}"
+        text = f"{parameter_of(sweep)} {key_text(k)}: {spoken_name(metric)} {value:.4g}"
         spots.append(Hotspot(axes, [(position, value)], text))
     return spots
 
