@@ -31,7 +31,6 @@ from spark_clustereval.definitions.metric_families import (
     base_metric,
     describe,
     is_count,
-    spoken_name,
 )
 from spark_clustereval.definitions.metrics import METRICS, Metric, Needs
 
@@ -65,5 +64,4 @@ __all__ = [
     "computes",
     "describe",
     "is_count",
-    "spoken_name",
 ]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from spark_clustereval.definitions.metrics import METRICS
 
 # These set BCubed F1 against that of all singletons or of one cluster.
@@ -89,19 +87,6 @@ HEADLINES = {
     "n_rows": "Rows",
 }
 
-# The words in metrics' names that a sentence does not spell in lower case.
-_SPELLINGS = {
-    "bcubed": "BCubed",
-    "fbeta": "F-beta",
-    "info": "information",
-    "rand": "Rand index",
-    **{word: word.upper() for word in ("f1", "sse", "dbcv", "muc", "lea", "v")},
-    **{
-        word: word.capitalize()
-        for word in ("calinski", "harabasz", "davies", "bouldin", "fowlkes", "mallows", "jaccard")
-    },
-}
-
 # What the sweep job stores beside each k's scores.
 SWEEP_RESULTS = (
     "recommended_k",
@@ -126,13 +111,6 @@ def base_metric(name: str) -> str:
     if name == F1_MARGIN:
         return "bcubed_f1"
     return name.removesuffix("_change").removesuffix(GROUP_MEAN)
-
-
-def spoken_name(name: str) -> str:
-    """Return a metric's name as a sentence spells it, such as "BCubed F1" for `bcubed_f1`."""
-    words = name.removeprefix("n_").replace("ceaf_e", "CEAF").split("_")
-    text = " ".join(_SPELLINGS.get(word, word) for word in words)
-    return re.sub("(Calinski|Davies|Fowlkes|V) ", r"\1-", text)
 
 
 def describe(name: str) -> str:

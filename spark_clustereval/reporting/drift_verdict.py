@@ -11,7 +11,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from spark_clustereval.definitions import spoken_name
 from spark_clustereval.drift.statistics import MODERATE_INSTABILITY
 from spark_clustereval.reporting.drift_sentences import (
     NEW_TOPICS,
@@ -23,6 +22,7 @@ from spark_clustereval.reporting.drift_sentences import (
     subject_of,
     topic_of,
 )
+from spark_clustereval.reporting.metric_names import metric_name
 from spark_clustereval.reporting.page import CLUSTERS, Finding
 from spark_clustereval.reporting.wording import counted
 from spark_clustereval.results.drift import NOISE, DriftDetails
@@ -201,7 +201,7 @@ def _next_step(scores: Scores, rows: Sequence[Any], details: DriftDetails) -> st
         return "Next, gather more rows, such as those of several nights."
     for name in ("centroid_shift", "outlier_share"):
         if math.isnan(scores[name]):
-            return Finding(f"Next, read the note on the {spoken_name(name)}.", "All scores")
+            return Finding(f"Next, read the note on the {metric_name(name)}.", "All scores")
     if not scores["n_drifted_clusters"]:
         return "Nothing here calls for a new fit."
     row = _clearest_change(rows)

@@ -1,4 +1,4 @@
-"""Metrics and their values as a sentence on a gate or a trend spells them."""
+"""Metrics and their values as the sentences of a page spell them."""
 
 from __future__ import annotations
 
@@ -11,20 +11,19 @@ from spark_clustereval.errors import threshold_text
 from spark_clustereval.reporting.wording import clipped, shown
 from spark_clustereval.results.trend import Subject
 
+_WHOLE_NAMES = {
+    "calinski_harabasz": "Calinski-Harabasz",
+    "davies_bouldin": "Davies-Bouldin",
+    "fowlkes_mallows": "Fowlkes-Mallows",
+    "v_measure": "V-measure",
+}
 _SPELLINGS = {
     "bcubed": "BCubed",
     "f1": "F1",
     "fbeta": "F-beta",
     "rand": "Rand index",
     "info": "information",
-    "fowlkes": "Fowlkes",
-    "mallows": "Mallows index",
-    "calinski": "Calinski",
-    "harabasz": "Harabasz index",
-    "davies": "Davies",
-    "bouldin": "Bouldin index",
     "jaccard": "Jaccard",
-    "v": "V",
     **{word: word.upper() for word in ("muc", "ceaf", "lea", "sse", "dbcv")},
 }
 _DIGITS = 3
@@ -40,7 +39,10 @@ def metric_name(metric: str) -> str:
     if metric.startswith("n_"):
         counted = HEADLINES.get(metric, "").lower() or describe(metric).removeprefix("The ")
         return f"number of {counted.removesuffix('.').removesuffix(' of this run')}"
-    *words, last = (_SPELLINGS.get(word, word) for word in metric.split("_"))
+    if metric in _WHOLE_NAMES:
+        return _WHOLE_NAMES[metric]
+    spelt = (_SPELLINGS.get(word, word) for word in metric.replace("ceaf_e", "ceaf").split("_"))
+    *words, last = spelt
     is_adjective = last in ("adjusted", "trivial", "macro", "chance")
     return " ".join([last, *words] if is_adjective else [*words, last])
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from spark_clustereval.definitions import METRICS, spoken_name
+from spark_clustereval.definitions import METRICS
+from spark_clustereval.reporting.metric_names import metric_name
 from spark_clustereval.reporting.page import (
     Card,
     Finding,
@@ -82,7 +83,7 @@ def _for_a_page(note: str, sweep: Sweep) -> str:
     def spoken(match: re.Match[str]) -> str:
         word = match[0]
         is_metric = word in METRICS and word not in sweep.scores
-        return spoken_name(word) if is_metric else word
+        return metric_name(word) if is_metric else word
 
     note = re.sub(r"(?<![\w'-])\w+(?![\w'-])", spoken, note)
     return note if is_named(sweep) else plain_numbers(note)
@@ -106,7 +107,7 @@ def _cards(sweep: Sweep) -> list[Card]:
 def _best(sweep: Sweep, metric: str) -> Card:
     leaders = notes_of(sweep).ranking.leaders(metric)
     remark = f"equal to {counted(len(leaders) - 1, 'other')}" if len(leaders) > 1 else ""
-    return Card(f"Best {spoken_name(metric)}", key_text(leaders[0]) if leaders else "none", remark)
+    return Card(f"Best {metric_name(metric)}", key_text(leaders[0]) if leaders else "none", remark)
 
 
 def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
@@ -117,7 +118,7 @@ def _cost(sweep: Sweep, metric: str) -> Iterator[str]:
     rivals = [k for k in order if k != sweep.recommended]
     if not rivals:
         return
-    name = spoken_name(metric)
+    name = metric_name(metric)
     if any(merits[k] != sweep.scores[k][metric] for k in order):
         name += ", with no credit for noise,"
     rival = notes.called(rivals[0])

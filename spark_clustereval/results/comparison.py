@@ -6,7 +6,7 @@ import html
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from pyspark.sql import DataFrame
 
@@ -47,21 +47,11 @@ class _Tables(Protocol):
     def first(self, name: str, count: int) -> DataFrame:
         """Return the `count` largest "splits" or "merges", with any group as `group_id`."""
 
-    def largest(self, name: str, count: int) -> list[Any]:
-        """Return the `count` largest splits or merges, as rows on the driver.
-
-        In a row, `own` is the id of the cluster that was split or that merged others. Its other
-        fields are `size`, `moved` and `pieces`.
-        """
-
     def slices(self, slice_col: str) -> Slices:
         """Compute what changed for the rows with each value of a column."""
 
     def per_slice(self, slices: Slices) -> DataFrame:
         """Return slices that have been computed as a table."""
-
-    def compared_rows(self) -> Any:
-        """Return the input rows, the pair of their new and old cluster columns, and the options."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from spark_clustereval.definitions import METRICS, spoken_name
+from spark_clustereval.definitions import METRICS
 from spark_clustereval.reporting.charts.style import (
     BLUE,
     GREY,
@@ -18,6 +18,7 @@ from spark_clustereval.reporting.charts.style import (
     new_figure,
     styled,
 )
+from spark_clustereval.reporting.metric_names import metric_name
 from spark_clustereval.results.sweep import Sweep, is_named, parameter_of, shown_metrics
 from spark_clustereval.results.sweep_ranking import Key, key_text
 
@@ -92,11 +93,11 @@ def _draw_panel(axes: Any, sweep: Sweep, metric: str, marked: Key) -> list[Hotsp
         axes.yaxis.set_major_formatter(LogFormatter())
         axes.yaxis.set_minor_formatter(LogFormatter(labelOnlyBase=False))
         hint = "log scale"
-    axes.set_title(f"{spoken_name(metric)} ({hint})", loc="left", size=9)
+    axes.set_title(f"{metric_name(metric)} ({hint})", loc="left", size=9)
 
     spots = []
     for k, position, value in zip(ks, x, values, strict=True):
-        text = f"{parameter_of(sweep)} {key_text(k)}: {spoken_name(metric)} {value:.4g}"
+        text = f"{parameter_of(sweep)} {key_text(k)}: {metric_name(metric)} {value:.4g}"
         spots.append(Hotspot(axes, [(position, value)], text))
     return spots
 
