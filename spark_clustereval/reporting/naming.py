@@ -18,6 +18,13 @@ _TRAITS_A_NAME = 3
 _WORTH_NAMING = 0.4
 # Names that are alike get up to this many further words or traits, before their sizes part them.
 _ADDED_PARTS = 2
+# What a difference from similar clusters makes of a trait of the same column.
+_DEGREES = {
+    "higher": (("high", "very"), ("low", "fairly")),
+    "lower": (("high", "fairly"), ("low", "very")),
+    "later": (("late", "very"), ("early", "fairly")),
+    "earlier": (("late", "fairly"), ("early", "very")),
+}
 _NO_TRAIT = "no clear trait"
 
 
@@ -171,7 +178,25 @@ def _add_what_differs(
                 for id_, traits in traits_of(twins).items():
                     differences[id_] += [_among_twins(trait) for trait in traits]
             for id_ in ids:
-                parts[id_].extend([part for part in differences[id_] if part not in parts[id_]][:1])
+                _add_first_new(parts[id_], differences[id_])
+
+
+def _add_first_new(name: list[str], differences: Sequence[str]) -> None:
+    """Add to the parts of a name the first difference that says something new.
+
+    A name that has "high age" takes "lower age" by turning that part into "fairly high age".
+    """
+    for difference in differences:
+        comparative, _, column = difference.partition(" ")
+        degrees = {f"{word} {column}": degree for word, degree in _DEGREES.get(comparative, ())}
+        for place, part in enumerate(name):
+            if part in degrees:
+                name[place] = f"{degrees[part]} {part}"
+                return
+        has_degree = any(part.partition(" ")[2] in degrees for part in name)
+        if difference not in name and not has_degree:
+            name.append(difference)
+            return
 
 
 def _among_twins(trait: Trait) -> str:

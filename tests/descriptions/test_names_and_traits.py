@@ -86,6 +86,12 @@ def test_names_that_would_be_alike_get_what_tells_them_apart():
     assert names(segments)[:2] == ["plan = plus, lower age", "plan = plus, higher age"]
 
 
+def test_a_name_never_calls_one_column_both_high_and_lower():
+    table = pd.DataFrame({"visits": [50] * 100 + [90] * 100 + [1, 2] * 1000})
+    segments = sample_of(table, np.repeat([0, 1, 2], [100, 100, 2000]))
+    assert names(segments)[:2] == ["fairly high visits", "very high visits"]
+
+
 def test_clusters_that_nothing_tells_apart_are_numbered_by_size():
     sample = of_texts(["kite"] * 5, ["kite"] * 9, ["parcel"] * 9)
     assert names(sample) == ["kite (2 of 2)", "kite (1 of 2)", "parcel"]
