@@ -161,9 +161,10 @@ def threshold_curve(curve: ThresholdCurve) -> Figure:
 
 @public_with(_Graph, {"id_col": REQUIRED}, cluster="The id of the cluster to draw.")
 def cluster_graph(df: DataFrame, options: _Graph) -> Figure:
-    """Draw one cluster's records and the scored pairs between them, with its weakest link in red.
+    """Draw one cluster's records and the scored pairs between them.
 
-    The records are listed by their ids and `show_cols`. Of a large cluster, 40 are drawn.
+    The red links are the weakest ones, which must all be cut to part the cluster. The records are
+    listed by their ids and `show_cols`. Of a large cluster, 40 are drawn, and no link is red.
 
     >>> ce.plots.cluster_graph(df, pairs=pairs, id_col="id", cluster=0)
     """

@@ -218,12 +218,20 @@ def _against_chance(scores: Scores, coverage: Coverage) -> str:
             f"With a silhouette of {fixed(value, 2)}, the average row is {closer} to its own "
             f"cluster than to the next{coverage.caveat}. What chance would score is not known here."
         )
+    chance = scores["silhouette_chance"]
+    _, luckiest = bounds_of(scores, "silhouette_chance")
+    if not better and chance + MARGIN < value <= luckiest + MARGIN:
+        return (
+            f"The clusters are not clearly better than chance{coverage.caveat}: their silhouette "
+            f"is {fixed(value, 3)}, where similar rows without groups score {fixed(chance, 3)}, "
+            f"or up to {fixed(luckiest, 3)} by luck, and 1 is perfect."
+        )
     text = (
         f"The clusters are {'' if better else 'no '}better than chance{coverage.caveat}: their "
         f"silhouette is {fixed(value, 3)}, where similar rows without groups score "
-        f"{fixed(scores['silhouette_chance'], 3)} and 1 is perfect."
+        f"{fixed(chance, 3)} and 1 is perfect."
     )
-    if not better and value > scores["silhouette_chance"]:
+    if not better and value > chance:
         text += f" Only a sure lead of over {MARGIN} counts."
     return text
 

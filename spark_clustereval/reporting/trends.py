@@ -94,8 +94,8 @@ def _since(failure: Verdict, points: Sequence[Point], change: Change | None) -> 
             f"{quoted(points[onset].run_id)}."
         )
     if change is not None and change.start == good:
-        return "This began with this run."
-    return f"This began with this run: in run {quoted(good.run_id)} it was still {value}."
+        return "The failure began with this run."
+    return f"The failure began with this run: in run {quoted(good.run_id)} it was still {value}."
 
 
 def _pace(change: Change, last: Point) -> str:

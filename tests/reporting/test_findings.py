@@ -65,6 +65,12 @@ SENTENCES = [
     ("are better than chance:", JUDGED | {"silhouette": 0.06}, {"silhouette": 0.02}),
     ("are no better than chance", JUDGED | {"silhouette": 0.02}, {"silhouette": 0.06}),
     (
+        "not clearly better than chance: their silhouette is 0.340, where similar rows without "
+        "groups score 0.270, or up to 0.350 by luck",
+        {"silhouette": 0.34, "silhouette_chance": Score(0.27, (0.19, 0.35))},
+        {"silhouette": 0.37},
+    ),
+    (
         "are no better than chance",
         JUDGED | {"silhouette": Score(0.03, (0.02, 0.04))},
         {"silhouette": 0.03},

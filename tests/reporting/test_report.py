@@ -154,7 +154,9 @@ def test_two_thousand_clusters_are_all_reachable_within_the_size_limit(spark, wo
     places = set(re.findall(r' id="(s1-c\d+)"', page))
     assert len(page) <= 3_000_000
     assert len(places) == 2000
-    assert set(re.findall(r'href="#(s1-c\d+)"', page)) == places
+    # A cluster without a card is its own row of the list, which needs no link to itself.
+    rows = set(re.findall(r'<tr id="(s1-c\d+)"', page))
+    assert set(re.findall(r'href="#(s1-c\d+)"', page)) | rows == places
     assert "To keep this page small" in page
 
 

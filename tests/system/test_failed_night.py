@@ -35,7 +35,7 @@ def test_a_failed_night_explains_its_change_on_a_phone(opened, report):
     for words in (
         f"is {precision:.3f}, which is {0.99 - precision:.4f} below the floor of 0.99.",
         "1 gate passed",
-        "This began with this run. The fall was sudden: from 1 in run “n3”",
+        "The failure began with this run. The fall was sudden: from 1 in run “n3”",
         "Just 28 of the 970 clusters hold 93% of the lost precision.",
         "this run's whole loss, 0.03; run “n3” lost none.",
     ):
