@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.entity_ids import registry as registries
+from spark_clustereval.reporting.lasting_ids import of_assignment
 from tests.support.id_oracle import IdOracle
 from tests.support.oracles import table
 from tests.support.plans import digits_of_estimate
@@ -43,6 +44,9 @@ def test_each_event_and_a_bad_night_that_leaves_no_trace(spark):
         bad["z"]: ("new", None),
     }
     assert result.scores["changed_id_share"] == 3 / 7
+    listed = of_assignment(result).tables[0]
+    opened = ["".join(row[0] for row in records.cells[1:]) for (records,) in listed.records]
+    assert opened == ["abcde", "h"]
     again, result = night(spark, "gh f dex abc", stored(spark, result))
     assert again == first | {"x": first["d"]}
     assert (result.scores["n_revived_ids"], result.scores["n_registry_runs"]) == (2, 3)
