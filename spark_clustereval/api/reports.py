@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 
 from spark_clustereval.api.report_options import refuse_unused_by_result, refuse_unused_by_table
 from spark_clustereval.entity_ids.assignment import Assignment
+from spark_clustereval.errors import InputError
 from spark_clustereval.evaluation import EvaluationStates
 from spark_clustereval.labels.choosing import kind_option
 from spark_clustereval.options import (
@@ -61,10 +62,21 @@ def report(
     require_plot_extra()
     kind = find_kind(subject)
     if kind is None or kind.section is None:
+        _require_table(subject)
         return _report_on_table(cast(DataFrame, subject), options)
     refuse_unused_by_result(kind, options)
     title = title_of_result(subject) if options.title is None else options.title
     return render(title, [kind.section(subject, TableOptions.of(options))], {})
+
+
+def _require_table(subject: object) -> None:
+    # Spark's classic DataFrame and that of Connect share no class before Spark 4.
+    if not hasattr(type(subject), "columns"):
+        raise InputError(
+            "report takes a DataFrame, or the result of compare, drift, sweep, threshold_curve, "
+            f"stability, score_pairs or assign_ids; got {type(subject).__name__}. An Evaluation "
+            "has the method report. For the page on a review, give report to write_run."
+        )
 
 
 def _report_on_table(df: DataFrame, options: _Report) -> Report:

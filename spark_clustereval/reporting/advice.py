@@ -109,13 +109,13 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
     """
     if not parts:
         return (
-            "Nothing is advised: no cluster clearly falls into two, and no two overlap enough to "
-            "be merged."
+            "No split or merge is advised: no cluster clearly falls into two, and no two overlap "
+            "enough."
         )
     candidates = splits(state) or similar_pairs(state)
     if candidates[0].change is None:
         return (
-            "Nothing is advised: what a split or a merge does to the silhouette is not estimated "
+            "No split or merge is advised: what either does to the silhouette is not estimated "
             "with fractional weights, or where noise is scored as clusters."
         )
     effect = "raise the silhouette by" if clusters > 1 else "give a silhouette of"
@@ -126,9 +126,7 @@ def _opening(state: FeatureState, parts: list[_Part], clusters: float) -> str:
             amount = plain_numbers(f"{change.value:.2g}")
             tries.append(f"{words}, which would {effect} about {amount}")
     if not tries:
-        return (
-            "Nothing is advised: no candidate to split or merge would clearly raise the silhouette."
-        )
+        return "No split or merge is advised: no candidate would clearly raise the silhouette."
     return f"Try {'; or '.join(tries)}."
 
 

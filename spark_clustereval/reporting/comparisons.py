@@ -187,6 +187,9 @@ def _verdict(comparison: Comparison, sides: Sides, new: str, old: str) -> str:
             why = "metrics leaves out bcubed_f1"
         return f"Whether the new clustering, {new}, is better than {old} is undecided: {why}."
     winners = {"better": f"{new} wins", "worse": f"{old} wins", "tied": "neither wins"}
+    if old.startswith(new):
+        # Both tables call their column alike, so its name alone would not tell the winner.
+        winners |= {"better": "the new one wins", "worse": "the baseline wins"}
     verdict = comparison.verdict
     opening = f"The new clustering, {new}, {_VERBS[verdict]} {old}, so {winners[verdict]}."
     return " ".join(filter(None, [opening, _movement(scores, sides), _doubt(comparison)]))

@@ -143,12 +143,13 @@ def _worst_places(loss: Loss, section: Section, good: Point | None) -> str:
         text = f"Among this run's labelled rows, the lost {loss.score} is greatest in {names}."
         return Finding(text, table)
     text = loss.concentration(f"the lost {loss.score}")
-    text += f". It is greatest in {names}. That is this run's whole loss"
+    text += f". It is greatest in {names}."
     if good is None:
-        return Finding(f"{text}, not its change.", table)
+        return Finding(f"{text} The share is of this run's whole loss, not of its change.", table)
     before = max(0, 1 - good.value)
     earlier = number(before, loss.whole) if before > ROUNDING else "none"
-    text += f", {number(loss.whole, before)}; run {quoted(good.run_id)} lost {earlier}."
+    whole = number(loss.whole, before)
+    text += f" This run's whole loss is {whole}; run {quoted(good.run_id)} lost {earlier}."
     return Finding(text, table)
 
 

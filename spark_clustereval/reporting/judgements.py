@@ -62,7 +62,7 @@ def of_review(scores: Scores, pairs: Sequence[Mapping[str, Any]], most: int = 20
     answered = counted(scores["n_reviewed"], "answered pair")
     text = (
         f"Of {answered}, the reviewer found {share_text(scores['review_match_share'])} to be a "
-        f"match, and disagrees with the clustering about {len(wrong):,}."
+        f"match, and disagrees with the clustering on {len(wrong):,}."
     )
     answer = [Finding(text, _WRONG), "Pairs inside clusters say nothing about recall."]
     table = table_of(_WRONG, "", wrong[:most], ["pair", "id_l", "id_r"])

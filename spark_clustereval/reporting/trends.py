@@ -95,7 +95,7 @@ def _since(failure: Verdict, points: Sequence[Point], change: Change | None) -> 
         )
     if change is not None and change.start == good:
         return "The failure began with this run."
-    return f"The failure began with this run: in run {quoted(good.run_id)} it was still {value}."
+    return f"The failure began with this run: run {quoted(good.run_id)} still had {value}."
 
 
 def _pace(change: Change, last: Point) -> str:

@@ -283,7 +283,7 @@ def _listed(keys: Sequence[Key]) -> str:
 
 
 def _clarity(line: Line) -> str:
-    return f"clarity {line.clarity:.1f}; from {CLEAR:g} it is clear"
+    return f"clarity {line.clarity:.1f}; an elbow needs {CLEAR:g}"
 
 
 def _no_elbow(line: Line) -> str:

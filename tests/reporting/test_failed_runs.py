@@ -100,9 +100,9 @@ def test_no_metric_keeps_its_raw_name():
         ([*CALM, 0.8, 0.801, 0.8], "for 3 runs, since run “n5”", "to 0.8 in run “n5”"),
         ([1, 1, 1, 1, 0.8], "began with this run", "after 4 runs without a change"),
         (np.linspace(0.99, 0.85, 8), "for 3 runs, since run “n5”", "gradual: from 0.99"),
-        ([0.99, 0.99, 0.8], "in run “n1” it was still 0.99", "runs are too few"),
+        ([0.99, 0.99, 0.8], "run “n1” still had 0.99", "runs are too few"),
         ([0.95, 0.91, 0.97, 0.92, 0.96, 0.89], "began with this run", "neither"),
-        ([0.99, 0.9, 0.8], "in run “n1” it was still 0.9.", "too few"),
+        ([0.99, 0.9, 0.8], "run “n1” still had 0.9.", "too few"),
         ([0.8] * 6, "already beyond this bound in run “n0”", "has not changed"),
     ],
 )
@@ -246,7 +246,7 @@ def test_a_failed_f1_is_traced_to_the_loss_that_grew_and_not_to_the_larger():
     (changed,) = explaining_failure([section], evidence)
     assert changed.answer[1] == (
         "Just 1 of the 50 clusters holds 100% of the lost precision. It is greatest in “7”. "
-        "That is this run's whole loss, 0.1; run “n0” lost none."
+        "This run's whole loss is 0.1; run “n0” lost none."
     )
     assert changed.findings == ["Very well."]
     assert len(section.answer) == 2

@@ -173,7 +173,7 @@ def test_the_advice_of_a_page_is_that_of_the_tables(spark):
     assert f"; or merging “{pair.cluster_a}” with “{pair.cluster_b}”, which would raise" in page
     assert f"For {moved} rows, most of the nearest neighbours are in one other cluster." in page
     clean = ce.report(points_table(spark, points, clusters), features_col="features")
-    assert "Nothing is advised" in clean
+    assert "No split or merge is advised" in clean
 
 
 def test_a_name_has_the_best_words_and_the_list_says_how_much_they_cover(spark):

@@ -63,6 +63,19 @@ def test_a_finished_result_has_its_title_and_says_where_an_option_belongs(df):
     assert set(_MAKERS) == {job for job, kind in KINDS.items() if kind.section}
 
 
+def test_what_has_no_page_is_refused_with_the_way_to_get_one(df):
+    with pytest.raises(ce.InputError, match=r"got Evaluation\. An Evaluation has the method"):
+        ce.report(ce.Evaluation(df))
+
+
+@pytest.mark.slow
+def test_the_winner_is_clear_though_both_tables_call_their_column_alike(spark):
+    right = spark.range(400).selectExpr("id", "id % 100 AS label", "id % 100 AS prediction")
+    merged = right.selectExpr("id", "id % 50 AS prediction")
+    change = ce.compare(right, baseline=merged, id_col="id", label_col="label")
+    assert "so the new one wins." in ce.report(change)
+
+
 def test_drift_calls_neither_a_topic_nor_the_noise_a_cluster():
     topic = NewTopic(1, 50, 0.1, 20, "0", "0", {"0": 1.0}, [], [])
     details = DriftDetails([topic], None, [], {}, {topic.id: Description("zebra")})

@@ -113,7 +113,7 @@ def pages(spark, report, topics, tmp_path_factory):
 
 ANSWERS = {
     "labels": "match the labels .* Splits cost more than merges.* Start with the class",
-    "topics": "better than chance.* the largest are .* (Try|Nothing is advised)",
+    "topics": "better than chance.* the largest are .* (Try|No split or merge is advised)",
     "comparison": "“prediction”, is better than “old”.* 10 split",
     "thresholds": r"Take the threshold 0\.9.* is missed.* The choice",
     "sweep": "Recommended: k = .* the next best is .* its lead is",

@@ -37,7 +37,7 @@ def test_a_failed_night_explains_its_change_on_a_phone(opened, report):
         "1 gate passed",
         "The failure began with this run. The fall was sudden: from 1 in run “n3”",
         "Just 28 of the 970 clusters hold 93% of the lost precision.",
-        "this run's whole loss, 0.03; run “n3” lost none.",
+        "This run's whole loss is 0.03; run “n3” lost none.",
     ):
         assert words in first_screen
     assert not re.search("match the labels|model", first_screen)
