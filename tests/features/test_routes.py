@@ -120,7 +120,8 @@ def test_other_ways_to_score_a_sample_agree(spark, large_table_paths, monkeypatc
 
 def test_tables_refuse_too_many_clusters_and_the_report_does_not(spark, monkeypatch):
     monkeypatch.setattr("spark_clustereval.features.state.MAX_TABLE_CLUSTERS", 3)
-    monkeypatch.setattr("spark_clustereval.reporting.diagnosis.MAX_COMPARED_CLUSTERS", 2)
+    for module in ("features.profiles", "reporting.card_sources", "reporting.diagnosis"):
+        monkeypatch.setattr(f"spark_clustereval.{module}.MAX_COMPARED_CLUSTERS", 2)
     df = points_table(spark, *blobs(3, 60, clusters=5))
     evaluation = ce.Evaluation(df, features_col="features")
     for table in ("silhouette_samples", "cluster_profiles", "cluster_examples"):

@@ -70,7 +70,7 @@ def test_a_cut_table_says_so_in_the_log_and_the_report(spark, tmp_path, capsys):
     run("compare", baseline_col="old", report=tmp_path / "r.html", **paths)
     log, page = capsys.readouterr().err, (tmp_path / "r.html").read_text()
     assert all("merges holds only the 5 largest of 12" in text for text in (log, page))
-    assert "the 10 largest of 12" in page
+    assert "Shows 10 of 12 rows." in page
     assert "splits holds only" not in log
     assert metric_values(spark, tmp_path)["n_merged_clusters"] == 12
     run("evaluate", cluster_col="old", label_col="prediction", tables="merge_candidates", **paths)

@@ -209,4 +209,4 @@ def test_the_job_stores_and_reports_groups_of_sets(spark, tmp_path):
     run("evaluate", input=tmp_path / "rows.csv", output=tmp_path / "out", report=page, **given)
     stored = pd.read_parquet(tmp_path / "out" / "per_group")
     assert sorted(stored.bcubed_recall) == [0.875, 1]
-    assert "Over 2 groups" in page.read_text()
+    assert "Of 2 groups, none is perfect." in page.read_text()

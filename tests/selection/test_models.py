@@ -29,7 +29,7 @@ def test_named_clusterings_have_no_elbow(spark):
     assert all(
         line.get_linestyle() != "-" for axes in ce.plots.elbow(result).axes for line in axes.lines
     )
-    assert "Recommended: hdbscan, by its dbcv" in ce.report(result)
+    assert "Recommended: hdbscan, by its DBCV" in ce.report(result)
 
 
 @pytest.mark.runtime
