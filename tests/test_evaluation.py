@@ -66,7 +66,7 @@ def test_the_breakdowns_are_those_of_the_functions(df, by_the_functions, staging
 def test_what_the_report_picks_out_of_many_classes(df, staging, monkeypatch):
     monkeypatch.setattr(highlights, "SAMPLED_CLASSES", 2)
     monkeypatch.setattr(highlights, "HEAT_CLASSES", 2)
-    monkeypatch.setattr(highlights, "WORST", 3)
+    monkeypatch.setattr(highlights, "LOSING_CLASSES", 3)
     monkeypatch.setattr(highlights, "LOSING_CLUSTERS", 3)
     rows = pd.DataFrame({"cluster": CLUSTERS, "label": LABELS})
     rows["precision"], rows["recall"] = 1 - np.array(item_bcubed(CLUSTERS, LABELS), float)
