@@ -111,7 +111,7 @@ def test_the_opening_does_not_advise_a_split_that_lowers_the_silhouette(spark):
     assert ev.split_candidates().first().silhouette_change == pytest.approx(true, abs=1e-5)
     assert true < 0
     page = html.unescape(ev.report())
-    assert "no candidate to split or merge would clearly raise the silhouette" in page
+    assert "no candidate would clearly raise the silhouette" in page
     assert "Cluster “0” falls most clearly into two" in page
 
 

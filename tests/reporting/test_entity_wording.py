@@ -154,5 +154,5 @@ def test_a_review_counts_the_pairs_that_it_lists(answers):
     values = {"n_reviewed": len(answers), "review_match_share": np.mean(answers)}
     section = of_review(Scores({name: Score(value) for name, value in values.items()}), pairs, 2)
     wrong = answers.count(False)
-    assert section.answer[0].endswith(f"clustering about {wrong}.")
+    assert section.answer[0].endswith(f"clustering on {wrong}.")
     assert (section.tables[0].total or len(section.tables[0].cells) - 1) == wrong
