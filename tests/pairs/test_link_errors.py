@@ -55,10 +55,8 @@ def listed(rows, pairs, unclustered, unlabelled, sign=1):
 
 def frames(spark, rows, pairs):
     return (
-        spark.createDataFrame(rows, "id long, prediction int, label string").localCheckpoint(),
-        spark.createDataFrame(
-            pairs, "id_l long, id_r long, score double, match_key int"
-        ).localCheckpoint(),
+        spark.createDataFrame(rows, "id long, prediction int, label string"),
+        spark.createDataFrame(pairs, "id_l long, id_r long, score double, match_key int"),
     )
 
 

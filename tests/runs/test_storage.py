@@ -223,7 +223,9 @@ def test_a_gated_run_of_computed_scores_takes_few_jobs(spark, tmp_path, of_rows,
 @pytest.mark.runtime
 @pytest.mark.skipif(pyspark.__version__ < "4", reason="needs collations")
 @pytest.mark.parametrize("place", ["catalog"], indirect=True)
-def test_tables_with_a_default_collation_are_ours(spark, place, of_rows):
+def test_tables_with_a_default_collation_are_ours(spark, runtime, place, of_rows):
+    if runtime == "delta":
+        pytest.skip("open-source Delta cannot create a column with a collation")
     # A schema's default collation gives every new column of text this type.
     for table in ("runs", "metrics"):
         types = all_columns_of(table).items()
