@@ -69,6 +69,9 @@ def from_text(text: Column, kind: T.DataType) -> Column:
 
 def with_text_ids(df: DataFrame, *names: str) -> DataFrame:
     """Spell these columns as text, in which ids of every type can be shown and compared."""
+    if not names:
+        # Spark Connect refuses `withColumns` without a column.
+        return df
     kinds = {field.name: field.dataType for field in df.schema}
     return df.withColumns({name: text_of(F.col(name), kinds[name]) for name in names})
 

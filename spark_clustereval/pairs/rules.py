@@ -120,7 +120,8 @@ def _answered(
             for end in _SHEET_ENDS
             if has_column(decisions, end)
         }
-        decisions = decisions.withColumns(typed)
+        if typed:
+            decisions = decisions.withColumns(typed)
     judged = JudgedPairs(df, decisions, id_col, ends, answers.match_col, answers.missing_records)
     if judged.counts.answered > MAX_DECISIONS:
         raise InputError(

@@ -13,11 +13,13 @@ from pyspark.sql import functions as F
 
 import spark_clustereval as ce
 from spark_clustereval.definitions import FUNCTIONS
+from spark_clustereval.inputs.keys import with_text_ids
 from spark_clustereval.runs import judging, writer
 from spark_clustereval.runs.contents import RunContents
 from spark_clustereval.runs.history import run_index
 from spark_clustereval.runs.store import attempts, destinations
 from spark_clustereval.runs.store.attempts import Attempt
+from spark_clustereval.runs.store.destinations import without_collations
 from spark_clustereval.runs.store.in_folder import DeltaFolder, ParquetFolder
 from spark_clustereval.runs.store.keys import new_key
 from spark_clustereval.runs.store.opening import require_safe_commits
@@ -237,6 +239,14 @@ def test_tables_with_a_default_collation_are_ours(spark, runtime, place, of_rows
     written = write(place, of_rows[3], run_id="A", tables=None, gates="n_rows drop <= 1")
     assert written.verdicts[0].previous_run_id == "a"
     assert ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'").count() == 2
+
+
+@pytest.mark.runtime
+@pytest.mark.smoke
+def test_having_no_column_to_convert_is_no_error(spark):
+    # Connect refuses `withColumns({})`, and every read of a Delta table takes the first step.
+    for convert in (without_collations, with_text_ids):
+        assert convert(spark.range(2)).collect() == [(0,), (1,)]
 
 
 @pytest.mark.runtime

@@ -170,6 +170,8 @@ def among(run_keys: Collection[str]) -> str:
 def without_collations(rows: DataFrame) -> DataFrame:
     """Compare texts exactly, though the table's schema has a default collation that would not."""
     collated = [name for name, kind in rows.dtypes if kind.startswith("string collate")]
+    if not collated:
+        return rows
     return rows.withColumns({name: F.col(name).cast("string") for name in collated})
 
 
