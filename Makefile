@@ -35,7 +35,8 @@ test-thorough test-storage: $(READY)
 	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(ARGS)
 
 # Two suites at a time keep two cores busy, and each warms up only one JVM.
-test-all: .venv/.system .venv/axe
+test-all:
+	$(MAKE) -j 2 --output-sync .venv/.system .venv/axe .venv-spark35/.ready .venv-delta/.ready
 	$(MAKE) -j 2 --output-sync --keep-going WORKERS=0 $(SUITES) lint
 
 lint: $(READY)

@@ -11,6 +11,7 @@ from pyspark.sql import SparkSession
 import spark_clustereval as ce
 from tests.support.cases import CRITERIA
 from tests.support.oracles import partitions
+from tests.support.overheads import JAVA_OPTIONS, remember_java_names
 from tests.support.places import Place
 from tests.support.scans import Scans
 from tests.support.servers import BUCKET, USER, hadoop_cluster, iceberg_catalog, s3_server
@@ -26,6 +27,7 @@ from tests.support.sessions import (
 
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
+os.environ["JAVA_TOOL_OPTIONS"] = " ".join(JAVA_OPTIONS)
 RUNTIMES = ["local", "connect", "cluster", "delta", "iceberg", "s3", "hdfs"]
 
 
@@ -97,6 +99,7 @@ def spark(request, runtime, platform, tmp_path_factory):
         settings |= QUICK_WORKERS
     session = builder.config(map=settings).getOrCreate()
     with pytest.MonkeyPatch.context() as patch:
+        remember_java_names(patch)
         if runtime == "connect":
             refuse_as_serverless_does(patch)
         yield session
@@ -151,3 +154,8 @@ def pytest_collection_modifyitems(config, items):
     # The tests without a `folder` write to the local disk, whatever the runtime.
     if runtime in ("iceberg", "s3", "hdfs"):
         items[:] = [item for item in items if "folder" in item.fixturenames]
+
+
+def pytest_collection_finish():
+    # All that was imported stays until the end, so the garbage collector need not walk it again.
+    gc.freeze()

@@ -119,8 +119,12 @@ def test_the_tables_from_features_shuffle_little(spark, tables, name, clusters):
 def test_no_task_of_a_fold_receives_the_states_of_all_partitions(spark):
     rows = spark.range(0, 200, 1, 200)
 
+    # Spark starts a new Python worker after each task that leaves some of its input unread.
+    def summarise(batches):
+        return bytes(10_000 * sum(batch.num_rows for batch in batches))
+
     def work():
-        executors.fold(rows, lambda _: bytes(10_000), next)
+        executors.fold(rows, summarise, max)
 
     # One task takes the first 64 states, and its quarter of the shuffle.
     assert costs_of(spark, work, {}, partitions=4).received < 130 * 10_000

@@ -53,6 +53,7 @@ def test_a_metric_ignores_names_order_partitions_and_how_repeats_are_written(res
     assert [each[name] for each in results.values()] == pytest.approx([original] * 4, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_so_do_the_counts(results):
     counts = {name: value for name, value in results["original"].items() if is_count(name)}
     for change, found in results.items():

@@ -106,7 +106,7 @@ def iceberg_catalog(folder):
     subprocess.run(
         [_java().with_name("javac"), "-proc:none", "-cp", path, "-d", folder, source], check=True
     )
-    command = [_java(), "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", path]
+    command = [_java(), "-Xmx512m", "-cp", path]
     command += ["org.apache.iceberg.rest.RestCatalog", folder]
     with _running(command, (folder / "port").exists, folder / "catalog.log"):
         yield f"http://127.0.0.1:{(folder / 'port').read_text()}"
@@ -132,7 +132,7 @@ def hadoop_cluster(folder):
     conf.mkdir()
     command = [_java(), "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Xmx1g"]
     # Spark's jars go last, because one holds a web proxy of YARN that the mini cluster cannot load.
-    command += ["-XX:TieredStopAtLevel=1", "-cp", os.pathsep.join([*jars, f"{JARS}/*"])]
+    command += ["-cp", os.pathsep.join([*jars, f"{JARS}/*"])]
     command += [Path(__file__).with_name("MiniCluster.java"), folder, USER]
     superuser = os.environ | {"HADOOP_USER_NAME": "hdfs"}
     with _running(

@@ -11,12 +11,10 @@ SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
-    # Short queries finish before the optimising compiler pays off.
-    "spark.driver.extraJavaOptions": (
-        "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g "
-        "-XX:MetaspaceSize=400m"
-    ),
+    "spark.driver.extraJavaOptions": "-Xms1g",
+    # Both record the line that made each column, which only Spark's own messages show.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.sql.dataFrameQueryContext.enabled": "false",
     "spark.ui.enabled": "false",
     "spark.sql.ui.explainMode": "simple",
     "spark.shuffle.compress": "false",
