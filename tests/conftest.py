@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 import spark_clustereval as ce
 from tests.support.cases import CRITERIA
 from tests.support.oracles import partitions
-from tests.support.overheads import JAVA_OPTIONS, remember_java_names
+from tests.support.overheads import FOR_A_LONG_SUITE, JAVA_OPTIONS, remember_java_names
 from tests.support.places import Place
 from tests.support.scans import Scans
 from tests.support.servers import BUCKET, USER, hadoop_cluster, iceberg_catalog, s3_server
@@ -81,6 +81,8 @@ def pytest_generate_tests(metafunc):
 def spark(request, runtime, platform, tmp_path_factory):
     settings = SETTINGS | platform
     settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
+    if request.config.getoption("--suite") in ("thorough", "storage"):
+        settings["spark.driver.extraJavaOptions"] += " " + " ".join(FOR_A_LONG_SUITE)
     if request.config.getoption("--ansi"):
         settings["spark.sql.ansi.enabled"] = request.config.getoption("--ansi")
     if runtime == "connect":

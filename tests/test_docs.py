@@ -54,6 +54,7 @@ def test_the_readme_example(spark):
     assert names["scores"]["bcubed_recall"] == pytest.approx(11 / 15)
 
 
+@pytest.mark.slow
 def test_logging_to_mlflow(spark, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")

@@ -139,6 +139,7 @@ def test_every_option_that_a_flag_can_give_is_one():
     assert OPTIONS["tolerance"].help.startswith("Sampling stops when the silhouette's 95%")
 
 
+@pytest.mark.slow
 def test_only_a_report_on_a_curve_takes_a_choice_of_threshold(spark):
     df = spark.createDataFrame([(1, "a")], "prediction int, label string")
     with pytest.raises(ce.InputError, match="A report on a DataFrame takes no best_where"):

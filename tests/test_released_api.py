@@ -99,6 +99,7 @@ def test_arguments_and_defaults(release, name):
     assert [p.name for p in named if p.default is p.empty] == []
 
 
+@pytest.mark.slow
 def test_results(spark):
     df = spark.createDataFrame(pd.DataFrame(ROWS)).selectExpr("*", "array(x) AS features")
     sweep = ce.sweep(df, cluster_cols={2: "prediction", 3: "k3"})

@@ -173,6 +173,7 @@ def test_a_sweep_by_gower_does_not_recommend_a_copy_of_an_independent_column(spa
     assert "no better than chance" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_a_report_by_jaccard_judges_sets_of_tokens(spark, random):
     points, clusters = baskets(200, random, segments=3)
     rows = [

@@ -183,6 +183,7 @@ def test_bad_features_are_named(spark):
             ce.silhouette(bad, group_col="name")
 
 
+@pytest.mark.slow
 def test_the_report_shows_the_spread_and_the_worst(spark):
     df = spark.createDataFrame(grouped_rows(7, [1, *[12] * 30]))
     df = df.withColumn("name", F.concat(F.lit("<b>"), "name"))

@@ -103,6 +103,7 @@ def test_one_hot_memberships_give_plain_bcubed(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_a_gaussian_mixture_as_it_is(spark):
     points, labels = blobs(0, 80, apart=1)
     df = points_table(spark, points, labels).select(
@@ -200,6 +201,7 @@ def test_groups_of_one_element_sets_give_plain_bcubed(spark, either_way, policy)
         assert ours.asDict() == pytest.approx(theirs.asDict())
 
 
+@pytest.mark.slow
 def test_the_job_stores_and_reports_groups_of_sets(spark, tmp_path):
     (tmp_path / "rows.csv").write_text(
         "name,page,prediction,label\nAnn,1,c,x\nAnn,2,c,x\nAnn,2,c,y\nBo,1,c,x\nBo,2,c,y\n"

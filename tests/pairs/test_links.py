@@ -198,6 +198,7 @@ def test_text_ids_that_collide_as_the_pairs_numbers(spark):
     assert sorted(row.prediction for row in found.collect()) == ["007", "007", "x", "y"]
 
 
+@pytest.mark.slow
 def test_ids_that_pandas_saved_as_floats_are_named(spark):
     df = spark.createDataFrame([("1", 0), ("2", 0)], "id string, prediction int")
     pairs = spark.createDataFrame([("1.0", "2")], "id_l string, id_r string")

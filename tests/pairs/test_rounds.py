@@ -73,6 +73,7 @@ def test_components_in_rounds(df, given, shape, monkeypatch, capsys):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_sparks_estimate_of_the_links_does_not_grow_with_the_rounds(df, given, monkeypatch):
     monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(4, 4))
     renamed = contraction.renamed
@@ -90,6 +91,7 @@ def test_sparks_estimate_of_the_links_does_not_grow_with_the_rounds(df, given, m
     assert max(digits) <= 19
 
 
+@pytest.mark.slow
 def test_more_pairs_than_a_task_takes_are_checked_elsewhere(df, given, monkeypatch):
     monkeypatch.setattr(tasks, "FOR_MERGES", tasks.Capacity(ITEMS, 30))
     in_one_task = tasks.in_one_task
@@ -110,6 +112,7 @@ def test_more_pairs_than_a_task_takes_are_checked_elsewhere(df, given, monkeypat
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_struct_ids_in_rounds_leave_one_table_in_staging(spark, df, monkeypatch, tmp_path):
     monkeypatch.setattr(tasks, "FOR_COMPONENTS", tasks.Capacity(15, 15))
     pairs = graph("random")

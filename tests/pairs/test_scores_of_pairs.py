@@ -44,6 +44,7 @@ def test_scored_pairs_need_a_threshold(spark, df, function, column):
         function(df, pairs=pairs, id_col="id")
 
 
+@pytest.mark.slow
 def test_pairs_that_all_match(spark, df):
     pairs = spark.sql("VALUES (0, 1, 0.1, 'Ann'), (4, 4, 0.2, 'Bo') AS t(id_l, id_r, p, who)")
     assert clusters(df, pairs=pairs, score_col=None) == [0, 0, 2, 3, 4, 5]

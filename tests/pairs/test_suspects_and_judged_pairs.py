@@ -54,6 +54,7 @@ def test_ranking_the_suspects_reads_the_pairs_once(df, given, scans):
     assert scans.taken() == 1
 
 
+@pytest.mark.slow
 def test_suspects_by_a_distance_with_noise_and_missing_values(spark):
     rows = [
         ("a", 0, "Ann"),
@@ -87,6 +88,7 @@ def judged():
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_judged_pairs_against_scikit_learn(spark, df, judged):
     typed = judged.assign(match=np.where(judged.match, " Yes", "n"))
     more = pd.DataFrame(

@@ -16,6 +16,7 @@ from tests.support.reports import NAMES, awkward_report, figure_texts
 
 @pytest.mark.runtime
 @pytest.mark.smoke
+@pytest.mark.slow
 def test_findings_and_text(spark):
     page = awkward_report(spark)
     text = html.unescape(page)
@@ -116,6 +117,7 @@ def test_a_card_shows_its_own_typical_and_borderline_rows(spark, form, naming):
         assert f">{own.nearest.mode()[0]}</a></dd>" in card
 
 
+@pytest.mark.slow
 def test_of_too_many_entities_the_faulty_ones_come_first_with_their_records(spark):
     """The largest classes are perfect. One small class is split, and three share a cluster."""
     df = spark.range(7000).selectExpr("id", "IF(id < 300, id div 10, id div 3) AS label")
@@ -270,6 +272,7 @@ def test_rows_with_equal_features_are_shown_once_with_their_whole_id(spark):
     assert re.findall(r"odd one</td><td>(10\.\d+)", table) == ["10.123456781"]
 
 
+@pytest.mark.slow
 def test_the_answer_names_noise_and_splits_a_single_cluster(spark):
     points, labels = gaussians(100, 2, 2)
     df = points_table(spark, points, np.where(np.arange(100) < 40, -1, labels), label=labels)

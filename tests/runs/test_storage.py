@@ -1,23 +1,17 @@
-"""Reruns, ownership and gates, in every kind of destination that the runtime has."""
+"""What each kind of destination takes and refuses, and how it bears its storage's failures."""
 
 import shutil
 import uuid
-from contextlib import nullcontext
-from datetime import datetime, timezone
 from types import SimpleNamespace
 
 import pyspark
 import pytest
 from pyspark.errors import PySparkException
-from pyspark.sql import functions as F
 
 import spark_clustereval as ce
-from spark_clustereval.definitions import FUNCTIONS
 from spark_clustereval.inputs.keys import with_text_ids
-from spark_clustereval.runs import judging, writer
-from spark_clustereval.runs.contents import RunContents
-from spark_clustereval.runs.history import run_index
-from spark_clustereval.runs.store import attempts, destinations
+from spark_clustereval.runs import writer
+from spark_clustereval.runs.store import destinations
 from spark_clustereval.runs.store.attempts import Attempt
 from spark_clustereval.runs.store.destinations import without_collations
 from spark_clustereval.runs.store.in_folder import DeltaFolder, ParquetFolder
@@ -28,22 +22,7 @@ from spark_clustereval.spark import folders
 from tests.support.jobs import fails, run
 from tests.support.oracles import partitions
 from tests.support.places import Place
-
-ODD_ID = '../it\'s `a` "run"/007'
-
-
-@pytest.mark.runtime
-@pytest.mark.smoke
-def test_a_rerun_replaces_only_its_own_run(spark, place):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    run("evaluate", run_id="007", **options)
-    run("evaluate", run_id=ODD_ID, tables="per_class", **options)
-    assert place.read("per_class").count() == 2
-    run("evaluate", run_id=ODD_ID, input_where="id != 'c'", **options)
-    purity = place.read("metrics").where("metric = 'purity'").select("run_id", "value")
-    assert sorted(purity.collect()) == [(ODD_ID, 1), ("007", 0.75)]
-    assert (place.read("runs").count(), place.read("per_class").count()) == (2, 0)
-    assert ce.read_runs(spark, **place.keywords).where("metric = 'purity'").count() == 2
+from tests.support.writing import sizes_of, write
 
 
 def test_tables_of_others_and_the_input_are_refused(spark, place, capsys):
@@ -56,21 +35,6 @@ def test_tables_of_others_and_the_input_are_refused(spark, place, capsys):
     # A job that does not write that table may even read it.
     run("evaluate", run_id="a", **options | theirs)
     assert place.read("per_item").count() == 2
-
-
-def test_a_drop_is_measured_from_the_last_run_that_passed(spark, place, capsys):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options["gates"] = "purity drop <= 0.1"
-    run("evaluate", run_id="good", new_baseline=True, input_where="id != 'c'", **options)
-    for run_id in ("bad", "still bad"):
-        message = fails(capsys, "evaluate", code=3, run_id=run_id, **options)
-        assert "purity drop <= 0.1 fails for prediction: 0.25" in message
-    verdicts = place.read("gates").join(place.read("runs"), "run_id")
-    assert sorted(verdicts.select("run_id", "passed", "status", "previous_run_id").collect()) == [
-        ("bad", False, "failed_gates", "good"),
-        ("good", None, "succeeded", None),
-        ("still bad", False, "failed_gates", "good"),
-    ]
 
 
 @pytest.mark.parametrize(
@@ -96,89 +60,6 @@ def test_an_output_under_a_glob_or_of_a_later_format(spark, tmp_path, capsys):
     assert "later release" in fails(capsys, "evaluate", input=tmp_path / "*.csv", **options)
 
 
-@pytest.mark.slow
-def test_a_rerun_that_fails_leaves_the_finished_run(spark, place, monkeypatch):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options |= {"run_id": "a", "tables": "per_class"}
-    run("evaluate", **options)
-    broken = spark.sql("SELECT string(raise_error('no luck')) AS label")
-    monkeypatch.setitem(FUNCTIONS, "per_class", lambda *_: broken)
-    with pytest.raises(Exception, match="no luck"):
-        run("evaluate", input_where="id != 'c'", **options)
-    assert place.finished("metrics", "a").where("metric = 'n_rows'").first().value == 4
-    assert place.finished("per_class", "a").count() == 2
-    assert place.leftovers() == set()
-
-
-def test_a_run_without_an_id_that_fails_leaves_no_rows(spark, place, monkeypatch):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    broken = spark.sql("SELECT string(raise_error('no luck')) AS label")
-    monkeypatch.setitem(FUNCTIONS, "per_class", lambda *_: broken)
-    with pytest.raises(Exception, match="no luck"):
-        run("evaluate", tables="per_cluster,per_class", **options)
-    assert [place.read(table).count() for table in ("metrics", "per_cluster", "runs")] == [0] * 3
-
-
-@pytest.fixture(scope="module")
-def of_rows(spark):
-    """Evaluations of three and of four rows, whose scores and cells are computed."""
-    rows = partitions(spark, "ab cd", "abc d")
-    evaluations = {3: ce.Evaluation(rows.where("id != 'c'"), label_col="label")}
-    evaluations[4] = ce.Evaluation(rows, label_col="label")
-    for evaluation in evaluations.values():
-        evaluation.scores()
-    return evaluations
-
-
-def write(place, evaluation, **options):
-    options = {"run_id": "a", "tables": "per_class", "output_format": place.format} | options
-    return ce.write_run(place.spark, evaluation, dataset="d", **place.keywords, **options)
-
-
-@pytest.mark.runtime
-@pytest.mark.parametrize(("older_than", "size"), [(24, 3), (0, 4)])
-def test_a_repair_during_a_rerun_loses_no_run(spark, place, of_rows, monkeypatch, older_than, size):
-    write(place, of_rows[4])
-
-    def repair():
-        ce.repair_runs(spark, older_than=older_than, **place.keywords)
-
-    once(monkeypatch, Attempt, "write", repair, writing("per_class"))
-    with nullcontext() if older_than else pytest.raises(ce.InputError, match="longer older_than"):
-        write(place, of_rows[3])
-    assert sizes_of(place) == [size, size]
-    assert place.leftovers() == set()
-
-
-@pytest.mark.runtime
-def test_a_rerun_counts_though_its_clock_is_behind(spark, place, of_rows, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(writer, "now", lambda: datetime(2100, 1, 1, tzinfo=timezone.utc))
-        write(place, of_rows[4])
-    write(place, of_rows[3])
-    assert sizes_of(place) == [3, 3]
-
-
-def test_a_writer_that_is_overtaken_does_not_succeed(spark, place, of_rows, monkeypatch):
-    once(monkeypatch, Attempt, "write", lambda: write(place, of_rows[3]), writing("per_class"))
-    with pytest.raises(ce.InputError, match="Another job stored run 'a'"):
-        write(place, of_rows[4], gates="purity >= 0.9")
-    assert sizes_of(place) == [3, 3]
-    assert [row.status for row in place.read("runs").collect()] == ["succeeded"]
-    assert place.leftovers() == set()
-
-
-def test_a_baseline_that_is_replaced_while_it_is_read_is_not_skipped(
-    spark, tmp_path, of_rows, monkeypatch
-):
-    place = Place(spark, "local", tmp_path)
-    for run_id in ("older", "a"):
-        write(place, of_rows[4], run_id=run_id, tables=None)
-    once(monkeypatch, judging, "gated_values", lambda: write(place, of_rows[3], tables=None))
-    (verdict,) = write(place, of_rows[4], run_id="new", gates="n_rows rise <= 9").verdicts
-    assert (verdict.previous_run_id, verdict.previous_value) == ("a", 3)
-
-
 def test_repair_removes_nothing_where_runs_is_lost_or_damaged(spark, tmp_path, of_rows):
     place = Place(spark, "local", tmp_path)
     write(place, of_rows[4])
@@ -194,32 +75,6 @@ def test_repair_removes_nothing_where_runs_is_lost_or_damaged(spark, tmp_path, o
     with pytest.raises(ce.InputError, match="holds no tables"):
         ce.repair_runs(spark, older_than=0, **place.keywords)
     assert place.read("per_class").count() == 2
-
-
-def test_a_gated_run_of_computed_scores_takes_few_jobs(spark, tmp_path, of_rows, monkeypatch):
-    place = Place(spark, "local", tmp_path)
-    monkeypatch.setattr(run_index, "MAX_UNINDEXED", 3)
-    for run_id in "wxyz":
-        write(place, of_rows[4], run_id=run_id, gates="purity >= 0")
-    monkeypatch.undo()
-    assert not place.read("run_index").isEmpty()
-
-    def jobs(call):
-        group = uuid.uuid4().hex
-        spark.sparkContext.setJobGroup(group, "")
-        call()
-        spark.sparkContext.setLocalProperty("spark.jobGroup.id", None)
-        spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
-        return len(spark.sparkContext.statusTracker().getJobIdsForGroup(group))
-
-    def of_run(run_id, tables=None):
-        gates = ["purity >= 0.5", "purity drop <= 0.1"]
-        return jobs(lambda: write(place, of_rows[4], run_id=run_id, tables=tables, gates=gates))
-
-    without_id, with_id, rerun = of_run(None), of_run("a"), of_run("a")
-    assert 0 < max(without_id, with_id, rerun) <= 10
-    of_table = jobs(lambda: of_rows[4].per_class().write.parquet(str(tmp_path / "alone")))
-    assert of_run("b", "per_class") <= with_id + of_table
 
 
 @pytest.mark.runtime
@@ -257,105 +112,6 @@ def test_a_schema_whose_folder_has_a_space(spark, tmp_path):
     run("evaluate", input=tmp_path / "rows", output_schema=schema)
     assert spark.table(f"{schema}.runs").count() == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a b", "rows"]
-
-
-def sizes_of(place, run_id="a"):
-    """How many input rows the run's tables describe, to a reader who joins to `runs`."""
-    metrics = place.finished("metrics", run_id).where("metric = 'n_rows'").select("value")
-    classes = place.finished("per_class", run_id).selectExpr("sum(size)")
-    return [row[0] for row in metrics.union(classes).collect()]
-
-
-def once(monkeypatch, kind, method, action, when=lambda *_: True):
-    """Let something else happen just before a step of a job, as another process might."""
-    step, pending = getattr(kind, method), [action]
-
-    def interrupted(*arguments, **options):
-        if pending and when(*arguments):
-            pending.pop()()
-        return step(*arguments, **options)
-
-    monkeypatch.setattr(kind, method, interrupted)
-
-
-def writing(name):
-    return lambda _, table, *__: table == name
-
-
-@pytest.mark.slow
-def test_an_id_of_another_job_or_dataset_is_refused(spark, place, monkeypatch, capsys):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    run("evaluate", run_id="may", **options)
-    with monkeypatch.context() as patch:
-        patch.setattr(RunContents, "add_scores", None)
-        message = fails(capsys, "compare", run_id="may", baseline_col="label", **options)
-        assert "the job evaluate. Give this run another --run-id, such as 'may-compare'" in message
-        message = fails(capsys, "evaluate", run_id="may", **options | {"dataset": "e"})
-        assert "the dataset 'd'" in message
-    run("compare", run_id="may-compare", baseline_col="label", **options)
-    assert sorted(place.read("runs").select("run_id", "job", "dataset").collect()) == [
-        ("may", "evaluate", "d"),
-        ("may-compare", "compare", "d"),
-    ]
-
-
-def test_an_id_that_another_dataset_takes_meanwhile_stays_with_it(
-    spark, place, monkeypatch, capsys
-):
-    options = place.options | place.source("rows", partitions(spark, "ab cd", "abc d"))
-    options["run_id"] = "a"
-    once(
-        monkeypatch, Attempt, "write_metrics", lambda: run("evaluate", **options | {"dataset": "e"})
-    )
-    assert "the dataset 'e'" in fails(capsys, "evaluate", **options)
-    assert {row.dataset for row in place.finished("metrics", "a").collect()} == {"e"}
-    assert place.leftovers() == set()
-
-
-def test_an_id_that_another_dataset_takes_during_the_commit_stays_with_it(
-    spark, tmp_path, of_rows, monkeypatch
-):
-    place = Place(spark, "local", tmp_path)
-    ours, rivals = [], []
-
-    def commit_of_a_rival():
-        # It began first, so its attempt sorts below the one that is about to commit.
-        rival = Attempt(place.destination(), "a", datetime(2000, 1, 1, tzinfo=timezone.utc))
-        rival.write("metrics", spark.sql("SELECT 'n_rows' AS metric, 9 AS value"))
-        rival.write("runs", spark.sql("SELECT 'evaluate' AS job, 'e' AS dataset"))
-        rivals.append(rival.key)
-
-    def is_commit(attempt, table, _):
-        ours.append(table)
-        return table == "runs" and "metrics" in ours
-
-    once(monkeypatch, Attempt, "write", commit_of_a_rival, is_commit)
-    with pytest.raises(ce.InputError, match="Another job or dataset took the id 'a'"):
-        write(place, of_rows[4])
-    assert [row.run_key for row in place.read("runs").collect()] == rivals
-    assert place.leftovers() == set()
-
-
-def test_a_run_that_is_replaced_between_listing_and_reading_is_found(
-    spark, tmp_path, of_rows, monkeypatch
-):
-    place = Place(spark, "local", tmp_path)
-    write(place, of_rows[4], tables=None)
-    once(monkeypatch, ParquetFolder, "rows_of", lambda: write(place, of_rows[3], tables=None))
-    (found,) = run_index.RunIndex(place.destination(), F.lit(True)).runs()
-    assert found.key == place.read("runs").first().run_key
-
-
-def test_a_replaced_attempt_that_is_left_behind_is_in_no_history(
-    spark, tmp_path, of_rows, monkeypatch
-):
-    place = Place(spark, "local", tmp_path)
-    write(place, of_rows[4], tables=None)
-    monkeypatch.setattr(attempts, "remove_attempts", lambda *_: None)
-    write(place, of_rows[3], tables=None, trial=True)
-    assert place.read("runs").count() == 2
-    no_trial = ~F.get_json_object("options", "$.trial").eqNullSafe("true")
-    assert run_index.RunIndex(place.destination(), no_trial).runs() == []
 
 
 @pytest.mark.runtime

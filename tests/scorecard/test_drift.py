@@ -22,6 +22,7 @@ def test_false_alarms_are_rare(measured, verdict):
     assert share(measured, verdict, "false") <= 0.02
 
 
+@pytest.mark.slow
 def test_changes_are_found_on_every_shape(measured):
     missed = {rate[:2] for rate in measured if rate.kind == "found" and rate.share < 0.9}
     # Where ids change among clusters of a row or two, nothing shows where those clusters lie.

@@ -33,6 +33,7 @@ def test_named_clusterings_have_no_elbow(spark):
 
 
 @pytest.mark.runtime
+@pytest.mark.slow
 def test_a_pipeline_and_its_models(spark):
     points, clusters = blobs(0, 80, width=2, clusters=3, apart=30)
     df = points_table(spark, points, clusters, x=points[:, 0], y=points[:, 1]).withColumnRenamed(

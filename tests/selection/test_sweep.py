@@ -119,6 +119,7 @@ def test_the_job_with_assignments_in_their_own_file(spark, tmp_path):
     assert "Recommended: k = 3" in files["report"].read_text()
 
 
+@pytest.mark.slow
 def test_the_estimators_own_column_distance_and_weights(spark):
     points, labels = blobs(2, 40, clusters=2, apart=20)
     df = points_table(spark, points, labels, w=[2] * 40).selectExpr(
@@ -153,6 +154,7 @@ def test_ids_that_only_the_truth_has_do_not_move_the_elbow(spark, unclustered):
     assert tuple(notes) == alone.notes
 
 
+@pytest.mark.slow
 def test_columns_named_like_those_that_fitting_adds(spark):
     points, labels = blobs(2, 40, clusters=2, apart=20)
     df = points_table(spark, points, labels).selectExpr(
@@ -163,6 +165,7 @@ def test_columns_named_like_those_that_fitting_adds(spark):
     assert [(s["n_classes"], s["total_weight"]) for s in result.scores.values()] == [(2, 80)] * 2
 
 
+@pytest.mark.slow
 def test_assignments_do_not_stand_in_for_labels_of_the_same_name(spark, tmp_path):
     rows = pd.DataFrame({"id": range(4), "x": [1.0, 2, 8, 9], "k2": [0, 1, 0, 1]})
     rows.to_parquet(tmp_path / "rows.parquet")

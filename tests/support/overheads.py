@@ -18,6 +18,19 @@ if sys.platform == "linux":
     JAVA_OPTIONS.append("-XX:+UseTransparentHugePages")
     # Hadoop starts a `chmod` for every local file that it writes.
     JAVA_OPTIONS.append("-Djdk.lang.Process.launchMechanism=VFORK")
+# The optimising compiler does pay off after some minutes, if it takes only the hottest methods.
+FOR_A_LONG_SUITE = [
+    "-XX:TieredStopAtLevel=4",
+    "-XX:ReservedCodeCacheSize=400m",
+    "-XX:Tier4InvocationThreshold=60000",
+    "-XX:Tier4MinInvocationThreshold=20000",
+    "-XX:Tier4CompileThreshold=100000",
+    "-XX:MaxInlineLevel=5",
+    "-XX:FreqInlineSize=100",
+    "-XX:InlineSmallCode=1000",
+    "-XX:LoopOptsCount=5",
+    "-XX:-DoEscapeAnalysis",
+]
 
 
 def remember_java_names(patch):
