@@ -14,11 +14,11 @@ PLATFORMS = tests/system/test_platforms.py
 # With SHORT=1, the other runtimes repeat only a few tests each. The local Spark always runs all.
 ELSEWHERE = $(if $(SHORT),-m smoke) $(ARGS)
 # The longest go first.
-SUITES = test-thorough test-storage test-system test test-delta test-iceberg test-connect \
-	test-spark35 test-hdfs test-s3 test-cluster test-codegen
+SUITES = test-thorough test-quick-and-storage test-system test-delta test-s3 test-connect \
+	test-spark35 test-iceberg test-cluster test-hdfs test-codegen
 INSTALL = .venv/bin/python -m pip install -q -c constraints.txt -e
 
-.PHONY: demo test test-thorough test-storage lint package benchmark
+.PHONY: demo test test-thorough test-storage test-quick-and-storage lint package benchmark
 .PHONY: test-codegen test-connect test-spark35 test-cluster test-delta test-system
 .PHONY: test-iceberg test-s3 test-hdfs test-all
 
@@ -33,6 +33,10 @@ test: $(READY)
 
 test-thorough test-storage: $(READY)
 	@$(RUN) $(IN_PARALLEL) --suite $(@:test-%=%) $(ARGS)
+
+# These two share one JVM in `test-all`, because it gets faster the longer it runs.
+test-quick-and-storage: $(READY)
+	@$(RUN) $(IN_PARALLEL) --suite quick --suite storage $(ARGS)
 
 # Two suites at a time keep two cores busy, and each warms up only one JVM.
 test-all:

@@ -28,12 +28,13 @@ from tests.support.sessions import (
 os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 os.environ["PYSPARK_PYTHON"] = sys.executable
 os.environ["JAVA_TOOL_OPTIONS"] = " ".join(JAVA_OPTIONS)
+SUITES = ["quick", "thorough", "storage"]
 RUNTIMES = ["local", "connect", "cluster", "delta", "iceberg", "s3", "hdfs"]
 
 
 def pytest_addoption(parser):
     parser.addoption("--runtime", choices=RUNTIMES, default="local")
-    parser.addoption("--suite", choices=["quick", "thorough", "storage"], help="by default, all")
+    parser.addoption("--suite", choices=SUITES, action="append", help="by default, all")
     parser.addoption("--codegen", action="store_true", help="compile queries, as users' Spark does")
     parser.addoption("--ansi", choices=["true", "false"], help="by default, Spark's own setting")
 
@@ -79,9 +80,10 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def spark(request, runtime, platform, tmp_path_factory):
-    settings = SETTINGS | platform
+    # Spark would otherwise compose every line of its INFO log, and only then drop it.
+    settings = SETTINGS | platform | {"spark.log.level": "WARN"}
     settings["spark.sql.warehouse.dir"] = str(tmp_path_factory.mktemp("warehouse"))
-    if request.config.getoption("--suite") in ("thorough", "storage"):
+    if {"thorough", "storage"}.intersection(request.config.getoption("--suite") or []):
         settings["spark.driver.extraJavaOptions"] += " " + " ".join(FOR_A_LONG_SUITE)
     if request.config.getoption("--ansi"):
         settings["spark.sql.ansi.enabled"] = request.config.getoption("--ansi")
@@ -150,8 +152,8 @@ def suite_of(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if suite := config.getoption("--suite"):
-        items[:] = [item for item in items if suite_of(item) == suite]
+    if suites := config.getoption("--suite"):
+        items[:] = [item for item in items if suite_of(item) in suites]
     runtime = config.getoption("--runtime")
     # The tests without a `folder` write to the local disk, whatever the runtime.
     if runtime in ("iceberg", "s3", "hdfs"):

@@ -11,7 +11,9 @@ SETTINGS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.memory": "2g",
-    "spark.driver.extraJavaOptions": "-Xms1g",
+    "spark.driver.extraJavaOptions": "-Xms2g -Xmn1g",
+    # Spark keeps only 100 compiled classes, and so would compile the same ones for every commit.
+    "spark.sql.codegen.cache.maxEntries": "5000",
     # Both record the line that made each column, which only Spark's own messages show.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.dataFrameQueryContext.enabled": "false",
