@@ -177,3 +177,28 @@ def test_a_replaced_attempt_that_is_left_behind_is_in_no_history(
     assert place.read("runs").count() == 2
     no_trial = ~F.get_json_object("options", "$.trial").eqNullSafe("true")
     assert run_index.RunIndex(place.destination(), no_trial).runs() == []
+
+
+@pytest.mark.runtime
+def test_runs_that_were_read_before_a_rerun_never_just_lack_its_id(spark, place, of_rows):
+    write(place, of_rows[4])
+    write(place, of_rows[4], run_id="b")
+    sizes = ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'")
+    write(place, of_rows[3])
+    if place.format == "parquet":
+        with pytest.raises(Exception, match=r"does not exist|No such file"):
+            sizes.collect()
+    else:
+        assert sorted(row.run_id for row in sizes.collect()) == ["a", "b"]
+    sizes = ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'")
+    assert sorted(sizes.select("run_id", "value").collect()) == [("a", 3), ("b", 4)]
+
+
+def test_runs_that_were_read_outlast_the_removal_of_an_unfinished_attempt(spark, place, of_rows):
+    write(place, of_rows[4])
+    unfinished = Attempt(place.destination(), "a", datetime.now(timezone.utc))
+    unfinished.open()
+    unfinished.write_metrics(spark.sql("SELECT 'n_rows' AS metric, 9 AS value"))
+    sizes = ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'")
+    unfinished.close()
+    assert sizes.select("run_id", "value").collect() == [("a", 4)]

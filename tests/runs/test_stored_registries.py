@@ -80,3 +80,14 @@ def test_of_two_writers_the_one_that_claimed_first_is_stored(spark, nights, plac
     ce.write_run(spark, nights.second, run_id="a", **options)
     assert stored_ids(spark, **place.keywords) == {"1", "a"}
     assert place.destination().staging_names() == set()
+
+
+@pytest.mark.slow
+def test_a_registry_whose_run_was_replaced_gives_no_new_ids(spark, nights, place):
+    options = {"dataset": "people", **place.keywords}
+    ce.write_run(spark, nights.first, run_id="1", output_format=place.format, **options)
+    registry = ce.read_registry(spark, **options)
+    ce.write_run(spark, nights.first, run_id="1", output_format=place.format, **options)
+    rows = spark.range(0, 6, 1, 1).selectExpr("id", "id DIV 3 AS prediction")
+    with pytest.raises(ce.InputError, match="registry has 0 rows"):
+        ce.assign_ids(rows, id_col="id", registry=registry)

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.runs.history.run_index import RunIndex
 from spark_clustereval.runs.history.summaries import as_of
 from spark_clustereval.runs.store.destinations import Destination
@@ -30,8 +31,24 @@ def finished_metrics(destination: Destination) -> DataFrame:
     runs = counting_rows(destination.read("runs"))
     trial = F.get_json_object("options", "$.trial").eqNullSafe("true").alias("trial")
     runs = runs.select("run_key", "job", "status", trial, as_of().alias("as_of"))
-    joined = runs.join(destination.read("metrics"), "run_key")
+    if destination.format == "parquet":
+        joined = _joined_strictly(destination, runs)
+    else:
+        joined = runs.join(destination.read("metrics"), "run_key")
     return joined.select("run_id", "job", "status", "trial", *columns_of("metrics"), "as_of")
+
+
+def _joined_strictly(destination: Destination, runs: DataFrame) -> DataFrame:
+    """Join the runs to their metrics, so that a query fails if one of them is replaced meanwhile.
+
+    The runs are read at once. Read later, plain Parquet files would show neither the run that was
+    replaced nor its successor, and the id would just be missing.
+    """
+    commits = runs.withColumn("as_of", F.unix_micros("as_of")).collect()
+    schema = "run_key string, job string, status string, trial boolean, as_of bigint"
+    runs = driver_table(destination.spark, commits, schema)
+    metrics = destination.rows_to_hold("metrics", [commit.run_key for commit in commits])
+    return runs.withColumn("as_of", F.timestamp_micros("as_of")).join(metrics, "run_key")
 
 
 def counting_rows(runs: DataFrame) -> DataFrame:
