@@ -186,8 +186,9 @@ def test_runs_that_were_read_before_a_rerun_never_just_lack_its_id(spark, place,
     sizes = ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'")
     write(place, of_rows[3])
     if place.format == "parquet":
-        with pytest.raises(Exception, match=r"does not exist|No such file"):
-            sizes.collect()
+        for query in (sizes.collect, sizes.count, sizes.where("value > 0").collect):
+            with pytest.raises(Exception, match="Call read_runs again"):
+                query()
     else:
         assert sorted(row.run_id for row in sizes.collect()) == ["a", "b"]
     sizes = ce.read_runs(spark, **place.keywords).where("metric = 'n_rows'")

@@ -6,6 +6,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
+from spark_clustereval.inputs.changes import unless_lost
 from spark_clustereval.inputs.sharing import driver_table
 from spark_clustereval.runs.history.run_index import RunIndex
 from spark_clustereval.runs.history.summaries import as_of
@@ -44,11 +45,21 @@ def _joined_strictly(destination: Destination, runs: DataFrame) -> DataFrame:
     The runs are read at once. Read later, plain Parquet files would show neither the run that was
     replaced nor its successor, and the id would just be missing.
     """
+    keys_with_metrics = destination.keys_in("metrics")
     commits = runs.withColumn("as_of", F.unix_micros("as_of")).collect()
     schema = "run_key string, job string, status string, trial boolean, as_of bigint"
     runs = driver_table(destination.spark, commits, schema)
-    metrics = destination.rows_to_hold("metrics", [commit.run_key for commit in commits])
-    return runs.withColumn("as_of", F.timestamp_micros("as_of")).join(metrics, "run_key")
+    metrics = destination.read("metrics")
+    joined = runs.withColumn("as_of", F.timestamp_micros("as_of")).join(metrics, "run_key")
+
+    whole = [(commit.run_key,) for commit in commits if commit.run_key in keys_with_metrics]
+    expected = driver_table(destination.spark, whole, "run_key string")
+    lost = expected.join(metrics, "run_key", "left_anti").agg(F.count("*").alias("n_lost"))
+    error = InputError("A run was replaced after read_runs was called. Call read_runs again.")
+    # This adds no row. Every column can fail, so that no filter of the caller's removes the check.
+    failing = unless_lost(F.col("n_lost") > 0, F.lit(None), error)
+    columns = [failing.cast(field.dataType).alias(field.name) for field in joined.schema]
+    return joined.union(lost.where(failing.cast("boolean")).select(*columns))
 
 
 def counting_rows(runs: DataFrame) -> DataFrame:

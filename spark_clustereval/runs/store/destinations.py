@@ -13,13 +13,7 @@ from pyspark.sql import functions as F
 
 from spark_clustereval.errors import InputError
 from spark_clustereval.runs.store.keys import FIRST_KEY, RUN_KEY
-from spark_clustereval.runs.store.partitions import (
-    MAX_KEYS,
-    no_rows,
-    partition_keys,
-    read_of_keys,
-    read_partitions,
-)
+from spark_clustereval.runs.store.partitions import MAX_KEYS, no_rows, partition_keys, read_of_keys
 from spark_clustereval.runs.store.tables import SCHEMAS, columns_of, known_ddls
 from spark_clustereval.spark.catalog import text_literal
 from spark_clustereval.spark.failures import is_bad_input, kinds_of
@@ -86,16 +80,6 @@ class Destination(ABC):
         if not self.exists(table):
             return no_rows(self.spark, table)
         return self.read(table).where(among(run_keys))
-
-    def rows_to_hold(self, table: str, run_keys: Collection[str]) -> DataFrame:
-        """Return the rows of these run keys, for a caller who may query them much later.
-
-        Spark lists plain Parquet files once. A query fails if a rerun has removed one since.
-        """
-        folder = self._parquet_folder(table)
-        if folder is None or not run_keys:
-            return self.rows_of(table, run_keys)
-        return read_partitions(self.spark, table, folder, strict=True).where(among(run_keys))
 
     def keys_in(self, table: str, prefix: str = "r") -> set[str]:
         """Return the table's run keys that begin with the prefix.

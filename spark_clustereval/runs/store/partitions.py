@@ -28,17 +28,12 @@ def no_rows(spark: SparkSession, table: str) -> DataFrame:
 
 
 def read_partitions(
-    spark: SparkSession, table: str, folder: str, run_keys: Sequence[str] = (), strict: bool = False
+    spark: SparkSession, table: str, folder: str, run_keys: Sequence[str] = ()
 ) -> DataFrame:
-    """Read the whole table, or only the subfolders of these run keys, which must all exist.
-
-    With `strict`, a query fails at a file that has been removed since, instead of skipping it.
-    """
+    """Read the whole table, or only the subfolders of these run keys, which must all exist."""
     # Another job may be removing a replaced run meanwhile. But a damaged file must not pass for a
     # run that was never finished, which `repair` would remove.
-    reader = spark.read.options(
-        ignoreMissingFiles=not strict, ignoreCorruptFiles=False, basePath=folder
-    )
+    reader = spark.read.options(ignoreMissingFiles=True, ignoreCorruptFiles=False, basePath=folder)
     # No glob names the subfolders, because Spark 4 logs a stack trace about each glob.
     paths = [f"{folder}/run_key={key}" for key in run_keys] or [folder]
     return reader.schema(ddl_of(table)).parquet(*map(literal_path, paths))
